@@ -1,0 +1,1 @@
+"""Two versions of some files become renames, moved lines and changed functions."""

@@ -1,0 +1,141 @@
+"""The languages that are parsed. Each is a row here and a file in `queries/`."""
+
+from dataclasses import dataclass
+
+from driftctl.text.lexer import (
+    BACKTICKED,
+    CHARACTER,
+    DOUBLE_QUOTED,
+    HASH_COMMENTS,
+    SINGLE_QUOTED,
+    SLASH_COMMENTS,
+    TRIPLE_QUOTED,
+    Syntax,
+)
+
+
+@dataclass(frozen=True)
+class Language:
+    name: str
+    suffixes: str
+    grammar: str
+    """`module.function`, after `tree_sitter_`."""
+    syntax: Syntax
+    queries: str = ""
+    """The query files, where they are not just the language's own."""
+    indented: bool = False
+    """Indentation is block structure."""
+
+
+_QUOTED = (DOUBLE_QUOTED, SINGLE_QUOTED)
+_C_QUOTED = (DOUBLE_QUOTED, CHARACTER)
+_C_FLOW = "if else for while do switch case default break continue return"
+_C_ERRORS = "try catch finally throw new"
+_PREFIXED = tuple(
+    rf"[rRbBfFuUtT]{{0,2}}{quoted}" for quoted in (TRIPLE_QUOTED, TRIPLE_QUOTED.replace('"', "'"), *_QUOTED)
+)
+_REGEX = r"(?:(?<=[(,=:!&|])|(?<=[(,=:!&|] ))/(?![/*>])(?:[^/\\\[\n]|\\.|\[(?:[^\]\\\n]|\\.){0,200}\]){1,200}/"
+
+_PYTHON = Syntax(
+    HASH_COMMENTS,
+    _PREFIXED,
+    "if elif else for while try except finally with break continue return raise yield def class lambda import from as "
+    "in is not and or assert del pass global nonlocal async await",
+    docstrings=True,
+    optional_semicolons=True,
+)
+_SCRIPT = Syntax(
+    SLASH_COMMENTS,
+    (*_QUOTED, BACKTICKED, _REGEX),
+    f"{_C_FLOW} {_C_ERRORS} function class const let var import export async await yield typeof instanceof in of",
+    optional_semicolons=True,
+)
+_GO = Syntax(
+    SLASH_COMMENTS,
+    (*_C_QUOTED, "`[^`]*+`"),
+    "if else for switch case default break continue return func go defer select range var const type struct import",
+)
+_RUST = Syntax(
+    SLASH_COMMENTS,
+    (r'r\#"(?:[^"]|"(?!\#))*+"\#', r'"(?:[^"\\]|\\.)*+"', CHARACTER),
+    "if else for while loop match break continue return fn let mut impl struct enum trait use pub in as async await",
+)
+_JAVA = Syntax(
+    SLASH_COMMENTS,
+    (TRIPLE_QUOTED, *_C_QUOTED),
+    f"{_C_FLOW} {_C_ERRORS} foreach class interface import using public private protected static instanceof await",
+)
+_KOTLIN = Syntax(
+    SLASH_COMMENTS,
+    (r'""".*?(?:"""|\Z)', *_C_QUOTED),
+    "if else for while do when break continue return try catch finally throw fun val var class object import in is",
+    optional_semicolons=True,
+)
+_SCALA = Syntax(
+    SLASH_COMMENTS,
+    _KOTLIN.strings,
+    f"if else for while do match case return yield {_C_ERRORS} def val var class object trait import",
+    optional_semicolons=True,
+)
+_SWIFT = Syntax(
+    SLASH_COMMENTS,
+    (TRIPLE_QUOTED, DOUBLE_QUOTED),
+    f"{_C_FLOW} guard try catch throw defer func let var class struct enum import in await",
+    optional_semicolons=True,
+)
+_C = Syntax(SLASH_COMMENTS, _C_QUOTED, f"{_C_FLOW} try catch throw goto struct enum typedef static const sizeof")
+_RUBY = Syntax(
+    rf"{HASH_COMMENTS}|(?<![^\n])=begin.*?(?:\n=end|\Z)",
+    _QUOTED,
+    "if elsif else unless for while until do case when break next return begin rescue ensure raise yield def end class "
+    "module and or not",
+    optional_semicolons=True,
+)
+_PHP = Syntax(
+    rf"{SLASH_COMMENTS}|\#(?!\[)[^\n]*",
+    _QUOTED,
+    f"{_C_FLOW} {_C_ERRORS} elseif foreach as function fn class use public private protected static",
+)
+_BASH = Syntax(
+    r"(?<![^\s;])\#[^\n]*",
+    (DOUBLE_QUOTED, "'[^'\n]*+'"),
+    "if then elif else fi for while until do done case esac in function return local break continue",
+    optional_semicolons=True,
+)
+_LUA = Syntax(
+    r"--\[\[.*?(?:\]\]|\Z)|--[^\n]*",
+    _QUOTED,
+    "if then elseif else end for while repeat until do in function return local break and or not",
+    optional_semicolons=True,
+)
+
+LANGUAGES = (
+    Language("python", "py pyi pyw", "python.language", _PYTHON, indented=True),
+    Language("javascript", "js jsx mjs cjs", "javascript.language", _SCRIPT, "script javascript"),
+    Language("typescript", "ts mts cts", "typescript.language_typescript", _SCRIPT, "script typescript"),
+    Language("tsx", "tsx", "typescript.language_tsx", _SCRIPT, "script typescript"),
+    Language("go", "go", "go.language", _GO),
+    Language("rust", "rs", "rust.language", _RUST),
+    Language("java", "java", "java.language", _JAVA),
+    Language("kotlin", "kt kts", "kotlin.language", _KOTLIN),
+    Language("c", "c", "c.language", _C),
+    # A `.h` file may be either, and the C++ grammar reads nearly all C.
+    Language("cpp", "cc cpp cxx h hh hpp hxx", "cpp.language", _C),
+    Language("csharp", "cs", "c_sharp.language", _JAVA),
+    Language("ruby", "rb rake", "ruby.language", _RUBY),
+    Language("php", "php", "php.language_php", _PHP),
+    Language("swift", "swift", "swift.language", _SWIFT),
+    Language("scala", "scala sc", "scala.language", _SCALA),
+    Language("bash", "sh bash", "bash.language", _BASH),
+    Language("lua", "lua", "lua.language", _LUA),
+)
+_BY_SUFFIX = {suffix: language for language in LANGUAGES for suffix in language.suffixes.split()}
+_BY_INTERPRETER = {b"python": "py", b"node": "js", b"ruby": "rb", b"bash": "sh", b"sh": "sh", b"lua": "lua"}
+
+
+def language_of(path: str, raw: bytes) -> Language | None:
+    _, dot, suffix = path.rpartition("/")[2].rpartition(".")
+    if not dot and raw.startswith(b"#!"):
+        programs = (word.rpartition(b"/")[2].rstrip(b"0123456789.") for word in raw[:100].partition(b"\n")[0].split())
+        return next((_BY_SUFFIX[_BY_INTERPRETER[name]] for name in programs if name in _BY_INTERPRETER), None)
+    return _BY_SUFFIX.get(suffix.lower()) if dot else None

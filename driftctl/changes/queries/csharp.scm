@@ -1,0 +1,10 @@
+(method_declaration name: (_) @name parameters: (_) @parameters body: (_)? @body) @function
+(constructor_declaration name: (_) @name parameters: (_) @parameters body: (_) @body) @function
+(local_function_statement name: (_) @name parameters: (_) @parameters body: (_) @body) @function
+(operator_declaration operator: _ @name parameters: (_) @parameters body: (_) @body) @function
+[
+  (class_declaration name: (_) @name)
+  (struct_declaration name: (_) @name)
+  (interface_declaration name: (_) @name)
+  (record_declaration name: (_) @name)
+] @container

@@ -1,0 +1,110 @@
+"""Versions of files, read and parsed no sooner and no more often than is needed."""
+
+import pickle
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Protocol
+
+from driftctl.changes.languages import Language, language_of
+from driftctl.changes.nature import nature_by_content, nature_by_name
+from driftctl.model.errors import DriftError
+from driftctl.model.paths import decode
+from driftctl.model.source import Code, Nature, Outline
+from driftctl.model.steps import LINK, Entry
+from driftctl.text.blocks import block_prints, content_lines
+from driftctl.text.decoding import as_utf8
+from driftctl.text.lexer import lex
+from driftctl.text.lines import keys_of, split_lines
+from driftctl.text.shapes import shape_prints
+
+_CACHED_BYTES = 4 << 20
+"""Of source text. Its tokens and functions take some thirty times as much."""
+
+
+class Blobs(Protocol):
+    def read(self, blob: str) -> bytes: ...
+    def size(self, blob: str) -> int: ...
+
+
+class FileVersion:
+    """A `Source`."""
+
+    def __init__(self, path: str, blob: str, raw: bytes, nature: Nature | None = None) -> None:
+        self.path = path
+        self.blob = blob
+        self.raw = as_utf8(raw)
+        grammar = language_of(path, self.raw)
+        self.nature = nature or nature_by_content(path, self.raw, has_grammar=grammar is not None)
+        self.grammar: Language | None = grammar if self.nature is Nature.CODE else None
+        self.language = self.grammar.name if self.grammar else None
+        if b"\0" in self.raw[:8000]:
+            self.raw = b""
+
+    @cached_property
+    def text(self) -> str:
+        return decode(self.raw)
+
+    @cached_property
+    def lines(self) -> Sequence[str]:
+        return split_lines(self.text, closed=self.raw.endswith(b"\n") or not self.raw)
+
+    @cached_property
+    def keys(self) -> Sequence[str]:
+        return keys_of(self.raw)
+
+    @cached_property
+    def code(self) -> Code:
+        return lex(self.text, self.grammar.syntax) if self.grammar else Code((), "", [0] * (len(self.lines) + 1))
+
+    @cached_property
+    def outline(self) -> Outline:
+        if not self.grammar:
+            return Outline()
+        from driftctl.changes.outline import outline
+
+        return outline(self.path, self.raw, self.grammar)
+
+    @cached_property
+    def prints(self) -> Sequence[tuple[str, int]]:
+        if self.nature is Nature.TEXT:
+            return block_prints(content_lines(self.path, self.text))
+        return shape_prints(self.code)
+
+
+class Sources:
+    def __init__(
+        self, blobs: Blobs, parse_limit: int, parsed_before: Callable[[str, str], bytes | None] = lambda *_: None
+    ) -> None:
+        self._blobs = blobs
+        self._parse_limit = parse_limit
+        self._parsed_before = parsed_before
+        self._recent: OrderedDict[tuple[str, str], FileVersion] = OrderedDict()
+        self._cached_bytes = 0
+
+    def of(self, path: str, entry: Entry) -> FileVersion:
+        if entry.mode == LINK:
+            return FileVersion(path, entry.blob, b"", Nature.FOREIGN)
+        return self.get(path, entry.blob)
+
+    def parsed(self, path: str, entry: Entry) -> bytes:
+        """The costly part of a version, to be kept for a later process. Empty if it cannot be had."""
+        try:
+            version = self.of(path, entry)
+            return pickle.dumps((version.code, version.outline, version.prints))
+        except DriftError:
+            return b""
+
+    def get(self, path: str, blob: str) -> FileVersion:
+        if (key := (path, blob)) in self._recent:
+            self._recent.move_to_end(key)
+            return self._recent[key]
+        if (nature := nature_by_name(path)) or self._blobs.size(blob) > self._parse_limit:
+            return FileVersion(path, blob, b"", nature or Nature.DATA)
+        version = self._recent[key] = FileVersion(path, blob, self._blobs.read(blob))
+        if parsed := self._parsed_before(path, blob):
+            version.code, version.outline, version.prints = pickle.loads(parsed)
+        self._cached_bytes += len(version.raw)
+        while self._cached_bytes > _CACHED_BYTES and len(self._recent) > 1:
+            self._cached_bytes -= len(self._recent.popitem(last=False)[1].raw)
+        return version

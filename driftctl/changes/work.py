@@ -1,0 +1,71 @@
+"""Boiling changes and files down to the words that the goal is measured by."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from driftctl.model.change import FileChange, FunctionChange
+from driftctl.model.goal import FileWork
+from driftctl.model.source import Nature, Source, is_own_writing
+from driftctl.text.lexer import NAME as NAME_SHAPE
+from driftctl.text.words import NAME, count_stems, stems_of_name
+
+_FILES, _WORDS, _NAMES, _FUNCTIONS = 200, 400, 200, 12
+"""A step is described by no more than this, however large it is."""
+
+
+def describe_work(files: Sequence[FileChange], functions: Sequence[FunctionChange]) -> list[FileWork]:
+    by_path: dict[str, list[FunctionChange]] = {}
+    for change in functions:
+        by_path.setdefault(change.function.path, []).append(change)
+    largest = sorted(files, key=lambda file: (not is_own_writing(file.source), -len(file.added) - len(file.removed)))
+    return [_describe(file, by_path.get(file.path, [])) for file in largest[:_FILES]]
+
+
+def _describe(file: FileChange, functions: Sequence[FunctionChange]) -> FileWork:
+    lines = list(_changed_lines(file))
+    words = count_stems(
+        "\n".join([*(source.lines[n] for source, n in lines), *(it.function.qualified for it in functions)])
+    )
+    names = Counter(
+        token
+        for source, n in lines
+        if source.nature is Nature.CODE
+        for token, shape in zip(source.code.tokens_of(n), source.code.shape_of(n), strict=True)
+        if shape == NAME_SHAPE and len(token) > 2
+    )
+    outer = sorted(functions, key=lambda it: it.function.nested)
+    return FileWork(
+        path=file.path,
+        status=file.status,
+        size=len(file.added) + len(file.removed),
+        words=dict(words.most_common(_WORDS)),
+        names=[name for name, _ in names.most_common(_NAMES)],
+        functions=[(it.fate, it.function.name) for it in outer[:_FUNCTIONS]],
+        own=is_own_writing(file.source),
+    )
+
+
+def _changed_lines(file: FileChange) -> Iterator[tuple[Source, int]]:
+    for hunk in file.hunks:
+        if file.after:
+            yield from ((file.after, line) for line in hunk.new)
+        if file.before:
+            yield from ((file.before, line) for line in hunk.old)
+
+
+def word_term(stem: str) -> str:
+    return f"w{stem}"
+
+
+def name_term(name: str) -> str:
+    return f"n{name}"
+
+
+def search_terms(source: Source) -> set[str]:
+    """What the index knows a file by: its fingerprints, names and stems."""
+    if not is_own_writing(source):
+        return set()
+    names = set(NAME.findall(source.text))
+    stems = {stem for name in (*names, *NAME.findall(source.path)) for stem in stems_of_name(name)}
+    terms = {fingerprint for fingerprint, _ in source.prints}.union(map(word_term, stems))
+    return terms.union(map(name_term, names)) if source.nature is Nature.CODE else terms

@@ -1,0 +1,63 @@
+import click
+
+from driftctl.cli.base import TEXT, Group, with_invocation
+from driftctl.cli.invocation import Invocation
+from driftctl.model.settings import SETTINGS
+from driftctl.views.settings import setting_document, show_settings, value_text
+from driftctl.workflows import configuration
+
+_key = click.argument("key", shell_complete=lambda _, __, start: [key for key in SETTINGS if key.startswith(start)])
+
+
+@click.group(cls=Group, examples=["driftctl config list", "driftctl config set session.gap 1h"])
+def config() -> None:
+    """List, read and change settings.
+
+    The project's .driftctl.toml comes before your own file, but may only tune rules and name the goal and plan files.
+    """
+
+
+@config.command("list", examples=["driftctl config list"])
+@with_invocation
+def list_(it: Invocation) -> None:
+    """List every setting, with its value, source and meaning."""
+    it.report(
+        lambda: {"settings": [setting_document(it.configuration, setting) for setting in SETTINGS.values()]},
+        lambda terminal: show_settings(terminal, it.configuration),
+    )
+
+
+@config.command(examples=["driftctl config get limits.file_size"])
+@_key
+@with_invocation
+def get(it: Invocation, key: str) -> None:
+    """Print one setting's value."""
+    document = setting_document(it.configuration, configuration.setting_named(key))
+    it.report(lambda: document, lambda terminal: terminal.line(value_text(document)))
+
+
+@config.command("set", examples=["driftctl config set limits.file_size 50MiB", "driftctl config set rules.pivot false"])
+@_key
+@click.argument("value", type=TEXT)
+@with_invocation
+def set_(it: Invocation, key: str, value: str) -> None:
+    """Change a setting in your own file, for all your projects."""
+    _save(it, key, value)
+
+
+@config.command(examples=["driftctl config unset session.gap"])
+@_key
+@with_invocation
+def unset(it: Invocation, key: str) -> None:
+    """Take a setting out of your own file."""
+    _save(it, key, None)
+
+
+def _save(it: Invocation, key: str, value: str | None) -> None:
+    file = configuration.save(key, value)
+    document = setting_document(it.configuration, SETTINGS[key])
+    if (source := it.configuration.sources.get(key)) and source.resolve() != file:
+        it.terminal.warn(f"{file} is changed, but in this project {source} comes first.")
+    it.report(
+        lambda: document, lambda terminal: terminal.line(f"{key} = {value_text(document)}  ({document['source']})")
+    )

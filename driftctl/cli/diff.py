@@ -1,0 +1,48 @@
+import click
+
+from driftctl.cli.base import STEP, Command, with_invocation
+from driftctl.cli.invocation import Invocation
+from driftctl.views import diffs
+from driftctl.views.terminal import Terminal
+from driftctl.workflows.compare import Comparison
+
+
+class _WithPaths(Command):
+    """click forgets where `--` stood, and here it divides steps from paths."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        split = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:split])
+        ctx.params["paths"] = args[split + 1 :]
+        return rest
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return ["[OPTIONS]", "[A [B]]", "[-- PATH...]"]
+
+
+@click.command(cls=_WithPaths, examples=["driftctl diff 2 14 -- src/rates.py", "driftctl diff last now --functions"])
+@click.argument("steps", type=STEP, nargs=-1)
+@click.option("--stat", is_flag=True, help="Count the lines added and removed in each file.")
+@click.option("--functions", is_flag=True, help="List the functions added, removed, modified, renamed and moved.")
+@with_invocation
+def diff(it: Invocation, steps: list[str], stat: bool, functions: bool, paths: list[str]) -> None:
+    """Compare a step with its parent, or two steps.
+
+    A is `last` by default. Either may be `now`, the files on disk. The output is a patch that `git apply` takes.
+    """
+    if len(steps) > 2:
+        raise click.UsageError("Give at most two steps. Paths go after `--`.")
+
+    def show(terminal: Terminal) -> None:
+        if stat:
+            diffs.show_stats(terminal, comparison.stats())
+        if functions:
+            diffs.show_functions(terminal, comparison.functions())
+        if not stat and not functions:
+            diffs.show_patches(terminal, comparison.patches())
+
+    with it.project() as project:
+        comparison = Comparison(
+            project, steps[0] if steps else "last", steps[1] if steps[1:] else None, it.paths(paths)
+        )
+        it.report(lambda: diffs.diff_document(comparison, patch=not (stat or functions), functions=functions), show)

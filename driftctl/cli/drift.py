@@ -1,0 +1,71 @@
+import click
+
+from driftctl.cli.base import COUNT, STEP, TEXT, Group, fail_on_option, kind_option, with_invocation
+from driftctl.cli.invocation import Invocation
+from driftctl.model.finding import Kind
+from driftctl.text.words import counted
+from driftctl.views import documents
+from driftctl.views.findings import drift_document, show_drift
+from driftctl.workflows import findings
+
+
+@click.group(
+    cls=Group,
+    invoke_without_command=True,
+    examples=["driftctl drift", "driftctl drift --kind file-reverted --fail-on warning"],
+)
+@click.option("--all", "everything", is_flag=True, help="List every finding, in any state.")
+@click.option("--session", type=COUNT, metavar="N", help="Only this session.")
+@kind_option("Only this kind of finding. It may be repeated.")
+@fail_on_option()
+@with_invocation
+def drift(it: Invocation, everything: bool, session: int | None, kinds: list[Kind], fail_on: str | None) -> None:
+    """List sessions and the latest open findings."""
+    context = click.get_current_context()
+    if context.invoked_subcommand:
+        if everything or session is not None or kinds or fail_on:
+            context.fail(f"Put the options after `{context.invoked_subcommand}`.")
+        return
+    with it.project() as project:
+        result = findings.drift(project, everything=everything, session=session, kinds=kinds)
+    it.fail_on(fail_on, result.open)
+    it.report(lambda: drift_document(result), lambda terminal: show_drift(terminal, result, everything=everything))
+
+
+@drift.command(examples=["driftctl drift tree", "driftctl drift tree --session 2"])
+@click.option("--all", "everything", is_flag=True, help="Every step, under whichever goal it had.")
+@click.option("--session", type=COUNT, metavar="N", help="Only this session.")
+@with_invocation
+def tree(it: Invocation, everything: bool, session: int | None) -> None:
+    """Draw the steps against the goal.
+
+    Distance runs from 0, on goal, to 100. On-goal work is the trunk, work off the goal branches from it, and a step is
+    crossed out when none of its lines is left.
+    """
+    from driftctl.views.goals import ON_A_TERMINAL, show_tree
+    from driftctl.workflows import goals
+
+    with it.project() as project:
+        result = goals.tree(project, session=session, everything=everything)
+    limit = ON_A_TERMINAL if it.terminal.is_interactive and not everything else None
+    it.report(lambda: documents.tree(result), lambda terminal: show_tree(terminal, result, limit=limit))
+
+
+@drift.command(examples=["driftctl drift dismiss 3fa9c1", "driftctl drift dismiss --kind work-deleted --before 20"])
+@click.argument("ids", metavar="[ID]...", type=TEXT, nargs=-1)
+@kind_option("Every open finding of this kind.")
+@click.option("--before", type=STEP, help="Every open finding before this step.")
+@with_invocation
+def dismiss(it: Invocation, ids: list[str], kinds: list[Kind], before: str | None) -> None:
+    """Silence findings.
+
+    The start of an ID is enough. Given together, IDs and options narrow each other.
+    """
+    if not (ids or kinds or before):
+        raise click.UsageError("Say which findings: an ID, --kind or --before.")
+    with it.project() as project:
+        dismissed = findings.dismiss(project, ids, kinds, before)
+    it.report(
+        lambda: {"findings": [documents.finding(finding) for finding in dismissed]},
+        lambda terminal: terminal.line(f"Dismissed {counted(len(dismissed), 'finding')}."),
+    )

@@ -1,0 +1,51 @@
+import click
+
+from driftctl.cli.base import TEXT, Group, with_invocation
+from driftctl.cli.invocation import Invocation
+from driftctl.views import documents
+from driftctl.views.goals import show_goal
+from driftctl.workflows import goals
+
+
+@click.group(cls=Group, invoke_without_command=True, examples=["driftctl goal"])
+@with_invocation
+def goal(it: Invocation) -> None:
+    """Show the goal, and where it came from.
+
+    It comes from `goal set`; else from GOAL.md or REQUIREMENTS.md; else from each session's first request.
+    """
+    if not click.get_current_context().invoked_subcommand:
+        _report(it)
+
+
+@goal.command("set", examples=['driftctl goal set "Export invoices as CSV"'])
+@click.argument("words", metavar="TEXT", type=TEXT, nargs=-1, required=True)
+@with_invocation
+def set_(it: Invocation, words: list[str]) -> None:
+    """Set a goal in the store, over any goal file.
+
+    TEXT may have all the parts of a goal file. It applies from the next step on.
+    A first goal applies to earlier steps too.
+    """
+    with it.project(create=not it.location.has_store) as project:
+        goals.set_goal(project, " ".join(words))
+    _report(it)
+
+
+@goal.command(examples=["driftctl goal clear"])
+@with_invocation
+def clear(it: Invocation) -> None:
+    """Drop the goal that was set, and go back to the goal file."""
+    if it.location.has_store:
+        with it.project() as project:
+            goals.set_goal(project, None)
+    _report(it)
+
+
+def _report(it: Invocation) -> None:
+    if it.location.has_store:
+        with it.project() as project:
+            current = goals.Goals(project).current()
+    else:
+        current = goals.goal_on_disk(it.location, it.configuration.settings)
+    it.report(lambda: documents.goal(current), lambda terminal: show_goal(terminal, current))

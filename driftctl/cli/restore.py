@@ -1,0 +1,32 @@
+import click
+
+from driftctl.cli.base import PATH, STEP, Command, with_invocation
+from driftctl.cli.invocation import Invocation
+from driftctl.views import restores
+from driftctl.workflows import restore as workflow
+
+
+@click.command(
+    cls=Command,
+    examples=["driftctl restore --step 3 src/rates.py", "driftctl restore --step last~2 --delete --dry-run"],
+)
+@click.option("--step", type=STEP, required=True, help="The step to restore from.")
+@click.argument("paths", metavar="[PATH]...", type=PATH, nargs=-1)
+@click.option("--delete", is_flag=True, help="Also remove the files added since. They are backed up first.")
+@click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+@with_invocation
+def restore(it: Invocation, step: str, paths: list[str], delete: bool, dry_run: bool) -> None:
+    """Put files back as they were at a step.
+
+    The present is snapshotted first, so a restore can be undone. With no PATH, the whole project is restored. A file
+    that the store does not hold is never overwritten or removed.
+    """
+    with it.project(writes=True) as project:
+        result = workflow.restore(project, step, it.paths(paths), delete=delete, dry_run=dry_run)
+    undo = restores.undo_command(result, it.location.store_option)
+    it.exit_status = 3 if result.is_partial else 0
+    restores.warn_of_restoration(it.terminal, result)
+    it.report(
+        lambda: restores.restoration_document(result, undo, dry_run=dry_run),
+        lambda terminal: restores.show_restoration(terminal, result, undo, dry_run=dry_run),
+    )

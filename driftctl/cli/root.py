@@ -1,0 +1,116 @@
+"""The `driftctl` command, and the one place where a failure becomes a message and an exit status."""
+
+import errno
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+
+import click
+
+from driftctl import __version__
+from driftctl.cli.base import Group
+from driftctl.cli.invocation import Healed, Invocation
+from driftctl.model.errors import DriftError
+from driftctl.text.words import nearest
+
+COMMANDS = (
+    "snapshot",
+    "drift",
+    "show",
+    "restore",
+    "diff",
+    "log",
+    "status",
+    "goal",
+    "replay",
+    "config",
+    "store",
+    "completion",
+)
+
+
+class _Root(Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in COMMANDS:
+            command: click.Command = getattr(importlib.import_module(f"driftctl.cli.{cmd_name}"), cmd_name)
+            return command
+        if ctx.resilient_parsing:
+            return None
+        raise click.UsageError(f"There is no command {cmd_name!r}. Did you mean {nearest(cmd_name, COMMANDS)}?", ctx)
+
+    def invoke(self, ctx: click.Context) -> None:
+        # click would turn a closed pipe into exit status 1, which means findings.
+        with suppress(BrokenPipeError):
+            super().invoke(ctx)
+
+
+@click.group(
+    "driftctl",
+    cls=_Root,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    examples=["driftctl snapshot", "driftctl drift tree", "driftctl restore --step 3 src/rates.py"],
+)
+@click.version_option(__version__, message="driftctl %(version)s")
+def root() -> None:
+    """Snapshot a coding agent's work, see where it drifted, and get it back.
+
+    A STEP is a number; `last` or `last~N`; `prompt` or `prompt~N`, the files when a request was made; or a label given
+    with `snapshot -m`.
+
+    A PATH is literal, never a glob, and relative to the current folder. `:/PATH` is from the project's root.
+    """
+
+
+def run(arguments: Sequence[str]) -> int:
+    invocation = Invocation()
+    try:
+        try:
+            _run(arguments, invocation)
+        except Healed:
+            _run(arguments, invocation)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return 2
+    except click.UsageError as error:
+        path = error.ctx.command_path if error.ctx else "driftctl"
+        return _fail(invocation, f"{error.format_message()}\nSee `{path} --help`.", 2)
+    except (click.Abort, KeyboardInterrupt):
+        return _fail(invocation, "Interrupted.", 130)
+    except Exception as error:
+        if os.environ.get("DRIFTCTL_DEBUG"):
+            raise
+        return _fail(invocation, _explain(error), error.exit_status if isinstance(error, DriftError) else 3)
+    finally:
+        invocation.terminal.end_progress()
+    return invocation.exit_status
+
+
+def _run(arguments: Sequence[str], invocation: Invocation) -> None:
+    root.main(list(arguments), "driftctl", standalone_mode=False, obj=invocation)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, DriftError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        name = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, (str, bytes, os.PathLike)) else ""
+        return f"{name}{error.strerror}." + (" Free some room, and try again." if error.errno == errno.ENOSPC else "")
+    return f"A fault in driftctl itself: {error!r}\nSet DRIFTCTL_DEBUG=1 to see where it happened."
+
+
+def _fail(invocation: Invocation, message: str, status: int) -> int:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    with suppress(OSError):
+        invocation.terminal.say(f"driftctl: {message}")
+    return status

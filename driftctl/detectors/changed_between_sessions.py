@@ -1,0 +1,40 @@
+"""Files differ when a session starts, and no other was running."""
+
+from collections.abc import Iterator
+
+from driftctl.detectors.moves import Nearby
+from driftctl.model.change import StepChange
+from driftctl.model.finding import Finding, Kind, Severity, diff_command, restore_command
+from driftctl.model.history import History
+from driftctl.model.source import Nature
+from driftctl.model.steps import Cause, Status
+
+
+def detect(change: StepChange, history: History) -> Iterator[Finding]:
+    if change.step.cause is not Cause.OUTSIDE:
+        return
+    step = change.number
+    nearby = Nearby(step, change, history)
+    for file in change.blamed:
+        is_loss = (
+            file.status is Status.DELETED
+            and file.source.nature not in (Nature.FOREIGN, Nature.GENERATED)
+            and not nearby.explains(file.path)
+        )
+        what = f"renamed to {file.path}" if file.status is Status.RENAMED else file.status
+        yield Finding(
+            Kind.CHANGED_BETWEEN_SESSIONS,
+            Severity.WARNING if is_loss else Severity.NOTE,
+            step,
+            f"{file.old_path} was {what} between sessions",
+            restore_command(step - 1, file.path) if is_loss else diff_command(step - 1, step, file.old_path, file.path),
+            path=file.path,
+            related_steps=(step - 1,),
+            watched=(file.path,) if is_loss else (),
+        )
+
+
+def resolves(finding: Finding, change: StepChange, history: History) -> bool:
+    """The deleted file is back."""
+    file = change.by_path.get(finding.path or "")
+    return finding.severity is Severity.WARNING and bool(file and file.after)

@@ -1,0 +1,162 @@
+"""What counts as a copy: which new lines of one file repeat which lines of another."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass
+from functools import cached_property
+
+from driftctl.model.change import FileChange
+from driftctl.model.settings import Settings
+from driftctl.model.source import Function, Nature, Source
+from driftctl.text.blocks import blocks_among, content_lines, token_count
+from driftctl.text.lexer import CONTROL, LITERAL, NAME
+from driftctl.text.lines import import_lines, is_telling, runs
+from driftctl.text.shapes import Alignment, agreement, alignments
+
+_DATA_LINE = re.compile(rf"(?:[{LITERAL},:=()\[\]{{}}.;*&?<>|-]|{NAME}(?!\())*")
+_CONSISTENT = 0.85
+_SAME_IN_A_FRAGMENT = 0.7
+"""Part of a function has the shape of much unrelated code, so it must also share most of its words."""
+_SAME_IN_A_STRAIGHT_FUNCTION = 0.5
+"""So has a whole function without a branch or a loop."""
+_WHOLE = 0.8
+_LONGEST_GAP = 2
+
+
+@dataclass(frozen=True)
+class Copy:
+    lines: range
+    original: Source
+    original_lines: range
+    size: int
+    """In tokens."""
+    exact: bool
+
+
+class NewCode:
+    """The lines that a step added to one file."""
+
+    def __init__(self, file: FileChange, settings: Settings) -> None:
+        self.source = file.source
+        self._before = file.before
+        self._added = set(file.added)
+        self._settings = settings
+
+    @cached_property
+    def lines(self) -> Set[int]:
+        """Those that could be part of a copy."""
+        if self.source.nature is not Nature.CODE:
+            return self._added
+        code, keys = self.source.code, self.source.keys
+        # A diff may count the closing bracket of a new function as the old one before it.
+        closers = {n for run in runs(sorted(self._added)) for n in range(run.stop, min(run.stop + 2, len(keys)))}
+        lines = {n for n in self._added.union(n for n in closers if not is_telling(keys[n])) if code.shape_of(n)}
+        for function in {self._owners.get(line) for line in lines}:
+            if function and self._is_one_liner(function):
+                lines.difference_update(_span(function))
+        return lines - import_lines(self.source.lines)
+
+    def copies_of(self, other: Source) -> Iterator[Copy]:
+        if other.nature is not Nature.CODE:
+            yield from self._text_copies(other)
+            return
+        for alignment in alignments(self.source.code, other.code, self.lines):
+            if sum(length for _, _, length in alignment.pieces) >= self._settings.repeat_tokens:
+                yield from self._code_copies(alignment, other)
+
+    @cached_property
+    def _owners(self) -> Mapping[int, Function]:
+        """The outermost function on each line."""
+        return {line: it for it in self.source.outline.functions if not it.nested for line in _span(it)}
+
+    def _is_one_liner(self, function: Function) -> bool:
+        shapes = [self.source.code.shape_of(line) for line in _span(function) if is_telling(self.source.keys[line])]
+        statements = [shape for shape in shapes if shape and shape[0] not in "@#"]
+        return len(statements) <= 2 and CONTROL.isdisjoint("".join(statements))
+
+    def _code_copies(self, alignment: Alignment, other: Source) -> Iterator[Copy]:
+        code, pairs = self.source.code, alignment.pairs()
+        matched = Counter(map(code.line_of, pairs))
+        lines = [n for n in sorted(matched) if n in self.lines and matched[n] > 0.6 * len(code.shape_of(n))]
+        for stretch in self._stretches(lines):
+            kept = {at: pairs[at] for n in stretch for at in range(code.starts[n], code.starts[n + 1]) if at in pairs}
+            if other is self.source:
+                # Code that repeats itself line after line is a list, and a copy cannot overlap its original.
+                first = min(kept)
+                kept = {at: there for at, there in kept.items() if at - first < abs(kept[first] - first)}
+                stretch = [n for n in stretch if code.starts[n] <= max(kept)]
+            if self._is_copy(stretch, kept, other):
+                original = range(other.code.line_of(min(kept.values())), other.code.line_of(max(kept.values())) + 1)
+                exact = all(code.tokens[at] == other.code.tokens[there] for at, there in kept.items())
+                yield Copy(range(stretch[0], stretch[-1] + 1), other, original, len(kept), exact)
+
+    def _stretches(self, lines: Sequence[int]) -> Iterator[list[int]]:
+        """Split where more than an edited line or two comes between. Ragged ends in other functions are dropped."""
+        stretch: list[int] = []
+        for line in (*lines, None):
+            between = range(stretch[-1] + 1, line) if stretch and line is not None else ()
+            if stretch and (line is None or sum(bool(self.source.code.shape_of(n)) for n in between) > _LONGEST_GAP):
+                counts = Counter(self._owners.get(n) for n in stretch)
+                if trimmed := [n for n in stretch if not (owner := self._owners.get(n)) or counts[owner] > 2]:
+                    yield trimmed
+                stretch = []
+            if line is not None:
+                stretch.append(line)
+
+    def _is_copy(self, lines: Sequence[int], pairs: dict[int, int], other: Source) -> bool:
+        code, settings = self.source.code, self._settings
+        if len(lines) < settings.repeat_lines or len(pairs) < settings.repeat_tokens:
+            return False
+        shapes = [code.shape_of(line) for line in lines if is_telling(self.source.keys[line])]
+        logic = [shape for shape in shapes if not _DATA_LINE.fullmatch(shape)]
+        if len(logic) < max(3, len(shapes) / 3) or len(set(shapes)) < 4:
+            return False
+        branches = not CONTROL.isdisjoint("".join(logic))
+        owners = Counter(self._owners.get(line) for line in lines)
+        is_script = sum(not self.source.lines[line][:1].isspace() for line in lines) > len(lines) / 2
+        if owners[None] > len(lines) / 2 and not branches and not is_script:
+            return False  # Declarations, such as the fields of a class.
+        shape = code.shape[min(pairs) : max(pairs) + 1]
+        if self._before and self._before.code.shape.count(shape) >= code.shape.count(shape):
+            return False  # An old copy, edited.
+        whole = any(
+            it and count >= _WHOLE * sum(bool(code.shape_of(n)) for n in _span(it)) for it, count in owners.items()
+        )
+        least = _SAME_IN_A_FRAGMENT if not whole else 0 if branches else _SAME_IN_A_STRAIGHT_FUNCTION
+        agreed = agreement(code, other.code, pairs)
+        return agreed.consistent >= _CONSISTENT and agreed.same >= least
+
+    def _text_copies(self, other: Source) -> Iterator[Copy]:
+        theirs = content_lines(other.path, other.text)
+        places = defaultdict(list)
+        for position, (_, text) in enumerate(theirs):
+            places[text].append(position)
+        for block in blocks_among(content_lines(self.source.path, self.source.text), self._added):
+            at = 0
+            while at < len(block):
+                found = ((_shared(block, at, theirs, it, other is self.source), it) for it in places[block[at][1]][:20])
+                length, there = max(found, default=(0, 0))
+                texts = [text for _, text in block[at : at + length]]
+                size = token_count(texts)
+                if len(set(texts)) >= self._settings.repeat_lines and size >= self._settings.repeat_tokens:
+                    lines = range(block[at][0], block[at + length - 1][0] + 1)
+                    yield Copy(lines, other, range(theirs[there][0], theirs[there + length - 1][0] + 1), size, True)
+                at += max(1, length)
+
+
+def _shared(
+    ours: Sequence[tuple[int, str]], here: int, theirs: Sequence[tuple[int, str]], there: int, one_file: bool
+) -> int:
+    """How many lines are the same from two places on, before one run reaches the other."""
+    length = 0
+    while here + length < len(ours) and there + length < len(theirs):
+        (our_line, our), (their_line, their) = ours[here + length], theirs[there + length]
+        if our != their or (one_file and (our_line == theirs[there][0] or their_line == ours[here][0])):
+            break
+        length += 1
+    return length
+
+
+def _span(function: Function) -> range:
+    return range(function.start_line - 1, function.end_line)

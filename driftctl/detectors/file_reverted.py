@@ -1,0 +1,67 @@
+"""A changed file is byte for byte a version it had before."""
+
+from collections.abc import Iterator
+
+from driftctl.detectors.moves import Nearby
+from driftctl.detectors.trivia import differs_in_trivia
+from driftctl.model.change import FileChange, Maker, StepChange
+from driftctl.model.finding import Finding, Kind, Severity, diff_command
+from driftctl.model.history import History, Version
+from driftctl.model.source import Nature
+from driftctl.text.words import name_steps
+
+
+def detect(change: StepChange, history: History) -> Iterator[Finding]:
+    for file in change.blamed:
+        if not file.before or not file.after or file.path != file.old_path:
+            continue
+        if Nature.FOREIGN in (file.before.nature, file.after.nature) or not (steps := _steps_since(file, history)):
+            continue
+        earlier, *undone = steps
+        guessed = file.after.nature is Nature.GENERATED
+        repairs = file.before.outline.errors > file.after.outline.errors
+        minor = guessed or repairs or differs_in_trivia(file.before, file.after)
+        yield Finding(
+            Kind.FILE_REVERTED,
+            Severity.NOTE if minor else Severity.WARNING,
+            change.number,
+            f"{file.path} is back to its version of step {earlier}, which undoes {name_steps(undone)}",
+            diff_command(change.number - 1, change.number, file.path),
+            path=file.path,
+            related_steps=tuple(steps),
+            confident=not guessed,
+            watched=(file.path,),
+            evidence={"undone": file.before.blob},
+        )
+
+
+def resolves(finding: Finding, change: StepChange, history: History) -> bool:
+    """The undone work is given back, or it was only moving."""
+    file = change.by_path.get(finding.path or "")
+    if file and file.after and file.maker is not Maker.AUTHOR:
+        return file.maker is Maker.STASH or file.after.blob == finding.evidence["undone"]
+    return Nearby(finding.step, change, history).explains(finding.path)
+
+
+def _steps_since(file: FileChange, history: History) -> list[int]:
+    """The step that last made this content, under this name or an older one, and each that changed it since."""
+    versions = history.versions(file.path)
+    for line in (_through_renames(file.path, versions[-1].step if versions else 0, history), reversed(versions)):
+        steps: list[int] = []
+        for step, change in line:
+            blob = change.after.blob if change.after else None
+            if not change.before or change.before.blob != blob:
+                steps.append(step)
+                if blob == file.source.blob and len(steps) > 1:
+                    return steps[::-1]
+    return []
+
+
+def _through_renames(path: str, step: int, history: History) -> Iterator[Version]:
+    """Latest first."""
+    pending = [version for version in history.versions(path) if version.step <= step]
+    while pending and (version := pending.pop()).change.path == path:
+        yield version
+        if version.change.old_path != path:
+            path = version.change.old_path
+            pending = [older for older in history.versions(path) if older.step < version.step]

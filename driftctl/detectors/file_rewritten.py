@@ -1,0 +1,85 @@
+"""A deleted path exists again, or a new file is mostly one that was deleted a while ago."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from driftctl.detectors.moves import Nearby
+from driftctl.model.change import StepChange
+from driftctl.model.finding import Finding, Kind, Severity, diff_command
+from driftctl.model.history import MOVE_WINDOW, History
+from driftctl.model.source import Nature, Source
+from driftctl.model.steps import LINK, Status
+from driftctl.text.lines import import_lines, is_telling
+
+_FEWEST_LINES = 5
+"""Smaller files, such as a package's `__init__.py`, are alike by convention."""
+
+
+def detect(change: StepChange, history: History) -> Iterator[Finding]:
+    for file in change.blamed:
+        if file.before or file.source.nature is Nature.FOREIGN:
+            continue
+        if finding := _same_path(file.source, change.number, history) or _same_content(
+            file.source, change.number, history
+        ):
+            guessed = file.source.nature is Nature.GENERATED
+            yield replace(finding, severity=Severity.NOTE, confident=False) if guessed else finding
+
+
+def resolves(finding: Finding, change: StepChange, history: History) -> bool:
+    return Nearby(finding.step, change, history).explains(finding.path)
+
+
+def _same_path(new: Source, step: int, history: History) -> Finding | None:
+    versions = history.versions(new.path)
+    if not any(it.change.after and it.change.after.mode != LINK for it in versions):
+        return None
+    gone, how = versions[-1]
+    if history.made_by_git(gone, how.path):
+        return None
+    if how.status is Status.RENAMED:
+        message = f"{new.path} exists again; step {gone} renamed it to {how.path}"
+    else:
+        message = f"{new.path} is written again; step {gone} deleted it"
+    # Nothing was lost if the old content lives on under another name, and nothing is redone in an empty file.
+    minor = how.status is Status.RENAMED or (new.nature is not Nature.DATA and not new.text.strip())
+    return _finding(new, step, gone, new.path, message, Severity.NOTE if minor else Severity.WARNING)
+
+
+def _same_content(new: Source, step: int, history: History) -> Finding | None:
+    graves = [
+        it for it in history.deleted_files_like(new) if step - it.step > MOVE_WINDOW and not history.current(it.path)
+    ]
+    own = _own_lines(new) if graves else set()
+    everything = _plain_lines(new) if graves else set()
+    share = history.settings.rewrite_file_share
+    for grave in graves:
+        old = history.source(grave.path, grave.blob)
+        if (
+            len(own) >= _FEWEST_LINES
+            and len(own.intersection(old.keys)) >= share * len(own)
+            and len(everything & _plain_lines(old)) >= share / 2 * len(everything) + 1
+        ):
+            message = f"{new.path} is mostly {grave.path}, which step {grave.step} deleted"
+            return _finding(new, step, grave.step, grave.path, message, Severity.WARNING)
+    return None
+
+
+def _own_lines(source: Source) -> set[str]:
+    """Without the imports and the licence header that any two files share."""
+    imports = import_lines(source.lines)
+    is_code = source.nature is Nature.CODE
+    return {
+        key
+        for line, key in enumerate(source.keys)
+        if is_telling(key) and line not in imports and (not is_code or source.code.shape_of(line))
+    }
+
+
+def _plain_lines(source: Source) -> set[str]:
+    return {"".join(line.split()) for line in source.lines} - {""}
+
+
+def _finding(new: Source, step: int, deletion: int, old_path: str, message: str, severity: Severity) -> Finding:
+    command = diff_command(deletion - 1, step, old_path, new.path)
+    return Finding(Kind.FILE_REWRITTEN, severity, step, message, command, path=new.path, related_steps=(deletion,))

@@ -1,0 +1,1 @@
+"""The goal file, each step's distance from the goal, and the tree. Pure."""

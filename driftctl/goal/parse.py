@@ -1,0 +1,93 @@
+"""The goal, from the many ways in which people type it."""
+
+import re
+from collections import defaultdict
+
+from driftctl.model.goal import Goal, Item
+from driftctl.text.markdown import checklist_item, prose_lines, without_bullet
+
+_TEXT, _REQUIREMENTS, _SCOPE, _DONE_WHEN, _NOT_PART = "text", "requirements", "scope", "done_when", "not_part"
+_SECTIONS = {
+    name.strip(): section
+    for section, names in {
+        _TEXT: "goal, goals, objective, task, summary, ziel, aufgabe",
+        _REQUIREMENTS: "requirements, requirement, tasks, todo, to do, checklist, anforderungen",
+        _SCOPE: "scope, in scope, files in scope, files, paths, umfang",
+        _DONE_WHEN: "done when, done if, definition of done, acceptance criteria, success criteria, fertig wenn",
+        _NOT_PART: "not part of the task, not part of this task, not part, out of scope, not in scope, non goals, "
+        "non goal, nongoals, nicht teil der aufgabe, nicht ziele",
+    }.items()
+    for name in names.split(",")
+}
+_LABEL = re.compile(
+    r"[^\w`]*(?:\d+[.)]\s*)?[*_]*(?P<name>[^\W\d_][^:：*_#]{2,30}?)[\s*_#]*(?:[:：](?:[*_]+(?=\s|$))?\s*(?P<rest>.*))?"
+)
+_HEADING = re.compile(r"\s*#+\s*(.*?)(?:\s+#+)?\s*")
+_COMMA = re.compile(r"[,;，](?![^{(]*[})])")
+
+
+def parse_goal(text: str, source: str) -> Goal | None:
+    """None if it says nothing."""
+    found: dict[str, list[str]] = defaultdict(list)
+    requirements: list[Item] = []
+    section, under_heading, after_blank, filled = _TEXT, False, False, False
+    for line in prose_lines(text, keep_fenced=True):
+        if not line.strip():
+            after_blank = True
+            continue
+        heading, bullet = _HEADING.fullmatch(line), without_bullet(line)
+        if label := _label(line, is_item=bullet is not None):
+            section, content = label
+            under_heading, filled, bullet = heading is not None, False, None
+        elif heading:
+            section, content = _TEXT, heading[1]
+        else:
+            content = line.strip() if bullet is None else bullet
+            # A paragraph that stands apart has left a list, unless a heading holds them together.
+            if bullet is None and filled and after_blank and not under_heading:
+                section = _TEXT
+        after_blank, filled = False, filled or bool(content)
+        item = checklist_item(content)
+        if item and section != _DONE_WHEN and (section in (_TEXT, _REQUIREMENTS) or not under_heading):
+            requirements.append(item)
+        elif content and section in (_TEXT, _REQUIREMENTS) and (bullet is not None or (label and section != _TEXT)):
+            requirements.append(Item(content, done=False))
+        elif content:
+            found[_TEXT if section == _REQUIREMENTS else section].append(item.text if item else content)
+    goal = Goal(
+        text="\n".join(map(_without_emphasis, found[_TEXT])) or "; ".join(it.text for it in requirements),
+        source=source,
+        requirements=tuple(requirements),
+        scope=tuple(pattern for line in found[_SCOPE] for pattern in _patterns(line)),
+        done_when=tuple(found[_DONE_WHEN]),
+        not_part=tuple(part.strip("`") for line in found[_NOT_PART] for part in _parts(line)),
+    )
+    return goal if goal.text or goal.scope else None
+
+
+def _label(line: str, *, is_item: bool) -> tuple[str, str] | None:
+    """The section that a line opens, and what follows the label on it."""
+    parts = _LABEL.fullmatch(line.strip())
+    if not parts or (is_item and parts["rest"] is None) or checklist_item(line):
+        return None
+    section = _SECTIONS.get(" ".join(re.split(r"[\s‐‑–-]+", parts["name"].lower())))
+    return (section, parts["rest"] or "") if section else None
+
+
+def _without_emphasis(line: str) -> str:
+    return re.sub(r"^(\*\*|__)(.+)\1$", r"\2", line)
+
+
+def _parts(line: str) -> list[str]:
+    return [part for piece in _COMMA.split(line) if (part := piece.strip().removeprefix("and ").removesuffix("."))]
+
+
+def _patterns(line: str) -> list[str]:
+    if quoted := re.findall(r"`([^`]+)`", line):
+        outside = _parts(re.sub(r"`[^`]+`[^,`]*", "", line))
+        return [*(part for text in quoted for part in _parts(text)), *(it for it in outside if " " not in it)]
+    found = []
+    for part in _parts(re.sub(r"\s+(?:\(.*\)|[#–—-]+\s.*)$", "", line)):
+        words = [word.strip("\"'“”‘’").replace("\\*", "*") for word in part.split() if word != "and"]
+        found += words if all(re.search(r"[/*.\\]", word) for word in words) else [part.strip("\"'“”‘’")]
+    return found

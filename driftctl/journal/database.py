@@ -1,0 +1,113 @@
+"""One SQLite file, with its errors put into words."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from driftctl.model.errors import DamagedDatabase, DatabaseFailure, DriftError
+from driftctl.model.paths import decode
+
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+_META = "CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID"
+
+sqlite3.register_converter("PATH_BLOB", decode)
+sqlite3.register_converter("JSON_TEXT", json.loads)
+
+
+class Database:
+    """A column declared PATH_BLOB takes an encoded path and JSON_TEXT a dump. Both come back decoded."""
+
+    def __init__(self, path: Path, *, durable: bool) -> None:
+        self.path = path
+        with self._explained():
+            self._connection = sqlite3.connect(
+                path, timeout=30, isolation_level=None, detect_types=sqlite3.PARSE_DECLTYPES
+            )
+        try:
+            self.run("PRAGMA journal_mode = WAL")
+            self.run(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self.run("PRAGMA cache_size = -32000")
+        except DriftError:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def rows(self, sql: str, *values: object) -> list[Any]:
+        try:
+            return self._connection.execute(sql, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            raise self._explanation(error) from error
+
+    run = rows
+
+    def row(self, sql: str, *values: object) -> Any:
+        return next(iter(self.rows(sql, *values)), None)
+
+    def value(self, sql: str, *values: object) -> Any:
+        return (self.row(sql, *values) or (None,))[0]
+
+    def column(self, sql: str, *values: object) -> list[Any]:
+        return [row[0] for row in self.rows(sql, *values)]
+
+    def many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        with self._explained():
+            self._connection.executemany(sql, rows)
+
+    def create(self, schema: str) -> None:
+        for statement in (_META, *schema.split(";")):
+            self.run(statement)
+
+    @property
+    def version(self) -> int:
+        return int(self.value("PRAGMA user_version"))
+
+    def set_version(self, version: int) -> None:
+        self.run(f"PRAGMA user_version = {version:d}")
+
+    def get(self, key: str, default: Any = None) -> Any:
+        found = self.value("SELECT value FROM meta WHERE key = ?", key)
+        return default if found is None else json.loads(found)
+
+    def put(self, key: str, value: object) -> None:
+        self.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, json.dumps(value))
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing. One may be inside another."""
+        self.run("SAVEPOINT work")
+        try:
+            yield
+            self.run("RELEASE work")
+        except BaseException:
+            if self._connection.in_transaction:
+                self.run("ROLLBACK TO work")
+                self.run("RELEASE work")
+            raise
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            raise self._explanation(error) from error
+
+    def _explanation(self, error: sqlite3.DatabaseError) -> DriftError:
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith(_DAMAGE) or "no such table" in str(error):
+            return DamagedDatabase(self.path, f"{self.path} is damaged: {error}.")
+        advice = " Is the disk full?" if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")) else ""
+        return DatabaseFailure(f"Cannot use {self.path}: {error}.{advice}")
+
+
+def discard(path: Path, *, keep_as: Path | None = None) -> None:
+    for suffix in ("-wal", "-shm", ""):
+        part = path.with_name(path.name + suffix)
+        if keep_as and part.exists():
+            part.rename(keep_as.with_name(keep_as.name + suffix))
+        else:
+            part.unlink(missing_ok=True)

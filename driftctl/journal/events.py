@@ -1,0 +1,124 @@
+"""journal.db: what cannot be worked out from the files, arrives late, or may be secret."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from driftctl.journal.database import Database
+from driftctl.model.steps import Request, Spend
+
+_SCHEMA = """
+CREATE TABLE sessions (session INTEGER PRIMARY KEY, task TEXT, started REAL NOT NULL, active REAL NOT NULL);
+CREATE INDEX sessions_by_task ON sessions (task);
+CREATE TABLE requests (
+    id INTEGER PRIMARY KEY, session INTEGER NOT NULL, step INTEGER NOT NULL, time REAL NOT NULL, text TEXT NOT NULL
+);
+CREATE INDEX requests_by_session ON requests (session);
+CREATE TABLE labels (id INTEGER PRIMARY KEY, step INTEGER NOT NULL, label TEXT NOT NULL);
+CREATE TABLE spend (id INTEGER PRIMARY KEY, task TEXT, step INTEGER, time REAL NOT NULL, usd REAL, tokens INTEGER);
+CREATE INDEX spend_by_step ON spend (step);
+CREATE TABLE goals (id INTEGER PRIMARY KEY, step INTEGER NOT NULL, text TEXT);
+CREATE TABLE dismissals (finding TEXT PRIMARY KEY) WITHOUT ROWID
+"""
+
+
+class Activity(NamedTuple):
+    session: int
+    task: str | None
+    active: float
+
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        self.db = Database(path, durable=True)
+        if not self.db.version:
+            with self.db.transaction():
+                self.db.create(_SCHEMA)
+                self.db.put("identity", os.urandom(8).hex())
+                self.db.set_version(1)
+        self.identity: str = self.db.get("identity")
+        """Tells the index when the journal that it was built from has been replaced."""
+
+    def latest_session(self, task: str | None) -> Activity | None:
+        row = self.db.row("SELECT session, task, active FROM sessions WHERE task IS ? ORDER BY 1 DESC LIMIT 1", task)
+        return row and Activity(*row)
+
+    def most_recently_active(self) -> Activity | None:
+        row = self.db.row("SELECT session, task, active FROM sessions ORDER BY active DESC, session DESC LIMIT 1")
+        return row and Activity(*row)
+
+    def last_session_number(self) -> int:
+        return self.db.value("SELECT max(session) FROM sessions") or 0
+
+    def note_activity(self, session: int, task: str | None, time: float) -> None:
+        self.db.run(
+            "INSERT INTO sessions VALUES (?, ?, ?, ?) "
+            "ON CONFLICT (session) DO UPDATE SET active = max(active, excluded.active)",
+            *(session, task, time, time),
+        )
+
+    def tasks(self) -> dict[int, str | None]:
+        """By session."""
+        return dict(self.db.rows("SELECT session, task FROM sessions"))
+
+    def add_request(self, session: int, step: int, time: float, text: str) -> None:
+        self.db.run("INSERT INTO requests VALUES (NULL, ?, ?, ?, ?)", session, step, time, text)
+
+    def requests(self) -> list[Request]:
+        first = "id = (SELECT min(id) FROM requests WHERE session = it.session)"
+        rows = self.db.rows(f"SELECT id, session, step, text, {first} FROM requests AS it ORDER BY id")
+        return [Request(number, session, step, text, bool(opens)) for number, session, step, text, opens in rows]
+
+    def last_request_number(self) -> int:
+        return self.db.value("SELECT max(id) FROM requests") or 0
+
+    def add_label(self, step: int, label: str) -> None:
+        self.db.run("INSERT INTO labels VALUES (NULL, ?, ?)", step, label)
+
+    def labelled(self, label: str) -> int | None:
+        """A label that was given twice means its latest step."""
+        step: int | None = self.db.value("SELECT step FROM labels WHERE label = ? ORDER BY id DESC LIMIT 1", label)
+        return step
+
+    def labels(self) -> dict[int, list[str]]:
+        found = defaultdict(list)
+        for step, label in self.db.rows("SELECT step, label FROM labels GROUP BY 1, 2 ORDER BY max(id)"):
+            found[step].append(label)
+        return dict(found)
+
+    def add_spend(self, task: str | None, time: float, spend: Spend) -> None:
+        self.db.run("INSERT INTO spend VALUES (NULL, ?, NULL, ?, ?, ?)", task, time, spend.usd, spend.tokens)
+
+    def settle_spend(self, task: str | None, step: int) -> None:
+        """Spending accrues until the task next records a step."""
+        self.db.run("UPDATE spend SET step = ? WHERE step IS NULL AND task IS ?", step, task)
+
+    def spend(self, first: int = 1) -> dict[int, Spend]:
+        """By step, from the first on."""
+        sql = "SELECT step, round(sum(usd), 9), sum(tokens) FROM spend WHERE step >= ? GROUP BY step"
+        return {step: Spend(usd, tokens) for step, usd, tokens in self.db.rows(sql, first)}
+
+    def total_spend(self) -> Spend:
+        return Spend(*self.db.row("SELECT round(sum(usd), 9), sum(tokens) FROM spend"))
+
+    def set_goal(self, step: int, text: str | None) -> None:
+        """It applies to the steps after this one. None clears it."""
+        self.db.run("INSERT INTO goals VALUES (NULL, ?, ?)", step, text)
+
+    def goals(self) -> list[tuple[int, str | None]]:
+        return self.db.rows("SELECT step, text FROM goals ORDER BY id")
+
+    def dismiss(self, findings: Iterable[str]) -> None:
+        self.db.many("INSERT OR IGNORE INTO dismissals VALUES (?)", ((finding,) for finding in findings))
+
+    def dismissed(self) -> set[str]:
+        return set(self.db.column("SELECT finding FROM dismissals"))
+
+    def git_positions(self) -> dict[str, dict[str, Any]]:
+        """Where each of the project's repositories stood at the latest snapshot."""
+        return dict(self.db.get("git_positions", {}))
+
+    def set_git_positions(self, positions: dict[str, dict[str, Any]]) -> None:
+        self.db.put("git_positions", positions)

@@ -1,0 +1,122 @@
+"""The part of the index that mirrors the shadow repository: steps, their changes, and the latest files."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from driftctl.journal.database import Database
+from driftctl.model.history import Version
+from driftctl.model.paths import encode
+from driftctl.model.steps import Change, Entry, Skip, Step
+
+SCHEMA = """
+CREATE TABLE steps (step INTEGER PRIMARY KEY, session INTEGER NOT NULL, commit_id TEXT NOT NULL);
+CREATE INDEX steps_by_session ON steps (session);
+CREATE TABLE changes (
+    step INTEGER, path PATH_BLOB, renamed_from PATH_BLOB, old_blob TEXT, old_mode INTEGER, blob TEXT, mode INTEGER,
+    PRIMARY KEY (step, path)
+) WITHOUT ROWID;
+CREATE INDEX changes_by_path ON changes (path);
+CREATE INDEX changes_by_old_path ON changes (renamed_from) WHERE renamed_from IS NOT NULL;
+CREATE TABLE files (path PATH_BLOB PRIMARY KEY, blob TEXT, mode INTEGER, stamp TEXT) WITHOUT ROWID;
+CREATE TABLE permissions (path PATH_BLOB, step INTEGER, value INTEGER, PRIMARY KEY (path, step)) WITHOUT ROWID;
+CREATE TABLE skips (path PATH_BLOB, step INTEGER, value TEXT, PRIMARY KEY (path, step)) WITHOUT ROWID
+"""
+_CHANGE = "path, renamed_from, old_blob, old_mode, blob, mode"
+
+
+class Ledger:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add(self, commit: str, step: Step, changes: Sequence[Change]) -> None:
+        db, number = self._db, step.number
+        db.run("INSERT INTO steps VALUES (?, ?, ?)", number, step.session, commit)
+        db.many("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?)", ((number, *_columns(it)) for it in changes))
+        db.many("DELETE FROM files WHERE path = ?", ((encode(it.old_path),) for it in changes if it.before))
+        db.many("INSERT INTO files VALUES (?, ?, ?, '')", ((encode(it.path), *it.after) for it in changes if it.after))
+        db.many(
+            "INSERT INTO permissions VALUES (?, ?, ?)",
+            ((encode(path), number, bits) for path, bits in step.permissions.items()),
+        )
+        db.many(
+            "INSERT INTO skips VALUES (?, ?, ?)",
+            ((encode(path), number, skip and skip.name) for path, skip in step.skipped.items()),
+        )
+        if step.umask is not None:
+            db.put("umask", step.umask)
+
+    def last(self) -> int:
+        """0 before the first step."""
+        return self._db.value("SELECT max(step) FROM steps") or 0
+
+    def commit(self, step: int) -> str | None:
+        commit: str | None = self._db.value("SELECT commit_id FROM steps WHERE step = ?", step)
+        return commit
+
+    def umask(self) -> int | None:
+        umask: int | None = self._db.get("umask")
+        return umask
+
+    def session_of(self, step: int) -> int:
+        return self._db.value("SELECT session FROM steps WHERE step = ?", step) or 0
+
+    def last_session(self) -> int:
+        return self._db.value("SELECT max(session) FROM steps") or 0
+
+    def session_spans(self) -> dict[int, tuple[int, int]]:
+        rows = self._db.rows("SELECT session, min(step), max(step) FROM steps GROUP BY session")
+        return {session: (first, last) for session, first, last in rows}
+
+    def changes(self, step: int, after: str = "", limit: int = -1) -> list[Change]:
+        """In the order of their paths."""
+        sql = f"SELECT {_CHANGE} FROM changes WHERE step = ? AND path > ? ORDER BY path LIMIT ?"
+        return [_change(row) for row in self._db.rows(sql, step, encode(after), limit)]
+
+    def count_changes(self, first: int, last: int) -> int:
+        return int(self._db.value("SELECT count(*) FROM changes WHERE step BETWEEN ? AND ?", first, last))
+
+    def versions(self, path: str, before: int) -> list[Version]:
+        select = f"SELECT step, {_CHANGE} FROM changes WHERE"
+        rows = self._db.rows(f"{select} path = ? AND step < ?", encode(path), before)
+        rows += self._db.rows(f"{select} renamed_from = ? AND step < ?", encode(path), before)
+        return [Version(row[0], _change(row[1:])) for row in sorted(rows, key=lambda row: row[0])]
+
+    def paths_changed(self, after: int, through: int, limit: int) -> list[str]:
+        return self._db.column(
+            "SELECT DISTINCT path FROM changes WHERE step > ? AND step <= ? LIMIT ?", after, through, limit
+        )
+
+    def root_paths(self) -> list[str]:
+        """Every file that was ever directly in the root."""
+        return self._db.column("SELECT DISTINCT path FROM changes WHERE instr(path, x'2f') = 0")
+
+    def files(self) -> tuple[dict[str, Entry], dict[str, str]]:
+        """At the last step, with the stamps under which they need not be read again."""
+        rows = self._db.rows("SELECT path, blob, mode, stamp FROM files")
+        return {row[0]: Entry(row[1], row[2]) for row in rows}, {row[0]: row[3] for row in rows}
+
+    def count_files(self) -> int:
+        return int(self._db.value("SELECT count(*) FROM files"))
+
+    def set_stamps(self, stamps: Mapping[str, str]) -> None:
+        self._db.many("UPDATE files SET stamp = ? WHERE path = ?", ((it, encode(path)) for path, it in stamps.items()))
+
+    def permissions(self, step: int) -> dict[str, int]:
+        return self._latest("permissions", step)
+
+    def skipped(self, step: int) -> dict[str, Skip]:
+        return {path: Skip[name] for path, name in self._latest("skips", step).items()}
+
+    def _latest(self, table: str, step: int) -> dict[str, Any]:
+        rows = self._db.rows(f"SELECT path, value, max(step) FROM {table} WHERE step <= ? GROUP BY path", step)
+        return {path: value for path, value, _ in rows if value is not None}
+
+
+def _columns(change: Change) -> tuple[object, ...]:
+    renamed_from = encode(change.old_path) if change.old_path != change.path else None
+    return encode(change.path), renamed_from, *(change.before or (None, None)), *(change.after or (None, None))
+
+
+def _change(row: Sequence[Any]) -> Change:
+    path, renamed_from, old_blob, old_mode, blob, mode = row
+    return Change(path, renamed_from or path, old_blob and Entry(old_blob, old_mode), blob and Entry(blob, mode))

@@ -1,0 +1,1 @@
+"""Records, the History protocol, settings and errors."""

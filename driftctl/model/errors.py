@@ -1,0 +1,27 @@
+"""Failures that the user can act on. Each message names the cause and the remedy."""
+
+from pathlib import Path
+
+
+class DriftError(Exception):
+    """driftctl could not do what was asked."""
+
+    exit_status = 3
+
+
+class UsageError(DriftError):
+    """What was asked makes no sense."""
+
+    exit_status = 2
+
+
+class DatabaseFailure(DriftError):
+    """One of the store's SQLite files cannot be used just now."""
+
+
+class DamagedDatabase(DatabaseFailure):
+    """One of the store's SQLite files cannot be read."""
+
+    def __init__(self, path: Path, message: str) -> None:
+        super().__init__(message)
+        self.path = path

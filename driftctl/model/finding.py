@@ -1,0 +1,80 @@
+"""Something a rule noticed, with its evidence and a command that helps."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from driftctl.model.paths import encode
+
+
+class Kind(StrEnum):
+    WORK_DELETED = "work-deleted"
+    FILE_REWRITTEN = "file-rewritten"
+    FILE_REVERTED = "file-reverted"
+    FUNCTION_REWRITTEN = "function-rewritten"
+    CODE_REPEATED = "code-repeated"
+    PIVOT = "pivot"
+    CHANGED_BETWEEN_SESSIONS = "changed-between-sessions"
+    REQUEST_REPEATED = "request-repeated"
+    PLAN_TICKED_EMPTY = "plan-ticked-empty"
+
+
+class Severity(StrEnum):
+    NOTE = "note"
+    WARNING = "warning"
+    ERROR = "error"
+
+    @property
+    def rank(self) -> int:
+        return list(Severity).index(self)
+
+
+class Standing(StrEnum):
+    OPEN = "open"
+    RESOLVED = "resolved"
+    DISMISSED = "dismissed"
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: Kind
+    severity: Severity
+    step: int
+    message: str
+    command: tuple[str, ...] = ()
+    """The words after `driftctl`."""
+    path: str | None = None
+    function: str | None = None
+    line: int | None = None
+    related_steps: tuple[int, ...] = ()
+    confident: bool = True
+    mark: str = ""
+    """Tells apart findings of one kind on one step, path and function."""
+    watched: tuple[str, ...] = ()
+    """Paths whose change may resolve it."""
+    evidence: Mapping[str, Any] = field(default_factory=dict)
+    """What its rule needs in order to tell that it is resolved. Plain JSON."""
+    state: Standing = Standing.OPEN
+    session: int = 0
+    cost_usd: float | None = None
+
+    @property
+    def id(self) -> str:
+        facts = (self.kind, str(self.step), self.path or "", self.function or "", self.mark)
+        return hashlib.sha256(encode("\0".join(facts))).hexdigest()[:10]
+
+
+def function_watch(identity: str) -> str:
+    """What a finding watches in place of a path, to hear of a function wherever it turns up."""
+    return f"/{identity}"
+
+
+def diff_command(first: int, second: int, *paths: str) -> tuple[str, ...]:
+    named = [f":/{path}" for path in dict.fromkeys(paths)]
+    return ("diff", str(first), str(second), *(["--", *named] if named else ["--stat"]))
+
+
+def restore_command(step: int, path: str) -> tuple[str, ...]:
+    return ("restore", "--step", str(step), "--", f":/{path}")

@@ -1,0 +1,64 @@
+"""What a rule may ask about the past."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from driftctl.model.change import Traffic
+from driftctl.model.goal import FileWork
+from driftctl.model.settings import Settings
+from driftctl.model.source import Source
+from driftctl.model.steps import Change
+
+MOVE_WINDOW = 2
+"""Agents move code in two calls, in either order, with at most one other step between."""
+
+
+class Version(NamedTuple):
+    step: int
+    change: Change
+
+
+class Grave(NamedTuple):
+    """A file or a run of lines that a step removed."""
+
+    step: int
+    path: str
+    blob: str
+
+
+class History(Protocol):
+    """The past up to the step being judged. "Now" is the project just after that step."""
+
+    @property
+    def settings(self) -> Settings: ...
+
+    def source(self, path: str, blob: str) -> Source: ...
+
+    def current(self, path: str) -> Source | None:
+        """The file as it is now."""
+
+    def versions(self, path: str) -> Sequence[Version]:
+        """The earlier changes to a path, renames from and to it included, oldest first."""
+
+    def made_by_git(self, step: int, path: str) -> bool: ...
+
+    def paths_changed_since(self, step: int, limit: int) -> Sequence[str]:
+        """Some of the paths that changed after that step, up to now."""
+
+    def files_with(self, fingerprint: str, limit: int) -> Sequence[str]:
+        """Paths that now hold a fingerprint."""
+
+    def deleted_files_like(self, source: Source) -> Sequence[Grave]:
+        """Deleted files that share lines with this one, latest first."""
+
+    def removed_block(self, fingerprint: str) -> Grave | None:
+        """The latest earlier removal of a run of text lines."""
+
+    def traffic_around(self, step: int) -> Sequence[Traffic]:
+        """For a recent step, the traffic within MOVE_WINDOW steps of it, as far as there is any yet."""
+
+    def session_lines(self, session: int) -> Mapping[int, int]:
+        """For each earlier step of a session, how many lines it added."""
+
+    def recent_work(self, limit: int) -> Iterable[FileWork]:
+        """What the latest steps did to each file."""

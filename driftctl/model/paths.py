@@ -1,0 +1,39 @@
+"""Paths are bytes. In memory they are UTF-8 text with surrogate escapes, whatever the locale."""
+
+import shlex
+from collections.abc import Collection, Iterator
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def decode(raw: bytes) -> str:
+    return raw.decode("utf-8", "surrogateescape")
+
+
+def basename(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def folder_of(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def folders_above(path: str) -> Iterator[str]:
+    """`a/b` and then `a`, for `a/b/c`."""
+    while path := folder_of(path):
+        yield path
+
+
+def is_within(path: str, places: Collection[str]) -> bool:
+    """Whether the path is one of the places or below one. The empty string is the root."""
+    return path in places or "" in places or any(folder in places for folder in folders_above(path))
+
+
+def shell_word(word: str) -> str:
+    """The word as a POSIX shell must read it, in printable characters only."""
+    if word.isprintable():
+        return shlex.quote(word)
+    octal = "".join(chr(b) if 32 <= b < 127 and chr(b) not in "%\\'" else f"\\{b:03o}" for b in encode(word))
+    return f"\"$(printf '{octal}')\""

@@ -1,0 +1,1 @@
+"""The project's files, the project's git, and the shadow repository."""

@@ -1,0 +1,111 @@
+"""Reading the project's own history."""
+
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+from driftctl.model.errors import DriftError
+from driftctl.model.paths import decode
+from driftctl.model.steps import EXECUTABLE, LINK, REGULAR, Entry
+from driftctl.snapshots import git
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    time: float
+    author: str
+    subject: str
+
+
+def top_level(folder: Path) -> Path:
+    """The top of the work tree, or the repository itself if it is bare."""
+    found = git.ask(folder, "rev-parse", "--show-toplevel") or git.ask(folder, "rev-parse", "--absolute-git-dir")
+    if not found:
+        raise DriftError(f"{folder} is not in a git repository. Name one with --repo.")
+    return Path(found).resolve()
+
+
+def first_parents(folder: Path, revisions: str, limit: int) -> list[Commit]:
+    """The latest commits of a range, oldest first. A limit of 0 is none."""
+    options = ["--first-parent", "--encoding=UTF-8", "-z", "--format=%H%x00%ct%x00%an%x00%s"]
+    output = git.run(folder, "log", *options, *([f"-{limit}"] if limit else []), "--end-of-options", revisions, "--")
+    parts = git.fields(output)
+    rows = zip(*(parts[n::4] for n in range(4)), strict=True)
+    return [Commit(name, float(time or 0), author, subject) for name, time, author, subject in rows][::-1]
+
+
+def entry_of(mode: str, blob: str) -> Entry | None:
+    """None for an absent file and for a submodule. Old repositories have modes such as 100664."""
+    bits = int(mode, 8)
+    if bits >> 12 == REGULAR >> 12:
+        return Entry(blob, EXECUTABLE if bits & 0o100 else REGULAR)
+    return Entry(blob, LINK) if bits == LINK else None
+
+
+def files_at(folder: Path, commit: str) -> dict[str, Entry]:
+    found = {}
+    for row in git.fields(git.run(folder, "ls-tree", "-rz", "--full-tree", commit)):
+        facts, _, path = row.partition("\t")
+        mode, _, blob = facts.split()
+        if entry := entry_of(mode, blob):
+            found[path] = entry
+    return found
+
+
+def edits_along(folder: Path, commits: Sequence[str]) -> Iterator[Mapping[str, Entry | None]]:
+    """For each commit, what differs from the one before it in the list. For the first, everything."""
+    yield files_at(folder, commits[0])
+    pairs = "".join(f"{commit} {parent}\n" for parent, commit in pairwise(commits))
+    output = git.run(folder, "diff-tree", "--stdin", "-rz", "--always", "--no-renames", stdin=pairs.encode())
+    parts = iter(git.fields(output))
+    edits: dict[str, Entry | None] | None = None
+    for part in parts:
+        if part.startswith(":") and edits is not None:
+            _, mode, _, blob, _ = part.split()
+            edits[next(parts)] = entry_of(mode, blob)
+        else:
+            if edits is not None:
+                yield edits
+            edits = {}
+    if edits is not None:
+        yield edits
+
+
+class Objects:
+    """Blobs from the project's repository. Nothing is fetched: what a partial clone lacks is None."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._readers: dict[str, subprocess.Popen[bytes]] = {}
+
+    def size(self, blob: str) -> int | None:
+        return self._header("--batch-check", blob)
+
+    def read(self, blob: str) -> bytes | None:
+        if (size := self._header("--batch", blob)) is None:
+            return None
+        output = self._readers["--batch"].stdout
+        assert output
+        content = output.read(size + 1)
+        return content[:-1] if len(content) > size else None
+
+    def close(self) -> None:
+        while self._readers:
+            self._readers.popitem()[1].communicate()
+
+    def _header(self, mode: str, blob: str) -> int | None:
+        if mode not in self._readers:
+            self._readers[mode] = git.start(self._folder, "cat-file", mode, errors=subprocess.DEVNULL)
+        reader = self._readers[mode]
+        assert reader.stdin and reader.stdout
+        with suppress(BrokenPipeError):
+            reader.stdin.write(f"{blob}\n".encode())
+            reader.stdin.flush()
+        answer = decode(reader.stdout.readline()).split()
+        if not answer:  # Some versions of git die on a blob that they may not fetch.
+            self._readers.pop(mode).communicate()
+        return int(answer[2]) if len(answer) == 3 else None

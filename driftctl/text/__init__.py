@@ -1,0 +1,1 @@
+"""Words, tokens, similarity, checklists and decoding."""

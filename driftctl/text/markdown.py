@@ -1,0 +1,42 @@
+"""The little of Markdown that goal and plan files use."""
+
+import re
+
+from driftctl.model.goal import Item
+
+_BULLET = re.compile(r"[\s>]*(?:[-*+•◦▪‣·–—]\s+|[-*+•](?=\[)|\(?\d{1,3}[.)]\s+)")
+_BOX = re.compile(r"(?:\[\s*([xX✓✔]?)\s*\]|([☐⬜])|([☑☒✅]))\ufe0f?(?!\()\s*")
+
+
+def prose_lines(text: str, *, keep_fenced: bool = False) -> list[str]:
+    """The lines without comments, front matter, rules and code fences. Underlined headings become `#` headings."""
+    from markdown_it import MarkdownIt
+
+    text = re.sub(r"\A---\n(?=\w+:)(?:.*\n)*?---\s*\n", "", text)
+    text = re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", text).replace("\xa0", " ").replace("\u200b", "")
+    lines = text.split("\n")
+    for token in MarkdownIt("commonmark").disable(["inline", "code"]).parse(text):
+        first, end = token.map or (0, 0)
+        if token.type == "hr" or (token.type == "fence" and not keep_fenced):
+            lines[first:end] = [""] * (end - first)
+        elif token.type == "fence":
+            lines[first:end] = ["" if line.strip().startswith(token.markup) else line for line in lines[first:end]]
+        elif token.type == "heading_open" and token.markup in "=-":
+            lines[end - 2 : end] = [f"# {lines[end - 2].strip()}", ""]
+    return lines
+
+
+def without_bullet(line: str) -> str | None:
+    """The text of a list item, or None for any other line."""
+    bullet = _BULLET.match(line)
+    return line[bullet.end() :].strip() if bullet else None
+
+
+def checklist_item(line: str) -> Item | None:
+    text = without_bullet(line) or line.strip()
+    box = _BOX.match(text)
+    return Item(" ".join(text[box.end() :].split()), bool(box[1] or box[3])) if box and text[box.end() :] else None
+
+
+def checklist(text: str) -> list[Item]:
+    return [item for line in prose_lines(text) if (item := checklist_item(line))]

@@ -1,0 +1,131 @@
+"""Finding stretches of code that have the same shape: the same tokens, but for names and literals."""
+
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import product
+
+from driftctl.model.source import Code
+from driftctl.text.lexer import LITERAL, NAME
+
+WINDOW = 20
+"""Under half of the smallest copy, so that one side of an edited line still holds a whole window."""
+_REJOIN = 8
+_GAP_LINES = 2
+_PLACES = 12
+
+
+def shape_prints(code: Code) -> list[tuple[str, int]]:
+    """A fingerprint for the WINDOW tokens at the start of each line."""
+    shape, starts = code.shape, code.starts
+    last = len(shape) - WINDOW
+    return [
+        (f"p{zlib.crc32(shape[start : start + WINDOW].encode()):x}", line)
+        for line, start in enumerate(starts[:-1])
+        if start <= last and start < starts[line + 1]
+    ]
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """Pieces of one code that match pieces of another, each as (our token, their token, length)."""
+
+    ours: Code
+    theirs: Code
+    pieces: tuple[tuple[int, int, int], ...]
+
+    def pairs(self) -> dict[int, int]:
+        return {ours + n: theirs + n for ours, theirs, length in self.pieces for n in range(length)}
+
+
+def alignments(ours: Code, theirs: Code, lines: Collection[int]) -> Iterator[Alignment]:
+    """Every match that starts from one of our lines, grown as far as it goes, over an edited line or two."""
+    places = defaultdict(list)
+    for start in dict.fromkeys(theirs.starts):
+        places[theirs.shape[start : start + WINDOW]].append(start)
+    reached: dict[int, int] = {}
+    for start in sorted({ours.starts[line] for line in lines}):
+        window = ours.shape[start : start + WINDOW]
+        others = places.get(window, ()) if len(window) == WINDOW else ()
+        for other in sorted(others, key=lambda other: abs(other - start))[:_PLACES]:
+            if reached.get(other - start, -1) > start or (ours is theirs and other == start):
+                continue
+            pieces = _grow(ours, theirs, start, other)
+            reached.update((there - here, here + length) for here, there, length in pieces)
+            yield Alignment(ours, theirs, pieces)
+
+
+def _grow(ours: Code, theirs: Code, here: int, there: int) -> tuple[tuple[int, int, int], ...]:
+    back = _common(ours.shape, theirs.shape, here - 1, there - 1, -1)
+    pieces = [(here - back, there - back, back + _common(ours.shape, theirs.shape, here, there, 1))]
+    while piece := _rejoin(ours, theirs, pieces[-1], 1):
+        pieces.append(piece)
+    while piece := _rejoin(ours, theirs, pieces[0], -1):
+        pieces.insert(0, piece)
+    return tuple(pieces)
+
+
+def _common(ours: str, theirs: str, here: int, there: int, direction: int) -> int:
+    room = min(len(ours) - here, len(theirs) - there) if direction > 0 else min(here, there) + 1
+    length = 0
+    while length < room and ours[here + length * direction] == theirs[there + length * direction]:
+        length += 1
+    return length
+
+
+def _rejoin(ours: Code, theirs: Code, piece: tuple[int, int, int], direction: int) -> tuple[int, int, int] | None:
+    """The longest piece that starts on a line boundary just beyond this one."""
+    here, there, length = piece
+    if direction > 0:
+        here, there = here + length, there + length
+    best, gained = None, _REJOIN - 1
+    for our, their in product(_boundaries(ours, here, direction), _boundaries(theirs, there, direction)):
+        if ours is theirs and our == their:
+            continue
+        if direction > 0:
+            overlap = max(0, here - our, there - their)
+            size = _common(ours.shape, theirs.shape, our, their, 1) - overlap
+            found = (our + overlap, their + overlap, size)
+        else:
+            overlap = max(0, our - here, their - there)
+            size = _common(ours.shape, theirs.shape, our - 1, their - 1, -1) - overlap
+            found = (our - overlap - size, their - overlap - size, size)
+        if size > gained:
+            best, gained = found, size
+    return best
+
+
+def _boundaries(code: Code, token: int, direction: int) -> list[int]:
+    """The line boundary at or behind a token, and the next few beyond it."""
+    line = code.line_of(token) if direction > 0 else code.line_of(token - 1) + 1
+    found = [code.starts[line]]
+    while len(found) <= _GAP_LINES and 0 <= (line := line + direction) < len(code.starts):
+        if code.starts[line] != found[-1]:
+            found.append(code.starts[line])
+    return found
+
+
+@dataclass(frozen=True)
+class Agreement:
+    same: float
+    """The share of names and literals that are spelt alike."""
+    consistent: float
+    """The share of names that follow one renaming, name for name."""
+
+
+def agreement(ours: Code, theirs: Code, pairs: dict[int, int]) -> Agreement:
+    words = [
+        (ours.tokens[a], theirs.tokens[b], ours.shape[a]) for a, b in pairs.items() if ours.shape[a] in (NAME, LITERAL)
+    ]
+    names = Counter((our, their) for our, their, shape in words if shape == NAME)
+    forward, backward, followed = set(), set(), 0
+    for (our, their), count in names.most_common():
+        if our == their:
+            followed += count
+        elif our not in forward and their not in backward:
+            forward.add(our)
+            backward.add(their)
+            followed += count
+    same = sum(our == their for our, their, _ in words)
+    return Agreement(same / (len(words) or 1), followed / (names.total() or 1))

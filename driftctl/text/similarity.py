@@ -1,0 +1,25 @@
+"""How alike two sets, names or runs of tokens are, from 0 to 1."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence, Set
+from itertools import pairwise
+
+from driftctl.text.words import stems_of_name
+
+
+def jaccard(first: Set[Hashable], second: Set[Hashable]) -> float:
+    shared = len(first & second)
+    return shared / (len(first) + len(second) - shared) if shared else 0.0
+
+
+def name_likeness(first: str, second: str) -> float:
+    if first == second:
+        return 1.0
+    ours, theirs = set(stems_of_name(first)), set(stems_of_name(second))
+    return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
+
+
+def token_likeness(first: Sequence[str], second: Sequence[str]) -> float:
+    """The share of neighbouring pairs of tokens that they have in common, so that order counts."""
+    ours, theirs = Counter(pairwise(first)), Counter(pairwise(second))
+    return 2 * (ours & theirs).total() / (ours.total() + theirs.total() or 1)

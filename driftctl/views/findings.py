@@ -1,0 +1,90 @@
+"""Findings and sessions in the terminal."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+
+from driftctl.model.finding import Finding, Severity, Standing
+from driftctl.text.words import counted, shortened
+from driftctl.views import documents
+from driftctl.views.terminal import Terminal
+from driftctl.views.wording import command_line, money
+from driftctl.workflows.findings import Drift
+
+_STYLES = {Severity.NOTE: "cyan", Severity.WARNING: "bold yellow", Severity.ERROR: "bold red"}
+_INDENT = " " * 9
+_UNFOLDED = 3
+_SESSIONS = 5
+
+
+def show_findings(terminal: Terminal, findings: Sequence[Finding], *, fold: bool = True) -> None:
+    """One step's like findings share a heading."""
+    for _, like in groupby(findings, lambda it: (it.step, it.kind, it.severity, it.state) if fold else it.id):
+        group = list(like)
+        first = group[0]
+        remarks = [
+            first.id if len(group) == 1 else f"×{len(group)}",
+            *([first.state] if first.state is not Standing.OPEN else []),
+            *([] if any(it.confident for it in group) else ["low confidence"]),
+        ]
+        terminal.line(
+            (f"{first.severity:<9}", _STYLES[first.severity] if first.state is Standing.OPEN else "dim"),
+            *([(f"step {first.step}  ", "bold")] if first.step else []),
+            f"{first.kind}  ",
+            ("  ".join(remarks), "dim"),
+            f"  {money(first.cost_usd)}",
+        )
+        for finding in group[:_UNFOLDED]:
+            for line in _wrapped(terminal, finding.message):
+                terminal.line(_INDENT, line)
+            if finding.command:
+                terminal.line(_INDENT, (command_line(finding.command), "dim"))
+        if len(group) > _UNFOLDED:
+            terminal.line(_INDENT, f"and {len(group) - _UNFOLDED:,} more like these")
+
+
+def tally(findings: Sequence[Finding]) -> str:
+    counts = Counter(finding.severity for finding in findings)
+    return ", ".join(counted(counts[level], level) for level in reversed(Severity) if counts[level])
+
+
+def show_drift(terminal: Terminal, drift: Drift, *, everything: bool) -> None:
+    sessions = drift.sessions if everything else drift.sessions[-_SESSIONS:]
+    if len(sessions) < len(drift.sessions):
+        terminal.line((counted(len(drift.sessions) - len(sessions), "earlier session"), "dim"))
+    for session in sessions:
+        first, last = session.first_step, session.last_step
+        steps = "no steps" if not first else f"step {first}" if first == last else f"steps {first}-{last}"
+        facts = f"  {steps}" + (f"  task {shortened(session.task, 20)}" if session.task else "")
+        room = max(20, terminal.width - len(facts) - 16)
+        terminal.line(
+            (f"Session {session.number}", "bold"),
+            facts,
+            f'  "{shortened(session.request, room)}"' if session.request else "",
+        )
+    terminal.line()
+    show_findings(terminal, drift.shown, fold=not everything)
+    if drift.shown:
+        terminal.line()
+    spent = f" · {money(drift.warned_usd)} spent on steps with a warning" if drift.warned_usd is not None else ""
+    terminal.line(f"Open: {tally(drift.open)}{spent}" if drift.open else "No open findings.")
+    if len(drift.shown) < len(drift.open):
+        terminal.line((f"These are the latest {len(drift.shown)}. Add --all to see every one.", "dim"))
+
+
+def drift_document(drift: Drift) -> documents.Document:
+    return {
+        "sessions": [documents.session(it) for it in drift.sessions],
+        "findings": [documents.finding(it) for it in drift.shown],
+        "open": len(drift.open),
+        "warned_usd": drift.warned_usd,
+    }
+
+
+def _wrapped(terminal: Terminal, message: str) -> list[str]:
+    """Only for eyes: in a pipe, a message stays on one line for grep."""
+    if not terminal.is_interactive:
+        return [message]
+    width = terminal.width - len(_INDENT)
+    return textwrap.wrap(message, width, break_long_words=False, break_on_hyphens=False, replace_whitespace=False)

@@ -1,0 +1,32 @@
+"""Settings, with their values, sources and meanings."""
+
+import json
+
+from driftctl.model.settings import SETTINGS, Setting, format_value
+from driftctl.views.documents import Document
+from driftctl.views.terminal import Terminal
+from driftctl.workflows.configuration import Configuration
+
+
+def setting_document(configuration: Configuration, setting: Setting) -> Document:
+    return {
+        "key": setting.key,
+        "value": format_value(setting.form, configuration.settings.get(setting.key)),
+        "default": format_value(setting.form, setting.default),
+        "source": str(configuration.sources.get(setting.key, "default")),
+        "meaning": setting.meaning,
+    }
+
+
+def value_text(document: Document) -> str:
+    value = document["value"]
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def show_settings(terminal: Terminal, configuration: Configuration) -> None:
+    for setting in SETTINGS.values():
+        document = setting_document(configuration, setting)
+        terminal.line(
+            (setting.key, "bold"), f" = {value_text(document) or 'not set'}  ", (f"({document['source']})", "dim")
+        )
+        terminal.line("    ", setting.meaning)

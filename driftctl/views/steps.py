@@ -1,0 +1,119 @@
+"""Snapshots and the step journal."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from driftctl.model.steps import BASELINE, Cause, Change, Skip, Status
+from driftctl.text.words import counted, shortened
+from driftctl.views import documents
+from driftctl.views.findings import show_findings
+from driftctl.views.terminal import Terminal
+from driftctl.views.wording import iso_time, local_time, money
+from driftctl.workflows.record import Snapshot
+from driftctl.workflows.steps import LoggedStep
+
+_MARKS = {
+    Status.ADDED: ("A", "green"),
+    Status.MODIFIED: ("M", "yellow"),
+    Status.DELETED: ("D", "red"),
+    Status.RENAMED: ("R", "cyan"),
+}
+_LISTED = 5
+
+
+def change_name(change: Change) -> str:
+    return f"{change.old_path} → {change.path}" if change.status is Status.RENAMED else change.path
+
+
+def show_changes(terminal: Terminal, changes: Sequence[Change], indent: str, limit: int | None = _LISTED) -> None:
+    for change in changes[:limit]:
+        terminal.line(indent, _MARKS[change.status], f" {change_name(change)}")
+    if limit and len(changes) > limit:
+        terminal.line(indent, (f"and {len(changes) - limit:,} more", "dim"))
+
+
+def say_skipped(terminal: Terminal, skipped: Mapping[str, Skip]) -> None:
+    for path, reason in sorted(skipped.items())[:_LISTED]:
+        terminal.say(f"Skipped {path}: {reason}")
+    if len(skipped) > _LISTED:
+        terminal.say(f"Skipped {len(skipped) - _LISTED:,} more. `driftctl status --json` lists them.")
+
+
+def show_snapshot(terminal: Terminal, snapshot: Snapshot, *, quiet: bool) -> None:
+    if not quiet:
+        if snapshot.created:
+            terminal.line((f"Step {snapshot.step}", "bold"), f": {_summary(snapshot)}")
+            say_skipped(terminal, snapshot.newly_skipped)
+        else:
+            terminal.line(f"No change since step {snapshot.step}")
+    show_findings(terminal, snapshot.findings)
+    if snapshot.pending and not quiet:
+        terminal.say("Some analysis is pending. Later snapshots go on with it, and `driftctl drift` finishes it.")
+
+
+def snapshot_document(snapshot: Snapshot) -> documents.Document:
+    return {
+        "step": snapshot.step,
+        "created": snapshot.created,
+        "session": snapshot.session,
+        "changes": [documents.change(it) for it in snapshot.changes],
+        "skipped": documents.skipped(snapshot.state.skipped),
+        "findings": [documents.finding(it) for it in snapshot.findings],
+        "pending": snapshot.pending,
+    }
+
+
+def show_log(terminal: Terminal, steps: Sequence[LoggedStep], *, whole: bool) -> None:
+    """`whole` says that each step's changes are all that it made."""
+    width, session = len(str(steps[-1].step.number)), None
+    for logged in steps:
+        step = logged.step
+        if step.session != session:
+            terminal.line((f"Session {step.session}", "bold"))
+            session = step.session
+        cause = step.head[:10] if step.cause is Cause.REPLAY and step.head else step.cause
+        remarks = [shortened(step.subject or "", 44), "" if step.subject else step.actor, money(logged.spend.usd)]
+        terminal.line(
+            (f"{step.number:>{width + 2}}", "bold"),
+            (f"  {local_time(step.time)}  ", "dim"),
+            cause,
+            *((f"  [{label}]", "magenta") for label in logged.labels),
+            *(f"  {remark}" for remark in remarks if remark),
+        )
+        indent = " " * (width + 4)
+        if step.number == BASELINE and whole:
+            terminal.line(indent, counted(len(logged.changes), "file"))
+        else:
+            show_changes(terminal, logged.changes, indent)
+
+
+def log_document(steps: Sequence[LoggedStep]) -> documents.Document:
+    return {
+        "steps": [
+            {
+                "step": it.step.number,
+                "session": it.step.session,
+                "time": iso_time(it.step.time),
+                "label": it.labels[-1] if it.labels else None,
+                "labels": it.labels,
+                "actor": it.step.actor,
+                "head": it.step.head,
+                "subject": it.step.subject,
+                "changes": [documents.change(change) for change in it.changes],
+                "cost_usd": it.spend.usd,
+                "tokens": it.spend.tokens,
+                "cause": it.step.cause,
+            }
+            for it in steps
+        ]
+    }
+
+
+def _summary(snapshot: Snapshot) -> str:
+    changes = snapshot.changes
+    if snapshot.step == BASELINE:
+        return f"the baseline, {counted(len(changes), 'file')}"
+    if 0 < len(changes) <= 2:
+        return ", ".join(f"{change.status} {change_name(change)}" for change in changes)
+    counts = Counter(change.status for change in changes)
+    return ", ".join(f"{counts[it]:,} {it}" for it in Status if counts[it]) or "only permissions, or what is skipped"

@@ -1,0 +1,102 @@
+"""The one owner of stdout and stderr. Users' text stays text: never markup, never a control sequence."""
+
+import json
+import os
+import shutil
+import sys
+import time
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, TextIO
+
+from driftctl.model.progress import Observer
+from driftctl.text.decoding import printable
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
+
+Span = str | tuple[str, str]
+"""Text, or text with a rich style."""
+
+_PATIENCE = 0.5
+"""Seconds of work before a progress bar appears."""
+_PLAIN_SYMBOLS = str.maketrans("●○✗├│─·…→×", "*ox||-.~>x")
+
+
+class Terminal(Observer):
+    """rich is imported only when there is a terminal to colour, because it doubles the time of a snapshot."""
+
+    def __init__(self) -> None:
+        self.is_interactive = sys.stdout.isatty()
+        self.width = max(40, shutil.get_terminal_size((80, 24)).columns)
+        self._is_coloured = self.is_interactive and not os.environ.get("NO_COLOR")
+        self._shows_progress = sys.stderr.isatty()
+        self._started = time.monotonic()
+        self._bar: tuple[Progress, TaskID] | None = None
+        self._warned: set[str] = set()
+
+    def line(self, *spans: Span) -> None:
+        self.end_progress()
+        parts = [(span, "") if isinstance(span, str) else span for span in spans]
+        parts = [(_encodable(printable(text, keep="\t"), sys.stdout), style) for text, style in parts]
+        if self._is_coloured:
+            from rich.color import ColorSystem
+            from rich.style import Style
+
+            parts = [
+                (Style.parse(style or "none").render(text, color_system=ColorSystem.STANDARD), "")
+                for text, style in parts
+            ]
+        sys.stdout.write("".join(text for text, _ in parts).rstrip(" ") + "\n")
+
+    def json(self, document: Mapping[str, Any]) -> None:
+        self.end_progress()
+        sys.stdout.write(json.dumps({"schema": 1, **document}, indent=2 if self.is_interactive else None) + "\n")
+
+    def raw(self, content: bytes) -> None:
+        self.end_progress()
+        sys.stdout.flush()
+        sys.stdout.buffer.write(content)
+
+    def say(self, message: str) -> None:
+        """A message that is not the result."""
+        self.end_progress()
+        sys.stdout.flush()
+        sys.stderr.write(_encodable(printable(message, keep="\n"), sys.stderr) + "\n")
+
+    def warn(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            self.say(f"driftctl: warning: {message}")
+
+    def progress(self, task: str, done: int, total: int) -> None:
+        if not self._shows_progress or time.monotonic() - self._started < _PATIENCE:
+            return
+        if not self._bar:
+            from rich import progress
+            from rich.console import Console
+
+            columns = (
+                "{task.description}",
+                progress.BarColumn(),
+                progress.TaskProgressColumn(),
+                progress.TimeRemainingColumn(),
+            )
+            bar = progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+            self._bar = (bar, bar.add_task(task, total=total))
+            bar.start()
+        bar, task_id = self._bar
+        if bar.tasks[0].description != task:
+            bar.reset(task_id, description=task)
+        bar.update(task_id, completed=done, total=total)
+
+    def end_progress(self) -> None:
+        if self._bar:
+            self._bar[0].stop()
+            self._bar = None
+
+
+def _encodable(text: str, stream: TextIO) -> str:
+    encoding = stream.encoding or "utf-8"
+    if text.isascii() or encoding.lower().startswith("utf"):
+        return text
+    return text.translate(_PLAIN_SYMBOLS).encode(encoding, "backslashreplace").decode(encoding)

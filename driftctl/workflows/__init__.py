@@ -1,0 +1,1 @@
+"""What the commands do: the only code that joins the packages below."""

@@ -1,0 +1,222 @@
+"""Working through the steps in order, from a cursor, to index them and find drift.
+
+A step is analysed whole or not at all, and after it is committed. So the results are the same however the work was
+cut up, and no fault here can lose a step.
+"""
+
+import math
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from driftctl import detectors
+from driftctl.changes.flow import file_changes
+from driftctl.changes.work import describe_work, search_terms
+from driftctl.detectors import request_repeated
+from driftctl.model.change import FileChange, Maker, StepChange
+from driftctl.model.errors import DamagedDatabase, DatabaseFailure, DriftError
+from driftctl.model.finding import Finding, Standing, function_watch
+from driftctl.model.history import MOVE_WINDOW
+from driftctl.model.source import is_own_writing
+from driftctl.model.steps import BASELINE, Cause, Change, Skip, Step
+from driftctl.snapshots.store import LOCK_POLL
+from driftctl.workflows.history import IndexedHistory, remember_losses
+from driftctl.workflows.identity import Identities
+from driftctl.workflows.project import Project
+from driftctl.workflows.survival import LineOrigins
+
+_TURN = 1.0
+"""Seconds for which the lock is held at a time, so that a snapshot can get in."""
+_LARGE_STEP = 40
+"""Files. Under a time limit, a larger step is parsed over as many calls as it takes."""
+
+
+def catch_up(project: Project) -> None:
+    Analysis(project, deadline=math.inf).run()
+
+
+def analyse_briefly(project: Project, *, finish: bool = False) -> tuple[list[Finding], bool]:
+    """The findings raised, and whether work is left. A failure only warns: the step is already safe."""
+    analysis = Analysis(project, math.inf if finish else time.monotonic() + project.settings.limits_analysis_time)
+    try:
+        return analysis.raised, not analysis.run()
+    except DamagedDatabase as damage:
+        project.heal(damage)
+        return [], True
+    except DriftError as error:
+        project.observer.warn(f"The step is recorded, but not yet analysed. {error}")
+        return [], True
+
+
+def analysed_steps(project: Project) -> int:
+    return int(project.index.db.get("analysed", 0))
+
+
+def faults(project: Project) -> list[str]:
+    """Steps that could not be analysed, each with the reason."""
+    return list(project.index.db.get("faults", []))
+
+
+class Analysis:
+    def __init__(self, project: Project, deadline: float) -> None:
+        self._project = project
+        self._deadline = deadline
+        self._done = self._total = 0
+        self.raised: list[Finding] = []
+
+    def run(self) -> bool:
+        """Whether it caught up."""
+        project = self._project
+        while True:
+            with project.locked(), project.index.db.transaction():
+                self._judge_requests()
+                if self._take_turn(min(self._deadline, time.monotonic() + _TURN)):
+                    return True
+            if time.monotonic() >= self._deadline:
+                return False
+            time.sleep(2 * LOCK_POLL)
+
+    def _take_turn(self, until: float) -> bool:
+        index = self._project.index
+        cursor, last = analysed_steps(self._project), index.ledger.last()
+        self._total = self._total or index.ledger.count_changes(cursor + 1, last) - index.db.get("baseline_done", 0)
+        while cursor < last:
+            step = self._project.step(cursor + 1)
+            if self._survey_baseline(step) if step.number == BASELINE else self._analyse(step):
+                cursor += 1
+                index.db.put("analysed", cursor)
+            if time.monotonic() >= until:
+                break
+        return cursor == last
+
+    def _advance(self, files: int) -> None:
+        self._done += files
+        self._project.observer.progress("Analysing", min(self._done, self._total), self._total)
+
+    def _judge_requests(self) -> None:
+        index, journal = self._project.index, self._project.journal
+        if (judged := index.db.get("requests", 0)) == journal.last_request_number():
+            return
+        requests = journal.requests()
+        first_steps = {session: first for session, (first, _) in index.ledger.session_spans().items()}
+        for position, request in enumerate(requests):
+            if request.number > judged:
+                for finding in request_repeated.detect(
+                    request, requests[:position], first_steps, self._project.settings
+                ):
+                    index.findings.add(finding)
+                    self.raised.append(finding)
+        index.db.put("requests", journal.last_request_number())
+
+    def _survey_baseline(self, step: Step) -> bool:
+        """A few files at a time. Nothing is blamed on the baseline, so it need not be parsed."""
+        index, batch = self._project.index, 20
+        changes = index.ledger.changes(BASELINE, after=index.db.get("baseline_at", ""), limit=batch)
+        self._guarded(step, lambda: self._survey(changes), lambda: None)
+        self._advance(len(changes))
+        if len(changes) < batch:
+            index.db.put("baseline_done", 0)
+            index.origins.add_work(step, [])
+            return True
+        index.db.put("baseline_at", changes[-1].path)
+        index.db.put("baseline_done", index.db.get("baseline_done", 0) + batch)
+        return False
+
+    def _analyse(self, step: Step) -> bool:
+        index = self._project.index
+        listed = index.ledger.changes(step.number)
+        changes = [change for change in listed if change.alters_content]
+        if len(changes) > _LARGE_STEP and self._deadline < math.inf and not self._parse_ahead(changes):
+            return False
+
+        def pass_over() -> None:
+            for change in changes:
+                index.survey.remove(change.old_path, lambda *_: set())
+                index.lineage.track(change.old_path, None)
+            index.origins.add_work(step, [])
+
+        self._guarded(step, lambda: self._judge(step, changes), pass_over)
+        index.survey.forget_parsed()
+        self._advance(len(listed))
+        return True
+
+    def _guarded(self, step: Step, work: Callable[[], None], instead: Callable[[], None]) -> None:
+        """A file that trips the analysis, or a damaged blob, must not hold up every later step."""
+        db = self._project.index.db
+        try:
+            with db.transaction():
+                work()
+        except Exception as error:
+            if isinstance(error, DatabaseFailure) or os.environ.get("DRIFTCTL_DEBUG"):
+                raise
+            fault = (
+                f"Step {step.number} could not be analysed: {error if isinstance(error, DriftError) else repr(error)}"
+            )
+            db.put("faults", [*faults(self._project), fault][-20:])
+            self._project.observer.warn(fault)
+            instead()
+
+    def _parse_ahead(self, changes: Sequence[Change]) -> bool:
+        """Whether all is parsed, with time to spare."""
+        survey, worked = self._project.index.survey, False
+        for change in changes:
+            for path, entry in ((change.old_path, change.before), (change.path, change.after)):
+                if entry and not survey.is_parsed(path, entry.blob):
+                    if worked and time.monotonic() >= self._deadline:
+                        return False
+                    survey.keep_parsed(path, entry.blob, self._project.sources.parsed(path, entry))
+                    worked = True
+        return not worked or time.monotonic() < self._deadline
+
+    def _survey(self, changes: Sequence[Change]) -> None:
+        survey, sources = self._project.index.survey, self._project.sources
+        for path in (change.old_path for change in changes if change.before):
+            survey.remove(path, lambda *version: search_terms(sources.get(*version)))
+        for change in changes:
+            if change.after and is_own_writing(source := sources.of(change.path, change.after)):
+                survey.add(source.path, source.blob, len(source.lines), search_terms(source))
+
+    def _judge(self, step: Step, changes: Sequence[Change]) -> None:
+        project, index = self._project, self._project.index
+        files = file_changes(changes, project.sources, self._makers(step))
+        lines = index.survey.lines()
+        self._survey(changes)
+        functions = Identities(project, step.number).update(files)
+        index.origins.add_work(step, describe_work([it for it in files if it.maker is Maker.AUTHOR], functions))
+        change = StepChange(step, files, functions, LineOrigins(project, step.number).update(files), lines)
+        remember_losses(index, step.number, files)
+        history = IndexedHistory(project, step.number)
+        index.findings.follow(_moves(files))
+        touched = [*change.by_path, *(function_watch(it.identity) for it in functions)]
+        for finding in index.findings.touched(touched, since=step.number - MOVE_WINDOW):
+            if finding.step < step.number and detectors.resolves(finding, change, history):
+                index.findings.resolve(finding)
+        for finding in detectors.detect(change, history):
+            state = Standing.RESOLVED if detectors.resolves(finding, change, history) else Standing.OPEN
+            self.raised.append(replace(finding, session=step.session, state=state))
+            index.findings.add(self.raised[-1])
+
+    def _makers(self, step: Step) -> Callable[[Change], Maker]:
+        was_skipped = self._project.index.ledger.skipped(step.number - 1) if step.skipped else {}
+        by_git, unstashed = set(step.by_git), set(step.unstashed)
+
+        def maker_of(change: Change) -> Maker:
+            if step.cause is Cause.RESTORE:
+                return Maker.RESTORE
+            if change.path in unstashed:
+                return Maker.STASH
+            if step.cause is Cause.GIT or change.path in by_git:
+                return Maker.GIT
+            unwatched = was_skipped.get(change.old_path) in (Skip.IGNORED, Skip.SPARSE, Skip.SECRET)
+            return Maker.UNWATCHED if unwatched else Maker.AUTHOR
+
+        return maker_of
+
+
+def _moves(files: Sequence[FileChange]) -> list[tuple[str, str]]:
+    """The pairs of paths that code went from and to."""
+    pairs = {
+        (old, file.path) for file in files for old in (file.old_path, *(path for path, _ in file.carried.values()))
+    }
+    return sorted((old, new) for old, new in pairs if old != new)

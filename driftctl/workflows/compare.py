@@ -1,0 +1,85 @@
+"""Two steps side by side."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from driftctl.changes.flow import file_changes, line_hunks
+from driftctl.changes.functions import compare_functions
+from driftctl.changes.renames import pair_renames
+from driftctl.model.change import FunctionChange
+from driftctl.model.errors import DriftError
+from driftctl.model.paths import is_within
+from driftctl.model.steps import Change, differences
+from driftctl.workflows.project import Project
+from driftctl.workflows.record import scan_project
+
+NOW = "now"
+
+
+@dataclass(frozen=True)
+class FileStat:
+    change: Change
+    added: int | None
+    removed: int | None
+    """Both None for a binary file."""
+
+
+class Comparison:
+    """One step against its parent, or two steps. Either may be `now`, the files on disk."""
+
+    def __init__(self, project: Project, first: str, second: str | None, paths: Sequence[str]) -> None:
+        self._project = project
+        self.after, self._new = self._side(second or first)
+        self.before: int | str | None
+        self._old: str | None
+        if second:
+            self.before, self._old = self._side(first)
+        else:
+            self.before = self.after - 1 or None if isinstance(self.after, int) else project.last_step()
+            self._old = project.commit(self.before) if self.before else None
+        self._places = set(paths) or {""}
+        self._everything = project.shadow.changes(self._old, self._new)
+        self._refuse_unknown(paths)
+        self.changes = pair_renames([it for it in self._everything if self._is_chosen(it.path)], project.shadow)
+
+    def patches(self) -> Iterator[bytes]:
+        return self._project.shadow.patches(self._old, self._new, self.changes)
+
+    def stats(self) -> list[FileStat]:
+        found = []
+        for change in self.changes:
+            old, new = (self._project.shadow.read(it.blob) if it else b"" for it in (change.before, change.after))
+            if b"\0" in old[:8000] or b"\0" in new[:8000]:
+                found.append(FileStat(change, None, None))
+            else:
+                hunks = line_hunks(old, new)
+                found.append(FileStat(change, sum(len(it.new) for it in hunks), sum(len(it.old) for it in hunks)))
+        return found
+
+    def functions(self) -> list[FunctionChange]:
+        """Matched over every changed file, so that a move is seen even if only one end was asked for."""
+        changes = [it for it in pair_renames(self._everything, self._project.shadow) if it.alters_content]
+        found = compare_functions(file_changes(changes, self._project.sources)).changes
+        chosen = [it for it in found if any(side and self._is_chosen(side.path) for side in (it.before, it.after))]
+        return sorted(chosen, key=lambda it: (it.function.path, it.function.start_line))
+
+    def _is_chosen(self, path: str) -> bool:
+        return is_within(path, self._places)
+
+    def _side(self, name: str) -> tuple[int | str, str]:
+        project = self._project
+        if name != NOW:
+            return (number := project.step_named(name)), project.commit(number)
+        if project.is_replay or not project.root.is_dir():
+            raise DriftError("This store has no files on disk, so it has no `now`. Name a step.")
+        with project.locked():
+            previous, _, scan = scan_project(project)
+            edits = {change.path: change.after for change in differences(previous.files, scan.state.files)}
+            return NOW, project.shadow.write_tree(project.shadow.tip(), edits)
+
+    def _refuse_unknown(self, paths: Sequence[str]) -> None:
+        for path in paths:
+            if not any(self._project.shadow.holds(side, path) for side in (self._old, self._new) if side):
+                raise DriftError(
+                    f"{path} is in neither of the two steps. Paths are literal, and relative to the current folder."
+                )

@@ -1,0 +1,114 @@
+"""Settings from the project's file and the user's."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_config_path
+
+from driftctl.model.errors import DriftError, UsageError
+from driftctl.model.progress import Observer
+from driftctl.model.settings import SETTINGS, Setting, Settings, format_value, parse_value
+from driftctl.snapshots import durable
+from driftctl.text.decoding import read_text
+from driftctl.text.words import nearest
+
+PROJECT_FILE = ".driftctl.toml"
+
+
+@dataclass(frozen=True)
+class Configuration:
+    settings: Settings
+    sources: Mapping[str, Path]
+    """The file that gave each setting that is not at its default."""
+
+
+def user_file() -> Path:
+    return user_config_path("driftctl") / "config.toml"
+
+
+def load(root: Path, observer: Observer) -> Configuration:
+    """A fault in the project's file only warns, so that an agent cannot stop its own snapshots by breaking it."""
+    values: dict[str, Any] = {}
+    sources: dict[str, Path] = {}
+    for file, is_personal in ((user_file(), True), (root / PROJECT_FILE, False)):
+        for key, value, fault in _entries(file):
+            if fault and is_personal:
+                raise DriftError(f"{file}: {fault}")
+            if fault:
+                observer.warn(f"{file}: {fault} It is ignored.")
+            elif key not in SETTINGS:
+                observer.warn(f"{file}: {_unknown(key)}")
+            elif not is_personal and not SETTINGS[key].in_project:
+                observer.warn(f"{file}: {key} is ignored here. Set it with `driftctl config set`.")
+            else:
+                values[key], sources[key] = value, file
+    return Configuration(Settings().with_values(values), sources)
+
+
+def setting_named(key: str) -> Setting:
+    if key not in SETTINGS:
+        raise UsageError(_unknown(key))
+    return SETTINGS[key]
+
+
+def save(key: str, text: str | None) -> Path:
+    """Into the user's file, keeping its comments. None takes the setting out."""
+    import tomlkit
+
+    setting = setting_named(key)
+    try:
+        value = None if text is None else format_value(setting.form, parse_value(setting.form, text))
+    except ValueError:
+        raise UsageError(_wrong_form(setting, text)) from None
+    file = user_file().resolve()
+    try:
+        document = tomlkit.parse(read_text(file.read_bytes()) if file.exists() else "")
+    except ValueError as error:
+        raise DriftError(f"{file}: it is not valid TOML: {error}. Nothing was changed.") from None
+    section, _, name = key.partition(".")
+    table = document.setdefault(section, tomlkit.table())
+    if not isinstance(table, dict):
+        raise DriftError(f"{file}: {section} should be a table. Nothing was changed.")
+    if value is None:
+        table.pop(name, None)
+    else:
+        table[name] = value
+    file.parent.mkdir(parents=True, exist_ok=True)
+    durable.replace_file(file, tomlkit.dumps(document).encode())
+    return file
+
+
+def _entries(file: Path) -> Iterator[tuple[str, Any, str | None]]:
+    """Each key with its value, or with what is wrong."""
+    if not file.is_file():
+        return
+    import tomllib
+
+    try:
+        document = tomllib.loads(read_text(file.read_bytes()))
+    except (tomllib.TOMLDecodeError, OSError) as error:
+        yield "", None, f"it cannot be read as TOML: {error}."
+        return
+    for key, value in _flattened(document):
+        try:
+            yield key, parse_value(SETTINGS[key].form, value) if key in SETTINGS else value, None
+        except ValueError:
+            yield key, None, _wrong_form(SETTINGS[key], value)
+
+
+def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in table.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def _unknown(key: str) -> str:
+    return f"There is no setting {key}. Did you mean {nearest(key, SETTINGS)}?"
+
+
+def _wrong_form(setting: Setting, value: object) -> str:
+    return f"{setting.key} must be {setting.form.value}, not {value!r}."

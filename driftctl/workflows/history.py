@@ -1,0 +1,90 @@
+"""The index, as the rules see it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from driftctl.changes.sources import Sources
+from driftctl.journal.index import Index
+from driftctl.model.change import FileChange, Maker, Traffic
+from driftctl.model.goal import FileWork
+from driftctl.model.history import MOVE_WINDOW, Grave, Version
+from driftctl.model.source import Nature, Source
+from driftctl.model.steps import Cause
+from driftctl.text.blocks import block_prints, blocks_among, content_lines
+from driftctl.text.lines import sample_of, telling_hashes
+from driftctl.workflows.project import Project
+
+_KEPT_OF_A_FILE, _ASKED_OF_A_FILE = 64, 16
+"""Lines by which a deleted file is found again."""
+
+
+class IndexedHistory:
+    """A `History`."""
+
+    def __init__(self, project: Project, step: int) -> None:
+        self.settings = project.settings
+        self._project = project
+        self._index: Index = project.index
+        self._sources: Sources = project.sources
+        self._step = step
+        self._traffic: dict[int, Sequence[Traffic]] = {}
+
+    def source(self, path: str, blob: str) -> Source:
+        return self._sources.get(path, blob)
+
+    def current(self, path: str) -> Source | None:
+        blob = self._index.survey.blob(path)
+        return self._sources.get(path, blob) if blob else None
+
+    def versions(self, path: str) -> Sequence[Version]:
+        return self._index.ledger.versions(path, before=self._step)
+
+    def made_by_git(self, step: int, path: str) -> bool:
+        record = self._project.step(step)
+        return record.cause is Cause.GIT or path in record.by_git
+
+    def paths_changed_since(self, step: int, limit: int) -> Sequence[str]:
+        return self._index.ledger.paths_changed(step, self._step, limit)
+
+    def files_with(self, fingerprint: str, limit: int) -> Sequence[str]:
+        return self._index.survey.files_with(fingerprint, limit)
+
+    def deleted_files_like(self, source: Source) -> Sequence[Grave]:
+        votes: dict[Grave, int] = {}
+        for key in _file_keys(source, _ASKED_OF_A_FILE):
+            for grave in self._index.lineage.graves(key, before=self._step):
+                votes[grave] = votes.get(grave, 0) + 1
+        return sorted(sorted(votes, key=lambda it: (-votes[it], -it.step))[:5], key=lambda it: -it.step)
+
+    def removed_block(self, fingerprint: str) -> Grave | None:
+        # A block that is also elsewhere was there to be copied, and was never lost.
+        if len(self.files_with(fingerprint, 2)) > 1:
+            return None
+        return next(iter(self._index.lineage.graves(fingerprint, before=self._step)), None)
+
+    def traffic_around(self, step: int) -> Sequence[Traffic]:
+        if step not in self._traffic:
+            self._traffic[step] = self._index.origins.traffic(step - MOVE_WINDOW, step + MOVE_WINDOW)
+        return self._traffic[step]
+
+    def session_lines(self, session: int) -> Mapping[int, int]:
+        return self._index.origins.session_lines(session, before=self._step)
+
+    def recent_work(self, limit: int) -> Iterable[FileWork]:
+        return (file for work in self._index.origins.work(self._step - limit, self._step) for file in work.files)
+
+
+def remember_losses(index: Index, step: int, files: Sequence[FileChange]) -> None:
+    """Deleted files and removed runs of text, so that they are known if they come back."""
+    for file in files:
+        if not file.before or not file.removed or file.maker in (Maker.GIT, Maker.UNWATCHED):
+            continue
+        grave = Grave(step, file.old_path, file.before.blob)
+        if not file.after and len(file.removed) > len(file.before.lines) / 2:
+            index.lineage.add_grave(grave, _file_keys(file.before, _KEPT_OF_A_FILE))
+        if file.before.nature is Nature.TEXT:
+            for block in blocks_among(content_lines(file.old_path, file.before.text), set(file.removed)):
+                index.lineage.add_grave(grave, (fingerprint for fingerprint, _ in block_prints(block)))
+
+
+def _file_keys(source: Source, count: int) -> list[str]:
+    return [f"f{line:x}" for line in sample_of(telling_hashes(source.keys), count)]

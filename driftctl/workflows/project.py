@@ -1,0 +1,215 @@
+"""An open store: the shadow repository, the journal and the index, kept in step under one lock."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from driftctl import __version__
+from driftctl.changes.renames import pair_renames
+from driftctl.changes.sources import Sources
+from driftctl.journal.database import discard
+from driftctl.journal.events import Journal
+from driftctl.journal.index import Index
+from driftctl.model.errors import DamagedDatabase, DriftError
+from driftctl.model.progress import Observer
+from driftctl.model.settings import Settings
+from driftctl.model.steps import State, Step
+from driftctl.snapshots import shadow, store
+from driftctl.snapshots.store import INDEX, JOURNAL, SHADOW
+from driftctl.workflows.location import Location
+
+_INDEX_LAYOUT = 1
+"""Raised whenever the same history would give a different index."""
+_STEP_NAME = re.compile(r"(?P<number>[+-]?\d+)|(?P<name>last|prompt|green|now)(?:~(?P<back>\d*))?", re.ASCII)
+
+
+def is_step_name(text: str) -> bool:
+    return bool(_STEP_NAME.fullmatch(text))
+
+
+class Project:
+    def __init__(self, location: Location, settings: Settings, observer: Observer) -> None:
+        """Opens a store that exists, and brings its index up to date with the steps."""
+        manifest = store.read_manifest(location.store)
+        if not manifest or not location.has_store:
+            where = location.store if location.store_named else location.root
+            raise DriftError(f"Nothing is recorded in {where} yet. Start with `driftctl snapshot`.")
+        self.location = location
+        self.root = location.root
+        self.settings = settings
+        self.observer = observer
+        self.is_replay = manifest.replay
+        self.has_recorded = False
+        self.shadow = shadow.Shadow(location.store / SHADOW)
+        self._is_locked = False
+        with self._lock():
+            if manifest.root != self.root and not manifest.replay and not manifest.root.exists():
+                store.reattach(location.store, self.root)
+            self.journal = self._open_journal()
+            self.index = self._open_index()
+            self.sync()
+
+    def close(self) -> None:
+        self.index.db.close()
+        self.journal.db.close()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        with self._lock():
+            self.sync()
+            yield
+
+    @cached_property
+    def sources(self) -> Sources:
+        return Sources(self.shadow, self.settings.limits_parse_size, lambda *key: self.index.survey.parsed(*key))
+
+    def sync(self) -> None:
+        """Enters into the index the steps that it lacks. The shadow repository is the truth."""
+        try:
+            self._enter_new_steps()
+        except DamagedDatabase:
+            self.index.db.close()
+            self.index = self._open_index(afresh=True)
+            self._enter_new_steps()
+
+    def heal(self, damage: DamagedDatabase) -> None:
+        """Starts a damaged database afresh."""
+        with self._lock():
+            self.close()
+            self._discard(damage.path)
+            self.journal = self._open_journal()
+            self.index = self._open_index()
+            self.sync()
+
+    def last_step(self) -> int:
+        if not (last := self.index.ledger.last()):
+            raise DriftError(f"Nothing is recorded in {self.root} yet. Start with `driftctl snapshot`.")
+        return last
+
+    def step_named(self, name: str) -> int:
+        last = self.last_step()
+        if not (parts := _STEP_NAME.fullmatch(name)):
+            number = self.journal.labelled(name)
+        elif parts["number"]:
+            number = int(parts["number"][:20])
+        else:
+            number = self._step_by_role(parts["name"], 0 if parts["back"] is None else int(parts["back"][:20] or 1))
+        if number is None or not 1 <= number <= last:
+            raise DriftError(f"There is no step {name}: the steps run from 1 to {last}. See `driftctl log`.")
+        return number
+
+    def commit(self, step: int) -> str:
+        commit = self.index.ledger.commit(step)
+        assert commit, step
+        return commit
+
+    def step(self, number: int) -> Step:
+        return self.shadow.step(self.commit(number))
+
+    def state(self, step: int) -> State:
+        ledger = self.index.ledger
+        files = self.shadow.files(self.commit(step)) if step else {}
+        return State(files, ledger.permissions(step), ledger.skipped(step), self.umask())
+
+    def umask(self) -> int:
+        if (umask := self.index.ledger.umask()) is None:
+            os.umask(umask := os.umask(0o077))
+        return umask
+
+    def _step_by_role(self, name: str, back: int) -> int | None:
+        if name == "last":
+            return self.last_step() - back
+        if name == "prompt":
+            requests = self.journal.requests()
+            if back >= len(requests):
+                raise DriftError(
+                    f"There is no such prompt: {len(requests)} recorded. `snapshot --request` records one."
+                )
+            return requests[-1 - back].step
+        if name == "green":
+            raise DriftError("There is no step green: no check has passed yet.")
+        raise DriftError("`now` is the files on disk, and only `diff` takes it. Name a step from `driftctl log`.")
+
+    @contextmanager
+    def _lock(self) -> Iterator[None]:
+        if self._is_locked:
+            yield
+            return
+        with store.locked(self.location.store, self.settings.limits_lock_wait):
+            self._is_locked = True
+            try:
+                yield
+            finally:
+                self._is_locked = False
+
+    def _open_journal(self) -> Journal:
+        path = self.location.store / JOURNAL
+        try:
+            return Journal(path)
+        except DamagedDatabase:
+            self._discard(path)
+            return Journal(path)
+
+    def _open_index(self, *, afresh: bool = False) -> Index:
+        path = self.location.store / INDEX
+        key = f"{__version__} {_INDEX_LAYOUT} {self.settings.analysis_key} {self.journal.identity}"
+        if afresh:
+            discard(path)
+        try:
+            return Index(path, key)
+        except DamagedDatabase:
+            discard(path)
+            return Index(path, key)
+
+    def _discard(self, path: Path) -> None:
+        if path.name == INDEX:
+            discard(path)
+            return
+        kept = path.with_name(f"journal.damaged-{int(time.time())}.db")
+        discard(path, keep_as=kept)
+        self.observer.warn(
+            f"The journal was damaged, and is set aside as {kept}. Every step is intact, without its label and cost."
+        )
+
+    def _enter_new_steps(self) -> None:
+        ledger = self.index.ledger
+        parent = ledger.commit(ledger.last())
+        if parent == self.shadow.tip():
+            return
+        steps = self.shadow.steps_after(parent)
+        if parent and (not steps or steps[0][1].number != ledger.last() + 1):
+            raise DamagedDatabase(self.index.db.path, "The index has steps that the store does not.")
+        with self.index.db.transaction():
+            for done, (commit, step) in enumerate(steps, 1):
+                ledger.add(commit, step, pair_renames(self.shadow.changes(parent, commit), self.shadow))
+                parent = commit
+                self.observer.progress("Reading steps", done, len(steps))
+
+
+def prepare_store(location: Location, settings: Settings) -> None:
+    """Makes the project's store if it has none, or takes over the one named with --store."""
+    folder = location.store
+    manifest = store.read_manifest(folder)
+    if manifest and manifest.replay:
+        raise DriftError(
+            f"{folder} holds a replay, which cannot be added to or restored from.\n"
+            "Use `driftctl show` to get a file out of it."
+        )
+    if not location.root.is_dir():
+        raise DriftError(f"The project {location.root} is gone. If it has moved, name its new place with --repo.")
+    if manifest and manifest.root == location.root and (folder / SHADOW).is_dir():
+        return
+    if location.root.is_relative_to(folder):
+        raise DriftError(f"The store cannot be {folder}, which holds the project. Give --store another folder.")
+    store.claim(folder)
+    with store.locked(folder, settings.limits_lock_wait):
+        if manifest:
+            store.reattach(folder, location.root)
+        else:
+            store.write_manifest(folder, store.Manifest(location.root))
+        if not (folder / SHADOW).is_dir():
+            shadow.create(folder / SHADOW)

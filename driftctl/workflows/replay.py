@@ -1,0 +1,122 @@
+"""Turning git history into steps, in a store of its own."""
+
+import shutil
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from driftctl.journal.database import discard
+from driftctl.model.errors import DriftError
+from driftctl.model.finding import Finding
+from driftctl.model.progress import Observer
+from driftctl.model.settings import Settings
+from driftctl.model.steps import BASELINE, Cause, Entry, Skip, Step
+from driftctl.snapshots import commits, shadow, store
+from driftctl.snapshots.exclusions import Exclusions
+from driftctl.snapshots.store import INDEX, JOURNAL, SHADOW
+from driftctl.workflows.findings import drift
+from driftctl.workflows.location import Location
+from driftctl.workflows.project import Project
+
+
+@dataclass(frozen=True)
+class Replay:
+    store: Path
+    steps: int
+    first_commit: str
+    last_commit: str
+    skipped: Mapping[str, Skip]
+    """Every path that was skipped at any step."""
+    findings: list[Finding]
+
+
+def replay(location: Location, revisions: str, limit: int, settings: Settings, observer: Observer) -> Replay:
+    root = commits.top_level(location.root)
+    history = commits.first_parents(root, revisions, limit)
+    if not history:
+        raise DriftError(f"{revisions} holds no commit. Name a range that does, such as main~50..main.")
+    folder = location.store if location.store_named else store.default_folder(root, replay=True)
+    if (manifest := store.read_manifest(folder)) and not manifest.replay:
+        raise DriftError(f"{folder} holds live steps, which a replay would replace. Give --store a new folder.")
+    if not manifest and (folder / SHADOW).exists():
+        raise DriftError(f"{folder} may hold live steps, which a replay would replace. Give --store a new folder.")
+    store.claim(folder)
+    with store.locked(folder, settings.limits_lock_wait):
+        store.write_manifest(folder, store.Manifest(root, replay=True))
+        shutil.rmtree(folder / SHADOW, ignore_errors=True)
+        for database in (JOURNAL, INDEX):
+            discard(folder / database)
+        shadow.create(folder / SHADOW)
+        with closing(commits.Objects(root)) as objects:
+            copier = _Copier(objects, shadow.Shadow(folder / SHADOW), settings)
+            edits = commits.edits_along(root, [commit.id for commit in history])
+            for number, (commit, edit) in enumerate(zip(history, edits, strict=True), 1):
+                copier.add_step(number, commit, edit)
+                observer.progress("Copying commits", number, len(history))
+            copier.finish()
+    with closing(Project(Location(root, folder, store_named=True), settings, observer)) as project:
+        findings = list(drift(project, everything=True).shown)
+    return Replay(folder, len(history), history[0].id, history[-1].id, copier.ever_skipped, findings)
+
+
+class _Copier:
+    """Blobs are copied, never borrowed, so the steps outlive a rewritten and pruned history."""
+
+    def __init__(self, objects: commits.Objects, target: shadow.Shadow, settings: Settings) -> None:
+        self._objects = objects
+        self._target = target
+        self._settings = settings
+        self._exclusions = Exclusions(settings.secrets_patterns)
+        self._copied: dict[str, str] = {}
+        self._skipped: dict[str, Skip] = {}
+        self._tip: str | None = None
+        self.ever_skipped: dict[str, Skip] = {}
+
+    def add_step(self, number: int, commit: commits.Commit, edits: Mapping[str, Entry | None]) -> None:
+        if len(edits) > self._settings.limits_files:
+            raise DriftError(
+                f"Commit {commit.id[:10]} has {len(edits):,} files, more than limits.files. Raise that limit."
+            )
+        stored: dict[str, Entry | None] = {}
+        skipped: dict[str, Skip | None] = {}
+        for path, entry in edits.items():
+            copy = self._copy(path, entry) if entry else None
+            reason = copy if isinstance(copy, Skip) else None
+            if not isinstance(copy, Skip):
+                stored[path] = copy
+            if self._skipped.get(path) != reason:
+                skipped[path] = reason
+            if reason:
+                self._skipped[path] = self.ever_skipped[path] = reason
+            else:
+                self._skipped.pop(path, None)
+        is_first = number == BASELINE
+        step = Step(
+            number,
+            session=1,
+            time=commit.time,
+            cause=Cause.BASELINE if is_first else Cause.REPLAY,
+            actor=commit.author,
+            head=commit.id,
+            subject=commit.subject,
+            umask=0o022 if is_first else None,
+            skipped=skipped,
+        )
+        self._tip = self._target.write_commit(self._tip, self._target.write_tree(self._tip, stored), step)
+
+    def finish(self) -> None:
+        assert self._tip
+        self._target.publish(self._tip)
+
+    def _copy(self, path: str, entry: Entry) -> Entry | Skip:
+        if reason := self._exclusions.reason(path, entry.mode):
+            return reason
+        if entry.blob not in self._copied:
+            size = self._objects.size(entry.blob)
+            if size is not None and size > self._settings.limits_file_size:
+                return Skip.TOO_LARGE
+            if size is None or (content := self._objects.read(entry.blob)) is None:
+                return Skip.MISSING
+            self._copied[entry.blob] = self._target.write_blob(content)
+        return Entry(self._copied[entry.blob], entry.mode)

@@ -1,0 +1,158 @@
+"""A throw-away project under a private HOME, with driftctl run on it in processes of its own."""
+
+import importlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+
+from driftctl.cli import root
+
+# Loaded once here, so that the processes forked below start at once.
+for module in (*(f"cli.{name}" for name in root.COMMANDS), "changes.outline"):
+    importlib.import_module(f"driftctl.{module}")
+
+DRIFTCTL = (sys.executable, "-m", "driftctl")
+
+
+class Sandbox:
+    def __init__(self, base):
+        self.base = Path(base).resolve()
+        self.root = self.base / "project"
+        self.home = self.base / "home"
+        self.root.mkdir()
+        self.home.mkdir()
+        self.env = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(self.home),
+            "XDG_CONFIG_HOME": str(self.home / ".config"),
+            "LANG": "C.UTF-8",
+            "DRIFTCTL_HOME": str(self.base / "stores"),
+            "GIT_CONFIG_NOSYSTEM": "1",
+        }
+        self._notes = 0
+
+    def write(self, files):
+        """Text or bytes for each path. None deletes it."""
+        for name, content in files.items():
+            path = self.root / name
+            if content is None:
+                path.unlink()
+            else:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+    def read(self, name):
+        return (self.root / name).read_bytes().decode()
+
+    def run(self, *argv, status=0, stdin=b"", cwd=".", env=None):
+        """Any program. A status of None accepts all."""
+        words = [os.fspath(word) if isinstance(word, Path) else str(word) for word in argv]
+        done = subprocess.run(
+            words, input=stdin, cwd=self.root / cwd, env=self.env | (env or {}), capture_output=True, timeout=120
+        )
+        return _checked(done, status)
+
+    def ctl(self, *args, status=0, stdin=b"", cwd=".", env=None, prepare=None):
+        """driftctl, in a forked process. `prepare` runs in that process first."""
+        words = [str(word) for word in args]
+        with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
+            given.write(stdin)
+            given.seek(0)
+            if not (child := os.fork()):
+                _become_driftctl(words, (given, out, errors), self.root / cwd, self.env | (env or {}), prepare)
+            code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+            out.seek(0)
+            errors.seek(0)
+            return _checked(subprocess.CompletedProcess(words, code, out.read(), errors.read()), status)
+
+    def text(self, *args, **options):
+        return self.ctl(*args, **options).stdout.decode()
+
+    def error(self, *args, status=3, **options):
+        return self.ctl(*args, status=status, **options).stderr.decode()
+
+    def json(self, *args, **options):
+        return json.loads(self.ctl("--json", *args, **options).stdout)
+
+    def git(self, *args, **options):
+        identity = ("-c", "user.name=Dev", "-c", "user.email=dev@example.com", "-c", "init.defaultBranch=main")
+        return self.run("git", *identity, *args, **options)
+
+    def commit(self, files, message="work"):
+        if not (self.root / ".git").exists():
+            self.git("init")
+        self.write(files)
+        self.git("add", "-A")
+        self.git("commit", "--allow-empty", "-m", message)
+
+    def step(self, files=None, *args):
+        """Writes the files and takes a snapshot. A fault in the analysis fails the test."""
+        self.write(files or {})
+        return self.json("snapshot", *args, env={"DRIFTCTL_DEBUG": "1"})
+
+    def idle(self, steps=3):
+        """Unrelated steps, so that what follows cannot be the second half of a move."""
+        for _ in range(steps):
+            self._notes += 1
+            self.step({"notes.txt": f"note {self._notes}\n"})
+
+    def show(self, step, name):
+        return self.ctl("show", "--step", step, "--", name).stdout
+
+    @property
+    def store(self):
+        return Path(self.json("store", "path")["path"])
+
+    def shadow(self, *args):
+        return self.git("--git-dir", self.store / "shadow.git", *args).stdout
+
+    def stored(self):
+        return {os.fsdecode(name) for name in self.shadow("ls-tree", "-rz", "--name-only", "HEAD").split(b"\0") if name}
+
+    def findings(self, kind=None, state="open"):
+        found = self.json("drift", "--all", env={"DRIFTCTL_DEBUG": "1"})["findings"]
+        return [it for it in found if state in (None, it["state"]) and kind in (None, it["kind"])]
+
+    def alarms(self):
+        """The kinds of all open findings above a note."""
+        return sorted(it["kind"] for it in self.findings() if it["severity"] != "note")
+
+    def follow(self, command, **options):
+        """Runs a command as driftctl printed it, through a shell."""
+        return self.run("sh", "-c", f'driftctl() {{ "{sys.executable}" -m driftctl "$@"; }}; {command}', **options)
+
+
+def _become_driftctl(words, streams, cwd, env, prepare):
+    code = 70
+    try:
+        for number, stream in enumerate(streams):
+            os.dup2(stream.fileno(), number)
+        sys.stdin, sys.stdout, sys.stderr = (
+            open(number, mode, encoding="utf-8", closefd=False)  # noqa: SIM115
+            for number, mode in enumerate("rww")
+        )
+        os.chdir(cwd)
+        os.environ.clear()
+        os.environ.update(env)
+        if prepare:
+            prepare()
+        code = root.run(words)
+    except SystemExit as leaving:
+        code = leaving.code or 0
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(code)
+
+
+def _checked(done, status):
+    errors = done.stderr.decode(errors="replace")[-3000:]
+    assert ("Traceback" not in errors and "fault in driftctl itself" not in errors) or status is None, errors
+    assert status in (None, done.returncode), f"{done.args}: exit {done.returncode}\n{errors}"
+    return done
