@@ -60,7 +60,7 @@ def edits_along(folder: Path, commits: Sequence[str]) -> Iterator[Mapping[str, E
     """For each commit, what differs from the one before it in the list. For the first, everything."""
     yield files_at(folder, commits[0])
     pairs = "".join(f"{commit} {parent}\n" for parent, commit in pairwise(commits))
-    output = git.run(folder, "diff-tree", "--stdin", "-rz", "--always", "--no-renames", stdin=pairs.encode())
+    output = git.run(folder, "diff-tree", "--stdin", "-r", "-z", "--always", "--no-renames", stdin=pairs.encode())
     parts = iter(git.fields(output))
     edits: dict[str, Entry | None] | None = None
     for part in parts:
