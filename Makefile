@@ -1,0 +1,53 @@
+# Every target sets up .venv first. To choose the interpreter: make test PYTHON=python3.13
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/installed
+LINTERS := $(VENV)/linters
+PLAY := $(BIN)/python fixtures/demo/play.py --driftctl $(BIN)/driftctl
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+# An interpreter that is asked for by name replaces a venv that another one made.
+ifneq ($(origin PYTHON),file)
+ifneq ($(PYTHON),$(shell cat $(INSTALLED) 2>/dev/null))
+.PHONY: $(INSTALLED)
+endif
+endif
+
+.PHONY: demo test lint man readme clean
+
+demo: $(INSTALLED)
+	@$(PLAY)
+
+test: $(INSTALLED)
+	$(BIN)/pytest -n auto
+
+lint: $(LINTERS)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+man: $(INSTALLED)
+	$(BIN)/python man/generate.py
+
+readme: $(INSTALLED)
+	$(PLAY) --update README.md
+
+clean:
+	rm -rf $(VENV) dist .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
+
+$(INSTALLED): pyproject.toml
+	@"$(PYTHON)" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+		found=$$("$(PYTHON)" --version 2>&1) || found="not found"; \
+		echo "driftctl needs Python 3.11 or later, and $(PYTHON) is $$found." >&2; \
+		echo "Name another: make $(MAKECMDGOALS) PYTHON=python3.13" >&2; \
+		exit 1; }
+	@echo "Setting up $(VENV) ..." >&2
+	@"$(PYTHON)" -m venv --clear $(VENV)
+	@$(PIP) --editable '.[test]'
+	@echo "$(PYTHON)" > $@
+
+$(LINTERS): $(INSTALLED)
+	@$(PIP) --editable '.[lint]'
+	@touch $@
