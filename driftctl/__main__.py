@@ -1,9 +1,12 @@
 """The entry point."""
 
+import gc
 import sys
 
 
 def main() -> None:
+    # Analysis makes millions of small objects and no cycles, and the collector would scan them over and over.
+    gc.set_threshold(200_000, 20, 100)
     from driftctl.cli.root import run
 
     sys.exit(run(sys.argv[1:]))

@@ -1,9 +1,10 @@
 """Versions of files, read and parsed no sooner and no more often than is needed."""
 
 import pickle
-from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Mapping, Sequence, Set
 from functools import cached_property
+from operator import itemgetter
 from typing import Protocol
 
 from driftctl.changes.languages import Language, language_of
@@ -15,7 +16,7 @@ from driftctl.model.steps import LINK, Entry
 from driftctl.text.blocks import block_prints, content_lines
 from driftctl.text.decoding import as_utf8
 from driftctl.text.lexer import lex
-from driftctl.text.lines import keys_of, split_lines
+from driftctl.text.lines import import_lines, keys_of, split_lines
 from driftctl.text.shapes import shape_prints
 
 _CACHED_BYTES = 4 << 20
@@ -66,10 +67,18 @@ class FileVersion:
         return outline(self.path, self.raw, self.grammar)
 
     @cached_property
-    def prints(self) -> Sequence[tuple[str, int]]:
+    def prints(self) -> Sequence[tuple[int, int]]:
         if self.nature is Nature.TEXT:
             return block_prints(content_lines(self.path, self.text))
         return shape_prints(self.code)
+
+    @cached_property
+    def print_counts(self) -> Mapping[int, int]:
+        return Counter(map(itemgetter(0), self.prints))
+
+    @cached_property
+    def imports(self) -> Set[int]:
+        return import_lines(self.text) if self.nature is Nature.CODE else set()
 
 
 class Sources:

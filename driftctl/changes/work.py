@@ -62,10 +62,7 @@ def name_term(name: str) -> str:
 
 
 def search_terms(source: Source) -> set[str]:
-    """What the index knows a file by: its fingerprints, names and stems."""
-    if not is_own_writing(source):
-        return set()
+    """What the index knows a file by: its stems, and in code its names."""
     names = set(NAME.findall(source.text))
-    stems = {stem for name in (*names, *NAME.findall(source.path)) for stem in stems_of_name(name)}
-    terms = {fingerprint for fingerprint, _ in source.prints}.union(map(word_term, stems))
-    return terms.union(map(name_term, names)) if source.nature is Nature.CODE else terms
+    stems = set().union(*map(stems_of_name, (*names, *NAME.findall(source.path))))
+    return {*map(word_term, stems), *map(name_term, names if source.nature is Nature.CODE else ())}

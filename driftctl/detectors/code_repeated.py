@@ -1,6 +1,6 @@
 """New code repeats code that is still there, even with names changed."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 
 from driftctl.detectors.copies import Copy, NewCode
@@ -41,12 +41,12 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
 
 def resolves(finding: Finding, change: StepChange, history: History) -> bool:
     """Less than half of what the two had in common is still there twice."""
-    if finding.step == change.number:
+    files = filter(None, map(change.by_path.get, finding.watched))
+    if finding.step == change.number or not any(hunk.old for file in files for hunk in file.hunks):
         return False
-    sources = filter(None, map(history.current, finding.watched))
-    counts = Counter(fingerprint for source in sources for fingerprint, _ in source.prints)
+    sources = list(filter(None, map(history.current, finding.watched)))
     prints = finding.evidence["prints"]
-    return sum(counts[fingerprint] > 1 for fingerprint in prints) < len(prints) / 2
+    return sum(sum(source.print_counts.get(it, 0) for source in sources) > 1 for it in prints) < len(prints) / 2
 
 
 def _likely_originals(new: NewCode, history: History) -> Iterator[Source]:
@@ -61,15 +61,14 @@ def _likely_originals(new: NewCode, history: History) -> Iterator[Source]:
                 votes[path] += 1 / len(holders[fingerprint])
         votes.pop(source.path, None)
         chosen.update(dict.fromkeys(sorted(votes, key=lambda path: (-votes[path], path))[:_FILES_FOR_A_STRETCH]))
-    own = Counter(fingerprint for fingerprint, _ in source.prints)
-    if any(own[fingerprint] > 1 for fingerprint in prints):
+    if any(source.print_counts[fingerprint] > 1 for fingerprint in prints):
         yield source
     for other in filter(None, map(history.current, chosen)):
         if other.nature is source.nature:
             yield other
 
 
-def _shared_prints(copy: Copy, source: Source) -> list[str]:
+def _shared_prints(copy: Copy, source: Source) -> list[int]:
     """Of those that lie wholly inside the copy, a few from all along it."""
     if source.nature is Nature.CODE:
         starts = source.code.starts

@@ -11,7 +11,7 @@ from driftctl.model.settings import Settings
 from driftctl.model.source import Function, Nature, Source
 from driftctl.text.blocks import blocks_among, content_lines, token_count
 from driftctl.text.lexer import CONTROL, LITERAL, NAME
-from driftctl.text.lines import import_lines, is_telling, runs
+from driftctl.text.lines import is_telling, runs
 from driftctl.text.shapes import Alignment, agreement, alignments
 
 _DATA_LINE = re.compile(rf"(?:[{LITERAL},:=()\[\]{{}}.;*&?<>|-]|{NAME}(?!\())*")
@@ -55,7 +55,7 @@ class NewCode:
         for function in {self._owners.get(line) for line in lines}:
             if function and self._is_one_liner(function):
                 lines.difference_update(_span(function))
-        return lines - import_lines(self.source.lines)
+        return lines - self.source.imports
 
     def copies_of(self, other: Source) -> Iterator[Copy]:
         if other.nature is not Nature.CODE:

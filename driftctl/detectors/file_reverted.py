@@ -13,7 +13,7 @@ from driftctl.text.words import name_steps
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
     for file in change.blamed:
-        if not file.before or not file.after or file.path != file.old_path:
+        if not file.before or not file.after or file.path != file.old_path or not history.has_seen(file.after.blob):
             continue
         if Nature.FOREIGN in (file.before.nature, file.after.nature) or not (steps := _steps_since(file, history)):
             continue

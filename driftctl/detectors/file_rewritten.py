@@ -9,7 +9,7 @@ from driftctl.model.finding import Finding, Kind, Severity, diff_command
 from driftctl.model.history import MOVE_WINDOW, History
 from driftctl.model.source import Nature, Source
 from driftctl.model.steps import LINK, Status
-from driftctl.text.lines import import_lines, is_telling
+from driftctl.text.lines import is_telling
 
 _FEWEST_LINES = 5
 """Smaller files, such as a package's `__init__.py`, are alike by convention."""
@@ -67,12 +67,11 @@ def _same_content(new: Source, step: int, history: History) -> Finding | None:
 
 def _own_lines(source: Source) -> set[str]:
     """Without the imports and the licence header that any two files share."""
-    imports = import_lines(source.lines)
     is_code = source.nature is Nature.CODE
     return {
         key
         for line, key in enumerate(source.keys)
-        if is_telling(key) and line not in imports and (not is_code or source.code.shape_of(line))
+        if is_telling(key) and line not in source.imports and (not is_code or source.code.shape_of(line))
     }
 
 

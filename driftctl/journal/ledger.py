@@ -17,6 +17,7 @@ CREATE TABLE changes (
 ) WITHOUT ROWID;
 CREATE INDEX changes_by_path ON changes (path);
 CREATE INDEX changes_by_old_path ON changes (renamed_from) WHERE renamed_from IS NOT NULL;
+CREATE INDEX changes_by_blob ON changes (blob);
 CREATE TABLE files (path PATH_BLOB PRIMARY KEY, blob TEXT, mode INTEGER, stamp TEXT) WITHOUT ROWID;
 CREATE TABLE permissions (path PATH_BLOB, step INTEGER, value INTEGER, PRIMARY KEY (path, step)) WITHOUT ROWID;
 CREATE TABLE skips (path PATH_BLOB, step INTEGER, value TEXT, PRIMARY KEY (path, step)) WITHOUT ROWID
@@ -80,6 +81,9 @@ class Ledger:
         rows = self._db.rows(f"{select} path = ? AND step < ?", encode(path), before)
         rows += self._db.rows(f"{select} renamed_from = ? AND step < ?", encode(path), before)
         return [Version(row[0], _change(row[1:])) for row in sorted(rows, key=lambda row: row[0])]
+
+    def has_blob(self, blob: str, before: int) -> bool:
+        return bool(self._db.row("SELECT 1 FROM changes WHERE blob = ? AND step < ? LIMIT 1", blob, before))
 
     def paths_changed(self, after: int, through: int, limit: int) -> list[str]:
         return self._db.column(

@@ -21,7 +21,7 @@ CREATE INDEX function_events_by_step ON function_events (step);
 CREATE TABLE removals (identity TEXT PRIMARY KEY, born INTEGER, step INTEGER, function JSON_TEXT);
 CREATE TABLE removal_keys (key INTEGER, identity TEXT, PRIMARY KEY (key, identity)) WITHOUT ROWID;
 CREATE TABLE graves (
-    key TEXT, step INTEGER, path PATH_BLOB, blob TEXT, PRIMARY KEY (key, step, path)
+    key INTEGER, step INTEGER, path PATH_BLOB, blob TEXT, PRIMARY KEY (key, step, path)
 ) WITHOUT ROWID
 """
 _CANDIDATES = 10
@@ -105,11 +105,11 @@ class Lineage:
     def forget_removal(self, identity: str) -> None:
         self._db.run("DELETE FROM removals WHERE identity = ?", identity)
 
-    def add_grave(self, grave: Grave, keys: Iterable[str]) -> None:
+    def add_grave(self, grave: Grave, keys: Iterable[int]) -> None:
         rows = ((key, grave.step, encode(grave.path), grave.blob) for key in keys)
         self._db.many("INSERT OR IGNORE INTO graves VALUES (?, ?, ?, ?)", rows)
 
-    def graves(self, key: str, before: int) -> list[Grave]:
+    def graves(self, key: int, before: int) -> list[Grave]:
         sql = "SELECT step, path, blob FROM graves WHERE key = ? AND step < ? ORDER BY step DESC, path LIMIT ?"
         return [Grave(*row) for row in self._db.rows(sql, key, before, _CANDIDATES)]
 

@@ -3,7 +3,7 @@
 import json
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import groupby
+from itertools import chain, groupby, repeat, starmap
 from typing import NamedTuple
 
 from driftctl.journal.database import Database
@@ -42,7 +42,7 @@ class Origins:
 
     def of(self, path: str, count: int) -> list[int]:
         runs = self._db.value("SELECT runs FROM origins WHERE path = ?", encode(path)) or []
-        origins = [origin for origin, length in runs for _ in range(length)]
+        origins = list(chain.from_iterable(starmap(repeat, runs)))
         return origins if len(origins) == count else [0] * count
 
     def put(self, path: str, origins: Sequence[int]) -> None:
@@ -90,6 +90,7 @@ class Origins:
             (
                 (added.get(it, 0), alive.get(it, 0), step if alive.get(it, 0) < added.get(it, 0) else None, it)
                 for it in {*added, *alive}
+                if added.get(it) or alive.get(it)
             ),
         )
 

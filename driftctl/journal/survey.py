@@ -5,9 +5,14 @@ from collections.abc import Callable, Set
 from driftctl.journal.database import Database
 from driftctl.model.paths import encode
 
-# FTS5 serves as an inverted index: it takes terms in bulk far quicker than a table with a row for each.
+# Fingerprints are asked for at every step, and an edit changes few of them, so each has a row. Words are many and
+# seldom asked for: FTS5 takes them in bulk, a file at a time, some steps after the file changed.
 SCHEMA = """
-CREATE TABLE surveyed (id INTEGER PRIMARY KEY AUTOINCREMENT, path PATH_BLOB UNIQUE, blob TEXT, lines INTEGER);
+CREATE TABLE surveyed (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, path PATH_BLOB UNIQUE, blob TEXT, lines INTEGER, words_blob TEXT
+);
+CREATE INDEX surveyed_behind ON surveyed (id) WHERE words_blob IS NOT blob;
+CREATE TABLE prints (print INTEGER, file INTEGER, PRIMARY KEY (print, file)) WITHOUT ROWID;
 CREATE VIRTUAL TABLE terms USING fts5(body, content='', detail=none, columnsize=0, tokenize="ascii tokenchars '_'");
 CREATE VIRTUAL TABLE term_counts USING fts5vocab(terms, row);
 CREATE TABLE parsed (path PATH_BLOB, blob TEXT, result BLOB, PRIMARY KEY (path, blob))
@@ -15,25 +20,20 @@ CREATE TABLE parsed (path PATH_BLOB, blob TEXT, result BLOB, PRIMARY KEY (path, 
 
 
 class Survey:
-    """It covers the project's own writing only."""
+    """It covers the project's own writing only. A file that is gone keeps its row, with no blob."""
 
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def add(self, path: str, blob: str, lines: int, terms: Set[str]) -> None:
-        self._db.run("INSERT INTO surveyed VALUES (NULL, ?, ?, ?)", encode(path), blob, lines)
-        self._db.run("INSERT INTO terms (rowid, body) VALUES (last_insert_rowid(), ?)", " ".join(terms))
-        self._db.put("lines", self.lines() + lines)
-
-    def remove(self, path: str, terms_of: Callable[[str, str], Set[str]]) -> None:
-        """The index keeps no text, so it must be told the terms of the blob that it is to forget."""
-        if found := self._db.row("SELECT id, blob, lines FROM surveyed WHERE path = ?", encode(path)):
-            row, blob, lines = found
-            self._db.run("DELETE FROM surveyed WHERE id = ?", row)
-            self._db.run(
-                "INSERT INTO terms (terms, rowid, body) VALUES ('delete', ?, ?)", row, " ".join(terms_of(path, blob))
-            )
-            self._db.put("lines", self.lines() - lines)
+    def put(self, path: str, blob: str | None, lines: int, gained: Set[int], lost: Set[int]) -> None:
+        db = self._db
+        if not (row := db.row("SELECT id, lines FROM surveyed WHERE path = ?", encode(path))):
+            db.run("INSERT INTO surveyed VALUES (NULL, ?, NULL, 0, NULL)", encode(path))
+            row = (db.value("SELECT last_insert_rowid()"), 0)
+        db.run("UPDATE surveyed SET blob = ?, lines = ? WHERE id = ?", blob, lines, row[0])
+        db.many("DELETE FROM prints WHERE print = ? AND file = ?", ((it, row[0]) for it in lost))
+        db.many("INSERT OR IGNORE INTO prints VALUES (?, ?)", ((it, row[0]) for it in gained))
+        db.put("lines", self.lines() + lines - row[1])
 
     def blob(self, path: str) -> str | None:
         blob: str | None = self._db.value("SELECT blob FROM surveyed WHERE path = ?", encode(path))
@@ -43,22 +43,43 @@ class Survey:
         return int(self._db.get("lines", 0))
 
     def count(self) -> int:
-        return int(self._db.value("SELECT count(*) FROM surveyed"))
+        return int(self._db.value("SELECT count(blob) FROM surveyed"))
 
-    def files_with(self, term: str, limit: int) -> list[str]:
-        """The most recently changed first."""
-        hits = "SELECT rowid FROM terms WHERE terms MATCH ? ORDER BY rowid DESC LIMIT ?"
-        quoted = '"' + term.replace('"', "") + '"'
-        return self._db.column(f"SELECT path FROM surveyed WHERE id IN ({hits}) ORDER BY id DESC", quoted, limit)
+    def files_with(self, fingerprint: int, limit: int) -> list[str]:
+        sql = "SELECT path FROM prints JOIN surveyed ON id = file WHERE print = ? ORDER BY file DESC LIMIT ?"
+        return self._db.column(sql, fingerprint, limit)
+
+    def behind(self) -> list[str]:
+        """The files whose words are not entered as they now are."""
+        return self._db.column("SELECT path FROM surveyed WHERE words_blob IS NOT blob")
+
+    def enter_words(self, terms_of: Callable[[str, str], Set[str]]) -> None:
+        """FTS5 keeps no text here, so it must be told the terms of the version that it is to forget."""
+        db = self._db
+        rows = db.rows("SELECT id, path, blob, words_blob FROM surveyed WHERE words_blob IS NOT blob ORDER BY id")
+        for file, path, blob, old in rows:
+            if old:
+                db.run(
+                    "INSERT INTO terms (terms, rowid, body) VALUES ('delete', ?, ?)",
+                    file,
+                    " ".join(terms_of(path, old)),
+                )
+            if blob:
+                db.run("INSERT INTO terms (rowid, body) VALUES (?, ?)", file, " ".join(terms_of(path, blob)))
+        db.run("UPDATE surveyed SET words_blob = blob WHERE words_blob IS NOT blob")
+
+    def files_with_term(self, term: str) -> list[str]:
+        """As of when their words were entered, and without regard to case."""
+        sql = "SELECT path FROM surveyed WHERE id IN (SELECT rowid FROM terms WHERE terms MATCH ?)"
+        return self._db.column(sql, '"' + term.replace('"', "") + '"')
 
     def spread(self, term: str) -> int:
         """How many files hold a term."""
         return self._db.value("SELECT doc FROM term_counts WHERE term = lower(?)", term) or 0
 
     def parsed(self, path: str, blob: str) -> bytes | None:
-        result: bytes | None = self._db.value(
-            "SELECT result FROM parsed WHERE path = ? AND blob = ?", encode(path), blob
-        )
+        sql = "SELECT result FROM parsed WHERE path = ? AND blob = ?"
+        result: bytes | None = self._db.value(sql, encode(path), blob)
         return result
 
     def is_parsed(self, path: str, blob: str) -> bool:

@@ -40,18 +40,21 @@ class History(Protocol):
     def versions(self, path: str) -> Sequence[Version]:
         """The earlier changes to a path, renames from and to it included, oldest first."""
 
+    def has_seen(self, blob: str) -> bool:
+        """Whether any file had this content at an earlier step."""
+
     def made_by_git(self, step: int, path: str) -> bool: ...
 
     def paths_changed_since(self, step: int, limit: int) -> Sequence[str]:
         """Some of the paths that changed after that step, up to now."""
 
-    def files_with(self, fingerprint: str, limit: int) -> Sequence[str]:
+    def files_with(self, fingerprint: int, limit: int) -> Sequence[str]:
         """Paths that now hold a fingerprint."""
 
     def deleted_files_like(self, source: Source) -> Sequence[Grave]:
         """Deleted files that share lines with this one, latest first."""
 
-    def removed_block(self, fingerprint: str) -> Grave | None:
+    def removed_block(self, fingerprint: int) -> Grave | None:
         """The latest earlier removal of a run of text lines."""
 
     def traffic_around(self, step: int) -> Sequence[Traffic]:

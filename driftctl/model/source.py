@@ -1,7 +1,7 @@
 """One version of one file, as the rules see it."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol
@@ -108,8 +108,14 @@ class Source(Protocol):
     @property
     def outline(self) -> Outline: ...
     @property
-    def prints(self) -> Sequence[tuple[str, int]]:
+    def prints(self) -> Sequence[tuple[int, int]]:
         """Fingerprints for finding copies, each with the line where it starts."""
+
+    @property
+    def print_counts(self) -> Mapping[int, int]: ...
+    @property
+    def imports(self) -> Set[int]:
+        """The lines that import something."""
 
 
 def is_own_writing(source: Source | None) -> bool:

@@ -2,10 +2,11 @@
 
 import re
 import zlib
+from array import array
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 from itertools import groupby
 
-from driftctl.model.paths import encode
 from driftctl.text.lines import import_lines
 
 BLOCK_LINES = 6
@@ -20,28 +21,27 @@ def is_prose(path: str) -> bool:
     return path.lower().endswith(_PROSE)
 
 
+@lru_cache(maxsize=8)
 def content_lines(path: str, text: str, *, imports: bool = False) -> list[tuple[int, str]]:
     """Numbered and stripped, without blanks and comments. Imports are left out unless they are asked for."""
-    lines = _COMMENT_SPAN.sub(lambda span: "\n" * span[0].count("\n"), text).split("\n")
-    comment = _PROSE_COMMENT if is_prose(path) else _COMMENT
-    left_out = set() if imports or is_prose(path) else import_lines(lines)
+    text = _COMMENT_SPAN.sub(lambda span: "\n" * span[0].count("\n"), text)
+    is_comment = (_PROSE_COMMENT if is_prose(path) else _COMMENT).match
+    left_out = set() if imports or is_prose(path) else import_lines(text)
     return [
-        (number, " ".join(line.split()))
-        for number, line in enumerate(lines)
-        if line.strip() and number not in left_out and not comment.match(line)
+        (number, line)
+        for number, line in enumerate(map(str.strip, text.split("\n")))
+        if line and number not in left_out and not is_comment(line)
     ]
 
 
-def block_prints(content: Sequence[tuple[int, str]]) -> list[tuple[str, int]]:
-    """A fingerprint for every run of BLOCK_LINES lines that are not mostly the same line."""
-    texts = [text for _, text in content]
-    found = []
-    for at in range(len(texts) - BLOCK_LINES + 1):
-        window = texts[at : at + BLOCK_LINES]
-        if len(set(window)) > BLOCK_LINES // 2:
-            raw = encode("\n".join(window))
-            found.append((f"b{zlib.crc32(raw):x}x{len(raw):x}", content[at][0]))
-    return found
+def block_prints(content: Sequence[tuple[int, str]]) -> list[tuple[int, int]]:
+    """A fingerprint for each run of BLOCK_LINES lines, with its first line. Unlike those of code, it is negative."""
+    hashes = array("I", [zlib.crc32(text.encode(errors="replace")) for _, text in content]).tobytes()
+    size = 4 * BLOCK_LINES
+    windows = (hashes[at : at + size] for at in range(0, len(hashes) - size + 1, 4))
+    return [
+        (~(zlib.crc32(it) << 16 | it[0] << 8 | it[-1]), line) for it, (line, _) in zip(windows, content, strict=False)
+    ]
 
 
 def blocks_among(content: Sequence[tuple[int, str]], lines: Collection[int]) -> list[list[tuple[int, str]]]:

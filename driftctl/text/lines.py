@@ -13,12 +13,13 @@ _IDIOM = re.compile(
     r"|return(?:None|nil|null|err|[Tt]rue|[Ff]alse)?)?\W*"
 )
 _IMPORT = re.compile(
-    r"""\s*(?: import\b(?!\s*[.=]) | from\s+\S+\s+import\b | (?:pub(?:\(\w+\))?\s+)?(?:use|mod)\s+[\w{:\\]
-      | (?:using|package|extern\s+crate)\s+[\w.]+(?:\s+[\w.]+)?\s*;?\s*$ | \#\s*include\b | @import\b
-      | (?:require|include)(?:_once|_relative)?\b\s*[("'] | export\s.*\sfrom\s+["'] | \}\s*from\s+["']
-      | (?:const|let|var|local)\s[^=]*=\s*require\b )""",
+    r"""\n[ \t]*+(?: import\b(?![ ]*[.=]) | from[ ]+\S+[ ]+import\b | (?:pub(?:\(\w+\))?[ ]+)?use[ ]+[\w{:\\]
+      | (?:using|package|extern[ ]crate|(?:pub[ ])?mod)[ ]+[\w.]+(?:[ ]+[\w.]+)?[ ]*;?\r?(?![^\n])
+      | \#[ ]*include\b | @import\b | (?:require|include)(?:_once|_relative)?\b[ ]*[("']
+      | export[ ][^\n]*[ ]from[ ]+["'] | \}[ ]*from[ ]+["'] | (?:const|let|var|local)[ ][^=\n]*=[ ]*require\b )""",
     re.VERBOSE,
 )
+_LONGEST_IMPORT = 300
 
 
 def keys_of(raw: bytes) -> list[str]:
@@ -55,13 +56,20 @@ def telling_hashes(keys: Iterable[str]) -> frozenset[int]:
     return frozenset(key_hash(key) for key in keys if is_telling(key))
 
 
-def import_lines(lines: Sequence[str]) -> set[int]:
+def import_lines(text: str) -> set[int]:
     """With the lines that a bracketed import runs on to."""
-    found, depth = set(), 0
-    for number, line in enumerate(lines):
-        if depth > 0 or _IMPORT.match(line):
+    text = f"\n{text}\n"
+    found: set[int] = set()
+    line = counted = 0
+    for start in (match.start() for match in _IMPORT.finditer(text)):
+        line += text.count("\n", counted, start)
+        counted, depth = start, 0
+        for number in range(line, line + _LONGEST_IMPORT):
             found.add(number)
-            depth = max(0, depth + line.count("(") + line.count("{") - line.count(")") - line.count("}"))
+            row = text[start : (start := text.find("\n", start + 1))]
+            depth += row.count("(") + row.count("{") - row.count(")") - row.count("}")
+            if depth <= 0 or start < 0:
+                break
     return found
 
 

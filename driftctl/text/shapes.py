@@ -16,15 +16,12 @@ _GAP_LINES = 2
 _PLACES = 12
 
 
-def shape_prints(code: Code) -> list[tuple[str, int]]:
+def shape_prints(code: Code) -> list[tuple[int, int]]:
     """A fingerprint for the WINDOW tokens at the start of each line."""
-    shape, starts = code.shape, code.starts
-    last = len(shape) - WINDOW
-    return [
-        (f"p{zlib.crc32(shape[start : start + WINDOW].encode()):x}", line)
-        for line, start in enumerate(starts[:-1])
-        if start <= last and start < starts[line + 1]
-    ]
+    shape = code.shape.encode("utf-16-le")
+    last = len(code.shape) - WINDOW
+    lines = {start: line for line, start in enumerate(code.starts) if start <= last}
+    return [(zlib.crc32(shape[2 * start : 2 * (start + WINDOW)]), line) for start, line in lines.items()]
 
 
 @dataclass(frozen=True)

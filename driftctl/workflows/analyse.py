@@ -12,18 +12,18 @@ from dataclasses import replace
 
 from driftctl import detectors
 from driftctl.changes.flow import file_changes
-from driftctl.changes.work import describe_work, search_terms
+from driftctl.changes.work import describe_work
 from driftctl.detectors import request_repeated
 from driftctl.model.change import FileChange, Maker, StepChange
 from driftctl.model.errors import DamagedDatabase, DatabaseFailure, DriftError
 from driftctl.model.finding import Finding, Standing, function_watch
 from driftctl.model.history import MOVE_WINDOW
-from driftctl.model.source import is_own_writing
 from driftctl.model.steps import BASELINE, Cause, Change, Skip, Step
 from driftctl.snapshots.store import LOCK_POLL
 from driftctl.workflows.history import IndexedHistory, remember_losses
 from driftctl.workflows.identity import Identities
 from driftctl.workflows.project import Project
+from driftctl.workflows.survey import enter_words, survey_changes
 from driftctl.workflows.survival import LineOrigins
 
 _TURN = 1.0
@@ -116,6 +116,7 @@ class Analysis:
         self._guarded(step, lambda: self._survey(changes), lambda: None)
         self._advance(len(changes))
         if len(changes) < batch:
+            enter_words(index.survey, self._project.sources)
             index.db.put("baseline_done", 0)
             index.origins.add_work(step, [])
             return True
@@ -132,7 +133,7 @@ class Analysis:
 
         def pass_over() -> None:
             for change in changes:
-                index.survey.remove(change.old_path, lambda *_: set())
+                index.survey.put(change.old_path, None, 0, set(), set())
                 index.lineage.track(change.old_path, None)
             index.origins.add_work(step, [])
 
@@ -170,12 +171,7 @@ class Analysis:
         return not worked or time.monotonic() < self._deadline
 
     def _survey(self, changes: Sequence[Change]) -> None:
-        survey, sources = self._project.index.survey, self._project.sources
-        for path in (change.old_path for change in changes if change.before):
-            survey.remove(path, lambda *version: search_terms(sources.get(*version)))
-        for change in changes:
-            if change.after and is_own_writing(source := sources.of(change.path, change.after)):
-                survey.add(source.path, source.blob, len(source.lines), search_terms(source))
+        survey_changes(self._project.index.survey, self._project.sources, changes)
 
     def _judge(self, step: Step, changes: Sequence[Change]) -> None:
         project, index = self._project, self._project.index

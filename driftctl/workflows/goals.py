@@ -20,6 +20,7 @@ from driftctl.workflows.analyse import catch_up
 from driftctl.workflows.location import Location
 from driftctl.workflows.project import Project
 from driftctl.workflows.steps import sessions
+from driftctl.workflows.survey import enter_words
 
 SET_BY_COMMAND = "goal set"
 _LONGEST_FILE = 1 << 20
@@ -128,6 +129,8 @@ def tree(project: Project, *, session: int | None = None, everything: bool = Fal
     """By default, the steps that the current goal applies to."""
     sessions(project, only=session)
     catch_up(project)
+    with project.locked(), project.index.db.transaction():
+        enter_words(project.index.survey, project.sources)
     goals = Goals(project)
     steps = project.index.origins.work(1, project.last_step())
 

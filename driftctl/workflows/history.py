@@ -38,6 +38,9 @@ class IndexedHistory:
     def versions(self, path: str) -> Sequence[Version]:
         return self._index.ledger.versions(path, before=self._step)
 
+    def has_seen(self, blob: str) -> bool:
+        return self._index.ledger.has_blob(blob, before=self._step)
+
     def made_by_git(self, step: int, path: str) -> bool:
         record = self._project.step(step)
         return record.cause is Cause.GIT or path in record.by_git
@@ -45,7 +48,7 @@ class IndexedHistory:
     def paths_changed_since(self, step: int, limit: int) -> Sequence[str]:
         return self._index.ledger.paths_changed(step, self._step, limit)
 
-    def files_with(self, fingerprint: str, limit: int) -> Sequence[str]:
+    def files_with(self, fingerprint: int, limit: int) -> Sequence[str]:
         return self._index.survey.files_with(fingerprint, limit)
 
     def deleted_files_like(self, source: Source) -> Sequence[Grave]:
@@ -55,7 +58,7 @@ class IndexedHistory:
                 votes[grave] = votes.get(grave, 0) + 1
         return sorted(sorted(votes, key=lambda it: (-votes[it], -it.step))[:5], key=lambda it: -it.step)
 
-    def removed_block(self, fingerprint: str) -> Grave | None:
+    def removed_block(self, fingerprint: int) -> Grave | None:
         # A block that is also elsewhere was there to be copied, and was never lost.
         if len(self.files_with(fingerprint, 2)) > 1:
             return None
@@ -86,5 +89,5 @@ def remember_losses(index: Index, step: int, files: Sequence[FileChange]) -> Non
                 index.lineage.add_grave(grave, (fingerprint for fingerprint, _ in block_prints(block)))
 
 
-def _file_keys(source: Source, count: int) -> list[str]:
-    return [f"f{line:x}" for line in sample_of(telling_hashes(source.keys), count)]
+def _file_keys(source: Source, count: int) -> list[int]:
+    return sample_of(telling_hashes(source.keys), count)

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 
 from driftctl.journal.index import Index
 from driftctl.journal.origins import GoneLine
 from driftctl.model.change import FileChange, Maker, Traffic
 from driftctl.model.history import MOVE_WINDOW
 from driftctl.model.source import Nature, Source, is_own_writing
-from driftctl.text.lines import import_lines, is_substantial, is_telling, key_hash, runs, telling_hashes
+from driftctl.text.lines import is_substantial, is_telling, key_hash, runs, telling_hashes
 from driftctl.workflows.project import Project
 
 
@@ -20,7 +21,7 @@ def traffic_of(step: int, file: FileChange) -> Traffic:
             return frozenset([key_hash(source.blob)])
         if not source or not lines:
             return frozenset()
-        imports = import_lines(source.lines) if source.nature is Nature.CODE else set()
+        imports = source.imports
         return telling_hashes(source.keys[n] for n in lines if n not in imports) or telling_hashes(
             source.keys[n] for n in lines
         )
@@ -52,8 +53,8 @@ class LineOrigins:
             if file.after:
                 self._new[file.path] = self._carried(file, old)
         # Counting what is there, rather than what was removed, stays right when a formatter joins or splits lines.
-        self._alive.update(origin for lines in self._new.values() for origin in lines)
-        self._alive.subtract(origin for lines in old.values() for origin in lines)
+        self._alive.update(chain.from_iterable(self._new.values()))
+        self._alive.subtract(Counter(chain.from_iterable(old.values())))
         removed = Counter(old[file.old_path][line] for file in files for line in file.removed)
         self._added.update({origin: count + removed[origin] for origin, count in self._alive.items()})
         lost = {file.old_path: self._lose(file, old[file.old_path]) for file in files if file.before}

@@ -1,0 +1,81 @@
+"""Time and memory of `driftctl replay` on a whole history, beside tree-sitter alone on its blobs of one language.
+
+python benchmarks/replay.py CLONE [--suffix py]
+"""
+
+import argparse
+import importlib
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import tree_sitter
+
+from driftctl.changes.languages import language_of
+
+
+def git(clone: Path, *args: str, stdin: bytes = b"") -> bytes:
+    return subprocess.run(["git", "-C", clone, *args], input=stdin, capture_output=True, check=True).stdout
+
+
+def parse_seconds(clone: Path, suffix: str) -> tuple[int, float]:
+    """Each distinct blob is parsed once, and only the parsing is timed."""
+    language = language_of(f"x.{suffix}", b"")
+    assert language, f"No grammar reads .{suffix}"
+    module, _, function = language.grammar.partition(".")
+    parser = tree_sitter.Parser(
+        tree_sitter.Language(getattr(importlib.import_module(f"tree_sitter_{module}"), function)())
+    )
+    rows = git(clone, "log", "--first-parent", "-m", "--raw", "--no-abbrev", "--no-renames", "--format=").splitlines()
+    blobs = {row.split()[3] for row in rows if row.endswith(f".{suffix}".encode())} - {b"0" * 40}
+    output = git(clone, "cat-file", "--batch", stdin=b"\n".join(blobs))
+    seconds, at = 0.0, 0
+    while at < len(output):
+        header = output[at : (at := output.index(b"\n", at) + 1)].split()
+        if len(header) == 3:
+            content = output[at : (at := at + int(header[2]) + 1) - 1]
+            start = time.perf_counter()
+            parser.parse(content)
+            seconds += time.perf_counter() - start
+    return len(blobs), seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("clone", type=Path)
+    parser.add_argument("--suffix", default="py")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as store:
+        start = time.perf_counter()
+        command = [
+            sys.executable,
+            "-m",
+            "driftctl",
+            "replay",
+            "--json",
+            "--max",
+            "0",
+            "-C",
+            args.clone,
+            "--store",
+            store,
+        ]
+        result = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+        seconds = time.perf_counter() - start
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    count, parsing = parse_seconds(args.clone, args.suffix)
+    alarms = [it for it in result["findings"] if it["severity"] != "note"]
+    print(dict(Counter(it["kind"] for it in alarms)))
+    print(f"warnings or errors on {len({it['step'] for it in alarms})} of {result['steps']} commits")
+    print(
+        f"replay {seconds:.1f} s, {peak / 1e6:.0f} MB; parsing {count} blobs {parsing:.1f} s; ratio {seconds / parsing:.1f}"
+    )
+
+
+if __name__ == "__main__":
+    main()
