@@ -22,9 +22,16 @@ def _remember(context: click.Context, option: click.Parameter, value: object) ->
         setattr(context.ensure_object(Invocation), option.name, value)
 
 
+class _Folder(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "":  # An unset shell variable must not come to mean the current folder.
+            self.fail("it is empty.", param, ctx)
+        return super().convert(value, param, ctx)
+
+
 def _shared_options() -> list[click.Option]:
     shared: dict[str, Any] = {"expose_value": False, "callback": _remember}
-    folder: dict[str, Any] = {"type": click.Path(path_type=Path), "metavar": "DIR", **shared}
+    folder: dict[str, Any] = {"type": _Folder(path_type=Path), "metavar": "DIR", **shared}
     return [
         click.Option(["-C", "--repo"], help="The project. By default, the one around the current folder.", **folder),
         click.Option(["--store"], help="The store. By default, the project's own.", **folder),

@@ -41,6 +41,7 @@ class Invocation:
         """`writes` is for commands that record steps, which a replay cannot take. `create` also makes a store."""
         from driftctl.workflows.project import Project, prepare_store
 
+        is_new = create and not self.location.has_store
         if create or (writes and self.location.has_store):
             refuse_wide_root(self.location.root)
             prepare_store(self.location, self.configuration.settings)
@@ -52,6 +53,10 @@ class Invocation:
                 if project.has_recorded:
                     raise DriftError(f"{damage} It was started afresh, and the step is recorded.") from damage
                 raise Healed(str(damage)) from damage
+            except (DriftError, OSError, KeyboardInterrupt):
+                if is_new:
+                    project.disown_if_unused()
+                raise
 
     def paths(self, arguments: Sequence[str]) -> list[str]:
         return [self.location.path(argument) for argument in arguments]

@@ -14,6 +14,7 @@ from driftctl.cli.base import Group
 from driftctl.cli.invocation import Healed, Invocation
 from driftctl.model.errors import DriftError
 from driftctl.text.words import nearest
+from driftctl.views.terminal import silence
 
 COMMANDS = (
     "snapshot",
@@ -42,6 +43,12 @@ class _Root(Group):
         if ctx.resilient_parsing:
             return None
         raise click.UsageError(f"There is no command {cmd_name!r}. Did you mean {nearest(cmd_name, COMMANDS)}?", ctx)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except BrokenPipeError:  # From --help or --version.
+            ctx.exit()
 
     def invoke(self, ctx: click.Context) -> None:
         # click would turn a closed pipe into exit status 1, which means findings.
@@ -75,7 +82,7 @@ def run(arguments: Sequence[str]) -> int:
             _run(arguments, invocation)
         sys.stdout.flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        silence(sys.stdout)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return 2
@@ -110,7 +117,7 @@ def _fail(invocation: Invocation, message: str, status: int) -> int:
     try:
         sys.stdout.flush()
     except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        silence(sys.stdout)
     with suppress(OSError):
         invocation.terminal.say(f"driftctl: {message}")
     return status

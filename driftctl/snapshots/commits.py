@@ -31,6 +31,9 @@ def top_level(folder: Path) -> Path:
 
 def first_parents(folder: Path, revisions: str, limit: int) -> list[Commit]:
     """The latest commits of a range, oldest first. A limit of 0 is none."""
+    if revisions == "HEAD" and not git.ask(folder, "rev-parse", "--verify", "HEAD"):
+        return []
+    limit = min(limit, 2**31 - 1)  # git counts in 32 bits.
     options = ["--first-parent", "--encoding=UTF-8", "-z", "--format=%H%x00%ct%x00%an%x00%s"]
     output = git.run(folder, "log", *options, *([f"-{limit}"] if limit else []), "--end-of-options", revisions, "--")
     parts = git.fields(output)

@@ -44,6 +44,15 @@ def matcher(patterns: Iterable[str], source: str) -> Callable[[str], bool]:
         raise DriftError(f"{source} has a pattern that cannot be read: {error}") from error
 
 
+def is_pattern(line: str) -> bool:
+    """git passes over a line that it cannot read."""
+    try:
+        matcher([line], "")
+    except DriftError:
+        return False
+    return True
+
+
 class Exclusions:
     def __init__(self, more_secrets: Iterable[str]) -> None:
         self._is_named_secret = matcher(more_secrets, "secrets.patterns")

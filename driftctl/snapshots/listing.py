@@ -7,7 +7,7 @@ from pathlib import Path
 
 from driftctl.model.paths import encode, folder_of, is_within
 from driftctl.snapshots import git
-from driftctl.snapshots.exclusions import UNTRACKED_CLUTTER, matcher
+from driftctl.snapshots.exclusions import UNTRACKED_CLUTTER, is_pattern, matcher
 from driftctl.text.decoding import read_text
 
 _SUBMODULE = "160000"
@@ -36,7 +36,7 @@ def list_files(root: Path, shadow: Path, stores: list[Path]) -> Listing:
     lines = read_text(rules.read_bytes()).splitlines() if rules.is_file() else []
     inside = {str(store.relative_to(root)) for store in stores if store.is_relative_to(root)}
     if lines or inside:
-        is_ignored = matcher(lines, ".driftignore")
+        is_ignored = matcher(filter(is_pattern, lines), ".driftignore")
         listing.paths = {path for path in listing.paths if not is_ignored(path) and not is_within(path, inside)}
     return listing
 
@@ -44,7 +44,8 @@ def list_files(root: Path, shadow: Path, stores: list[Path]) -> Listing:
 def _list_folder(root: Path, prefix: str, shadow: Path, listing: Listing) -> Iterator[str]:
     """Adds one repository's files to the listing, and yields the repositories inside it."""
     folder = on_disk(root, prefix)
-    command = ("ls-files", "-zt", "--stage", "--others", "--exclude-standard")
+    # Only --killed names a repository that stands where a tracked file was.
+    command = ("ls-files", "-zt", "--stage", "--others", "--killed", "--exclude-standard")
     clutter = [f"--exclude={pattern}" for pattern in UNTRACKED_CLUTTER]
     output = git.ask(folder, *command, *clutter) if _is_ruled_by_git(folder, nested=bool(prefix)) else None
     if output is None:
@@ -56,7 +57,7 @@ def _list_folder(root: Path, prefix: str, shadow: Path, listing: Listing) -> Ite
     untracked: list[str] = []
     inner: set[str] = set()
     for row in rows:
-        if row.startswith("?"):
+        if row.startswith(("?", "K")):
             untracked.append(base + row[2:])
             continue
         facts, _, name = row.partition("\t")

@@ -100,10 +100,10 @@ class Scanner:
                 continue
             if stat.S_ISDIR(status.st_mode):
                 continue
-            if path not in listing.paths:
-                self._skip_unlisted(path)
-            elif not stat.S_ISREG(status.st_mode) and not stat.S_ISLNK(status.st_mode):
+            if not stat.S_ISREG(status.st_mode) and not stat.S_ISLNK(status.st_mode):
                 self._skip(path, Skip.SPECIAL)
+            elif path not in listing.paths:
+                self._skip_unlisted(path)
             elif reason := exclusions.reason(path, mode_of(status)):
                 self._skip(path, reason)
             elif status.st_size > self._settings.limits_file_size:

@@ -1,23 +1,36 @@
 """The shadow repository: one commit for each step, on one branch."""
 
+import hashlib
 import os
+import re
 import shutil
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import pygit2
-from pygit2.enums import ConfigLevel, DiffFind, DiffOption, ObjectType, Option, RepositoryOpenFlag
+from pygit2.enums import ConfigLevel, ObjectType, Option, RepositoryOpenFlag
 
 from driftctl.model.errors import DriftError
 from driftctl.model.paths import decode, encode
 from driftctl.model.steps import Change, Entry, Step
 from driftctl.snapshots import durable
 from driftctl.snapshots.message import format_step, parse_step
+from driftctl.snapshots.patches import patch_of
 
 _BRANCH = "refs/heads/steps"
 _FOLDER = 0o40000
 _CONFIG = "[core]\n\trepositoryformatversion = 0\n\tfilemode = true\n\tbare = true\n[gc]\n\tauto = 0\n"
+_TREE_ROW = re.compile(rb"([0-7]+) ([^\0]+)\0(.{20})", re.DOTALL)
+_COMMIT = re.compile(rb"tree (\w+)\n(?:parent (\w+)\n)?.*?\n\n(.*)", re.DOTALL)
+
+
+class _Commit(NamedTuple):
+    tree: str
+    parent: str | None
+    message: str
 
 
 def create(path: Path) -> None:
@@ -47,11 +60,14 @@ class Shadow:
             raise DriftError(f"The store's repository cannot be opened: {error}") from error
 
     def tip(self) -> str | None:
-        reference = self._repo.references.get(_BRANCH)
+        try:
+            reference = self._repo.references.get(_BRANCH)
+        except (ValueError, pygit2.GitError) as error:
+            raise self._damaged(_BRANCH) from error
         return str(reference.target) if reference else None
 
     def read(self, blob: str) -> bytes:
-        return self._object(blob).peel(pygit2.Blob).data
+        return self._object(blob)[1]
 
     def size(self, blob: str) -> int:
         try:
@@ -60,16 +76,16 @@ class Shadow:
             raise self._damaged(blob) from error
 
     def step(self, commit: str) -> Step:
-        return parse_step(self._object(commit).peel(pygit2.Commit).message)
+        return parse_step(self._commit(commit).message)
 
     def steps_after(self, known: str | None) -> list[tuple[str, Step]]:
         """Commits with their steps, oldest first. All of them, if the known commit is not on the branch."""
         found = []
         at = self.tip()
         while at and at != known:
-            commit = self._object(at).peel(pygit2.Commit)
+            commit = self._commit(at)
             found.append((at, parse_step(commit.message)))
-            at = str(commit.parent_ids[0]) if commit.parent_ids else None
+            at = commit.parent
         return found[::-1]
 
     def files(self, treeish: str) -> dict[str, Entry]:
@@ -85,25 +101,11 @@ class Shadow:
 
     def changes(self, before: str | None, after: str) -> list[Change]:
         """By path, with no renames paired."""
-        found = []
-        for delta in self._diff(before, after, DiffOption.INCLUDE_TYPECHANGE).deltas:
-            old, new = (Entry(str(it.id), int(it.mode)) if it.mode else None for it in (delta.old_file, delta.new_file))
-            path = decode(delta.new_file.raw_path)
-            found.append(Change(path, path, old, new))
-        return found
+        return sorted(self._differences(before, after, ""), key=lambda change: encode(change.path))
 
     def patches(self, before: str | None, after: str, changes: Sequence[Change]) -> Iterator[bytes]:
         """What `git apply` takes, for some of the changes between two trees."""
-        paths = {path for change in changes for path in (change.old_path, change.path)}
-        diff = self._diff(before, after, DiffOption.SHOW_BINARY | DiffOption.INDENT_HEURISTIC)
-        # libgit2 pairs renames over the whole diff, so it may only when the whole diff is wanted.
-        if any(it.path != it.old_path for it in changes) and all(
-            decode(it.new_file.raw_path) in paths for it in diff.deltas
-        ):
-            diff.find_similar(DiffFind.FIND_RENAMES)
-        for position, delta in enumerate(diff.deltas):
-            if decode(delta.new_file.raw_path) in paths and (patch := diff[position]):
-                yield patch.data
+        return (patch_of(change, self.read) for change in changes)
 
     def write_blob(self, content: bytes) -> str:
         return self._write(ObjectType.BLOB, content)
@@ -130,14 +132,15 @@ class Shadow:
         durable.replace_file(branch, f"{commit}\n".encode())
 
     def _write(self, kind: ObjectType, content: bytes) -> str:
+        digest = hashlib.sha1(b"%s %d\0" % (kind.name.lower().encode(), len(content)), usedforsecurity=False)
+        digest.update(content)
+        loose = self._loose(name := digest.hexdigest())
         try:
-            name = str(self._repo.odb.write(kind, content))
-            loose = f"{self.path}/objects/{name[:2]}/{name[2:]}"
+            # A power cut can leave an object cut short, which libgit2 would take for the real one.
+            if loose not in self._unsynced and os.path.exists(loose) and not self._inflated(name):
+                os.unlink(loose)
+            self._repo.odb.write(kind, content)
             if os.path.exists(loose):
-                # A power cut can leave an empty object, which libgit2 would take for the real one.
-                if not os.path.getsize(loose):
-                    os.unlink(loose)
-                    self._repo.odb.write(kind, content)
                 self._unsynced.add(loose)
         except (OSError, pygit2.GitError) as error:
             raise DriftError(f"Cannot write to the store: {error}\nNo step was recorded. Is the disk full?") from error
@@ -168,9 +171,20 @@ class Shadow:
         rows = (b"%o %s\0%s" % (entries[name].mode, name, bytes.fromhex(entries[name].blob)) for name in order)
         return self._write(ObjectType.TREE, b"".join(rows))
 
-    def _diff(self, before: str | None, after: str, flags: DiffOption) -> pygit2.Diff:
-        new = self._tree(after)
-        return self._tree(before).diff_to_tree(new, flags) if before else new.diff_to_tree(flags=flags, swap=True)
+    def _differences(self, before: str | None, after: str | None, base: str) -> Iterator[Change]:
+        old_rows, new_rows = (set(self._rows(side)) if side else set() for side in (before, after))
+        old, new = (
+            {name: Entry(blob.hex(), int(mode, 8)) for mode, name, blob in rows}
+            for rows in (old_rows - new_rows, new_rows - old_rows)
+        )
+        for name in old.keys() | new.keys():
+            path, sides = base + decode(name), (old.get(name), new.get(name))
+            old_folder, new_folder = (it.blob if it and it.mode == _FOLDER else None for it in sides)
+            old_file, new_file = (it if it and it.mode != _FOLDER else None for it in sides)
+            if old_folder or new_folder:
+                yield from self._differences(old_folder, new_folder, f"{path}/")
+            if old_file or new_file:
+                yield Change(path, path, old_file, new_file)
 
     def _find(self, treeish: str, path: str) -> Entry | None:
         entry: Entry | None = Entry(treeish, _FOLDER)
@@ -179,17 +193,46 @@ class Shadow:
         return entry
 
     def _entries(self, treeish: str) -> dict[bytes, Entry]:
-        return {item.raw_name or b"": Entry(str(item.id), int(item.filemode)) for item in self._tree(treeish)}
+        return {name: Entry(blob.hex(), int(mode, 8)) for mode, name, blob in self._rows(treeish)}
 
-    def _tree(self, treeish: str) -> pygit2.Tree:
-        found = self._object(treeish)
-        return (self._object(str(found.tree_id)) if isinstance(found, pygit2.Commit) else found).peel(pygit2.Tree)
+    def _rows(self, treeish: str) -> list[tuple[bytes, bytes, bytes]]:
+        kind, content = self._object(treeish)
+        return _TREE_ROW.findall(content if kind is ObjectType.TREE else self.read(self._commit(treeish).tree))
 
-    def _object(self, name: str) -> pygit2.Object:
+    def _commit(self, name: str) -> _Commit:
+        if not (parts := _COMMIT.fullmatch(self.read(name))):
+            raise self._damaged(name)
+        return _Commit(parts[1].decode(), parts[2].decode() if parts[2] else None, parts[3].decode())
+
+    def _object(self, name: str) -> tuple[ObjectType, bytes]:
+        """libgit2 spins for ever on a loose object that is cut short, so it is asked only for packed ones."""
         try:
-            return self._repo[name]
-        except (KeyError, OSError, pygit2.GitError) as error:
-            raise self._damaged(name) from error
+            found = self._inflated(name)
+        except FileNotFoundError:
+            try:
+                kind, content = self._repo.odb.read(name)
+            except (KeyError, OSError, pygit2.GitError) as error:
+                raise self._damaged(name) from error
+            return ObjectType(kind), content
+        if not found:
+            raise self._damaged(name)
+        return found
+
+    def _inflated(self, name: str) -> tuple[ObjectType, bytes] | None:
+        """A loose object, or None if it is damaged."""
+        with open(self._loose(name), "rb", buffering=0) as file:
+            try:
+                whole = zlib.decompress(file.read())
+            except zlib.error:
+                return None
+        if hashlib.sha1(whole, usedforsecurity=False).hexdigest() != name:
+            return None
+        header, _, content = whole.partition(b"\0")
+        return ObjectType[header.split()[0].decode().upper()], content
+
+    def _loose(self, name: str) -> str:
+        return f"{self.path}/objects/{name[:2]}/{name[2:]}"
 
     def _damaged(self, name: str) -> DriftError:
-        return DriftError(f"Object {name[:12]} in the store is damaged or missing.\nSee `git -C {self.path} fsck`.")
+        what = "The branch of steps" if name == _BRANCH else f"Object {name[:12]}"
+        return DriftError(f"{what} in the store is damaged or missing.\nSee `git -C {self.path} fsck`.")

@@ -87,6 +87,11 @@ def reattach(folder: Path, root: Path) -> None:
         usual.symlink_to(folder.name)
 
 
+def disown(folder: Path) -> None:
+    """The store no longer marks a project. A later snapshot can claim it again."""
+    (folder / _MANIFEST).unlink(missing_ok=True)
+
+
 def size_of(folder: Path) -> int:
     total = 0
     for parent, _, names in os.walk(folder):

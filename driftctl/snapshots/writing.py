@@ -1,6 +1,7 @@
 """Changing the project's files: everything is checked first, and nothing unheld is ever lost."""
 
 import os
+import re
 import secrets
 import stat
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,6 +17,7 @@ from driftctl.snapshots.exclusions import TEMPORARY_PREFIX
 from driftctl.snapshots.scan import read_file
 
 _OPEN_FOLDER = os.O_RDONLY | os.O_DIRECTORY
+_STAGED = re.compile(re.escape(TEMPORARY_PREFIX) + "[0-9a-f]{16}")
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,8 @@ class Writer:
     def write(self, plan: Plan) -> None:
         """New content is put beside its place first, so that a full disk or a damaged blob changes nothing."""
         staged: dict[str, tuple[str, bytes]] = {}
+        here = _current_folder()
+        self._remove_leftovers({self._nearest_folder(edit.path) for edit in plan.edits})
         try:
             for edit in plan.edits:
                 if edit.entry:
@@ -91,7 +95,7 @@ class Writer:
             for folder, name in staged.values():
                 with suppress(OSError), self._opened(folder) as descriptor:
                     os.unlink(name, dir_fd=descriptor)
-        self._remove_emptied([edit.path for edit in plan.edits if not edit.entry])
+        self._remove_emptied([edit.path for edit in plan.edits if not edit.entry], here)
 
     def _is_held(self, path: str) -> bool:
         return path in self._present.files and path not in self._present.skipped
@@ -223,12 +227,25 @@ class Writer:
         except PermissionError:
             return False
 
-    def _remove_emptied(self, paths: Sequence[str]) -> None:
-        here = os.getcwdb() if os.path.exists(".") else b""
+    def _remove_leftovers(self, folders: set[str]) -> None:
+        """What a restore that was killed had staged."""
+        for folder in folders:
+            with suppress(OSError), self._opened(folder) as descriptor:
+                for name in filter(_STAGED.fullmatch, os.listdir(descriptor)):
+                    os.unlink(name, dir_fd=descriptor)
+
+    def _remove_emptied(self, paths: Sequence[str], here: bytes | None) -> None:
         for folder in sorted({folder for path in paths for folder in folders_above(path)}, reverse=True):
             if self._at(folder) != here:  # The user's shell would be left in a folder that is gone.
                 with suppress(OSError), self._opened(folder_of(folder)) as descriptor:
                     os.rmdir(encode(basename(folder)), dir_fd=descriptor)
+
+
+def _current_folder() -> bytes | None:
+    try:
+        return os.getcwdb()
+    except FileNotFoundError:
+        return None
 
 
 def _no_wider(wanted: int, present: int) -> int:

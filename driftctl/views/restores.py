@@ -4,6 +4,7 @@ import base64
 from collections.abc import Sequence
 
 from driftctl.model.steps import Status
+from driftctl.text.decoding import printable
 from driftctl.text.words import counted
 from driftctl.views import documents
 from driftctl.views.steps import show_changes
@@ -36,7 +37,7 @@ def undo_command(result: Restoration, store: Sequence[str]) -> str | None:
     paths = [f":/{change.path}" for change in result.changes]
     if len(paths) > _NAMED_IN_UNDO:
         paths = sorted({f":/{change.path.partition('/')[0]}" for change in result.changes})
-    return command_line([*store, "restore", "--step", str(result.backup), *delete, "--", *paths])
+    return command_line([*result.repo_option, *store, "restore", "--step", str(result.backup), *delete, "--", *paths])
 
 
 def show_restoration(terminal: Terminal, result: Restoration, undo: str | None, *, dry_run: bool) -> None:
@@ -58,12 +59,14 @@ def show_restoration(terminal: Terminal, result: Restoration, undo: str | None, 
 
 def warn_of_restoration(terminal: Terminal, result: Restoration) -> None:
     for path, reason in result.left.items():
-        terminal.warn(f"{path} is left as it is, because it cannot be backed up: {reason}.")
+        terminal.warn(f"{printable(path)} is left as it is, because it cannot be backed up: {reason}.")
     for path, reason in result.stale.items():
         if path not in result.left:
-            terminal.warn(f"{path} is stale: step {result.source} skipped it ({reason}), and holds an older version.")
+            terminal.warn(
+                f"{printable(path)} is stale: step {result.source} skipped it ({reason}), and holds an older version."
+            )
     for path in result.narrowed:
-        terminal.warn(f"{path} keeps its stricter permissions.")
+        terminal.warn(f"{printable(path)} keeps its stricter permissions.")
 
 
 def restoration_document(result: Restoration, undo: str | None, *, dry_run: bool) -> documents.Document:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from driftctl.model.steps import BASELINE, Cause, Change, Skip, Status
+from driftctl.text.decoding import printable
 from driftctl.text.words import counted, shortened
 from driftctl.views import documents
 from driftctl.views.findings import show_findings
@@ -34,7 +35,7 @@ def show_changes(terminal: Terminal, changes: Sequence[Change], indent: str, lim
 
 def say_skipped(terminal: Terminal, skipped: Mapping[str, Skip]) -> None:
     for path, reason in sorted(skipped.items())[:_LISTED]:
-        terminal.say(f"Skipped {path}: {reason}")
+        terminal.say(f"Skipped {printable(path)}: {reason}")
     if len(skipped) > _LISTED:
         terminal.say(f"Skipped {len(skipped) - _LISTED:,} more. `driftctl status --json` lists them.")
 
@@ -43,9 +44,9 @@ def show_snapshot(terminal: Terminal, snapshot: Snapshot, *, quiet: bool) -> Non
     if not quiet:
         if snapshot.created:
             terminal.line((f"Step {snapshot.step}", "bold"), f": {_summary(snapshot)}")
-            say_skipped(terminal, snapshot.newly_skipped)
         else:
             terminal.line(f"No change since step {snapshot.step}")
+        say_skipped(terminal, snapshot.newly_skipped)
     show_findings(terminal, snapshot.findings)
     if snapshot.pending and not quiet:
         terminal.say("Some analysis is pending. Later snapshots go on with it, and `driftctl drift` finishes it.")

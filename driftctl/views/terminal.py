@@ -26,10 +26,13 @@ class Terminal(Observer):
     """rich is imported only when there is a terminal to colour, because it doubles the time of a snapshot."""
 
     def __init__(self) -> None:
+        # A caller may have closed either. Python then gives None.
+        sys.stdout, sys.stderr = (stream or open(os.devnull, "w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
+        is_dumb = os.environ.get("TERM") == "dumb"
         self.is_interactive = sys.stdout.isatty()
         self.width = max(40, shutil.get_terminal_size((80, 24)).columns)
-        self._is_coloured = self.is_interactive and not os.environ.get("NO_COLOR")
-        self._shows_progress = sys.stderr.isatty()
+        self._is_coloured = self.is_interactive and not is_dumb and not os.environ.get("NO_COLOR")
+        self._shows_progress = sys.stderr.isatty() and not is_dumb
         self._started = time.monotonic()
         self._bar: tuple[Progress, TaskID] | None = None
         self._warned: set[str] = set()
@@ -58,10 +61,14 @@ class Terminal(Observer):
         sys.stdout.buffer.write(content)
 
     def say(self, message: str) -> None:
-        """A message that is not the result."""
+        """A message that is not the result. The work goes on even if nobody can read it."""
         self.end_progress()
         sys.stdout.flush()
-        sys.stderr.write(_encodable(printable(message, keep="\n"), sys.stderr) + "\n")
+        try:
+            sys.stderr.write(_encodable(printable(message, keep="\n"), sys.stderr) + "\n")
+            sys.stderr.flush()
+        except OSError:
+            silence(sys.stderr)
 
     def warn(self, message: str) -> None:
         if message not in self._warned:
@@ -93,6 +100,11 @@ class Terminal(Observer):
         if self._bar:
             self._bar[0].stop()
             self._bar = None
+
+
+def silence(stream: TextIO) -> None:
+    """For a stream that cannot be written. Python would try again on its way out, and change the exit status."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _encodable(text: str, stream: TextIO) -> str:

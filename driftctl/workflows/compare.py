@@ -29,10 +29,10 @@ class Comparison:
 
     def __init__(self, project: Project, first: str, second: str | None, paths: Sequence[str]) -> None:
         self._project = project
-        self.after, self._new = self._side(second or first)
+        self.after, self._new = self._side(first if second is None else second)
         self.before: int | str | None
         self._old: str | None
-        if second:
+        if second is not None:
             self.before, self._old = self._side(first)
         else:
             self.before = self.after - 1 or None if isinstance(self.after, int) else project.last_step()

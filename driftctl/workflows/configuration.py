@@ -9,8 +9,9 @@ from platformdirs import user_config_path
 
 from driftctl.model.errors import DriftError, UsageError
 from driftctl.model.progress import Observer
-from driftctl.model.settings import SETTINGS, Setting, Settings, format_value, parse_value
+from driftctl.model.settings import SETTINGS, Form, Setting, Settings, format_value, parse_value
 from driftctl.snapshots import durable
+from driftctl.snapshots.exclusions import is_pattern
 from driftctl.text.decoding import read_text
 from driftctl.text.words import nearest
 
@@ -59,7 +60,7 @@ def save(key: str, text: str | None) -> Path:
 
     setting = setting_named(key)
     try:
-        value = None if text is None else format_value(setting.form, parse_value(setting.form, text))
+        value = None if text is None else format_value(setting.form, _parsed(setting, text))
     except ValueError:
         raise UsageError(_wrong_form(setting, text)) from None
     file = user_file().resolve()
@@ -88,14 +89,21 @@ def _entries(file: Path) -> Iterator[tuple[str, Any, str | None]]:
 
     try:
         document = tomllib.loads(read_text(file.read_bytes()))
-    except (tomllib.TOMLDecodeError, OSError) as error:
+    except (ValueError, RecursionError, OSError) as error:
         yield "", None, f"it cannot be read as TOML: {error}."
         return
     for key, value in _flattened(document):
         try:
-            yield key, parse_value(SETTINGS[key].form, value) if key in SETTINGS else value, None
+            yield key, _parsed(SETTINGS[key], value) if key in SETTINGS else value, None
         except ValueError:
             yield key, None, _wrong_form(SETTINGS[key], value)
+
+
+def _parsed(setting: Setting, value: object) -> Any:
+    parsed = parse_value(setting.form, value)
+    if setting.form is Form.PATTERNS and not all(map(is_pattern, parsed)):
+        raise ValueError
+    return parsed
 
 
 def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

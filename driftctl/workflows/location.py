@@ -21,6 +21,13 @@ class Location:
         return ("--store", str(self.store)) if self.store_named else ()
 
     @property
+    def repo_option(self) -> tuple[str, ...]:
+        """What a printed command needs so as not to act on another project, the one around the current folder."""
+        if self.store_named or _nearest_project(_current_folder()) == self.root:
+            return ()
+        return "--repo", str(self.root)
+
+    @property
     def has_store(self) -> bool:
         return bool(store.read_manifest(self.store)) and (self.store / store.SHADOW).is_dir()
 

@@ -85,6 +85,12 @@ class Project:
             self.index = self._open_index()
             self.sync()
 
+    def disown_if_unused(self) -> None:
+        """After a first snapshot that failed: the folder must not go on to swallow the projects below it."""
+        with self._lock():
+            if not self.shadow.tip():
+                store.disown(self.location.store)
+
     def last_step(self) -> int:
         if not (last := self.index.ledger.last()):
             raise DriftError(f"Nothing is recorded in {self.root} yet. Start with `driftctl snapshot`.")

@@ -35,6 +35,8 @@ class Restoration:
     spared: Sequence[str] = ()
     """Added since, and kept for want of --delete."""
     narrowed: Sequence[str] = ()
+    repo_option: Sequence[str] = ()
+    """For the command that undoes it."""
 
     @property
     def is_partial(self) -> bool:
@@ -103,6 +105,7 @@ def write_back(
     _, plan, result = planned(present)
     if dry_run or not plan.edits:
         return result
+    repo_option = project.location.repo_option  # The current folder may be about to go.
     backup = capture(project, Occasion(task=current_task(project)))
     writer, plan, result = planned(backup.state)
     try:
@@ -119,7 +122,7 @@ def write_back(
         ) from error
     finally:
         step = _record(project, backup, writer.done, writer.made_folders) if writer.done else None
-    return replace(result, backup=backup.step, step=step)
+    return replace(result, backup=backup.step, step=step, repo_option=repo_option)
 
 
 def not_at_step(project: Project, path: str, number: int) -> DriftError:
