@@ -1,8 +1,10 @@
 """A throw-away project under a private HOME, with driftctl run on it in processes of its own."""
 
+import ctypes
 import importlib
 import json
 import os
+import stat
 import subprocess
 import sys
 import tempfile
@@ -47,6 +49,15 @@ class Sandbox:
 
     def read(self, name):
         return (self.root / name).read_bytes().decode()
+
+    def link(self, name, target):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
+        path.symlink_to(target)
+
+    def permissions(self, name):
+        return stat.S_IMODE((self.root / name).stat().st_mode)
 
     def run(self, *argv, status=0, stdin=b"", cwd=".", env=None):
         """Any program. A status of None accepts all."""
@@ -124,6 +135,45 @@ class Sandbox:
     def follow(self, command, **options):
         """Runs a command as driftctl printed it, through a shell."""
         return self.run("sh", "-c", f'driftctl() {{ "{sys.executable}" -m driftctl "$@"; }}; {command}', **options)
+
+
+def files_in(folder):
+    """Each file's bytes and whether it is executable, and each link's target."""
+    found = {}
+    for parent, folders, names in os.walk(folder):
+        for path in (Path(parent, name) for name in (*folders, *names)):
+            if path.is_symlink():
+                found[str(path.relative_to(folder))] = os.readlink(path)
+            elif path.is_file():
+                found[str(path.relative_to(folder))] = (path.read_bytes(), bool(path.stat().st_mode & stat.S_IXUSR))
+    return found
+
+
+def obey_permissions():
+    """For `prepare`. Root gives up its right to pass over permissions, in this process and in those it starts."""
+    if os.geteuid() == 0:
+        libc = ctypes.CDLL(None)
+        drop_from_bounding_set, override, read_search, version_3 = 24, 1, 2, 0x20080522
+        for capability in (override, read_search):
+            libc.prctl(drop_from_bounding_set, capability, 0, 0, 0)
+        assert libc.capset((ctypes.c_uint32 * 2)(version_3, 0), (ctypes.c_uint32 * 6)()) == 0
+
+
+def before_call(owner, name, action, call=1):
+    """For `prepare`. Runs the action just before the given call of a function or method."""
+
+    def prepare():
+        original, calls = getattr(owner, name), []
+
+        def patched(*args, **options):
+            calls.append(args)
+            if len(calls) == call:
+                action()
+            return original(*args, **options)
+
+        setattr(owner, name, patched)
+
+    return prepare
 
 
 def _become_driftctl(words, streams, cwd, env, prepare):
