@@ -16,7 +16,8 @@ CONTENTS = st.lists(FUNCTIONS, min_size=1, max_size=3).map(b"".join) | st.sample
 PICK = st.integers(0, 5)
 EDITS = st.one_of(
     st.tuples(st.just("write"), PATHS, CONTENTS),
-    st.tuples(st.just("link"), PATHS, st.sampled_from(["b.py", "pkg", "nowhere"])),
+    # No link leads to another: `git apply` cannot replace a loop of links.
+    st.tuples(st.just("link"), PATHS, st.sampled_from(["GOAL.md", ".", "nowhere"])),
     st.tuples(st.just("rename"), PICK, PATHS),
     st.tuples(st.sampled_from(["delete", "flip_mode", "break_syntax"]), PICK),
     st.tuples(st.sampled_from(["move_function", "copy_function"]), FUNCTIONS, PATHS),
