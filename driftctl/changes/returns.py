@@ -1,9 +1,10 @@
 """Knowing a function again after it has been away."""
 
+import re
 import zlib
 from collections.abc import Sequence
 
-from driftctl.changes.matching import TINY
+from driftctl.changes.likeness import TINY
 from driftctl.model.paths import encode
 from driftctl.model.source import Function
 from driftctl.text.similarity import jaccard, token_likeness
@@ -11,6 +12,10 @@ from driftctl.text.similarity import jaccard, token_likeness
 _RELATED_UNDER_ITS_NAME = 0.3
 _RELATED_IN_ANOTHER_CLASS = 0.6
 _MUCH_THE_SAME = 0.85
+_CONVENTIONAL = re.compile(
+    r"__\w+__|main|init|default|constructor|new|run|(?i:set_?up|tear_?down)|toString|equals|hashCode"
+)
+"""Names that a language or a framework hands out, so that sharing one says nothing."""
 _DISTINCTIVE = 25
 """Tokens. A shorter body with other names in it is another function."""
 
@@ -19,8 +24,12 @@ def lookup_keys(function: Function) -> list[int]:
     """A function and its later self have at least one of these in common."""
     body = function.body
     triples = {_hash(*triple) for triple in zip(body, body[1:], body[2:], strict=False)}
-    keys = [_hash(function.name), _hash(function.path, function.qualified)]
+    keys = [name_key(function.name), _hash(function.path, function.qualified)]
     return [*keys, _hash(*_pattern(body)), *sorted(triples)[:4]] if len(body) >= TINY else keys
+
+
+def name_key(name: str) -> int:
+    return _hash(name)
 
 
 def resemblance(old: Function, new: Function) -> float:
@@ -30,11 +39,11 @@ def resemblance(old: Function, new: Function) -> float:
         return 1.0 if old.digest == new.digest and old.qualified == new.qualified and (same_place or old.body) else 0.0
     likeness = token_likeness(old.body, new.body)
     words = jaccard(_words(old), _words(new))
-    if old.qualified == new.qualified and (same_place or not new.nested):
+    if old.qualified == new.qualified and (same_place or not (new.nested or _CONVENTIONAL.fullmatch(new.qualified))):
         return 2 + same_place + likeness if max(likeness, words) >= _RELATED_UNDER_ITS_NAME else 0.0
     if old.nested or new.nested:
         return likeness if old.digest == new.digest and len(new.body) >= _DISTINCTIVE else 0.0
-    if old.name == new.name:
+    if old.name == new.name and not _CONVENTIONAL.fullmatch(new.name):
         return 1 + likeness if min(likeness, words) >= _RELATED_IN_ANOTHER_CLASS else 0.0
     if len(new.body) < _DISTINCTIVE:
         return 1.0 if old.digest == new.digest else 0.0

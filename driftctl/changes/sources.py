@@ -19,7 +19,7 @@ from driftctl.text.lexer import lex
 from driftctl.text.lines import import_lines, keys_of, split_lines
 from driftctl.text.shapes import shape_prints
 
-_CACHED_BYTES = 4 << 20
+_CACHED_BYTES = 7 << 20
 """Of source text. Its tokens and functions take some thirty times as much."""
 
 

@@ -103,9 +103,18 @@ class _Dollars(click.ParamType[float]):
         return amount
 
 
+class _Count(click.ParamType[int]):
+    name = "n"
+
+    def convert(self, value: str | int, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        if not (text := str(value).strip()).isdecimal() or len(text) > 15:
+            self.fail(f"{value!r} is not a whole number from 0 up, of at most 15 digits.", param, ctx)
+        return int(text)
+
+
 TEXT, STEP, TIME, DOLLARS = _Text(), _Step(), _Time(), _Dollars()
 PATH = click.Path(readable=False)
-COUNT = click.IntRange(0, 2**53)
+COUNT = _Count()
 
 
 def fail_on_option(default: Severity | None = None) -> Callable[[F], F]:

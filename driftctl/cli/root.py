@@ -16,20 +16,13 @@ from driftctl.model.errors import DriftError
 from driftctl.text.words import nearest
 from driftctl.views.terminal import silence
 
-COMMANDS = (
-    "snapshot",
-    "drift",
-    "show",
-    "restore",
-    "diff",
-    "log",
-    "status",
-    "goal",
-    "replay",
-    "config",
-    "store",
-    "completion",
+_ORDER = "snapshot drift show restore undo diff log trace status goal brief report run bisect check hooks replay"
+COMMANDS = tuple(
+    name
+    for name in (*_ORDER.split(), "config", "store", "completion")
+    if os.path.exists(os.path.join(os.path.dirname(__file__), f"{name}.py"))
 )
+_HINTS = {"help": "Help is `--help`.", "init": "There is nothing to set up: start with `driftctl snapshot`."}
 
 
 class _Root(Group):
@@ -42,7 +35,8 @@ class _Root(Group):
             return command
         if ctx.resilient_parsing:
             return None
-        raise click.UsageError(f"There is no command {cmd_name!r}. Did you mean {nearest(cmd_name, COMMANDS)}?", ctx)
+        hint = _HINTS.get(cmd_name) or f"Did you mean {nearest(cmd_name, COMMANDS)}?"
+        raise click.UsageError(f"There is no command {cmd_name!r}. {hint}", ctx)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:

@@ -7,9 +7,12 @@ from driftctl.detectors import (
     code_repeated,
     file_reverted,
     file_rewritten,
+    function_lost,
+    function_reverted,
     function_rewritten,
     pivot,
     plan_ticked_empty,
+    test_weakened,
     work_deleted,
 )
 from driftctl.model.change import StepChange
@@ -17,14 +20,23 @@ from driftctl.model.finding import Finding, Kind
 from driftctl.model.history import History
 
 _ON_WHOLE_FILES = (file_reverted.detect, file_rewritten.detect)
-_ON_THEIR_PARTS = (work_deleted.detect, function_rewritten.detect, code_repeated.detect)
-_ON_THE_STEP = (pivot.detect, plan_ticked_empty.detect, changed_between_sessions.detect)
+_ON_THEIR_PARTS = (work_deleted.detect, function_rewritten.detect, function_reverted.detect, code_repeated.detect)
+_ON_THE_STEP = (
+    function_lost.detect,
+    test_weakened.detect,
+    pivot.detect,
+    plan_ticked_empty.detect,
+    changed_between_sessions.detect,
+)
 
 _RESOLVERS: Mapping[Kind, Callable[[Finding, StepChange, History], bool]] = {
     Kind.FILE_REVERTED: file_reverted.resolves,
     Kind.FILE_REWRITTEN: file_rewritten.resolves,
     Kind.WORK_DELETED: work_deleted.resolves,
     Kind.CODE_REPEATED: code_repeated.resolves,
+    Kind.FUNCTION_REVERTED: function_reverted.resolves,
+    Kind.FUNCTION_LOST: function_lost.resolves,
+    Kind.TEST_WEAKENED: test_weakened.resolves,
     Kind.PIVOT: pivot.resolves,
     Kind.CHANGED_BETWEEN_SESSIONS: changed_between_sessions.resolves,
     Kind.PLAN_TICKED_EMPTY: plan_ticked_empty.resolves,
@@ -32,7 +44,7 @@ _RESOLVERS: Mapping[Kind, Callable[[Finding, StepChange, History], bool]] = {
 
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
-    """One cause, one finding: a file that is reverted or rewritten raises nothing more for what is in it."""
+    """One cause, one finding: a file that is reverted or rewritten raises nothing more for its parts."""
     whole = [finding for rule in _ON_WHOLE_FILES for finding in rule(change, history)]
     yield from whole
     rest = change.without({finding.path for finding in whole})

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from driftctl.detectors.moves import Nearby
 from driftctl.model.change import StepChange
-from driftctl.model.finding import Finding, Kind, Severity, diff_command, restore_command
+from driftctl.model.finding import Finding, Kind, Severity
 from driftctl.model.history import History
 from driftctl.model.source import Nature
 from driftctl.model.steps import Cause, Status
@@ -27,7 +27,9 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
             Severity.WARNING if is_loss else Severity.NOTE,
             step,
             f"{file.old_path} was {what} between sessions",
-            restore_command(step - 1, file.path) if is_loss else diff_command(step - 1, step, file.old_path, file.path),
+            history.cite.get_back(step - 1, file.path)
+            if is_loss
+            else history.cite.diff(step - 1, step, file.old_path, file.path),
             path=file.path,
             related_steps=(step - 1,),
             watched=(file.path,) if is_loss else (),

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from driftctl.detectors.copies import Copy, NewCode
 from driftctl.model.change import StepChange
-from driftctl.model.finding import Finding, Kind, Severity, diff_command
+from driftctl.model.finding import Finding, Kind, Severity
 from driftctl.model.history import History
 from driftctl.model.source import Nature, Source, is_own_writing
 from driftctl.text.blocks import BLOCK_LINES
-from driftctl.text.roles import is_test
+from driftctl.text.roles import is_documentation, is_test
 from driftctl.text.shapes import WINDOW
 
 _FILES_FOR_A_PRINT = 30
@@ -36,7 +36,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
             if len(reported[file.path].intersection(copy.lines)) <= len(copy.lines) // 3:
                 reported[file.path].update(copy.lines)
                 reported[copy.original.path].update(copy.original_lines)
-                yield _finding(copy, file.source, change.number)
+                yield _finding(copy, file.source, change.number, history)
 
 
 def resolves(finding: Finding, change: StepChange, history: History) -> bool:
@@ -64,7 +64,8 @@ def _likely_originals(new: NewCode, history: History) -> Iterator[Source]:
     if any(source.print_counts[fingerprint] > 1 for fingerprint in prints):
         yield source
     for other in filter(None, map(history.current, chosen)):
-        if other.nature is source.nature:
+        # A manual that quotes a file is no second copy of it.
+        if other.nature is source.nature and is_documentation(other.path) == is_documentation(source.path):
             yield other
 
 
@@ -80,7 +81,7 @@ def _shared_prints(copy: Copy, source: Source) -> list[int]:
     return shared[:: max(1, len(shared) // _EVIDENCE)]
 
 
-def _finding(copy: Copy, source: Source, step: int) -> Finding:
+def _finding(copy: Copy, source: Source, step: int, history: History) -> Finding:
     def place(where: Source, lines: range) -> tuple[str, str | None]:
         inside = [
             it
@@ -93,10 +94,10 @@ def _finding(copy: Copy, source: Source, step: int) -> Finding:
     (ours, function), (theirs, _) = place(source, copy.lines), place(copy.original, copy.original_lines)
     return Finding(
         Kind.CODE_REPEATED,
-        Severity.NOTE if is_test(source.path) else Severity.WARNING,
+        Severity.NOTE if is_test(source.path) or is_documentation(source.path) else Severity.WARNING,
         step,
         f"{ours} repeats {theirs}" + ("" if copy.exact else ", with small changes"),
-        diff_command(step - 1, step, source.path),
+        history.cite.diff(step - 1, step, source.path),
         path=source.path,
         function=function,
         line=copy.lines.start + 1,

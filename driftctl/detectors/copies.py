@@ -20,6 +20,8 @@ _SAME_IN_A_FRAGMENT = 0.7
 """Part of a function has the shape of much unrelated code, so it must also share most of its words."""
 _SAME_IN_A_STRAIGHT_FUNCTION = 0.5
 """So has a whole function without a branch or a loop."""
+_DENSE = 0.88
+"""With more than one edit, a copy must be this much of its stretch, or it is idioms strung together."""
 _WHOLE = 0.8
 _LONGEST_GAP = 2
 
@@ -54,7 +56,7 @@ class NewCode:
         lines = {n for n in self._added.union(n for n in closers if not is_telling(keys[n])) if code.shape_of(n)}
         for function in {self._owners.get(line) for line in lines}:
             if function and self._is_one_liner(function):
-                lines.difference_update(_span(function))
+                lines.difference_update(function.lines)
         return lines - self.source.imports
 
     def copies_of(self, other: Source) -> Iterator[Copy]:
@@ -67,11 +69,13 @@ class NewCode:
 
     @cached_property
     def _owners(self) -> Mapping[int, Function]:
-        """The outermost function on each line."""
-        return {line: it for it in self.source.outline.functions if not it.nested for line in _span(it)}
+        """The innermost function on each line, less inner ones that are too short to be a copy themselves."""
+        least = self._settings.repeat_lines
+        functions = [it for it in self.source.outline.functions if not it.nested or len(it.lines) >= least]
+        return {line: function for function in functions for line in function.lines}
 
     def _is_one_liner(self, function: Function) -> bool:
-        shapes = [self.source.code.shape_of(line) for line in _span(function) if is_telling(self.source.keys[line])]
+        shapes = [self.source.code.shape_of(line) for line in function.lines if is_telling(self.source.keys[line])]
         statements = [shape for shape in shapes if shape and shape[0] not in "@#"]
         return len(statements) <= 2 and CONTROL.isdisjoint("".join(statements))
 
@@ -108,6 +112,10 @@ class NewCode:
         code, settings = self.source.code, self._settings
         if len(lines) < settings.repeat_lines or len(pairs) < settings.repeat_tokens:
             return False
+        gaps = sum(at + 1 not in pairs or pairs[at + 1] != there + 1 for at, there in pairs.items()) - 1
+        span = max(max(pairs) - min(pairs), max(pairs.values()) - min(pairs.values()))
+        if gaps > 1 and len(pairs) < _DENSE * span:
+            return False
         shapes = [code.shape_of(line) for line in lines if is_telling(self.source.keys[line])]
         logic = [shape for shape in shapes if not _DATA_LINE.fullmatch(shape)]
         if len(logic) < max(3, len(shapes) / 3) or len(set(shapes)) < 4:
@@ -121,7 +129,7 @@ class NewCode:
         if self._before and self._before.code.shape.count(shape) >= code.shape.count(shape):
             return False  # An old copy, edited.
         whole = any(
-            it and count >= _WHOLE * sum(bool(code.shape_of(n)) for n in _span(it)) for it, count in owners.items()
+            it and count >= _WHOLE * sum(bool(code.shape_of(n)) for n in it.lines) for it, count in owners.items()
         )
         least = _SAME_IN_A_FRAGMENT if not whole else 0 if branches else _SAME_IN_A_STRAIGHT_FUNCTION
         agreed = agreement(code, other.code, pairs)
@@ -156,7 +164,3 @@ def _shared(
             break
         length += 1
     return length
-
-
-def _span(function: Function) -> range:
-    return range(function.start_line - 1, function.end_line)

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from driftctl.detectors.moves import Nearby
 from driftctl.detectors.trivia import differs_in_trivia
 from driftctl.model.change import FileChange, Maker, StepChange
-from driftctl.model.finding import Finding, Kind, Severity, diff_command
+from driftctl.model.finding import Finding, Kind, Severity
 from driftctl.model.history import History, Version
 from driftctl.model.source import Nature
-from driftctl.text.words import name_steps
 
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
@@ -25,8 +24,9 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
             Kind.FILE_REVERTED,
             Severity.NOTE if minor else Severity.WARNING,
             change.number,
-            f"{file.path} is back to its version of step {earlier}, which undoes {name_steps(undone)}",
-            diff_command(change.number - 1, change.number, file.path),
+            f"{file.path} is back to its version of {history.cite.step(earlier)}, "
+            f"which undoes {history.cite.steps(undone)}",
+            history.cite.diff(change.number - 1, change.number, file.path),
             path=file.path,
             related_steps=tuple(steps),
             confident=not guessed,

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from driftctl.detectors.moves import Nearby
 from driftctl.model.change import StepChange
-from driftctl.model.finding import Finding, Kind, Severity, diff_command
+from driftctl.model.finding import Finding, Kind, Severity
 from driftctl.model.history import MOVE_WINDOW, History
 from driftctl.model.source import Nature, Source
 from driftctl.model.steps import LINK, Status
@@ -38,12 +38,12 @@ def _same_path(new: Source, step: int, history: History) -> Finding | None:
     if history.made_by_git(gone, how.path):
         return None
     if how.status is Status.RENAMED:
-        message = f"{new.path} exists again; step {gone} renamed it to {how.path}"
+        message = f"{new.path} exists again; {history.cite.step(gone)} renamed it to {how.path}"
     else:
-        message = f"{new.path} is written again; step {gone} deleted it"
+        message = f"{new.path} is written again; {history.cite.step(gone)} deleted it"
     # Nothing was lost if the old content lives on under another name, and nothing is redone in an empty file.
     minor = how.status is Status.RENAMED or (new.nature is not Nature.DATA and not new.text.strip())
-    return _finding(new, step, gone, new.path, message, Severity.NOTE if minor else Severity.WARNING)
+    return _finding(history, new, step, gone, new.path, message, Severity.NOTE if minor else Severity.WARNING)
 
 
 def _same_content(new: Source, step: int, history: History) -> Finding | None:
@@ -60,8 +60,8 @@ def _same_content(new: Source, step: int, history: History) -> Finding | None:
             and len(own.intersection(old.keys)) >= share * len(own)
             and len(everything & _plain_lines(old)) >= share / 2 * len(everything) + 1
         ):
-            message = f"{new.path} is mostly {grave.path}, which step {grave.step} deleted"
-            return _finding(new, step, grave.step, grave.path, message, Severity.WARNING)
+            message = f"{new.path} is mostly {grave.path}, which {history.cite.step(grave.step)} deleted"
+            return _finding(history, new, step, grave.step, grave.path, message, Severity.WARNING)
     return None
 
 
@@ -79,6 +79,8 @@ def _plain_lines(source: Source) -> set[str]:
     return {"".join(line.split()) for line in source.lines} - {""}
 
 
-def _finding(new: Source, step: int, deletion: int, old_path: str, message: str, severity: Severity) -> Finding:
-    command = diff_command(deletion - 1, step, old_path, new.path)
+def _finding(
+    history: History, new: Source, step: int, deletion: int, old_path: str, message: str, severity: Severity
+) -> Finding:
+    command = history.cite.diff(deletion - 1, step, old_path, new.path)
     return Finding(Kind.FILE_REWRITTEN, severity, step, message, command, path=new.path, related_steps=(deletion,))

@@ -1,10 +1,11 @@
 """A removed function comes back, in any file."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from driftctl.model.change import Fate, FileChange, StepChange
-from driftctl.model.finding import Finding, Kind, Severity, diff_command
-from driftctl.model.history import MOVE_WINDOW, History
+from driftctl.model.finding import Finding, Kind, Severity
+from driftctl.model.history import MOVE_WINDOW, Grave, History
 from driftctl.model.source import Nature
 from driftctl.text.blocks import BLOCK_LINES, block_prints, blocks_among, content_lines, token_count
 
@@ -23,8 +24,8 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
             Kind.FUNCTION_REWRITTEN,
             Severity.WARNING,
             change.number,
-            f"{old.qualified} is back in {new.path}{as_name}; step {removal.step} dropped it{from_path}",
-            diff_command(removal.step - 1, change.number, old.path, new.path),
+            f"{old.qualified} is back in {new.path}{as_name}; {history.cite.step(removal.step)} dropped it{from_path}",
+            history.cite.diff(removal.step - 1, change.number, old.path, new.path),
             path=new.path,
             function=new.name,
             line=new.start_line,
@@ -37,26 +38,26 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
 
 
 def _blocks(file: FileChange, step: int, history: History) -> Iterator[Finding]:
+    """One finding for each removal that is undone, however many runs of lines it took."""
+    back: dict[Grave, set[int]] = defaultdict(set)
     for block in blocks_among(content_lines(file.path, file.source.text), set(file.added)):
-        back = [(line, grave) for key, line in block_prints(block) if (grave := history.removed_block(key))]
-        if not back:
-            continue
-        first, grave = back[0]
-        numbers = [line for line, _ in block]
-        last = numbers[numbers.index(max(line for line, it in back if it == grave)) + BLOCK_LINES - 1]
+        for position, (fingerprint, _) in enumerate(block_prints(block)):
+            if grave := history.removed_block(fingerprint):
+                back[grave].update(line for line, _ in block[position : position + BLOCK_LINES])
+    for grave, lines in back.items():
         moving = step - grave.step <= MOVE_WINDOW and grave.path != file.path
-        if moving or token_count(file.source.lines[first : last + 1]) < history.settings.rewrite_tokens:
+        if moving or token_count(file.source.lines[line] for line in lines) < history.settings.rewrite_tokens:
             continue
         from_path = "" if grave.path == file.path else f" from {grave.path}"
         yield Finding(
             Kind.FUNCTION_REWRITTEN,
             Severity.WARNING,
             step,
-            f"lines {first + 1}-{last + 1} of {file.path} are back; step {grave.step} dropped them{from_path}",
-            diff_command(grave.step - 1, step, grave.path, file.path),
+            f"{len(lines)} lines are back in {file.path}; {history.cite.step(grave.step)} dropped them{from_path}",
+            history.cite.diff(grave.step - 1, step, grave.path, file.path),
             path=file.path,
-            line=first + 1,
+            line=min(lines) + 1,
             related_steps=(grave.step,),
             confident=False,
-            mark=str(first),
+            mark=f"{grave.step} {grave.path}",
         )

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from driftctl.detectors.moves import MOSTLY
 from driftctl.model.change import FileChange, Maker, StepChange
-from driftctl.model.finding import Finding, Kind, Severity, diff_command
+from driftctl.model.finding import Finding, Kind, Severity
 from driftctl.model.history import MOVE_WINDOW, History
 from driftctl.model.source import Source, is_own_writing
 from driftctl.model.steps import Cause
@@ -35,7 +35,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
         Severity.WARNING,
         change.number,
         f"one step added {added:,} lines and removed {removed:,}: {reason}",
-        diff_command(change.number - 1, change.number),
+        history.cite.diff(change.number - 1, change.number),
         watched=tuple(file.old_path for file in sorted(lost, key=lambda it: -len(lost[it]))[:_WATCHED]),
         evidence={"lost": sample_of(hashes, _SAMPLE)},
     )

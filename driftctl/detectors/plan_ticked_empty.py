@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from driftctl.model.change import StepChange
-from driftctl.model.finding import Finding, Kind, Severity, diff_command
+from driftctl.model.finding import Finding, Kind, Severity
 from driftctl.model.goal import Item
 from driftctl.model.history import History
 from driftctl.model.source import Source
@@ -28,8 +28,9 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
                     Kind.PLAN_TICKED_EMPTY,
                     Severity.WARNING,
                     change.number,
-                    f'"{shortened(item, 80)}" is ticked in {file.path}, with no other file changed since step {since}',
-                    diff_command(since, change.number),
+                    f'"{shortened(item, 80)}" is ticked in {file.path}, '
+                    f"with no other file changed since {history.cite.step(since)}",
+                    history.cite.diff(since, change.number),
                     path=file.path,
                     related_steps=(since,),
                     mark=item,

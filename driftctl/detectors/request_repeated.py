@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
-from driftctl.model.finding import Finding, Kind, Severity, diff_command
+from driftctl.model.citations import Citations
+from driftctl.model.finding import Finding, Kind, Severity
 from driftctl.model.settings import Settings
 from driftctl.model.steps import Request
 from driftctl.text.similarity import jaccard
@@ -32,7 +33,7 @@ def detect(
                 Severity.WARNING,
                 request.step,
                 f'session {request.session} asks for what session {old.session} was asked: "{shortened(old.text)}"',
-                diff_command(old.step, request.step) if old.step < request.step else ("log",),
+                Citations().diff(old.step, request.step) if old.step < request.step else ("log",),
                 related_steps=(first,),
                 mark=str(request.session),
                 session=request.session,

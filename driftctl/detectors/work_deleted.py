@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from driftctl.detectors.moves import MOSTLY, Nearby
 from driftctl.model.change import Fate, FileChange, StepChange
-from driftctl.model.finding import Finding, Kind, Severity, diff_command, function_watch, restore_command
+from driftctl.model.finding import Finding, Kind, Severity, function_watch
 from driftctl.model.history import History
 from driftctl.model.source import Nature
 from driftctl.model.steps import BASELINE, Cause
@@ -19,7 +19,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
     nearby = Nearby(step, change, history)
     for file in change.blamed:
         if file.after and file.after.nature is Nature.TEXT:
-            yield from _blocks(file, change)
+            yield from _blocks(file, change, history)
         elif (
             not file.after
             and file.source.nature not in (Nature.FOREIGN, Nature.GENERATED)
@@ -31,20 +31,21 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
                 Severity.NOTE,
                 step,
                 f"{file.path} was deleted{size}",
-                restore_command(step - 1, file.path),
+                history.cite.get_back(step - 1, file.path),
                 path=file.path,
                 related_steps=(step - 1,),
                 watched=(file.path,),
             )
     for removed in change.outermost(Fate.REMOVED):
         function = removed.function
-        if removed.born > BASELINE and change.by_path[function.path].after:
+        file = change.by_path[function.path]
+        if removed.born > BASELINE and file.after:
             yield Finding(
                 Kind.WORK_DELETED,
                 Severity.NOTE,
                 step,
-                f"{function.qualified} was removed from {function.path}; step {removed.born} added it",
-                diff_command(step - 1, step, function.path),
+                f"{function.qualified} was removed from {function.path}; {history.cite.step(removed.born)} added it",
+                history.cite.get_function_back(step - 1, function, file.before),
                 path=function.path,
                 function=function.name,
                 related_steps=(step - 1,),
@@ -63,7 +64,7 @@ def resolves(finding: Finding, change: StepChange, history: History) -> bool:
     return bool(file and file.after) or Nearby(finding.step, change, history).explains(finding.path)
 
 
-def _blocks(file: FileChange, change: StepChange) -> Iterator[Finding]:
+def _blocks(file: FileChange, change: StepChange, history: History) -> Iterator[Finding]:
     """Runs of lines that an earlier step added, cut with nothing put in their place."""
     origins = change.lost_origins.get(file.old_path, {})
     if not file.before or not origins:
@@ -77,8 +78,8 @@ def _blocks(file: FileChange, change: StepChange) -> Iterator[Finding]:
                 Kind.WORK_DELETED,
                 Severity.NOTE,
                 change.number,
-                f"lines {lines} were removed from {file.path}; step {min(born)} added them",
-                diff_command(change.number - 1, change.number, file.old_path, file.path),
+                f"lines {lines} were removed from {file.path}; {history.cite.step(min(born))} added them",
+                history.cite.diff(change.number - 1, change.number, file.old_path, file.path),
                 path=file.path,
                 related_steps=(change.number - 1,),
                 confident=False,

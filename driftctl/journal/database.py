@@ -10,6 +10,7 @@ from typing import Any
 from driftctl.model.errors import DamagedDatabase, DatabaseFailure, DriftError
 from driftctl.model.paths import decode
 
+IN_MEMORY = Path(":memory:")
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 _META = "CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID"
 
@@ -90,6 +91,13 @@ class Database:
             raise
 
     @contextmanager
+    def trial(self) -> Iterator[None]:
+        """Whatever is written inside is taken back."""
+        with self.transaction():
+            yield
+            self.run("ROLLBACK TO work")
+
+    @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
@@ -102,6 +110,21 @@ class Database:
             return DamagedDatabase(self.path, f"{self.path} is damaged: {error}.")
         advice = " Is the disk full?" if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")) else ""
         return DatabaseFailure(f"Cannot use {self.path}: {error}.{advice}")
+
+
+def open_disposable(path: Path, key: str, schema: str) -> Database:
+    """`key` stands for all that the content depends on. One made under another key is started afresh."""
+    db = Database(path, durable=False)
+    if db.version and db.get("key") != key:
+        db.close()
+        discard(path)
+        db = Database(path, durable=False)
+    if not db.version:
+        with db.transaction():
+            db.create(schema)
+            db.put("key", key)
+            db.set_version(1)
+    return db
 
 
 def discard(path: Path, *, keep_as: Path | None = None) -> None:

@@ -3,23 +3,12 @@
 from pathlib import Path
 
 from driftctl.journal import findings, ledger, lineage, origins, survey
-from driftctl.journal.database import Database, discard
+from driftctl.journal.database import open_disposable
 
 
 class Index:
-    """`key` stands for all that its content depends on. An index made under another key is started afresh."""
-
     def __init__(self, path: Path, key: str) -> None:
-        self.db = Database(path, durable=False)
-        if self.db.version and self.db.get("key") != key:
-            self.db.close()
-            discard(path)
-            self.db = Database(path, durable=False)
-        if not self.db.version:
-            with self.db.transaction():
-                self.db.create(";".join(part.SCHEMA for part in (ledger, survey, origins, lineage, findings)))
-                self.db.put("key", key)
-                self.db.set_version(1)
+        self.db = open_disposable(path, key, ";".join(it.SCHEMA for it in (ledger, survey, origins, lineage, findings)))
         self.ledger = ledger.Ledger(self.db)
         self.survey = survey.Survey(self.db)
         self.origins = origins.Origins(self.db)

@@ -79,6 +79,14 @@ class Lineage:
             ),
         )
 
+    def events(self, identity: str) -> list[Event]:
+        return self._events("identity = ?", identity)
+
+    def identities_named(self, name: str) -> list[str]:
+        """Those that had this unqualified name before or after any of their changes."""
+        named = "json_extract(old, '$[1]') = ? OR json_extract(new, '$[1]') = ?"
+        return self._db.column(f"SELECT DISTINCT identity FROM function_events WHERE {named} ORDER BY id", name, name)
+
     def additions(self, first: int, last: int) -> list[Event]:
         return self._events("fate = 'added' AND step BETWEEN ? AND ?", first, last)
 
@@ -88,7 +96,7 @@ class Lineage:
         self._db.run("UPDATE function_events SET identity = ? WHERE identity = ?", original, copy)
 
     def add_removal(self, removal: Removal, keys: Iterable[int]) -> None:
-        row = (removal.identity, removal.born, removal.step, json.dumps(vars(removal.function)))
+        row = (removal.identity, removal.born, removal.step, function_json(removal.function))
         self._db.run("INSERT OR REPLACE INTO removals VALUES (?, ?, ?, ?)", *row)
         self._db.many("INSERT OR IGNORE INTO removal_keys VALUES (?, ?)", ((key, removal.identity) for key in keys))
 
@@ -100,7 +108,7 @@ class Lineage:
         )
         identities = dict.fromkeys(it for key in keys for it in self._db.column(sql, key, _CANDIDATES))
         rows = (self._db.row("SELECT * FROM removals WHERE identity = ?", identity) for identity in identities)
-        return [Removal(identity, born, step, _function(facts)) for identity, born, step, facts in rows]
+        return [Removal(identity, born, step, function_from(facts)) for identity, born, step, facts in rows]
 
     def forget_removal(self, identity: str) -> None:
         self._db.run("DELETE FROM removals WHERE identity = ?", identity)
@@ -130,5 +138,9 @@ def _digest(function: Function | None) -> str | None:
     return function.digest if function and not function.broken else None
 
 
-def _function(facts: dict[str, Any]) -> Function:
+def function_json(function: Function) -> str:
+    return json.dumps(vars(function))
+
+
+def function_from(facts: dict[str, Any]) -> Function:
     return Function(**{key: tuple(value) if isinstance(value, list) else value for key, value in facts.items()})  # type: ignore[arg-type]

@@ -14,7 +14,10 @@ class Kind(StrEnum):
     FILE_REWRITTEN = "file-rewritten"
     FILE_REVERTED = "file-reverted"
     FUNCTION_REWRITTEN = "function-rewritten"
+    FUNCTION_REVERTED = "function-reverted"
+    FUNCTION_LOST = "function-lost"
     CODE_REPEATED = "code-repeated"
+    TEST_WEAKENED = "test-weakened"
     PIVOT = "pivot"
     CHANGED_BETWEEN_SESSIONS = "changed-between-sessions"
     REQUEST_REPEATED = "request-repeated"
@@ -44,7 +47,7 @@ class Finding:
     step: int
     message: str
     command: tuple[str, ...] = ()
-    """The words after `driftctl`."""
+    """The words after `driftctl`, or a whole git command."""
     path: str | None = None
     function: str | None = None
     line: int | None = None
@@ -66,15 +69,6 @@ class Finding:
         return hashlib.sha256(encode("\0".join(facts))).hexdigest()[:10]
 
 
-def function_watch(identity: str) -> str:
+def function_watch(identity_or_name: str) -> str:
     """What a finding watches in place of a path, to hear of a function wherever it turns up."""
-    return f"/{identity}"
-
-
-def diff_command(first: int, second: int, *paths: str) -> tuple[str, ...]:
-    named = [f":/{path}" for path in dict.fromkeys(paths)]
-    return ("diff", str(first), str(second), *(["--", *named] if named else ["--stat"]))
-
-
-def restore_command(step: int, path: str) -> tuple[str, ...]:
-    return ("restore", "--step", str(step), "--", f":/{path}")
+    return f"/{identity_or_name}"

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from driftctl.model.change import Traffic
+from driftctl.model.change import FunctionChange, Traffic
+from driftctl.model.citations import Citations
 from driftctl.model.goal import FileWork
 from driftctl.model.settings import Settings
 from driftctl.model.source import Source
@@ -16,6 +17,13 @@ MOVE_WINDOW = 2
 class Version(NamedTuple):
     step: int
     change: Change
+
+
+class Body(NamedTuple):
+    step: int
+    """The step that wrote it."""
+    digest: str | None
+    """None while a syntax error made it uncertain."""
 
 
 class Grave(NamedTuple):
@@ -31,6 +39,9 @@ class History(Protocol):
 
     @property
     def settings(self) -> Settings: ...
+
+    @property
+    def cite(self) -> Citations: ...
 
     def source(self, path: str, blob: str) -> Source: ...
 
@@ -50,6 +61,15 @@ class History(Protocol):
 
     def files_with(self, fingerprint: int, limit: int) -> Sequence[str]:
         """Paths that now hold a fingerprint."""
+
+    def files_naming(self, name: str) -> Iterable[Source]:
+        """The code files that now hold a name."""
+
+    def bodies_of(self, change: FunctionChange) -> Sequence[Body]:
+        """Each body that a function had before this step, oldest first."""
+
+    def has_lost(self, name: str) -> bool:
+        """Whether an earlier step removed a function of this name, which is still gone."""
 
     def deleted_files_like(self, source: Source) -> Sequence[Grave]:
         """Deleted files that share lines with this one, latest first."""

@@ -35,5 +35,7 @@ def shell_word(word: str) -> str:
     """The word as a POSIX shell must read it, in printable characters only."""
     if word.isprintable():
         return shlex.quote(word)
+    if word.endswith("\n"):  # `$(...)` would strip it. A PATH may end in a slash, and means the same.
+        word += "/"
     octal = "".join(chr(b) if 32 <= b < 127 and chr(b) not in "%\\'" else f"\\{b:03o}" for b in encode(word))
     return f"\"$(printf '{octal}')\""

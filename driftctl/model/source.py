@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import pairwise
 from typing import Protocol
 
 
@@ -50,6 +51,11 @@ class Place:
     end_line: int
 
     @property
+    def lines(self) -> range:
+        """As indexes, from 0."""
+        return range(self.start_line - 1, self.end_line)
+
+    @property
     def qualified(self) -> str:
         return f"{self.container}.{self.name}" if self.container else self.name
 
@@ -68,6 +74,11 @@ class Function(Place):
     """Defined inside another function."""
     broken: bool
     """Holds a syntax error, so its extent may be wrong."""
+
+    @property
+    def calls(self) -> set[str]:
+        """The names in the body that a bracket follows."""
+        return {token for token, following in pairwise(self.body) if following == "(" and token[-1].isalnum()}
 
     # Two functions can agree in every field of Place, as on one minified line, and still be two.
     __eq__ = object.__eq__

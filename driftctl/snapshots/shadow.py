@@ -6,7 +6,7 @@ import re
 import shutil
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +18,6 @@ from driftctl.model.paths import decode, encode
 from driftctl.model.steps import Change, Entry, Step
 from driftctl.snapshots import durable
 from driftctl.snapshots.message import format_step, parse_step
-from driftctl.snapshots.patches import patch_of
 
 _BRANCH = "refs/heads/steps"
 _FOLDER = 0o40000
@@ -102,10 +101,6 @@ class Shadow:
     def changes(self, before: str | None, after: str) -> list[Change]:
         """By path, with no renames paired."""
         return sorted(self._differences(before, after, ""), key=lambda change: encode(change.path))
-
-    def patches(self, before: str | None, after: str, changes: Sequence[Change]) -> Iterator[bytes]:
-        """What `git apply` takes, for some of the changes between two trees."""
-        return (patch_of(change, self.read) for change in changes)
 
     def write_blob(self, content: bytes) -> str:
         return self._write(ObjectType.BLOB, content)

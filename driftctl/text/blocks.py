@@ -8,17 +8,17 @@ from functools import lru_cache
 from itertools import groupby
 
 from driftctl.text.lines import import_lines
+from driftctl.text.roles import is_documentation
 
 BLOCK_LINES = 6
 _COMMENT = re.compile(r"\s*(?:#|//|--|;|%|/\*|\*/?(?:\s|$)|<!--|\(\*|\{-|!\s|\.\.\s)")
 _PROSE_COMMENT = re.compile(r"\s*(?:<!--|\.\.\s)")
 _COMMENT_SPAN = re.compile(r"(?ms)^[ \t]*(?:/\*.*?(?:\*/|\Z)|<!--.*?(?:-->|\Z)|\{-.*?(?:-\}|\Z)|\(\*.*?(?:\*\)|\Z))")
-_PROSE = (".md", ".markdown", ".mdx", ".rst", ".txt", ".adoc")
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 
 
 def is_prose(path: str) -> bool:
-    return path.lower().endswith(_PROSE)
+    return is_documentation(path) or path.lower().endswith(".txt")
 
 
 @lru_cache(maxsize=8)

@@ -78,13 +78,3 @@ def shortened(text: str, width: int = 60) -> str:
     """On one line, and no longer than the width."""
     line = " ".join(text.split())
     return line if len(line) <= width else line[: width - 1].rstrip() + "…"
-
-
-def name_steps(numbers: Iterable[int]) -> str:
-    """As in "step 3", "steps 3 and 5", or "7 steps from 3 to 20"."""
-    *others, last = sorted(numbers)
-    if not others:
-        return f"step {last}"
-    if len(others) > 3:
-        return f"{len(others) + 1} steps from {others[0]} to {last}"
-    return f"steps {', '.join(map(str, others))} and {last}"

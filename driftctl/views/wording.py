@@ -1,6 +1,6 @@
 """Amounts, times and commands, as they are printed."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from driftctl.model.paths import shell_word
@@ -32,5 +32,5 @@ def _moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(min(max(seconds, 0), 253_370_764_800), UTC)
 
 
-def command_line(words: Iterable[str]) -> str:
-    return " ".join(["driftctl", *map(shell_word, words)])
+def command_line(words: Sequence[str]) -> str:
+    return " ".join([*([] if words[0] == "git" else ["driftctl"]), *map(shell_word, words)])

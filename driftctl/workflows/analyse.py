@@ -43,8 +43,12 @@ def analyse_briefly(project: Project, *, finish: bool = False) -> tuple[list[Fin
         return analysis.raised, not analysis.run()
     except DamagedDatabase as damage:
         project.heal(damage)
-        return [], True
+        if finish:
+            catch_up(project)
+        return [], not finish
     except DriftError as error:
+        if finish:
+            raise DriftError(f"The step is recorded, but could not be analysed. {error}") from error
         project.observer.warn(f"The step is recorded, but not yet analysed. {error}")
         return [], True
 
@@ -184,7 +188,10 @@ class Analysis:
         remember_losses(index, step.number, files)
         history = IndexedHistory(project, step.number)
         index.findings.follow(_moves(files))
-        touched = [*change.by_path, *(function_watch(it.identity) for it in functions)]
+        touched = [
+            *change.by_path,
+            *(function_watch(key) for it in functions for key in (it.identity, it.function.name)),
+        ]
         for finding in index.findings.touched(touched, since=step.number - MOVE_WINDOW):
             if finding.step < step.number and detectors.resolves(finding, change, history):
                 index.findings.resolve(finding)

@@ -1,5 +1,6 @@
 """Two steps side by side."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -10,7 +11,8 @@ from driftctl.model.change import FunctionChange
 from driftctl.model.errors import DriftError
 from driftctl.model.paths import is_within
 from driftctl.model.steps import Change, differences
-from driftctl.workflows.project import Project
+from driftctl.snapshots.patches import patch_of
+from driftctl.workflows.project import Project, is_step_name
 from driftctl.workflows.record import scan_project
 
 NOW = "now"
@@ -43,7 +45,7 @@ class Comparison:
         self.changes = pair_renames([it for it in self._everything if self._is_chosen(it.path)], project.shadow)
 
     def patches(self) -> Iterator[bytes]:
-        return self._project.shadow.patches(self._old, self._new, self.changes)
+        return (patch_of(change, self._project.shadow.read) for change in self.changes)
 
     def stats(self) -> list[FileStat]:
         found = []
@@ -69,6 +71,8 @@ class Comparison:
     def _side(self, name: str) -> tuple[int | str, str]:
         project = self._project
         if name != NOW:
+            if not is_step_name(name) and not project.journal.labelled(name) and name and os.path.lexists(name):
+                raise DriftError(f"There is no step {name}. If you mean the file, put `--` before it.")
             return (number := project.step_named(name)), project.commit(number)
         if project.is_replay or not project.root.is_dir():
             raise DriftError("This store has no files on disk, so it has no `now`. Name a step.")

@@ -2,38 +2,34 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from driftctl.changes.sources import Sources
+from driftctl.changes.returns import name_key
 from driftctl.journal.index import Index
-from driftctl.model.change import FileChange, Maker, Traffic
+from driftctl.model.change import FileChange, FunctionChange, Maker, Traffic
+from driftctl.model.citations import Citations
 from driftctl.model.goal import FileWork
-from driftctl.model.history import MOVE_WINDOW, Grave, Version
+from driftctl.model.history import MOVE_WINDOW, Body, Grave, Version
 from driftctl.model.source import Nature, Source
 from driftctl.model.steps import Cause
 from driftctl.text.blocks import block_prints, blocks_among, content_lines
 from driftctl.text.lines import sample_of, telling_hashes
 from driftctl.workflows.project import Project
+from driftctl.workflows.survey import SurveyedFiles
 
 _KEPT_OF_A_FILE, _ASKED_OF_A_FILE = 64, 16
 """Lines by which a deleted file is found again."""
 
 
-class IndexedHistory:
+class IndexedHistory(SurveyedFiles):
     """A `History`."""
 
     def __init__(self, project: Project, step: int) -> None:
+        super().__init__(project.index.survey, project.sources)
         self.settings = project.settings
+        self.cite = Citations()
         self._project = project
         self._index: Index = project.index
-        self._sources: Sources = project.sources
         self._step = step
         self._traffic: dict[int, Sequence[Traffic]] = {}
-
-    def source(self, path: str, blob: str) -> Source:
-        return self._sources.get(path, blob)
-
-    def current(self, path: str) -> Source | None:
-        blob = self._index.survey.blob(path)
-        return self._sources.get(path, blob) if blob else None
 
     def versions(self, path: str) -> Sequence[Version]:
         return self._index.ledger.versions(path, before=self._step)
@@ -48,8 +44,13 @@ class IndexedHistory:
     def paths_changed_since(self, step: int, limit: int) -> Sequence[str]:
         return self._index.ledger.paths_changed(step, self._step, limit)
 
-    def files_with(self, fingerprint: int, limit: int) -> Sequence[str]:
-        return self._index.survey.files_with(fingerprint, limit)
+    def bodies_of(self, change: FunctionChange) -> Sequence[Body]:
+        events = [event for event in self._index.lineage.events(change.identity) if event.step < self._step]
+        first = [Body(change.born, events[0].old_digest)] if events and events[0].before else []
+        return [*first, *(Body(event.step, event.digest) for event in events if event.after)]
+
+    def has_lost(self, name: str) -> bool:
+        return any(removal.function.name == name for removal in self._index.lineage.removals([name_key(name)]))
 
     def deleted_files_like(self, source: Source) -> Sequence[Grave]:
         votes: dict[Grave, int] = {}

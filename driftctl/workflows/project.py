@@ -22,7 +22,7 @@ from driftctl.snapshots import shadow, store
 from driftctl.snapshots.store import INDEX, JOURNAL, SHADOW
 from driftctl.workflows.location import Location
 
-_INDEX_LAYOUT = 1
+_INDEX_LAYOUT = 2
 """Raised whenever the same history would give a different index."""
 _STEP_NAME = re.compile(r"(?P<number>[+-]?\d+)|(?P<name>last|prompt|green|now)(?:~(?P<back>\d*))?", re.ASCII)
 
@@ -37,7 +37,13 @@ class Project:
         manifest = store.read_manifest(location.store)
         if not manifest or not location.has_store:
             where = location.store if location.store_named else location.root
-            raise DriftError(f"Nothing is recorded in {where} yet. Start with `driftctl snapshot`.")
+            replay = store.default_folder(location.root, replay=True)
+            hint = (
+                f"\nTo look at its replay, add `--store {replay}`."
+                if not location.store_named and replay.is_dir()
+                else ""
+            )
+            raise DriftError(f"Nothing is recorded in {where} yet. Start with `driftctl snapshot`.{hint}")
         self.location = location
         self.root = location.root
         self.settings = settings

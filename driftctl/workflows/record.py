@@ -11,7 +11,7 @@ from driftctl.model.steps import BASELINE, Cause, Change, Skip, Spend, State, St
 from driftctl.snapshots import moves, store
 from driftctl.snapshots.listing import Listing, list_files, on_disk
 from driftctl.snapshots.scan import Scan, Scanner
-from driftctl.workflows.analyse import analyse_briefly
+from driftctl.workflows.analyse import analyse_briefly, analysed_steps
 from driftctl.workflows.findings import presented
 from driftctl.workflows.project import Project, is_step_name
 
@@ -49,10 +49,14 @@ class Snapshot:
 
 def snapshot(project: Project, occasion: Occasion, *, finish_analysis: bool = False) -> Snapshot:
     with project.locked():
+        analysed = analysed_steps(project)
         recorded = capture(project, occasion)
+    first_new = analysed or recorded.step + (not recorded.created and not occasion.request)
     raised, pending = analyse_briefly(project, finish=finish_analysis)
     if recorded.created:  # Another process may have been the one to analyse this step.
         raised += [it for it in project.index.findings.since(recorded.step) if it.step == recorded.step]
+    # A rebuilt index raises old findings again, and they are no news.
+    raised = [it for it in raised if it.step >= first_new]
     ids = {finding.id for finding in raised}
     latest = project.index.findings.since(min(it.step for it in raised)) if raised else []
     return replace(recorded, findings=presented(project, [it for it in latest if it.id in ids]), pending=pending)

@@ -1,16 +1,39 @@
 """Keeping the index's record of which files hold which fingerprints and words."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 
-from driftctl.changes.sources import Sources
-from driftctl.changes.work import search_terms
+from driftctl.changes.sources import FileVersion, Sources
+from driftctl.changes.work import name_term, search_terms
 from driftctl.journal.survey import Survey
 from driftctl.model.errors import DatabaseFailure, DriftError
-from driftctl.model.source import is_own_writing
+from driftctl.model.paths import encode
+from driftctl.model.source import Source, is_own_writing
 from driftctl.model.steps import Change
+from driftctl.text.words import NAME
 
-_MOST_BEHIND = 60
+_MOST_BEHIND = 200
 """Files. A search for a name reads this many at most beside asking the index."""
+
+
+class SurveyedFiles:
+    """The part of a `History` that is about the files as they are now."""
+
+    def __init__(self, survey: Survey, sources: Sources) -> None:
+        self._survey = survey
+        self._sources = sources
+
+    def source(self, path: str, blob: str) -> Source:
+        return self._sources.get(path, blob)
+
+    def current(self, path: str) -> Source | None:
+        blob = self._survey.blob(path)
+        return self._sources.get(path, blob) if blob else None
+
+    def files_with(self, fingerprint: int, limit: int) -> Sequence[str]:
+        return self._survey.files_with(fingerprint, limit)
+
+    def files_naming(self, name: str) -> Iterator[Source]:
+        return files_naming(self._survey, self._sources, name)
 
 
 def survey_changes(survey: Survey, sources: Sources, changes: Sequence[Change]) -> None:
@@ -37,3 +60,11 @@ def enter_words(survey: Survey, sources: Sources) -> None:
             return set()
 
     survey.enter_words(terms_of)
+
+
+def files_naming(survey: Survey, sources: Sources, name: str) -> Iterator[FileVersion]:
+    """The code files that now hold a name, in the order of their paths."""
+    word, raw = max(NAME.findall(name), key=len, default=""), encode(name)
+    for path in sorted({*survey.files_with_term(name_term(word)), *survey.behind()}):
+        if (blob := survey.blob(path)) and (source := sources.get(path, blob)).language and raw in source.raw:
+            yield source

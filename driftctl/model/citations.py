@@ -1,0 +1,70 @@
+"""How a finding names the past, and the commands that it offers."""
+
+from collections.abc import Sequence
+
+from driftctl.model.source import Function, Source
+
+Command = tuple[str, ...]
+
+
+class Citations:
+    """In terms of steps, with driftctl's own commands."""
+
+    noun = "step"
+
+    def step(self, number: int) -> str:
+        return f"{self.noun} {self._name(number)}"
+
+    def steps(self, numbers: Sequence[int]) -> str:
+        """As in "step 3", "steps 3 and 5", or "7 steps from 3 to 20"."""
+        *others, last = map(self._name, numbers)
+        if len(others) > 3:
+            return f"{len(numbers)} {self.noun}s from {others[0]} to {last}"
+        return f"{self.noun}s {', '.join(others)} and {last}" if others else f"{self.noun} {last}"
+
+    def diff(self, first: int, second: int, *paths: str) -> Command:
+        named = [f":/{path}" for path in dict.fromkeys(paths)]
+        return ("diff", str(first), str(second), *(["--", *named] if named else ["--stat"]))
+
+    def get_back(self, step: int, path: str) -> Command:
+        return ("restore", "--step", str(step), "--", f":/{path}")
+
+    def get_function_back(self, step: int, function: Function, source: Source | None) -> Command:
+        functions = source.outline.functions if source else ()
+        if function not in functions:  # A syntax error hid it at that step.
+            return self.diff(step, step + 1, function.path)
+        is_overloaded = sum(other.qualified == function.qualified for other in functions) > 1
+        name = f"{function.qualified}:{function.start_line}" if is_overloaded else function.qualified
+        return ("restore", "--step", str(step), "--function", name, "--", f":/{function.path}")
+
+    def _name(self, number: int) -> str:
+        return str(number)
+
+
+class CommitCitations(Citations):
+    """In terms of commits, with git's commands. The step after the last commit is the change being judged."""
+
+    noun = "commit"
+
+    def __init__(self, commits: Sequence[str], *, staged: bool) -> None:
+        self._commits = commits
+        self._staged = staged
+
+    def diff(self, first: int, second: int, *paths: str) -> Command:
+        named = [
+            "--",
+            *(f":(top,literal){it}" if set(it) & set("*?[\\:") else f":/{it}" for it in dict.fromkeys(paths)),
+        ]
+        since = [self._name(first)] if 0 < first < len(self._commits) else []
+        if self._staged:
+            return ("git", "diff", "--cached", *since, *(named if paths else ["--stat"]))
+        return ("git", "log", "-p", f"{since[0]}..HEAD" if since else "-1", *named) if paths else ()
+
+    def get_back(self, step: int, path: str) -> Command:
+        return ("git", "show", f"{'HEAD' if step == len(self._commits) else self._name(step)}:{path}")
+
+    def get_function_back(self, step: int, function: Function, source: Source | None) -> Command:
+        return self.diff(step, step + 1, function.path) if self._staged else self.get_back(step, function.path)
+
+    def _name(self, number: int) -> str:
+        return self._commits[number - 1][:10]
