@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from driftctl.journal import calls
 from driftctl.journal.database import Database
 from driftctl.model.steps import Request, Spend
 
@@ -35,9 +36,10 @@ class Journal:
         self.db = Database(path, durable=True)
         if not self.db.version:
             with self.db.transaction():
-                self.db.create(_SCHEMA)
+                self.db.create(f"{_SCHEMA};{calls.SCHEMA}")
                 self.db.put("identity", os.urandom(8).hex())
                 self.db.set_version(1)
+        self.calls = calls.Calls(self.db)
         self.identity: str = self.db.get("identity")
         """Tells the index when the journal that it was built from has been replaced."""
 

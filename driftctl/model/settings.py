@@ -22,6 +22,7 @@ class Form(Enum):
     SWITCH = "true or false"
     PATH = "a path inside the project"
     PATTERNS = "a list of gitignore patterns"
+    COMMANDS = "a command, or a list of commands"
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Settings:
     goal_file: str = _setting(Form.PATH, "", "The goal file, in place of GOAL.md or REQUIREMENTS.md")
     goal_off_distance: int = _setting(Form.COUNT, 66, "The distance from which a step is off goal")
     plan_file: str = _setting(Form.PATH, "", "The plan file, in place of PLAN.md, TODO.md and TASKS.md")
+    checks_commands: tuple[str, ...] = _setting(Form.COMMANDS, (), "More commands that count as checks")
     session_gap: float = _setting(Form.DURATION, 1800.0, "The idle time that ends a session")
 
     pivot_lines: int = _setting(Form.COUNT, 200, "Lines added plus removed in a pivot; less is an ordinary edit")
@@ -123,8 +125,8 @@ _SWITCHES = {"true": True, "on": True, "yes": True, "false": False, "off": False
 
 def parse_value(form: Form, value: object) -> Any:
     """A value from a file or the command line. Raises ValueError if it does not have the form."""
-    if form is Form.PATTERNS:
-        patterns = value.split(",") if isinstance(value, str) else value
+    if form in (Form.PATTERNS, Form.COMMANDS):
+        patterns = value.split("," if form is Form.PATTERNS else "\n") if isinstance(value, str) else value
         if not isinstance(patterns, list) or not all(isinstance(pattern, str) for pattern in patterns):
             raise ValueError
         return tuple(pattern.strip() for pattern in patterns if pattern.strip())
@@ -159,7 +161,7 @@ def format_value(form: Form, value: Any) -> Any:
             return _in_largest_unit(value, {"GiB": GIB, "MiB": MIB, "KiB": KIB, "B": 1})
         case Form.DURATION:
             return _in_largest_unit(value, {"h": 3600, "m": 60, "s": 1})
-        case Form.PATTERNS:
+        case Form.PATTERNS | Form.COMMANDS:
             return list(value)
     return value
 

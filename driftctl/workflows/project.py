@@ -143,7 +143,10 @@ class Project:
                 )
             return requests[-1 - back].step
         if name == "green":
-            raise DriftError("There is no step green: no check has passed yet.")
+            if back >= len(greens := self.journal.calls.green_steps()):
+                passed = f"checks passed on only {len(greens)} of the steps" if greens else "no check has passed yet"
+                raise DriftError(f"There is no such green step: {passed}. `driftctl run -- COMMAND` records a check.")
+            return greens[back]
         raise DriftError("`now` is the files on disk, and only `diff` takes it. Name a step from `driftctl log`.")
 
     @contextmanager

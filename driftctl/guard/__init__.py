@@ -1,0 +1,1 @@
+"""Pure rules about calls: which are checks, and what each proves."""
