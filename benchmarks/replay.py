@@ -4,33 +4,23 @@ python benchmarks/replay.py CLONE [--suffix py]
 """
 
 import argparse
-import importlib
-import json
 import resource
-import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
 from pathlib import Path
 
-import tree_sitter
+from plumbing import driftctl, git, parser_for
 
 from driftctl.changes.languages import language_of
-
-
-def git(clone: Path, *args: str, stdin: bytes = b"") -> bytes:
-    return subprocess.run(["git", "-C", clone, *args], input=stdin, capture_output=True, check=True).stdout
 
 
 def parse_seconds(clone: Path, suffix: str) -> tuple[int, float]:
     """Each distinct blob is parsed once, and only the parsing is timed."""
     language = language_of(f"x.{suffix}", b"")
     assert language, f"No grammar reads .{suffix}"
-    module, _, function = language.grammar.partition(".")
-    parser = tree_sitter.Parser(
-        tree_sitter.Language(getattr(importlib.import_module(f"tree_sitter_{module}"), function)())
-    )
+    parser = parser_for(language)
     rows = git(clone, "log", "--first-parent", "-m", "--raw", "--no-abbrev", "--no-renames", "--format=").splitlines()
     blobs = {row.split()[3] for row in rows if row.endswith(f".{suffix}".encode())} - {b"0" * 40}
     output = git(clone, "cat-file", "--batch", stdin=b"\n".join(blobs))
@@ -52,29 +42,15 @@ def main() -> None:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as store:
         start = time.perf_counter()
-        command = [
-            sys.executable,
-            "-m",
-            "driftctl",
-            "replay",
-            "--json",
-            "--max",
-            "0",
-            "-C",
-            args.clone,
-            "--store",
-            store,
-        ]
-        result = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+        result = driftctl("replay", "--max", 0, "-C", args.clone, "--store", store)
         seconds = time.perf_counter() - start
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     count, parsing = parse_seconds(args.clone, args.suffix)
     alarms = [it for it in result["findings"] if it["severity"] != "note"]
     print(dict(Counter(it["kind"] for it in alarms)))
     print(f"warnings or errors on {len({it['step'] for it in alarms})} of {result['steps']} commits")
-    print(
-        f"replay {seconds:.1f} s, {peak / 1e6:.0f} MB; parsing {count} blobs {parsing:.1f} s; ratio {seconds / parsing:.1f}"
-    )
+    print(f"replay {seconds:.1f} s, {peak / 1e6:.0f} MB at most")
+    print(f"parsing {count} blobs {parsing:.1f} s; ratio {seconds / parsing:.1f}")
 
 
 if __name__ == "__main__":

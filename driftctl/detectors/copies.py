@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from driftctl.model.change import FileChange
 from driftctl.model.settings import Settings
@@ -18,8 +19,8 @@ _DATA_LINE = re.compile(rf"(?:[{LITERAL},:=()\[\]{{}}.;*&?<>|-]|{NAME}(?!\())*")
 _CONSISTENT = 0.85
 _SAME_IN_A_FRAGMENT = 0.7
 """Part of a function has the shape of much unrelated code, so it must also share most of its words."""
-_SAME_IN_A_STRAIGHT_FUNCTION = 0.5
-"""So has a whole function without a branch or a loop."""
+_SAME_IN_A_STRAIGHT_FUNCTION, _LONG = 0.15, 80
+"""So has a whole function without a branch or a loop, unless it has this many tokens."""
 _DENSE = 0.88
 """With more than one edit, a copy must be this much of its stretch, or it is idioms strung together."""
 _WHOLE = 0.8
@@ -90,8 +91,10 @@ class NewCode:
                 first = min(kept)
                 kept = {at: there for at, there in kept.items() if at - first < abs(kept[first] - first)}
                 stretch = [n for n in stretch if code.starts[n] <= max(kept)]
-            if self._is_copy(stretch, kept, other):
-                original = range(other.code.line_of(min(kept.values())), other.code.line_of(max(kept.values())) + 1)
+            if len(stretch) < self._settings.repeat_lines or not _is_dense(pairs, min(kept), max(kept)):
+                continue
+            original = range(other.code.line_of(min(kept.values())), other.code.line_of(max(kept.values())) + 1)
+            if self._is_copy(stretch, kept, other, original):
                 exact = all(code.tokens[at] == other.code.tokens[there] for at, there in kept.items())
                 yield Copy(range(stretch[0], stretch[-1] + 1), other, original, len(kept), exact)
 
@@ -108,32 +111,39 @@ class NewCode:
             if line is not None:
                 stretch.append(line)
 
-    def _is_copy(self, lines: Sequence[int], pairs: dict[int, int], other: Source) -> bool:
-        code, settings = self.source.code, self._settings
-        if len(lines) < settings.repeat_lines or len(pairs) < settings.repeat_tokens:
-            return False
-        gaps = sum(at + 1 not in pairs or pairs[at + 1] != there + 1 for at, there in pairs.items()) - 1
-        span = max(max(pairs) - min(pairs), max(pairs.values()) - min(pairs.values()))
-        if gaps > 1 and len(pairs) < _DENSE * span:
-            return False
+    def _is_copy(self, lines: Sequence[int], pairs: dict[int, int], other: Source, original: range) -> bool:
+        code = self.source.code
         shapes = [code.shape_of(line) for line in lines if is_telling(self.source.keys[line])]
         logic = [shape for shape in shapes if not _DATA_LINE.fullmatch(shape)]
-        if len(logic) < max(3, len(shapes) / 3) or len(set(shapes)) < 4:
+        if len(pairs) < self._settings.repeat_tokens or len(logic) < max(3, len(shapes) / 3) or len(set(shapes)) < 4:
             return False
-        branches = not CONTROL.isdisjoint("".join(logic))
-        owners = Counter(self._owners.get(line) for line in lines)
+        branches = not CONTROL.isdisjoint("".join(logic)) or "?" in "".join(logic)
+        outside = sum(line not in self._owners for line in lines)
         is_script = sum(not self.source.lines[line][:1].isspace() for line in lines) > len(lines) / 2
-        if owners[None] > len(lines) / 2 and not branches and not is_script:
+        if outside > len(lines) / 2 and CONTROL.isdisjoint("".join(logic)) and not is_script:
             return False  # Declarations, such as the fields of a class.
         shape = code.shape[min(pairs) : max(pairs) + 1]
         if self._before and self._before.code.shape.count(shape) >= code.shape.count(shape):
             return False  # An old copy, edited.
-        whole = any(
-            it and count >= _WHOLE * sum(bool(code.shape_of(n)) for n in it.lines) for it, count in owners.items()
-        )
-        least = _SAME_IN_A_FRAGMENT if not whole else 0 if branches else _SAME_IN_A_STRAIGHT_FUNCTION
         agreed = agreement(code, other.code, pairs)
-        return agreed.consistent >= _CONSISTENT and agreed.same >= least
+        if agreed.consistent < _CONSISTENT:
+            return False
+        if agreed.same >= _SAME_IN_A_FRAGMENT:
+            return True
+        is_distinctive = branches or len(pairs) >= _LONG or agreed.same >= _SAME_IN_A_STRAIGHT_FUNCTION
+        return is_distinctive and self._holds_a_function(other, original)
+
+    def _holds_a_function(self, source: Source, lines: range) -> bool:
+        """Nearly all of one that is large enough to be a copy by itself."""
+        for function in source.outline.functions:
+            own = (
+                [line for line in function.lines if source.code.shape_of(line)]
+                if function.start_line <= lines.stop
+                else []
+            )
+            if len(own) >= self._settings.repeat_lines and sum(line in lines for line in own) >= _WHOLE * len(own):
+                return True
+        return False
 
     def _text_copies(self, other: Source) -> Iterator[Copy]:
         theirs = content_lines(other.path, other.text)
@@ -151,6 +161,12 @@ class NewCode:
                     lines = range(block[at][0], block[at + length - 1][0] + 1)
                     yield Copy(lines, other, range(theirs[there][0], theirs[there + length - 1][0] + 1), size, True)
                 at += max(1, length)
+
+
+def _is_dense(pairs: Mapping[int, int], first: int, last: int) -> bool:
+    inside = sorted((at, there) for at, there in pairs.items() if first <= at <= last)
+    edits = sum((at + 1, there + 1) != following for (at, there), following in pairwise(inside))
+    return edits <= 1 or len(inside) >= _DENSE * max(last - first, inside[-1][1] - inside[0][1])
 
 
 def _shared(

@@ -11,7 +11,7 @@ from driftctl.model.history import History
 from driftctl.model.paths import folder_of
 from driftctl.model.source import Function, Nature
 
-_CALLED_BY_NAME = re.compile(r"(?!__\w+__$|(?:constructor|default|init|main|initialize)$)[^\W\d][\w$]*|\$[\w$]*")
+_CALLED_BY_NAME = re.compile(r"(?!__\w+__$|(?:constructor|default|initialize)$)[^\W\d][\w$]*|\$[\w$]*")
 _OPENS_A_LIBRARY = re.compile(r"\s*(?:#\s*include\s*<|require\b|source\s|\.\s|using\s|include\s|import\s+\w+\s*$)")
 _WATCHED = 30
 

@@ -8,6 +8,10 @@ from driftctl.model.finding import Finding, Kind, Severity
 from driftctl.model.history import MOVE_WINDOW, Grave, History
 from driftctl.model.source import Nature
 from driftctl.text.blocks import BLOCK_LINES, block_prints, blocks_among, content_lines, token_count
+from driftctl.text.roles import is_documentation
+
+_A_SECTION = 20
+"""Lines. In a manual, fewer are the start of one example, which every example shares."""
 
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
@@ -42,7 +46,7 @@ def _blocks(file: FileChange, step: int, history: History) -> Iterator[Finding]:
     back: dict[Grave, set[int]] = defaultdict(set)
     for block in blocks_among(content_lines(file.path, file.source.text), set(file.added)):
         for position, (fingerprint, _) in enumerate(block_prints(block)):
-            if grave := history.removed_block(fingerprint):
+            if file.source.print_counts.get(fingerprint) == 1 and (grave := history.removed_block(fingerprint)):
                 back[grave].update(line for line, _ in block[position : position + BLOCK_LINES])
     for grave, lines in back.items():
         moving = step - grave.step <= MOVE_WINDOW and grave.path != file.path
@@ -51,7 +55,7 @@ def _blocks(file: FileChange, step: int, history: History) -> Iterator[Finding]:
         from_path = "" if grave.path == file.path else f" from {grave.path}"
         yield Finding(
             Kind.FUNCTION_REWRITTEN,
-            Severity.WARNING,
+            Severity.NOTE if is_documentation(file.path) and len(lines) < _A_SECTION else Severity.WARNING,
             step,
             f"{len(lines)} lines are back in {file.path}; {history.cite.step(grave.step)} dropped them{from_path}",
             history.cite.diff(grave.step - 1, step, grave.path, file.path),

@@ -1,5 +1,6 @@
 """What each mention of a name in a file does: define it, bind it, import it or call it. By tokens, for any language."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -80,18 +81,25 @@ def import_statements(source: Source) -> list[tuple[range, Sequence[str]]]:
 
 
 def mentions(source: Source, name: str) -> Iterator[Mention]:
-    """All but the headers of the functions that have the name."""
+    """The header of a function is no mention, unless it binds the name inside another."""
     code = source.code
     places = [at for at, token in enumerate(code.tokens) if token == name]
     statements = import_statements(source) if any(code.line_of(at) in source.imports for at in places) else []
-    headers = [it.lines for it in source.outline.functions if it.name == name] if places else []
+    headers = [it for it in source.outline.functions if it.name == name] if places else []
+    interpolated = re.compile(rf"\{{[^{{}}]*?(?<![\w.]){re.escape(name)}\(")
+    for at, token in enumerate(code.tokens) if interpolated.search(source.text) else ():
+        if token.startswith(('f"', "`")) and interpolated.search(token):
+            yield Mention(Role.CALLS, code.line_of(at))
     for at in places:
         line = code.line_of(at)
         before, after = code.tokens[at - 1] if at else "", code.tokens[at + 1] if at + 1 < len(code.tokens) else ""
-        if header := next((lines for lines in headers if line in lines and before != "@"), None):
+        if header := next((it for it in headers if line in it.lines and before != "@"), None):
             headers.remove(header)
+            if header.nested:
+                yield Mention(Role.BINDS, line)
         elif statement := next((tokens for lines, tokens in statements if line in lines), None):
-            yield Mention(Role.BINDS if before == "as" else Role.IMPORTS, line, statement=statement)
+            is_alias = before == "as" and code.tokens[at - 2] != name
+            yield Mention(Role.BINDS if is_alias else Role.IMPORTS, line, statement=statement)
         else:
             is_member = before in _MEMBER or (before == ":" and source.language == "lua")
             is_member = is_member and not (before == "." and code.tokens[at - 2] == ".")

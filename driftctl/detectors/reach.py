@@ -11,14 +11,18 @@ from driftctl.detectors.mentions import Mention, Role, family_of, import_stateme
 from driftctl.model.history import History
 from driftctl.model.paths import basename, folder_of
 from driftctl.model.source import Function, Source
+from driftctl.text.roles import is_test
 
 _ONE_NAMESPACE = ("c", "php", "ruby", "bash", "lua", "jvm", "swift")
 """Where a top-level function can be called from another file without an import of its name."""
 _IMPLICIT_SELF = ("jvm", "csharp", "c", "swift", "ruby")
 _SELF = ("self", "this", "cls", "Self", "$this", "static")
 _PACKAGE_FILES = ("__init__", "index", "mod", "lib", "init")
-_DYNAMIC = re.compile(
-    r"__getattr__|globals\(\)|setattr\(|method_missing|define_method|__call\b|Object\.assign|macro_rules"
+_DYNAMIC_MODULE = re.compile(
+    r"^def __getattr__|globals\(\)(?:\[|\.update)|Object\.assign\((?:module\.)?exports", re.MULTILINE
+)
+_DYNAMIC_CLASS = re.compile(
+    r"__getattr__|setattr\(|method_missing|define_method|__call\b|Object\.assign\((?:this|\w+\.proto)"
 )
 _OPTIONAL_IMPORT = re.compile(r"except\b.*(?:Import|ModuleNotFound)Error")
 
@@ -61,7 +65,7 @@ def remaining_uses(missing: Missing, history: History) -> list[Use]:
     if not missing.owner and is_builtin(missing.name, missing.family):
         return []
     files = [it for it in history.files_naming(missing.name) if family_of(it.language) == missing.family]
-    files = [it for it in files if missing.name in it.code.tokens and (not missing.nested or it.path == missing.path)]
+    files = [it for it in files if not missing.nested or it.path == missing.path]
     reach = _Reach(missing, history)
     if any(reach.defines(source) for source in files):
         return []
@@ -76,13 +80,16 @@ class _Reach:
         self._missing = missing
         self._history = history
         self._home = history.current(missing.path)
+        dynamic = _DYNAMIC_CLASS if missing.owner else _DYNAMIC_MODULE
         self._is_dynamic = bool(
-            self._home and (_DYNAMIC.search(self._home.text) or self._imports_all(self._home, False))
+            self._home and (dynamic.search(self._home.text) or self._imports_all(self._home, False))
         )
 
     def defines(self, source: Source) -> bool:
         """A method answers to a method's name, and a free function to a free function's."""
         missing = self._missing
+        if missing.name not in source.code.tokens:  # It spares parsing a file that has only a longer name.
+            return False
         loose = missing.family in ("rust", "c", "ruby", "jvm")  # There a container may be just a module.
         return any(
             it.name == missing.name
@@ -96,7 +103,9 @@ class _Reach:
         missing = self._missing
         if mention.role is Role.IMPORTS:
             passes_on = source.path == missing.path or basename(source.path).partition(".")[0] in _PACKAGE_FILES
-            return passes_on and not self._is_ours(source, mention.statement)
+            is_aliased = list(mention.statement[mention.statement.index(missing.name) + 1 :][:1]) == ["as"]
+            keeps_name = not is_aliased or mention.statement.count(missing.name) > 1
+            return passes_on and keeps_name and not self._is_ours(source, mention.statement)
         if mention.role is not Role.BINDS:
             return False
         if mention.receiver:
@@ -107,8 +116,17 @@ class _Reach:
                 "globalThis",
                 missing.package,
             )
-        in_function = any(mention.line in it.lines for it in source.outline.functions)
-        return not in_function or (missing.family == "script" and bool(missing.owner))
+        if missing.owner:  # A field or a property.
+            return missing.family == "script" or not any(mention.line in it.lines for it in source.outline.functions)
+        line = source.lines[mention.line]
+        is_at_top = not line[:1].isspace() and not any(mention.line in it.lines for it in source.outline.functions)
+        is_beside = source.path == missing.path or (
+            missing.family == "go" and folder_of(source.path) == folder_of(missing.path)
+        )
+        is_at_top = is_at_top and (missing.family != "script" or not source.imports or line.startswith("export"))
+        is_at_top = is_at_top and (is_test(missing.path) or not is_test(source.path))
+        # Beside it, an indented line may be under `try:` or in `var (`.
+        return is_at_top or (is_beside and not _is_inside_a_definition(source, mention.line))
 
     def uses(self, source: Source, listed: Sequence[Mention]) -> Iterator[Use]:
         imports = [it for it in listed if it.role is Role.IMPORTS]
@@ -234,7 +252,14 @@ class _Reach:
 def _shadows(source: Source, binding: Mention, call: Mention) -> bool:
     """Whether a binding is in a function, or at a level, that the call is in too."""
     around = [it for it in source.outline.functions if binding.line in it.lines]
-    return not around or call.line in around[-1].lines
+    return not around or call.line in around[0].lines
+
+
+def _is_inside_a_definition(source: Source, line: int) -> bool:
+    """A function or a class, by the nearest line above that is not indented."""
+    top = next((n for n in range(line, -1, -1) if source.code.shape_of(n) and not source.lines[n][:1].isspace()), line)
+    in_function = any(line in it.lines for it in source.outline.functions)
+    return in_function or not {"class", "struct", "interface"}.isdisjoint(source.code.tokens_of(top))
 
 
 def _go_receiver(source: Source, call: Mention) -> str | None:

@@ -11,8 +11,12 @@ from driftctl.model.paths import basename
 from driftctl.model.source import Function, Nature, Source
 from driftctl.text.roles import is_test
 from driftctl.text.similarity import jaccard, name_likeness
+from driftctl.text.words import content_words, count_stems
 
 _ALIKE = 0.3
+_CUT = 3
+"""A hunk that is this many lines shorter took something out."""
+_TESTING = content_words("test spec should works").keys()
 
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
@@ -94,24 +98,31 @@ class _Step:
         if not self._vanished.isdisjoint((*test.body, *test.header)):
             return True
         file = self._change.by_path[test.path]
-        # A test file that goes with the module it is named after.
-        subjects = (it for it in self._change.files if not it.after and not is_test(it.path) and it.source.language)
-        if not file.after and any(
-            name_likeness(basename(it.path).partition(".")[0], basename(test.path)) >= 0.4 for it in subjects
+        # What a test is about is often named in its title or its file's, and reached by no direct call.
+        about = content_words(test.name).keys() - _TESTING
+        if about and len(about & self._cut_words) >= min(3, len(about) / 2 + 0.1):
+            return True
+        if (
+            not file.after
+            and (content_words(basename(test.path).partition(".")[0]).keys() - _TESTING) & self._cut_words
         ):
+            return True
+        if any(len(it) > 8 and it.strip('"') in self._cut_text for it in test.body if it[0] == '"'):
             return True
         return any(self._history.has_lost(name) and not self._definitions(name) for name in test.calls)
 
     def replaces(self, weakened: FunctionChange) -> bool:
-        """A test that is new, or that grew, stands in the same file or covers the same ground."""
+        """The step adds a test to the same file, or as many as it removes, or one covers the same ground."""
         old = weakened.before
         assert old
         path = self._change.by_path[old.path].path
+        added = [new for new, is_new in self._stronger if is_new]
+        removed = sum(not it.after and is_test_function(it.function) for it in self._change.functions)
+        if not weakened.after and (len(added) >= removed or any(new.path == path for new in added)):
+            return True
         return any(
-            (new.path == path and (is_new or not weakened.after) and self._is_beside(old, new))
-            or jaccard(_words(old), _words(new)) >= _ALIKE
-            or name_likeness(old.name, new.name) >= 0.8
-            for new, is_new in self._stronger
+            jaccard(_words(old), _words(new)) >= _ALIKE or name_likeness(old.name, new.name) >= 0.8
+            for new, _ in self._stronger
             if new is not weakened.after
         )
 
@@ -122,12 +133,6 @@ class _Step:
     def calls(self, name: str) -> bool:
         return any(name in it.after.calls for it in self._change.functions if it.after)
 
-    def _is_beside(self, old: Function, new: Function) -> bool:
-        """In one file, it is enough to call something of the same, or to take the same place."""
-        hunks = self._change.by_path[old.path].hunks
-        same_place = any(old.start_line - 1 in it.old and new.start_line - 1 in it.new for it in hunks)
-        return same_place or jaccard(old.calls, new.calls) > 0
-
     def _definitions(self, name: str) -> list[Function]:
         return [it for source in self._history.files_naming(name) for it in source.outline.functions if it.name == name]
 
@@ -137,9 +142,29 @@ class _Step:
         for it in self._change.functions:
             if it.after and is_test_function(it.after) and skip_of(it.after) is not Skipped.ALWAYS:
                 old, has = it.before, count_assertions(it.after)
-                if not old or has > count_assertions(old) or len(it.after.header) > len(old.header) + 8:
+                if (
+                    not old
+                    or old.path != it.after.path
+                    or has > count_assertions(old)
+                    or len(it.after.header) > len(old.header) + 8
+                ):
                     found.append((it.after, old is None))
         return [(test, is_new) for test, is_new in found if count_assertions(test) or test.calls]
+
+    @cached_property
+    def _cut_text(self) -> str:
+        """Code that the step cut, rather than edited, and the paths of the modules that it deleted."""
+        parts = []
+        for file in self._change.files:
+            if file.before and file.before.language and not is_test(file.path):
+                cut = {line for hunk in file.hunks if len(hunk.old) - len(hunk.new) >= _CUT for line in hunk.old}
+                parts += [file.before.lines[line] for line in file.removed if line in cut]
+                parts += [] if file.after else [file.path]
+        return "\n".join(parts)
+
+    @cached_property
+    def _cut_words(self) -> Set[str]:
+        return count_stems(self._cut_text).keys()
 
     @cached_property
     def _vanished(self) -> Set[str]:
@@ -161,9 +186,9 @@ def _skipped_group(
     file: FileChange, before: Source, after: Source, change: StepChange, history: History
 ) -> Iterator[Finding]:
     """A whole class, `describe` block or module is skipped at once."""
-    if (had := _group_skips(before)) >= _group_skips(after):
+    marked = next((line for line in file.added if count_skips(after.code.tokens_of(line))), None)
+    if marked is None or (had := _group_skips(before)) >= _group_skips(after):
         return
-    marked = next((line for line in file.added if count_skips(after.code.tokens_of(line))), file.added[0])
     following = next((it for it in after.outline.functions if it.start_line > marked and is_test_function(it)), None)
     if following and any(it.qualified == following.qualified for it in before.outline.functions):
         yield Finding(

@@ -18,11 +18,12 @@ _ASSERTS_AS_MEMBER = re.compile(
 )
 _ALWAYS_TRUE = re.compile(r"(?:! )?(?:\( )?(?:[Tt]rue|1)(?: == 1)?(?: \)| ,|$| [^\W\d](?!nd\b|r\b|s\b|n\b))")
 _SKIPS = re.compile(
-    r"@ (?:\w+ \. )*(?:skip|xfail|expectedFailure|Ignore|Disabled)\b|# \[ ignore\b|\[ Ignore\b|\bSkip ="
+    r"@ (?:\w+ \. )*(?:skip|expectedFailure|Ignore|Disabled)\b|# \[ ignore\b|\[ Ignore\b|\bSkip ="
     r"|\bx(?:it|test|describe|context|specify) [(\"]|\b(?:it|test|describe|context) \. (?:skip|todo|failing) \("
+    r"|@ (?:\w+ \. )*xfail\b(?! \( (?!reason|strict|raises|run|True|\)))"
     r"|pytestmark = (?:\[ )?(?:\w+ \. )*(?:skip|xfail)\b|\bskip[iI]f \( True\b|\bDISABLED_"
 )
-_SKIPS_SOMETIMES = re.compile(r"@ (?:\w+ \. )*(?:skip[iI]f|skipUnless|(?:Dis|En)abled\w+)\b")
+_SKIPS_SOMETIMES = re.compile(r"@ (?:\w+ \. )*(?:skip[iI]f|xfail|skipUnless|(?:Dis|En)abled\w+)\b")
 _SKIP_CALL = re.compile(
     r"\b(?:t \. Skip\w*|pytest \. (?:skip|xfail)|self \. skipTest|this \. skip"
     r"|SkipTest|markTestSkipped|XCTSkip|GTEST_SKIP)\b"

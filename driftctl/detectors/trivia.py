@@ -23,6 +23,9 @@ def differs_in_trivia(
     old, new = _statements(undone, undone_lines), _statements(restored, lines)
     kept = set(new)
     old = [it for it in old if it in kept or not _PRINT.match(it[1])]
+    if len(undone_lines or undone.lines) != len(lines or restored.lines) and len(old) == len(new):
+        # A formatter puts round brackets around what it wraps.
+        old, new = ([(width, text.replace("(", "").replace(")", "")) for width, text in side] for side in (old, new))
     if undone.language == "python" and [it[1] for it in old] == [it[1] for it in new]:
         return _nesting(old) == _nesting(new)
     return _squeezed(old) == _squeezed(new)

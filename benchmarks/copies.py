@@ -1,0 +1,142 @@
+"""How often a real function, copied into another file of a real tree, is found: by driftctl and by jscpd.
+
+python benchmarks/copies.py CLONE... [--cases 50] [--jscpd PROGRAM]
+"""
+
+import argparse
+import json
+import os
+import random
+import subprocess
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import tree_sitter
+from plumbing import code_files, nodes_below, parser_for, patch_between
+
+from driftctl.changes.sources import FileVersion
+from driftctl.model.finding import Kind
+from driftctl.model.progress import Observer
+from driftctl.model.settings import Settings
+from driftctl.model.source import Function
+from driftctl.text.roles import is_test
+from driftctl.workflows.check import check
+from driftctl.workflows.location import locate
+
+KINDS = ("exact", "names changed", "one line added or removed")
+NEW_LINES = {"python": b"trace_calls.append(len(pending))", "go": b"traceCalls = append(traceCalls, 1)"}
+BLOCKS = ("block", "statement_block", "statement_list")
+
+
+@dataclass(frozen=True)
+class Case:
+    kind: str
+    original: FileVersion
+    function: Function
+    host: FileVersion
+    copy: bytes
+
+    @property
+    def planted(self) -> bytes:
+        return self.host.raw + b"\n\n" + self.copy + b"\n"
+
+
+def eligible(file: FileVersion) -> Iterator[Function]:
+    """Top-level functions, and Go's methods, that still have 6 lines and 50 tokens with a line taken out."""
+    for function in file.outline.functions:
+        lines = sum(bool(file.code.shape_of(line)) for line in function.lines)
+        at_top = not function.nested and (not function.container or file.language == "go")
+        if at_top and not function.broken and lines >= 8 and len(function.body) >= 60:
+            yield function
+
+
+def renamed(text: bytes, root: tree_sitter.Node) -> bytes:
+    """Every plain identifier gets a new name: the function's own, its parameters, locals and the globals it uses."""
+    names: dict[bytes | None, bytes] = {}
+    for node in reversed([it for it in nodes_below(root) if it.type == "identifier"]):
+        is_member = node.parent and node.parent.child_by_field_name("attribute") == node
+        if not is_member:
+            new = names.setdefault(node.text, b"v%d" % len(names))
+            text = text[: node.start_byte] + new + text[node.end_byte :]
+    return text
+
+
+def edited(text: bytes, root: tree_sitter.Node, language: str, chance: random.Random) -> bytes | None:
+    lines = text.split(b"\n")
+    statements = [
+        node
+        for node in nodes_below(root)
+        if node.parent and node.parent.type in BLOCKS and node.is_named and node.type not in (*BLOCKS, "comment")
+        if lines[node.start_point[0]].strip() == node.text and not (node.text or b"").startswith((b'"', b"'"))
+    ]
+    if not statements:
+        return None
+    node = chance.choice(statements)
+    row = node.start_point[0]
+    if chance.random() < 0.5 and node.parent and node.parent.named_child_count > 1:
+        del lines[row]
+    else:
+        lines.insert(row, lines[row][: node.start_point[1]] + NEW_LINES.get(language, b"traceCalls.push(1);"))
+    return b"\n".join(lines)
+
+
+def cases(clone: Path, count: int) -> Iterator[Case]:
+    chance = random.Random(1)
+    files = [file for file in code_files(clone) if not is_test(file.path) and not file.outline.errors and file.raw]
+    functions = [(file, function) for file in files for function in eligible(file)]
+    for file, function in chance.sample(functions, min(count, len(functions))):
+        hosts = [it for it in files if it is not file and Path(it.path).suffix == Path(file.path).suffix]
+        assert file.grammar and file.language
+        text = file.raw[function.start_byte : function.end_byte]
+        root = parser_for(file.grammar).parse(text).root_node
+        for kind, copy in zip(
+            KINDS, (text, renamed(text, root), edited(text, root, file.language, chance)), strict=True
+        ):
+            if copy and hosts:
+                yield Case(kind, file, function, chance.choice(hosts), copy)
+
+
+def found_by_driftctl(clone: Path, case: Case) -> bool:
+    findings = check(locate(clone), Settings(), Observer(), patch_between(case.host.path, case.host.raw, case.planted))
+    return any(it.kind is Kind.CODE_REPEATED and it.path == case.host.path for it in findings)
+
+
+def found_by_jscpd(program: str, case: Case) -> bool:
+    """It is shown only the original's file and the copy, at its default thresholds of 5 lines and 50 tokens."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, suffix = Path(scratch, "code"), Path(case.host.path).suffix
+        folder.mkdir()
+        (folder / f"original{suffix}").write_bytes(case.original.raw)
+        (folder / f"copy{suffix}").write_bytes(case.copy + b"\n")
+        options = ["--reporters", "json", "--output", scratch, "--max-lines", "100000", "--max-size", "1mb", "--silent"]
+        subprocess.run([program, folder, *options], capture_output=True, check=True, cwd=scratch)
+        clones = json.loads(Path(scratch, "jscpd-report.json").read_bytes())["duplicates"]
+    return any(it["firstFile"]["name"] != it["secondFile"]["name"] for it in clones)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("clones", type=Path, nargs="+")
+    parser.add_argument("--cases", type=int, default=50, help="functions from each clone")
+    parser.add_argument("--jscpd", help="the path of the jscpd program")
+    args = parser.parse_args()
+    total, ours, theirs = Counter[str](), Counter[str](), Counter[str]()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ.setdefault("DRIFTCTL_HOME", scratch)
+        for clone in args.clones:
+            for case in cases(clone, args.cases):
+                total[case.kind] += 1
+                ours[case.kind] += (found := found_by_driftctl(clone, case))
+                theirs[case.kind] += bool(args.jscpd) and found_by_jscpd(args.jscpd, case)
+                if not found:
+                    print("missed", case.kind, case.function.path, case.function.name, "in", case.host.path)
+    for kind in KINDS:
+        peer = f", jscpd {theirs[kind] / total[kind]:.1%}" if args.jscpd else ""
+        print(f"{kind}: driftctl {ours[kind] / total[kind]:.1%}{peer}, of {total[kind]}")
+
+
+if __name__ == "__main__":
+    main()

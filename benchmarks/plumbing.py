@@ -1,0 +1,89 @@
+"""What the benchmarks share: git, driftctl as a process, and the source files of a clone."""
+
+import importlib
+import json
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import tree_sitter
+
+from driftctl.changes.languages import Language
+from driftctl.changes.sources import FileVersion, Sources
+from driftctl.model.source import Nature
+from driftctl.snapshots.commits import files_at
+from driftctl.snapshots.staged import ProjectBlobs
+
+DRIFTCTL = (sys.executable, "-m", "driftctl")
+IDENTITY = ("-c", "user.name=benchmark", "-c", "user.email=benchmark@localhost")
+ABSENT = "0" * 40
+
+
+def git(folder: Path, *args: str | Path, stdin: bytes = b"") -> bytes:
+    return subprocess.run(["git", "-C", folder, *IDENTITY, *args], input=stdin, capture_output=True, check=True).stdout
+
+
+def driftctl(*args: str | Path | int) -> Any:
+    return json.loads(subprocess.run([*DRIFTCTL, "--json", *map(str, args)], stdout=subprocess.PIPE, check=True).stdout)
+
+
+def parser_for(language: Language) -> tree_sitter.Parser:
+    module, _, function = language.grammar.partition(".")
+    grammar = getattr(importlib.import_module(f"tree_sitter_{module}"), function)()
+    return tree_sitter.Parser(tree_sitter.Language(grammar))
+
+
+def nodes_below(node: tree_sitter.Node) -> Iterator[tree_sitter.Node]:
+    pending = [node]
+    while pending:
+        yield (node := pending.pop())
+        pending += reversed(node.children)
+
+
+def code_files(clone: Path) -> list[FileVersion]:
+    """At HEAD, without what is generated or vendored."""
+    with closing(ProjectBlobs(clone)) as blobs:
+        sources = Sources(blobs, 1 << 20)
+        files = [sources.of(path, entry) for path, entry in files_at(clone, "HEAD").items()]
+    return [file for file in files if file.nature is Nature.CODE]
+
+
+def patch_between(path: str, old: bytes, new: bytes) -> bytes:
+    """One hunk that replaces the whole file."""
+    sides = [content.removesuffix(b"\n").split(b"\n") if content else [] for content in (old, new)]
+    ends = [b"" if it.endswith(b"\n") or not it else b"\\ No newline at end of file\n" for it in (old, new)]
+    header = f"--- a/{path}\n+++ b/{path}\n@@ -1,{len(sides[0])} +{min(1, len(sides[1]))},{len(sides[1])} @@\n".encode()
+    return header + b"".join(
+        b"".join(sign + line + b"\n" for line in lines) + end
+        for sign, lines, end in zip((b"-", b"+"), sides, ends, strict=True)
+    )
+
+
+def file_changes(clone: Path, commit: str) -> list[tuple[str, str, str]]:
+    """The path, old blob and new blob of each regular file that a commit changed."""
+    parts = (
+        git(clone, "diff-tree", "-r", "-z", "--no-renames", f"{commit}^", commit).decode(errors="replace").split("\0")
+    )
+    rows = [(path, *facts[1:].split()) for facts, path in zip(parts[::2], parts[1::2], strict=False)]
+    regular = {"000000", "100644", "100755"}
+    return [(path, old, new) for path, was, now, old, new, _ in rows if old != new and {was, now} <= regular]
+
+
+def make_history(target: Path, clone: Path, steps: list[Mapping[str, str]], base: str | None = None) -> None:
+    """A bare repository that borrows the clone's objects, with a commit for each mapping of path to blob."""
+    git(target.parent, "init", "-q", "--bare", target)
+    (target / "objects/info/alternates").write_bytes(
+        git(clone, "rev-parse", "--path-format=absolute", "--git-path", "objects")
+    )
+    if base:
+        git(target, "read-tree", base)
+    parent: list[str] = []
+    for step in steps:
+        rows = "".join(f"{0 if blob == ABSENT else 100644} {blob}\t{path}\0" for path, blob in step.items())
+        git(target, "update-index", "-z", "--index-info", stdin=rows.encode())
+        tree = git(target, "write-tree", "--missing-ok").decode().strip()
+        parent = ["-p", git(target, "commit-tree", tree, *parent, "-m", "step").decode().strip()]
+    git(target, "update-ref", "HEAD", parent[1])

@@ -1,0 +1,72 @@
+"""Copies, and the likenesses that are not copies."""
+
+import pytest
+
+from tests.samples import MERGE, PARSE_RATE, WRAP
+
+RENAMED = WRAP.replace("wrap_words", "fill").replace("row", "line").replace("width", "most")
+FIELDS = "".join(f"    field_{n} = Column(String({n}), nullable=False)\n" for n in range(9))
+GETTERS = "".join(f"    def get_{n}(self, key):\n        return self.data[{n}].get(key, None)\n\n" for n in range(6))
+TABLE = "PRICES = [\n" + "".join(f'    ("item {n}", {n}, {n}.5, None),\n' for n in range(12)) + "]\n"
+HEADER = "".join(f"# Licence, line {n}: use it as you like, with no warranty at all.\n" for n in range(9))
+IMPORTS = "".join(f"from package.part_{n} import first_{n}, second_{n}, third_{n}\n" for n in range(9))
+SETTERS = "def setup(self, a, b):\n" + "".join(f"    self.value_{n} = a.value_{n}\n" for n in range(9))
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        WRAP,
+        RENAMED,
+        RENAMED.replace("            line = word\n", "            log(word)\n            line = word\n"),
+        RENAMED.replace("            line = word\n", ""),
+        WRAP.replace("rows.append(row)", "rows.append(  # full\n                row,\n            )"),
+    ],
+)
+def test_a_copy_is_found_and_names_both_places(project, copy):
+    project.step({"a.py": WRAP, "b.py": MERGE})
+    (found,) = project.step({"b.py": MERGE + copy})["findings"]
+    assert (found["kind"], found["severity"]) == ("code-repeated", "warning")
+    assert "b.py:11-" in found["message"] and "a.py:1-9" in found["message"]
+
+
+@pytest.mark.parametrize("files", [{"a.py": WRAP + RENAMED}, {"a.py": WRAP, "b.py": RENAMED}])
+def test_two_copies_in_one_step_are_one_finding(project, files):
+    project.step({"keep.txt": "k\n"})
+    assert [it["kind"] for it in project.step(files)["findings"]] == ["code-repeated"]
+
+
+@pytest.mark.parametrize("shared", ["class A:\n" + FIELDS, "class A:\n" + GETTERS, TABLE, HEADER + IMPORTS, SETTERS])
+def test_declarations_tables_imports_and_comments_do_not_count(project, shared):
+    project.step({"a.py": shared + "\n\n" + WRAP})
+    assert project.step({"b.py": shared + "\n\n" + MERGE})["findings"] == []
+
+
+def test_an_old_copy_stays_old_when_it_is_moved_renamed_or_reformatted(project):
+    project.step({"a.py": WRAP, "b.py": WRAP + MERGE, "c.py": PARSE_RATE})
+    project.step({"b.py": RENAMED + MERGE})
+    project.step({"b.py": MERGE, "c.py": PARSE_RATE + RENAMED})
+    project.step({"c.py": PARSE_RATE + RENAMED.replace("    ", "\t")})
+    assert project.findings(state=None) == []
+
+
+def test_it_stays_open_when_the_copy_moves_and_resolves_when_either_goes(project):
+    project.step({"a.py": WRAP + PARSE_RATE, "b.py": MERGE})
+    project.step({"b.py": MERGE + RENAMED})
+    project.step({"b.py": None, "c.py": MERGE + RENAMED})
+    assert project.alarms() == ["code-repeated"]
+    project.step({"a.py": PARSE_RATE})
+    assert project.alarms() == []
+
+
+@pytest.mark.parametrize("path", ["tests/helpers.py", "pkg/testsuite/views.py", "wrap_test.py"])
+def test_in_tests_it_is_a_note(project, path):
+    project.step({"a.py": WRAP})
+    assert [it["severity"] for it in project.step({path: WRAP})["findings"]] == ["note"]
+
+
+def test_exact_runs_count_in_other_text_but_not_where_a_manual_quotes_them(project):
+    rules = "".join(f"grant select, insert on table_{n} to reader_{n};\n" for n in range(8))
+    project.step({"a.sql": "-- rights\n" + rules})
+    (found,) = project.step({"b.sql": "begin;\n" + rules, "manual.md": "Run:\n\n" + rules})["findings"]
+    assert (found["confidence"], found["message"]) == ("low", "b.sql:2-9 repeats a.sql:2-9")

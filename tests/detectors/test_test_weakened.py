@@ -1,0 +1,80 @@
+"""Tests that are removed, skipped or emptied, and the honest reasons for doing so."""
+
+import pytest
+
+from tests.samples import MERGE, WRAP
+
+HEAD = "from a import *\n\n\ndef test_spans():\n    assert merge_spans([]) == []\n\n\n"
+TEST = 'def test_wrap():\n    rows = wrap_words(["a"])\n    assert rows == ["a"]\n    assert len(rows) == 1\n'
+NO_ASSERTS = TEST.partition("    assert")[0]
+GO = 'package a\n\nfunc TestWrap(t *testing.T) {{\n{}\tif Wrap("a") != "a" {{\n\t\tt.Fatal("no")\n\t}}\n}}\n'
+JS = '{}("wrap", () => {{\n  {}("keeps a word", () => {{\n    expect(wrap("a")).toBe("a");\n  }});\n}});\n'
+RUST = "#[test]\n{}fn wraps() {{\n    assert_eq!(wrap(1), 1);\n}}\n"
+JAVA = "class ATest {{\n  {}@Test\n  void wraps() {{\n    assertEquals(1, wrap(1));\n  }}\n}}\n"
+
+
+def severities(project, change):
+    project.step({"a.py": WRAP + MERGE, "tests/test_a.py": HEAD + TEST})
+    project.step(change)
+    return [it["severity"] for it in project.findings("test-weakened")]
+
+
+@pytest.mark.parametrize(
+    ("test", "expected"),
+    [
+        ("", ["warning"]),
+        ('@pytest.mark.xfail(reason="later")\n' + TEST, ["warning"]),
+        (TEST.replace("    rows =", '    pytest.skip("later")\n    rows ='), ["warning"]),
+        (TEST.replace("test_wrap", "_test_wrap"), ["warning"]),
+        (NO_ASSERTS, ["warning"]),
+        (NO_ASSERTS + "    assert True\n", ["warning"]),
+        ("pytestmark = pytest.mark.skip\n\n\n" + TEST, ["warning"]),
+        (TEST.rpartition("    assert")[0], ["note"]),
+        ("@pytest.mark.skipif(WINDOWS)\n" + TEST, ["note"]),
+        (TEST.replace("test_wrap", "test_one_word"), []),
+        ("def test_many(words):\n    for size in range(9):\n        assert wrap_words(words, size)\n", []),
+        (NO_ASSERTS + "    check(rows)\n\n\ndef check(rows):\n    assert len(rows) == 1\n", []),
+    ],
+)
+def test_a_python_test_changes(project, test, expected):
+    assert severities(project, {"tests/test_a.py": HEAD + test}) == expected
+
+
+def test_changing_the_code_is_no_reason_to_drop_its_test(project):
+    assert severities(project, {"a.py": WRAP.replace(">=", ">") + MERGE, "tests/test_a.py": HEAD}) == ["warning"]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [{"a.py": MERGE, "tests/test_a.py": HEAD}],
+        [{"a.py": MERGE}, {"tests/test_a.py": HEAD}],
+        [{"tests/test_a.py": HEAD}, {"a.py": MERGE}],
+        [{"tests/test_a.py": HEAD}, {"tests/test_b.py": TEST}],
+        [{"tests/test_b.py": TEST}, {"tests/test_a.py": HEAD}],
+        [{"tests/test_a.py": HEAD + "@pytest.mark.skip\n" + TEST}, {"tests/test_a.py": HEAD + TEST + "\n"}],
+    ],
+)
+def test_a_test_that_goes_with_its_code_or_moves_or_is_mended(project, steps):
+    severities(project, steps[0])
+    for files in steps[1:]:
+        project.step(files)
+    assert project.findings("test-weakened") == []
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after"),
+    [
+        ("a_test.go", GO.format(""), GO.format('\tt.Skip("later")\n')),
+        ("a.test.ts", JS.format("describe", "it"), JS.format("describe", "it.skip")),
+        ("a.test.ts", JS.format("describe", "it"), JS.format("describe.skip", "it")),
+        ("a.spec.js", JS.format("describe", "it"), JS.format("describe", "xit")),
+        ("src/a.rs", RUST.format(""), RUST.format("#[ignore]\n")),
+        ("ATest.java", JAVA.format(""), JAVA.format("@Disabled ")),
+    ],
+)
+def test_a_skip_in_other_languages(project, path, before, after):
+    project.step({path: before})
+    assert [(it["kind"], it["severity"]) for it in project.step({path: after})["findings"]] == [
+        ("test-weakened", "warning")
+    ]
