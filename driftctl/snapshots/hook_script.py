@@ -1,0 +1,109 @@
+"""The text of the pre-commit hook, and of the line that does its job in someone else's."""
+
+import shlex
+import sys
+import zlib
+from pathlib import Path
+
+BLOCKED = 86
+"""The one exit status that stops a commit. Python exits with 1 when it crashes, so that cannot be it."""
+CHAINED = "driftctl-chained-pre-commit"
+"""The hook that was there before. Some hooks run every `pre-commit.*` beside them, so it is not named like that."""
+
+_HEAD = b"#!/bin/sh\n# Written by `driftctl hooks install`. Take it out with `driftctl hooks uninstall`.\n"
+_BODY = r"""
+hooks=$(CDPATH= cd -P -- "${0%/*}" && pwd)
+chained=$hooks/@CHAINED@
+
+# A hook may act on its own name, or look for files around it. So it runs as `pre-commit`, in a folder
+# beside this one that has links to all that is here.
+stand_in() {
+    for file in "$hooks"/* "$hooks"/.[!.]*; do
+        case ${file##*/} in
+            pre-commit | @CHAINED@ | .gitignore | *.sample) ;;
+            *.d) command -p cp -pPR "$file" "$1" || return ;; # `find` does not look behind a link.
+            *) [ ! -e "$file" ] || command -p ln -s "$file" "$1" || return ;;
+        esac
+    done
+    echo '*' >"$1/.gitignore" && command -p ln -s "$chained" "$1/pre-commit"
+}
+
+clear_away() {
+    for file in "$1"/* "$1"/.[!.]*; do
+        if [ -e "$file" ] && [ ! -h "$file" ]; then # The hook wrote it.
+            case ${file##*/} in
+                pre-commit | .gitignore | *.d) ;;
+                *) command -p mv -f "$file" "$hooks" ;;
+            esac
+        fi
+    done
+    command -p rm -rf "$1"
+}
+
+if [ -f "$chained" ] && [ -x "$chained" ]; then
+    (
+        if folder=$(command -p mktemp -d "$hooks.XXXXXX" 2>/dev/null); then
+            trap 'clear_away "$folder"' EXIT
+            trap 'exit 130' HUP INT TERM
+            stand_in "$folder" 2>/dev/null && chained=$folder/pre-commit
+        fi
+        "$chained" "$@"
+    ) || exit
+fi
+
+if [ "${DRIFTCTL_OFF:-0}" != 0 ]; then
+    :
+elif [ -x "$python" ]; then
+    # -E and -P keep the project's own modules from being imported.
+    "$python" -E -P -m driftctl check --hook
+    case $? in
+        0) ;;
+        @BLOCKED@) exit 1 ;;
+        *) echo "driftctl: warning: the check could not run, so this commit goes ahead without it." >&2 ;;
+    esac
+else
+    printf '%s\n' "driftctl: warning: $python is gone, so this commit goes ahead without a check." \
+        "Run \`driftctl hooks install\` again, or remove $0 and give its name back to any @CHAINED@ beside it." >&2
+fi
+"""
+
+
+def script() -> bytes:
+    text = f"python={shlex.quote(sys.executable)}" + _BODY.replace("@CHAINED@", CHAINED).replace(
+        "@BLOCKED@", str(BLOCKED)
+    )
+    return _signed(text.encode(sys.getfilesystemencoding(), "surrogateescape"))
+
+
+def is_ours(content: bytes) -> bool:
+    return _HEAD.partition(b"\n")[2] in content
+
+
+def is_edited(content: bytes) -> bool:
+    return content != _signed(content.removeprefix(_HEAD).partition(b"\n")[2])
+
+
+def python_of(content: bytes) -> Path | None:
+    for line in content.decode(sys.getfilesystemencoding(), "surrogateescape").splitlines():
+        if line.startswith("python="):
+            try:
+                return Path(shlex.split(line)[0].removeprefix("python="))
+            except ValueError:
+                return None
+    return None
+
+
+def line() -> str:
+    """It may be committed, so it looks on PATH first. It also works under `sh -e`."""
+    path = f'PATH="$PATH":{shlex.quote(str(_programs()))}'
+    return f"{path} PYTHONPATH= driftctl check --hook || test $? -ne {BLOCKED} || exit 1"
+
+
+def _programs() -> Path:
+    """After `pip install --user`, driftctl is not beside Python."""
+    program = Path(sys.argv[0])
+    return (program.absolute() if program.name == "driftctl" else Path(sys.executable)).parent
+
+
+def _signed(body: bytes) -> bytes:
+    return b"%s# Checksum: %08x\n%s" % (_HEAD, zlib.crc32(body), body)

@@ -1,0 +1,82 @@
+"""Findings as a SARIF 2.1.0 log, which code-scanning services read."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Sequence
+from urllib.parse import quote
+
+from driftctl import __version__
+from driftctl.model.finding import Finding, Kind, Severity
+from driftctl.model.paths import encode
+from driftctl.text.decoding import printable
+from driftctl.views.documents import Document
+from driftctl.views.wording import command_line
+
+_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+_RULES = {
+    Kind.FUNCTION_LOST: (Severity.ERROR, "A removed or renamed function is still called or imported."),
+    Kind.FUNCTION_REVERTED: (Severity.WARNING, "A function goes back to an earlier version."),
+    Kind.FUNCTION_REWRITTEN: (Severity.WARNING, "A function that was removed is written again."),
+    Kind.FILE_REVERTED: (Severity.WARNING, "A file goes back to an earlier version."),
+    Kind.FILE_REWRITTEN: (Severity.WARNING, "A file that was deleted is written again."),
+    Kind.CODE_REPEATED: (Severity.WARNING, "New code repeats code that is still there."),
+    Kind.TEST_WEAKENED: (Severity.WARNING, "A test is removed, skipped or loses its assertions."),
+    Kind.PIVOT: (Severity.WARNING, "One change replaces a large part of the project."),
+    Kind.PLAN_TICKED_EMPTY: (Severity.WARNING, "An item in the plan is ticked, with no work to match it."),
+    Kind.WORK_DELETED: (Severity.NOTE, "A file or a function is deleted."),
+}
+
+
+def sarif_log(findings: Sequence[Finding]) -> bytes:
+    kinds = list(dict.fromkeys((*_RULES, *(it.kind for it in findings))))
+    results = [
+        _result(finding, kinds.index(finding.kind), fingerprint)
+        for finding, fingerprint in zip(findings, _fingerprints(findings), strict=True)
+    ]
+    driver = {"name": "driftctl", "version": __version__, "rules": [_rule(kind) for kind in kinds]}
+    log = {"$schema": _SCHEMA, "version": "2.1.0", "runs": [{"tool": {"driver": driver}, "results": results}]}
+    return json.dumps(log, indent=2).encode() + b"\n"
+
+
+def _rule(kind: Kind) -> Document:
+    level, text = _RULES.get(kind, (Severity.WARNING, kind.replace("-", " ").capitalize() + "."))
+    return {
+        "id": kind,
+        "name": kind.title().replace("-", ""),
+        "shortDescription": {"text": text},
+        "fullDescription": {"text": text},
+        "help": {"text": f"{text} To switch the rule off, set rules.{kind} to false in .driftctl.toml."},
+        "defaultConfiguration": {"level": level},
+    }
+
+
+def _result(finding: Finding, rule: int, fingerprint: str) -> Document:
+    # GitHub refuses a log in which a result has no place, so a finding on the whole project points at its root.
+    place = {"uri": quote(encode(finding.path or ".")), "uriBaseId": "%SRCROOT%"}
+    location: Document = {"physicalLocation": {"artifactLocation": place, "region": {"startLine": finding.line or 1}}}
+    if finding.function:
+        location["logicalLocations"] = [{"fullyQualifiedName": printable(finding.function), "kind": "function"}]
+    return {
+        "ruleId": finding.kind,
+        "ruleIndex": rule,
+        "level": finding.severity,
+        "message": {"text": printable(finding.message)},
+        "locations": [location],
+        "partialFingerprints": {"driftctl/v1": fingerprint},
+        "properties": {
+            "confidence": "high" if finding.confident else "low",
+            **({"command": command_line(finding.command)} if finding.command else {}),
+        },
+    }
+
+
+def _fingerprints(findings: Sequence[Finding]) -> list[str]:
+    """Not the findings' ids, which change with lines and commits. Like findings are told apart by their order."""
+    seen: Counter[str] = Counter()
+    prints = []
+    for finding in findings:
+        facts = "\0".join((finding.kind, finding.path or "", finding.function or ""))
+        seen[facts] += 1
+        prints.append(hashlib.sha256(encode(f"{facts}\0{seen[facts]}")).hexdigest()[:32])
+    return prints
