@@ -2,6 +2,7 @@
 
 from driftctl.text.words import counted
 from driftctl.views import documents
+from driftctl.views.runs import check_document, check_text, green_text
 from driftctl.views.terminal import Terminal
 from driftctl.views.wording import iso_time, local_time, money, size
 from driftctl.workflows.status import Status
@@ -21,6 +22,9 @@ def show_status(terminal: Terminal, status: Status) -> None:
         rows += [("", f"{path}: {reason}") for path, reason in sorted(status.skipped.items())[:_LISTED]]
         pending = f", and {counted(status.pending_steps, 'step')} yet to be analysed" if status.pending_steps else ""
         rows.append(("Findings", f"{status.open_findings:,} open{pending}"))
+        no_green = "none yet. `driftctl run -- COMMAND` records a check."
+        rows += [] if status.replay else [("Green", green_text(status.green) if status.green else no_green)]
+        rows += [("Failing", check_text(status.failing))] if status.failing else []
         spent = [money(status.spend.usd), "" if status.spend.tokens is None else counted(status.spend.tokens, "token")]
         rows += [("Spent", ", ".join(filter(None, spent)))] if any(spent) else []
         rows += [("Degraded", reason) for reason in status.degraded] or [("Health", "nothing is degraded")]
@@ -44,5 +48,8 @@ def status_document(status: Status) -> documents.Document:
         "pending_steps": status.pending_steps,
         "cost_usd": status.spend.usd,
         "tokens": status.spend.tokens,
+        "last_green": status.green and status.green.check.step,
+        "green_holds": status.green and not status.green.changed_since,
+        "failing": check_document(status.failing),
         "degraded": status.degraded,
     }

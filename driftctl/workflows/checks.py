@@ -1,7 +1,27 @@
-"""Checks against steps."""
+"""Checks against steps: which commands are checks, which files each ran on, and where the work last passed."""
 
-from driftctl.model.checks import Outcome
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+
+from driftctl.changes.nature import nature_by_name
+from driftctl.guard.checks import Candidate, recognise
+from driftctl.guard.declared import declared_checks
+from driftctl.guard.evidence import voids_a_check
+from driftctl.guard.shell import from_words
+from driftctl.model.checks import Check, Outcome
+from driftctl.model.source import Nature
+from driftctl.model.steps import Change
+from driftctl.workflows.goals import Goals
 from driftctl.workflows.project import Project
+
+
+@dataclass(frozen=True)
+class Green:
+    """The latest check that passed."""
+
+    check: Check
+    changed_since: Sequence[str]
+    """The code that differs at the last step. With none, the check still holds."""
 
 
 def outcomes_by_step(project: Project) -> dict[int, Outcome]:
@@ -9,3 +29,42 @@ def outcomes_by_step(project: Project) -> dict[int, Outcome]:
     weight = (Outcome.UNKNOWN, Outcome.PASS, Outcome.FAIL)
     checks = sorted(project.journal.calls.checks(), key=lambda it: (it.step, weight.index(it.outcome)))
     return {it.step: it.outcome for it in checks}
+
+
+def as_check(project: Project, argv: Sequence[str]) -> Candidate | None:
+    goal = Goals(project).current()
+    return recognise(
+        from_words(argv), declared_checks(goal.done_when if goal else (), project.settings.checks_commands)
+    )
+
+
+def last_green(project: Project) -> Green | None:
+    passed = [it for it in project.journal.calls.checks() if it.outcome is Outcome.PASS]
+    if not passed or passed[-1].step > project.last_step():
+        return None
+    return Green(passed[-1], [it.path for it in _code_changes(project, passed[-1].step, project.last_step())])
+
+
+def last_failure(project: Project) -> Check | None:
+    """The latest check that failed, and has not passed since."""
+    latest = {it.key: it for it in project.journal.calls.checks() if it.outcome is not Outcome.UNKNOWN}
+    return max((it for it in latest.values() if it.outcome is Outcome.FAIL), key=lambda it: it.step, default=None)
+
+
+def disturbed(project: Project, before: int, after: int) -> list[str]:
+    """Files that changed under a check, so that neither step is sure to be what it saw. A new file disturbs nothing."""
+    changes = _code_changes(project, before, after, also_by_check={after})
+    return [it.path for it in changes if it.before and not nature_by_name(it.path)]
+
+
+def _code_changes(project: Project, before: int, after: int, also_by_check: Set[int] = frozenset()) -> list[Change]:
+    by_checks = project.journal.calls.steps_made_by_checks() | also_by_check
+
+    def is_output(change: Change) -> bool:
+        """Nothing but checks ever wrote it. Source code is more likely someone's edit during a check."""
+        if not all(it.step in by_checks for it in project.index.ledger.versions(change.path, before=after + 1)):
+            return False
+        return not change.after or project.sources.of(change.path, change.after).nature is not Nature.CODE
+
+    changes = project.shadow.changes(project.commit(before), project.commit(after))
+    return [it for it in changes if voids_a_check(it.path) and not is_output(it)]

@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from driftctl.model.checks import Check
 from driftctl.model.finding import Standing
 from driftctl.model.steps import Skip, Spend, Step
 from driftctl.snapshots import store
 from driftctl.workflows.analyse import analysed_steps, faults
+from driftctl.workflows.checks import Green, last_failure, last_green
 from driftctl.workflows.findings import presented
 from driftctl.workflows.project import Project
 from driftctl.workflows.steps import sessions
@@ -26,6 +28,8 @@ class Status:
     open_findings: int = 0
     pending_steps: int = 0
     spend: Spend = field(default_factory=Spend)
+    green: Green | None = None
+    failing: Check | None = None
     degraded: Sequence[str] = ()
 
 
@@ -46,5 +50,7 @@ def status(project: Project) -> Status:
         open_findings=sum(it.state is Standing.OPEN for it in presented(project, project.index.findings.since(0))),
         pending_steps=last - analysed_steps(project),
         spend=project.journal.total_spend(),
+        green=last_green(project),
+        failing=last_failure(project),
         degraded=[*faults(project), *set_aside],
     )

@@ -1,0 +1,38 @@
+from contextlib import AbstractContextManager
+
+import click
+
+from driftctl.cli.base import TEXT, Command, with_invocation
+from driftctl.cli.invocation import Invocation
+from driftctl.views.runs import run_document, say_run
+from driftctl.workflows import run as workflow
+from driftctl.workflows.project import Project
+from driftctl.workflows.record import Occasion
+
+
+@click.command(
+    cls=Command,
+    context_settings={"allow_interspersed_args": False},
+    examples=["driftctl run -- pytest -q", "driftctl run -- sh -c 'make && ./smoke.sh'"],
+)
+@click.option("--task", type=TEXT, metavar="ID", help="The conversation that this work belongs to.")
+@click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
+@with_invocation
+def run(it: Invocation, task: str | None, command: tuple[str, ...]) -> None:
+    """Run a command between two snapshots, and record whether it passed.
+
+    Its input, output, signals and exit status pass through. If it is a check (a test or build runner, or a command
+    from the goal's `Done when` or from checks.commands) and it passes, the step that it ran on becomes `green`.
+
+    With --json, the command's stdout goes to stderr.
+    """
+
+    def open_project() -> AbstractContextManager[Project]:
+        it.configuration = workflow.impatient(it.configuration)
+        return it.project(create=True)
+
+    ran = workflow.run(open_project, command, Occasion(task=task or None), it.terminal, stdout=2 if it.json else 1)
+    it.exit_status = ran.ending.exit_status
+    say_run(it.terminal, ran)
+    if it.json:
+        it.terminal.json(run_document(ran))

@@ -1,0 +1,146 @@
+"""Whether a command is a check, and what its end proves."""
+
+import posixpath
+import signal
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from driftctl.guard.declared import PASSING_ON, Declared
+from driftctl.guard.output import digest
+from driftctl.guard.runners import is_runner, reports_in_parts
+from driftctl.guard.shell import Script, Stage, Words, program
+from driftctl.guard.summaries import Summary, summary_of
+from driftctl.model.checks import Outcome
+
+_HARMLESS = {"cd", "pushd", "popd", "export", "unset", "set", "source", ".", "echo", "printf", "true", ":", "exit"}
+"""Taken never to be the reason that a line fails."""
+_NOT_STARTED = (126, 127)
+_STOPPED = {128 + it for it in (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGPIPE, signal.SIGTERM)}
+_PYTEST_RAN_NOTHING = (4, 5)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A script with one check or more in it."""
+
+    script: Script
+    spans: tuple[range, ...]
+    """The stages of each."""
+
+    def key(self, folder: str) -> str:
+        stages = self.script.stages
+        moves = [word for it in stages[: self.spans[-1].start] if it.words[0] == "cd" for word in it.words[1:]]
+        place = posixpath.normpath(posixpath.join(folder, *moves))
+        return digest(place, *(word for span in self.spans for n in span for word in _normal(stages[n].words)))
+
+
+def recognise(script: Script, declared: Sequence[Declared]) -> Candidate | None:
+    spans = tuple(_spans(script.stages, sorted(declared, key=len, reverse=True)))
+    return Candidate(script, spans) if spans else None
+
+
+def judge(check: Candidate, exit_status: int | None, output: str) -> tuple[Outcome, str]:
+    """The outcome, and why. The status is None where the client did not give it."""
+    stages = check.script.stages
+    if any(it.then == "&" for it in stages[check.spans[0].start :]):
+        return Outcome.UNKNOWN, "it was started in the background"
+    if exit_status in _STOPPED:
+        return Outcome.UNKNOWN, "it was interrupted"
+    runners = [stages[n].words for span in check.spans for n in span if is_runner(stages[n].words)]
+    # `grep -q ok log` may print anything at all, but a script of the user's own may well wrap a runner.
+    summary = summary_of(output) if runners or any(_is_script(stages[it.start].words) for it in check.spans) else None
+    if summary is Summary.FAILED and (runners or exit_status != 0):
+        return Outcome.FAIL, "its summary reports a failure"
+    if exit_status in _NOT_STARTED:
+        return Outcome.UNKNOWN, "it could not be started"
+    is_pytest = len(check.spans) == 1 and runners and program(runners[0]) == "pytest"
+    if summary is Summary.NOTHING_RAN or (is_pytest and exit_status in _PYTEST_RAN_NOTHING):
+        return Outcome.UNKNOWN, "no tests ran"
+    if exit_status == 0 and all(_success_reaches_the_end(check.script, span) for span in check.spans):
+        return Outcome.PASS, "exit status 0"
+    if exit_status and _only_a_check_can_have_failed(check):
+        return Outcome.FAIL, f"exit status {exit_status}"
+    if summary is Summary.PASSED and _summary_speaks_for_all(check):
+        return Outcome.PASS, "its summary reports no failure"
+    return Outcome.UNKNOWN, "the exit status may be another command's, and no summary settles it"
+
+
+def _spans(stages: Sequence[Stage], declared: Sequence[Declared]) -> Iterator[range]:
+    at = 0
+    while at < len(stages):
+        length = next((len(it) for it in declared if _same(it, stages[at : at + len(it)])), 0)
+        if length := length or int(is_runner(stages[at].words)):
+            yield range(at, at + length)
+        at += length or 1
+
+
+def _same(declared: Declared, stages: Sequence[Stage]) -> bool:
+    def shape(chain: Sequence[Stage]) -> tuple[list[Words], list[str]]:
+        return [_normal(it.words) for it in chain], [it.then for it in chain[:-1]]
+
+    return shape(declared) == shape(stages)
+
+
+def _normal(words: Words) -> Words:
+    """`sh ./check.sh` is `check.sh`, and a runner is the same wherever it is installed."""
+    if len(words) > 1 and program(words) in ("sh", "bash") and not words[1].startswith("-"):
+        words = words[1:]
+    name = program(words) if is_runner(words) or words[0].startswith(("/bin/", "/usr/")) else words[0]
+    return tuple(word.removeprefix("./") for word in (name, *words[1:]))
+
+
+def _is_script(words: Words) -> bool:
+    return "/" in words[0] or program(words) in ("sh", "bash", "python", "node", "ruby")
+
+
+def _success_reaches_the_end(script: Script, span: range) -> bool:
+    """Whether the script can end with 0 only if this check ran and did."""
+    stages = script.stages
+    before = stages[: span.start]
+    if not script.is_plain or any(it.then == "||" and not _gives_up(stages[n + 1]) for n, it in enumerate(before)):
+        return False
+    if any(it.words[0] == "exit" and not _gives_up(it) for it in before):
+        return False
+    has_pipefail = script.has_option(r"[a-z]*o pipefail", span.start)
+    has_errexit = script.has_option(r"[a-z]*e[a-z]*|o errexit", span.start)
+    for n in range(span.stop - 1, len(stages) - 1):
+        then, following = stages[n].then, stages[n + 1]
+        is_last = all(it.then == "|" for it in stages[span.stop - 1 : n])
+        if then == "||":
+            return _gives_up(following)
+        if then == ";":
+            # `set -e` overlooks a failure on the left of `&&`.
+            return (has_errexit and is_last) or following.words in (("exit",), ("exit", "$?"))
+        if then == "|" and is_last and not has_pipefail:
+            return False
+    return True
+
+
+def _gives_up(stage: Stage) -> bool:
+    return stage.words[0] == "exit" and stage.words[1:] != ("0",)
+
+
+def _only_a_check_can_have_failed(check: Candidate) -> bool:
+    script, own = check.script, {n for span in check.spans for n in span}
+    stages = script.stages
+    is_strict = script.has_option(r"[a-z]*e[a-z]*|o errexit", len(stages))
+    first = 0 if is_strict else max((n + 1 for n, it in enumerate(stages[:-1]) if it.then == ";"), default=0)
+    return (
+        script.is_plain
+        and any(_success_reaches_the_end(script, span) for span in check.spans if span.stop > first)
+        and all(n in own or program(stages[n].words) in _HARMLESS | PASSING_ON for n in range(first, len(stages)))
+    )
+
+
+def _summary_speaks_for_all(check: Candidate) -> bool:
+    """With two checks the summary may be either's, and `head` or `grep` may have dropped a later, worse one."""
+    if len(check.spans) > 1 or len(check.spans[0]) > 1:
+        return False
+    stages, at = check.script.stages, check.spans[0].start
+    if not reports_in_parts(stages[at].words):
+        return True
+    while at + 1 < len(stages) and stages[at].then == "|":
+        at += 1
+        if program(stages[at].words) not in PASSING_ON:
+            return False
+    return True

@@ -1,0 +1,145 @@
+"""Enough of the shell's grammar to tell which programs a line runs, and whose exit status it ends with."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+Words = tuple[str, ...]
+
+_TOKEN = re.compile(
+    r"""(?P<skip>[ \t\r]+|\\\n|\#[^\n]*)
+      | (?P<redirect>\d*(?:&>>?|>>|[<>]&|<<<|<<-?|>\||[<>]))
+      | (?P<operator>&&|\|\||\|&|[|&;\n()])
+      | (?P<word>(?:'[^']*'|"(?:\\.|[^"\\])*"|\$\([^()]*\)|`[^`]*`|\\.|[^\s'"\\|&;()<>])+)""",
+    re.VERBOSE | re.DOTALL,
+)
+_HERE_DOCUMENT = re.compile(r"""(?<!<)<<-?\s*["']?(\w+)["']?([^\n]*)\n.*?^\s*\1$""", re.DOTALL | re.MULTILINE)
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "ash"}
+_KEYWORDS = {"if", "then", "elif", "else", "while", "until", "do"}
+_BRANCHING = _KEYWORDS | {"for", "case", "trap", "function"}
+# Programs that run another and end as it does, each with those of its options that take a value.
+_WRAPPERS = {
+    **dict.fromkeys(("time", "exec", "nohup", "stdbuf", "xvfb-run", "npx", "bunx", "uvx", "{"), ""),
+    **{f"{it} run": "" for it in ("poetry", "pipenv", "pdm", "hatch", "pixi", "rye", "pipx", "coverage")},
+    **{f"{it} exec": "" for it in ("bundle", "npm", "pnpm", "yarn")},
+    "env": "-u",
+    "nice": "-n",
+    "timeout": "-s -k --signal --kill-after",
+    "uv run": "--with --extra --group --python -p --package --project --directory",
+    "conda run": "-n -p --name --prefix",
+}
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One simple command, without its wrappers, variables and redirections."""
+
+    words: Words
+    then: str = ";"
+    """The operator after it."""
+
+
+@dataclass(frozen=True)
+class Script:
+    stages: tuple[Stage, ...]
+    is_plain: bool = True
+    """False where branches, loops or nesting make it uncertain whose status the script ends with."""
+
+    def has_option(self, pattern: str, before: int) -> bool:
+        settings = [it.words for it in self.stages[:before] if it.words[0] == "set"]
+        named = [sign for words in settings for sign in re.findall(rf"([-+])(?:{pattern})(?!\S)", " ".join(words))]
+        return named[-1:] == ["-"]
+
+
+def from_words(argv: Sequence[str]) -> Script:
+    """A program and its arguments, which may be a shell and its script."""
+    return parse(shlex.join(argv))
+
+
+def parse(line: str) -> Script:
+    stages: list[Stage] = []
+    outer = _stages(line)
+    is_plain = True
+    for stage in outer:
+        is_plain &= stage.words[0] not in _BRANCHING and stage.then != "?"
+        if not (words := _unwrapped(stage.words)):
+            continue
+        if (inner := _inner_script(words)) and inner.stages:
+            # Its options, and its `;` and `||`, hold only inside it.
+            is_alone = len(outer) == 1 or all(it.then == "&&" for it in inner.stages[:-1])
+            is_plain &= inner.is_plain and is_alone
+            last = inner.stages[-1]
+            stages += [*inner.stages[:-1], last if last.then == "&" else replace(last, then=stage.then)]
+        else:
+            stages.append(Stage(words, stage.then))
+    return Script(tuple(stages), is_plain)
+
+
+def program(words: Words) -> str:
+    return posixpath.basename(words[0])
+
+
+def _stages(line: str) -> list[Stage]:
+    found: list[Stage] = []
+    words: list[str] = []
+    is_target = False
+    for token in _TOKEN.finditer(_HERE_DOCUMENT.sub(r"\2", line) + "\n"):
+        if token["word"] and not is_target and token["word"] != "}":
+            words.append(_unquoted(token["word"]))
+        elif operator := token["operator"]:
+            then = {"\n": ";", "|&": "|", ")": ";", "(": "?"}.get(operator, operator)
+            if words:
+                found.append(Stage(tuple(words), then))
+            elif found and operator in ("&&", "||", "|", "|&", "&"):  # It follows a group.
+                found[-1] = replace(found[-1], then=then)
+            words = []
+        if not token["skip"]:
+            is_target = bool(token["redirect"])
+    return found
+
+
+def _unquoted(word: str) -> str:
+    try:
+        return " ".join(shlex.split(word))
+    except ValueError:
+        return word
+
+
+def _unwrapped(words: Words) -> Words:
+    while words:
+        name = program(words)
+        wrapper = next((it for it in (" ".join((name, *words[1:2])), name) if it in _WRAPPERS), None)
+        if _ASSIGNMENT.match(words[0]) or words[0] in _KEYWORDS:
+            words = words[1:]
+        elif wrapper:
+            words = _after_options(words[len(wrapper.split()) :], _WRAPPERS[wrapper].split())
+            words = words[1:] if wrapper == "timeout" else words
+        elif re.fullmatch(r"(?:python|pypy)[\d.]*", name):
+            rest = _after_options(words[1:], ("-W", "-X"))
+            if "-m" not in words[1 : len(words) - len(rest)]:
+                return ("python", *words[1:])
+            words = rest
+        else:
+            break
+    return words
+
+
+def _after_options(words: Words, with_value: Sequence[str]) -> Words:
+    while words and words[0].startswith("-"):
+        words = words[2 if words[0] in with_value else 1 :]
+    return words
+
+
+def _inner_script(words: Words) -> Script | None:
+    if program(words) not in _SHELLS:
+        return None
+    rest = _after_options(words[1:], ("-o", "-eo", "-euo", "-euxo"))
+    options = words[1 : len(words) - len(rest)]
+    if not rest or not any(re.fullmatch(r"-[a-z]*c[a-z]*", it) for it in options):
+        return None
+    script = parse(rest[0])
+    is_strict = any(re.fullmatch(r"-[a-z]*e[a-z]*|pipefail|errexit", it) for it in options)
+    return replace(script, stages=(Stage(("set", *options), "&&"), *script.stages)) if is_strict else script

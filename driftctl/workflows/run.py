@@ -1,0 +1,108 @@
+"""Running a command between two snapshots. Nothing that goes wrong in driftctl keeps it from running."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+from driftctl.guard.checks import Candidate, judge
+from driftctl.guard.output import command_trace, result_trace
+from driftctl.model.calls import SHELL, Call
+from driftctl.model.checks import Check, Outcome
+from driftctl.model.errors import DamagedDatabase, DriftError
+from driftctl.model.finding import Finding
+from driftctl.model.progress import Observer
+from driftctl.text.decoding import well_formed
+from driftctl.text.redaction import secret_values
+from driftctl.workflows.checks import as_check, disturbed
+from driftctl.workflows.configuration import Configuration
+from driftctl.workflows.process import Ending, pass_through
+from driftctl.workflows.project import Project
+from driftctl.workflows.record import Occasion, Snapshot, snapshot
+
+T = TypeVar("T")
+Opener = Callable[[], AbstractContextManager[Project]]
+
+_LOCK_WAIT = 5.0
+
+
+@dataclass(frozen=True)
+class Ran:
+    ending: Ending
+    call: Call | None = None
+    """None if it could not be recorded."""
+    check: Check | None = None
+    findings: Sequence[Finding] = ()
+
+
+@dataclass(frozen=True)
+class _Start:
+    snapshot: Snapshot
+    root: Path
+    folder: str
+    check: Candidate | None
+
+
+def impatient(configuration: Configuration) -> Configuration:
+    """Someone is waiting for the command, so a busy store gets a few seconds unless the user has chosen otherwise."""
+    if "limits.lock_wait" in configuration.sources:
+        return configuration
+    return replace(configuration, settings=replace(configuration.settings, limits_lock_wait=_LOCK_WAIT))
+
+
+def working_folder(project: Project) -> str:
+    """From the root. As for a PATH, the root stands in for a current folder that is outside the project."""
+    return project.location.path(".")
+
+
+def run(open_project: Opener, argv: Sequence[str], occasion: Occasion, observer: Observer, *, stdout: int) -> Ran:
+    """The store is closed, and so unlocked, while the command runs."""
+
+    def begin(project: Project) -> _Start:
+        return _Start(snapshot(project, occasion), project.root, working_folder(project), as_check(project, argv))
+
+    start = _attempt(open_project, begin, observer, "The command runs, but is not recorded.")
+    folder = start.root if start and not Path.cwd().is_relative_to(start.root) else None
+    began = time.time()
+    ending = pass_through(argv, folder, stdout=stdout, reads_terminal=bool(start and start.check))
+    seconds = time.time() - began
+    if not start:
+        return Ran(ending)
+
+    def finish(project: Project) -> Ran:
+        after = snapshot(project, occasion)
+        secrets = secret_values(os.environ)
+        given, result = command_trace(argv, start.folder, secrets), result_trace(ending.output, secrets)
+        steps = start.snapshot.step, after.step
+        call = Call(after.session, began, seconds, SHELL, given, result, ending.exit_status, *steps)
+        check = _judged(project, start.check, start.folder, call, ending) if start.check else None
+        with project.locked(), project.journal.db.transaction():
+            project.journal.calls.add(call, check)
+        return Ran(
+            ending, call, check, list({it.id: it for it in (*start.snapshot.findings, *after.findings)}.values())
+        )
+
+    return _attempt(open_project, finish, observer, "The command ran, but is not recorded.") or Ran(ending)
+
+
+def _judged(project: Project, candidate: Candidate, folder: str, call: Call, ending: Ending) -> Check:
+    outcome, reason = judge(candidate, ending.exit_status, ending.output)
+    if outcome is not Outcome.UNKNOWN and (paths := disturbed(project, call.step_before, call.step_after)):
+        more = f" and {len(paths) - 1:,} more" if paths[1:] else ""
+        outcome, reason = Outcome.UNKNOWN, well_formed(f"{paths[0]}{more} changed while it ran. Run it again")
+    return Check(call.step_before, candidate.key(folder), call.input.excerpt, outcome, reason)
+
+
+def _attempt(open_project: Opener, work: Callable[[Project], T], observer: Observer, consequence: str) -> T | None:
+    for is_first in (True, False):
+        try:
+            with open_project() as project:
+                return work(project)
+        except Exception as error:
+            if not (is_first and isinstance(error.__cause__, DamagedDatabase)):  # That one has just been healed.
+                observer.warn(f"{consequence} {error if isinstance(error, (DriftError, OSError)) else repr(error)}")
+                break
+    return None
