@@ -1,3 +1,5 @@
+import sys
+
 import click
 
 from driftctl.cli.base import PATH, Command, fail_on_option, with_invocation
@@ -48,6 +50,8 @@ def check(it: Invocation, patch: str | None, fail_on: str, sarif: bool, hook: bo
 def _read(name: str | None) -> bytes | None:
     if name is None:
         return None
+    if name == "-" and not sys.stdin:
+        raise click.UsageError("stdin is closed. Pipe the patch in, or name its file.")
     with click.open_file(name, "rb") as file:
         content: bytes = file.read()
     return content
