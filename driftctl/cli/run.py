@@ -1,4 +1,5 @@
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import click
 
@@ -27,9 +28,12 @@ def run(it: Invocation, task: str | None, command: tuple[str, ...]) -> None:
     With --json, the command's stdout goes to stderr.
     """
 
-    def open_project() -> AbstractContextManager[Project]:
+    @contextmanager
+    def open_project() -> Iterator[Project]:
         it.configuration = workflow.impatient(it.configuration)
-        return it.project(create=True)
+        with it.project(create=True) as project:
+            yield project
+        it.terminal.end_progress()  # The terminal is about to be the command's.
 
     ran = workflow.run(open_project, command, Occasion(task=task or None), it.terminal, stdout=2 if it.json else 1)
     it.exit_status = ran.ending.exit_status

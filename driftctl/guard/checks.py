@@ -49,14 +49,16 @@ def judge(check: Candidate, exit_status: int | None, output: str) -> tuple[Outco
     runners = [stages[n].words for span in check.spans for n in span if is_runner(stages[n].words)]
     # `grep -q ok log` may print anything at all, but a script of the user's own may well wrap a runner.
     summary = summary_of(output) if runners or any(_is_script(stages[it.start].words) for it in check.spans) else None
-    if summary is Summary.FAILED and (runners or exit_status != 0):
+    succeeded = exit_status == 0 and all(_success_reaches_the_end(check.script, span) for span in check.spans)
+    # `make` or `npm test` may swallow a failure. With pytest itself, a test has merely printed something like one.
+    if summary is Summary.FAILED and (not succeeded or any(map(reports_in_parts, runners))):
         return Outcome.FAIL, "its summary reports a failure"
     if exit_status in _NOT_STARTED:
         return Outcome.UNKNOWN, "it could not be started"
     is_pytest = len(check.spans) == 1 and runners and program(runners[0]) == "pytest"
     if summary is Summary.NOTHING_RAN or (is_pytest and exit_status in _PYTEST_RAN_NOTHING):
         return Outcome.UNKNOWN, "no tests ran"
-    if exit_status == 0 and all(_success_reaches_the_end(check.script, span) for span in check.spans):
+    if succeeded:
         return Outcome.PASS, "exit status 0"
     if exit_status and _only_a_check_can_have_failed(check):
         return Outcome.FAIL, f"exit status {exit_status}"
@@ -105,13 +107,13 @@ def _success_reaches_the_end(script: Script, span: range) -> bool:
     has_errexit = script.has_option(r"[a-z]*e[a-z]*|o errexit", span.start)
     for n in range(span.stop - 1, len(stages) - 1):
         then, following = stages[n].then, stages[n + 1]
-        is_last = all(it.then == "|" for it in stages[span.stop - 1 : n])
         if then == "||":
             return _gives_up(following)
         if then == ";":
             # `set -e` overlooks a failure on the left of `&&`.
+            is_last = all(it.then == "|" for it in stages[span.stop - 1 : n])
             return (has_errexit and is_last) or following.words in (("exit",), ("exit", "$?"))
-        if then == "|" and is_last and not has_pipefail:
+        if then == "|" and not has_pipefail:  # Even a later one, since it may follow a group that holds the check.
             return False
     return True
 

@@ -18,7 +18,7 @@ _INVERTED = re.compile(
     re.IGNORECASE,
 )
 _VERDICT = re.compile(
-    r"\s+(?:(?:should|must|all|both|still) )?(?:pass(?:es)?|succeeds?|works?|(?:is|are|stays) (?:green|clean)"
+    r"\s+(?:(?:should|must|still) )?(?:pass(?:es)?|succeeds?|works?|(?:is|are|stays) (?:green|clean)"
     r"|(?:exits?|returns?) (?:with )?(?:status |code )?(?:0|zero)|runs (?:clean(?:ly)?|green|without \w+)"
     r"|(?:ist )?grün(?: ist)?|läuft(?: durch)?|besteht)\b\.?",
     re.IGNORECASE,

@@ -13,11 +13,13 @@ class Summary(Enum):
 
 
 def _any_line(*patterns: str) -> re.Pattern[str]:
-    return re.compile("^[ =]*(?:" + "|".join(patterns) + ")", re.MULTILINE)
+    return re.compile("^[ =]*+(?:" + "|".join(patterns) + ")", re.MULTILINE)
 
 
 _SOME = r"[1-9]\d*"
-_PYTEST = re.compile(r"^[ =]*((?:\d+ [a-z ]+, )*\d+ [a-z ]+|no tests ran) in \d[\d.]* ?s(?:econds)?\b.*$", re.MULTILINE)
+_PYTEST = re.compile(
+    r"^[ =]*+((?:\d+ [a-z ]+, )*\d+ [a-z ]+|no tests ran) in \d[\d.]* ?s(?:econds)?\b.*$", re.MULTILINE
+)
 _FAILED = _any_line(
     r"FAILED \((?:failures|errors|unexpected)",  # unittest
     rf"(?:Tests|Test Suites|Test Files):? +{_SOME} failed",  # jest, vitest
