@@ -1,6 +1,6 @@
 """The languages that are parsed. Each is a row here and a file in `queries/`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from driftctl.text.lexer import (
     BACKTICKED,
@@ -25,6 +25,8 @@ class Language:
     """The query files, where they are not just the language's own."""
     indented: bool = False
     """Indentation is block structure."""
+    overloads: bool = False
+    """Functions of one name can differ by their parameters."""
 
 
 _QUOTED = (DOUBLE_QUOTED, SINGLE_QUOTED)
@@ -65,6 +67,7 @@ _JAVA = Syntax(
     (TRIPLE_QUOTED, *_C_QUOTED),
     f"{_C_FLOW} {_C_ERRORS} foreach class interface import using public private protected static instanceof await",
 )
+_CSHARP = replace(_JAVA, strings=(r'@\$?"(?:[^"]|"")*+"', *_JAVA.strings))
 _KOTLIN = Syntax(
     SLASH_COMMENTS,
     (r'""".*?(?:"""|\Z)', *_C_QUOTED),
@@ -84,6 +87,7 @@ _SWIFT = Syntax(
     optional_semicolons=True,
 )
 _C = Syntax(SLASH_COMMENTS, _C_QUOTED, f"{_C_FLOW} try catch throw goto struct enum typedef static const sizeof")
+_CPP = replace(_C, strings=(r'R"\w{0,16}\(.*?(?:\)\w{0,16}"|\Z)', *_C.strings))
 _RUBY = Syntax(
     rf"{HASH_COMMENTS}|(?<![^\n])=begin.*?(?:\n=end|\Z)",
     _QUOTED,
@@ -104,7 +108,7 @@ _BASH = Syntax(
 )
 _LUA = Syntax(
     r"--\[\[.*?(?:\]\]|\Z)|--[^\n]*",
-    _QUOTED,
+    (*_QUOTED, r"\[\[.*?(?:\]\]|\Z)"),
     "if then elseif else end for while repeat until do in function return local break and or not",
     optional_semicolons=True,
 )
@@ -116,16 +120,16 @@ LANGUAGES = (
     Language("tsx", "tsx", "typescript.language_tsx", _SCRIPT, "script typescript"),
     Language("go", "go", "go.language", _GO),
     Language("rust", "rs", "rust.language", _RUST),
-    Language("java", "java", "java.language", _JAVA),
-    Language("kotlin", "kt kts", "kotlin.language", _KOTLIN),
+    Language("java", "java", "java.language", _JAVA, overloads=True),
+    Language("kotlin", "kt kts", "kotlin.language", _KOTLIN, overloads=True),
     Language("c", "c", "c.language", _C),
     # A `.h` file may be either, and the C++ grammar reads nearly all C.
-    Language("cpp", "cc cpp cxx h hh hpp hxx", "cpp.language", _C),
-    Language("csharp", "cs", "c_sharp.language", _JAVA),
+    Language("cpp", "cc cpp cxx h hh hpp hxx", "cpp.language", _CPP, overloads=True),
+    Language("csharp", "cs", "c_sharp.language", _CSHARP, overloads=True),
     Language("ruby", "rb rake", "ruby.language", _RUBY),
     Language("php", "php", "php.language_php", _PHP),
-    Language("swift", "swift", "swift.language", _SWIFT),
-    Language("scala", "scala sc", "scala.language", _SCALA),
+    Language("swift", "swift", "swift.language", _SWIFT, overloads=True),
+    Language("scala", "scala sc", "scala.language", _SCALA, overloads=True),
     Language("bash", "sh bash", "bash.language", _BASH),
     Language("lua", "lua", "lua.language", _LUA),
 )

@@ -23,6 +23,7 @@
   "default" @name
   value: [(arrow_function body: (_) @body) (function_expression body: (_) @body)]) @function
 (arguments (function_expression name: (_) @name parameters: (_) @parameters body: (_) @body) @function)
+(parenthesized_expression (function_expression name: (_) @name parameters: (_) @parameters body: (_) @body) @function)
 (return_statement (function_expression name: (_) @name parameters: (_) @parameters body: (_) @body) @function)
 
 ; A test is named by its title.
