@@ -2,25 +2,39 @@ import click
 
 from driftctl.cli.base import PATH, STEP, Command, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.views import restores
+from driftctl.views import function_restores, restores
 from driftctl.workflows import restore as workflow
+from driftctl.workflows.function_restore import restore_function
+from driftctl.workflows.naming import readings
 
 
 @click.command(
     cls=Command,
-    examples=["driftctl restore --step 3 src/rates.py", "driftctl restore --step last~2 --delete --dry-run"],
+    examples=[
+        "driftctl restore --step 3 src/rates.py",
+        "driftctl restore --step 3 --function Cart.total",
+        "driftctl restore --step last~2 --delete --dry-run",
+    ],
 )
 @click.option("--step", type=STEP, required=True, help="The step to restore from.")
 @click.argument("paths", metavar="[PATH]...", type=PATH, nargs=-1)
+@click.option("--function", metavar="NAME", help="Put only this function back, into the file as it is now.")
 @click.option("--delete", is_flag=True, help="Also remove the files added since. They are backed up first.")
 @click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 @with_invocation
-def restore(it: Invocation, step: str, paths: list[str], delete: bool, dry_run: bool) -> None:
-    """Put files back as they were at a step.
+def restore(it: Invocation, step: str, paths: list[str], function: str | None, delete: bool, dry_run: bool) -> None:
+    """Put files or a function back as they were at a step.
 
     The present is snapshotted first, so a restore can be undone. With no PATH, the whole project is restored. A file
     that the store does not hold is never overwritten or removed.
+
+    NAME is `total` or `Cart.total`. To pick one of several, add a PATH, or write NAME:LINE.
     """
+    if function is not None:
+        if delete or len(paths) > 1:
+            raise click.UsageError("--function takes at most one PATH, and no --delete.")
+        _restore_function(it, step, function, paths[0] if paths else None, dry_run)
+        return
     with it.project(writes=True) as project:
         result = workflow.restore(project, step, it.paths(paths), delete=delete, dry_run=dry_run)
     undo = restores.undo_command(result, it.location.store_option)
@@ -29,4 +43,15 @@ def restore(it: Invocation, step: str, paths: list[str], delete: bool, dry_run: 
     it.report(
         lambda: restores.restoration_document(result, undo, dry_run=dry_run),
         lambda terminal: restores.show_restoration(terminal, result, undo, dry_run=dry_run),
+    )
+
+
+def _restore_function(it: Invocation, step: str, name: str, path: str | None, dry_run: bool) -> None:
+    with it.project(writes=True) as project:
+        result = restore_function(project, step, readings(name, path, it.location.path), dry_run=dry_run)
+    undo = restores.undo_command(result.restoration, it.location.store_option)
+    restores.warn_of_restoration(it.terminal, result.restoration)
+    it.report(
+        lambda: function_restores.restoration_document(result, undo, dry_run=dry_run),
+        lambda terminal: function_restores.show_restoration(terminal, result, undo, dry_run=dry_run),
     )

@@ -2,20 +2,38 @@ import click
 
 from driftctl.cli.base import PATH, STEP, Command, with_invocation
 from driftctl.cli.invocation import Invocation
+from driftctl.views import documents
 from driftctl.views.restores import shown_document
 from driftctl.workflows import restore
+from driftctl.workflows.function_lookup import show_function
+from driftctl.workflows.naming import readings
 
 
-@click.command(cls=Command, examples=["driftctl show --step 3 src/rates.py > old_rates.py"])
+@click.command(
+    cls=Command,
+    examples=["driftctl show --step 3 src/rates.py > old_rates.py", "driftctl show --step 3 --function Cart.total"],
+)
 @click.option("--step", type=STEP, required=True, help="The step to read from.")
-@click.argument("path", type=PATH)
+@click.option("--function", metavar="NAME", help="Only this function, with its decorators and its comment.")
+@click.argument("path", type=PATH, required=False)
 @with_invocation
-def show(it: Invocation, step: str, path: str) -> None:
-    """Print a file's exact bytes at a step."""
+def show(it: Invocation, step: str, function: str | None, path: str | None) -> None:
+    """Print a file's or a function's exact bytes at a step.
+
+    NAME is `total` or `Cart.total`. To pick one of several, add a PATH, or write NAME:LINE.
+    """
+    if function is None and path is None:
+        raise click.UsageError("Name a PATH, or a function with --function.")
     with it.project() as project:
-        shown = restore.show(project, step, it.location.path(path))
+        if function is None:
+            shown, place = restore.show(project, step, it.location.path(path or "")), None
+        else:
+            shown, place = show_function(project, step, readings(function, path, it.location.path))
     if shown.stale:
         it.terminal.warn(
             f"{shown.path} is stale: step {shown.step} skipped it ({shown.stale}), and holds an older version."
         )
-    it.report(lambda: shown_document(shown), lambda terminal: terminal.raw(shown.content))
+    it.report(
+        lambda: shown_document(shown) | {"function": documents.function(place)},
+        lambda terminal: terminal.raw(shown.content),
+    )

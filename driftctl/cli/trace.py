@@ -1,0 +1,22 @@
+import click
+
+from driftctl.cli.base import PATH, Command, with_invocation
+from driftctl.cli.invocation import Invocation
+from driftctl.views.traces import life_document, show_life
+from driftctl.workflows import trace as workflow
+from driftctl.workflows.naming import readings
+
+
+@click.command(cls=Command, examples=["driftctl trace parse_rate", "driftctl trace Cart.total src/cart.py"])
+@click.argument("name")
+@click.argument("path", type=PATH, required=False)
+@with_invocation
+def trace(it: Invocation, name: str, path: str | None) -> None:
+    """Follow one function through its life.
+
+    Lists its edits, renames, moves, removal and return. NAME is any name that it has had, such as `total` or
+    `Cart.total`. To pick one of several, add a PATH, or write PATH:NAME or NAME:LINE.
+    """
+    with it.project() as project:
+        life = workflow.trace(project, readings(name, path, it.location.path))
+    it.report(lambda: life_document(life), lambda terminal: show_life(terminal, life, it.location.store_option))

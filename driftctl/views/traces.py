@@ -1,0 +1,42 @@
+"""A function's life."""
+
+from collections.abc import Sequence
+
+from driftctl.model.change import Fate
+from driftctl.views import documents
+from driftctl.views.diffs import FATE_STYLES, describe_function
+from driftctl.views.terminal import Terminal
+from driftctl.views.wording import command_line
+from driftctl.workflows.trace import Life
+
+
+def show_life(terminal: Terminal, life: Life, store: Sequence[str]) -> None:
+    width = len(str(life.events[-1].step))
+    for position, event in enumerate(life.events):
+        is_back = position and event.fate is Fate.ADDED
+        terminal.line(
+            f"step {event.step:>{width}}  ",
+            (f"{event.fate:<10}", FATE_STYLES[event.fate]),
+            describe_function(event.before, event.after),
+            "  (back again)" if is_back else "",
+        )
+    last = life.events[-1]
+    if last.before and not last.after:
+        name = f"{last.before.qualified}:{last.before.start_line}"
+        words = ["show", "--step", str(last.step - 1), "--function", name, "--", f":/{last.before.path}"]
+        terminal.line("To see its last version: ", (command_line([*store, *words]), "bold"))
+
+
+def life_document(life: Life) -> documents.Document:
+    return {
+        "function": documents.function(life.now),
+        "events": [
+            {
+                "step": it.step,
+                "change": it.fate,
+                "before": documents.function(it.before),
+                "after": documents.function(it.after),
+            }
+            for it in life.events
+        ],
+    }
