@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from driftctl.detectors.builtins import is_builtin, is_builtin_method
+from driftctl.text.builtins import is_builtin, is_builtin_method
 from driftctl.detectors.mentions import Mention, Role, family_of, import_statements, mentions
 from driftctl.model.history import History
 from driftctl.model.paths import basename, folder_of

@@ -2,6 +2,7 @@
 
 import builtins
 import io
+from functools import cache
 
 _C = """
     abort abs assert atoi calloc ceil close exit fabs fclose floor fmax fmin fopen fprintf free getenv getline isalpha
@@ -12,6 +13,12 @@ _C = """
 _JVM = """
     check error require print println run let apply also with use repeat lazy listOf mapOf setOf arrayOf maxOf minOf
     assert identity locally implicitly equals hashCode toString clone getClass values valueOf
+"""
+
+_EVERYWHERE = """
+    self this cls args kwargs err ctx string bool int float void byte char long double uint int64 usize str Any None Some
+    Ok Err Option Result Vec Self main fmt console log nil final match select with async default export from extends
+    ValueError Exception Optional Override override pytest testing assertEqual assertEquals assertTrue Equal
 """
 
 _FUNCTIONS = {
@@ -48,3 +55,13 @@ def is_builtin(name: str, family: str) -> bool:
 
 def is_builtin_method(name: str) -> bool:
     return name in _METHODS
+
+
+@cache
+def _all_names() -> frozenset[str]:
+    return _METHODS.union(" ".join((*_FUNCTIONS.values(), _EVERYWHERE)).split())
+
+
+def is_given(name: str) -> bool:
+    """Whether any language hands out this name, as a function, a method, a type or a convention."""
+    return name in _all_names() or (name.startswith("__") and name.endswith("__"))
