@@ -40,10 +40,12 @@ def graft(old: FileVersion, function: Function, today: FileVersion, heir: Functi
     successors = {was: now for now, was in origins.items()}
     heir = _to_replace(old, function, today, heir, successors)
     successors.pop(function, None)
-    if is_broken(today):
+    is_alone = sum(it.qualified == function.qualified for it in old.outline.functions) == 1
+    if is_alone and is_broken(today):
         for extent in _broken_extents(source, function, target):
             raw = _replaced(Cutting.of(source, source.function_extent(function), semicolon=True), today.raw, extent)
-            if (result := _checked(raw, function, today, extent)) and not is_broken(result[0]):
+            result = _checked(raw, function, today, extent)
+            if result and result[1].qualified == function.qualified and not is_broken(result[0]):
                 return Graft(*result, heir or function)
             if not heir or heir.broken or target.function_extent(heir).code_stop != extent.code_stop:
                 raise _unsafe(function, today)

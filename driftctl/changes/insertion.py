@@ -137,7 +137,9 @@ class Insertion:
         else:
             indent = indent_at(raw, near.code_start) if near else b""
         needs_comma = bool(home.type in _WITH_COMMAS and above and above.code_stop == above.separator_stop)
-        comma = b"," if home.type in _WITH_COMMAS and not needs_comma else b""
+        own = self._old.extent(member)
+        has_comma = bool(below) or (own.code_stop != own.separator_stop and not needs_comma)
+        comma = b"," if home.type in _WITH_COMMAS and has_comma else b""
         if above and not ends_line(raw, above.stop):
             text = b"," * needs_comma + b" " + cutting.fitted(raw, indent, comma, remark=False)
             return raw[: above.separator_stop] + text + raw[above.separator_stop :]
@@ -145,10 +147,18 @@ class Insertion:
             return raw[: below.start] + cutting.fitted(raw, indent, comma, remark=False) + b" " + raw[below.start :]
         at = line_stop(raw, above.stop) if above else line_start(raw, below.start) if below else len(raw)
         limit = below.code_start if below else len(raw) if home == today.root else home.end_byte
+        if above and below and self._is_under_heading(member, body, raw[above.stop : below.start]):
+            at = line_start(raw, below.start)
         room = range(above.stop if above else home.parent.start_byte if home.parent else 0, limit)
         at, cutting, gaps = self._spacing(member, body, cutting, at, room, (bool(above), bool(below)))
         result = _with_lines(raw, at, indent + cutting.fitted(raw, indent, comma), gaps, cutting.line_end(raw))
         return result[: above.code_stop] + b"," + result[above.code_stop :] if above and needs_comma else result
+
+    def _is_under_heading(self, member: Node, body: Node, between: bytes) -> bool:
+        """Whether comments that stand free between today's neighbours used to be above it."""
+        start = max((it.end_byte for it in self._old.members(body) if it.end_byte <= member.start_byte), default=0)
+        words = between.split()
+        return bool(words) and self._old.raw[start : self._old.extent(member).start].split()[-len(words) :] == words
 
     def _position(self, member: Node, body: Node, members: list[Node]) -> int:
         """Among today's members: beside the nearest old neighbour that is still there."""

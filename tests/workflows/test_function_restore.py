@@ -38,6 +38,45 @@ STORIES = {
         CART,
         *("\ufeff" + it.replace("    ", "\t").replace("\n", "\r\n") for it in (f"class Cart:\n{SIZE}", CART)),
     ),
+    "broken elsewhere": ("a.py", "parse_rate", PARSE_RATE + WRAP, WRAP + "x = = 1\n", PARSE_RATE + WRAP + "x = = 1\n"),
+    "a string keeps its lines": (
+        "a.py",
+        "sql",
+        'class A:\n    def sql(self):\n        return """\n        x\n        """\n',
+        "class A:\n\tn = 1\n",
+        'class A:\n\tdef sql(self):\n\t\treturn """\n        x\n        """\n\n\tn = 1\n',
+    ),
+    "after the imports": ("a.py", "f", "def f():\n    pass\n", "import os\n", "import os\n\n\ndef f():\n    pass\n"),
+    "no body": (
+        "a.rb",
+        "f",
+        "class A\n  def f\n    1\n  end\nend\n",
+        "class A\nend\n",
+        "class A\n  def f\n    1\n  end\nend\n",
+    ),
+    "no braces": ("a.kt", "f", "class A {\n  fun f() = 1\n}\n", "class A\n", "class A {\n  fun f() = 1\n}\n"),
+    "package line": ("a.go", "F", "package a\n\nfunc F() {}\n\nfunc G() {}\n", None, "package a\n\nfunc F() {}\n"),
+    "field": (
+        "a.ts",
+        "f",
+        "class A {\n  n = 1;\n  f = () => 1;\n}\n",
+        "class A {\n  n = 1;\n}\n",
+        "class A {\n  n = 1;\n  f = () => 1;\n}\n",
+    ),
+    "shared const": (
+        "a.js",
+        "b",
+        "const a = () => 1, b = () => 2;\n",
+        "const a = () => 1, b = () => 3;\n",
+        "const a = () => 1, b = () => 2;\n",
+    ),
+    "another impl": (
+        "a.rs",
+        "g",
+        "impl A {\n    fn f() {}\n}\n\nimpl T for A {\n    fn g() {}\n}\n",
+        "impl A {\n    fn f() {}\n}\n",
+        "impl A {\n    fn f() {}\n}\n\nimpl T for A {\n    fn g() {}\n}\n",
+    ),
     "overload": ("A.java", "A.add:4", OVERLOADS, "class A {\n  int add(int a) { return a; }\n}\n", OVERLOADS),
     "comma before": ("a.js", "put", API, "const api = {\n  get() { return 1; }\n};\n", API),
     "comma after": ("a.js", "get", API, "const api = {\n  put() { return 2; }\n};\n", API),
@@ -107,3 +146,32 @@ def test_a_nested_function_needs_the_function_around_it(project):
 
     assert "inside outer" in project.error("restore", "--step", 1, "--function", "inner")
     assert project.read("a.py") == WRAP
+
+
+def test_a_method_follows_its_class_to_another_file(project):
+    project.step({"a.py": WRAP + CART, "b.py": MERGE})
+    project.step({"a.py": f"{WRAP}class Cart:\n{SIZE}"})
+    project.step({"a.py": f"from b import Cart\n{WRAP}", "b.py": f"{MERGE}class Cart:\n{SIZE}"})
+
+    project.ctl("restore", "--step", 1, "--function", "Cart.total")
+
+    assert project.read("b.py") == MERGE + CART
+
+
+def test_a_file_in_utf16_stays_so(project):
+    project.step({"a.py": (PARSE_RATE + WRAP).encode("utf-16")})
+    project.step({"a.py": WRAP.encode("utf-16")})
+
+    project.ctl("restore", "--step", 1, "--function", "parse_rate")
+
+    assert (project.root / "a.py").read_bytes() == (PARSE_RATE + WRAP).encode("utf-16")
+
+
+def test_a_function_hidden_by_an_open_bracket_is_not_written_twice(project):
+    broken = PARSE_RATE.replace("float(", "float((") + WRAP.replace("72", "80")
+    project.step({"a.py": PARSE_RATE + WRAP})
+    project.step({"a.py": broken})
+
+    project.ctl("restore", "--step", 1, "--function", "wrap_words", status=None)
+
+    assert project.read("a.py") in (broken, broken.replace("80", "72"))

@@ -1,5 +1,7 @@
 import pytest
 
+from driftctl.changes.reversal import PastStep, take_back
+from driftctl.model.steps import REGULAR, Change, Entry, State
 from tests.samples import MERGE, PARSE_RATE, WRAP
 
 EDITED = PARSE_RATE.replace("4)", "2)")
@@ -81,8 +83,7 @@ def test_a_file_that_only_stopped_being_ignored_is_kept(project):
     project.step({".driftignore": "*.log\n"})
     project.step({".driftignore": "", "notes.log": "more\n"})
 
-    project.ctl("undo", status=None)
-
+    assert "notes.log was not stored before step 3" in project.error("undo")
     assert project.read("notes.log") == "more\n"
 
 
@@ -90,3 +91,16 @@ def test_the_baseline_cannot_be_undone(project):
     project.step({"a.py": WRAP})
 
     assert "baseline" in project.error("undo")
+
+
+def test_several_steps_are_taken_back_in_one_go():
+    one, two, three, four = (Entry(text, REGULAR) for text in ("a\nb\n", "A\nb\n", "A\nB\n", "AA\nB\n"))
+    history = [
+        PastStep(2, [Change("x", "x", one, two), Change("new", "new", None, one)]),
+        PastStep(3, [Change("y", "x", two, three)]),
+        PastStep(4, [Change("y", "y", three, four), Change("new", "new", one, two)]),
+    ]
+
+    result = take_back(State({"y": four, "new": two}, {}, {}, 0o22), history, {2, 4}, str.encode, bytes.decode)
+
+    assert (result.wanted, result.conflicts) == ({"new": None, "y": Entry("a\nB\n", REGULAR)}, {})
