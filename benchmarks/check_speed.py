@@ -10,11 +10,10 @@ import os
 import random
 import shutil
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
 
-from plumbing import driftctl, git
+from plumbing import driftctl, git, timed
 
 FUNCTION = """
 
@@ -24,12 +23,6 @@ def probe_{0}(rows, limit={0}):
         raise ValueError("nothing under " + str(limit))
     return kept
 """
-
-
-def timed(*args: str | Path) -> float:
-    start = time.perf_counter()
-    driftctl(*args)
-    return time.perf_counter() - start
 
 
 def main() -> None:

@@ -4,6 +4,7 @@ import importlib
 import json
 import subprocess
 import sys
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
@@ -28,6 +29,12 @@ def git(folder: Path, *args: str | Path, stdin: bytes = b"") -> bytes:
 
 def driftctl(*args: str | Path | int) -> Any:
     return json.loads(subprocess.run([*DRIFTCTL, "--json", *map(str, args)], stdout=subprocess.PIPE, check=True).stdout)
+
+
+def timed(*args: str | Path) -> float:
+    start = time.perf_counter()
+    driftctl(*args)
+    return time.perf_counter() - start
 
 
 def parser_for(language: Language) -> tree_sitter.Parser:

@@ -9,7 +9,7 @@ from driftctl.model.source import Nature, Source, is_own_writing
 from driftctl.text.lexer import NAME as NAME_SHAPE
 from driftctl.text.words import NAME, count_stems, stems_of_name
 
-_FILES, _WORDS, _NAMES, _FUNCTIONS = 200, 400, 200, 12
+_FILES, _WORDS, _NAMES, _FUNCTIONS = 200, 400, 200, 40
 """A step is described by no more than this, however large it is."""
 
 
@@ -26,23 +26,32 @@ def _describe(file: FileChange, functions: Sequence[FunctionChange]) -> FileWork
     words = count_stems(
         "\n".join([*(source.lines[n] for source, n in lines), *(it.function.qualified for it in functions)])
     )
-    names = Counter(
-        token
-        for source, n in lines
-        if source.nature is Nature.CODE
-        for token, shape in zip(source.code.tokens_of(n), source.code.shape_of(n), strict=True)
-        if shape == NAME_SHAPE and len(token) > 2
-    )
+    sides = [
+        Counter(name for source, n in lines if source is side for name in _names_on(source, n))
+        for side in (file.after, file.before)
+    ]
+    telling = [name for one, other in (sides, sides[::-1]) for name, _ in one.most_common() if name not in other][
+        :_NAMES
+    ]
     outer = sorted(functions, key=lambda it: it.function.nested)
     return FileWork(
         path=file.path,
         status=file.status,
         size=len(file.added) + len(file.removed),
         words=dict(words.most_common(_WORDS)),
-        names=[name for name, _ in names.most_common(_NAMES)],
+        names=[*telling, *(name for name in sides[0] if name in sides[1])][:_NAMES],
+        telling=len(telling),
         functions=[(it.fate, it.function.name) for it in outer[:_FUNCTIONS]],
         own=is_own_writing(file.source),
     )
+
+
+def _names_on(source: Source, line: int) -> list[str]:
+    """In text, only what is spelt like an identifier."""
+    if source.nature is not Nature.CODE:
+        return [name for name in NAME.findall(source.lines[line]) if len(stems_of_name(name)) > 1 and name.isascii()]
+    pairs = zip(source.code.tokens_of(line), source.code.shape_of(line), strict=True)
+    return [token for token, shape in pairs if shape == NAME_SHAPE and len(token) > 2]
 
 
 def _changed_lines(file: FileChange) -> Iterator[tuple[Source, int]]:

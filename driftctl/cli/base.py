@@ -75,7 +75,7 @@ class _Step(_Text):
             labels = []
         return [
             CompletionItem(name)
-            for name in ("last", "prompt", *labels)
+            for name in ("last", "prompt", "green", *labels)
             if name.startswith(incomplete) and name.isprintable()
         ]
 

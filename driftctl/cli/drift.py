@@ -32,23 +32,39 @@ def drift(it: Invocation, everything: bool, session: int | None, kinds: list[Kin
     it.report(lambda: drift_document(result), lambda terminal: show_drift(terminal, result, everything=everything))
 
 
-@drift.command(examples=["driftctl drift tree", "driftctl drift tree --session 2"])
+@drift.command(examples=["driftctl drift tree", "driftctl drift tree --patch 5 > detour.patch"])
 @click.option("--all", "everything", is_flag=True, help="Every step, under whichever goal it had.")
 @click.option("--session", type=COUNT, metavar="N", help="Only this session.")
+@click.option("--no-fold", is_flag=True, help="Give every step a line, however long the tree is.")
+@click.option("--patch", type=STEP, help="Print the off-goal branch that holds this step, as one patch.")
 @with_invocation
-def tree(it: Invocation, everything: bool, session: int | None) -> None:
+def tree(it: Invocation, everything: bool, session: int | None, no_fold: bool, patch: str | None) -> None:
     """Draw the steps against the goal.
 
     Distance runs from 0, on goal, to 100. On-goal work is the trunk, work off the goal branches from it, and a step is
     crossed out when none of its lines is left.
     """
-    from driftctl.views.goals import ON_A_TERMINAL, show_tree
-    from driftctl.workflows import goals
+    if patch is not None:
+        _print_detour(it, patch)
+        return
+    from driftctl.views.tree import ON_A_TERMINAL, show_tree
+    from driftctl.workflows import tree as workflow
 
     with it.project() as project:
-        result = goals.tree(project, session=session, everything=everything)
+        result = workflow.tree(project, session=session, everything=everything)
     limit = ON_A_TERMINAL if it.terminal.is_interactive and not everything else None
-    it.report(lambda: documents.tree(result), lambda terminal: show_tree(terminal, result, limit=limit))
+    it.report(
+        lambda: documents.tree(result), lambda terminal: show_tree(terminal, result, limit=limit, fold=not no_fold)
+    )
+
+
+def _print_detour(it: Invocation, step: str) -> None:
+    from driftctl.views.diffs import detour_document, show_detour
+    from driftctl.workflows.detours import detour_patch
+
+    with it.project() as project:
+        detour = detour_patch(project, step)
+    it.report(lambda: detour_document(detour), lambda terminal: show_detour(terminal, detour))
 
 
 @drift.command(examples=["driftctl drift dismiss 3fa9c1", "driftctl drift dismiss --kind work-deleted --before 20"])

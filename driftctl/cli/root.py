@@ -60,8 +60,8 @@ class _Root(Group):
 def root() -> None:
     """Snapshot a coding agent's work, see where it drifted, and get it back.
 
-    A STEP is a number; `last` or `last~N`; `prompt` or `prompt~N`, the files when a request was made; or a label given
-    with `snapshot -m`.
+    A STEP is a number; `last` or `last~N`; `prompt` or `prompt~N`, the files when a request was made; `green`, the
+    latest step on which a check passed; or a label given with `snapshot -m`.
 
     A PATH is literal, never a glob, and relative to the current folder. `:/PATH` is from the project's root.
     """

@@ -4,20 +4,23 @@ from driftctl.cli.base import STEP, Command, with_invocation
 from driftctl.cli.invocation import Invocation
 from driftctl.views import restores, undoings
 from driftctl.workflows import undo as workflow
+from driftctl.workflows.detours import branch_holding
 
 
-@click.command(cls=Command, examples=["driftctl undo", "driftctl undo 7 --dry-run"])
+@click.command(cls=Command, examples=["driftctl undo", "driftctl undo 7 --dry-run", "driftctl undo --detour 5"])
 @click.argument("step", type=STEP, default="last")
 @click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+@click.option("--detour", is_flag=True, help="Take back the whole off-goal branch that holds the step.")
 @with_invocation
-def undo(it: Invocation, step: str, dry_run: bool) -> None:
+def undo(it: Invocation, step: str, detour: bool, dry_run: bool) -> None:
     """Take back one step, and keep later work.
 
     STEP is `last` unless it is given, and may be a restore or an undo. Only the files that it changed are touched,
     under the names that they have now. If later work conflicts with it, nothing is changed.
     """
     with it.project(writes=True) as project:
-        result = workflow.undo(project, [step], dry_run=dry_run)
+        steps = [str(number) for number in branch_holding(project, step)[1]] if detour else [step]
+        result = workflow.undo(project, steps, dry_run=dry_run)
     redo = restores.undo_command(result.restoration, it.location.store_option)
     undoings.warn_of_undoing(it.terminal, result)
     it.report(

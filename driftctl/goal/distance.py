@@ -1,12 +1,12 @@
-"""How far each step is from the goal, by its paths and the words in its diff. It ranks and explains, no more."""
+"""How close one file's change is to the goal, by its path and the words in its diff."""
 
 import math
-from collections.abc import Sequence
+import re
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from driftctl.goal.scope import Scope
-from driftctl.model.goal import FileWork, Goal, StepWork
+from driftctl.model.goal import FileWork, Goal
 from driftctl.model.settings import Settings
 from driftctl.text.words import content_words, count_stems
 
@@ -14,7 +14,16 @@ _USUAL_WORDS = 60
 """A change with more words than this meets the goal's by chance, and each counts for less."""
 _ENOUGH_WORDS = 3
 """No one change can be expected to hold more of a long goal's words."""
-_IN_SCOPE, _OUTSIDE_SCOPE, _RULED_OUT = 0.45, 0.3, 0.15
+_STEEPNESS = 2.5
+"""All of those words, each at full strength, give a distance of 8."""
+_COMMON_WORD = 0.05
+"""The weight of a word that is in every file. A rare one weighs 1."""
+_IN_THE_PATH = 0.85
+_IN_SCOPE, _OUTSIDE_SCOPE, _RULED_OUT = 0.45, 0.25, 0.15
+_PLAIN_SUFFIX = re.compile(r"\.(?:go|py|js|ts|rs|java|md)$")
+"""Most files of a project have it, so a goal that names the language is not about them all."""
+_SERVES = 0.4
+"""The closeness to a requirement's own words at which a change counts for it."""
 
 
 class Rarity(Protocol):
@@ -26,72 +35,87 @@ class Rarity(Protocol):
 
 @dataclass(eq=False)
 class Reading:
-    """How close one file's change is to the goal, from 0 to 1, and why."""
-
     step: int
     work: FileWork
-    closeness: float
-    reasons: list[str] = field(default_factory=list)
+    evidence: float = 0.0
+    """From 0 to 1: the goal's words in it, or the support that it has from other changes."""
+    reason: str = ""
+    requirements: set[int] = field(default_factory=set)
+    in_scope: bool | None = None
+    ruled_out: str | None = None
+    is_supported: bool = False
+    is_about_the_goal: bool = False
+    """An edit to the goal file or the plan."""
+
+    @property
+    def closeness(self) -> float:
+        if self.ruled_out:
+            return self.evidence * _RULED_OUT
+        if self.in_scope is None:
+            return self.evidence
+        if self.in_scope:
+            return _IN_SCOPE + (1 - _IN_SCOPE) * self.evidence
+        # A test or a helper that on-goal work needs is not a detour for lying outside the named folders.
+        return self.evidence * (2 * _OUTSIDE_SCOPE if self.is_supported else _OUTSIDE_SCOPE)
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        found = (self.reason,) if self.reason else ()
+        if self.ruled_out:
+            return (f"ruled out: {self.ruled_out}", *found)
+        if self.in_scope is None:
+            return found or ("none of the goal's words",)
+        return (*found, "in scope") if self.in_scope else ("outside the scope", *found)
 
 
 class Ruler:
-    """Measures against one goal."""
+    """Measures against one goal. The goal's text and each requirement is a query of its own."""
 
     def __init__(self, goal: Goal, rarity: Rarity, settings: Settings) -> None:
-        self._rarity = rarity
         self._settings = settings
         self._scope = Scope(goal)
-        self._queries = {0: content_words(" ".join([goal.text, *self._scope.prose]))}
-        self._queries.update((n, content_words(item.text)) for n, item in enumerate(goal.requirements, 1))
-        wanted = {stem for query in self._queries.values() for stem in query}
-        self._unwanted = {item: content_words(item).keys() - wanted for item in goal.not_part}
+        texts = [" ".join([goal.text, *self._scope.prose]), *(item.text for item in goal.requirements)]
+        self._spelling = {stem: word for text in reversed(texts) for stem, word in content_words(text).items()}
+        self._queries = [{stem: _COMMON_WORD + rarity.of_word(stem) for stem in content_words(text)} for text in texts]
+        # What a requirement shares with the title, or with most others, does not tell that it is the one served.
+        shared = {
+            it
+            for it in self._spelling
+            if it in content_words(goal.title) or sum(it in q for q in self._queries[1:]) > 2
+        }
+        self._own = [{it: w for it, w in query.items() if it not in shared} or query for query in self._queries]
 
     def read(self, step: int, work: FileWork) -> Reading:
-        if self._settings.is_plan_file(work.path) or self._settings.goal_files_among([work.path]):
-            return Reading(
-                step, work, 1.0, ["the plan" if self._settings.is_plan_file(work.path) else "the goal itself"]
-            )
-        titles = count_stems(" ".join([work.path, *(name for _, name in work.functions)]))
-        damping = 0.3 + 0.7 * math.sqrt(sum(work.words.values()) / _USUAL_WORDS)
-
-        def strength(stem: str) -> float:
-            count = work.words.get(stem, 0)
-            return 1.0 if stem in titles else count / (count + damping / 2)
-
-        reading = Reading(step, work, 0.0)
-        for number, query in self._queries.items():
-            weights = {stem: 0.1 + self._rarity.of_word(stem) for stem in query}
-            met = {stem: weight * strength(stem) for stem, weight in weights.items() if strength(stem)}
-            enough = sum(sorted(weights.values())[-_ENOUGH_WORDS:])
-            if met and (closeness := 1 - math.exp(-2.5 * sum(met.values()) / enough)) > reading.closeness:
-                words = ", ".join(f'"{query[stem]}"' for stem in sorted(met, key=lambda it: -met[it])[:3])
-                reading.closeness, reading.reasons = closeness, [f"requirement {number}: {words}" if number else words]
-        self._apply_scope(
-            reading, {stem for stems in self._unwanted.values() for stem in stems if strength(stem) > 0.6}
-        )
+        if self._settings.is_plan_file(work.path):
+            return Reading(step, work, 1.0, "the plan", is_about_the_goal=True)
+        if self._settings.goal_files_among([work.path]):
+            return Reading(step, work, 1.0, "the goal itself", is_about_the_goal=True)
+        reading = Reading(step, work, in_scope=self._scope.holds(work.path), ruled_out=self._scope.rules_out(work))
+        strengths = self._strengths(work)
+        scores = [_score(query, strengths) for query in self._queries]
+        if not reading.ruled_out:
+            served = {n: _score(self._own[n], strengths) for n in range(1, len(scores)) if scores[n]}
+            reading.requirements = {
+                n for n, score in served.items() if score >= max(_SERVES, 0.8 * max(served.values()))
+            }
+        if best := max(scores):
+            number = max(reading.requirements, key=scores.__getitem__, default=scores.index(best))
+            query = self._queries[number]
+            met = sorted(query.keys() & strengths.keys(), key=lambda stem: (-query[stem] * strengths[stem], stem))
+            words = ", ".join(f'"{self._spelling[stem]}"' for stem in met[:3])
+            reading.evidence = best
+            reading.reason = f"requirement {number}: {words}" if number in reading.requirements else words
         return reading
 
-    def _apply_scope(self, reading: Reading, present: set[str]) -> None:
-        path = reading.work.path
-        by_words = (item for item, stems in self._unwanted.items() if stems and len(stems & present) > len(stems) / 2)
-        if item := self._scope.rules_out(path) or next(by_words, None):
-            reading.closeness *= _RULED_OUT
-            reading.reasons.insert(0, f"ruled out: {item}")
-        elif self._scope.holds(path):
-            reading.closeness = _IN_SCOPE + (1 - _IN_SCOPE) * reading.closeness
-            reading.reasons.append("in scope")
-        elif self._scope.holds(path) is False:
-            reading.closeness *= _OUTSIDE_SCOPE
-            reading.reasons.insert(0, "outside the scope")
-        elif not reading.reasons:
-            reading.reasons.append("none of the goal's words")
+    def _strengths(self, work: FileWork) -> dict[str, float]:
+        """For each of the goal's words in the change, from 0 to 1."""
+        damping = 0.2 + 0.5 * math.sqrt(sum(work.words.values()) / _USUAL_WORDS)
+        found = {stem: count / (count + damping) for stem in self._spelling if (count := work.words.get(stem))}
+        for stem in self._spelling.keys() & count_stems(_PLAIN_SUFFIX.sub("", work.path)).keys():
+            found[stem] = max(_IN_THE_PATH, found.get(stem, 0))
+        return found
 
 
-def step_distance(work: StepWork, readings: Sequence[Reading]) -> tuple[int, tuple[str, ...]]:
-    """Each file counts by the root of its size, so that one large file does not speak for all."""
-    if not readings:
-        return 50, ("no text to go by",)
-    weights = [math.sqrt(1 + it.work.size) if it.work.own else 0.5 for it in readings]
-    closeness = sum(weight * it.closeness for weight, it in zip(weights, readings, strict=True)) / sum(weights)
-    typical = min(readings, key=lambda it: abs(it.closeness - closeness))
-    return round(100 * (1 - closeness)), tuple(typical.reasons)
+def _score(query: dict[str, float], strengths: dict[str, float]) -> float:
+    met = sum(weight * strengths.get(stem, 0) for stem, weight in query.items())
+    return 1 - math.exp(-_STEEPNESS * met / sum(sorted(query.values())[-_ENOUGH_WORDS:])) if met else 0.0

@@ -5,6 +5,9 @@ from pathlib import Path
 from driftctl.journal import findings, ledger, lineage, origins, survey
 from driftctl.journal.database import open_disposable
 
+LAYOUT = 5
+"""Raised whenever the same history would give a different index."""
+
 
 class Index:
     def __init__(self, path: Path, key: str) -> None:

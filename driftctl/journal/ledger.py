@@ -19,6 +19,7 @@ CREATE INDEX changes_by_path ON changes (path);
 CREATE INDEX changes_by_old_path ON changes (renamed_from) WHERE renamed_from IS NOT NULL;
 CREATE INDEX changes_by_blob ON changes (blob);
 CREATE TABLE files (path PATH_BLOB PRIMARY KEY, blob TEXT, mode INTEGER, stamp TEXT) WITHOUT ROWID;
+CREATE TABLE root_files (path PATH_BLOB PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE permissions (path PATH_BLOB, step INTEGER, value INTEGER, PRIMARY KEY (path, step)) WITHOUT ROWID;
 CREATE TABLE skips (path PATH_BLOB, step INTEGER, value TEXT, PRIMARY KEY (path, step)) WITHOUT ROWID
 """
@@ -42,6 +43,9 @@ class Ledger:
         db.many(
             "INSERT INTO skips VALUES (?, ?, ?)",
             ((encode(path), number, skip and skip.name) for path, skip in step.skipped.items()),
+        )
+        db.many(
+            "INSERT OR IGNORE INTO root_files VALUES (?)", ((encode(it.path),) for it in changes if "/" not in it.path)
         )
         if step.umask is not None:
             db.put("umask", step.umask)
@@ -92,7 +96,7 @@ class Ledger:
 
     def root_paths(self) -> list[str]:
         """Every file that was ever directly in the root."""
-        return self._db.column("SELECT DISTINCT path FROM changes WHERE instr(path, x'2f') = 0")
+        return self._db.column("SELECT path FROM root_files")
 
     def files(self) -> tuple[dict[str, Entry], dict[str, str]]:
         """At the last step, with the stamps under which they need not be read again."""

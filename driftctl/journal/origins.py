@@ -72,6 +72,12 @@ class Origins:
         rows = ((it.step, encode(it.path), _packed(it.arrived), _packed(it.left)) for it in traffic)
         self._db.many("INSERT INTO traffic VALUES (?, ?, ?, ?)", rows)
 
+    def rename_traffic(self, renames: Iterable[tuple[str, str]]) -> None:
+        """A file under a new name is not another place."""
+        self._db.many(
+            "UPDATE traffic SET path = ? WHERE path = ?", ((encode(new), encode(old)) for old, new in renames)
+        )
+
     def traffic(self, first: int, last: int) -> list[Traffic]:
         rows = self._db.rows("SELECT * FROM traffic WHERE step BETWEEN ? AND ? ORDER BY rowid", first, last)
         return [

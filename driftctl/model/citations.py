@@ -1,6 +1,7 @@
 """How a finding names the past, and the commands that it offers."""
 
 from collections.abc import Sequence
+from enum import Enum, auto
 
 from driftctl.model.source import Function, Source
 
@@ -41,14 +42,21 @@ class Citations:
         return str(number)
 
 
+class Judged(Enum):
+    STAGED = auto()
+    ON_DISK = auto()
+    """As by `git commit -a`, whose index is gone once the commit is refused."""
+    PATCH = auto()
+
+
 class CommitCitations(Citations):
     """In terms of commits, with git's commands. The step after the last commit is the change being judged."""
 
     noun = "commit"
 
-    def __init__(self, commits: Sequence[str], *, staged: bool) -> None:
+    def __init__(self, commits: Sequence[str], judged: Judged) -> None:
         self._commits = commits
-        self._staged = staged
+        self._judged = judged
 
     def diff(self, first: int, second: int, *paths: str) -> Command:
         named = [
@@ -56,15 +64,17 @@ class CommitCitations(Citations):
             *(f":(top,literal){it}" if set(it) & set("*?[\\:") else f":/{it}" for it in dict.fromkeys(paths)),
         ]
         since = [self._name(first)] if 0 < first < len(self._commits) else []
-        if self._staged:
-            return ("git", "diff", "--cached", *since, *(named if paths else ["--stat"]))
+        if self._judged is not Judged.PATCH:
+            ends = ["--cached", *since] if self._judged is Judged.STAGED else since or ["HEAD"]
+            return ("git", "diff", *ends, *(named if paths else ["--stat"]))
         return ("git", "log", "-p", f"{since[0]}..HEAD" if since else "-1", *named) if paths else ()
 
     def get_back(self, step: int, path: str) -> Command:
         return ("git", "show", f"{'HEAD' if step == len(self._commits) else self._name(step)}:{path}")
 
     def get_function_back(self, step: int, function: Function, source: Source | None) -> Command:
-        return self.diff(step, step + 1, function.path) if self._staged else self.get_back(step, function.path)
+        is_patch = self._judged is Judged.PATCH
+        return self.get_back(step, function.path) if is_patch else self.diff(step, step + 1, function.path)
 
     def _name(self, number: int) -> str:
         return self._commits[number - 1][:10]

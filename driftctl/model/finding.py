@@ -22,6 +22,7 @@ class Kind(StrEnum):
     CHANGED_BETWEEN_SESSIONS = "changed-between-sessions"
     REQUEST_REPEATED = "request-repeated"
     PLAN_TICKED_EMPTY = "plan-ticked-empty"
+    OUT_OF_SCOPE = "out-of-scope"
 
 
 class Severity(StrEnum):

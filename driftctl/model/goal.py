@@ -1,8 +1,11 @@
 """The goal, and the work that is measured against it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
+from driftctl.model.checks import Outcome
+from driftctl.model.finding import Kind
 from driftctl.model.steps import Cause
 
 
@@ -39,7 +42,9 @@ class FileWork:
     words: Mapping[str, int]
     """Stems in the changed lines, with their counts."""
     names: Sequence[str]
-    """Identifiers in the changed lines."""
+    """Identifiers in the changed lines. Those that only came or only went are first."""
+    telling: int
+    """How many of the names only came or only went."""
     functions: Sequence[tuple[str, str]]
     """The fate and name of each changed function."""
     own: bool
@@ -68,9 +73,15 @@ class Node:
     distance: int | None
     off_goal: bool
     reasons: tuple[str, ...]
-    cost_usd: float | None
+    cost_usd: float | None = None
     branch: int | None = None
     """For an off-goal step, the first step of its branch."""
+    requirements: tuple[int, ...] = ()
+    """Those of its goal's requirements that it served, from 1."""
+    check: Outcome | None = None
+    """How the checks came out on this step's files."""
+    warnings: tuple[Kind, ...] = ()
+    """Its open findings above a note."""
 
     @property
     def step(self) -> int:
@@ -89,6 +100,20 @@ class Node:
 class Tree:
     goal: Goal | None
     nodes: Sequence[Node]
+    branch_names: Mapping[int, str] = field(default_factory=dict)
+    """By each branch's first step."""
+    requirements: Sequence[tuple[Item, Sequence[int]]] = ()
+    """Each requirement of the goal, with the steps that served it and are not dead."""
+    last_green: int | None = None
+
+    @cached_property
+    def branches(self) -> Mapping[int, Sequence[int]]:
+        """The steps of each, by its first."""
+        found: dict[int, list[int]] = {}
+        for node in self.nodes:
+            if node.branch:
+                found.setdefault(node.branch, []).append(node.step)
+        return found
 
     @property
     def off_goal_usd(self) -> float | None:

@@ -48,7 +48,7 @@ class Settings:
     """The key of a field is its name with the first underscore as a dot."""
 
     goal_file: str = _setting(Form.PATH, "", "The goal file, in place of GOAL.md or REQUIREMENTS.md")
-    goal_off_distance: int = _setting(Form.COUNT, 66, "The distance from which a step is off goal")
+    goal_off_distance: int = _setting(Form.COUNT, 75, "The distance from which a step is off goal")
     plan_file: str = _setting(Form.PATH, "", "The plan file, in place of PLAN.md, TODO.md and TASKS.md")
     checks_commands: tuple[str, ...] = _setting(Form.COMMANDS, (), "More commands that count as checks")
     session_gap: float = _setting(Form.DURATION, 1800.0, "The idle time that ends a session")

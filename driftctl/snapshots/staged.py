@@ -66,6 +66,11 @@ def staged_changes(root: Path, against: str | None) -> list[Change]:
     return _changes(git.run(root, "diff-index", "--cached", "--ita-invisible-in-index", *_RAW, base, "--", env=env))
 
 
+def is_temporary() -> bool:
+    """Whether git made the index just for this commit."""
+    return os.environ.get("GIT_INDEX_FILE", "").endswith(".lock")
+
+
 def changes_between(root: Path, old: str, new: str) -> list[Change]:
     return _changes(git.run(root, "diff-tree", "-r", *_RAW, old, new, "--"))
 

@@ -5,16 +5,19 @@ import re
 from driftctl.model.goal import Item
 
 _BULLET = re.compile(r"[\s>]*(?:[-*+•◦▪‣·–—]\s+|[-*+•](?=\[)|\(?\d{1,3}[.)]\s+)")
+_FENCE_OR_RULE = re.compile(r"```|~~~|^[ \t]*[-=*_][-=*_ \t]*$", re.MULTILINE)
 _BOX = re.compile(r"(?:\[\s*([xX✓✔]?)\s*\]|([☐⬜])|([☑☒✅]))\ufe0f?(?!\()\s*")
 
 
 def prose_lines(text: str, *, keep_fenced: bool = False) -> list[str]:
     """The lines without comments, front matter, rules and code fences. Underlined headings become `#` headings."""
-    from markdown_it import MarkdownIt
-
     text = re.sub(r"\A---\n(?=\w+:)(?:.*\n)*?---\s*\n", "", text)
     text = re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", text).replace("\xa0", " ").replace("\u200b", "")
     lines = text.split("\n")
+    if not _FENCE_OR_RULE.search(text):  # The parser takes longer to import than a snapshot to run.
+        return lines
+    from markdown_it import MarkdownIt
+
     for token in MarkdownIt("commonmark").disable(["inline", "code"]).parse(text):
         first, end = token.map or (0, 0)
         if token.type == "hr" or (token.type == "fence" and not keep_fenced):

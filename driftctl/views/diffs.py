@@ -1,6 +1,7 @@
 """Patches, their statistics, and changed functions."""
 
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from driftctl.model.change import Fate, FunctionChange
 from driftctl.model.paths import decode
@@ -10,6 +11,9 @@ from driftctl.views import documents
 from driftctl.views.steps import change_name
 from driftctl.views.terminal import Terminal
 from driftctl.workflows.compare import Comparison, FileStat
+
+if TYPE_CHECKING:
+    from driftctl.workflows.detours import Detour
 
 _LINE_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 FATE_STYLES = {
@@ -74,3 +78,19 @@ def diff_document(comparison: Comparison, *, patch: bool, functions: bool) -> do
     if functions:
         document["functions"] = [documents.function_change(it) for it in comparison.functions()]
     return document
+
+
+def show_detour(terminal: Terminal, detour: "Detour") -> None:
+    steps = ", ".join(map(str, detour.steps))
+    terminal.say(f"Off goal: {detour.name} (step{'s' * (len(detour.steps) > 1)} {steps}), as of step {detour.as_of}")
+    show_patches(terminal, detour.patches)
+
+
+def detour_document(detour: "Detour") -> documents.Document:
+    return {
+        "name": detour.name,
+        "steps": detour.steps,
+        "as_of": detour.as_of,
+        "changes": [documents.change(it) for it in detour.changes],
+        "patch": decode(b"".join(detour.patches)),
+    }

@@ -91,10 +91,20 @@ def tree(it: Tree) -> Document:
                 "kept": None if node.kept is None else round(node.kept, 4),
                 "dead": node.dead,
                 "reasons": node.reasons,
+                "requirements": node.requirements,
+                "check": node.check,
+                "warnings": node.warnings,
                 "cost_usd": node.cost_usd,
             }
             for node in it.nodes
         ],
+        "branches": [
+            {"branch": first, "name": name, "steps": steps}
+            for first, name in it.branch_names.items()
+            if (steps := it.branches.get(first))
+        ],
+        "requirements": [{"text": item.text, "done": item.done, "steps": steps} for item, steps in it.requirements],
+        "last_green": it.last_green,
         "off_goal_usd": it.off_goal_usd,
         "thrown_away_usd": it.thrown_away_usd,
     }

@@ -19,7 +19,7 @@ Span = str | tuple[str, str]
 
 _PATIENCE = 0.5
 """Seconds of work before a progress bar appears."""
-_PLAIN_SYMBOLS = str.maketrans("●○✗├│─·…→×", "*ox||-.~>x")
+_PLAIN_SYMBOLS = str.maketrans("●○✗✓├│┆─╮·…→×", "*ox+||:-..~>x")
 
 
 class Terminal(Observer):

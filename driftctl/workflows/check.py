@@ -15,7 +15,9 @@ from driftctl.changes.sources import Sources
 from driftctl.detectors import function_lost
 from driftctl.journal.commit_cache import CommitCache
 from driftctl.journal.database import IN_MEMORY, discard
+from driftctl.journal.index import LAYOUT
 from driftctl.model.change import FileChange, Maker, StepChange
+from driftctl.model.citations import Judged
 from driftctl.model.errors import DatabaseFailure, DriftError
 from driftctl.model.finding import Finding, Kind
 from driftctl.model.progress import Observer
@@ -28,7 +30,6 @@ from driftctl.workflows.location import Location
 from driftctl.workflows.survey import enter_words, survey_changes
 
 COMMITS = 200
-_CACHE_LAYOUT = 1
 _SWEEPING = 200
 """Files. An earlier commit with more is an import or a reformat, and is not read for functions."""
 _BATCH = 100
@@ -94,9 +95,7 @@ class _Checker:
 
     def _judge_with(self, path: Path, changes: Sequence[Change], is_staged: bool) -> list[Finding]:
         settings = self._settings
-        cache = CommitCache(
-            path, f"{__version__} {_CACHE_LAYOUT} {settings.limits_parse_size} {settings.secrets_patterns}"
-        )
+        cache = CommitCache(path, f"{__version__} {LAYOUT} {settings.limits_parse_size} {settings.secrets_patterns}")
         with closing(cache.db):
             with cache.db.transaction():
                 self._survey_head(cache)
@@ -107,12 +106,13 @@ class _Checker:
         return sorted(found, key=lambda it: (-it.severity.rank, it.kind, it.path or "", it.line or 0))
 
     def _findings(self, cache: CommitCache, changes: Sequence[Change], is_staged: bool) -> Iterator[Finding]:
+        judged = Judged.PATCH if not is_staged else Judged.ON_DISK if staged.is_temporary() else Judged.STAGED
         theirs = staged.merged_in(self._root) if is_staged else {}
         changes = pair_renames(changes, self._blobs)
         files = file_changes(changes, self._sources)
         lines = cache.survey.lines()
         survey_changes(cache.survey, self._sources, changes)
-        history = CommitHistory(self._commits, files, cache, self._sources, self._settings, staged=is_staged)
+        history = CommitHistory(self._commits, files, cache, self._sources, self._settings, judged)
         functions = [history.with_return(it) for it in compare_functions(files).changes]
         whole = StepChange(Step(history.step, 0, time.time(), Cause.REPLAY), files, functions, {}, lines)
         # What a merge brings in is not blamed, but a function that the merged tree lacks is lost all the same.

@@ -9,7 +9,7 @@ from driftctl.changes.returns import lookup_keys, name_key, resemblance
 from driftctl.changes.sources import Sources
 from driftctl.journal.commit_cache import CommitCache, place_of
 from driftctl.model.change import FileChange, FunctionChange, Removal, Traffic
-from driftctl.model.citations import CommitCitations
+from driftctl.model.citations import CommitCitations, Judged
 from driftctl.model.goal import FileWork
 from driftctl.model.history import Body, Grave, Version
 from driftctl.model.paths import basename
@@ -32,12 +32,11 @@ class CommitHistory(SurveyedFiles):
         cache: CommitCache,
         sources: Sources,
         settings: Settings,
-        *,
-        staged: bool,
+        judged: Judged,
     ) -> None:
         super().__init__(cache.survey, sources)
         self.settings = settings
-        self.cite = CommitCitations([commit for commit, _ in commits], staged=staged)
+        self.cite = CommitCitations([commit for commit, _ in commits], judged)
         self.step = len(commits) + 1
         self._files = files
         self._cache = cache
@@ -111,7 +110,7 @@ class CommitHistory(SurveyedFiles):
 
     def recent_work(self, limit: int) -> Iterable[FileWork]:
         """Only paths are at hand for commits, so a ticked item is matched by paths."""
-        return (FileWork(path, "", 0, {}, (), (), own=True) for path in self._versions)
+        return (FileWork(path, "", 0, {}, (), 0, (), own=True) for path in self._versions)
 
     @cached_property
     def _blobs(self) -> set[str]:

@@ -7,6 +7,7 @@ from driftctl.model.errors import DriftError
 from driftctl.model.finding import Finding, Kind, Severity, Standing
 from driftctl.model.steps import Session, Spend
 from driftctl.workflows.analyse import catch_up
+from driftctl.workflows.goals import out_of_scope_findings
 from driftctl.workflows.project import Project
 from driftctl.workflows.steps import sessions
 
@@ -21,6 +22,12 @@ class Drift:
     """All that match, shown or not."""
     warned_usd: float | None
     """Spent on steps with an open warning or error."""
+
+
+def findings_since(project: Project, step: int) -> list[Finding]:
+    """Those in the index, and those that depend on the goal."""
+    found = [*project.index.findings.since(step), *out_of_scope_findings(project, step)]
+    return sorted(found, key=lambda it: (it.step, -it.severity.rank))
 
 
 def presented(project: Project, findings: Sequence[Finding]) -> list[Finding]:
@@ -80,7 +87,7 @@ def dismiss(project: Project, ids: Sequence[str], kinds: Collection[Kind], befor
 
 def _all_findings(project: Project, kinds: Collection[Kind]) -> list[Finding]:
     catch_up(project)
-    return presented(project, [it for it in project.index.findings.since(0) if not kinds or it.kind in kinds])
+    return presented(project, [it for it in findings_since(project, 0) if not kinds or it.kind in kinds])
 
 
 def _with_id(findings: Sequence[Finding], prefix: str) -> Finding:

@@ -13,7 +13,7 @@ from driftctl.changes.renames import pair_renames
 from driftctl.changes.sources import Sources
 from driftctl.journal.database import discard
 from driftctl.journal.events import Journal
-from driftctl.journal.index import Index
+from driftctl.journal.index import LAYOUT, Index
 from driftctl.model.errors import DamagedDatabase, DriftError
 from driftctl.model.progress import Observer
 from driftctl.model.settings import Settings
@@ -22,8 +22,6 @@ from driftctl.snapshots import shadow, store
 from driftctl.snapshots.store import INDEX, JOURNAL, SHADOW
 from driftctl.workflows.location import Location
 
-_INDEX_LAYOUT = 2
-"""Raised whenever the same history would give a different index."""
 _STEP_NAME = re.compile(r"(?P<number>[+-]?\d+)|(?P<name>last|prompt|green|now)(?:~(?P<back>\d*))?", re.ASCII)
 
 
@@ -171,7 +169,7 @@ class Project:
 
     def _open_index(self, *, afresh: bool = False) -> Index:
         path = self.location.store / INDEX
-        key = f"{__version__} {_INDEX_LAYOUT} {self.settings.analysis_key} {self.journal.identity}"
+        key = f"{__version__} {LAYOUT} {self.settings.analysis_key} {self.journal.identity}"
         if afresh:
             discard(path)
         try:

@@ -6,13 +6,13 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import TypeVar
 
 from driftctl.model.errors import UsageError
-from driftctl.model.finding import Finding
+from driftctl.model.finding import Finding, Standing
 from driftctl.model.steps import BASELINE, Cause, Change, Skip, Spend, State, Step, differences
 from driftctl.snapshots import moves, store
 from driftctl.snapshots.listing import Listing, list_files, on_disk
 from driftctl.snapshots.scan import Scan, Scanner
 from driftctl.workflows.analyse import analyse_briefly, analysed_steps
-from driftctl.workflows.findings import presented
+from driftctl.workflows.findings import findings_since, presented
 from driftctl.workflows.project import Project, is_step_name
 
 T = TypeVar("T")
@@ -53,13 +53,12 @@ def snapshot(project: Project, occasion: Occasion, *, finish_analysis: bool = Fa
         recorded = capture(project, occasion)
     first_new = analysed or recorded.step + (not recorded.created and not occasion.request)
     raised, pending = analyse_briefly(project, finish=finish_analysis)
-    if recorded.created:  # Another process may have been the one to analyse this step.
-        raised += [it for it in project.index.findings.since(recorded.step) if it.step == recorded.step]
-    # A rebuilt index raises old findings again, and they are no news.
-    raised = [it for it in raised if it.step >= first_new]
-    ids = {finding.id for finding in raised}
-    latest = project.index.findings.since(min(it.step for it in raised)) if raised else []
-    return replace(recorded, findings=presented(project, [it for it in latest if it.id in ids]), pending=pending)
+    # A rebuilt index raises old findings again, and they are no news. Another process may have analysed this step.
+    news = {it.id: it.step for it in raised if it.step >= first_new}
+    own = recorded.step if recorded.created else None
+    latest = findings_since(project, min([*news.values(), recorded.step])) if news or own else []
+    found = [it for it in presented(project, latest) if it.state is Standing.OPEN and (it.id in news or it.step == own)]
+    return replace(recorded, findings=found, pending=pending)
 
 
 def capture(project: Project, occasion: Occasion) -> Snapshot:

@@ -10,7 +10,7 @@ from driftctl.model.steps import Skip, Spend, Step
 from driftctl.snapshots import store
 from driftctl.workflows.analyse import analysed_steps, faults
 from driftctl.workflows.checks import Green, last_failure, last_green
-from driftctl.workflows.findings import presented
+from driftctl.workflows.findings import findings_since, presented
 from driftctl.workflows.project import Project
 from driftctl.workflows.steps import sessions
 
@@ -47,7 +47,7 @@ def status(project: Project) -> Status:
         sessions=len(sessions(project)),
         files=ledger.count_files(),
         skipped=ledger.skipped(last),
-        open_findings=sum(it.state is Standing.OPEN for it in presented(project, project.index.findings.since(0))),
+        open_findings=sum(it.state is Standing.OPEN for it in presented(project, findings_since(project, 0))),
         pending_steps=last - analysed_steps(project),
         spend=project.journal.total_spend(),
         green=last_green(project),

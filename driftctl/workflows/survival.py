@@ -64,6 +64,7 @@ class LineOrigins:
         for path, lines in self._new.items():
             origins.put(path, lines)
         origins.adjust(self._step, self._added, self._alive)
+        origins.rename_traffic((file.old_path, file.path) for file in files if file.old_path != file.path)
         origins.add_traffic(
             (traffic_of(self._step, file) for file in files), forget_before=self._step - 2 * MOVE_WINDOW
         )

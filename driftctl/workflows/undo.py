@@ -36,11 +36,21 @@ def undo(project: Project, names: Sequence[str], *, dry_run: bool = False) -> Un
     return Undoing(steps, replace(result, spared=without.spared))
 
 
-def reversal(project: Project, steps: Collection[int], today: State, unrecorded: Sequence[Change] = ()) -> Reversal:
-    """`unrecorded` is how today differs from the last step. Merged files are stored, so the lock must be held."""
+def reversal(
+    project: Project,
+    steps: Collection[int],
+    today: State,
+    unrecorded: Sequence[Change] = (),
+    *,
+    through: int | None = None,
+) -> Reversal:
+    """Merged files are stored, so the lock must be held.
+
+    `today` is the last step, or the step `through`, with the `unrecorded` changes made to it.
+    """
     if BASELINE in steps:
         raise DriftError("Step 1 is the baseline, and has nothing before it to go back to. See `driftctl log`.")
-    ledger, last = project.index.ledger, project.last_step()
+    ledger, last = project.index.ledger, through or project.last_step()
     history = [
         PastStep(n, ledger.changes(n), ledger.permissions(n - 1), ledger.permissions(n), ledger.skipped(n - 1))
         if n in steps

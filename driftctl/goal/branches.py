@@ -1,0 +1,65 @@
+"""Which off-goal steps belong together, and what each branch is about."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from driftctl.goal.distance import Rarity, Reading
+from driftctl.goal.support import Ties
+from driftctl.model.goal import FileWork
+from driftctl.model.paths import basename, folder_of
+from driftctl.text.builtins import is_given
+from driftctl.text.words import content_words
+
+_LINKED = 0.5
+_NEARBY = 10
+"""Steps. Further apart, a folder in common is not enough to make two detours one."""
+_LAYOUT_WORDS = content_words("src lib app test tests spec pkg internal main index init utils get set docs").keys()
+
+
+class Branches:
+    """Off-goal steps are given to it in order."""
+
+    def __init__(self, ties: Ties) -> None:
+        self._ties = ties
+        self._holders: dict[str, list[Reading]] = {}
+        self._by_path: dict[str, int] = {}
+        self._by_folder: dict[str, int] = {}
+
+    def kin_of(self, step: int, readings: Sequence[Reading]) -> int | None:
+        """An earlier off-goal step on the same files, with the same rare names, or lately in the same folder."""
+        links = (link for it in readings for link in self._ties.links(it, self._holders))
+        folders = (self._by_folder.get(_home(it.work.path), -_NEARBY) for it in readings)
+        return (
+            max((self._by_path.get(it.work.path, 0) for it in readings), default=0)
+            or max((link.other.step for link in links if link.strength >= _LINKED), default=None)
+            or max((earlier for earlier in folders if step - earlier < _NEARBY), default=None)
+        )
+
+    def add(self, step: int, readings: Sequence[Reading]) -> None:
+        for reading in readings:
+            self._ties.enter(reading, self._holders, latest=True)
+            self._by_path[reading.work.path] = self._by_folder[_home(reading.work.path)] = step
+
+
+def _home(path: str) -> str:
+    """The folder, unless it is one that holds everything."""
+    folder = folder_of(path)
+    return folder if content_words(basename(folder)).keys() - _LAYOUT_WORDS else path
+
+
+def name_branch(files: Iterable[FileWork], rarity: Rarity) -> str:
+    """The few rare words that its paths and functions keep coming back to."""
+    weights: dict[str, float] = defaultdict(float)
+    spelling: dict[str, str] = {}
+    first = ""
+    for work in files:
+        first = first or work.path
+        titles = content_words(
+            " ".join([work.path.rpartition(".")[0] or work.path, *(name for _, name in work.functions[:5])])
+        )
+        for stem, word in titles.items():
+            if stem not in _LAYOUT_WORDS and not is_given(word):
+                spelling.setdefault(stem, word)
+                weights[stem] += 1 + min(work.words.get(stem, 0), 4) / 4
+    best = sorted(weights, key=lambda stem: -weights[stem] * (0.3 + rarity.of_word(stem)))[:3]
+    return ", ".join(word for stem, word in spelling.items() if stem in best) or first
