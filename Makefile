@@ -14,7 +14,7 @@ ifneq ($(PYTHON),$(shell cat $(INSTALLED) 2>/dev/null))
 endif
 endif
 
-.PHONY: demo test lint man readme clean
+.PHONY: demo test lint man readme picture clean
 
 demo: $(INSTALLED)
 	@$(PLAY)
@@ -33,6 +33,9 @@ man: $(INSTALLED)
 
 readme: $(INSTALLED)
 	$(PLAY) --update README.md
+
+picture: $(INSTALLED)
+	$(PLAY) --report docs/report.png
 
 clean:
 	rm -rf $(VENV) dist .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
