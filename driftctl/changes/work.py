@@ -26,6 +26,8 @@ def _describe(file: FileChange, functions: Sequence[FunctionChange]) -> FileWork
     words = count_stems(
         "\n".join([*(source.lines[n] for source, n in lines), *(it.function.qualified for it in functions)])
     )
+    # A goal to "export invoices" is not served by JavaScript's `export`.
+    words -= count_stems(" ".join(token for source, n in lines for token in _keywords_on(source, n)))
     sides = [
         Counter(name for source, n in lines if source is side for name in _names_on(source, n))
         for side in (file.after, file.before)
@@ -37,13 +39,19 @@ def _describe(file: FileChange, functions: Sequence[FunctionChange]) -> FileWork
     return FileWork(
         path=file.path,
         status=file.status,
-        size=len(file.added) + len(file.removed),
+        added=len(file.added),
+        removed=len(file.removed),
         words=dict(words.most_common(_WORDS)),
         names=[*telling, *(name for name in sides[0] if name in sides[1])][:_NAMES],
         telling=len(telling),
         functions=[(it.fate, it.function.name) for it in outer[:_FUNCTIONS]],
         own=is_own_writing(file.source),
     )
+
+
+def _keywords_on(source: Source, line: int) -> list[str]:
+    pairs = zip(source.code.tokens_of(line), source.code.shape_of(line), strict=True)
+    return [token for token, shape in pairs if not shape.isascii()]
 
 
 def _names_on(source: Source, line: int) -> list[str]:

@@ -101,7 +101,8 @@ def spread_support(readings: Sequence[Reading], ties: Ties) -> None:
                 if inherited > own[reading] + 0.1:
                     reading.reason = _describe(reading, best, ties)
                     reading.is_supported = best.strength > 0.5
-                if reading.is_supported and not reading.requirements and not reading.ruled_out:
+                serves_it = ties.defines(reading, best.name) or is_test(reading.work.path)
+                if serves_it and reading.is_supported and not reading.requirements and not reading.ruled_out:
                     reading.requirements = set(best.other.requirements)
 
 
@@ -110,7 +111,7 @@ def _describe(reading: Reading, link: Link, ties: Ties) -> str:
     if link.name.startswith("/"):
         return f"tests {basename(other.work.path)}"
     if ties.defines(reading, link.name) == ties.defines(other, link.name):
-        return f"shares {link.name} with step {other.step}"
+        return f"like step {other.step}: {link.name}"
     if ties.defines(other, link.name):
         return f"{'tests' if is_test(reading.work.path) else 'uses'} {link.name}"
     users = [name for _, name in other.work.functions]

@@ -35,7 +35,8 @@ def grow(
         under[goals[step].title] += listed
     for group in under.values():
         spread_support(group, ties)
-    nodes = _arrange([_measured(work, readings.get(work.step), settings) for work in steps], readings, Branches(ties))
+    measured = _with_losses([_measured(work, readings.get(work.step), settings) for work in steps])
+    nodes = _arrange(measured, readings, Branches(ties))
     files: dict[int, list[FileWork]] = defaultdict(list)
     for node in nodes:
         if node.branch:
@@ -63,13 +64,27 @@ def _measured(work: StepWork, readings: Sequence[Reading] | None, settings: Sett
         typical = min(readings, key=lambda it: (abs(it.closeness - closeness), -weights[it]))
         far = round(100 * (1 - closeness))
         off_goal = far >= settings.goal_off_distance
-        served = (
-            () if off_goal else sorted({n for it in readings if it.work.status != "deleted" for n in it.requirements})
-        )
+        served = () if off_goal else sorted({n for it in readings if it.work.added for n in it.requirements})
         node = replace(node, distance=far, off_goal=off_goal, reasons=typical.reasons, requirements=tuple(served))
     elif readings is not None:
         node = replace(node, distance=_NEUTRAL, reasons=("no text to go by",))
-    return replace(node, reasons=(f"thrown away at step {work.last_loss}", *node.reasons)) if node.dead else node
+    return node
+
+
+def _with_losses(nodes: Sequence[Node]) -> list[Node]:
+    """A dead step says when it was thrown away, and the step that did it says so too."""
+    ended: dict[int | None, list[int]] = defaultdict(list)
+    for node in nodes:
+        if node.dead:
+            ended[node.work.last_loss].append(node.step)
+
+    def losses(node: Node) -> tuple[str, ...]:
+        own = (f"thrown away at step {node.work.last_loss}",) if node.dead else ()
+        if not (others := ended.get(node.step)):
+            return own
+        return (*own, f"throws away step {others[0]}" if len(others) == 1 else f"throws away {len(others)} steps")
+
+    return [replace(node, reasons=(*losses(node), *node.reasons)) for node in nodes]
 
 
 def _arrange(nodes: Sequence[Node], readings: Mapping[int, Sequence[Reading]], branches: Branches) -> list[Node]:

@@ -37,8 +37,8 @@ class FileWork:
 
     path: str
     status: str
-    size: int
-    """Lines added and removed."""
+    added: int
+    removed: int
     words: Mapping[str, int]
     """Stems in the changed lines, with their counts."""
     names: Sequence[str]
@@ -49,6 +49,10 @@ class FileWork:
     """The fate and name of each changed function."""
     own: bool
     """The project's own writing, rather than data or a tool's output."""
+
+    @property
+    def size(self) -> int:
+        return self.added + self.removed
 
 
 @dataclass(frozen=True)

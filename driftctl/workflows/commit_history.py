@@ -110,7 +110,7 @@ class CommitHistory(SurveyedFiles):
 
     def recent_work(self, limit: int) -> Iterable[FileWork]:
         """Only paths are at hand for commits, so a ticked item is matched by paths."""
-        return (FileWork(path, "", 0, {}, (), 0, (), own=True) for path in self._versions)
+        return (FileWork(path, "", 0, 0, {}, (), 0, (), own=True) for path in self._versions)
 
     @cached_property
     def _blobs(self) -> set[str]:
