@@ -14,9 +14,10 @@ from driftctl.model.paths import decode
 from driftctl.model.source import Code, Nature, Outline
 from driftctl.model.steps import LINK, Entry
 from driftctl.text.blocks import block_prints, content_lines
-from driftctl.text.decoding import as_utf8
+from driftctl.text.decoding import as_utf8, read_text
 from driftctl.text.lexer import lex
 from driftctl.text.lines import import_lines, keys_of, split_lines
+from driftctl.text.roles import is_documentation
 from driftctl.text.shapes import shape_prints
 
 _CACHED_BYTES = 7 << 20
@@ -35,6 +36,8 @@ class FileVersion:
         self.path = path
         self.blob = blob
         self.raw = as_utf8(raw)
+        if is_documentation(path) and b"\0" in self.raw:  # A plan in UTF-16 without a mark is still a plan.
+            self.raw = read_text(raw).replace("\0", "").encode()
         grammar = language_of(path, self.raw)
         self.nature = nature or nature_by_content(path, self.raw, has_grammar=grammar is not None)
         self.grammar: Language | None = grammar if self.nature is Nature.CODE else None

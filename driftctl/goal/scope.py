@@ -1,6 +1,7 @@
 """The paths that a goal names, and what it rules out."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Set
 
 from driftctl.model.goal import FileWork, Goal
@@ -48,7 +49,8 @@ def _is_pattern(item: str) -> bool:
 def _matcher(items: Iterable[str]) -> Callable[[str], bool]:
     from pathspec import GitIgnoreSpec
 
-    return GitIgnoreSpec.from_lines(pattern for item in items for pattern in _spellings(item)).match_file
+    spec = GitIgnoreSpec.from_lines(pattern for item in items for pattern in _spellings(item))
+    return lambda path: spec.match_file(unicodedata.normalize("NFC", path))
 
 
 def _spellings(item: str) -> Iterator[str]:

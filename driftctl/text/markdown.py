@@ -1,18 +1,22 @@
 """The little of Markdown that goal and plan files use."""
 
 import re
+import unicodedata
 
 from driftctl.model.goal import Item
 
 _BULLET = re.compile(r"[\s>]*(?:[-*+•◦▪‣·–—]\s+|[-*+•](?=\[)|\(?\d{1,3}[.)]\s+)")
 _FENCE_OR_RULE = re.compile(r"```|~~~|^[ \t]*[-=*_][-=*_ \t]*$", re.MULTILINE)
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\0\u200b\ufeff]")
+"""What comes along when text is pasted from a terminal or a web page."""
 _BOX = re.compile(r"(?:\[\s*([xX✓✔]?)\s*\]|([☐⬜])|([☑☒✅]))\ufe0f?(?!\()\s*")
 
 
 def prose_lines(text: str, *, keep_fenced: bool = False) -> list[str]:
     """The lines without comments, front matter, rules and code fences. Underlined headings become `#` headings."""
+    text = _INVISIBLE.sub("", unicodedata.normalize("NFC", text)).replace("\xa0", " ")
     text = re.sub(r"\A---\n(?=\w+:)(?:.*\n)*?---\s*\n", "", text)
-    text = re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", text).replace("\xa0", " ").replace("\u200b", "")
+    text = re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", text)
     lines = text.split("\n")
     if not _FENCE_OR_RULE.search(text):  # The parser takes longer to import than a snapshot to run.
         return lines

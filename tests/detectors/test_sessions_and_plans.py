@@ -89,3 +89,11 @@ def test_ticking_late_is_fine_when_earlier_work_matches(project):
     project.step({"PLAN.md": plan.format("x", " ")})
     project.step({"PLAN.md": plan.format("x", "x")})
     assert project.findings(state=None) == []
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+def test_a_plan_is_read_however_it_was_saved(project, encoding):
+    for mark in " x":
+        project.step({"TASKS.md": f"* [{mark}] Open the café\r\n".encode(encoding)})
+    (found,) = project.findings()
+    assert "Open the café" in found["message"]

@@ -68,6 +68,7 @@ FENCED = "---\ntitle: goal\n---\n" + PLAIN.replace(
         *(text.encode() for text in (PLAIN, HEADINGS, BOLD, GERMAN, FENCED, PLAIN.replace(" ", "\xa0", 1))),
         *(PLAIN.replace("\n", "\r\n").encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")),
         PLAIN.replace("\n", "\r").encode(),
+        ("\x1b[32m" + PLAIN.replace("\n", "\x1b[0m\0\n", 1)).encode(),
         PLAIN.replace("\n", "  \n\n").replace("- ", "\t• ").encode("cp1252"),
     ],
 )
