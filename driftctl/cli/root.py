@@ -16,11 +16,9 @@ from driftctl.model.errors import DriftError
 from driftctl.text.words import nearest
 from driftctl.views.terminal import silence
 
-_ORDER = "snapshot drift show restore undo diff log trace status goal brief report run bisect check hooks replay"
-COMMANDS = tuple(
-    name
-    for name in (*_ORDER.split(), "config", "store", "completion")
-    if os.path.exists(os.path.join(os.path.dirname(__file__), f"{name}.py"))
+COMMANDS = (
+    *("snapshot", "drift", "show", "restore", "undo", "diff", "log", "trace", "status", "goal", "brief", "report"),
+    *("run", "bisect", "check", "hooks", "replay", "config", "store", "completion"),
 )
 _HINTS = {"help": "Help is `--help`.", "init": "There is nothing to set up: start with `driftctl snapshot`."}
 
