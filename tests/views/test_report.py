@@ -306,7 +306,8 @@ def test_a_link_opens_a_step_that_is_folded_away_among_a_thousand(visit, tmp_pat
     )
     page = visit(path)
     expect(page.locator("h1")).to_have_text(HOSTILE)
-    expect(page.locator("#tree summary:visible")).to_have_count(9)
+    expect(page.locator("#tree summary:visible")).to_have_count(15)
+    expect(page.locator(".fold > summary", has_text="last worked")).to_contain_text("steps 601–700")
 
     page.locator("#requirements a").press("Enter")
 

@@ -15,6 +15,8 @@ _UNFOLDED = 40
 """A tree of up to this many steps is shown whole."""
 _SHORTEST_FOLD = 4
 _LATEST = 5
+_CHAPTER = 100
+"""A long history is rarely quiet enough to fold by itself, so its older steps fold this many at a time."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Row:
 class Stretch:
     rows: Sequence[Row]
     folded: bool
+    is_chapter: bool = False
 
 
 def standing(node: Node) -> str:
@@ -84,5 +87,9 @@ def fold(rows: Sequence[Row], last_green: int | None) -> list[Stretch]:
         carries_on = row.lane == 0 or (row.joined and row.goes_on)
         return row.lane if carries_on and not (is_notable or row.reported.labels) else None
 
-    groups = ((lane, list(group)) for lane, group in groupby(rows, quiet_lane))
-    return [Stretch(group, lane is not None and len(group) >= _SHORTEST_FOLD) for lane, group in groups]
+    older = max(0, len(rows) // _CHAPTER - 1) * _CHAPTER
+    groups = ((lane, list(group)) for lane, group in groupby(rows[older:], quiet_lane))
+    return [
+        *(Stretch(rows[start : start + _CHAPTER], folded=True, is_chapter=True) for start in range(0, older, _CHAPTER)),
+        *(Stretch(group, lane is not None and len(group) >= _SHORTEST_FOLD) for lane, group in groups),
+    ]
