@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from driftctl.changes.likeness import TINY
 from driftctl.model.paths import encode
 from driftctl.model.source import Function
+from driftctl.text.roles import is_test
 from driftctl.text.similarity import jaccard, token_likeness
 
 _RELATED_UNDER_ITS_NAME = 0.3
@@ -45,7 +46,7 @@ def resemblance(old: Function, new: Function) -> float:
         return likeness if old.digest == new.digest and len(new.body) >= _DISTINCTIVE else 0.0
     if old.name == new.name and not _CONVENTIONAL.fullmatch(new.name):
         return 1 + likeness if min(likeness, words) >= _RELATED_IN_ANOTHER_CLASS else 0.0
-    if len(new.body) < _DISTINCTIVE:
+    if len(new.body) < _DISTINCTIVE or is_test(new.path):  # Tests of different things are written alike.
         return 1.0 if old.digest == new.digest else 0.0
     is_renaming = _pattern(old.body) == _pattern(new.body) and words >= _RELATED_UNDER_ITS_NAME
     return max(likeness, 0.5) if likeness >= _MUCH_THE_SAME or is_renaming else 0.0

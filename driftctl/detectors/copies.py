@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -47,7 +47,7 @@ class NewCode:
         self._settings = settings
 
     @cached_property
-    def lines(self) -> Set[int]:
+    def lines(self) -> set[int]:
         """Those that could be part of a copy."""
         if self.source.nature is not Nature.CODE:
             return self._added
@@ -58,7 +58,7 @@ class NewCode:
         for function in {self._owners.get(line) for line in lines}:
             if function and self._is_one_liner(function):
                 lines.difference_update(function.lines)
-        return lines - self.source.imports
+        return lines.difference(self.source.imports)
 
     def copies_of(self, other: Source) -> Iterator[Copy]:
         if other.nature is not Nature.CODE:
@@ -99,17 +99,30 @@ class NewCode:
                 yield Copy(range(stretch[0], stretch[-1] + 1), other, original, len(kept), exact)
 
     def _stretches(self, lines: Sequence[int]) -> Iterator[list[int]]:
-        """Split where more than an edited line or two comes between. Ragged ends in other functions are dropped."""
+        """Split where more than an edited line or two comes between."""
         stretch: list[int] = []
         for line in (*lines, None):
             between = range(stretch[-1] + 1, line) if stretch and line is not None else ()
             if stretch and (line is None or sum(bool(self.source.code.shape_of(n)) for n in between) > _LONGEST_GAP):
-                counts = Counter(self._owners.get(n) for n in stretch)
-                if trimmed := [n for n in stretch if not (owner := self._owners.get(n)) or counts[owner] > 2]:
+                if trimmed := self._without_ragged_ends(stretch):
                     yield trimmed
                 stretch = []
             if line is not None:
                 stretch.append(line)
+
+    def _without_ragged_ends(self, lines: Sequence[int]) -> list[int]:
+        """The end of one function and the start of the next do not add up to a copy."""
+        counts = Counter(self._owners.get(line) for line in lines)
+        ragged = {
+            owner
+            for owner in (self._owners.get(lines[0]), self._owners.get(lines[-1]))
+            if owner
+            and counts[owner] < min(self._settings.repeat_lines, _WHOLE * len(self.lines.intersection(owner.lines)))
+        }
+        is_one_function = len({it for it in counts if it and not it.nested}) < 2 and any(
+            it and it.nested for it in counts
+        )
+        return [line for line in lines if is_one_function or self._owners.get(line) not in ragged]
 
     def _is_copy(self, lines: Sequence[int], pairs: dict[int, int], other: Source, original: range) -> bool:
         code = self.source.code

@@ -10,7 +10,9 @@ from driftctl.model.history import MOVE_WINDOW, History
 from driftctl.model.source import Nature, Source
 from driftctl.model.steps import LINK, Status
 from driftctl.text.lines import is_telling
+from driftctl.text.similarity import jaccard
 
+_SAMPLE = 30
 _FEWEST_LINES = 5
 """Smaller files, such as a package's `__init__.py`, are alike by convention."""
 
@@ -58,11 +60,20 @@ def _same_content(new: Source, step: int, history: History) -> Finding | None:
         if (
             len(own) >= _FEWEST_LINES
             and len(own.intersection(old.keys)) >= share * len(own)
+            and _is_particular(new, old, history)
             and len(everything & _plain_lines(old)) >= share / 2 * len(everything) + 1
         ):
             message = f"{new.path} is mostly {grave.path}, which {history.cite.step(grave.step)} deleted"
             return _finding(history, new, step, grave.step, grave.path, message, Severity.WARNING)
     return None
+
+
+def _is_particular(new: Source, old: Source, history: History) -> bool:
+    """Fixtures and manifests follow a pattern. What the two share must be more than what living files have too."""
+    shared = sorted(new.print_counts.keys() & old.print_counts.keys())[:_SAMPLE]
+    if not shared:
+        return jaccard(_plain_lines(new), _plain_lines(old)) >= history.settings.rewrite_file_share
+    return new.blob == old.blob or 2 * sum(len(history.files_with(it, 2)) < 2 for it in shared) >= len(shared)
 
 
 def _own_lines(source: Source) -> set[str]:

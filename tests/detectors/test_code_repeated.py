@@ -70,3 +70,17 @@ def test_exact_runs_count_in_other_text_but_not_where_a_manual_quotes_them(proje
     project.step({"a.sql": "-- rights\n" + rules})
     (found,) = project.step({"b.sql": "begin;\n" + rules, "manual.md": "Run:\n\n" + rules})["findings"]
     assert (found["confidence"], found["message"]) == ("low", "b.sql:2-9 repeats a.sql:2-9")
+
+
+def test_the_end_of_one_function_and_the_start_of_the_next_are_no_copy(project):
+    end = "    page = render(name, user.id, now())\n    log(page.size, name)\n    return respond(200, page)\n\n\n"
+    start = "def post(request):\n    name = request.form.get('name')\n    user = find(request.user, name)\n"
+    first, second = (text.rpartition("    return")[0] for text in (WRAP, MERGE))
+    project.step({"a.py": first + end + start + second.partition("\n")[2]})
+    own = PARSE_RATE.partition("    if percent")[0]
+    assert (
+        project.step({"b.py": own + end + start + "    for key in user:\n        yield key\n    del user\n"})[
+            "findings"
+        ]
+        == []
+    )

@@ -145,3 +145,14 @@ def test_a_rule_can_be_switched_off_and_findings_dismissed(project):
     assert project.findings() == [second]
     project.write({".driftctl.toml": "[rules]\nfile-reverted = false\n"})
     assert project.findings() == []
+
+
+def test_a_new_fixture_is_not_a_deleted_one_just_for_following_the_same_pattern(project):
+    def fixture(name):
+        return "".join(f"setting {n} of the chart is as usual\n" for n in range(20)) + f"name: {name}\n"
+
+    project.step({"a.cfg": fixture("a"), "b.cfg": fixture("b")})
+    project.step({"a.cfg": None})
+    project.idle()
+    project.step({"c.cfg": fixture("c")})
+    assert project.findings("file-rewritten") == []
