@@ -14,8 +14,9 @@ from driftctl.model.paths import decode
 from driftctl.model.steps import Cause, Change, Session, Step
 from driftctl.snapshots.exclusions import TEMPORARY_PREFIX
 from driftctl.snapshots.patches import patch_of
-from driftctl.workflows import findings, goals
+from driftctl.workflows import findings
 from driftctl.workflows.project import Project
+from driftctl.workflows.tree import tree as grow_tree
 
 FILE_NAME = "report.html"
 SIGNATURE = "<!doctype html>\n<!-- driftctl report -->\n"
@@ -89,7 +90,7 @@ class Report:
 
 
 def gather(project: Project, *, session: int | None = None, everything: bool = False) -> Report:
-    tree = goals.tree(project, session=session, everything=everything)
+    tree = grow_tree(project, session=session, everything=everything)
     drift = findings.drift(project, session=session)
     return Report(
         name=project.root.name,
