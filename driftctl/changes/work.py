@@ -1,5 +1,6 @@
 """Boiling changes and files down to the words that the goal is measured by."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -9,6 +10,8 @@ from driftctl.model.source import Nature, Source, is_own_writing
 from driftctl.text.lexer import NAME as NAME_SHAPE
 from driftctl.text.words import NAME, count_stems, stems_of_name
 
+_WORDY = re.compile(r"[A-Za-z_]+\d{0,3}[A-Za-z_]*")
+"""Unlike a hash."""
 _FILES, _WORDS, _NAMES, _FUNCTIONS = 200, 400, 200, 40
 """A step is described by no more than this, however large it is."""
 
@@ -57,7 +60,9 @@ def _keywords_on(source: Source, line: int) -> list[str]:
 def _names_on(source: Source, line: int) -> list[str]:
     """In text, only what is spelt like an identifier."""
     if source.nature is not Nature.CODE:
-        return [name for name in NAME.findall(source.lines[line]) if len(stems_of_name(name)) > 1 and name.isascii()]
+        return [
+            name for name in NAME.findall(source.lines[line]) if len(stems_of_name(name)) > 1 and _WORDY.fullmatch(name)
+        ]
     pairs = zip(source.code.tokens_of(line), source.code.shape_of(line), strict=True)
     return [token for token, shape in pairs if shape == NAME_SHAPE and len(token) > 2]
 

@@ -112,13 +112,17 @@ class _Step:
         return any(self._history.has_lost(name) and not self._definitions(name) for name in test.calls)
 
     def replaces(self, weakened: FunctionChange) -> bool:
-        """The step adds a test to the same file, or as many as it removes, or one covers the same ground."""
+        """The step adds a test in the same file or on the same subject, or as many as it removes, or a like one."""
         old = weakened.before
         assert old
         path = self._change.by_path[old.path].path
         added = [new for new, is_new in self._stronger if is_new]
         removed = sum(not it.after and is_test_function(it.function) for it in self._change.functions)
-        if not weakened.after and (len(added) >= removed or any(new.path == path for new in added)):
+        about = content_words(old.name).keys() - _TESTING
+        is_near = any(
+            new.path == path or about & count_stems(f"{basename(new.path)} {new.name}").keys() for new in added
+        )
+        if not weakened.after and (len(added) >= removed or is_near):
             return True
         return any(
             jaccard(_words(old), _words(new)) >= _ALIKE or name_likeness(old.name, new.name) >= 0.8

@@ -93,11 +93,8 @@ class Ruler:
         reading = Reading(step, work, in_scope=self._scope.holds(work.path), ruled_out=self._scope.rules_out(work))
         strengths = self._strengths(work)
         scores = [_score(query, strengths) for query in self._queries]
-        if not reading.ruled_out:
-            served = {n: _score(self._own[n], strengths) for n in range(1, len(scores)) if scores[n]}
-            reading.requirements = {
-                n for n, score in served.items() if score >= max(_SERVES, 0.8 * max(served.values()))
-            }
+        if not reading.ruled_out and 2 * work.added > work.removed:
+            reading.requirements = self._served(work, strengths)
         if best := max(scores):
             number = max(reading.requirements, key=scores.__getitem__, default=scores.index(best))
             query = self._queries[number]
@@ -106,6 +103,16 @@ class Ruler:
             reading.evidence = best
             reading.reason = f"requirement {number}: {words}" if number in reading.requirements else words
         return reading
+
+    def _served(self, work: FileWork, strengths: dict[str, float]) -> set[int]:
+        """One word of several is enough only if it names the file or a new function."""
+        titles = count_stems(" ".join([work.path, *(name for fate, name in work.functions if fate == "added")])).keys()
+        scores = {
+            number: _score(query, strengths)
+            for number, query in enumerate(self._own[1:], 1)
+            if len(query.keys() & strengths.keys()) >= min(2, len(query) / 2) or query.keys() & titles
+        }
+        return {number for number, score in scores.items() if score >= max(_SERVES, 0.6 * max(scores.values()))}
 
     def _strengths(self, work: FileWork) -> dict[str, float]:
         """For each of the goal's words in the change, from 0 to 1."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from driftctl.goal.distance import Rarity, Reading
+from driftctl.model.goal import FileWork
 from driftctl.model.paths import basename
 from driftctl.text.builtins import is_given
 from driftctl.text.roles import is_test, subject_of
@@ -95,7 +96,9 @@ def spread_support(readings: Sequence[Reading], ties: Ties) -> None:
         givers = {it: it.closeness for it in readings if it.closeness and not it.is_about_the_goal}
         holders = ties.holders(sorted(givers, key=lambda it: -givers[it]))
         for reading in readings:
-            best = max(ties.links(reading, holders), key=lambda it: it.strength * givers[it.other], default=None)
+            # Taking code out says nothing for the step that put it in.
+            links = (it for it in ties.links(reading, holders) if it.other.work.added or not _is_growth(reading.work))
+            best = max(links, key=lambda it: it.strength * givers[it.other], default=None)
             if best and (inherited := _DECAY * best.strength * givers[best.other]) > reading.evidence:
                 reading.evidence = inherited
                 if inherited > own[reading] + 0.1:
@@ -106,12 +109,16 @@ def spread_support(readings: Sequence[Reading], ties: Ties) -> None:
                     reading.requirements = set(best.other.requirements)
 
 
+def _is_growth(work: FileWork) -> bool:
+    return work.added > work.removed
+
+
 def _describe(reading: Reading, link: Link, ties: Ties) -> str:
     other = link.other
     if link.name.startswith("/"):
         return f"tests {basename(other.work.path)}"
     if ties.defines(reading, link.name) == ties.defines(other, link.name):
-        return f"like step {other.step}: {link.name}"
+        return f"like {basename(other.work.path) if other.step == reading.step else f'step {other.step}'}: {link.name}"
     if ties.defines(other, link.name):
         return f"{'tests' if is_test(reading.work.path) else 'uses'} {link.name}"
     users = [name for _, name in other.work.functions]

@@ -64,7 +64,7 @@ def _measured(work: StepWork, readings: Sequence[Reading] | None, settings: Sett
         typical = min(readings, key=lambda it: (abs(it.closeness - closeness), -weights[it]))
         far = round(100 * (1 - closeness))
         off_goal = far >= settings.goal_off_distance
-        served = () if off_goal else sorted({n for it in readings if it.work.added for n in it.requirements})
+        served = () if off_goal else sorted({n for it in readings for n in it.requirements})
         node = replace(node, distance=far, off_goal=off_goal, reasons=typical.reasons, requirements=tuple(served))
     elif readings is not None:
         node = replace(node, distance=_NEUTRAL, reasons=("no text to go by",))

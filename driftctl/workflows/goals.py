@@ -9,7 +9,7 @@ from driftctl.goal.parse import parse_goal
 from driftctl.goal.scope import Scope
 from driftctl.model.errors import UsageError
 from driftctl.model.finding import Finding
-from driftctl.model.goal import FileWork, Goal, StepWork, Tree
+from driftctl.model.goal import FileWork, Goal, StepWork
 from driftctl.model.paths import decode
 from driftctl.model.settings import Settings
 from driftctl.model.steps import LINK
@@ -131,9 +131,3 @@ def out_of_scope_findings(project: Project, first: int) -> list[Finding]:
         )
 
     return list(out_of_scope.detect(project.index.origins.work(first, project.last_step()), breach))
-
-
-def tree(project: Project, *, session: int | None = None, everything: bool = False) -> "Tree":
-    from driftctl.workflows.tree import tree as moved
-
-    return moved(project, session=session, everything=everything)
