@@ -7,8 +7,11 @@ import sys
 def main() -> None:
     # Analysis makes millions of small objects and no cycles, and the collector would scan them over and over.
     gc.set_threshold(200_000, 20, 100)
-    from driftctl.cli.root import run
-
+    try:
+        from driftctl.cli.root import run
+    except ImportError as error:
+        print(f"driftctl: The installation is incomplete: {error}. Install driftctl again.", file=sys.stderr)
+        sys.exit(3)
     sys.exit(run(sys.argv[1:]))
 
 

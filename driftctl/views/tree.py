@@ -19,7 +19,7 @@ _SHORT = 24
 """Steps. A tree that fits a screen is not folded."""
 _FOLDED = 3
 _SIGNS = {"added": "+", "removed": "-", "modified": "~", "renamed": "→", "moved": "→"}
-_CHECKS = {Outcome.PASS: "✓ check passed", Outcome.FAIL: "check failed"}
+_CHECKS = {Outcome.PASS: "✓ green", Outcome.FAIL: "failing"}
 
 
 def show_tree(terminal: Terminal, tree: Tree, *, limit: int | None, fold: bool) -> None:

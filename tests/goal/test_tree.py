@@ -4,7 +4,8 @@ import pytest
 
 from tests.samples import MERGE, PARSE_RATE, WRAP
 
-GOAL = "# Parse tax rates\n- [ ] Accept a percent number\n- [ ] Reject negative amounts\nNot part of the task: PDF layout\n"
+GOAL = "# Parse tax rates\n- [ ] Accept a percent number\n- [ ] Reject negative amounts\n"
+GOAL += "Not part of the task: PDF layout\n"
 THEME = ".dark-theme {\n  background: black;\n  color: white;\n}\n"
 TOGGLE = "export function toggleTheme(page) {\n  page.classList.toggle('dark-theme');\n}\n"
 
