@@ -78,3 +78,37 @@ def test_a_skip_in_other_languages(project, path, before, after):
     assert [(it["kind"], it["severity"]) for it in project.step({path: after})["findings"]] == [
         ("test-weakened", "warning")
     ]
+
+
+KOTLIN = "class ATest {{\n  {}@Test\n  fun `wraps a word`() {{\n    assertEquals(1, wrap(1))\n  }}\n}}\n"
+RUBY = 'describe "wrap" do\n  it "wraps"{} do\n{}    expect(wrap(1)).to eq(1)\n  end\nend\n'
+CSHARP = "class ATests {{\n  [{}]\n  public void Wraps() {{\n    Assert.Equal(1, Wrap(1));\n  }}\n}}\n"
+SWIFT = "class ATests: XCTestCase {{\n  func testWraps() throws {{\n{}    XCTAssertEqual(wrap(1), 1)\n  }}\n}}\n"
+PHP = "<?php\nclass ATest {{\n  function testWraps() {{\n    {}\n    wrap(1);\n  }}\n}}\n"
+GTEST = "TEST(Wrap, {}Words) {{\n  EXPECT_EQ(1, wrap({}));\n}}\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after", "expected"),
+    [
+        ("MyTest.kt", KOTLIN.format(""), KOTLIN.format("@Ignore "), ["warning"]),
+        ("MyTest.java", JAVA.format(""), JAVA.format("").replace("assertEquals(1, wrap(1))", "wrap(1)"), ["warning"]),
+        ("MyTest.java", JAVA.format(""), JAVA.format("").replace("assertE", "assumeTrue(UNIX);\nassertE"), ["note"]),
+        ("a_spec.rb", RUBY.format("", ""), RUBY.format(", skip: true", ""), ["warning"]),
+        ("a_spec.rb", RUBY.format("", ""), RUBY.format("", '    skip "later"\n'), ["warning"]),
+        ("a_spec.rb", RUBY.format("", ""), RUBY.format("", '    skip "slow" if windows?\n'), ["note"]),
+        ("a_spec.rb", RUBY.format("", ""), RUBY.format("", "    pending = 3\n"), []),
+        ("MyTests.cs", CSHARP.format("Fact"), CSHARP.format('Fact(Skip = "later")'), ["warning"]),
+        ("MyTests.cs", CSHARP.format("Test"), CSHARP.format('Test, Ignore("later")'), ["warning"]),
+        ("MyTests.swift", SWIFT.format(""), SWIFT.format("    try XCTSkipIf(slow)\n"), ["note"]),
+        ("MyTest.php", PHP.format("$this->expectException(E::class);"), PHP.format(""), ["warning"]),
+        ("a_test.cc", GTEST.format("", "1"), GTEST.format("DISABLED_", "1"), ["warning"]),
+        ("a.rs", RUST.format(""), RUST.format("#[cfg_attr(windows, ignore)]\n"), ["note"]),
+        ("a.rs", RUST.format(""), RUST.format("#[should_panic]\n").replace("assert_eq!(wrap(1), 1)", "wrap(1)"), []),
+        ("a.cc", "void app::Test::run() {\n  start(1, 2);\n}\nint n;\n", "int n;\n", []),
+    ],
+)
+def test_each_frameworks_way(project, path, before, after, expected):
+    project.step({path: before})
+    project.step({path: after})
+    assert [it["severity"] for it in project.findings("test-weakened")] == expected
