@@ -41,7 +41,7 @@ def called_functions(files: list[FileVersion]) -> list[tuple[FileVersion, Functi
         assert file.grammar
         for node in nodes_below(parser_for(file.grammar).parse(file.raw).root_node):
             if node.type in ("call", "call_expression") and (callee := node.child_by_field_name("function")):
-                owner, _, name = (callee.text or b"").decode(errors="replace").rpartition(".")
+                owner, _, name = (callee.text or b"").decode(errors="replace").replace("::", ".").rpartition(".")
                 calls[name].append((file, node.start_byte, owner))
     definitions = Counter(function.name for file in files for function in file.outline.functions)
     return [

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
-from driftctl.detectors.reach import Missing, Use, remaining_uses
+from driftctl.detectors.missing import Missing, stem_of
+from driftctl.detectors.reach import Use, remaining_uses
 from driftctl.model.change import FileChange, Maker, StepChange
 from driftctl.model.finding import Finding, Kind, Severity, function_watch
 from driftctl.model.history import History
@@ -13,6 +14,7 @@ from driftctl.model.source import Function, Nature
 
 _CALLED_BY_NAME = re.compile(r"(?!__\w+__$|(?:constructor|default|initialize)$)[^\W\d][\w$]*|\$[\w$]*")
 _OPENS_A_LIBRARY = re.compile(r"\s*(?:#\s*include\s*<|require\b|source\s|\.\s|using\s|include\s|import\s+\w+\s*$)")
+_COMPILED = (".pyx", ".s", ".S", ".asm", ".m", ".mm", ".cu", ".vue", ".svelte", ".coffee")
 _WATCHED = 30
 
 
@@ -74,11 +76,16 @@ def _may_have_come_in(missing: Missing, use: Use, change: StepChange) -> bool:
         lines = caller.after.lines
         if any(_OPENS_A_LIBRARY.match(lines[line]) for line in caller.added):
             return True
+    if caller and caller.after and missing.owner and missing.private:  # Its class may have been given a base.
+        header = re.compile(rf"\b(?:class|object) {re.escape(missing.owner)}\b")
+        if any(header.search(caller.after.lines[line]) for line in caller.added):
+            return True
     suffix = missing.path[missing.path.rfind(".") :]
     return any(
         missing.name in file.after.text or (not file.after.raw and folder_of(file.path) == folder_of(missing.path))
         for file in change.files
-        if file.after and file.after.nature is not Nature.CODE and file.path.endswith(suffix)
+        if file.after and file.after.nature is not Nature.CODE
+        if file.path.endswith(suffix) or (stem_of(file.path) == stem_of(missing.path) and file.path.endswith(_COMPILED))
     )
 
 

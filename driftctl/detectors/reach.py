@@ -1,55 +1,28 @@
 """Whether the project still reaches for a function that is gone, and whether anything else answers to its name."""
 
 import re
-import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
-from driftctl.text.builtins import is_builtin, is_builtin_method
-from driftctl.detectors.mentions import Mention, Role, family_of, import_statements, mentions
+from driftctl.detectors.ancestry import is_dynamic_class, may_inherit
+from driftctl.detectors.imports import RUST_ROOTS, Imports, import_statements, keeps_name
+from driftctl.detectors.mentions import Mention, Role, mentions
+from driftctl.detectors.missing import Missing, declared_package, family_of, is_package_file, is_private
 from driftctl.model.history import History
 from driftctl.model.paths import basename, folder_of
 from driftctl.model.source import Function, Source
+from driftctl.text.builtins import is_builtin, is_builtin_method, is_inherited
 from driftctl.text.roles import is_test
 
 _ONE_NAMESPACE = ("c", "php", "ruby", "bash", "lua", "jvm", "swift")
 """Where a top-level function can be called from another file without an import of its name."""
 _IMPLICIT_SELF = ("jvm", "csharp", "c", "swift", "ruby")
 _SELF = ("self", "this", "cls", "Self", "$this", "static")
-_PACKAGE_FILES = ("__init__", "index", "mod", "lib", "init")
-_DYNAMIC_MODULE = re.compile(
-    r"^def __getattr__|globals\(\)(?:\[|\.update)|Object\.assign\((?:module\.)?exports", re.MULTILINE
-)
-_DYNAMIC_CLASS = re.compile(
-    r"__getattr__|setattr\(|method_missing|define_method|__call\b|Object\.assign\((?:this|\w+\.proto)"
-)
+_EXPORTS = ("exports", "window", "global", "globalThis", "_G")
 _OPTIONAL_IMPORT = re.compile(r"except\b.*(?:Import|ModuleNotFound)Error")
-
-
-@dataclass(frozen=True)
-class Missing:
-    """A function that is gone under this name. It is kept as a finding's evidence, so it is plain."""
-
-    name: str
-    container: str
-    path: str
-    family: str
-    nested: bool
-    package: str
-    """The name by which other files know its module."""
-
-    @classmethod
-    def of(cls, function: Function, source: Source, path: str) -> "Missing":
-        stem = basename(path).partition(".")[0]
-        package = basename(folder_of(path)) if stem in _PACKAGE_FILES else stem
-        if source.language == "go":
-            package = source.code.tokens[1]
-        return cls(function.name, function.container, path, family_of(source.language), function.nested, package)
-
-    @property
-    def owner(self) -> str:
-        return "" if self.nested else self.container.rpartition(".")[2]
+_EXPECTS_FAILURE = re.compile(r"[rR]aises\(\(?(?:Attribute|Import|Name)Error")
+_ASKS_IF_IT_EXISTS = r"(?:typeof|hasattr\(.*,|function_exists|respond_to\?|defined\?|command -v|declare -[fF])\W+"
 
 
 class Use(NamedTuple):
@@ -67,12 +40,15 @@ def remaining_uses(missing: Missing, history: History) -> list[Use]:
     files = [it for it in history.files_naming(missing.name) if family_of(it.language) == missing.family]
     files = [it for it in files if not missing.nested or it.path == missing.path]
     reach = _Reach(missing, history)
-    if any(reach.defines(source) for source in files):
+    namesakes = {source: functions for source in files if (functions := reach.namesakes(source))}
+    if any(reach.is_shared(it) for functions in namesakes.values() for it in functions):
         return []
-    found = {source: list(mentions(source, missing.name)) for source in files}
+    found = {source: list(mentions(source, missing.name)) for source in files if source not in namesakes}
     if any(reach.supplies(source, mention) for source, listed in found.items() for mention in listed):
         return []
-    return [use for source, listed in found.items() for use in reach.uses(source, listed)]
+    included = f'{basename(missing.path)}"'  # C can include a whole source file, with its static functions.
+    callers = [it for it in found if not missing.private or it.path == missing.path or included in it.text]
+    return [use for source in callers for use in reach.uses(source, found[source])]
 
 
 class _Reach:
@@ -80,42 +56,47 @@ class _Reach:
         self._missing = missing
         self._history = history
         self._home = history.current(missing.path)
-        dynamic = _DYNAMIC_CLASS if missing.owner else _DYNAMIC_MODULE
-        self._is_dynamic = bool(
-            self._home and (dynamic.search(self._home.text) or self._imports_all(self._home, False))
-        )
+        self._imports = Imports(missing, history)
+        is_open = self._home and (is_dynamic_class if missing.owner else self._imports.is_open)(self._home)
+        is_given = bool(missing.owner or missing.family == "ruby") and is_inherited(missing.name, missing.family)
+        self._is_in_doubt = bool(is_open) or missing.stand_in or is_given
 
-    def defines(self, source: Source) -> bool:
+    def namesakes(self, source: Source) -> list[Function]:
         """A method answers to a method's name, and a free function to a free function's."""
         missing = self._missing
         if missing.name not in source.code.tokens:  # It spares parsing a file that has only a longer name.
-            return False
+            return []
         loose = missing.family in ("rust", "c", "ruby", "jvm")  # There a container may be just a module.
-        return any(
-            it.name == missing.name
+        return [
+            it
+            for it in source.outline.functions
+            if it.name == missing.name
             and (missing.nested or not it.nested or bool(missing.owner and it.container))
             and (loose or missing.nested or bool(it.container) == bool(missing.container))
-            for it in source.outline.functions
-        )
+            and not (missing.family == "rust" and not missing.container and "self" in it.parameters)
+        ]
+
+    def is_shared(self, namesake: Function) -> bool:
+        """Whether it can answer calls outside its own file or package."""
+        missing = self._missing
+        if missing.owner or namesake.path == missing.path:
+            return True
+        if missing.family == "go":
+            return folder_of(namesake.path) == folder_of(missing.path) or not self._home
+        return missing.family != "c" or not is_private(namesake, "c")
 
     def supplies(self, source: Source, mention: Mention) -> bool:
         """For the whole project: a value of that name in the function's own file, or at the top of any."""
         missing = self._missing
         if mention.role is Role.IMPORTS:
-            passes_on = source.path == missing.path or basename(source.path).partition(".")[0] in _PACKAGE_FILES
-            is_aliased = list(mention.statement[mention.statement.index(missing.name) + 1 :][:1]) == ["as"]
-            keeps_name = not is_aliased or mention.statement.count(missing.name) > 1
-            return passes_on and keeps_name and not self._is_ours(source, mention.statement)
-        if mention.role is not Role.BINDS:
+            is_above = missing.path.startswith(folder_of(source.path))
+            passes_on = source.path == missing.path or (is_package_file(source.path) and is_above)
+            statement = mention.statement
+            return passes_on and keeps_name(statement, missing.name) and not self._imports.is_ours(statement)
+        if mention.role is not Role.BINDS or source.language == "java":  # There a variable cannot be called.
             return False
         if mention.receiver:
-            return bool(missing.owner) or mention.receiver in (
-                "exports",
-                "window",
-                "global",
-                "globalThis",
-                missing.package,
-            )
+            return bool(missing.owner) or mention.receiver in (*_EXPORTS, missing.package)
         if missing.owner:  # A field or a property.
             return missing.family == "script" or not any(mention.line in it.lines for it in source.outline.functions)
         line = source.lines[mention.line]
@@ -129,104 +110,89 @@ class _Reach:
         return is_at_top or (is_beside and not _is_inside_a_definition(source, mention.line))
 
     def uses(self, source: Source, listed: Sequence[Mention]) -> Iterator[Use]:
+        missing = self._missing
+        is_guarded = re.search(rf"{_ASKS_IF_IT_EXISTS}[\w.]*\b{re.escape(missing.name)}\b", source.text)
+        for mention, certain in self._verdicts(source, listed):
+            is_expected = _EXPECTS_FAILURE.search("".join(source.lines[max(0, mention.line - 2) : mention.line + 1]))
+            certain = certain and not (self._is_in_doubt or is_guarded or is_expected)
+            yield Use(source.path, mention.line + 1, mention.role is Role.IMPORTS, certain)
+
+    def _verdicts(self, source: Source, listed: Sequence[Mention]) -> Iterator[tuple[Mention, bool]]:
+        missing, known = self._missing, self._imports
         imports = [it for it in listed if it.role is Role.IMPORTS]
-        ours = [it for it in imports if self._is_ours(source, it.statement) and not self._names_a_module(it)]
-        for mention in ours if not self._missing.owner or self._missing.family in ("jvm", "rust") else ():
+        ours = [it for it in imports if known.is_ours(it.statement) and not known.names_a_module(source, it.statement)]
+        for mention in ours if not missing.owner or missing.family in ("jvm", "rust") else ():
             optional = _OPTIONAL_IMPORT.search("\n".join(source.lines[mention.line : mention.line + 8]))
-            yield Use(source.path, mention.line + 1, True, not self._is_dynamic and not optional)
-        bindings = [it for it in listed if it.role is Role.BINDS and not it.receiver]
+            inherited = missing.owner and missing.family == "jvm" and self._may_inherit(self._home)
+            yield mention, not (optional or inherited or known.may_find_it(source, mention.statement))
+        bindings = [it for it in listed if it.role is Role.BINDS and not it.receiver and source.language != "java"]
         for call in (it for it in listed if it.role is Role.CALLS):
             if call.receiver:
-                certain = self._member_call(source, call)
+                certain = self._method_call(source, call) if missing.owner else self._module_call(source, call)
             elif len(ours) < len(imports) or any(_shadows(source, binding, call) for binding in bindings):
                 certain = None
             else:
                 certain = self._bare_call(source, call, is_imported=bool(ours))
             if certain is not None:
-                yield Use(source.path, call.line + 1, False, certain and not self._is_dynamic)
+                yield call, certain
 
     def _bare_call(self, source: Source, call: Mention, *, is_imported: bool) -> bool | None:
         """Whether it is surely a call to the missing function. None if it surely is not."""
         missing = self._missing
+        is_open = self._imports.has_wildcard(source, ours=False, line=call.line)
         if missing.owner and missing.family != "rust":
             if missing.family not in _IMPLICIT_SELF or is_builtin(missing.name, missing.family):
                 return None
-            return self._is_in_its_class(source, call) and not self._may_inherit(source)
+            is_own = self._is_in_its_class(source, call) and not is_open
+            return is_own and (missing.private or not self._may_be_a_members(source, call))
         if is_imported:
             return False  # The import is the evidence.
         if source.path != missing.path:
+            is_near = folder_of(source.path) == folder_of(missing.path)
             if missing.family == "go":
-                is_near = folder_of(source.path) == folder_of(missing.path) and source.code.tokens[1] == missing.package
-                return True if is_near else None
+                return not is_open if is_near and declared_package(source) == missing.package else None
             is_global = missing.family in _ONE_NAMESPACE or (missing.family == "script" and not source.imports)
-            if not is_global and not self._imports_all(source, True):
+            if not is_global and not self._imports.has_wildcard(source, ours=True, line=call.line):
                 return None
-            if missing.family in ("script", "ruby", "bash", "jvm", "swift") and folder_of(source.path) != folder_of(
-                missing.path
-            ):
+            if missing.family == "bash":  # Unless one script reads the other, it is the name of a program.
+                return basename(missing.path) in source.text or bool(
+                    self._home and basename(source.path) in self._home.text
+                )
+            if missing.family in ("script", "ruby", "jvm", "swift") and not is_near:
                 return False  # A framework or another script may have put a name like it there.
-        return not self._imports_all(source, False)
+        if missing.family in _IMPLICIT_SELF and not missing.nested and self._may_be_a_members(source, call):
+            return False
+        return not is_open and not self._imports.may_come_by_wildcard(source)
 
-    def _member_call(self, source: Source, call: Mention) -> bool | None:
+    def _module_call(self, source: Source, call: Mention) -> bool | None:
+        missing, receiver = self._missing, call.receiver or ""
+        if missing.nested or (missing.family == "rust" and call.path[-1] != "::"):
+            return None
+        if missing.family == "rust" and call.path[0] in RUST_ROOTS:
+            return receiver in (*RUST_ROOTS, missing.package)
+        statements = [tokens for _, tokens in import_statements(source) if self._imports.is_ours(tokens)]
+        if any(
+            self._imports.brings_in(it, receiver) and (len(call.path) < 3 or call.path[0] in it) for it in statements
+        ):
+            return not any(it.role is Role.BINDS and not it.statement for it in mentions(source, receiver))
+        may_extend = missing.path.endswith(".kt") and not is_builtin_method(missing.name)
+        return False if may_extend or receiver == missing.package or any(receiver in it for it in statements) else None
+
+    def _method_call(self, source: Source, call: Mention) -> bool | None:
         missing = self._missing
-        if not missing.owner:
-            if missing.nested or not call.receiver:
-                return None
-            if call.receiver in ("crate", "super", "self") and missing.family == "rust":
-                return True
-            statements = [tokens for _, tokens in import_statements(source) if self._is_ours(source, tokens)]
-            if any(self._brings_in(tokens, call.receiver) for tokens in statements):
-                return not any(it.role is Role.BINDS and not it.statement for it in mentions(source, call.receiver))
-            return False if call.receiver == missing.package or any(call.receiver in it for it in statements) else None
-        is_own = call.receiver in _SELF or call.receiver == _go_receiver(source, call)
-        if (is_own and self._is_in_its_class(source, call)) or call.receiver == missing.owner:
-            return not self._may_inherit(source if is_own else self._home) and not is_builtin_method(missing.name)
-        return None if is_builtin_method(missing.name) else False
-
-    def _brings_in(self, statement: Sequence[str], receiver: str) -> bool:
-        """Whether an import gives the function's own module that name."""
-        package = self._missing.package
-        if self._missing.family == "go":
-            return receiver == package
-        named = re.findall(r"[\w-]+", " ".join(statement))
-        return (
-            receiver in statement and package in named and (receiver == package or "as" in named or "require" in named)
-        )
-
-    def _names_a_module(self, mention: Mention) -> bool:
-        """As in `from a.parse import x` and `import parse from "./a"`, which do not ask for a function `parse`."""
-        statement, name = mention.statement, self._missing.name
-        if self._missing.family == "python":
-            asked = statement[statement.index("import") :] if statement[0] == "from" and "import" in statement else ()
-            return name not in asked or self._missing.package == name
-        if self._missing.family == "script" and "{" not in statement[: statement.index(name)]:
-            return bool(self._home) or self._missing.package != name
-        after = statement[statement.index(name) + 1 :][:1]
-        return list(after) in (["::"], ["."]) or statement[0] in ("package", "mod") or self._missing.package == name
-
-    def _is_ours(self, source: Source, statement: Sequence[str]) -> bool:
-        """Whether an import leads into the project, and may lead to the function."""
-        missing = self._missing
-        parts = missing.path.rpartition(".")[0].split("/")
-        if missing.family == "python":
-            first = statement[1] if len(statement) > 1 else ""
-            if first.startswith("."):
-                return True
-            roots = ("/".join([*parts[:at], "__init__.py"]) for at, part in enumerate(parts) if part == first)
-            return first not in sys.stdlib_module_names and any(not self._history.current(root) for root in roots)
-        if quoted := [token.strip('"') for token in statement if token.startswith('"')]:
-            if missing.family == "go":
-                return any(f"/{it}".endswith(f"/{folder_of(missing.path) or missing.package}") for it in quoted)
-            return quoted[-1].startswith((".", "@/", "~/", "#")) or f"/{'/'.join(parts)}".endswith(f"/{quoted[-1]}")
-        return not {"crate", "super", "self", missing.package, missing.owner, *parts[-2:-1]}.isdisjoint(statement)
-
-    def _imports_all(self, source: Source, ours: bool) -> bool:
-        """Whether a wildcard brings in names from the project, or from outside it."""
-        return any(
-            "*" in tokens and "as" not in tokens and self._is_ours(source, tokens) == ours
-            for _, tokens in import_statements(source)
-            if source.language != "java" or "static" in tokens
-        )
+        is_common = is_builtin_method(missing.name)
+        is_own = len(call.path) < 3 and (call.receiver in _SELF or call.receiver == _go_receiver(source, call))
+        if is_own and self._is_in_its_class(source, call):
+            return not is_common and (missing.private or not self._may_inherit(source))
+        if missing.family == "lua" and self._home and _is_lua_module(missing.owner, self._home):
+            is_at_home = source.path == missing.path and call.receiver == missing.owner
+            return is_at_home or self._module_call(source, call)
+        if call.receiver != missing.owner:
+            return None if is_common else False
+        statements = [tokens for _, tokens in import_statements(source) if missing.owner in tokens]
+        if not all(map(self._imports.is_ours, statements)):
+            return False  # A library may have a class of that name.
+        return not is_common and not self._may_inherit(self._home)
 
     def _is_in_its_class(self, source: Source, call: Mention) -> bool:
         missing = self._missing
@@ -237,16 +203,18 @@ class _Reach:
         return is_near and bool(around) and around[-1].container == missing.container
 
     def _may_inherit(self, source: Source | None) -> bool:
-        """Unless the class is seen to stand alone, a base, a trait or a mixin may supply the method."""
-        owner = re.escape(self._missing.owner)
-        if not source or self._missing.family in ("go", "rust", "ruby", "swift", "lua"):
-            return True
-        stands_alone = (
-            rf"\b(?:class|object|struct) {owner}(?: ?\((?:object)?\))?(?::[ \t]*(?:#.*)?\r?$|\s*\{{(?!\s*use\b))"
-        )
-        return (
-            not re.search(stands_alone, source.text, re.MULTILINE) or "partial class" in source.text or "Mixin" in owner
-        )
+        return may_inherit(self._missing.owner, source, self._history)
+
+    def _may_be_a_members(self, source: Source, call: Mention) -> bool:
+        """Whether a bare name may be a method of a class round the call, or of the receiver of a Kotlin lambda."""
+        caller = next((it for it in source.outline.functions if call.line in it.lines), None)
+        if not caller:
+            return source.language in ("kotlin", "ruby", "swift", "scala") and source.lines[call.line][:1].isspace()
+        if source.language == "kotlin" and source.path != self._missing.path:
+            opens_lambda = any(it.isidentifier() and after == "{" for it, after in pairwise(caller.body))
+            if opens_lambda or (".", caller.name) in pairwise(caller.header):
+                return True
+        return any(may_inherit(it, source, self._history) for it in caller.container.split(".") if it)
 
 
 def _shadows(source: Source, binding: Mention, call: Mention) -> bool:
@@ -260,6 +228,14 @@ def _is_inside_a_definition(source: Source, line: int) -> bool:
     top = next((n for n in range(line, -1, -1) if source.code.shape_of(n) and not source.lines[n][:1].isspace()), line)
     in_function = any(line in it.lines for it in source.outline.functions)
     return in_function or not {"class", "struct", "interface"}.isdisjoint(source.code.tokens_of(top))
+
+
+def _is_lua_module(table: str, source: Source) -> bool:
+    """The file returns the table, and only calls its members by name."""
+    is_filled = re.search(
+        rf"setmetatable|\b{re.escape(table)}(?:\[| = [^{{])|[(,]\s*{re.escape(table)}\s*[,)]", source.text
+    )
+    return list(source.code.tokens[-2:]) == ["return", table] and not is_filled
 
 
 def _go_receiver(source: Source, call: Mention) -> str | None:

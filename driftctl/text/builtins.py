@@ -16,9 +16,9 @@ _JVM = """
 """
 
 _EVERYWHERE = """
-    self this cls args kwargs err ctx string bool int float void byte char long double uint int64 usize str Any None Some
-    Ok Err Option Result Vec Self main fmt console log nil final match select with async default export from extends
-    ValueError Exception Optional Override override pytest testing assertEqual assertEquals assertTrue Equal
+    self this cls args kwargs err ctx string bool int float void byte char long double uint int64 usize str Any None
+    Some Ok Err Option Result Vec Self main fmt console log nil final match select with async default export from
+    extends ValueError Exception Optional Override override pytest testing assertEqual assertEquals assertTrue Equal
 """
 
 _FUNCTIONS = {
@@ -47,10 +47,19 @@ _METHODS = frozenset(
     some splice test then toString valueOf equals hashCode length size len isEmpty is_empty contains put next iter clone
     unwrap into from new to_s each Error String Len Close Read Write Get Set Add Equals ToString Contains""".split()  # noqa: SIM905
 )
+_INHERITED = {
+    "ruby": "clone display dup fail freeze hash inspect itself load method methods name select send sprintf tap to_s",
+    "rust": "default fmt cmp partial_cmp eq hash to_string to_owned try_into try_from",
+}
+"""Methods that any class may have without naming a base. Elsewhere these are ordinary words."""
 
 
 def is_builtin(name: str, family: str) -> bool:
     return name in _FUNCTIONS.get(family, "").split()
+
+
+def is_inherited(name: str, family: str) -> bool:
+    return name in _INHERITED.get(family, "").split()
 
 
 def is_builtin_method(name: str) -> bool:

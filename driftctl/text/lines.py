@@ -16,7 +16,8 @@ _IMPORT = re.compile(
     r"""\n[ \t]*+(?: import\b(?![ ]*[.=]) | from[ ]+\S+[ ]+import\b | (?:pub(?:\(\w+\))?[ ]+)?use[ ]+[\w{:\\]
       | (?:using|package|extern[ ]crate|(?:pub[ ])?mod)[ ]+[\w.]+(?:[ ]+[\w.]+)?[ ]*;?\r?(?![^\n])
       | \#[ ]*include\b | @import\b | (?:require|include)(?:_once|_relative)?\b[ ]*[("']
-      | export[ ][^\n]*[ ]from[ ]+["'] | \}[ ]*from[ ]+["'] | (?:const|let|var|local)[ ][^=\n]*=[ ]*require\b )""",
+      | export[ ][^\n]*[ ]from[ ]+["'] | \}[ ]*from[ ]+["'] | (?:const|let|var|local)[ ][^=\n]*=[ ]*require\b
+      | (?:export(?:[ ]type)?|const|let|var)[ ]*\{[^{}]{0,4000}+\}\s*(?:from[ ]+["']|=[ ]*require\b) )""",
     re.VERBOSE,
 )
 _LONGEST_IMPORT = 300
