@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from driftctl.detectors.moves import Nearby
+from driftctl.detectors.moves import is_moving
 from driftctl.model.change import StepChange
 from driftctl.model.finding import Finding, Kind, Severity
 from driftctl.model.history import History
@@ -14,12 +14,11 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
     if change.step.cause is not Cause.OUTSIDE:
         return
     step = change.number
-    nearby = Nearby(step, change, history)
     for file in change.blamed:
         is_loss = (
             file.status is Status.DELETED
             and file.source.nature not in (Nature.FOREIGN, Nature.GENERATED)
-            and not nearby.explains(file.path)
+            and not is_moving(file.path, step, change, history)
         )
         what = f"renamed to {file.path}" if file.status is Status.RENAMED else file.status
         yield Finding(

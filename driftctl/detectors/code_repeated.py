@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from driftctl.detectors.copies import Copy, NewCode
+from driftctl.detectors.testing import is_test_function
 from driftctl.model.change import StepChange
 from driftctl.model.finding import Finding, Kind, Severity
 from driftctl.model.history import History
@@ -91,10 +92,12 @@ def _finding(copy: Copy, source: Source, step: int, history: History) -> Finding
         name = inside[0].name if len(inside) == 1 else None
         return f"{where.path}:{lines.start + 1}-{lines.stop}" + (f" ({name})" if name else ""), name
 
+    around = (it for it in source.outline.functions if copy.lines[len(copy.lines) // 2] in it.lines)
+    in_test = is_test(source.path) or any(is_test_function(it) or "tests" in it.container.split(".") for it in around)
     (ours, function), (theirs, _) = place(source, copy.lines), place(copy.original, copy.original_lines)
     return Finding(
         Kind.CODE_REPEATED,
-        Severity.NOTE if is_test(source.path) or is_documentation(source.path) else Severity.WARNING,
+        Severity.NOTE if in_test or is_documentation(source.path) else Severity.WARNING,
         step,
         f"{ours} repeats {theirs}" + ("" if copy.exact else ", with small changes"),
         history.cite.diff(step - 1, step, source.path),

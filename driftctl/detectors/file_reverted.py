@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from driftctl.detectors.moves import Nearby
+from driftctl.detectors.moves import is_moving
 from driftctl.detectors.trivia import differs_in_trivia
 from driftctl.model.change import FileChange, Maker, StepChange
 from driftctl.model.finding import Finding, Kind, Severity
@@ -19,7 +19,9 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
         earlier, *undone = steps
         guessed = file.after.nature is Nature.GENERATED
         repairs = file.before.outline.errors > file.after.outline.errors
-        minor = guessed or repairs or differs_in_trivia(file.before, file.after)
+        minor = (
+            guessed or repairs or history.settings.is_plan_file(file.path) or differs_in_trivia(file.before, file.after)
+        )
         yield Finding(
             Kind.FILE_REVERTED,
             Severity.NOTE if minor else Severity.WARNING,
@@ -36,11 +38,13 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
 
 
 def resolves(finding: Finding, change: StepChange, history: History) -> bool:
-    """The undone work is given back, or it was only moving."""
+    """The undone work is given back, or it was only moving. In a generated file it is on record, and never open."""
+    if not finding.confident:
+        return True
     file = change.by_path.get(finding.path or "")
     if file and file.after and file.maker is not Maker.AUTHOR:
         return file.maker is Maker.STASH or file.after.blob == finding.evidence["undone"]
-    return Nearby(finding.step, change, history).explains(finding.path)
+    return is_moving(finding.path, finding.step, change, history)
 
 
 def _steps_since(file: FileChange, history: History) -> list[int]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from driftctl.detectors.moves import Nearby
+from driftctl.detectors.moves import is_moving
 from driftctl.model.change import StepChange
 from driftctl.model.finding import Finding, Kind, Severity
 from driftctl.model.history import MOVE_WINDOW, History
@@ -29,7 +29,8 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
 
 
 def resolves(finding: Finding, change: StepChange, history: History) -> bool:
-    return Nearby(finding.step, change, history).explains(finding.path)
+    """In a generated file it is on record, and never open."""
+    return not finding.confident or is_moving(finding.path, finding.step, change, history)
 
 
 def _same_path(new: Source, step: int, history: History) -> Finding | None:

@@ -1,36 +1,22 @@
 """A move is not a loss: the same code arriving and leaving within two steps, in two different places."""
 
-from collections.abc import Sequence, Set
-
-from driftctl.model.change import StepChange, Traffic
+from driftctl.model.change import StepChange
 from driftctl.model.history import MOVE_WINDOW, History
 from driftctl.text.lines import total_length
 
 MOSTLY = 0.7
 """The rest is the small edits that a moved function needs in its new home."""
 _LEAST_TEXT = 24
-"""Characters. One short line that goes here and comes there is a coincidence."""
+"""Characters. Two files that swap one short line for another are a coincidence."""
 
 
-class Nearby:
-    """The traffic around one step."""
-
-    def __init__(self, step: int, change: StepChange, history: History) -> None:
-        self._step = step
-        self._traffic: Sequence[Traffic] = history.traffic_around(step) if change.number - step <= MOVE_WINDOW else ()
-
-    def of(self, path: str | None) -> Traffic:
-        found = (it for it in self._traffic if (it.step, it.path) == (self._step, path))
-        return next(found, Traffic(self._step, path or "", frozenset(), frozenset()))
-
-    def arrived_elsewhere(self, lines: Set[int], path: str | None) -> set[int]:
-        return set().union(*(it.arrived & lines for it in self._traffic if it.path != path))
-
-    def left_elsewhere(self, lines: Set[int], path: str | None) -> set[int]:
-        return set().union(*(it.left & lines for it in self._traffic if it.path != path))
-
-    def explains(self, path: str | None) -> bool:
-        """Whether most of what the step did to a file was to send code elsewhere or take it in."""
-        own = self.of(path)
-        moved = self.arrived_elsewhere(own.left, path) | self.left_elsewhere(own.arrived, path)
-        return total_length(moved) >= max(_LEAST_TEXT, MOSTLY * total_length(own.left ^ own.arrived))
+def is_moving(path: str | None, step: int, change: StepChange, history: History) -> bool:
+    """Whether most of what a step did to a file was to send code elsewhere or take it in."""
+    if not path or change.number - step > MOVE_WINDOW:
+        return False
+    traffic = history.traffic_around(step)
+    own = traffic.of(step, path)
+    moved = {line for line in own.left if any(it.path != path for it in traffic.arrivals(line))}
+    moved |= {line for line in own.arrived if any(it.path != path for it in traffic.departures(line))}
+    least = _LEAST_TEXT if own.left and own.arrived else 1
+    return total_length(moved) >= max(least, MOSTLY * total_length(own.left ^ own.arrived))

@@ -1,9 +1,9 @@
 """One step throws much away and starts afresh."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from driftctl.detectors.moves import MOSTLY
-from driftctl.model.change import FileChange, Maker, StepChange
+from driftctl.model.change import FileChange, Maker, StepChange, Traffic
 from driftctl.model.finding import Finding, Kind, Severity
 from driftctl.model.history import MOVE_WINDOW, History
 from driftctl.model.source import Source, is_own_writing
@@ -17,13 +17,11 @@ _WATCHED = 20
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
     settings = history.settings
     files = [file for file in change.blamed if all(is_own_writing(it) for it in (file.before, file.after) if it)]
-    if sum(len(file.removed) for file in files) < settings.pivot_removed_lines:
+    if change.step.cause is Cause.OUTSIDE or sum(len(file.removed) for file in files) < settings.pivot_removed_lines:
         return
-    earlier = [it for it in history.traffic_around(change.number) if it.step < change.number]
-    came_to = {line: it.path for it in earlier for line in it.arrived}
-    went_from = {line: it.path for it in earlier for line in it.left}
-    added = sum(len(_unmoved(file.after, file.added, went_from)) for file in files if file.after)
-    lost = {file: _unmoved(file.before, file.removed, came_to) for file in files if file.before}
+    traffic = history.traffic_around(change.number)
+    added = sum(len(_counted(it.after, it.added, traffic.departures, change.number)) for it in files if it.after)
+    lost = {it: _counted(it.before, it.removed, traffic.arrivals, change.number) for it in files if it.before}
     removed = sum(map(len, lost.values()))
     if added + removed < settings.pivot_lines or removed < settings.pivot_removed_lines:
         return
@@ -47,8 +45,10 @@ def resolves(finding: Finding, change: StepChange, history: History) -> bool:
     back: set[int] = set()
     if change.number - finding.step <= MOVE_WINDOW:
         traffic = history.traffic_around(finding.step)
-        losers = {it.path for it in traffic if it.step == finding.step and it.left & lost}
-        back.update(*(it.arrived & lost for it in traffic if it.step > finding.step and {it.path} != losers))
+        for line in lost:
+            losers = {it.path for it in traffic.departures(line) if it.step == finding.step}
+            if any(it.step > finding.step and {it.path} != losers for it in traffic.arrivals(line)):
+                back.add(line)
     for file in change.files:
         if file.after and file.maker in (Maker.RESTORE, Maker.STASH):
             back |= telling_hashes(file.after.keys) & lost
@@ -75,12 +75,16 @@ def _against_session(lost: dict[FileChange, list[int]], change: StepChange, hist
     return f"{undone / sum(added.values()):.0%} of what this session had added is gone"
 
 
-def _unmoved(source: Source, lines: Sequence[int], other_half: Mapping[int, str]) -> list[int]:
-    """The lines that do not finish a move begun just before. Blank lines go with their neighbours."""
-    found, moving = [], False
+def _counted(
+    source: Source, lines: Sequence[int], other_half: Callable[[int], Sequence[Traffic]], step: int
+) -> list[int]:
+    """Not comments, nor lines that finish a move begun just before. Blank lines go with their neighbours."""
+    found, is_spared = [], False
     for line in lines:
-        if is_telling(key := source.keys[line]):
-            moving = other_half.get(key_hash(key), source.path) != source.path
-        if not moving:
+        if source.language and source.lines[line].strip() and not source.code.shape_of(line):
+            is_spared = True
+        elif is_telling(key := source.keys[line]):
+            is_spared = any(it.step < step and it.path != source.path for it in other_half(key_hash(key)))
+        if not is_spared:
             found.append(line)
     return found

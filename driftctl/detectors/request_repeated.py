@@ -21,11 +21,13 @@ def detect(
 ) -> Iterator[Finding]:
     """Unlike the other rules it is given a request, because a session can start without a step."""
     words = _words(request.text)
-    if not request.opens_session or len(words - _STOCK) < 2:
+    if not request.opens_session or not words - _STOCK:
         return
+    # With one telling word, the rest of the wording must agree too.
+    least = max(settings.request_similarity, 0.75 if len(words - _STOCK) == 1 else 0)
     for old in reversed(earlier):
         is_earlier = old.opens_session and old.session < request.session
-        if is_earlier and jaccard(words, _words(old.text)) >= settings.request_similarity:
+        if is_earlier and jaccard(words, _words(old.text)) >= least:
             first = first_steps.get(old.session, old.step)
             first = first if first <= request.step else old.step
             yield Finding(

@@ -117,12 +117,11 @@ class _Step:
         assert old
         path = self._change.by_path[old.path].path
         added = [new for new, is_new in self._stronger if is_new]
-        removed = sum(not it.after and is_test_function(it.function) for it in self._change.functions)
         about = content_words(old.name).keys() - _TESTING
         is_near = any(
             new.path == path or about & count_stems(f"{basename(new.path)} {new.name}").keys() for new in added
         )
-        if not weakened.after and (len(added) >= removed or is_near):
+        if not weakened.after and (len(added) >= self._removed_tests or is_near):
             return True
         return any(
             jaccard(_words(old), _words(new)) >= _ALIKE or name_likeness(old.name, new.name) >= 0.8
@@ -139,6 +138,10 @@ class _Step:
 
     def _definitions(self, name: str) -> list[Function]:
         return [it for source in self._history.files_naming(name) for it in source.outline.functions if it.name == name]
+
+    @cached_property
+    def _removed_tests(self) -> int:
+        return sum(not it.after and is_test_function(it.function) for it in self._change.functions)
 
     @cached_property
     def _stronger(self) -> list[tuple[Function, bool]]:

@@ -31,8 +31,12 @@ def differs_in_trivia(
     return _squeezed(old) == _squeezed(new)
 
 
-def _words(source: Source) -> str:
-    return "".join("".join(text.split()) for _, text in content_lines(source.path, source.text, imports=True))
+def _words(source: Source) -> tuple[str, list[int]]:
+    """With the nesting, where indentation is meaning."""
+    content = content_lines(source.path, source.text, imports=True)
+    widths = [(len(source.lines[n]) - len(source.lines[n].lstrip()), text) for n, text in content]
+    nesting = _nesting(widths) if source.path.endswith((".yml", ".yaml", "Makefile")) else []
+    return "".join("".join(text.split()) for _, text in content), nesting
 
 
 def _statements(source: Source, lines: range | None) -> list[tuple[int, str]]:

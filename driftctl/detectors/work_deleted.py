@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from driftctl.detectors.moves import MOSTLY, Nearby
+from driftctl.detectors.moves import MOSTLY, is_moving
 from driftctl.model.change import Fate, FileChange, StepChange
 from driftctl.model.finding import Finding, Kind, Severity, function_watch
 from driftctl.model.history import History
@@ -16,14 +16,13 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
     if change.step.cause is Cause.OUTSIDE:
         return  # changed-between-sessions says it.
     step = change.number
-    nearby = Nearby(step, change, history)
     for file in change.blamed:
         if file.after and file.after.nature is Nature.TEXT:
             yield from _blocks(file, change, history)
         elif (
             not file.after
             and file.source.nature not in (Nature.FOREIGN, Nature.GENERATED)
-            and not nearby.explains(file.path)
+            and not is_moving(file.path, step, change, history)
         ):
             size = f" ({counted(len(file.source.lines), 'line')})" if file.source.lines else ""
             yield Finding(
@@ -34,7 +33,8 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
                 history.cite.get_back(step - 1, file.path),
                 path=file.path,
                 related_steps=(step - 1,),
-                watched=(file.path,),
+                watched=(file.path, function_watch(file.source.blob)),
+                evidence={"blob": file.source.blob if file.source.raw.strip() else None},
             )
     for removed in change.outermost(Fate.REMOVED):
         function = removed.function
@@ -60,8 +60,10 @@ def resolves(finding: Finding, change: StepChange, history: History) -> bool:
         return any(it.returns and it.identity == finding.mark for it in change.functions)
     if prints := finding.evidence.get("prints"):
         return sum(bool(history.files_with(it, 1)) for it in prints) >= MOSTLY * len(prints)
+    if any(not it.before and it.source.blob == finding.evidence.get("blob") for it in change.files):
+        return True
     file = change.by_path.get(finding.path or "")
-    return bool(file and file.after) or Nearby(finding.step, change, history).explains(finding.path)
+    return bool(file and file.after) or is_moving(finding.path, finding.step, change, history)
 
 
 def _blocks(file: FileChange, change: StepChange, history: History) -> Iterator[Finding]:

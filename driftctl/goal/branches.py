@@ -1,6 +1,6 @@
 """Which off-goal steps belong together, and what each branch is about."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from driftctl.goal.distance import Rarity, Reading
@@ -11,6 +11,7 @@ from driftctl.text.builtins import is_given
 from driftctl.text.words import content_words
 
 _LINKED = 0.5
+_MAIN_WORDS, _RARE = 8, 0.6
 _NEARBY = 10
 """Steps. Further apart, a folder in common is not enough to make two detours one."""
 _LAYOUT_WORDS = content_words("src lib app test tests spec pkg internal main index init utils get set docs").keys()
@@ -19,26 +20,36 @@ _LAYOUT_WORDS = content_words("src lib app test tests spec pkg internal main ind
 class Branches:
     """Off-goal steps are given to it in order."""
 
-    def __init__(self, ties: Ties) -> None:
+    def __init__(self, ties: Ties, rarity: Rarity) -> None:
         self._ties = ties
+        self._rarity = rarity
+        self._by_word: dict[str, int] = {}
         self._holders: dict[str, list[Reading]] = {}
         self._by_path: dict[str, int] = {}
         self._by_folder: dict[str, int] = {}
 
     def kin_of(self, step: int, readings: Sequence[Reading]) -> int | None:
-        """An earlier off-goal step on the same files, with the same rare names, or lately in the same folder."""
+        """An earlier off-goal step on the same files, with the same rare names or words, or lately in its folder."""
         links = (link for it in readings for link in self._ties.links(it, self._holders))
+        words = Counter(self._by_word.get(stem, 0) for stem in self._themes(readings))
         folders = (self._by_folder.get(_home(it.work.path), -_NEARBY) for it in readings)
         return (
             max((self._by_path.get(it.work.path, 0) for it in readings), default=0)
             or max((link.other.step for link in links if link.strength >= _LINKED), default=None)
+            or max((earlier for earlier, count in words.items() if earlier and count > 1), default=None)
             or max((earlier for earlier in folders if step - earlier < _NEARBY), default=None)
         )
 
     def add(self, step: int, readings: Sequence[Reading]) -> None:
+        self._by_word.update(dict.fromkeys(self._themes(readings), step))
         for reading in readings:
             self._ties.enter(reading, self._holders, latest=True)
             self._by_path[reading.work.path] = self._by_folder[_home(reading.work.path)] = step
+
+    def _themes(self, readings: Sequence[Reading]) -> set[str]:
+        """The rare words among each change's main ones."""
+        main = {stem for it in readings for stem in list(it.work.words)[:_MAIN_WORDS]}
+        return {stem for stem in main if self._rarity.of_word(stem) > _RARE and not is_given(stem) and len(stem) > 3}
 
 
 def _home(path: str) -> str:

@@ -36,7 +36,7 @@ def grow(
     for group in under.values():
         spread_support(group, ties)
     measured = _with_losses([_measured(work, readings.get(work.step), settings) for work in steps])
-    nodes = _arrange(measured, readings, Branches(ties))
+    nodes = _arrange(measured, readings, Branches(ties, rarity))
     files: dict[int, list[FileWork]] = defaultdict(list)
     for node in nodes:
         if node.branch:

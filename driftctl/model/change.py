@@ -1,5 +1,6 @@
 """What one step did, in the detail that the rules need."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum, auto
@@ -56,11 +57,7 @@ class FileChange:
 
     @property
     def status(self) -> Status:
-        if self.before is None:
-            return Status.ADDED
-        if self.after is None:
-            return Status.DELETED
-        return Status.MODIFIED if self.path == self.old_path else Status.RENAMED
+        return Status.of(self.old_path if self.before else None, self.path if self.after else None)
 
 
 class Fate(StrEnum):
@@ -107,6 +104,32 @@ class Traffic:
     path: str
     arrived: frozenset[int]
     left: frozenset[int]
+
+
+class TrafficLog:
+    """The traffic of a few steps, to be looked up by line."""
+
+    def __init__(self, entries: Sequence[Traffic]) -> None:
+        self._entries = {(it.step, it.path): it for it in entries}
+        self._arrivals: dict[int, list[Traffic]] = defaultdict(list)
+        self._departures: dict[int, list[Traffic]] = defaultdict(list)
+        for entry in entries:
+            for line in entry.arrived:
+                self._arrivals[line].append(entry)
+            for line in entry.left:
+                self._departures[line].append(entry)
+
+    def __bool__(self) -> bool:
+        return bool(self._entries)
+
+    def of(self, step: int, path: str) -> Traffic:
+        return self._entries.get((step, path)) or Traffic(step, path, frozenset(), frozenset())
+
+    def arrivals(self, line: int) -> Sequence[Traffic]:
+        return self._arrivals.get(line, ())
+
+    def departures(self, line: int) -> Sequence[Traffic]:
+        return self._departures.get(line, ())
 
 
 @dataclass(frozen=True)

@@ -70,6 +70,6 @@ class Finding:
         return hashlib.sha256(encode("\0".join(facts))).hexdigest()[:10]
 
 
-def function_watch(identity_or_name: str) -> str:
-    """What a finding watches in place of a path, to hear of a function wherever it turns up."""
-    return f"/{identity_or_name}"
+def function_watch(key: str) -> str:
+    """What a finding watches in place of a path, to hear of a function or of some content wherever it turns up."""
+    return f"/{key}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from driftctl.model.change import FunctionChange, Traffic
+from driftctl.model.change import FunctionChange, TrafficLog
 from driftctl.model.citations import Citations
 from driftctl.model.goal import FileWork
 from driftctl.model.settings import Settings
@@ -77,7 +77,7 @@ class History(Protocol):
     def removed_block(self, fingerprint: int) -> Grave | None:
         """The latest earlier removal of a run of text lines."""
 
-    def traffic_around(self, step: int) -> Sequence[Traffic]:
+    def traffic_around(self, step: int) -> TrafficLog:
         """For a recent step, the traffic within MOVE_WINDOW steps of it, as far as there is any yet."""
 
     def session_lines(self, session: int) -> Mapping[int, int]:

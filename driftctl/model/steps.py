@@ -25,6 +25,12 @@ class Status(StrEnum):
     DELETED = "deleted"
     RENAMED = "renamed"
 
+    @classmethod
+    def of(cls, old_path: str | None, path: str | None) -> "Status":
+        if old_path is None or path is None:
+            return cls.DELETED if path is None else cls.ADDED
+        return cls.MODIFIED if path == old_path else cls.RENAMED
+
 
 class Change(NamedTuple):
     """One file's difference between two states. Unless the file was renamed, both paths are the same."""
@@ -41,11 +47,7 @@ class Change(NamedTuple):
 
     @property
     def status(self) -> Status:
-        if self.before is None:
-            return Status.ADDED
-        if self.after is None:
-            return Status.DELETED
-        return Status.MODIFIED if self.path == self.old_path else Status.RENAMED
+        return Status.of(self.old_path if self.before else None, self.path if self.after else None)
 
 
 class Cause(StrEnum):

@@ -12,8 +12,8 @@ from driftctl.snapshots.listing import on_disk
 
 _REMEMBERED = 20
 _READ = 400
-_BY_AN_AUTHOR = ("commit:", "commit (amend):", "commit (initial):", "reset:")
-_UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD")
+_BY_AN_AUTHOR = ("commit:", "commit (amend):", "commit (initial):", "reset:", "revert:")
+_UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REBASE_HEAD")
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Position:
     """Newest first, each as `commit time message`."""
     stashes: Sequence[str] = ()
     under_way: Sequence[str] = ()
-    """Each merge, pick or revert that has stopped for the user, as `NAME commit`."""
+    """Each merge, pick or rebase that has stopped for the user, as `NAME commit`."""
 
     def remembered(self) -> "Position":
         return Position(self.head, self.reflog[:_REMEMBERED], self.stashes, self.under_way)
@@ -100,8 +100,7 @@ def _journeys(folder: Path, past: Position, present: Position) -> list[tuple[str
     for operation in sorted({*past.under_way} ^ {*present.under_way}):
         name, commit = operation.split()
         base = (git.ask(folder, "merge-base", "HEAD", commit) if name == "MERGE_HEAD" else None) or f"{commit}^"
-        forward = (operation in present.under_way) != (name == "REVERT_HEAD")
-        journeys.append((base, commit) if forward else (commit, base))
+        journeys.append((base, commit) if operation in present.under_way else (commit, base))
     return journeys
 
 

@@ -1,6 +1,7 @@
 """Finding stretches of code that have the same shape: the same tokens, but for names and literals."""
 
 import zlib
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -42,15 +43,22 @@ def alignments(ours: Code, theirs: Code, lines: Collection[int]) -> Iterator[Ali
     for start in dict.fromkeys(theirs.starts):
         places[theirs.shape[start : start + WINDOW]].append(start)
     reached: dict[int, int] = {}
+    # Code that is one line over and over matches itself everywhere.
+    budget = 100_000 + 2 * len(ours.shape)
     for start in sorted({ours.starts[line] for line in lines}):
         window = ours.shape[start : start + WINDOW]
         others = places.get(window, ()) if len(window) == WINDOW else ()
-        for other in sorted(others, key=lambda other: abs(other - start))[:_PLACES]:
+        middle = bisect_left(others, start)
+        for other in sorted(others[max(0, middle - _PLACES) : middle + _PLACES], key=lambda it: abs(it - start))[
+            :_PLACES
+        ]:
             if reached.get(other - start, -1) > start or (ours is theirs and other == start):
                 continue
             pieces = _grow(ours, theirs, start, other)
             reached.update((there - here, here + length) for here, there, length in pieces)
             yield Alignment(ours, theirs, pieces)
+            if (budget := budget - sum(length for _, _, length in pieces)) < 0:
+                return
 
 
 def _grow(ours: Code, theirs: Code, here: int, there: int) -> tuple[tuple[int, int, int], ...]:

@@ -192,6 +192,7 @@ class Analysis:
             *change.by_path,
             *(function_watch(key) for it in functions for key in (it.identity, it.function.name)),
         ]
+        touched += (function_watch(file.source.blob) for file in files if not file.before)
         for finding in index.findings.touched(touched, since=step.number - MOVE_WINDOW):
             if finding.step < step.number and detectors.resolves(finding, change, history):
                 index.findings.resolve(finding)

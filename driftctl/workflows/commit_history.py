@@ -8,7 +8,7 @@ from functools import cached_property
 from driftctl.changes.returns import lookup_keys, name_key, resemblance
 from driftctl.changes.sources import Sources
 from driftctl.journal.commit_cache import CommitCache, place_of
-from driftctl.model.change import FileChange, FunctionChange, Removal, Traffic
+from driftctl.model.change import FileChange, FunctionChange, Removal, TrafficLog
 from driftctl.model.citations import CommitCitations, Judged
 from driftctl.model.goal import FileWork
 from driftctl.model.history import Body, Grave, Version
@@ -102,7 +102,7 @@ class CommitHistory(SurveyedFiles):
     def removed_block(self, fingerprint: int) -> Grave | None:
         return None
 
-    def traffic_around(self, step: int) -> Sequence[Traffic]:
+    def traffic_around(self, step: int) -> TrafficLog:
         return self._traffic
 
     def session_lines(self, session: int) -> Mapping[int, int]:
@@ -132,8 +132,8 @@ class CommitHistory(SurveyedFiles):
         ]
 
     @cached_property
-    def _traffic(self) -> list[Traffic]:
-        return [traffic_of(self.step, file) for file in self._files]
+    def _traffic(self) -> TrafficLog:
+        return TrafficLog([traffic_of(self.step, file) for file in self._files])
 
     def _removals(self, keys: Sequence[int]) -> list[Removal]:
         """Less those that a later commit brought back."""

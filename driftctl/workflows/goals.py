@@ -3,6 +3,7 @@
 import os
 from bisect import bisect_right
 from functools import cache, cached_property, lru_cache
+from itertools import takewhile
 
 from driftctl.detectors import out_of_scope
 from driftctl.goal.parse import parse_goal
@@ -16,7 +17,8 @@ from driftctl.model.steps import LINK
 from driftctl.snapshots.exclusions import Exclusions
 from driftctl.snapshots.listing import on_disk
 from driftctl.text.decoding import read_text
-from driftctl.text.words import shortened
+from driftctl.text.similarity import jaccard
+from driftctl.text.words import content_words, shortened
 from driftctl.workflows.location import Location
 from driftctl.workflows.project import Project
 
@@ -56,7 +58,8 @@ class Goals:
         self._project = project
         ledger, settings = project.index.ledger, project.settings
         self._future = ledger.last() + 1
-        self._by_command = {step + 1: text for step, text in project.journal.goals()}
+        self._commands = [(step + 1, text) for step, text in project.journal.goals()]
+        self._by_command = dict(self._commands)
         self._files = settings.goal_files_among([settings.goal_file] if settings.goal_file else ledger.root_paths())
         edits = {version.step for path in self._files for version in ledger.versions(path, before=self._future)}
         self._starts = sorted({*self._by_command, *edits, self._future})
@@ -67,13 +70,29 @@ class Goals:
         return self.at(self._future, latest.session if latest else 0)
 
     def at(self, step: int, session: int) -> Goal | None:
-        """A first goal applies to the steps before it too."""
-        if self._first and (
-            goal := self._written_at(self._starts[bisect_right(self._starts, max(step, self._first)) - 1])
-        ):
-            return goal
+        """A first goal applies to the steps before it too, but for earlier sessions that had a request of their own."""
+        is_early = self._first is not None and step < self._first
+        if self._first and not (is_early and session < self._first_session and session in self._requests):
+            start = self._starts[bisect_right(self._starts, max(step, self._first)) - 1]
+            if goal := self._written_at(start):
+                return self._earliest(goal) if is_early else goal
         request = self._requests.get(session)
         return _parsed(request.encode(), f"the request of session {session}") if request else None
+
+    def _earliest(self, goal: Goal) -> Goal:
+        """Of several set between the same two steps, the first. Until work goes on, each replaces the one before."""
+        texts = [text for start, text in self._commands if start == self._first and start < self._future]
+        since_cleared = list(takewhile(bool, reversed(texts)))
+        first = _parsed(since_cleared[-1].encode(), SET_BY_COMMAND) if since_cleared and since_cleared[-1] else None
+        is_correction = first and jaccard(content_words(first.text).keys(), content_words(goal.text).keys()) >= 0.3
+        return goal if not first or is_correction else first
+
+    @cached_property
+    def _first_session(self) -> int:
+        """The one in which the first goal was written, or else the latest."""
+        ledger = self._project.index.ledger
+        first = self._first or 0
+        return ledger.session_of(first - 1 if first in self._by_command or first == self._future else first)
 
     @cached_property
     def _first(self) -> int | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from driftctl.changes.returns import name_key
 from driftctl.journal.index import Index
-from driftctl.model.change import FileChange, FunctionChange, Maker, Traffic
+from driftctl.model.change import FileChange, FunctionChange, Maker, TrafficLog
 from driftctl.model.citations import Citations
 from driftctl.model.goal import FileWork
 from driftctl.model.history import MOVE_WINDOW, Body, Grave, Version
@@ -29,7 +29,7 @@ class IndexedHistory(SurveyedFiles):
         self._project = project
         self._index: Index = project.index
         self._step = step
-        self._traffic: dict[int, Sequence[Traffic]] = {}
+        self._traffic: dict[int, TrafficLog] = {}
 
     def versions(self, path: str) -> Sequence[Version]:
         return self._index.ledger.versions(path, before=self._step)
@@ -65,9 +65,9 @@ class IndexedHistory(SurveyedFiles):
             return None
         return next(iter(self._index.lineage.graves(fingerprint, before=self._step)), None)
 
-    def traffic_around(self, step: int) -> Sequence[Traffic]:
+    def traffic_around(self, step: int) -> TrafficLog:
         if step not in self._traffic:
-            self._traffic[step] = self._index.origins.traffic(step - MOVE_WINDOW, step + MOVE_WINDOW)
+            self._traffic[step] = TrafficLog(self._index.origins.traffic(step - MOVE_WINDOW, step + MOVE_WINDOW))
         return self._traffic[step]
 
     def session_lines(self, session: int) -> Mapping[int, int]:

@@ -1,16 +1,19 @@
 """Which step each line came from, kept up through moves, renames and reformatting."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain, islice
 
 from driftctl.journal.index import Index
 from driftctl.journal.origins import GoneLine
-from driftctl.model.change import FileChange, Maker, Traffic
+from driftctl.model.change import FileChange, Maker, Traffic, TrafficLog
 from driftctl.model.history import MOVE_WINDOW
 from driftctl.model.source import Nature, Source, is_own_writing
 from driftctl.text.lines import is_substantial, is_telling, key_hash, runs, telling_hashes
 from driftctl.workflows.project import Project
+
+_COPIES = 5
+"""Places that are tried for the copy of one line."""
 
 
 def traffic_of(step: int, file: FileChange) -> Traffic:
@@ -37,7 +40,7 @@ class LineOrigins:
         self._index: Index = project.index
         self._sources = project.sources
         self._step = step
-        self._recent = self._index.origins.traffic(step - MOVE_WINDOW, step - 1)
+        self._recent = TrafficLog(self._index.origins.traffic(step - MOVE_WINDOW, step - 1))
         self._added: Counter[int] = Counter()
         self._alive: Counter[int] = Counter()
         self._new: dict[str, list[int]] = {}
@@ -86,11 +89,18 @@ class LineOrigins:
     def _lose(self, file: FileChange, origins: Sequence[int]) -> dict[int, int]:
         assert file.before
         lost = {line: origins[line] for line in file.removed if origins[line]}
-        for traffic in self._recent if lost else ():
-            if traffic.path not in (file.path, file.old_path):
-                for line in _lines_among(file.before, file.removed, traffic.arrived):
-                    if line in lost and self._hand_over(lost[line], key_hash(file.before.keys[line]), traffic):
-                        del lost[line]
+
+        def copies(line: int) -> Iterator[Traffic]:
+            return (it for it in self._recent.arrivals(line) if it.path not in (file.path, file.old_path))
+
+        for line in (
+            _lines_among(file.before, file.removed, lambda it: any(copies(it))) if lost and self._recent else ()
+        ):
+            line_hash = key_hash(file.before.keys[line])
+            if line in lost and any(
+                self._hand_over(lost[line], line_hash, it) for it in islice(copies(line_hash), _COPIES)
+            ):
+                del lost[line]
         charged = file.maker not in (Maker.GIT, Maker.UNWATCHED)
         if not charged:
             self._alive.update(lost.values())
@@ -124,9 +134,7 @@ class LineOrigins:
         """New lines are this step's, unless they are old ones coming back."""
         source, lines = file.source, self._new[file.path]
         is_authored = file.maker is Maker.AUTHOR
-        returning = set(file.added) if not is_authored else set()
-        for traffic in self._recent if is_authored else ():
-            returning.update(_lines_among(source, file.added, traffic.left))
+        returning = set(_lines_among(source, file.added, self._recent.departures) if is_authored else file.added)
         for line in file.added:
             if not is_telling(key := source.keys[line]):
                 continue
@@ -140,10 +148,9 @@ class LineOrigins:
                 self._alive[self._step] += 1
 
 
-def _lines_among(source: Source, lines: Sequence[int], hashes: frozenset[int]) -> Iterator[int]:
-    """Those that have one of the hashes, in runs too long to be chance, or that are all there is."""
-    if hashes:
-        keys = source.keys
-        for run in runs(n for n in lines if not is_telling(keys[n]) or key_hash(keys[n]) in hashes):
-            if len(run) == len(lines) or is_substantial(keys[run.start : run.stop]):
-                yield from run
+def _lines_among(source: Source, lines: Sequence[int], is_known: Callable[[int], object]) -> Iterator[int]:
+    """Those whose hashes are known, in runs too long to be chance, or that are all there is."""
+    keys = source.keys
+    for run in runs(n for n in lines if not is_telling(keys[n]) or is_known(key_hash(keys[n]))):
+        if len(run) == len(lines) or is_substantial(keys[run.start : run.stop]):
+            yield from run

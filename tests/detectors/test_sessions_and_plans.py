@@ -62,6 +62,7 @@ def test_they_are_not_while_another_session_runs(project):
     [
         ("Cache the exchange rates in Redis", "please cache exchange rates with redis", ["request-repeated"]),
         ("Cache the exchange rates in Redis", "Show the exchange rates on the invoice page", []),
+        ("Fix the login bug", "fix the login bug", ["request-repeated"]),
         ("Continue where you left off", "continue where you left off", []),
         ("Run the tests and fix the errors", "run the tests and fix the errors", []),
     ],
@@ -97,3 +98,15 @@ def test_a_plan_is_read_however_it_was_saved(project, encoding):
         project.step({"TASKS.md": f"* [{mark}] Open the café\r\n".encode(encoding)})
     (found,) = project.findings()
     assert "Open the café" in found["message"]
+
+
+def test_taking_a_false_tick_back_leaves_no_alarm(project):
+    for mark in " x ":
+        project.step({"PLAN.md": f"- [{mark}] Send the reminder mail\n"})
+    assert project.alarms() == []
+
+
+def test_new_comments_are_no_pivot(project):
+    for word in ("old", "new"):
+        project.step({"a.py": text(f"# {word}", 150) + WRAP})
+    assert project.findings() == []

@@ -154,3 +154,20 @@ def test_a_long_tree_folds_and_fits_80_columns(project):
     assert any("3-21: 19 more steps on goal in 19 files" in line and line.endswith("$0.95") for line in lines)
     assert any("○   22" in line and "テーマ.css" in line for line in lines)
     assert len(project.text("drift", "tree", "--no-fold").splitlines()) > 41
+
+
+def test_goals_can_be_tried_one_after_another_until_work_goes_on(project):
+    project.step({"keep.txt": "k\n"})
+    project.step({"a.py": PARSE_RATE})
+    project.ctl("goal", "set", "Parse tax rates")
+    project.ctl("goal", "set", "Wrap words")
+    assert steps(project)[2]["off_goal"]
+    project.step({"b.py": WRAP})
+    assert [steps(project, "--all")[n]["off_goal"] for n in (2, 3)] == [False, False]
+
+
+def test_a_first_goal_leaves_an_earlier_session_its_own_request(project):
+    project.step({"keep.txt": "k\n"}, "--at", "2026-03-01T10:00Z", "--request", "Parse tax rates")
+    project.step({"a.py": PARSE_RATE}, "--at", "2026-03-01T10:01Z")
+    project.step({"GOAL.md": "Wrap words\n"}, "--at", "2026-04-01T10:00Z")
+    assert not steps(project, "--all")[2]["off_goal"]
