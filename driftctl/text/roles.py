@@ -4,7 +4,7 @@ import re
 
 _TEST = re.compile(
     r"(?:^|/)(?:[Tt]est(?:s|ing|suite|data|cases|[_-]\w+)?|specs?|__tests__|e2e|[\w.-]+(?:Tests?|[_-]tests?))/"
-    r"|(?:^|/)(?:test_[^/]*|tests?|conftest|[^/]*[._-](?:tests?|specs?)|[^/]*[a-z0-9](?:Tests?|Spec|IT))\.\w+$"
+    r"|(?:^|/)(?:test_[^/]*|tests?|conftest|[^/]*[._-](?:tests?|specs?)|[^/]*(?:\w(?:Tests?|Spec)|[a-z]IT))\.\w+$"
 )
 _TEST_AFFIX = re.compile(r"^[Tt]est_?|[._-]?(?:[Tt]ests?|[Ss]pecs?)$")
 

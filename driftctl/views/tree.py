@@ -1,6 +1,7 @@
 """The tree of steps against the goal, in the terminal. It is legible without colour."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from rich.cells import cell_len, set_cell_size
@@ -63,6 +64,7 @@ class _Table:
         self._terminal = terminal
         self._tree = tree
         self._branch: int | None = None
+        self._named: set[int] = set()
         self._step_width = max(4, len(str(nodes[-1].step)))
         total = sum(node.cost_usd or 0 for node in nodes) if len(nodes) > _SHORT else 0
         self._cost_width = max(len(money(total or None)), *(len(money(node.cost_usd)) for node in nodes))
@@ -79,12 +81,17 @@ class _Table:
     def row(self, stretch: Sequence[Node]) -> None:
         node = stretch[0]
         style = "red" if node.dead else "yellow" if node.off_goal else "green"
-        if node.branch and node.branch != self._branch:
+        if node.branch and node.branch not in self._named:
+            self._named.add(node.branch)
+            self._branch = node.branch
             name = self._tree.branch_names.get(node.branch, "")
             again = "" if node.branch == node.step else f" (from step {node.branch})"
             self._terminal.line("├─╮ ", (_fitted(f"off goal: {name}{again}", self._terminal.width - 4), "yellow"))
+        resumes = node.branch is not None and node.branch != self._branch
         self._branch = node.branch
-        stem = "│ " if node.branch else "├─" if node.dead else ""
+        stem = "│ " if node.branch and not resumes else "├─" if node.dead or resumes else ""
+        if resumes and not node.dead:  # Its branch's name is further up, so say first where it belongs.
+            node = replace(node, reasons=(node.reasons[-1], *node.reasons[:-1]))
         costs = [it.cost_usd for it in stretch if it.cost_usd is not None]
         cost = f" {money(round(sum(costs), 6) if costs else None):>{self._cost_width}}"
         if len(stretch) > 1:
