@@ -44,12 +44,15 @@ def main() -> None:
         start = time.perf_counter()
         result = driftctl("replay", "--max", 0, "-C", args.clone, "--store", store)
         seconds = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     count, parsing = parse_seconds(args.clone, args.suffix)
     alarms = [it for it in result["findings"] if it["severity"] != "note"]
     print(dict(Counter(it["kind"] for it in alarms)))
     print(f"warnings or errors on {len({it['step'] for it in alarms})} of {result['steps']} commits")
-    print(f"replay {seconds:.1f} s, {peak / 1e6:.0f} MB at most")
+    print(
+        f"replay {seconds:.1f} s ({usage.ru_utime + usage.ru_stime:.1f} s of CPU), {peak / 1e6:.0f} MB in one process"
+    )
     print(f"parsing {count} blobs {parsing:.1f} s; ratio {seconds / parsing:.1f}")
 
 

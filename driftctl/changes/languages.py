@@ -14,7 +14,7 @@ from driftctl.text.lexer import (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Language:
     name: str
     suffixes: str

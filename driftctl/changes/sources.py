@@ -86,13 +86,19 @@ class FileVersion:
 
 class Sources:
     def __init__(
-        self, blobs: Blobs, parse_limit: int, parsed_before: Callable[[str, str], bytes | None] = lambda *_: None
+        self,
+        blobs: Blobs,
+        parse_limit: int,
+        parsed_before: Callable[[str, str], bytes | None] = lambda *_: None,
+        cached_bytes: int = _CACHED_BYTES,
     ) -> None:
         self._blobs = blobs
         self._parse_limit = parse_limit
         self._parsed_before = parsed_before
         self._recent: OrderedDict[tuple[str, str], FileVersion] = OrderedDict()
-        self._cached_bytes = 0
+        self._room = cached_bytes
+        self.ready: Mapping[tuple[str, str], bytes] = {}
+        """Versions that another process has just parsed."""
 
     def of(self, path: str, entry: Entry) -> FileVersion:
         if entry.mode == LINK:
@@ -114,9 +120,9 @@ class Sources:
         if (nature := nature_by_name(path)) or self._blobs.size(blob) > self._parse_limit:
             return FileVersion(path, blob, b"", nature or Nature.DATA)
         version = self._recent[key] = FileVersion(path, blob, self._blobs.read(blob))
-        if parsed := self._parsed_before(path, blob):
+        if parsed := self.ready.get(key) or self._parsed_before(path, blob):
             version.code, version.outline, version.prints = pickle.loads(parsed)
-        self._cached_bytes += len(version.raw)
-        while self._cached_bytes > _CACHED_BYTES and len(self._recent) > 1:
-            self._cached_bytes -= len(self._recent.popitem(last=False)[1].raw)
+        self._room -= len(version.raw)
+        while self._room < 0 and len(self._recent) > 1:
+            self._room += len(self._recent.popitem(last=False)[1].raw)
         return version

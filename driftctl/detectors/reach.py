@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -37,8 +38,9 @@ def remaining_uses(missing: Missing, history: History) -> list[Use]:
     """None at all if something supplies the name."""
     if not missing.owner and is_builtin(missing.name, missing.family):
         return []
-    files = [it for it in history.files_naming(missing.name) if family_of(it.language) == missing.family]
-    files = [it for it in files if not missing.nested or it.path == missing.path]
+    named = filter(None, [history.current(missing.path)]) if missing.nested else history.files_naming(missing.name)
+    whole_word = re.compile(rf"{re.escape(missing.name)}\b")
+    files = [it for it in named if family_of(it.language) == missing.family and whole_word.search(it.text)]
     reach = _Reach(missing, history)
     namesakes = {source: functions for source in files if (functions := reach.namesakes(source))}
     if any(reach.is_shared(it) for functions in namesakes.values() for it in functions):
@@ -57,9 +59,13 @@ class _Reach:
         self._history = history
         self._home = history.current(missing.path)
         self._imports = Imports(missing, history)
+
+    @cached_property
+    def _is_in_doubt(self) -> bool:
+        missing = self._missing
         is_open = self._home and (is_dynamic_class if missing.owner else self._imports.is_open)(self._home)
         is_given = bool(missing.owner or missing.family == "ruby") and is_inherited(missing.name, missing.family)
-        self._is_in_doubt = bool(is_open) or missing.stand_in or is_given
+        return bool(is_open) or missing.stand_in or is_given
 
     def namesakes(self, source: Source) -> list[Function]:
         """A method answers to a method's name, and a free function to a free function's."""

@@ -1,9 +1,9 @@
 """The part of the index that knows which step added each line, and what each step did."""
 
 import json
+import zlib
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain, groupby, repeat, starmap
 from typing import NamedTuple
 
 from driftctl.journal.database import Database
@@ -13,7 +13,7 @@ from driftctl.model.paths import encode
 from driftctl.model.steps import Cause, Step
 
 SCHEMA = """
-CREATE TABLE origins (path PATH_BLOB PRIMARY KEY, runs JSON_TEXT) WITHOUT ROWID;
+CREATE TABLE origins (path PATH_BLOB PRIMARY KEY, lines BLOB);
 CREATE TABLE gone (id INTEGER PRIMARY KEY, hash INTEGER, origin INTEGER, step INTEGER, path PATH_BLOB, charged INTEGER);
 CREATE INDEX gone_by_hash ON gone (hash, step);
 CREATE TABLE traffic (step INTEGER, path PATH_BLOB, arrived BLOB, departed BLOB);
@@ -41,14 +41,14 @@ class Origins:
         self._db = db
 
     def of(self, path: str, count: int) -> list[int]:
-        runs = self._db.value("SELECT runs FROM origins WHERE path = ?", encode(path)) or []
-        origins = list(chain.from_iterable(starmap(repeat, runs)))
+        packed = self._db.value("SELECT lines FROM origins WHERE path = ?", encode(path))
+        origins = array("i", zlib.decompress(packed)).tolist() if packed else []
         return origins if len(origins) == count else [0] * count
 
     def put(self, path: str, origins: Sequence[int]) -> None:
         if any(origins):
-            runs = [(origin, len(list(run))) for origin, run in groupby(origins)]
-            self._db.run("INSERT OR REPLACE INTO origins VALUES (?, ?)", encode(path), json.dumps(runs))
+            packed = zlib.compress(array("i", origins), 1)
+            self._db.run("INSERT OR REPLACE INTO origins VALUES (?, ?)", encode(path), packed)
         else:
             self._db.run("DELETE FROM origins WHERE path = ?", encode(path))
 

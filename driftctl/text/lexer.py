@@ -28,7 +28,7 @@ SLASH_COMMENTS = r"(?<![:\\])//[^\n]*|/\*.*?(?:\*/|\Z)"
 HASH_COMMENTS = r"\#[^\n]*"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Syntax:
     comments: str
     strings: tuple[str, ...]

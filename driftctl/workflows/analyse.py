@@ -7,7 +7,8 @@ cut up, and no fault here can lose a step.
 import math
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 
 from driftctl import detectors
@@ -28,12 +29,23 @@ from driftctl.workflows.survival import LineOrigins
 
 _TURN = 1.0
 """Seconds for which the lock is held at a time, so that a snapshot can get in."""
+_WORTH_A_HELPER = 150
+"""Changed files. For fewer, starting a second process costs more than it saves."""
 _LARGE_STEP = 40
 """Files. Under a time limit, a larger step is parsed over as many calls as it takes."""
 
 
 def catch_up(project: Project) -> None:
-    Analysis(project, deadline=math.inf).run()
+    ledger = project.index.ledger
+    first, last = max(BASELINE, analysed_steps(project)) + 1, ledger.last()
+    if ledger.count_changes(first, last) < _WORTH_A_HELPER or (os.cpu_count() or 1) < 2:
+        Analysis(project, math.inf).run()
+        return
+    from driftctl.workflows.read_ahead import ReadAhead
+
+    wanted = [(n, it.path, it.after) for n in range(first, last + 1) for it in ledger.changes(n) if it.after]
+    with closing(ReadAhead(project.shadow.path, project.settings.limits_parse_size, wanted)) as ahead:
+        Analysis(project, math.inf, ahead.parsed_for).run()
 
 
 def analyse_briefly(project: Project, *, finish: bool = False) -> tuple[list[Finding], bool]:
@@ -63,9 +75,15 @@ def faults(project: Project) -> list[str]:
 
 
 class Analysis:
-    def __init__(self, project: Project, deadline: float) -> None:
+    def __init__(
+        self,
+        project: Project,
+        deadline: float,
+        parsed_for: Callable[[int], Mapping[tuple[str, str], bytes]] = lambda _: {},
+    ) -> None:
         self._project = project
         self._deadline = deadline
+        self._parsed_for = parsed_for
         self._done = self._total = 0
         self.raised: list[Finding] = []
 
@@ -141,6 +159,7 @@ class Analysis:
                 index.lineage.track(change.old_path, None)
             index.origins.add_work(step, [])
 
+        self._project.sources.ready = self._parsed_for(step.number)
         self._guarded(step, lambda: self._judge(step, changes), pass_over)
         index.survey.forget_parsed()
         self._advance(len(listed))
