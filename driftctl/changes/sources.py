@@ -77,7 +77,7 @@ class FileVersion:
 
     @cached_property
     def print_counts(self) -> Mapping[int, int]:
-        return Counter(map(itemgetter(0), self.prints))
+        return dict(Counter(map(itemgetter(0), self.prints)))
 
     @cached_property
     def imports(self) -> Set[int]:
@@ -109,7 +109,7 @@ class Sources:
         """The costly part of a version, to be kept for a later process. Empty if it cannot be had."""
         try:
             version = self.of(path, entry)
-            return pickle.dumps((version.code, version.outline, version.prints))
+            return pickle.dumps((version.code, version.outline, version.prints, version.print_counts, version.imports))
         except DriftError:
             return b""
 
@@ -121,7 +121,7 @@ class Sources:
             return FileVersion(path, blob, b"", nature or Nature.DATA)
         version = self._recent[key] = FileVersion(path, blob, self._blobs.read(blob))
         if parsed := self.ready.get(key) or self._parsed_before(path, blob):
-            version.code, version.outline, version.prints = pickle.loads(parsed)
+            version.code, version.outline, version.prints, version.print_counts, version.imports = pickle.loads(parsed)
         self._room -= len(version.raw)
         while self._room < 0 and len(self._recent) > 1:
             self._room += len(self._recent.popitem(last=False)[1].raw)

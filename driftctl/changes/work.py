@@ -25,16 +25,12 @@ def describe_work(files: Sequence[FileChange], functions: Sequence[FunctionChang
 
 
 def _describe(file: FileChange, functions: Sequence[FunctionChange]) -> FileWork:
-    lines = list(_changed_lines(file))
-    words = count_stems(
-        "\n".join([*(source.lines[n] for source, n in lines), *(it.function.qualified for it in functions)])
-    )
+    came = _Lines(file.after, [hunk.new for hunk in file.hunks])
+    went = _Lines(file.before, [hunk.old for hunk in file.hunks])
+    words = count_stems("\n".join([came.text, went.text, *(it.function.qualified for it in functions)]))
     # A goal to "export invoices" is not served by JavaScript's `export`.
-    words -= count_stems(" ".join(token for source, n in lines for token in _keywords_on(source, n)))
-    sides = [
-        Counter(name for source, n in lines if source is side for name in _names_on(source, n))
-        for side in (file.after, file.before)
-    ]
+    words -= count_stems(" ".join([*came.keywords(), *went.keywords()]))
+    sides = [came.names(), went.names()]
     telling = [name for one, other in (sides, sides[::-1]) for name, _ in one.most_common() if name not in other][
         :_NAMES
     ]
@@ -52,27 +48,31 @@ def _describe(file: FileChange, functions: Sequence[FunctionChange]) -> FileWork
     )
 
 
-def _keywords_on(source: Source, line: int) -> list[str]:
-    pairs = zip(source.code.tokens_of(line), source.code.shape_of(line), strict=True)
-    return [token for token, shape in pairs if not shape.isascii()]
+class _Lines:
+    """One side of a file's hunks."""
 
+    def __init__(self, source: Source | None, spans: Sequence[range]) -> None:
+        self.text = "\n".join(line for it in spans for line in source.lines[it.start : it.stop]) if source else ""
+        self._is_code = bool(source and source.language)
+        self._tokens: Counter[tuple[str, str]] = Counter()
+        if source and self._is_code:
+            code = source.code
+            for part in (slice(code.starts[it.start], code.starts[it.stop]) for it in spans):
+                self._tokens.update(zip(code.tokens[part], code.shape[part], strict=True))
 
-def _names_on(source: Source, line: int) -> list[str]:
-    """In text, only what is spelt like an identifier."""
-    if source.nature is not Nature.CODE:
-        return [
-            name for name in NAME.findall(source.lines[line]) if len(stems_of_name(name)) > 1 and _WORDY.fullmatch(name)
-        ]
-    pairs = zip(source.code.tokens_of(line), source.code.shape_of(line), strict=True)
-    return [token for token, shape in pairs if shape == NAME_SHAPE and len(token) > 2]
+    def keywords(self) -> Iterator[str]:
+        return (f"{token} " * count for (token, shape), count in self._tokens.items() if not shape.isascii())
 
-
-def _changed_lines(file: FileChange) -> Iterator[tuple[Source, int]]:
-    for hunk in file.hunks:
-        if file.after:
-            yield from ((file.after, line) for line in hunk.new)
-        if file.before:
-            yield from ((file.before, line) for line in hunk.old)
+    def names(self) -> Counter[str]:
+        """In text, only what is spelt like an identifier."""
+        if self._is_code:
+            return Counter(
+                {it: count for (it, shape), count in self._tokens.items() if shape == NAME_SHAPE and len(it) > 2}
+            )
+        counts = Counter(NAME.findall(self.text))
+        return Counter(
+            {it: count for it, count in counts.items() if len(stems_of_name(it)) > 1 and _WORDY.fullmatch(it)}
+        )
 
 
 def word_term(stem: str) -> str:

@@ -44,8 +44,9 @@ class Findings:
     def touched(self, paths: Iterable[str], since: int) -> list[Finding]:
         """The open findings that watch one of the paths, and all recent ones."""
         ids = set(self._db.column("SELECT id FROM findings WHERE open AND step >= ?", since))
-        for path in paths:
-            ids.update(self._db.column("SELECT id FROM watches WHERE path = ?", encode(path)))
+        keys = [encode(path) for path in set(paths)]
+        for batch in (keys[start : start + 500] for start in range(0, len(keys), 500)):
+            ids.update(self._db.column(f"SELECT id FROM watches WHERE path IN ({','.join('?' * len(batch))})", *batch))
         return [
             replace(
                 _finding(*self._db.row("SELECT open, facts FROM findings WHERE id = ?", it)),

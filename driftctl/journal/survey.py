@@ -49,9 +49,9 @@ class Survey:
         sql = "SELECT path FROM prints JOIN surveyed ON id = file WHERE print = ? ORDER BY file DESC LIMIT ?"
         return self._db.column(sql, fingerprint, limit)
 
-    def behind(self) -> list[str]:
+    def count_behind(self) -> int:
         """The files whose words are not entered as they now are."""
-        return self._db.column("SELECT path FROM surveyed WHERE words_blob IS NOT blob")
+        return int(self._db.value("SELECT count(*) FROM surveyed WHERE words_blob IS NOT blob"))
 
     def enter_words(self, terms_of: Callable[[str, str], Set[str]]) -> None:
         """FTS5 keeps no text here, so it must be told the terms of the version that it is to forget."""
@@ -68,10 +68,11 @@ class Survey:
                 db.run("INSERT INTO terms (rowid, body) VALUES (?, ?)", file, " ".join(terms_of(path, blob)))
         db.run("UPDATE surveyed SET words_blob = blob WHERE words_blob IS NOT blob")
 
-    def files_with_term(self, term: str) -> list[str]:
-        """As of when their words were entered, and without regard to case."""
-        sql = "SELECT path FROM surveyed WHERE id IN (SELECT rowid FROM terms WHERE terms MATCH ?)"
-        return self._db.column(sql, '"' + term.replace('"', "") + '"')
+    def may_hold(self, term: str) -> list[tuple[str, str]]:
+        """The path and blob of each file that held a term, in any letter case, or has changed since it was entered."""
+        select = "SELECT path, blob FROM surveyed WHERE blob IS NOT NULL AND"
+        entered = self._db.rows(f"{select} id IN (SELECT rowid FROM terms WHERE terms MATCH ?)", f'"{term}"')
+        return sorted({*entered, *self._db.rows(f"{select} words_blob IS NOT blob")})
 
     def spread(self, term: str) -> int:
         """How many files hold a term."""

@@ -1,5 +1,6 @@
 """Reading the project's own history."""
 
+import math
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -88,8 +89,13 @@ class Objects:
     def size(self, blob: str) -> int | None:
         return self._header("--batch-check", blob)
 
-    def read(self, blob: str) -> bytes | None:
+    def read(self, blob: str, limit: float = math.inf) -> bytes | None:
+        """None too for one that is larger than the limit."""
         if (size := self._header("--batch", blob)) is None:
+            return None
+        if size > limit:
+            (reader := self._readers.pop("--batch")).kill()
+            reader.communicate()
             return None
         output = self._readers["--batch"].stdout
         assert output

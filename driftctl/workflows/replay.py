@@ -113,10 +113,7 @@ class _Copier:
         if reason := self._exclusions.reason(path, entry.mode):
             return reason
         if entry.blob not in self._copied:
-            size = self._objects.size(entry.blob)
-            if size is not None and size > self._settings.limits_file_size:
-                return Skip.TOO_LARGE
-            if size is None or (content := self._objects.read(entry.blob)) is None:
-                return Skip.MISSING
+            if (content := self._objects.read(entry.blob, self._settings.limits_file_size)) is None:
+                return Skip.MISSING if self._objects.size(entry.blob) is None else Skip.TOO_LARGE
             self._copied[entry.blob] = self._target.write_blob(content)
         return Entry(self._copied[entry.blob], entry.mode)

@@ -46,7 +46,7 @@ def survey_changes(survey: Survey, sources: Sources, changes: Sequence[Change]) 
             survey.put(path, source.blob, len(source.lines), new - old, old - new)
         elif old_blob:
             survey.put(path, None, 0, set(), old)
-    if len(survey.behind()) > _MOST_BEHIND:
+    if survey.count_behind() > _MOST_BEHIND:
         enter_words(survey, sources)
 
 
@@ -65,6 +65,6 @@ def enter_words(survey: Survey, sources: Sources) -> None:
 def files_naming(survey: Survey, sources: Sources, name: str) -> Iterator[FileVersion]:
     """The code files that now hold a name, in the order of their paths."""
     word, raw = max(NAME.findall(name), key=len, default=""), encode(name)
-    for path in sorted({*survey.files_with_term(name_term(word)), *survey.behind()}):
-        if (blob := survey.blob(path)) and (source := sources.get(path, blob)).language and raw in source.raw:
+    for path, blob in survey.may_hold(name_term(word)):
+        if (source := sources.get(path, blob)).language and raw in source.raw:
             yield source

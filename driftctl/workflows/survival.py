@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from itertools import islice
 
 from driftctl.journal.index import Index
 from driftctl.journal.origins import GoneLine
@@ -56,8 +56,9 @@ class LineOrigins:
             if file.after:
                 self._new[file.path] = self._carried(file, old)
         # Counting what is there, rather than what was removed, stays right when a formatter joins or splits lines.
-        self._alive.update(chain.from_iterable(self._new.values()))
-        self._alive.subtract(Counter(chain.from_iterable(old.values())))
+        hunks = [(file, hunk) for file in files for hunk in file.hunks]
+        self._alive.update(self._new[file.path][line] for file, hunk in hunks for line in hunk.new)
+        self._alive.subtract(old[file.old_path][line] for file, hunk in hunks for line in hunk.old)
         removed = Counter(old[file.old_path][line] for file in files for line in file.removed)
         self._added.update({origin: count + removed[origin] for origin, count in self._alive.items()})
         lost = {file.old_path: self._lose(file, old[file.old_path]) for file in files if file.before}
