@@ -14,7 +14,7 @@ from pathlib import Path
 from driftctl.cli import root
 
 # Loaded once here, so that the processes forked below start at once.
-for module in (*(f"cli.{name}" for name in root.COMMANDS), "changes.outline"):
+for module in (*(f"cli.{name}".replace("-", "_") for name in root.COMMANDS), "changes.outline"):
     importlib.import_module(f"driftctl.{module}")
 
 DRIFTCTL = (sys.executable, "-m", "driftctl")
@@ -33,6 +33,7 @@ class Sandbox:
             "XDG_CONFIG_HOME": str(self.home / ".config"),
             "LANG": "C.UTF-8",
             "DRIFTCTL_HOME": str(self.base / "stores"),
+            "DRIFTCTL_DAEMON": "0",
             "GIT_CONFIG_NOSYSTEM": "1",
         }
         self._notes = 0

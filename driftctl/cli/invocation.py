@@ -1,23 +1,18 @@
 """What every command is given: the options that work everywhere, the terminal, and the project."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from driftctl.model.errors import DamagedDatabase, DriftError
 from driftctl.model.finding import Finding, Severity, Standing
 from driftctl.views.terminal import Terminal
 from driftctl.workflows import configuration
-from driftctl.workflows.location import Location, locate, refuse_wide_root
+from driftctl.workflows.location import Location, locate
 
 if TYPE_CHECKING:
     from driftctl.workflows.project import Project
-
-
-class Healed(DriftError):
-    """A damaged database was started afresh before the command had changed anything, so it can be run again."""
 
 
 class Invocation:
@@ -36,27 +31,10 @@ class Invocation:
     def configuration(self) -> configuration.Configuration:
         return configuration.load(self.location.root, self.terminal)
 
-    @contextmanager
-    def project(self, *, create: bool = False, writes: bool = False) -> Iterator["Project"]:
-        """`writes` is for commands that record steps, which a replay cannot take. `create` also makes a store."""
-        from driftctl.workflows.project import Project, prepare_store
+    def project(self, *, create: bool = False, writes: bool = False) -> AbstractContextManager["Project"]:
+        from driftctl.workflows.opening import opened
 
-        is_new = create and not self.location.has_store
-        if create or (writes and self.location.has_store):
-            refuse_wide_root(self.location.root)
-            prepare_store(self.location, self.configuration.settings)
-        with closing(Project(self.location, self.configuration.settings, self.terminal)) as project:
-            try:
-                yield project
-            except DamagedDatabase as damage:
-                project.heal(damage)
-                if project.has_recorded:
-                    raise DriftError(f"{damage} It was started afresh, and the step is recorded.") from damage
-                raise Healed(str(damage)) from damage
-            except (DriftError, OSError, KeyboardInterrupt):
-                if is_new:
-                    project.disown_if_unused()
-                raise
+        return opened(self.location, self.configuration.settings, self.terminal, create=create, writes=writes)
 
     def paths(self, arguments: Sequence[str]) -> list[str]:
         return [self.location.path(argument) for argument in arguments]

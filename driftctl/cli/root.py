@@ -11,15 +11,17 @@ import click
 
 from driftctl import __version__
 from driftctl.cli.base import Group
-from driftctl.cli.invocation import Healed, Invocation
-from driftctl.model.errors import DriftError
+from driftctl.cli.invocation import Invocation
+from driftctl.model.errors import DriftError, Healed
 from driftctl.text.words import nearest
 from driftctl.views.terminal import silence
 
 COMMANDS = (
     *("snapshot", "drift", "show", "restore", "undo", "diff", "log", "trace", "status", "goal", "brief", "report"),
-    *("run", "bisect", "check", "hooks", "replay", "config", "store", "completion"),
+    *("run", "bisect", "watch", "check", "hooks", "agent-event", "guard", "audit", "approve", "deny", "dashboard"),
+    *("proxy", "export", "replay", "config", "daemon", "store", "completion"),
 )
+COMMANDS = tuple(it for it in COMMANDS if os.path.exists(f"{os.path.dirname(__file__)}/{it.replace('-', '_')}.py"))  # type: ignore[assignment]
 _HINTS = {"help": "Help is `--help`.", "init": "There is nothing to set up: start with `driftctl snapshot`."}
 
 
@@ -29,7 +31,8 @@ class _Root(Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in COMMANDS:
-            command: click.Command = getattr(importlib.import_module(f"driftctl.cli.{cmd_name}"), cmd_name)
+            name = cmd_name.replace("-", "_")
+            command: click.Command = getattr(importlib.import_module(f"driftctl.cli.{name}"), name)
             return command
         if ctx.resilient_parsing:
             return None

@@ -25,3 +25,7 @@ class DamagedDatabase(DatabaseFailure):
     def __init__(self, path: Path, message: str) -> None:
         super().__init__(message)
         self.path = path
+
+
+class Healed(DriftError):
+    """A damaged database was started afresh before the command had changed anything, so it can be run again."""

@@ -23,6 +23,17 @@ class Kind(StrEnum):
     REQUEST_REPEATED = "request-repeated"
     PLAN_TICKED_EMPTY = "plan-ticked-empty"
     OUT_OF_SCOPE = "out-of-scope"
+    LOOP = "loop"
+    NEAR_REPEAT = "near-repeat"
+    CYCLE = "cycle"
+    SAME_FAILURE = "same-failure"
+    STAGNANT_RESULT = "stagnant-result"
+    STANDSTILL = "standstill"
+    THINKING_LOOP = "thinking-loop"
+    UNBACKED_CLAIMS = "unbacked-claims"
+    PHANTOM_REFERENCE = "phantom-reference"
+    ERROR_FREE_STREAK = "error-free-streak"
+    UNVERIFIED_DONE = "unverified-done"
 
 
 class Severity(StrEnum):

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from driftctl.model.errors import DriftError
+from driftctl.model.forms import Form, format_value
 from driftctl.model.paths import encode, folder_of, folders_above, is_within
 from driftctl.model.progress import Observer
-from driftctl.model.settings import Form, Settings, format_value
+from driftctl.model.settings import Settings
 from driftctl.model.steps import EXECUTABLE, LINK, REGULAR, Entry, Skip, State, usual_permissions
 from driftctl.snapshots.exclusions import Exclusions
 from driftctl.snapshots.listing import Listing

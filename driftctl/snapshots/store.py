@@ -12,10 +12,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from platformdirs import user_state_path
-
 from driftctl import __version__
 from driftctl.model.errors import DriftError
+from driftctl.model.folders import state_folder
 from driftctl.snapshots import durable
 
 FORMAT = 1
@@ -32,9 +31,7 @@ class Manifest:
 
 
 def stores_home() -> Path:
-    if moved := os.environ.get("DRIFTCTL_HOME"):
-        return Path(moved).expanduser().resolve()
-    return user_state_path("driftctl").resolve()
+    return Path(state_folder()).resolve()
 
 
 def check_cache_folder(root: Path) -> Path:

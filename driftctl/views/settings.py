@@ -2,7 +2,8 @@
 
 import json
 
-from driftctl.model.settings import SETTINGS, Setting, format_value
+from driftctl.model.forms import Setting, format_value
+from driftctl.model.settings import SETTINGS
 from driftctl.views.documents import Document
 from driftctl.views.terminal import Terminal
 from driftctl.workflows.configuration import Configuration

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from platformdirs import user_config_path
-
 from driftctl.model.errors import DriftError, UsageError
+from driftctl.model.folders import config_folder
+from driftctl.model.forms import Form, Setting, format_value, parse_value
 from driftctl.model.progress import Observer
-from driftctl.model.settings import SETTINGS, Form, Setting, Settings, format_value, parse_value
+from driftctl.model.settings import SETTINGS, Settings
 from driftctl.snapshots import durable
 from driftctl.snapshots.exclusions import is_pattern
 from driftctl.text.decoding import read_text
@@ -26,7 +26,7 @@ class Configuration:
 
 
 def user_file() -> Path:
-    return user_config_path("driftctl") / "config.toml"
+    return Path(config_folder(), "config.toml")
 
 
 def load(root: Path, observer: Observer) -> Configuration:

@@ -28,6 +28,8 @@ class Occasion:
     actor: str | None = None
     spend: Spend = field(default_factory=Spend)
     time: float | None = None
+    thorough: bool = False
+    """Look at every file, even where a watch says what changed."""
 
     def __post_init__(self) -> None:
         if self.label is not None and (not self.label.strip() or is_step_name(self.label)):

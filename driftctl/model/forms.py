@@ -1,0 +1,106 @@
+"""What a setting is, and how its values are written."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+DAY = 86400
+
+
+class Form(Enum):
+    """What a value must look like."""
+
+    COUNT = "a whole number above 0"
+    SHARE = "a number from 0 to 1"
+    SIZE = "a size, such as 500KiB or 10MiB"
+    DURATION = "a duration, such as 90s, 30m or 2h"
+    SWITCH = "true or false"
+    PATH = "a path inside the project"
+    PATTERNS = "a list of gitignore patterns"
+    COMMANDS = "a command, or a list of commands"
+
+
+@dataclass(frozen=True)
+class Setting:
+    key: str
+    form: Form
+    default: Any
+    meaning: str
+    in_project: bool
+    """An agent or a clone can write the project's file, so it may only tune rules and name files."""
+
+
+def setting(form: Form, default: Any, meaning: str, *, in_project: bool = True) -> Any:
+    return field(default=default, metadata={"form": form, "meaning": meaning, "in_project": in_project})
+
+
+def personal(form: Form, default: Any, meaning: str) -> Any:
+    return setting(form, default, meaning, in_project=False)
+
+
+_SIZE_UNITS = {"": 1, "b": 1} | {
+    letter + tail: factor for letter, factor in (("k", KIB), ("m", MIB), ("g", GIB)) for tail in ("", "b", "ib")
+}
+_TIME_UNITS = {
+    name: factor
+    for factor, names in (
+        (1, "s sec second seconds"),
+        (60, "m min minute minutes"),
+        (3600, "h hour hours"),
+        (DAY, "d day days"),
+    )
+    for name in names.split()
+} | {"": 60}
+_SWITCHES = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
+
+
+def parse_value(form: Form, value: object) -> Any:
+    """A value from a file or the command line. Raises ValueError if it does not have the form."""
+    if form in (Form.PATTERNS, Form.COMMANDS):
+        patterns = value.split("," if form is Form.PATTERNS else "\n") if isinstance(value, str) else value
+        if not isinstance(patterns, list) or not all(isinstance(pattern, str) for pattern in patterns):
+            raise ValueError
+        return tuple(pattern.strip() for pattern in patterns if pattern.strip())
+    text = str(value).strip()
+    match form:
+        case Form.SWITCH if text.lower() in _SWITCHES:
+            return _SWITCHES[text.lower()]
+        case Form.PATH if isinstance(value, str) and not text.startswith(("/", "~")) and ".." not in text.split("/"):
+            return text.removeprefix("./")
+        case Form.COUNT if int(text) > 0:
+            return int(text)
+        case Form.SHARE if 0 <= float(text) <= 1:
+            return float(text)
+        case Form.SIZE:
+            return int(_quantity(text, _SIZE_UNITS))
+        case Form.DURATION:
+            return _quantity(text, _TIME_UNITS)
+    raise ValueError
+
+
+def _quantity(text: str, units: Mapping[str, int]) -> float:
+    parts = re.fullmatch(r"(\d+(?:\.\d+)?) *([a-z]*)", text.lower())
+    if not parts or parts[2] not in units or not math.isfinite(amount := float(parts[1]) * units[parts[2]]):
+        raise ValueError
+    return amount
+
+
+def format_value(form: Form, value: Any) -> Any:
+    """The value as it is written in a settings file. `parse_value` reads it back."""
+    match form:
+        case Form.SIZE:
+            return _in_largest_unit(value, {"GiB": GIB, "MiB": MIB, "KiB": KIB, "B": 1})
+        case Form.DURATION:
+            return _in_largest_unit(value, {"d": DAY, "h": 3600, "m": 60, "s": 1})
+        case Form.PATTERNS | Form.COMMANDS:
+            return list(value)
+    return value
+
+
+def _in_largest_unit(value: float, units: Mapping[str, int]) -> str:
+    name = next((name for name, factor in units.items() if value and value % factor == 0), list(units)[-1])
+    return f"{value / units[name]:f}".rstrip("0").rstrip(".") + name

@@ -1,0 +1,8 @@
+"""Settings for what tokens cost."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class PriceSettings:
+    pass

@@ -1,0 +1,8 @@
+"""Settings for how much history is kept."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class StoreSettings:
+    pass
