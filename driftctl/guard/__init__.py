@@ -1,1 +1,1 @@
-"""Pure rules about calls: which are checks, and what each proves."""
+"""Pure rules about calls and claims: what repeats, what is a check, and what each proves."""

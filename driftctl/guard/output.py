@@ -1,43 +1,101 @@
-"""What may be kept of a call: a hash, and a short, redacted excerpt."""
+"""What may be kept of a call: a hash, and a short, redacted excerpt.
+
+Every hook comes through here in a new process, so patterns are compiled only for a text that may match them.
+"""
 
 import hashlib
 import re
-import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from zlib import crc32
 
 from driftctl.model.calls import Trace
-from driftctl.model.paths import encode
-from driftctl.text.decoding import well_formed
 from driftctl.text.redaction import redact
 
 _EXCERPT = 300
 _REDACTED_SPAN = 16_000
 """Characters. Far more than an excerpt, so that a secret which the excerpt would cut in two is seen whole."""
-_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\(B)")
-_VOLATILE = re.compile(
-    r"\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,]*|\b\d\d?:\d\d:\d\d[\d.,]*"
-    r"|\b\d+(?:\.\d+)? ?(?:[mµn]?s|secs?|seconds?)\b|\b(?:pid|PID)[ =:]*\d+|\b0x[0-9a-f]{6,}"
-    r"|(?:/private)?/(?:tmp|var/folders|var/tmp)/\S+"
+_MASKED_SPAN = 1 << 18
+"""Characters at each end of a result. Between them every digit is dropped, which is a hundred times faster."""
+_ESCAPE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\(B)"
+_MASK = "\x01"
+# Each pattern, after the words of which a text must have one, in lower case, to match it.
+_VOLATILE = (
+    (("tmp", "temp", "/var/folders/"), r"(?:/private)?/(?:tmp|var/folders|var/tmp)/\S+|\\Temp\\\S+|\btmp\w{8}\b"),
+    (("pid", "process"), r"(?i)\b(?:p?pid|pgid|process(?: id)?)\"?[ =:]{0,3}\d+"),
+    (("(node:", "==", "0x"), r"\(node:\d+\)|==\d+==|\b0x[0-9a-fA-F]{6,}"),
+    (("chunk id: ",), r"(?m)^Chunk ID: \w+"),
+    (("duration", "elapsed"), r"(?i)(?:duration|elapsed)\w{0,12}\"?[ =:]{1,3}\d[\d.]*"),
+    ((":",), r"(?<!\d)(?:\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,]*|(?<![\w:])\d\d?:\d\d(?::\d\d[\d.,]*|\.\d+))"),
+    (("s", "m"), r"(?<![\w.])(?:\d+[hm] ?){0,2}\d+(?:\.\d+)? ?(?:[mµμun]?s|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?)\b"),
 )
 
 
 def plain(output: str) -> str:
     """Without colours, and with plain line ends."""
-    return re.sub(r"\r+\n?", "\n", _ESCAPE.sub("", output))
+    if "\x1b" in output:
+        output = re.sub(_ESCAPE, "", output)
+    return re.sub(r"\r+\n?", "\n", output) if "\r" in output else output
 
 
 def digest(*parts: str) -> str:
-    return hashlib.sha256(encode("\0".join(parts))).hexdigest()[:16]
+    return hashlib.sha256(_bytes("\0".join(parts))).hexdigest()[:16]
+
+
+def sample(items: Iterable[str], size: int) -> list[int]:
+    """The smallest of their hashes, so that the samples of two sets overlap as the sets do."""
+    return sorted({crc32(_bytes(item)) >> 4 for item in items})[:size]
+
+
+def masked(text: str) -> str:
+    """Without times, durations, process ids and temporary paths."""
+    if len(text) > 2 * _MASKED_SPAN:
+        # Cut between lines, so that a longer duration does not move the cut.
+        head = text.rfind("\n", 0, _MASKED_SPAN) + 1 or _MASKED_SPAN
+        tail = text.find("\n", -_MASKED_SPAN, -1) + 1 or len(text) - _MASKED_SPAN
+        middle = _bytes(text[head:tail]).translate(None, b"0123456789")
+        return f"{masked(text[:head])}\n{hashlib.sha256(middle).hexdigest()}\n{masked(text[tail:])}"
+    lower = text.lower()
+    has_digits = any(digit in text for digit in "0123456789")
+    for n, (signs, pattern) in enumerate(_VOLATILE):
+        if (has_digits or n == 0) and any(sign in lower for sign in signs):
+            text = re.sub(pattern, _MASK, text)
+    return text
+
+
+def result_lines(masked_text: str) -> list[str]:
+    """In an order of their own, because stdout and stderr interleave."""
+    return sorted(filter(None, map(str.rstrip, masked_text.split("\n"))))
+
+
+def redacted_start(text: str, secrets: Sequence[str] = ()) -> str:
+    return redact(text[:_REDACTED_SPAN], secrets)
+
+
+def first_part(redacted: str) -> str:
+    return _storable(redacted.strip()[:_EXCERPT])
+
+
+def last_part(text: str, secrets: Sequence[str] = ()) -> str:
+    return _storable(redact(text[-_REDACTED_SPAN:], secrets).strip()[-_EXCERPT:])
 
 
 def command_trace(argv: Sequence[str], folder: str, secrets: Sequence[str] = ()) -> Trace:
+    import shlex
+
     # Each word first, because quoting can split a secret, and then the line, for an option and its value.
-    line = redact(shlex.join(redact(word[:_REDACTED_SPAN], secrets) for word in argv)[:_REDACTED_SPAN])
-    return Trace(digest(folder, *argv), well_formed(line[:_EXCERPT]))
+    line = redacted_start(shlex.join(redacted_start(word, secrets) for word in argv))
+    return Trace(digest(folder, *argv), first_part(line))
 
 
 def result_trace(output: str, secrets: Sequence[str] = ()) -> Trace:
     """The hash is the same whatever the times, process ids, temporary paths and order of the lines."""
     text = plain(output)
-    lines = sorted(_VOLATILE.sub("_", text).splitlines())
-    return Trace(digest(*lines), well_formed(redact(text[-_REDACTED_SPAN:], secrets).strip()[-_EXCERPT:]))
+    return Trace(digest(*result_lines(masked(text))), last_part(text, secrets))
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")
+
+
+def _storable(text: str) -> str:
+    return text if text.isascii() else "".join("\ufffd" if "\ud800" <= it <= "\udfff" else it for it in text)

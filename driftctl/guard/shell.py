@@ -15,7 +15,7 @@ _TOKEN = re.compile(
       | (?P<word>(?:'[^']*'|"(?:\\.|[^"\\])*"|\$\([^()]*\)|`[^`]*`|\\.|[^\s'"\\|&;()<>])+)""",
     re.VERBOSE | re.DOTALL,
 )
-_HERE_DOCUMENT = re.compile(r"""(?<!<)<<-?\s*["']?(\w+)["']?([^\n]*)\n.*?^\s*\1$""", re.DOTALL | re.MULTILINE)
+_HERE_DOCUMENT = r"""(?sm)(?<!<)<<-?\s*["'\\]?(\w++)["']?([^\n]*+)\n.*?(?:^[ \t]*+\1$|\Z)"""
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "ash"}
 _KEYWORDS = {"if", "then", "elif", "else", "while", "until", "do"}
@@ -47,6 +47,8 @@ class Script:
     stages: tuple[Stage, ...]
     is_plain: bool = True
     """False where branches, loops or nesting make it uncertain whose status the script ends with."""
+    redirected: Words = ()
+    """The files that its output is sent to."""
 
     def has_option(self, pattern: str, before: int) -> bool:
         settings = [it.words for it in self.stages[:before] if it.words[0] == "set"]
@@ -61,7 +63,7 @@ def from_words(argv: Sequence[str]) -> Script:
 
 def parse(line: str) -> Script:
     stages: list[Stage] = []
-    outer = _stages(line)
+    outer, redirected = _stages(line)
     is_plain = True
     for stage in outer:
         is_plain &= stage.words[0] not in _BRANCHING and stage.then != "?"
@@ -71,24 +73,29 @@ def parse(line: str) -> Script:
             # Its options, and its `;` and `||`, hold only inside it.
             is_alone = len(outer) == 1 or all(it.then == "&&" for it in inner.stages[:-1])
             is_plain &= inner.is_plain and is_alone
+            redirected += inner.redirected
             last = inner.stages[-1]
             stages += [*inner.stages[:-1], last if last.then == "&" else replace(last, then=stage.then)]
         else:
             stages.append(Stage(words, stage.then))
-    return Script(tuple(stages), is_plain)
+    return Script(tuple(stages), is_plain, tuple(redirected))
 
 
 def program(words: Words) -> str:
     return posixpath.basename(words[0])
 
 
-def _stages(line: str) -> list[Stage]:
+def _stages(line: str) -> tuple[list[Stage], list[str]]:
+    """And the files that output is redirected to."""
     found: list[Stage] = []
     words: list[str] = []
-    is_target = False
-    for token in _TOKEN.finditer(_HERE_DOCUMENT.sub(r"\2", line) + "\n"):
-        if token["word"] and not is_target and token["word"] != "}":
+    redirected: list[str] = []
+    redirect = None
+    for token in _TOKEN.finditer((re.sub(_HERE_DOCUMENT, r"\2", line) if "<<" in line else line) + "\n"):
+        if token["word"] and not redirect and token["word"] != "}":
             words.append(_unquoted(token["word"]))
+        elif token["word"] and redirect and redirect.endswith((">", ">|")):
+            redirected.append(_unquoted(token["word"]))
         elif operator := token["operator"]:
             then = {"\n": ";", "|&": "|", ")": ";", "(": "?"}.get(operator, operator)
             if words:
@@ -97,11 +104,13 @@ def _stages(line: str) -> list[Stage]:
                 found[-1] = replace(found[-1], then=then)
             words = []
         if not token["skip"]:
-            is_target = bool(token["redirect"])
-    return found
+            redirect = token["redirect"]
+    return found, redirected
 
 
 def _unquoted(word: str) -> str:
+    if not any(mark in word for mark in "'\"\\ \t\n"):
+        return word
     try:
         return " ".join(shlex.split(word))
     except ValueError:

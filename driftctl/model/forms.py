@@ -22,6 +22,7 @@ class Form(Enum):
     PATH = "a path inside the project"
     PATTERNS = "a list of gitignore patterns"
     COMMANDS = "a command, or a list of commands"
+    NAMES = "a name, or a list of names"
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,8 @@ _SWITCHES = {"true": True, "on": True, "yes": True, "false": False, "off": False
 
 def parse_value(form: Form, value: object) -> Any:
     """A value from a file or the command line. Raises ValueError if it does not have the form."""
-    if form in (Form.PATTERNS, Form.COMMANDS):
-        patterns = value.split("," if form is Form.PATTERNS else "\n") if isinstance(value, str) else value
+    if form in (Form.PATTERNS, Form.COMMANDS, Form.NAMES):
+        patterns = value.split("\n" if form is Form.COMMANDS else ",") if isinstance(value, str) else value
         if not isinstance(patterns, list) or not all(isinstance(pattern, str) for pattern in patterns):
             raise ValueError
         return tuple(pattern.strip() for pattern in patterns if pattern.strip())
@@ -96,7 +97,7 @@ def format_value(form: Form, value: Any) -> Any:
             return _in_largest_unit(value, {"GiB": GIB, "MiB": MIB, "KiB": KIB, "B": 1})
         case Form.DURATION:
             return _in_largest_unit(value, {"d": DAY, "h": 3600, "m": 60, "s": 1})
-        case Form.PATTERNS | Form.COMMANDS:
+        case Form.PATTERNS | Form.COMMANDS | Form.NAMES:
             return list(value)
     return value
 

@@ -9,39 +9,53 @@ _SHORTEST_VALUE = 8
 
 _NAME = r"(?:token|secret|passw(?:or)?d|passphrase|credential|cookie|[_-](?:key|pass|pwd|pat|auth)(?![a-z])|apikey)"
 _VALUE = r"""(?:"[^"\n]*"|'[^'\n]*'|\\?["']?[^\s"']+)"""
-_SECRET_NAME = re.compile(_NAME, re.IGNORECASE)
-# In each, the first group is what stays.
-_SECRETS = [
-    re.compile(pattern)
-    for pattern in (
-        r"(?s)()-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*-----|\Z)",
-        r"(://)[^\s/@:]*:[^\s/]+(?=@)",
-        r"(://)[^\s/@:]{16,}(?=@)",
-        r"""(?i)((?:authorization|cookie)["']?[:=] *["']?)[^\n"']+""",
-        r"(?i)(\bbearer +)[\w.~+/=-]{6,}",
-        rf"""(?i)({_NAME}[\w-]{{0,30}}\\?["']? *(?:=|:(?!:)) *){_VALUE}""",
-        rf"(?i)((?<!\S)--?[\w-]{{0,30}}{_NAME}[\w-]{{0,30}} +)(?!-){_VALUE}",
-        r"""((?<!\S)(?:-u *|--user[ =])["']?)[^\s:"']+:[^\s"']+""",
+_NAME_SIGNS = "token secret pass credential cookie key pwd _pat -pat auth"
+# Each pattern comes after the words of which a text must have one, in lower case, to match it: compiling them all
+# would take a hook longer than Python's own start. The first group is what stays.
+_SECRETS = (
+    ("-----begin", r"(?s)()-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*-----|\Z)"),
+    ("://", r"(://)[^\s/@:]*:[^\s/]+(?=@)"),
+    ("://", r"(://)[^\s/@:]{16,}(?=@)"),
+    ("authorization cookie", r"""(?i)((?:authorization|cookie)["']?[:=] *["']?)[^\n"']+"""),
+    ("bearer", r"(?i)(\bbearer +)[\w.~+/=-]{6,}"),
+    (_NAME_SIGNS, rf"""(?i)({_NAME}[\w-]{{0,30}}\\?["']? *(?:=|:(?!:)) *){_VALUE}"""),
+    (_NAME_SIGNS, rf"(?i)((?<!\S)--?[\w-]{{0,30}}{_NAME}[\w-]{{0,30}} +)(?!-){_VALUE}"),
+    ("-u", r"""((?<!\S)(?:-u *|--user[ =])["']?)[^\s:"']+:[^\s"']+"""),
+    (
+        "mysql mariadb sshpass login",
         rf"(\b(?:mysql\w*|mariadb|sshpass|docker login)\b[^\n|;&]{{0,200}}? -p *){_VALUE}",
-        r"()\b(?:gh[pousr]_|github_pat_|gl[a-z]{2,4}-|[sr]k[-_]|xox[a-z]-|xapp-|npm_|pypi-|hf_|whsec_)[\w-]{12,}",
+    ),
+    ("_ -", r"()\b(?:gh[pousr]_|github_pat_|gl[a-z]{2,4}-|[sr]k[-_]|xox[a-z]-|xapp-|npm_|pypi-|hf_|whsec_)[\w-]{12,}"),
+    (
+        "akia asia aiza eyj ya29. sg.",
         r"()\b(?:(?:AKIA|ASIA)[A-Z0-9]{12,}|AIza[\w-]{20,}|(?:eyJ|ya29\.|SG\.)[\w.-]{20,})",
-        r"(hooks\.slack\.com/services/|/api/webhooks/)\S+",
-    )
-]
-_LONG_WORD = re.compile(r"[A-Za-z0-9+/_-]{32,}")
+    ),
+    ("hooks", r"(hooks\.slack\.com/services/|/api/webhooks/)\S+"),
+)
+_LONG_WORD = r"[A-Za-z0-9+/_-]{32,}"
 
 
 def secret_values(environment: Mapping[str, str]) -> list[str]:
     """A token of no known shape can still be told by the variable that it came from."""
-    return [value for name, value in environment.items() if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_VALUE]
+    return [
+        value
+        for name, value in environment.items()
+        if len(value) >= _SHORTEST_VALUE and _has_any(name.lower(), _NAME_SIGNS) and re.search(_NAME, name, re.I)
+    ]
 
 
 def redact(text: str, known: Iterable[str] = ()) -> str:
     for value in sorted(known, key=len, reverse=True):
         text = text.replace(value, MASK)
-    for pattern in _SECRETS:
-        text = pattern.sub(rf"\1{MASK}", text)
-    return _LONG_WORD.sub(lambda word: MASK if _looks_random(word[0]) else word[0], text)
+    lower = text.lower()
+    for signs, pattern in _SECRETS:
+        if _has_any(lower, signs):
+            text = re.sub(pattern, rf"\1{MASK}", text)
+    return re.sub(_LONG_WORD, lambda word: MASK if _looks_random(word[0]) else word[0], text)
+
+
+def _has_any(text: str, signs: str) -> bool:
+    return any(sign in text for sign in signs.split())
 
 
 def _looks_random(word: str) -> bool:

@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Hashable, Sequence, Set
 from itertools import pairwise
 
-from driftctl.text.words import stems_of_name
-
 
 def jaccard(first: Set[Hashable], second: Set[Hashable]) -> float:
     shared = len(first & second)
@@ -13,6 +11,8 @@ def jaccard(first: Set[Hashable], second: Set[Hashable]) -> float:
 
 
 def name_likeness(first: str, second: str) -> float:
+    from driftctl.text.words import stems_of_name  # Hooks use this module, and cannot wait for the stemmer.
+
     if first == second:
         return 1.0
     ours, theirs = set(stems_of_name(first)), set(stems_of_name(second))
@@ -23,3 +23,12 @@ def token_likeness(first: Sequence[str], second: Sequence[str]) -> float:
     """The share of neighbouring pairs of tokens that they have in common, so that order counts."""
     ours, theirs = Counter(pairwise(first)), Counter(pairwise(second))
     return 2 * (ours & theirs).total() / (ours.total() + theirs.total() or 1)
+
+
+def sampled_jaccard(first: Sequence[int], second: Sequence[int], size: int) -> float:
+    """From the `size` smallest hashes of each set. It is exact for sets that are smaller than that."""
+    ours, theirs = set(first), set(second)
+    if max(len(ours), len(theirs)) < size:
+        return jaccard(ours, theirs)
+    smallest = set(sorted(ours | theirs)[:size])
+    return jaccard(ours & smallest, theirs & smallest)

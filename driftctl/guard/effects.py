@@ -1,0 +1,81 @@
+"""Whether a call waits or writes files, as far as its input shows."""
+
+import re
+from typing import NamedTuple
+
+from driftctl.guard.output import digest
+from driftctl.guard.tools import command_of, field, name_words, path_of, texts_in
+
+_WAITING = frozenset(("wait", "sleep", "poll", "await", "monitor", "yield"))
+_BACKGROUND = frozenset(("bash", "task", "agent", "shell", "command", "process", "job", "terminal", "background"))
+_WRITING = frozenset(("edit", "multiedit", "write", "patch", "replace", "insert", "append", "overwrite", "undo"))
+_WRITING_A_FILE = frozenset(("create", "delete", "remove", "move", "rename", "copy", "save", "update", "apply", "new"))
+_FILE = frozenset(("file", "files", "directory", "diff", "edits", "changes"))
+_NOT_A_FILE = frozenset(("todo", "todos", "stdin", "plan", "memory", "shell", "terminal"))
+_CODE_RUNNERS = frozenset(("python", "ipython", "jupyter", "repl", "exec", "code"))
+_PATCHED_FILE = r"(?m)^(?:\*\*\* (?:(?:Add|Update|Delete) File|Move to): |\+\+\+ (?:b/)?)(\S+)"
+
+
+class Effects(NamedTuple):
+    waits: bool = False
+    writes: bool = False
+    written: tuple[str, ...] = ()
+    """The files that it writes, where they can be told."""
+    scripts: tuple[str, ...] = ()
+    """The files that it runs."""
+    shift: int | None = None
+    stashes: bool = False
+
+
+def effects_of(tool: str, tool_input: object) -> Effects:
+    words = name_words(tool)
+    if _polls(words, tool_input):
+        return Effects(waits=True)
+    if _edits(words, tool_input):
+        path = path_of(tool_input)
+        paths = (path,) if path else patched_files("\n".join(texts_in(tool_input)))
+        return Effects(writes=True, written=paths, shift=_shift(tool_input))
+    if (command := command_of(tool, tool_input)) is not None:
+        from driftctl.guard.shell_effects import effects_of_command
+
+        return effects_of_command(command)
+    if not _CODE_RUNNERS.isdisjoint(words):
+        from driftctl.guard.shell_effects import effects_of_code
+
+        return effects_of_code("\n".join(texts_in(tool_input)))
+    return Effects()
+
+
+def patched_files(patch: str) -> tuple[str, ...]:
+    return tuple(re.findall(_PATCHED_FILE, patch))
+
+
+def _polls(words: list[str], tool_input: object) -> bool:
+    if not _WAITING.isdisjoint(words) or field(tool_input, "action") == "wait":
+        return True
+    if "stdin" in words:  # Codex asks for more of a command's output by typing nothing,
+        return not field(tool_input, "chars")
+    if field(tool_input, "command") == "":  # and OpenHands by running nothing.
+        return True
+    return not _BACKGROUND.isdisjoint(words) and not {"output", "status"}.isdisjoint(words)
+
+
+def _edits(words: list[str], tool_input: object) -> bool:
+    if not _NOT_A_FILE.isdisjoint(words):
+        return False
+    # One tool may both show and change files, as `str_replace_editor` does.
+    action = field(tool_input, "command", "action", "operation")
+    if isinstance(action, str) and action.isidentifier() and path_of(tool_input):
+        return not (_WRITING | _WRITING_A_FILE).isdisjoint(name_words(action))
+    if not _WRITING.isdisjoint(words) or "".join(words) in ("applypatch", "writefile", "editfile", "create"):
+        return True
+    return not _WRITING_A_FILE.isdisjoint(words) and (not _FILE.isdisjoint(words) or bool(path_of(tool_input)))
+
+
+def _shift(tool_input: object) -> int | None:
+    old = field(tool_input, "old_string", "old_str", "oldstring", "oldtext", "old_text")
+    new = field(tool_input, "new_string", "new_str", "newstring", "newtext", "new_text")
+    if not (isinstance(old, str) and isinstance(new, str)):
+        return None
+    before, after = (int(digest(path_of(tool_input) or "", text)[:12], 16) for text in (old, new))
+    return after - before

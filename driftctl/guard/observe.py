@@ -1,0 +1,81 @@
+"""A call and its result, reduced to what the rules need and what may be stored."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+
+from driftctl.guard.effects import effects_of
+from driftctl.guard.output import digest, first_part, last_part, masked, plain, redacted_start, result_lines, sample
+from driftctl.guard.tools import call_key, command_of, essence, input_text, texts_in
+from driftctl.model.activity import ToolUse
+from driftctl.model.alarms import Observation
+from driftctl.model.checks import Check, Outcome
+from driftctl.model.paths import basename
+
+WORD_SAMPLE = 64
+_LINE_SAMPLE = 48
+_NAMES = 20
+_ERROR_STARTS = (
+    *("error:", "error ", "error\n", "<tool_use_error>", "traceback (most recent call last)", "fatal:", '{"error"'),
+    *("apply_patch verification failed", "your proposed edit has introduced", "no replacement was performed"),
+)
+_LINE_NUMBER = r"(?<=[A-Za-z]):\d+(?::\d+)?\b|\bline \d+|\(\d+,\d+\)"
+
+
+def observe(use: ToolUse, secrets: Sequence[str] = (), check: Check | None = None) -> Observation:
+    """`secrets` are values to take out, beyond those of a known shape. `check` is the check that the call ran."""
+    text = plain(use.result)
+    steady = masked(text)
+    lines = result_lines(steady)
+    result = digest(*lines)
+    if use.result_digest and steady == text and not _is_whole(use):
+        # With nothing to mask in the part that is here, a difference in the rest is taken to be real.
+        result = digest(use.result_digest)
+    outcome = check.outcome if check else Outcome.UNKNOWN
+    failed = has_failed(use)
+    effects = effects_of(use.tool, use.input)
+    quoted = redacted_start(input_text(use.tool, use.input), secrets)
+    return Observation(
+        tool=first_part(use.tool),
+        key=call_key(use.tool, use.input),
+        result=result,
+        input_excerpt=first_part(quoted),
+        result_excerpt=last_part(text, secrets),
+        failed=failed,
+        cancelled=use.cancelled,
+        waits=effects.waits,
+        words=sample(_words(use, quoted), WORD_SAMPLE) if failed else (),
+        lines=sample(lines, _LINE_SAMPLE),
+        line_count=len(lines),
+        check=check.key if check and outcome is not Outcome.UNKNOWN else None,
+        error=digest(*result_lines(re.sub(_LINE_NUMBER, "", steady))) if outcome is Outcome.FAIL else None,
+        writes=effects.writes,
+        written=_hashed(effects.written),
+        scripts=_hashed(effects.scripts),
+        shift=effects.shift,
+        stashes=effects.stashes,
+    )
+
+
+def has_failed(use: ToolUse) -> bool:
+    """Where the client does not tell, the start of the result does."""
+    if use.failed is not None or use.exit_status is not None:
+        return bool(use.failed or use.exit_status)
+    return use.result[:200].lstrip().lower().startswith(_ERROR_STARTS)
+
+
+def _is_whole(use: ToolUse) -> bool:
+    return hashlib.sha1(use.result.encode(errors="replace"), usedforsecurity=False).hexdigest() == use.result_digest
+
+
+def _words(use: ToolUse, quoted: str) -> list[str]:
+    """The names of fields would make any two inputs of a tool look alike."""
+    fields = essence(use.tool, use.input)
+    is_command = command_of(use.tool, use.input) is not None
+    names = set(fields) - set(texts_in(fields)) if isinstance(fields, dict) and not is_command else set()
+    return [word for word in re.findall(r"\w+(?:[./-]\w+)*", quoted) if word not in names]
+
+
+def _hashed(paths: Sequence[str]) -> list[str]:
+    """By name alone: one call may give a full path, and the next a relative one."""
+    return [digest(basename(path))[:8] for path in paths[:_NAMES]]

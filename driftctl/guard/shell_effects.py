@@ -1,0 +1,106 @@
+"""Whether a shell command waits or writes files, as far as its text shows."""
+
+import posixpath
+import re
+
+from driftctl.guard.effects import Effects, patched_files
+from driftctl.guard.shell import Words, parse, program
+
+_READ_SPAN = 100_000
+_WAITING = frozenset(("sleep", "wait", "watch", "inotifywait", "start-sleep", "wait-on", "wait-for-it"))
+_WRITE_THEIR_OPERANDS = frozenset(("tee", "touch", "rm", "mv", "cp", "ln", "rmdir", "truncate", "chmod", "install"))
+_WRITING = frozenset(
+    (
+        *("patch", "apply_patch", "applypatch", "ed", "ex", "dd", "rsync", "unzip", "mkdir", "black", "isort"),
+        *("rustfmt", "edit", "create", "insert", "append", "str_replace", "undo_edit"),  # From `edit` on, SWE-agent's.
+    )
+)
+_GIT_WRITING = frozenset(
+    ("apply", "am", "checkout", "switch", "restore", "reset", "revert", "stash", "merge", "rebase", "cherry-pick")
+) | {"pull", "clean", "mv", "rm", "clone"}
+_WRITING_TASKS = frozenset(("install", "uninstall", "add", "remove", "fmt", "format", "fix", "generate", "tidy"))
+_TASK_RUNNERS = frozenset(
+    ("pip", "pip3", "uv", "conda", "apt", "apt-get", "npm", "pnpm", "yarn", "bun", "cargo", "go", "ruff", "make")
+) | {"mise", "just", "poetry", "bundle", "gem", "composer"}
+_INTERPRETERS = frozenset(("python", "node", "ruby", "perl", "php", "sh", "bash", "zsh", "source", ".", "tsx", "bun"))
+_CODE_WRITES = (
+    r"""open\([^\n]{0,200}?,\s*(?:mode\s*=\s*)?\\?["'](?:[wax]|r\+)[bt+]*\\?["']|\.write_(?:text|bytes)\("""
+    r"|\b(?:write|append)File(?:Sync)?\(|\bFile\.write\(|\bshutil\.(?:copy|move|rmtree)|\binplace=True\)"
+    r"|\bos\.(?:remove|rename|replace|unlink)\(|\b(?:apply_patch|edit_file\w*|create_file|file_editor)\("
+)
+
+
+def effects_of_command(command: str) -> Effects:
+    script = parse(command[:_READ_SPAN])
+    stages = [it.words for it in script.stages]
+    writers = [words for words in stages if _writes(words)]
+    written = [it for it in script.redirected if not it.startswith("/dev/")]
+    written += [it for words in writers for it in _operands(words)]
+    if any("patch" in program(words) or "apply" in words[:2] for words in writers):
+        written += patched_files(command)
+    has_code = any(program(words) in _INTERPRETERS and _script(words) is None for words in stages)
+    return Effects(
+        waits=any(map(_waits, stages)),
+        writes=bool(writers or written) or (has_code and effects_of_code(command).writes),
+        written=tuple(written),
+        scripts=tuple(filter(None, map(_script, stages))),
+        stashes=any(program(words) == "git" and _git_action(words)[:1] == ("stash",) for words in writers),
+    )
+
+
+def effects_of_code(code: str) -> Effects:
+    return Effects(writes=bool(re.search(_CODE_WRITES, code[:_READ_SPAN])))
+
+
+def _waits(words: Words) -> bool:
+    name = program(words).lower()
+    if name in ("gh", "kubectl", "docker", "aws", "az", "gcloud"):
+        return not {"wait", "watch", "--watch", "--wait"}.isdisjoint(words)
+    return name in _WAITING
+
+
+def _writes(words: Words) -> bool:
+    name, rest = program(words), words[1:]
+    if not {"--dry-run", "--check", "--help", "--diff"}.isdisjoint(rest):
+        return False
+    if name == "git":
+        action = _git_action(words)
+        return bool(action) and action[0] in _GIT_WRITING and action[1:2] not in (("list",), ("show",))
+    if name in ("sed", "gsed", "perl", "ruby"):
+        return any(re.match(r"-[nprsEuz0lw]*i|--in-place", it) for it in rest)
+    if name in ("str_replace_editor", "str_replace_based_edit_tool"):
+        return rest[:1] != ("view",)
+    if name in ("xargs", "sudo", "find"):
+        return "-delete" in rest or any(_writes(rest[n:]) for n in range(min(len(rest), 20)) if rest[n].isalpha())
+    return (
+        name in _WRITE_THEIR_OPERANDS
+        or name in _WRITING
+        or (name in _TASK_RUNNERS and not _WRITING_TASKS.isdisjoint(rest[:2]))
+        or (name in ("gofmt", "goimports", "prettier") and "-w" in rest)
+        or not {"--fix", "--write", "--in-place", "inplace"}.isdisjoint(rest)
+    )
+
+
+def _git_action(words: Words) -> Words:
+    rest = words[1:]
+    while rest and rest[0].startswith("-"):
+        rest = rest[2 if rest[0] in ("-C", "-c") else 1 :]
+    return rest
+
+
+def _operands(words: Words) -> Words:
+    name = program(words)
+    if name in _WRITE_THEIR_OPERANDS or name == "create":
+        return tuple(it for it in words[1:] if not it.startswith("-"))
+    return words[2:3] if name.startswith("str_replace_") else words[-1:] if name in ("sed", "gsed", "perl") else ()
+
+
+def _script(words: Words) -> str | None:
+    if program(words) not in _INTERPRETERS:
+        return words[0] if "/" in words[0] else None
+    for word in words[1:]:
+        if word in ("-c", "-e", "-"):
+            break
+        if not word.startswith("-"):
+            return posixpath.normpath(word)
+    return None

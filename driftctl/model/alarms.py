@@ -1,0 +1,52 @@
+"""What the guard's rules take in and give out. Each goes to JSON as a list, and comes back as `Type(*fields)`."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from driftctl.model.finding import Kind, Severity
+
+
+class Observation(NamedTuple):
+    """A call and its result, as far as the rules need them and they may be stored."""
+
+    tool: str
+    key: str | None
+    """The same for two calls that are the same. None matches no other."""
+    result: str
+    """The same for two results that are the same."""
+    input_excerpt: str = ""
+    result_excerpt: str = ""
+    failed: bool = False
+    cancelled: bool = False
+    waits: bool = False
+    words: Sequence[int] = ()
+    """A sample of the hashed words of a failed call's redacted input."""
+    lines: Sequence[int] = ()
+    """A sample of the hashed lines of the result."""
+    line_count: int = 0
+    check: str | None = None
+    """The key of the check that it ran, if that passed or failed."""
+    error: str | None = None
+    """Of a check that failed: the same for one error, even after edits have moved its lines."""
+    writes: bool = False
+    """Its input shows that it writes files. A build or an unknown program may do so too."""
+    written: Sequence[str] = ()
+    """Hashes of the names of the files that it writes."""
+    scripts: Sequence[str] = ()
+    """Hashes of the names of the files that it runs."""
+    shift: int | None = None
+    """Of a replacement in a file: a number that the opposite replacement cancels."""
+    stashes: bool = False
+    """It puts work aside or takes it back, which is no change of mind."""
+
+
+class Alarm(NamedTuple):
+    """A finding of the guard, before it is tied to a step."""
+
+    kind: Kind
+    severity: Severity
+    call: int
+    """The call of the run that raised it, from 1. For a message, the call before it, or 0."""
+    message: str
+    first_call: int = 0
+    """Where its evidence starts, or 0 if that is not a call."""
