@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+from driftctl.model.daemon_settings import DaemonSettings
 from driftctl.model.finding import Kind
 from driftctl.model.forms import GIB, MIB, Form, Setting, personal, setting
 from driftctl.model.guard_settings import GuardSettings
@@ -15,7 +16,7 @@ _OFF_BY_DEFAULT = frozenset({Kind.ERROR_FREE_STREAK})
 
 
 @dataclass(frozen=True)
-class Settings(RuleSettings, GuardSettings, PriceSettings, StoreSettings):
+class Settings(RuleSettings, GuardSettings, PriceSettings, StoreSettings, DaemonSettings):
     """The key of a field is its name with the first underscore as a dot."""
 
     goal_file: str = setting(Form.PATH, "", "The goal file, in place of GOAL.md or REQUIREMENTS.md")
