@@ -1,8 +1,12 @@
-"""Settings for what tokens cost."""
+"""Settings for reading transcripts, and for what tokens cost."""
 
 from dataclasses import dataclass
+
+from driftctl.model.forms import MIB, Form, personal
+
+TRANSCRIPT_LINE = 32 * MIB
 
 
 @dataclass(frozen=True)
 class PriceSettings:
-    pass
+    limits_transcript_line: int = personal(Form.SIZE, TRANSCRIPT_LINE, "The longest line read from a transcript")

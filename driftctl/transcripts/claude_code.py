@@ -1,0 +1,111 @@
+"""Claude Code's transcripts, and what it prints with `--output-format stream-json`."""
+
+import os
+from collections.abc import Iterable, Iterator
+
+from driftctl.model.activity import Usage
+from driftctl.transcripts import anthropic_messages
+from driftctl.transcripts.entries import Answer, Called, Ended, Entry, Prompt, Speaker
+from driftctl.transcripts.shapes import Record, count, record, string
+
+CLIENT = "claude-code"
+
+_BOOKKEEPING = ("summary", "file-history-snapshot", "queue-operation", "api-request-route", "progress")
+_WRITTEN_BY_CLIENT = ("isMeta", "isCompactSummary", "isVisibleInTranscriptOnly", "isSynthetic")
+_STILL_RUNNING = ("backgroundTaskId", "timedOutAfterMs", "isAsync")
+
+
+def recognises(line: Record) -> bool:
+    if line.get("type") in ("user", "assistant"):
+        return "content" in record(line.get("message"))
+    return line.get("type") in _BOOKKEEPING and not line.keys().isdisjoint(("sessionId", "leafUuid", "messageId"))
+
+
+def all_entries(lines: Iterable[Record], state: Record) -> Iterator[Entry]:
+    """A resumed session can repeat lines, and a subagent's can be both in its own file and in its parent's."""
+    seen: set[str] = set()
+    sidechains: dict[str, str] = {}
+    for outer in lines:
+        line = _unwrapped(outer)
+        uuid = string(line.get("uuid"))
+        if line.get("isSidechain") and not line.get("agentId"):
+            # Early versions interleave their subagents, with only the chain of parents to tell them apart.
+            line["agentId"] = sidechains[uuid] = sidechains.get(string(line.get("parentUuid")), uuid[:8])
+        if not uuid or uuid not in seen:
+            yield from entries(line, {})
+        else:
+            yield from (entry for entry in entries(line, {}) if isinstance(entry, Speaker | Usage))
+        seen.add(uuid)
+
+
+def entries(line: Record, state: Record) -> Iterator[Entry]:
+    line = _unwrapped(line)
+    kind, message = line.get("type"), record(line.get("message"))
+    if kind == "cost-state":
+        state["own_total"] = _own_total(line)
+    if kind not in ("user", "assistant"):
+        return
+    yield Speaker(_agent(line))
+    uuid = string(line.get("uuid"))
+    if message.get("model") == "<synthetic>":
+        if line.get("isApiErrorMessage"):
+            yield Ended(by_itself=False)
+        return
+    for entry in anthropic_messages.entries(message | {"role": kind}, uuid):
+        if isinstance(entry, Answer):
+            yield _with_details(entry, line)
+        elif isinstance(entry, Called):
+            yield entry._replace(restated=bool(entry.id))
+        elif not isinstance(entry, Prompt) or _is_asked(line):
+            yield entry
+    if kind == "assistant":
+        state.pop("own_total", None)
+        yield anthropic_messages.usage_of(message, uuid)
+
+
+def subagent_files(path: str, state: Record) -> list[str]:
+    top = os.path.join(os.path.splitext(path)[0], "subagents")
+    found = (os.path.join(folder, name) for folder, _, names in os.walk(top) for name in names)
+    return sorted(file for file in found if file.endswith(".jsonl"))
+
+
+def _unwrapped(line: Record) -> Record:
+    """Some versions relay a subagent's messages as progress of the call that started it."""
+    data = record(line.get("data"))
+    if line.get("type") != "progress" or data.get("type") != "agent_progress":
+        return line
+    return record(data.get("message")) | {"isSidechain": True, "agentId": data.get("agentId")}
+
+
+def _agent(line: Record) -> str:
+    if line.get("isSidechain"):
+        return string(line.get("agentId")) or "subagent"
+    return string(line.get("parent_tool_use_id"))
+
+
+def _is_asked(line: Record) -> bool:
+    from_a_task = record(line.get("origin")).get("kind") == "task-notification"
+    return not from_a_task and not any(line.get(mark) for mark in _WRITTEN_BY_CLIENT)
+
+
+def _with_details(answer: Answer, line: Record) -> Answer:
+    details = record(line.get("toolUseResult") or line.get("tool_use_result"))
+    if details.get("interrupted") is True or record(line.get("permissionDecision")).get("decision") == "reject":
+        return answer._replace(cancelled=True, exit_status=None)
+    if any(details.get(mark) for mark in _STILL_RUNNING):
+        return answer._replace(in_background=True)
+    # The client also reports success for some other statuses, such as grep's 1, and then says what they mean.
+    excused = details.get("exitMeaning") or details.get("returnCodeInterpretation")
+    if "stdout" in details and answer.failed is False and not answer.in_background and not excused:
+        return answer._replace(exit_status=0)
+    return answer
+
+
+def _own_total(line: Record) -> Record:
+    """Input, output, cache reads and cache writes by model, since the session began."""
+    keys = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+    models = record(line.get("modelUsage")).items()
+    return {
+        "since": str(line.get("startTime"))[:20],
+        "models": {string(model): [count(record(used).get(key)) for key in keys] for model, used in models},
+    }
