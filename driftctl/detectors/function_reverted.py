@@ -34,16 +34,16 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
             function=new.name,
             line=new.start_line,
             related_steps=(earlier, *undone),
-            mark=it.identity or f"{new.qualified} {new.digest}",
+            mark=f"{new.qualified} {new.digest}",
             watched=(function_watch(it.identity),),
-            evidence={"undone": old.digest},
+            evidence={"undone": old.digest, "identity": it.identity},
         )
 
 
 def resolves(finding: Finding, change: StepChange, history: History) -> bool:
     """The undone version is given back."""
     return any(
-        it.after and (it.identity, it.after.digest) == (finding.mark, finding.evidence["undone"])
+        it.after and (it.identity, it.after.digest) == (finding.evidence["identity"], finding.evidence["undone"])
         for it in change.functions
         if (file := change.by_path.get(it.function.path)) and file.maker is not Maker.AUTHOR
     )

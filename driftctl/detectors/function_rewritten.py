@@ -34,7 +34,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
             function=new.name,
             line=new.start_line,
             related_steps=(removal.step,),
-            mark=added.identity,
+            mark=f"{new.qualified} {new.digest}",
         )
     for file in change.blamed:
         if file.source.nature is Nature.TEXT and len(file.added) >= BLOCK_LINES:

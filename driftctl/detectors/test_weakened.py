@@ -39,9 +39,14 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
             function=old.name,
             line=it.after.start_line if it.after and it.after.path == old.path else None,
             related_steps=(change.number - 1,),
-            mark=it.identity or f"{old.qualified} {old.digest}",
+            mark=f"{old.qualified} {old.digest}",
             watched=(function_watch(it.identity),),
-            evidence={"assertions": count_assertions(old), "skip": skip_of(old), "calls": sorted(old.calls)},
+            evidence={
+                "identity": it.identity,
+                "assertions": count_assertions(old),
+                "skip": skip_of(old),
+                "calls": sorted(old.calls),
+            },
         )
     for file in change.blamed:
         if file.before and file.after and is_test(file.path) and file.added:
@@ -64,7 +69,7 @@ def resolves(finding: Finding, change: StepChange, history: History) -> bool:
         and skip_of(it.after) <= evidence["skip"]
         and count_assertions(it.after) >= (evidence["assertions"] if it.before else min(1, evidence["assertions"]))
         for it in change.functions
-        if it.after and it.identity == finding.mark
+        if it.after and it.identity == evidence["identity"]
     )
 
 

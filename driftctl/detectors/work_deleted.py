@@ -49,15 +49,16 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
                 path=function.path,
                 function=function.name,
                 related_steps=(step - 1,),
-                mark=removed.identity,
+                mark=f"{function.qualified} {function.digest}",
                 watched=(function_watch(removed.identity),),
+                evidence={"identity": removed.identity},
             )
 
 
 def resolves(finding: Finding, change: StepChange, history: History) -> bool:
     """It is back, or it was the first half of a move."""
     if finding.function:
-        return any(it.returns and it.identity == finding.mark for it in change.functions)
+        return any(it.returns and it.identity == finding.evidence["identity"] for it in change.functions)
     if prints := finding.evidence.get("prints"):
         return sum(bool(history.files_with(it, 1)) for it in prints) >= MOSTLY * len(prints)
     if any(not it.before and it.source.blob == finding.evidence.get("blob") for it in change.files):

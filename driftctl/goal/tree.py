@@ -12,7 +12,12 @@ from driftctl.model.goal import FileWork, Goal, Node, StepWork, Tree
 from driftctl.model.settings import Settings
 from driftctl.model.steps import Cause
 
-_UNJUDGED = {Cause.BASELINE: "the baseline", Cause.GIT: "made by git", Cause.RESTORE: "a restore"}
+_UNJUDGED = {
+    Cause.BASELINE: "the baseline",
+    Cause.GIT: "made by git",
+    Cause.RESTORE: "a restore",
+    Cause.PRUNED: "holds the changes of pruned steps",
+}
 _NEUTRAL = 50
 
 

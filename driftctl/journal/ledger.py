@@ -54,6 +54,28 @@ class Ledger:
         """0 before the first step."""
         return self._db.value("SELECT max(step) FROM steps") or 0
 
+    def first(self) -> int:
+        """The oldest that is kept. Pruning leaves gaps, so a step's neighbours are asked for, not counted."""
+        return self.after(0)
+
+    def before(self, step: int) -> int:
+        """0 if there is none."""
+        return self._db.value("SELECT max(step) FROM steps WHERE step < ?", step) or 0
+
+    def after(self, step: int) -> int:
+        """0 if there is none."""
+        return self._db.value("SELECT min(step) FROM steps WHERE step > ?", step) or 0
+
+    def numbers(self, after: int = 0) -> list[int]:
+        return self._db.column("SELECT step FROM steps WHERE step > ? ORDER BY step", after)
+
+    def count(self, after: int = 0) -> int:
+        return int(self._db.value("SELECT count(*) FROM steps WHERE step > ?", after))
+
+    def follows_gap(self, step: int) -> bool:
+        """Whether its changes include those of pruned steps."""
+        return self.before(step) != step - 1
+
     def commit(self, step: int) -> str | None:
         commit: str | None = self._db.value("SELECT commit_id FROM steps WHERE step = ?", step)
         return commit

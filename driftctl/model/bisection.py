@@ -1,6 +1,6 @@
 """The search for the step at which a command began to fail."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from itertools import pairwise
 
@@ -17,7 +17,9 @@ class Result(StrEnum):
 class Search:
     """Tries each step once at most."""
 
-    def __init__(self, attempt: Callable[[int], Result]) -> None:
+    def __init__(self, steps: Sequence[int], attempt: Callable[[int], Result]) -> None:
+        """The steps are in order, with gaps where some were pruned."""
+        self.steps = steps
         self._attempt = attempt
         self._results: dict[int, Result] = {}
 
@@ -33,7 +35,7 @@ class Search:
 
     def find_good(self, first: int, before: int) -> int | None:
         """The first step may be older than the test itself, so its failure says little about the others."""
-        for step in self._probes(first, before):
+        for step in (self.steps[it] for it in self._probes(self.steps.index(first), self.steps.index(before))):
             if self.at(step) is Result.GOOD:
                 return step
             if len(self._results) >= _MOST_PROBES:
@@ -43,7 +45,7 @@ class Search:
     def narrow(self, good: int) -> tuple[int, int]:
         """The last good step and the first bad one. All between them were skipped."""
         bad = min(step for step, it in self._results.items() if it is Result.BAD and step > good)
-        while untried := [step for step in range(good + 1, bad) if step not in self._results]:
+        while untried := [step for step in self.steps if good < step < bad and step not in self._results]:
             middle = untried[len(untried) // 2]
             if self.at(middle) is Result.GOOD:
                 good = middle
@@ -52,13 +54,13 @@ class Search:
         return good, bad
 
     def _probes(self, first: int, before: int) -> Iterator[int]:
-        """The first, then backwards in growing strides, then the middle of the widest gap."""
+        """Positions: the first, then backwards in growing strides, then the middle of the widest gap."""
         if first >= before:
             return
         yield first
         yield from (before - (1 << power) for power in range((before - first).bit_length()))
         while True:
-            known = sorted({before, *(step for step in self._results if first <= step < before)})
+            known = [*(it for it in range(first, before) if self.steps[it] in self._results), before]
             width, start = max((high - low, low) for low, high in pairwise(known))
             if width < 2:
                 return

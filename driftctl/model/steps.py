@@ -57,6 +57,8 @@ class Cause(StrEnum):
     GIT = "git"
     RESTORE = "restore"
     REPLAY = "replay"
+    PRUNED = "pruned"
+    """Never stored. The analysis gives it to a step that also holds the changes of pruned ones."""
 
 
 class Skip(StrEnum):
@@ -94,6 +96,13 @@ class Step:
     """Paths that git changed, in a step that also holds other edits."""
     unstashed: tuple[str, ...] = ()
     """Paths that came back from the stash."""
+    pruned: int = 0
+    """How many steps just before this one are gone. What they changed is folded into it."""
+
+    @property
+    def previous(self) -> int:
+        """The step that its changes are against. 0 for the first that is kept."""
+        return self.number - 1 - self.pruned
 
 
 @dataclass(frozen=True)

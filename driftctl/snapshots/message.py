@@ -19,6 +19,7 @@ def format_step(step: Step) -> str:
         "skipped": {path: skip and skip.name.lower() for path, skip in sorted(step.skipped.items())},
         "by_git": step.by_git,
         "unstashed": step.unstashed,
+        "pruned": step.pruned or None,
     }
     given = {key: value for key, value in facts.items() if value not in (None, {}, ())}
     return f"Step {step.number} ({step.cause})\n\n{json.dumps(given)}\n"
@@ -39,6 +40,7 @@ def parse_step(message: str) -> Step:
         skipped={path: Skip[name.upper()] if name else None for path, name in facts.get("skipped", {}).items()},
         by_git=tuple(facts.get("by_git", ())),
         unstashed=tuple(facts.get("unstashed", ())),
+        pruned=facts.get("pruned", 0),
     )
 
 

@@ -29,13 +29,15 @@ def show_bisection(terminal: Terminal, it: Bisection) -> None:
             "\n".join([f"The end of its output at step {bad}:", *(f"  {line[:300]}".expandtabs() for line in output)])
         )
     if it.last_good is None:
-        where = "the baseline" if bad == 1 else "the earliest that it could judge"
+        where = "the baseline" if not it.first_bad.previous else "the earliest that it could judge"
         terminal.line((f"The command already fails at step {bad}", "bold"), f", {where}, and passed at no step tried.")
         terminal.line(LINK_ADVICE)
         return
     if len(it.candidates) > 1:
+        reasons = dict.fromkeys("skipped" if step in it.results else "pruned" for step in it.candidates[:-1])
         terminal.line(
-            (f"The first bad step is one of {it.candidates[0]} to {bad}", "bold"), f": all but {bad} were skipped."
+            (f"The first bad step is one of {it.candidates[0]} to {bad}", "bold"),
+            f": all but {bad} were {' or '.join(reasons)}.",
         )
     else:
         commit = f" ({(it.first_bad.head or '')[:10]} {it.first_bad.subject})" if it.first_bad.subject else ""

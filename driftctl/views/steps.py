@@ -69,6 +69,13 @@ def show_log(terminal: Terminal, steps: Sequence[LoggedStep], *, whole: bool) ->
     width, session = len(str(steps[-1].step.number)), None
     for logged in steps:
         step = logged.step
+        if step.pruned:
+            gone = (
+                f"Step {step.number - 1} was"
+                if step.pruned == 1
+                else f"Steps {step.previous + 1} to {step.number - 1} were"
+            )
+            terminal.line((f"{gone} pruned, and folded into step {step.number}", "dim"))
         if step.session != session:
             terminal.line((f"Session {step.session}", "bold"))
             session = step.session
@@ -82,7 +89,7 @@ def show_log(terminal: Terminal, steps: Sequence[LoggedStep], *, whole: bool) ->
             *(f"  {remark}" for remark in remarks if remark),
         )
         indent = " " * (width + 4)
-        if step.number == BASELINE and whole:
+        if not step.previous and whole:
             terminal.line(indent, counted(len(logged.changes), "file"))
         else:
             show_changes(terminal, logged.changes, indent)
@@ -104,6 +111,7 @@ def log_document(steps: Sequence[LoggedStep]) -> documents.Document:
                 "cost_usd": it.spend.usd,
                 "tokens": it.spend.tokens,
                 "cause": it.step.cause,
+                "pruned_before": it.step.pruned,
             }
             for it in steps
         ]

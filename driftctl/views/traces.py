@@ -19,11 +19,20 @@ def show_life(terminal: Terminal, life: Life, store: Sequence[str]) -> None:
             (f"{event.fate:<10}", FATE_STYLES[event.fate]),
             describe_function(event.before, event.after),
             "  (back again)" if is_back else "",
+            ("  (or in a pruned step before it)" if event.step in life.gaps else "", "dim"),
         )
     last = life.events[-1]
     if last.before and not last.after:
         name = f"{last.before.qualified}:{last.before.start_line}"
-        words = ["show", "--step", str(last.step - 1), "--function", name, "--", f":/{last.before.path}"]
+        words = [
+            "show",
+            "--step",
+            str(life.gaps.get(last.step, last.step - 1)),
+            "--function",
+            name,
+            "--",
+            f":/{last.before.path}",
+        ]
         terminal.line("To see its last version: ", (command_line([*store, *words]), "bold"))
 
 
@@ -34,6 +43,7 @@ def life_document(life: Life) -> documents.Document:
             {
                 "step": it.step,
                 "change": it.fate,
+                "follows_pruned": it.step in life.gaps,
                 "before": documents.function(it.before),
                 "after": documents.function(it.after),
             }

@@ -19,7 +19,7 @@ from driftctl.model.change import FileChange, Maker, StepChange
 from driftctl.model.errors import DamagedDatabase, DatabaseFailure, DriftError
 from driftctl.model.finding import Finding, Standing, function_watch
 from driftctl.model.history import MOVE_WINDOW
-from driftctl.model.steps import BASELINE, Cause, Change, Skip, Step
+from driftctl.model.steps import Cause, Change, Skip, Step
 from driftctl.snapshots.store import LOCK_POLL
 from driftctl.workflows.history import IndexedHistory, remember_losses
 from driftctl.workflows.identity import Identities
@@ -37,13 +37,13 @@ _LARGE_STEP = 40
 
 def catch_up(project: Project) -> None:
     ledger = project.index.ledger
-    first, last = max(BASELINE, analysed_steps(project)) + 1, ledger.last()
+    first, last = max(ledger.first(), analysed_steps(project)) + 1, ledger.last()
     if ledger.count_changes(first, last) < _WORTH_A_HELPER or (os.cpu_count() or 1) < 2:
         Analysis(project, math.inf).run()
         return
     from driftctl.workflows.read_ahead import ReadAhead
 
-    wanted = [(n, it.path, it.after) for n in range(first, last + 1) for it in ledger.changes(n) if it.after]
+    wanted = [(n, it.path, it.after) for n in ledger.numbers(first - 1) for it in ledger.changes(n) if it.after]
     with closing(ReadAhead(project.shadow.path, project.settings.limits_parse_size, wanted)) as ahead:
         Analysis(project, math.inf, ahead.parsed_for).run()
 
@@ -104,9 +104,9 @@ class Analysis:
         cursor, last = analysed_steps(self._project), index.ledger.last()
         self._total = self._total or index.ledger.count_changes(cursor + 1, last) - index.db.get("baseline_done", 0)
         while cursor < last:
-            step = self._project.step(cursor + 1)
-            if self._survey_baseline(step) if step.number == BASELINE else self._analyse(step):
-                cursor += 1
+            step = self._project.step(index.ledger.after(cursor))
+            if self._analyse(step) if step.previous else self._survey_baseline(step):
+                cursor = step.number
                 index.db.put("analysed", cursor)
             if time.monotonic() >= until:
                 break
@@ -120,7 +120,7 @@ class Analysis:
         index, journal = self._project.index, self._project.journal
         if (judged := index.db.get("requests", 0)) == journal.last_request_number():
             return
-        requests = journal.requests()
+        requests = [it for it in journal.requests() if index.ledger.commit(it.step)]
         first_steps = {session: first for session, (first, _) in index.ledger.session_spans().items()}
         for position, request in enumerate(requests):
             if request.number > judged:
@@ -134,7 +134,7 @@ class Analysis:
     def _survey_baseline(self, step: Step) -> bool:
         """A few files at a time. Nothing is blamed on the baseline, so it need not be parsed."""
         index, batch = self._project.index, 20
-        changes = index.ledger.changes(BASELINE, after=index.db.get("baseline_at", ""), limit=batch)
+        changes = index.ledger.changes(step.number, after=index.db.get("baseline_at", ""), limit=batch)
         self._guarded(step, lambda: self._survey(changes), lambda: None)
         self._advance(len(changes))
         if len(changes) < batch:
@@ -148,6 +148,8 @@ class Analysis:
 
     def _analyse(self, step: Step) -> bool:
         index = self._project.index
+        if step.pruned:
+            step = replace(step, cause=Cause.PRUNED)
         listed = index.ledger.changes(step.number)
         changes = [change for change in listed if change.alters_content]
         if len(changes) > _LARGE_STEP and self._deadline < math.inf and not self._parse_ahead(changes):
@@ -215,7 +217,7 @@ class Analysis:
         for finding in index.findings.touched(touched, since=step.number - MOVE_WINDOW):
             if finding.step < step.number and detectors.resolves(finding, change, history):
                 index.findings.resolve(finding)
-        for finding in detectors.detect(change, history):
+        for finding in () if step.pruned else history.founded(detectors.detect(change, history)):
             state = Standing.RESOLVED if detectors.resolves(finding, change, history) else Standing.OPEN
             self.raised.append(replace(finding, session=step.session, state=state))
             index.findings.add(self.raised[-1])
@@ -225,6 +227,8 @@ class Analysis:
         by_git, unstashed = set(step.by_git), set(step.unstashed)
 
         def maker_of(change: Change) -> Maker:
+            if step.pruned:
+                return Maker.UNWATCHED
             if step.cause is Cause.RESTORE:
                 return Maker.RESTORE
             if change.path in unstashed:

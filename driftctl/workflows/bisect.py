@@ -10,7 +10,7 @@ from driftctl.model.bisection import Result, Search
 from driftctl.model.checks import Outcome
 from driftctl.model.errors import DriftError, UsageError
 from driftctl.model.paths import folders_above
-from driftctl.model.steps import BASELINE, Change, Skip, Step
+from driftctl.model.steps import Change, Skip, Step
 from driftctl.snapshots import store
 from driftctl.snapshots.listing import on_disk
 from driftctl.workflows.checks import as_check
@@ -39,7 +39,7 @@ class Bisection:
 
     @property
     def candidates(self) -> list[int]:
-        """More than one, where skipped steps hide the answer."""
+        """More than one, where skipped or pruned steps hide the answer."""
         if not self.first_bad:
             return []
         return list(range((self.last_good or 0) + 1, self.first_bad.number + 1))
@@ -66,7 +66,7 @@ def bisect(
         report(step, result, ending)
         return result
 
-    search = Search(attempt)
+    search = Search(project.index.ledger.numbers(), attempt)
     with handling((signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT), signal.default_int_handler):
         last_good, first_bad = _search(project, search, trial, first, last)
     if first_bad and last_good is None and (ending := endings[last]).exit_status in (NOT_FOUND, NOT_RUNNABLE):
@@ -77,7 +77,7 @@ def bisect(
         last_good,
         search.results,
         endings,
-        project.index.ledger.changes(first_bad) if first_bad and first_bad > BASELINE else [],
+        project.index.ledger.changes(first_bad) if first_bad and first_bad > search.steps[0] else [],
         (*project.location.repo_option, *project.location.store_option),
     )
 
@@ -85,8 +85,9 @@ def bisect(
 def _search(
     project: Project, search: Search, trial: Trial, first: int | None, last: int
 ) -> tuple[int | None, int | None]:
-    floor = first or BASELINE
-    end = next((step for step in range(last, floor - 1, -1) if search.at(step) is not Result.SKIPPED), None)
+    floor = first or search.steps[0]
+    backwards = (step for step in reversed(search.steps) if floor <= step <= last)
+    end = next((step for step in backwards if search.at(step) is not Result.SKIPPED), None)
     if end is None:
         raise DriftError(f"The command skipped every step from {floor} to {last}, by ending with status {SKIP}.")
     if search.at(end) is Result.GOOD:
@@ -141,4 +142,4 @@ def _last_pass(project: Project, trial: Trial, before: int) -> int | None:
     if check := as_check(project, trial.argv):
         key = check.key(trial.folder)
         steps += [it.step for it in calls.checks() if (it.key, it.outcome) == (key, Outcome.PASS) and it.step < before]
-    return max(steps) or None
+    return max(filter(project.index.ledger.commit, steps), default=None)

@@ -78,7 +78,7 @@ def brief(project: Project) -> Brief:
 def _past(project: Project, session: Session) -> PastSession:
     ledger = project.index.ledger
     span = range(max(session.first_step or 0, BASELINE + 1), (session.last_step or 0) + 1)
-    steps = [step for step in span if ledger.session_of(step) == session.number]
+    steps = [step for step in span if ledger.session_of(step) == session.number and not ledger.follows_gap(step)]
     paths = Counter(change.path for step in steps for change in ledger.changes(step))
     return PastSession(session, len(steps), len(paths), sorted(paths, key=lambda it: (-paths[it], it))[:_PATHS])
 

@@ -37,7 +37,7 @@ class Comparison:
         if second is not None:
             self.before, self._old = self._side(first)
         else:
-            self.before = self.after - 1 or None if isinstance(self.after, int) else project.last_step()
+            self.before = self._parent(self.after) if isinstance(self.after, int) else project.last_step()
             self._old = project.commit(self.before) if self.before else None
         self._places = set(paths) or {""}
         self._everything = project.shadow.changes(self._old, self._new)
@@ -64,6 +64,13 @@ class Comparison:
         found = compare_functions(file_changes(changes, self._project.sources)).changes
         chosen = [it for it in found if any(side and self._is_chosen(side.path) for side in (it.before, it.after))]
         return sorted(chosen, key=lambda it: (it.function.path, it.function.start_line))
+
+    def _parent(self, number: int) -> int | None:
+        step = self._project.step(number)
+        if step.pruned:
+            base = f"step {step.previous}" if step.previous else "an empty project"
+            self._project.observer.warn(f"Step {number - 1} was pruned, so step {number} is compared with {base}.")
+        return step.previous or None
 
     def _is_chosen(self, path: str) -> bool:
         return is_within(path, self._places)

@@ -48,7 +48,8 @@ def find_function(project: Project, step: int, meanings: Sequence[Wanted]) -> Fo
         if lives and not any(life.place_at(step) for life in lives):
             event = lives[0].event_at(step)
             first = lives[0].events[0].step
-            hint = f"It last existed at step {event.step - 1}" if event else f"It first exists at step {first}"
+            held = event and project.index.ledger.before(event.step)
+            hint = f"It last existed at step {held}" if held else f"It first exists at step {first}"
             raise DriftError(f"{wanted} does not exist at step {step}. {hint}.")
     raise DriftError(
         f"Step {step} has no function named {meanings[-1]}. See `driftctl diff --functions` for some names."

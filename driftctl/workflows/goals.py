@@ -13,7 +13,7 @@ from driftctl.model.finding import Finding
 from driftctl.model.goal import FileWork, Goal, StepWork
 from driftctl.model.paths import decode
 from driftctl.model.settings import Settings
-from driftctl.model.steps import LINK
+from driftctl.model.steps import LINK, Status
 from driftctl.snapshots.exclusions import Exclusions
 from driftctl.snapshots.listing import on_disk
 from driftctl.text.decoding import read_text
@@ -112,10 +112,9 @@ class Goals:
         project = self._project
         if step == self._future and not project.is_replay:
             return goal_on_disk(project.location, project.settings)
+        kept = project.index.ledger.after(min(step, self._future - 1) - 1)
         for path in self._files:
-            entry = (
-                project.shadow.entry(project.commit(min(step, self._future - 1)), path) if self._future > 1 else None
-            )
+            entry = project.shadow.entry(project.commit(kept), path) if kept else None
             if (
                 entry
                 and entry.mode != LINK
@@ -130,6 +129,12 @@ def _parsed(raw: bytes, source: str) -> Goal | None:
     return parse_goal(read_text(raw), source)
 
 
+def _came_in_a_gap(project: Project, path: str, before: int) -> bool:
+    """A pruned step may have added it, and then to delete it is only to tidy up."""
+    ledger = project.index.ledger
+    return any(ledger.follows_gap(it.step) for it in ledger.versions(path, before) if not it.change.before)
+
+
 def out_of_scope_findings(project: Project, first: int) -> list[Finding]:
     """For the analysed steps from the first on."""
     goals, settings = Goals(project), project.settings
@@ -140,6 +145,8 @@ def out_of_scope_findings(project: Project, first: int) -> list[Finding]:
         if not goal or not (goal.scope or goal.not_part):
             return None
         if settings.is_plan_file(file.path) or settings.goal_files_among([file.path]):
+            return None
+        if file.status == Status.DELETED and _came_in_a_gap(project, file.path, work.step):
             return None
         if item := scope_of(goal).rules_out(file):
             return f"matches what the goal rules out: {shortened(item)}"

@@ -4,8 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from driftctl.changes.returns import name_key
 from driftctl.journal.index import Index
+from driftctl.journal.ledger import Ledger
+from driftctl.journal.pruning import standing_findings
 from driftctl.model.change import FileChange, FunctionChange, Maker, TrafficLog
 from driftctl.model.citations import Citations
+from driftctl.model.finding import Finding
 from driftctl.model.goal import FileWork
 from driftctl.model.history import MOVE_WINDOW, Body, Grave, Version
 from driftctl.model.source import Nature, Source
@@ -19,17 +22,31 @@ _KEPT_OF_A_FILE, _ASKED_OF_A_FILE = 64, 16
 """Lines by which a deleted file is found again."""
 
 
+class _AcrossGaps(Citations):
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    def _name(self, number: int) -> str:
+        return f"{number} (or a pruned one before it)" if self._ledger.follows_gap(number) else str(number)
+
+
 class IndexedHistory(SurveyedFiles):
     """A `History`."""
 
     def __init__(self, project: Project, step: int) -> None:
         super().__init__(project.index.survey, project.sources)
         self.settings = project.settings
-        self.cite = Citations()
+        self.cite = _AcrossGaps(project.index.ledger)
         self._project = project
         self._index: Index = project.index
         self._step = step
         self._traffic: dict[int, TrafficLog] = {}
+
+    def founded(self, findings: Iterable[Finding]) -> list[Finding]:
+        """Without those that rest on a pruned step, or that only the want of what was erased brings about."""
+        found = [it for it in findings if all(self._index.ledger.commit(step) for step in it.related_steps if step)]
+        standing = standing_findings(self._project.journal.db, self._step) if found else None
+        return [it for it in found if standing is None or it.id in standing]
 
     def versions(self, path: str) -> Sequence[Version]:
         return self._index.ledger.versions(path, before=self._step)
@@ -39,7 +56,7 @@ class IndexedHistory(SurveyedFiles):
 
     def made_by_git(self, step: int, path: str) -> bool:
         record = self._project.step(step)
-        return record.cause is Cause.GIT or path in record.by_git
+        return bool(record.pruned) or record.cause is Cause.GIT or path in record.by_git
 
     def paths_changed_since(self, step: int, limit: int) -> Sequence[str]:
         return self._index.ledger.paths_changed(step, self._step, limit)

@@ -46,6 +46,7 @@ def losses(project: Project, findings: Sequence[Finding], limit: int) -> tuple[l
         else:
             gone.append(removal)
     gone += [it for place, it in deletions.items() if (*place, None) not in closed]
+    gone = [it for it in gone if not project.index.ledger.follows_gap(it.step)]
     gone.sort(key=lambda it: (not (isinstance(it, Removal) and it.function.name in called), -it.step))
     return [
         _function(project, it) if isinstance(it, Removal) else _file(project, it, held[it.step, it.path])

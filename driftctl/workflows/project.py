@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from driftctl import __version__
 from driftctl.changes.renames import pair_renames
@@ -19,6 +20,7 @@ from driftctl.model.progress import Observer
 from driftctl.model.settings import Settings
 from driftctl.model.steps import State, Step
 from driftctl.snapshots import shadow, store
+from driftctl.snapshots.objects import holds_later_steps
 from driftctl.snapshots.store import INDEX, JOURNAL, SHADOW
 from driftctl.workflows.location import Location
 
@@ -27,6 +29,21 @@ _STEP_NAME = re.compile(r"(?P<number>[+-]?\d+)|(?P<name>last|prompt|green|now)(?
 
 def is_step_name(text: str) -> bool:
     return bool(_STEP_NAME.fullmatch(text))
+
+
+class _Identities(NamedTuple):
+    """These change when `store gc`, `purge` or `repair` replaces a part of the store."""
+
+    journal_file: int | None
+    index_file: int | None
+    packs: int | None
+
+
+def _inode(path: Path) -> int | None:
+    try:
+        return os.stat(path).st_ino
+    except FileNotFoundError:
+        return None
 
 
 class Project:
@@ -48,13 +65,14 @@ class Project:
         self.observer = observer
         self.is_replay = manifest.replay
         self.has_recorded = False
-        self.shadow = shadow.Shadow(location.store / SHADOW)
         self._is_locked = False
         with self._lock():
+            self.shadow = shadow.Shadow(location.store / SHADOW)
             if manifest.root != self.root and not manifest.replay and not manifest.root.exists():
                 store.reattach(location.store, self.root)
             self.journal = self._open_journal()
             self.index = self._open_index()
+            self._opened = self._identities()
             self.sync()
 
     def close(self) -> None:
@@ -63,9 +81,16 @@ class Project:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        is_outermost = not self._is_locked
         with self._lock():
+            if is_outermost:
+                self._reopen_replaced()
             self.sync()
             yield
+
+    def is_outdated(self) -> bool:
+        """Whether another process has replaced a database or repacked the objects since the lock was last held."""
+        return self._identities() != self._opened
 
     @cached_property
     def sources(self) -> Sources:
@@ -78,6 +103,7 @@ class Project:
         except DamagedDatabase:
             self.index.db.close()
             self.index = self._open_index(afresh=True)
+            self._opened = self._opened._replace(index_file=self._identities().index_file)
             self._enter_new_steps()
 
     def heal(self, damage: DamagedDatabase) -> None:
@@ -87,6 +113,7 @@ class Project:
             self._discard(damage.path)
             self.journal = self._open_journal()
             self.index = self._open_index()
+            self._opened = self._identities()._replace(packs=self._opened.packs)
             self.sync()
 
     def disown_if_unused(self) -> None:
@@ -109,20 +136,27 @@ class Project:
         else:
             number = self._step_by_role(parts["name"], 0 if parts["back"] is None else int(parts["back"][:20] or 1))
         if number is None or not 1 <= number <= last:
-            raise DriftError(f"There is no step {name}: the steps run from 1 to {last}. See `driftctl log`.")
+            first = self.index.ledger.first()
+            raise DriftError(f"There is no step {name}: the steps run from {first} to {last}. See `driftctl log`.")
+        self.commit(number)
         return number
 
     def commit(self, step: int) -> str:
-        commit = self.index.ledger.commit(step)
-        assert commit, step
+        if not self._is_locked and _inode(self.index.db.path) != self._opened.index_file:
+            with self.locked():  # Pruning has rewritten the commits, and the old ones are about to go.
+                pass
+        ledger = self.index.ledger
+        if not (commit := ledger.commit(step)):
+            nearest = " and ".join(str(it) for it in (ledger.before(step), ledger.after(step)) if it)
+            raise DriftError(f"Step {step} was pruned. Nearest that are kept: {nearest}. See `driftctl log`.")
         return commit
 
     def step(self, number: int) -> Step:
         return self.shadow.step(self.commit(number))
 
     def state(self, step: int) -> State:
-        ledger = self.index.ledger
         files = self.shadow.files(self.commit(step)) if step else {}
+        ledger = self.index.ledger
         return State(files, ledger.permissions(step), ledger.skipped(step), self.umask())
 
     def umask(self) -> int:
@@ -159,6 +193,27 @@ class Project:
             finally:
                 self._is_locked = False
 
+    def _identities(self) -> _Identities:
+        folder = self.location.store
+        try:
+            packs = os.stat(folder / SHADOW / "objects/pack").st_mtime_ns
+        except FileNotFoundError:
+            packs = None
+        return _Identities(_inode(folder / JOURNAL), _inode(folder / INDEX), packs)
+
+    def _reopen_replaced(self) -> None:
+        now = self._identities()
+        if now.packs != self._opened.packs:
+            # libgit2 would go on finding objects in a deleted pack, and so not write them again.
+            self.shadow = shadow.Shadow(self.location.store / SHADOW)
+            vars(self).pop("sources", None)
+        if (now.journal_file, now.index_file) != (self._opened.journal_file, self._opened.index_file):
+            self.close()
+            self.journal = self._open_journal()
+            self.index = self._open_index()
+            now = self._identities()
+        self._opened = now
+
     def _open_journal(self) -> Journal:
         path = self.location.store / JOURNAL
         try:
@@ -188,13 +243,20 @@ class Project:
             f"The journal was damaged, and is set aside as {kept}. Every step is intact, without its label and cost."
         )
 
+    def _refuse_lost_branch(self, *, is_known: bool) -> None:
+        """Starting again from step 1 would orphan every step, and the next `gc` would delete them."""
+        if is_known or (not self.is_replay and holds_later_steps(self.shadow.path)):
+            raise DriftError("The store's branch of steps is missing.\nRun `driftctl store repair`.")
+
     def _enter_new_steps(self) -> None:
         ledger = self.index.ledger
         parent = ledger.commit(ledger.last())
-        if parent == self.shadow.tip():
+        if not (tip := self.shadow.tip()):
+            self._refuse_lost_branch(is_known=bool(parent))
+        if parent == tip:
             return
         steps = self.shadow.steps_after(parent)
-        if parent and (not steps or steps[0][1].number != ledger.last() + 1):
+        if parent and (not steps or steps[0][1].previous != ledger.last()):
             raise DamagedDatabase(self.index.db.path, "The index has steps that the store does not.")
         with self.index.db.transaction():
             for done, (commit, step) in enumerate(steps, 1):
@@ -225,4 +287,5 @@ def prepare_store(location: Location, settings: Settings) -> None:
         else:
             store.write_manifest(folder, store.Manifest(location.root))
         if not (folder / SHADOW).is_dir():
+            discard(folder / INDEX)
             shadow.create(folder / SHADOW)

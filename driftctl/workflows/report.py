@@ -80,6 +80,7 @@ class Report:
     steps: Sequence[ReportedStep]
     """The latest of the tree's steps, oldest first."""
     last_step: int
+    kept_steps: int
     session: int | None
     sessions: Sequence[Session]
     findings: Sequence[Finding]
@@ -97,6 +98,7 @@ def gather(project: Project, *, session: int | None = None, everything: bool = F
         tree=tree,
         steps=_steps(project, tree.nodes[-MOST_STEPS:]),
         last_step=project.last_step(),
+        kept_steps=project.index.ledger.count(),
         session=session,
         sessions=drift.sessions,
         findings=sorted(drift.open, key=lambda it: (-it.severity.rank, -it.step))[:MOST_FINDINGS],
@@ -113,7 +115,7 @@ def _steps(project: Project, nodes: Sequence[Node]) -> list[ReportedStep]:
     for done, node in enumerate(nodes):
         # What a small step leaves of its share goes to the later ones, which are looked at most.
         share = min(STEP_DIFF, room // (len(nodes) - done))
-        diffs = [] if node.work.cause is Cause.BASELINE else _diffs(project, node, share)
+        diffs = [] if node.work.cause in (Cause.BASELINE, Cause.PRUNED) else _diffs(project, node, share)
         room -= sum(diff.size for diff in diffs)
         count = ledger.count_changes(node.step, node.step)
         found.append(ReportedStep(node, project.step(node.step), labels.get(node.step, []), count, diffs))

@@ -132,7 +132,8 @@ def not_at_step(project: Project, path: str, number: int) -> DriftError:
     if not versions:
         return DriftError(f"No step holds {path}. Paths are literal, and relative to the current folder.")
     earlier = [version.step for version in versions if version.step <= number]
-    hint = f"It last existed at step {earlier[-1] - 1}" if earlier else f"It first exists at step {versions[0].step}"
+    held = project.index.ledger.before(earlier[-1]) if earlier else None
+    hint = f"It last existed at step {held}" if held else f"It first exists at step {versions[0].step}"
     return DriftError(f"{path} does not exist at step {number}. {hint}.")
 
 

@@ -20,9 +20,10 @@ class LoggedStep:
 def log(project: Project, path: str | None = None, limit: int | None = None) -> list[LoggedStep]:
     """Oldest first. With a path, the steps that changed it or what is below it, followed through renames."""
     labels, spend = project.journal.labels(), project.journal.spend()
+    project.last_step()
     places = {path or ""}
     found: list[LoggedStep] = []
-    for number in range(project.last_step(), 0, -1):
+    for number in reversed(project.index.ledger.numbers()):
         changes = project.index.ledger.changes(number)
         if path:
             changes = [it for it in changes if is_within(it.path, places) or is_within(it.old_path, places)]
@@ -40,10 +41,12 @@ def sessions(project: Project, only: int | None = None) -> list[Session]:
     """The steps themselves name their sessions, so these are known even if the journal is lost."""
     project.last_step()
     spans, tasks = project.index.ledger.session_spans(), project.journal.tasks()
-    requests = {it.session: it.text for it in project.journal.requests() if it.opens_session}
+    requests = {it.session: it.text for it in project.journal.requests() if it.opens_session and it.text}
     numbers = sorted(spans.keys() | tasks.keys())
     if only is not None and only not in numbers:
-        raise DriftError(f"There is no session {only}: the sessions run from 1 to {numbers[-1]}.")
+        if 0 < only < numbers[-1]:
+            raise DriftError(f"Session {only} was pruned. `driftctl drift` lists those that are kept.")
+        raise DriftError(f"There is no session {only}: the sessions run from {numbers[0]} to {numbers[-1]}.")
     return [
         Session(n, tasks.get(n), requests.get(n), *spans.get(n, (None, None))) for n in numbers if only in (None, n)
     ]

@@ -1,13 +1,12 @@
 """One function's life, from the index. All but `trace` expect the analysis to have caught up."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from driftctl.journal.lineage import Event, Tracked
 from driftctl.model.change import Fate
 from driftctl.model.errors import DriftError
 from driftctl.model.source import Function, Place
-from driftctl.model.steps import BASELINE
 from driftctl.workflows.analyse import catch_up
 from driftctl.workflows.identity import first_seen
 from driftctl.workflows.naming import Wanted, ambiguous, best
@@ -21,6 +20,8 @@ class Life:
     """Oldest first, starting with its addition."""
     now: Function | None
     """At the last step. None if it is gone."""
+    gaps: Mapping[int, int]
+    """For each event's step that follows pruned ones, the kept step before it, or 0."""
 
     @property
     def places(self) -> list[Place]:
@@ -76,7 +77,7 @@ def life_of(project: Project, step: int, function: Function, beside: Sequence[Fu
 
 
 def _lives_named(project: Project, names: Sequence[str]) -> list[Life]:
-    lineage = project.index.lineage
+    lineage, ledger = project.index.lineage, project.index.ledger
     present: dict[str, Function] = {}
     for source in files_naming(project.index.survey, project.sources, names[-1]):
         present |= {record.identity: it for record, it in _tracked(project, source.path) if it.name in names}
@@ -87,7 +88,8 @@ def _lives_named(project: Project, names: Sequence[str]) -> list[Life]:
             now = next((it for record, it in _tracked(project, latest.path) if record.identity == identity), None)
         if not events or events[0].before:
             events.insert(0, _birth(project, identity, events, now))
-        lives.append(Life(events, now))
+        gaps = {it.step: ledger.before(it.step) for it in events if ledger.follows_gap(it.step)}
+        lives.append(Life(events, now, gaps))
     return lives
 
 
@@ -104,13 +106,14 @@ def _birth(project: Project, identity: str, events: Sequence[Event], now: Functi
     """The baseline is not parsed when it is recorded, so what it added has no event in the index."""
     place = events[0].before if events else now
     assert place
-    if entry := project.shadow.entry(project.commit(BASELINE), place.path):
+    first = project.index.ledger.first()
+    if entry := project.shadow.entry(project.commit(first), place.path):
         source = project.sources.of(place.path, entry)
         for record, function in zip(first_seen(source), source.outline.functions, strict=True):
             if record.identity == identity:
-                return Event(BASELINE, identity, Fate.ADDED, None, function, None, function.digest)
+                return Event(first, identity, Fate.ADDED, None, function, None, function.digest)
     digest = events[0].old_digest if events else now.digest if now else None
-    return Event(BASELINE, identity, Fate.ADDED, None, place, None, digest)
+    return Event(first, identity, Fate.ADDED, None, place, None, digest)
 
 
 def _remark(life: Life) -> str:

@@ -51,11 +51,17 @@ def reversal(
     if BASELINE in steps:
         raise DriftError("Step 1 is the baseline, and has nothing before it to go back to. See `driftctl log`.")
     ledger, last = project.index.ledger, through or project.last_step()
+    for step in filter(ledger.follows_gap, steps):
+        raise DriftError(
+            f"Step {step} cannot be undone: step {step - 1} was pruned, so its own changes are no longer known.\n"
+            "`driftctl restore` can still go back to any step in `driftctl log`."
+        )
     history = [
         PastStep(n, ledger.changes(n), ledger.permissions(n - 1), ledger.permissions(n), ledger.skipped(n - 1))
         if n in steps
         else PastStep(n, ledger.changes(n))
-        for n in range(min(steps), last + 1)
+        for n in ledger.numbers(after=min(steps) - 1)
+        if n <= last
     ]
     history.append(PastStep(last + 1, unrecorded))
     return take_back(today, history, steps, project.shadow.read, project.shadow.write_blob)
