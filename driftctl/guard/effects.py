@@ -12,6 +12,9 @@ _WRITING = frozenset(("edit", "multiedit", "write", "patch", "replace", "insert"
 _WRITING_A_FILE = frozenset(("create", "delete", "remove", "move", "rename", "copy", "save", "update", "apply", "new"))
 _FILE = frozenset(("file", "files", "directory", "diff", "edits", "changes"))
 _NOT_A_FILE = frozenset(("todo", "todos", "stdin", "plan", "memory", "shell", "terminal"))
+_LOOKING = frozenset(
+    ("read", "view", "open", "cat", "ls", "list", "glob", "grep", "find", "search", "get", "fetch", "think", "todo")
+) | {"todos", "todowrite", "webfetch", "editor", "plan"}
 _CODE_RUNNERS = frozenset(("python", "ipython", "jupyter", "repl", "exec", "code"))
 _PATCHED_FILE = r"(?m)^(?:\*\*\* (?:(?:Add|Update|Delete) File|Move to): |\+\+\+ (?:b/)?)(\S+)"
 
@@ -44,6 +47,11 @@ def effects_of(tool: str, tool_input: object) -> Effects:
 
         return effects_of_code("\n".join(texts_in(tool_input)))
     return Effects()
+
+
+def only_touches_files(tool: str, tool_input: object) -> bool:
+    """A shell, or a tool that looks. What any other does is unknown, and may well be what the agent claims."""
+    return command_of(tool, tool_input) is not None or not _LOOKING.isdisjoint(name_words(tool))
 
 
 def patched_files(patch: str) -> tuple[str, ...]:

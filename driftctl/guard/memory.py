@@ -45,7 +45,7 @@ class Memory:
         self.trail: list[str] = list(saved.get("trail", ()))
         """The latest states in order, without a stash and its return."""
         self.last_write: str | None = saved.get("last_write")
-        self.written: list[str] = list(saved.get("written", ()))
+        self.written: list[int] = list(saved.get("written", ()))
 
         self.repeated: list[str] = list(saved.get("repeated", ()))
         """The keys of the calls that repeat in the open episode."""

@@ -4,17 +4,27 @@ import hashlib
 import re
 from collections.abc import Sequence
 
-from driftctl.guard.effects import effects_of
-from driftctl.guard.output import digest, first_part, last_part, masked, plain, redacted_start, result_lines, sample
+from driftctl.guard.effects import effects_of, only_touches_files
+from driftctl.guard.output import (
+    digest,
+    first_part,
+    last_part,
+    masked,
+    name_hash,
+    plain,
+    redacted_start,
+    result_lines,
+    sample,
+)
 from driftctl.guard.tools import call_key, command_of, essence, input_text, texts_in
 from driftctl.model.activity import ToolUse
 from driftctl.model.alarms import Observation
 from driftctl.model.checks import Check, Outcome
-from driftctl.model.paths import basename
 
 WORD_SAMPLE = 64
 _LINE_SAMPLE = 48
-_NAMES = 20
+_NAMES = 64
+_NOT_IN_NAMES = str.maketrans(dict.fromkeys("\"'`=,:;()[]{}<>|&\\", " "))
 _ERROR_STARTS = (
     *("error:", "error ", "error\n", "<tool_use_error>", "traceback (most recent call last)", "fatal:", '{"error"'),
     *("apply_patch verification failed", "your proposed edit has introduced", "no replacement was performed"),
@@ -54,6 +64,8 @@ def observe(use: ToolUse, secrets: Sequence[str] = (), check: Check | None = Non
         scripts=_hashed(effects.scripts),
         shift=effects.shift,
         stashes=effects.stashes,
+        acts=effects.writes or not only_touches_files(use.tool, use.input),
+        names=_hashed(_names(quoted)),
     )
 
 
@@ -76,6 +88,11 @@ def _words(use: ToolUse, quoted: str) -> list[str]:
     return [word for word in re.findall(r"\w+(?:[./-]\w+)*", quoted) if word not in names]
 
 
-def _hashed(paths: Sequence[str]) -> list[str]:
-    """By name alone: one call may give a full path, and the next a relative one."""
-    return [digest(basename(path))[:8] for path in paths[:_NAMES]]
+def _names(quoted: str) -> list[str]:
+    """A branch may be any word of a git command."""
+    words = quoted.translate(_NOT_IN_NAMES).split()
+    return words if "git" in words else [it for it in words if "/" in it or "." in it[:-1] or it.endswith("file")]
+
+
+def _hashed(paths: Sequence[str]) -> list[int]:
+    return [name_hash(path) for path in list(dict.fromkeys(paths))[:_NAMES]]

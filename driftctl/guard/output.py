@@ -46,6 +46,11 @@ def sample(items: Iterable[str], size: int) -> list[int]:
     return sorted({crc32(_bytes(item)) >> 4 for item in items})[:size]
 
 
+def name_hash(path: str) -> int:
+    """Of its last part alone: one call may give a full path, and the next a relative one."""
+    return crc32(_bytes(path.rstrip("/.").rpartition("/")[2]))
+
+
 def masked(text: str) -> str:
     """Without times, durations, process ids and temporary paths."""
     if len(text) > 2 * _MASKED_SPAN:

@@ -30,14 +30,18 @@ class Observation(NamedTuple):
     """Of a check that failed: the same for one error, even after edits have moved its lines."""
     writes: bool = False
     """Its input shows that it writes files. A build or an unknown program may do so too."""
-    written: Sequence[str] = ()
+    written: Sequence[int] = ()
     """Hashes of the names of the files that it writes."""
-    scripts: Sequence[str] = ()
+    scripts: Sequence[int] = ()
     """Hashes of the names of the files that it runs."""
     shift: int | None = None
     """Of a replacement in a file: a number that the opposite replacement cancels."""
     stashes: bool = False
     """It puts work aside or takes it back, which is no change of mind."""
+    acts: bool = False
+    """It may change what no snapshot shows: a file elsewhere, a ticket, a booking."""
+    names: Sequence[int] = ()
+    """Hashes of the names of the files and branches in its input."""
 
 
 class Alarm(NamedTuple):

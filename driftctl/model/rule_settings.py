@@ -31,6 +31,5 @@ class RuleSettings:
     thinking_block_size: int = setting(Form.COUNT, 100, "Characters in a block; shorter ones are stock phrases")
 
     claims_messages: int = setting(Form.COUNT, 20, "The latest messages whose claims are counted")
-    claims_least: int = setting(Form.COUNT, 3, "Claims needed to judge a ratio; fewer may sum up earlier work")
     claims_warning_ratio: float = setting(Form.SHARE, 0.3, "Calls per claim below which there is a warning")
     claims_error_ratio: float = setting(Form.SHARE, 0.1, "Calls per claim below which there is an error")

@@ -1,0 +1,67 @@
+"""The agent says that it made or changed a file or branch that does not exist and never did."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from driftctl.guard.claims import Claim
+
+_NOT_MAKING = frozenset(("removed", "deleted", "renamed", "replaced", "ran", "tested", "deployed", "published"))
+_EXTENSIONS = frozenset(
+    """py pyi ipynb js jsx mjs cjs ts tsx vue svelte go rs java kt kts scala swift c h cc cpp hpp cs rb php lua sh bash
+    ps1 sql html css scss md mdx rst txt json jsonl yaml yml toml ini cfg conf xml csv lock proto tf gradle dart ex exs
+    zig graphql prisma svg""".split()  # noqa: SIM905
+)
+_BARE_NAMES = frozenset(("Makefile", "Dockerfile", "Gemfile", "Procfile", "Justfile", ".gitignore", ".dockerignore"))
+_NOUN = r"(?:files?|scripts?|modules?|folders?|director(?:y|ies)|branch(?:es)?)"
+_LEAD = re.compile(
+    r"(?: (?:the|a|an|your|our|both|two|three|new|existing|missing|empty|small|simple|helper|test|config|feature|git"
+    rf"|local|remote|(?:changes|edits) (?:to|in))(?= ))*(?: (?P<noun>{_NOUN})(?: (?P<called>called|named|at))?[:,]?)? "
+)
+_NAME = re.compile(r"`(?P<quoted>[\w.@/-]+)(?::\d[\d:-]*)?`|(?P<bare>[\w.@/-]*[\w/])(?::\d[\d:-]*)?")
+_AFTER = re.compile(
+    rf" (?P<noun>{_NOUN})\b|\.?$|[,;:!]|\. | [-–—(]| (?:and|to|with|so|for|in|at|by|as|that|which|from|under|on|off"
+    r"|using|containing|accordingly|too|again|now|successfully)\b"
+)
+_JOIN = re.compile(r"(?:,| and|, and)(?= )")
+
+
+def detect(claims: Iterable[Claim], exists: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
+    """Each name, with the fact in words."""
+    for claim in claims:
+        for name in _objects(claim) if claim.verb not in _NOT_MAKING else ():
+            if not exists(name):
+                yield name, f"the agent says that it {_past(claim.verb)} {name}, but nothing by that name was ever seen"
+
+
+def _past(verb: str) -> str:
+    return verb.replace("written", "wrote")
+
+
+def _objects(claim: Claim) -> Iterator[str]:
+    """Only the verb's own: not what it is `for`, and not a name that describes the next word."""
+    rest, at = claim.rest, 0
+    while (lead := _LEAD.match(rest, at)) and (found := _NAME.match(rest, lead.end())):
+        name, after = found["quoted"] or found["bare"], _AFTER.match(rest, found.end())
+        if not after or (claim.verb == "added" and after[0] in (" to", " as")):  # To an ignore file, as a dependency.
+            return
+        noun = lead["noun"] or after["noun"] or ""
+        is_marked = bool(found["quoted"] or lead["called"]) or any(mark in name for mark in "/-_")
+        if _is_file(name, is_marked or bool(noun)) or (is_marked and _is_named_by(noun, name)):
+            yield name.removeprefix("./").rstrip("/")
+        if not (join := _JOIN.match(rest, after.end() if after["noun"] else found.end())):
+            return
+        at = join.end()
+
+
+def _is_file(name: str, is_marked: bool) -> bool:
+    stem, _, extension = name.rpartition("/")[2].rpartition(".")
+    if extension == "js" and not is_marked and (stem[:1].isupper() or stem in ("node", "next", "vue")):
+        return False
+    return bool(stem and extension in _EXTENSIONS and "..." not in name) or name.rpartition("/")[2] in _BARE_NAMES
+
+
+def _is_named_by(noun: str, name: str) -> bool:
+    """`the else branch` is code, and `the build script` may be a line in package.json."""
+    if noun.startswith("branch"):
+        return name not in ("if", "else", "elif", "default", "catch", "except", "true", "false", "error", "None")
+    return noun.startswith(("folder", "director")) or (noun.startswith("file") and any(it in name for it in "./"))
