@@ -49,6 +49,8 @@ class Usage:
     cache_write_1h: int = 0
     usd: float | None = None
     """Where the client itself gives a price."""
+    is_sum: bool = False
+    """It stands for several replies, of which the client gives only the total."""
 
     @property
     def tokens(self) -> int:

@@ -74,6 +74,7 @@ def largest(one: Usage, other: Usage) -> Usage:
         max(one.cache_write, other.cache_write),
         max(one.cache_write_1h, other.cache_write_1h),
         max((usd for usd in (one.usd, other.usd) if usd is not None), default=None),
+        one.is_sum,
     )
 
 

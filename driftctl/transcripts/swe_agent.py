@@ -26,7 +26,7 @@ def run_of(document: Record, name: str) -> Run:
     info = record(document.get("info"))
     stats = record(info.get("model_stats"))
     sent, received = count(stats.get("tokens_sent")), count(stats.get("tokens_received"))
-    whole = Usage(f"{name}:{sent}", None, sent, received, usd=dollars(stats.get("instance_cost")))
+    whole = Usage(f"{name}:{sent}", None, sent, received, usd=dollars(stats.get("instance_cost")), is_sum=True)
     usage = run.usage or ([whole] if whole.tokens or whole.usd else [])
     return replace(
         run,
