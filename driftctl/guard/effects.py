@@ -15,6 +15,7 @@ _NOT_A_FILE = frozenset(("todo", "todos", "stdin", "plan", "memory", "shell", "t
 _LOOKING = frozenset(
     ("read", "view", "open", "cat", "ls", "list", "glob", "grep", "find", "search", "get", "fetch", "think", "todo")
 ) | {"todos", "todowrite", "webfetch", "editor", "plan"}
+_DELEGATING = frozenset(("task", "agent", "subagent", "spawnagent", "invokeagent", "delegate", "delegatetoagent"))
 _CODE_RUNNERS = frozenset(("python", "ipython", "jupyter", "repl", "exec", "code"))
 _PATCHED_FILE = r"(?m)^(?:\*\*\* (?:(?:Add|Update|Delete) File|Move to): |\+\+\+ (?:b/)?)(\S+)"
 
@@ -28,12 +29,16 @@ class Effects(NamedTuple):
     """The files that it runs."""
     shift: int | None = None
     stashes: bool = False
+    delegates: bool = False
+    """It starts a subagent, whose own calls are not in this run."""
 
 
 def effects_of(tool: str, tool_input: object) -> Effects:
     words = name_words(tool)
     if _polls(words, tool_input):
         return Effects(waits=True)
+    if "".join(words) in _DELEGATING:
+        return Effects(writes=True, delegates=True)
     if _edits(words, tool_input):
         path = path_of(tool_input)
         paths = (path,) if path else patched_files("\n".join(texts_in(tool_input)))

@@ -17,7 +17,7 @@ _RUNNER = re.compile(
       | (?:deno|dart|flutter|mix|rails|meson|lein|hatch|php\ artisan)\ test | cmake\ --build
       | cargo{_OPTIONS}\ (?:test|t|build|check|nextest\ run)
       | (?:mvnw?|gradlew?|sbt)(?:\ \S+)*?\ (?:{_TARGET}|compile|package|install|assemble)
-      | (?:g?make|ninja|just|task|rake)(?:\ \S+)*?(?<!\ -C)\ (?:{_TARGET}|all)
+      | (?:g?make|ninja|just|task|rake|mise)(?:\ \S+)*?(?<!\ -C)\ (?:{_TARGET}|all)
       | (?:g?make|ninja)(?:\ -[Cfj]\ \S+|\ -\S+|\ \w+=\S*)*$
     )(?:\ |$)""",
     re.VERBOSE,

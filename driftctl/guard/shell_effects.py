@@ -90,6 +90,10 @@ def _git_action(words: Words) -> Words:
 
 def _operands(words: Words) -> Words:
     name = program(words)
+    if name in ("rm", "rmdir", "chmod"):
+        return ()
+    if name in ("cp", "mv", "ln", "install"):
+        return words[-1:]
     if name in _WRITE_THEIR_OPERANDS or name == "create":
         return tuple(it for it in words[1:] if not it.startswith("-"))
     return words[2:3] if name.startswith("str_replace_") else words[-1:] if name in ("sed", "gsed", "perl") else ()

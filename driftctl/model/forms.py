@@ -23,6 +23,7 @@ class Form(Enum):
     PATTERNS = "a list of gitignore patterns"
     COMMANDS = "a command, or a list of commands"
     NAMES = "a name, or a list of names"
+    PRICES = "a list of prices, such as 'my-model input=3 output=15'"
 
 
 @dataclass(frozen=True)
@@ -61,11 +62,19 @@ _SWITCHES = {"true": True, "on": True, "yes": True, "false": False, "off": False
 
 def parse_value(form: Form, value: object) -> Any:
     """A value from a file or the command line. Raises ValueError if it does not have the form."""
-    if form in (Form.PATTERNS, Form.COMMANDS, Form.NAMES):
-        patterns = value.split("\n" if form is Form.COMMANDS else ",") if isinstance(value, str) else value
+    if form in (Form.PATTERNS, Form.COMMANDS, Form.NAMES, Form.PRICES):
+        patterns = (
+            value.split("," if form in (Form.PATTERNS, Form.NAMES) else "\n") if isinstance(value, str) else value
+        )
         if not isinstance(patterns, list) or not all(isinstance(pattern, str) for pattern in patterns):
             raise ValueError
-        return tuple(pattern.strip() for pattern in patterns if pattern.strip())
+        items = tuple(pattern.strip() for pattern in patterns if pattern.strip())
+        if form is Form.PRICES:
+            from driftctl.model.rates import parse_price
+
+            for item in items:
+                parse_price(item)
+        return items
     text = str(value).strip()
     match form:
         case Form.SWITCH if text.lower() in _SWITCHES:
@@ -97,7 +106,7 @@ def format_value(form: Form, value: Any) -> Any:
             return _in_largest_unit(value, {"GiB": GIB, "MiB": MIB, "KiB": KIB, "B": 1})
         case Form.DURATION:
             return _in_largest_unit(value, {"d": DAY, "h": 3600, "m": 60, "s": 1})
-        case Form.PATTERNS | Form.COMMANDS | Form.NAMES:
+        case Form.PATTERNS | Form.COMMANDS | Form.NAMES | Form.PRICES:
             return list(value)
     return value
 

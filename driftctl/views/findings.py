@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
+from driftctl.model.alarms import Alarm
 from driftctl.model.finding import Finding, Severity, Standing
 from driftctl.text.words import counted, shortened
 from driftctl.views import documents
-from driftctl.views.terminal import Terminal
+from driftctl.views.terminal import Span, Terminal
 from driftctl.views.wording import command_line, money
 from driftctl.workflows.findings import Drift
 
@@ -29,22 +30,30 @@ def show_findings(terminal: Terminal, findings: Sequence[Finding], *, fold: bool
             *([] if any(it.confident for it in group) else ["low confidence"]),
         ]
         terminal.line(
-            (f"{first.severity:<9}", _STYLES[first.severity] if first.state is Standing.OPEN else "dim"),
+            severity_label(first.severity, is_open=first.state is Standing.OPEN),
             *([(f"step {first.step}  ", "bold")] if first.step else []),
             f"{first.kind}  ",
             ("  ".join(remarks), "dim"),
             f"  {money(first.cost_usd)}",
         )
         for finding in group[:_UNFOLDED]:
-            for line in _wrapped(terminal, finding.message):
-                terminal.line(_INDENT, line)
+            show_message(terminal, finding.message)
             if finding.command:
                 terminal.line(_INDENT, (command_line(finding.command), "dim"))
         if len(group) > _UNFOLDED:
             terminal.line(_INDENT, f"and {len(group) - _UNFOLDED:,} more like these")
 
 
-def tally(findings: Sequence[Finding]) -> str:
+def severity_label(severity: Severity, *, is_open: bool = True) -> Span:
+    return f"{severity:<9}", _STYLES[severity] if is_open else "dim"
+
+
+def show_message(terminal: Terminal, message: str) -> None:
+    for line in _wrapped(terminal, message):
+        terminal.line(_INDENT, line)
+
+
+def tally(findings: Sequence[Finding | Alarm]) -> str:
     counts = Counter(finding.severity for finding in findings)
     return ", ".join(counted(counts[level], level) for level in reversed(Severity) if counts[level])
 

@@ -1,0 +1,33 @@
+from pathlib import Path
+
+import click
+
+from driftctl.cli.base import PATH, Command, fail_on_option, with_invocation
+from driftctl.cli.invocation import Invocation
+from driftctl.model.errors import DriftError
+from driftctl.model.finding import Severity
+from driftctl.views.audits import audit_document, show_audit
+from driftctl.workflows import audit as auditing
+
+
+@click.command(
+    cls=Command,
+    examples=["driftctl audit ~/.claude/projects/*/*.jsonl", "driftctl audit runs.jsonl.xz --fail-on warning --json"],
+)
+@click.argument("files", type=PATH, metavar="FILE...", nargs=-1, required=True)
+@click.option("--all", "everything", is_flag=True, help="List the runs without findings too.")
+@fail_on_option()
+@with_invocation
+def audit(it: Invocation, files: tuple[str, ...], everything: bool, fail_on: str | None) -> None:
+    """Run the guard's rules over saved transcripts or runs.
+
+    It reads transcripts of Claude Code, Codex, Gemini CLI, Pi and SWE-agent, Anthropic and OpenAI histories, and runs
+    files, plain or compressed. It needs no project, and records nothing.
+    """
+    result = auditing.audit(list(map(Path, files)), it.configuration.settings, it.terminal)
+    if result.runs or not result.unread:
+        it.report(lambda: audit_document(result), lambda terminal: show_audit(terminal, result, everything=everything))
+    if result.unread:
+        raise DriftError("\n".join(reason for _, reason in result.unread))
+    if fail_on and result.reaches(Severity(fail_on)):
+        it.exit_status = 1
