@@ -1,0 +1,173 @@
+"""How many good runs a brake stops and how many tokens it saves, beside LoopBrake and two fixed rules.
+
+python benchmarks/brake.py RUNS... [--draws 1000]
+
+Each draw calibrates on good runs of distinct tasks, and is scored on every run of the other tasks. The call that passes
+the limit is paid for. LoopBrake's row needs `pip install loopbrake`.
+"""
+
+import argparse
+import importlib.util
+import json
+import os
+import random
+import tempfile
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from itertools import accumulate
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+from driftctl.guard import file_states
+from driftctl.guard.conformal import Sample, calibrate, runs_needed
+from driftctl.guard.lengths import Measure, is_good, running_lengths
+from driftctl.guard.memory import Memory
+from driftctl.guard.observe import observe
+from driftctl.model.activity import Run
+from driftctl.transcripts.reading import read_runs
+
+ALPHA = 0.05
+CONFIDENCE = 0.9
+PLAIN_RUNS = 20
+
+Stops = Sequence[int | None]
+"""For each run, how many calls it had made when it was stopped."""
+Rule = Callable[[list[int]], Stops]
+"""From the places of the runs to calibrate on."""
+
+
+class Score(NamedTuple):
+    stopped: float
+    saved: float
+    saved_in_failed: float
+
+
+class Group:
+    def __init__(self, path: Path) -> None:
+        self.runs = [run for run in read_runs(path) if run.calls]
+        self.tasks = [run.task or place for place, run in enumerate(self.runs)]
+        self.good = [is_good(run) for run in self.runs]
+        self.spent = [running_lengths(run.calls, Measure.TOKENS) for run in self.runs]
+
+    def draws(self, size: int, count: int) -> Iterator[list[int]]:
+        """None at all if that would leave no good run to score."""
+        good = [place for place, is_it in enumerate(self.good) if is_it]
+        for seed in range(count if len({self.tasks[place] for place in good}) > size else 0):
+            firsts: dict[object, int] = {}
+            for place in random.Random(seed).sample(good, len(good)):
+                firsts.setdefault(self.tasks[place], place)
+            yield list(firsts.values())[:size]
+
+    def score(self, rule: Rule, drawn: list[int]) -> Score:
+        used = {self.tasks[place] for place in drawn}
+        rows = zip(self.tasks, self.good, self.spent, rule(drawn), strict=True)
+        held_out = [(good, spent, stop) for task, good, spent, stop in rows if task not in used]
+        tokens = sum(spent[-1] for _, spent, _ in held_out) or 1
+        saved = [(good, spent[-1] - spent[stop - 1]) for good, spent, stop in held_out if stop]
+        return Score(
+            sum(good for good, _ in saved) / sum(good for good, _, _ in held_out),
+            sum(amount for _, amount in saved) / tokens,
+            sum(amount for good, amount in saved if not good) / tokens,
+        )
+
+
+def since_new_state(run: Run, measure: Measure) -> list[int]:
+    """The longest stretch so far in which the files reached no new state, as `audit` infers that."""
+    memory, start, stretches = Memory({}), 0, []
+    for call, length in zip(run.calls, running_lengths(run.calls, measure), strict=True):
+        memory.calls, epoch = memory.calls + 1, memory.epoch
+        file_states.enter(memory, file_states.infer(memory, observe(call)))
+        start = length if memory.epoch > epoch else start
+        stretches.append(length - start)
+    return list(accumulate(stretches, max))
+
+
+def conformal(lengths: list[list[int]], confidence: float | None = None) -> Rule:
+    def rule(drawn: list[int]) -> Stops:
+        limit = calibrate([Sample(lengths[place][-1]) for place in drawn], ALPHA, confidence, random.Random(0)).limit
+        assert limit is not None
+        return [bisect_right(run, limit) + 1 if run[-1] > limit else None for run in lengths]
+
+    return rule
+
+
+def repeating(runs: list[Run], times: int, window: int, *, with_result: bool) -> Rule:
+    def stop(run: Run) -> int | None:
+        keys = [
+            json.dumps([call.tool, call.input, with_result and (call.result_digest or call.result)], sort_keys=True)
+            for call in run.calls
+        ]
+        return next((n for n, key in enumerate(keys, 1) if keys[max(n - window, 0) : n].count(key) >= times), None)
+
+    stops = [stop(run) for run in runs]
+    return lambda drawn: stops
+
+
+def loopbrake_rule(runs: list[Run], home: Path) -> Rule:
+    """LoopBrake sets its own limit from a file of the drawn runs, and its own brake is then fed every run."""
+    os.environ["LOOPBRAKE_HOME"] = str(home)
+    import loopbrake
+    from loopbrake import brake, signals, traces
+
+    # Only the wording of its reasons reads what a step says, and that would take most of the time.
+    steps = [tuple(signals.Step(call.tool, "", call.failed, call.tokens or 0) for call in run.calls) for run in runs]
+    theirs = [traces.Run("runs", "runs", str(n), str(n), True, None, True, it) for n, it in enumerate(steps)]
+
+    @cache
+    def stops(line: int) -> Stops:
+        return [brake.replay(run, {"stop_line": line}) for run in theirs]
+
+    def rule(drawn: list[int]) -> Stops:
+        traces.write_runs(home / "drawn.jsonl", [theirs[place] for place in drawn])
+        return stops(loopbrake.calibrate(home / "drawn.jsonl", alpha=ALPHA, home=home)["stop_line"])
+
+    return rule
+
+
+def rules_for(runs: list[Run], home: Path) -> Iterator[tuple[str, Rule, int]]:
+    """Each with the number of runs that it calibrates on."""
+    yield "Same call and result 3 times in the last 8", repeating(runs, 3, 8, with_result=True), 0
+    yield "Same call twice in a row", repeating(runs, 2, 2, with_result=False), 0
+    if importlib.util.find_spec("loopbrake"):
+        yield "LoopBrake", loopbrake_rule(runs, home), PLAIN_RUNS
+    lengths = {measure: [running_lengths(run.calls, measure) for run in runs] for measure in Measure}
+    for measure in Measure:
+        yield f"Counting {measure}", conformal(lengths[measure]), PLAIN_RUNS
+    for measure in Measure:
+        stretches = [since_new_state(run, measure) for run in runs]
+        yield f"Counting {measure} since the files' last new state", conformal(stretches), PLAIN_RUNS
+    for measure in Measure:
+        rule = conformal(lengths[measure], CONFIDENCE)
+        yield f"Counting {measure}, confidence {CONFIDENCE}", rule, runs_needed(ALPHA, CONFIDENCE)
+
+
+def report(path: Path, draws: int, home: Path) -> None:
+    group = Group(path)
+    print(f"\n{path.name}: {len(group.runs)} runs, {sum(group.good)} good, {len(set(group.tasks))} tasks\n")
+    if not any(group.good):
+        return
+    print(f"| Rule | Learns from | Good runs stopped | Tokens saved | In failed runs | Draws over {ALPHA:.0%} |")
+    print("|---|---|---|---|---|---|")
+    for name, rule, size in rules_for(group.runs, home):
+        scores = list(map(partial(group.score, rule), group.draws(size, draws if size else 1)))
+        cells = [f"{fmean(column):.1%}" for column in zip(*scores, strict=True)] or ["too few tasks", "", ""]
+        over = f"{fmean(score.stopped > ALPHA for score in scores):.1%}" if size and scores else ""
+        print(f"| {name} | {size or ''} | {' | '.join(cells)} | {over} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("runs", type=Path, nargs="+")
+    parser.add_argument("--draws", type=int, default=1000)
+    options = parser.parse_args()
+    if not importlib.util.find_spec("loopbrake"):
+        print("LoopBrake is not installed, so it has no row.")
+    with tempfile.TemporaryDirectory() as home:
+        for path in options.runs:
+            report(path, options.draws, Path(home))
+
+
+if __name__ == "__main__":
+    main()
