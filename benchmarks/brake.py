@@ -3,7 +3,7 @@
 python benchmarks/brake.py RUNS... [--draws 1000]
 
 Each draw calibrates on good runs of distinct tasks, and is scored on every run of the other tasks. The call that passes
-the limit is paid for. LoopBrake's row needs `pip install loopbrake`.
+the limit is paid for. ± is the standard error over the draws. LoopBrake's row needs `pip install loopbrake`.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from itertools import accumulate
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, pstdev
 from typing import NamedTuple
 
 from driftctl.guard import file_states
@@ -153,7 +153,11 @@ def report(path: Path, draws: int, home: Path) -> None:
     for name, rule, size in rules_for(group.runs, home):
         scores = list(map(partial(group.score, rule), group.draws(size, draws if size else 1)))
         cells = [f"{fmean(column):.1%}" for column in zip(*scores, strict=True)] or ["too few tasks", "", ""]
-        over = f"{fmean(score.stopped > ALPHA for score in scores):.1%}" if size and scores else ""
+        over = ""
+        if size and scores:
+            stopped = [score.stopped for score in scores]
+            cells[0] += f" ± {100 * pstdev(stopped) / len(stopped) ** 0.5:.1f}"
+            over = f"{fmean(share > ALPHA for share in stopped):.1%}"
         print(f"| {name} | {size or ''} | {' | '.join(cells)} | {over} |", flush=True)
 
 

@@ -10,4 +10,4 @@ TRANSCRIPT_LINE = 32 * MIB
 @dataclass(frozen=True)
 class PriceSettings:
     limits_transcript_line: int = personal(Form.SIZE, TRANSCRIPT_LINE, "The longest line read from a transcript")
-    prices_models: tuple[str, ...] = personal(Form.COMMANDS, (), "Dollars per million tokens: MODEL input=3 output=15")
+    prices_models: tuple[str, ...] = personal(Form.PRICES, (), "Dollars per million tokens: MODEL input=3 output=15")

@@ -21,12 +21,15 @@ def recognises(line: Record) -> bool:
     return line.get("type") in _BOOKKEEPING and not line.keys().isdisjoint(("sessionId", "leafUuid", "messageId"))
 
 
-def all_entries(lines: Iterable[Record], state: Record) -> Iterator[Entry]:
+def all_entries(path: str, lines: Iterable[Record], state: Record) -> Iterator[Entry]:
     """A resumed session can repeat lines, and a subagent's can be both in its own file and in its parent's."""
     seen: set[str] = set()
     sidechains: dict[str, str] = {}
+    filed = {os.path.basename(file) for file in subagent_files(path, state)}
     for outer in lines:
         line = _unwrapped(outer)
+        if f"agent-{_agent(line)}.jsonl" in filed:
+            continue
         uuid = string(line.get("uuid"))
         if line.get("isSidechain") and not line.get("agentId"):
             # Early versions interleave their subagents, with only the chain of parents to tell them apart.
@@ -58,6 +61,10 @@ def entries(line: Record, state: Record) -> Iterator[Entry]:
             yield entry._replace(restated=bool(entry.id))
         elif not isinstance(entry, Prompt) or _is_asked(line):
             yield entry
+    details = record(line.get("toolUseResult"))
+    if details.get("status") == "completed" and (child := string(details.get("agentId"))):
+        # Where a subagent's messages are relayed, its last one is not.
+        yield from (Speaker(child), Ended(by_itself=True))
     if kind == "assistant":
         state.pop("own_total", None)
         yield anthropic_messages.usage_of(message, uuid)

@@ -20,7 +20,7 @@ class Client(Protocol):
     def entries(self, line: Record, state: Record) -> Iterator[Entry]:
         """Of one more line."""
 
-    def all_entries(self, lines: Iterable[Record], state: Record) -> Iterator[Entry]:
+    def all_entries(self, path: str, lines: Iterable[Record], state: Record) -> Iterator[Entry]:
         """Of a whole file, with what can only be known by remembering all of it."""
 
     def subagent_files(self, path: str, state: Record) -> list[str]: ...

@@ -17,7 +17,7 @@ def recognises(line: Record) -> bool:
     return line.get("type") in _LINES and isinstance(line.get("payload"), dict)
 
 
-def all_entries(lines: Iterable[Record], state: Record) -> Iterator[Entry]:
+def all_entries(path: str, lines: Iterable[Record], state: Record) -> Iterator[Entry]:
     for line in lines:
         yield from entries(line, state)
 

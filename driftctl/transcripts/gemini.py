@@ -22,7 +22,7 @@ def recognises(line: Record) -> bool:
     return line.get("type") == "gemini"
 
 
-def all_entries(lines: Iterable[Record], state: Record) -> Iterator[Entry]:
+def all_entries(path: str, lines: Iterable[Record], state: Record) -> Iterator[Entry]:
     """A message that was rewound or compressed away still happened, and stays."""
     latest: dict[object, Record] = {}
     for line in lines:

@@ -18,7 +18,7 @@ def recognises(line: Record) -> bool:
     return line.get("type") == "message" and "role" in record(line.get("message"))
 
 
-def all_entries(lines: Iterable[Record], state: Record) -> Iterator[Entry]:
+def all_entries(path: str, lines: Iterable[Record], state: Record) -> Iterator[Entry]:
     """A branch that was left still ran and was paid for. It stays, as a conversation apart from the next."""
     request_at: dict[str, str | None] = {}
     leaf = ""

@@ -15,6 +15,7 @@ _NOT_REQUESTS = (
     *_INTERRUPTIONS,
     "<command-name>",
     "Caveat: The messages below were generated",
+    "Operation stopped by hook",
     "Stop hook feedback:",
     "SubagentStop hook feedback:",
     "This session is being continued from a previous conversation",

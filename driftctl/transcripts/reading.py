@@ -72,7 +72,7 @@ def _with_subagents(
     client: Client, lines: Iterator[Record], path: Path, limit: int, seen: set[Path]
 ) -> Iterator[Entry]:
     state: Record = {}
-    yield from client.all_entries(lines, state)
+    yield from client.all_entries(str(path), lines, state)
     for child in map(Path, client.subagent_files(str(path), state)):
         if child not in seen and child.is_file():
             seen.add(child)
