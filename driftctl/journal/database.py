@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from driftctl.model.paths import decode
 
 IN_MEMORY = Path(":memory:")
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+_PATIENCE = 30.0
 _META = "CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID"
 
 sqlite3.register_converter("PATH_BLOB", decode)
@@ -21,11 +22,11 @@ sqlite3.register_converter("JSON_TEXT", json.loads)
 class Database:
     """A column declared PATH_BLOB takes an encoded path and JSON_TEXT a dump. Both come back decoded."""
 
-    def __init__(self, path: Path, *, durable: bool) -> None:
+    def __init__(self, path: Path, *, durable: bool, patience: float = _PATIENCE) -> None:
         self.path = path
         with self._explained():
             self._connection = sqlite3.connect(
-                path, timeout=30, isolation_level=None, detect_types=sqlite3.PARSE_DECLTYPES
+                path, timeout=patience, isolation_level=None, detect_types=sqlite3.PARSE_DECLTYPES
             )
         try:
             self.run("PRAGMA journal_mode = WAL")
@@ -80,15 +81,29 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """All or nothing. One may be inside another."""
-        self.run("SAVEPOINT work")
+        # Hooks write without the store's lock. SQLite waits for them only if it is told of a write before any read.
+        is_outermost = not self._connection.in_transaction
+        if is_outermost:
+            self.run("BEGIN IMMEDIATE")
         try:
+            self.run("SAVEPOINT work")
             yield
-            self.run("RELEASE work")
+            self.run("COMMIT" if is_outermost else "RELEASE work")
         except BaseException:
             if self._connection.in_transaction:
-                self.run("ROLLBACK TO work")
-                self.run("RELEASE work")
+                for statement in ("ROLLBACK",) if is_outermost else ("ROLLBACK TO work", "RELEASE work"):
+                    self.run(statement)
             raise
+
+    @contextmanager
+    def impatient(self, seconds: float) -> Iterator[None]:
+        """Waits no longer than this for another writer."""
+        self.run(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")
+        try:
+            yield
+        finally:
+            with suppress(DriftError):  # It may have been closed, to be started afresh.
+                self.run(f"PRAGMA busy_timeout = {_PATIENCE * 1000:.0f}")
 
     @contextmanager
     def trial(self) -> Iterator[None]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from driftctl.journal import calls
+from driftctl.journal import calls, guard_findings, runs, usage
 from driftctl.journal.database import Database
 from driftctl.model.steps import Request, Spend
 
@@ -18,7 +18,9 @@ CREATE TABLE requests (
 );
 CREATE INDEX requests_by_session ON requests (session);
 CREATE TABLE labels (id INTEGER PRIMARY KEY, step INTEGER NOT NULL, label TEXT NOT NULL);
-CREATE TABLE spend (id INTEGER PRIMARY KEY, task TEXT, step INTEGER, time REAL NOT NULL, usd REAL, tokens INTEGER);
+CREATE TABLE spend (
+    id INTEGER PRIMARY KEY, task TEXT, step INTEGER, time REAL NOT NULL, usd REAL, tokens INTEGER, session INTEGER
+);
 CREATE INDEX spend_by_step ON spend (step);
 CREATE TABLE goals (id INTEGER PRIMARY KEY, step INTEGER NOT NULL, text TEXT);
 CREATE TABLE dismissals (finding TEXT PRIMARY KEY) WITHOUT ROWID
@@ -32,16 +34,23 @@ class Activity(NamedTuple):
 
 
 class Journal:
-    def __init__(self, path: Path) -> None:
-        self.db = Database(path, durable=True)
+    def __init__(self, path: Path, *, durable: bool = True, patience: float = 30.0) -> None:
+        self.db = Database(path, durable=durable, patience=patience)
         if not self.db.version:
             with self.db.transaction():
-                self.db.create(f"{_SCHEMA};{calls.SCHEMA}")
-                self.db.put("identity", os.urandom(8).hex())
-                self.db.set_version(1)
+                self._create()
         self.calls = calls.Calls(self.db)
+        self.runs = runs.Runs(self.db)
+        self.guard_findings = guard_findings.GuardFindings(self.db)
+        self.replies = usage.Replies(self.db)
         self.identity: str = self.db.get("identity")
         """Tells the index when the journal that it was built from has been replaced."""
+
+    def _create(self) -> None:
+        if not self.db.version:  # A hook may have got in first.
+            self.db.create(";".join((_SCHEMA, calls.SCHEMA, runs.SCHEMA, guard_findings.SCHEMA, usage.SCHEMA)))
+            self.db.put("identity", os.urandom(8).hex())
+            self.db.set_version(1)
 
     def latest_session(self, task: str | None) -> Activity | None:
         row = self.db.row("SELECT session, task, active FROM sessions WHERE task IS ? ORDER BY 1 DESC LIMIT 1", task)
@@ -64,6 +73,10 @@ class Journal:
     def tasks(self) -> dict[int, str | None]:
         """By session."""
         return dict(self.db.rows("SELECT session, task FROM sessions"))
+
+    def task_of(self, session: int) -> str | None:
+        task: str | None = self.db.value("SELECT task FROM sessions WHERE session = ?", session)
+        return task
 
     def add_request(self, session: int, step: int, time: float, text: str) -> None:
         self.db.run("INSERT INTO requests VALUES (NULL, ?, ?, ?, ?)", session, step, time, text)
@@ -91,7 +104,10 @@ class Journal:
         return dict(found)
 
     def add_spend(self, task: str | None, time: float, spend: Spend) -> None:
-        self.db.run("INSERT INTO spend VALUES (NULL, ?, NULL, ?, ?, ?)", task, time, spend.usd, spend.tokens)
+        session = "(SELECT max(session) FROM sessions WHERE task IS ?)"
+        self.db.run(
+            f"INSERT INTO spend VALUES (NULL, ?, NULL, ?, ?, ?, {session})", task, time, spend.usd, spend.tokens, task
+        )
 
     def settle_spend(self, task: str | None, step: int) -> None:
         """Spending accrues until the task next records a step."""
@@ -101,6 +117,15 @@ class Journal:
         """By step, from the first on."""
         sql = "SELECT step, round(sum(usd), 9), sum(tokens) FROM spend WHERE step >= ? GROUP BY step"
         return {step: Spend(usd, tokens) for step, usd, tokens in self.db.rows(sql, first)}
+
+    def spend_by_session(self) -> dict[int, Spend]:
+        sql = "SELECT session, round(sum(usd), 9), sum(tokens) FROM spend GROUP BY session"
+        return {session: Spend(usd, tokens) for session, usd, tokens in self.db.rows(sql)}
+
+    def accrued_spend(self, task: str | None) -> Spend:
+        """Since the task last recorded a step."""
+        sql = "SELECT round(sum(usd), 9), sum(tokens) FROM spend WHERE step IS NULL AND task IS ?"
+        return Spend(*self.db.row(sql, task))
 
     def total_spend(self) -> Spend:
         return Spend(*self.db.row("SELECT round(sum(usd), 9), sum(tokens) FROM spend"))

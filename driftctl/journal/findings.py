@@ -49,7 +49,7 @@ class Findings:
             ids.update(self._db.column(f"SELECT id FROM watches WHERE path IN ({','.join('?' * len(batch))})", *batch))
         return [
             replace(
-                _finding(*self._db.row("SELECT open, facts FROM findings WHERE id = ?", it)),
+                finding_from(*self._db.row("SELECT open, facts FROM findings WHERE id = ?", it)),
                 watched=tuple(self._db.column("SELECT path FROM watches WHERE id = ?", it)),
             )
             for it in sorted(ids)
@@ -57,11 +57,11 @@ class Findings:
 
     def since(self, step: int) -> list[Finding]:
         """In an order that does not depend on when they were worked out."""
-        found = [_finding(*row) for row in self._db.rows("SELECT open, facts FROM findings WHERE step >= ?", step)]
+        found = [finding_from(*row) for row in self._db.rows("SELECT open, facts FROM findings WHERE step >= ?", step)]
         return sorted(found, key=lambda it: (it.step, -it.severity.rank, it.kind, it.path or "", it.line or 0, it.id))
 
 
-def _finding(is_open: int, facts: Mapping[str, Any]) -> Finding:
+def finding_from(is_open: int, facts: Mapping[str, Any]) -> Finding:
     typed = {key: tuple(value) if isinstance(value, list) else value for key, value in facts.items()}
     state = Standing.OPEN if is_open else Standing.RESOLVED
     return replace(Finding(**typed), kind=Kind(facts["kind"]), severity=Severity(facts["severity"]), state=state)  # type: ignore[arg-type]

@@ -108,6 +108,12 @@ class Ledger:
         rows += self._db.rows(f"{select} renamed_from = ? AND step < ?", encode(path), before)
         return [Version(row[0], _change(row[1:])) for row in sorted(rows, key=lambda row: row[0])]
 
+    def ever_held(self, tail: str) -> bool:
+        """Whether any step had a file or folder whose path ends so."""
+        name = encode(f"/{tail}/")
+        sql = "SELECT 1 FROM changes WHERE instr(CAST('/' || path || '/' AS BLOB), ?) LIMIT 1"
+        return bool(self._db.row(sql, name))
+
     def has_blob(self, blob: str, before: int) -> bool:
         return bool(self._db.row("SELECT 1 FROM changes WHERE blob = ? AND step < ? LIMIT 1", blob, before))
 

@@ -15,6 +15,10 @@ class UsageError(DriftError):
     exit_status = 2
 
 
+class OverLimit(DriftError):
+    """The project is larger than a limit allows."""
+
+
 class DatabaseFailure(DriftError):
     """One of the store's SQLite files cannot be used just now."""
 

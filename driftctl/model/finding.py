@@ -35,6 +35,12 @@ class Kind(StrEnum):
     ERROR_FREE_STREAK = "error-free-streak"
     UNVERIFIED_DONE = "unverified-done"
 
+    @property
+    def is_the_guards(self) -> bool:
+        """It is about what an agent ran or said, not about a step. Such kinds are listed last."""
+        kinds = list(Kind)
+        return kinds.index(self) >= kinds.index(Kind.LOOP)
+
 
 class Severity(StrEnum):
     NOTE = "note"

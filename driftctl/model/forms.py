@@ -23,6 +23,7 @@ class Form(Enum):
     PATTERNS = "a list of gitignore patterns"
     COMMANDS = "a command, or a list of commands"
     NAMES = "a name, or a list of names"
+    MODE = "record, hint or enforce"
     PRICES = "a list of prices, such as 'my-model input=3 output=15'"
 
 
@@ -81,6 +82,8 @@ def parse_value(form: Form, value: object) -> Any:
             return _SWITCHES[text.lower()]
         case Form.PATH if isinstance(value, str) and not text.startswith(("/", "~")) and ".." not in text.split("/"):
             return text.removeprefix("./")
+        case Form.MODE if text.lower() in ("record", "hint", "enforce"):
+            return text.lower()
         case Form.COUNT if int(text) > 0:
             return int(text)
         case Form.SHARE if 0 <= float(text) <= 1:

@@ -1,7 +1,7 @@
 """Paths are bytes. In memory they are UTF-8 text with surrogate escapes, whatever the locale."""
 
 import shlex
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 
 def encode(text: str) -> bytes:
@@ -39,3 +39,7 @@ def shell_word(word: str) -> str:
         word += "/"
     octal = "".join(chr(b) if 32 <= b < 127 and chr(b) not in "%\\'" else f"\\{b:03o}" for b in encode(word))
     return f"\"$(printf '{octal}')\""
+
+
+def command_line(words: Sequence[str]) -> str:
+    return " ".join([*([] if words[0] == "git" else ["driftctl"]), *map(shell_word, words)])

@@ -77,6 +77,9 @@ class Shadow:
     def step(self, commit: str) -> Step:
         return parse_step(self._commit(commit).message)
 
+    def tree(self, commit: str) -> str:
+        return self._commit(commit).tree
+
     def steps_after(self, known: str | None) -> list[tuple[str, Step]]:
         """Commits with their steps, oldest first. All of them, if the known commit is not on the branch."""
         found = []

@@ -36,17 +36,17 @@ def stores_home() -> Path:
 
 def check_cache_folder(root: Path) -> Path:
     """Apart from the stores, because `check` must not make a project look tracked."""
-    return stores_home() / "check" / _key(root)
+    return stores_home() / "check" / project_key(root)
 
 
-def _key(root: Path) -> str:
+def project_key(root: Path) -> str:
     slug = re.sub(r"[^\w.-]+", "_", root.name, flags=re.ASCII).strip(".")[:32]
     return f"{slug}-{hashlib.sha256(bytes(root)).hexdigest()[:12]}"
 
 
 def default_folder(root: Path, *, replay: bool = False) -> Path:
     """Where the store of a project is, or would be."""
-    key = _key(root) + ("-replay" if replay else "")
+    key = project_key(root) + ("-replay" if replay else "")
     # The first choice is taken if the project that was here has moved, and its store was reattached.
     folders = (stores_home() / (f"{key}-{n}" if n > 1 else key) for n in itertools.count(1))
     return next(folder for folder in folders if not (found := read_manifest(folder)) or found.root == root)

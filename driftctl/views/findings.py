@@ -7,6 +7,7 @@ from itertools import groupby
 
 from driftctl.model.alarms import Alarm
 from driftctl.model.finding import Finding, Severity, Standing
+from driftctl.model.steps import Spend
 from driftctl.text.words import counted, shortened
 from driftctl.views import documents
 from driftctl.views.terminal import Span, Terminal
@@ -66,6 +67,9 @@ def show_drift(terminal: Terminal, drift: Drift, *, everything: bool) -> None:
         first, last = session.first_step, session.last_step
         steps = "no steps" if not first else f"step {first}" if first == last else f"steps {first}-{last}"
         facts = f"  {steps}" + (f"  task {shortened(session.task, 20)}" if session.task else "")
+        spend = drift.spend.get(session.number, Spend())
+        if spent := money(spend.usd) or (spend.tokens and counted(spend.tokens, "token")):
+            facts += f"  {spent}"
         room = max(20, terminal.width - len(facts) - 16)
         terminal.line(
             (f"Session {session.number}", "bold"),
@@ -84,7 +88,11 @@ def show_drift(terminal: Terminal, drift: Drift, *, everything: bool) -> None:
 
 def drift_document(drift: Drift) -> documents.Document:
     return {
-        "sessions": [documents.session(it) for it in drift.sessions],
+        "sessions": [
+            documents.session(it) | {"cost_usd": spend.usd, "tokens": spend.tokens}
+            for it in drift.sessions
+            for spend in [drift.spend.get(it.number, Spend())]
+        ],
         "findings": [documents.finding(it) for it in drift.shown],
         "open": len(drift.open),
         "warned_usd": drift.warned_usd,

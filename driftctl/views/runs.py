@@ -1,24 +1,22 @@
-"""What `run` adds to a command's own output, and checks in words."""
+"""What `run` adds to a command's own output."""
 
-from driftctl.model.checks import Check, Outcome
+from driftctl.model.checks import Check
 from driftctl.model.finding import Severity, Standing
 from driftctl.text.decoding import printable
-from driftctl.text.words import counted, shortened
 from driftctl.views import documents
 from driftctl.views.terminal import Terminal
 from driftctl.views.wording import command_line
-from driftctl.workflows.checks import Green
+from driftctl.workflows.check_text import VERBS
 from driftctl.workflows.run import Ran
 
 _LISTED = 5
-_VERBS = {Outcome.PASS: "passed", Outcome.FAIL: "failed", Outcome.UNKNOWN: "proves nothing"}
 
 
 def say_run(terminal: Terminal, ran: Ran) -> None:
     """All on stderr: stdout is the command's."""
     lines = [ran.ending.refusal] if ran.ending.refusal else []
     if ran.check:
-        lines.append(f"the check {_VERBS[ran.check.outcome]} on step {ran.check.step}: {ran.check.reason}")
+        lines.append(f"the check {VERBS[ran.check.outcome]} on step {ran.check.step}: {ran.check.reason}")
     if ran.call and ran.call.step_after != ran.call.step_before:
         lines.append(f"the files that changed are recorded as step {ran.call.step_after}")
     alarms = [it for it in ran.findings if it.state is Standing.OPEN and it.severity is not Severity.NOTE]
@@ -47,12 +45,3 @@ def check_document(check: Check | None) -> documents.Document | None:
     if not check:
         return None
     return {"step": check.step, "command": check.command, "outcome": check.outcome, "reason": check.reason}
-
-
-def check_text(check: Check) -> str:
-    return f"step {check.step}, where `{shortened(printable(check.command), 80)}` {_VERBS[check.outcome]}"
-
-
-def green_text(green: Green) -> str:
-    changed = len(green.changed_since)
-    return f"{check_text(green.check)}; {counted(changed, 'file') if changed else 'no code'} changed since"

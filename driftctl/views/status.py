@@ -2,9 +2,10 @@
 
 from driftctl.text.words import counted
 from driftctl.views import documents
-from driftctl.views.runs import check_document, check_text, green_text
+from driftctl.views.runs import check_document
 from driftctl.views.terminal import Terminal
 from driftctl.views.wording import iso_time, local_time, money, size
+from driftctl.workflows.check_text import check_text, green_text
 from driftctl.workflows.status import Status
 
 _LISTED = 5

@@ -1,9 +1,8 @@
 """Amounts, times and commands, as they are printed."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from driftctl.model.paths import shell_word
+from driftctl.model.paths import command_line as command_line
 
 
 def money(usd: float | None) -> str:
@@ -30,7 +29,3 @@ def local_time(seconds: float) -> str:
 def _moment(seconds: float) -> datetime:
     """A commit can carry any date at all."""
     return datetime.fromtimestamp(min(max(seconds, 0), 253_370_764_800), UTC)
-
-
-def command_line(words: Sequence[str]) -> str:
-    return " ".join([*([] if words[0] == "git" else ["driftctl"]), *map(shell_word, words)])

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 from driftctl.changes.nature import nature_by_name
 from driftctl.guard.checks import Candidate, recognise
-from driftctl.guard.declared import declared_checks
+from driftctl.guard.declared import Declared, declared_checks
 from driftctl.guard.evidence import voids_a_check
 from driftctl.guard.shell import from_words
 from driftctl.model.checks import Check, Outcome
 from driftctl.model.source import Nature
 from driftctl.model.steps import Change
+from driftctl.text.decoding import well_formed
 from driftctl.workflows.goals import Goals
+from driftctl.workflows.live import switches
 from driftctl.workflows.project import Project
 
 
@@ -32,17 +34,27 @@ def outcomes_by_step(project: Project) -> dict[int, Outcome]:
 
 
 def as_check(project: Project, argv: Sequence[str]) -> Candidate | None:
-    goal = Goals(project).current()
-    return recognise(
-        from_words(argv), declared_checks(goal.done_when if goal else (), project.settings.checks_commands)
-    )
+    latest = project.journal.most_recently_active()
+    return recognise(from_words(argv), declared_for(project, latest.session if latest else 0))
+
+
+def declared_for(project: Project, session: int) -> list[Declared]:
+    """While the gate is armed, those that were declared when it was."""
+    if gate := switches.read(project.location).gate_for(session):
+        return declared_checks(gate.done_when, gate.commands)
+    goal = Goals(project).at(project.index.ledger.last() + 1, session)
+    return declared_checks(goal.done_when if goal else (), project.settings.checks_commands)
+
+
+def check_programs(project: Project, session: int) -> tuple[str, ...]:
+    return tuple(sorted({stages[0].words[0] for stages in declared_for(project, session)}))
 
 
 def last_green(project: Project) -> Green | None:
     passed = [it for it in project.journal.calls.checks() if it.outcome is Outcome.PASS]
     if not passed or passed[-1].step > project.last_step():
         return None
-    return Green(passed[-1], [it.path for it in _code_changes(project, passed[-1].step, project.last_step())])
+    return Green(passed[-1], [it.path for it in code_changes(project, passed[-1].step, project.last_step())])
 
 
 def last_failure(project: Project) -> Check | None:
@@ -51,13 +63,18 @@ def last_failure(project: Project) -> Check | None:
     return max((it for it in latest.values() if it.outcome is Outcome.FAIL), key=lambda it: it.step, default=None)
 
 
-def disturbed(project: Project, before: int, after: int) -> list[str]:
-    """Files that changed under a check, so that neither step is sure to be what it saw. A new file disturbs nothing."""
-    changes = _code_changes(project, before, after, also_by_check={after})
-    return [it.path for it in changes if it.before and not nature_by_name(it.path)]
+def unless_disturbed(project: Project, verdict: tuple[Outcome, str], before: int, after: int) -> tuple[Outcome, str]:
+    """If files changed under a check, neither step is sure to be what it saw. A new file disturbs nothing."""
+    if verdict[0] is Outcome.UNKNOWN or before == after:
+        return verdict
+    changes = code_changes(project, before, after, also_by_check={after})
+    if not (paths := [it.path for it in changes if it.before and not nature_by_name(it.path)]):
+        return verdict
+    more = f" and {len(paths) - 1:,} more" if paths[1:] else ""
+    return Outcome.UNKNOWN, well_formed(f"{paths[0]}{more} changed while it ran. Run it again")
 
 
-def _code_changes(project: Project, before: int, after: int, also_by_check: Set[int] = frozenset()) -> list[Change]:
+def code_changes(project: Project, before: int, after: int, also_by_check: Set[int] = frozenset()) -> list[Change]:
     by_checks = project.journal.calls.steps_made_by_checks() | also_by_check
 
     def is_output(change: Change) -> bool:

@@ -1,4 +1,4 @@
-"""Settings from the project's file and the user's."""
+"""Settings from the project's file and the user's. Every hook loads them, so some imports wait for a file."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -11,9 +11,6 @@ from driftctl.model.forms import Form, Setting, format_value, parse_value
 from driftctl.model.progress import Observer
 from driftctl.model.settings import SETTINGS, Settings
 from driftctl.snapshots import durable
-from driftctl.snapshots.exclusions import is_pattern
-from driftctl.text.decoding import read_text
-from driftctl.text.words import nearest
 
 PROJECT_FILE = ".driftctl.toml"
 
@@ -58,6 +55,8 @@ def save(key: str, text: str | None) -> Path:
     """Into the user's file, keeping its comments. None takes the setting out."""
     import tomlkit
 
+    from driftctl.text.decoding import read_text
+
     setting = setting_named(key)
     try:
         value = None if text is None else format_value(setting.form, _parsed(setting, text))
@@ -87,6 +86,8 @@ def _entries(file: Path) -> Iterator[tuple[str, Any, str | None]]:
         return
     import tomllib
 
+    from driftctl.text.decoding import read_text
+
     try:
         document = tomllib.loads(read_text(file.read_bytes()))
     except (ValueError, RecursionError, OSError) as error:
@@ -101,8 +102,11 @@ def _entries(file: Path) -> Iterator[tuple[str, Any, str | None]]:
 
 def _parsed(setting: Setting, value: object) -> Any:
     parsed = parse_value(setting.form, value)
-    if setting.form is Form.PATTERNS and not all(map(is_pattern, parsed)):
-        raise ValueError
+    if setting.form is Form.PATTERNS:
+        from driftctl.snapshots.exclusions import is_pattern
+
+        if not all(map(is_pattern, parsed)):
+            raise ValueError
     return parsed
 
 
@@ -115,6 +119,8 @@ def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
 
 
 def _unknown(key: str) -> str:
+    from driftctl.text.words import nearest
+
     return f"There is no setting {key}. Did you mean {nearest(key, SETTINGS)}?"
 
 

@@ -1,6 +1,6 @@
 """Findings as the user meets them: with their cost and state, filtered, and dismissed."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from driftctl.model.errors import DriftError
@@ -22,11 +22,14 @@ class Drift:
     """All that match, shown or not."""
     warned_usd: float | None
     """Spent on steps with an open warning or error."""
+    spend: Mapping[int, Spend]
+    """By session."""
 
 
 def findings_since(project: Project, step: int) -> list[Finding]:
-    """Those in the index, and those that depend on the goal."""
+    """Those in the index, those that depend on the goal, and the guard's."""
     found = [*project.index.findings.since(step), *out_of_scope_findings(project, step)]
+    found += project.journal.guard_findings.since(step)
     return sorted(found, key=lambda it: (it.step, -it.severity.rank))
 
 
@@ -44,10 +47,11 @@ def presented(project: Project, findings: Sequence[Finding]) -> list[Finding]:
             finding.kind is not Kind.REQUEST_REPEATED
             or project.index.ledger.session_of(finding.step) == finding.session
         )
+        step_cost = spend.get(finding.step, Spend()).usd if is_own_step else None
         return replace(
             finding,
             command=(*project.location.store_option, *command) if command else (),
-            cost_usd=spend.get(finding.step, Spend()).usd if is_own_step else None,
+            cost_usd=finding.cost_usd if finding.kind.is_the_guards else step_cost,
             state=Standing.DISMISSED if finding.id in dismissed else finding.state,
         )
 
@@ -60,12 +64,16 @@ def drift(
     known = sessions(project, only=session)
     found = [it for it in _all_findings(project, kinds) if session in (None, it.session)]
     still_open = [finding for finding in found if finding.state is Standing.OPEN]
-    costs = {it.step: it.cost_usd for it in still_open if it.severity is not Severity.NOTE and it.cost_usd is not None}
+    warned = [it for it in still_open if it.severity is not Severity.NOTE]
+    # What the guard warns of was spent after its step, and so is part of the next one's cost.
+    costs = {it.step + 1: it.cost_usd for it in warned if it.cost_usd is not None and it.kind.is_the_guards}
+    costs |= {it.step: it.cost_usd for it in warned if it.cost_usd is not None and not it.kind.is_the_guards}
     return Drift(
         known,
         found if everything else still_open[-LATEST:],
         still_open,
         round(sum(costs.values()), 6) if costs else None,
+        project.journal.spend_by_session(),
     )
 
 

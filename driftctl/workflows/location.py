@@ -46,30 +46,32 @@ class Location:
         return "" if place == entrance else decode(bytes(place.relative_to(entrance)))
 
 
-def locate(repo: Path | None = None, named_store: Path | None = None) -> Location:
+def locate(repo: Path | None = None, named_store: Path | None = None, start: Path | None = None) -> Location:
+    """`start` stands in for the current folder."""
     folder = named_store.resolve() if named_store else None
     manifest = store.read_manifest(folder) if folder else None
     if repo and not repo.is_dir():
         raise DriftError(f"{repo} is not a folder. Check --repo.")
-    root = repo.resolve() if repo else manifest.root if manifest else _nearest_project(_current_folder())
+    named = repo.resolve() if repo else manifest.root if manifest else None
+    root = named or _nearest_project(start.resolve() if start else _current_folder())
     return Location(root, folder or store.default_folder(root), store_named=folder is not None)
 
 
 def refuse_wide_root(root: Path) -> None:
-    if _is_too_wide(root):
+    if is_too_wide(root):
         what = "the root of the file system" if root == root.parent else "your home folder, or holds it"
         raise DriftError(
             f"{root} is {what}, which is too much to track.\nRun driftctl in a project, or name one with --repo."
         )
 
 
-def _is_too_wide(folder: Path) -> bool:
+def is_too_wide(folder: Path) -> bool:
     return folder == folder.parent or Path(os.path.realpath(os.path.expanduser("~"))).is_relative_to(folder)
 
 
 def _nearest_project(start: Path) -> Path:
     for folder in (start, *start.parents):
-        if _is_too_wide(folder):  # A repository of dotfiles in the home folder does not own every folder below.
+        if is_too_wide(folder):  # A repository of dotfiles in the home folder does not own every folder below.
             break
         if os.path.lexists(folder / ".git") or store.read_manifest(store.default_folder(folder)):
             return folder

@@ -11,13 +11,12 @@ from typing import TypeVar
 from driftctl.guard.checks import Candidate, judge
 from driftctl.guard.output import command_trace, result_trace
 from driftctl.model.calls import SHELL, Call
-from driftctl.model.checks import Check, Outcome
+from driftctl.model.checks import Check
 from driftctl.model.errors import DamagedDatabase, DriftError
 from driftctl.model.finding import Finding
 from driftctl.model.progress import Observer
-from driftctl.text.decoding import well_formed
 from driftctl.text.redaction import secret_values
-from driftctl.workflows.checks import as_check, disturbed
+from driftctl.workflows.checks import as_check, unless_disturbed
 from driftctl.workflows.configuration import Configuration
 from driftctl.workflows.process import Ending, pass_through
 from driftctl.workflows.project import Project
@@ -89,10 +88,8 @@ def run(open_project: Opener, argv: Sequence[str], occasion: Occasion, observer:
 
 
 def _judged(project: Project, candidate: Candidate, folder: str, call: Call, ending: Ending) -> Check:
-    outcome, reason = judge(candidate, ending.exit_status, ending.output)
-    if outcome is not Outcome.UNKNOWN and (paths := disturbed(project, call.step_before, call.step_after)):
-        more = f" and {len(paths) - 1:,} more" if paths[1:] else ""
-        outcome, reason = Outcome.UNKNOWN, well_formed(f"{paths[0]}{more} changed while it ran. Run it again")
+    verdict = judge(candidate, ending.exit_status, ending.output)
+    outcome, reason = unless_disturbed(project, verdict, call.step_before, call.step_after)
     return Check(call.step_before, candidate.key(folder), call.input.excerpt, outcome, reason)
 
 

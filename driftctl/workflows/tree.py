@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 from driftctl.changes.work import name_term, word_term
@@ -9,7 +10,7 @@ from driftctl.goal.tree import grow
 from driftctl.journal.survey import Survey
 from driftctl.model.checks import Outcome
 from driftctl.model.finding import Kind, Severity, Standing
-from driftctl.model.goal import StepWork, Tree
+from driftctl.model.goal import Goal, Node, StepWork, Tree
 from driftctl.model.steps import Spend
 from driftctl.workflows.analyse import catch_up
 from driftctl.workflows.checks import outcomes_by_step
@@ -44,6 +45,14 @@ def tree(project: Project, *, session: int | None = None, everything: bool = Fal
     rarity = _Rarity(project.index.survey)
     grown = grow(goal, measured, lambda work: goals.at(work.step, work.session), rarity, project.settings)
     return _annotated(project, grown, {work.step for work in shown})
+
+
+def latest_nodes(project: Project, goal: Goal, first: int) -> Sequence[Node]:
+    """The analysed steps from the first on, measured among themselves, at a cost that does not grow with history."""
+    with project.locked(), project.index.db.transaction():
+        enter_words(project.index.survey, project.sources)
+    steps = project.index.origins.work(first, project.last_step())
+    return grow(goal, steps, lambda _: goal, _Rarity(project.index.survey), project.settings).nodes
 
 
 def _annotated(project: Project, grown: Tree, shown: set[int]) -> Tree:

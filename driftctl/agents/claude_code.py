@@ -1,0 +1,136 @@
+"""Claude Code's hooks."""
+
+import os
+from contextlib import suppress
+
+from driftctl.agents.payloads import (
+    Payload,
+    Reply,
+    as_text,
+    call_of,
+    context_reply,
+    event_of,
+    is_echo,
+    part,
+    parts,
+    specific,
+    start_of,
+    text,
+)
+from driftctl.model.activity import ToolUse
+from driftctl.model.agent_events import Action, Event, Moment, Verdict
+
+NAME = "claude-code"
+_MOMENTS = {
+    "UserPromptSubmit": Moment.PROMPT,
+    "PreToolUse": Moment.BEFORE_CALL,
+    "PostToolUse": Moment.AFTER_CALLS,
+    "PostToolUseFailure": Moment.AFTER_CALLS,
+    "PostToolBatch": Moment.AFTER_CALLS,
+    "SubagentStart": Moment.SUBAGENT_START,
+    "SubagentStop": Moment.SUBAGENT_STOP,
+    "TaskCompleted": Moment.TASK_DONE,
+    "Stop": Moment.STOP,
+    "SessionEnd": Moment.SESSION_END,
+}
+_ERROR = "<tool_use_error>"
+_NOT_THE_CALLS_FAULT = ("Cancelled", "Sibling tool call errored")
+_TAIL = 8192
+"""Bytes from the end of a long output, where a runner's summary is."""
+
+
+def session_folder(payload: Payload) -> str:
+    return os.environ.get("CLAUDE_PROJECT_DIR") or text(payload, "cwd")
+
+
+def read(payload: Payload) -> Event | None:
+    name = text(payload, "hook_event_name")
+    moment = start_of(text(payload, "source")) if name == "SessionStart" else _MOMENTS.get(name)
+    if not moment:
+        return None
+    event = event_of(NAME, moment, payload)
+    if moment is Moment.PROMPT and (event.text.lstrip().startswith("<task-notification>") or is_echo(event.text)):
+        return None
+    if moment is Moment.SUBAGENT_STOP and not event.agent.subagent_type:  # It only wrote a summary for compaction.
+        return None
+    if moment is Moment.TASK_DONE:
+        return event._replace(text=f"{text(payload, 'task_subject')}\n{text(payload, 'task_description')}")
+    return event._replace(
+        calls=_calls(name, payload),
+        can_ask=os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") == "1",
+        is_partial=any(it.get("status") in (None, "running", "pending") for it in parts(payload, "background_tasks")),
+    )
+
+
+def reply(payload: Payload, verdict: Verdict) -> Reply:
+    answer = context_reply(payload, verdict)
+    if verdict.action in (Action.ALLOW, Action.HINT):
+        return answer
+    if text(payload, "hook_event_name") != "PreToolUse":
+        return answer | {"decision": "block", "reason": verdict.reason}
+    decision = "ask" if verdict.action is Action.ASK else "deny"
+    answer |= specific(payload, permissionDecision=decision, permissionDecisionReason=verdict.reason)
+    # Ending the run does not by itself keep the tool from running.
+    return answer | {"continue": False, "stopReason": verdict.reason} if verdict.action is Action.STOP else answer
+
+
+def _calls(name: str, payload: Payload) -> tuple[ToolUse, ...]:
+    match name:
+        case "PreToolUse":
+            return (call_of(payload),)
+        case "PostToolUse":
+            return (_succeeded(payload),)
+        case "PostToolUseFailure":
+            return (_failed(payload),)
+        case "PostToolBatch":
+            return tuple(map(_in_a_batch, parts(payload, "tool_calls")))
+    return ()
+
+
+def _succeeded(payload: Payload) -> ToolUse:
+    response = part(payload, "tool_response")
+    if "stdout" not in response:
+        return call_of(payload, result=as_text(payload.get("tool_response")), failed=False)
+    output = (text(response, "stdout"), _end_of(text(response, "persistedOutputPath")), text(response, "stderr"))
+    in_background, cancelled = bool(response.get("backgroundTaskId")), response.get("interrupted") is True
+    # The client also reports here a status above 0 that it takes to be harmless, as from a grep with no match.
+    is_zero = not (in_background or cancelled or response.get("exitMeaning") or "returnCodeInterpretation" in response)
+    return call_of(
+        payload,
+        result="\n".join(filter(None, output)),
+        failed=False,
+        exit_status=0 if is_zero else None,
+        in_background=in_background,
+        cancelled=cancelled,
+    )
+
+
+def _failed(payload: Payload) -> ToolUse:
+    error = text(payload, "error")
+    first, _, rest = error.partition("\n")
+    code = first.removeprefix("Exit code ")
+    status = int(code) if code != first and code.isdecimal() and len(code) < 10 else None
+    return call_of(
+        payload,
+        result=error if status is None else rest,
+        failed=True,
+        exit_status=status,
+        cancelled=payload.get("is_interrupt") is True,
+    )
+
+
+def _in_a_batch(call: Payload) -> ToolUse:
+    """Only here is a call reported that could not be tried. Any other has been reported already, or was denied."""
+    result = as_text(call.get("tool_response"))
+    if result.startswith(_ERROR) and not result.removeprefix(_ERROR).startswith(_NOT_THE_CALLS_FAULT):
+        return call_of(call, result=result.removeprefix(_ERROR).removesuffix("</tool_use_error>"), failed=True)
+    return call_of(call, cancelled=True)
+
+
+def _end_of(path: str) -> str:
+    """The payload has only the start of a long output."""
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            file.seek(max(0, os.path.getsize(path) - _TAIL))
+            return file.read(_TAIL).decode(errors="replace").partition("\n")[2]
+    return ""

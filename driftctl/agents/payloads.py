@@ -1,0 +1,93 @@
+"""Reading JSON that another program wrote: any field may be missing, or of another type than expected."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+from driftctl.model.activity import ToolUse
+from driftctl.model.agent_events import SIGNATURE, Action, Agent, Event, Moment, Verdict
+
+Payload = Mapping[str, Any]
+Reply = dict[str, Any]
+
+
+class Adapter(Protocol):
+    """A module for one client."""
+
+    def session_folder(self, payload: Payload) -> str:
+        """Where the session began, wherever the agent has gone since. Empty for the current folder."""
+
+    def read(self, payload: Payload) -> Event | None:
+        """None for what the guard has no use for."""
+
+    def reply(self, payload: Payload, verdict: Verdict) -> Reply: ...
+
+
+def text(payload: Payload, key: str) -> str:
+    value = payload.get(key)
+    return _storable(value) if isinstance(value, str) else ""
+
+
+def part(payload: Payload, key: str) -> Payload:
+    value = payload.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def parts(payload: Payload, key: str) -> list[Payload]:
+    value = payload.get(key)
+    return [it for it in value if isinstance(it, dict)] if isinstance(value, list) else []
+
+
+def as_text(result: object) -> str:
+    """A string, a list of content blocks, or any other JSON."""
+    if isinstance(result, str):
+        return _storable(result)
+    if isinstance(result, list):
+        return "\n".join(map(as_text, result))
+    if isinstance(result, dict) and isinstance(result.get("text"), str):
+        return text(result, "text")
+    return "" if result is None else json.dumps(result, sort_keys=True)
+
+
+def event_of(client: str, moment: Moment, payload: Payload) -> Event:
+    """From the fields that all clients name alike."""
+    subagent = text(payload, "agent_id")
+    agent = Agent(client, text(payload, "session_id") or client, subagent, subagent and text(payload, "agent_type"))
+    return Event(
+        moment,
+        agent,
+        text=text(payload, "prompt" if moment is Moment.PROMPT else "last_assistant_message"),
+        folder=text(payload, "cwd"),
+        transcript=text(payload, "transcript_path"),
+        was_sent_back=payload.get("stop_hook_active") is True,
+    )
+
+
+def start_of(source: str) -> Moment:
+    if source == "compact":
+        return Moment.COMPACTED
+    return Moment.SESSION_RESUMED if source in ("resume", "fork", "reload") else Moment.SESSION_START
+
+
+def call_of(payload: Payload, **outcome: Any) -> ToolUse:
+    return ToolUse(text(payload, "tool_name"), payload.get("tool_input"), id=text(payload, "tool_use_id"), **outcome)
+
+
+def is_echo(prompt: str) -> bool:
+    """A client may hand the reason for a refused stop back as a prompt."""
+    return prompt.lstrip().startswith(SIGNATURE)
+
+
+def context_reply(payload: Payload, verdict: Verdict) -> Reply:
+    """A hint and a notice, which the three clients with hooks take alike."""
+    reply: Reply = {"systemMessage": verdict.notice} if verdict.notice else {}
+    return reply | specific(payload, additionalContext=verdict.reason) if verdict.action is Action.HINT else reply
+
+
+def specific(payload: Payload, **fields: str) -> Reply:
+    return {"hookSpecificOutput": {"hookEventName": text(payload, "hook_event_name"), **fields}}
+
+
+def _storable(value: str) -> str:
+    """JSON can hold half of a surrogate pair, where a client cut a text short."""
+    return value if value.isascii() else value.encode(errors="replace").decode()

@@ -1,0 +1,93 @@
+import click
+
+from driftctl.cli.base import COUNT, Group, with_invocation
+from driftctl.cli.invocation import Invocation
+from driftctl.views.guard import guard_document, show_guard
+from driftctl.workflows.live import control
+from driftctl.workflows.live.switches import Mode
+
+
+@click.group(cls=Group, invoke_without_command=True, examples=["driftctl guard", "driftctl guard mode enforce"])
+@with_invocation
+def guard(it: Invocation) -> None:
+    """Show or change how the guard answers an agent.
+
+    The guard sees an agent's calls through the hooks that `hooks install --agent` sets up.
+    """
+    if not click.get_current_context().invoked_subcommand:
+        _report(it)
+
+
+@guard.command(examples=["driftctl guard mode enforce"])
+@click.argument("name", type=click.Choice([it.value for it in Mode], case_sensitive=False), required=False)
+@with_invocation
+def mode(it: Invocation, name: str | None) -> None:
+    """Set this project's mode, or show it.
+
+    `record` says nothing to the agent. `hint` tells it once that it is repeating itself. `enforce` goes on to refuse
+    the repeated call until the files change, and then stops the run.
+    """
+    if name:
+        control.set_mode(it.location, it.configuration.settings, Mode(name))
+    _report(it)
+
+
+@guard.command(examples=["driftctl guard arm", "driftctl guard arm --session 3"])
+@click.option("--session", type=COUNT, metavar="N", help="Only this session. By default, the whole project.")
+@with_invocation
+def arm(it: Invocation, session: int | None) -> None:
+    """Refuse a stop, once, unless a check has passed on the code as it is.
+
+    The goal's `Done when` is pinned as it is now, so that the agent cannot edit its own gate. Arm again to change it.
+    """
+    with it.project(create=True) as project:
+        control.arm(project, session)
+    _report(it)
+
+
+@guard.command(examples=["driftctl guard disarm"])
+@click.option("--session", type=COUNT, metavar="N", help="Only this session. By default, all.")
+@with_invocation
+def disarm(it: Invocation, session: int | None) -> None:
+    """Let the agent stop without a passing check."""
+    control.disarm(it.location, it.configuration.settings, session)
+    _report(it)
+
+
+@guard.command(examples=["driftctl guard pause"])
+@with_invocation
+def pause(it: Invocation) -> None:
+    """Make every hook in this project do nothing, snapshots included.
+
+    Unlike DRIFTCTL_OFF=1, it reaches an agent that is already running.
+    """
+    control.set_paused(it.location, it.configuration.settings, True)
+    _report(it)
+
+
+@guard.command(examples=["driftctl guard resume"])
+@with_invocation
+def resume(it: Invocation) -> None:
+    """End a pause."""
+    control.set_paused(it.location, it.configuration.settings, False)
+    _report(it)
+
+
+@guard.command(examples=["driftctl guard reset"])
+@with_invocation
+def reset(it: Invocation) -> None:
+    """Forget the calls and refusals that have been counted, and past faults.
+
+    A refused call can then run again. Findings, the mode and the gate stay.
+    """
+    if it.location.has_store:
+        with it.project() as project:
+            control.reset(it.location, project)
+    else:
+        control.reset(it.location, None)
+    _report(it)
+
+
+def _report(it: Invocation) -> None:
+    state = control.state(it.location, it.configuration.settings)
+    it.report(lambda: guard_document(state), lambda terminal: show_guard(terminal, state))

@@ -1,0 +1,178 @@
+"""Before and after a tool call."""
+
+from collections.abc import Sequence
+
+from driftctl.guard import advice
+from driftctl.guard.reading import is_read_only
+from driftctl.guard.tools import call_key, command_of
+from driftctl.model.activity import ToolUse
+from driftctl.model.agent_events import ALLOW, Action, Ending, Verdict
+from driftctl.model.alarms import Alarm
+from driftctl.model.calls import Call, Trace
+from driftctl.model.checks import Check
+from driftctl.model.finding import Kind
+from driftctl.model.runs import Mark, Phase, WatchedRun
+from driftctl.workflows.live.switches import Mode
+from driftctl.workflows.live.watch import Watch
+
+_REPETITIONS = (Kind.LOOP, Kind.NEAR_REPEAT, Kind.CYCLE)
+_STEPS_KEPT = 50
+
+
+def before(watch: Watch) -> Verdict:
+    call, runs = watch.event.calls[0], watch.journal.runs
+    _find_subagent(watch)
+    key, writes = call_key(call.tool, call.input), _needs_snapshots(watch, call)
+    # A refusal rests on the files being the same, so it is worth a look at them.
+    if writes or (watch.mode is Mode.ENFORCE and _episode(watch, runs.latest(watch.agent), key)):
+        watch.snapshot()
+    else:
+        watch.join_session()
+    alarms: list[Alarm] = []
+    with watch.run() as run:
+        mark = runs.mark(watch.agent.task, _mark_key(call))
+        is_again = bool(mark and mark.phase is not Phase.DONE and _is_same_delivery(watch, call, mark))
+        if watch.event.fails_silently and not is_again:
+            for lost in runs.unreported(watch.agent, key):
+                failure = ToolUse(call.tool, call.input, "it did not apply", failed=True)
+                alarms += _count(watch, run, failure, lost, None)
+        if is_again and mark and mark.phase is Phase.STARTED and not watch.event.can_ask:
+            return ALLOW
+        verdict = ALLOW if alarms else _permission(watch, run, key, is_again=is_again)
+        is_refused = verdict.action in (Action.BLOCK, Action.STOP)
+        phase = Phase.REFUSED if is_refused else Phase.STARTED
+        facts = (watch.event.stamp, key, watch.files.step, watch.now, writes and not is_refused)
+        runs.set_mark(watch.agent, Mark(_mark_key(call), phase, *facts))
+    return _advised(watch, alarms) if alarms else verdict
+
+
+def after(watch: Watch) -> Verdict:
+    is_known = _find_subagent(watch)
+    alarms: list[Alarm] = []
+    has_hints = has_new_step = False
+    for call in watch.event.calls:
+        if not _is_unheard(watch, call):
+            continue
+        runs = watch.journal.runs
+        mark = runs.mark(watch.agent.task, _mark_key(call))
+        if mark and mark.phase is not Phase.STARTED:
+            mark = None
+        first_step = mark.step if mark else runs.files().step
+        check, made = None, None
+        if _needs_snapshots(watch, call) and (mark or not (call.cancelled or call.failed)):
+            made = watch.snapshot(after_write=not call.cancelled or bool(call.result))
+            check = _as_check(watch, call, first_step or made.step)
+        else:
+            watch.join_session()
+        with watch.run() as run:
+            if _is_unheard(watch, call):  # Two deliveries may race.
+                mark = mark or Mark(_mark_key(call), Phase.STARTED, "", None, first_step, watch.now, False)
+                alarms += _count(watch, run, call, mark, check, is_known=is_known)
+            if made and made.created:
+                run.notes.steps = [*run.notes.steps, made.step][-_STEPS_KEPT:]
+                has_new_step = True
+            has_hints = bool(run.notes.hints)
+    return _advised(watch, alarms, has_new_step=has_new_step) if alarms or has_hints or has_new_step else ALLOW
+
+
+def _permission(watch: Watch, run: WatchedRun, key: str | None, *, is_again: bool) -> Verdict:
+    notes = run.notes
+    if watch.mode is not Mode.RECORD and notes.stopped_because and not watch.event.can_stop:
+        return Verdict(Action.STOP, notes.stopped_because)
+    if watch.mode is not Mode.ENFORCE or not (episode := _episode(watch, run, key, watch.files.tree)):
+        return ALLOW
+    if watch.event.can_ask:
+        return Verdict(Action.ASK, advice.question(episode))
+    notes.refusals += not is_again
+    if notes.refusals <= watch.settings.guard_refusals:
+        return Verdict(Action.BLOCK, advice.refusal(episode, watch.settings.guard_refusals - notes.refusals))
+    run.ending, notes.stopped_because = Ending.STOPPED, advice.stop(episode, watch.settings.guard_refusals)
+    return Verdict(Action.STOP, notes.stopped_because)
+
+
+def _episode(watch: Watch, run: WatchedRun | None, key: str | None, files: str | None = None) -> str | None:
+    """What has been repeating, if this call would repeat it."""
+    if not run or not run.notes.watcher:
+        return None
+    from driftctl.guard.watcher import Watcher
+
+    watcher = Watcher(watch.settings, run.notes.watcher)
+    return watcher.episode if watcher.is_repeat(key, files) else None
+
+
+def _count(
+    watch: Watch, run: WatchedRun, call: ToolUse, mark: Mark, check: Check | None, *, is_known: bool = True
+) -> list[Alarm]:
+    """Records a call that has ended, and puts it to the rules. They pass over one that may be another agent's."""
+    done = mark._replace(phase=Phase.DONE, stamp=watch.event.stamp, writing=mark.writing and call.in_background)
+    watch.journal.runs.set_mark(watch.agent, done)
+    if call.cancelled:
+        return []
+    from driftctl.guard.dialogue import Dialogue
+    from driftctl.guard.observe import observe
+    from driftctl.guard.watcher import Watcher
+
+    seen, notes = observe(call, watch.secrets, check), run.notes
+    traces = Trace(seen.key or "", seen.input_excerpt), Trace(seen.result, seen.result_excerpt)
+    if command_of(call.tool, call.input) is None or is_read_only(call):
+        # The file that it read or wrote may be one that must never be copied.
+        traces = Trace(seen.key or "", ""), Trace(seen.result, "")
+    steps = mark.step or watch.files.step, watch.files.step
+    stored = Call(watch.session, mark.time, watch.now - mark.time, seen.tool, *traces, call.exit_status, *steps)
+    watch.journal.calls.add(stored, check)
+    run.calls += 1
+    run.ending = run.ending if run.ending is Ending.STOPPED else None
+    dialogue, watcher = Dialogue(watch.settings, notes.dialogue), Watcher(watch.settings, notes.watcher)
+    dialogue.called(seen)
+    alarms = watcher.see(seen, watch.files.tree) if is_known else []
+    notes.dialogue, notes.watcher = dialogue.to_json(), watcher.to_json()
+    if any(it.kind in _REPETITIONS for it in alarms):
+        notes.refusals = 0
+    watch.report(run, alarms)
+    return alarms
+
+
+def _advised(watch: Watch, alarms: Sequence[Alarm], *, has_new_step: bool = False) -> Verdict:
+    from driftctl.workflows.live import hints, spending
+
+    circling = spending.collect(watch, step=watch.files.step if has_new_step else None)
+    return hints.hint(watch, [*alarms, *circling], has_new_step=has_new_step)
+
+
+def _as_check(watch: Watch, call: ToolUse, first_step: int) -> Check | None:
+    if call.cancelled or (command := command_of(call.tool, call.input)) is None:
+        return None
+    from driftctl.workflows.live.gate import judged_check
+
+    return judged_check(watch, call, command, first_step)
+
+
+def _needs_snapshots(watch: Watch, call: ToolUse) -> bool:
+    if not is_read_only(call):
+        return True
+    command = command_of(call.tool, call.input)
+    return command is not None and not set(command.split()).isdisjoint(watch.journal.runs.files().check_programs)
+
+
+def _mark_key(call: ToolUse) -> str:
+    return call.id or call_key(call.tool, call.input) or call.tool
+
+
+def _is_same_delivery(watch: Watch, call: ToolUse, mark: Mark) -> bool:
+    return bool(call.id or watch.event.stamp) and mark.stamp == watch.event.stamp
+
+
+def _is_unheard(watch: Watch, call: ToolUse) -> bool:
+    """Whether the end of this call is news. It may come twice, and again with the rest of its batch."""
+    mark = watch.journal.runs.mark(watch.agent.task, _mark_key(call))
+    if not mark:
+        return not call.cancelled
+    return mark.phase is Phase.STARTED or not _is_same_delivery(watch, call, mark)
+
+
+def _find_subagent(watch: Watch) -> bool:
+    """Whether it is known whose call this is. With several subagents at work, such a client does not tell."""
+    running = watch.journal.runs.running_subagents(watch.agent) if watch.event.hides_subagents else []
+    if running:
+        watch.agent = running[-1].agent
+    return len(running) < 2

@@ -1,0 +1,90 @@
+"""What the agent is told after a call, and the user at the end of a run."""
+
+from collections.abc import Sequence
+
+from driftctl.guard import advice
+from driftctl.model.agent_events import ALLOW, Action, Verdict
+from driftctl.model.alarms import Alarm
+from driftctl.model.finding import Finding, Kind, Severity, Standing
+from driftctl.model.goal import Goal
+from driftctl.model.paths import command_line
+from driftctl.model.runs import WatchedRun
+from driftctl.text.decoding import printable
+from driftctl.text.redaction import redact
+from driftctl.workflows.analyse import analysed_steps
+from driftctl.workflows.findings import presented
+from driftctl.workflows.live.switches import Mode
+from driftctl.workflows.live.watch import Watch
+
+_SAID_AT_ONCE = (Kind.CODE_REPEATED, Kind.FUNCTION_REWRITTEN, Kind.FILE_REWRITTEN)
+_SAID_AT_THE_END = (Kind.FUNCTION_LOST, Kind.FILE_REVERTED, Kind.FUNCTION_REVERTED, Kind.TEST_WEAKENED)
+"""These are normal midway through a refactoring."""
+_LISTED = 3
+
+
+def hint(watch: Watch, alarms: Sequence[Alarm] = (), *, has_new_step: bool = False) -> Verdict:
+    """It also delivers the hints that were waiting."""
+    if watch.mode is Mode.RECORD or not (known := watch.journal.runs.latest(watch.agent)):
+        return ALLOW
+    steps = known.notes.steps if has_new_step else []
+    found = [it for it in _open_findings(watch, steps[0], _SAID_AT_ONCE) if it.step in steps] if steps else []
+    detour = _detour(watch, steps)
+    with watch.run() as run:
+        waiting, run.notes.hints = run.notes.hints, []
+        news = [it for it in found if run.notes.is_news(it.id)]
+        if detour and not run.notes.is_news(f"detour from {detour[0]}"):
+            detour = None
+    lines = [*waiting, *(advice.fact(it.kind, it.message) for it in alarms)]
+    lines += [advice.fact(it.kind, it.message) for it in news[:_LISTED]]
+    if detour and watch.goal:
+        lines += [detour[1], safe(watch, advice.whole_goal(watch.goal))]
+    elif alarms or waiting:
+        lines.append(safe(watch, advice.reminder(watch.goal)))
+    return Verdict(Action.HINT, advice.signed(*lines)) if lines else ALLOW
+
+
+def closing_notice(watch: Watch, run: WatchedRun, found: Sequence[Finding]) -> str:
+    """Of these findings, the ones that the user has not been told of."""
+    news = sorted((it for it in found if run.notes.is_news(it.id)), key=lambda it: -it.severity.rank)
+    if not news or watch.mode is Mode.RECORD:
+        return ""
+    lines = [line for it in news[:_LISTED] for line in (it.message, f"  {command_line(it.command)}" * bool(it.command))]
+    more = f"`driftctl drift` has {len(news) - _LISTED:,} more." if news[_LISTED:] else ""
+    return advice.signed(*map(printable, lines), more)
+
+
+def losses_since(watch: Watch, step: int) -> list[Finding]:
+    return [it for it in _open_findings(watch, step + 1, _SAID_AT_THE_END) if it.session == watch.session]
+
+
+def written_goal(watch: Watch) -> Goal | None:
+    """A session's first request is too loose to hold later work against."""
+    return goal if (goal := watch.goal) and not goal.source.startswith("the request") else None
+
+
+def safe(watch: Watch, text: str) -> str:
+    return redact(text, watch.secrets)
+
+
+def _open_findings(watch: Watch, first: int, kinds: Sequence[Kind]) -> list[Finding]:
+    found = [it for it in watch.project.index.findings.since(first) if it.kind in kinds]
+    return [it for it in presented(watch.project, found) if it.state is Standing.OPEN and it.severity != Severity.NOTE]
+
+
+def _detour(watch: Watch, steps: Sequence[int]) -> tuple[int, str] | None:
+    """If the run's latest steps are all off goal: the first of that streak, and the fact."""
+    count = watch.settings.guard_off_goal_steps
+    if len(steps) < count or analysed_steps(watch.project) < steps[-1] or not (goal := written_goal(watch)):
+        return None
+    from driftctl.workflows.tree import latest_nodes
+
+    streak = []
+    for node in reversed(latest_nodes(watch.project, goal, steps[0])):
+        if node.step in steps and node.distance is not None:
+            if not node.off_goal:
+                break
+            streak.append(node)
+    if len(streak) < count:
+        return None
+    paths = sorted({file.path for node in streak[:count] for file in node.work.files})
+    return streak[-1].step, advice.off_goal(count, paths)

@@ -1,0 +1,87 @@
+"""What an agent has spent, from the part of its transcript that is new."""
+
+from collections.abc import Sequence
+
+from driftctl.guard.dialogue import Dialogue
+from driftctl.model.activity import Said, Usage
+from driftctl.model.alarms import Alarm
+from driftctl.model.steps import Spend
+from driftctl.transcripts.entries import largest
+from driftctl.transcripts.following import News, follow
+from driftctl.transcripts.pricing import Prices
+from driftctl.workflows.live.watch import Watch
+
+
+def collect(watch: Watch, step: int | None = None) -> list[Alarm]:
+    """Charges it to the step, if one was just made, and else lets it accrue. The alarms are about its reasoning."""
+    journal, (client, task, *_) = watch.journal, watch.agent
+    cursor = journal.replies.cursor(client, task)
+    news = _read(watch)
+    prices = Prices(watch.settings.prices_models, journal.replies.price_cards())
+    for usage in news.usage:
+        prices.of(usage)  # The first price of a model is slow to find, and other hooks would wait for the journal.
+    alarms: list[Alarm] = []
+    with journal.db.transaction():
+        if watch.event.transcript and journal.replies.cursor(client, task) == cursor:  # Else another hook has it.
+            journal.replies.set_cursor(client, task, watch.now, news.cursor)
+            _charge(watch, news.usage, prices)
+            alarms = _judge_reasoning(watch, news.said.get("", ()))
+        if prices.learnt:
+            journal.replies.set_price_cards(prices.cards)
+        for finding in watch.raised:
+            journal.guard_findings.set_cost(finding, journal.accrued_spend(task).usd)
+        if step:
+            journal.settle_spend(task, step)
+    return alarms
+
+
+def pass_over_history(watch: Watch) -> None:
+    """A conversation that is first met when it is resumed spent its past on other work."""
+    journal, (client, task, *_) = watch.journal, watch.agent
+    is_behind = bool(watch.event.transcript) and journal.replies.cursor(client, task) is None
+    while is_behind:
+        news = _read(watch)
+        with journal.db.transaction():
+            journal.replies.set_cursor(client, task, watch.now, news.cursor)
+            for usage in news.usage:
+                journal.replies.put(client, watch.now, largest(usage, journal.replies.known(client, usage.id) or usage))
+        is_behind = news.is_behind
+
+
+def _read(watch: Watch) -> News:
+    client, task, *_ = watch.agent
+    if not watch.event.transcript:
+        return News({}, [], {}, {}, is_behind=False)
+    cursor = watch.journal.replies.cursor(client, task)
+    return follow(client, watch.event.transcript, cursor, watch.settings.limits_transcript_line)
+
+
+def _charge(watch: Watch, reports: Sequence[Usage], prices: Prices) -> None:
+    """A reply is reported again as it grows, and in forks. Only what it has gained is charged."""
+    journal, (client, task, *_) = watch.journal, watch.agent
+    gains = []
+    for report in reports:
+        known = journal.replies.known(client, report.id)
+        if (usage := largest(report, known or report)) != known:
+            journal.replies.put(client, watch.now, usage)
+            usd, paid = prices.of(usage), prices.of(known) if known else None
+            gains.append(Spend(usd and usd - (paid or 0), usage.tokens - (known.tokens if known else 0)))
+    if gains:
+        priced, tokens = [it.usd for it in gains if it.usd is not None], sum(it.tokens or 0 for it in gains)
+        journal.add_spend(task, watch.now, Spend(sum(priced) if priced else None, tokens))
+        with watch.run(watch.agent.parent) as run:
+            run.tokens = (run.tokens or 0) + tokens
+
+
+def _judge_reasoning(watch: Watch, said: Sequence[Said]) -> list[Alarm]:
+    blocks = [it.text for it in said if it.is_reasoning and not watch.event.streams_reasoning]
+    if not blocks:
+        return []
+    from driftctl.text.redaction import redact
+
+    with watch.run(watch.agent.parent) as run:
+        dialogue = Dialogue(watch.settings, run.notes.dialogue)
+        alarms = [alarm for text in blocks for alarm in dialogue.thought(redact(text, watch.secrets))]
+        run.notes.dialogue = dialogue.to_json()
+        watch.report(run, alarms)
+    return [] if watch.agent.subagent else alarms

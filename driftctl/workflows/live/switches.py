@@ -1,0 +1,64 @@
+"""What the user has told the guard about one project. It is in files of the store, so it works without the journal."""
+
+import json
+import os
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from driftctl.model.errors import DriftError
+from driftctl.snapshots import durable
+from driftctl.workflows.location import Location
+
+_SWITCHES, _PAUSED = "guard.json", "paused"
+WHOLE_PROJECT = 0
+
+
+class Mode(StrEnum):
+    RECORD = "record"
+    HINT = "hint"
+    ENFORCE = "enforce"
+
+
+class Gate(NamedTuple):
+    """The goal and its checks as they were when it was armed. The agent can edit the files that they came from."""
+
+    goal: str
+    done_when: list[str]
+    commands: list[str]
+
+
+class Switches(NamedTuple):
+    mode: Mode | None
+    gates: dict[int, Gate]
+    """By session."""
+
+    def gate_for(self, session: int) -> Gate | None:
+        return self.gates.get(session) or self.gates.get(WHOLE_PROJECT)
+
+
+def read(location: Location) -> Switches:
+    file = location.store / _SWITCHES
+    try:
+        facts = json.loads(file.read_bytes())
+        gates = {int(session): Gate(**gate) for session, gate in facts["gates"].items()}
+        return Switches(facts["mode"] and Mode(facts["mode"]), gates)
+    except (FileNotFoundError, NotADirectoryError):
+        return Switches(None, {})
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise DriftError(f"{file} is damaged. Remove that one file, and set the guard's mode and gate again.") from None
+
+
+def write(location: Location, switches: Switches) -> None:
+    facts: dict[str, Any] = {"mode": switches.mode, "gates": {n: it._asdict() for n, it in switches.gates.items()}}
+    durable.replace_file(location.store / _SWITCHES, json.dumps(facts, indent=2).encode() + b"\n")
+
+
+def is_paused(location: Location) -> bool:
+    return os.path.exists(location.store / _PAUSED)
+
+
+def set_paused(location: Location, paused: bool) -> None:
+    if paused:
+        (location.store / _PAUSED).touch()
+    else:
+        (location.store / _PAUSED).unlink(missing_ok=True)

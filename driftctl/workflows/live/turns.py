@@ -1,0 +1,215 @@
+"""All that is not a call: sessions, prompts, reasoning, subagents and stops."""
+
+from collections.abc import Callable, Mapping
+from fnmatch import fnmatchcase
+
+from driftctl.guard import advice
+from driftctl.guard.output import digest
+from driftctl.model.agent_events import ALLOW, Action, Ending, Moment, Verdict
+from driftctl.model.alarms import Alarm
+from driftctl.model.finding import Kind, Severity
+from driftctl.model.runs import Notes, WatchedRun
+from driftctl.text.words import content_words, shortened
+from driftctl.workflows.live import claims, gate, hints, reasoning, spending
+from driftctl.workflows.live.switches import Mode
+from driftctl.workflows.live.watch import Watch
+
+_LONGEST_REQUEST = 4000
+_WORDS_TO_JUDGE = 3
+"""A subagent or task that says less, such as "done", cannot be held against the goal."""
+
+
+def _session_start(watch: Watch) -> Verdict:
+    moment = watch.event.moment
+    watch.snapshot(thorough=moment is not Moment.COMPACTED)
+    if moment is Moment.SESSION_RESUMED:
+        spending.pass_over_history(watch)
+    if watch.mode is Mode.RECORD:
+        return ALLOW
+    if watch.settings.guard_brief:
+        return Verdict(Action.HINT, advice.signed(_brief(watch)))
+    # A session that starts afresh has no request yet, and no use for an earlier one.
+    goal = hints.written_goal(watch) if moment is Moment.SESSION_START else watch.goal
+    return Verdict(Action.HINT, advice.signed(hints.safe(watch, advice.whole_goal(goal)))) if goal else ALLOW
+
+
+def _brief(watch: Watch) -> str:
+    """The same all through a session, so that the model's cache of it holds."""
+    from driftctl.workflows.brief import brief
+    from driftctl.workflows.brief_text import brief_lines
+
+    known = watch.journal.runs.latest(watch.agent)
+    if known and known.notes.brief and known.notes.brief[0] == watch.session:
+        return known.notes.brief[1]
+    text = hints.safe(watch, "\n".join(brief_lines(brief(watch.project))))
+    with watch.run() as run:
+        run.notes.brief = watch.session, text
+    return text
+
+
+def _prompt(watch: Watch) -> Verdict:
+    runs, agent, text = watch.journal.runs, watch.agent, watch.event.text
+    mark = digest(text)
+    with watch.project.locked():  # Two deliveries may race.
+        last = runs.latest(agent)
+        is_unused = bool(last and not last.calls and not last.ending)
+        is_again = bool(last and is_unused and last.notes.prompt == mark)
+        runs.end_calls(agent)
+        request = hints.safe(watch, text[: 4 * _LONGEST_REQUEST]).strip()[:_LONGEST_REQUEST] or "(no text)"
+        watch.snapshot(request=None if is_again else request)
+        with watch.journal.db.transaction():
+            _close_hidden_subagents(watch)
+            if last and not is_again and (last.notes.prompt or not is_unused):
+                runs.close(last)
+                runs.start(agent, watch.session, watch.files.step, watch.now)
+            with watch.run() as run:
+                kept = last.notes if last else Notes()
+                run.notes = Notes(dialogue=kept.dialogue, brief=kept.brief, hints=kept.hints, prompt=mark)
+                run.session, run.first_step = watch.session, watch.files.step
+    return hints.hint(watch) if run.notes.hints else ALLOW
+
+
+def _stop(watch: Watch) -> Verdict:
+    event, runs = watch.event, watch.journal.runs
+    watch.snapshot()
+    with watch.run() as run:
+        first_step = run.first_step
+        runs.end_calls(watch.agent)
+        _close_hidden_subagents(watch)
+        if not event.is_partial:
+            runs.end_writes(watch.agent.task)
+    spending.collect(watch)
+    if event.is_partial:
+        return ALLOW
+    armed = watch.switches.gate_for(watch.session)
+    is_judged = armed or Kind.UNVERIFIED_DONE not in watch.settings.rules_off
+    unverified = gate.unverified(watch, first_step) if is_judged else None
+    losses = hints.losses_since(watch, first_step)
+    with watch.run() as run:
+        mark = digest(event.text, str((event.was_sent_back, run.calls, watch.files.step)))
+        if run.notes.stop == mark:
+            return ALLOW
+        run.notes.stop = mark
+        objections = {}
+        alarms, latest_claims = claims.judge_message(watch, run, event.text)
+        watch.report(run, alarms)
+        doubts = [it for it in watch.raised if it.kind in (Kind.UNBACKED_CLAIMS, Kind.PHANTOM_REFERENCE)]
+        if alarms and watch.mode is Mode.ENFORCE:
+            objections["claims"] = advice.verify_claims([it.message for it in alarms], latest_claims)
+        if unverified:
+            severity = Severity.WARNING if armed else Severity.NOTE
+            if run.notes.is_news(f"unverified at {watch.files.step}"):
+                watch.report(run, [Alarm(Kind.UNVERIFIED_DONE, severity, 0, unverified.message)], unverified.since)
+            if armed:
+                goal = armed.goal or (hints.safe(watch, advice.whole_goal(watch.goal)) if watch.goal else "")
+                objections["gate"] = advice.unverified(unverified.message, goal)
+        if reason := _sent_back(watch, run, objections):
+            return Verdict(Action.BLOCK, reason)
+        run.ending = run.ending or Ending.FINISHED
+        notice = hints.closing_notice(watch, run, [*losses, *doubts])
+    if armed and unverified and watch.mode is not Mode.RECORD:
+        notice = "\n".join(filter(None, (notice, advice.signed(f"The work is not verified: {unverified.message}."))))
+    return Verdict(notice=notice)
+
+
+def _sent_back(watch: Watch, run: WatchedRun, objections: Mapping[str, str]) -> str | None:
+    """Each ground serves once in a run, whatever the client says: some would obey for ever."""
+    fresh = {ground: text for ground, text in objections.items() if ground not in run.notes.sent_back}
+    if not fresh or watch.event.was_sent_back or watch.mode is Mode.RECORD or run.ending is Ending.STOPPED:
+        return None
+    run.notes.sent_back += fresh
+    return advice.signed(*fresh.values())
+
+
+def _session_end(watch: Watch) -> Verdict:
+    """Clients give this hook a second or so, which is no time for a snapshot."""
+    if not watch.location.has_store or not (latest := watch.journal.latest_session(watch.agent.task)):
+        return ALLOW
+    watch.session, watch.files = latest.session, watch.journal.runs.files()
+    with watch.run() as run:
+        run.ending = run.ending or Ending.INTERRUPTED
+        watch.journal.runs.end_writes(watch.agent.task)
+        for subagent in watch.journal.runs.running_subagents(watch.agent):
+            watch.journal.runs.close(subagent)
+    spending.collect(watch)
+    return ALLOW
+
+
+def _subagent_start(watch: Watch) -> Verdict:
+    watch.join_session()
+    runs = watch.journal.runs
+    with watch.journal.db.transaction():
+        if not (last := runs.latest(watch.agent)) or last.ending:
+            runs.start(watch.agent, watch.session, watch.files.step, watch.now)
+    return ALLOW
+
+
+def _subagent_stop(watch: Watch) -> Verdict:
+    watch.join_session()
+    spending.collect(watch)
+    settings, agent, runs = watch.settings, watch.agent, watch.journal.runs
+    with watch.run() as run:
+        if run.ending is Ending.FINISHED:
+            return ALLOW
+    paths = [it.path for step in run.notes.steps for it in watch.project.index.ledger.changes(step)]
+    is_strict, is_exempt = (
+        any(fnmatchcase(agent.subagent_type, it) for it in patterns)
+        for patterns in (settings.guard_strict_subagents, settings.guard_exempt_subagents)
+    )
+    is_untraced = (is_strict or not is_exempt) and _is_untraced(watch, " ".join((watch.event.text, *paths)))
+    fact = advice.untraced(f"The work of the subagent {agent.subagent_type}".strip())
+    with watch.run() as run:
+        if is_untraced and is_strict and watch.goal:
+            objection = (
+                f"Your work traces to nothing in the goal. Say how it serves it.\n{advice.whole_goal(watch.goal)}"
+            )
+            if reason := _sent_back(watch, run, {"goal": hints.safe(watch, objection)}):
+                return Verdict(Action.BLOCK, reason)
+        run.ending, run.notes = run.ending or Ending.FINISHED, Notes()
+        runs.end_calls(agent)
+    return _tell_parent(watch, fact) if is_untraced else ALLOW
+
+
+def _task_done(watch: Watch) -> Verdict:
+    watch.join_session()
+    if not _is_untraced(watch, watch.event.text):
+        return ALLOW
+    subject = shortened(hints.safe(watch, watch.event.text.partition("\n")[0]), 100)
+    return _tell_parent(watch, advice.untraced(f'The finished task "{subject}"'))
+
+
+def _is_untraced(watch: Watch, work: str) -> bool:
+    """Whether it has no word in common with the written goal, nor with anything that the user asked for."""
+    words = content_words(work).keys()
+    if watch.mode is Mode.RECORD or len(words) < _WORDS_TO_JUDGE or not (goal := hints.written_goal(watch)):
+        return False
+    asked = [it.text for it in watch.journal.requests() if it.session == watch.session]
+    wanted = [goal.text, *(it.text for it in goal.requirements), *goal.scope, *goal.done_when, *asked]
+    return words.isdisjoint(content_words(" ".join(wanted)))
+
+
+def _tell_parent(watch: Watch, fact: str) -> Verdict:
+    """No client passes on a hint from these hooks, so it waits for the next call."""
+    with watch.run(watch.agent.parent) as run:
+        if not run.notes.is_news(digest(watch.agent.subagent, fact)):
+            return ALLOW
+        run.notes.hints = [*run.notes.hints[-2:], fact]
+    return Verdict(notice=advice.signed(fact))
+
+
+def _close_hidden_subagents(watch: Watch) -> None:
+    """One that was denied or cancelled has no stop, and would be given all of its parent's calls."""
+    for run in watch.journal.runs.running_subagents(watch.agent) if watch.event.hides_subagents else ():
+        watch.journal.runs.close(run)
+
+
+HANDLERS: Mapping[Moment, Callable[[Watch], Verdict]] = {
+    **dict.fromkeys((Moment.SESSION_START, Moment.SESSION_RESUMED, Moment.COMPACTED), _session_start),
+    Moment.PROMPT: _prompt,
+    Moment.REASONING: reasoning.judge,
+    Moment.SUBAGENT_START: _subagent_start,
+    Moment.SUBAGENT_STOP: _subagent_stop,
+    Moment.TASK_DONE: _task_done,
+    Moment.STOP: _stop,
+    Moment.SESSION_END: _session_end,
+}

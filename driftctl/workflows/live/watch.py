@@ -1,0 +1,158 @@
+"""What the handling of one event works with. Each part is opened when it is first needed."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from driftctl.journal.events import Journal
+from driftctl.model.agent_events import Actor, Agent, Event
+from driftctl.model.alarms import Alarm
+from driftctl.model.errors import DriftError
+from driftctl.model.finding import Finding
+from driftctl.model.progress import Observer
+from driftctl.model.runs import Files, WatchedRun
+from driftctl.model.settings import Settings
+from driftctl.snapshots.store import JOURNAL
+from driftctl.workflows import configuration
+from driftctl.workflows.live import faults, switches
+from driftctl.workflows.live.switches import Mode
+from driftctl.workflows.location import Location
+
+if TYPE_CHECKING:
+    from driftctl.model.goal import Goal
+    from driftctl.workflows.project import Project
+    from driftctl.workflows.record import Snapshot
+
+_LONGEST_WRITE = 600
+"""Seconds for which a call that has not ended is taken to be writing. A client that is killed never says."""
+_WARY_FOR, _WARY_WAIT = 60, 0.25
+"""Seconds. After a fault, a store that stays locked must not cost every call the full wait."""
+
+
+class _Logger(Observer):
+    def __init__(self, location: Location) -> None:
+        self._location = location
+
+    def warn(self, message: str) -> None:
+        faults.log_fault(self._location.root, DriftError(message))
+
+
+class Watch(ExitStack):
+    def __init__(self, location: Location, event: Event) -> None:
+        super().__init__()
+        self.location = location
+        self.event = event
+        self.agent = event.agent
+        self.now = time.time()
+        self.session = 0
+        self.files = Files()
+        self.raised: list[Finding] = []
+        self._project: Project | None = None
+
+    @cached_property
+    def settings(self) -> Settings:
+        settings = configuration.load(self.location.root, Observer()).settings
+        wait = min(settings.guard_lock_wait, settings.limits_lock_wait)
+        is_wary = faults.seconds_since_fault(self.location.root) < _WARY_FOR
+        return replace(settings, limits_lock_wait=min(wait, _WARY_WAIT) if is_wary else wait)
+
+    @cached_property
+    def switches(self) -> switches.Switches:
+        return switches.read(self.location)
+
+    @property
+    def mode(self) -> Mode:
+        return self.switches.mode or Mode(self.settings.guard_mode)
+
+    @cached_property
+    def secrets(self) -> list[str]:
+        from driftctl.text.redaction import secret_values
+
+        return secret_values(os.environ)
+
+    @cached_property
+    def journal(self) -> Journal:
+        """A connection that takes no lock on the store, and does not wait for the disk. Steps do not depend on it."""
+        path = self.location.store / JOURNAL
+        if not path.exists():
+            self.open_project()
+        journal = Journal(path, durable=False, patience=self.settings.limits_lock_wait)
+        self.callback(journal.db.close)
+        return journal
+
+    def open_project(self) -> "Project":
+        if not self._project:
+            from driftctl.workflows.opening import opened
+
+            project = self.enter_context(opened(self.location, self.settings, _Logger(self.location), create=True))
+            for db in (project.journal.db, project.index.db):
+                self.enter_context(db.impatient(self.settings.limits_lock_wait))
+            self._project = project
+        return self._project
+
+    @property
+    def project(self) -> "Project":
+        return self.open_project()
+
+    @cached_property
+    def goal(self) -> "Goal | None":
+        from driftctl.workflows.goals import Goals
+
+        return Goals(self.project).at(self.project.last_step() + 1, self.session)
+
+    def join_session(self) -> None:
+        """For a hook that needs no snapshot, unless it is the first that is heard of a session."""
+        self.files, own = self.journal.runs.files(), self.journal.latest_session(self.agent.task)
+        if own and self.files.step and self.now - own.active < self.settings.session_gap:
+            self.session = own.session
+        else:
+            self.snapshot()
+
+    def snapshot(self, *, after_write: bool = False, request: str | None = None, thorough: bool = False) -> "Snapshot":
+        """What changed is the work of the tasks that have a write under way, and with none, the user's."""
+        from driftctl.workflows.checks import check_programs
+        from driftctl.workflows.record import Occasion, snapshot
+
+        task, runs = self.agent.task, self.journal.runs
+        writers = runs.writing_tasks(self.now - _LONGEST_WRITE) | ({task} if after_write else set())
+        actor = Actor.MIXED if len(writers) > 1 else Actor.AGENT if writers else Actor.USER
+        if len(writers) == 1 and task not in writers:
+            snapshot(self.project, Occasion(task=min(writers), actor=actor.value))
+        taken = snapshot(self.project, Occasion(task=task, request=request, actor=actor.value, thorough=thorough))
+        self.session, self.files = taken.session, runs.files()
+        if taken.step != self.files.step or request:
+            tree = self.project.shadow.tree(self.project.commit(taken.step))
+            self.files = Files(taken.step, tree, check_programs(self.project, taken.session))
+            runs.set_files(self.files)
+        return taken
+
+    @contextmanager
+    def run(self, agent: Agent | None = None) -> Iterator[WatchedRun]:
+        """The agent's latest run, which no other hook can change meanwhile. The project must not be written inside."""
+        agent, journal = agent or self.agent, self.journal
+        with journal.db.transaction():
+            run = journal.runs.latest(agent) or journal.runs.start(agent, self.session, self.files.step, self.now)
+            yield run
+            journal.runs.save(run, self.now)
+            journal.note_activity(self.session, agent.task, self.now)
+
+    def report(self, run: WatchedRun, alarms: Sequence[Alarm], since: int | None = None) -> None:
+        """As findings, whose command shows what changed since a step: by default, in this run."""
+        step, since = self.files.step, since or run.first_step
+        for alarm in alarms:
+            finding = Finding(
+                alarm.kind,
+                alarm.severity,
+                step,
+                alarm.message,
+                ("diff", str(since), str(step)) if 0 < since < step else ("log",),
+                related_steps=(since,) if 0 < since < step else (),
+                mark=f"{run.number} {alarm.call} {alarm.message}",
+                session=self.session,
+            )
+            self.journal.guard_findings.add(finding)
+            self.raised.append(finding)
