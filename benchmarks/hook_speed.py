@@ -1,0 +1,124 @@
+"""What a hook costs, as a multiple of a bare Python start measured in turn with it.
+
+    python benchmarks/hook_speed.py [--rounds N] [--cpu]
+
+It makes a project of 300 files, and sends it Claude Code's payloads: with and without the daemon, and with a short
+transcript and one of 50 MB. The transcript grows by a reply before each call. `--cpu` counts the hook process's own
+CPU time, which is steadier on a busy machine but leaves out the daemon's work.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+
+DRIFTCTL = (sys.executable, "-c", "from driftctl.__main__ import main; main()")
+BARE = (sys.executable, "-c", "pass")
+CALLS = {
+    "Read": lambda n: ("Read", {"file_path": f"src/m{n}.py"}),
+    "grep": lambda n: ("Bash", {"command": f"grep -rn name{n} src | head"}),
+    "command that changes nothing": lambda n: ("Bash", {"command": f"./report {n}"}),
+    "edit": lambda n: ("Edit", {"file_path": f"src/m{n}.py", "old_string": "1", "new_string": "2"}),
+}
+
+
+class Session:
+    def __init__(self, base: Path, *, daemon: bool, replies: int, cpu: bool) -> None:
+        self.root, self.transcript, self.cpu, self.replies = base / "project", base / "transcript.jsonl", cpu, 0
+        self.env = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(base / "home"),
+            "DRIFTCTL_DAEMON": str(int(daemon)),
+            "PYTHONPYCACHEPREFIX": str(base.parent / "bytecode"),
+        }
+        (self.root / "src").mkdir(parents=True)
+        for n in range(300):
+            (self.root / f"src/m{n}.py").write_text(f"NAME{n} = 1\n")
+        self.run("git", "init", "-q")
+        self.add_replies(replies)
+        self.hook("SessionStart", source="resume")
+        if daemon:
+            self.run(*DRIFTCTL, "daemon", "start")
+        self.hook("UserPromptSubmit", prompt="Raise the numbers")
+
+    def add_replies(self, count: int) -> None:
+        with self.transcript.open("a") as file:
+            for self.replies in range(self.replies + 1, self.replies + count + 1):  # noqa: B020
+                message = {
+                    "id": f"msg_{self.replies}",
+                    "role": "assistant",
+                    "model": "claude-sonnet-4-5",
+                    "content": [{"type": "text", "text": "word " * 1000}],
+                    "usage": {"input_tokens": 1000, "output_tokens": 100},
+                }
+                file.write(json.dumps({"type": "assistant", "message": message}) + "\n")
+
+    def run(self, *argv: str, stdin: bytes = b"") -> float:
+        start = time.perf_counter()
+        child = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, cwd=self.root, env=self.env)
+        with child.stdin as pipe:
+            pipe.write(stdin)
+        _, status, usage = os.wait4(child.pid, 0)
+        assert status == 0, argv
+        return usage.ru_utime + usage.ru_stime if self.cpu else time.perf_counter() - start
+
+    def hook(self, name: str, **fields: object) -> float:
+        common = {"session_id": "s", "transcript_path": str(self.transcript), "cwd": str(self.root)}
+        payload = json.dumps(common | fields | {"hook_event_name": name}).encode()
+        return self.run(*DRIFTCTL, "agent-event", "claude-code", stdin=payload)
+
+    def call(self, kind: str, n: int) -> dict[str, float]:
+        tool, given = CALLS[kind](n)
+        call = {"tool_name": tool, "tool_input": given, "tool_use_id": f"{kind} {n}"}
+        output = "".join(f"src/m{n}.py:{line}: def name{n}(items, key):\n" for line in range(60))
+        self.add_replies(1)
+        times = {"bare": self.run(*BARE), "pre": self.hook("PreToolUse", **call)}
+        if tool == "Edit":
+            (self.root / given["file_path"]).write_text(f"NAME{n} = 2\n")
+        times["post"] = self.hook("PostToolUse", **call, tool_response={"stdout": output, "stderr": ""})
+        times["batch"] = self.hook("PostToolBatch", tool_calls=[call | {"tool_response": output}])
+        return times
+
+    def close(self) -> None:
+        """A hook that fails is quick too, so the figures count only if none did."""
+        facts = json.loads(subprocess.check_output([*DRIFTCTL, "status", "--json"], cwd=self.root, env=self.env))
+        if self.env["DRIFTCTL_DAEMON"] == "1":
+            self.run(*DRIFTCTL, "daemon", "stop")
+        assert not facts["degraded"] and facts["tokens"], facts
+
+
+def measure(session: Session, rounds: int) -> None:
+    for kind in CALLS:
+        times = defaultdict(list)
+        for n in range(rounds + 1):
+            for name, seconds in session.call(kind, n).items():
+                times[name] += [seconds] if n else []  # The first round compiles the modules.
+        bare = statistics.median(times.pop("bare"))
+        ratios = "  ".join(f"{name} {statistics.median(all_of) / bare:4.1f}x" for name, all_of in times.items())
+        print(f"  {kind:<30}{ratios}   bare {bare * 1000:.0f} ms", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--cpu", action="store_true")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        for daemon in (False, True):
+            for length, replies in (("short", 10), ("50 MB", 10_000)):
+                print(f"{'With' if daemon else 'Without'} the daemon, {length} transcript")
+                session = Session(Path(folder, f"{daemon}{replies}"), daemon=daemon, replies=replies, cpu=options.cpu)
+                try:
+                    measure(session, options.rounds)
+                finally:
+                    session.close()
+
+
+if __name__ == "__main__":
+    main()
