@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from driftctl.model.agent_events import SIGNATURE
-from driftctl.model.finding import Kind
+from driftctl.model.kinds import Kind
 
 if TYPE_CHECKING:
     from driftctl.model.goal import Goal

@@ -9,7 +9,7 @@ from typing import Any
 from driftctl.guard.memory import remember
 from driftctl.guard.output import first_part, name_hash, redacted_start
 from driftctl.model.alarms import Alarm, Observation
-from driftctl.model.finding import Kind, Severity
+from driftctl.model.kinds import Kind, Severity
 from driftctl.model.settings import Settings
 
 _NAMES = 1024

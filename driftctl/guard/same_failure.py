@@ -3,7 +3,7 @@
 from driftctl.guard.memory import Memory
 from driftctl.guard.wording import named, with_error
 from driftctl.model.alarms import Alarm, Observation
-from driftctl.model.finding import Kind, Severity
+from driftctl.model.kinds import Kind, Severity
 from driftctl.model.rule_settings import RuleSettings
 
 _CHECKS = 16

@@ -4,7 +4,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 Words = tuple[str, ...]
 
@@ -33,8 +33,7 @@ _WRAPPERS = {
 }
 
 
-@dataclass(frozen=True)
-class Stage:
+class Stage(NamedTuple):
     """One simple command, without its wrappers, variables and redirections."""
 
     words: Words
@@ -42,8 +41,7 @@ class Stage:
     """The operator after it."""
 
 
-@dataclass(frozen=True)
-class Script:
+class Script(NamedTuple):
     stages: tuple[Stage, ...]
     is_plain: bool = True
     """False where branches, loops or nesting make it uncertain whose status the script ends with."""
@@ -75,7 +73,7 @@ def parse(line: str) -> Script:
             is_plain &= inner.is_plain and is_alone
             redirected += inner.redirected
             last = inner.stages[-1]
-            stages += [*inner.stages[:-1], last if last.then == "&" else replace(last, then=stage.then)]
+            stages += [*inner.stages[:-1], last if last.then == "&" else last._replace(then=stage.then)]
         else:
             stages.append(Stage(words, stage.then))
     return Script(tuple(stages), is_plain, tuple(redirected))
@@ -101,7 +99,7 @@ def _stages(line: str) -> tuple[list[Stage], list[str]]:
             if words:
                 found.append(Stage(tuple(words), then))
             elif found and operator in ("&&", "||", "|", "|&", "&"):  # It follows a group.
-                found[-1] = replace(found[-1], then=then)
+                found[-1] = found[-1]._replace(then=then)
             words = []
         if not token["skip"]:
             redirect = token["redirect"]
@@ -151,4 +149,4 @@ def _inner_script(words: Words) -> Script | None:
         return None
     script = parse(rest[0])
     is_strict = any(re.fullmatch(r"-[a-z]*e[a-z]*|pipefail|errexit", it) for it in options)
-    return replace(script, stages=(Stage(("set", *options), "&&"), *script.stages)) if is_strict else script
+    return script._replace(stages=(Stage(("set", *options), "&&"), *script.stages)) if is_strict else script

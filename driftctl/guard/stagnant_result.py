@@ -5,7 +5,7 @@ from itertools import takewhile
 from driftctl.guard.memory import Memory
 from driftctl.guard.wording import with_error
 from driftctl.model.alarms import Alarm, Observation
-from driftctl.model.finding import Kind, Severity
+from driftctl.model.kinds import Kind, Severity
 from driftctl.model.rule_settings import RuleSettings
 
 

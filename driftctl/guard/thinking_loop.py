@@ -8,7 +8,7 @@ from driftctl.guard.output import sample
 from driftctl.guard.prose import prose_lines
 from driftctl.guard.wording import quote
 from driftctl.model.alarms import Alarm
-from driftctl.model.finding import Kind, Severity
+from driftctl.model.kinds import Kind, Severity
 from driftctl.model.rule_settings import RuleSettings
 from driftctl.text.redaction import redact
 from driftctl.text.similarity import jaccard, sampled_jaccard

@@ -16,7 +16,7 @@ from driftctl.guard import (
 )
 from driftctl.guard.memory import Memory, Seen, remember
 from driftctl.model.alarms import Alarm, Observation
-from driftctl.model.finding import Kind, Severity
+from driftctl.model.kinds import Kind, Severity
 from driftctl.model.settings import Settings
 
 _REPETITIONS = {Kind.LOOP: loop.detect, Kind.NEAR_REPEAT: near_repeat.detect, Kind.CYCLE: cycle.detect}

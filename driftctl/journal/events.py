@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from driftctl.journal import calls, guard_findings, runs, usage
 from driftctl.journal.database import Database
-from driftctl.model.steps import Request, Spend
+from driftctl.model.occasions import Request, Spend
 
 _SCHEMA = """
 CREATE TABLE sessions (session INTEGER PRIMARY KEY, task TEXT, started REAL NOT NULL, active REAL NOT NULL);

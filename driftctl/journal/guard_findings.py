@@ -1,11 +1,12 @@
 """The part of the journal that holds the guard's findings. The files could not give them again, as they do others."""
 
 import json
-from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from driftctl.journal.database import Database
-from driftctl.journal.findings import finding_from
-from driftctl.model.finding import Finding
+
+if TYPE_CHECKING:
+    from driftctl.model.finding import Finding
 
 SCHEMA = """
 CREATE TABLE guard_findings (
@@ -21,16 +22,18 @@ class GuardFindings:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def add(self, finding: Finding) -> None:
+    def add(self, finding: "Finding") -> None:
         row = (finding.id, finding.step, finding.kind.value, json.dumps(vars(finding)))
         self._db.run("INSERT OR IGNORE INTO guard_findings VALUES (NULL, ?, ?, ?, NULL, ?)", *row)
 
-    def set_cost(self, finding: Finding, usd: float | None) -> None:
+    def set_cost(self, finding: "Finding", usd: float | None) -> None:
         self._db.run("UPDATE guard_findings SET usd = ? WHERE id = ?", usd, finding.id)
 
-    def since(self, step: int) -> list[Finding]:
+    def since(self, step: int) -> list["Finding"]:
         """Work that was unverified is resolved once a check passes on it, or on what followed."""
+        from driftctl.journal.findings import finding_from
+
         rows = self._db.rows(
             f"SELECT {_IS_OPEN}, facts, usd FROM guard_findings AS it WHERE step >= ? ORDER BY step, position", step
         )
-        return [replace(finding_from(is_open, facts), cost_usd=usd) for is_open, facts, usd in rows]
+        return [finding_from(is_open, facts | {"cost_usd": usd}) for is_open, facts, usd in rows]

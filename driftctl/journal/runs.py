@@ -1,6 +1,8 @@
 """The part of the journal that holds the guard's runs, and the calls that are under way in them."""
 
 import json
+from collections.abc import Sequence
+from typing import Any
 
 from driftctl.journal.database import Database
 from driftctl.model.agent_events import Agent, Ending
@@ -51,7 +53,7 @@ class Runs:
             time,
             time,
         )
-        return WatchedRun(db.value("SELECT last_insert_rowid()"), agent, session, step, 0, None, None, Notes())
+        return WatchedRun(db.value("SELECT last_insert_rowid()"), agent, session, step)
 
     def save(self, run: WatchedRun, time: float) -> None:
         self._db.run(
@@ -108,16 +110,10 @@ class Runs:
         self._db.put("guard_files", files)
 
     def _runs(self, condition: str, *values: object) -> list[WatchedRun]:
-        return [
-            WatchedRun(
-                row[0], Agent(*row[1:5]), row[5], row[6], row[7], row[8], row[9] and Ending(row[9]), _notes(row[10])
-            )
-            for row in self._db.rows(f"{_RUN} WHERE {condition}", *values)
-        ]
+        return list(map(_run, self._db.rows(f"{_RUN} WHERE {condition}", *values)))
 
 
-def _notes(saved: dict[str, object] | None) -> Notes:
-    """Another version of driftctl may have saved them, in the middle of a run."""
-    notes = Notes()
-    vars(notes).update(saved or {})
-    return notes
+def _run(row: Sequence[Any]) -> WatchedRun:
+    run = WatchedRun(row[0], Agent(*row[1:5]), row[5], row[6])
+    run.calls, run.tokens, run.ending, run.notes = row[7], row[8], row[9] and Ending(row[9]), Notes(row[10])
+    return run

@@ -1,7 +1,6 @@
 """The part of the journal that knows how far each transcript has been read, and which replies are paid for."""
 
 import json
-from dataclasses import astuple
 from typing import Any
 
 from driftctl.journal.database import Database
@@ -34,7 +33,7 @@ class Replies:
         return Usage(reply, *fields) if fields else None
 
     def put(self, client: str, time: float, usage: Usage) -> None:
-        fields = json.dumps(astuple(usage)[1:])
+        fields = json.dumps(usage[1:])
         self._db.run("INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?)", client, usage.id, time, fields)
 
     def price_cards(self) -> dict[str, Any]:

@@ -1,11 +1,10 @@
 """What an agent did and said, as hooks, transcripts, the proxy and the Python API all report it. Never stored whole."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class ToolUse:
+class ToolUse(NamedTuple):
     """One call and its result."""
 
     tool: str
@@ -28,16 +27,14 @@ class ToolUse:
     """Spent on deciding to make it."""
 
 
-@dataclass(frozen=True)
-class Said:
+class Said(NamedTuple):
     """A message from the agent, or a block of its reasoning."""
 
     text: str
     is_reasoning: bool = False
 
 
-@dataclass(frozen=True)
-class Usage:
+class Usage(NamedTuple):
     """One reply of a model. The counts do not overlap: `input` leaves out what was cached."""
 
     id: str
@@ -57,8 +54,7 @@ class Usage:
         return self.input + self.output + self.cache_read + self.cache_write + self.cache_write_1h
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(NamedTuple):
     """Everything that one agent did for one prompt."""
 
     name: str

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from driftctl.model.finding import Kind, Severity
+from driftctl.model.kinds import Kind, Severity
 
 
 class Observation(NamedTuple):

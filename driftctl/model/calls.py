@@ -1,6 +1,5 @@
 """One tool call and its result, as far as they may be stored."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 SHELL = "shell"
@@ -13,8 +12,7 @@ class Trace(NamedTuple):
     excerpt: str
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(NamedTuple):
     session: int
     time: float
     seconds: float

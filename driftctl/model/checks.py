@@ -1,7 +1,7 @@
 """Evidence that the files worked, tied to the step that it was gathered on."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 
 class Outcome(StrEnum):
@@ -10,8 +10,7 @@ class Outcome(StrEnum):
     UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(NamedTuple):
     step: int
     """The files that it started on."""
     key: str

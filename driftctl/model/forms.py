@@ -3,9 +3,8 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any
+from typing import Any, NamedTuple
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 DAY = 86400
@@ -27,8 +26,7 @@ class Form(Enum):
     PRICES = "a list of prices, such as 'my-model input=3 output=15'"
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(NamedTuple):
     key: str
     form: Form
     default: Any
@@ -38,7 +36,8 @@ class Setting:
 
 
 def setting(form: Form, default: Any, meaning: str, *, in_project: bool = True) -> Any:
-    return field(default=default, metadata={"form": form, "meaning": meaning, "in_project": in_project})
+    """Declares a field of `Settings`, whose name gives the key."""
+    return Setting("", form, default, meaning, in_project)
 
 
 def personal(form: Form, default: Any, meaning: str) -> Any:

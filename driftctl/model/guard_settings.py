@@ -1,11 +1,8 @@
 """Settings for how the guard answers an agent."""
 
-from dataclasses import dataclass
-
 from driftctl.model.forms import Form, personal, setting
 
 
-@dataclass(frozen=True)
 class GuardSettings:
     guard_mode: str = personal(Form.MODE, "hint", "The mode of a project for which `guard mode` has set none")
     guard_brief: bool = personal(Form.SWITCH, False, "Give the agent the brief at session start, not just the goal")

@@ -1,11 +1,8 @@
 """Settings for the rules about calls and claims."""
 
-from dataclasses import dataclass
-
 from driftctl.model.forms import Form, setting
 
 
-@dataclass(frozen=True)
 class RuleSettings:
     loop_repeats: int = setting(Form.COUNT, 3, "Times that a call and its result occur in a loop; twice is a retry")
     loop_window: int = setting(Form.COUNT, 8, "The latest calls among which they are counted")

@@ -1,33 +1,33 @@
 """What is kept of a run that the guard watches."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from driftctl.model.agent_events import Agent, Ending
 
 
-@dataclass(repr=False, eq=False)
 class Notes:
     """What the guard must remember from one hook to the next. Plain JSON, and dropped when the run is over."""
 
-    watcher: dict[str, Any] | None = None
-    dialogue: dict[str, Any] | None = None
-    brief: tuple[int, str] | None = None
-    """The session that it was given in, and its text."""
-    prompt: str = ""
-    """Hashed, as is `stop`, to tell a second delivery."""
-    stop: str = ""
-    refusals: int = 0
-    stopped_because: str = ""
-    sent_back: list[str] = field(default_factory=list)
-    """The grounds on which a stop has been refused. Each serves once."""
-    hints: list[str] = field(default_factory=list)
-    """Those that wait for a moment at which the client can take one."""
-    told: list[str] = field(default_factory=list)
-    """Keys of the latest things that were said, so that none is said twice."""
-    steps: list[int] = field(default_factory=list)
-    """The latest that the run made."""
+    def __init__(self, saved: Mapping[str, Any] | None = None) -> None:
+        self.watcher: dict[str, Any] | None = None
+        self.dialogue: dict[str, Any] | None = None
+        self.brief: tuple[int, str] | None = None
+        """The session that it was given in, and its text."""
+        self.prompt = self.stop = ""
+        """Hashes, to tell a second delivery."""
+        self.refusals = 0
+        self.stopped_because = ""
+        self.sent_back: list[str] = []
+        """The grounds on which a stop has been refused. Each serves once."""
+        self.hints: list[str] = []
+        """Those that wait for a moment at which the client can take one."""
+        self.told: list[str] = []
+        """Keys of the latest things that were said, so that none is said twice."""
+        self.steps: list[int] = []
+        """The latest that the run made."""
+        vars(self).update(saved or {})
 
     def is_news(self, key: str) -> bool:
         """True once for each key."""
@@ -37,18 +37,18 @@ class Notes:
         return True
 
 
-@dataclass(repr=False, eq=False)
 class WatchedRun:
-    number: int
-    agent: Agent
-    session: int
-    first_step: int
-    """The files that it began on."""
-    calls: int
-    tokens: int | None
-    ending: Ending | None
-    """None while it goes on, and if the client never said."""
-    notes: Notes
+    def __init__(self, number: int, agent: Agent, session: int, first_step: int) -> None:
+        self.number = number
+        self.agent = agent
+        self.session = session
+        self.first_step = first_step
+        """The files that it began on."""
+        self.calls = 0
+        self.tokens: int | None = None
+        self.ending: Ending | None = None
+        """None while it goes on, and if the client never said."""
+        self.notes = Notes()
 
 
 class Phase(StrEnum):

@@ -1,13 +1,12 @@
 """Every setting, with its default and its meaning."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from driftctl.model.daemon_settings import DaemonSettings
-from driftctl.model.finding import Kind
 from driftctl.model.forms import GIB, MIB, Form, Setting, personal, setting
 from driftctl.model.guard_settings import GuardSettings
+from driftctl.model.kinds import Kind
 from driftctl.model.price_settings import PriceSettings
 from driftctl.model.rule_settings import RuleSettings
 from driftctl.model.store_settings import StoreSettings
@@ -15,9 +14,11 @@ from driftctl.model.store_settings import StoreSettings
 _OFF_BY_DEFAULT = frozenset({Kind.ERROR_FREE_STREAK})
 
 
-@dataclass(frozen=True)
 class Settings(RuleSettings, GuardSettings, PriceSettings, StoreSettings, DaemonSettings):
-    """The key of a field is its name with the first underscore as a dot."""
+    """The key of a field is its name with the first underscore as a dot.
+
+    It is no dataclass, because defining one of this size takes as long as starting Python, and every hook would pay.
+    """
 
     goal_file: str = setting(Form.PATH, "", "The goal file, in place of GOAL.md or REQUIREMENTS.md")
     goal_off_distance: int = setting(Form.COUNT, 75, "The distance from which a step is off goal")
@@ -43,7 +44,22 @@ class Settings(RuleSettings, GuardSettings, PriceSettings, StoreSettings, Daemon
     limits_analysis_time: float = personal(Form.DURATION, 1.0, "How long a snapshot may spend on findings")
     secrets_patterns: tuple[str, ...] = personal(Form.PATTERNS, (), "More files that are never copied")
 
-    rules_off: frozenset[Kind] = _OFF_BY_DEFAULT
+    rules_off: frozenset[Kind]
+
+    def __init__(self, **values: Any) -> None:
+        if unknown := values.keys() - {*_FIELDS, "rules_off"}:
+            raise TypeError(f"Settings has no field {min(unknown)}")
+        vars(self).update({name: it.default for name, it in _FIELDS.items()}, rules_off=_OFF_BY_DEFAULT)
+        vars(self).update(values)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("Settings do not change. `with_values` makes others.")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Settings) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
 
     def is_plan_file(self, path: str) -> bool:
         return path == self.plan_file if self.plan_file else path.lower() in ("plan.md", "todo.md", "tasks.md")
@@ -63,7 +79,7 @@ class Settings(RuleSettings, GuardSettings, PriceSettings, StoreSettings, Daemon
         switches = {Kind(key.removeprefix("rules.")): on for key, on in values.items() if key.startswith("rules.")}
         off = {kind for kind in Kind if not switches.get(kind, kind not in self.rules_off)}
         plain = {key.replace(".", "_"): value for key, value in values.items() if not key.startswith("rules.")}
-        return replace(self, **plain, rules_off=frozenset(off))
+        return Settings(**vars(self) | plain | {"rules_off": frozenset(off)})
 
     @property
     def analysis_key(self) -> str:
@@ -72,14 +88,13 @@ class Settings(RuleSettings, GuardSettings, PriceSettings, StoreSettings, Daemon
         return repr([self.get(key) for key in SETTINGS if key.startswith(deciding)])
 
 
+_FIELDS = {
+    name: it for part in reversed(Settings.__mro__) for name, it in vars(part).items() if isinstance(it, Setting)
+}
 SETTINGS: Mapping[str, Setting] = {
     it.key: it
     for it in (
-        *(
-            Setting(f.name.replace("_", ".", 1), default=f.default, **f.metadata)
-            for f in fields(Settings)
-            if f.metadata
-        ),
+        *(it._replace(key=name.replace("_", ".", 1)) for name, it in _FIELDS.items()),
         *(
             Setting(f"rules.{kind}", Form.SWITCH, kind not in _OFF_BY_DEFAULT, f"Report {kind}", in_project=True)
             for kind in Kind

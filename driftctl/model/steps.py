@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from driftctl.model.occasions import Request as Request
+from driftctl.model.occasions import Spend as Spend
+
 BASELINE = 1
 
 REGULAR = 0o100644
@@ -137,20 +140,3 @@ class Session:
     request: str | None
     first_step: int | None
     last_step: int | None
-
-
-@dataclass(frozen=True)
-class Request:
-    """What the user asked for, and the step that the files were at."""
-
-    number: int
-    session: int
-    step: int
-    text: str
-    opens_session: bool
-
-
-@dataclass(frozen=True)
-class Spend:
-    usd: float | None = None
-    tokens: int | None = None

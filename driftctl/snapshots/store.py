@@ -9,8 +9,8 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from driftctl import __version__
 from driftctl.model.errors import DriftError
@@ -24,8 +24,7 @@ _MANIFEST = "store.json"
 _LOCK = "lock"
 
 
-@dataclass(frozen=True)
-class Manifest:
+class Manifest(NamedTuple):
     root: Path
     replay: bool = False
 

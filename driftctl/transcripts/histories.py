@@ -1,7 +1,6 @@
 """A history as it is sent to a model, in any of three APIs, and the usage in the model's reply."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from driftctl.model.activity import Run, Usage
 from driftctl.transcripts import anthropic_messages, openai_chat, openai_responses
@@ -45,7 +44,7 @@ def usage_in(documents: Iterable[object]) -> Usage | None:
             usage = anthropic_messages.usage_of(reply)
         if usage.cache_write_1h or total.cache_write_1h:
             usage = _in_known_tiers(usage, total)
-        total = replace(largest(total, usage), id=total.id or usage.id)
+        total = largest(total, usage)._replace(id=total.id or usage.id)
     return total if total.tokens else None
 
 
@@ -53,7 +52,7 @@ def _in_known_tiers(usage: Usage, earlier: Usage) -> Usage:
     """Anthropic's last event repeats the sum of the cache writes without saying how long they last."""
     if usage.cache_write_1h:
         return usage
-    return replace(usage, cache_write=max(usage.cache_write - earlier.cache_write_1h, 0))
+    return usage._replace(cache_write=max(usage.cache_write - earlier.cache_write_1h, 0))
 
 
 def _messages(body: object) -> list[Record]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from driftctl.model.activity import Run, Usage
 from driftctl.transcripts import openai_chat
@@ -28,8 +27,7 @@ def run_of(document: Record, name: str) -> Run:
     sent, received = count(stats.get("tokens_sent")), count(stats.get("tokens_received"))
     whole = Usage(f"{name}:{sent}", None, sent, received, usd=dollars(stats.get("instance_cost")), is_sum=True)
     usage = run.usage or ([whole] if whole.tokens or whole.usd else [])
-    return replace(
-        run,
+    return run._replace(
         name=name,
         task=string(document.get("instance_id")) or None,
         conversation=None,

@@ -1,9 +1,8 @@
 """Settings from the project's file and the user's. Every hook loads them, so some imports wait for a file."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from driftctl.model.errors import DriftError, UsageError
 from driftctl.model.folders import config_folder
@@ -15,8 +14,7 @@ from driftctl.snapshots import durable
 PROJECT_FILE = ".driftctl.toml"
 
 
-@dataclass(frozen=True)
-class Configuration:
+class Configuration(NamedTuple):
     settings: Settings
     sources: Mapping[str, Path]
     """The file that gave each setting that is not at its default."""

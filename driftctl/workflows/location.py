@@ -1,16 +1,15 @@
 """Which project and store a command means, and which file a PATH means."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from driftctl.model.errors import DriftError
 from driftctl.model.paths import decode
 from driftctl.snapshots import store
 
 
-@dataclass(frozen=True)
-class Location:
+class Location(NamedTuple):
     root: Path
     store: Path
     store_named: bool

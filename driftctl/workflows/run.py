@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -49,7 +49,7 @@ def impatient(configuration: Configuration) -> Configuration:
     """Someone is waiting for the command, so a busy store gets a few seconds unless the user has chosen otherwise."""
     if "limits.lock_wait" in configuration.sources:
         return configuration
-    return replace(configuration, settings=replace(configuration.settings, limits_lock_wait=_LOCK_WAIT))
+    return configuration._replace(settings=configuration.settings.with_values({"limits.lock_wait": _LOCK_WAIT}))
 
 
 def working_folder(project: Project) -> str:

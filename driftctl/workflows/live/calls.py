@@ -10,7 +10,7 @@ from driftctl.model.agent_events import ALLOW, Action, Ending, Verdict
 from driftctl.model.alarms import Alarm
 from driftctl.model.calls import Call, Trace
 from driftctl.model.checks import Check
-from driftctl.model.finding import Kind
+from driftctl.model.kinds import Kind
 from driftctl.model.runs import Mark, Phase, WatchedRun
 from driftctl.workflows.live.switches import Mode
 from driftctl.workflows.live.watch import Watch

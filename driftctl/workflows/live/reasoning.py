@@ -5,7 +5,7 @@ from driftctl.guard.dialogue import Dialogue
 from driftctl.guard.output import digest
 from driftctl.guard.thinking_loop import in_stream
 from driftctl.model.agent_events import ALLOW, Action, Ending, Verdict
-from driftctl.model.finding import Severity
+from driftctl.model.kinds import Severity
 from driftctl.text.redaction import redact
 from driftctl.workflows.live.switches import Mode
 from driftctl.workflows.live.watch import Watch

@@ -64,7 +64,7 @@ def _prompt(watch: Watch) -> Verdict:
                 runs.start(agent, watch.session, watch.files.step, watch.now)
             with watch.run() as run:
                 kept = last.notes if last else Notes()
-                run.notes = Notes(dialogue=kept.dialogue, brief=kept.brief, hints=kept.hints, prompt=mark)
+                run.notes = Notes({"dialogue": kept.dialogue, "brief": kept.brief, "hints": kept.hints, "prompt": mark})
                 run.session, run.first_step = watch.session, watch.files.step
     return hints.hint(watch) if run.notes.hints else ALLOW
 

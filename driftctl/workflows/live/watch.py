@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -12,7 +11,6 @@ from driftctl.journal.events import Journal
 from driftctl.model.agent_events import Actor, Agent, Event
 from driftctl.model.alarms import Alarm
 from driftctl.model.errors import DriftError
-from driftctl.model.finding import Finding
 from driftctl.model.progress import Observer
 from driftctl.model.runs import Files, WatchedRun
 from driftctl.model.settings import Settings
@@ -23,6 +21,7 @@ from driftctl.workflows.live.switches import Mode
 from driftctl.workflows.location import Location
 
 if TYPE_CHECKING:
+    from driftctl.model.finding import Finding
     from driftctl.model.goal import Goal
     from driftctl.workflows.project import Project
     from driftctl.workflows.record import Snapshot
@@ -58,7 +57,7 @@ class Watch(ExitStack):
         settings = configuration.load(self.location.root, Observer()).settings
         wait = min(settings.guard_lock_wait, settings.limits_lock_wait)
         is_wary = faults.seconds_since_fault(self.location.root) < _WARY_FOR
-        return replace(settings, limits_lock_wait=min(wait, _WARY_WAIT) if is_wary else wait)
+        return settings.with_values({"limits.lock_wait": min(wait, _WARY_WAIT) if is_wary else wait})
 
     @cached_property
     def switches(self) -> switches.Switches:
@@ -142,6 +141,10 @@ class Watch(ExitStack):
 
     def report(self, run: WatchedRun, alarms: Sequence[Alarm], since: int | None = None) -> None:
         """As findings, whose command shows what changed since a step: by default, in this run."""
+        if not alarms:
+            return
+        from driftctl.model.finding import Finding
+
         step, since = self.files.step, since or run.first_step
         for alarm in alarms:
             finding = Finding(
