@@ -44,7 +44,10 @@ def all_entries(path: str, lines: Iterable[Record], state: Record) -> Iterator[E
 def entries(line: Record, state: Record) -> Iterator[Entry]:
     line = _unwrapped(line)
     kind, message = line.get("type"), record(line.get("message"))
-    if kind == "cost-state":
+    if "forkedFrom" in line or line.get("requestSessionId") not in (None, line.get("sessionId")):
+        state["is_fork"] = True
+    # A fork's total includes its parent's subagents and compactions, which were counted there.
+    if kind == "cost-state" and not state.get("is_fork"):
         state["own_total"] = _own_total(line)
     if kind not in ("user", "assistant"):
         return

@@ -123,6 +123,8 @@ def _shell_answer(name: str, text: str, in_background: bool) -> Answer:
         if key in trailer:
             break
         trailer[key], text = value, text[:end]
+    if text.startswith("Command: ") and trailer:  # Earlier versions also repeat the command.
+        text = text.partition("\nOutput: ")[2].removesuffix("\nError: (none)")
     if in_background or text.startswith(("Command moved to background", "Command is running in background")):
         return Answer(name, text, failed=False, in_background=True)
     if text.startswith("Command was cancelled by user"):

@@ -1,0 +1,66 @@
+import json
+
+import genai_prices
+import pytest
+
+from driftctl.model.activity import Usage
+from driftctl.model.rates import parse_price
+from driftctl.transcripts.pricing import Prices
+from tests.transcripts.lines import session
+
+MILLION = 1_000_000
+
+
+@pytest.mark.parametrize("model", ["claude-sonnet-4-5", "claude-opus-4-5-20251101", "gpt-5.5", "gemini-2.5-pro"])
+@pytest.mark.parametrize("fresh", [1000, 199_400, 199_401, 500_000])
+def test_a_rate_card_prices_as_the_library_does(model, fresh):
+    theirs = genai_prices.Usage(
+        input_tokens=fresh + 600, output_tokens=50, cache_read_tokens=300, cache_write_tokens=300, cache_write_1h_tokens=100
+    )
+    expected = float(genai_prices.calc_price(theirs, model).total_price)
+    assert Prices().of(Usage("r", model, fresh, 50, 300, 200, 100)) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("model", ["anthropic/claude-sonnet-4.5", "us.anthropic.claude-sonnet-4-5-20250929-v1:0"])
+def test_a_model_as_a_gateway_names_it(model):
+    assert 15 <= Prices().of(Usage("r", model, output=MILLION)) < 17
+
+
+@pytest.mark.parametrize("model", ["fake-1", None, "deepseek-r1:8b", "ollama/deepseek-r1"])
+def test_an_unknown_model_has_no_cost_and_nor_has_a_total_that_holds_it(model):
+    unknown, known = Usage("a", model, 10), Usage("b", "gpt-5.5", 10)
+    assert Prices().of(unknown) is Prices().total([known, unknown]) is Prices().total([]) is None
+
+
+def test_the_users_price_then_the_clients_then_the_bundled_one():
+    prices = Prices(["Mine-*[1m] input=2 output=10 cache_write=4", "local input=0 output=0"])
+    assert prices.of(Usage("r", "mine-7[1m]", *[MILLION] * 5, usd=1.0)) == 2 + 10 + 2 + 4 + 4
+    assert prices.total([Usage("r", "local", 10)]) == 0
+    assert prices.of(Usage("r", "gpt-5.5", 10, usd=1.0)) == 1.0
+
+
+def test_a_sum_of_replies_is_not_one_long_prompt():
+    assert Prices().of(Usage("r", "claude-sonnet-4-5", MILLION, is_sum=True)) == 3
+
+
+def test_kept_cards_spare_the_lookup_until_they_are_old_or_damaged():
+    replies = [Usage("a", "gpt-5.5", 10), Usage("b", "fake-1", 10)]
+    first = Prices()
+    costs = list(map(first.of, replies))
+    kept = json.loads(json.dumps(first.cards))
+    for cards, learns in ((kept, False), (kept | {"gpt-5.5": {"at": 0, "tiers": []}}, True), ({"fake-1": 7}, True)):
+        prices = Prices((), cards)
+        assert (list(map(prices.of, replies)), prices.learnt) == (costs, learns)
+
+
+@pytest.mark.parametrize("text", ["", "m", "m input=1", "m input=1 output=nan", "m input=-1 output=1", "m 1 2"])
+def test_a_price_that_makes_no_sense(text):
+    with pytest.raises(ValueError):
+        parse_price(text)
+
+
+def test_a_user_prices_a_model_that_is_not_bundled(project):
+    project.ctl("config", "set", "prices.models", "claude-opus-5-6 input=4 output=20 cache_read=0.2 cache_write=5")
+    runs = project.json("audit", session("claude-code"))["runs"]
+    own_figure = 0.113184
+    assert sum(run["cost_usd"] for run in runs) == pytest.approx(own_figure)
