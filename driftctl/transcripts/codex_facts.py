@@ -12,7 +12,7 @@ _WINDOWS = (1 << 16, 1 << 22)
 
 def exit_status(path: str, call_id: str) -> int | None:
     """Of a command that has just ended. None if the sandbox refused it, or if its line is not there yet."""
-    with suppress(OSError), open_regular(path) as file:
+    with suppress(OSError, ValueError), open_regular(path) as file:
         size = file.seek(0, os.SEEK_END)
         for window in _WINDOWS:
             file.seek(max(size - window, 0))
@@ -29,6 +29,6 @@ def exit_status(path: str, call_id: str) -> int | None:
 
 def originator(path: str) -> str | None:
     """`codex-tui` where someone is watching, `codex_exec` where no one is."""
-    with suppress(OSError), open_regular(path) as file:
+    with suppress(OSError, ValueError), open_regular(path) as file:
         return string(record(record(parsed(file.readline(_WINDOWS[-1]))).get("payload")).get("originator")) or None
     return None

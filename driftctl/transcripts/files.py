@@ -32,6 +32,10 @@ class NotJson(Exception):
     """The file holds something, but no JSON object."""
 
 
+class CutShort(NotJson):
+    """Its first one never ends."""
+
+
 def records_in(path: Path, limit: int) -> Iterator[Record]:
     """One object to a line, or printed over many, or in a list. Whatever is torn or is not JSON is passed over."""
     try:
@@ -42,8 +46,7 @@ def records_in(path: Path, limit: int) -> Iterator[Record]:
                     raw = stack.enter_context(unpack(raw))
                     break
             encoding = json.detect_encoding(raw.peek(4)[:4])
-            for value in _values(stack.enter_context(io.TextIOWrapper(raw, encoding, "replace")), limit):
-                yield from records(value if isinstance(value, list) else [value])
+            yield from _objects(stack.enter_context(io.TextIOWrapper(raw, encoding, "replace")), limit)
     except _TooLong:
         size = format_value(Form.SIZE, limit)
         raise DriftError(
@@ -56,7 +59,7 @@ def records_in(path: Path, limit: int) -> Iterator[Record]:
         raise DriftError(f"Cannot unpack {path}: it is damaged or cut short. Copy it again.") from None
 
 
-def _values(stream: TextIO, limit: int) -> Iterator[object]:
+def _objects(stream: TextIO, limit: int) -> Iterator[Record]:
     decode = json.JSONDecoder().raw_decode
     text, at, bad, good = "", 0, 0, 0
     broken = False
@@ -82,12 +85,15 @@ def _values(stream: TextIO, limit: int) -> Iterator[object]:
                 if more := _lines(stream, min(max(held * 3, _CHUNK), limit - held + 1), limit):
                     text, at, broken = text[start:] + more, 0, False
                     continue
+                if not good and not bad:
+                    raise CutShort from None
             at, broken, bad = start, True, bad + 1
         else:
             if at - start > limit:
                 raise _TooLong
-            broken, good = False, good + 1
-            yield value
+            objects = records(value if isinstance(value, list) else [value])
+            broken, good, bad = False, good + len(objects), bad + bool(value and not objects)
+            yield from objects
     if bad and not good:
         raise NotJson
 

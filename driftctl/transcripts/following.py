@@ -28,12 +28,14 @@ class News(NamedTuple):
     """By call id."""
     is_behind: bool
     """There is more to read."""
+    spenders: dict[str, str]
+    """The subagent's id for each id in `usage` that is not the main agent's."""
 
 
 def follow(client: str, path: str, cursor: Record | None, line_limit: int) -> News:
     """What a transcript and those of its subagents have gained. A file that cannot be read has gained nothing."""
-    if client not in CLIENTS:
-        return News({}, [], {}, {}, is_behind=False)
+    if client not in CLIENTS or "\0" in path:
+        return News({}, [], {}, {}, is_behind=False, spenders={})
     try:
         return _Look(load(client), json.loads(json.dumps(record(cursor))), line_limit).at(path)
     except (AttributeError, LookupError, TypeError, ValueError):
@@ -51,6 +53,7 @@ class _Look:
         self._usage: list[Usage] = []
         self._said: dict[str, list[Said]] = {}
         self._answers: dict[str, Answer] = {}
+        self._spenders: dict[str, str] = {}
 
     def at(self, path: str) -> News:
         files, states = [path], []
@@ -63,7 +66,7 @@ class _Look:
         is_behind = self._budget <= 0
         if not is_behind and (own_total := states[0].pop("own_total", None)):
             self._usage += unlisted.remainder(own_total, states)
-        return News(self._cursor, once_each(self._usage), self._said, self._answers, is_behind)
+        return News(self._cursor, once_each(self._usage), self._said, self._answers, is_behind, self._spenders)
 
     def _read(self, path: str, place: Record) -> None:
         status = os.stat(path)
@@ -97,5 +100,7 @@ class _Look:
                     self._answers[entry.id] = entry
                 case Usage() if entry.tokens:
                     self._usage.append(entry)
+                    if agent:
+                        self._spenders[entry.id] = agent
                     if self._client.CLIENT == "claude-code":
                         unlisted.note(entry, state)

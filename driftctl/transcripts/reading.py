@@ -12,7 +12,7 @@ from driftctl.transcripts import histories, runs_format, swe_agent
 from driftctl.transcripts.assembly import assemble
 from driftctl.transcripts.clients import CLIENTS, Client, load
 from driftctl.transcripts.entries import Entry, Speaker
-from driftctl.transcripts.files import NotJson, records_in
+from driftctl.transcripts.files import CutShort, NotJson, records_in
 from driftctl.transcripts.shapes import Record
 
 _STRANGERS = 10_000
@@ -40,6 +40,8 @@ def read_runs(path: Path, line_limit: int = TRANSCRIPT_LINE) -> Iterator[Run]:
                 return
             if (strangers := strangers + 1) > _STRANGERS:
                 break
+    except CutShort:
+        raise DriftError(f"{path} is cut short: its JSON never ends. Copy it again.") from None
     except NotJson:
         strangers = 1
     if strangers:

@@ -73,7 +73,12 @@ def test_a_line_or_a_document_over_the_limit_is_refused_unread(tmp_path, filling
 
 
 def test_half_a_surrogate_pair_is_made_safe(tmp_path):
-    (run,) = read(tmp_path, user("Go \ud83d"), {"type": "assistant", "message": {"content": use("a")}}, user(result("a", "\ud83d")))
+    (run,) = read(
+        tmp_path,
+        user("Go \ud83d"),
+        {"type": "assistant", "message": {"content": use("a")}},
+        user(result("a", "\ud83d")),
+    )
     assert (run.request, run.calls[0].result) == ("Go \ufffd", "\ufffd")
 
 

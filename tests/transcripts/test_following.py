@@ -55,13 +55,20 @@ def test_reading_in_torn_pieces_gives_what_reading_the_whole_does(tmp_path, clie
     runs = list(read_runs(session(client)))
     assert {it for it in hook.usage if not it.is_sum} == {it for run in runs for it in run.usage}
     assert hook.said == [event for event in runs[0].events if isinstance(event, Said)]
-    assert hook.look()[1:] == ([], {}, {}, False) and "greeting" not in hook.cursor
+    assert hook.look()[1:] == ([], {}, {}, False, {}) and "greeting" not in hook.cursor
 
 
 def test_the_total_is_claude_codes_own_with_its_compaction():
     usage = Hook(session("claude-code")).look().usage
     totals = [sum(getattr(it, name) for it in usage) for name in ("input", "output", "cache_read", "cache_write")]
     assert totals == [20210, 1210, 6000, 4000]
+
+
+@pytest.mark.parametrize("client", ["claude-code", "codex"])
+def test_a_subagents_replies_are_marked_as_its_own(client):
+    news, (_, child) = Hook(session(client), client).look(), read_runs(session(client))
+    (agent,) = news.said.keys() - {""}
+    assert news.spenders == {usage.id: agent for usage in child.usage}
 
 
 @pytest.mark.parametrize("name", ["claude-sonnet-4-5[1m]", "an-alias"])
@@ -140,7 +147,11 @@ def test_a_gemini_subagent_and_a_document_that_is_written_afresh(tmp_path):
 
 def test_what_only_codexs_transcript_knows():
     path, failing = str(session("codex")), "exec-0d7e3d1e-fa65-4a7e-849f-7276e5c114aa"
-    assert codex_facts.exit_status(path, failing) == Hook(session("codex"), "codex").look().answers[failing].exit_status == 3
+    assert (
+        codex_facts.exit_status(path, failing)
+        == Hook(session("codex"), "codex").look().answers[failing].exit_status
+        == 3
+    )
     assert codex_facts.exit_status(path, "exec-") is None and codex_facts.originator(path) == "codex_exec"
 
 

@@ -47,7 +47,9 @@ def test_calls_that_share_an_id_keep_their_own_results(name):
 
 def test_two_screenshots_are_two_results():
     shots = [result(name, [{"type": "image", "source": {"data": name}}]) for name in "ab"]
-    (run,) = runs_in([{"role": "assistant", "content": use("a") + use("b")}, {"role": "user", "content": shots[0] + shots[1]}])
+    (run,) = runs_in(
+        [{"role": "assistant", "content": use("a") + use("b")}, {"role": "user", "content": shots[0] + shots[1]}]
+    )
     assert run.calls[0].result != run.calls[1].result
 
 

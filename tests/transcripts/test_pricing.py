@@ -15,7 +15,11 @@ MILLION = 1_000_000
 @pytest.mark.parametrize("fresh", [1000, 199_400, 199_401, 500_000])
 def test_a_rate_card_prices_as_the_library_does(model, fresh):
     theirs = genai_prices.Usage(
-        input_tokens=fresh + 600, output_tokens=50, cache_read_tokens=300, cache_write_tokens=300, cache_write_1h_tokens=100
+        input_tokens=fresh + 600,
+        output_tokens=50,
+        cache_read_tokens=300,
+        cache_write_tokens=300,
+        cache_write_1h_tokens=100,
     )
     expected = float(genai_prices.calc_price(theirs, model).total_price)
     assert Prices().of(Usage("r", model, fresh, 50, 300, 200, 100)) == pytest.approx(expected)

@@ -1,0 +1,102 @@
+"""Reading real transcripts beside `json.loads` alone, and what following one and pricing it cost a hook.
+
+python benchmarks/transcripts.py TRANSCRIPT...
+
+The transcripts should be Claude Code's, one object to a line. Times are CPU times.
+"""
+
+import argparse
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from statistics import median
+
+from driftctl.model.activity import Usage
+from driftctl.model.price_settings import TRANSCRIPT_LINE
+from driftctl.transcripts.entries import once_each
+from driftctl.transcripts.following import follow
+from driftctl.transcripts.pricing import Prices
+from driftctl.transcripts.reading import read_runs
+
+
+def caught_up(path: Path) -> tuple[dict, list[Usage]]:
+    news = follow("claude-code", str(path), None, TRANSCRIPT_LINE)
+    usage = news.usage
+    while news.is_behind:
+        news = follow("claude-code", str(path), news.cursor, TRANSCRIPT_LINE)
+        usage += news.usage
+    return news.cursor, once_each(usage)
+
+
+def read_all(paths: list[Path]) -> None:
+    tally: Counter[str] = Counter()
+    ours = bare = 0.0
+    for path in paths:
+        start = time.process_time()
+        runs = list(read_runs(path))
+        middle = time.process_time()
+        with path.open("rb") as file:
+            for line in file:
+                with suppress(ValueError):
+                    json.loads(line)
+        ours, bare = ours + middle - start, bare + time.process_time() - middle
+        tally.update(files=1, runs=len(runs), calls=sum(len(run.calls) for run in runs))
+        if runs and runs[0].client == "claude-code":
+            whole, live = sum(run.tokens or 0 for run in runs), sum(usage.tokens for usage in caught_up(path)[1])
+            tally["with the same tokens read whole and followed" if whole == live else "with other tokens"] += 1
+    print(", ".join(f"{count} {name}" for name, count in tally.items()))
+    megabytes = sum(path.stat().st_size for path in paths) / 1e6
+    print(f"{megabytes:.0f} MB in {ours:.1f} s: {ours / bare:.1f} times json.loads alone")
+
+
+def follow_as_it_grows(sample: Path, folder: Path) -> None:
+    body = sample.read_bytes().rstrip(b"\n") + b"\n"
+    line = json.dumps({"type": "assistant", "message": {"id": "new", "content": "Hi", "usage": {"input_tokens": 1}}})
+    for size in (1 << 20, 200 << 20):
+        path = folder / f"{size}.jsonl"
+        path.write_bytes(body * max(size // len(body), 1))
+        cursor, times = caught_up(path)[0], []
+        for _ in range(200):
+            with path.open("a") as file:
+                print(line, file=file)
+            start = time.process_time()
+            cursor = follow("claude-code", str(path), cursor, TRANSCRIPT_LINE).cursor
+            times.append(time.process_time() - start)
+        print(f"one new line on {path.stat().st_size / 1e6:.0f} MB: {median(times) * 1000:.2f} ms")
+
+
+def process_time(code: str) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run([sys.executable, "-c", code], check=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def price_in_a_new_process() -> None:
+    prices, usage = Prices(), Usage("reply", "claude-sonnet-4-5", 1)
+    prices.of(usage)
+    priced = "from driftctl.transcripts.pricing import Prices, Usage; Prices((), {!r}).of({!r})"
+    ways = {"bare Python": "", "no card": priced.format({}, usage), "a kept card": priced.format(prices.cards, usage)}
+    rounds = [[process_time(code) for code in ways.values()] for _ in range(9)]
+    for name, times in zip(ways, zip(*rounds, strict=True), strict=True):
+        print(f"a new process, {name}: {median(times) * 1000:.0f} ms")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("transcripts", type=Path, nargs="+")
+    paths = sorted(parser.parse_args().transcripts, key=lambda path: path.stat().st_size)
+    read_all(paths)
+    with tempfile.TemporaryDirectory() as folder:
+        follow_as_it_grows(paths[len(paths) // 2], Path(folder))
+    price_in_a_new_process()
+
+
+if __name__ == "__main__":
+    main()
