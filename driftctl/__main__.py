@@ -1,18 +1,50 @@
-"""The entry point."""
+"""The entry point. It hands snapshots and hooks to the daemon if one runs, before anything heavy is imported."""
 
 import gc
+import os
 import sys
+
+from driftctl.server import client
+
+_LONGEST_PAYLOAD = 32 << 20
 
 
 def main() -> None:
+    """Installed hooks call this by name."""
     # Analysis makes millions of small objects and no cycles, and the collector would scan them over and over.
     gc.set_threshold(200_000, 20, 100)
+    arguments = sys.argv[1:]
+    command = client.skim(arguments)[0][:1] if {"-h", "--help"}.isdisjoint(arguments) else []
+    if command == ["agent-event"]:
+        _hook(arguments)
+    attempt = os.urandom(8).hex() if command == ["snapshot"] else None
     try:
+        if attempt and (status := client.hand_over(arguments, None, attempt)) is not None:
+            os._exit(status)
         from driftctl.cli.root import run
+    except KeyboardInterrupt:
+        sys.exit(130)
     except ImportError as error:
         print(f"driftctl: The installation is incomplete: {error}. Install driftctl again.", file=sys.stderr)
         sys.exit(3)
-    sys.exit(run(sys.argv[1:]))
+    status = run(arguments, attempt)
+    gc.freeze()  # Or Python would go through every object once more on its way out.
+    sys.exit(status)
+
+
+def _hook(arguments: list[str]) -> None:
+    """Any other exit status would block the agent."""
+    try:
+        payload = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(_LONGEST_PAYLOAD + 1)
+        while len(payload) > _LONGEST_PAYLOAD and sys.stdin.buffer.read(1 << 20):
+            pass
+        if client.hand_over(arguments, payload, "") is None:
+            from driftctl.server.hooks import answer_hook
+
+            sys.stdout.buffer.write(answer_hook(arguments, payload))
+            sys.stdout.flush()
+    finally:
+        os._exit(0)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 
 class Invocation:
-    def __init__(self) -> None:
+    def __init__(self, attempt: str | None = None) -> None:
+        self.attempt = attempt
         self.terminal = Terminal()
         self.repo: Path | None = None
         self.store: Path | None = None

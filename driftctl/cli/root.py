@@ -68,8 +68,8 @@ def root() -> None:
     """
 
 
-def run(arguments: Sequence[str]) -> int:
-    invocation = Invocation()
+def run(arguments: Sequence[str], attempt: str | None = None) -> int:
+    invocation = Invocation(attempt)
     try:
         try:
             _run(arguments, invocation)

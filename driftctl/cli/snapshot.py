@@ -37,7 +37,7 @@ def snapshot(
 
     It needs no set-up. With no change it makes no step, but still records the label, request and cost.
     """
-    occasion = record.Occasion(label, task or None, request, actor, Spend(cost, tokens), at)
+    occasion = record.Occasion(label, task or None, request, actor, Spend(cost, tokens), at, attempt=it.attempt)
     with it.project(create=True) as project:
         result = record.snapshot(project, occasion, finish_analysis=fail_on is not None)
     it.fail_on(fail_on, result.findings)

@@ -13,6 +13,7 @@ from driftctl.model.settings import Settings
 from driftctl.model.steps import Cause
 
 _UNJUDGED = {
+    Cause.SETUP: "driftctl's hooks",
     Cause.BASELINE: "the baseline",
     Cause.GIT: "made by git",
     Cause.RESTORE: "a restore",

@@ -60,6 +60,7 @@ class Cause(StrEnum):
     GIT = "git"
     RESTORE = "restore"
     REPLAY = "replay"
+    SETUP = "setup"
     PRUNED = "pruned"
     """Never stored. The analysis gives it to a step that also holds the changes of pruned ones."""
 

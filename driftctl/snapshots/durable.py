@@ -24,7 +24,7 @@ def replace_file(path: Path, content: bytes) -> None:
     except BaseException:
         temporary.unlink(missing_ok=True)
         raise
-    _sync(path.parent)
+    sync(path.parent)
 
 
 def sync_files(paths: Collection[str], within: Path) -> None:
@@ -33,10 +33,10 @@ def sync_files(paths: Collection[str], within: Path) -> None:
         _sync_file_system(within)
     elif paths:
         for path in (*paths, *{os.path.dirname(path) for path in paths}, str(within)):
-            _sync(path)
+            sync(path)
 
 
-def _sync(path: str | Path) -> None:
+def sync(path: str | Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

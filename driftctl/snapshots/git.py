@@ -20,7 +20,7 @@ class GitFailed(DriftError):
 
 
 def start(
-    folder: Path, *args: str | Path, env: Mapping[str, str] | None = None, errors: int = subprocess.PIPE
+    folder: Path, *args: str | bytes | Path, env: Mapping[str, str] | None = None, errors: int = subprocess.PIPE
 ) -> subprocess.Popen[bytes]:
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("GIT_") or key in _HARMLESS}
     try:
@@ -35,7 +35,7 @@ def start(
         raise DriftError("git is not on PATH. Install it, and try again.") from None
 
 
-def run(folder: Path, *args: str | Path, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+def run(folder: Path, *args: str | bytes | Path, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
     process = start(folder, *args, env=env)
     output, errors = process.communicate(stdin)
     if process.returncode:
@@ -44,7 +44,7 @@ def run(folder: Path, *args: str | Path, stdin: bytes = b"", env: Mapping[str, s
     return output
 
 
-def ask(folder: Path, *args: str | Path) -> str | None:
+def ask(folder: Path, *args: str | bytes | Path) -> str | None:
     """The answer to a question that git may have no answer to."""
     try:
         return decode(run(folder, *args)).removesuffix("\n")

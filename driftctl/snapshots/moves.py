@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 
@@ -27,8 +28,10 @@ class Position:
     under_way: Sequence[str] = ()
     """Each merge, pick or rebase that has stopped for the user, as `NAME commit`."""
 
-    def remembered(self) -> "Position":
-        return Position(self.head, self.reflog[:_REMEMBERED], self.stashes, self.under_way)
+    def remembered(self) -> dict[str, object]:
+        """As plain JSON."""
+        lists = {"reflog": self.reflog[:_REMEMBERED], "stashes": self.stashes, "under_way": self.under_way}
+        return {"head": self.head, **{name: list(rows) for name, rows in lists.items()}}
 
 
 @dataclass
@@ -78,11 +81,16 @@ def gits_part(
                 part.moved.add(change.path)
         for stash in past.stashes:
             popped = stash not in present.stashes
-            held = _difference(folder, f"{stash}^", stash) | _difference(folder, None, f"{stash}^3")
+            held = _stashed(folder, stash)
             for path in held.keys() & inside.keys():
                 if popped or held[path] == ((after := inside[path].after) and after.blob):
                     part.unstashed.add(base + path)
     return part
+
+
+@lru_cache(maxsize=4 * _REMEMBERED)
+def _stashed(folder: Path, stash: str) -> dict[str, str | None]:
+    return _difference(folder, f"{stash}^", stash) | _difference(folder, None, f"{stash}^3")
 
 
 def _journeys(folder: Path, past: Position, present: Position) -> list[tuple[str | None, str]]:

@@ -3,32 +3,57 @@
 import os
 import stat
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Set
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
-from driftctl.model.errors import DriftError
+from driftctl.model.errors import OverLimit
 from driftctl.model.forms import Form, format_value
-from driftctl.model.paths import encode, folder_of, folders_above, is_within
+from driftctl.model.paths import encode, folder_of, folders_above
 from driftctl.model.progress import Observer
 from driftctl.model.settings import Settings
 from driftctl.model.steps import EXECUTABLE, LINK, REGULAR, Entry, Skip, State, usual_permissions
+from driftctl.snapshots.census import ABSENT, file_stamp, folder_stamp
 from driftctl.snapshots.exclusions import Exclusions
 from driftctl.snapshots.listing import Listing
 
 _SECOND = 1_000_000_000
 _FINE_TICK, _COARSE_TICK = _SECOND // 20, 2 * _SECOND
+_PASSING = (Skip.UNREADABLE, Skip.VANISHED)
+"""These can end with no change to the file itself."""
 
 
 @dataclass(frozen=True)
 class Scan:
     state: State
+    """Of the paths that were looked at."""
     stamps: Mapping[str, str]
     """For each file that was read, the stamp under which it need not be read again. Empty: read it next time."""
+    seen: Mapping[str, int]
+    """For the census, as are the rest."""
+    folders: Mapping[str, int]
+    unsettled: Set[str]
+    linked: Set[str]
+
+
+class Blobs(Protocol):
+    def write_blob(self, content: bytes) -> str: ...
+    def writing(self, count: int) -> AbstractContextManager[None]: ...
 
 
 def stamp_of(status: os.stat_result) -> str:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+
+
+def is_settled(status: os.stat_result, now: int) -> bool:
+    """A second write within the same tick of the clock would leave the stamp as it is."""
+    tick = _FINE_TICK if status.st_ctime_ns % _SECOND else _COARSE_TICK
+    # An archive can set a time of writing far ahead, which the next write would bring back.
+    return not any(-tick <= now - it <= tick for it in (status.st_mtime_ns, status.st_ctime_ns)) and (
+        status.st_ctime_ns < now
+    )
 
 
 def mode_of(status: os.stat_result) -> int:
@@ -47,9 +72,10 @@ def read_file(name: bytes, status: os.stat_result, limit: int, folder: int | Non
 
 
 class Scanner:
-    """One pass over the project."""
+    """One pass over some of the project's files."""
 
     def __init__(self, root: Path, previous: State, stamps: Mapping[str, str], settings: Settings) -> None:
+        """`previous` need only cover the paths that will be looked at, and the folders above them."""
         self._root = bytes(root) + b"/"
         self._previous = previous
         self._known_stamps = stamps
@@ -60,34 +86,41 @@ class Scanner:
         self._skipped: dict[str, Skip] = {}
         self._stamps: dict[str, str] = {}
         self._folders: dict[str, type[OSError] | None] = {"": None}
+        self._seen: dict[str, int] = {}
+        self._seen_folders: dict[str, int] = {}
+        self._linked: set[str] = set()
 
     def scan(
         self,
+        paths: Collection[str],
         listing: Listing,
-        write_blob: Callable[[bytes], str],
+        blobs: Blobs,
         observer: Observer,
-        dirty: Collection[str] | None = None,
+        *,
+        is_first: bool,
+        holds_others: Callable[[str], bool] = lambda _: False,
     ) -> Scan:
-        """With `dirty`, only those paths and what is below them are looked at."""
+        """`holds_others` says whether a folder has stored files that are not among the paths."""
         self._refuse_too_many(len(listing.paths))
-        paths = listing.paths | self._previous.files.keys()
-        if dirty is not None:
-            paths = {path for path in paths if is_within(path, dirty)}
-            self._keep_all_outside(dirty)
         unread = self._sort_out(paths, listing)
-        if not self._previous.files:
+        if is_first:
             self._refuse_too_large(sum(status.st_size for status in unread.values()))
-        for done, path in enumerate(sorted(unread), 1):
-            self._store(path, unread[path], write_blob)
-            observer.progress("Storing files", done, len(unread))
-        self._note_folders()
-        return Scan(State(self._files, self._permissions, self._skipped, self._previous.umask), self._stamps)
+        with blobs.writing(len(unread)):
+            for done, path in enumerate(sorted(unread), 1):
+                self._store(path, unread[path], blobs.write_blob)
+                observer.progress("Storing files", done, len(unread))
+        self._note_folders(holds_others)
+        state = State(self._files, self._permissions, self._skipped, self._previous.umask)
+        unsettled = {path for path, stamp in self._stamps.items() if not stamp}
+        unsettled.update(path for path, reason in self._skipped.items() if reason in _PASSING)
+        return Scan(state, self._stamps, self._seen, self._seen_folders, unsettled, self._linked)
 
     def _sort_out(self, paths: Collection[str], listing: Listing) -> dict[str, os.stat_result]:
         """Settles every path that need not be read, and returns the rest."""
         exclusions = Exclusions(self._settings.secrets_patterns)
         unread = {}
         for path in paths:
+            self._seen[path] = ABSENT
             try:
                 status = self._status(path)
             except FileNotFoundError:
@@ -99,8 +132,11 @@ class Scanner:
             except OSError:
                 self._skip(path, Skip.UNREADABLE)
                 continue
+            self._seen[path] = file_stamp(status)
             if stat.S_ISDIR(status.st_mode):
                 continue
+            if status.st_nlink > 1:
+                self._linked.add(path)
             if not stat.S_ISREG(status.st_mode) and not stat.S_ISLNK(status.st_mode):
                 self._skip(path, Skip.SPECIAL)
             elif path not in listing.paths:
@@ -123,8 +159,10 @@ class Scanner:
     def _fault_of(self, folder: str) -> type[OSError] | None:
         """git still lists `d/f` when `d` has become a link, and what is behind a link is not the project's."""
         if folder not in self._folders:
+            self._seen_folders[folder] = ABSENT
             try:
                 status = self._status(folder)
+                self._seen_folders[folder] = folder_stamp(status)
                 self._folders[folder] = None if stat.S_ISDIR(status.st_mode) else NotADirectoryError
                 if stat.S_ISDIR(status.st_mode):
                     self._note_permissions(f"{folder}/", status, executable=True)
@@ -152,10 +190,7 @@ class Scanner:
             self._skip(path, Skip.TOO_LARGE)
             return
         self._hold(path, write_blob(content), status)
-        # A second write within the same tick of the clock would leave the stamp as it is.
-        tick = _FINE_TICK if status.st_ctime_ns % _SECOND else _COARSE_TICK
-        settled = max(status.st_mtime_ns, status.st_ctime_ns) < self._started - tick
-        self._stamps[path] = stamp_of(status) if settled else ""
+        self._stamps[path] = stamp_of(status) if is_settled(status, self._started) else ""
 
     def _hold(self, path: str, blob: str, status: os.stat_result) -> None:
         mode = mode_of(status)
@@ -167,13 +202,13 @@ class Scanner:
         if (bits := status.st_mode & 0o777) != usual_permissions(executable, self._previous.umask):
             self._permissions[path] = bits
 
-    def _note_folders(self) -> None:
+    def _note_folders(self, holds_others: Callable[[str], bool]) -> None:
         """Only folders that hold a stored file are part of a step."""
         if unusual := [path for path in self._permissions if path.endswith("/")]:
             parents = {folder_of(path) for path in self._files}
             used = parents.union(*(folders_above(folder) for folder in parents))
             for path in unusual:
-                if path[:-1] not in used:
+                if path[:-1] not in used and not holds_others(path[:-1]):
                     del self._permissions[path]
 
     def _skip(self, path: str, reason: Skip) -> None:
@@ -184,22 +219,16 @@ class Scanner:
         if path in self._previous.permissions:
             self._permissions[path] = self._previous.permissions[path]
 
-    def _keep_all_outside(self, dirty: Collection[str]) -> None:
-        previous = self._previous
-        self._files.update((path, it) for path, it in previous.files.items() if not is_within(path, dirty))
-        self._skipped.update((path, it) for path, it in previous.skipped.items() if not is_within(path, dirty))
-        self._permissions.update((path, it) for path, it in previous.permissions.items() if not is_within(path, dirty))
-
     def _refuse_too_many(self, count: int) -> None:
         if count > self._settings.limits_files:
-            raise DriftError(
+            raise OverLimit(
                 f"The project has {count:,} files, more than limits.files ({self._settings.limits_files:,}).\n"
                 "Leave folders out in .driftignore, or raise the limit with `driftctl config set`."
             )
 
     def _refuse_too_large(self, size: int) -> None:
         if size > (limit := self._settings.limits_first_snapshot):
-            raise DriftError(
+            raise OverLimit(
                 f"The project holds {size:,} bytes, more than limits.first_snapshot ({format_value(Form.SIZE, limit)})."
                 "\nLeave folders out in .driftignore, or raise the limit with `driftctl config set`."
             )

@@ -7,8 +7,9 @@ import shutil
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import pygit2
 from pygit2.enums import ConfigLevel, ObjectType, Option, RepositoryOpenFlag
@@ -19,6 +20,10 @@ from driftctl.model.steps import Change, Entry, Step
 from driftctl.snapshots import durable
 from driftctl.snapshots.message import format_step, parse_step
 
+if TYPE_CHECKING:
+    from driftctl.snapshots.pack_writer import PackWriter
+
+_WORTH_A_PACK = 100
 _BRANCH = "refs/heads/steps"
 _FOLDER = 0o40000
 _CONFIG = "[core]\n\trepositoryformatversion = 0\n\tfilemode = true\n\tbare = true\n[gc]\n\tauto = 0\n"
@@ -53,6 +58,7 @@ class Shadow:
         pygit2.option(Option.SET_CACHE_MAX_SIZE, 32 << 20)
         self.path = path
         self._unsynced: set[str] = set()
+        self._pack: PackWriter | None = None
         try:
             self._repo = pygit2.Repository(str(path), RepositoryOpenFlag.NO_SEARCH)
         except pygit2.GitError as error:
@@ -105,13 +111,31 @@ class Shadow:
         """By path, with no renames paired."""
         return sorted(self._differences(before, after, ""), key=lambda change: encode(change.path))
 
+    @contextmanager
+    def writing(self, count: int) -> Iterator[None]:
+        """Says how many objects are about to be written. Many go into one pack."""
+        if count < _WORTH_A_PACK or self._pack:
+            yield
+            return
+        from driftctl.snapshots.pack_writer import PackWriter
+
+        try:
+            with closing(PackWriter(self.path / "objects/pack")) as self._pack:
+                yield
+                self._pack.finish()
+        except OSError as error:
+            raise _unwritable(error) from error
+        finally:
+            self._pack = None
+
     def write_blob(self, content: bytes) -> str:
         return self._write(ObjectType.BLOB, content)
 
     def write_tree(self, base: str | None, edits: Mapping[str, Entry | None]) -> str:
         """The base with the edits made. Only the folders above them are written again."""
         raw = {encode(path): entry for path, entry in edits.items()}
-        return self._edit_folder(base, raw) or self._write(ObjectType.TREE, b"")
+        with self.writing(len({path.rpartition(b"/")[0] for path in raw})):
+            return self._edit_folder(base, raw) or self._write(ObjectType.TREE, b"")
 
     def write_commit(self, parent: str | None, tree: str, step: Step) -> str:
         signature = f"driftctl <driftctl@localhost> {max(0, int(step.time))} +0000"
@@ -137,11 +161,15 @@ class Shadow:
             # A power cut can leave an object cut short, which libgit2 would take for the real one.
             if loose not in self._unsynced and os.path.exists(loose) and not self._inflated(name):
                 os.unlink(loose)
-            self._repo.odb.write(kind, content)
+            if not self._pack:
+                self._repo.odb.write(kind, content)
+            elif name not in self._pack and name not in self._repo.odb:
+                self._pack.add(name, kind, content)
+                return name
             if os.path.exists(loose):
                 self._unsynced.add(loose)
         except (OSError, pygit2.GitError) as error:
-            raise DriftError(f"Cannot write to the store: {error}\nNo step was recorded. Is the disk full?") from error
+            raise _unwritable(error) from error
         return name
 
     def _edit_folder(self, base: str | None, edits: Mapping[bytes, Entry | None]) -> str | None:
@@ -204,6 +232,9 @@ class Shadow:
 
     def _object(self, name: str) -> tuple[ObjectType, bytes]:
         """libgit2 spins for ever on a loose object that is cut short, so it is asked only for packed ones."""
+        if self._pack and name in self._pack:
+            number, content = self._pack.read(name)
+            return ObjectType(number), content
         try:
             found = self._inflated(name)
         except FileNotFoundError:
@@ -233,4 +264,8 @@ class Shadow:
 
     def _damaged(self, name: str) -> DriftError:
         what = "The branch of steps" if name == _BRANCH else f"Object {name[:12]}"
-        return DriftError(f"{what} in the store is damaged or missing.\nSee `git -C {self.path} fsck`.")
+        return DriftError(f"{what} in the store is damaged or missing.\nRun `driftctl store repair`.")
+
+
+def _unwritable(error: Exception) -> DriftError:
+    return DriftError(f"Cannot write to the store: {error}\nNo step was recorded. Is the disk full?")

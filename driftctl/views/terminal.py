@@ -51,9 +51,10 @@ class Terminal(Observer):
             ]
         sys.stdout.write("".join(text for text, _ in parts).rstrip(" ") + "\n")
 
-    def json(self, document: Mapping[str, Any]) -> None:
+    def json(self, document: Mapping[str, Any], *, one_line: bool = False) -> None:
         self.end_progress()
-        sys.stdout.write(json.dumps({"schema": 1, **document}, indent=2 if self.is_interactive else None) + "\n")
+        indent = 2 if self.is_interactive and not one_line else None
+        sys.stdout.write(json.dumps({"schema": 1, **document}, indent=indent) + "\n")
 
     def raw(self, content: bytes) -> None:
         self.end_progress()

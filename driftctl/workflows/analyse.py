@@ -7,12 +7,14 @@ cut up, and no fault here can lose a step.
 import math
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from driftctl import detectors
 from driftctl.changes.flow import file_changes
+from driftctl.changes.sources import Sources
 from driftctl.changes.work import describe_work
 from driftctl.detectors import request_repeated
 from driftctl.model.change import FileChange, Maker, StepChange
@@ -24,9 +26,14 @@ from driftctl.snapshots.store import LOCK_POLL
 from driftctl.workflows.history import IndexedHistory, remember_losses
 from driftctl.workflows.identity import Identities
 from driftctl.workflows.project import Project
-from driftctl.workflows.survey import enter_words, survey_changes
+from driftctl.workflows.survey import Ready, digest, enter_words, survey_changes, survey_in_bulk
 from driftctl.workflows.survival import LineOrigins
 
+if TYPE_CHECKING:
+    from driftctl.workflows.read_ahead import ReadAhead
+
+_LARGE_BASELINE = 300
+"""Files."""
 _TURN = 1.0
 """Seconds for which the lock is held at a time, so that a snapshot can get in."""
 _WORTH_A_HELPER = 150
@@ -36,21 +43,43 @@ _LARGE_STEP = 40
 
 
 def catch_up(project: Project) -> None:
-    ledger = project.index.ledger
-    first, last = max(ledger.first(), analysed_steps(project)) + 1, ledger.last()
-    if ledger.count_changes(first, last) < _WORTH_A_HELPER or (os.cpu_count() or 1) < 2:
+    ledger, analysed = project.index.ledger, analysed_steps(project)
+    if ledger.count_changes(analysed + 1, ledger.last()) < _WORTH_A_HELPER or (os.cpu_count() or 1) < 2:
         Analysis(project, math.inf).run()
         return
     from driftctl.workflows.read_ahead import ReadAhead
 
-    wanted = [(n, it.path, it.after) for n in ledger.numbers(first - 1) for it in ledger.changes(n) if it.after]
-    with closing(ReadAhead(project.shadow.path, project.settings.limits_parse_size, wanted)) as ahead:
-        Analysis(project, math.inf, ahead.parsed_for).run()
+    shadow, limit, first = project.shadow.path, project.settings.limits_parse_size, ledger.first()
+    steps = ledger.numbers(max(first, analysed))
+    later = [(n, it.path, it.after) for n in steps for it in ledger.changes(n) if it.after]
+    unsurveyed = ledger.changes(first, after=project.index.db.get("baseline_at", "")) if _in_bulk(project) else []
+    # This process also has the index to write, so it takes the smaller share.
+    share = [(first, it.path, it.after) for n, it in enumerate(unsurveyed) if n % 5 < 3 and it.after]
+    with ExitStack() as stack:
+        helpers = [
+            stack.enter_context(closing(ReadAhead(shadow, limit, wanted, job)))
+            for wanted, job in ((share, digest), (later, Sources.parsed))
+            if len(wanted) >= _WORTH_A_HELPER
+        ]
+        Analysis(project, math.inf, helpers).run()
+
+
+def analyse_meanwhile(project: Project, seconds: float) -> bool:
+    """For when nobody is waiting. Whether work is left."""
+    if analysed_steps(project) == project.index.ledger.last():
+        return False
+    analysis, is_rebuilding = Analysis(project, time.monotonic() + seconds), not analysed_steps(project)
+    is_done = analysis.run()
+    project.unreported += [] if is_rebuilding else analysis.raised
+    return not is_done
 
 
 def analyse_briefly(project: Project, *, finish: bool = False) -> tuple[list[Finding], bool]:
     """The findings raised, and whether work is left. A failure only warns: the step is already safe."""
+    if not finish and _in_bulk(project) and (project.analyses_later or project.index.ledger.count() == 1):
+        return [], True  # Nothing is blamed on a baseline, so nobody need wait for it.
     analysis = Analysis(project, math.inf if finish else time.monotonic() + project.settings.limits_analysis_time)
+    analysis.raised, project.unreported = project.unreported, []
     try:
         return analysis.raised, not analysis.run()
     except DamagedDatabase as damage:
@@ -69,21 +98,24 @@ def analysed_steps(project: Project) -> int:
     return int(project.index.db.get("analysed", 0))
 
 
+def _in_bulk(project: Project) -> bool:
+    """Whether a large baseline is yet to be surveyed."""
+    ledger = project.index.ledger
+    if analysed_steps(project):
+        return False
+    return len(ledger.changes(ledger.first(), limit=_LARGE_BASELINE)) == _LARGE_BASELINE
+
+
 def faults(project: Project) -> list[str]:
     """Steps that could not be analysed, each with the reason."""
     return list(project.index.db.get("faults", []))
 
 
 class Analysis:
-    def __init__(
-        self,
-        project: Project,
-        deadline: float,
-        parsed_for: Callable[[int], Mapping[tuple[str, str], bytes]] = lambda _: {},
-    ) -> None:
+    def __init__(self, project: Project, deadline: float, helpers: Sequence["ReadAhead"] = ()) -> None:
         self._project = project
         self._deadline = deadline
-        self._parsed_for = parsed_for
+        self._helpers = helpers
         self._done = self._total = 0
         self.raised: list[Finding] = []
 
@@ -102,7 +134,8 @@ class Analysis:
     def _take_turn(self, until: float) -> bool:
         index = self._project.index
         cursor, last = analysed_steps(self._project), index.ledger.last()
-        self._total = self._total or index.ledger.count_changes(cursor + 1, last) - index.db.get("baseline_done", 0)
+        if not self._total and self._deadline == math.inf:
+            self._total = index.ledger.count_changes(cursor + 1, last) - index.db.get("baseline_done", 0)
         while cursor < last:
             step = self._project.step(index.ledger.after(cursor))
             if self._analyse(step) if step.previous else self._survey_baseline(step):
@@ -114,7 +147,8 @@ class Analysis:
 
     def _advance(self, files: int) -> None:
         self._done += files
-        self._project.observer.progress("Analysing", min(self._done, self._total), self._total)
+        if self._total:
+            self._project.observer.progress("Analysing", min(self._done, self._total), self._total)
 
     def _judge_requests(self) -> None:
         index, journal = self._project.index, self._project.journal
@@ -133,9 +167,13 @@ class Analysis:
 
     def _survey_baseline(self, step: Step) -> bool:
         """A few files at a time. Nothing is blamed on the baseline, so it need not be parsed."""
-        index, batch = self._project.index, 20
+        project, index, batch = self._project, self._project.index, 10 if self._deadline < math.inf else 200
         changes = index.ledger.changes(step.number, after=index.db.get("baseline_at", ""), limit=batch)
-        self._guarded(step, lambda: self._survey(changes), lambda: None)
+        if changes and _in_bulk(project):
+            ready = self._ready(step, changes[-1].path)
+            self._guarded(step, lambda: survey_in_bulk(index.survey, project.sources, changes, ready), lambda: None)
+        else:
+            self._guarded(step, lambda: self._survey(changes), lambda: None)
         self._advance(len(changes))
         if len(changes) < batch:
             enter_words(index.survey, self._project.sources)
@@ -161,11 +199,14 @@ class Analysis:
                 index.lineage.track(change.old_path, None)
             index.origins.add_work(step, [])
 
-        self._project.sources.ready = self._parsed_for(step.number)
+        self._project.sources.ready = self._ready(step)
         self._guarded(step, lambda: self._judge(step, changes), pass_over)
         index.survey.forget_parsed()
         self._advance(len(listed))
         return True
+
+    def _ready(self, step: Step, last_path: str | None = None) -> Ready:
+        return {key: it for helper in self._helpers for key, it in helper.through(step.number, last_path).items()}
 
     def _guarded(self, step: Step, work: Callable[[], None], instead: Callable[[], None]) -> None:
         """A file that trips the analysis, or a damaged blob, must not hold up every later step."""
@@ -227,7 +268,7 @@ class Analysis:
         by_git, unstashed = set(step.by_git), set(step.unstashed)
 
         def maker_of(change: Change) -> Maker:
-            if step.pruned:
+            if step.pruned or step.cause is Cause.SETUP:
                 return Maker.UNWATCHED
             if step.cause is Cause.RESTORE:
                 return Maker.RESTORE

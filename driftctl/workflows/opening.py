@@ -1,13 +1,16 @@
-"""Opening a project for one piece of work."""
+"""Opening a project for one piece of work, and keeping one open between many."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 
-from driftctl.model.errors import DamagedDatabase, DriftError, Healed
+from driftctl.model.errors import DamagedDatabase, DriftError, Healed, UsageError
 from driftctl.model.progress import Observer
 from driftctl.model.settings import Settings
 from driftctl.workflows.location import Location, refuse_wide_root
+from driftctl.workflows.lookout import Lookout
 from driftctl.workflows.project import Project, prepare_store
+
+_residents: list["Resident"] = []
 
 
 @contextmanager
@@ -19,7 +22,7 @@ def opened(
     if create or (writes and location.has_store):
         refuse_wide_root(location.root)
         prepare_store(location, settings)
-    with closing(Project(location, settings, observer)) as project:
+    with _holding(location, settings, observer) as project:
         try:
             yield project
         except DamagedDatabase as damage:
@@ -27,7 +30,53 @@ def opened(
             if project.has_recorded:
                 raise DriftError(f"{damage} It was started afresh, and the step is recorded.") from damage
             raise Healed(str(damage)) from damage
-        except (DriftError, OSError, KeyboardInterrupt):
+        except (DriftError, OSError, KeyboardInterrupt) as error:
             if is_new:
                 project.disown_if_unused()
+            is_reading = not create and not writes and isinstance(error, DriftError)
+            if is_reading and not isinstance(error, UsageError) and project.is_outdated():
+                raise Healed(str(error)) from error  # It has met a `store gc` halfway.
             raise
+
+
+class Resident:
+    """While this is open, `opened` gives the same project each time, with all that it has in memory. For one thread."""
+
+    def __init__(self, location: Location, lookout: Lookout, *, analyses_later: bool = False) -> None:
+        self.location = location
+        self._lookout = lookout
+        self._analyses_later = analyses_later
+        self._project: Project | None = None
+        _residents.append(self)
+
+    def project(self, location: Location, settings: Settings, observer: Observer) -> Project:
+        project = self._project
+        if project and project.settings.analysis_key == settings.analysis_key and location.has_store:
+            project.location, project.settings, project.observer = location, settings, observer
+            project.has_recorded = False
+            try:
+                with project.locked() if project.is_behind() else nullcontext():
+                    return project
+            except (DriftError, OSError):
+                self._let_go()
+                raise
+        self._let_go()
+        self._project = Project(location, settings, observer)
+        self._project.lookout, self._project.analyses_later = self._lookout, self._analyses_later
+        return self._project
+
+    def close(self) -> None:
+        _residents.remove(self)
+        self._let_go()
+
+    def _let_go(self) -> None:
+        project, self._project = self._project, None
+        if project:
+            project.close()
+
+
+def _holding(location: Location, settings: Settings, observer: Observer) -> AbstractContextManager[Project]:
+    for resident in _residents:
+        if (resident.location.root, resident.location.store) == (location.root, location.store):
+            return nullcontext(resident.project(location, settings, observer))
+    return closing(Project(location, settings, observer))

@@ -16,6 +16,7 @@ from driftctl.journal.database import discard
 from driftctl.journal.events import Journal
 from driftctl.journal.index import LAYOUT, Index
 from driftctl.model.errors import DamagedDatabase, DriftError
+from driftctl.model.finding import Finding
 from driftctl.model.progress import Observer
 from driftctl.model.settings import Settings
 from driftctl.model.steps import State, Step
@@ -23,6 +24,7 @@ from driftctl.snapshots import shadow, store
 from driftctl.snapshots.objects import holds_later_steps
 from driftctl.snapshots.store import INDEX, JOURNAL, SHADOW
 from driftctl.workflows.location import Location
+from driftctl.workflows.lookout import Lookout
 
 _STEP_NAME = re.compile(r"(?P<number>[+-]?\d+)|(?P<name>last|prompt|green|now)(?:~(?P<back>\d*))?", re.ASCII)
 
@@ -65,6 +67,11 @@ class Project:
         self.observer = observer
         self.is_replay = manifest.replay
         self.has_recorded = False
+        self.lookout = Lookout(location)
+        self.analyses_later = False
+        """Whether this process goes on with the analysis when nobody is waiting."""
+        self.unreported: list[Finding] = []
+        """What it found then."""
         self._is_locked = False
         with self._lock():
             self.shadow = shadow.Shadow(location.store / SHADOW)
@@ -91,6 +98,13 @@ class Project:
     def is_outdated(self) -> bool:
         """Whether another process has replaced a database or repacked the objects since the lock was last held."""
         return self._identities() != self._opened
+
+    def is_behind(self) -> bool:
+        """Whether taking the lock would bring anything up to date."""
+        try:
+            return self.is_outdated() or self.shadow.tip() != self.index.ledger.commit(self.index.ledger.last())
+        except DriftError:
+            return True
 
     @cached_property
     def sources(self) -> Sources:

@@ -1,31 +1,35 @@
-"""A second process that parses the files of coming steps while this one judges the present step.
+"""A second process that reads the files which are coming while this one deals with the present ones.
 
-It only saves time. Whatever it does not deliver is parsed on demand, with the same result.
+It only saves time. Whatever it does not deliver is worked out on demand, with the same result.
 """
 
+import gc
 import os
 import pickle
 import queue
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from driftctl.changes.sources import Sources
+from driftctl.model.paths import encode
 from driftctl.model.steps import Entry
 from driftctl.snapshots.shadow import Shadow
 
 Wanted = tuple[int, str, Entry]
 """A step, and a file that it wrote."""
+Job = Callable[[Sources, str, Entry], bytes]
 
-_LEAD = 200
+_LEAD = 400
 """Files."""
 
 
 class ReadAhead:
-    def __init__(self, shadow: Path, parse_limit: int, wanted: Sequence[Wanted]) -> None:
+    def __init__(self, shadow: Path, parse_limit: int, wanted: Sequence[Wanted], job: Job) -> None:
+        """The files come in the order of their steps and paths."""
         self._coming = list(reversed(wanted))
         # -P keeps the current folder, which is the user's project, off the import path.
         command = [sys.executable, "-P", "-m", "driftctl.workflows.read_ahead"]
@@ -34,21 +38,24 @@ class ReadAhead:
         )
         assert self._process.stdin
         with suppress(BrokenPipeError), self._process.stdin as request:
-            pickle.dump((shadow, parse_limit, wanted), request)
+            pickle.dump((shadow, parse_limit, wanted, job), request)
 
-    def parsed_for(self, step: int) -> dict[tuple[str, str], bytes]:
-        """By path and blob. Steps must be asked for in order."""
+    def through(self, step: int, last_path: str | None = None) -> dict[tuple[str, str], bytes]:
+        """The files of a step, or those up to a path, by path and blob. They must be asked for in order."""
         assert self._process.stdout
         found = {}
-        while self._coming and self._coming[-1][0] <= step:
-            number, path, entry = self._coming.pop()
+        while self._coming and (coming := self._coming[-1])[0] <= step:
+            number, path, entry = coming
+            if number == step and last_path is not None and encode(path) > encode(last_path):
+                break
+            self._coming.pop()
             try:
-                parsed = pickle.load(self._process.stdout)
+                result = pickle.load(self._process.stdout)
             except (EOFError, pickle.UnpicklingError):
                 self._coming.clear()
             else:
                 if number == step:
-                    found[path, entry.blob] = parsed
+                    found[path, entry.blob] = result
         return found
 
     def close(self) -> None:
@@ -59,7 +66,8 @@ class ReadAhead:
 
 
 def _serve() -> None:
-    shadow, parse_limit, wanted = pickle.load(sys.stdin.buffer)
+    gc.set_threshold(200_000, 20, 100)
+    shadow, parse_limit, wanted, job = pickle.load(sys.stdin.buffer)
     sources = Sources(Shadow(shadow), parse_limit, cached_bytes=0)
     ready: queue.Queue[bytes] = queue.Queue(_LEAD)
 
@@ -74,7 +82,7 @@ def _serve() -> None:
     delivery = threading.Thread(target=deliver, daemon=True)
     delivery.start()
     for _, path, entry in wanted:
-        ready.put(sources.parsed(path, entry))
+        ready.put(job(sources, path, entry))
     delivery.join()
 
 

@@ -2,20 +2,24 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from driftctl.model.errors import UsageError
 from driftctl.model.finding import Finding, Standing
 from driftctl.model.steps import BASELINE, Cause, Change, Skip, Spend, State, Step, differences
-from driftctl.snapshots import moves, store
-from driftctl.snapshots.listing import Listing, list_files, on_disk
-from driftctl.snapshots.scan import Scan, Scanner
+from driftctl.snapshots import moves
+from driftctl.snapshots.scan import Scan
+from driftctl.workflows import scanning
 from driftctl.workflows.analyse import analyse_briefly, analysed_steps
 from driftctl.workflows.findings import findings_since, presented
+from driftctl.workflows.lookout import Sighting
 from driftctl.workflows.project import Project, is_step_name
+from driftctl.workflows.scanning import scan_all, scan_some
 
 T = TypeVar("T")
+_MOMENT = 0.002
+"""Of the idle time that ends a session."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,8 @@ class Occasion:
     time: float | None = None
     thorough: bool = False
     """Look at every file, even where a watch says what changed."""
+    attempt: str | None = None
+    """The same for a second try after the daemon has died, so that nothing is recorded twice."""
 
     def __post_init__(self) -> None:
         if self.label is not None and (not self.label.strip() or is_step_name(self.label)):
@@ -52,7 +58,7 @@ class Snapshot:
 def snapshot(project: Project, occasion: Occasion, *, finish_analysis: bool = False) -> Snapshot:
     with project.locked():
         analysed = analysed_steps(project)
-        recorded = capture(project, occasion)
+        recorded = _capture(project, occasion)
     first_new = analysed or recorded.step + (not recorded.created and not occasion.request)
     raised, pending = analyse_briefly(project, finish=finish_analysis)
     # A rebuilt index raises old findings again, and they are no news. Another process may have analysed this step.
@@ -65,67 +71,63 @@ def snapshot(project: Project, occasion: Occasion, *, finish_analysis: bool = Fa
 
 def capture(project: Project, occasion: Occasion) -> Snapshot:
     """The lock must be held."""
-    ledger, journal = project.index.ledger, project.journal
+    recorded = _capture(project, replace(occasion, thorough=True))
+    return replace(recorded, state=replace(project.state(recorded.step), skipped=recorded.state.skipped))
+
+
+def _capture(project: Project, occasion: Occasion) -> Snapshot:
+    """The lock must be held."""
+    index, ledger = project.index, project.index.ledger
     now = time.time() if occasion.time is None else occasion.time
-    previous, listing, scan = scan_project(project)
-    positions = {folder: moves.position(on_disk(project.root, folder)) for folder in listing.repositories}
-    head = positions[""].head if "" in positions else None
+    lookout = project.lookout
+    sighting = lookout.look(index, project.settings, thorough=occasion.thorough)
+    listing, suspects = sighting.listing, sighting.suspects
+    previous, scan = scan_all(project, listing) if suspects is None else scan_some(project, listing, suspects)
+    head = sighting.positions[""].head if "" in sighting.positions else None
     session, follows_silence = _session(project, occasion.task, now)
     number = ledger.last()
     changes = differences(previous.files, scan.state.files)
-    skipped = _changed(previous.skipped, scan.state.skipped)
+    skip_changes = _changed(previous.skipped, scan.state.skipped)
+    skipped = {path: reason for path, reason in (ledger.skipped(number) | skip_changes).items() if reason}
     # That a file which was never stored is skipped can wait for the next step. That a stored one is stale cannot.
     created = not number or bool(
-        changes or previous.permissions != scan.state.permissions or skipped.keys() & previous.files.keys()
+        changes or previous.permissions != scan.state.permissions or skip_changes.keys() & previous.files.keys()
     )
     if created:
         number += 1
-        past = {folder: moves.Position(**facts) for folder, facts in journal.git_positions().items()}
-        part = moves.gits_part(project.root, past, positions, changes)
-        cause = Cause.OUTSIDE if occasion.request and follows_silence else Cause.EDIT
-        if changes and len(part.moved | part.unstashed) == len(changes):
-            cause = Cause.GIT
-        step = Step(
-            number,
-            session,
-            now,
-            Cause.BASELINE if number == BASELINE else cause,
-            actor=occasion.actor,
-            head=head,
-            by_git=() if cause is Cause.GIT else tuple(sorted(part.moved)),
-            unstashed=tuple(sorted(part.unstashed)),
-        )
-        publish(project, step, previous, scan.state)
-    with journal.db.transaction():
-        journal.note_activity(session, occasion.task, now)
-        journal.set_git_positions({folder: asdict(it.remembered()) for folder, it in positions.items()})
-        _note_occasion(project, occasion, session, number, now)
-        if created:
-            journal.settle_spend(occasion.task, number)
+        is_outside = follows_silence and bool(occasion.request or occasion.actor == "user")
+        step = Step(number, session, now, Cause.OUTSIDE if is_outside else Cause.EDIT, occasion.actor, head)
+        if occasion.attempt:
+            index.db.put("attempt", [occasion.attempt, number])
+        publish(project, _with_gits_part(project, step, sighting, changes), previous, scan.state)
+    unrecorded = set() if created else skip_changes.keys()
+    created = created or (bool(occasion.attempt) and index.db.get("attempt") == [occasion.attempt, number])
+    _note_occasion(project, occasion, sighting, session, number, now, created=created)
     project.sync()
-    with project.index.db.transaction():
-        project.index.ledger.set_stamps(scan.stamps)
-    newly_skipped = {path: reason for path, reason in skipped.items() if reason}
-    return Snapshot(
-        number,
-        created,
-        session,
-        head,
-        project.index.ledger.changes(number) if created else [],
-        scan.state,
-        newly_skipped,
+    if scan.stamps:
+        with index.db.transaction():
+            ledger.set_stamps(scan.stamps)
+    lookout.settle(sighting, scan, unrecorded, ledger, project.settings)
+    newly_skipped = {path: reason for path, reason in skip_changes.items() if reason}
+    listed = ledger.changes(number) if created else []
+    return Snapshot(number, created, session, head, listed, replace(scan.state, skipped=skipped), newly_skipped)
+
+
+def scan_project(project: Project) -> tuple[State, None, Scan]:
+    previous, scan = scanning.scan_project(project)
+    return previous, None, scan
+
+
+def _with_gits_part(project: Project, step: Step, sighting: Sighting, changes: Sequence[Change]) -> Step:
+    past = {folder: moves.Position(**facts) for folder, facts in project.journal.git_positions().items()}
+    part = moves.gits_part(project.root, past, sighting.positions, changes)
+    cause = Cause.GIT if changes and len(part.moved | part.unstashed) == len(changes) else step.cause
+    return replace(
+        step,
+        cause=Cause.BASELINE if step.number == BASELINE else cause,
+        by_git=() if cause is Cause.GIT else tuple(sorted(part.moved)),
+        unstashed=tuple(sorted(part.unstashed)),
     )
-
-
-def scan_project(project: Project) -> tuple[State, Listing, Scan]:
-    """The last step, and the files as they are now. Their blobs are stored; no step is made."""
-    ledger = project.index.ledger
-    files, stamps = ledger.files()
-    last = ledger.last()
-    previous = State(files, ledger.permissions(last), ledger.skipped(last), project.umask())
-    listing = list_files(project.root, project.shadow.path, [project.location.store, store.stores_home()])
-    scanner = Scanner(project.root, previous, stamps, project.settings)
-    return previous, listing, scanner.scan(listing, project.shadow.write_blob, project.observer)
 
 
 def write_step(project: Project, parent: str | None, step: Step, before: State, after: State) -> str:
@@ -160,13 +162,33 @@ def _session(project: Project, task: str | None, now: float) -> tuple[int, bool]
     return number, any_task is not None and now - any_task.active >= gap
 
 
-def _note_occasion(project: Project, occasion: Occasion, session: int, step: int, now: float) -> None:
-    if occasion.label:
-        project.journal.add_label(step, occasion.label)
-    if occasion.request:
-        project.journal.add_request(session, step, now, occasion.request)
-    if occasion.spend != Spend():
-        project.journal.add_spend(occasion.task, now, occasion.spend)
+def _note_occasion(
+    project: Project, occasion: Occasion, sighting: Sighting, session: int, step: int, now: float, *, created: bool
+) -> None:
+    """A write costs a sync, so none is made only to move a session's clock by a moment."""
+    journal = project.journal
+    positions = {folder: it.remembered() for folder, it in sighting.positions.items()}
+    has_moved = positions != journal.git_positions()
+    is_news = bool(occasion.label or occasion.request) or occasion.spend != Spend()
+    if is_news and occasion.attempt and journal.db.get("attempt") == occasion.attempt:
+        is_news = False
+    own = journal.latest_session(occasion.task)
+    is_fresh = own and own.session == session and now - own.active < project.settings.session_gap * _MOMENT
+    with journal.db.transaction():
+        if is_news or not is_fresh or occasion.time is not None:
+            journal.note_activity(session, occasion.task, now)
+        if has_moved:
+            journal.set_git_positions(positions)
+        if is_news and occasion.attempt:
+            journal.db.put("attempt", occasion.attempt)
+        if is_news and occasion.label:
+            journal.add_label(step, occasion.label)
+        if is_news and occasion.request:
+            journal.add_request(session, step, now, occasion.request)
+        if is_news and occasion.spend != Spend():
+            journal.add_spend(occasion.task, now, occasion.spend)
+        if created:
+            journal.settle_spend(occasion.task, step)
 
 
 def _changed(before: Mapping[str, T], after: Mapping[str, T]) -> dict[str, T | None]:

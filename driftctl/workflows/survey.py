@@ -1,15 +1,19 @@
 """Keeping the index's record of which files hold which fingerprints and words."""
 
-from collections.abc import Iterator, Sequence, Set
+import marshal
+from collections.abc import Iterator, Mapping, Sequence, Set
 
 from driftctl.changes.sources import FileVersion, Sources
 from driftctl.changes.work import name_term, search_terms
-from driftctl.journal.survey import Survey
+from driftctl.journal.survey import Digest, Survey, print_term
 from driftctl.model.errors import DatabaseFailure, DriftError
 from driftctl.model.paths import encode
 from driftctl.model.source import Source, is_own_writing
-from driftctl.model.steps import Change
+from driftctl.model.steps import Change, Entry
 from driftctl.text.words import NAME
+
+Ready = Mapping[tuple[str, str], bytes]
+"""What another process has worked out, by path and blob."""
 
 _MOST_BEHIND = 200
 """Files. A search for a name reads this many at most beside asking the index."""
@@ -42,12 +46,36 @@ def survey_changes(survey: Survey, sources: Sources, changes: Sequence[Change]) 
         old_blob = survey.blob(path)
         old = sources.get(path, old_blob).print_counts.keys() if old_blob else set[int]()
         if entry and is_own_writing(source := sources.of(path, entry)):
-            new = source.print_counts.keys()
-            survey.put(path, source.blob, len(source.lines), new - old, old - new)
+            survey.put(path, source.blob, len(source.lines), old, source.print_counts.keys())
         elif old_blob:
-            survey.put(path, None, 0, set(), old)
+            survey.put(path, None, 0, old, set())
     if survey.count_behind() > _MOST_BEHIND:
         enter_words(survey, sources)
+
+
+def survey_in_bulk(survey: Survey, sources: Sources, changes: Sequence[Change], ready: Ready) -> None:
+    """For files that are all new to the survey."""
+    files = [(it.path, it.after) for it in changes if it.after]
+    digests = (ready.get((path, entry.blob)) or digest(sources, path, entry) for path, entry in files)
+    survey.put_in_bulk(
+        (path, entry.blob, Digest(*found))
+        for (path, entry), found in zip(files, map(marshal.loads, digests), strict=True)
+        if found
+    )
+
+
+def digest(sources: Sources, path: str, entry: Entry) -> bytes:
+    """In a form that another process can deliver."""
+    try:
+        source = sources.of(path, entry)
+    except DatabaseFailure:
+        raise
+    except DriftError:  # One damaged blob must not keep its neighbours out. `store verify` reports it.
+        source = None
+    if not source or not is_own_writing(source):
+        return marshal.dumps(None)
+    prints = " ".join(map(print_term, source.print_counts))
+    return marshal.dumps((len(source.lines), prints, " ".join(search_terms(source))))
 
 
 def enter_words(survey: Survey, sources: Sources) -> None:

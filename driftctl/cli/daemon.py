@@ -1,0 +1,55 @@
+import click
+
+from driftctl.cli.base import Group, with_invocation
+from driftctl.cli.invocation import Invocation
+from driftctl.model.daemon import DaemonStatus
+from driftctl.server import control
+from driftctl.views.daemons import daemon_document, daemon_text
+
+
+@click.group(cls=Group, examples=["driftctl daemon start", "driftctl daemon status"])
+def daemon() -> None:
+    """Keep the project open and watched, so that a step costs only what changed.
+
+    `snapshot` and agent hooks use the daemon when it runs, and give the same results when it does not. Agent hooks and
+    `watch` start it. It exits when it is idle, when the project is gone, and when driftctl is upgraded.
+    """
+
+
+@daemon.command(examples=["driftctl daemon start"])
+@click.option("--foreground", is_flag=True, help="Be the daemon, as a service manager would want.")
+@with_invocation
+def start(it: Invocation, foreground: bool) -> None:
+    """Start the daemon, and return once it is ready and has caught up."""
+    control.refuse_if_forbidden()
+    if foreground:
+        from driftctl.cli.root import run
+        from driftctl.server.daemon import serve
+
+        serve(it.location, it.configuration.settings, run)
+        return
+    from driftctl.workflows.analyse import catch_up
+
+    with it.project(create=True) as project:
+        catch_up(project)
+    _report(it, control.start(it.location))
+
+
+@daemon.command(examples=["driftctl daemon stop"])
+@with_invocation
+def stop(it: Invocation) -> None:
+    """Stop the daemon. Nothing is lost."""
+    pid = control.stop(it.location)
+    text = f"Stopped the daemon, process {pid}." if pid else "The daemon was not running."
+    it.report(lambda: {**daemon_document(DaemonStatus()), "stopped": pid}, lambda terminal: terminal.line(text))
+
+
+@daemon.command(examples=["driftctl daemon status --json"])
+@with_invocation
+def status(it: Invocation) -> None:
+    """Say whether the daemon runs, and whether it can watch the files."""
+    _report(it, control.status(it.location))
+
+
+def _report(it: Invocation, found: DaemonStatus) -> None:
+    it.report(lambda: daemon_document(found), lambda terminal: terminal.line(f"The daemon is {daemon_text(found)}."))

@@ -1,0 +1,34 @@
+import signal
+from contextlib import closing, suppress
+
+import click
+
+from driftctl.cli.base import TEXT, Command, with_invocation
+from driftctl.cli.invocation import Invocation
+from driftctl.server import control
+from driftctl.views.updates import show_update
+from driftctl.workflows import vigil
+from driftctl.workflows.record import Occasion
+
+
+@click.command(cls=Command, examples=["driftctl watch", "driftctl watch --actor cursor --json"])
+@click.option("--task", type=TEXT, metavar="ID", help="The conversation that this work belongs to.")
+@click.option("--actor", type=TEXT, metavar="NAME", help="Who makes the changes.")
+@click.option("-q", "--quiet", is_flag=True, help="Print findings and nothing else.")
+@with_invocation
+def watch(it: Invocation, task: str | None, actor: str | None, quiet: bool) -> None:
+    """Take a snapshot whenever the files go quiet, and print findings as they come.
+
+    It works with any editor or agent, and runs until it is interrupted. With --json it prints one object on each line.
+    """
+
+    def on_ready() -> None:
+        control.start_in_background(it.location)
+        if not quiet:
+            it.terminal.say(f"Watching {it.location.root}. Ctrl-C stops.")
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    updates = vigil.watch(it.location, Occasion(task=task or None, actor=actor), it.terminal, on_ready)
+    with suppress(KeyboardInterrupt), closing(updates):
+        for update in updates:
+            show_update(it.terminal, update, as_json=it.json, quiet=quiet)

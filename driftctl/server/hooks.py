@@ -1,0 +1,19 @@
+"""Answering an agent's hook, and seeing to it that the next one finds a daemon."""
+
+from driftctl.server import wire
+
+
+def answer_hook(arguments: list[str], payload: bytes) -> bytes:
+    from driftctl.agents.entry import respond
+
+    words = list(arguments)
+    words.remove("agent-event")
+    answer = respond(words, payload)
+    if (place := answer.location) and wire.is_allowed():
+        from driftctl.server.launch import launch
+
+        try:
+            launch(str(place.root), str(place.store), is_named=place.store_named)
+        except OSError:
+            return answer.output
+    return answer.output

@@ -1,0 +1,118 @@
+"""Finding out which files may differ from the last step, so that only those are looked at."""
+
+import threading
+from collections.abc import Callable, Mapping, Set
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from driftctl.journal import latest
+from driftctl.journal.index import Index
+from driftctl.journal.ledger import Ledger
+from driftctl.model.paths import encode
+from driftctl.model.settings import Settings
+from driftctl.snapshots import census, moves, store
+from driftctl.snapshots.census import ABSENT, Census
+from driftctl.snapshots.listing import Lister, Listing, on_disk
+from driftctl.snapshots.scan import Scan
+from driftctl.workflows.location import Location
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Sighting:
+    listing: Listing
+    positions: Mapping[str, moves.Position]
+    suspects: Set[str] | None
+    """None: any file."""
+
+
+def lister_for(location: Location) -> Lister:
+    return Lister(location.root, location.store / store.SHADOW, [location.store, store.stores_home()])
+
+
+class Lookout:
+    """It compares every file's stamp with the census. The store's lock must be held."""
+
+    def __init__(self, location: Location) -> None:
+        self._location = location
+        self._census: Census | None = None
+
+    def look(self, index: Index, settings: Settings, *, thorough: bool = False) -> Sighting:
+        """What is found stays suspect until it is settled, so a snapshot that fails forgets nothing."""
+        known = self._valid_census(index, settings)
+        asking = _Meanwhile(lambda: self._ask_git(known.listing if known else None))
+        changed = known.changed(self._location.root) if known else set()
+        listing, positions = asking.result()
+        if not known:
+            return Sighting(listing, positions, None)
+        if listing is not known.listing:
+            changed |= (listing.paths ^ known.listing.paths) | (listing.sparse ^ known.listing.sparse)
+            known.listing = listing
+        known.unsettled |= changed
+        return Sighting(listing, positions, known.unsettled)
+
+    def settle(self, sighting: Sighting, scan: Scan, unrecorded: Set[str], ledger: Ledger, settings: Settings) -> None:
+        """The last step now holds what the scan found, but for the unrecorded paths."""
+        known = self._census = self._census or Census(_key(self._location, settings), sighting.listing)
+        known.step = ledger.last()
+        known.commit = ledger.commit(known.step) or ""
+        for path in (sighting.suspects or set()) - scan.seen.keys():
+            known.files.pop(encode(path), None)
+        for path, stamp in scan.seen.items():
+            if stamp == ABSENT and path not in sighting.listing.paths and path not in scan.state.skipped:
+                known.files.pop(encode(path), None)
+            else:
+                known.files[encode(path)] = stamp
+        for folder, stamp in scan.folders.items():
+            known.folders[encode(folder)] = stamp
+            if stamp == ABSENT:
+                del known.folders[encode(folder)]
+        known.linked = {path for path in known.linked if path not in scan.seen} | scan.linked
+        known.unsettled = {*scan.unsettled, *unrecorded}
+        if sighting.suspects is None or sighting.suspects:
+            self._keep(known, is_new=sighting.suspects is None)
+
+    def _keep(self, known: Census, *, is_new: bool) -> None:
+        known.save(self._location.store)
+
+    def _valid_census(self, index: Index, settings: Settings) -> Census | None:
+        """With whatever other processes have recorded since it was taken."""
+        known = self._census = self._census or census.load(self._location.store)
+        if not known or (known.key, known.commit) != (_key(self._location, settings), index.ledger.commit(known.step)):
+            self._census = None
+        elif known.step < index.ledger.last():
+            touched = latest.paths_touched_after(index.db, known.step)
+            folders = {path for path in touched if path.endswith("/")}
+            known.unsettled |= (touched - folders) | known.below([folder[:-1] for folder in folders])
+        return self._census
+
+    def _ask_git(self, known: Listing | None) -> tuple[Listing, dict[str, moves.Position]]:
+        root = self._location.root
+        listing = lister_for(self._location).whole(known)
+        return listing, {folder: moves.position(on_disk(root, folder)) for folder in listing.repositories}
+
+
+def _key(location: Location, settings: Settings) -> str:
+    return ascii((str(location.root), settings.limits_file_size, settings.secrets_patterns))
+
+
+class _Meanwhile(Generic[T]):
+    """Work that mostly waits for git, done while this thread does its own."""
+
+    def __init__(self, work: Callable[[], T]) -> None:
+        self._error: Exception | None = None
+        self._thread = threading.Thread(target=self._run, args=(work,), daemon=True)
+        self._thread.start()
+
+    def result(self) -> T:
+        self._thread.join()
+        if self._error:
+            raise self._error
+        return self._result
+
+    def _run(self, work: Callable[[], T]) -> None:
+        try:
+            self._result = work()
+        except Exception as error:
+            self._error = error
