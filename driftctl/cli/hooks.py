@@ -1,42 +1,70 @@
 import click
 
+from driftctl.agents import installing
+from driftctl.agents.setups import SETUPS
 from driftctl.cli.base import Group, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.views.hooks import hook_document, show_hook, show_removal
+from driftctl.views import hooks as views
 from driftctl.workflows import hooks as git_hook
 
+agent_option = click.option(
+    "--agent", type=click.Choice(list(SETUPS)), help="This client's hooks, and not git's pre-commit hook."
+)
 
-@click.group(cls=Group, examples=["driftctl hooks install", "driftctl hooks status"])
+
+@click.group(
+    cls=Group,
+    examples=["driftctl hooks install --agent claude-code", "driftctl hooks install", "driftctl hooks status"],
+)
 def hooks() -> None:
-    """Check every commit before git makes it.
+    """Watch an agent as it works, or check every commit.
 
-    Only an error stops a commit, and a fault in driftctl never does. DRIFTCTL_OFF=1 switches the check off.
+    A fault in driftctl never stops an agent or a commit. DRIFTCTL_OFF=1 switches every hook off.
     """
 
 
-@hooks.command(examples=["driftctl hooks install"])
+@hooks.command(examples=["driftctl hooks install", "driftctl hooks install --agent codex"])
+@agent_option
 @with_invocation
-def install(it: Invocation) -> None:
-    """Install the git pre-commit hook.
+def install(it: Invocation, agent: str | None) -> None:
+    """Install the git pre-commit hook, or an agent's hooks.
 
-    A hook that is there already is kept, and runs first. Where another tool manages the hooks, or their folder is
-    committed or global, it writes nothing and prints what to add.
+    A pre-commit hook that is there already is kept, and runs first. Where another tool manages the hooks, or their
+    folder is committed or global, it writes nothing and prints what to add.
+
+    With --agent it takes the baseline, adds the hooks to the client's settings in this project, and says what the
+    client still needs.
     """
-    hook = git_hook.install(it.location, it.terminal)
-    it.report(lambda: hook_document(hook), lambda terminal: show_hook(terminal, hook))
+    if agent:
+        ours = installing.install(it.location, agent, it.configuration.settings, it.terminal)
+        it.report(lambda: views.agent_document(ours), lambda terminal: views.show_agent_installed(terminal, ours))
+    else:
+        hook = git_hook.install(it.location, it.terminal)
+        it.report(lambda: views.hook_document(hook), lambda terminal: views.show_hook(terminal, hook))
 
 
-@hooks.command(examples=["driftctl hooks uninstall"])
+@hooks.command(examples=["driftctl hooks uninstall", "driftctl hooks uninstall --agent gemini"])
+@agent_option
 @with_invocation
-def uninstall(it: Invocation) -> None:
-    """Remove the hook, and put back the one that it ran."""
-    hook = git_hook.uninstall(it.location, it.terminal)
-    it.report(lambda: hook_document(hook), lambda terminal: show_removal(terminal, hook))
+def uninstall(it: Invocation, agent: str | None) -> None:
+    """Remove driftctl's hooks, and leave the others as they were."""
+    if agent:
+        ours = installing.uninstall(it.location, agent, it.terminal)
+        it.report(lambda: views.agent_document(ours), lambda terminal: views.show_agent_removal(terminal, ours))
+    else:
+        hook = git_hook.uninstall(it.location, it.terminal)
+        it.report(lambda: views.hook_document(hook), lambda terminal: views.show_removal(terminal, hook))
 
 
-@hooks.command(examples=["driftctl hooks status"])
+@hooks.command(examples=["driftctl hooks status", "driftctl hooks status --agent pi"])
+@agent_option
 @with_invocation
-def status(it: Invocation) -> None:
-    """Say whether the hook is installed, and can run."""
-    hook = git_hook.status(it.location)
-    it.report(lambda: hook_document(hook), lambda terminal: show_hook(terminal, hook))
+def status(it: Invocation, agent: str | None) -> None:
+    """Say whether the hooks are installed, and can run."""
+    if agent:
+        ours = installing.status(it.location, agent)
+        it.report(lambda: views.agent_document(ours), lambda terminal: views.show_agent(terminal, ours))
+    else:
+        agents = installing.installed(it.location)
+        hook = git_hook.status_if_any(it.location) if agents else git_hook.status(it.location)
+        it.report(lambda: views.all_document(hook, agents), lambda terminal: views.show_all(terminal, hook, agents))

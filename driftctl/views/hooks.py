@@ -1,5 +1,8 @@
-"""The pre-commit hook: whether it is in place, and what to add where it cannot be written."""
+"""The pre-commit hook and agents' hooks: whether they are in place, and what is left for the user to do."""
 
+from collections.abc import Sequence
+
+from driftctl.agents.installing import AgentHooks
 from driftctl.views.documents import Document
 from driftctl.views.terminal import Terminal
 from driftctl.workflows.hooks import Hook, Owner
@@ -51,3 +54,54 @@ def show_removal(terminal: Terminal, hook: Hook) -> None:
         terminal.line(f"{hook.file} runs driftctl, and is not driftctl's to change. Take that part out by hand.")
     if hook.chained:
         terminal.line(f"An earlier hook is left as {hook.chained}, because another has taken its place.")
+
+
+def agent_document(hooks: AgentHooks) -> Document:
+    return {
+        "agent": hooks.agent,
+        "installed": hooks.installed,
+        "path": str(hooks.file),
+        "fault": hooks.fault,
+        "changed": hooks.changed,
+        "baseline": hooks.baseline,
+        "trust": hooks.setup.trust if hooks.installed else None,
+    }
+
+
+def show_agent(terminal: Terminal, hooks: AgentHooks) -> None:
+    title = hooks.setup.title
+    if hooks.fault:
+        terminal.line(f"The hooks for {title} in {hooks.file} do not work: {hooks.fault}")
+    elif hooks.installed:
+        terminal.line(f"The hooks for {title} are {'now ' if hooks.changed else ''}installed: {hooks.file}")
+    else:
+        terminal.line(
+            f"The hooks for {title} are not installed. Add them with `driftctl hooks install --agent {hooks.agent}`."
+        )
+
+
+def show_agent_installed(terminal: Terminal, hooks: AgentHooks) -> None:
+    show_agent(terminal, hooks)
+    if hooks.baseline:
+        terminal.line("The files as they are now are step 1, the baseline.")
+    terminal.line(("Next: ", "bold"), hooks.setup.trust)
+
+
+def show_agent_removal(terminal: Terminal, hooks: AgentHooks) -> None:
+    if hooks.changed:
+        terminal.line(f"The hooks for {hooks.setup.title} are removed. A session that is open may still run them.")
+    elif not hooks.installed:
+        terminal.line(f"The hooks for {hooks.setup.title} are not installed, so nothing was changed.")
+    if hooks.installed:
+        terminal.line(f"{hooks.file} runs driftctl by a command that driftctl did not write. Take that out by hand.")
+
+
+def all_document(hook: Hook | None, agents: Sequence[AgentHooks]) -> Document:
+    return {**(hook_document(hook) if hook else {"installed": False}), "agents": [agent_document(it) for it in agents]}
+
+
+def show_all(terminal: Terminal, hook: Hook | None, agents: Sequence[AgentHooks]) -> None:
+    for hooks in agents:
+        show_agent(terminal, hooks)
+    if hook:
+        show_hook(terminal, hook)

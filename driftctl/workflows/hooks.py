@@ -6,13 +6,13 @@ from pathlib import Path
 
 from driftctl.model.errors import DriftError
 from driftctl.model.progress import Observer
-from driftctl.snapshots import commits, hook_script
+from driftctl.snapshots import commits, git, hook_script
 from driftctl.snapshots.hook_folder import HookFolder, Owner, content_of
 from driftctl.snapshots.hook_script import BLOCKED
 from driftctl.workflows import configuration
 from driftctl.workflows.location import Location
 
-__all__ = ["BLOCKED", "Hook", "Owner", "install", "is_off", "status", "uninstall"]
+__all__ = ["BLOCKED", "Hook", "Owner", "install", "is_off", "status", "status_if_any", "uninstall"]
 
 _FRAMEWORK_FILE = ".pre-commit-config.yaml"
 
@@ -37,6 +37,11 @@ def is_off() -> bool:
 
 def status(location: Location) -> Hook:
     return _state(_folder(location))
+
+
+def status_if_any(location: Location) -> Hook | None:
+    """An agent can be watched in a folder that is no git repository."""
+    return status(location) if git.ask(location.root, "rev-parse", "--git-dir") else None
 
 
 def install(location: Location, observer: Observer) -> Hook:

@@ -1,0 +1,88 @@
+"""Changing a client's settings in the project, so that the change is not taken for anyone's work."""
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from driftctl.model.errors import DriftError
+from driftctl.model.paths import decode, folders_above
+from driftctl.model.progress import Observer
+from driftctl.model.settings import Settings
+from driftctl.model.steps import Cause, Step
+from driftctl.workflows import configuration, record
+from driftctl.workflows.analyse import analyse_briefly
+from driftctl.workflows.location import Location
+from driftctl.workflows.opening import opened
+from driftctl.workflows.project import Project
+
+T = TypeVar("T")
+Action = Callable[[], None]
+
+
+def set_up(
+    location: Location, settings: Settings, observer: Observer, file: Path, write: Action, take_back: Action
+) -> bool:
+    """Whether this took the baseline, which then holds the file. If the project is refused, the file is taken back."""
+    with opened(location, settings, observer, create=True) as project:
+        with project.locked():
+            is_first = not project.index.ledger.last()
+            try:
+                if is_first:
+                    write()
+                    record.capture(project, record.Occasion())
+                else:
+                    _record_apart(project, file, write)
+            except BaseException:
+                take_back()
+                raise
+        analyse_briefly(project, finish=False)
+    return is_first
+
+
+def take_down(location: Location, observer: Observer, file: Path, write: Action) -> None:
+    """No fault of the store or the settings may keep the hooks in place."""
+    is_tried = False
+
+    def try_writing() -> None:
+        nonlocal is_tried
+        is_tried = True
+        write()
+
+    try:
+        if location.has_store:
+            settings = configuration.load(location.root, observer).settings
+            with opened(location, settings, observer, writes=True) as project, project.locked():
+                _record_apart(project, file, try_writing)
+    except (DriftError, OSError) as error:
+        if is_tried:
+            raise
+        observer.warn(f"The change is not recorded as a step: {error}")
+    if not is_tried:
+        write()
+
+
+def _record_apart(project: Project, file: Path, write: Action) -> None:
+    """What had changed before makes one step, and the file another."""
+    earlier = record.capture(project, record.Occasion())
+    write()
+    before, _, scan = record.scan_project(project)
+    path = decode(os.fsencode(os.path.relpath(file, project.root)))
+    if before.files.get(path) == scan.state.files.get(path):
+        return
+    names = {path, *(f"{folder}/" for folder in folders_above(path))}
+
+    def merged(old: Mapping[str, T], new: Mapping[str, T]) -> dict[str, T]:
+        return {name: it for name, it in old.items() if name not in names} | {it: new[it] for it in names & new.keys()}
+
+    after = replace(
+        before,
+        files=merged(before.files, scan.state.files),
+        permissions=merged(before.permissions, scan.state.permissions),
+        skipped=merged(before.skipped, scan.state.skipped),
+    )
+    step = Step(earlier.step + 1, earlier.session, time.time(), Cause.SETUP, actor="user", head=earlier.head)
+    record.publish(project, step, before, after)
+    project.sync()
