@@ -6,6 +6,8 @@ INSTALLED := $(VENV)/installed
 LINTERS := $(VENV)/linters
 PLAY := $(BIN)/python fixtures/demo/play.py --driftctl $(BIN)/driftctl
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+# Where `make test-clients` keeps the agent clients, which take over 1 GB.
+DRIFTCTL_CLIENTS ?= .clients
 
 # An interpreter that is asked for by name replaces a venv that another one made.
 ifneq ($(origin PYTHON),file)
@@ -14,13 +16,20 @@ ifneq ($(PYTHON),$(shell cat $(INSTALLED) 2>/dev/null))
 endif
 endif
 
-.PHONY: demo test lint man readme picture clean
+.PHONY: demo test test-clients clients lint man readme picture clean
 
 demo: $(INSTALLED)
 	@$(PLAY)
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n auto
+
+# Options for pytest go in ARGS: make test-clients ARGS='-k gemini'
+test-clients: $(INSTALLED) clients
+	DRIFTCTL_CLIENTS="$(DRIFTCTL_CLIENTS)" $(BIN)/python -m tests.clients.isolation $(BIN)/pytest tests/clients $(ARGS)
+
+clients:
+	@tests/clients/install.sh "$(DRIFTCTL_CLIENTS)"
 
 lint: $(LINTERS)
 	$(BIN)/ruff check .
@@ -38,7 +47,7 @@ picture: $(INSTALLED)
 	$(PLAY) --report docs/report.png
 
 clean:
-	rm -rf $(VENV) dist .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
+	rm -rf $(VENV) .clients dist .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
 
 $(INSTALLED): pyproject.toml
 	@"$(PYTHON)" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \

@@ -1,0 +1,186 @@
+"""Running each real client once, without a terminal, in a sandbox's project."""
+
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.clients.isolation import is_isolated
+from tests.clients.model import Model, Request
+from tests.clients.wire import Call
+
+PROMPT = "Add a greeting"
+KEY = "dummy-key"
+
+
+@dataclass(frozen=True)
+class Run:
+    requests: list[Request]
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def events(self):
+        return [json.loads(line) for line in self.stdout.splitlines() if line.startswith("{")]
+
+
+class Client:
+    agent: str
+    """Its name for `hooks install --agent`."""
+
+    def __init__(self, project):
+        self.project = project
+        self.modules = Path(os.environ["DRIFTCTL_CLIENTS"]).resolve() / "node_modules"
+
+    def play(self, *script, prompt=PROMPT, options=(), env=None):
+        with Model(script, self.call_for) as model:
+            return self.run(model, prompt=prompt, options=options, env=env)
+
+    def run(self, model, *, url=None, prompt=PROMPT, options=(), env=None):
+        """`url` is where the client sends its requests, if something stands before the model."""
+        assert is_isolated(), "Clients run only under `python -m tests.clients.isolation`."
+        (temporary := self.project.base / "tmp").mkdir(exist_ok=True)
+        node = next(self.modules.glob("node-linux-*/bin"))
+        command, own_env = self.prepare(url or model.url, prompt)
+        common = {"PATH": f"{node}:/usr/bin:/bin", "SHELL": "/bin/bash", "TERM": "dumb", "TMPDIR": str(temporary)}
+        done = subprocess.run(
+            [*command, *options],
+            cwd=self.project.root,
+            env=self.project.env | common | own_env | (env or {}),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=240,
+        )
+        return Run(model.requests, done.returncode, done.stdout, done.stderr)
+
+    def call_for(self, turn):
+        if turn.write:
+            return self.write(*turn.write)
+        return self.shell(turn.shell) if turn.shell else None
+
+    def _configure(self, name, text):
+        path = self.project.home / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+
+
+class ClaudeCode(Client):
+    agent = "claude-code"
+
+    def prepare(self, url, prompt):
+        program = next(self.modules.glob("@anthropic-ai/claude-code-linux-*/claude"))
+        options = ["--output-format", "json", "--permission-mode", "acceptEdits", "--allowedTools", "Bash"]
+        quiet = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY")
+        env = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY} | dict.fromkeys(quiet, "1")
+        return [program, "-p", prompt, *options], env
+
+    def shell(self, command):
+        return Call("Bash", {"command": command})
+
+    def write(self, path, content):
+        return Call("Write", {"file_path": str(self.project.root / path), "content": content})
+
+    def tokens(self, run):
+        fields = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens")
+        return sum(usage[field] for usage in run.events[-1]["modelUsage"].values() for field in fields)
+
+
+class Codex(Client):
+    """In code mode, where the model reaches its tools through JavaScript."""
+
+    agent = "codex"
+    model = "gpt-6.2-sol"
+
+    def prepare(self, url, prompt):
+        settings = f"""
+            model = "{self.model}"
+            model_provider = "scripted"
+            check_for_update_on_startup = false
+            analytics.enabled = false
+            feedback.enabled = false
+            projects.{json.dumps(str(self.project.root))}.trust_level = "trusted"
+            [model_providers.scripted]
+            name = "scripted"
+            base_url = "{url}/v1"
+            wire_api = "responses"
+            env_key = "SCRIPTED_KEY"
+        """
+        self._configure(".codex/config.toml", settings)
+        options = ["--json", "-s", "workspace-write", "--dangerously-bypass-hook-trust"]
+        return [self.modules / "@openai/codex/bin/codex.js", "exec", *options, prompt], {"SCRIPTED_KEY": KEY}
+
+    def shell(self, command):
+        return self._call("exec_command", {"cmd": command})
+
+    def write(self, path, content):
+        lines = "".join(f"+{line}\n" for line in content.splitlines())
+        return self._call("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch\n")
+
+    def tokens(self, run):
+        usage = [event for event in run.events if event["type"] == "turn.completed"][-1]["usage"]
+        return usage["input_tokens"] + usage["output_tokens"]
+
+    def _call(self, tool, given):
+        return Call("exec", f"text(await tools.{tool}({json.dumps(given)}))")
+
+
+class CodexDirect(Codex):
+    """With the one model that calls its tools itself."""
+
+    model = "gpt-5.5"
+
+    def _call(self, tool, given):
+        return Call(tool, given)
+
+
+class Gemini(Client):
+    agent = "gemini"
+
+    def prepare(self, url, prompt):
+        settings = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+            "telemetry": {"enabled": False},
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+        }
+        self._configure(".gemini/settings.json", json.dumps(settings))
+        options = ["-m", "gemini-2.5-pro", "--approval-mode", "yolo", "--output-format", "stream-json"]
+        env = {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": url, "GEMINI_CLI_TRUST_WORKSPACE": "true"}
+        return [self.modules / "@google/gemini-cli/bundle/gemini.js", "-p", prompt, *options], env
+
+    def shell(self, command):
+        return Call("run_shell_command", {"command": command})
+
+    def write(self, path, content):
+        return Call("write_file", {"file_path": str(self.project.root / path), "content": content})
+
+    def tokens(self, run):
+        return run.events[-1]["stats"]["total_tokens"]
+
+
+class Pi(Client):
+    agent = "pi"
+
+    def prepare(self, url, prompt):
+        model = {"id": "claude-sonnet-4-5", "reasoning": True}
+        provider = {"baseUrl": url, "api": "anthropic-messages", "apiKey": KEY, "models": [model]}
+        self._configure(".pi/agent/models.json", json.dumps({"providers": {"scripted": provider}}))
+        program = self.modules / "@earendil-works/pi-coding-agent/dist/bundle/cli.js"
+        options = ["--provider", "scripted", "--model", model["id"], "--approve", "--mode", "json"]
+        return [program, *options, "-p", prompt], {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}
+
+    def shell(self, command):
+        return Call("bash", {"command": command})
+
+    def write(self, path, content):
+        return Call("write", {"path": path, "content": content})
+
+    def tokens(self, run):
+        messages = [event["message"] for event in run.events if event["type"] == "message_end"]
+        return sum(message["usage"]["totalTokens"] for message in messages if message["role"] == "assistant")
+
+
+CLIENTS = {"claude-code": ClaudeCode, "codex": Codex, "codex-direct": CodexDirect, "gemini": Gemini, "pi": Pi}

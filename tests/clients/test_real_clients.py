@@ -1,0 +1,106 @@
+"""What each real client does with the hooks, as seen in the requests that its model receives."""
+
+import sys
+
+import pytest
+
+from tests.clients.drivers import PROMPT
+from tests.clients.model import Turn
+
+GREETING = Turn(write=("greet.py", 'def greet():\n    return "hello"\n'))
+DONE = Turn("Done.")
+# It leaves its tally outside the project, so that the files reach no new state.
+FAILING = Turn(shell="sh fail.sh")
+FAIL_SCRIPT = {"fail.sh": 'echo ran >>"$TMPDIR/tally"; echo "no such table"; exit 3\n'}
+GOAL = {"GOAL.md": "# Add a greeting\n\n## Done when\n- `sh check.sh`\n", "check.sh": "grep -q hello greet.py\n"}
+
+only_pi = pytest.mark.parametrize("client", ["pi"], indirect=True)
+
+
+def times_run(project):
+    return len((project.base / "tmp/tally").read_text().split())
+
+
+def news(run):
+    """How often each request names driftctl, beyond what the one before it did."""
+    counts = [request.text.count("driftctl:") for request in run.requests]
+    return [now - before for before, now in zip([0, *counts], counts, strict=False)]
+
+
+def test_steps_are_recorded_and_tokens_equal_the_clients_own_total(client, project):
+    project.write({"notes.txt": "mine\n"})
+    run = client.play(GREETING, Turn(shell="cat greet.py"), Turn(shell="echo '# more' >>README.md"), DONE)
+    assert (run.status, len(run.requests)) == (0, 4), run.stderr
+    steps = [(it["actor"], *(change["path"] for change in it["changes"])) for it in project.json("log")["steps"][1:]]
+    assert steps == [("user", "notes.txt"), ("agent", "greet.py"), ("agent", "README.md")]
+    assert project.json("drift")["sessions"][-1]["request"] == PROMPT
+    assert project.alarms() == []
+    status = project.json("status")
+    assert status["degraded"] == []
+    assert status["tokens"] == client.tokens(run) == sum(sum(request.usage) for request in run.requests)
+    assert project.json("daemon", "status")["running"]
+
+    project.ctl("restore", "--step", "prompt", "--delete")
+    assert project.read("README.md") == "# Greeter\n" and project.read("notes.txt") == "mine\n"
+    assert not (project.root / "greet.py").exists()
+
+
+def test_a_hint_arrives_once_after_the_third_repeat(client, project):
+    project.write(FAIL_SCRIPT)
+    run = client.play(*[FAILING] * 4, DONE)
+    assert news(run) == [0, 0, 0, 1, 0], run.requests[-1].text
+    assert times_run(project) == 4
+    assert project.alarms() == ["loop"]
+
+
+def test_a_repeat_is_refused_until_the_files_change(client, project):
+    project.write(FAIL_SCRIPT)
+    project.ctl("guard", "mode", "enforce")
+    run = client.play(*[FAILING] * 4, GREETING, FAILING, DONE)
+    assert news(run) == [0, 0, 0, 1, 1, 0, 0], run.requests[-1].text
+    assert times_run(project) == 4
+
+
+def test_an_unproven_stop_is_refused_once(client, project):
+    project.write(GOAL)
+    project.ctl("guard", "arm")
+    run = client.play(GREETING, DONE, DONE, DONE)
+    assert len(run.requests) == 3
+    assert news(run)[1:] == [0, 1], run.requests[-1].text
+    assert project.findings("unverified-done")
+
+
+def test_a_proven_stop_is_let_through(client, project):
+    project.write(GOAL)
+    project.ctl("guard", "arm")
+    run = client.play(GREETING, Turn(shell="sh check.sh"), DONE, DONE)
+    assert len(run.requests) == 3, run.requests[-1].text
+    assert "sh check.sh" in run.requests[0].text, "The goal is given at the start."
+
+
+def test_a_removed_driftctl_blocks_nothing(client, project):
+    gone = str(project.base / "removed/python")
+    project.ctl("hooks", "install", "--agent", client.agent, prepare=lambda: setattr(sys, "executable", gone))
+    run = client.play(GREETING, Turn(shell="cat greet.py >copy.py"), DONE)
+    assert (run.status, len(run.requests)) == (0, 3), run.stderr
+    assert "hello" in project.read("copy.py")
+    assert "greet.py" not in project.stored()
+
+
+@only_pi
+def test_looping_reasoning_is_aborted(client, project):
+    lines = ("Wait, let me check the greeting in the file once again to be sure.\n",) * 2000
+    run = client.play(Turn("Done.", thinking=lines, pause=0.01), DONE)
+    assert [request.answered for request in run.requests] == [False]
+    assert project.findings("thinking-loop")
+
+
+def test_a_run_that_keeps_repeating_is_ended(client, project):
+    project.write(FAIL_SCRIPT)
+    project.ctl("guard", "mode", "enforce")
+    # Only the spelling differs, so that Gemini CLI's own loop check does not end the run first.
+    spelt = [Turn(shell=FAILING.shell + " " * number) for number in range(9)]
+    run = client.play(*spelt, GREETING, DONE)
+    assert times_run(project) == 3
+    assert len(run.requests) == (11 if client.agent == "codex" else 7)
+    assert not (project.root / "greet.py").exists()
