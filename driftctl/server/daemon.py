@@ -12,7 +12,6 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, closing, suppress
-from dataclasses import replace
 from typing import Any
 
 import driftctl
@@ -164,7 +163,7 @@ class _Daemon:
 
     def _project(self) -> AbstractContextManager[Project]:
         """For work that nobody waits for. If that fails, the next request meets the same fault and reports it."""
-        return opened(self._location, replace(self._settings, limits_lock_wait=_OWN_LOCK_WAIT), Observer())
+        return opened(self._location, self._settings.with_values({"limits.lock_wait": _OWN_LOCK_WAIT}), Observer())
 
     def _has_lost_footing(self) -> bool:
         return self._footing != self._read_footing() or not self._door.is_ours()
