@@ -79,7 +79,7 @@ def _objects(stream: TextIO, limit: int) -> Iterator[Record]:
             value, at = decode(text, start)
         except (ValueError, RecursionError) as error:
             held = len(text) - start
-            if isinstance(error, json.JSONDecodeError) and error.pos >= len(text):
+            if isinstance(error, json.JSONDecodeError) and (error.pos >= len(text) or "Unterminated" in error.msg):
                 if held > limit:
                     raise _TooLong from None
                 if more := _lines(stream, min(max(held * 3, _CHUNK), limit - held + 1), limit):
