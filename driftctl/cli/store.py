@@ -1,12 +1,18 @@
+import sys
+
 import click
 
-from driftctl.cli.base import Group, with_invocation
+from driftctl.cli.base import PATH, Group, with_invocation
 from driftctl.cli.invocation import Invocation
+from driftctl.model.errors import DriftError, UsageError
+from driftctl.model.settings import Settings
+from driftctl.views import stores as views
+from driftctl.workflows import configuration
 
 
-@click.group(cls=Group, examples=["driftctl store path"])
+@click.group(cls=Group, examples=["driftctl store list", "driftctl store verify"])
 def store() -> None:
-    """Find the project's store."""
+    """Find, check, shrink or delete stores."""
 
 
 @store.command(examples=['git -C "$(driftctl store path)/shadow.git" log -p'])
@@ -15,3 +21,118 @@ def path(it: Invocation) -> None:
     """Print the store's folder."""
     folder = it.location.store
     it.report(lambda: {"path": str(folder)}, lambda terminal: terminal.raw(bytes(folder) + b"\n"))
+
+
+@store.command("list", examples=["driftctl store list"])
+@with_invocation
+def list_(it: Invocation) -> None:
+    """List every store, with its size and its project."""
+    from driftctl.workflows.stores import all_stores
+
+    found = all_stores()
+    it.report(
+        lambda: {"stores": [views.store_document(one) for one in found]},
+        lambda terminal: views.show_stores(terminal, found),
+    )
+
+
+@store.command(examples=["driftctl store remove", "driftctl store remove --repo ~/old-project --yes"])
+@click.option("-y", "--yes", is_flag=True, help="Do not ask. Without a terminal, it is needed.")
+@with_invocation
+def remove(it: Invocation, yes: bool) -> None:
+    """Delete a store, and every step in it.
+
+    It may hold the only copy of uncommitted work. The project is not touched, and need not exist any more.
+    """
+    from driftctl.workflows import stores
+
+    doomed = stores.to_remove(it.repo, it.store)
+    if not yes:
+        if not (sys.stdin and sys.stdin.isatty()):
+            raise UsageError(f"{views.stakes(doomed)}\nNothing was removed. Add --yes to go ahead.")
+        if not click.confirm(f"{views.stakes(doomed)}\nRemove it?", err=True):
+            raise DriftError("Nothing was removed.")
+    stores.remove(doomed, configuration.load(doomed.folder, it.terminal).settings.limits_lock_wait)
+    it.report(
+        lambda: {"removed": views.store_document(doomed)}, lambda terminal: terminal.line(f"Removed {doomed.folder}")
+    )
+
+
+@store.command(examples=["driftctl store verify"])
+@with_invocation
+def verify(it: Invocation) -> None:
+    """Read the whole store, and say what is damaged.
+
+    Exits with status 1 if anything is. It changes nothing.
+    """
+    from driftctl.workflows.verify import verify
+
+    patience = _settings_despite_damage(it).limits_lock_wait
+    found = verify(it.location, patience, it.terminal)
+    options = (*(("--repo", str(it.location.root)) if it.repo else ()), *it.location.store_option)
+    it.report(
+        lambda: views.verification_document(found), lambda terminal: views.show_verification(terminal, found, options)
+    )
+    it.exit_status = int(bool(found.damage))
+
+
+@store.command(examples=["driftctl store repair"])
+@with_invocation
+def repair(it: Invocation) -> None:
+    """Heal what is damaged, from the project's files and its git history.
+
+    Lists what is nowhere to be had, and then exits with status 1. Either way, snapshots work afterwards.
+    """
+    from driftctl.workflows.repair import repair
+
+    settings = _settings_despite_damage(it)
+    done = repair(it.location, settings, it.terminal)
+    it.report(lambda: views.repair_document(done), lambda terminal: views.show_repair(terminal, done))
+    it.exit_status = int(bool(done.lost or done.lost_steps))
+
+
+@store.command(examples=["driftctl store gc", "driftctl store gc --dry-run"])
+@click.option("--auto", is_flag=True, help="Only what is due, and nothing if another process is at it.")
+@click.option("--dry-run", is_flag=True, help="Say how many steps would be pruned, and change nothing.")
+@with_invocation
+def gc(it: Invocation, auto: bool, dry_run: bool) -> None:
+    """Prune old steps, and pack the rest.
+
+    A step stays if it is within `retention.age` or `retention.steps`, has a label, or is the latest green one.
+    Step numbers do not change, and snapshots go on meanwhile.
+    """
+    from driftctl.workflows.upkeep import collect
+
+    with it.project() as project:
+        done = collect(project, auto=auto, dry_run=dry_run)
+    it.report(
+        lambda: views.collected_document(done) | {"dry_run": dry_run},
+        lambda terminal: views.show_collected(terminal, done, dry_run=dry_run),
+    )
+
+
+@store.command(examples=["driftctl store purge config/token.txt", "driftctl store purge --dry-run dumps"])
+@click.argument("path", type=PATH)
+@click.option("--dry-run", is_flag=True, help="Say what would be erased, and change nothing.")
+@with_invocation
+def purge(it: Invocation, path: str, dry_run: bool) -> None:
+    """Erase a file or a folder from all history.
+
+    A file goes under every name that it has had. This cannot be undone. The project is not touched.
+    """
+    from driftctl.workflows.purge import purge
+
+    with it.project() as project:
+        done = purge(project, it.location.path(path), dry_run=dry_run)
+    it.report(
+        lambda: views.purge_document(done) | {"dry_run": dry_run},
+        lambda terminal: views.show_purge(terminal, done, dry_run=dry_run),
+    )
+    views.warn_of_purge(it.terminal, done)
+
+
+def _settings_despite_damage(it: Invocation) -> Settings:
+    from driftctl.workflows.stores import locate_even_if_damaged
+
+    it.location = locate_even_if_damaged(it.repo, it.store)
+    return it.configuration.settings

@@ -19,6 +19,20 @@ class OverLimit(DriftError):
     """The project is larger than a limit allows."""
 
 
+class Busy(DriftError):
+    """Another process holds a lock."""
+
+
+class DamagedManifest(DriftError):
+    """A store's `store.json` cannot be read."""
+
+    def __init__(self, folder: Path, message: str) -> None:
+        super().__init__(message)
+        self.folder = folder
+        self.root: Path | None = None
+        """The project whose store was being looked for."""
+
+
 class DatabaseFailure(DriftError):
     """One of the store's SQLite files cannot be used just now."""
 

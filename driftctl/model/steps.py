@@ -1,9 +1,11 @@
 """What the store records: files, steps and sessions."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+T = TypeVar("T")
 
 from driftctl.model.occasions import Request as Request
 from driftctl.model.occasions import Spend as Spend
@@ -132,6 +134,16 @@ def differences(before: Mapping[str, Entry], after: Mapping[str, Entry]) -> list
     """Changes by path, with no renames paired."""
     paths = {path for path, _ in before.items() ^ after.items()}
     return [Change(path, path, before.get(path), after.get(path)) for path in sorted(paths)]
+
+
+def edits_of(changes: Iterable[Change]) -> dict[str, Entry | None]:
+    """What each path holds after the changes."""
+    return {path: it.after if path == it.path else None for it in changes for path in (it.old_path, it.path)}
+
+
+def changed(before: Mapping[str, T], after: Mapping[str, T]) -> dict[str, T | None]:
+    """As a step records its permissions and skips."""
+    return {path: after.get(path) for path, _ in before.items() ^ after.items()}
 
 
 @dataclass(frozen=True)

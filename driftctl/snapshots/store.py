@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import re
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,14 +14,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from driftctl import __version__
-from driftctl.model.errors import DriftError
+from driftctl.model.errors import Busy, DamagedManifest, DriftError
 from driftctl.model.folders import state_folder
 from driftctl.snapshots import durable
 
 FORMAT = 1
 LOCK_POLL = 0.004
 SHADOW, JOURNAL, INDEX = "shadow.git", "journal.db", "index.db"
-_MANIFEST = "store.json"
+MANIFEST, SCAN_CACHE, UPKEEP_LOCK = "store.json", "scan.cache", "upkeep.lock"
+UNSWEPT = "unswept"
+"""It is there from when history is rewritten until the old objects are deleted."""
+LOST = "lost"
+GC_FAILED = "gc.failed"
 _LOCK = "lock"
 
 
@@ -48,12 +53,16 @@ def default_folder(root: Path, *, replay: bool = False) -> Path:
     key = project_key(root) + ("-replay" if replay else "")
     # The first choice is taken if the project that was here has moved, and its store was reattached.
     folders = (stores_home() / (f"{key}-{n}" if n > 1 else key) for n in itertools.count(1))
-    return next(folder for folder in folders if not (found := read_manifest(folder)) or found.root == root)
+    try:
+        return next(folder for folder in folders if not (found := read_manifest(folder)) or found.root == root)
+    except DamagedManifest as damage:
+        damage.root = root
+        raise
 
 
 def read_manifest(folder: Path) -> Manifest | None:
     try:
-        facts = json.loads((folder / _MANIFEST).read_bytes())
+        facts = json.loads((folder / MANIFEST).read_bytes())
         if facts["format"] > FORMAT:
             raise DriftError(
                 f"The store in {folder} has format {facts['format']}, and driftctl {__version__} reads up to "
@@ -62,15 +71,35 @@ def read_manifest(folder: Path) -> Manifest | None:
         return Manifest(Path(facts["root"]), facts["replay"])
     except (FileNotFoundError, NotADirectoryError):
         return None
-    except (ValueError, KeyError, TypeError):
-        raise DriftError(
-            f"{folder / _MANIFEST} is damaged. Remove that one file, and run `driftctl snapshot` in the project."
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise DamagedManifest(
+            folder, f"{folder / MANIFEST} is damaged. Run `driftctl store repair` in the project."
         ) from None
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
     facts = {"format": FORMAT, "root": str(manifest.root), "replay": manifest.replay}
-    durable.replace_file(folder / _MANIFEST, json.dumps(facts, indent=2).encode() + b"\n")
+    durable.replace_file(folder / MANIFEST, json.dumps(facts, indent=2).encode() + b"\n")
+
+
+def is_store(folder: Path) -> bool:
+    """Even a damaged one. Any folder may have a file called store.json, so that alone is not enough."""
+    marks = (MANIFEST, _LOCK, SHADOW, JOURNAL)
+    found = {name for name in marks if os.path.exists(folder / name)}
+    return len(found) >= 3 or (found >= {MANIFEST, _LOCK} and _is_ours(folder)) or found >= {_LOCK, SHADOW}
+
+
+def _is_ours(folder: Path) -> bool:
+    try:
+        return bool(read_manifest(folder))
+    except DriftError:
+        return False
+
+
+def delete_check_cache(root: Path, patience: float) -> None:
+    if (folder := check_cache_folder(root)).is_dir():
+        with locked(folder, patience):
+            shutil.rmtree(folder)
 
 
 def claim(folder: Path) -> None:
@@ -78,8 +107,8 @@ def claim(folder: Path) -> None:
     folder.parent.mkdir(parents=True, exist_ok=True)
     folder.mkdir(mode=0o700, exist_ok=True)
     names = set(os.listdir(folder))
-    is_ours = _MANIFEST in names or {_LOCK, SHADOW} <= names
-    if not is_ours and not all(name == _LOCK or name.startswith(_MANIFEST) for name in names):
+    is_ours = MANIFEST in names or {_LOCK, SHADOW} <= names
+    if not is_ours and not all(name == _LOCK or name.startswith(MANIFEST) for name in names):
         raise DriftError(f"{folder} holds other files, and is not a store. Give --store a new or empty folder.")
     folder.chmod(0o700)
 
@@ -94,7 +123,7 @@ def reattach(folder: Path, root: Path) -> None:
 
 def disown(folder: Path) -> None:
     """The store no longer marks a project. A later snapshot can claim it again."""
-    (folder / _MANIFEST).unlink(missing_ok=True)
+    (folder / MANIFEST).unlink(missing_ok=True)
 
 
 def size_of(folder: Path) -> int:
@@ -109,10 +138,10 @@ def size_of(folder: Path) -> int:
 
 
 @contextmanager
-def locked(folder: Path, patience: float) -> Iterator[None]:
+def locked(folder: Path, patience: float, name: str = _LOCK) -> Iterator[None]:
     """The kernel frees the lock when its holder dies, so it can never be stale."""
     deadline = time.monotonic() + patience
-    descriptor = os.open(folder / _LOCK, os.O_RDONLY | os.O_CREAT, 0o600)
+    descriptor = os.open(folder / name, os.O_RDONLY | os.O_CREAT, 0o600)
     try:
         while True:
             try:
@@ -120,9 +149,9 @@ def locked(folder: Path, patience: float) -> Iterator[None]:
                 break
             except BlockingIOError:
                 if time.monotonic() > deadline:
-                    raise DriftError(
-                        f"Another driftctl has held the store's lock for {patience:g} s. "
-                        "Try again, or raise limits.lock_wait."
+                    what = "held the store's lock" if name == _LOCK else "been packing, checking or repairing the store"
+                    raise Busy(
+                        f"Another driftctl has {what} for {patience:g} s. Try again, or raise limits.lock_wait."
                     ) from None
                 time.sleep(LOCK_POLL)
         yield

@@ -63,7 +63,8 @@ class IndexedHistory(SurveyedFiles):
 
     def bodies_of(self, change: FunctionChange) -> Sequence[Body]:
         events = [event for event in self._index.lineage.events(change.identity) if event.step < self._step]
-        first = [Body(change.born, events[0].old_digest)] if events and events[0].before else []
+        born = max(change.born, self._index.ledger.first())
+        first = [Body(born, events[0].old_digest)] if events and events[0].before else []
         return [*first, *(Body(event.step, event.digest) for event in events if event.after)]
 
     def has_lost(self, name: str) -> bool:

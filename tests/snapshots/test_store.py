@@ -196,8 +196,9 @@ def test_a_damaged_manifest_is_mended_as_the_message_says(project):
     project.step({"a": "1"})
     manifest = project.store / "store.json"
     manifest.write_text("{")
-    assert "Remove that one file" in project.error("log")
-    manifest.unlink()
+    assert "store repair" in project.error("log")
+    assert project.json("store", "verify", status=1)["damage"][0]["part"] == "manifest"
+    project.ctl("store", "repair")
     assert project.step({"a": "2"})["step"] == 2
 
 

@@ -1,0 +1,127 @@
+"""Reading all of a store, to find what is damaged. It changes nothing, and snapshots go on meanwhile."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from driftctl.journal.database import Database
+from driftctl.journal.ledger import Ledger
+from driftctl.journal.soundness import fault_in
+from driftctl.model.errors import DamagedManifest, DatabaseFailure, DriftError
+from driftctl.model.progress import Observer
+from driftctl.snapshots import store
+from driftctl.snapshots.inspection import Inspection, damaged_packs
+from driftctl.snapshots.mending import has_sound_frame
+from driftctl.snapshots.store import INDEX, JOURNAL, SHADOW
+from driftctl.workflows.location import Location
+
+
+class Part(StrEnum):
+    MANIFEST = "manifest"
+    REPOSITORY = "repository"
+    BRANCH = "branch"
+    PACK = "pack"
+    OBJECT = "object"
+    JOURNAL = "journal"
+    INDEX = "index"
+
+
+@dataclass(frozen=True)
+class Damage:
+    part: Part
+    name: str
+    """An object's id, or a file of the store."""
+    problem: str
+    steps: Sequence[int] = ()
+    paths: Sequence[str] = ()
+    """A folder ends in a slash."""
+
+
+@dataclass(frozen=True)
+class Verification:
+    steps: int
+    objects: int
+    damage: Sequence[Damage]
+
+
+def verify(location: Location, patience: float, observer: Observer) -> Verification:
+    refuse_unless_store(location)
+    with store.locked(location.store, patience, store.UPKEEP_LOCK):
+        return examine(location.store, observer)[0]
+
+
+def refuse_unless_store(location: Location) -> None:
+    if not store.is_store(location.store):
+        where = location.store if location.store_named else location.root
+        raise DriftError(f"Nothing is recorded in {where} yet. Start with `driftctl snapshot`.")
+
+
+def examine(folder: Path, observer: Observer) -> tuple[Verification, Inspection]:
+    # The index is read first, so a step that is recorded meanwhile cannot make the branch look as if it were behind.
+    databases = list(_in_databases(folder))
+    known = indexed_commits(folder)
+    inspection = inspect(folder, known, observer)
+    damage = [*_in_frame(folder), *_in_branch(inspection, known), *_in_objects(folder, inspection), *databases]
+    if inspection.commits and not (folder / JOURNAL).exists() and (folder / INDEX).exists():
+        damage.append(Damage(Part.JOURNAL, JOURNAL, "missing"))
+    return Verification(len(inspection.commits), inspection.count, damage), inspection
+
+
+def inspect(folder: Path, known: Mapping[int, str], observer: Observer) -> Inspection:
+    return Inspection(folder / SHADOW, set(known.values()), lambda *it: observer.progress("Checking steps", *it))
+
+
+def indexed_commits(folder: Path) -> dict[int, str]:
+    """By step, as far as the index can tell."""
+    if (folder / INDEX).exists():
+        with suppress(DatabaseFailure, ValueError), closing(Database(folder / INDEX, durable=False)) as db:
+            ledger = Ledger(db)
+            return {step: commit for step in ledger.numbers() if (commit := ledger.commit(step))}
+    return {}
+
+
+def _in_frame(folder: Path) -> Iterator[Damage]:
+    try:
+        if not store.read_manifest(folder):
+            yield Damage(Part.MANIFEST, store.MANIFEST, "missing")
+    except DamagedManifest:
+        yield Damage(Part.MANIFEST, store.MANIFEST, "corrupt")
+    if not has_sound_frame(folder / SHADOW):
+        yield Damage(Part.REPOSITORY, SHADOW, "corrupt" if (folder / SHADOW).exists() else "missing")
+
+
+def _in_branch(inspection: Inspection, known: Mapping[int, str]) -> Iterator[Damage]:
+    commits, branch = inspection.commits, inspection.branch
+    if commits and commits[-1].name == branch:
+        return
+    if branch and not inspection.objects.commit(branch):
+        step = next((step for step, commit in known.items() if commit == branch), None)
+        yield Damage(
+            Part.BRANCH, "the branch of steps", "its last commit is corrupt or missing", [step] if step else []
+        )
+    elif branch:
+        yield Damage(Part.BRANCH, "the branch of steps", f"short of step {commits[-1].step.number}")
+    elif inspection.has_branch_file or known or commits:
+        yield Damage(Part.BRANCH, "the branch of steps", "corrupt" if inspection.has_branch_file else "missing")
+
+
+def _in_objects(folder: Path, inspection: Inspection) -> Iterator[Damage]:
+    for pack in damaged_packs(folder / SHADOW):
+        yield Damage(Part.PACK, pack.name, "corrupt" if pack.exists() else "missing")
+    packed = set(inspection.objects.packed_names()) if inspection.wounds else set()
+    for name, wound in sorted(inspection.wounds.items(), key=lambda it: (sorted(it[1].paths), min(it[1].steps))):
+        is_there = name in packed or os.path.exists(inspection.objects.file_of(name))
+        problem = "corrupt" if is_there else "missing"
+        yield Damage(Part.OBJECT, name, problem, sorted(wound.steps), sorted(it or "./" for it in wound.paths))
+    for name in inspection.damaged_loose():
+        if name not in inspection.wounds and name != inspection.branch:
+            yield Damage(Part.OBJECT, name, "corrupt")
+
+
+def _in_databases(folder: Path) -> Iterator[Damage]:
+    for part, name in ((Part.JOURNAL, JOURNAL), (Part.INDEX, INDEX)):
+        if (folder / name).exists() and (fault := fault_in(folder / name)):
+            yield Damage(part, name, f"corrupt ({fault})")
