@@ -1,0 +1,73 @@
+"""How often each of the guard's rules fires on recorded runs, and findings with their context for reading.
+
+python benchmarks/guard_rules.py DATA... [--show KIND]... [--sample 20]
+
+Each DATA is a file, or a folder of transcripts. Every rule is on, and a run that several files hold counts once.
+"""
+
+import argparse
+import random
+import time
+from collections import Counter
+from pathlib import Path
+
+from driftctl.guard.tools import input_text
+from driftctl.model.activity import ToolUse
+from driftctl.model.alarms import Alarm
+from driftctl.model.progress import Observer
+from driftctl.model.settings import Settings
+from driftctl.text.words import shortened
+from driftctl.transcripts.reading import read_runs
+from driftctl.workflows.audit import AuditedRun, audit
+
+GROUPS = {True: "successful", False: "failed", None: "unlabelled"}
+
+
+def files_in(data: Path) -> list[Path]:
+    return sorted(it for it in data.rglob("*") if it.suffix in (".jsonl", ".traj", ".xz")) if data.is_dir() else [data]
+
+
+def print_rates(runs: list[AuditedRun]) -> None:
+    for success, label in GROUPS.items():
+        if group := [run for run in runs if run.success is success]:
+            print(f"  {len(group):,} {label} runs, {sum(run.calls for run in group):,} calls")
+            fired = Counter(kind for run in group for kind in {alarm.kind for alarm in run.alarms})
+            for kind, count in sorted(fired.items()):
+                print(f"    {kind:<18} {count:>5}  {count / len(group):6.2%}")
+
+
+def print_context(audited: AuditedRun, alarm: Alarm) -> None:
+    print(f"\n{audited.file} {audited.name} {GROUPS[audited.success]}\n{alarm.kind}: {alarm.message}")
+    run = next(it for it in read_runs(audited.file) if it.name == audited.name)
+    number = 0
+    for event in run.events:
+        number += isinstance(event, ToolUse)
+        if not max(alarm.first_call or alarm.call, alarm.call - 9) <= number <= alarm.call:
+            continue
+        if isinstance(event, ToolUse):
+            asked = shortened(input_text(event.tool, event.input), 150)
+            print(f"  {number} {event.tool} {asked} {'FAILED' if event.failed else '->'} {shortened(event.result, 90)}")
+        elif number == alarm.call and not alarm.first_call:
+            print(f"  {'thinks' if event.is_reasoning else 'says'}: {shortened(event.text, 600)}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, nargs="+")
+    parser.add_argument("--show", action="append", default=[], metavar="KIND")
+    parser.add_argument("--sample", type=int, default=20)
+    options = parser.parse_args()
+    for data in options.data:
+        files, started = files_in(data), time.process_time()
+        result = audit(files, Settings(rules_off=frozenset()), Observer())
+        seconds = time.process_time() - started
+        print(f"{data.name}: {len(files)} files, {len(result.unread)} unread, {result.copies:,} copies, {seconds:.0f} s")
+        print_rates(list(result.runs))
+        for kind in options.show:
+            found = [(run, alarm) for run in result.runs for alarm in run.alarms if alarm.kind == kind]
+            for run, alarm in random.Random(0).sample(found, min(options.sample, len(found))):
+                print_context(run, alarm)
+
+
+if __name__ == "__main__":
+    main()
