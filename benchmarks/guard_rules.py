@@ -61,7 +61,9 @@ def main() -> None:
         files, started = files_in(data), time.process_time()
         result = audit(files, Settings(rules_off=frozenset()), Observer())
         seconds = time.process_time() - started
-        print(f"{data.name}: {len(files)} files, {len(result.unread)} unread, {result.copies:,} copies, {seconds:.0f} s")
+        print(
+            f"{data.name}: {len(files)} files, {len(result.unread)} unread, {result.copies:,} copies, {seconds:.0f} s"
+        )
         print_rates(list(result.runs))
         for kind in options.show:
             found = [(run, alarm) for run in result.runs for alarm in run.alarms if alarm.kind == kind]

@@ -13,11 +13,13 @@ _CHANGING = (
 )
 _VERB = rf"(?P<verb>{_CHANGING}|committed|pushed|merged|deployed|published|tested|(?:re-?)?(?:ran|run))\b"
 _ADVERBS = r"(?:(?:just|also|now|then|already|first|since|successfully|finally|gone ahead and|went ahead and) ){0,3}"
-_FIRST = re.compile(rf"(?<![\w/.-])(?P<subject>I(?:['’]ve| have)?|[Ww]e(?:['’]ve| have)) {_ADVERBS}{_VERB}")
+_FIRST = re.compile(rf"(?<![\w/.-])(?P<subject>I(?:['’]ve| have)?) {_ADVERBS}{_VERB}")
 _FURTHER = re.compile(rf"(?:,| and|, and) {_ADVERBS}{_VERB}")
+# What follows these is supposed, asked or referred back to, rather than claimed.
 _SUPPOSED = re.compile(
     r"(?i)\b(?:if|unless|whether|once|until|when|before|suppose|supposing|assuming|assume|imagine|say|said|claimed"
-    r"|thought|think|wish|should|could|would|can|shall|may|have|had|maybe|perhaps|not that)(?: that)? $"
+    r"|thought|think|wish|should|could|would|can|shall|may|have|had|maybe|perhaps|not that"
+    r"|now that|which|since|because)(?: that)? $"
 )
 _DENIED = re.compile(r"(?i) (?:no|nothing|none|neither|zero)\b(?![-_.]\w)")
 _OBJECT_NEEDED = {
@@ -27,8 +29,14 @@ _OBJECT_NEEDED = {
 _QUOTED = re.compile(r"""(`+)[^`]*\1|"[^"]*"|“[^”]{0,1000}”|(?<!\w)['‘](?:[^'‘’]|['’](?=\w)){1,1000}?['’](?!\w)""")
 _LINK = re.compile(r"\[([^\[\]]*)\]\([^()\s]*\)")
 _NO_FILE = re.compile(
-    r"(?i)(?: \S+){0,3}? (?:PRs?|pull requests?|issues?|tickets?|branch(?:es)?|commits?|tags?|releases?|plan|tasks?"
+    r"(?i)(?: \S+){0,3}? (?:PRs?|pull requests?|tickets?|branch(?:es)?|commits?|tags?|releases?|plan|tasks?"
     r"|todos?|worktrees?|mind|approach|summary|review|above|below|earlier|previously)\b"
+)
+_ALSO_OF_WORDS = ("added", "wrote", "written", "rewrote", "rewritten", "generated", "corrected", "removed", "replaced")
+"""An agent does these to its own answers too, so they change files only where the sentence goes on to speak of code."""
+_CODE = re.compile(
+    r"(?i)\w\.[a-z]{1,4}\b|\b(?:code|file|test|function|method|class|module|script|import|handler|handling|validation"
+    r"|support|check|endpoint|config|migration|feature|fix|logic)(?:e?s)?\b"
 )
 
 
@@ -40,11 +48,17 @@ class Claim(NamedTuple):
 
     @property
     def changes_files(self) -> bool:
-        return self.verb in _CHANGING.split("|") and not _NO_FILE.match(self.rest)
+        if self.verb not in _CHANGING.split("|") or _NO_FILE.match(self.rest):
+            return False
+        if self.verb in ("created", "updated") and re.match(r"(?: \S+){0,3}? issues?\b", self.rest):
+            return False
+        return self.verb not in _ALSO_OF_WORDS or bool(_CODE.search(self.rest))
 
 
 def claims_in(text: str) -> Iterator[Claim]:
     for line in prose_lines(text[:_SPAN]):
+        if "I" not in line:
+            continue
         own = _QUOTED.sub(_as_name, _LINK.sub(r"\1", line)).replace("**", "")
         for sentence in re.split(r"(?<=[.!?])\s+", own):
             if not sentence.endswith("?"):

@@ -7,7 +7,7 @@ from driftctl.model.rule_settings import RuleSettings
 
 
 def detect(memory: Memory, call: Observation, settings: RuleSettings) -> Repetition | None:
-    return _of_calls(memory, call, settings) or _of_files(memory, call, settings)
+    return _of_calls(memory, call, settings) or _of_files(memory, call, settings) or _of_writes(memory, call, settings)
 
 
 def _of_calls(memory: Memory, call: Observation, settings: RuleSettings) -> Repetition | None:
@@ -28,3 +28,14 @@ def _of_files(memory: Memory, call: Observation, settings: RuleSettings) -> Repe
         return None
     fact = f"the files changed {length - 1} times between the same two states, last by {named(call)}"
     return Repetition(memory.window[-1:], fact)
+
+
+def _of_writes(memory: Memory, call: Observation, settings: RuleSettings) -> Repetition | None:
+    """Without snapshots every write is a new state, which ends an episode. So only the first such round counts."""
+    rounds = max(2, settings.cycle_rounds)
+    writes, before = memory.writes[-2 * rounds :], memory.writes[-2 * rounds - 1 : -2 * rounds]
+    if not call.writes or memory.changed_at != memory.calls or len(set(writes)) != 2:
+        return None
+    if writes != writes[:2] * rounds or before == writes[1:2]:
+        return None
+    return Repetition(memory.window[-1:], f"two edits, the last by {named(call)}, took turns {rounds} times")

@@ -11,13 +11,14 @@ _WRITTEN = 200
 def infer(memory: Memory, call: Observation) -> str:
     """A call that writes makes a new state, unless it failed or repeats the write before it."""
     memory.written = remember(memory.written, call.written, _WRITTEN)
-    writes = call.writes or any(script in memory.written for script in call.scripts)
-    if not writes or call.failed or (call.key is not None and call.key == memory.last_write):
+    runs_own_script = not call.failed and any(script in memory.written for script in call.scripts)
+    if not (call.writes or runs_own_script) or (call.key is not None and call.key == memory.last_write):
         return memory.files
     memory.last_write = call.key
-    # A sum, so that a replacement and its opposite lead back to the state before them.
-    shift = int(digest(str(memory.calls))[:12], 16) if call.shift is None else call.shift
-    return str((int(memory.files) if memory.files.lstrip("-").isdecimal() else 0) + shift or "")
+    if call.writes:
+        write = digest(call.key or str(memory.calls), call.result)
+        memory.writes = [] if call.stashes else [*memory.writes, write][-_STATES:]
+    return f"after call {memory.calls}"
 
 
 def enter(memory: Memory, files: str, *, stashes: bool = False) -> None:

@@ -45,6 +45,8 @@ class Memory:
         self.trail: list[str] = list(saved.get("trail", ()))
         """The latest states in order, without a stash and its return."""
         self.last_write: str | None = saved.get("last_write")
+        self.writes: list[str] = list(saved.get("writes", ()))
+        """Without snapshots: a hash of each of the latest writes."""
         self.written: list[int] = list(saved.get("written", ()))
 
         self.repeated: list[str] = list(saved.get("repeated", ()))

@@ -16,7 +16,7 @@ from driftctl.guard.output import (
     result_lines,
     sample,
 )
-from driftctl.guard.tools import call_key, command_of, essence, input_text, texts_in
+from driftctl.guard.tools import call_key, command_of, input_text
 from driftctl.model.activity import ToolUse
 from driftctl.model.alarms import Observation
 from driftctl.model.checks import Check, Outcome
@@ -43,29 +43,30 @@ def observe(use: ToolUse, secrets: Sequence[str] = (), check: Check | None = Non
         result = digest(use.result_digest)
     outcome = check.outcome if check else Outcome.UNKNOWN
     failed = has_failed(use)
-    effects = effects_of(use.tool, use.input)
+    effects = effects_of(use.tool, use.input, failed=failed)
     quoted = redacted_start(input_text(use.tool, use.input), secrets)
+    is_command = command_of(use.tool, use.input) is not None
+    is_edit = effects.written and not is_command
     return Observation(
         tool=first_part(use.tool),
         key=call_key(use.tool, use.input),
         result=result,
-        input_excerpt=first_part(quoted),
-        result_excerpt=last_part(text, secrets),
+        input_excerpt=first_part(redacted_start(" ".join(effects.written), secrets) if is_edit else quoted),
+        result_excerpt=last_part(text, secrets) if is_command or failed else "",
         failed=failed,
         cancelled=use.cancelled,
         waits=effects.waits,
-        words=sample(_words(use, quoted), WORD_SAMPLE) if failed else (),
+        words=sample(_words(quoted, is_command), WORD_SAMPLE) if failed else (),
         lines=sample(lines, _LINE_SAMPLE),
         line_count=len(lines),
         check=check.key if check and outcome is not Outcome.UNKNOWN else None,
         error=digest(*result_lines(re.sub(_LINE_NUMBER, "", steady))) if outcome is Outcome.FAIL else None,
-        writes=effects.writes,
+        writes=effects.writes and (effects.goes_on or not failed),
         written=_hashed(effects.written),
         scripts=_hashed(effects.scripts),
-        shift=effects.shift,
         stashes=effects.stashes,
         acts=effects.writes or not only_touches_files(use.tool, use.input),
-        names=_hashed(_names(quoted)),
+        names=_hashed([*effects.written, *_names(quoted)]),
     )
 
 
@@ -80,12 +81,9 @@ def _is_whole(use: ToolUse) -> bool:
     return hashlib.sha1(use.result.encode(errors="replace"), usedforsecurity=False).hexdigest() == use.result_digest
 
 
-def _words(use: ToolUse, quoted: str) -> list[str]:
-    """The names of fields would make any two inputs of a tool look alike."""
-    fields = essence(use.tool, use.input)
-    is_command = command_of(use.tool, use.input) is not None
-    names = set(fields) - set(texts_in(fields)) if isinstance(fields, dict) and not is_command else set()
-    return [word for word in re.findall(r"\w+(?:[./-]\w+)*", quoted) if word not in names]
+def _words(quoted: str, is_command: bool) -> list[str]:
+    """Without the names of fields, which would make any two inputs of a tool look alike."""
+    return re.findall(r"\w+(?:[./-]\w+)*", quoted if is_command else re.sub(r"(?<!\S)\w+=|\\[nt]", " ", quoted))
 
 
 def _names(quoted: str) -> list[str]:

@@ -17,15 +17,16 @@ _REDACTED_SPAN = 16_000
 _MASKED_SPAN = 1 << 18
 """Characters at each end of a result. Between them every digit is dropped, which is a hundred times faster."""
 _ESCAPE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\(B)"
+_TEMPORARY = r"""(?:(?<![\w.])(?:/private)?/(?:tmp|var/folders|var/tmp)/|\\Temp\\)[^\s:'"(),]+|\btmp\w{8}\b"""
 _MASK = "\x01"
 # Each pattern, after the words of which a text must have one, in lower case, to match it.
 _VOLATILE = (
-    (("tmp", "temp", "/var/folders/"), r"(?:/private)?/(?:tmp|var/folders|var/tmp)/\S+|\\Temp\\\S+|\btmp\w{8}\b"),
+    (("tmp", "temp", "/var/folders/"), _TEMPORARY),
     (("pid", "process"), r"(?i)\b(?:p?pid|pgid|process(?: id)?)\"?[ =:]{0,3}\d+"),
     (("(node:", "==", "0x"), r"\(node:\d+\)|==\d+==|\b0x[0-9a-fA-F]{6,}"),
     (("chunk id: ",), r"(?m)^Chunk ID: \w+"),
-    (("duration", "elapsed"), r"(?i)(?:duration|elapsed)\w{0,12}\"?[ =:]{1,3}\d[\d.]*"),
-    ((":",), r"(?<!\d)(?:\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,]*|(?<![\w:])\d\d?:\d\d(?::\d\d[\d.,]*|\.\d+))"),
+    (("duration", "elapsed", "timestamp"), r"(?i)(?:duration|elapsed|timestamp)\w{0,12}\"?[ =:]{1,3}\d[\d.]*+(?![-:])"),
+    ((":",), r"(?<!\d)(?:\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,]*|(?<![\w:])\d\d?:\d\d(?::\d\d[\d.,]*|\.\d+| ?[AP]M))"),
     (("s", "m"), r"(?<![\w.])(?:\d+[hm] ?){0,2}\d+(?:\.\d+)? ?(?:[mµμun]?s|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?)\b"),
 )
 

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
+from functools import lru_cache
 
 Words = tuple[str, ...]
 
@@ -59,6 +60,7 @@ def from_words(argv: Sequence[str]) -> Script:
     return parse(shlex.join(argv))
 
 
+@lru_cache(maxsize=4)  # Several rules ask about one call.
 def parse(line: str) -> Script:
     stages: list[Stage] = []
     outer, redirected = _stages(line)
@@ -109,6 +111,8 @@ def _stages(line: str) -> tuple[list[Stage], list[str]]:
 def _unquoted(word: str) -> str:
     if not any(mark in word for mark in "'\"\\ \t\n"):
         return word
+    if word[0] == word[-1] in "'\"" and word.count(word[0]) == 2 and (word[0] == "'" or "\\" not in word):
+        return word[1:-1]
     try:
         return " ".join(shlex.split(word))
     except ValueError:

@@ -22,6 +22,7 @@ _WRITING_TASKS = frozenset(("install", "uninstall", "add", "remove", "fmt", "for
 _TASK_RUNNERS = frozenset(
     ("pip", "pip3", "uv", "conda", "apt", "apt-get", "npm", "pnpm", "yarn", "bun", "cargo", "go", "ruff", "make")
 ) | {"mise", "just", "poetry", "bundle", "gem", "composer"}
+_PASSING_ON = ("xargs", "sudo", "find")
 _INTERPRETERS = frozenset(("python", "node", "ruby", "perl", "php", "sh", "bash", "zsh", "source", ".", "tsx", "bun"))
 _CODE_WRITES = (
     r"""open\([^\n]{0,200}?,\s*(?:mode\s*=\s*)?\\?["'](?:[wax]|r\+)[bt+]*\\?["']|\.write_(?:text|bytes)\("""
@@ -44,12 +45,22 @@ def effects_of_command(command: str) -> Effects:
         writes=bool(writers or written) or (has_code and effects_of_code(command).writes),
         written=tuple(written),
         scripts=tuple(filter(None, map(_script, stages))),
+        goes_on=_goes_on(stages),
         stashes=any(program(words) == "git" and _git_action(words)[:1] == ("stash",) for words in writers),
     )
 
 
 def effects_of_code(code: str) -> Effects:
     return Effects(writes=bool(re.search(_CODE_WRITES, code[:_READ_SPAN])))
+
+
+def _goes_on(stages: list[Words]) -> bool:
+    return (
+        len(stages) > 1
+        and not _writes(stages[-1])
+        and program(stages[-1]) not in ("echo", "printf", "cat", "exit")
+        and any(_writes(words) or program(words) in ("cat", "echo", "printf", *_INTERPRETERS) for words in stages[:-1])
+    )
 
 
 def _waits(words: Words) -> bool:
@@ -70,8 +81,9 @@ def _writes(words: Words) -> bool:
         return any(re.match(r"-[nprsEuz0lw]*i|--in-place", it) for it in rest)
     if name in ("str_replace_editor", "str_replace_based_edit_tool"):
         return rest[:1] != ("view",)
-    if name in ("xargs", "sudo", "find"):
-        return "-delete" in rest or any(_writes(rest[n:]) for n in range(min(len(rest), 20)) if rest[n].isalpha())
+    if name in _PASSING_ON:
+        starts = [n for n, word in enumerate(rest[:20]) if word.isalpha() and word not in _PASSING_ON]
+        return "-delete" in rest or any(_writes(rest[n:]) for n in starts if _may_start(words[n], name))
     return (
         name in _WRITE_THEIR_OPERANDS
         or name in _WRITING
@@ -79,6 +91,11 @@ def _writes(words: Words) -> bool:
         or (name in ("gofmt", "goimports", "prettier") and "-w" in rest)
         or not {"--fix", "--write", "--in-place", "inplace"}.isdisjoint(rest)
     )
+
+
+def _may_start(before: str, runner: str) -> bool:
+    """Whether the word after this one can be the program that is run: in `find -name patch` it is not."""
+    return before in ("-exec", "-execdir") if runner == "find" else before in _PASSING_ON or not before.isalpha()
 
 
 def _git_action(words: Words) -> Words:

@@ -2,43 +2,62 @@
 
 import json
 from collections.abc import Iterator
+from functools import lru_cache
 
 from driftctl.guard.output import digest
 
 _COMMENTARY = frozenset(
     ("description", "explanation", "justification", "reason", "reasoning", "thought", "instruction", "security_risk")
 )
+_FIELD = 16_000
+_FILING = frozenset(("create", "update", "add", "set", "edit", "save"))
 _SHELL_WORDS = frozenset(
     ("bash", "sh", "zsh", "shell", "powershell", "terminal", "cmd", "command", "exec", "execute", "run", "console")
 )
 _COMMAND_FIELDS = ("command", "cmd", "commands", "script", "keystrokes", "commandline", "action")
-_PATH_FIELDS = ("file_path", "filepath", "path", "file", "filename", "file_name", "target_file", "notebook_path")
+_PATH_FIELDS = (
+    "file_path",
+    "filepath",
+    "path",
+    "file",
+    "filename",
+    "file_name",
+    "target_file",
+    "notebook_path",
+    "absolute_path",
+)
 
 
-def name_words(tool: str) -> list[str]:
+@lru_cache(maxsize=256)
+def name_words(tool: str) -> tuple[str, ...]:
     """`bash` and `output`, for `BashOutput`, `bash_output` and `mcp__server__bash-output`."""
     name = tool.rpartition("__")[2]
     spaced = (
         f" {it}" if it.isupper() and before.islower() else it if it.isalnum() else " "
         for before, it in zip(f" {name}", name, strict=False)
     )
-    return "".join(spaced).lower().split()
+    return tuple("".join(spaced).lower().split())
 
 
 def call_key(tool: str, tool_input: object) -> str | None:
     """The same for two calls that are the same. None if the input is unknown."""
     if tool_input is None:
         return None
-    return digest(tool, json.dumps(essence(tool, tool_input), sort_keys=True, default=repr))
+    try:
+        return digest(tool, json.dumps(essence(tool, tool_input), sort_keys=True, default=repr))
+    except RecursionError:
+        return None
 
 
 def essence(tool: str, tool_input: object) -> object:
     """Without commentary. Where that is all there is, or what the tool files away, it is no commentary."""
     if not isinstance(tool_input, dict):
         return tool_input
-    if not {"create", "update", "add"}.isdisjoint(name_words(tool)) and not path_of(tool_input):
+    is_about_files = field(tool_input, *_COMMAND_FIELDS, *_PATH_FIELDS) is not None
+    if not is_about_files and not _FILING.isdisjoint(name_words(tool)):
         return tool_input
-    return {name: value for name, value in tool_input.items() if name not in _COMMENTARY} or tool_input
+    dropped = _COMMENTARY | {"summary"} if is_about_files else _COMMENTARY
+    return {name: value for name, value in tool_input.items() if name not in dropped} or tool_input
 
 
 def field(tool_input: object, *names: str) -> object:
@@ -50,7 +69,7 @@ def field(tool_input: object, *names: str) -> object:
 
 
 def path_of(tool_input: object) -> str | None:
-    path = field(tool_input, *_PATH_FIELDS, "absolute_path")
+    path = field(tool_input, *_PATH_FIELDS)
     return path if isinstance(path, str) else None
 
 
@@ -67,23 +86,31 @@ def command_of(tool: str, tool_input: object) -> str | None:
 
 
 def texts_in(value: object) -> Iterator[str]:
-    """Every string and number in a JSON value, without the names of its fields."""
-    waiting = [value]
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, dict | list):
-            waiting += reversed(value.values() if isinstance(value, dict) else value)
-        elif value is not None:
-            yield str(value)
+    """Every string and number in a JSON value."""
+    return (text for _, text in _leaves(value))
 
 
 def input_text(tool: str, tool_input: object) -> str:
-    """The input as a person would quote it, with its path first."""
+    """The input as a person would quote it. Values keep their names, by which a secret is told."""
     if (command := command_of(tool, tool_input)) is not None:
         return command
-    rest = essence(tool, tool_input)
-    if not isinstance(rest, dict):
-        return " ".join(texts_in(rest))
-    path = path_of(rest)
-    others = (f"{name}={' '.join(texts_in(value))}" for name, value in rest.items() if value != path)
-    return " ".join((path or "", *others)).strip()
+    path = path_of(tool_input)
+    fields = (
+        text if not name else f"{name}={text if text.isalnum() else json.dumps(text[:_FIELD], ensure_ascii=False)}"
+        for name, text in _leaves(essence(tool, tool_input))
+        if text != path
+    )
+    return " ".join((path or "", *fields)).strip()
+
+
+def _leaves(value: object) -> Iterator[tuple[str, str]]:
+    """Each with the name of the field that holds it."""
+    waiting = [("", value)]
+    while waiting:
+        name, value = waiting.pop()
+        if isinstance(value, dict):
+            waiting += reversed(value.items())
+        elif isinstance(value, list):
+            waiting += ((name, item) for item in reversed(value))
+        elif value is not None:
+            yield name, str(value)

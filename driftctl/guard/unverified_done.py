@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from driftctl.guard.effects import effects_of
 from driftctl.guard.evidence import voids_a_check
+from driftctl.guard.observe import has_failed
 from driftctl.guard.tools import command_of
 from driftctl.model.activity import Run, ToolUse
 from driftctl.model.alarms import Alarm
@@ -37,11 +38,12 @@ def detect(run: Run, outcomes: Sequence[Outcome | None]) -> Alarm | None:
 
 
 def _changes_code(use: ToolUse) -> bool:
-    if use.cancelled or use.failed:
+    effects = effects_of(use.tool, use.input)
+    if use.cancelled or (has_failed(use) and not effects.goes_on):
         return False
     paths = [
         path
-        for path in effects_of(use.tool, use.input).written
+        for path in effects.written
         if voids_a_check(path) and not path.startswith(_ELSEWHERE) and not any(it in path for it in _CLIENTS_OWN)
     ]
     if command_of(use.tool, use.input) is None:

@@ -15,7 +15,9 @@ class Observation(NamedTuple):
     result: str
     """The same for two results that are the same."""
     input_excerpt: str = ""
+    """Of an edit, the names of the files alone."""
     result_excerpt: str = ""
+    """Of a command or a failure. What another tool returns may be the content of any file."""
     failed: bool = False
     cancelled: bool = False
     waits: bool = False
@@ -29,13 +31,11 @@ class Observation(NamedTuple):
     error: str | None = None
     """Of a check that failed: the same for one error, even after edits have moved its lines."""
     writes: bool = False
-    """Its input shows that it writes files. A build or an unknown program may do so too."""
+    """Its input shows that it wrote files, and no failure says otherwise. A build may write too."""
     written: Sequence[int] = ()
     """Hashes of the names of the files that it writes."""
     scripts: Sequence[int] = ()
     """Hashes of the names of the files that it runs."""
-    shift: int | None = None
-    """Of a replacement in a file: a number that the opposite replacement cancels."""
     stashes: bool = False
     """It puts work aside or takes it back, which is no change of mind."""
     acts: bool = False

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from driftctl.guard.hindsight import Hindsight
+from driftctl.guard.tools import call_key
 from driftctl.model.activity import Run, Said, Usage
 from driftctl.model.alarms import Alarm
 from driftctl.model.errors import DriftError
@@ -96,7 +97,7 @@ def _review(file: Path, run: Run, hindsight: Hindsight) -> _Reviewed:
     request = redact(run.request[:_REQUEST_SPAN]) if run.request else None
     alarms = list(hindsight.alarms(run))
     result = AuditedRun(file, run.name, request, run.success, len(run.calls), run.tokens, None, alarms)
-    events = tuple(hash(it if isinstance(it, Said) else (it.id, it.tool, repr(it.input))) for it in run.events)
+    events = tuple(hash(it if isinstance(it, Said) else (it.id, call_key(it.tool, it.input))) for it in run.events)
     return _Reviewed(result, run.client, run.task, run.usage, events)
 
 
