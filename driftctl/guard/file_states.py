@@ -2,13 +2,27 @@
 
 from driftctl.guard.memory import Memory, remember
 from driftctl.guard.output import digest
+from driftctl.guard.tools import is_shell
 from driftctl.model.alarms import Observation
 
 _STATES = 64
 _WRITTEN = 200
 
 
-def infer(memory: Memory, call: Observation) -> str:
+def follow(memory: Memory, call: Observation, snapshot: str | None) -> None:
+    if snapshot is None:
+        _enter(memory, memory.files if call.cancelled else _infer(memory, call), call.stashes)
+        return
+    is_edit = call.writes and call.written and not call.cancelled and not is_shell(call.tool)
+    if is_edit and snapshot == memory.files and call.key != memory.last_write:
+        # It changed a file that no snapshot holds: an ignored one, or one outside the project.
+        memory.epoch, memory.changed_at = memory.epoch + 1, memory.calls
+        memory.repeated_at, memory.trail = 0, []
+    memory.last_write = call.key if is_edit else memory.last_write
+    _enter(memory, snapshot, call.stashes)
+
+
+def _infer(memory: Memory, call: Observation) -> str:
     """A call that writes makes a new state, unless it failed or repeats the write before it."""
     memory.written = remember(memory.written, call.written, _WRITTEN)
     runs_own_script = not call.failed and any(script in memory.written for script in call.scripts)
@@ -21,7 +35,7 @@ def infer(memory: Memory, call: Observation) -> str:
     return f"after call {memory.calls}"
 
 
-def enter(memory: Memory, files: str, *, stashes: bool = False) -> None:
+def _enter(memory: Memory, files: str, stashes: bool) -> None:
     if files == memory.files:
         return
     if files not in memory.states:

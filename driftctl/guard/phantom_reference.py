@@ -19,8 +19,8 @@ _LEAD = re.compile(
 )
 _NAME = re.compile(r"`(?P<quoted>[\w.@/-]+)(?::\d[\d:-]*)?`|(?P<bare>[\w.@/-]*[\w/])(?::\d[\d:-]*)?")
 _AFTER = re.compile(
-    rf" (?P<noun>{_NOUN})\b|\.?$|[,;:!]|\. | [-–—(]| (?:and|to|with|so|for|in|at|by|as|that|which|from|under|on|off"
-    r"|using|containing|accordingly|too|again|now|successfully)\b"
+    rf"(?: (?P<noun>{_NOUN})\b)?(?=(?P<next>\.?$|[,;:!]|\. | [-–—(]| (?:and|to|with|so|for|in|at|by|as|that|which|from|under|on|off"
+    r"|using|containing|accordingly|too|again|now|successfully)\b))"
 )
 _JOIN = re.compile(r"(?:,| and|, and)(?= )")
 
@@ -42,13 +42,15 @@ def _objects(claim: Claim) -> Iterator[str]:
     rest, at = claim.rest, 0
     while (lead := _LEAD.match(rest, at)) and (found := _NAME.match(rest, lead.end())):
         name, after = found["quoted"] or found["bare"], _AFTER.match(rest, found.end())
-        if not after or (claim.verb == "added" and after[0] in (" to", " as")):  # To an ignore file, as a dependency.
+        if not after or (
+            claim.verb == "added" and after["next"] in (" to", " as")
+        ):  # To an ignore file, as a dependency.
             return
         noun = lead["noun"] or after["noun"] or ""
         is_marked = bool(found["quoted"] or lead["called"]) or any(mark in name for mark in "/-_")
         if _is_file(name, is_marked or bool(noun)) or (is_marked and _is_named_by(noun, name)):
             yield name.removeprefix("./").rstrip("/")
-        if not (join := _JOIN.match(rest, after.end() if after["noun"] else found.end())):
+        if not (join := _JOIN.match(rest, after.end())):
             return
         at = join.end()
 

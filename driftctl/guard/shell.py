@@ -4,8 +4,8 @@ import posixpath
 import re
 import shlex
 from collections.abc import Sequence
-from typing import NamedTuple
 from functools import lru_cache
+from typing import NamedTuple
 
 Words = tuple[str, ...]
 

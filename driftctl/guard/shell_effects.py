@@ -51,7 +51,8 @@ def effects_of_command(command: str) -> Effects:
 
 
 def effects_of_code(code: str) -> Effects:
-    return Effects(writes=bool(re.search(_CODE_WRITES, code[:_READ_SPAN])))
+    """More than a line of it is a script that the run wrote, which may do anything."""
+    return Effects(writes="\n" in code.strip() or bool(re.search(_CODE_WRITES, code[:_READ_SPAN])))
 
 
 def _goes_on(stages: list[Words]) -> bool:

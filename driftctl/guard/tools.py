@@ -73,9 +73,13 @@ def path_of(tool_input: object) -> str | None:
     return path if isinstance(path, str) else None
 
 
+def is_shell(tool: str) -> bool:
+    return not _SHELL_WORDS.isdisjoint(name_words(tool))
+
+
 def command_of(tool: str, tool_input: object) -> str | None:
     """The line that a shell tool was given."""
-    if _SHELL_WORDS.isdisjoint(name_words(tool)):
+    if not is_shell(tool):
         return None
     command = field(tool_input, *_COMMAND_FIELDS) if isinstance(tool_input, dict) else tool_input
     if isinstance(command, list) and command and all(isinstance(word, str) for word in command):

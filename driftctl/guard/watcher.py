@@ -53,11 +53,6 @@ class Watcher:
     def has_changed_files(self) -> bool:
         return self._memory.epoch > 0
 
-    @property
-    def changed_at(self) -> int:
-        """The latest call after which the files were different, or 0."""
-        return self._memory.changed_at
-
     def is_repeat(self, key: str | None, files: str | None = None) -> bool:
         """Whether a call about to be made is one that repeats in the open episode, on the same files."""
         memory = self._memory
@@ -67,9 +62,7 @@ class Watcher:
         """The alarms that this call raises. `files` names their state after it; without that, it is inferred."""
         memory, settings = self._memory, self._settings
         memory.calls += 1
-        if files is None:
-            files = memory.files if call.cancelled else file_states.infer(memory, call)
-        file_states.enter(memory, files, stashes=call.stashes)
+        file_states.follow(memory, call, files)
         if call.cancelled:
             return []
         polls, memory.waited = call.waits or memory.waited, call.waits

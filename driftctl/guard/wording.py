@@ -1,6 +1,6 @@
 """Calls and results, in the few words that a one-line message has room for."""
 
-from driftctl.guard.tools import command_of
+from driftctl.guard.tools import is_shell
 from driftctl.model.alarms import Observation
 
 _QUOTED = 80
@@ -12,7 +12,7 @@ def quote(text: str) -> str:
 
 
 def named(call: Observation) -> str:
-    is_command = call.input_excerpt and command_of(call.tool, "") is not None
+    is_command = call.input_excerpt and is_shell(call.tool)
     return quote(call.input_excerpt if is_command else f"{call.tool} {call.input_excerpt}")
 
 

@@ -1,0 +1,124 @@
+import json
+import lzma
+
+import pytest
+
+FAILURE = {"tool": "bash", "input": {"command": "make"}, "result": "no rule \x1b[2J[bold]", "error": True}
+EDIT = {"tool": "Edit", "input": {"file_path": "cart.py", "old_string": "a", "new_string": "b"}}
+
+
+def bash(command, result="", error=False):
+    return {"tool": "bash", "input": {"command": command}, "result": result, "error": error}
+
+
+def lines(*records):
+    return "".join(json.dumps(it) + "\n" for it in records)
+
+
+def turn(name, calls, output=10, **extra):
+    """A prompt to Claude Code, and the commands that answer it."""
+    records = [{"type": "user", "uuid": name, "message": {"content": f"Do {name}"}}]
+    for n, command in enumerate(calls):
+        key = f"{name}{n}"
+        use = {"type": "tool_use", "id": key, "name": "Bash", "input": {"command": command}}
+        usage = {"input_tokens": 100, "output_tokens": output}
+        reply = {"id": f"msg_{key}", "model": "house-model", "content": [use], "usage": usage}
+        answer = {"type": "tool_result", "tool_use_id": key, "content": "4 passed in 0.1s"}
+        records.append({"type": "assistant", "uuid": f"a{key}", "message": reply})
+        records.append({"type": "user", "uuid": f"r{key}", "message": {"content": [answer]}})
+    return lines(*(it | extra for it in records))
+
+
+def kinds(document):
+    return [[it["kind"] for it in run["findings"]] for run in document["runs"]]
+
+
+@pytest.fixture
+def runs(project):
+    stuck = {"run": "stuck", "request": "Build it", "calls": [bash("ls"), *[FAILURE | {"tokens": 5}] * 4]}
+    project.write({"runs.xz": lzma.compress(lines(stuck, {"run": "bare", "calls": [{"tool": "x"}] * 5}).encode())})
+    return project
+
+
+def test_the_document_and_no_store(runs):
+    stuck, bare = runs.json("audit", "runs.xz")["runs"]
+    assert (stuck["run"], stuck["calls"], stuck["tokens"], stuck["cost_usd"]) == ("stuck", 5, 20, None)
+    assert [(it["kind"], it["severity"], it["call"]) for it in stuck["findings"]] == [("loop", "warning", 4)]
+    assert (bare["tokens"], bare["findings"]) == (None, [])
+    assert not (runs.base / "stores").exists()
+
+
+def test_the_terminal_shows_runs_with_findings(runs):
+    assert runs.text("audit", "runs.xz").splitlines() == [
+        "stuck  5 calls · 20 tokens",
+        '"Build it"',
+        "warning  calls 2-4  loop",
+        "         `make` failed the same way 3 times, with no new change to the files: `no rule [bold]`",
+        "",
+        "2 runs · 10 calls · 20 tokens",
+        "1 warning in 1 run: 1 loop.",
+    ]
+    assert "bare  5 calls" in runs.text("audit", "--all", "runs.xz")
+
+
+def test_fail_on_and_settings(runs):
+    runs.ctl("audit", "runs.xz", "--fail-on", "warning", status=1)
+    runs.ctl("audit", "runs.xz", "--fail-on", "error")
+    runs.ctl("config", "set", "loop.repeats", "4")
+    assert runs.json("audit", "runs.xz")["runs"][0]["findings"][0]["call"] == 5
+    runs.ctl("config", "set", "rules.loop", "false")
+    assert kinds(runs.json("audit", "runs.xz")) == [[], []]
+
+
+def test_a_bad_file_is_named_and_the_rest_are_judged(runs):
+    runs.write({"notes.txt": "hello\n"})
+    done = runs.ctl("audit", "notes.txt", "runs.xz", "gone.jsonl", status=3)
+    assert b"1 loop" in done.stdout
+    assert b"notes.txt is in an unknown format" in done.stderr and b"gone.jsonl" in done.stderr
+    assert runs.ctl("audit", "notes.txt", status=3).stdout == b""
+
+
+def test_a_fork_is_counted_once(project):
+    fork = turn("a", ["ls"] * 3, output=0) + turn("b", ["pwd"])
+    project.write({"fork.jsonl": fork, "first.jsonl": turn("a", ["ls"] * 3)})
+    project.ctl("config", "set", "prices.models", "house-model input=1000 output=10000")
+    document = project.json("audit", "fork.jsonl", "first.jsonl")
+    assert kinds(document) == [["loop"], []]
+    assert [run["tokens"] for run in document["runs"]] == [330, 110]
+    assert (document["tokens"], document["cost_usd"], document["copies"]) == (440, pytest.approx(0.8), 1)
+
+
+def test_three_subagents_that_each_run_the_tests_are_no_loop(project):
+    children = {f"s/subagents/agent-{n}.jsonl": turn(n, ["pytest"], isSidechain=True, agentId=n) for n in "xyz"}
+    project.write({"s.jsonl": turn("a", ["ls"]), **children})
+    document = project.json("audit", "s.jsonl", *children)
+    assert (kinds(document), document["tokens"]) == ([[]] * 4, 440)
+
+
+@pytest.mark.parametrize(
+    ("calls", "message"),
+    [
+        ([EDIT], "call 1 changed code, and no check ran after it"),
+        ([bash("pytest"), EDIT], "the last passing check ran at call 1; call 2 changed code since"),
+        ([EDIT, bash("pytest | tail", "1 failed in 1s")], "call 1 changed code, and the last check, at call 2, failed"),
+        (
+            [EDIT, bash("pytest || true")],
+            "call 1 changed code, and the last check, at call 2, does not show that it passed",
+        ),
+        ([EDIT, bash("pytest"), bash("echo x >> README.md"), bash("git diff > fix.patch")], None),
+        ([bash("sed -i s/a/b/ cart.py && pytest")], None),
+        ([EDIT | {"error": True}, bash("echo x > /tmp/try.py")], None),
+        ([EDIT, {"tool": "Task", "input": {"prompt": "Test it"}}], None),
+    ],
+)
+def test_unverified_done(project, calls, message):
+    project.write({"run.jsonl": lines({"calls": calls, "final": "Done."})})
+    (run,) = project.json("audit", "run.jsonl")["runs"]
+    assert [it["message"] for it in run["findings"]] == ([message] if message else [])
+
+
+def test_a_name_exists_if_any_result_showed_it(project):
+    calls = [bash("./generate > log.txt", "wrote src/api.ts")]
+    project.write({"run.jsonl": lines({"calls": calls, "final": "I created api.ts and client.ts."})})
+    (found,) = project.json("audit", "run.jsonl")["runs"][0]["findings"]
+    assert found["kind"] == "phantom-reference" and "client.ts" in found["message"]
