@@ -13,12 +13,13 @@ from driftctl.model.paths import basename, is_within
 from driftctl.model.steps import REGULAR, Change, edits_of
 from driftctl.snapshots import store
 from driftctl.snapshots.exclusions import TEMPORARY_PREFIX, Exclusions
-from driftctl.snapshots.listing import list_files, on_disk
+from driftctl.snapshots.listing import on_disk
 from driftctl.snapshots.packing import delete
 from driftctl.snapshots.shadow import Shadow
 from driftctl.text.decoding import read_text
 from driftctl.text.traces import Traces
 from driftctl.workflows.live import switches
+from driftctl.workflows.lookout import lister_for
 from driftctl.workflows.project import Project
 from driftctl.workflows.workshop import repack, rewrite, settle, workshop_in
 
@@ -159,6 +160,6 @@ def _would_be_stored(project: Project, places: Set[str]) -> list[str]:
     there = {it for it in places if os.path.lexists(on_disk(project.root, it))}
     if project.is_replay or not there:
         return []
-    listing = list_files(project.root, project.shadow.path, [project.location.store, store.stores_home()])
+    listing = lister_for(project.location).whole()
     exclusions = Exclusions(project.settings.secrets_patterns)
     return sorted(it for it in listing.paths if is_within(it, there) and not exclusions.reason(it, REGULAR))

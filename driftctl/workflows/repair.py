@@ -16,12 +16,13 @@ from driftctl.model.progress import Observer
 from driftctl.model.settings import Settings
 from driftctl.snapshots import commits, durable, mending, store
 from driftctl.snapshots.inspection import Inspection, Wound, damaged_packs
-from driftctl.snapshots.listing import list_files, on_disk
+from driftctl.snapshots.listing import on_disk
 from driftctl.snapshots.objects import Object
 from driftctl.snapshots.packing import delete, packs_in
 from driftctl.snapshots.scan import read_file
 from driftctl.snapshots.store import INDEX, JOURNAL, LOST, SHADOW
 from driftctl.workflows.location import Location
+from driftctl.workflows.lookout import lister_for
 from driftctl.workflows.project import Project
 from driftctl.workflows.relinking import recollect, relink
 from driftctl.workflows.verify import Damage, Part, examine, indexed_commits, inspect, refuse_unless_store
@@ -138,7 +139,7 @@ class _Supply:
                 if (content := objects.read(name)) is not None:
                     yield Object(wound.kind, content)
         with suppress(DriftError):
-            yield from self._files(list_files(root, self._repository, [self._location.store]).paths)
+            yield from self._files(lister_for(self._location).whole().paths)
 
     def _files(self, paths: set[str]) -> Iterator[Object]:
         for path in sorted(paths):
