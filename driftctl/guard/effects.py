@@ -28,6 +28,7 @@ class Effects(NamedTuple):
     writes: bool = False
     written: tuple[str, ...] = ()
     """The files that it writes, where they can be told."""
+    removed: tuple[str, ...] = ()
     scripts: tuple[str, ...] = ()
     """The files that it runs."""
     goes_on: bool = False

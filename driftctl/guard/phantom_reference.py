@@ -19,7 +19,8 @@ _LEAD = re.compile(
 )
 _NAME = re.compile(r"`(?P<quoted>[\w.@/-]+)(?::\d[\d:-]*)?`|(?P<bare>[\w.@/-]*[\w/])(?::\d[\d:-]*)?")
 _AFTER = re.compile(
-    rf"(?: (?P<noun>{_NOUN})\b)?(?=(?P<next>\.?$|[,;:!]|\. | [-–—(]| (?:and|to|with|so|for|in|at|by|as|that|which|from|under|on|off"
+    rf"(?: (?P<noun>{_NOUN})\b)?(?=(?P<next>\.?$|[,;:!]|\. | [-–—(]"
+    r"| (?:and|to|with|so|for|in|at|by|as|that|which|from|under|on|off"
     r"|using|containing|accordingly|too|again|now|successfully)\b))"
 )
 _JOIN = re.compile(r"(?:,| and|, and)(?= )")

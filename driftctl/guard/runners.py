@@ -10,7 +10,7 @@ _RUNNER = re.compile(
     rf"""(?:
         py\.?test(?:-?3)? | unittest | nose2 | tox | nox | behave | jest | vitest | mocha | ava | jasmine | tsc
       | rspec | phpunit | pest | ctest | bats | busted | prove
-      | python\ (?:\S*/)?(?:manage\.py\ test | runtests\.py) | manage\.py\ test | django(?:-admin)?\ test
+      | python\ (?:\S*/)?manage\.py\ test | manage\.py\ test | django(?:-admin)?\ test
       | (?:node|tsx){_OPTIONS}\ --test | playwright\ test | cypress\ run | (?:vite|next)\ build
       | (?:npm|pnpm|yarn|bun|composer){_OPTIONS}\ (?:run(?:-script)?{_OPTIONS}\ )?(?:t|(?!ci\b){_TARGET})
       | (?:go|swift|dotnet|zig|bazel|bazelisk|stack|cabal|dune){_OPTIONS}\ (?:test|build)
@@ -22,6 +22,8 @@ _RUNNER = re.compile(
     )(?:\ |$)""",
     re.VERBOSE,
 )
+_OWN_RUNNER = r"(?:\S*/)?run[_-]?tests(?:\.py|\.sh)?|(?:\./)?(?:bin|scripts?)/test"
+"""The names by which projects' own test scripts are known."""
 _ONLY_LOOKS = re.compile(
     r"--(?:version|help|collect-?only|co|fixtures(?:-per-test)?|markers|setup-(?:only|plan)|cache-show|list(?:-?\w+)?"
     r"|show-?[Cc]onfig|show-only|clearCache|dry-?run|just-print|no-run|notest|init|watch(?:All)?)(?:=(?!false).*)?"
@@ -49,6 +51,9 @@ def is_runner(words: Words) -> bool:
     idle = _ONLY_LOOKS_FOR.get(name, "").split()
     if any(word in idle or _ONLY_LOOKS.fullmatch(word) for word in words[1:]):
         return False
+    script = words[1] if name in ("python", "sh", "bash") and len(words) > 1 else words[0]
+    if re.fullmatch(_OWN_RUNNER, script):
+        return True
     return bool(_RUNNER.match(" ".join((name, *(word.replace(" ", "_") for word in words[1:])))))
 
 

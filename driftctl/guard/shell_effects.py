@@ -44,6 +44,7 @@ def effects_of_command(command: str) -> Effects:
         waits=any(map(_waits, stages)),
         writes=bool(writers or written) or (has_code and effects_of_code(command).writes),
         written=tuple(written),
+        removed=tuple(it for words in writers if program(words) == "rm" for it in words[1:]),
         scripts=tuple(filter(None, map(_script, stages))),
         goes_on=_goes_on(stages),
         stashes=any(program(words) == "git" and _git_action(words)[:1] == ("stash",) for words in writers),

@@ -1,25 +1,27 @@
 """A finished run changed code, and its transcript shows no check that passed afterwards."""
 
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 
 from driftctl.guard.effects import effects_of
 from driftctl.guard.evidence import voids_a_check
 from driftctl.guard.observe import has_failed
-from driftctl.guard.tools import command_of
+from driftctl.guard.tools import is_shell
 from driftctl.model.activity import Run, ToolUse
 from driftctl.model.alarms import Alarm
 from driftctl.model.checks import Outcome
 from driftctl.model.finding import Kind, Severity
+from driftctl.model.paths import basename
 
-_ELSEWHERE = ("/tmp/", "/private/tmp/", "/var/", "/private/var/", "~", "$")
+_ELSEWHERE = ("/tmp/", "/private/tmp/", "/var/tmp/", "/var/folders/", "/private/var/", "~", "$")
 _CLIENTS_OWN = ("/.claude/", "/.codex/", "/.gemini/", "/.pi/", "/.git/")
-_CAPTURED = ("txt", "out", "err", "diff", "patch", "bak", "orig", "tmp", "json")
+_CAPTURED = (".txt", ".out", ".err", ".diff", ".patch", ".bak", ".orig", ".tmp", ".json")
 
 
 def detect(run: Run, outcomes: Sequence[Outcome | None]) -> Alarm | None:
     """`outcomes` has one entry for each call: None where it was no check."""
     calls = run.calls
-    changed = next((n for n in range(len(calls), 0, -1) if _changes_code(calls[n - 1])), 0)
+    changed = _last_change(calls)
     if not changed or run.is_subagent or not run.ended_by_itself:
         return None
     # A call that both edits and checks is taken to do so in that order.
@@ -37,19 +39,27 @@ def detect(run: Run, outcomes: Sequence[Outcome | None]) -> Alarm | None:
     return Alarm(Kind.UNVERIFIED_DONE, Severity.NOTE, len(calls), fact, changed)
 
 
-def _changes_code(use: ToolUse) -> bool:
-    effects = effects_of(use.tool, use.input)
-    if use.cancelled or (has_failed(use) and not effects.goes_on):
+def _last_change(calls: Sequence[ToolUse]) -> int:
+    """A script that the run wrote and later removed leaves the code as it was."""
+    removed: list[str] = []
+    for number, use in reversed(list(enumerate(calls, 1))):
+        if use.cancelled:
+            continue
+        effects = effects_of(use.tool, use.input)
+        removed += map(basename, effects.removed)
+        for path in effects.written if effects.goes_on or not has_failed(use) else ():
+            if _is_code(path, is_shell(use.tool)) and not any(
+                fnmatchcase(basename(path), it) for it in removed if it != "*"
+            ):
+                return number
+    return 0
+
+
+def _is_code(path: str, by_shell: bool) -> bool:
+    if not voids_a_check(path) or path.startswith(_ELSEWHERE) or any(it in path for it in _CLIENTS_OWN):
         return False
-    paths = [
-        path
-        for path in effects.written
-        if voids_a_check(path) and not path.startswith(_ELSEWHERE) and not any(it in path for it in _CLIENTS_OWN)
-    ]
-    if command_of(use.tool, use.input) is None:
-        return bool(paths)
     # A shell mostly writes programs that it builds and output that it keeps.
-    return any("." in name[1:] and not name.endswith(_CAPTURED) for name in (it.rpartition("/")[2] for it in paths))
+    return not by_shell or ("." in basename(path)[1:] and not path.endswith(_CAPTURED))
 
 
 def _may_hide_a_check(use: ToolUse) -> bool:

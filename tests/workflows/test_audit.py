@@ -106,6 +106,7 @@ def test_three_subagents_that_each_run_the_tests_are_no_loop(project):
             "call 1 changed code, and the last check, at call 2, does not show that it passed",
         ),
         ([EDIT, bash("pytest"), bash("echo x >> README.md"), bash("git diff > fix.patch")], None),
+        ([EDIT, bash("./tests/runtests.py cart"), bash("echo x > try_it.py"), bash("rm try_*.py")], None),
         ([bash("sed -i s/a/b/ cart.py && pytest")], None),
         ([EDIT | {"error": True}, bash("echo x > /tmp/try.py")], None),
         ([EDIT, {"tool": "Task", "input": {"prompt": "Test it"}}], None),
