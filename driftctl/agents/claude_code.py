@@ -10,7 +10,7 @@ from driftctl.agents.payloads import (
     call_of,
     context_reply,
     event_of,
-    is_echo,
+    from_the_user,
     part,
     parts,
     specific,
@@ -49,8 +49,8 @@ def read(payload: Payload) -> Event | None:
     if not moment:
         return None
     event = event_of(NAME, moment, payload)
-    if moment is Moment.PROMPT and (event.text.lstrip().startswith("<task-notification>") or is_echo(event.text)):
-        return None
+    if moment is Moment.PROMPT:
+        return from_the_user(event)
     if moment is Moment.SUBAGENT_STOP and not event.agent.subagent_type:  # It only wrote a summary for compaction.
         return None
     if moment is Moment.TASK_DONE:

@@ -7,7 +7,7 @@ from driftctl.agents.payloads import (
     call_of,
     context_reply,
     event_of,
-    is_echo,
+    from_the_user,
     specific,
     start_of,
     text,
@@ -36,9 +36,11 @@ def session_folder(payload: Payload) -> str:
 def read(payload: Payload) -> Event | None:
     name = text(payload, "hook_event_name")
     moment = start_of(text(payload, "source")) if name == "SessionStart" else _MOMENTS.get(name)
-    if not moment or (moment is Moment.PROMPT and is_echo(text(payload, "prompt"))):
+    if not moment:
         return None
     event = event_of(NAME, moment, payload)._replace(can_stop=False)
+    if moment is Moment.PROMPT:
+        return from_the_user(event)
     if moment is Moment.BEFORE_CALL:
         return event._replace(calls=(call_of(payload),), fails_silently=text(payload, "tool_name") == "apply_patch")
     return event._replace(calls=(_finished(payload),)) if moment is Moment.AFTER_CALLS else event

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import zlib
 
 from driftctl.agents.payloads import (
@@ -12,7 +11,7 @@ from driftctl.agents.payloads import (
     call_of,
     context_reply,
     event_of,
-    is_echo,
+    from_the_user,
     part,
     start_of,
     text,
@@ -42,8 +41,7 @@ def read(payload: Payload) -> Event | None:
         return None
     event = event_of(NAME, moment, payload)._replace(stamp=text(payload, "timestamp"), hides_subagents=True)
     if moment is Moment.PROMPT:
-        prompt = re.sub(r"(?s)\A(?:\s*<hook_context>.*?</hook_context>)*\s*", "", event.text)
-        return None if is_echo(prompt) else event._replace(text=prompt)
+        return from_the_user(event)
     if moment is Moment.STOP:
         return event._replace(text=text(payload, "prompt_response"))
     if text(payload, "tool_name") == "invoke_agent":
@@ -88,7 +86,7 @@ def _finished(payload: Payload) -> ToolUse:
     if text(payload, "tool_name") != "run_shell_command":
         return call_of(payload, result=content, failed=False)
     if content.startswith(("Command was cancelled", "Command was automatically cancelled")):
-        return call_of(payload, cancelled=True)
+        return call_of(payload, result=content, cancelled=True)
     # The model's text ends in facts about the process, one of them an id that is new each time.
     lines = content.removeprefix("<untrusted_context>").removesuffix("</untrusted_context>").strip().split("\n")
     facts: dict[str, str] = {}

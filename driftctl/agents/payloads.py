@@ -73,9 +73,12 @@ def call_of(payload: Payload, **outcome: Any) -> ToolUse:
     return ToolUse(text(payload, "tool_name"), payload.get("tool_input"), id=text(payload, "tool_use_id"), **outcome)
 
 
-def is_echo(prompt: str) -> bool:
-    """A client may hand the reason for a refused stop back as a prompt."""
-    return prompt.lstrip().startswith(SIGNATURE)
+def from_the_user(prompt: Event) -> Event | None:
+    """Clients also report as a prompt the end of background work, and the reason for a refused stop."""
+    from driftctl.transcripts.prompts import request_in
+
+    request = request_in([prompt.text]) if prompt.text.strip() else ""
+    return None if request is None or request.startswith(SIGNATURE) else prompt._replace(text=request)
 
 
 def context_reply(payload: Payload, verdict: Verdict) -> Reply:

@@ -1,6 +1,6 @@
 """What driftctl's extension for Pi sends: Pi's own event, inside an object with the session's facts."""
 
-from driftctl.agents.payloads import Payload, Reply, as_text, event_of, part, start_of, text
+from driftctl.agents.payloads import Payload, Reply, as_text, event_of, from_the_user, part, start_of, text
 from driftctl.model.activity import ToolUse
 from driftctl.model.agent_events import ALLOW, Event, Moment, Verdict
 
@@ -28,7 +28,7 @@ def read(payload: Payload) -> Event | None:
     event = event_of(NAME, moment, payload)._replace(can_ask=payload.get("hasUI") is True, streams_reasoning=True)
     match moment:
         case Moment.PROMPT:
-            return event._replace(text=text(own, "prompt"))
+            return from_the_user(event._replace(text=text(own, "prompt")))
         case Moment.BEFORE_CALL | Moment.AFTER_CALLS:
             return event._replace(calls=(_call(own),))
         case Moment.REASONING:

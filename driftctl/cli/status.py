@@ -1,7 +1,9 @@
 import click
 
+from driftctl.agents.installing import installed
 from driftctl.cli.base import Command, with_invocation
 from driftctl.cli.invocation import Invocation
+from driftctl.server import control
 from driftctl.views.status import show_status, status_document
 from driftctl.workflows import status as workflow
 
@@ -9,10 +11,9 @@ from driftctl.workflows import status as workflow
 @click.command(cls=Command, examples=["driftctl status"])
 @with_invocation
 def status(it: Invocation) -> None:
-    """Say what is recorded, and whether anything is degraded."""
-    if it.location.has_store:
-        with it.project() as project:
-            result = workflow.status(project)
-    else:
-        result = workflow.Status(it.location.root, it.location.store)
-    it.report(lambda: status_document(result), lambda terminal: show_status(terminal, result))
+    """Say what is recorded, how the guard stands, and whether anything is degraded."""
+    result = workflow.status(it.location, it.configuration.settings, it.terminal)
+    hooks, daemon = installed(it.location), control.status(it.location)
+    it.report(
+        lambda: status_document(result, hooks, daemon), lambda terminal: show_status(terminal, result, hooks, daemon)
+    )

@@ -63,6 +63,10 @@ class Runs:
             *(json.dumps(vars(run.notes)), run.number),
         )
 
+    def add_tokens(self, agent: Agent, tokens: int) -> None:
+        if run := self.latest(agent):
+            self._db.run("UPDATE runs SET tokens = coalesce(tokens, 0) + ? WHERE id = ?", tokens, run.number)
+
     def close(self, run: WatchedRun) -> None:
         """No more is going to be heard of it."""
         ending = run.ending or Ending.INTERRUPTED

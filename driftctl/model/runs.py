@@ -12,6 +12,8 @@ class Notes:
 
     def __init__(self, saved: Mapping[str, Any] | None = None) -> None:
         self.watcher: dict[str, Any] | None = None
+        self.first_tree = ""
+        """The files before its first call, which the watcher starts from."""
         self.dialogue: dict[str, Any] | None = None
         self.brief: tuple[int, str] | None = None
         """The session that it was given in, and its text."""

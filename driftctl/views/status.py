@@ -1,7 +1,13 @@
 """The state of the store."""
 
+from collections.abc import Sequence
+
+from driftctl.agents.installing import AgentHooks
+from driftctl.model.daemon import DaemonStatus
 from driftctl.text.words import counted
 from driftctl.views import documents
+from driftctl.views.daemons import daemon_document, daemon_text
+from driftctl.views.guard import fault_lines, guard_document, guard_rows
 from driftctl.views.runs import check_document
 from driftctl.views.terminal import Terminal
 from driftctl.views.wording import iso_time, local_time, money, size
@@ -11,14 +17,17 @@ from driftctl.workflows.status import Status
 _LISTED = 5
 
 
-def show_status(terminal: Terminal, status: Status) -> None:
+def show_status(terminal: Terminal, status: Status, hooks: Sequence[AgentHooks], daemon: DaemonStatus) -> None:
     rows = [("Project", str(status.root)), ("Store", f"{status.store}{' (a replay)' if status.replay else ''}")]
-    if not status.last:
+    if not status.is_readable:
+        rows.append(("Size", size(status.size)))
+    elif not status.last:
         rows.append(("Steps", "none yet. Start with `driftctl snapshot`."))
     else:
         when = local_time(status.last.time)
         rows.append(("Size", size(status.size)))
-        rows.append(("Steps", f"{status.last.number:,} in {counted(status.sessions, 'session')}, the last at {when}"))
+        pruned = f", and {gone:,} pruned" if (gone := status.last.number - status.steps) else ""
+        rows.append(("Steps", f"{status.steps:,} in {counted(status.sessions, 'session')}, the last at {when}{pruned}"))
         rows.append(("Files", f"{status.files:,} stored, {len(status.skipped):,} skipped"))
         rows += [("", f"{path}: {reason}") for path, reason in sorted(status.skipped.items())[:_LISTED]]
         pending = f", and {counted(status.pending_steps, 'step')} yet to be analysed" if status.pending_steps else ""
@@ -28,18 +37,26 @@ def show_status(terminal: Terminal, status: Status) -> None:
         rows += [("Failing", check_text(status.failing))] if status.failing else []
         spent = [money(status.spend.usd), "" if status.spend.tokens is None else counted(status.spend.tokens, "token")]
         rows += [("Spent", ", ".join(filter(None, spent)))] if any(spent) else []
-        rows += [("Degraded", reason) for reason in status.degraded] or [("Health", "nothing is degraded")]
+    if not status.replay:
+        no_hooks = "none for an agent. `driftctl hooks install --agent NAME` sets them up."
+        rows.append(("Hooks", ", ".join(it.agent for it in hooks) or no_hooks))
+        rows += guard_rows(status.guard) if status.guard else []
+        rows.append(("Daemon", daemon_text(daemon)))
+    rows += [("Upkeep", hint) for hint in status.hints]
+    healthy = [("Health", "nothing is degraded")] if status.last else []
+    rows += [("Degraded", reason) for reason in _degraded(status, hooks)] or healthy
     for name, value in rows:
         terminal.line((f"{name:<10}", "bold red" if name == "Degraded" else "bold"), value)
 
 
-def status_document(status: Status) -> documents.Document:
+def status_document(status: Status, hooks: Sequence[AgentHooks], daemon: DaemonStatus) -> documents.Document:
     return {
         "project": str(status.root),
         "store": str(status.store),
         "replay": status.replay,
         "size_bytes": status.size,
-        "steps": status.last.number if status.last else 0,
+        "steps": status.steps if status.is_readable else None,
+        "pruned_steps": status.last.number - status.steps if status.last else 0,
         "last_step": status.last and status.last.number,
         "last_time": status.last and iso_time(status.last.time),
         "sessions": status.sessions,
@@ -52,5 +69,14 @@ def status_document(status: Status) -> documents.Document:
         "last_green": status.green and status.green.check.step,
         "green_holds": status.green and not status.green.changed_since,
         "failing": check_document(status.failing),
-        "degraded": status.degraded,
+        "degraded": _degraded(status, hooks),
+        "guard": status.guard and guard_document(status.guard),
+        "hooks": [{"agent": it.agent, "file": str(it.file), "fault": it.fault} for it in hooks],
+        "daemon": daemon_document(daemon),
+        "upkeep": status.hints,
     }
+
+
+def _degraded(status: Status, hooks: Sequence[AgentHooks]) -> list[str]:
+    broken = [f"The hooks for {it.agent} do not work: {it.fault}" for it in hooks if it.fault]
+    return [*status.degraded, *broken, *(fault_lines(status.guard) if status.guard else ())]

@@ -43,6 +43,8 @@ def presented(project: Project, findings: Sequence[Finding]) -> list[Finding]:
         command = finding.command
         if project.is_replay and command[:1] == ("restore",):
             command = ("show", *command[1:])
+        if finding.kind.is_the_guards and not all(map(project.index.ledger.commit, finding.related_steps)):
+            command = ("log",)  # What it would compare with has been pruned.
         is_own_step = (
             finding.kind is not Kind.REQUEST_REPEATED
             or project.index.ledger.session_of(finding.step) == finding.session

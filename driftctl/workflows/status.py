@@ -1,18 +1,30 @@
 """How the store is doing."""
 
+import errno
+import os
+import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from driftctl.model.checks import Check
+from driftctl.model.errors import DriftError, Healed
 from driftctl.model.finding import Standing
+from driftctl.model.progress import Observer
+from driftctl.model.settings import Settings
 from driftctl.model.steps import Skip, Spend, Step
 from driftctl.snapshots import store
+from driftctl.workflows import upkeep
 from driftctl.workflows.analyse import analysed_steps, faults
 from driftctl.workflows.checks import Green, last_failure, last_green
 from driftctl.workflows.findings import findings_since, presented
+from driftctl.workflows.live.control import GuardState, state
+from driftctl.workflows.location import Location
+from driftctl.workflows.opening import opened
 from driftctl.workflows.project import Project
 from driftctl.workflows.steps import sessions
+
+_LOCK_WAIT = 3.0
 
 
 @dataclass(frozen=True)
@@ -31,9 +43,47 @@ class Status:
     green: Green | None = None
     failing: Check | None = None
     degraded: Sequence[str] = ()
+    steps: int = 0
+    """Those that are kept."""
+    is_readable: bool = True
+    guard: GuardState | None = None
+    hints: Sequence[str] = ()
 
 
-def status(project: Project) -> Status:
+def status(location: Location, settings: Settings, observer: Observer) -> Status:
+    """People ask for it when something is wrong, so a store that cannot be used is an answer, not an error."""
+    found = Status(location.root, location.store)
+    troubles = []
+    if location.has_store:
+        troubles += _unwritable(location.store)
+        impatient = settings.with_values({"limits.lock_wait": min(settings.limits_lock_wait, _LOCK_WAIT)})
+        try:
+            with opened(location, impatient, observer) as project:
+                found = _of_the_store(project)
+        except Healed:
+            raise
+        except (DriftError, OSError) as error:
+            found = replace(found, size=store.size_of(location.store), is_readable=False)
+            troubles.append(f"The store cannot be read: {' '.join(str(error).split())}")
+    try:
+        found = replace(found, guard=None if found.replay else state(location, settings))
+    except (DriftError, OSError) as error:
+        troubles.append(f"The guard does nothing: {error}")
+    return replace(found, degraded=[*troubles, *found.degraded])
+
+
+def _unwritable(folder: Path) -> list[str]:
+    try:
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+            probe.write(bytes(4096))
+        if not all(os.access(it, os.W_OK) for it in (folder / store.JOURNAL, folder / store.SHADOW) if it.exists()):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+    except OSError as error:
+        return [f"Nothing can be recorded, because the store cannot be written: {error.strerror}."]
+    return []
+
+
+def _of_the_store(project: Project) -> Status:
     ledger, folder = project.index.ledger, project.location.store
     if not (last := ledger.last()):
         return Status(project.root, folder, size=store.size_of(folder))
@@ -48,9 +98,11 @@ def status(project: Project) -> Status:
         files=ledger.count_files(),
         skipped=ledger.skipped(last),
         open_findings=sum(it.state is Standing.OPEN for it in presented(project, findings_since(project, 0))),
-        pending_steps=last - analysed_steps(project),
+        pending_steps=ledger.count(after=analysed_steps(project)),
+        steps=ledger.count(),
         spend=project.journal.total_spend(),
         green=last_green(project),
         failing=last_failure(project),
         degraded=[*faults(project), *set_aside],
+        hints=upkeep.hints(project),
     )

@@ -30,6 +30,7 @@ def before(watch: Watch) -> Verdict:
         watch.join_session()
     alarms: list[Alarm] = []
     with watch.run() as run:
+        run.notes.first_tree = run.notes.first_tree or watch.files.tree
         mark = runs.mark(watch.agent.task, _mark_key(call))
         is_again = bool(mark and mark.phase is not Phase.DONE and _is_same_delivery(watch, call, mark))
         if watch.event.fails_silently and not is_again:
@@ -53,26 +54,41 @@ def after(watch: Watch) -> Verdict:
     for call in watch.event.calls:
         if not _is_unheard(watch, call):
             continue
-        runs = watch.journal.runs
-        mark = runs.mark(watch.agent.task, _mark_key(call))
-        if mark and mark.phase is not Phase.STARTED:
-            mark = None
-        first_step = mark.step if mark else runs.files().step
-        check, made = None, None
-        if _needs_snapshots(watch, call) and (mark or not (call.cancelled or call.failed)):
-            made = watch.snapshot(after_write=not call.cancelled or bool(call.result))
-            check = _as_check(watch, call, first_step or made.step)
-        else:
-            watch.join_session()
+        mark = _started(watch, call)
+        steps, check = _outcome(watch, call, mark)
         with watch.run() as run:
             if _is_unheard(watch, call):  # Two deliveries may race.
-                mark = mark or Mark(_mark_key(call), Phase.STARTED, "", None, first_step, watch.now, False)
                 alarms += _count(watch, run, call, mark, check, is_known=is_known)
-            if made and made.created:
-                run.notes.steps = [*run.notes.steps, made.step][-_STEPS_KEPT:]
-                has_new_step = True
-            has_hints = bool(run.notes.hints)
+            run.notes.steps = sorted({*run.notes.steps, *steps})[-_STEPS_KEPT:]
+            has_new_step, has_hints = has_new_step or bool(steps), bool(run.notes.hints)
     return _advised(watch, alarms, has_new_step=has_new_step) if alarms or has_hints or has_new_step else ALLOW
+
+
+def _started(watch: Watch, call: ToolUse) -> Mark:
+    """A call whose start was never reported began, for all that is known, on the last files that a hook saw."""
+    runs = watch.journal.runs
+    mark = runs.mark(watch.agent.task, _mark_key(call))
+    if mark and mark.phase is Phase.STARTED:
+        return mark
+    return Mark(_mark_key(call), Phase.STARTED, "", None, runs.files().step, watch.now, writing=False)
+
+
+def _outcome(watch: Watch, call: ToolUse, mark: Mark) -> tuple[list[int], Check | None]:
+    """The steps that the call made, and the check that it ran."""
+    command = command_of(call.tool, call.input)
+    never_ran = (call.cancelled and not call.result) or (call.failed and not mark.writing and command is None)
+    if never_ran or not _needs_snapshots(watch, call):
+        watch.join_session()
+        return [], None
+    from driftctl.workflows.live.gate import judged_check
+
+    last = watch.snapshot(after_write=True).step
+    first, ledger = mark.step or last, watch.project.index.ledger
+    # A `driftctl watch`, or a `driftctl run` in the call itself, may have recorded its changes first.
+    steps = [
+        n for n in ledger.numbers(first) if watch.journal.task_of(ledger.session_of(n)) in (None, watch.agent.task)
+    ]
+    return steps, judged_check(watch, call, command, first) if command and not call.cancelled else None
 
 
 def _permission(watch: Watch, run: WatchedRun, key: str | None, *, is_again: bool) -> Verdict:
@@ -122,7 +138,8 @@ def _count(
     watch.journal.calls.add(stored, check)
     run.calls += 1
     run.ending = run.ending if run.ending is Ending.STOPPED else None
-    dialogue, watcher = Dialogue(watch.settings, notes.dialogue), Watcher(watch.settings, notes.watcher)
+    dialogue = Dialogue(watch.settings, notes.dialogue)
+    watcher = Watcher(watch.settings, notes.watcher, files=notes.first_tree or watch.files.tree)
     dialogue.called(seen)
     alarms = watcher.see(seen, watch.files.tree) if is_known else []
     notes.dialogue, notes.watcher = dialogue.to_json(), watcher.to_json()
@@ -137,14 +154,6 @@ def _advised(watch: Watch, alarms: Sequence[Alarm], *, has_new_step: bool = Fals
 
     circling = spending.collect(watch, step=watch.files.step if has_new_step else None)
     return hints.hint(watch, [*alarms, *circling], has_new_step=has_new_step)
-
-
-def _as_check(watch: Watch, call: ToolUse, first_step: int) -> Check | None:
-    if call.cancelled or (command := command_of(call.tool, call.input)) is None:
-        return None
-    from driftctl.workflows.live.gate import judged_check
-
-    return judged_check(watch, call, command, first_step)
 
 
 def _needs_snapshots(watch: Watch, call: ToolUse) -> bool:

@@ -1,9 +1,11 @@
 """What an agent has spent, from the part of its transcript that is new."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from driftctl.guard.dialogue import Dialogue
-from driftctl.model.activity import Said, Usage
+from driftctl.model.activity import Said
+from driftctl.model.agent_events import Agent
 from driftctl.model.alarms import Alarm
 from driftctl.model.steps import Spend
 from driftctl.transcripts.entries import largest
@@ -24,7 +26,7 @@ def collect(watch: Watch, step: int | None = None) -> list[Alarm]:
     with journal.db.transaction():
         if watch.event.transcript and journal.replies.cursor(client, task) == cursor:  # Else another hook has it.
             journal.replies.set_cursor(client, task, watch.now, news.cursor)
-            _charge(watch, news.usage, prices)
+            _charge(watch, news, prices)
             alarms = _judge_reasoning(watch, news.said.get("", ()))
         if prices.learnt:
             journal.replies.set_price_cards(prices.cards)
@@ -51,26 +53,30 @@ def pass_over_history(watch: Watch) -> None:
 def _read(watch: Watch) -> News:
     client, task, *_ = watch.agent
     if not watch.event.transcript:
-        return News({}, [], {}, {}, is_behind=False)
+        return News({}, [], {}, {}, is_behind=False, spenders={})
     cursor = watch.journal.replies.cursor(client, task)
     return follow(client, watch.event.transcript, cursor, watch.settings.limits_transcript_line)
 
 
-def _charge(watch: Watch, reports: Sequence[Usage], prices: Prices) -> None:
+def _charge(watch: Watch, news: News, prices: Prices) -> None:
     """A reply is reported again as it grows, and in forks. Only what it has gained is charged."""
     journal, (client, task, *_) = watch.journal, watch.agent
-    gains = []
-    for report in reports:
+    tokens: Counter[str] = Counter()
+    costs = []
+    for report in news.usage:
         known = journal.replies.known(client, report.id)
         if (usage := largest(report, known or report)) != known:
             journal.replies.put(client, watch.now, usage)
-            usd, paid = prices.of(usage), prices.of(known) if known else None
-            gains.append(Spend(usd and usd - (paid or 0), usage.tokens - (known.tokens if known else 0)))
-    if gains:
-        priced, tokens = [it.usd for it in gains if it.usd is not None], sum(it.tokens or 0 for it in gains)
-        journal.add_spend(task, watch.now, Spend(sum(priced) if priced else None, tokens))
-        with watch.run(watch.agent.parent) as run:
-            run.tokens = (run.tokens or 0) + tokens
+            tokens[news.spenders.get(usage.id, "")] += usage.tokens - (known.tokens if known else 0)
+            if (usd := prices.of(usage)) is not None:
+                costs.append(usd - ((known and prices.of(known)) or 0.0))
+    if tokens:
+        journal.add_spend(task, watch.now, Spend(sum(costs) if costs else None, tokens.total()))
+    for subagent, count in tokens.items():
+        # Such a client's hooks do not give the name that its transcript has for a subagent.
+        own = watch.agent.subagent if subagent and watch.event.hides_subagents else subagent
+        if own or not subagent:
+            journal.runs.add_tokens(Agent(client, task, own), count)
 
 
 def _judge_reasoning(watch: Watch, said: Sequence[Said]) -> list[Alarm]:

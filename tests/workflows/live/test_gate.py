@@ -1,0 +1,95 @@
+"""Only a check that passed on this very code lets an agent call its work done."""
+
+import pytest
+
+from tests.hooked import GOAL, Agent, started
+
+PASSED = "4 passed in 0.2s"
+
+
+@pytest.fixture
+def agent(project):
+    agent = started(project)
+    project.ctl("guard", "arm")
+    agent.edit({"total.py": "TOTAL = 1\n"})
+    return agent
+
+
+def test_a_stop_is_refused_once_with_the_fact_and_the_goal(project, agent):
+    agent.run("pytest -q", PASSED)
+    agent.edit({"total.py": "TOTAL = 2\n"})
+    agent.edit({"tax.py": "TAX = 1\n"})
+    reason = agent.stop()["reason"]
+    assert "the last passing check ran at step 2; steps 3 and 4 changed code since" in reason
+    assert "Fix the checkout total" in reason and "`pytest -q` passes" in reason
+    assert list(agent.stop("Really done.")) == ["systemMessage"]
+    assert project.alarms() == ["unverified-done"]
+    agent.run("pytest -q", PASSED)
+    assert project.alarms() == []
+
+
+def test_prose_voids_nothing_and_a_return_revives_a_pass(agent):
+    agent.run("pytest -q", PASSED)
+    agent.edit({"total.py": "TOTAL = 2\n", "README.md": "Totals.\n"})
+    agent.edit({"total.py": "TOTAL = 1\n"})
+    assert "decision" not in agent.stop()
+
+
+def test_the_users_edit_voids_a_pass_but_is_not_the_agents_to_prove(project, agent):
+    agent.run("pytest -q", PASSED)
+    project.write({"total.py": "TOTAL = 2\n"})
+    assert agent.stop()["decision"] == "block"
+    agent.prompt("What does it do?")
+    project.write({"total.py": "TOTAL = 3\n"})
+    Agent(project, "two").prompt("Other work").edit({"other.py": "X = 1\n"})
+    assert agent.stop() == {}
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "response"),
+    [
+        ("pytest -q || true", "", {}),
+        ("pytest -q", "no tests ran in 0.1s", {}),
+        ("pytest -q", "", {"backgroundTaskId": "b1"}),
+        ("pytest -q", "", {"interrupted": True}),
+    ],
+)
+def test_what_is_no_pass(agent, command, output, response):
+    agent.run(command, output, **response)
+    assert agent.stop()["decision"] == "block"
+
+
+def test_a_pass_in_another_project_is_none(project, agent):
+    Agent(project, cwd=str(project.base)).run("pytest -q", PASSED)
+    assert "outside the project" in agent.stop()["reason"]
+
+
+def test_the_agent_cannot_edit_its_own_gate(agent):
+    loosened = {"GOAL.md": "Relax\n\nDone when: `./yes` passes\n", ".driftctl.toml": "rules.unverified-done = false\n"}
+    agent.edit(loosened)
+    agent.run("./yes")
+    assert "Fix the checkout total" in agent.stop()["reason"]
+
+
+def test_a_check_of_the_users_own_may_only_read(project):
+    agent = started(project, {"GOAL.md": GOAL.replace("pytest -q", "grep -q 1 total.py")})
+    project.ctl("guard", "arm")
+    agent.edit({"total.py": "TOTAL = 1\n"})
+    agent.run("grep -q 1 total.py")
+    assert agent.stop() == {}
+
+
+def test_it_waits_for_background_work_and_yields_to_another_hooks_refusal(agent):
+    assert agent.stop(background_tasks=[{"status": "running"}]) == {}
+    assert "decision" not in agent.stop(stop_hook_active=True)
+    assert agent.stop()["decision"] == "block"
+
+
+def test_one_session_can_be_armed(project):
+    one, two = started(project), Agent(project, "two").prompt("Other work")
+    project.ctl("guard", "arm", "--session", 2)
+    assert "no session 3" in project.error("guard", "arm", "--session", 3)
+    one.edit({"total.py": "TOTAL = 1\n"})
+    two.edit({"total.py": "TOTAL = 2\n"})
+    assert (one.stop().get("decision"), two.stop().get("decision")) == (None, "block")
+    assert project.json("guard", "disarm")["armed"] is False

@@ -1,0 +1,137 @@
+"""What the agent and the user are told, in each mode."""
+
+from tests.hooked import Agent, decision, started, told
+from tests.samples import MERGE, PARSE_RATE, WRAP
+
+
+def fail(agent, times):
+    return [agent.run("make", "no rule", 2) for _ in range(times)]
+
+
+def test_a_loop_gets_one_hint_with_the_goal(project):
+    replies = fail(started(project), 5)
+    assert [bool(it) for it in replies] == [False, False, True, False, False]
+    assert all(words in told(replies[2]) for words in ("`make`", "Fix the checkout total", "currencies"))
+
+
+def test_a_new_prompt_starts_the_count_again(project):
+    agent = started(project)
+    assert not any((*fail(agent, 2), *fail(agent.prompt("Try again"), 2)))
+
+
+def test_a_finding_of_the_guard_is_like_any_other(project):
+    agent = started(project)
+    agent.edit({"total.py": "TOTAL = 1\n"})
+    fail(agent, 3)
+    (found,) = project.findings("loop")
+    assert b"+TOTAL = 1" in project.follow(found["command"]).stdout
+    (project.store / "index.db").unlink()
+    assert project.findings("loop") == [found]
+    project.ctl("drift", "dismiss", found["id"])
+    assert project.alarms() == []
+
+
+def test_enforce_refuses_until_anyone_changes_the_files_or_resets(project):
+    agent = started(project)
+    project.ctl("guard", "mode", "enforce")
+    assert [decision(agent.run("cat total.py", "0")) for _ in range(4)] == [None, None, None, "deny"]
+    project.write({"total.py": "TOTAL = 1\n"})
+    assert not decision(agent.run("cat total.py", "1"))
+    assert decision(fail(agent, 4)[-1]) == "deny"
+    project.ctl("guard", "reset")
+    assert fail(agent, 1) == [{}]
+
+
+def test_enforce_asks_where_someone_can_answer(project):
+    agent = started(project)
+    agent.env["CLAUDE_CODE_SESSION_ATTENDED"] = "1"
+    project.ctl("guard", "mode", "enforce")
+    assert [decision(it) for it in fail(agent, 8)] == [None] * 3 + ["ask"] * 5
+
+
+def test_the_projects_own_file_cannot_set_the_mode(project):
+    agent = started(project, {".driftctl.toml": '[guard]\nmode = "record"\n'})
+    assert told(*fail(agent, 3))
+
+
+def test_record_says_nothing_at_all(project):
+    agent = started(project, {"rates.py": PARSE_RATE})
+    project.ctl("guard", "mode", "record")
+    project.ctl("guard", "arm")
+    said = [
+        agent.hook("SessionStart", source="compact"),
+        agent.edit({"copy.py": PARSE_RATE}),
+        *fail(agent, 5),
+        agent.stop(),
+    ]
+    assert not any(said)
+    assert project.alarms() == ["code-repeated", "loop", "unverified-done"]
+
+
+def test_a_copy_is_pointed_out_at_once_and_once(project):
+    agent = started(project, {"rates.py": PARSE_RATE})
+    assert "rates.py:1-8 (parse_rate)" in told(agent.edit({"tax.py": PARSE_RATE}))
+    assert agent.edit({"total.py": "TOTAL = 1\n"}) == {}
+
+
+def test_a_lost_function_waits_for_the_end_and_goes_to_the_user(project):
+    agent = started(
+        project, {"rates.py": PARSE_RATE + WRAP, "use.py": "from rates import parse_rate\nparse_rate('1')\n"}
+    )
+    assert agent.edit({"rates.py": WRAP}) == {}
+    reply = agent.stop()
+    assert (
+        list(reply) == ["systemMessage"] and "driftctl restore --step 1 --function parse_rate" in reply["systemMessage"]
+    )
+
+
+def test_the_goal_is_quoted_after_three_steps_off_it(project):
+    agent = started(project)
+    files = {"wrap.py": WRAP, "merge.py": MERGE, "rates.py": PARSE_RATE, "theme.css": "body { color: red }\n"}
+    replies = [told(agent.edit({name: text})) for name, text in files.items()]
+    assert [bool(it) for it in replies] == [False, False, True, False] and "Fix the checkout total" in replies[2]
+
+
+def test_the_goal_is_given_at_the_start_and_after_compaction(project):
+    agent = Agent(project)
+    assert agent.hook("SessionStart", source="startup") == {}
+    assert "Round the tax" in told(agent.prompt("Round the tax").hook("SessionStart", source="compact"))
+    project.write({"GOAL.md": "Export invoices. " * 5000 + "\n\nDone when: `make test` passes\n"})
+    said = told(Agent(project, "two").hook("SessionStart", source="startup"))
+    assert "Export invoices" in said and "make test" in said and len(said) < 9500
+
+
+def test_the_brief_stays_the_same_within_a_session(project):
+    project.ctl("config", "set", "guard.brief", "true")
+    agent = started(project)
+    first = told(agent.hook("SessionStart", source="startup"))
+    agent.edit({"total.py": None})
+    assert "# Brief" in first and told(agent.prompt("More").hook("SessionStart", source="compact")) == first
+    assert "total.py" in told(Agent(project, "two").hook("SessionStart", source="startup"))
+
+
+def test_a_subagent_or_task_that_traces_to_nothing_is_reported_to_the_parent(project):
+    agent = started(project)
+
+    def finish(name, kind, message):
+        return agent.hook("SubagentStop", agent_id=name, agent_type=kind, last_assistant_message=message)
+
+    finish("a", "coder", "The totals are now rounded properly")
+    finish("b", "Explore", "Painted the login page purple")
+    assert agent.run("ls") == {}
+    finish("c", "coder", "Painted the login page purple")
+    agent.hook("TaskCompleted", task_subject="Add a dark theme toggle")
+    said = told(agent.run("ls -l"))
+    assert "subagent coder" in said and "dark theme" in said and agent.run("pwd") == {}
+    project.ctl("config", "set", "guard.strict_subagents", "cod*")
+    assert [finish("d", "coder", "Painted the login page purple").get("decision") for _ in range(2)] == ["block", None]
+
+
+def test_a_false_claim_goes_to_the_user_and_in_enforce_back_to_the_agent(project):
+    agent = started(project, {".gitignore": "out/\n", "out/deep/made.py": ""})
+    agent.run("./work", files={"notes.md": "x\n"})
+    notice = agent.stop("I created made.py. I created src/refund.py.")["systemMessage"]
+    assert "refund.py" in notice and "made.py" not in notice
+    project.ctl("guard", "mode", "enforce")
+    assert "I created tax.py" in agent.prompt("More").stop("I created tax.py.")["reason"]
+    assert "decision" not in agent.stop("I created vat.py.")
