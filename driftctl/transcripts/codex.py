@@ -107,16 +107,18 @@ def _command(value: object) -> str:
 
 def _event(event: Record, state: Record) -> Iterator[Entry]:
     match event.get("type"):
-        case "item_completed":
+        case "item_completed" if not state.get("ended"):
+            # What is left running is killed after the turn. That is nothing the agent did or saw.
             yield from _completed(record(event.get("item")), state)
+        case "task_started":
+            state.pop("ended", None)
         case "exec_command_end":
             yield _outcome(event | {"id": event.get("call_id")}, string(event.get("aggregated_output")))
         case "collab_agent_spawn_end":
             _note_child(event.get("new_thread_id"), state)
-        case "task_complete":
-            yield Ended(by_itself=not event.get("error"))
-        case "turn_aborted":
-            yield Ended(by_itself=False)
+        case "task_complete" | "turn_aborted" as ending:
+            state["ended"] = True
+            yield Ended(by_itself=ending == "task_complete" and not event.get("error"))
         case "token_count" if not state.get("has_records"):
             # Earlier versions have only this event, and repeat it. The running total tells one reply from the next.
             info = record(event.get("info"))

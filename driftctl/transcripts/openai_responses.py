@@ -61,18 +61,20 @@ def _answer(call: str, output: object) -> Answer:
         header, text = found[0], text[found.end() :].lstrip("\n")
     stated = re.search(r"(?:Exit code:|exited with code) (-?\d{1,10})", header)
     status = int(stated[1]) if stated else None
+    is_running = " running" in header
     if header.startswith("Script") or text.startswith('{"output"'):
-        text, status = _without_envelopes(text)
+        text, statuses = _without_envelopes(text)
+        status, is_running = statuses[0] if len(statuses) == 1 else None, is_running or None in statuses
     if status is None and re.match(_REFUSED, text):
         return Answer(call, text, cancelled=True)
     failed = None if status is None else status != 0
     if header.startswith("Script failed") or (status is None and text.startswith(_FAILED)):
         failed = True
-    return Answer(call, text, failed, status, in_background=" running" in header)
+    return Answer(call, text, failed, status, in_background=is_running)
 
 
-def _without_envelopes(text: str) -> tuple[str, int | None]:
-    """Codex also wraps a command's output in a line of JSON, with its status and its timing."""
+def _without_envelopes(text: str) -> tuple[str, list[int | None]]:
+    """Codex also wraps a command's output in a line of JSON, with its timing and, once it has ended, its status."""
     lines, statuses = [], []
     for line in text.split("\n"):
         envelope = record(parsed(line)) if line.startswith('{"') else {}
@@ -80,7 +82,7 @@ def _without_envelopes(text: str) -> tuple[str, int | None]:
             statuses.append(integer(record(envelope.get("metadata", envelope)).get("exit_code")))
             line = string(envelope["output"])
         lines.append(line)
-    return "\n".join(lines), statuses[0] if len(statuses) == 1 else None
+    return "\n".join(lines), statuses
 
 
 def usage_of(reply: Record) -> Usage:

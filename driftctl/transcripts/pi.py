@@ -10,6 +10,7 @@ from driftctl.transcripts.shapes import Record, count, dollars, record, records,
 CLIENT = "pi"
 
 _REFUSED = ("Tool execution was blocked", "Operation aborted", "Skipped due to queued user message")
+_UNSOUND = r"Validation failed for tool|Tool \S+ not found"
 
 
 def recognises(line: Record) -> bool:
@@ -49,9 +50,10 @@ def entries(line: Record, state: Record) -> Iterator[Entry]:
         case "user":
             yield Prompt(text_of(message.get("content")) or None, name if name != "@" else "")
         case "assistant":
+            state["times_calls"] = "durationMs" in message
             yield from _reply(message)
         case "toolResult":
-            yield _answer(message)
+            yield _answer(message, has_run="durationMs" in message or not state.get("times_calls"))
     # Compactions and branch summaries carry their usage themselves.
     if usage := record((message or line).get("usage")):
         yield _usage(string(message.get("responseId")) or name, string(line.get("model")) or state.get("model"), usage)
@@ -71,11 +73,12 @@ def _reply(message: Record) -> Iterator[Entry]:
         yield Ended(by_itself=False)
 
 
-def _answer(message: Record) -> Answer:
+def _answer(message: Record, *, has_run: bool) -> Answer:
+    """An extension refuses a call in words of its own. All that tells is that the call was sound, yet did not run."""
     call, text = string(message.get("toolCallId")), result_text(message.get("content"))
     if message.get("isError") is not True:
         return Answer(call, text, failed=False, exit_status=0 if message.get("toolName") == "bash" else None)
-    if text.startswith(_REFUSED) or text.endswith("Command aborted"):
+    if text.startswith(_REFUSED) or text.endswith("Command aborted") or not (has_run or re.match(_UNSOUND, text)):
         return Answer(call, text, cancelled=True)
     output, _, last = text.rpartition("\n")
     if status := re.fullmatch(r"Command exited with code (-?\d{1,10})", last):

@@ -20,7 +20,7 @@ def run_of(line: Record, fallback_name: str) -> Run:
                     tool,
                     call.get("input"),
                     result_text(call.get("result")),
-                    failed=flag(call.get("error")) if not string(call.get("error")) else True,
+                    failed=_has_failed(call.get("error")),
                     result_digest=string(call.get("result_sha1")) or None,
                     tokens=_tokens(call),
                 )
@@ -35,6 +35,11 @@ def run_of(line: Record, fallback_name: str) -> Run:
         success=flag(line.get("success")),
         tokens=sum(spent) if spent else _tokens(line),
     )
+
+
+def _has_failed(error: object) -> bool | None:
+    """It may be the error's message."""
+    return True if flag(error) is None and error else flag(error)
 
 
 def _label(value: object) -> str:

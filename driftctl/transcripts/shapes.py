@@ -26,6 +26,7 @@ def string(value: object) -> str:
 
 
 def integer(value: object) -> int | None:
+    value = parsed(value)
     if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < _LARGEST_COUNT:
         return None
     return int(value)
@@ -41,6 +42,8 @@ def dollars(value: object) -> float | None:
 
 
 def flag(value: object) -> bool | None:
+    """A file that passed through a spreadsheet has `"False"`."""
+    value = parsed(value.lower()) if isinstance(value, str) else value
     return bool(value) if value in (0, 1) else None
 
 

@@ -121,10 +121,24 @@ def test_a_codex_script_is_a_call_only_when_it_fails_itself():
     assert [call.failed for call in scripts] == [True, True] and scripts[1].input == "nope()"
 
 
-def test_an_earlier_codex_with_only_running_totals(tmp_path):
-    def item(**payload):
-        return {"type": "response_item", "payload": payload}
+def item(**payload):
+    return {"type": "response_item", "payload": payload}
 
+
+def test_a_command_that_codex_kills_at_its_exit_was_only_started(tmp_path):
+    started = 'Script completed\nOutput:\n{"chunk_id": "a", "session_id": 8, "output": "up"}'
+    killed = {"type": "CommandExecution", "id": "exec-1", "command": ["serve"], "exit_code": -1}
+    (run,) = read(
+        tmp_path,
+        item(type="custom_tool_call", name="exec", call_id="a", input="serve()"),
+        item(type="custom_tool_call_output", call_id="a", output=started),
+        {"type": "event_msg", "payload": {"type": "task_complete"}},
+        {"type": "event_msg", "payload": {"type": "item_completed", "item": killed}},
+    )
+    assert [(call.result, call.in_background) for call in run.calls] == [("up", True)] and run.ended_by_itself
+
+
+def test_an_earlier_codex_with_only_running_totals(tmp_path):
     def counted(total):
         info = {"total_token_usage": {"total_tokens": total}, "last_token_usage": {"input_tokens": 50}}
         return {"type": "event_msg", "payload": {"type": "token_count", "info": info}}
@@ -164,3 +178,11 @@ def test_a_branch_of_pis_tree_is_another_conversation(tmp_path):
     )
     assert [run.request for run in runs] == ["Plan", "Try A", "Try B", "Try A"]
     assert runs[0].conversation == runs[1].conversation and len({run.conversation for run in runs}) == 3
+
+
+@pytest.mark.parametrize(("text", "cancelled"), [("Not again.", True), ('Validation failed for tool "bash"', False)])
+def test_a_call_that_pi_did_not_run(tmp_path, text, cancelled):
+    call = {"role": "assistant", "content": [{"type": "toolCall", "id": "a", "name": "bash"}], "durationMs": 1}
+    answer = {"role": "toolResult", "toolCallId": "a", "content": text, "isError": True}
+    (run,) = read(tmp_path, *({"type": "message", "message": message} for message in (call, answer)))
+    assert run.calls[0].cancelled is cancelled

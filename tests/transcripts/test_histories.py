@@ -96,3 +96,9 @@ def test_mini_swe_agent(tmp_path, acted):
     messages = [ASKED, {"role": "assistant"} | acted, seen]
     (run,) = read(tmp_path, {"trajectory_format": "mini-swe-agent-1", "messages": messages})
     assert [(call.input, call.result, call.exit_status) for call in run.calls] == [(json.loads(ARGUMENTS), "no", 2)]
+
+
+def test_labels_and_counts_that_became_text(tmp_path):
+    calls = [{"tool": "a", "error": error, "tokens": "4"} for error in ("FALSE", "No such file", "")]
+    (run,) = read(tmp_path, {"success": "False", "calls": calls})
+    assert (run.success, run.tokens, [call.failed for call in run.calls]) == (False, 12, [False, True, None])
