@@ -64,8 +64,9 @@ class HookSettings:
             if entry.command != command and hook_command.words_of(entry.command):
                 text = json_text.replace(text, (*entry.place, "command"), dumps(command, ensure_ascii=False))
         present = {it.event for it in self._entries}
+        hook = {"type": "command", **dict(self._setup.label), "command": command}
         groups = {
-            event: {"hooks": [{"type": "command", "command": command, "timeout": self._setup.timeout(event)}]}
+            event: {"hooks": [hook | {"timeout": self._setup.timeout(event)}]}
             for event in self._setup.events
             if event not in present
         }

@@ -24,6 +24,8 @@ class Setup:
     trust: str
     events: tuple[str, ...] = ()
     """Empty for a client that loads an extension."""
+    label: tuple[tuple[str, str], ...] = ()
+    """What makes it show a name, where it would show the whole command."""
     ticks: int = 1
     """Units of its timeouts in a second."""
     comments: bool = False
@@ -59,6 +61,7 @@ SETUPS = {
             ("settings.json",),
             "Start Claude Code again, and trust this folder if it asks. It runs no hook before that.",
             (*_SHARED, "PostToolUseFailure", "PostToolBatch", "TaskCompleted", "SessionEnd"),
+            label=(("statusMessage", "driftctl"),),
             byte_order_mark=True,
             off_switch=(("disableAllHooks",), True),
         ),
@@ -81,6 +84,7 @@ SETUPS = {
             "Start `gemini` here, and trust the folder. With `-p`, set GEMINI_CLI_TRUST_WORKSPACE=true: "
             "`--skip-trust` skips the hooks.",
             ("SessionStart", "BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent", "SessionEnd"),
+            label=(("name", "driftctl"),),
             ticks=1000,
             comments=True,
             off_switch=(("hooksConfig", "enabled"), False),

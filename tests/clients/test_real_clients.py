@@ -22,9 +22,9 @@ def times_run(project):
 
 
 def news(run):
-    """How often each request names driftctl, beyond what the one before it did."""
+    """For each request, 1 if driftctl has said something since the one before. Claude Code may quote it twice."""
     counts = [request.text.count("driftctl:") for request in run.requests]
-    return [now - before for before, now in zip([0, *counts], counts, strict=False)]
+    return [int(now > before) for before, now in zip([0, *counts], counts, strict=False)]
 
 
 def test_steps_are_recorded_and_tokens_equal_the_clients_own_total(client, project):
@@ -67,6 +67,7 @@ def test_an_unproven_stop_is_refused_once(client, project):
     run = client.play(GREETING, DONE, DONE, DONE)
     assert len(run.requests) == 3
     assert news(run)[1:] == [0, 1], run.requests[-1].text
+    assert "could not run" not in run.requests[-1].text, "Claude Code quotes a hook's command when it blocks."
     assert project.findings("unverified-done")
 
 
@@ -89,6 +90,7 @@ def test_a_removed_driftctl_blocks_nothing(client, project):
 
 @only_pi
 def test_looping_reasoning_is_aborted(client, project):
+    project.ctl("guard", "mode", "enforce")
     lines = ("Wait, let me check the greeting in the file once again to be sure.\n",) * 2000
     run = client.play(Turn("Done.", thinking=lines, pause=0.01), DONE)
     assert [request.answered for request in run.requests] == [False]
@@ -98,9 +100,17 @@ def test_looping_reasoning_is_aborted(client, project):
 def test_a_run_that_keeps_repeating_is_ended(client, project):
     project.write(FAIL_SCRIPT)
     project.ctl("guard", "mode", "enforce")
-    # Only the spelling differs, so that Gemini CLI's own loop check does not end the run first.
-    spelt = [Turn(shell=FAILING.shell + " " * number) for number in range(9)]
-    run = client.play(*spelt, GREETING, DONE)
+    # With other calls between, or Gemini CLI's own loop check would end the run first.
+    retries = [turn for number in range(4) for turn in (Turn(shell=f"echo {number}"), FAILING)]
+    run = client.play(*[FAILING] * 3, *retries, GREETING, DONE)
     assert times_run(project) == 3
-    assert len(run.requests) == (11 if client.agent == "codex" else 7)
+    assert len(run.requests) == (13 if client.agent == "codex" else 11)
     assert not (project.root / "greet.py").exists()
+
+
+def test_a_check_that_failed_without_a_word_proves_nothing(client, project):
+    project.write(GOAL)
+    project.ctl("guard", "arm")
+    run = client.play(Turn(write=("greet.py", "pass\n")), Turn(shell="sh check.sh"), DONE, DONE, DONE)
+    assert len(run.requests) == 4
+    assert project.json("status")["failing"]
