@@ -21,6 +21,8 @@ _SAME_IN_A_FRAGMENT = 0.7
 """Part of a function has the shape of much unrelated code, so it must also share most of its words."""
 _SAME_IN_A_STRAIGHT_FUNCTION, _LONG = 0.15, 80
 """So has a whole function without a branch or a loop, unless it has this many tokens."""
+_SAME_IN_A_LIST = 0.95
+"""Code that is mostly data, or one statement over and over, is a copy only as a whole function, word for word."""
 _DENSE = 0.88
 """With more than one edit, a copy must be this much of its stretch, or it is idioms strung together."""
 _WHOLE = 0.8
@@ -128,7 +130,7 @@ class NewCode:
         code = self.source.code
         shapes = [code.shape_of(line) for line in lines if is_telling(self.source.keys[line])]
         logic = [shape for shape in shapes if not _DATA_LINE.fullmatch(shape)]
-        if len(pairs) < self._settings.repeat_tokens or len(logic) < max(3, len(shapes) / 3) or len(set(shapes)) < 4:
+        if len(pairs) < self._settings.repeat_tokens or len(logic) < 3:
             return False
         branches = not CONTROL.isdisjoint("".join(logic)) or "?" in "".join(logic)
         outside = sum(line not in self._owners for line in lines)
@@ -141,6 +143,8 @@ class NewCode:
         agreed = agreement(code, other.code, pairs)
         if agreed.consistent < _CONSISTENT:
             return False
+        if len(logic) < len(shapes) / 3 or len(set(shapes)) < 4:
+            return agreed.same >= _SAME_IN_A_LIST and self._holds_a_function(other, original)
         if agreed.same >= _SAME_IN_A_FRAGMENT:
             return True
         is_distinctive = branches or len(pairs) >= _LONG or agreed.same >= _SAME_IN_A_STRAIGHT_FUNCTION
