@@ -66,11 +66,13 @@ def reply(payload: Payload, verdict: Verdict) -> Reply:
     answer = context_reply(payload, verdict)
     if verdict.action in (Action.ALLOW, Action.HINT):
         return answer
-    if text(payload, "hook_event_name") != "PreToolUse":
-        return answer | {"decision": "block", "reason": verdict.reason}
-    decision = "ask" if verdict.action is Action.ASK else "deny"
-    answer |= specific(payload, permissionDecision=decision, permissionDecisionReason=verdict.reason)
-    # Ending the run does not by itself keep the tool from running.
+    if (
+        text(payload, "hook_event_name") == "PreToolUse"
+    ):  # Ending the run does not by itself keep the tool from running.
+        decision = "ask" if verdict.action is Action.ASK else "deny"
+        answer |= specific(payload, permissionDecision=decision, permissionDecisionReason=verdict.reason)
+    else:
+        answer |= {"decision": "block", "reason": verdict.reason}
     return answer | {"continue": False, "stopReason": verdict.reason} if verdict.action is Action.STOP else answer
 
 

@@ -1,6 +1,5 @@
 """Reading JSON that another program wrote: any field may be missing, or of another type than expected."""
 
-import json
 from collections.abc import Mapping
 from typing import Any, Protocol
 
@@ -46,7 +45,9 @@ def as_text(result: object) -> str:
         return "\n".join(map(as_text, result))
     if isinstance(result, dict) and isinstance(result.get("text"), str):
         return text(result, "text")
-    return "" if result is None else json.dumps(result, sort_keys=True)
+    if isinstance(result, dict):  # Not as JSON, which would make one line of a whole file.
+        return "\n".join(f"{_storable(key)}: {as_text(value)}" for key, value in sorted(result.items()))
+    return "" if result is None else str(result)
 
 
 def event_of(client: str, moment: Moment, payload: Payload) -> Event:

@@ -86,6 +86,10 @@ class Journal:
         rows = self.db.rows(f"SELECT id, session, step, text, {first} FROM requests AS it ORDER BY id")
         return [Request(number, session, step, text, bool(opens)) for number, session, step, text, opens in rows]
 
+    def opening_request(self, session: int) -> str | None:
+        text: str | None = self.db.value("SELECT text FROM requests WHERE session = ? ORDER BY id LIMIT 1", session)
+        return text
+
     def last_request_number(self) -> int:
         return self.db.value("SELECT max(id) FROM requests") or 0
 

@@ -63,6 +63,7 @@ class Goals:
         self._files = settings.goal_files_among([settings.goal_file] if settings.goal_file else ledger.root_paths())
         edits = {version.step for path in self._files for version in ledger.versions(path, before=self._future)}
         self._starts = sorted({*self._by_command, *edits, self._future})
+        self._request_of = cache(project.journal.opening_request)
         self._written: dict[int, Goal | None] = {}
 
     def current(self) -> Goal | None:
@@ -72,11 +73,11 @@ class Goals:
     def at(self, step: int, session: int) -> Goal | None:
         """A first goal applies to the steps before it too, but for earlier sessions that had a request of their own."""
         is_early = self._first is not None and step < self._first
-        if self._first and not (is_early and session < self._first_session and session in self._requests):
+        if self._first and not (is_early and session < self._first_session and self._request_of(session)):
             start = self._starts[bisect_right(self._starts, max(step, self._first)) - 1]
             if goal := self._written_at(start):
                 return self._earliest(goal) if is_early else goal
-        request = self._requests.get(session)
+        request = self._request_of(session)
         return _parsed(request.encode(), f"the request of session {session}") if request else None
 
     def _earliest(self, goal: Goal) -> Goal:
@@ -97,10 +98,6 @@ class Goals:
     @cached_property
     def _first(self) -> int | None:
         return next((start for start in self._starts if self._written_at(start)), None)
-
-    @cached_property
-    def _requests(self) -> dict[int, str]:
-        return {it.session: it.text for it in self._project.journal.requests() if it.opens_session}
 
     def _written_at(self, start: int) -> Goal | None:
         if start not in self._written:

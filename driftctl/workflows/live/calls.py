@@ -51,6 +51,7 @@ def after(watch: Watch) -> Verdict:
     is_known = _find_subagent(watch)
     alarms: list[Alarm] = []
     has_hints = has_new_step = False
+    verdict = ALLOW
     for call in watch.event.calls:
         if not _is_unheard(watch, call):
             continue
@@ -58,9 +59,14 @@ def after(watch: Watch) -> Verdict:
         steps, check = _outcome(watch, call, mark)
         with watch.run() as run:
             if _is_unheard(watch, call):  # Two deliveries may race.
+                if call.failed and mark.input is None and watch.event.can_stop and not watch.event.can_ask:
+                    # The client turned it down before any hook could, which must not let it repeat for ever.
+                    verdict = _permission(watch, run, call_key(call.tool, call.input), is_again=False)
                 alarms += _count(watch, run, call, mark, check, is_known=is_known)
             run.notes.steps = sorted({*run.notes.steps, *steps})[-_STEPS_KEPT:]
             has_new_step, has_hints = has_new_step or bool(steps), bool(run.notes.hints)
+    if verdict.action is Action.STOP:
+        return verdict
     return _advised(watch, alarms, has_new_step=has_new_step) if alarms or has_hints or has_new_step else ALLOW
 
 

@@ -8,7 +8,6 @@ from driftctl.guard import advice
 from driftctl.model.errors import DriftError
 from driftctl.model.settings import Settings
 from driftctl.snapshots import store
-from driftctl.text.redaction import redact
 from driftctl.workflows.goals import Goals
 from driftctl.workflows.live import faults, switches
 from driftctl.workflows.live.switches import WHOLE_PROJECT, Gate, Mode
@@ -51,7 +50,7 @@ def arm(project: Project, session: int | None) -> None:
         raise DriftError(f"There is no session {session}: {listed}. Leave out --session to arm the whole project.")
     # No session is numbered 0, so the whole project gets a written goal or none, never one session's request.
     goal = Goals(project).at(project.index.ledger.last() + 1, session or WHOLE_PROJECT)
-    text, done_when = (redact(advice.whole_goal(goal)), list(goal.done_when)) if goal else ("", [])
+    text, done_when = (advice.whole_goal(goal), list(goal.done_when)) if goal else ("", [])
     with project.locked():
         current = switches.read(project.location)
         current.gates[session or WHOLE_PROJECT] = Gate(text, done_when, list(project.settings.checks_commands))

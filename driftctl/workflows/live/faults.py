@@ -10,6 +10,7 @@ from typing import NamedTuple
 from driftctl.model.errors import DriftError
 from driftctl.model.folders import config_folder, state_folder
 from driftctl.snapshots.store import project_key
+from driftctl.text.redaction import redact, secret_values
 
 _KEPT = 50
 _REFUSED_FOR = 600
@@ -22,8 +23,6 @@ class Fault(NamedTuple):
 
 
 def log_fault(root: Path, error: BaseException) -> None:
-    from driftctl.text.redaction import redact, secret_values
-
     words = str(error) if isinstance(error, DriftError | OSError) else f"{type(error).__name__}: {error}"
     message = " ".join(redact(words[:4000], secret_values(os.environ)).split())[:400]
     for file in _files(root, "log", create=True):

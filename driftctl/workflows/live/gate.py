@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from driftctl.guard.checks import judge, recognise
@@ -33,9 +34,16 @@ def judged_check(watch: Watch, call: ToolUse, command: str, first_step: int) -> 
     verdict = judge(candidate, call.exit_status, call.result)
     root = watch.location.root
     folder = os.path.relpath(os.path.realpath(watch.event.folder or root), root)
+    # A relative `cd` tells nothing: some clients report the folder that the command ended in.
+    moves = [
+        it.words[1]
+        for it in candidate.script.stages[: candidate.spans[0].start]
+        if it.words[0] == "cd" and it.words[1:]
+    ]
+    place = next((it for it in map(os.path.expanduser, reversed(moves)) if os.path.isabs(it)), watch.event.folder)
     if call.in_background:
         verdict = Outcome.UNKNOWN, "it was started in the background"
-    elif folder.split(os.sep)[0] == os.pardir:
+    elif not Path(os.path.realpath(place or root)).is_relative_to(root):
         verdict = Outcome.UNKNOWN, "it ran outside the project"
     excerpt = first_part(redacted_start(command, watch.secrets))
     return Check(

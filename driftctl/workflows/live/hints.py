@@ -6,11 +6,10 @@ from driftctl.guard import advice
 from driftctl.model.agent_events import ALLOW, Action, Verdict
 from driftctl.model.alarms import Alarm
 from driftctl.model.finding import Finding, Kind, Severity, Standing
-from driftctl.model.goal import Goal
+from driftctl.model.goal import Goal, Node
 from driftctl.model.paths import command_line
 from driftctl.model.runs import WatchedRun
 from driftctl.text.decoding import printable
-from driftctl.text.redaction import redact
 from driftctl.workflows.analyse import analysed_steps
 from driftctl.workflows.findings import presented
 from driftctl.workflows.live.switches import Mode
@@ -32,14 +31,15 @@ def hint(watch: Watch, alarms: Sequence[Alarm] = (), *, has_new_step: bool = Fal
     with watch.run() as run:
         waiting, run.notes.hints = run.notes.hints, []
         news = [it for it in found if run.notes.is_news(it.id)]
-        if detour and not run.notes.is_news(f"detour from {detour[0]}"):
-            detour = None
+        is_new_detour = bool(detour) and run.notes.off_goal not in (it.step for it in detour)
+        run.notes.off_goal = detour[0].step if detour else run.notes.off_goal
     lines = [*waiting, *(advice.fact(it.kind, it.message) for it in alarms)]
     lines += [advice.fact(it.kind, it.message) for it in news[:_LISTED]]
-    if detour and watch.goal:
-        lines += [detour[1], safe(watch, advice.whole_goal(watch.goal))]
+    if is_new_detour and watch.goal:
+        paths = sorted({file.path for node in detour for file in node.work.files})
+        lines += [advice.off_goal(len(detour), paths), advice.whole_goal(watch.goal)]
     elif alarms or waiting:
-        lines.append(safe(watch, advice.reminder(watch.goal)))
+        lines.append(advice.reminder(watch.goal))
     return Verdict(Action.HINT, advice.signed(*lines)) if lines else ALLOW
 
 
@@ -62,20 +62,16 @@ def written_goal(watch: Watch) -> Goal | None:
     return goal if (goal := watch.goal) and not goal.source.startswith("the request") else None
 
 
-def safe(watch: Watch, text: str) -> str:
-    return redact(text, watch.secrets)
-
-
 def _open_findings(watch: Watch, first: int, kinds: Sequence[Kind]) -> list[Finding]:
     found = [it for it in watch.project.index.findings.since(first) if it.kind in kinds]
     return [it for it in presented(watch.project, found) if it.state is Standing.OPEN and it.severity != Severity.NOTE]
 
 
-def _detour(watch: Watch, steps: Sequence[int]) -> tuple[int, str] | None:
-    """If the run's latest steps are all off goal: the first of that streak, and the fact."""
+def _detour(watch: Watch, steps: Sequence[int]) -> list[Node]:
+    """The steps that the run has made off goal in a row, latest first, if there are enough of them to tell."""
     count = watch.settings.guard_off_goal_steps
     if len(steps) < count or analysed_steps(watch.project) < steps[-1] or not (goal := written_goal(watch)):
-        return None
+        return []
     from driftctl.workflows.tree import latest_nodes
 
     streak = []
@@ -84,7 +80,4 @@ def _detour(watch: Watch, steps: Sequence[int]) -> tuple[int, str] | None:
             if not node.off_goal:
                 break
             streak.append(node)
-    if len(streak) < count:
-        return None
-    paths = sorted({file.path for node in streak[:count] for file in node.work.files})
-    return streak[-1].step, advice.off_goal(count, paths)
+    return streak if len(streak) >= count else []

@@ -6,14 +6,13 @@ from driftctl.guard.output import digest
 from driftctl.guard.thinking_loop import in_stream
 from driftctl.model.agent_events import ALLOW, Action, Ending, Verdict
 from driftctl.model.kinds import Severity
-from driftctl.text.redaction import redact
 from driftctl.workflows.live.switches import Mode
 from driftctl.workflows.live.watch import Watch
 
 
 def judge(watch: Watch) -> Verdict:
     """The event has the block so far. Between two calls there is one warning, and one finding."""
-    text = redact(watch.event.text, watch.secrets)
+    text = watch.redacted(watch.event.text)
     streaming = in_stream(text, watch.settings)
     if not streaming and watch.event.is_partial:
         return ALLOW

@@ -83,11 +83,9 @@ def _judge_reasoning(watch: Watch, said: Sequence[Said]) -> list[Alarm]:
     blocks = [it.text for it in said if it.is_reasoning and not watch.event.streams_reasoning]
     if not blocks:
         return []
-    from driftctl.text.redaction import redact
-
     with watch.run(watch.agent.parent) as run:
         dialogue = Dialogue(watch.settings, run.notes.dialogue)
-        alarms = [alarm for text in blocks for alarm in dialogue.thought(redact(text, watch.secrets))]
+        alarms = [alarm for text in blocks for alarm in dialogue.thought(watch.redacted(text))]
         run.notes.dialogue = dialogue.to_json()
         watch.report(run, alarms)
     return [] if watch.agent.subagent else alarms

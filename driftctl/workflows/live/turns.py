@@ -30,7 +30,7 @@ def _session_start(watch: Watch) -> Verdict:
         return Verdict(Action.HINT, advice.signed(_brief(watch)))
     # A session that starts afresh has no request yet, and no use for an earlier one.
     goal = hints.written_goal(watch) if moment is Moment.SESSION_START else watch.goal
-    return Verdict(Action.HINT, advice.signed(hints.safe(watch, advice.whole_goal(goal)))) if goal else ALLOW
+    return Verdict(Action.HINT, advice.signed(advice.whole_goal(goal))) if goal else ALLOW
 
 
 def _brief(watch: Watch) -> str:
@@ -41,7 +41,7 @@ def _brief(watch: Watch) -> str:
     known = watch.journal.runs.latest(watch.agent)
     if known and known.notes.brief and known.notes.brief[0] == watch.session:
         return known.notes.brief[1]
-    text = hints.safe(watch, "\n".join(brief_lines(brief(watch.project))))
+    text = watch.redacted("\n".join(brief_lines(brief(watch.project))))
     with watch.run() as run:
         run.notes.brief = watch.session, text
     return text
@@ -55,7 +55,7 @@ def _prompt(watch: Watch) -> Verdict:
         is_unused = bool(last and not last.calls and not last.ending)
         is_again = bool(last and is_unused and last.notes.prompt == mark)
         runs.end_calls(agent)
-        request = hints.safe(watch, text[: 4 * _LONGEST_REQUEST]).strip()[:_LONGEST_REQUEST] or "(no text)"
+        request = watch.redacted(text[: 4 * _LONGEST_REQUEST]).strip()[:_LONGEST_REQUEST] or "(no text)"
         watch.snapshot(request=None if is_again else request)
         with watch.journal.db.transaction():
             _close_hidden_subagents(watch)
@@ -101,7 +101,7 @@ def _stop(watch: Watch) -> Verdict:
             if run.notes.is_news(f"unverified at {watch.files.step}"):
                 watch.report(run, [Alarm(Kind.UNVERIFIED_DONE, severity, 0, unverified.message)], unverified.since)
             if armed:
-                goal = armed.goal or (hints.safe(watch, advice.whole_goal(watch.goal)) if watch.goal else "")
+                goal = armed.goal or (advice.whole_goal(watch.goal) if watch.goal else "")
                 objections["gate"] = advice.unverified(unverified.message, goal)
         if reason := _sent_back(watch, run, objections):
             return Verdict(Action.BLOCK, reason)
@@ -126,11 +126,14 @@ def _session_end(watch: Watch) -> Verdict:
     if not watch.location.has_store or not (latest := watch.journal.latest_session(watch.agent.task)):
         return ALLOW
     watch.session, watch.files = latest.session, watch.journal.runs.files()
-    with watch.run() as run:
-        run.ending = run.ending or Ending.INTERRUPTED
-        watch.journal.runs.end_writes(watch.agent.task)
-        for subagent in watch.journal.runs.running_subagents(watch.agent):
-            watch.journal.runs.close(subagent)
+    runs = watch.journal.runs
+    with watch.journal.db.transaction():  # Not by `watch.run`: to quit after a night's pause is no sign of work.
+        if (run := runs.latest(watch.agent)) and not run.ending:
+            run.ending = Ending.INTERRUPTED
+            runs.save(run, watch.now)
+        runs.end_writes(watch.agent.task)
+        for subagent in runs.running_subagents(watch.agent):
+            runs.close(subagent)
     spending.collect(watch)
     return ALLOW
 
@@ -163,7 +166,7 @@ def _subagent_stop(watch: Watch) -> Verdict:
             objection = (
                 f"Your work traces to nothing in the goal. Say how it serves it.\n{advice.whole_goal(watch.goal)}"
             )
-            if reason := _sent_back(watch, run, {"goal": hints.safe(watch, objection)}):
+            if reason := _sent_back(watch, run, {"goal": objection}):
                 return Verdict(Action.BLOCK, reason)
         run.ending, run.notes = run.ending or Ending.FINISHED, Notes()
         runs.end_calls(agent)
@@ -174,7 +177,7 @@ def _task_done(watch: Watch) -> Verdict:
     watch.join_session()
     if not _is_untraced(watch, watch.event.text):
         return ALLOW
-    subject = shortened(hints.safe(watch, watch.event.text.partition("\n")[0]), 100)
+    subject = shortened(watch.redacted(watch.event.text.partition("\n")[0]), 100)
     return _tell_parent(watch, advice.untraced(f'The finished task "{subject}"'))
 
 

@@ -15,6 +15,7 @@ from driftctl.model.progress import Observer
 from driftctl.model.runs import Files, WatchedRun
 from driftctl.model.settings import Settings
 from driftctl.snapshots.store import JOURNAL
+from driftctl.text.redaction import redact, secret_values
 from driftctl.workflows import configuration
 from driftctl.workflows.live import faults, switches
 from driftctl.workflows.live.switches import Mode
@@ -69,9 +70,10 @@ class Watch(ExitStack):
 
     @cached_property
     def secrets(self) -> list[str]:
-        from driftctl.text.redaction import secret_values
-
         return secret_values(os.environ)
+
+    def redacted(self, text: str) -> str:
+        return redact(text, self.secrets)
 
     @cached_property
     def journal(self) -> Journal:

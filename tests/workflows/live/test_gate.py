@@ -61,6 +61,7 @@ def test_what_is_no_pass(agent, command, output, response):
 
 def test_a_pass_in_another_project_is_none(project, agent):
     Agent(project, cwd=str(project.base)).run("pytest -q", PASSED)
+    agent.run(f"cd {project.base} && pytest -q", PASSED)
     assert "outside the project" in agent.stop()["reason"]
 
 

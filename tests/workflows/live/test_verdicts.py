@@ -135,3 +135,21 @@ def test_a_false_claim_goes_to_the_user_and_in_enforce_back_to_the_agent(project
     project.ctl("guard", "mode", "enforce")
     assert "I created tax.py" in agent.prompt("More").stop("I created tax.py.")["reason"]
     assert "decision" not in agent.stop("I created vat.py.")
+
+
+def test_enforce_stops_a_call_that_the_client_itself_keeps_turning_down(project):
+    agent = started(project)
+    project.ctl("guard", "mode", "enforce")
+    edit = {"tool_name": "Edit", "tool_input": {"old_string": "x"}, "tool_response": "<tool_use_error>Not found"}
+    replies = [agent.hook("PostToolBatch", tool_calls=[edit | {"tool_use_id": f"e{n}"}]) for n in range(7)]
+    assert [it.get("continue") for it in replies] == [None] * 6 + [False]
+
+
+def test_edits_that_leave_a_failure_as_it_was_get_a_hint_and_no_refusal(project):
+    agent = started(project)
+    project.ctl("guard", "mode", "enforce")
+    replies = []
+    for n in range(1, 5):
+        agent.edit({"total.py": f"TOTAL = {n}\n"})
+        replies.append(agent.run("pytest -q", "E  KeyError: 'tax'\n1 failed in 0.1s", 1))
+    assert [bool(it) for it in replies] == [False, False, True, False] and "same error" in told(replies[2])
