@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from driftctl.model.activity import Usage
 from driftctl.transcripts import anthropic_messages
-from driftctl.transcripts.entries import Answer, Called, Ended, Entry, Prompt, Speaker
+from driftctl.transcripts.entries import Answer, Ended, Entry, Prompt, Speaker
 from driftctl.transcripts.shapes import Record, count, record, string
 
 CLIENT = "claude-code"
@@ -60,8 +60,6 @@ def entries(line: Record, state: Record) -> Iterator[Entry]:
     for entry in anthropic_messages.entries(message | {"role": kind}, uuid):
         if isinstance(entry, Answer):
             yield _with_details(entry, line)
-        elif isinstance(entry, Called):
-            yield entry._replace(restated=bool(entry.id))
         elif not isinstance(entry, Prompt) or _is_asked(line):
             yield entry
     details = record(line.get("toolUseResult"))
