@@ -78,7 +78,7 @@ def since_new_state(run: Run, measure: Measure) -> list[int]:
     memory, start, stretches = Memory({}), 0, []
     for call, length in zip(run.calls, running_lengths(run.calls, measure), strict=True):
         memory.calls, epoch = memory.calls + 1, memory.epoch
-        file_states.enter(memory, file_states.infer(memory, observe(call)))
+        file_states.follow(memory, observe(call), None)
         start = length if memory.epoch > epoch else start
         stretches.append(length - start)
     return list(accumulate(stretches, max))

@@ -1,5 +1,9 @@
+import json
+import subprocess
+import sys
 from fractions import Fraction
 from math import comb
+from pathlib import Path
 from random import Random
 from statistics import fmean
 
@@ -91,3 +95,12 @@ def test_a_label_decides_whether_a_run_is_good_and_else_its_ending():
     calls = [ToolUse("a")]
     assert is_good(Run("r", calls)) and is_good(Run("r", calls, success=True, ended_by_itself=False))
     assert not any(map(is_good, [Run("r", []), Run("r", calls, success=False), Run("r", calls, ended_by_itself=False)]))
+
+
+def test_the_benchmark_scores_a_group_whose_answer_is_known(tmp_path):
+    """Every limit is 2 calls, so the failed run is stopped at its third, with 7 of the held-out 12 unspent."""
+    runs = [{"success": calls == 2, "calls": [{"tool": "t", "tokens": 1}] * calls} for calls in [2] * 21 + [10]]
+    (tmp_path / "runs").write_text(json.dumps(runs))
+    script = Path(__file__).parents[2] / "benchmarks" / "brake.py"
+    table = subprocess.check_output([sys.executable, script, tmp_path / "runs", "--draws", "3"], encoding="utf-8")
+    assert "| Counting calls | 20 | 0.0% ± 0.0 | 58.3% | 58.3% | 0.0% |" in table
