@@ -1,6 +1,7 @@
 """The part of the index that says which files hold a fingerprint, a name or a word, as of the analysis."""
 
 from collections.abc import Callable, Iterable, Set
+from functools import cached_property
 from typing import NamedTuple
 
 from driftctl.journal.database import Database
@@ -81,7 +82,7 @@ class Survey:
         """The newest files come first."""
         sql = "SELECT id, path FROM prints JOIN surveyed ON id = file WHERE print = ? ORDER BY file DESC LIMIT ?"
         rows = self._db.rows(sql, fingerprint, limit)
-        if self._has_bulk():
+        if self._has_bulk:
             sql = (
                 "SELECT id, path FROM bulk_prints CROSS JOIN surveyed ON id = bulk_prints.rowid "
                 "WHERE bulk_prints MATCH ? AND in_bulk ORDER BY bulk_prints.rowid DESC LIMIT ?"
@@ -89,8 +90,10 @@ class Survey:
             rows = sorted(rows + self._db.rows(sql, f'"{print_term(fingerprint)}"', limit), reverse=True)[:limit]
         return [path for _, path in rows]
 
+    @cached_property
     def _has_bulk(self) -> bool:
-        return bool(self._db.row("SELECT 1 FROM meta WHERE key = 'in_bulk'"))
+        """Nothing is asked before the baseline is in."""
+        return bool(self._db.get("in_bulk"))
 
     def count_behind(self) -> int:
         """The files whose words are not entered as they now are."""

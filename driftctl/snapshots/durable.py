@@ -4,8 +4,12 @@ import os
 import sys
 from collections.abc import Collection
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+from driftctl.model.meanwhile import Meanwhile
+
+_AT_ONCE = 6
 _ONE_BY_ONE = 200
 """Past this many files, syncing the whole file system is quicker than syncing each."""
 
@@ -32,8 +36,15 @@ def sync_files(paths: Collection[str], within: Path) -> None:
     if len(paths) > _ONE_BY_ONE:
         _sync_file_system(within)
     elif paths:
-        for path in (*paths, *{os.path.dirname(path) for path in paths}, str(within)):
-            sync(path)
+        # A file system commits together what it is asked for together.
+        names = [*paths, *{os.path.dirname(path) for path in paths}, str(within)]
+        for syncing in [Meanwhile(partial(_sync_each, names[n::_AT_ONCE])) for n in range(min(len(names), _AT_ONCE))]:
+            syncing.result()
+
+
+def _sync_each(paths: Collection[str]) -> None:
+    for path in paths:
+        sync(path)
 
 
 def sync(path: str | Path) -> None:

@@ -7,7 +7,7 @@ import shutil
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -27,6 +27,7 @@ _WORTH_A_PACK = 100
 _BRANCH = "refs/heads/steps"
 _FOLDER = 0o40000
 _CONFIG = "[core]\n\trepositoryformatversion = 0\n\tfilemode = true\n\tbare = true\n[gc]\n\tauto = 0\n"
+_NAME = re.compile(rb"[0-9a-f]{40}\n")
 _TREE_ROW = re.compile(rb"([0-7]+) ([^\0]+)\0(.{20})", re.DOTALL)
 _COMMIT = re.compile(rb"tree (\w+)\n(?:parent (\w+)\n)?.*?\n\n(.*)", re.DOTALL)
 
@@ -65,6 +66,9 @@ class Shadow:
             raise DriftError(f"The store's repository cannot be opened: {error}") from error
 
     def tip(self) -> str | None:
+        with suppress(OSError), open(f"{self.path}/{_BRANCH}", "rb", buffering=0) as file:
+            if _NAME.fullmatch(line := file.read()):
+                return line[:-1].decode()
         try:
             reference = self._repo.references.get(_BRANCH)
         except (ValueError, pygit2.GitError) as error:

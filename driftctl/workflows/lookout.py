@@ -1,13 +1,12 @@
 """Finding out which files may differ from the last step, so that only those are looked at."""
 
-import threading
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from driftctl.journal import latest
 from driftctl.journal.index import Index
 from driftctl.journal.ledger import Ledger
+from driftctl.model.meanwhile import Meanwhile
 from driftctl.model.paths import encode
 from driftctl.model.settings import Settings
 from driftctl.snapshots import census, moves, store
@@ -15,8 +14,6 @@ from driftctl.snapshots.census import ABSENT, Census
 from driftctl.snapshots.listing import Lister, Listing, on_disk
 from driftctl.snapshots.scan import Scan
 from driftctl.workflows.location import Location
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -41,7 +38,7 @@ class Lookout:
     def look(self, index: Index, settings: Settings, *, thorough: bool = False) -> Sighting:
         """What is found stays suspect until it is settled, so a snapshot that fails forgets nothing."""
         known = self._valid_census(index, settings)
-        asking = _Meanwhile(lambda: self._ask_git(known.listing if known else None))
+        asking = Meanwhile(lambda: self._ask_git(known.listing if known else None))
         changed = known.changed(self._location.root) if known else set()
         listing, positions = asking.result()
         if not known:
@@ -95,24 +92,3 @@ class Lookout:
 
 def _key(location: Location, settings: Settings) -> str:
     return ascii((str(location.root), settings.limits_file_size, settings.secrets_patterns))
-
-
-class _Meanwhile(Generic[T]):
-    """Work that mostly waits for git, done while this thread does its own."""
-
-    def __init__(self, work: Callable[[], T]) -> None:
-        self._error: Exception | None = None
-        self._thread = threading.Thread(target=self._run, args=(work,), daemon=True)
-        self._thread.start()
-
-    def result(self) -> T:
-        self._thread.join()
-        if self._error:
-            raise self._error
-        return self._result
-
-    def _run(self, work: Callable[[], T]) -> None:
-        try:
-            self._result = work()
-        except Exception as error:
-            self._error = error

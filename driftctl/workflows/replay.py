@@ -1,6 +1,7 @@
 """Turning git history into steps, in a store of its own."""
 
 import shutil
+import sys
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
@@ -49,11 +50,13 @@ def replay(location: Location, revisions: str, limit: int, settings: Settings, o
             discard(folder / database)
         shadow.create(folder / SHADOW)
         with closing(commits.Objects(root)) as objects:
-            copier = _Copier(objects, shadow.Shadow(folder / SHADOW), settings)
+            target = shadow.Shadow(folder / SHADOW)
+            copier = _Copier(objects, target, settings)
             edits = commits.edits_along(root, [commit.id for commit in history])
-            for number, (commit, edit) in enumerate(zip(history, edits, strict=True), 1):
-                copier.add_step(number, commit, edit)
-                observer.progress("Copying commits", number, len(history))
+            with target.writing(sys.maxsize):
+                for number, (commit, edit) in enumerate(zip(history, edits, strict=True), 1):
+                    copier.add_step(number, commit, edit)
+                    observer.progress("Copying commits", number, len(history))
             copier.finish()
     with closing(Project(Location(root, folder, store_named=True), settings, observer)) as project:
         findings = list(drift(project, everything=True).shown)

@@ -19,8 +19,8 @@ from driftctl.workflows.lookout import Lookout, Sighting, lister_for
 _DECIDING = frozenset({".git", ".gitignore", OWN_RULES, ENVIRONMENT_MARK})
 _MOST_PLACES = 200
 """git is asked about no more than this many new paths by name."""
-_PATROL = 300
-"""Files whose stamps are compared at each look, in turn. No watch hears a write to a mapped file, or by a new link."""
+_PATROL = 500
+"""Files whose stamps are compared at a time, because no watch hears a write to a mapped file, or by a new link."""
 
 
 class WatchingLookout(Lookout):
@@ -52,6 +52,7 @@ class WatchingLookout(Lookout):
 
     def stirrings(self, index: Index, settings: Settings) -> dict[str, int]:
         """The stamp of each file that is not as it was last scanned."""
+        self.patrol()
         sighting, root = self.look(index, settings), self._location.root
         known = self._census.files if self._census else {}
         paths = sighting.listing.paths if sighting.suspects is None else sighting.suspects
@@ -63,11 +64,12 @@ class WatchingLookout(Lookout):
         return {path: stamp for path, stamp in stamps.items() if stamp != known.get(encode(path), ABSENT)}
 
     def patrol(self) -> None:
+        """For idle moments. A small project is gone through whole at every look."""
         if (known := self._census) and self._watch:
-            if not (names := list(islice(self._unpatrolled, _PATROL))):
+            if len(known.files) <= _PATROL or not (names := list(islice(self._unpatrolled, _PATROL))):
                 self._unpatrolled = iter(list(known.files))
                 names = list(islice(self._unpatrolled, _PATROL))
-            known.unsettled |= known.changed_among(self._location.root, [*names, *map(encode, known.linked)])
+            known.unsettled |= known.changed_among(self._location.root, names)
 
     def close(self) -> None:
         self._stop_watch("it is closed")
@@ -93,7 +95,9 @@ class WatchingLookout(Lookout):
 
     def _follow(self, known: Census, news: News) -> bool:
         """Makes suspects of what the watch has heard, or says that this is not enough."""
-        self.patrol()
+        if len(known.files) <= _PATROL:
+            self.patrol()
+        known.unsettled |= known.changed_among(self._location.root, map(encode, known.linked))
         listing, folders = known.listing, _outermost(news.folders | self._newly_watched)
         heard = {it for it in news.written if it in listing.paths or encode(it) in known.files} | news.named
         if "" in folders or any(basename(it) in _DECIDING for it in (*news.written, *heard, *news.folders)):
