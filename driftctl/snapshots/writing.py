@@ -75,7 +75,7 @@ class Writer:
         """New content is put beside its place first, so that a full disk or a damaged blob changes nothing."""
         staged: dict[str, tuple[str, bytes]] = {}
         here = _current_folder()
-        self._remove_leftovers({self._nearest_folder(edit.path) for edit in plan.edits})
+        self._remove_leftovers({"", *(folder for edit in plan.edits for folder in folders_above(edit.path))})
         try:
             for edit in plan.edits:
                 if edit.entry:

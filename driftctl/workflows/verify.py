@@ -15,6 +15,7 @@ from driftctl.model.progress import Observer
 from driftctl.snapshots import store
 from driftctl.snapshots.inspection import Inspection, damaged_packs
 from driftctl.snapshots.mending import has_sound_frame
+from driftctl.snapshots.objects import read_branch
 from driftctl.snapshots.store import INDEX, JOURNAL, SHADOW
 from driftctl.workflows.location import Location
 
@@ -54,7 +55,9 @@ def verify(location: Location, patience: float, observer: Observer) -> Verificat
 
 
 def refuse_unless_store(location: Location) -> None:
-    if not store.is_store(location.store):
+    folder = location.store
+    # A first snapshot that was refused leaves a folder with neither a manifest nor a step.
+    if not store.is_store(folder) or not ((folder / store.MANIFEST).exists() or read_branch(folder / SHADOW)):
         where = location.store if location.store_named else location.root
         raise DriftError(f"Nothing is recorded in {where} yet. Start with `driftctl snapshot`.")
 
