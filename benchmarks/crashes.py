@@ -86,7 +86,9 @@ class Trial:
         if (self._store / "shadow.git").exists():
             self._git("fsck", "--strict")
             verified = box.ctl("store", "verify", status=None)
-            assert verified.returncode == 0 or (verified.returncode == 3 and not history), verified.stdout + verified.stderr
+            assert verified.returncode == 0 or (verified.returncode == 3 and not history), (
+                verified.stdout + verified.stderr
+            )
         again = box.ctl(*self.words, status=None)
         assert again.returncode == 0 or (b"No step holds" in again.stderr and history == after), again.stderr
         assert files_in(box.root) == self._files_after, "the second run left other files"

@@ -1,6 +1,6 @@
 """CPU time and memory that files of awkward shapes cost, in every language, under a cap on both.
 
-    python -m benchmarks.hostile_files [SHAPE ...] [--only NAME]
+python -m benchmarks.hostile_files [SHAPE ...] [--only NAME]
 """
 
 import argparse
@@ -27,8 +27,12 @@ SHAPES: dict[str, Callable[[str, int], str]] = {
     "one-word": lambda sample, n: filled("aB", MIB - 1) + str(n),
     # Enough short lines that it is not taken for minified code, which is not parsed.
     "long-line": lambda sample, n: sample + "\n" * 4000 + filled(f"call(x{n}, [1]); ", MIB - 10_000),
-    "nested": lambda sample, n: sample + "".join(f"x = {a * DEPTH}{n}{b * DEPTH};\n" for a, b in ("()", "[]", "{}")) + "\n" * 200,
-    "nested-lines": lambda sample, n: sample + "f(\n" * DEPTH + f"{n}\n" + ")\n" * DEPTH + "{\n" * DEPTH + "}\n" * DEPTH,
+    "nested": lambda sample, n: (
+        sample + "".join(f"x = {a * DEPTH}{n}{b * DEPTH};\n" for a, b in ("()", "[]", "{}")) + "\n" * 200
+    ),
+    "nested-lines": lambda sample, n: (
+        sample + "f(\n" * DEPTH + f"{n}\n" + ")\n" * DEPTH + "{\n" * DEPTH + "}\n" * DEPTH
+    ),
     "unclosed": lambda sample, n: sample + "([{\n" * (DEPTH // 3) + f"{n}\n" + sample,
 }
 

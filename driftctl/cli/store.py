@@ -44,6 +44,7 @@ def remove(it: Invocation, yes: bool) -> None:
 
     It may hold the only copy of uncommitted work. The project is not touched, and need not exist any more.
     """
+    from driftctl.server import control
     from driftctl.workflows import stores
 
     doomed = stores.to_remove(it.repo, it.store)
@@ -52,6 +53,8 @@ def remove(it: Invocation, yes: bool) -> None:
             raise UsageError(f"{views.stakes(doomed)}\nNothing was removed. Add --yes to go ahead.")
         if not click.confirm(f"{views.stakes(doomed)}\nRemove it?", err=True):
             raise DriftError("Nothing was removed.")
+    if doomed.location:
+        control.stop(doomed.location)
     stores.remove(doomed, configuration.load(doomed.folder, it.terminal).settings.limits_lock_wait)
     it.report(
         lambda: {"removed": views.store_document(doomed)}, lambda terminal: terminal.line(f"Removed {doomed.folder}")

@@ -18,6 +18,8 @@ _FILES_FOR_A_STRETCH = 3
 _STRETCH = 8
 """Fingerprints. Each stretch names its own likeliest originals, so a small copy is not outvoted in a large step."""
 _EVIDENCE = 12
+_A_PATTERN = 1000
+"""A fingerprint that one file has this often points to no original, and aligning such files is slow."""
 
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
@@ -52,7 +54,7 @@ def resolves(finding: Finding, change: StepChange, history: History) -> bool:
 
 def _likely_originals(new: NewCode, history: History) -> Iterator[Source]:
     source = new.source
-    prints = [fingerprint for fingerprint, line in source.prints if line in new.lines]
+    prints = [it for it, line in source.prints if line in new.lines and source.print_counts[it] < _A_PATTERN]
     holders = {it: history.files_with(it, _FILES_FOR_A_PRINT) for it in dict.fromkeys(prints)}
     chosen: dict[str, None] = {}
     for start in range(0, len(prints), _STRETCH // 2):

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple, TypeVar
 
-T = TypeVar("T")
-
 from driftctl.model.occasions import Request as Request
 from driftctl.model.occasions import Spend as Spend
 
+T = TypeVar("T")
 BASELINE = 1
 
 REGULAR = 0o100644

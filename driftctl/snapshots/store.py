@@ -21,7 +21,7 @@ from driftctl.snapshots import durable
 FORMAT = 1
 LOCK_POLL = 0.004
 SHADOW, JOURNAL, INDEX = "shadow.git", "journal.db", "index.db"
-MANIFEST, SCAN_CACHE, UPKEEP_LOCK = "store.json", "scan.cache", "upkeep.lock"
+MANIFEST, UPKEEP_LOCK = "store.json", "upkeep.lock"
 UNSWEPT = "unswept"
 """It is there from when history is rewritten until the old objects are deleted."""
 LOST = "lost"

@@ -11,7 +11,7 @@ from driftctl.journal import erasing
 from driftctl.model.errors import DriftError, UsageError
 from driftctl.model.paths import basename, is_within
 from driftctl.model.steps import REGULAR, Change, edits_of
-from driftctl.snapshots import store
+from driftctl.snapshots import census, store
 from driftctl.snapshots.exclusions import TEMPORARY_PREFIX, Exclusions
 from driftctl.snapshots.listing import on_disk
 from driftctl.snapshots.packing import delete
@@ -23,7 +23,7 @@ from driftctl.workflows.lookout import lister_for
 from driftctl.workflows.project import Project
 from driftctl.workflows.workshop import repack, rewrite, settle, workshop_in
 
-_DERIVED = ("report.html", f"{store.SCAN_CACHE}*", "*.damaged-*", f"{TEMPORARY_PREFIX}*")
+_DERIVED = ("report.html", f"{census.FILE_NAME}*", "*.damaged-*", f"{TEMPORARY_PREFIX}*")
 _EMPTY = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
 

@@ -14,7 +14,7 @@ from driftctl.journal.soundness import copy_readable_rows
 from driftctl.model.errors import DriftError
 from driftctl.model.progress import Observer
 from driftctl.model.settings import Settings
-from driftctl.snapshots import commits, durable, mending, store
+from driftctl.snapshots import census, commits, durable, mending, store
 from driftctl.snapshots.inspection import Inspection, Wound, damaged_packs
 from driftctl.snapshots.listing import on_disk
 from driftctl.snapshots.objects import Object
@@ -61,7 +61,7 @@ def repair(location: Location, settings: Settings, observer: Observer) -> Repair
             if parts & {Part.REPOSITORY, Part.BRANCH, Part.PACK, Part.OBJECT}:
                 lost_steps = _heal_history(location, workshop, settings, observer)
             # Both may vouch for objects that are gone, and the index has passed over the steps that it could not read.
-            delete(folder / store.SCAN_CACHE)
+            delete(folder / census.FILE_NAME)
             discard(folder / INDEX)
         Project(location, settings, observer).close()
         left = examine(folder, observer)[0].damage

@@ -44,13 +44,17 @@ class Folding:
         self._project = project
         self._dropped = dropped
         self._folder = StepFolder()
+        self.successors: dict[str, str] = {}
+        """The new commit of each kept step, by its old one."""
 
     def __call__(self, target: Shadow, parent: str | None, number: int) -> str | None:
         step = self._project.step(number)
         if number in self._dropped:
             self._folder.drop(step)
             return parent
-        return target.write_commit(parent, target.write_tree(self._project.commit(number), {}), self._folder.keep(step))
+        old = self._project.commit(number)
+        self.successors[old] = target.write_commit(parent, target.write_tree(old, {}), self._folder.keep(step))
+        return self.successors[old]
 
 
 class StepFolder:

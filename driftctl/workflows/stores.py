@@ -25,6 +25,11 @@ class Listed:
     last: Step | None = None
     problem: str | None = None
 
+    @property
+    def location(self) -> Location | None:
+        """For a store that a daemon may be serving."""
+        return Location(self.root, self.folder, store_named=True) if self.root and not self.replay else None
+
 
 def all_stores() -> list[Listed]:
     """Those in the usual place. A link there is only another name for one of them."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from driftctl.journal import pruning
 from driftctl.model.errors import Busy, DriftError
-from driftctl.snapshots import store
+from driftctl.snapshots import census, store
 from driftctl.snapshots.packing import estimate_loose, packs_in
 from driftctl.snapshots.store import GC_FAILED, SHADOW, UNSWEPT
 from driftctl.workflows.project import Project
@@ -90,8 +90,14 @@ def _prune(project: Project, workshop: Path, expired: list[int]) -> None:
         pruning.prune(project.journal.db, expired, sessions, time.time() - project.settings.retention_age)
         pruning.shrink(project.journal.db)
 
+    folder, folding = project.location.store, Folding(project, set(expired))
     settle(project)
-    rewrite(project, workshop, Folding(project, set(expired)), prune_journal)
+    rewrite(project, workshop, folding, prune_journal)
+    with project.locked():
+        # The step holds the same files under another commit, so the next snapshot need not read them all again.
+        if (known := census.load(folder)) and (commit := folding.successors.get(known.commit)):
+            known.commit = commit
+            known.save(folder)
 
 
 def _is_untidy(folder: Path) -> bool:
