@@ -19,6 +19,8 @@ from driftctl.snapshots.commits import files_at
 from driftctl.snapshots.staged import ProjectBlobs
 
 DRIFTCTL = (sys.executable, "-m", "driftctl")
+SCRIPT = Path(sys.executable).with_name("driftctl")
+"""As users run it. `-m` starts a little slower."""
 IDENTITY = ("-c", "user.name=benchmark", "-c", "user.email=benchmark@localhost")
 ABSENT = "0" * 40
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from driftctl.journal import findings, ledger, lineage, origins, survey
 from driftctl.journal.database import open_disposable
 
-LAYOUT = 12
+LAYOUT = 13
 """Raised whenever the same history would give a different index."""
 
 

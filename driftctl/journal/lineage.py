@@ -17,6 +17,7 @@ CREATE TABLE function_events (
     old_digest TEXT, digest TEXT
 );
 CREATE INDEX function_events_by_identity ON function_events (identity);
+CREATE INDEX function_events_by_digest ON function_events (identity, digest, step);
 CREATE INDEX function_events_by_step ON function_events (step);
 CREATE TABLE removals (identity TEXT PRIMARY KEY, born INTEGER, step INTEGER, function JSON_TEXT);
 CREATE TABLE removal_keys (key INTEGER, identity TEXT, PRIMARY KEY (key, identity)) WITHOUT ROWID;
@@ -81,6 +82,12 @@ class Lineage:
 
     def events(self, identity: str) -> list[Event]:
         return self._events("identity = ?", identity)
+
+    def has_had(self, identity: str, digest: str, before: int) -> bool:
+        """Whether a function had this body before a step. Unlike its events, this costs the same at any age."""
+        first = "SELECT old_digest FROM function_events WHERE identity = ? ORDER BY id LIMIT 1"
+        later = "SELECT 1 FROM function_events WHERE identity = ? AND digest = ? AND step < ? LIMIT 1"
+        return bool(self._db.value(first, identity) == digest or self._db.row(later, identity, digest, before))
 
     def identities_named(self, name: str) -> list[str]:
         """Those that had this unqualified name before or after any of their changes."""

@@ -66,7 +66,7 @@ class History(Protocol):
         """The code files that now hold a name."""
 
     def bodies_of(self, change: FunctionChange) -> Sequence[Body]:
-        """Each body that a function had before this step, oldest first."""
+        """Each body that a function had before this step, oldest first. May be empty if the present one is new."""
 
     def has_lost(self, name: str) -> bool:
         """Whether an earlier step removed a function of this name, which is still gone."""

@@ -62,6 +62,8 @@ class IndexedHistory(SurveyedFiles):
         return self._index.ledger.paths_changed(step, self._step, limit)
 
     def bodies_of(self, change: FunctionChange) -> Sequence[Body]:
+        if not self._index.lineage.has_had(change.identity, change.function.digest, before=self._step):
+            return ()
         events = [event for event in self._index.lineage.events(change.identity) if event.step < self._step]
         born = max(change.born, self._index.ledger.first())
         first = [Body(born, events[0].old_digest)] if events and events[0].before else []

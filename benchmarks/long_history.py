@@ -1,0 +1,97 @@
+"""Step 10,000 beside step 100, as whole processes, and the store after `store gc` beside `git gc`.
+
+python benchmarks/long_history.py [--steps 10000]
+
+Two small projects get the same kind of history: edits to 20 files, half of them to one function, with a request every
+ten steps and a new session every 200.
+"""
+
+import argparse
+import os
+import random
+import shutil
+import subprocess
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+from statistics import median
+
+from plumbing import SCRIPT, driftctl, git
+
+from driftctl.model.progress import Observer
+from driftctl.model.settings import Settings
+from driftctl.model.steps import Spend
+from driftctl.workflows.location import locate
+from driftctl.workflows.opening import Resident, opened
+from driftctl.workflows.record import Occasion, snapshot
+from driftctl.workflows.watching import WatchingLookout
+
+FUNCTION = "def rate_{0}(amount):\n    return amount * {1}\n\n\n"
+
+
+def edit(root: Path, file: int, function: int, value: int) -> None:
+    path = root / f"part{file % 4}/rates{file}.py"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    parts = path.read_text().split("def ")[1:] if path.exists() else []
+    functions = [f"def {it}" for it in parts] or [FUNCTION.format(f"{file}_{n}", 0) for n in range(10)]
+    functions[function] = FUNCTION.format(f"{file}_{function}", value)
+    path.write_text("".join(functions))
+
+
+def grow(root: Path, steps: int) -> None:
+    chance = random.Random(1)
+    for file in range(20):
+        edit(root, file, 0, 0)
+    location = locate(root)
+    with closing(WatchingLookout(location)) as lookout, closing(Resident(location, lookout)):
+        for step in range(steps):
+            edit(root, *((0, 0) if step % 2 else (chance.randrange(20), chance.randrange(10))), step + 1)
+            request = None if step % 10 else f"Raise the rate of product{step} for region{chance.randrange(10**6)}"
+            with opened(location, Settings(), Observer(), create=True) as project:
+                snapshot(project, Occasion(task=f"task {step // 200}", request=request, spend=Spend(0.01)))
+
+
+def compare(title: str, roots: list[Path]) -> None:
+    def seconds(root: Path) -> float:
+        edit(root, 0, 0, time.time_ns())
+        start = time.perf_counter()
+        subprocess.run([SCRIPT, "snapshot", "-C", root], capture_output=True, check=True)
+        return time.perf_counter() - start
+
+    runs = [[seconds(root) for root in roots] for _ in range(31)]
+    young, old = (median(column) * 1000 for column in zip(*runs, strict=True))
+    print(f"{title}: {old:.0f} ms against {young:.0f} ms at step 100; ratio {median(b / a for a, b in runs):.2f}")
+
+
+def compare_sizes(root: Path, scratch: Path) -> None:
+    shadow = Path(driftctl("store", "path", "-C", root)["path"], "shadow.git")
+    peer = shutil.copytree(shadow, scratch / "peer.git")
+    git(peer, "gc", "--quiet", "--prune=now")
+    driftctl("store", "gc", "-C", root)
+    ours, theirs = (sum(it.stat().st_size for it in folder.rglob("*") if it.is_file()) for folder in (shadow, peer))
+    print(f"after gc: {ours / 1e6:.2f} MB against git's {theirs / 1e6:.2f} MB; ratio {ours / theirs:.2f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--steps", type=int, default=10_000)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["DRIFTCTL_HOME"] = f"{scratch}/stores"
+        roots = [Path(scratch, "young"), Path(scratch, "old")]
+        for root, steps in zip(roots, (100, args.steps), strict=True):
+            grow(root, steps)
+        compare("cold", roots)
+        try:
+            for root in roots:
+                driftctl("daemon", "start", "-C", root)
+            compare("with the daemon", roots)
+        finally:
+            for root in roots:
+                driftctl("daemon", "stop", "-C", root)
+        compare_sizes(roots[1], Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
