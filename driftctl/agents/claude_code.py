@@ -1,6 +1,7 @@
 """Claude Code's hooks."""
 
 import os
+import re
 from contextlib import suppress
 
 from driftctl.agents.payloads import (
@@ -50,7 +51,7 @@ def read(payload: Payload) -> Event | None:
         return None
     event = event_of(NAME, moment, payload)
     if moment is Moment.PROMPT:
-        return from_the_user(event)
+        return _notification(event) if event.text.lstrip().startswith("<task-notification>") else from_the_user(event)
     if moment is Moment.SUBAGENT_STOP and not event.agent.subagent_type:  # It only wrote a summary for compaction.
         return None
     if moment is Moment.TASK_DONE:
@@ -129,10 +130,21 @@ def _in_a_batch(call: Payload) -> ToolUse:
     return call_of(call, cancelled=True)
 
 
+def _notification(event: Event) -> Event | None:
+    """The end of background work comes as a prompt. Only a command's has an exit code."""
+    fields = dict(reversed(re.findall(r"(?m)^<(tool-use-id|output-file|summary)>(.*)</\1>$", event.text)))
+    if not (code := re.search(r"exit code (\d{1,3})\)?$", fields.get("summary", ""))) or "tool-use-id" not in fields:
+        return None
+    output, status = _end_of(fields.get("output-file", "")), int(code[1])
+    call = ToolUse("Bash", None, output, failed=status != 0, exit_status=status, id=fields["tool-use-id"])
+    return event._replace(moment=Moment.BACKGROUND_END, calls=(call,), text="")
+
+
 def _end_of(path: str) -> str:
-    """The payload has only the start of a long output."""
+    """A payload has only the start of a long output, and none of one from the background."""
     if os.path.isfile(path):
         with suppress(OSError), open(path, "rb") as file:
-            file.seek(max(0, os.path.getsize(path) - _TAIL))
-            return file.read(_TAIL).decode(errors="replace").partition("\n")[2]
+            start = file.seek(max(0, os.path.getsize(path) - _TAIL))
+            tail = file.read(_TAIL).decode(errors="replace")
+            return tail.partition("\n")[2] if start else tail
     return ""

@@ -16,6 +16,7 @@ class Moment(Enum):
     PROMPT = auto()
     BEFORE_CALL = auto()
     AFTER_CALLS = auto()
+    BACKGROUND_END = auto()
     REASONING = auto()
     SUBAGENT_START = auto()
     SUBAGENT_STOP = auto()

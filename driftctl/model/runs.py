@@ -29,6 +29,8 @@ class Notes:
         """Keys of the latest things that were said, so that none is said twice."""
         self.steps: list[int] = []
         """The latest that the run made."""
+        self.background: dict[str, str] = {}
+        """The redacted command of each check that is running in the background, by call."""
         self.off_goal = 0
         """The latest step of a detour that the agent has been told of."""
         vars(self).update(saved or {})

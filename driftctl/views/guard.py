@@ -29,8 +29,8 @@ def fault_lines(state: GuardState) -> list[str]:
     """One for each of the latest few causes."""
     latest = {it.message: it.time for it in state.faults}
     return [
-        f"{counted(sum(it.message == message for it in state.faults), 'hook')} failed and let the agent go on, "
-        f"last at {local_time(time)}: {message}"
+        f"A fault in {counted(sum(it.message == message for it in state.faults), 'hook')}, "
+        f"last at {local_time(time)}, let the agent go on: {message}"
         for message, time in sorted(latest.items(), key=lambda it: it[1])[-3:]
     ]
 

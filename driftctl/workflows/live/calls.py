@@ -17,6 +17,7 @@ from driftctl.workflows.live.watch import Watch
 
 _REPETITIONS = (Kind.LOOP, Kind.NEAR_REPEAT, Kind.CYCLE)
 _STEPS_KEPT = 50
+_LONGEST_CHECK = 2000
 
 
 def before(watch: Watch) -> Verdict:
@@ -142,6 +143,8 @@ def _count(
     steps = mark.step or watch.files.step, watch.files.step
     stored = Call(watch.session, mark.time, watch.now - mark.time, seen.tool, *traces, call.exit_status, *steps)
     watch.journal.calls.add(stored, check)
+    if check and call.in_background and call.id:
+        notes.background[call.id] = watch.redacted((command_of(call.tool, call.input) or "")[:_LONGEST_CHECK])
     run.calls += 1
     run.ending = run.ending if run.ending is Ending.STOPPED else None
     dialogue = Dialogue(watch.settings, notes.dialogue)

@@ -23,8 +23,10 @@ class Fault(NamedTuple):
 
 
 def log_fault(root: Path, error: BaseException) -> None:
-    words = str(error) if isinstance(error, DriftError | OSError) else f"{type(error).__name__}: {error}"
-    message = " ".join(redact(words[:4000], secret_values(os.environ)).split())[:400]
+    # An error that nobody worded may quote the payload.
+    is_worded = isinstance(error, DriftError | OSError)
+    words = str(error) if is_worded else redact(f"{type(error).__name__}: {error}"[:4000], secret_values(os.environ))
+    message = " ".join(words.split())[:400]
     for file in _files(root, "log", create=True):
         with suppress(OSError):
             lines = [*_lines(file)[1 - _KEPT :], f"{time.time():.0f} {message}"]

@@ -10,7 +10,7 @@ from driftctl.model.alarms import Alarm
 from driftctl.model.finding import Kind, Severity
 from driftctl.model.runs import Notes, WatchedRun
 from driftctl.text.words import content_words, shortened
-from driftctl.workflows.live import claims, gate, hints, reasoning, spending
+from driftctl.workflows.live import background, claims, gate, hints, reasoning, spending
 from driftctl.workflows.live.switches import Mode
 from driftctl.workflows.live.watch import Watch
 
@@ -209,6 +209,7 @@ def _close_hidden_subagents(watch: Watch) -> None:
 HANDLERS: Mapping[Moment, Callable[[Watch], Verdict]] = {
     **dict.fromkeys((Moment.SESSION_START, Moment.SESSION_RESUMED, Moment.COMPACTED), _session_start),
     Moment.PROMPT: _prompt,
+    Moment.BACKGROUND_END: background.end,
     Moment.REASONING: reasoning.judge,
     Moment.SUBAGENT_START: _subagent_start,
     Moment.SUBAGENT_STOP: _subagent_stop,

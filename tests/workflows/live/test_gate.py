@@ -94,3 +94,14 @@ def test_one_session_can_be_armed(project):
     two.edit({"total.py": "TOTAL = 2\n"})
     assert (one.stop().get("decision"), two.stop().get("decision")) == (None, "block")
     assert project.json("guard", "disarm")["armed"] is False
+
+
+@pytest.mark.parametrize(
+    ("ending", "decision"), [("completed (exit code 0)", None), ("failed with exit code 1", "block")]
+)
+def test_a_check_in_the_background_counts_when_it_ends(agent, ending, decision):
+    call, _ = agent.begin("pytest -q")
+    agent.end(call, backgroundTaskId="b1")
+    facts = f'<tool-use-id>{call["tool_use_id"]}</tool-use-id>\n<summary>Background command "pytest" {ending}</summary>'
+    agent.prompt(f"<task-notification>\n{facts}\n</task-notification>")
+    assert agent.stop().get("decision") == decision

@@ -25,6 +25,8 @@ def test_a_finding_of_the_guard_is_like_any_other(project):
     fail(agent, 3)
     (found,) = project.findings("loop")
     assert b"+TOTAL = 1" in project.follow(found["command"]).stdout
+    project.ctl("report", "-o", project.base / "report.html")
+    assert "failed the same way" in (project.base / "report.html").read_text()
     (project.store / "index.db").unlink()
     assert project.findings("loop") == [found]
     project.ctl("drift", "dismiss", found["id"])
