@@ -3,18 +3,20 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from driftctl.model.alert_settings import AlertSettings
 from driftctl.model.daemon_settings import DaemonSettings
 from driftctl.model.forms import GIB, MIB, Form, Setting, personal, setting
 from driftctl.model.guard_settings import GuardSettings
 from driftctl.model.kinds import Kind
 from driftctl.model.price_settings import PriceSettings
+from driftctl.model.proxy_settings import ProxySettings
 from driftctl.model.rule_settings import RuleSettings
 from driftctl.model.store_settings import StoreSettings
 
 _OFF_BY_DEFAULT = frozenset({Kind.ERROR_FREE_STREAK})
 
 
-class Settings(RuleSettings, GuardSettings, PriceSettings, StoreSettings, DaemonSettings):
+class Settings(AlertSettings, ProxySettings, RuleSettings, GuardSettings, PriceSettings, StoreSettings, DaemonSettings):
     """The key of a field is its name with the first underscore as a dot.
 
     It is no dataclass, because defining one of this size takes as long as starting Python, and every hook would pay.

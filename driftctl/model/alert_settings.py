@@ -1,0 +1,5 @@
+"""Settings for alerts and export."""
+
+
+class AlertSettings:
+    pass

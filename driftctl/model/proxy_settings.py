@@ -1,0 +1,5 @@
+"""Settings for the model proxy."""
+
+
+class ProxySettings:
+    pass
