@@ -19,7 +19,7 @@ from driftctl.views.terminal import silence
 COMMANDS = (
     *("snapshot", "drift", "show", "restore", "undo", "diff", "log", "trace", "status", "goal", "brief", "report"),
     *("run", "bisect", "watch", "check", "hooks", "agent-event", "guard", "audit", "approve", "deny", "dashboard"),
-    *("proxy", "export", "replay", "config", "daemon", "store", "completion"),
+    *("proxy", "alerts", "export", "replay", "config", "daemon", "store", "completion"),
 )
 COMMANDS = tuple(it for it in COMMANDS if os.path.exists(f"{os.path.dirname(__file__)}/{it.replace('-', '_')}.py"))  # type: ignore[assignment]
 _HINTS = {"help": "Help is `--help`.", "init": "There is nothing to set up: start with `driftctl snapshot`."}
