@@ -31,6 +31,12 @@ def shrink(db: Database) -> None:
         db.run("VACUUM")
 
 
+def empty_log(db: Database) -> None:
+    """While a daemon has the file open, its log stays as large as it ever was. A reader is not waited for."""
+    with db.impatient(0):
+        db.run("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
 def settle_findings(db: Database, through: int, ids: Iterable[str]) -> None:
     """Before history is rewritten: when the steps up to this one are judged again, only these findings may come."""
     db.put("settled_through", through)

@@ -57,7 +57,12 @@ def purge(project: Project, path: str, *, dry_run: bool = False) -> Purge:
             settle(project)
             erasure.erase_traces()
             rewrite(project, workshop, erasure.revise, erasure.erase_traces)
-            repack(project, workshop, thorough=True)
+            try:
+                repack(project, workshop, thorough=True)
+            except DriftError as error:
+                raise DriftError(
+                    f"No step holds {path} now, but its bytes stay until a `store gc` works. {error}"
+                ) from error
     replay = store.default_folder(project.root, replay=True)
     return Purge(
         path,

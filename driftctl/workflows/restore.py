@@ -10,7 +10,8 @@ from driftctl.model.steps import EXECUTABLE, LINK, Cause, Change, Entry, Skip, S
 from driftctl.snapshots.writing import Edit, Plan, Writer
 from driftctl.workflows.analyse import analyse_briefly
 from driftctl.workflows.project import Project
-from driftctl.workflows.record import Occasion, Snapshot, capture, current_task, publish, scan_project
+from driftctl.workflows.record import Occasion, Snapshot, capture, current_task, publish
+from driftctl.workflows.scanning import scan_project
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def restore(
         number = project.step_named(name)
         target = project.state(number)
         places = set(paths) or {""}
-        present = scan_project(project)[2].state
+        present = scan_project(project)[1].state
         _refuse_unknown(project, number, paths, [*target.files, *(present.files if delete else ())])
 
         def wanted_from(present: State) -> dict[str, Entry | None]:

@@ -71,6 +71,8 @@ def _collect(project: Project, workshop: Path, *, auto: bool) -> int:
         if expired := _to_prune(project, auto=auto):
             _prune(project, workshop, expired)
         repack(project, workshop)
+        for db in (project.journal.db, project.index.db):
+            pruning.empty_log(db)
     except (DriftError, OSError) as error:
         with suppress(OSError):
             failure.write_text(str(error), errors="replace")
