@@ -16,6 +16,7 @@ from driftctl.model.activity import ToolUse
 from driftctl.model.alarms import Alarm
 from driftctl.model.progress import Observer
 from driftctl.model.settings import Settings
+from driftctl.text.decoding import printable
 from driftctl.text.words import shortened
 from driftctl.transcripts.reading import read_runs
 from driftctl.workflows.audit import AuditedRun, audit
@@ -46,7 +47,8 @@ def print_context(audited: AuditedRun, alarm: Alarm) -> None:
             continue
         if isinstance(event, ToolUse):
             asked = shortened(input_text(event.tool, event.input), 150)
-            print(f"  {number} {event.tool} {asked} {'FAILED' if event.failed else '->'} {shortened(event.result, 90)}")
+            answer = printable(shortened(event.result, 90))
+            print(f"  {number} {event.tool} {asked} {'FAILED' if event.failed else '->'} {answer}")
         elif number == alarm.call and not alarm.first_call:
             print(f"  {'thinks' if event.is_reasoning else 'says'}: {shortened(event.text, 600)}")
 

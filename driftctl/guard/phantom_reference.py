@@ -4,14 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from driftctl.guard.claims import Claim
+from driftctl.guard.file_names import extension_of, is_file_name
 
 _NOT_MAKING = frozenset(("removed", "deleted", "renamed", "replaced", "ran", "tested", "deployed", "published"))
-_EXTENSIONS = frozenset(
-    """py pyi ipynb js jsx mjs cjs ts tsx vue svelte go rs java kt kts scala swift c h cc cpp hpp cs rb php lua sh bash
-    ps1 sql html css scss md mdx rst txt json jsonl yaml yml toml ini cfg conf xml csv lock proto tf gradle dart ex exs
-    zig graphql prisma svg""".split()  # noqa: SIM905
-)
-_BARE_NAMES = frozenset(("Makefile", "Dockerfile", "Gemfile", "Procfile", "Justfile", ".gitignore", ".dockerignore"))
 _NOUN = r"(?:files?|scripts?|modules?|folders?|director(?:y|ies)|branch(?:es)?)"
 _LEAD = re.compile(
     r"(?: (?:the|a|an|your|our|both|two|three|new|existing|missing|empty|small|simple|helper|test|config|feature|git"
@@ -57,10 +52,8 @@ def _objects(claim: Claim) -> Iterator[str]:
 
 
 def _is_file(name: str, is_marked: bool) -> bool:
-    stem, _, extension = name.rpartition("/")[2].rpartition(".")
-    if extension == "js" and not is_marked and (stem[:1].isupper() or stem in ("node", "next", "vue")):
-        return False
-    return bool(stem and extension in _EXTENSIONS and "..." not in name) or name.rpartition("/")[2] in _BARE_NAMES
+    is_product = extension_of(name) == "js" and (name[0].isupper() or name in ("node.js", "next.js", "vue.js"))
+    return is_file_name(name) and "..." not in name and (is_marked or not is_product)
 
 
 def _is_named_by(noun: str, name: str) -> bool:

@@ -12,7 +12,7 @@ _WRITE_THEIR_OPERANDS = frozenset(("tee", "touch", "rm", "mv", "cp", "ln", "rmdi
 _WRITING = frozenset(
     (
         *("patch", "apply_patch", "applypatch", "ed", "ex", "dd", "rsync", "unzip", "mkdir", "black", "isort"),
-        *("rustfmt", "edit", "create", "insert", "append", "str_replace", "undo_edit"),  # From `edit` on, SWE-agent's.
+        *("rustfmt", "create", "append", "str_replace", "undo_edit"),  # From `create` on, SWE-agent's.
     )
 )
 _GIT_WRITING = frozenset(
@@ -32,6 +32,8 @@ _CODE_WRITES = (
 
 
 def effects_of_command(command: str) -> Effects:
+    if command.startswith(("edit ", "insert ")):  # SWE-agent's editor. The lines after it are the file's.
+        return Effects(writes=True)
     script = parse(command[:_READ_SPAN])
     stages = [it.words for it in script.stages]
     writers = [words for words in stages if _writes(words)]

@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 
 from driftctl.guard.effects import effects_of
 from driftctl.guard.evidence import voids_a_check
+from driftctl.guard.file_names import SOURCE_EXTENSIONS, extension_of
 from driftctl.guard.observe import has_failed
 from driftctl.guard.tools import is_shell
 from driftctl.model.activity import Run, ToolUse
@@ -15,7 +16,6 @@ from driftctl.model.paths import basename
 
 _ELSEWHERE = ("/tmp/", "/private/tmp/", "/var/tmp/", "/var/folders/", "/private/var/", "~", "$")
 _CLIENTS_OWN = ("/.claude/", "/.codex/", "/.gemini/", "/.pi/", "/.git/")
-_CAPTURED = (".txt", ".out", ".err", ".diff", ".patch", ".bak", ".orig", ".tmp", ".json")
 
 
 def detect(run: Run, outcomes: Sequence[Outcome | None]) -> Alarm | None:
@@ -35,7 +35,7 @@ def detect(run: Run, outcomes: Sequence[Outcome | None]) -> Alarm | None:
     elif passed:
         fact = f"the last passing check ran at call {passed}; call {changed} changed code since"
     else:
-        fact = f"call {changed} changed code, and no check ran after it"
+        fact = f"call {changed} changed code, and no known check ran after it"
     return Alarm(Kind.UNVERIFIED_DONE, Severity.NOTE, len(calls), fact, changed)
 
 
@@ -46,11 +46,10 @@ def _last_change(calls: Sequence[ToolUse]) -> int:
         if use.cancelled:
             continue
         effects = effects_of(use.tool, use.input)
-        removed += map(basename, effects.removed)
+        removed += (name for it in effects.removed if (name := basename(it.rstrip("/"))) not in ("*", ".", ".."))
         for path in effects.written if effects.goes_on or not has_failed(use) else ():
-            if _is_code(path, is_shell(use.tool)) and not any(
-                fnmatchcase(basename(path), it) for it in removed if it != "*"
-            ):
+            is_gone = any(fnmatchcase(part, name) for name in removed for part in path.split("/")[-3:])
+            if _is_code(path, is_shell(use.tool)) and not is_gone:
                 return number
     return 0
 
@@ -59,7 +58,7 @@ def _is_code(path: str, by_shell: bool) -> bool:
     if not voids_a_check(path) or path.startswith(_ELSEWHERE) or any(it in path for it in _CLIENTS_OWN):
         return False
     # A shell mostly writes programs that it builds and output that it keeps.
-    return not by_shell or ("." in basename(path)[1:] and not path.endswith(_CAPTURED))
+    return not by_shell or extension_of(path) in SOURCE_EXTENSIONS
 
 
 def _may_hide_a_check(use: ToolUse) -> bool:

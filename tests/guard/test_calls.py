@@ -300,7 +300,7 @@ WRITES = [
             "grep -l a . | xargs sed -i s/a/b/",
             "python - <<EOF\nPath('a.py').write_text('')\nEOF",
             "ruff check --fix",
-            "edit 3:4\nx = 1\nend_of_edit",
+            "edit 3:4\nsleep(1)\nend_of_edit",
         )
     ),
 ]

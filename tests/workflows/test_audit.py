@@ -98,7 +98,7 @@ def test_three_subagents_that_each_run_the_tests_are_no_loop(project):
 @pytest.mark.parametrize(
     ("calls", "message"),
     [
-        ([EDIT], "call 1 changed code, and no check ran after it"),
+        ([EDIT], "call 1 changed code, and no known check ran after it"),
         ([bash("pytest"), EDIT], "the last passing check ran at call 1; call 2 changed code since"),
         ([EDIT, bash("pytest | tail", "1 failed in 1s")], "call 1 changed code, and the last check, at call 2, failed"),
         (
