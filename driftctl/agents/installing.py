@@ -114,6 +114,8 @@ def uninstall(location: Location, agent: str, observer: Observer) -> AgentHooks:
     def write() -> None:
         file.write(hooks.without_ours(before.parts))
         _remove_folders(location, setup, before)
+        with suppress(OSError):
+            _receipt(location, setup).unlink()
 
     if hooks.commands():
         take_down(location, observer, file.target, write)

@@ -168,6 +168,7 @@ class Pi(Client):
         model = {"id": "claude-sonnet-4-5", "reasoning": True}
         provider = {"baseUrl": url, "api": "anthropic-messages", "apiKey": KEY, "models": [model]}
         self._configure(".pi/agent/models.json", json.dumps({"providers": {"scripted": provider}}))
+        self._configure(".pi/agent/settings.json", json.dumps({"compaction": {"keepRecentTokens": 1}}))
         program = self.modules / "@earendil-works/pi-coding-agent/dist/bundle/cli.js"
         options = ["--provider", "scripted", "--model", model["id"], "--approve", "--mode", "json"]
         return [program, *options, "-p", prompt], {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}

@@ -3,7 +3,7 @@
 import json
 import threading
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.clients import wire
@@ -17,6 +17,10 @@ class Turn:
     shell: str | None = None
     write: tuple[str, str] | None = None
     """The path and content of a new file."""
+    call: wire.Call | None = None
+    """A tool that only one client has."""
+    context: int = 1000
+    """About how many tokens the request is said to have had."""
     thinking: tuple[str, ...] = ()
     pause: float = 0
     """Seconds between two streamed events."""
@@ -29,7 +33,7 @@ class Request:
     body: dict
     usage: wire.Usage
     """What the reply said that it cost."""
-    answered: bool = field(default=False)
+    answered: bool = False
     """Whether the client listened to the whole reply."""
 
     @property
@@ -45,7 +49,9 @@ class Model(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
-        """The agent's own, in order. A side request, such as for a title, offers no tools and is not here."""
+        """The agent's own, in order."""
+        self.asides = []
+        """Those that offer no tools, such as for a title. They take no turn of the script."""
         self._script = iter(script)
         self._call_for = call_for
         self._count = 0
@@ -62,17 +68,16 @@ class Model(ThreadingHTTPServer):
     def answer(self, path, headers, body):
         with self._lock:
             self._count += 1
-            request = Request(path, headers, body, wire.Usage(1000 + self._count, 300, 50 + self._count))
-            turn = Turn("A title")
-            if wire.offers_tools(body):
-                self.requests.append(request)
-                turn = next(self._script, Turn("Nothing more."))
+            is_own = wire.offers_tools(body)
+            turn = next(self._script, Turn("Nothing more.")) if is_own else Turn("A title, or a summary.")
+            request = Request(path, headers, body, wire.Usage(turn.context + self._count, 300, 50 + self._count))
+            (self.requests if is_own else self.asides).append(request)
             reply = wire.Reply(
                 f"{self.server_port}_{self._count:03}",
                 body.get("model") or path.rpartition("/")[2].partition(":")[0],
                 turn.thinking,
                 turn.text,
-                self._call_for(turn),
+                turn.call or self._call_for(turn),
                 request.usage,
             )
         return request, reply, turn.pause

@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from tests.clients.drivers import PROMPT
-from tests.clients.model import Turn
+from tests.clients.model import Model, Turn
+from tests.clients.wire import Call
 
 GREETING = Turn(write=("greet.py", 'def greet():\n    return "hello"\n'))
 DONE = Turn("Done.")
@@ -14,7 +15,9 @@ FAILING = Turn(shell="sh fail.sh")
 FAIL_SCRIPT = {"fail.sh": 'echo ran >>"$TMPDIR/tally"; echo "no such table"; exit 3\n'}
 GOAL = {"GOAL.md": "# Add a greeting\n\n## Done when\n- `sh check.sh`\n", "check.sh": "grep -q hello greet.py\n"}
 
-only_pi = pytest.mark.parametrize("client", ["pi"], indirect=True)
+
+def only(*clients):
+    return pytest.mark.parametrize("client", clients, indirect=True)
 
 
 def times_run(project):
@@ -88,7 +91,7 @@ def test_a_removed_driftctl_blocks_nothing(client, project):
     assert "greet.py" not in project.stored()
 
 
-@only_pi
+@only("pi")
 def test_looping_reasoning_is_aborted(client, project):
     project.ctl("guard", "mode", "enforce")
     lines = ("Wait, let me check the greeting in the file once again to be sure.\n",) * 2000
@@ -114,3 +117,27 @@ def test_a_check_that_failed_without_a_word_proves_nothing(client, project):
     run = client.play(Turn(write=("greet.py", "pass\n")), Turn(shell="sh check.sh"), DONE, DONE, DONE)
     assert len(run.requests) == 4
     assert project.json("status")["failing"]
+
+
+@only("claude-code", "codex", "pi")
+def test_the_goal_comes_back_after_compaction_whose_tokens_count(client, project):
+    project.write(GOAL)
+    filling = [Turn(shell="echo EARLIEST"), Turn(shell="echo more"), Turn(shell="echo full", context=990_000)]
+    with Model([*filling, Turn("A summary."), Turn(shell="echo on"), DONE], client.call_for) as model:
+        last = client.run(model).requests[-1].text
+    assert "EARLIEST" not in last and "sh check.sh" in last
+    assert project.json("status")["tokens"] == sum(sum(it.usage) for it in model.requests + model.asides)
+
+
+@only("claude-code", "gemini")
+def test_a_subagents_steps_and_tokens_count(client, project):
+    task = {"prompt": "Write the greeting"}
+    if client.agent == "gemini":
+        start = Call("invoke_agent", task | {"agent_name": "generalist"})
+        end = Turn(call=Call("complete_task", {"result": {"response": "Done."}}))
+    else:
+        start, end = Call("Agent", task | {"description": "Greet", "run_in_background": False}), DONE
+    run = client.play(Turn(call=start), GREETING, end, DONE)
+    assert len(run.requests) == 4 and PROMPT not in run.requests[1].text
+    assert project.json("log", "greet.py")["steps"][-1]["actor"] == "agent"
+    assert project.json("status")["tokens"] == client.tokens(run)
