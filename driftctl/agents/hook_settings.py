@@ -102,6 +102,14 @@ class HookSettings:
         raise DriftError(f"{self._file.path} {problem}.\nIt was left as it is. Correct it, and try again.")
 
 
+def runs_driftctl(text: str) -> bool:
+    """Only a hook counts, and not a permission rule, say. TOML, JavaScript and broken JSON are only searched."""
+    try:
+        return any(_entries(text))
+    except (ValueError, AttributeError, RecursionError):
+        return hook_command.runs_driftctl(text)
+
+
 def _misshapen(settings: Any, events: Sequence[str]) -> str:
     if not isinstance(settings, dict):
         return "does not hold a JSON object"

@@ -6,8 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from driftctl.agents import hook_command
-from driftctl.agents.hook_settings import HookSettings
+from driftctl.agents.hook_settings import HookSettings, runs_driftctl
 from driftctl.agents.pi_extension import PiExtension
 from driftctl.agents.settings_file import SettingsFile
 from driftctl.agents.setups import SETUPS, Setup
@@ -55,7 +54,7 @@ def status(location: Location, agent: str) -> AgentHooks:
         fault = f"they are incomplete, or from another version. {again}"
     elif rival := _rival(location, setup):
         fault = f"{rival} runs driftctl too, so every call counts twice. Take it out of there."
-    elif setup.repository_wide and (main := _main_checkout(location.root)) and not _runs_driftctl(main / setup.file):
+    elif setup.repository_wide and (main := _main_checkout(location.root)) and not _has_hooks(main / setup.file):
         fault = f"{setup.title} takes a linked worktree's hooks from the main one. Install them in {main} as well."
     return AgentHooks(agent, file.path, installed=True, fault=fault)
 
@@ -67,7 +66,7 @@ def installed(location: Location) -> list[AgentHooks]:
         try:
             found.append(status(location, agent))
         except (DriftError, OSError) as error:
-            if _runs_driftctl(path := location.root / setup.file):
+            if _has_hooks(path := location.root / setup.file):
                 found.append(AgentHooks(agent, path, installed=True, fault=str(error).partition("\n")[0]))
     return [it for it in found if it.installed]
 
@@ -128,7 +127,7 @@ def _read(location: Location, setup: Setup) -> tuple[SettingsFile, HookSettings 
 
 
 def _rival(location: Location, setup: Setup) -> Path | None:
-    return next(filter(_runs_driftctl, setup.other_files(location.root)), None)
+    return next(filter(_has_hooks, setup.other_files(location.root)), None)
 
 
 def _main_checkout(root: Path) -> Path | None:
@@ -139,9 +138,9 @@ def _main_checkout(root: Path) -> Path | None:
     return folder.parent / prefix if folder.name == ".git" else None
 
 
-def _runs_driftctl(path: Path) -> bool:
+def _has_hooks(path: Path) -> bool:
     try:
-        return hook_command.runs_driftctl(SettingsFile.read(path).text or "")
+        return runs_driftctl(SettingsFile.read(path).text or "")
     except (DriftError, OSError):
         return False
 

@@ -181,6 +181,8 @@ def test_hooks_are_never_put_in_a_second_file(project):
     hooks(project, "uninstall", "codex")
     assert str(config) in project.error("hooks", "install", "--agent", "codex")
     assert not (project.root / CODEX).exists()
+    project.write({".claude/settings.json": '{"permissions": {"allow": ["Bash(driftctl agent-event:*)"]}}'})
+    assert hooks(project, "install", "claude-code")["fault"] is None
 
 
 def test_the_users_own_entry_is_neither_doubled_nor_removed(project):
