@@ -21,6 +21,15 @@ def fault_in(path: Path) -> str | None:
         return "its schema is not text"
 
 
+def is_blank(path: Path) -> bool:
+    """Missing, or cut to nothing. SQLite takes either for a new database."""
+    if not path.exists():
+        return True
+    with suppress(DatabaseFailure, ValueError), closing(Database(path, durable=True)) as db:
+        return not db.version
+    return False
+
+
 def copy_readable_rows(damaged: Path, fresh: Database) -> int:
     """Into the tables of the same names. Returns how many there were."""
     copied = 0

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from driftctl.journal.database import discard
 from driftctl.journal.events import Journal
-from driftctl.journal.soundness import copy_readable_rows
+from driftctl.journal.soundness import copy_readable_rows, is_blank
 from driftctl.model.errors import DriftError
 from driftctl.model.progress import Observer
 from driftctl.model.settings import Settings
@@ -78,7 +78,7 @@ def repair(location: Location, settings: Settings, observer: Observer) -> Repair
 
 def _renew_journal(path: Path) -> None:
     kept = path.with_name(f"journal.damaged-{int(time.time())}.db")
-    discard(path, keep_as=kept)
+    discard(path, keep_as=None if is_blank(path) else kept)
     with closing(Journal(path).db) as fresh:
         if kept.exists():
             copy_readable_rows(kept, fresh)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from driftctl.journal.database import Database
 from driftctl.journal.ledger import Ledger
-from driftctl.journal.soundness import fault_in
+from driftctl.journal.soundness import fault_in, is_blank
 from driftctl.model.errors import DamagedManifest, DatabaseFailure, DriftError
 from driftctl.model.progress import Observer
 from driftctl.snapshots import store
@@ -68,8 +68,8 @@ def examine(folder: Path, observer: Observer) -> tuple[Verification, Inspection]
     known = indexed_commits(folder)
     inspection = inspect(folder, known, observer)
     damage = [*_in_frame(folder), *_in_branch(inspection, known), *_in_objects(folder, inspection), *databases]
-    if inspection.commits and not (folder / JOURNAL).exists() and (folder / INDEX).exists():
-        damage.append(Damage(Part.JOURNAL, JOURNAL, "missing"))
+    if inspection.commits and is_blank(folder / JOURNAL):
+        damage.append(Damage(Part.JOURNAL, JOURNAL, "missing or empty"))
     return Verification(len(inspection.commits), inspection.count, damage), inspection
 
 

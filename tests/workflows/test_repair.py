@@ -150,8 +150,9 @@ def test_a_damaged_database_is_found_and_what_is_readable_is_kept(three, name, h
     assert_whole(three, 3)
 
 
-def test_a_missing_journal_is_damage_and_a_missing_index_is_not(three):
-    (three.store / "journal.db").unlink()
+@pytest.mark.parametrize("how", ["deleted", "empty"])
+def test_a_missing_journal_is_damage_and_a_missing_index_is_not(three, how):
+    spoil(three.store / "journal.db", how)
     assert damage(three) == [("journal", [], [])]
     three.ctl("store", "repair")
     (three.store / "index.db").unlink()

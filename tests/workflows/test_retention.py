@@ -224,6 +224,7 @@ def test_auto_does_only_what_is_due_and_gives_way(project):
     count_up(project, range(6), *OLD)
     assert not gc(project, "--auto")["ran"]
     count_up(project, (7,), *OLD)
+    assert "store gc" in project.text("status")
 
     def meanwhile():
         done = subprocess.run(
