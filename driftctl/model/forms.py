@@ -22,6 +22,7 @@ class Form(Enum):
     PATTERNS = "a list of gitignore patterns"
     COMMANDS = "a command, or a list of commands"
     NAMES = "a name, or a list of names"
+    URL = "an http or https URL with no password or query"
     MODE = "record, hint or enforce"
     PRICES = "a list of prices, such as 'my-model input=3 output=15'"
 
@@ -81,6 +82,8 @@ def parse_value(form: Form, value: object) -> Any:
             return _SWITCHES[text.lower()]
         case Form.PATH if isinstance(value, str) and not text.startswith(("/", "~")) and ".." not in text.split("/"):
             return text.removeprefix("./")
+        case Form.URL if not text or _is_base_url(text):
+            return text.rstrip("/")
         case Form.MODE if text.lower() in ("record", "hint", "enforce"):
             return text.lower()
         case Form.COUNT if int(text) > 0:
@@ -92,6 +95,11 @@ def parse_value(form: Form, value: object) -> Any:
         case Form.DURATION:
             return _quantity(text, _TIME_UNITS)
     raise ValueError
+
+
+def _is_base_url(text: str) -> bool:
+    parts = re.fullmatch(r"(?ai)https?://(?:[\w.-]+|\[[\da-f:.]+\])(?::(\d{1,5}))?(?:/[\w./~%:@+=,-]*)?", text)
+    return bool(parts and 0 < int(parts[1] or 80) < 1 << 16)
 
 
 def _quantity(text: str, units: Mapping[str, int]) -> float:
