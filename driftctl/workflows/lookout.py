@@ -75,10 +75,13 @@ class Lookout:
 
     def _valid_census(self, index: Index, settings: Settings) -> Census | None:
         """With whatever other processes have recorded since it was taken."""
-        known = self._census = self._census or census.load(self._location.store)
-        if not known or (known.key, known.commit) != (_key(self._location, settings), index.ledger.commit(known.step)):
-            self._census = None
-        elif known.step < index.ledger.last():
+
+        def if_valid(it: Census | None) -> Census | None:
+            is_valid = it and (it.key, it.commit) == (_key(self._location, settings), index.ledger.commit(it.step))
+            return it if is_valid else None
+
+        known = self._census = if_valid(self._census) or if_valid(census.load(self._location.store))
+        if known and known.step < index.ledger.last():
             touched = latest.paths_touched_after(index.db, known.step)
             folders = {path for path in touched if path.endswith("/")}
             known.unsettled |= (touched - folders) | known.below([folder[:-1] for folder in folders])

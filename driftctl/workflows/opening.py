@@ -34,7 +34,7 @@ def opened(
             if is_new:
                 project.disown_if_unused()
             is_reading = not create and not writes and isinstance(error, DriftError)
-            if is_reading and not isinstance(error, UsageError) and project.is_outdated():
+            if is_reading and not isinstance(error, UsageError) and (project.was_replaced or project.is_outdated()):
                 raise Healed(str(error)) from error  # It has met a `store gc` halfway.
             raise
 
@@ -53,7 +53,7 @@ class Resident:
         project = self._project
         if project and project.settings.analysis_key == settings.analysis_key and location.has_store:
             project.location, project.settings, project.observer = location, settings, observer
-            project.has_recorded = False
+            project.has_recorded = project.was_replaced = False
             try:
                 with project.locked() if project.is_behind() else nullcontext():
                     return project

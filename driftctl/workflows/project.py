@@ -66,7 +66,7 @@ class Project:
         self.settings = settings
         self.observer = observer
         self.is_replay = manifest.replay
-        self.has_recorded = False
+        self.has_recorded = self.was_replaced = False
         self.lookout = Lookout(location)
         self.analyses_later = False
         """Whether this process goes on with the analysis when nobody is waiting."""
@@ -222,7 +222,8 @@ class Project:
             self.shadow = shadow.Shadow(self.location.store / SHADOW)
             vars(self).pop("sources", None)
         if (now.journal_file, now.index_file) != (self._opened.journal_file, self._opened.index_file):
-            self.close()
+            # A reader may still hold the old connections, which close with their last reference.
+            self.was_replaced = True
             self.journal = self._open_journal()
             self.index = self._open_index()
             now = self._identities()

@@ -3,11 +3,10 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 
 from driftctl.model.errors import UsageError
 from driftctl.model.finding import Finding, Standing
-from driftctl.model.steps import BASELINE, Cause, Change, Skip, Spend, State, Step, differences
+from driftctl.model.steps import BASELINE, Cause, Change, Skip, Spend, State, Step, changed, differences
 from driftctl.snapshots import moves
 from driftctl.snapshots.scan import Scan
 from driftctl.workflows import scanning
@@ -17,7 +16,6 @@ from driftctl.workflows.lookout import Sighting
 from driftctl.workflows.project import Project, is_step_name
 from driftctl.workflows.scanning import scan_all, scan_some
 
-T = TypeVar("T")
 _MOMENT = 0.002
 """Of the idle time that ends a session."""
 
@@ -87,7 +85,7 @@ def _capture(project: Project, occasion: Occasion) -> Snapshot:
     session, follows_silence = _session(project, occasion.task, now)
     number = ledger.last()
     changes = differences(previous.files, scan.state.files)
-    skip_changes = _changed(previous.skipped, scan.state.skipped)
+    skip_changes = changed(previous.skipped, scan.state.skipped)
     skipped = {path: reason for path, reason in (ledger.skipped(number) | skip_changes).items() if reason}
     # That a file which was never stored is skipped can wait for the next step. That a stored one is stale cannot.
     created = not number or bool(
@@ -135,8 +133,8 @@ def write_step(project: Project, parent: str | None, step: Step, before: State, 
     whole = replace(
         step,
         umask=after.umask if step.number == BASELINE else None,
-        permissions=_changed(before.permissions, after.permissions),
-        skipped=_changed(before.skipped, after.skipped),
+        permissions=changed(before.permissions, after.permissions),
+        skipped=changed(before.skipped, after.skipped),
     )
     return project.shadow.write_commit(parent, tree, whole)
 
@@ -189,7 +187,3 @@ def _note_occasion(
             journal.add_spend(occasion.task, now, occasion.spend)
         if created:
             journal.settle_spend(occasion.task, step)
-
-
-def _changed(before: Mapping[str, T], after: Mapping[str, T]) -> dict[str, T | None]:
-    return {path: after.get(path) for path, _ in before.items() ^ after.items()}

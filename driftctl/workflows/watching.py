@@ -42,10 +42,10 @@ class WatchingLookout(Lookout):
         last, self._last = self._last, None  # If this look fails halfway, the next must not build on it.
         if not self._watch and (thorough or not self.why_scanning):
             self._start_watch()
-        known = self._valid_census(index, settings)
+        followed, known = self._census, self._valid_census(index, settings)
         news = self._watch.take_news() if self._watch else None
         is_trusted = news and not thorough and not news.is_incomplete and self._marks and not self._marks.have_moved()
-        if not (is_trusted and news and known and last and self._follow(known, news)):
+        if not (is_trusted and news and known and known is followed and last and self._follow(known, news)):
             last = self._scan(index, settings, known.listing if known else None)
         self._last = last
         return Sighting(last.listing, last.positions, known.unsettled if known else None)
