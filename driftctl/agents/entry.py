@@ -3,7 +3,8 @@
 import importlib
 import json
 import os
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -23,8 +24,13 @@ class Answer(NamedTuple):
     """The project whose daemon is worth starting."""
 
 
-def respond(arguments: list[str], payload: bytes) -> Answer:
-    """`arguments` are the words of the command line but `agent-event`. It never raises, and prints nothing."""
+def respond(
+    arguments: list[str], payload: bytes, around: Callable[[Location], AbstractContextManager[object]] = nullcontext
+) -> Answer:
+    """`arguments` are the words of the command line but `agent-event`. It never raises, and prints nothing.
+
+    `around` encloses the work on the project, once it is known which that is.
+    """
     client, repo, store = _parsed(arguments)
     if not client or os.environ.get("DRIFTCTL_OFF", "").lower() not in ("", "0", "false", "no"):
         return Answer()
@@ -37,7 +43,11 @@ def respond(arguments: list[str], payload: bytes) -> Answer:
             return Answer()
         start = adapter.session_folder(facts)
         location = locate(repo, store, start=Path(start) if os.path.isdir(start) else None)
-        if is_too_wide(location.root) or not (verdict := guard(location, event)):
+        if is_too_wide(location.root):
+            return Answer()
+        with around(location):
+            verdict = guard(location, event)
+        if not verdict:
             return Answer()
         reply = adapter.reply(facts, verdict)
         return Answer(f"{json.dumps(reply)}\n".encode() if reply else b"", location)

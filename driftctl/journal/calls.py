@@ -6,9 +6,10 @@ from driftctl.model.checks import Check, Outcome
 
 SCHEMA = """
 CREATE TABLE calls (
-    id INTEGER PRIMARY KEY, session INTEGER NOT NULL, time REAL NOT NULL, seconds REAL NOT NULL, tool TEXT NOT NULL,
-    input_digest TEXT NOT NULL, input TEXT NOT NULL, result_digest TEXT NOT NULL, result TEXT NOT NULL,
-    exit_status INTEGER, step_before INTEGER NOT NULL, step_after INTEGER NOT NULL
+    id INTEGER PRIMARY KEY AUTOINCREMENT, session INTEGER NOT NULL, time REAL NOT NULL, seconds REAL NOT NULL,
+    tool TEXT NOT NULL, input_digest TEXT NOT NULL, input TEXT NOT NULL, result_digest TEXT NOT NULL,
+    result TEXT NOT NULL, exit_status INTEGER, step_before INTEGER NOT NULL, step_after INTEGER NOT NULL,
+    run INTEGER, failed INTEGER NOT NULL
 );
 CREATE TABLE checks (
     call INTEGER PRIMARY KEY, step INTEGER NOT NULL, key TEXT NOT NULL, command TEXT NOT NULL, outcome TEXT NOT NULL,
@@ -23,9 +24,9 @@ class Calls:
 
     def add(self, call: Call, check: Check | None) -> None:
         self._db.run(
-            "INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(call.session, call.time, call.seconds, call.tool, *call.input, *call.result),
-            *(call.exit_status, call.step_before, call.step_after),
+            *(call.exit_status, call.step_before, call.step_after, call.run, call.failed),
         )
         if check:
             self._db.run(

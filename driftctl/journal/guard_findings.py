@@ -10,8 +10,8 @@ if TYPE_CHECKING:
 
 SCHEMA = """
 CREATE TABLE guard_findings (
-    position INTEGER PRIMARY KEY, id TEXT UNIQUE, step INTEGER NOT NULL, kind TEXT NOT NULL, usd REAL,
-    facts JSON_TEXT NOT NULL
+    position INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, step INTEGER NOT NULL, kind TEXT NOT NULL, usd REAL,
+    facts JSON_TEXT NOT NULL, run INTEGER
 );
 CREATE INDEX guard_findings_by_step ON guard_findings (step)
 """
@@ -22,9 +22,9 @@ class GuardFindings:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def add(self, finding: "Finding") -> None:
-        row = (finding.id, finding.step, finding.kind.value, json.dumps(vars(finding)))
-        self._db.run("INSERT OR IGNORE INTO guard_findings VALUES (NULL, ?, ?, ?, NULL, ?)", *row)
+    def add(self, finding: "Finding", run: int) -> None:
+        row = (finding.id, finding.step, finding.kind.value, json.dumps(vars(finding)), run)
+        self._db.run("INSERT OR IGNORE INTO guard_findings VALUES (NULL, ?, ?, ?, NULL, ?, ?)", *row)
 
     def set_cost(self, finding: "Finding", usd: float | None) -> None:
         self._db.run("UPDATE guard_findings SET usd = ? WHERE id = ?", usd, finding.id)

@@ -22,3 +22,5 @@ class Call(NamedTuple):
     exit_status: int | None
     step_before: int
     step_after: int
+    run: int | None = None
+    failed: bool = False

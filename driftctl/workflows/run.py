@@ -76,7 +76,17 @@ def run(open_project: Opener, argv: Sequence[str], occasion: Occasion, observer:
         secrets = secret_values(os.environ)
         given, result = command_trace(argv, start.folder, secrets), result_trace(ending.output, secrets)
         steps = start.snapshot.step, after.step
-        call = Call(after.session, began, seconds, SHELL, given, result, ending.exit_status, *steps)
+        call = Call(
+            after.session,
+            began,
+            seconds,
+            SHELL,
+            given,
+            result,
+            ending.exit_status,
+            *steps,
+            failed=ending.exit_status != 0,
+        )
         check = _judged(project, start.check, start.folder, call, ending) if start.check else None
         with project.locked(), project.journal.db.transaction():
             project.journal.calls.add(call, check)

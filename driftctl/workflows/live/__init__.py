@@ -5,6 +5,7 @@ goal or prices is imported where it is used.
 """
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 
 from driftctl.model.agent_events import Event, Moment, Verdict
@@ -14,14 +15,17 @@ from driftctl.workflows.live.watch import Watch
 from driftctl.workflows.location import Location
 
 
-def guard(location: Location, event: Event) -> Verdict | None:
-    """None if the guard is off for this project. It fails open: a fault is logged, and gives None too."""
+def guard(location: Location, event: Event, handle: Callable[[Watch], Verdict] | None = None) -> Verdict | None:
+    """None if the guard is off for this project. It fails open: a fault is logged, and gives None too.
+
+    `handle` takes the place of the moment's own handler, for a caller that learns of several moments at once.
+    """
     try:
         if switches.is_paused(location) or faults.is_refused(location.root):
             return None
         with suppress(Healed):
-            return _judged(location, event)
-        return _judged(location, event)
+            return _judged(location, event, handle)
+        return _judged(location, event, handle)
     except Exception as error:
         faults.log_fault(location.root, error)
         if isinstance(error, OverLimit):
@@ -33,9 +37,11 @@ def guard(location: Location, event: Event) -> Verdict | None:
         return None
 
 
-def _judged(location: Location, event: Event) -> Verdict:
+def _judged(location: Location, event: Event, handle: Callable[[Watch], Verdict] | None = None) -> Verdict:
     with Watch(location, event) as watch:
         try:
+            if handle:
+                return handle(watch)
             if event.moment is Moment.BEFORE_CALL:
                 return calls.before(watch)
             if event.moment is Moment.AFTER_CALLS:

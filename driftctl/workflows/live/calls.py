@@ -37,7 +37,7 @@ def before(watch: Watch) -> Verdict:
         if watch.event.fails_silently and not is_again:
             for lost in runs.unreported(watch.agent, key):
                 failure = ToolUse(call.tool, call.input, "it did not apply", failed=True)
-                alarms += _count(watch, run, failure, lost, None)
+                alarms += count(watch, run, failure, lost, None)
         if is_again and mark and mark.phase is Phase.STARTED and not watch.event.can_ask:
             return ALLOW
         verdict = ALLOW if alarms else _permission(watch, run, key, is_again=is_again)
@@ -63,7 +63,7 @@ def after(watch: Watch) -> Verdict:
                 if call.failed and mark.input is None and watch.event.can_stop and not watch.event.can_ask:
                     # The client turned it down before any hook could, which must not let it repeat for ever.
                     verdict = _permission(watch, run, call_key(call.tool, call.input), is_again=False)
-                alarms += _count(watch, run, call, mark, check, is_known=is_known)
+                alarms += count(watch, run, call, mark, check, is_known=is_known)
             run.notes.steps = sorted({*run.notes.steps, *steps})[-_STEPS_KEPT:]
             has_new_step, has_hints = has_new_step or bool(steps), bool(run.notes.hints)
     if verdict.action is Action.STOP:
@@ -123,7 +123,7 @@ def _episode(watch: Watch, run: WatchedRun | None, key: str | None, files: str |
     return watcher.episode if watcher.is_repeat(key, files) else None
 
 
-def _count(
+def count(
     watch: Watch, run: WatchedRun, call: ToolUse, mark: Mark, check: Check | None, *, is_known: bool = True
 ) -> list[Alarm]:
     """Records a call that has ended, and puts it to the rules. They pass over one that may be another agent's."""
@@ -142,7 +142,7 @@ def _count(
         traces = Trace(seen.key or "", ""), Trace(seen.result, "")
     steps = mark.step or watch.files.step, watch.files.step
     stored = Call(watch.session, mark.time, watch.now - mark.time, seen.tool, *traces, call.exit_status, *steps)
-    watch.journal.calls.add(stored, check)
+    watch.journal.calls.add(stored._replace(run=run.number, failed=seen.failed), check)
     if check and call.in_background and call.id:
         notes.background[call.id] = watch.redacted((command_of(call.tool, call.input) or "")[:_LONGEST_CHECK])
     run.calls += 1

@@ -27,13 +27,13 @@ def _session_start(watch: Watch) -> Verdict:
     if watch.mode is Mode.RECORD:
         return ALLOW
     if watch.settings.guard_brief:
-        return Verdict(Action.HINT, advice.signed(_brief(watch)))
+        return Verdict(Action.HINT, advice.signed(session_brief(watch)))
     # A session that starts afresh has no request yet, and no use for an earlier one.
     goal = hints.written_goal(watch) if moment is Moment.SESSION_START else watch.goal
     return Verdict(Action.HINT, advice.signed(advice.whole_goal(goal))) if goal else ALLOW
 
 
-def _brief(watch: Watch) -> str:
+def session_brief(watch: Watch) -> str:
     """The same all through a session, so that the model's cache of it holds."""
     from driftctl.workflows.brief import brief
     from driftctl.workflows.brief_text import brief_lines

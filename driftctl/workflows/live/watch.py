@@ -159,5 +159,5 @@ class Watch(ExitStack):
                 mark=f"{run.number} {alarm.call} {alarm.message}",
                 session=self.session,
             )
-            self.journal.guard_findings.add(finding)
+            self.journal.guard_findings.add(finding, run.number)
             self.raised.append(finding)
