@@ -1,8 +1,11 @@
+import sys
+
 import click
 
 from driftctl.cli.base import TEXT, Group, with_invocation
 from driftctl.cli.invocation import Invocation
 from driftctl.model.settings import SETTINGS
+from driftctl.text.decoding import read_text
 from driftctl.views.settings import setting_document, show_settings, value_text
 from driftctl.workflows import configuration
 
@@ -41,8 +44,11 @@ def get(it: Invocation, key: str) -> None:
 @click.argument("value", type=TEXT)
 @with_invocation
 def set_(it: Invocation, key: str, value: str) -> None:
-    """Change a setting in your own file, for all your projects."""
-    _save(it, key, value)
+    """Change a setting in your own file, for all your projects.
+
+    A VALUE of `-` is read from stdin, which keeps a token out of your shell's history.
+    """
+    _save(it, key, read_text(sys.stdin.buffer.read()) if value == "-" else value)
 
 
 @config.command(examples=["driftctl config unset session.gap"])

@@ -7,6 +7,7 @@ from driftctl.cli.base import TEXT, Command, with_invocation
 from driftctl.cli.invocation import Invocation
 from driftctl.views.runs import run_document, say_run
 from driftctl.workflows import run as workflow
+from driftctl.workflows.outbound import dispatching
 from driftctl.workflows.project import Project
 from driftctl.workflows.record import Occasion
 
@@ -31,7 +32,7 @@ def run(it: Invocation, task: str | None, command: tuple[str, ...]) -> None:
     @contextmanager
     def open_project() -> Iterator[Project]:
         it.configuration = workflow.impatient(it.configuration)
-        with it.project(create=True) as project:
+        with dispatching(it.location), it.project(create=True) as project:
             yield project
         it.terminal.end_progress()  # The terminal is about to be the command's.
 

@@ -5,6 +5,7 @@ from driftctl.cli.invocation import Invocation
 from driftctl.model.steps import Spend
 from driftctl.views.steps import show_snapshot, snapshot_document
 from driftctl.workflows import record
+from driftctl.workflows.outbound import dispatching
 
 
 @click.command(
@@ -38,7 +39,7 @@ def snapshot(
     It needs no set-up. With no change it makes no step, but still records the label, request and cost.
     """
     occasion = record.Occasion(label, task or None, request, actor, Spend(cost, tokens), at, attempt=it.attempt)
-    with it.project(create=True) as project:
+    with dispatching(it.location), it.project(create=True) as project:
         result = record.snapshot(project, occasion, finish_analysis=fail_on is not None)
     it.fail_on(fail_on, result.findings)
     it.report(lambda: snapshot_document(result), lambda terminal: show_snapshot(terminal, result, quiet=quiet))

@@ -8,6 +8,7 @@ from driftctl.cli.invocation import Invocation
 from driftctl.server import control
 from driftctl.views.updates import show_update
 from driftctl.workflows import vigil
+from driftctl.workflows.outbound import dispatching
 from driftctl.workflows.record import Occasion
 
 
@@ -30,5 +31,7 @@ def watch(it: Invocation, task: str | None, actor: str | None, quiet: bool) -> N
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     updates = vigil.watch(it.location, Occasion(task=task or None, actor=actor), it.terminal, on_ready)
     with suppress(KeyboardInterrupt), closing(updates):
-        for update in updates:
+        while True:
+            with dispatching(it.location):
+                update = next(updates)
             show_update(it.terminal, update, as_json=it.json, quiet=quiet)

@@ -23,6 +23,8 @@ class Form(Enum):
     COMMANDS = "a command, or a list of commands"
     NAMES = "a name, or a list of names"
     URL = "an http or https URL with no password or query"
+    SECRET_URLS = "a URL such as ntfys://ntfy.sh/TOPIC, or several with spaces between them"
+    DOLLARS = "an amount of dollars above 0, such as 0.50"
     MODE = "record, hint or enforce"
     PRICES = "a list of prices, such as 'my-model input=3 output=15'"
 
@@ -58,6 +60,7 @@ _TIME_UNITS = {
     )
     for name in names.split()
 } | {"": 60}
+_ANY_URL = r"[A-Za-z][A-Za-z0-9+.-]{0,30}://[^\s…]*"
 _SWITCHES = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
 
 
@@ -76,6 +79,11 @@ def parse_value(form: Form, value: object) -> Any:
             for item in items:
                 parse_price(item)
         return items
+    if form is Form.SECRET_URLS:
+        urls = value.split() if isinstance(value, str) else value
+        if not isinstance(urls, list) or not all(isinstance(it, str) and re.fullmatch(_ANY_URL, it) for it in urls):
+            raise ValueError
+        return tuple(urls)
     text = str(value).strip()
     match form:
         case Form.SWITCH if text.lower() in _SWITCHES:
@@ -90,6 +98,8 @@ def parse_value(form: Form, value: object) -> Any:
             return int(text)
         case Form.SHARE if 0 <= float(text) <= 1:
             return float(text)
+        case Form.DOLLARS if 0 < float(text.removeprefix("$")) < math.inf:
+            return float(text.removeprefix("$"))
         case Form.SIZE:
             return int(_quantity(text, _SIZE_UNITS))
         case Form.DURATION:
@@ -116,9 +126,14 @@ def format_value(form: Form, value: Any) -> Any:
             return _in_largest_unit(value, {"GiB": GIB, "MiB": MIB, "KiB": KIB, "B": 1})
         case Form.DURATION:
             return _in_largest_unit(value, {"d": DAY, "h": 3600, "m": 60, "s": 1})
-        case Form.PATTERNS | Form.COMMANDS | Form.NAMES | Form.PRICES:
+        case Form.PATTERNS | Form.COMMANDS | Form.NAMES | Form.PRICES | Form.SECRET_URLS:
             return list(value)
     return value
+
+
+def masked(url: str) -> str:
+    """Any part of an alert's URL may be its token, even what stands where a host would."""
+    return f"{url.partition(':')[0]}://…" if re.fullmatch(_ANY_URL, url) else "…"
 
 
 def _in_largest_unit(value: float, units: Mapping[str, int]) -> str:

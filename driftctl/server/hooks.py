@@ -5,10 +5,11 @@ from driftctl.server import wire
 
 def answer_hook(arguments: list[str], payload: bytes) -> bytes:
     from driftctl.agents.entry import respond
+    from driftctl.workflows.outbound import dispatching
 
     words = list(arguments)
     words.remove("agent-event")
-    answer = respond(words, payload)
+    answer = respond(words, payload, dispatching)
     if (place := answer.location) and wire.is_allowed():
         from driftctl.server.launch import launch
 

@@ -8,7 +8,8 @@ _SHORTEST_VALUE = 8
 """A shorter value of a secret variable, such as `true`, would be found in every text."""
 
 _NAME = r"(?:token|secret|passw(?:or)?d|passphrase|credential|cookie|[_-](?:key|pass|pwd|pat|auth)(?![a-z])|apikey)"
-_VALUE = r"""(?:"[^"\n]*"|'[^'\n]*'|\\?["']?[^\s"']+)"""
+_QUOTED = r""""[^"\n]*"|'[^'\n]*'"""
+_VALUE = rf"""(?:{_QUOTED}|\\?["']?[^\s"']+)"""
 _NAME_SIGNS = "token secret pass credential cookie key pwd _pat -pat auth"
 # Each pattern comes after the words of which a text must have one, in lower case, to match it: compiling them all
 # would take a hook longer than Python's own start. The first group is what stays.
@@ -30,6 +31,11 @@ _SECRETS = (
         "akia asia aiza eyj ya29. sg.",
         r"()\b(?:(?:AKIA|ASIA)[A-Z0-9]{12,}|AIza[\w-]{20,}|(?:eyJ|ya29\.|SG\.)[\w.-]{20,})",
     ),
+    (
+        "alerts.urls alert_urls _headers",
+        rf"(?i)((?:alerts\.urls +|(?:ALERT_URLS|OTLP\w*_HEADERS)=))(?:{_QUOTED}|[^\n]+)",
+    ),
+    ("urls", r"""(?m)^(\s*(?:alerts\.)?urls *= *)(?:\[[^\]]*://[^\]]*\]?|["'].*://.*)"""),
     ("hooks", r"(hooks\.slack\.com/services/|/api/webhooks/)\S+"),
 )
 _LONG_WORD = r"[A-Za-z0-9+/_-]{32,}"
@@ -37,7 +43,8 @@ _LONG_WORD = r"[A-Za-z0-9+/_-]{32,}"
 
 def secret_values(environment: Mapping[str, str]) -> list[str]:
     """A token of no known shape can still be told by the variable that it came from."""
-    return [
+    urls = environment.get("DRIFTCTL_ALERT_URLS", "").split()
+    return [url for url in urls if len(url) >= _SHORTEST_VALUE] + [
         value
         for name, value in environment.items()
         if len(value) >= _SHORTEST_VALUE and _has_any(name.lower(), _NAME_SIGNS) and re.search(_NAME, name, re.I)

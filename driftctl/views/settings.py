@@ -2,7 +2,7 @@
 
 import json
 
-from driftctl.model.forms import Setting, format_value
+from driftctl.model.forms import Form, Setting, format_value, masked
 from driftctl.model.settings import SETTINGS
 from driftctl.views.documents import Document
 from driftctl.views.terminal import Terminal
@@ -10,9 +10,10 @@ from driftctl.workflows.configuration import Configuration
 
 
 def setting_document(configuration: Configuration, setting: Setting) -> Document:
+    value = format_value(setting.form, configuration.settings.get(setting.key))
     return {
         "key": setting.key,
-        "value": format_value(setting.form, configuration.settings.get(setting.key)),
+        "value": list(map(masked, value)) if setting.form is Form.SECRET_URLS else value,
         "default": format_value(setting.form, setting.default),
         "source": str(configuration.sources.get(setting.key, "default")),
         "meaning": setting.meaning,

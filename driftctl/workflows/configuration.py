@@ -74,6 +74,9 @@ def save(key: str, text: str | None) -> Path:
     else:
         table[name] = value
     file.parent.mkdir(parents=True, exist_ok=True)
+    if setting.form is Form.SECRET_URLS and value:
+        file.touch(0o600)
+        file.chmod(0o600)
     durable.replace_file(file, tomlkit.dumps(document).encode())
     return file
 
@@ -123,4 +126,6 @@ def _unknown(key: str) -> str:
 
 
 def _wrong_form(setting: Setting, value: object) -> str:
+    if setting.form in (Form.URL, Form.SECRET_URLS):  # It may hold a token.
+        return f"{setting.key} must be {setting.form.value}."
     return f"{setting.key} must be {setting.form.value}, not {value!r}."

@@ -1,0 +1,47 @@
+import click
+
+from driftctl.cli.base import Command, with_invocation
+from driftctl.cli.invocation import Invocation
+from driftctl.model.errors import DriftError
+from driftctl.server.extras import require
+from driftctl.views.outbound import alerts_document, outcomes_document, show_alerts, show_outcomes
+from driftctl.workflows.outbound import alerts as workflow
+
+
+@click.command(cls=Command, examples=["driftctl alerts --test", "driftctl alerts"])
+@click.option("--test", "is_test", is_flag=True, help="Send a test alert to each receiver.")
+@click.option("--send", is_flag=True, help="Try again now whatever could not be sent.")
+@click.option("--courier", is_flag=True, hidden=True)
+@with_invocation
+def alerts(it: Invocation, is_test: bool, send: bool, courier: bool) -> None:
+    """Say where alerts go, and whether any have failed.
+
+    Loops, stops and costly findings are sent in the background to Slack, Teams, ntfy, a webhook or any other service
+    that apprise knows. Switch that on with `driftctl config set alerts.urls URL`. It needs the `alerts` extra.
+    """
+    if is_test and send:
+        raise click.UsageError("Give --test or --send, not both.")
+    if courier:
+        workflow.deliver(it.location, _load)
+    elif is_test or send:
+        outcomes = (workflow.send_trial if is_test else workflow.send_now)(
+            it.location, it.configuration.settings, _load
+        )
+        it.exit_status = DriftError.exit_status if any(outcome.failure for outcome in outcomes) else 0
+        it.report(lambda: outcomes_document(outcomes), lambda terminal: show_outcomes(terminal, outcomes))
+    else:
+        standing = workflow.standing(it.location, it.configuration.settings)
+        it.report(lambda: alerts_document(standing), lambda terminal: show_alerts(terminal, standing))
+        if standing.receivers:
+            _require()
+
+
+def _require() -> None:
+    require("alerts", "apprise", "Sending alerts")
+
+
+def _load() -> workflow.Send:
+    _require()
+    from driftctl.workflows.outbound.notifier import send
+
+    return send
