@@ -2,7 +2,7 @@
 
 python benchmarks/step_speed.py FOLDER FILE [FOLDER FILE]... [--jj PROGRAM]
 
-FILE is a Python or C file in FOLDER. It is edited, and then put back.
+FILE is a Python or C file in FOLDER. It is edited, and then put back. jj keeps a `.jj` there meanwhile.
 """
 
 import argparse
@@ -56,17 +56,15 @@ def measure(folder: Path, file: Path, jj: str | None, scratch: Path) -> None:
         "git": timer("sh", "-c", GIT_STEP, folder=folder, GIT_DIR=f"{scratch}/git", GIT_WORK_TREE=str(folder)),
     }
     if jj:
-        # jj keeps its files in the folder, and its first snapshot is the one that `init` takes.
         (scratch / "jj.toml").write_text('[snapshot]\nmax-new-file-size = "10MiB"\n')
         (scratch / "git/info/exclude").write_text(".jj/\n")
-        tools["jj"] = timer(jj, "git", "init", "--no-colocate", folder=folder, JJ_CONFIG=f"{scratch}/jj.toml")
+        timer(jj, "git", "init", "--no-colocate", folder=folder, JJ_CONFIG=f"{scratch}/jj.toml")()
+        tools["jj"] = timer(jj, "util", "snapshot", folder=folder, JJ_CONFIG=f"{scratch}/jj.toml")
     files = [path for path in folder.rglob("*") if path.is_file()]
     print(f"{folder.name}: {len(files):,} files, editing {file.relative_to(folder)}. In brackets, the ratio to git.")
     for path in files:  # Or the first tool would pay for a cold page cache.
         path.read_bytes()
     report("first snapshot", {name: [tool()] for name, tool in tools.items()})
-    if jj:
-        tools["jj"] = timer(jj, "util", "snapshot", folder=folder, JJ_CONFIG=f"{scratch}/jj.toml")
     print(f"  {'indexing':<16} {timer(SCRIPT, 'drift', '-C', folder, folder=folder)():,.1f} s", flush=True)
     report("a step, cold", in_turn(file, tools))
     pid = driftctl("daemon", "start", "-C", folder)["pid"]
