@@ -2,16 +2,21 @@
 
 import math
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import partial
+from itertools import chain, pairwise
 from pathlib import Path
 
 from driftctl.model.errors import DriftError
 from driftctl.model.paths import decode
 from driftctl.model.steps import EXECUTABLE, LINK, REGULAR, Entry
 from driftctl.snapshots import git
+
+_ASKED_AHEAD = 25
+"""Twice this many names must fit in any pipe, or asking could block."""
 
 
 @dataclass(frozen=True)
@@ -79,42 +84,70 @@ def edits_along(folder: Path, commits: Sequence[str]) -> Iterator[Mapping[str, E
         yield edits
 
 
+class _Reader:
+    """One `git cat-file`. It is asked ahead for the blobs that are expected, so that it works while the caller does."""
+
+    def __init__(self, folder: Path, mode: str) -> None:
+        self._start = partial(git.start, folder, "cat-file", mode, errors=subprocess.DEVNULL)
+        self._process: subprocess.Popen[bytes] | None = None
+        self._asked: deque[str] = deque()
+        self.expected: deque[str] = deque()
+
+    def header(self, blob: str) -> int | None:
+        if blob != next(chain(self._asked, self.expected), None):
+            if self._asked:
+                self.close()
+            self.expected.appendleft(blob)
+        process = self._process = self._process or self._start()
+        assert process.stdin and process.stdout
+        if len(self._asked) < _ASKED_AHEAD:
+            batch = [self.expected.popleft() for _ in range(min(_ASKED_AHEAD, len(self.expected)))]
+            self._asked += batch
+            with suppress(BrokenPipeError):
+                process.stdin.write("".join(f"{it}\n" for it in batch).encode())
+                process.stdin.flush()
+        self._asked.popleft()
+        answer = decode(process.stdout.readline()).split()
+        if not answer:  # Some versions of git die on a blob that they may not fetch.
+            self.close()
+        return int(answer[2]) if len(answer) == 3 else None
+
+    def content(self, size: int) -> bytes | None:
+        assert self._process and self._process.stdout
+        content = self._process.stdout.read(size + 1)
+        return content[:-1] if len(content) > size else None
+
+    def close(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.communicate()
+        self._process = None
+        self.expected.extendleft(reversed(self._asked))
+        self._asked.clear()
+
+
 class Objects:
     """Blobs from the project's repository. Nothing is fetched: what a partial clone lacks is None."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._readers: dict[str, subprocess.Popen[bytes]] = {}
+        self._sizes, self._contents = _Reader(folder, "--batch-check"), _Reader(folder, "--batch")
+
+    def expect(self, blobs: Iterable[str]) -> None:
+        """Exactly these will be read, in this order."""
+        self._contents.expected += blobs
 
     def size(self, blob: str) -> int | None:
-        return self._header("--batch-check", blob)
+        return self._sizes.header(blob)
 
     def read(self, blob: str, limit: float = math.inf) -> bytes | None:
         """None too for one that is larger than the limit."""
-        if (size := self._header("--batch", blob)) is None:
+        if (size := self._contents.header(blob)) is None:
             return None
         if size > limit:
-            (reader := self._readers.pop("--batch")).kill()
-            reader.communicate()
+            self._contents.close()
             return None
-        output = self._readers["--batch"].stdout
-        assert output
-        content = output.read(size + 1)
-        return content[:-1] if len(content) > size else None
+        return self._contents.content(size)
 
     def close(self) -> None:
-        while self._readers:
-            self._readers.popitem()[1].communicate()
-
-    def _header(self, mode: str, blob: str) -> int | None:
-        if mode not in self._readers:
-            self._readers[mode] = git.start(self._folder, "cat-file", mode, errors=subprocess.DEVNULL)
-        reader = self._readers[mode]
-        assert reader.stdin and reader.stdout
-        with suppress(BrokenPipeError):
-            reader.stdin.write(f"{blob}\n".encode())
-            reader.stdin.flush()
-        answer = decode(reader.stdout.readline()).split()
-        if not answer:  # Some versions of git die on a blob that they may not fetch.
-            self._readers.pop(mode).communicate()
-        return int(answer[2]) if len(answer) == 3 else None
+        self._sizes.close()
+        self._contents.close()

@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,7 +52,8 @@ def replay(location: Location, revisions: str, limit: int, settings: Settings, o
         with closing(commits.Objects(root)) as objects:
             target = shadow.Shadow(folder / SHADOW)
             copier = _Copier(objects, target, settings)
-            edits = commits.edits_along(root, [commit.id for commit in history])
+            edits = list(commits.edits_along(root, [commit.id for commit in history]))
+            copier.expect(edits)
             with target.writing(sys.maxsize):
                 for number, (commit, edit) in enumerate(zip(history, edits, strict=True), 1):
                     copier.add_step(number, commit, edit)
@@ -75,6 +76,10 @@ class _Copier:
         self._skipped: dict[str, Skip] = {}
         self._tip: str | None = None
         self.ever_skipped: dict[str, Skip] = {}
+
+    def expect(self, edits: Sequence[Mapping[str, Entry | None]]) -> None:
+        files = ((path, entry) for edit in edits for path, entry in edit.items() if entry)
+        self._objects.expect(dict.fromkeys(it.blob for path, it in files if not self._exclusions.reason(path, it.mode)))
 
     def add_step(self, number: int, commit: commits.Commit, edits: Mapping[str, Entry | None]) -> None:
         if len(edits) > self._settings.limits_files:
