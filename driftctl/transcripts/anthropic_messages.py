@@ -37,7 +37,7 @@ def entries(message: Record, prompt_id: str = "") -> Iterator[Entry]:
         parts = texts(content)
         if is_interruption(parts):
             yield Ended(by_itself=False)
-        if not results and ((request := request_in(parts)) or (blocks and not parts)):
+        if (not results or is_interruption(parts)) and ((request := request_in(parts)) or (blocks and not parts)):
             yield Prompt(request, prompt_id)
 
 

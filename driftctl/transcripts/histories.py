@@ -15,19 +15,19 @@ def is_message(item: Record) -> bool:
 
 
 def is_body(body: Record) -> bool:
-    return any(map(is_message, _messages(body)))
+    return any(map(is_message, messages_in(body)))
 
 
 def runs_in(body: object, name: str = "history", conversation: str | None = None) -> list[Run]:
     """Of a request body or a bare list of messages. The last is the one under way."""
-    messages = _messages(body)
+    messages = messages_in(body)
     if any(map(openai_responses.recognises, messages)):
         client, parts = openai_responses.CLIENT, map(openai_responses.entries, messages)
     elif any(map(openai_chat.recognises, messages)):
         client, parts = openai_chat.CLIENT, map(openai_chat.entries, messages)
     else:
         client, parts = anthropic_messages.CLIENT, map(anthropic_messages.entries, messages)
-    return assemble(_paired(entry for part in parts for entry in part), name, conversation or name, client)
+    return assemble(paired(entry for part in parts for entry in part), name, conversation or name, client)
 
 
 def usage_in(documents: Iterable[object]) -> Usage | None:
@@ -55,7 +55,7 @@ def _in_known_tiers(usage: Usage, earlier: Usage) -> Usage:
     return usage._replace(cache_write=max(usage.cache_write - earlier.cache_write_1h, 0))
 
 
-def _messages(body: object) -> list[Record]:
+def messages_in(body: object) -> list[Record]:
     if isinstance(body, list):
         return records(body)
     given = record(body)
@@ -64,7 +64,7 @@ def _messages(body: object) -> list[Record]:
     return records(given.get("messages") or given.get("input") or given.get("history") or given.get("traj"))
 
 
-def _paired(entries: Iterable[Entry]) -> Iterator[Entry]:
+def paired(entries: Iterable[Entry]) -> Iterator[Entry]:
     """Some servers give calls no ids, or all the same one. Results then come in the order of the calls."""
     waiting: dict[str, list[str]] = {}
     seen: set[str] = set()

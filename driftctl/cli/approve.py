@@ -1,0 +1,19 @@
+import click
+
+from driftctl.cli.base import TEXT, Command, with_invocation
+from driftctl.cli.invocation import Invocation
+from driftctl.views.proxying import held_document, outcome_text
+from driftctl.workflows import holds
+
+
+@click.command(cls=Command, examples=["driftctl approve 3fa9c1"])
+@click.argument("held", type=TEXT, metavar="ID")
+@with_invocation
+def approve(it: Invocation, held: str) -> None:
+    """Let a call that the proxy holds go on."""
+    give(it, held, holds.Answer.APPROVED)
+
+
+def give(it: Invocation, held: str, answer: holds.Answer) -> None:
+    call = holds.answer(it.location, held, answer)
+    it.report(lambda: held_document(call, answer), lambda terminal: terminal.line(outcome_text(call, answer)))

@@ -1,0 +1,17 @@
+import click
+
+from driftctl.cli.approve import give
+from driftctl.cli.base import TEXT, Command, with_invocation
+from driftctl.cli.invocation import Invocation
+from driftctl.workflows.holds import Answer
+
+
+@click.command(cls=Command, examples=["driftctl deny 3fa9c1"])
+@click.argument("held", type=TEXT, metavar="ID")
+@with_invocation
+def deny(it: Invocation, held: str) -> None:
+    """Stop a call that the proxy holds.
+
+    The client gets status 429 with the error code loop_stopped, and is told not to retry. Later calls go through.
+    """
+    give(it, held, Answer.DENIED)

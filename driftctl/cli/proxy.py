@@ -1,0 +1,39 @@
+from pathlib import Path
+
+import click
+
+from driftctl.cli.base import Command, with_invocation
+from driftctl.cli.invocation import Invocation
+from driftctl.model.errors import DamagedManifest
+from driftctl.server.extras import require
+from driftctl.workflows import configuration
+
+
+@click.command(
+    cls=Command,
+    examples=[
+        "driftctl proxy --upstream https://api.anthropic.com",
+        "driftctl proxy --upstream https://api.openai.com --port 0 --brief",
+    ],
+)
+@click.option("--upstream", metavar="URL", help="Where to forward to, in place of the proxy.upstream settings.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8417, metavar="N", help="8417 by default; 0 is any free port."
+)
+@click.option("--brief", is_flag=True, help="Add the brief to each request's instructions.")
+@with_invocation
+def proxy(it: Invocation, upstream: str | None, port: int, brief: bool) -> None:
+    """Stand between an agent and its model, to give an agent with no hooks snapshots, costs and the guard.
+
+    Make the address that it prints the client's base URL. It reads Anthropic Messages, OpenAI Chat and OpenAI
+    Responses, forwards everything unaltered, and stores no key. With --json it prints one object on each line.
+    """
+    require("serve", "aiohttp", "The proxy")
+    from driftctl.server.proxy.service import run
+
+    try:
+        location, settings = it.location, it.configuration.settings
+    except DamagedManifest as damage:
+        it.terminal.warn(f"{damage} Then start the proxy again.")
+        location, settings = None, configuration.load(damage.root or Path.cwd(), it.terminal).settings
+    run(location, settings, it.terminal, upstream=upstream, port=port, wants_brief=brief, as_json=it.json)

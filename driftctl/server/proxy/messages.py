@@ -1,0 +1,83 @@
+"""What the proxy's two processes tell each other, over a socket that only they have. `number` is an exchange's."""
+
+import pickle
+import struct
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from driftctl.model.exchanges import Objection
+from driftctl.model.finding import Finding
+from driftctl.model.settings import Settings
+from driftctl.transcripts.protocols import Protocol
+from driftctl.workflows.location import Location
+
+LENGTH = struct.Struct("!Q")
+
+
+class Setup(NamedTuple):
+    location: Location
+    settings: Settings
+    wants_brief: bool
+
+
+class Asked(NamedTuple):
+    number: int
+    protocol: Protocol
+    headers: Mapping[str, str]
+    """Those that name the task."""
+    keys: Sequence[str]
+    coding: str
+    body: bytes
+    is_watched: bool
+    is_hurried: bool
+    """The store is not keeping up, so nothing is to wait for it."""
+
+
+class Replying(NamedTuple):
+    number: int
+    coding: str
+    is_stream: bool
+
+
+class Piece(NamedTuple):
+    number: int
+    content: bytes
+    is_last: bool
+
+
+class Ready(NamedTuple):
+    pass
+
+
+class Cleared(NamedTuple):
+    """The request can go upstream, unless there is an objection."""
+
+    number: int
+    body: bytes | None = None
+    """In place of the client's, and not compressed."""
+    objection: Objection | None = None
+
+
+class Recorded(NamedTuple):
+    """The request's snapshot is over."""
+
+    number: int
+    fault: str | None = None
+
+
+class Stopped(NamedTuple):
+    number: int
+    reason: str
+
+
+class Found(NamedTuple):
+    findings: Sequence[Finding]
+
+
+Order = Asked | Replying | Piece
+Report = Ready | Cleared | Recorded | Stopped | Found
+
+
+def packed(message: Setup | Order | Report) -> bytes:
+    content = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    return LENGTH.pack(len(content)) + content

@@ -1,0 +1,94 @@
+"""Starting and stopping the proxy."""
+
+import asyncio
+import logging
+import os
+import socket
+import warnings
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from driftctl.model.settings import Settings
+from driftctl.server import loopback
+from driftctl.server.proxy.holding import Holding
+from driftctl.server.proxy.messages import Setup
+from driftctl.server.proxy.recorder import Recorder
+from driftctl.server.proxy.relay import LONGEST_HEADER, Relay, upstream_session
+from driftctl.server.proxy.streaming import drop_added_headers
+from driftctl.server.proxy.upstreams import Upstreams, refuse_own_port, upstreams_from
+from driftctl.views.proxying import Bulletin
+from driftctl.views.terminal import Terminal
+from driftctl.workflows.location import Location, refuse_wide_root
+
+_GRACE = 1.0
+
+
+def run(
+    location: Location | None,
+    settings: Settings,
+    terminal: Terminal,
+    *,
+    upstream: str | None,
+    port: int,
+    wants_brief: bool,
+    as_json: bool,
+) -> None:
+    """With no location, it only forwards."""
+    upstreams = upstreams_from(settings, upstream)
+    if os.environ.get("DRIFTCTL_OFF", "").lower() not in ("", "0", "false", "no"):
+        location = None
+    if location:
+        refuse_wide_root(location.root)
+    logging.disable()  # aiohttp logs the request lines and headers that it cannot parse, with any key in them.
+    warnings.simplefilter("ignore", ResourceWarning)
+    with loopback.listen(port) as listener:
+        refuse_own_port(upstreams, listener.getsockname()[1])
+        bulletin = Bulletin(terminal, location, as_json=as_json)
+
+        def announce() -> None:
+            loopback.announce(terminal, url, as_json=as_json)
+            bulletin.begin([it.base for it in upstreams if it])
+
+        url = loopback.url_of(listener)
+        setup = location and Setup(location, settings, wants_brief)
+        asyncio.run(_serve(listener, upstreams, settings, setup, bulletin, announce))
+
+
+async def _serve(
+    listener: socket.socket,
+    upstreams: Upstreams,
+    settings: Settings,
+    setup: Setup | None,
+    bulletin: Bulletin,
+    announce: Callable[[], None],
+) -> None:
+    async with AsyncExitStack() as stack:
+        guard = None
+        if setup:
+            guard = Recorder(setup, bulletin), Holding(setup.location, settings, bulletin)
+            stack.push_async_callback(guard[0].close)
+            await guard[0].wait_until_ready()
+        session = await stack.enter_async_context(upstream_session())
+        relay = Relay(session, upstreams, settings, guard, wants_brief=bool(setup and setup.wants_brief))
+        await loopback.serve(_runner(relay), listener, announce)
+
+
+def _runner(relay: Relay) -> web.AppRunner:
+    @web.middleware
+    async def every_route(request: web.Request, handler: Handler) -> web.StreamResponse:
+        return await relay.handle(request)
+
+    application = web.Application(middlewares=[every_route])
+    application.on_response_prepare.append(drop_added_headers)
+    return web.AppRunner(
+        application,
+        access_log=None,
+        auto_decompress=False,
+        handler_cancellation=True,
+        max_line_size=LONGEST_HEADER,
+        max_field_size=LONGEST_HEADER,
+        shutdown_timeout=_GRACE,
+    )

@@ -1,0 +1,106 @@
+"""A request to a model: whose it is, and how far its run has come."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from driftctl.model.activity import Said, ToolUse
+from driftctl.model.agent_events import Agent
+from driftctl.model.exchanges import PROXY, Question
+from driftctl.transcripts import anthropic_messages, openai_chat, openai_responses
+from driftctl.transcripts.entries import Answer, Called, Entry, Prompt
+from driftctl.transcripts.histories import messages_in, paired
+from driftctl.transcripts.protocols import Protocol
+from driftctl.transcripts.shapes import Record, parsed, record, records, string
+
+TASK_HEADER = "x-driftctl-task"
+_SESSION_HEADERS = ("x-claude-code-session-id", "session-id", "session_id", "x-session-id", "x-session-affinity")
+_CLAUDE_AGENT, _CODEX_THREAD, _CODEX_TURN = "x-claude-code-agent-id", "thread-id", "x-codex-turn-metadata"
+NAMING_HEADERS = (TASK_HEADER, *_SESSION_HEADERS, _CLAUDE_AGENT, _CODEX_THREAD, _CODEX_TURN)
+_LONGEST_NAME = 200
+_READERS = {
+    Protocol.MESSAGES: anthropic_messages.entries,
+    Protocol.CHAT: openai_chat.entries,
+    Protocol.RESPONSES: openai_responses.entries,
+}
+_ONE_COMMAND = r"""tools\.exec_command\(\s*\{\s*["']?cmd["']?\s*:\s*("(?:[^"\\]|\\.)*")"""
+
+
+def question_in(
+    protocol: Protocol, body: Record, headers: Mapping[str, str], earlier: Question | None = None
+) -> Question | None:
+    """None if the body holds no history. `earlier` is the part that the service keeps, with the calls that it awaits."""
+    if not (messages := messages_in(body)):
+        return None
+    awaited = [Called(it.id, it.tool, it.input) for it in earlier.calls] if earlier else []
+    entries = list(paired([*awaited, *(entry for it in messages for entry in entries_of(protocol, it))]))
+    prompts = [n for n, it in enumerate(entries) if isinstance(it, Prompt)]
+    last_reply = max((n for n, it in enumerate(entries) if isinstance(it, Called | Said)), default=-1)
+    start = prompts[-1] if prompts else -1
+    answered = max((n for n in prompts if n < last_reply), default=-1)
+    calls, latest = _calls(entries[answered + 1 :])
+    texts = [it.text or "" for it in entries if isinstance(it, Prompt)]
+    is_opening = start > last_reply
+    return Question(
+        _agent(headers, earlier.agent.task if earlier else conversation_of(body) or _name_for(texts[:1])),
+        texts[-1] if texts else earlier.prompt if earlier else None,
+        is_opening,
+        calls[len(calls) - latest :] if is_opening else calls,
+        latest,
+        [it.text for it in entries[start + 1 :] if isinstance(it, Said) and it.is_reasoning],
+        _is_aside(body, headers),
+    )
+
+
+def conversation_of(body: Record) -> str:
+    """Its id, if OpenAI keeps it."""
+    return string(record(body.get("conversation")).get("id") or body.get("conversation"))
+
+
+def entries_of(protocol: Protocol, message: Record) -> Iterator[Entry]:
+    for entry in _READERS[protocol](message):  # type: ignore[operator]
+        yield _unwrapped(entry) if isinstance(entry, Called) else entry
+
+
+def _unwrapped(call: Called) -> Called:
+    """Codex runs a command from a line of JavaScript. One that does nothing else is that command."""
+    script = string(call.input) if call.tool == "exec" else ""
+    if len(re.findall(r"\btools\.\w+\(", script)) == 1 and (found := re.search(_ONE_COMMAND, script)):
+        return call._replace(tool="exec_command", input={"cmd": string(parsed(found[1]))})
+    return call
+
+
+def _calls(entries: Sequence[Entry]) -> tuple[list[ToolUse], int]:
+    """Those that have a result, and how many of them came with no result in between."""
+    answers = {it.id: it for it in entries if isinstance(it, Answer)}
+    calls: list[ToolUse] = []
+    latest, is_answered = 0, False
+    for entry in entries:
+        if isinstance(entry, Called | Said) and is_answered:
+            latest, is_answered = 0, False
+        if isinstance(entry, Called) and (answer := answers.get(entry.id)) and not answer.cancelled:
+            facts = (answer.result, answer.failed, answer.exit_status, entry.id)
+            calls.append(ToolUse(entry.tool, entry.input, *facts, in_background=answer.in_background))
+            latest += 1
+        is_answered |= isinstance(entry, Answer)
+    return calls, latest
+
+
+def _agent(headers: Mapping[str, str], fallback: str) -> Agent:
+    session = next(filter(None, map(headers.get, _SESSION_HEADERS)), "")
+    thread = headers.get(_CODEX_THREAD, "") if session else ""
+    subagent = headers.get(_CLAUDE_AGENT) or ("" if thread == session else thread)
+    task = headers.get(TASK_HEADER) or session or fallback
+    return Agent(PROXY, string(task[:_LONGEST_NAME]), string(subagent[:_LONGEST_NAME]))
+
+
+def _name_for(first_prompt: Sequence[str]) -> str:
+    return f"{PROXY}-{hashlib.sha256(''.join(first_prompt).encode()).hexdigest()[:8]}"
+
+
+def _is_aside(body: Record, headers: Mapping[str, str]) -> bool:
+    """An agent that names its sessions offers tools whenever it is at work."""
+    if record(parsed(headers.get(_CODEX_TURN))).get("request_kind", "turn") != "turn":
+        return True
+    has_tools = body.get("tools") or any("tools" in it for it in records(body.get("input")))
+    return not has_tools and any(it in headers for it in _SESSION_HEADERS)

@@ -1,0 +1,80 @@
+"""What the proxy prints as it runs, and the answer to a held call."""
+
+import select
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import TextIO
+
+from driftctl.model.finding import Finding
+from driftctl.model.forms import Form, format_value
+from driftctl.model.paths import command_line
+from driftctl.views import documents
+from driftctl.views.findings import show_findings
+from driftctl.views.terminal import Terminal, silence
+from driftctl.workflows.holds import Answer, HeldCall
+from driftctl.workflows.location import Location
+
+_OUTCOMES = {
+    Answer.APPROVED: "approved, and goes on",
+    Answer.DENIED: "denied",
+    "unanswered": "not answered, and goes on",
+    "dropped": "given up by its client",
+}
+
+
+def held_document(call: HeldCall, state: str) -> documents.Document:
+    facts = {"task": call.task, "session": call.session, "reason": call.reason, "finding": call.finding}
+    return {"held": {"id": call.id, "state": state, **facts}}
+
+
+def outcome_text(call: HeldCall, state: str) -> str:
+    return f"Call {call.id} was {_OUTCOMES[state]}."
+
+
+class Bulletin:
+    """What nobody is reading is dropped, because a full pipe or a paused terminal would stop the traffic."""
+
+    def __init__(self, terminal: Terminal, location: Location | None, *, as_json: bool) -> None:
+        self._terminal = terminal
+        self._location = location
+        self._as_json = as_json
+
+    def begin(self, upstreams: Sequence[str]) -> None:
+        recording = self._location.root if self._location else "nothing"
+        text = f"Forwarding to {' and '.join(dict.fromkeys(upstreams))}, and recording {recording}. Ctrl-C stops."
+        _if_read(sys.stderr, lambda: self._terminal.say(text))
+
+    def warn(self, message: str) -> None:
+        _if_read(sys.stderr, lambda: self._terminal.warn(message))
+
+    def found(self, findings: Sequence[Finding]) -> None:
+        for it in findings:
+            self._report({"findings": [documents.finding(it)]}, partial(show_findings, self._terminal, [it]))
+
+    def held(self, call: HeldCall) -> None:
+        def show() -> None:
+            time = format_value(Form.DURATION, round(call.until - call.since, 3))
+            self._terminal.line((f"Holding call {call.id}", "bold"), f" of session {call.session} for up to {time}.")
+            for verb in ("approve", "deny"):
+                self._terminal.line("  ", (command_line((verb, call.id, *where)), "dim"))
+
+        where = (*self._location.store_option, *self._location.repo_option) if self._location else ()
+        self._report(held_document(call, "waiting"), show)
+
+    def released(self, call: HeldCall, state: str) -> None:
+        self._report(held_document(call, state), lambda: self._terminal.line(outcome_text(call, state)))
+
+    def _report(self, document: documents.Document, show: Callable[[], None]) -> None:
+        _if_read(sys.stdout, partial(self._terminal.json, document, one_line=True) if self._as_json else show)
+
+
+def _if_read(stream: TextIO, write: Callable[[], None]) -> None:
+    try:
+        if select.select([], [stream], [], 0)[1]:
+            write()
+            stream.flush()
+    except OSError:
+        with suppress(OSError):
+            silence(stream)

@@ -1,0 +1,79 @@
+"""What a model's reply tells: its cost, its reasoning, the calls that are about to run, and the end of a run."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from driftctl.model.activity import Usage
+from driftctl.model.agent_events import ALLOW, Action, Agent, Event, Moment, Verdict
+from driftctl.model.exchanges import Question, Reply, has_unique_id
+from driftctl.model.finding import Finding
+from driftctl.model.occasions import Spend
+from driftctl.transcripts.pricing import Prices
+from driftctl.workflows.live import guard
+from driftctl.workflows.live.watch import Watch
+from driftctl.workflows.location import Location
+from driftctl.workflows.proxied.moments import play, prepare
+from driftctl.workflows.proxied.requests import started
+
+
+class Judged(NamedTuple):
+    findings: Sequence[Finding]
+    stop: str | None = None
+    """Why the reply is to be cut off."""
+
+
+def note_reply(location: Location, question: Question, reply: Reply, keys: Sequence[str]) -> Judged:
+    raised: list[Finding] = []
+
+    def handle(watch: Watch) -> Verdict:
+        prepare(watch, keys)
+        watch.join_session()
+        if reply.usage:
+            _charge(watch, reply.usage, is_aside=question.is_aside)
+        if not question.is_aside:
+            _follow(watch, reply)
+        raised.extend(watch.raised)
+        return ALLOW
+
+    # An agent cannot be sent back through a proxy, and `was_sent_back` keeps the gate from trying.
+    guard(location, Event(Moment.STOP, question.agent, was_sent_back=True, streams_reasoning=True), handle)
+    return Judged(raised)
+
+
+def note_thinking(location: Location, agent: Agent, text: str, keys: Sequence[str]) -> Judged:
+    """Of a block of reasoning that is still streaming."""
+    raised: list[Finding] = []
+
+    def handle(watch: Watch) -> Verdict:
+        prepare(watch, keys)
+        verdict = play(watch, Moment.REASONING, text)
+        raised.extend(watch.raised)
+        return verdict
+
+    verdict = guard(location, Event(Moment.REASONING, agent, is_partial=True), handle)
+    return Judged(raised, verdict.reason if verdict and verdict.action is Action.STOP else None)
+
+
+def _charge(watch: Watch, usage: Usage, *, is_aside: bool) -> None:
+    """Each reply passes the proxy once, so none need be remembered by its id."""
+    journal = watch.journal
+    prices = Prices(watch.settings.prices_models, journal.replies.price_cards())
+    spend = Spend(prices.of(usage), usage.tokens)
+    with journal.db.transaction():
+        journal.add_spend(watch.agent.task, watch.now, spend)
+        if not is_aside:
+            journal.runs.add_tokens(watch.agent, usage.tokens)
+        if prices.learnt:
+            journal.replies.set_price_cards(prices.cards)
+
+
+def _follow(watch: Watch, reply: Reply) -> None:
+    runs = watch.journal.runs
+    for text in reply.reasoning:
+        play(watch, Moment.REASONING, text)
+    with watch.journal.db.transaction():  # So that what they write is the agent's, whoever takes the next snapshot.
+        for call in filter(has_unique_id, reply.calls):
+            if not runs.mark(watch.agent.task, call.id):
+                runs.set_mark(watch.agent, started(call, watch.files.step, watch.now))
+    if reply.is_final:
+        play(watch, Moment.SUBAGENT_STOP if watch.agent.subagent else Moment.STOP, reply.text)
