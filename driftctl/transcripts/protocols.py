@@ -24,7 +24,9 @@ def protocol_of(path: str) -> Protocol | None:
 
 def error_body(is_anthropic: bool, kind: str, code: str, message: str) -> bytes:
     error = {"type": kind, "code": code, "message": message}
-    return json.dumps({"type": "error", "error": error} if is_anthropic else {"error": error | {"param": None}}).encode()
+    return json.dumps(
+        {"type": "error", "error": error} if is_anthropic else {"error": error | {"param": None}}
+    ).encode()
 
 
 def error_event(protocol: Protocol, code: str, message: str) -> bytes:

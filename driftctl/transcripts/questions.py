@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from driftctl.model.activity import Said, ToolUse
 from driftctl.model.agent_events import Agent
@@ -18,7 +18,7 @@ _SESSION_HEADERS = ("x-claude-code-session-id", "session-id", "session_id", "x-s
 _CLAUDE_AGENT, _CODEX_THREAD, _CODEX_TURN = "x-claude-code-agent-id", "thread-id", "x-codex-turn-metadata"
 NAMING_HEADERS = (TASK_HEADER, *_SESSION_HEADERS, _CLAUDE_AGENT, _CODEX_THREAD, _CODEX_TURN)
 _LONGEST_NAME = 200
-_READERS = {
+_READERS: Mapping[Protocol, Callable[[Record], Iterator[Entry]]] = {
     Protocol.MESSAGES: anthropic_messages.entries,
     Protocol.CHAT: openai_chat.entries,
     Protocol.RESPONSES: openai_responses.entries,
@@ -29,7 +29,7 @@ _ONE_COMMAND = r"""tools\.exec_command\(\s*\{\s*["']?cmd["']?\s*:\s*("(?:[^"\\]|
 def question_in(
     protocol: Protocol, body: Record, headers: Mapping[str, str], earlier: Question | None = None
 ) -> Question | None:
-    """None if the body holds no history. `earlier` is the part that the service keeps, with the calls that it awaits."""
+    """None if the body holds no history. `earlier` is what the service keeps, with the calls that it awaits."""
     if not (messages := messages_in(body)):
         return None
     awaited = [Called(it.id, it.tool, it.input) for it in earlier.calls] if earlier else []
@@ -58,7 +58,7 @@ def conversation_of(body: Record) -> str:
 
 
 def entries_of(protocol: Protocol, message: Record) -> Iterator[Entry]:
-    for entry in _READERS[protocol](message):  # type: ignore[operator]
+    for entry in _READERS[protocol](message):
         yield _unwrapped(entry) if isinstance(entry, Called) else entry
 
 

@@ -106,7 +106,9 @@ class ReplyReader:
         self._ending = string(choice.get("finish_reason")) or self._ending
         self._add(-1, "reasoning", delta.get("reasoning_content") or delta.get("reasoning"), is_thinking=True)
         self._add(-1, "content", delta.get("content"))
-        for n, call in enumerate(records(delta.get("tool_calls")) or records([{"function": delta.get("function_call")}])):
+        for n, call in enumerate(
+            records(delta.get("tool_calls")) or records([{"function": delta.get("function_call")}])
+        ):
             if function := record(call.get("function") or call.get("custom")):
                 place = count(call.get("index", n))
                 self._parts.setdefault(place, {"id": call.get("id"), "name": function.get("name")})
@@ -130,7 +132,7 @@ class ReplyReader:
     def _messages(self) -> list[Record]:
         if self._protocol is Protocol.RESPONSES:
             return list(self._parts.values())
-        parts = {-1: {}} | self._parts
+        parts: dict[int, Record] = {-1: {}, **self._parts}
         for (place, field), pieces in self._pieces.items():
             part = parts.setdefault(place, {})
             part[field] = string(part.get(field)) + "".join(pieces)

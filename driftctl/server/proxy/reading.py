@@ -10,7 +10,18 @@ from typing import TypeVar
 from driftctl.model.errors import DriftError
 from driftctl.model.exchanges import Question, Reply
 from driftctl.server.proxy.codings import Decoder
-from driftctl.server.proxy.messages import Asked, Cleared, Found, Order, Piece, Recorded, Replying, Report, Setup, Stopped
+from driftctl.server.proxy.messages import (
+    Asked,
+    Cleared,
+    Found,
+    Order,
+    Piece,
+    Recorded,
+    Replying,
+    Report,
+    Setup,
+    Stopped,
+)
 from driftctl.text.redaction import MASK
 from driftctl.transcripts.protocols import Protocol, with_instructions
 from driftctl.transcripts.questions import conversation_of, question_in
@@ -89,7 +100,9 @@ class Reading:
         self._exchanges[asked.number], exchange.keys = exchange, list(self._keys)
         brief = self._known_brief(question)
         lacks_brief = self._wants_brief and not question.is_aside and brief is None
-        waits = not asked.is_hurried and (lacks_brief or (asked.is_watched and bool(earlier or may_be_looping(question))))
+        waits = not asked.is_hurried and (
+            lacks_brief or (asked.is_watched and bool(earlier or may_be_looping(question)))
+        )
         if not waits:
             self._send(Cleared(asked.number, _briefed(asked.protocol, body, brief)))
         if not self._queue(partial(self._record, exchange, body if waits else None, brief)):
@@ -131,7 +144,9 @@ class Reading:
         reader.feed(decoder.decode(order.content))
         if order.is_last:
             self._end(exchange, reader.finish())
-        elif not exchange.is_being_judged and abs(len(text := reader.thinking) - exchange.judged_length) > _THINKING_STEP:
+        elif (
+            not exchange.is_being_judged and abs(len(text := reader.thinking) - exchange.judged_length) > _THINKING_STEP
+        ):
             exchange.is_being_judged, exchange.judged_length = True, len(text)
             self._queue(partial(self._judge_thinking, exchange, text))
 

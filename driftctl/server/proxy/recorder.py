@@ -101,8 +101,8 @@ class Recorder:
         try:
             with theirs:  # A session of its own keeps Ctrl-C from it, so that it can finish.
                 command = [sys.executable, "-P", "-m", "driftctl.server.proxy.worker"]
-                quiet = subprocess.DEVNULL
-                process = subprocess.Popen(command, stdin=theirs, stdout=quiet, stderr=quiet, start_new_session=True)
+                given, quiet = theirs.fileno(), subprocess.DEVNULL
+                process = subprocess.Popen(command, stdin=given, stdout=quiet, stderr=quiet, start_new_session=True)
             writer.write(packed(self._setup))
             self._writer, self._is_behind, self._is_silent = writer, False, False
             while True:

@@ -50,7 +50,7 @@ def hear(location: Location, question: Question, keys: Sequence[str], *, wants_b
 
 
 def may_be_looping(question: Question) -> bool:
-    """Whether one of the last calls is like an earlier one. It needs no store, so most requests need not wait for it."""
+    """Whether one of the last calls is like an earlier one. If not, the request need not wait for the store."""
     recent = [] if question.is_opening else question.calls[-_COMPARED_CALLS - question.latest :]
     keys = [call_key(it.tool, it.input) for it in recent]
     failures = [
