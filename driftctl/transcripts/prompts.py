@@ -11,18 +11,21 @@ _WRAPPERS = (
 )
 _OPENING = rf"\s*<({_WRAPPERS})(?: [^<>]*)?>"
 _INTERRUPTIONS = ("[Request interrupted by user", "<turn_aborted>")
+_SUMMARIES = (
+    "This session is being continued from a previous conversation",
+    "Another language model started to solve this problem",
+    "The conversation history before this point was compacted",
+)
 _NOT_REQUESTS = (
     *_INTERRUPTIONS,
+    *_SUMMARIES,
     "<command-name>",
     "Caveat: The messages below were generated",
     "Operation stopped by hook",
     "Stop hook feedback:",
     "SubagentStop hook feedback:",
-    "This session is being continued from a previous conversation",
     "Base directory for this skill:",
     "# AGENTS.md instructions",
-    "Another language model started to solve this problem",
-    "The conversation history before this point was compacted",
     "This is the Gemini CLI. We are setting up the context",
     "System: Please continue.",
 )
@@ -39,6 +42,11 @@ def request_in(parts: Iterable[str]) -> str | None:
 
 def is_interruption(parts: Iterable[str]) -> bool:
     return any(text.startswith(_INTERRUPTIONS) for text in parts)
+
+
+def is_summary(parts: Iterable[str]) -> bool:
+    """Of what compaction has taken out of a history."""
+    return any(text.startswith(_SUMMARIES) for text in parts)
 
 
 def _unwrapped(text: str) -> str:

@@ -10,19 +10,24 @@ from driftctl.model.exchanges import PROXY, Question
 from driftctl.transcripts import anthropic_messages, openai_chat, openai_responses
 from driftctl.transcripts.entries import Answer, Called, Entry, Prompt
 from driftctl.transcripts.histories import messages_in, paired
+from driftctl.transcripts.prompts import is_summary
 from driftctl.transcripts.protocols import Protocol
-from driftctl.transcripts.shapes import Record, parsed, record, records, string
+from driftctl.transcripts.shapes import Record, parsed, record, records, string, texts
 
 TASK_HEADER = "x-driftctl-task"
 _SESSION_HEADERS = ("x-claude-code-session-id", "session-id", "session_id", "x-session-id", "x-session-affinity")
 _CLAUDE_AGENT, _CODEX_THREAD, _CODEX_TURN = "x-claude-code-agent-id", "thread-id", "x-codex-turn-metadata"
-NAMING_HEADERS = (TASK_HEADER, *_SESSION_HEADERS, _CLAUDE_AGENT, _CODEX_THREAD, _CODEX_TURN)
+NAMING_HEADERS = (TASK_HEADER, *_SESSION_HEADERS, _CLAUDE_AGENT, _CODEX_THREAD, _CODEX_TURN, "user-agent")
 _LONGEST_NAME = 200
 _READERS: Mapping[Protocol, Callable[[Record], Iterator[Entry]]] = {
     Protocol.MESSAGES: anthropic_messages.entries,
     Protocol.CHAT: openai_chat.entries,
     Protocol.RESPONSES: openai_responses.entries,
 }
+_ASKS_FOR_SUMMARY = "Respond with plain text only — a <summary> block"
+_FLAGS_EVERY_FAILURE = ("claude-cli/", "pi/")
+_MAY_FAIL_UNFLAGGED = r"(?<![^\s;&|(])(?:[ef]?grep|rg|find|diff|cmp|\[)\s|(?:^|[;&|(\n])\s*test\s"
+"""To Claude Code, status 1 from these is an answer and no error."""
 _ONE_COMMAND = r"""tools\.exec_command\(\s*\{\s*["']?cmd["']?\s*:\s*("(?:[^"\\]|\\.)*")"""
 
 
@@ -39,11 +44,13 @@ def question_in(
     start = prompts[-1] if prompts else -1
     answered = max((n for n in prompts if n < last_reply), default=-1)
     calls, latest = _calls(entries[answered + 1 :])
-    texts = [it.text or "" for it in entries if isinstance(it, Prompt)]
+    if headers.get("user-agent", "").startswith(_FLAGS_EVERY_FAILURE):
+        calls[len(calls) - latest :] = map(_with_status, calls[len(calls) - latest :])
+    asked = [it.text or "" for it in entries if isinstance(it, Prompt)]
     is_opening = start > last_reply
     return Question(
-        _agent(headers, earlier.agent.task if earlier else conversation_of(body) or _name_for(texts[:1])),
-        texts[-1] if texts else earlier.prompt if earlier else None,
+        _agent(headers, earlier.agent.task if earlier else conversation_of(body) or _name_for(asked[:1])),
+        asked[-1] if asked else earlier.prompt if earlier else None,
         is_opening,
         calls[len(calls) - latest :] if is_opening else calls,
         latest,
@@ -58,8 +65,20 @@ def conversation_of(body: Record) -> str:
 
 
 def entries_of(protocol: Protocol, message: Record) -> Iterator[Entry]:
+    if message.get("type") == "compaction" or (message.get("role") == "user" and is_summary(_own_texts(message))):
+        yield Said("")  # So the prompt before it has been answered.
     for entry in _READERS[protocol](message):
         yield _unwrapped(entry) if isinstance(entry, Called) else entry
+
+
+def _own_texts(message: Record) -> list[str]:
+    return texts(message.get("content"))
+
+
+def _with_status(call: ToolUse) -> ToolUse:
+    command = string(record(call.input).get("command")) if call.tool.lower() == "bash" else ""
+    has_passed = command and call.failed is False and not call.in_background
+    return call._replace(exit_status=0) if has_passed and not re.search(_MAY_FAIL_UNFLAGGED, command) else call
 
 
 def _unwrapped(call: Called) -> Called:
@@ -101,6 +120,9 @@ def _name_for(first_prompt: Sequence[str]) -> str:
 def _is_aside(body: Record, headers: Mapping[str, str]) -> bool:
     """An agent that names its sessions offers tools whenever it is at work."""
     if record(parsed(headers.get(_CODEX_TURN))).get("request_kind", "turn") != "turn":
+        return True
+    users = (it for it in reversed(records(body.get("messages"))) if it.get("role") == "user")
+    if _SESSION_HEADERS[0] in headers and any(_ASKS_FOR_SUMMARY in it for it in _own_texts(next(users, {}))):
         return True
     has_tools = body.get("tools") or any("tools" in it for it in records(body.get("input")))
     return not has_tools and any(it in headers for it in _SESSION_HEADERS)

@@ -52,15 +52,13 @@ def test_a_denied_call_ends_the_run_without_a_retry(client, project):
         running = pool.submit(client.run, model, url=proxy.url)
         project.ctl("deny", proxy.held())
         run = running.result()
-    print(run.stdout, run.stderr)
     assert len(run.requests) == 3 and run.status != 0 and "429" in run.stdout
 
 
 @both
 def test_compaction_is_no_new_request_and_counts_no_call_twice(client, project):
     filling = [Turn(shell="echo EARLIEST"), Turn(shell="echo more"), Turn(shell="echo full", context=990_000)]
-    run = play(client, *filling, Turn("A summary."), Turn(shell="echo on"), DONE)
-    print([it.text[-3000:] for it in run.requests[3:5]], rows(project, "SELECT text FROM requests"))
+    run = play(client, *filling, Turn("<summary>So far.</summary>"), Turn(shell="echo on"), DONE)
     assert "EARLIEST" not in run.requests[-1].text
     assert rows(project, "SELECT text FROM requests") == [(PROMPT,)]
     assert rows(project, "SELECT calls, ending FROM runs") == [(4, "finished")]

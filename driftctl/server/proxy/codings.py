@@ -7,7 +7,7 @@ from typing import Any
 
 from driftctl.model.errors import DriftError
 
-_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
 
@@ -37,7 +37,7 @@ class Decoder:
         if self._coding in ("gzip", "x-gzip", "deflate"):
             return zlib.decompressobj(_GZIP_OR_ZLIB)
         if self._coding == "zstd":
-            return importlib.import_module(_ZSTD).ZstdDecompressor()
+            return importlib.import_module(ZSTD).ZstdDecompressor()
         raise DriftError("The proxy forwarded a body unread: its Content-Encoding is not gzip, deflate, br or zstd.")
 
     def _counted(self, content: bytes) -> bytes:

@@ -67,12 +67,12 @@ def _has_hooks(watch: Watch) -> bool:
 
 
 def _hear(watch: Watch, question: Question) -> Heard:
-    if question.is_aside:
-        return Heard(watch.snapshot().findings)
     run = watch.journal.runs.latest(watch.agent)
     is_same_prompt = bool(run and run.notes.prompt == digest(question.prompt or ""))
     found: list[Finding] = []
-    if question.is_opening:
+    if question.is_aside:  # A request for a summary may be the only one to hold the last results.
+        found += _finish_calls(watch, run, question) if run and question.calls else watch.snapshot().findings
+    elif question.is_opening:
         if run and (run.calls or run.ending or not is_same_prompt):  # Else the client is only trying again.
             found += _finish_calls(watch, run, question)
         _open_run(watch, question)
