@@ -29,6 +29,8 @@ class Asked(NamedTuple):
     coding: str
     body: bytes
     is_watched: bool
+    is_awaited: bool
+    """It will not go upstream before it is cleared."""
     is_hurried: bool
     """The store is not keeping up, so nothing is to wait for it."""
 

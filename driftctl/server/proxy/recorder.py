@@ -64,8 +64,9 @@ class Recorder:
         if backlog is None or backlog > self._setup.settings.limits_proxy_request:
             return None
         number = next(self._numbers)
-        self._open[number] = Tap(self, number, protocol)
-        self.send(Asked(number, protocol, names, keys, coding, body, watched, self._is_behind))
+        is_awaited = watched or self._setup.wants_brief
+        self._open[number] = Tap(self, number, protocol, is_awaited=is_awaited)
+        self.send(Asked(number, protocol, names, keys, coding, body, watched, is_awaited, self._is_behind))
         return self._open[number]
 
     def send(self, order: Order) -> None:
@@ -135,12 +136,14 @@ class Recorder:
 class Tap:
     """One exchange, of which the worker gets a copy. It must be closed."""
 
-    def __init__(self, recorder: Recorder, number: int, protocol: Protocol) -> None:
+    def __init__(self, recorder: Recorder, number: int, protocol: Protocol, *, is_awaited: bool) -> None:
         self._recorder = recorder
         self._number = number
         self.protocol = protocol
         self.cleared, self.recorded = asyncio.Event(), asyncio.Event()
         self._clearance = Cleared(number)
+        if not is_awaited:
+            self.cleared.set()
         self.stop: str | None = None
         """Why the reply is to be cut off."""
         self._batch = bytearray()

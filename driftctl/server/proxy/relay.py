@@ -43,14 +43,11 @@ class Relay:
         upstreams: Upstreams,
         settings: Settings,
         guard: tuple[Recorder, Holding] | None,
-        *,
-        wants_brief: bool,
     ) -> None:
         self._session = session
         self._upstreams = upstreams
         self._limit = settings.limits_proxy_request
         self._guard = guard
-        self._wants_brief = wants_brief
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
         if (refused := turned_away(request)) is not None:
@@ -70,8 +67,6 @@ class Relay:
         if not (tap := recorder.tap(protocol, *facts, body, is_watched)):
             return await self._forward(request, upstream, body, None)
         try:
-            if not is_watched and not self._wants_brief:
-                return await self._forward(request, upstream, body, tap)
             _, briefed, objection = await tap.clearance()
             if objection and is_watched and await holding.answer_to(objection) is Answer.DENIED:
                 return refusal(request, 429, LOOP_STOPPED, f"The user stopped this request: {objection.reason}.")

@@ -72,7 +72,7 @@ async def _serve(
             stack.push_async_callback(guard[0].close)
             await guard[0].wait_until_ready()
         session = await stack.enter_async_context(upstream_session())
-        relay = Relay(session, upstreams, settings, guard, wants_brief=bool(setup and setup.wants_brief))
+        relay = Relay(session, upstreams, settings, guard)
         await loopback.serve(_runner(relay), listener, announce)
 
 

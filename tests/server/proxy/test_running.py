@@ -96,7 +96,9 @@ def test_a_hold_ends_by_itself_and_does_not_outlive_its_client_or_its_proxy(proj
 
         with socket.create_connection(("127.0.0.1", proxy.port)) as client:
             body = json.dumps(History(CHAT, "Impatient").looping().body())
-            client.sendall(f"POST {CHAT} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
+            client.sendall(
+                f"POST {CHAT} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+            )
             proxy.held()
         wait_until(lambda: proxy.printed()[-1]["held"]["state"] == "dropped")
         states = [it["held"]["state"] for it in proxy.printed() if "held" in it]
