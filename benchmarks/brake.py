@@ -22,10 +22,11 @@ from typing import NamedTuple
 
 from driftctl.guard import file_states
 from driftctl.guard.conformal import Sample, calibrate, runs_needed
-from driftctl.guard.lengths import Measure, is_good, running_lengths
+from driftctl.guard.lengths import is_good, running_lengths
 from driftctl.guard.memory import Memory
 from driftctl.guard.observe import observe
 from driftctl.model.activity import Run
+from driftctl.model.limits import Measure
 from driftctl.transcripts.reading import read_runs
 
 ALPHA = 0.05

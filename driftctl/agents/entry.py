@@ -11,6 +11,7 @@ from typing import NamedTuple, cast
 from driftctl.agents.payloads import Adapter
 from driftctl.workflows.live import guard
 from driftctl.workflows.live.faults import log_fault
+from driftctl.workflows.live.switches import is_turned_off
 from driftctl.workflows.location import Location, is_too_wide, locate
 
 CLIENTS = ("claude-code", "codex", "gemini", "pi")
@@ -32,7 +33,7 @@ def respond(
     `around` encloses the work on the project, once it is known which that is.
     """
     client, repo, store = _parsed(arguments)
-    if not client or os.environ.get("DRIFTCTL_OFF", "").lower() not in ("", "0", "false", "no"):
+    if not client or is_turned_off():
         return Answer()
     location = None
     try:

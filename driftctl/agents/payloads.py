@@ -9,6 +9,8 @@ from driftctl.model.agent_events import SIGNATURE, Action, Agent, Event, Moment,
 Payload = Mapping[str, Any]
 Reply = dict[str, Any]
 
+_COMMANDS = ("status", "reset", "calibrate", "mistaken", "exclude", "help")
+
 
 class Adapter(Protocol):
     """A module for one client."""
@@ -79,7 +81,11 @@ def from_the_user(prompt: Event) -> Event | None:
     from driftctl.transcripts.prompts import request_in
 
     request = request_in([prompt.text]) if prompt.text.strip() else ""
-    return None if request is None or request.startswith(SIGNATURE) else prompt._replace(text=request)
+    if request is None or request.startswith(SIGNATURE):
+        return None
+    if (words := _command_in(request)) is not None:
+        return prompt._replace(moment=Moment.COMMAND, text=" ".join(words))
+    return prompt._replace(text=request)
 
 
 def context_reply(payload: Payload, verdict: Verdict) -> Reply:
@@ -90,6 +96,16 @@ def context_reply(payload: Payload, verdict: Verdict) -> Reply:
 
 def specific(payload: Payload, **fields: str) -> Reply:
     return {"hookSpecificOutput": {"hookEventName": text(payload, "hook_event_name"), **fields}}
+
+
+def _command_in(request: str) -> list[str] | None:
+    """Without a slash it must be nothing but a command, because a request may well start with the name."""
+    name, *words = request.lower().split(maxsplit=4) or [""]
+    is_marking = (
+        len(words) == 2 and words[0] in ("mistaken", "exclude") and (words[1].isdecimal() or words[1] == "last")
+    )
+    is_whole = is_marking or (len(words) == 1 and words[0] in _COMMANDS)
+    return words if name == "/driftctl" or (name == "driftctl" and is_whole) else None
 
 
 def _storable(value: str) -> str:

@@ -8,6 +8,7 @@ NAME = "pi"
 _MOMENTS = {
     "session_compact": Moment.COMPACTED,
     "before_agent_start": Moment.PROMPT,
+    "command": Moment.COMMAND,
     "tool_call": Moment.BEFORE_CALL,
     "tool_result": Moment.AFTER_CALLS,
     "thinking": Moment.REASONING,
@@ -28,7 +29,11 @@ def read(payload: Payload) -> Event | None:
     event = event_of(NAME, moment, payload)._replace(can_ask=payload.get("hasUI") is True, streams_reasoning=True)
     match moment:
         case Moment.PROMPT:
-            return from_the_user(event._replace(text=text(own, "prompt")))
+            # It cannot turn a prompt down, so one that looks like a command is a request all the same.
+            prompt = event._replace(text=text(own, "prompt"))
+            return prompt if (told := from_the_user(prompt)) and told.moment is Moment.COMMAND else told
+        case Moment.COMMAND:
+            return event._replace(text=text(own, "words").lower())
         case Moment.BEFORE_CALL | Moment.AFTER_CALLS:
             return event._replace(calls=(_call(own),))
         case Moment.REASONING:

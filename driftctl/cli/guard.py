@@ -1,13 +1,15 @@
 import click
 
 from driftctl.cli.base import COUNT, Group, with_invocation
+from driftctl.cli.brake import calibrate, feedback, name_option, site_of, statusline
 from driftctl.cli.invocation import Invocation
 from driftctl.views.guard import guard_document, show_guard
 from driftctl.workflows.live import control
 from driftctl.workflows.live.switches import Mode
 
 
-@click.group(cls=Group, invoke_without_command=True, examples=["driftctl guard", "driftctl guard mode enforce"])
+@click.group(cls=Group, invoke_without_command=True, examples=["driftctl guard", "driftctl guard --name triage"])
+@name_option
 @with_invocation
 def guard(it: Invocation) -> None:
     """Show or change how the guard answers an agent.
@@ -20,6 +22,7 @@ def guard(it: Invocation) -> None:
 
 @guard.command(examples=["driftctl guard mode enforce"])
 @click.argument("name", type=click.Choice([it.value for it in Mode], case_sensitive=False), required=False)
+@name_option
 @with_invocation
 def mode(it: Invocation, name: str | None) -> None:
     """Set this project's mode, or show it.
@@ -28,7 +31,7 @@ def mode(it: Invocation, name: str | None) -> None:
     the repeated call until the files change, and then stops the run.
     """
     if name:
-        control.set_mode(it.location, it.configuration.settings, Mode(name))
+        control.set_mode(*site_of(it), Mode(name))
     _report(it)
 
 
@@ -40,6 +43,7 @@ def arm(it: Invocation, session: int | None) -> None:
 
     The goal's `Done when` is pinned as it is now, so that the agent cannot edit its own gate. Arm again to change it.
     """
+    _refuse_name(it)
     with it.project(create=True) as project:
         control.arm(project, session)
     _report(it)
@@ -50,44 +54,54 @@ def arm(it: Invocation, session: int | None) -> None:
 @with_invocation
 def disarm(it: Invocation, session: int | None) -> None:
     """Let the agent stop without a passing check."""
+    _refuse_name(it)
     control.disarm(it.location, it.configuration.settings, session)
     _report(it)
 
 
 @guard.command(examples=["driftctl guard pause"])
+@name_option
 @with_invocation
 def pause(it: Invocation) -> None:
     """Make every hook in this project do nothing, snapshots included.
 
     Unlike DRIFTCTL_OFF=1, it reaches an agent that is already running.
     """
-    control.set_paused(it.location, it.configuration.settings, True)
+    control.set_paused(*site_of(it), True)
     _report(it)
 
 
 @guard.command(examples=["driftctl guard resume"])
+@name_option
 @with_invocation
 def resume(it: Invocation) -> None:
     """End a pause."""
-    control.set_paused(it.location, it.configuration.settings, False)
+    control.set_paused(*site_of(it), False)
     _report(it)
 
 
 @guard.command(examples=["driftctl guard reset"])
+@name_option
 @with_invocation
 def reset(it: Invocation) -> None:
     """Forget the calls and refusals that have been counted, and past faults.
 
-    A refused call can then run again. Findings, the mode and the gate stay.
+    A refused call can then run again, and a run starts its way to the limit afresh. Findings, limits, the mode and the
+    gate stay.
     """
-    if it.location.has_store:
-        with it.project() as project:
-            control.reset(it.location, project)
-    else:
-        control.reset(it.location, None)
+    control.reset(*site_of(it), it.terminal)
     _report(it)
 
 
+for command in (calibrate, feedback, statusline):
+    guard.add_command(command)
+
+
+def _refuse_name(it: Invocation) -> None:
+    if site_of(it)[0].name is not None:
+        raise click.UsageError("A brake in Python has no gate. Leave out --name.")
+
+
 def _report(it: Invocation) -> None:
-    state = control.state(it.location, it.configuration.settings)
+    state = control.state(*site_of(it))
     it.report(lambda: guard_document(state), lambda terminal: show_guard(terminal, state))

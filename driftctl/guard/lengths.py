@@ -1,15 +1,10 @@
 """How long a run is, and whether the brake may learn from it."""
 
 from collections.abc import Iterable
-from enum import StrEnum
 from itertools import accumulate
 
 from driftctl.model.activity import Run, ToolUse
-
-
-class Measure(StrEnum):
-    CALLS = "calls"
-    TOKENS = "tokens"
+from driftctl.model.limits import Measure
 
 
 def running_lengths(calls: Iterable[ToolUse], measure: Measure) -> list[int]:

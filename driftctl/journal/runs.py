@@ -12,7 +12,8 @@ SCHEMA = """
 CREATE TABLE runs (
     id INTEGER PRIMARY KEY, client TEXT NOT NULL, task TEXT NOT NULL, subagent TEXT NOT NULL,
     subagent_type TEXT NOT NULL, session INTEGER NOT NULL, first_step INTEGER NOT NULL, started REAL NOT NULL,
-    active REAL NOT NULL, calls INTEGER NOT NULL, tokens INTEGER, ending TEXT, notes JSON_TEXT
+    active REAL NOT NULL, calls INTEGER NOT NULL, tokens INTEGER, ending TEXT, notes JSON_TEXT,
+    length INTEGER NOT NULL DEFAULT 0, meter JSON_TEXT, cut_short INTEGER NOT NULL DEFAULT 0, feedback TEXT
 );
 CREATE INDEX runs_by_agent ON runs (task, client, subagent);
 CREATE INDEX runs_with_notes ON runs (active) WHERE notes IS NOT NULL;
@@ -22,7 +23,8 @@ CREATE TABLE call_marks (
 ) WITHOUT ROWID;
 CREATE INDEX call_marks_writing ON call_marks (time) WHERE writing
 """
-_RUN = "SELECT id, client, task, subagent, subagent_type, session, first_step, calls, tokens, ending, notes FROM runs"
+_RUN = """SELECT id, client, task, subagent, subagent_type, session, first_step, calls, tokens, ending, notes, length,
+    meter, cut_short FROM runs"""
 _MARK = "SELECT key, phase, stamp, input, step, time, writing FROM call_marks"
 _FORGOTTEN_AFTER = 7 * 86400
 
@@ -46,7 +48,8 @@ class Runs:
         db.run("UPDATE runs SET notes = NULL WHERE notes IS NOT NULL AND active < ?", time - _FORGOTTEN_AFTER)
         db.run("DELETE FROM call_marks WHERE time < ?", time - 86400)
         db.run(
-            "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, 0, NULL, NULL, NULL)",
+            "INSERT INTO runs (client, task, subagent, subagent_type, session, first_step, started, active, calls) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0)",
             *agent,
             session,
             step,
@@ -57,10 +60,10 @@ class Runs:
 
     def save(self, run: WatchedRun, time: float) -> None:
         self._db.run(
-            "UPDATE runs SET session = ?, first_step = ?, active = ?, calls = ?, tokens = ?, ending = ?, notes = ? "
-            "WHERE id = ?",
+            "UPDATE runs SET session = ?, first_step = ?, active = ?, calls = ?, tokens = ?, ending = ?, notes = ?, "
+            "length = ?, meter = ?, cut_short = ? WHERE id = ?",
             *(run.session, run.first_step, time, run.calls, run.tokens, run.ending and run.ending.value),
-            *(json.dumps(vars(run.notes)), run.number),
+            *(json.dumps(vars(run.notes)), run.length, json.dumps(run.meter), run.cut_short, run.number),
         )
 
     def add_tokens(self, agent: Agent, tokens: int) -> None:
@@ -72,8 +75,10 @@ class Runs:
         ending = run.ending or Ending.INTERRUPTED
         self._db.run("UPDATE runs SET ending = ?, notes = NULL WHERE id = ?", ending.value, run.number)
 
-    def forget_notes(self) -> None:
-        self._db.run("UPDATE runs SET notes = NULL WHERE notes IS NOT NULL")
+    def forget_counts(self) -> None:
+        """Each run that may go on is measured from here."""
+        afresh = "json_array(length, coalesce(tokens, 0), 0, 0)"
+        self._db.run(f"UPDATE runs SET notes = NULL, meter = {afresh} WHERE notes IS NOT NULL OR ending IS NULL")
 
     def mark(self, task: str, key: str) -> Mark | None:
         row = self._db.row(f"{_MARK} WHERE task = ? AND key = ?", task, key)
@@ -120,4 +125,5 @@ class Runs:
 def _run(row: Sequence[Any]) -> WatchedRun:
     run = WatchedRun(row[0], Agent(*row[1:5]), row[5], row[6])
     run.calls, run.tokens, run.ending, run.notes = row[7], row[8], row[9] and Ending(row[9]), Notes(row[10])
+    run.length, run.meter, run.cut_short = row[11], row[12] or (), bool(row[13])
     return run

@@ -14,6 +14,8 @@ class Moment(Enum):
     SESSION_RESUMED = auto()
     COMPACTED = auto()
     PROMPT = auto()
+    COMMAND = auto()
+    """A prompt that is meant for driftctl. Its text is the words after that name."""
     BEFORE_CALL = auto()
     AFTER_CALLS = auto()
     BACKGROUND_END = auto()

@@ -14,6 +14,7 @@ class Form(Enum):
     """What a value must look like."""
 
     COUNT = "a whole number above 0"
+    CAP = "a whole number, or 0 for none"
     SHARE = "a number from 0 to 1"
     SIZE = "a size, such as 500KiB or 10MiB"
     DURATION = "a duration, such as 90s, 30m or 2h"
@@ -95,6 +96,8 @@ def parse_value(form: Form, value: object) -> Any:
         case Form.MODE if text.lower() in ("record", "hint", "enforce"):
             return text.lower()
         case Form.COUNT if int(text) > 0:
+            return int(text)
+        case Form.CAP if int(text) >= 0:
             return int(text)
         case Form.SHARE if 0 <= float(text) <= 1:
             return float(text)

@@ -28,6 +28,7 @@ class Kind(StrEnum):
     PHANTOM_REFERENCE = "phantom-reference"
     ERROR_FREE_STREAK = "error-free-streak"
     UNVERIFIED_DONE = "unverified-done"
+    OVER_LIMIT = "over-limit"
 
     @property
     def is_the_guards(self) -> bool:

@@ -1,6 +1,6 @@
 """What is kept of a run that the guard watches."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -33,6 +33,12 @@ class Notes:
         """The redacted command of each check that is running in the background, by call."""
         self.off_goal = 0
         """The latest step of a detour that the agent has been told of."""
+        self.alarm = ""
+        """The latest that the rules about calls have raised, with which to explain a stop."""
+        self.asked: dict[str, str] = {}
+        """The question that each call at the limit is waiting on."""
+        self.offer: Sequence[int] | None = None
+        """The run's meter, if the answer is yes."""
         vars(self).update(saved or {})
 
     def is_news(self, key: str) -> bool:
@@ -51,10 +57,22 @@ class WatchedRun:
         self.first_step = first_step
         """The files that it began on."""
         self.calls = 0
+        """Those that have ended."""
+        self.length = 0
+        """Those that were let through, ended or not. The brake counts these."""
+        self.meter: Sequence[int] = ()
+        """The fields of a `Meter`, which a hook imports only where there is a limit."""
+        self.cut_short = False
         self.tokens: int | None = None
         self.ending: Ending | None = None
         """None while it goes on, and if the client never said."""
         self.notes = Notes()
+
+    def let_go(self) -> None:
+        """Someone was asked at the limit, and said yes."""
+        if self.notes.offer:
+            self.meter, self.cut_short = self.notes.offer, self.ending is Ending.STOPPED
+        self.notes.offer, self.notes.asked = None, {}
 
 
 class Phase(StrEnum):

@@ -100,6 +100,8 @@ SETTINGS: Mapping[str, Setting] = {
         *(
             Setting(f"rules.{kind}", Form.SWITCH, kind not in _OFF_BY_DEFAULT, f"Report {kind}", in_project=True)
             for kind in Kind
+            if kind is not Kind.OVER_LIMIT
         ),
+        Setting(f"rules.{Kind.OVER_LIMIT}", Form.SWITCH, True, "Hold runs to their limit or budget", in_project=False),
     )
 }

@@ -2,34 +2,45 @@
 
 from driftctl.text.words import counted
 from driftctl.views import documents
+from driftctl.views.brakes import standing_document
 from driftctl.views.terminal import Terminal
 from driftctl.views.wording import iso_time, local_time
+from driftctl.workflows.brake.text import command, standing_rows
 from driftctl.workflows.live.control import GuardState
 from driftctl.workflows.live.switches import WHOLE_PROJECT, Mode
 
 _MEANINGS = {
     Mode.RECORD: "record: it says nothing to the agent",
-    Mode.HINT: "hint: it tells the agent, and refuses no call",
+    Mode.HINT: "hint: it tells the agent, and refuses a call only at the limit",
     Mode.ENFORCE: "enforce: it hints, then refuses a repeated call, then stops the run",
+}
+_MEANINGS_IN_PYTHON = {
+    Mode.RECORD: "record: it only counts",
+    Mode.HINT: "hint: it stops a task only at the limit",
+    Mode.ENFORCE: "enforce: it stops a task at the limit, and one that keeps repeating a call",
 }
 
 
 def guard_rows(state: GuardState) -> list[tuple[str, str]]:
-    paused = f"paused. `driftctl guard resume` goes back to {state.mode}"
-    rows = [("Guard", paused if state.paused else _MEANINGS[state.mode])]
+    paused = f"paused. {command(state.site, 'resume')} goes back to {state.mode}"
+    meanings = _MEANINGS if state.site.name is None else _MEANINGS_IN_PYTHON
+    rows = [("Guard", paused if state.paused else meanings[state.mode])]
     for session, gate in sorted(state.gates.items()):
         place = "the whole project" if session == WHOLE_PROJECT else f"session {session}"
         checks = "; ".join([*gate.done_when, *gate.commands])
         idle = ", but it refuses nothing in this mode" if state.mode is Mode.RECORD else ""
         rows.append(("Gate", f"armed for {place}{idle}" + (f". Done when: {checks}" if checks else "")))
-    return rows if state.gates else [*rows, ("Gate", "not armed")]
+    rows += [("Gate", "not armed")] if not state.gates and state.site.name is None else []
+    return [*rows, *standing_rows(state.site, state.brake, acts=state.brakes)]
 
 
 def fault_lines(state: GuardState) -> list[str]:
     """One for each of the latest few causes."""
     latest = {it.message: it.time for it in state.faults}
-    return [
-        f"A fault in {counted(sum(it.message == message for it in state.faults), 'hook')}, "
+    unread = [state.brake.trouble] if state.brake.trouble and state.brake.trouble not in latest else []
+    place = "hook" if state.site.name is None else "task"
+    return unread + [
+        f"A fault in {counted(sum(it.message == message for it in state.faults), place)}, "
         f"last at {local_time(time)}, let the agent go on: {message}"
         for message, time in sorted(latest.items(), key=lambda it: it[1])[-3:]
     ]
@@ -46,5 +57,6 @@ def guard_document(state: GuardState) -> documents.Document:
         "paused": state.paused,
         "armed": bool(state.gates),
         "gates": [{"session": n or None, "done_when": gate.done_when} for n, gate in sorted(state.gates.items())],
+        "brake": standing_document(state.brake),
         "faults": [{"time": iso_time(it.time), "message": it.message} for it in state.faults],
     }

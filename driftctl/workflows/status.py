@@ -16,6 +16,7 @@ from driftctl.model.steps import Skip, Spend, Step
 from driftctl.snapshots import store
 from driftctl.workflows import upkeep
 from driftctl.workflows.analyse import analysed_steps, faults
+from driftctl.workflows.brake.sites import Site
 from driftctl.workflows.checks import Green, last_failure, last_green
 from driftctl.workflows.findings import findings_since, presented
 from driftctl.workflows.live.control import GuardState, state
@@ -66,7 +67,7 @@ def status(location: Location, settings: Settings, observer: Observer) -> Status
             found = replace(found, size=store.size_of(location.store), is_readable=False)
             troubles.append(f"The store cannot be read: {' '.join(str(error).split())}")
     try:
-        found = replace(found, guard=None if found.replay else state(location, settings))
+        found = replace(found, guard=None if found.replay else state(Site(location), settings))
     except (DriftError, OSError) as error:
         troubles.append(f"The guard does nothing: {error}")
     return replace(found, degraded=[*troubles, *found.degraded])

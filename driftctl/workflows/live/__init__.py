@@ -21,6 +21,10 @@ def guard(location: Location, event: Event, handle: Callable[[Watch], Verdict] |
     `handle` takes the place of the moment's own handler, for a caller that learns of several moments at once.
     """
     try:
+        if event.moment is Moment.COMMAND:
+            from driftctl.workflows.live.chat import answer
+
+            return answer(location, event.agent, event.text.split())
         if switches.is_paused(location) or faults.is_refused(location.root):
             return None
         with suppress(Healed):

@@ -6,7 +6,7 @@ from driftctl.guard import advice
 from driftctl.guard.reading import is_read_only
 from driftctl.guard.tools import call_key, command_of
 from driftctl.model.activity import ToolUse
-from driftctl.model.agent_events import ALLOW, Action, Ending, Verdict
+from driftctl.model.agent_events import ALLOW, Action, Ending, Moment, Verdict
 from driftctl.model.alarms import Alarm
 from driftctl.model.calls import Call, Trace
 from driftctl.model.checks import Check
@@ -29,6 +29,10 @@ def before(watch: Watch) -> Verdict:
         watch.snapshot()
     else:
         watch.join_session()
+    if watch.limit:
+        from driftctl.workflows.live import braking
+
+        braking.catch_up(watch)
     alarms: list[Alarm] = []
     with watch.run() as run:
         run.notes.first_tree = run.notes.first_tree or watch.files.tree
@@ -38,14 +42,18 @@ def before(watch: Watch) -> Verdict:
             for lost in runs.unreported(watch.agent, key):
                 failure = ToolUse(call.tool, call.input, "it did not apply", failed=True)
                 alarms += count(watch, run, failure, lost, None)
-        if is_again and mark and mark.phase is Phase.STARTED and not watch.event.can_ask:
+        is_admitted = bool(is_again and mark and mark.phase is Phase.STARTED)
+        if is_admitted and not watch.event.can_ask:
             return ALLOW
-        verdict = ALLOW if alarms else _permission(watch, run, key, is_again=is_again)
+        verdict = braking.before_call(watch, run, _mark_key(call), is_admitted=is_admitted) if watch.limit else ALLOW
+        if verdict is ALLOW and not alarms:
+            verdict = _permission(watch, run, key, is_again=is_again)
         is_refused = verdict.action in (Action.BLOCK, Action.STOP)
+        run.length += not is_refused and not is_admitted
         phase = Phase.REFUSED if is_refused else Phase.STARTED
         facts = (watch.event.stamp, key, watch.files.step, watch.now, writes and not is_refused)
         runs.set_mark(watch.agent, Mark(_mark_key(call), phase, *facts))
-    return _advised(watch, alarms) if alarms else verdict
+    return _advised(watch, alarms) if alarms and verdict is ALLOW else verdict
 
 
 def after(watch: Watch) -> Verdict:
@@ -62,7 +70,7 @@ def after(watch: Watch) -> Verdict:
             if _is_unheard(watch, call):  # Two deliveries may race.
                 if call.failed and mark.input is None and watch.event.can_stop and not watch.event.can_ask:
                     # The client turned it down before any hook could, which must not let it repeat for ever.
-                    verdict = _permission(watch, run, call_key(call.tool, call.input), is_again=False)
+                    verdict = _in_hindsight(watch, run, call)
                 alarms += count(watch, run, call, mark, check, is_known=is_known)
             run.notes.steps = sorted({*run.notes.steps, *steps})[-_STEPS_KEPT:]
             has_new_step, has_hints = has_new_step or bool(steps), bool(run.notes.hints)
@@ -113,6 +121,15 @@ def _permission(watch: Watch, run: WatchedRun, key: str | None, *, is_again: boo
     return Verdict(Action.STOP, notes.stopped_because)
 
 
+def _in_hindsight(watch: Watch, run: WatchedRun, call: ToolUse) -> Verdict:
+    if watch.limit:
+        from driftctl.workflows.live import braking
+
+        if (verdict := braking.verdict(watch, run)) is not ALLOW:
+            return verdict
+    return _permission(watch, run, call_key(call.tool, call.input), is_again=False)
+
+
 def _episode(watch: Watch, run: WatchedRun | None, key: str | None, files: str | None = None) -> str | None:
     """What has been repeating, if this call would repeat it."""
     if not run or not run.notes.watcher:
@@ -129,8 +146,12 @@ def count(
     """Records a call that has ended, and puts it to the rules. They pass over one that may be another agent's."""
     done = mark._replace(phase=Phase.DONE, stamp=watch.event.stamp, writing=mark.writing and call.in_background)
     watch.journal.runs.set_mark(watch.agent, done)
+    was_asked = run.notes.asked.pop(mark.key, None)
     if call.cancelled:
+        run.length = max(run.calls, run.length - 1)
         return []
+    if was_asked:
+        run.let_go()
     from driftctl.guard.dialogue import Dialogue
     from driftctl.guard.observe import observe
     from driftctl.guard.watcher import Watcher
@@ -146,6 +167,7 @@ def count(
     if check and call.in_background and call.id:
         notes.background[call.id] = watch.redacted((command_of(call.tool, call.input) or "")[:_LONGEST_CHECK])
     run.calls += 1
+    run.length = max(run.length, run.calls)  # The start of some calls is never reported.
     run.ending = run.ending if run.ending is Ending.STOPPED else None
     dialogue = Dialogue(watch.settings, notes.dialogue)
     watcher = Watcher(watch.settings, notes.watcher, files=notes.first_tree or watch.files.tree)
@@ -154,6 +176,7 @@ def count(
     notes.dialogue, notes.watcher = dialogue.to_json(), watcher.to_json()
     if any(it.kind in _REPETITIONS for it in alarms):
         notes.refusals = 0
+    notes.alarm = alarms[0].message if alarms else notes.alarm
     watch.report(run, alarms)
     return alarms
 
@@ -192,5 +215,7 @@ def _find_subagent(watch: Watch) -> bool:
     """Whether it is known whose call this is. With several subagents at work, such a client does not tell."""
     running = watch.journal.runs.running_subagents(watch.agent) if watch.event.hides_subagents else []
     if running:
-        watch.agent = running[-1].agent
+        # Their calls are shared out evenly, or one of them would reach the limit on the work of all.
+        is_start = watch.event.moment is Moment.BEFORE_CALL
+        watch.agent = min(reversed(running), key=lambda it: it.length if is_start else it.calls).agent
     return len(running) < 2

@@ -1,18 +1,23 @@
 """The user's commands to the guard, and how it stands."""
 
+import os
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from driftctl.guard import advice
 from driftctl.model.errors import DriftError
+from driftctl.model.progress import Observer
 from driftctl.model.settings import Settings
-from driftctl.snapshots import store
-from driftctl.workflows.goals import Goals
+from driftctl.snapshots import durable, store
+from driftctl.workflows.brake import runs, sites
+from driftctl.workflows.brake.sites import Site
 from driftctl.workflows.live import faults, switches
 from driftctl.workflows.live.switches import WHOLE_PROJECT, Gate, Mode
-from driftctl.workflows.location import Location, refuse_wide_root
-from driftctl.workflows.project import Project, prepare_store
+from driftctl.workflows.location import Location
+
+if TYPE_CHECKING:
+    from driftctl.workflows.project import Project
 
 _FAULTS_SHOWN_FOR = 86400
 
@@ -22,29 +27,37 @@ class GuardState(NamedTuple):
     paused: bool
     gates: dict[int, Gate]
     faults: Sequence[faults.Fault]
+    site: Site
+    brake: runs.Standing
+    brakes: bool
+    """Whether a limit, if there is one, is enforced."""
 
 
-def state(location: Location, settings: Settings) -> GuardState:
-    current = switches.read(location)
-    recent = faults.faults_since(location.root, time.time() - _FAULTS_SHOWN_FOR)
-    return GuardState(current.mode or Mode(settings.guard_mode), switches.is_paused(location), current.gates, recent)
+def state(site: Site, settings: Settings) -> GuardState:
+    current, paused = switches.read(site.location), switches.is_paused(site.location)
+    mode = current.mode or Mode(settings.guard_mode)
+    recent = faults.faults_since(site.location.root, time.time() - _FAULTS_SHOWN_FOR)
+    brakes = not paused and switches.brakes(mode, settings)
+    return GuardState(mode, paused, current.gates, recent, site, runs.standing(site, settings), brakes)
 
 
-def set_mode(location: Location, settings: Settings, mode: Mode) -> None:
-    _ensure_store(location, settings)
-    with store.locked(location.store, settings.limits_lock_wait):
-        switches.write(location, switches.read(location)._replace(mode=mode))
+def set_mode(site: Site, settings: Settings, mode: Mode) -> None:
+    sites.prepare(site, settings)
+    with store.locked(site.folder, settings.limits_lock_wait):
+        switches.write(site.location, switches.read(site.location)._replace(mode=mode))
 
 
-def set_paused(location: Location, settings: Settings, paused: bool) -> None:
+def set_paused(site: Site, settings: Settings, paused: bool) -> None:
     """It takes no lock and opens no database: a store in trouble is one reason to pause."""
     if paused:
-        _ensure_store(location, settings)
-    switches.set_paused(location, paused)
+        sites.prepare(site, settings)
+    switches.set_paused(site.location, paused)
 
 
-def arm(project: Project, session: int | None) -> None:
+def arm(project: "Project", session: int | None) -> None:
     """Arming again pins the goal as it is now."""
+    from driftctl.workflows.goals import Goals
+
     if session is not None and session not in (known := project.journal.tasks()):
         listed = f"the sessions run from 1 to {max(known)}" if known else "none has begun"
         raise DriftError(f"There is no session {session}: {listed}. Leave out --session to arm the whole project.")
@@ -69,13 +82,13 @@ def disarm(location: Location, settings: Settings, session: int | None) -> None:
         switches.write(location, current._replace(gates=kept))
 
 
-def reset(location: Location, project: Project | None) -> None:
-    """Findings stay, and so does the record of each run."""
-    faults.forget(location.root)
-    if project:
-        project.journal.runs.forget_notes()
+def reset(site: Site, settings: Settings, observer: Observer) -> None:
+    """Findings and limits stay, and so does the record of each run."""
+    faults.forget(site.location.root)
+    if site.name is not None and site.folder.is_dir():
+        durable.replace_file(site.folder / sites.RESET, os.urandom(8).hex().encode())
+    elif site.location.has_store:
+        from driftctl.workflows.opening import opened
 
-
-def _ensure_store(location: Location, settings: Settings) -> None:
-    refuse_wide_root(location.root)
-    prepare_store(location, settings)
+        with opened(site.location, settings, observer) as project:
+            project.journal.runs.forget_counts()

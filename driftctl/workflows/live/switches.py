@@ -6,10 +6,12 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from driftctl.model.errors import DriftError
+from driftctl.model.kinds import Kind
+from driftctl.model.settings import Settings
 from driftctl.snapshots import durable
 from driftctl.workflows.location import Location
 
-_SWITCHES, _PAUSED = "guard.json", "paused"
+SWITCHES, PAUSED, LIMITS = "guard.json", "paused", "limits.json"
 WHOLE_PROJECT = 0
 
 
@@ -37,7 +39,7 @@ class Switches(NamedTuple):
 
 
 def read(location: Location) -> Switches:
-    file = location.store / _SWITCHES
+    file = location.store / SWITCHES
     try:
         facts = json.loads(file.read_bytes())
         gates = {int(session): Gate(**gate) for session, gate in facts["gates"].items()}
@@ -50,15 +52,24 @@ def read(location: Location) -> Switches:
 
 def write(location: Location, switches: Switches) -> None:
     facts: dict[str, Any] = {"mode": switches.mode, "gates": {n: it._asdict() for n, it in switches.gates.items()}}
-    durable.replace_file(location.store / _SWITCHES, json.dumps(facts, indent=2).encode() + b"\n")
+    durable.replace_file(location.store / SWITCHES, json.dumps(facts, indent=2).encode() + b"\n")
+
+
+def brakes(mode: Mode, settings: Settings) -> bool:
+    """Whether runs are held to their limit."""
+    return mode is not Mode.RECORD and Kind.OVER_LIMIT not in settings.rules_off
+
+
+def is_turned_off() -> bool:
+    return os.environ.get("DRIFTCTL_OFF", "").lower() not in ("", "0", "false", "no")
 
 
 def is_paused(location: Location) -> bool:
-    return os.path.exists(location.store / _PAUSED)
+    return os.path.exists(location.store / PAUSED)
 
 
 def set_paused(location: Location, paused: bool) -> None:
     if paused:
-        (location.store / _PAUSED).touch()
+        (location.store / PAUSED).touch()
     else:
-        (location.store / _PAUSED).unlink(missing_ok=True)
+        (location.store / PAUSED).unlink(missing_ok=True)

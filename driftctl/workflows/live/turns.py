@@ -52,11 +52,13 @@ def _prompt(watch: Watch) -> Verdict:
     mark = digest(text)
     with watch.project.locked():  # Two deliveries may race.
         last = runs.latest(agent)
-        is_unused = bool(last and not last.calls and not last.ending)
+        is_unused = bool(last and not last.calls and not last.length and not last.ending)
         is_again = bool(last and is_unused and last.notes.prompt == mark)
         runs.end_calls(agent)
         request = watch.redacted(text[: 4 * _LONGEST_REQUEST]).strip()[:_LONGEST_REQUEST] or "(no text)"
         watch.snapshot(request=None if is_again else request)
+        if last and not is_unused and last.ending is not Ending.FINISHED:
+            spending.collect(watch)  # No hook told of its end, and its last replies are not the new run's.
         with watch.journal.db.transaction():
             _close_hidden_subagents(watch)
             if last and not is_again and (last.notes.prompt or not is_unused):
@@ -107,6 +109,10 @@ def _stop(watch: Watch) -> Verdict:
             return Verdict(Action.BLOCK, reason)
         run.ending = run.ending or Ending.FINISHED
         notice = hints.closing_notice(watch, run, [*losses, *doubts])
+    if run.cut_short and not event.can_stop:  # Only the model has seen the refusals.
+        from driftctl.workflows.live import braking
+
+        notice = "\n".join(filter(None, (braking.notice(run), notice)))
     if armed and unverified and watch.mode is not Mode.RECORD:
         notice = "\n".join(filter(None, (notice, advice.signed(f"The work is not verified: {unverified.message}."))))
     return Verdict(notice=notice)

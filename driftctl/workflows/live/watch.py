@@ -24,6 +24,7 @@ from driftctl.workflows.location import Location
 if TYPE_CHECKING:
     from driftctl.model.finding import Finding
     from driftctl.model.goal import Goal
+    from driftctl.model.limits import Limit
     from driftctl.workflows.project import Project
     from driftctl.workflows.record import Snapshot
 
@@ -67,6 +68,22 @@ class Watch(ExitStack):
     @property
     def mode(self) -> Mode:
         return self.switches.mode or Mode(self.settings.guard_mode)
+
+    @cached_property
+    def limit(self) -> "Limit | None":
+        """The one that is enforced. Most projects have none, and their hooks import nothing for it."""
+        budget = self.settings.guard_budget
+        is_set = budget or os.path.exists(self.location.store / switches.LIMITS)
+        if not is_set or not switches.brakes(self.mode, self.settings):
+            return None
+        from driftctl.workflows.brake import limits
+
+        try:
+            learnt = limits.read(self.location.store)
+        except (DriftError, OSError) as error:  # The rest of the guard, and the budget, can do without it.
+            faults.log_fault(self.location.root, error)
+            learnt = {}
+        return limits.in_force(learnt, self.agent.client, budget)
 
     @cached_property
     def secrets(self) -> list[str]:

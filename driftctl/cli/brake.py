@@ -1,0 +1,139 @@
+"""The brake's commands, which are among those of `guard`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from driftctl.cli.base import PATH, TEXT, Command, F, with_invocation
+from driftctl.cli.invocation import Invocation
+from driftctl.model.limits import Feedback, Measure
+from driftctl.model.settings import Settings
+from driftctl.views import brakes
+from driftctl.views.documents import Document
+from driftctl.workflows import configuration
+from driftctl.workflows.brake import calibration, runs, sites, text
+from driftctl.workflows.brake.sites import Site
+from driftctl.workflows.live import control
+
+_NAME = "driftctl.brake"
+
+
+def name_option(command: F) -> F:
+    """It works before or after the command's name."""
+
+    def remember(context: click.Context, _: click.Parameter, name: str | None) -> None:
+        if name is not None:
+            context.meta[_NAME] = name
+
+    meaning = "The brake that Python code made with this name, in place of the project's."
+    return click.option("--name", "brake", metavar="NAME", expose_value=False, callback=remember, help=meaning)(command)
+
+
+def site_of(it: Invocation) -> tuple[Site, Settings]:
+    if (name := click.get_current_context().meta.get(_NAME)) is None:
+        return Site(it.location), it.configuration.settings
+    if it.store:
+        raise click.UsageError("A brake with a name has no store. Leave out --name or --store.")
+    site = sites.looked_up(name, it.terminal)
+    return site, configuration.load(site.folder, it.terminal).settings
+
+
+@click.command(
+    cls=Command,
+    examples=[
+        "driftctl guard calibrate",
+        "driftctl guard calibrate ~/.claude/projects/*/*.jsonl --confidence 0.9",
+        "driftctl guard calibrate --clear --client codex",
+    ],
+)
+@click.argument("files", type=PATH, metavar="[FILE]...", nargs=-1)
+@click.option(
+    "--alpha",
+    type=float,
+    default=0.05,
+    metavar="A",
+    show_default=True,
+    help="The share of good runs that may be stopped.",
+)
+@click.option(
+    "--confidence", type=float, metavar="C", help="How likely this one limit must be to keep the promise, such as 0.9."
+)
+@click.option(
+    "--measure",
+    type=click.Choice([it.value for it in Measure]),
+    default="calls",
+    show_default=True,
+    help="What is counted.",
+)
+@click.option("--client", type=click.Choice(sites.CLIENTS), help="Only this client's limit.")
+@click.option("--clear", is_flag=True, help="Take the limits away, and learn none.")
+@name_option
+@with_invocation
+def calibrate(
+    it: Invocation,
+    files: Sequence[str],
+    alpha: float,
+    confidence: float | None,
+    measure: str,
+    client: str | None,
+    clear: bool,
+) -> None:
+    """Learn a limit on the length of a run from good runs.
+
+    Each client learns from its own watched runs. A limit from FILEs, which are transcripts or runs files, applies to
+    every client that has none of its own. With too few runs nothing changes, and it says how many more are needed.
+    """
+    site, settings = site_of(it)
+    if (clear and files) or (client and site.name is not None):
+        raise click.UsageError("--clear takes no FILE." if clear and files else "--name takes no --client.")
+    if clear:
+        gone, left = calibration.clear(site, settings, it.terminal, client)
+        document = {"cleared": brakes.limits_document(gone), "limits": brakes.limits_document(left)}
+        _report(it, document, text.cleared_lines(site, gone, left, control.state(site, settings).brake.budget))
+        return
+    promise = calibration.Promise(alpha, confidence, Measure(measure))
+    done = calibration.calibrate(site, settings, it.terminal, promise, list(map(Path, files)), client)
+    state = control.state(site, settings)
+    lines = text.calibration_lines(site, done, state.brake.budget, acts=state.brakes)
+    _report(it, brakes.calibration_document(done, state.brake.budget), lines)
+
+
+@click.command(
+    cls=Command, examples=["driftctl guard feedback last --mistaken", "driftctl guard feedback 41 --exclude"]
+)
+@click.argument("run", type=TEXT, metavar="last|ID")
+@click.option("--mistaken", is_flag=True, help="The run was stopped, but it was a good, long one.")
+@click.option("--exclude", is_flag=True, help="Leave the run out of calibration.")
+@click.option("--clear", is_flag=True, help="Take back what was said of it.")
+@name_option
+@with_invocation
+def feedback(it: Invocation, run: str, mistaken: bool, exclude: bool, clear: bool) -> None:
+    """Say what a run was worth, for the next calibration.
+
+    A run that the limit has stopped counts as longer than any other, until it is excluded. With --mistaken, `last` is
+    the last that was stopped. `driftctl guard` lists the latest stops with their IDs.
+    """
+    if mistaken + exclude + clear != 1:
+        raise click.UsageError("Give one of --mistaken, --exclude and --clear.")
+    said = Feedback.MISTAKEN if mistaken else Feedback.EXCLUDED if exclude else None
+    marked = runs.give_feedback(*site_of(it), run, said)
+    _report(it, {"run": brakes.run_document(marked)}, [text.feedback_line(marked)])
+
+
+@click.command(cls=Command, examples=["driftctl guard statusline"])
+@name_option
+@with_invocation
+def statusline(it: Invocation) -> None:
+    """Print the latest run against its limit, in one line.
+
+    As Claude Code's `statusLine` command, it reads the session from the JSON on stdin. It never fails.
+    """
+    from driftctl.agents.status_line import status_line
+
+    glance = status_line(it.repo, it.store, click.get_current_context().meta.get(_NAME))
+    _report(it, glance._asdict(), [glance.text])
+
+
+def _report(it: Invocation, document: Document, lines: Sequence[str]) -> None:
+    it.report(lambda: document, lambda terminal: brakes.show_lines(terminal, lines))

@@ -1,0 +1,61 @@
+"""Holding a watched run to its limit."""
+
+from driftctl.guard import advice, over_limit
+from driftctl.model.agent_events import ALLOW, Action, Ending, Verdict
+from driftctl.model.alarms import Alarm
+from driftctl.model.kinds import Kind, Severity
+from driftctl.model.limits import Measure, Meter
+from driftctl.model.runs import WatchedRun
+from driftctl.workflows.live.watch import Watch
+
+_QUESTIONS_KEPT = 50
+
+
+def catch_up(watch: Watch) -> None:
+    """Before a call. Spending is otherwise read only when a step is made."""
+    if watch.limit and watch.limit.measure is Measure.TOKENS:
+        from driftctl.workflows.live import spending
+
+        spending.collect(watch)
+
+
+def before_call(watch: Watch, run: WatchedRun, call: str, *, is_admitted: bool) -> Verdict:
+    """A second delivery of a call that is under way gets the answer that the first got."""
+    if is_admitted:
+        return Verdict(Action.ASK, run.notes.asked[call]) if call in run.notes.asked else ALLOW
+    if (answer := verdict(watch, run)).action is Action.ASK:
+        run.notes.asked = dict([*run.notes.asked.items(), (call, answer.reason)][-_QUESTIONS_KEPT:])
+    return answer
+
+
+def verdict(watch: Watch, run: WatchedRun, *, is_counted: bool = False) -> Verdict:
+    """On the call that the run is about to make, or with `is_counted` on the one that it has just made."""
+    calls, meter = run.length - is_counted, Meter(*run.meter)
+    if not (limit := watch.limit) or not meter.refuses_next(limit, calls, run.tokens):
+        return ALLOW
+    allowed = meter.allowed(limit)
+    reached = over_limit.fact(limit, allowed, _loop(watch, run))
+    if run.notes.is_news(f"over {allowed}"):
+        watch.report(run, [Alarm(Kind.OVER_LIMIT, Severity.WARNING, calls + 1, f"the run reached {reached}")])
+    # A question counts as a stop until the answer is yes, because no client reports a no.
+    run.cut_short = True
+    if watch.event.can_ask:
+        run.notes.offer = further = meter.doubled(limit, calls, run.tokens)
+        question = over_limit.question(reached, further.allowed(limit), limit.measure)
+        return Verdict(Action.ASK, advice.signed(question))
+    run.ending = Ending.STOPPED
+    last_words = "" if watch.event.can_stop else "Every further call is refused. Say what is done, and what is left."
+    return Verdict(Action.STOP, advice.signed(over_limit.stop(reached), last_words), notice(run))
+
+
+def notice(run: WatchedRun) -> str:
+    return advice.signed(
+        f"Run {run.number} was stopped at its limit, and a new prompt starts a new count. If it was a good run, say "
+        f"`driftctl guard feedback {run.number} --mistaken`. If not, `--exclude` keeps it from raising the limit."
+    )
+
+
+def _loop(watch: Watch, run: WatchedRun) -> str | None:
+    from driftctl.guard.watcher import Watcher
+
+    return Watcher(watch.settings, run.notes.watcher).episode or run.notes.alarm or None
