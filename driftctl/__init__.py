@@ -1,3 +1,50 @@
-"""Snapshots of a coding agent's work: see where it drifted, and get any file or function back."""
+"""Snapshots of a coding agent's work: see where it drifted, and get any file or function back.
 
+`Project` records and restores a folder. `brake` limits the runs of an agent that is written in Python.
+"""
+
+# Every hook imports this file, so it imports nothing until a name is asked for.
 __version__ = "0.1.0"
+
+_HOMES = {
+    "api.brakes": ("Brake", "brake"),
+    "api.tasks": ("Stopped", "Task"),
+    "api.project": ("Project",),
+    "api.results": ("Calibration", "Change", "Finding", "Restoration", "Snapshot", "Tree", "TreeStep"),
+    "model.errors": ("DriftError", "UsageError"),
+}
+__all__ = [
+    "Brake",
+    "Calibration",
+    "Change",
+    "DriftError",
+    "Finding",
+    "Project",
+    "Restoration",
+    "Snapshot",
+    "Stopped",
+    "Task",
+    "Tree",
+    "TreeStep",
+    "UsageError",
+    "brake",
+]
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from driftctl.api.brakes import Brake, brake
+    from driftctl.api.project import Project
+    from driftctl.api.results import Calibration, Change, Finding, Restoration, Snapshot, Tree, TreeStep
+    from driftctl.api.tasks import Stopped, Task
+    from driftctl.model.errors import DriftError, UsageError
+else:
+
+    def __getattr__(name):
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = found = getattr(__import__(f"{__name__}.{home}", fromlist=[name]), name)
+                return found
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

@@ -1,0 +1,68 @@
+"""Hooks for the Claude Agent SDK, which is imported only when they are asked for."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from driftctl.agents.payloads import as_text, parts, specific, text
+from driftctl.api.reporting import log
+from driftctl.model.agent_events import SIGNATURE
+from driftctl.model.errors import DriftError
+from driftctl.workflows.brake.orders import Desk
+from driftctl.workflows.brake.tally import Ask, Tally
+
+_EVENTS = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop", "SubagentStop")
+_OPEN_RUNS = 1000
+"""A run that is stopped or broken off has no last hook, so the oldest is let go when there are more."""
+
+
+def hooks(desk: Desk, ask: Ask | None) -> dict[Any, list[Any]]:
+    try:
+        from claude_agent_sdk import HookMatcher
+    except ImportError as error:
+        raise DriftError("These hooks need the Claude Agent SDK: pip install claude-agent-sdk") from error
+    listener = Listener(desk, ask)
+    return {event: [HookMatcher(hooks=[listener.hear])] for event in _EVENTS}
+
+
+class Listener:
+    """The SDK runs each hook in an asyncio task of its own, so runs are told by session and subagent."""
+
+    def __init__(self, desk: Desk, ask: Ask | None) -> None:
+        self._desk, self._ask = desk, ask
+        self._runs: dict[tuple[str, str], Tally] = {}
+
+    async def hear(self, payload: Any, call: str | None = None, context: object = None) -> Any:
+        try:
+            return self._reply(payload)
+        except Exception as error:
+            self._desk.fault("passed over a hook", error)
+            return {}
+
+    def _reply(self, payload: Mapping[str, Any]) -> dict[str, Any]:
+        agent = text(payload, "session_id"), text(payload, "agent_id")
+        match event := text(payload, "hook_event_name"):
+            case "UserPromptSubmit" if not text(payload, "prompt").lstrip().startswith("<task-notification>"):
+                self._end(agent, by_itself=False)
+            case "PreToolUse" if reason := self._run(agent).permit():
+                denial = specific(payload, permissionDecision="deny", permissionDecisionReason=SIGNATURE + reason)
+                return denial | {"continue_": False, "stopReason": SIGNATURE + reason}
+            case "PostToolUse" | "PostToolUseFailure" if (run := self._runs.get(agent)) and run.wants_calls:
+                failed = event == "PostToolUseFailure"
+                result = as_text(payload.get("error" if failed else "tool_response"))
+                run.note(text(payload, "tool_name"), payload.get("tool_input"), result, failed=failed)
+            case "SubagentStop":
+                self._end(agent, by_itself=True)
+            case "Stop" if not any(it.get("status") == "running" for it in parts(payload, "background_tasks")):
+                self._end(agent, by_itself=True)
+        return {}
+
+    def _run(self, agent: tuple[str, str]) -> Tally:
+        if agent not in self._runs:
+            if len(self._runs) >= _OPEN_RUNS:
+                self._end(next(iter(self._runs)), by_itself=False)
+            self._runs[agent] = Tally(self._desk, "", self._ask, log, subagent=agent[1])
+        return self._runs[agent]
+
+    def _end(self, agent: tuple[str, str], *, by_itself: bool) -> None:
+        if run := self._runs.pop(agent, None):
+            run.end(by_itself=by_itself)
