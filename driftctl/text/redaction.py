@@ -35,7 +35,7 @@ _SECRETS = (
         "alerts.urls alert_urls _headers",
         rf"(?i)((?:alerts\.urls +|(?:ALERT_URLS|OTLP\w*_HEADERS)=))(?:{_QUOTED}|[^\n]+)",
     ),
-    ("urls", r"""(?m)^(\s*(?:alerts\.)?urls *= *)(?:\[[^\]]*://[^\]]*\]?|["'].*://.*)"""),
+    ("urls", r"""(?m)^([ \t]*(?:alerts\.)?urls *= *)(?:\[[^\]]{0,200}://[^\]]*\]?|["'].*://.*)"""),
     ("hooks", r"(hooks\.slack\.com/services/|/api/webhooks/)\S+"),
 )
 _LONG_WORD = r"[A-Za-z0-9+/_-]{32,}"

@@ -19,6 +19,10 @@ _SIGNS = (
 )
 
 
+def cause_in(said: str) -> str | None:
+    return next((cause for sign, cause in _SIGNS if sign in said), None)
+
+
 class Listener(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
@@ -30,7 +34,7 @@ class Listener(logging.Handler):
             if status := _STATUS.search(said):
                 self.cause = f"it answered with status {status[1]}"
         elif record.levelno >= logging.WARNING or "Exception" in said.partition(":")[0]:
-            self.cause = next((cause for sign, cause in _SIGNS if sign in said), self.cause)
+            self.cause = cause_in(said) or self.cause
 
 
 @contextmanager

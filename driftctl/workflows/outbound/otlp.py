@@ -15,7 +15,7 @@ from opentelemetry.trace import SpanContext, Status, StatusCode, TraceFlags
 
 from driftctl import __version__
 from driftctl.workflows.outbound.counters import COST, MEANINGS, Point
-from driftctl.workflows.outbound.failures import listening
+from driftctl.workflows.outbound.failures import cause_in, listening
 from driftctl.workflows.outbound.receiver import Route
 from driftctl.workflows.outbound.spans import Span
 
@@ -65,7 +65,7 @@ def _failure_of(send: Callable[[], bool]) -> str | None:
         try:
             return None if send() else listener.cause
         except Exception as error:
-            return f"the SDK failed with {type(error).__name__}"
+            return cause_in(repr(error)) or f"the SDK failed with {type(error).__name__}"
 
 
 def _resource(identity: str) -> Resource:
