@@ -20,8 +20,8 @@ from driftctl.workflows.location import Location
 _LISTED = 3
 _LONGEST_LINE = 500
 _LOOK = "To see more, run in the project: driftctl drift"
-_ACTIVE = re.compile(r"@(?=\w)|<(?=[^\s=<])|\](?=[(\[:])")
-"""What starts a mention, a tag or a link's target in some service. A space of no width after it breaks that."""
+_ACTIVE = re.compile(r"[@!](?=\w)|:(?=//)|<(?=[^\s=<])|\](?=[(\[:])")
+"""What starts a mention, a tag or a link in some service. A space of no width after it breaks that."""
 
 
 class Message(NamedTuple):
