@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
@@ -69,8 +69,9 @@ class ReportedStep:
     step: Step
     labels: Sequence[str]
     file_count: int
-    diffs: Sequence[FileDiff]
+    changes: Sequence[Change] = ()
     """Of its first files. The baseline has none: it is the whole project, and nobody's work."""
+    diffs: Sequence[FileDiff] = ()
 
 
 @dataclass(frozen=True)
@@ -91,12 +92,25 @@ class Report:
 
 
 def gather(project: Project, *, session: int | None = None, everything: bool = False) -> Report:
+    report = outline(project, MOST_STEPS, session=session, everything=everything)
+    steps: list[ReportedStep] = []
+    room = ALL_DIFFS
+    for done, step in enumerate(report.steps):
+        # What a small step leaves of its share goes to the later ones, which are looked at most.
+        steps.append(with_diffs(project, step, min(STEP_DIFF, room // (len(report.steps) - done))))
+        room -= sum(diff.size for diff in steps[-1].diffs)
+        project.observer.progress("Reading diffs", done + 1, len(report.steps))
+    return replace(report, steps=steps)
+
+
+def outline(project: Project, most_steps: int, *, session: int | None, everything: bool) -> Report:
+    """A report whose steps have no diffs yet."""
     tree = grow_tree(project, session=session, everything=everything)
     drift = findings.drift(project, session=session)
     return Report(
         name=project.root.name,
         tree=tree,
-        steps=_steps(project, tree.nodes[-MOST_STEPS:]),
+        steps=_steps(project, tree.nodes[-most_steps:]),
         last_step=project.last_step(),
         kept_steps=project.index.ledger.count(),
         session=session,
@@ -110,30 +124,35 @@ def gather(project: Project, *, session: int | None = None, everything: bool = F
 
 def _steps(project: Project, nodes: Sequence[Node]) -> list[ReportedStep]:
     labels, ledger = project.journal.labels(), project.index.ledger
-    found: list[ReportedStep] = []
-    room = ALL_DIFFS
-    for done, node in enumerate(nodes):
-        # What a small step leaves of its share goes to the later ones, which are looked at most.
-        share = min(STEP_DIFF, room // (len(nodes) - done))
-        diffs = [] if node.work.cause in (Cause.BASELINE, Cause.PRUNED) else _diffs(project, node, share)
-        room -= sum(diff.size for diff in diffs)
-        count = ledger.count_changes(node.step, node.step)
-        found.append(ReportedStep(node, project.step(node.step), labels.get(node.step, []), count, diffs))
-        project.observer.progress("Reading diffs", done + 1, len(nodes))
-    return found
+    return [
+        ReportedStep(
+            node,
+            project.step(node.step),
+            labels.get(node.step, []),
+            ledger.count_changes(node.step, node.step),
+            _first_changes(project, node),
+        )
+        for node in nodes
+    ]
 
 
-def _diffs(project: Project, node: Node, room: int) -> list[FileDiff]:
+def _first_changes(project: Project, node: Node) -> list[Change]:
     """The files that weigh most in the step come first, so that a lock file does not use up its room."""
+    if node.work.cause in (Cause.BASELINE, Cause.PRUNED):
+        return []
     ranks = {file.path: rank for rank, file in enumerate(node.work.files) if file.own}
     changes = sorted(project.index.ledger.changes(node.step), key=lambda it: ranks.get(it.path, len(node.work.files)))
+    return changes[:MOST_FILES]
+
+
+def with_diffs(project: Project, step: ReportedStep, room: int = STEP_DIFF) -> ReportedStep:
     found: list[FileDiff] = []
-    for change in changes[:MOST_FILES]:
+    for change in step.changes:
         if room <= 0:
             break
         found.append(_diff(project, change, min(room, FILE_DIFF)))
         room -= found[-1].size
-    return found
+    return replace(step, diffs=found)
 
 
 def _diff(project: Project, change: Change, room: int) -> FileDiff:

@@ -14,14 +14,15 @@ from driftctl.views.report.summary import summarise
 from driftctl.workflows.report import SIGNATURE, Report
 
 
-def asset(name: str) -> str:
-    return (files("driftctl.views.report") / "static" / name).read_text(encoding="utf-8")
+def asset(name: str, package: str = "driftctl.views.report") -> str:
+    return (files(package) / "static" / name).read_text(encoding="utf-8")
 
 
 def context(report: Report) -> dict[str, object]:
     """What every template is given."""
     rows = lay_out(report.steps)
     return {
+        "is_live": False,
         "report": report,
         "tree": report.tree,
         "summary": summarise(report.tree),
@@ -35,13 +36,17 @@ def context(report: Report) -> dict[str, object]:
 
 def render(report: Report) -> bytes:
     style, script = asset("report.css"), asset("report.js")
-    # Only these two may run, so text that slipped past the escaping could still neither act nor load anything.
-    policy = (
+    policy = policy_for(style, script)
+    ours = {"style": Markup(style), "script": Markup(script), "policy": Markup(policy), "version": __version__}
+    return (SIGNATURE + environment().get_template("page.html").render(context(report) | ours)).encode()
+
+
+def policy_for(style: str, script: str) -> str:
+    """Only these two may run, so text that slipped past the escaping could still neither act nor load anything."""
+    return (
         f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'; "
         "base-uri 'none'; form-action 'none'"
     )
-    ours = {"style": Markup(style), "script": Markup(script), "policy": Markup(policy), "version": __version__}
-    return (SIGNATURE + environment().get_template("page.html").render(context(report) | ours)).encode()
 
 
 def _digest(text: str) -> str:
