@@ -1,5 +1,3 @@
-import os
-import shutil
 import stat
 import sys
 import sysconfig
@@ -7,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from driftctl.model.checks import Outcome
 from driftctl.model.goal import Goal, Item, Node, StepWork, Tree
@@ -16,6 +14,7 @@ from driftctl.views.report.graph import SIDE_LANES, fold, lay_out
 from driftctl.views.report.page import render
 from driftctl.workflows import report as reports
 from fixtures.demo import play
+from tests.browser import browser as browser
 from tests.sandbox import Sandbox, files_in
 
 HOSTILE = '</script></style><img src=x onerror="window.ran=1"><script>window.ran=1</script>{{7*7}}'
@@ -162,15 +161,6 @@ def test_quiet_stretches_fold_round_what_matters():
     assert unfolded == [1, 41, 60, 80, 96, 97, 98, 99, 100]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        # It does not start as root with its sandbox on.
-        yield playwright.chromium.launch(executable_path=program, chromium_sandbox=os.geteuid() != 0)
-
-
 @pytest.fixture
 def visit(browser):
     """Opens a report. The test fails if the page asks for anything or complains of anything."""
@@ -302,7 +292,7 @@ def test_a_link_opens_a_step_that_is_folded_away_among_a_thousand(visit, tmp_pat
     item = Item(HOSTILE, done=False)
     tree = Tree(Goal(HOSTILE, HOSTILE), [it.node for it in steps], requirements=[(item, [500])], last_green=700)
     (path := tmp_path / "long.html").write_bytes(
-        render(reports.Report(HOSTILE, tree, steps, 1000, None, (), (), (), 66, ()))
+        render(reports.Report(HOSTILE, tree, steps, 1000, 1000, None, (), (), (), 66, ()))
     )
     page = visit(path)
     expect(page.locator("h1")).to_have_text(HOSTILE)

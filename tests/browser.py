@@ -1,0 +1,15 @@
+"""One Chromium for a file of tests. It cannot last longer, because Playwright keeps an event loop running."""
+
+import shutil
+
+import pytest
+
+from fixtures.demo.play import chromium
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("chromium is not on PATH")
+    with chromium() as started:
+        yield started
