@@ -45,6 +45,7 @@ readme: $(INSTALLED)
 
 picture: $(INSTALLED)
 	$(PLAY) --report docs/report.png
+	$(BIN)/python -m fixtures.demo.dashboard docs/dashboard.png
 
 clean:
 	rm -rf $(VENV) .clients dist .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache

@@ -1,0 +1,23 @@
+import click
+
+from driftctl.cli.base import Command, with_invocation
+from driftctl.cli.invocation import Invocation
+from driftctl.server.extras import require
+
+
+@click.command(cls=Command, examples=["driftctl dashboard", "driftctl dashboard --port 0 --no-open"])
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=7438, metavar="N", help="By default 7438. 0 is any free one."
+)
+@click.option("--no-open", is_flag=True, help="Only print the link, and open no browser.")
+@with_invocation
+def dashboard(it: Invocation, port: int, no_open: bool) -> None:
+    """Follow every project live in a browser, and answer held calls.
+
+    It listens on this machine only, and prints a link that signs one browser in. Run it again for another link.
+    """
+    require("serve", "aiohttp", "The dashboard")
+    from driftctl.server.dashboard.main import run
+    from driftctl.workflows.dashboard.glances import first_shown
+
+    run(it.terminal, port, first_shown(it.repo, it.store), opens_browser=not no_open, as_json=it.json)

@@ -1,0 +1,1 @@
+"""The live page of every project. It needs the `serve` extra."""

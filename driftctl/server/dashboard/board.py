@@ -1,0 +1,157 @@
+"""What the open pages show. While there is one, the stores are looked at every second; otherwise nothing runs."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import AsyncGenerator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from driftctl.model.errors import DriftError
+from driftctl.server.dashboard.readings import Reading
+from driftctl.views.dashboard.scene import Drawn, Scene, View, draw
+from driftctl.workflows import holds
+from driftctl.workflows.brake.sites import Site
+from driftctl.workflows.dashboard import details, glances
+from driftctl.workflows.dashboard.details import Choice
+from driftctl.workflows.dashboard.glances import Glance
+from driftctl.workflows.location import Location
+
+_TICK, _AGEING = 1.0, 20.0
+_PATIENCE = 0.5
+"""Seconds for which a new page waits for a reading, so as not to flash that it is loading."""
+_KEPT = 4
+"""Views that no page shows any more, for the one that comes back to them."""
+
+
+class _Store(NamedTuple):
+    folder: Path
+    reading: Reading[Glance]
+
+    @property
+    def glance(self) -> Glance:
+        found = self.reading.value or Glance(self.folder)
+        return replace(found, problem=self.reading.problem) if self.reading.problem else found
+
+
+class Board:
+    def __init__(self) -> None:
+        self.elsewhere: set[Path] = set()
+        """Stores that were named with --store."""
+        self._stores: dict[str, _Store] = {}
+        self._details: dict[View, Reading[Drawn]] = {}
+        self._pages: Counter[View] = Counter()
+        self._held: list[tuple[Glance, holds.HeldCall]] = []
+        self._news = asyncio.Event()
+        self._ticker: asyncio.Task[None] | None = None
+
+    async def scenes(self, view: View) -> AsyncGenerator[Scene, None]:
+        """At least one a second. Someone counts as watching for as long as they are taken."""
+        self._pages[view] += 1
+        try:
+            await self._settle(view)
+            self._ticker = self._ticker or asyncio.create_task(self._tick())
+            while True:
+                news = self._news
+                yield self._scene(view)
+                await news.wait()
+        finally:
+            self._pages -= Counter([view])
+
+    def site(self, project: str | None) -> Site:
+        if not (found := self._stores.get(project or "")) or not (site := found.glance.site):
+            raise DriftError("That project's store is gone, or cannot be read.")
+        return site
+
+    def drawn(self, view: View) -> Drawn | None:
+        return reading.value if (reading := self._details.get(view)) else None
+
+    def look_again(self, project: str | None) -> None:
+        """After the user has changed something, which they expect to see at once."""
+        for view, reading in self._details.items():
+            if view.project == project:
+                reading.expire()
+        if found := self._stores.get(project or ""):
+            found.reading.expire()
+        self._look()
+
+    async def _settle(self, view: View) -> None:
+        self._look()
+        if tasks := [it.reading.task for it in self._stores.values() if it.reading.task]:
+            await asyncio.wait(tasks, timeout=_PATIENCE)
+        self._look()
+        if (reading := self._details.get(view)) and reading.task:
+            await asyncio.wait([reading.task], timeout=_PATIENCE)
+
+    async def _tick(self) -> None:
+        noted: dict[Path, float] = {}
+        try:
+            while self._pages:
+                self._look()
+                for _, location in self._live():
+                    if abs(time.time() - noted.get(location.store, 0)) > holds.WATCHED_FOR / 3:
+                        noted[location.store] = time.time()
+                        holds.note_watcher(location)
+                await asyncio.sleep(_TICK)
+        finally:
+            self._ticker = None
+
+    def _look(self) -> None:
+        brakes = glances.folders(self.elsewhere)
+        folders = {glances.id_of(folder): folder for folder in brakes}
+        self._stores = {key: self._stores.get(key) or _Store(it, Reading(self._tell)) for key, it in folders.items()}
+        for view in [it for it in self._details if it not in self._pages][:-_KEPT]:
+            del self._details[view]
+        for key, found in self._stores.items():
+            glance = found.glance
+            stamp = glances.stamp(glance)
+            # Time alone ends a run that has gone silent, and makes a stop old news.
+            age = time.time() // _AGEING if glance.tasks.running or glance.tasks.news or glance.problem else 0
+            found.reading.refresh((stamp, age), partial(glances.glance, found.folder, brakes[found.folder]))
+            for view in self._pages:
+                if view.project == key and glance.location and glance.last:
+                    self._refresh(view, glance.location, glance.options, stamp)
+        self._held = [(glance, call) for glance, location in self._live() for call in _held_calls(location)]
+        self._tell()
+
+    def _refresh(self, view: View, location: Location, options: tuple[str, ...], stamp: object) -> None:
+        reading = self._details.setdefault(view, Reading(self._tell))
+        if reading.value and reading.value.detail.backlog and not (reading.task or reading.problem):
+            reading.expire()
+        work = partial(_read, location, view.choice, options, reading.value)
+        reading.refresh((stamp, details.goal_stamp(location)), work)
+
+    def _live(self) -> list[tuple[Glance, Location]]:
+        every = (it.glance for it in self._stores.values())
+        return [(it, it.location) for it in every if it.location and not it.is_replay]
+
+    def _tell(self) -> None:
+        self._news.set()
+        self._news = asyncio.Event()
+
+    def _scene(self, view: View) -> Scene:
+        reading = self._details.get(view)
+        return Scene(
+            view,
+            sorted((it.glance for it in self._stores.values()), key=lambda it: (-it.active, it.folder)),
+            sorted(self._held, key=lambda it: it[1].since),
+            self.drawn(view),
+            reading.problem if reading else None,
+        )
+
+
+def _held_calls(location: Location) -> list[holds.HeldCall]:
+    try:
+        return holds.held_calls(location)
+    except OSError:
+        return []
+
+
+def _read(location: Location, choice: Choice, options: tuple[str, ...], before: Drawn | None) -> Drawn:
+    """While new steps are analysed, the page keeps the report that it has."""
+    detail = details.detail(location, choice, options)
+    if before and detail.backlog:
+        return replace(before, detail=replace(before.detail, backlog=detail.backlog))
+    return draw(detail)

@@ -1,0 +1,119 @@
+import asyncio
+import os
+import time
+from contextlib import aclosing
+from unittest import mock
+
+import pytest
+
+import driftctl
+from driftctl.server.dashboard import board
+from driftctl.views.dashboard.scene import View, parts
+from driftctl.workflows import holds
+from driftctl.workflows.dashboard import details, glances
+from tests.hooked import started
+from tests.server.dashboard.running import location_of, project_id
+
+
+@pytest.fixture(autouse=True)
+def quickly(project, monkeypatch):
+    monkeypatch.setattr(board, "_TICK", 0.01)
+    monkeypatch.setattr(board, "_AGEING", 1e12)
+    with mock.patch.dict(os.environ, project.env, clear=True):
+        yield
+
+
+async def showing(scenes, words):
+    async with asyncio.timeout(30):
+        async for scene in scenes:
+            if words in (html := "".join(parts(scene).values())):
+                return html
+    return None
+
+
+def page_with(words, view):
+    async def look():
+        async with aclosing(board.Board().scenes(view)) as scenes:
+            return await showing(scenes, words)
+
+    return asyncio.run(look())
+
+
+def test_nothing_is_read_while_nothing_changes_and_nobody_watches_once_the_page_is_closed(project, monkeypatch):
+    started(project).run("ls")
+    view, location = View(project_id(project)), location_of(project)
+    monkeypatch.setattr(holds, "WATCHED_FOR", 0.5)
+    spies = [mock.Mock(wraps=it) for it in (glances.glance, details.detail, glances.folders)]
+    for module, name, spy in zip((glances, details, glances), ("glance", "detail", "folders"), spies, strict=True):
+        monkeypatch.setattr(module, name, spy)
+
+    async def calls_in_the_next(seconds):
+        before = [it.call_count for it in spies]
+        await asyncio.sleep(seconds)
+        return [it.call_count - count for it, count in zip(spies, before, strict=True)]
+
+    async def story():
+        async with aclosing(board.Board().scenes(view)) as scenes:
+            await showing(scenes, 'id="step-1"')
+            await asyncio.sleep(1.5)
+            *reads, looks = await calls_in_the_next(1)
+            assert reads == [0, 0] and looks and holds.is_watched(location)
+        await asyncio.sleep(0.1)
+        assert await calls_in_the_next(0.6) == [0, 0, 0] and not holds.is_watched(location)
+
+    asyncio.run(story())
+
+
+def test_a_backlog_is_worked_off_in_slices(project, monkeypatch):
+    for number in range(4):
+        project.step({"a.py": f"a = {number}\n"})
+    view = View(project_id(project))
+    (project.store / "index.db").unlink()
+    for name in ("_SLICE", "_ROUND"):
+        monkeypatch.setattr(details, name, 0)
+
+    assert page_with("Analysing: 3 steps to go", view)
+    assert page_with('id="step-4"', view)
+
+
+def test_a_stop_is_news_until_its_task_is_given_a_new_prompt_or_a_day_has_passed(project, monkeypatch):
+    project.ctl("config", "set", "guard.budget", 1)
+    agent, folder = started(project, permission_mode="bypassPermissions"), project.store
+    for name in "ab":
+        agent.run(f"cat {name}")
+
+    def news():
+        return [it.is_news for it in glances.glance(folder, None).tasks.stops]
+
+    assert news() == [True]
+    with mock.patch("time.time", return_value=time.time() + 90_000):
+        assert news() == [False]
+    agent.prompt("Go on")
+    assert news() == [False]
+
+
+def test_a_brake_in_python_is_shown_with_its_tasks(project):
+    project.ctl("config", "set", "guard.budget", 5)
+    brake = driftctl.brake("triage")
+    read_ticket = brake.tool(lambda number: number)
+
+    with brake.task():
+        read_ticket(42)
+        assert "triage" in page_with("of 5 calls", View())
+
+
+def test_a_replay_and_a_session_that_does_not_exist(project):
+    project.commit({"a.py": "a = 1\n"})
+    project.ctl("replay")
+    (folder,) = glances.folders(())
+    view = View(glances.id_of(folder))
+
+    assert f"driftctl --store {folder} diff 1" in page_with('id="step-1"', view)
+    assert page_with("There is no session 7", view._replace(choice=details.Choice(7)))
+
+
+def test_after_an_upgrade_it_leaves_the_index_alone(project, monkeypatch):
+    project.step({"a.py": "a = 1\n"})
+    monkeypatch.setattr(details, "_INSTALLED", "another")
+
+    assert 'id="step-1"' not in page_with("Restart the dashboard", View(project_id(project)))
