@@ -69,7 +69,7 @@ class Project:
             created=taken.created,
             session=taken.session,
             changes=tuple(_result(results.Change, documents.change(it)) for it in taken.changes),
-            skipped={path: str(why) for path, why in taken.state.skipped.items()},
+            skipped={path: str(why) for path, why in taken.skipped.items()},
             findings=tuple(_result(results.Finding, documents.finding(it)) for it in taken.findings),
             pending=taken.pending,
         )

@@ -27,6 +27,7 @@ _DATA = re.compile(
 )
 _HEADER_BYTES = 1200
 _MINIFIED_LINE = 300
+_LONGEST_LINE = 200_000
 _ABYSSES = tuple(bracket * 12_000 for bracket in (b"(", b"[", b"{"))
 """Nobody writes these, and some grammars take quadratic time in their depth."""
 
@@ -41,6 +42,7 @@ def nature_by_content(path: str, raw: bytes, *, has_grammar: bool) -> Nature:
     if b"\0" in raw[:8000] or _DATA.search(path):
         return Nature.DATA
     is_minified = len(raw) > _MINIFIED_LINE * (raw.count(b"\n") + 3) and (has_grammar or path.endswith(".css"))
+    is_minified |= len(raw) > _LONGEST_LINE and max(map(len, raw.split(b"\n"))) > _LONGEST_LINE
     if is_minified or any(it in raw for it in _ABYSSES) or _GENERATED_HEADER.search(raw, 0, _HEADER_BYTES):
         return Nature.GENERATED
     return Nature.CODE if has_grammar else Nature.TEXT

@@ -85,6 +85,7 @@ def name_term(name: str) -> str:
 
 def search_terms(source: Source) -> set[str]:
     """What the index knows a file by: its stems, and in code its names."""
-    names = set(NAME.findall(source.text))
+    # Most words come many times, and splitting is far quicker than matching.
+    names = set(NAME.findall(" ".join(set(source.text.split()))))
     stems = set().union(*map(stems_of_name, (*names, *NAME.findall(source.path))))
     return {*map(word_term, stems), *map(name_term, names if source.nature is Nature.CODE else ())}

@@ -104,16 +104,18 @@ def _inert_lines(source: Source) -> set[int]:
 
 
 def _interpolated(source: Source, name: str) -> Iterator[Mention]:
+    quote = {"bash": '"', "python": 'f"'}.get(source.language or "", "`")
+    strings = [(at, token) for at, token in enumerate(source.code.tokens) if name in token and token.startswith(quote)]
+    if source.language == "go" or not strings:
+        return
     escaped = re.escape(name)
     if source.language == "bash":
-        quotes, call = ('"',), re.compile(rf"(?<!\\)\$\(\s*{escaped}[\s)]")
+        call = re.compile(rf"(?<!\\)\$\(\s*{escaped}[\s)]")
     elif source.language == "python":
-        quotes, call = ('f"',), re.compile(rf"(?<!\{{)\{{(?!\{{)[^{{}}]*?(?<![\w.]){escaped}\(")
+        call = re.compile(rf"(?<!\{{)\{{(?!\{{)[^{{}}]*?(?<![\w.]){escaped}\(")
     else:
-        quotes, call = ("`",), re.compile(rf"(?<!\\)\$\{{[^{{}}]*?(?<![\w.]){escaped}\(")
-    for at, token in enumerate(source.code.tokens) if source.language != "go" and call.search(source.text) else ():
-        if token.startswith(quotes) and call.search(token):
-            yield Mention(Role.CALLS, source.code.line_of(at))
+        call = re.compile(rf"(?<!\\)\$\{{[^{{}}]*?(?<![\w.]){escaped}\(")
+    yield from (Mention(Role.CALLS, source.code.line_of(at)) for at, token in strings if call.search(token))
 
 
 def _is_a_command(source: Source, at: int) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from enum import IntEnum
+from functools import lru_cache
 
 from driftctl.model.source import Function
 from driftctl.text.roles import is_test
@@ -83,6 +84,7 @@ def _cannot_fail(assertion: str, rest: str) -> bool:
     return bool(_ALWAYS_TRUE.match(rest))
 
 
+@lru_cache(maxsize=256)
 def skip_of(function: Function) -> Skipped:
     header, body = " ".join(function.header), " ".join(function.body)
     call = _SKIP_CALL.search(body)

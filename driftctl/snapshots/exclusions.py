@@ -12,6 +12,7 @@ UNTRACKED_CLUTTER = (
     *(".hg/", ".svn/", ".jj/", f"{TEMPORARY_PREFIX}*"),
 )
 
+_LONGEST_PATTERN = 4096
 _SECRET = re.compile(
     r"""/(?:
         \.env(?:\.(?![^/]*(?:example|sample|template|dist)\Z)[^/]*)?
@@ -46,6 +47,8 @@ def matcher(patterns: Iterable[str], source: str) -> Callable[[str], bool]:
 
 def is_pattern(line: str) -> bool:
     """git passes over a line that it cannot read."""
+    if len(line) > _LONGEST_PATTERN:
+        return False
     try:
         matcher([line], "")
     except DriftError:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from driftctl.model.errors import DriftError
 from driftctl.model.paths import basename, decode, encode, folder_of, folders_above, is_within
 from driftctl.snapshots import git
 from driftctl.snapshots.exclusions import UNTRACKED_CLUTTER, is_pattern, matcher
@@ -14,6 +15,7 @@ from driftctl.text.decoding import read_text
 
 OWN_RULES, ENVIRONMENT_MARK = ".driftignore", "pyvenv.cfg"
 _SUBMODULE = "160000"
+_LARGEST_RULES = 2 << 20
 # Only --killed names a repository that stands where a tracked file was.
 _LIST = ("ls-files", "-zt", "--stage", "--others", "--killed", "--exclude-standard")
 
@@ -49,8 +51,7 @@ class Lister:
         self._root = root
         self._borrowed = ("--git-dir", str(shadow), "--work-tree", ".")
         self._stores = {decode(bytes(it.relative_to(root))) for it in stores if it.is_relative_to(root)}
-        rules = root / OWN_RULES
-        self._rules = read_text(rules.read_bytes()).splitlines() if rules.is_file() else []
+        self._rules = _read_rules(root / OWN_RULES)
 
     def whole(self, known: Listing | None = None) -> Listing:
         """The known listing itself, if nothing that decides it has changed."""
@@ -136,6 +137,14 @@ class Lister:
             digest.update(ascii((folder, is_repository, len(output))).encode())
             digest.update(output)
         return digest.digest()
+
+
+def _read_rules(file: Path) -> list[str]:
+    if not file.is_file():
+        return []
+    if file.stat().st_size > _LARGEST_RULES:
+        raise DriftError(f"{file} is larger than 2 MiB, which is too much for a list of patterns. Shorten it.")
+    return read_text(file.read_bytes()).splitlines()
 
 
 def _list_command() -> list[str]:

@@ -2,7 +2,7 @@
 
 import zlib
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import product
@@ -39,15 +39,17 @@ class Alignment:
 
 def alignments(ours: Code, theirs: Code, lines: Collection[int]) -> Iterator[Alignment]:
     """Every match that starts from one of our lines, grown as far as it goes, over an edited line or two."""
-    places = defaultdict(list)
-    for start in dict.fromkeys(theirs.starts):
-        places[theirs.shape[start : start + WINDOW]].append(start)
+    windows = {start: ours.shape[start : start + WINDOW] for start in sorted({ours.starts[line] for line in lines})}
+    places: dict[str, list[int]] = {window: [] for window in windows.values() if len(window) == WINDOW}
+    shape = theirs.shape
+    for start in [it for it in dict.fromkeys(theirs.starts) if shape[it : it + WINDOW] in places]:
+        places[shape[start : start + WINDOW]].append(start)
     reached: dict[int, int] = {}
     # Code that is one line over and over matches itself everywhere.
     budget = 100_000 + 2 * len(ours.shape)
-    for start in sorted({ours.starts[line] for line in lines}):
-        window = ours.shape[start : start + WINDOW]
-        others = places.get(window, ()) if len(window) == WINDOW else ()
+    for start, window in windows.items():
+        if not (others := places.get(window)):
+            continue
         middle = bisect_left(others, start)
         for other in sorted(others[max(0, middle - _PLACES) : middle + _PLACES], key=lambda it: abs(it - start))[
             :_PLACES
@@ -85,8 +87,11 @@ def _rejoin(ours: Code, theirs: Code, piece: tuple[int, int, int], direction: in
     if direction > 0:
         here, there = here + length, there + length
     best, gained = None, _REJOIN - 1
+    ahead = slice(0, _REJOIN) if direction > 0 else slice(-_REJOIN, 0)
     for our, their in product(_boundaries(ours, here, direction), _boundaries(theirs, there, direction)):
         if ours is theirs and our == their:
+            continue
+        if ours.shape[our + ahead.start : our + ahead.stop] != theirs.shape[their + ahead.start : their + ahead.stop]:
             continue
         if direction > 0:
             overlap = max(0, here - our, there - their)

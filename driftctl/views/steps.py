@@ -58,7 +58,7 @@ def snapshot_document(snapshot: Snapshot) -> documents.Document:
         "created": snapshot.created,
         "session": snapshot.session,
         "changes": [documents.change(it) for it in snapshot.changes],
-        "skipped": documents.skipped(snapshot.state.skipped),
+        "skipped": documents.skipped(snapshot.skipped),
         "findings": [documents.finding(it) for it in snapshot.findings],
         "pending": snapshot.pending,
     }

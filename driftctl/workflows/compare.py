@@ -13,7 +13,7 @@ from driftctl.model.paths import is_within
 from driftctl.model.steps import Change, differences
 from driftctl.snapshots.patches import patch_of
 from driftctl.workflows.project import Project, is_step_name
-from driftctl.workflows.record import scan_project
+from driftctl.workflows.scanning import scan_project
 
 NOW = "now"
 
@@ -84,7 +84,7 @@ class Comparison:
         if project.is_replay or not project.root.is_dir():
             raise DriftError("This store has no files on disk, so it has no `now`. Name a step.")
         with project.locked():
-            previous, _, scan = scan_project(project)
+            previous, scan = scan_project(project)
             edits = {change.path: change.after for change in differences(previous.files, scan.state.files)}
             return NOW, project.shadow.write_tree(project.shadow.tip(), edits)
 

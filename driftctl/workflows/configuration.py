@@ -12,6 +12,7 @@ from driftctl.model.settings import SETTINGS, Settings
 from driftctl.snapshots import durable
 
 PROJECT_FILE = ".driftctl.toml"
+_LARGEST_FILE = 1 << 20
 
 
 class Configuration(NamedTuple):
@@ -90,6 +91,8 @@ def _entries(file: Path) -> Iterator[tuple[str, Any, str | None]]:
     from driftctl.text.decoding import read_text
 
     try:
+        if file.stat().st_size > _LARGEST_FILE:
+            raise ValueError("it is larger than 1 MiB")
         document = tomllib.loads(read_text(file.read_bytes()))
     except (ValueError, RecursionError, OSError) as error:
         yield "", None, f"it cannot be read as TOML: {error}."

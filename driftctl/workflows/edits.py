@@ -6,13 +6,13 @@ from driftctl.changes.renames import pair_renames
 from driftctl.model.errors import DriftError
 from driftctl.model.steps import Change, Entry, State, differences
 from driftctl.workflows.project import Project
-from driftctl.workflows.record import scan_project
 from driftctl.workflows.restore import Restoration, write_back
+from driftctl.workflows.scanning import scan_project
 
 
 def present_files(project: Project) -> tuple[State, list[Change]]:
     """The files on disk, and how they differ from the last step. The lock must be held."""
-    recorded, _, scan = scan_project(project)
+    recorded, scan = scan_project(project)
     return scan.state, pair_renames(differences(recorded.files, scan.state.files), project.shadow)
 
 

@@ -303,4 +303,6 @@ def prepare_store(location: Location, settings: Settings) -> None:
             store.write_manifest(folder, store.Manifest(location.root))
         if not (folder / SHADOW).is_dir():
             discard(folder / INDEX)
+            # Its labels and costs are those of steps that are gone, whose numbers are about to be given out again.
+            discard(folder / JOURNAL, keep_as=folder / f"journal.damaged-{int(time.time())}.db")
             shadow.create(folder / SHADOW)

@@ -3,6 +3,7 @@
 It only saves time. Whatever it does not deliver is worked out on demand, with the same result.
 """
 
+import fcntl
 import gc
 import os
 import pickle
@@ -36,7 +37,10 @@ class ReadAhead:
         self._process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
         )
-        assert self._process.stdin
+        assert self._process.stdin and self._process.stdout
+        if sys.platform == "linux":  # A pipe of the usual size holds less than one large file.
+            with suppress(OSError):
+                fcntl.fcntl(self._process.stdout, fcntl.F_SETPIPE_SZ, 1 << 20)
         with suppress(BrokenPipeError), self._process.stdin as request:
             pickle.dump((shadow, parse_limit, wanted, job), request)
 

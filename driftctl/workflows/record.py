@@ -8,8 +8,6 @@ from driftctl.model.errors import UsageError
 from driftctl.model.finding import Finding, Standing
 from driftctl.model.steps import BASELINE, Cause, Change, Skip, Spend, State, Step, changed, differences
 from driftctl.snapshots import moves
-from driftctl.snapshots.scan import Scan
-from driftctl.workflows import scanning
 from driftctl.workflows.analyse import analyse_briefly, analysed_steps
 from driftctl.workflows.findings import findings_since, presented
 from driftctl.workflows.lookout import Sighting
@@ -47,7 +45,7 @@ class Snapshot:
     session: int
     head: str | None
     changes: Sequence[Change]
-    state: State
+    skipped: Mapping[str, Skip]
     newly_skipped: Mapping[str, Skip]
     findings: Sequence[Finding] = ()
     pending: bool = False
@@ -56,7 +54,7 @@ class Snapshot:
 def snapshot(project: Project, occasion: Occasion, *, finish_analysis: bool = False) -> Snapshot:
     with project.locked():
         analysed = analysed_steps(project)
-        recorded = _capture(project, occasion)
+        recorded = capture(project, occasion)
     first_new = analysed or recorded.step + (not recorded.created and not occasion.request)
     raised, pending = analyse_briefly(project, finish=finish_analysis)
     # A rebuilt index raises old findings again, and they are no news. Another process may have analysed this step.
@@ -68,12 +66,6 @@ def snapshot(project: Project, occasion: Occasion, *, finish_analysis: bool = Fa
 
 
 def capture(project: Project, occasion: Occasion) -> Snapshot:
-    """The lock must be held."""
-    recorded = _capture(project, replace(occasion, thorough=True))
-    return replace(recorded, state=replace(project.state(recorded.step), skipped=recorded.state.skipped))
-
-
-def _capture(project: Project, occasion: Occasion) -> Snapshot:
     """The lock must be held."""
     index, ledger = project.index, project.index.ledger
     now = time.time() if occasion.time is None else occasion.time
@@ -108,12 +100,7 @@ def _capture(project: Project, occasion: Occasion) -> Snapshot:
     lookout.settle(sighting, scan, unrecorded, ledger, project.settings)
     newly_skipped = {path: reason for path, reason in skip_changes.items() if reason}
     listed = ledger.changes(number) if created else []
-    return Snapshot(number, created, session, head, listed, replace(scan.state, skipped=skipped), newly_skipped)
-
-
-def scan_project(project: Project) -> tuple[State, None, Scan]:
-    previous, scan = scanning.scan_project(project)
-    return previous, None, scan
+    return Snapshot(number, created, session, head, listed, skipped, newly_skipped)
 
 
 def _with_gits_part(project: Project, step: Step, sighting: Sighting, changes: Sequence[Change]) -> Step:

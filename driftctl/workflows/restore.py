@@ -107,8 +107,9 @@ def write_back(
     if dry_run or not plan.edits:
         return result
     repo_option = project.location.repo_option  # The current folder may be about to go.
-    backup = capture(project, Occasion(task=current_task(project)))
-    writer, plan, result = planned(backup.state)
+    backup = capture(project, Occasion(task=current_task(project), thorough=True))
+    present = replace(project.state(backup.step), skipped=backup.skipped)
+    writer, plan, result = planned(present)
     try:
         writer.write(plan)
     except (DriftError, OSError) as error:
@@ -122,7 +123,7 @@ def write_back(
             f"Step {backup.step} holds them as they were."
         ) from error
     finally:
-        step = _record(project, backup, writer.done, writer.made_folders) if writer.done else None
+        step = _record(project, backup, present, writer.done, writer.made_folders) if writer.done else None
     return replace(result, backup=backup.step, step=step, repo_option=repo_option)
 
 
@@ -155,9 +156,10 @@ def _added_since(target: State, present: State, places: set[str]) -> list[str]:
     )
 
 
-def _record(project: Project, backup: Snapshot, edits: Sequence[Edit], made_folders: Mapping[str, int]) -> int:
+def _record(
+    project: Project, backup: Snapshot, before: State, edits: Sequence[Edit], made_folders: Mapping[str, int]
+) -> int:
     """From the edits and not from a scan, so that what someone else wrote meanwhile is not put down to the restore."""
-    before = backup.state
     files, permissions, skipped = dict(before.files), dict(before.permissions), dict(before.skipped)
     for edit in edits:
         for table in (files, permissions, skipped):

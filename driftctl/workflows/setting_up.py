@@ -17,6 +17,7 @@ from driftctl.workflows.analyse import analyse_briefly
 from driftctl.workflows.location import Location
 from driftctl.workflows.opening import opened
 from driftctl.workflows.project import Project
+from driftctl.workflows.scanning import scan_project
 
 T = TypeVar("T")
 Action = Callable[[], None]
@@ -68,7 +69,7 @@ def _record_apart(project: Project, file: Path, write: Action) -> None:
     """What had changed before makes one step, and the file another."""
     earlier = record.capture(project, record.Occasion())
     write()
-    before, _, scan = record.scan_project(project)
+    before, scan = scan_project(project)
     path = decode(os.fsencode(os.path.relpath(file, project.root)))
     if before.files.get(path) == scan.state.files.get(path):
         return

@@ -5,6 +5,7 @@ import fcntl
 import json
 import os
 import resource
+import shutil
 import signal
 import subprocess
 
@@ -241,3 +242,19 @@ def test_a_file_past_the_size_limit_is_skipped(project):
 def test_the_home_folder_and_its_parents_are_refused(project, folder):
     assert "too much to track" in project.error("snapshot", cwd=project.base / folder)
     assert not (project.base / "stores").exists()
+
+
+def test_labels_do_not_outlive_a_deleted_repository(project):
+    project.step({"a": "1"}, "-m", "old")
+    shutil.rmtree(project.store / "shadow.git")
+
+    assert project.step({"a": "2"})["step"] == 1
+    assert "no step old" in project.error("show", "--step", "old", "a")
+
+
+def test_huge_rule_and_settings_files_are_named(project):
+    project.write({"a": "1", ".driftignore": "a*[b]" * 200_000, ".driftctl.toml": "#" * (2 << 20)})
+    assert "larger than 1 MiB" in project.error("snapshot", status=0)
+
+    project.write({".driftignore": "a\n" * (2 << 20)})
+    assert ".driftignore is larger than 2 MiB" in project.error("snapshot")

@@ -66,7 +66,7 @@ class Recorders:
             taken = snapshot(project, Occasion())
             step, state = project.step(taken.step), project.state(taken.step)
             findings = [(it.id, it.state, it.message) for it in drift(project, everything=True).shown]
-            return state.files, state, taken.state.skipped, replace(step, time=0), findings
+            return state.files, state, taken.skipped, replace(step, time=0), findings
 
 
 @pytest.fixture
