@@ -21,6 +21,7 @@ from driftctl.workflows import configuration, upkeep
 from driftctl.workflows.analyse import analyse_meanwhile
 from driftctl.workflows.live import faults
 from driftctl.workflows.opening import Resident, opened
+from driftctl.workflows.outbound import dispatching
 from driftctl.workflows.project import Project
 from driftctl.workflows.watching import WatchingLookout
 
@@ -47,7 +48,8 @@ class _Worker:
             self._send(Ready())
             while job := self._next_job():
                 try:
-                    job()
+                    with dispatching(self._location):
+                        job()
                 except Exception as error:
                     faults.log_fault(self._location.root, error)
             with suppress(Exception):
