@@ -12,6 +12,6 @@ from driftctl.workflows.holds import Answer
 def deny(it: Invocation, held: str) -> None:
     """Stop a call that the proxy holds.
 
-    The client gets status 429 with the error code loop_stopped, and is told not to retry. Later calls go through.
+    The client gets status 429, and is told not to retry. After a loop, its later calls go through.
     """
     give(it, held, Answer.DENIED)

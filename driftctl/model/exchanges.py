@@ -45,6 +45,10 @@ class Objection(NamedTuple):
     session: int
     reason: str
     finding: str | None
+    is_limit: bool = False
+    """A run at its limit goes on only if someone says so. One that loops goes on unless someone says no."""
+    is_final: bool = False
+    """There is nobody to ask, and the request is refused."""
 
 
 def has_unique_id(call: ToolUse) -> bool:

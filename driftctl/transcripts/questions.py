@@ -19,6 +19,7 @@ _SESSION_HEADERS = ("x-claude-code-session-id", "session-id", "session_id", "x-s
 _CLAUDE_AGENT, _CODEX_THREAD, _CODEX_TURN = "x-claude-code-agent-id", "thread-id", "x-codex-turn-metadata"
 NAMING_HEADERS = (TASK_HEADER, *_SESSION_HEADERS, _CLAUDE_AGENT, _CODEX_THREAD, _CODEX_TURN, "user-agent")
 _LONGEST_NAME = 200
+_FIRST, _LAST = 12, 130
 _READERS: Mapping[Protocol, Callable[[Record], Iterator[Entry]]] = {
     Protocol.MESSAGES: anthropic_messages.entries,
     Protocol.CHAT: openai_chat.entries,
@@ -57,6 +58,12 @@ def question_in(
         [it.text for it in entries[start + 1 :] if isinstance(it, Said) and it.is_reasoning],
         _is_aside(body, headers),
     )
+
+
+def abridged(body: Record) -> Record:
+    """Without the middle of a long history. Its start names the task, and its end shows a loop."""
+    long = {key: it for key in ("messages", "input") if isinstance(it := body.get(key), list)}
+    return body | {key: [*it[:_FIRST], *it[_FIRST:][-_LAST:]] for key, it in long.items()}
 
 
 def conversation_of(body: Record) -> str:

@@ -11,7 +11,7 @@ from driftctl.model.finding import Finding
 from driftctl.model.forms import Form, format_value
 from driftctl.model.paths import command_line
 from driftctl.views import documents
-from driftctl.views.findings import show_findings
+from driftctl.views.findings import show_findings, show_message
 from driftctl.views.terminal import Terminal, silence
 from driftctl.workflows.holds import Answer, HeldCall
 from driftctl.workflows.location import Location
@@ -19,18 +19,19 @@ from driftctl.workflows.location import Location
 _OUTCOMES = {
     Answer.APPROVED: "approved, and goes on",
     Answer.DENIED: "denied",
-    "unanswered": "not answered, and goes on",
-    "dropped": "given up by its client",
+    "unanswered": "not answered",
+    "dropped": "dropped before it had an answer",
 }
 
 
 def held_document(call: HeldCall, state: str) -> documents.Document:
     facts = {"task": call.task, "session": call.session, "reason": call.reason, "finding": call.finding}
-    return {"held": {"id": call.id, "state": state, **facts}}
+    return {"held": {"id": call.id, "state": state, **facts, "goes_on": call.goes_on}}
 
 
 def outcome_text(call: HeldCall, state: str) -> str:
-    return f"Call {call.id} was {_OUTCOMES[state]}."
+    then = (", and goes on" if call.goes_on else ", and is refused") if state == "unanswered" else ""
+    return f"Call {call.id} was {_OUTCOMES[state]}{then}."
 
 
 class Bulletin:
@@ -57,6 +58,8 @@ class Bulletin:
         def show() -> None:
             time = format_value(Form.DURATION, round(call.until - call.since, 3))
             self._terminal.line((f"Holding call {call.id}", "bold"), f" of session {call.session} for up to {time}.")
+            if not call.finding or not call.goes_on:  # Else the finding has just said it.
+                show_message(self._terminal, call.reason)
             for verb in ("approve", "deny"):
                 self._terminal.line("  ", (command_line((verb, call.id, *where)), "dim"))
 

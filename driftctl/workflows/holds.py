@@ -36,7 +36,8 @@ class HeldCall(NamedTuple):
     """The id of the finding about it."""
     since: float
     until: float
-    """With no answer, it goes on at this time."""
+    goes_on: bool = True
+    """Whether it does so if there is no answer by then. A run at its limit does not."""
 
 
 def held_calls(location: Location) -> list[HeldCall]:
@@ -77,10 +78,18 @@ class Hold:
     """The side that waits. It must be released."""
 
     def __init__(
-        self, location: Location, task: str, session: int, reason: str, finding: str | None, seconds: float
+        self,
+        location: Location,
+        task: str,
+        session: int,
+        reason: str,
+        finding: str | None,
+        seconds: float,
+        *,
+        goes_on: bool = True,
     ) -> None:
         now, folder = time.time(), location.store / _FOLDER
-        self.call = HeldCall(os.urandom(3).hex(), task, session, reason, finding, now, now + seconds)
+        self.call = HeldCall(os.urandom(3).hex(), task, session, reason, finding, now, now + seconds, goes_on)
         self._file = folder / f"{self.call.id}{_HELD}"
         folder.mkdir(0o700, exist_ok=True)
         _sweep(folder)

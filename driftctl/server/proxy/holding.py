@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -33,12 +34,12 @@ class Holding:
         return bool(await self._on_disk(lambda: is_watched(self._location)))
 
     async def answer_to(self, objection: Objection) -> Answer | None:
-        seconds = self._settings.proxy_hold
-        if not (hold := await self._on_disk(lambda: Hold(self._location, *objection, seconds))):
+        facts = objection.task, objection.session, objection.reason, objection.finding, self._settings.proxy_hold
+        if not (hold := await self._on_disk(lambda: Hold(self._location, *facts, goes_on=not objection.is_limit))):
             return None
         self._bulletin.held(hold.call)
         try:
-            while await self._on_disk(lambda: hold.is_waiting):
+            while time.time() < hold.call.until and await self._on_disk(lambda: hold.is_waiting) is not False:
                 await asyncio.sleep(_POLL)
         except asyncio.CancelledError:
             self._disk.submit(hold.release)

@@ -47,6 +47,13 @@ class Piece(NamedTuple):
     is_last: bool
 
 
+class Answered(NamedTuple):
+    """At the limit."""
+
+    number: int
+    goes_on: bool
+
+
 class Ready(NamedTuple):
     pass
 
@@ -67,6 +74,12 @@ class Recorded(NamedTuple):
     fault: str | None = None
 
 
+class Limited(NamedTuple):
+    """Whether the brake is on, so that requests must be cleared."""
+
+    is_on: bool
+
+
 class Stopped(NamedTuple):
     number: int
     reason: str
@@ -76,8 +89,8 @@ class Found(NamedTuple):
     findings: Sequence[Finding]
 
 
-Order = Asked | Replying | Piece
-Report = Ready | Cleared | Recorded | Stopped | Found
+Order = Asked | Answered | Replying | Piece
+Report = Ready | Cleared | Recorded | Limited | Stopped | Found
 
 
 def packed(message: Setup | Order | Report) -> bytes:

@@ -3,17 +3,20 @@
 import json
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
+from driftctl.model.agent_events import Agent
 from driftctl.model.errors import DriftError
 from driftctl.model.exchanges import Question, Reply
 from driftctl.server.proxy.codings import Decoder
 from driftctl.server.proxy.messages import (
+    Answered,
     Asked,
     Cleared,
     Found,
+    Limited,
     Order,
     Piece,
     Recorded,
@@ -24,13 +27,16 @@ from driftctl.server.proxy.messages import (
 )
 from driftctl.text.redaction import MASK
 from driftctl.transcripts.protocols import Protocol, with_instructions
-from driftctl.transcripts.questions import conversation_of, question_in
+from driftctl.transcripts.questions import abridged, conversation_of, question_in
 from driftctl.transcripts.replies import ReplyReader
 from driftctl.transcripts.shapes import Record, parsed, record, string
 from driftctl.workflows.live import faults, switches
+from driftctl.workflows.proxied.history import may_be_looping
+from driftctl.workflows.proxied.limits import Room, note_answer
 from driftctl.workflows.proxied.replies import note_reply, note_thinking
-from driftctl.workflows.proxied.requests import hear, may_be_looping
+from driftctl.workflows.proxied.requests import Powers, hear
 
+K = TypeVar("K")
 T = TypeVar("T")
 Job = Callable[[], None]
 _REMEMBERED = 256
@@ -46,11 +52,11 @@ class _Exchange:
     model: str
     conversation: str | None
     """If the service keeps the history: the conversation's id, or nothing where the reply's will do."""
+    keys: list[str]
     reply: tuple[Decoder, ReplyReader] | None = None
     is_left_out: bool = False
     is_being_judged: bool = False
     judged_length: int = 0
-    keys: list[str] = field(default_factory=list)
 
 
 class Reading:
@@ -66,6 +72,8 @@ class Reading:
         """Of histories that the service keeps: the run, and the calls that it awaits."""
         self._briefs: dict[str, tuple[str, float]] = {}
         """By task, with the time of its last request."""
+        self._rooms: dict[Agent, Room | None] = {}
+        self._is_limited = bool(self._settings.guard_budget)
 
     def take(self, order: Order) -> None:
         try:
@@ -85,29 +93,35 @@ class Reading:
         self._send(Recorded(number))
 
     def _read_request(self, asked: Asked) -> None:
-        if switches.is_paused(self._location):
-            return self._pass_over(asked.number)
         for key in asked.keys:
             _remember(self._keys, key, None)
         body = record(parsed(Decoder(asked.coding, self._settings.limits_proxy_request).decode(asked.body)))
         headers = {name: _without(value, self._keys) for name, value in asked.headers.items()}
         earlier = self._kept.get(string(body.get("previous_response_id")) or conversation_of(body))
-        if not (question := question_in(asked.protocol, body, headers, earlier)):
-            return self._pass_over(asked.number)
-        is_kept = asked.protocol is Protocol.RESPONSES and body.get("store") is not False
-        conversation = conversation_of(body) if is_kept else None
-        exchange = _Exchange(asked.number, asked.protocol, question, string(body.get("model")), conversation)
-        self._exchanges[asked.number], exchange.keys = exchange, list(self._keys)
-        brief = self._known_brief(question)
-        lacks_brief = self._wants_brief and not question.is_aside and brief is None
-        waits = not asked.is_hurried and (
-            lacks_brief or (asked.is_watched and bool(earlier or may_be_looping(question)))
+        glance = question_in(asked.protocol, abridged(body), headers, earlier)
+        if not glance or switches.is_paused(self._location):
+            self._pass_over(asked.number)
+            return
+        brief = self._known_brief(glance)
+        lacks_brief = self._wants_brief and not glance.is_aside and brief is None
+        waits = asked.is_awaited and not asked.is_hurried
+        waits = waits and (
+            lacks_brief or self._may_be_over(glance) or (asked.is_watched and bool(earlier or may_be_looping(glance)))
         )
         if not waits:
             self._send(Cleared(asked.number, _briefed(asked.protocol, body, brief)))
-        if not self._queue(partial(self._record, exchange, body if waits else None, brief)):
+        question = question_in(asked.protocol, body, headers, earlier) or glance
+        is_kept = asked.protocol is Protocol.RESPONSES and body.get("store") is not False
+        facts = string(body.get("model")), conversation_of(body) if is_kept else None, list(self._keys)
+        exchange = self._exchanges[asked.number] = _Exchange(asked.number, asked.protocol, question, *facts)
+        powers = Powers(can_refuse=waits, can_ask=asked.is_watched, wants_brief=lacks_brief)
+        if not self._queue(partial(self._record, exchange, powers, body if waits else {}, brief)):
             raise DriftError("The store is so far behind that the proxy left a request out.")
-        return None
+
+    def _may_be_over(self, question: Question) -> bool:
+        if not self._is_limited or question.is_opening or question.is_aside:
+            return False
+        return not (room := self._rooms.get(question.agent)) or room.is_passed_by(question)
 
     def _known_brief(self, question: Question) -> str | None:
         text, time_given = self._briefs.get(question.agent.task, ("", 0))
@@ -116,22 +130,33 @@ class Reading:
         self._briefs[question.agent.task] = text, time.time()
         return text
 
-    def _record(self, exchange: _Exchange, waiting: Record | None, brief: str | None) -> None:
-        """On the store's thread. `waiting` is the body, if the request has not been cleared."""
+    def _record(self, exchange: _Exchange, powers: Powers, body: Record, brief: str | None) -> None:
+        """On the store's thread. The request is still waiting if it can be refused."""
         location, question = self._location, exchange.question
-        heard = hear(location, question, exchange.keys, wants_brief=self._wants_brief and brief is None)
+        heard = hear(location, question, exchange.keys, powers)
         exchange.is_left_out = bool(heard and heard.is_left_to_hooks)
         if heard and heard.brief:
             brief = heard.brief
             _remember(self._briefs, question.agent.task, (brief, time.time()))
+        if heard and not heard.is_left_to_hooks:
+            self._note_room(question.agent, heard.room)
         if heard and heard.findings:
             self._send(Found(heard.findings))
-        if waiting is not None:
-            self._send(Cleared(exchange.number, _briefed(exchange.protocol, waiting, brief), heard and heard.objection))
+        if powers.can_refuse:
+            self._send(Cleared(exchange.number, _briefed(exchange.protocol, body, brief), heard and heard.objection))
         logged = [] if heard or switches.is_paused(location) else faults.faults_since(location.root, 0)
         self._send(Recorded(exchange.number, logged[-1].message if logged else None))
 
-    def _read_reply(self, exchange: _Exchange, order: Replying | Piece) -> None:
+    def _note_room(self, agent: Agent, room: Room | None) -> None:
+        _remember(self._rooms, agent, room)
+        if bool(room) != self._is_limited:
+            self._is_limited = bool(room)
+            self._send(Limited(self._is_limited))
+
+    def _read_reply(self, exchange: _Exchange, order: Answered | Replying | Piece) -> None:
+        if isinstance(order, Answered):
+            self._queue(partial(note_answer, self._location, exchange.question.agent, goes_on=order.goes_on))
+            return
         if isinstance(order, Replying):
             decoder = Decoder(order.coding, self._settings.limits_proxy_request)
             exchange.reply = decoder, ReplyReader(exchange.protocol, is_stream=order.is_stream)
@@ -153,6 +178,8 @@ class Reading:
     def _end(self, exchange: _Exchange, reply: Reply) -> None:
         if exchange.conversation is not None and (name := exchange.conversation or reply.id):
             _remember(self._kept, name, exchange.question._replace(calls=reply.calls, reasoning=()))
+        if room := self._rooms.get(exchange.question.agent):
+            self._rooms[exchange.question.agent] = room.after(reply)
         if reply.usage and not reply.usage.model:
             reply = reply._replace(usage=reply.usage._replace(model=exchange.model))
         self._queue(partial(self._record_reply, exchange, reply))
@@ -185,7 +212,7 @@ def _without(text: str, keys: Iterable[str]) -> str:
     return text
 
 
-def _remember(latest: dict[str, T], key: str, value: T) -> None:
+def _remember(latest: dict[K, T], key: K, value: T) -> None:
     latest.pop(key, None)
     latest[key] = value
     if len(latest) > _REMEMBERED:

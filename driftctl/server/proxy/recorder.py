@@ -12,9 +12,11 @@ from contextlib import suppress
 
 from driftctl.server.proxy.messages import (
     LENGTH,
+    Answered,
     Asked,
     Cleared,
     Found,
+    Limited,
     Order,
     Piece,
     Ready,
@@ -31,6 +33,8 @@ from driftctl.views.proxying import Bulletin
 _START_WAIT, _END_WAIT, _RESTART_PAUSE = 15.0, 5.0, 5.0
 _BATCH_TIME, _BATCH_SIZE = 0.25, 1 << 16
 """A reply goes to the worker in batches, so that each token does not wake it."""
+_HEAD_START = 0.02
+"""Seconds for which a request has the processors to itself, unless its reply needs the snapshot sooner."""
 
 
 class Recorder:
@@ -42,6 +46,7 @@ class Recorder:
         self._writer: asyncio.StreamWriter | None = None
         self._ready = asyncio.Event()
         self._is_closing = self._is_behind = self._is_silent = False
+        self._is_limited = bool(setup.settings.guard_budget)
         self._keeping = asyncio.create_task(self._keep_worker())
 
     async def wait_until_ready(self) -> None:
@@ -64,9 +69,9 @@ class Recorder:
         if backlog is None or backlog > self._setup.settings.limits_proxy_request:
             return None
         number = next(self._numbers)
-        is_awaited = watched or self._setup.wants_brief
-        self._open[number] = Tap(self, number, protocol, is_awaited=is_awaited)
-        self.send(Asked(number, protocol, names, keys, coding, body, watched, is_awaited, self._is_behind))
+        is_awaited = watched or self._setup.wants_brief or self._is_limited
+        asked = Asked(number, protocol, names, keys, coding, body, watched, is_awaited, self._is_behind)
+        self._open[number] = Tap(self, asked)
         return self._open[number]
 
     def send(self, order: Order) -> None:
@@ -106,6 +111,7 @@ class Recorder:
                 process = subprocess.Popen(command, stdin=given, stdout=quiet, stderr=quiet, start_new_session=True)
             writer.write(packed(self._setup))
             self._writer, self._is_behind, self._is_silent = writer, False, False
+            self._is_limited = bool(self._setup.settings.guard_budget)
             while True:
                 (length,) = LENGTH.unpack(await reader.readexactly(LENGTH.size))
                 self._take(pickle.loads(await reader.readexactly(length)))
@@ -122,6 +128,8 @@ class Recorder:
         self._is_silent = False
         if isinstance(report, Ready):
             self._ready.set()
+        elif isinstance(report, Limited):
+            self._is_limited = report.is_on
         elif isinstance(report, Found):
             self._bulletin.found(report.findings)
         else:
@@ -136,18 +144,21 @@ class Recorder:
 class Tap:
     """One exchange, of which the worker gets a copy. It must be closed."""
 
-    def __init__(self, recorder: Recorder, number: int, protocol: Protocol, *, is_awaited: bool) -> None:
+    def __init__(self, recorder: Recorder, asked: Asked) -> None:
         self._recorder = recorder
-        self._number = number
-        self.protocol = protocol
+        self._number, self.protocol = asked.number, asked.protocol
         self.cleared, self.recorded = asyncio.Event(), asyncio.Event()
-        self._clearance = Cleared(number)
-        if not is_awaited:
-            self.cleared.set()
+        self._clearance = Cleared(asked.number)
         self.stop: str | None = None
         """Why the reply is to be cut off."""
         self._batch = bytearray()
         self._sent_at = time.monotonic()
+        self._unsent: list[Order] = [asked]
+        self._timer = asyncio.get_running_loop().call_later(_HEAD_START, self._send)
+        if asked.is_awaited:
+            self._send()
+        else:
+            self.cleared.set()
 
     def take(self, report: Cleared | Recorded | Stopped) -> None:
         if isinstance(report, Stopped):
@@ -163,11 +174,15 @@ class Tap:
         return self._clearance
 
     async def snapshot(self) -> None:
+        self._send()
         await self._recorder.wait_for_snapshot(self.recorded)
         self.recorded.set()
 
     def begin_reply(self, coding: str, *, is_stream: bool) -> None:
-        self._recorder.send(Replying(self._number, coding, is_stream))
+        self._unsent.append(Replying(self._number, coding, is_stream))
+
+    def answer(self, *, goes_on: bool) -> None:
+        self._send(Answered(self._number, goes_on))
 
     def copy(self, content: bytes) -> None:
         self._batch += content
@@ -178,8 +193,14 @@ class Tap:
         self._flush(is_last=True)
 
     def _flush(self, *, is_last: bool) -> None:
-        self._recorder.send(Piece(self._number, bytes(self._batch), is_last))
+        self._send(Piece(self._number, bytes(self._batch), is_last))
         self._batch, self._sent_at = bytearray(), time.monotonic()
+
+    def _send(self, *orders: Order) -> None:
+        self._timer.cancel()
+        unsent, self._unsent = self._unsent, []
+        for order in (*unsent, *orders):
+            self._recorder.send(order)
 
 
 async def _within(event: asyncio.Event, seconds: float) -> bool:

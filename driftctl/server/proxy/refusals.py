@@ -7,7 +7,7 @@ from driftctl.model.forms import Form, format_value
 from driftctl.server.loopback import has_own_host
 from driftctl.transcripts.protocols import Protocol, error_body, protocol_of
 
-LOOP_STOPPED = "loop_stopped"
+LOOP_STOPPED, LIMIT_REACHED = "loop_stopped", "limit_reached"
 _KINDS = {403: "permission_error", 413: "request_too_large", 429: "rate_limit_error", 502: "api_error"}
 
 

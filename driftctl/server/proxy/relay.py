@@ -11,7 +11,7 @@ from driftctl.model.settings import Settings
 from driftctl.server.proxy import headers
 from driftctl.server.proxy.holding import Holding
 from driftctl.server.proxy.recorder import Recorder, Tap
-from driftctl.server.proxy.refusals import LOOP_STOPPED, is_anthropic, refusal, too_large, turned_away
+from driftctl.server.proxy.refusals import LIMIT_REACHED, LOOP_STOPPED, is_anthropic, refusal, too_large, turned_away
 from driftctl.server.proxy.streaming import hang_up, pass_on
 from driftctl.server.proxy.upstreams import Upstream, Upstreams
 from driftctl.transcripts.protocols import protocol_of
@@ -68,7 +68,13 @@ class Relay:
             return await self._forward(request, upstream, body, None)
         try:
             _, briefed, objection = await tap.clearance()
-            if objection and is_watched and await holding.answer_to(objection) is Answer.DENIED:
+            if objection and objection.is_final:
+                return refusal(request, 429, LIMIT_REACHED, objection.reason)
+            if objection and objection.is_limit:
+                tap.answer(goes_on=(goes_on := await holding.answer_to(objection) is Answer.APPROVED))
+                if not goes_on:
+                    return refusal(request, 429, LIMIT_REACHED, "The run is at its limit, and nobody let it go on.")
+            elif objection and is_watched and await holding.answer_to(objection) is Answer.DENIED:
                 return refusal(request, 429, LOOP_STOPPED, f"The user stopped this request: {objection.reason}.")
             return await self._forward(request, upstream, briefed or body, tap, is_rewritten=bool(briefed))
         finally:

@@ -12,8 +12,8 @@ from driftctl.transcripts.pricing import Prices
 from driftctl.workflows.live import guard
 from driftctl.workflows.live.watch import Watch
 from driftctl.workflows.location import Location
+from driftctl.workflows.proxied.history import started
 from driftctl.workflows.proxied.moments import play, prepare
-from driftctl.workflows.proxied.requests import started
 
 
 class Judged(NamedTuple):

@@ -1,5 +1,6 @@
 """The vendors' own SDKs, through the proxy."""
 
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -89,6 +90,30 @@ def test_an_approved_call_goes_on(proxy, upstream, ask, watched):
         assert proxy.project.json("approve", held)["held"]["state"] == "approved"
         assert asking.result() == "Done."
     assert not list((watched.store / "held").iterdir())
+
+
+def test_at_its_budget_a_run_is_stopped_unless_someone_lets_it_go_on(proxy, upstream, ask, watched):
+    def work(task, calls):
+        history = History(CHAT)
+        for n in range(calls + 1):
+            ask(history, task)
+            history.add(turn(shell=f"echo {n}"))
+
+    proxy.project.ctl("config", "set", "guard.budget", 2)
+    with ThreadPoolExecutor() as pool:
+        working = pool.submit(work, "asked", 9)
+        for verb, requests in (("approve", 3), ("deny", 5)):
+            held = proxy.held()
+            assert len(upstream.seen) == requests
+            proxy.project.ctl(verb, held)
+            wait_until(lambda: len(upstream.seen) > requests or working.done())  # noqa: B023
+        assert working.exception().code == "limit_reached"
+    os.utime(watched.store / "watched", (0, 0))
+    work("just enough", 2)
+    with pytest.raises(Exception, match="reached its budget of 2 calls"):
+        work("alone too long", 3)
+    proxy.project.ctl("config", "unset", "guard.budget")
+    assert rows(proxy.project, "SELECT task FROM runs WHERE ending = 'stopped'") == [("asked",), ("alone too long",)]
 
 
 def test_with_nobody_watching_a_loop_is_reported_and_not_held(proxy, upstream, ask):
