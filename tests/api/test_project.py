@@ -1,0 +1,88 @@
+"""`driftctl.Project`, which must agree with the commands."""
+
+import json
+import re
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+
+import driftctl
+
+RATES = "def rate(country):\n    return 20\n"
+
+
+def test_results_are_those_of_the_commands(project):
+    api = driftctl.Project(project.root)
+    project.write({"rates.py": RATES, ".env": "KEY=1\n"})
+    first = api.snapshot("start", request="Fix the rates")
+    assert (first.step, first.created, first.skipped) == (1, True, {".env": "may hold a secret"})
+    for text in (RATES.replace("20", "21"), RATES):
+        project.write({"rates.py": text})
+        last = api.snapshot(cost=0.5)
+    assert last.changes == (driftctl.Change(path="rates.py", status="modified"),)
+    assert list(last.findings) == api.findings(kind="file-reverted") != []
+    assert json.loads(json.dumps([asdict(it) for it in api.findings(all=True)])) == project.findings(state=None)
+    tree = api.tree()
+    assert tree.goal == "Fix the rates"
+    assert [(it.step, it.dead) for it in tree.steps] == [
+        (it["step"], it["dead"]) for it in project.json("drift", "tree")["steps"]
+    ]
+
+
+def test_files_and_functions_come_back_by_paths_from_the_root(project, monkeypatch):
+    project.write({"src/rates.py": RATES})
+    api = driftctl.Project(project.root)
+    api.snapshot()
+    monkeypatch.chdir(project.root / "src")
+    project.write({"src/rates.py": "LOST = True\n", "new.txt": "mine\n"})
+    assert api.show(1, "src/rates.py") == api.show("last", project.root / "src/rates.py") == RATES.encode()
+    assert api.show(1, function="rate").strip() == RATES.strip().encode()
+    assert api.restore(1, delete=True, dry_run=True).step is None
+    api.restore(1, function="rate")
+    assert "LOST" in project.read("src/rates.py") and RATES in project.read("src/rates.py")
+    done = api.restore(1)
+    assert (project.read("src/rates.py"), done.spared) == (RATES, ("new.txt",))
+    assert b"LOST" in api.show(done.backup, Path("src/rates.py"))
+
+
+def test_what_cannot_be_done_is_a_drift_error(project):
+    api = driftctl.Project(project.root)
+    with pytest.raises(driftctl.DriftError, match="Nothing is recorded"):
+        api.findings()
+    api.snapshot()
+    for attempt, kind, words in (
+        (lambda: driftctl.Project("gone"), driftctl.DriftError, "not a folder"),
+        (lambda: api.show(9, "a"), driftctl.DriftError, "no step 9"),
+        (lambda: api.restore(1, "../outside"), driftctl.DriftError, "not in the project"),
+        (lambda: api.restore(1, ""), driftctl.DriftError, "empty path"),
+        (lambda: api.snapshot("last"), driftctl.UsageError, "label"),
+        (lambda: api.snapshot(cost=float("nan")), driftctl.UsageError, "from 0 up"),
+        (lambda: api.findings(kind="lop"), driftctl.UsageError, "Did you mean loop"),
+    ):
+        with pytest.raises(kind, match=words):
+            attempt()
+
+
+def test_threads_share_a_project(project):
+    api = driftctl.Project()
+    api.snapshot()
+
+    def work(number):
+        project.write({f"{number}.txt": f"{number}\n"})
+        return api.show(api.snapshot().step, f"{number}.txt")
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, range(4))) == [b"0\n", b"1\n", b"2\n", b"3\n"]
+
+
+def test_the_examples_in_the_manual_print_what_it_says(project):
+    """They make one program. A `text` block is what the example before it prints. The SDK's runs with the clients."""
+    page = (Path(__file__).parents[2] / "docs/python.md").read_text()
+    blocks = re.findall(r"(?ms)^```(python|text)\n(.*?)^```", page)
+    program, printed = (
+        "".join(it for kind, it in blocks if kind == wanted and "_sdk" not in it) for wanted in ("python", "text")
+    )
+    assert printed and project.run(sys.executable, "-c", program).stdout.decode() == printed
