@@ -26,6 +26,7 @@ test: $(INSTALLED)
 
 # Options for pytest go in ARGS: make test-clients ARGS='-k gemini'
 test-clients: $(INSTALLED) clients
+	@test -d "$(DRIFTCTL_CLIENTS)/sdk" || $(PIP) --target "$(DRIFTCTL_CLIENTS)/sdk" claude-agent-sdk==0.2.205
 	DRIFTCTL_CLIENTS="$(DRIFTCTL_CLIENTS)" $(BIN)/python -m tests.clients.isolation $(BIN)/pytest tests/clients $(ARGS)
 
 clients:

@@ -17,6 +17,11 @@ def main() -> None:
     command = client.skim(arguments)[0][:1] if {"-h", "--help"}.isdisjoint(arguments) else []
     if command == ["agent-event"]:
         _hook(arguments)
+    if arguments == ["guard", "statusline"]:  # A client runs it after every message, and click is slow to import.
+        from driftctl.agents.status_line import print_status_line
+
+        print_status_line()
+        os._exit(0)
     attempt = os.urandom(8).hex() if command == ["snapshot"] else None
     try:
         if attempt and (status := client.hand_over(arguments, None, attempt)) is not None:

@@ -10,6 +10,7 @@ from driftctl.agents.hook_settings import HookSettings, runs_driftctl
 from driftctl.agents.pi_extension import PiExtension
 from driftctl.agents.settings_file import SettingsFile
 from driftctl.agents.setups import SETUPS, Setup
+from driftctl.agents.slash_command import SlashCommand
 from driftctl.model.errors import DriftError
 from driftctl.model.progress import Observer
 from driftctl.model.settings import Settings
@@ -85,20 +86,25 @@ def install(location: Location, agent: str, settings: Settings, observer: Observ
     text = hooks.with_ours(location.store_option)
     before = _Before(hooks.empty_parts(), [str(it) for it in _folders(setup) if (location.root / it).exists()])
 
+    command = SlashCommand(location.root, setup, observer)
+
     def write() -> None:
         if not hooks.commands():
             durable.replace_file(_receipt(location, setup), json.dumps(vars(before)).encode())
         if text != file.text:
             file.write(text)
+        command.add()
 
     def take_back() -> None:
+        if command.is_new:
+            command.remove()
         if (written := SettingsFile.read(file.path)).text == text != file.text:
             written.write(file.text)
             _remove_folders(location, setup, before)
 
-    baseline = set_up(location, settings, observer, file.target, write, take_back)
+    baseline = set_up(location, settings, observer, [file.target, *command.files], write, take_back)
     _warn_of_sharing(location, file, observer)
-    return replace(status(location, agent), changed=text != file.text, baseline=baseline)
+    return replace(status(location, agent), changed=text != file.text or command.is_new, baseline=baseline)
 
 
 def uninstall(location: Location, agent: str, observer: Observer) -> AgentHooks:
@@ -110,15 +116,19 @@ def uninstall(location: Location, agent: str, observer: Observer) -> AgentHooks:
     with suppress(OSError, ValueError, TypeError):
         before = _Before(**json.loads(_receipt(location, setup).read_bytes()))
 
+    command = SlashCommand(location.root, setup, observer)
+
     def write() -> None:
-        file.write(hooks.without_ours(before.parts))
+        if hooks.commands():
+            file.write(hooks.without_ours(before.parts))
+        command.remove()
         _remove_folders(location, setup, before)
         with suppress(OSError):
             _receipt(location, setup).unlink()
 
-    if hooks.commands():
-        take_down(location, observer, file.target, write)
-    return replace(status(location, agent), changed=bool(hooks.commands()))
+    if changed := bool(hooks.commands()) or command.is_ours:
+        take_down(location, observer, [file.target, *command.files], write)
+    return replace(status(location, agent), changed=changed)
 
 
 def _read(location: Location, setup: Setup) -> tuple[SettingsFile, HookSettings | PiExtension]:
@@ -150,13 +160,14 @@ def _receipt(location: Location, setup: Setup) -> Path:
 
 
 def _folders(setup: Setup) -> list[Path]:
-    return list(Path(setup.file).parents)[:-1]
+    """The deepest first."""
+    return list(Path(setup.command_file or setup.file).parents)[:-1]
 
 
 def _remove_folders(location: Location, setup: Setup, before: _Before) -> None:
-    with suppress(OSError):  # It holds something else, or is a link.
-        for folder in _folders(setup):
-            if str(folder) not in before.folders:
+    for folder in _folders(setup):
+        if str(folder) not in before.folders:
+            with suppress(OSError):  # It holds something else, or is a link.
                 (location.root / folder).rmdir()
 
 

@@ -36,8 +36,8 @@ export default function (pi) {
   let thought = null;
   let waiting = []; // Hints for the next prompt.
 
-  function tell(ctx, text) {
-    if (ctx.hasUI) ctx.ui.notify(text, "warning");
+  function tell(ctx, text, level = "warning") {
+    if (ctx.hasUI) ctx.ui.notify(text, level);
     else console.error(text);
   }
 
@@ -83,6 +83,16 @@ export default function (pi) {
     lastMessage = "";
     const hints = [...waiting.splice(0), (await ask(ctx, type, { type, prompt })).reason].filter(Boolean);
     return hints.length ? { message: note(hints.join("\n\n")) } : undefined;
+  });
+
+  async function command(words, ctx) {
+    const { reason } = await ask(ctx, "command", { words });
+    if (reason) tell(ctx, reason, "info");
+  }
+
+  pi.registerCommand("driftctl", {
+    description: "See the guard's status, reset it, calibrate the brake, or mark a stop as mistaken",
+    handler: (words, ctx) => command(words, ctx).catch(() => {}),
   });
 
   on("tool_call", async (event, ctx) => {

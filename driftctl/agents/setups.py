@@ -24,6 +24,10 @@ class Setup:
     trust: str
     events: tuple[str, ...] = ()
     """Empty for a client that loads an extension."""
+    command_file: str = ""
+    """Where it looks for /driftctl, if that takes a file."""
+    chat: str = "/driftctl status"
+    """What the user types to see how the guard stands."""
     label: tuple[tuple[str, str], ...] = ()
     """What makes it show a name, where it would show the whole command."""
     ticks: int = 1
@@ -61,6 +65,7 @@ SETUPS = {
             ("settings.json",),
             "Start Claude Code again, and trust this folder if it asks. It runs no hook before that.",
             (*_SHARED, "PostToolUseFailure", "PostToolBatch", "TaskCompleted", "SessionEnd"),
+            command_file=".claude/commands/driftctl.md",
             label=(("statusMessage", "driftctl"),),
             byte_order_mark=True,
             off_switch=(("disableAllHooks",), True),
@@ -73,6 +78,7 @@ SETUPS = {
             ("hooks.json", "config.toml"),
             "Start `codex` here, trust the project, and approve the hooks. Until then it silently skips them.",
             (*_SHARED, "SessionEnd"),
+            chat="driftctl status",
             repository_wide=True,
         ),
         Setup(
@@ -84,6 +90,7 @@ SETUPS = {
             "Start `gemini` here, and trust the folder. With `-p`, set GEMINI_CLI_TRUST_WORKSPACE=true: "
             "`--skip-trust` skips the hooks.",
             ("SessionStart", "BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent", "SessionEnd"),
+            command_file=".gemini/commands/driftctl.toml",
             label=(("name", "driftctl"),),
             ticks=1000,
             comments=True,

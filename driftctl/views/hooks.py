@@ -84,6 +84,7 @@ def show_agent_installed(terminal: Terminal, hooks: AgentHooks) -> None:
     show_agent(terminal, hooks)
     if hooks.baseline:
         terminal.line("The files as they are now are step 1, the baseline.")
+    terminal.line(f"In the chat, `{hooks.setup.chat}` shows how the guard stands.")
     terminal.line(("Next: ", "bold"), hooks.setup.trust)
 
 

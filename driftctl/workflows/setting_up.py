@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -24,9 +24,9 @@ Action = Callable[[], None]
 
 
 def set_up(
-    location: Location, settings: Settings, observer: Observer, file: Path, write: Action, take_back: Action
+    location: Location, settings: Settings, observer: Observer, files: Sequence[Path], write: Action, take_back: Action
 ) -> bool:
-    """Whether this took the baseline, which then holds the file. If the project is refused, the file is taken back."""
+    """Whether this took the baseline, which then holds the files. If the project is refused, they are taken back."""
     with opened(location, settings, observer, create=True) as project:
         with project.locked():
             is_first = not project.index.ledger.last()
@@ -35,7 +35,7 @@ def set_up(
                     write()
                     record.capture(project, record.Occasion())
                 else:
-                    _record_apart(project, file, write)
+                    _record_apart(project, files, write)
             except BaseException:
                 take_back()
                 raise
@@ -43,7 +43,7 @@ def set_up(
     return is_first
 
 
-def take_down(location: Location, observer: Observer, file: Path, write: Action) -> None:
+def take_down(location: Location, observer: Observer, files: Sequence[Path], write: Action) -> None:
     """No fault of the store or the settings may keep the hooks in place."""
     is_tried = False
 
@@ -56,7 +56,7 @@ def take_down(location: Location, observer: Observer, file: Path, write: Action)
         if location.has_store:
             settings = configuration.load(location.root, observer).settings
             with opened(location, settings, observer, writes=True) as project, project.locked():
-                _record_apart(project, file, try_writing)
+                _record_apart(project, files, try_writing)
     except (DriftError, OSError) as error:
         if is_tried:
             raise
@@ -65,15 +65,15 @@ def take_down(location: Location, observer: Observer, file: Path, write: Action)
         write()
 
 
-def _record_apart(project: Project, file: Path, write: Action) -> None:
-    """What had changed before makes one step, and the file another."""
+def _record_apart(project: Project, files: Sequence[Path], write: Action) -> None:
+    """What had changed before makes one step, and the files another."""
     earlier = record.capture(project, record.Occasion())
     write()
     before, scan = scan_project(project)
-    path = decode(os.fsencode(os.path.relpath(file, project.root)))
-    if before.files.get(path) == scan.state.files.get(path):
+    paths = [decode(os.fsencode(os.path.relpath(file, project.root))) for file in files]
+    if all(before.files.get(path) == scan.state.files.get(path) for path in paths):
         return
-    names = {path, *(f"{folder}/" for folder in folders_above(path))}
+    names = {*paths, *(f"{folder}/" for path in paths for folder in folders_above(path))}
 
     def merged(old: Mapping[str, T], new: Mapping[str, T]) -> dict[str, T]:
         return {name: it for name, it in old.items() if name not in names} | {it: new[it] for it in names & new.keys()}

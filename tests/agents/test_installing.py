@@ -160,7 +160,8 @@ def test_in_a_watched_project_the_file_is_nobodys_work(project):
             hooks(project, verb, agent)
     assert not project.step()["created"]
     steps = [(it["cause"], *(change["path"] for change in it["changes"])) for it in project.json("log")["steps"][1:]]
-    assert steps == [("edit", "billing/export.py"), *[("setup", GEMINI), ("setup", PI)] * 2]
+    setting_up = [("setup", ".gemini/commands/driftctl.toml", GEMINI), ("setup", PI)]
+    assert steps == [("edit", "billing/export.py"), *setting_up * 2]
     assert project.findings(state=None) == []
     assert not any(step["off_goal"] for step in project.json("drift", "tree")["steps"])
 

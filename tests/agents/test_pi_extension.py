@@ -11,7 +11,8 @@ pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="Node is not in
 HOST = """
 import extension from "./extension.mjs";
 const handlers = {}, seen = [];
-extension({ on: (name, handler) => (handlers[name] = handler), sendMessage: (it) => seen.push(it.content) });
+const on = (name, handler) => (handlers[name] = handler);
+extension({ on, sendMessage: (it) => seen.push(it.content), registerCommand() {} });
 const ctx = {
   cwd: ".", hasUI: true, isIdle: () => false, abort: () => seen.push("abort"),
   ui: { notify: (text) => seen.push(text), confirm: async () => process.argv[3] === "yes" },

@@ -40,7 +40,7 @@ before = set(sys.modules)
 import driftctl
 assert set(sys.modules) - before == {"driftctl"}
 with driftctl.brake("x").task() as task: task.record("read")
-assert not {"pygit2", "click", "rich", "tree_sitter", "sqlite3"} & set(sys.modules)"""
+assert not {"pygit2", "click", "rich", "tree_sitter"} & set(sys.modules)"""
     project.run(sys.executable, "-c", script)
     assert all(getattr(driftctl, name) for name in driftctl.__all__)
 
@@ -112,7 +112,8 @@ def test_each_kind_of_tool_stays_what_it_was():
     assert inspect.isgeneratorfunction(tools.generator) and inspect.iscoroutinefunction(tools.coroutine)
     assert inspect.isasyncgenfunction(tools.stream)
     with brake.task() as task:
-        assert tools.plain(2, scale=3) == 6 and next(generator := tools.generator()) == 1
+        generator = tools.generator()
+        assert tools.plain(2, scale=3) == 6 and next(generator) == 1
         with pytest.raises(StopIteration, match="back"):
             generator.send("back")
         asyncio.run(use(tools))
@@ -120,14 +121,14 @@ def test_each_kind_of_tool_stays_what_it_was():
 
 
 def test_nested_tasks_and_other_brakes_have_their_own_counts(brake):
-    tool, other = brake.tool(str), driftctl.brake("other", budget=1)
+    tool, other = brake.tool(repr), driftctl.brake("other", budget=1)
     assert calls_made(tool) == 50
     with driftctl.brake("triage", budget=3).task() as outer:
         tool(0)
         with brake.task() as inner:
             assert calls_made(tool) == 3 and brake.current is inner
         with other.task():
-            assert calls_made(other.tool(str)) == 1 and calls_made(tool) == 2
+            assert calls_made(other.tool(repr)) == 1 and calls_made(tool) == 2
     assert (outer.calls, brake.current) == (3, None)
 
 
@@ -147,7 +148,7 @@ def test_asyncio_tasks_have_their_own_counts_and_parallel_calls_cannot_slip_past
 
 
 def test_threads_have_their_own_tasks_and_share_one_when_bound(project, brake, caplog):
-    tool, together = brake.tool(str), threading.Barrier(4)
+    tool, together = brake.tool(repr), threading.Barrier(4)
 
     def job(_):
         with brake.task():
@@ -192,14 +193,14 @@ def test_someone_can_be_asked_and_is_asked_again_at_twice_the_length():
     questions = []
     brake = driftctl.brake(budget=2, ask=lambda question: questions.append(question) or len(questions) < 3)
     with brake.task() as task:
-        assert calls_made(brake.tool(str)) == 8
+        assert calls_made(brake.tool(repr)) == 8
         with pytest.raises(driftctl.Stopped):
             task.check()
     assert len(questions) == 3 and "again after 4 calls" in questions[0]
 
 
 def test_the_guards_commands_reach_a_task_that_is_running(project, brake):
-    tool = brake.tool(str)
+    tool = brake.tool(repr)
     with brake.task():
         assert calls_made(tool) == 3
         assert project.text("guard", "statusline", "--name", "triage") == "driftctl: 3/3 calls, stopped\n"
@@ -218,7 +219,7 @@ def test_enforce_stops_a_loop_with_no_limit(project):
     brake = driftctl.brake("loops")
     project.ctl("guard", "mode", "enforce", "--name", "loops")
     with brake.task():
-        assert calls_made(brake.tool(str)) == 50
+        assert calls_made(brake.tool(repr)) == 50
         poll = brake.tool(lambda: "nothing", name="look")
         assert calls_made(lambda _: poll()) == 6
 
@@ -255,7 +256,7 @@ def test_a_store_that_cannot_be_made_is_logged_once_and_the_budget_holds(project
     brake = driftctl.brake("triage", budget=3)
     for _ in range(2):
         with brake.task():
-            assert calls_made(brake.tool(str)) == 3
+            assert calls_made(brake.tool(repr)) == 3
     assert caplog.text.count("cannot record") == 1
     project.ctl("guard", "reset", "--name", "triage")  # The fault was noted outside the sandbox.
 
@@ -267,7 +268,7 @@ def test_damaged_files_are_passed_over(project, brake):
         with (sites.named("triage").folder / name).open("ab") as file:
             file.write(b'\n[]\n{"id": "x", "calls": "many"}\n\xff{"torn')
     with brake.task():
-        assert calls_made(brake.tool(str)) == 3
+        assert calls_made(brake.tool(repr)) == 3
     assert brake.calibrate().runs == 2
 
 

@@ -89,7 +89,9 @@ def standing(site: Site, settings: Settings) -> Standing:
         stopped=sum(it.was_stopped for it in own),
         mistaken=sum(it.feedback is Feedback.MISTAKEN for it in own),
         excluded=sum(it.feedback is Feedback.EXCLUDED for it in own),
-        running=[_gauge(it, learnt, settings) for it in runs if not it.ending and it.active > since],
+        running=[
+            _gauge(it, learnt, settings) for it in runs if not it.ending and not it.cut_short and it.active > since
+        ],
         stops=[_gauge(it, learnt, settings) for it in runs if it.was_stopped][:_STOPS_LISTED],
         trouble=trouble,
     )

@@ -39,7 +39,7 @@ def glance(site: Site, task: str | None) -> Glance:
         bool(gauge and gauge.run.was_stopped),
     )
     parts = [amount(length, measure), "no limit"] if allowed is None else [f"{length:,}/{amount(allowed, measure)}"]
-    parts += ["stopped"] * stopped
+    parts += ["stopped" if gauge and gauge.run.ending else "held"] * stopped
     parts += ["not enforced"] * (bool(limit) and not switches.brakes(mode, settings))
     parts += ["degraded"] * (faults.seconds_since_fault(site.location.root) < _DEGRADED_FOR)
     return Glance(f"driftctl: {', '.join(parts)}", length, allowed, measure, stopped)

@@ -49,7 +49,8 @@ def before(watch: Watch) -> Verdict:
         if verdict is ALLOW and not alarms:
             verdict = _permission(watch, run, key, is_again=is_again)
         is_refused = verdict.action in (Action.BLOCK, Action.STOP)
-        run.length += not is_refused and not is_admitted
+        # One that waits on a question at the limit counts when it ends, because nothing is heard of a no.
+        run.length += not (is_refused or is_admitted or _mark_key(call) in run.notes.asked)
         phase = Phase.REFUSED if is_refused else Phase.STARTED
         facts = (watch.event.stamp, key, watch.files.step, watch.now, writes and not is_refused)
         runs.set_mark(watch.agent, Mark(_mark_key(call), phase, *facts))
@@ -148,7 +149,7 @@ def count(
     watch.journal.runs.set_mark(watch.agent, done)
     was_asked = run.notes.asked.pop(mark.key, None)
     if call.cancelled:
-        run.length = max(run.calls, run.length - 1)
+        run.length = max(run.calls, run.length - (not was_asked))
         return []
     if was_asked:
         run.let_go()

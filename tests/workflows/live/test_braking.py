@@ -89,6 +89,7 @@ def test_someone_who_is_there_is_asked_and_asked_again_at_twice_the_length(proje
 def test_a_question_that_is_turned_down_is_put_again_and_cuts_the_run_short(project, agent):
     agent.env |= ATTENDED
     assert decisions(agent, 5) == [None, None, None, "ask", "ask"]
+    assert project.text("guard", "statusline") == "driftctl: 3/3 calls, held\n"
     agent.stop()
     assert project.json("guard", "calibrate")["cut_short"] == 1
 

@@ -1,0 +1,92 @@
+"""Each real client at the limit, and the commands in its chat."""
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.clients.drivers import ClaudeCode
+from tests.clients.model import Model, Turn
+
+LIMIT = 4
+CALLS = [Turn(shell=f"echo {number} >>made.txt") for number in range(LIMIT + 3)]
+SDK = Path(os.environ["DRIFTCTL_CLIENTS"]).resolve() / "sdk"
+TRANSCRIPTS = {
+    "claude-code": ".claude/projects/*/*.jsonl",
+    "codex": ".codex/sessions/*/*/*/*.jsonl",
+    "gemini": ".gemini/tmp/*/chats/*.jsonl",
+    "pi": ".pi/agent/sessions/*/*.jsonl",
+}
+
+
+def calibrate(project, *options):
+    runs = project.base / "runs.jsonl"
+    runs.write_text(f"{json.dumps({'calls': [{'tool': 'read', 'tokens': 1000}] * LIMIT})}\n" * 19)
+    project.ctl("guard", "calibrate", runs, *options)
+
+
+def made(project):
+    return len(project.read("made.txt").split())
+
+
+def test_the_run_is_stopped_at_the_limit(client, project):
+    calibrate(project)
+    run = client.play(*CALLS, Turn("Done."))
+    assert made(project) == LIMIT
+    if client.agent == "codex":  # Nothing ends its run.
+        assert run.requests[-1].text.count("Every further call is refused") == 3
+    else:
+        assert len(run.requests) == LIMIT + 1
+    status = project.json("status")
+    assert (project.alarms(), status["degraded"], status["guard"]["brake"]["stopped"]) == (["over-limit"], [], 1)
+    saved = project.home.glob(TRANSCRIPTS[client.agent])
+    assert (
+        project.json("guard", "calibrate")["cut_short"] == project.json("guard", "calibrate", *saved)["cut_short"] == 1
+    )
+
+
+def test_a_run_within_the_limit_is_as_long_when_watched_as_in_its_transcript(client, project):
+    calibrate(project)
+    client.play(*CALLS[:LIMIT], Turn("Done."))
+    for files in ((), project.home.glob(TRANSCRIPTS[client.agent])):
+        assert project.json("guard", "calibrate", *files, "--alpha", "0.5")["limit"] == LIMIT
+
+
+def test_a_limit_in_tokens_stops_it_too(client, project):
+    """Each reply costs about 1,350 tokens, so the third passes 4,000. A transcript may be one reply behind."""
+    calibrate(project, "--measure", "tokens")
+    client.play(*CALLS, Turn("Done."))
+    assert made(project) in (2, 3)
+
+
+def test_a_command_in_the_chat_is_answered_without_the_model(client, project):
+    name = "driftctl" if client.agent == "codex" else "/driftctl"
+    calibrate(project)
+    client.play(*CALLS)
+    run = client.play(prompt=f"{name} mistaken 1")
+    assert run.requests == []
+    if client.agent != "codex":  # `codex exec` shows nothing that a hook says.
+        assert "as mistaken" in run.stdout + run.stderr
+    brake = project.json("guard")["brake"]
+    assert (brake["watched"], brake["mistaken"]) == (1, 1)
+    assert not any("driftctl" in (it["request"] or "") for it in project.json("drift")["sessions"])
+
+
+@pytest.mark.skipif(not SDK.is_dir(), reason="`make test-clients` installs the SDK")
+def test_the_manuals_example_stops_the_claude_agent_sdk(project):
+    page = (Path(__file__).parents[2] / "docs/python.md").read_text()
+    (example,) = (it for it in re.findall(r"(?ms)^```python\n(.*?)^```", page) if "claude_agent_sdk" in it)
+
+    class Sdk(ClaudeCode):
+        def prepare(self, url, prompt):
+            """The SDK runs the copy of Claude Code that is in its wheel."""
+            return [sys.executable, "-c", example], super().prepare(url, prompt)[1] | {"PYTHONPATH": str(SDK)}
+
+    sdk = Sdk(project)
+    with Model(CALLS, sdk.call_for) as model:
+        run = sdk.run(model)
+    assert (run.status, len(run.requests), made(project)) == (0, 4, 3), run.stderr
+    assert project.json("guard", "--name", "reviewer")["brake"]["stopped"] == 1
