@@ -22,6 +22,7 @@ from driftctl.workflows.findings import findings_since, presented
 from driftctl.workflows.live.control import GuardState, state
 from driftctl.workflows.location import Location
 from driftctl.workflows.opening import opened
+from driftctl.workflows.outbound import health
 from driftctl.workflows.project import Project
 from driftctl.workflows.steps import sessions
 
@@ -104,6 +105,6 @@ def _of_the_store(project: Project) -> Status:
         spend=project.journal.total_spend(),
         green=last_green(project),
         failing=last_failure(project),
-        degraded=[*faults(project), *set_aside],
+        degraded=[*faults(project), *set_aside, *health.troubles(project.journal, project.settings)],
         hints=upkeep.hints(project),
     )

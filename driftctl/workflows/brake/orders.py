@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 from driftctl.journal.run_log import RunLog
+from driftctl.model.agent_events import Agent, Ending
 from driftctl.model.limits import Limit, RunRecord
 from driftctl.model.progress import Observer
 from driftctl.model.settings import Settings
@@ -13,6 +14,7 @@ from driftctl.workflows import configuration
 from driftctl.workflows.brake import limits, sites
 from driftctl.workflows.live import faults, switches
 from driftctl.workflows.live.switches import Mode
+from driftctl.workflows.outbound.brakes import pass_on
 
 T = TypeVar("T")
 _FAULTS_TOLD = 100
@@ -57,6 +59,23 @@ class Desk:
                 self._log.save(run)
         except Exception as error:
             self.fault("cannot record its runs", error)
+
+    def pass_on(self, run: RunRecord, ending: Ending, settings: Settings) -> None:
+        """To alerts and export, where the user has set those up."""
+        agent, times = Agent(run.client, run.task or run.id, run.subagent), (run.started, run.active)
+        try:
+            pass_on(
+                self.site.location,
+                settings,
+                agent,
+                times=times,
+                calls=run.calls,
+                tokens=run.tokens,
+                ending=ending,
+                reason=run.reason,
+            )
+        except Exception as error:
+            self.fault("cannot pass a run on to alerts or export", error)
 
     def fault(self, what: str, error: Exception) -> None:
         """Each is told once, here and in `guard --name`."""

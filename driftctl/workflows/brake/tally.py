@@ -33,6 +33,7 @@ class Tally:
         self._meter = Meter()
         self._trail = trail.Trail()
         self._cut_short, self._reason = False, ""
+        self._is_passed_on = False
         self._lock = threading.RLock()
         self._process = os.getpid()
         self._started, self._next_look = time.time(), 0.0
@@ -152,15 +153,17 @@ class Tally:
     def _save(self, ending: Ending | None = None, success: bool | None = None) -> None:
         if self._orders.is_off or os.getpid() != self._process:  # A fork has only a copy of the count.
             return
-        self._desk.save(
-            RunRecord(
-                *(self.id, PYTHON, self._task, self._started, time.time(), self.calls, self.tokens),
-                ending=Ending.STOPPED if self._reason else ending,
-                cut_short=self._cut_short,
-                reason=self._reason,
-                meter=self._meter,
-                success=success,
-                budget=self._desk.budget,
-                subagent=self._subagent,
-            )
+        run = RunRecord(
+            *(self.id, PYTHON, self._task, self._started, time.time(), self.calls, self.tokens),
+            ending=Ending.STOPPED if self._reason else ending,
+            cut_short=self._cut_short,
+            reason=self._reason,
+            meter=self._meter,
+            success=success,
+            budget=self._desk.budget,
+            subagent=self._subagent,
         )
+        self._desk.save(run)
+        if run.ending and not self._is_passed_on:
+            self._is_passed_on = True
+            self._desk.pass_on(run, run.ending, self._orders.settings)
