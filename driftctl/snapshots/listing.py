@@ -168,16 +168,16 @@ def _read_into(listing: Listing, folder: str, output: bytes) -> set[str]:
     """Adds one repository's files to the listing, and returns the repositories inside it."""
     base, rows = _base(folder), git.fields(output)
     untracked = {base + row[2:] for row in rows if row[0] in "?K"}
+    listing.environments.update(folder_of(path) for path in untracked if path.endswith(f"/{ENVIRONMENT_MARK}"))
+    if environments := tuple(f"{it}/" for it in listing.environments):
+        untracked = {path for path in untracked if not path.startswith(environments)}
     inner = {path[:-1] for path in untracked if path[-1] == "/"}
+    listing.paths.update(path for path in untracked if path[-1] != "/")
     for row in (row for row in rows if row[0] not in "?K"):
         facts, _, name = row.partition("\t")
         (inner if facts.startswith(_SUBMODULE, 2) else listing.paths).add(base + name)
         if row[0] == "S":
             listing.sparse.add(base + name)
-    mark = f"/{ENVIRONMENT_MARK}"
-    listing.environments.update(folder_of(path) for path in untracked if path.endswith(mark))
-    environments = tuple(f"{it}/" for it in listing.environments if it.startswith(base) and it != folder)
-    listing.paths.update(path for path in untracked if path[-1] != "/" and not path.startswith(environments))
     listing.inner |= inner
     return inner
 

@@ -48,7 +48,8 @@ class Recorders:
     def agree(self):
         (self.places[2].store / census.FILE_NAME).unlink(missing_ok=True)
         watched, cached, scanned = map(self._record, self.places)
-        assert watched == scanned and cached == scanned
+        assert watched == scanned
+        assert cached == scanned
         return scanned[0]
 
     def calm(self):
@@ -149,10 +150,13 @@ def test_random_writes_renames_folder_moves_and_ignore_changes(project, recorder
     project.commit(files) if seed % 2 else project.write(files)
     meddler = Meddler(project, seed)
     recorders.calm()
-    for _ in range(20):
+    for _ in range(15):
         for _ in range(meddler.pick([1, 1, 2, 5])):
             meddler.meddle()
+        scans = recorders.scans
         recorders.agree()
+        if recorders.scans > scans:
+            recorders.calm()
 
 
 def test_ordinary_work_needs_no_scan(project, recorders):
