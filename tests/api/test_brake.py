@@ -63,6 +63,14 @@ def test_a_call_past_the_limit_does_not_run_and_the_loop_rules_say_why(project, 
     assert [(it["id"], it["reason"]) for it in standing(project)["stops"]] == [(task.id, str(caught.value))]
 
 
+def test_a_secret_in_an_argument_is_neither_said_nor_stored(project, brake):
+    secret, log_in = "ghp_" + "a1B2c3" * 6, brake.tool(lambda token: "denied", name="log_in")
+    with pytest.raises(driftctl.Stopped, match="log_in") as caught, brake.task():
+        while True:
+            log_in(secret)
+    assert secret not in str(caught.value) + (sites.named("triage").folder / "runs.jsonl").read_text()
+
+
 def test_an_argument_that_is_changed_later_is_no_loop(brake):
     reply, history = brake.tool(lambda history: "ok"), []
     with pytest.raises(driftctl.Stopped, match="no repetition"), brake.task():

@@ -10,6 +10,7 @@ import pytest
 
 from tests.clients.drivers import ClaudeCode
 from tests.clients.model import Model, Turn
+from tests.clients.wire import Call
 
 LIMIT = 4
 CALLS = [Turn(shell=f"echo {number} >>made.txt") for number in range(LIMIT + 3)]
@@ -46,6 +47,14 @@ def test_the_run_is_stopped_at_the_limit(client, project):
     assert (
         project.json("guard", "calibrate")["cut_short"] == project.json("guard", "calibrate", *saved)["cut_short"] == 1
     )
+
+
+@pytest.mark.parametrize("client", ["codex"], indirect=True)
+def test_calls_side_by_side_cannot_slip_past(client, project):
+    calibrate(project)
+    calls = ", ".join(f"tools.exec_command({json.dumps({'cmd': it.shell})})" for it in CALLS)
+    client.play(Turn(call=Call("exec", f"text(await Promise.allSettled([{calls}]))")), Turn("Done."))
+    assert made(project) == LIMIT
 
 
 def test_a_run_within_the_limit_is_as_long_when_watched_as_in_its_transcript(client, project):

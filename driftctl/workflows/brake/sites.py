@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from driftctl.model.errors import UsageError
+from driftctl.model.folders import state_folder
 from driftctl.model.progress import Observer
 from driftctl.model.settings import Settings
-from driftctl.snapshots import store
 from driftctl.workflows.location import Location, refuse_wide_root
 
 CLIENTS = ("claude-code", "codex", "gemini", "pi", "proxy")
@@ -45,7 +45,7 @@ def named(name: str) -> Site:
         raise UsageError("A brake's name cannot be empty.")
     whole = unicodedata.normalize("NFC", name).encode(errors="surrogatepass")
     slug = re.sub(rb"\W+", b"_", whole)[:32].decode()
-    folder = store.stores_home() / "brakes" / f"{slug}-{hashlib.sha256(whole).hexdigest()[:12]}"
+    folder = _home() / f"{slug}-{hashlib.sha256(whole).hexdigest()[:12]}"
     return Site(Location(folder, folder, store_named=False), name)
 
 
@@ -60,7 +60,7 @@ def looked_up(name: str, observer: Observer) -> Site:
 
 def known_names() -> list[str]:
     names = []
-    for file in store.stores_home().glob(f"brakes/*/{_NAME}"):
+    for file in _home().glob(f"*/{_NAME}"):
         with suppress(OSError):
             names.append(file.read_text("utf-8", "replace"))
     return sorted(names)
@@ -76,3 +76,8 @@ def prepare(site: Site, settings: Settings) -> None:
     elif not os.path.exists(site.folder / _NAME):
         os.makedirs(site.folder, 0o700, exist_ok=True)
         (site.folder / _NAME).write_text(site.name, "utf-8", "replace")
+
+
+def _home() -> Path:
+    """`Path.resolve` would raise on a loop of links, in the user's agent."""
+    return Path(os.path.realpath(state_folder()), "brakes")

@@ -49,6 +49,8 @@ def verdict(watch: Watch, run: WatchedRun, *, is_counted: bool = False) -> Verdi
 
 
 def notice(run: WatchedRun) -> str:
+    if run.agent.subagent:  # Calibration leaves it out, so there is no feedback to give.
+        return advice.signed("A subagent was stopped at the limit. Its parent has a count of its own, and goes on.")
     return advice.signed(
         f"Run {run.number} was stopped at its limit, and a new prompt starts a new count. If it was a good run, say "
         f"`driftctl guard feedback {run.number} --mistaken`. If not, `--exclude` keeps it from raising the limit."
