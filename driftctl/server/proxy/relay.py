@@ -23,7 +23,7 @@ _CONNECT_WAIT = 30
 
 def upstream_session() -> aiohttp.ClientSession:
     """It adds nothing, decodes nothing, remembers nothing, and leaves it to the client to lose patience."""
-    return aiohttp.ClientSession(
+    session = aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0),
         timeout=aiohttp.ClientTimeout(connect=_CONNECT_WAIT),
         cookie_jar=aiohttp.DummyCookieJar(),
@@ -32,6 +32,8 @@ def upstream_session() -> aiohttp.ClientSession:
         max_line_size=LONGEST_HEADER,
         max_field_size=LONGEST_HEADER,
     )
+    session._retry_connection = False  # It would send a GET or a DELETE again when the upstream hangs up.
+    return session
 
 
 class Relay:

@@ -1,6 +1,7 @@
 """Passing a reply on as it arrives, except that the client cannot act on it before the snapshot is taken."""
 
 import re
+from collections.abc import AsyncIterator
 
 import aiohttp
 from aiohttp import web
@@ -35,12 +36,13 @@ async def pass_on(request: web.Request, reply: aiohttp.ClientResponse, tap: Tap 
     if tap := tap if reply.status == 200 else None:
         tap.begin_reply(coding, is_stream=is_stream)
     await response.prepare(request)
-    before = b""
-    async for content in reply.content.iter_any():
+    before, unsent = b"", reply.content_length or 0
+    async for content in _arriving(reply.content):
+        unsent -= len(content)
         if tap:
             tap.copy(content)
         if tap and not tap.recorded.is_set():
-            free = _free_part(before, content, coding, is_stream=is_stream, is_last=reply.content.at_eof())
+            free = _free_part(before, content, coding, is_stream=is_stream, is_last=not unsent)
             if free < len(content):
                 await response.write(content[:free])
                 await tap.snapshot()
@@ -63,6 +65,17 @@ def hang_up(request: web.Request) -> web.StreamResponse:
     if request.transport:
         request.transport.close()
     return web.Response()
+
+
+async def _arriving(body: aiohttp.StreamReader) -> AsyncIterator[bytes]:
+    """aiohttp reports a broken connection ahead of the bytes that came before the break."""
+    try:
+        async for content in body.iter_any():
+            yield content
+    except aiohttp.ClientError:
+        body.set_exception(None)  # type: ignore[arg-type]
+        yield body.read_nowait()
+        raise
 
 
 def _free_part(before: bytes, content: bytes, coding: str, *, is_stream: bool, is_last: bool) -> int:

@@ -5,6 +5,7 @@ import http.client
 import json
 import socket
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -110,8 +111,20 @@ def test_an_upstream_that_breaks_off_is_not_made_to_look_finished(proxy, upstrea
             proxy.send(MESSAGES, History(MESSAGES).body()).read()
         assert cut.value.partial == arrived
     with pytest.raises(http.client.RemoteDisconnected):
-        proxy.send(MESSAGES, b"{}")
+        proxy.send("/v1/files/1", method="DELETE")
     assert len(upstream.seen) == 3
+
+
+def test_what_came_before_a_break_arrives_even_if_it_was_waiting_for_the_snapshot(proxy, upstream):
+    pieces = events(MESSAGES, turn("Cut", shell="ls"))[:-1]
+    upstream.script.append(lambda it: it.stream((time.sleep(0.01) or piece for piece in pieces), ends=False))
+    proxy.project.step()
+    with store.locked(proxy.project.store, 30):
+        reply = proxy.send(MESSAGES, History(MESSAGES).body())
+        time.sleep(0.3)
+    with pytest.raises(http.client.IncompleteRead) as cut:
+        reply.read()
+    assert cut.value.partial == b"".join(pieces)
 
 
 @pytest.mark.parametrize("has_begun", [False, True])
