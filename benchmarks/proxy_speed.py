@@ -32,7 +32,13 @@ from tests.hooked import rows
 from tests.proxied import MESSAGES, PATHS, USAGE, History, Proxy, events, turn
 from tests.sandbox import Sandbox
 
-CASES = {"Nobody is watching": ((), False), "Someone is watching": ((), True), "With `--brief`": (("--brief",), False)}
+# The options, whether someone is watching, and whether each request answers the call in the last reply.
+CASES = {
+    "Nobody is watching": ((), False, True),
+    "Someone is watching": ((), True, True),
+    "Someone is watching, and the history must be read first": ((), True, False),
+    "With `--brief`": (("--brief",), False, True),
+}
 OUTPUT = "".join(f"src/m{n}.py:{n}: def price_{n}(amount, rate):  # noqa\n" for n in range(50))
 WORDS, PACE = 40, 0.25
 
@@ -74,7 +80,7 @@ def first_byte(connection, name, body):
 
 def time_first_bytes(project, port, rounds):
     print("| Case | Direct | Through the proxy | Added, median | Added, 90th percentile |\n|---|---|---|---|---|")
-    for case, (label, (options, is_watched)) in enumerate(CASES.items()):
+    for case, (label, (options, is_watched, follows)) in enumerate(CASES.items()):
         project.ctl("config", "set", "proxy.watched", is_watched)
         history, steps = History(MESSAGES), len(project.json("log")["steps"])
         for n in range(360):
@@ -89,7 +95,7 @@ def time_first_bytes(project, port, rounds):
                 body = json.dumps(history.body(stream=True)).encode()
                 for way in sorted(times, reverse=bool(n % 2)):
                     times[way] += [first_byte(connections[way], f"{case}-{n}", body)][n < 0 :]
-                history.add(reply_for(f"{case}-{n}"), "changed")
+                history.add(reply_for(f"{case}-{n}" if follows else f"other-{n}"), "changed")
         assert len(project.json("log")["steps"]) - steps >= rounds
         direct, proxied = map(statistics.median, times.values())
         worst = statistics.quantiles([b - a for a, b in zip(*times.values(), strict=True)], n=10)[-1]

@@ -80,6 +80,13 @@ class Limited(NamedTuple):
     is_on: bool
 
 
+class Foreseen(NamedTuple):
+    """A request that comes next, and holds the id of this call, is no loop and within its limit."""
+
+    number: int
+    call: bytes
+
+
 class Stopped(NamedTuple):
     number: int
     reason: str
@@ -90,7 +97,7 @@ class Found(NamedTuple):
 
 
 Order = Asked | Answered | Replying | Piece
-Report = Ready | Cleared | Recorded | Limited | Stopped | Found
+Report = Ready | Cleared | Recorded | Foreseen | Limited | Stopped | Found
 
 
 def packed(message: Setup | Order | Report) -> bytes:

@@ -9,12 +9,13 @@ from typing import TypeVar
 
 from driftctl.model.agent_events import Agent
 from driftctl.model.errors import DriftError
-from driftctl.model.exchanges import Question, Reply
+from driftctl.model.exchanges import Question, Reply, has_unique_id
 from driftctl.server.proxy.codings import Decoder
 from driftctl.server.proxy.messages import (
     Answered,
     Asked,
     Cleared,
+    Foreseen,
     Found,
     Limited,
     Order,
@@ -31,7 +32,7 @@ from driftctl.transcripts.questions import abridged, conversation_of, question_i
 from driftctl.transcripts.replies import ReplyReader
 from driftctl.transcripts.shapes import Record, parsed, record, string
 from driftctl.workflows.live import faults, switches
-from driftctl.workflows.proxied.history import may_be_looping
+from driftctl.workflows.proxied.history import may_be_looping, may_lead_to_loop
 from driftctl.workflows.proxied.limits import Room, note_answer
 from driftctl.workflows.proxied.replies import note_reply, note_thinking
 from driftctl.workflows.proxied.requests import Powers, hear
@@ -53,6 +54,8 @@ class _Exchange:
     conversation: str | None
     """If the service keeps the history: the conversation's id, or nothing where the reply's will do."""
     keys: list[str]
+    is_continued: bool
+    """The request held only the end of its history."""
     reply: tuple[Decoder, ReplyReader] | None = None
     is_left_out: bool = False
     is_being_judged: bool = False
@@ -112,7 +115,7 @@ class Reading:
             self._send(Cleared(asked.number, _briefed(asked.protocol, body, brief)))
         question = question_in(asked.protocol, body, headers, earlier) or glance
         is_kept = asked.protocol is Protocol.RESPONSES and body.get("store") is not False
-        facts = string(body.get("model")), conversation_of(body) if is_kept else None, list(self._keys)
+        facts = string(body.get("model")), conversation_of(body) if is_kept else None, list(self._keys), bool(earlier)
         exchange = self._exchanges[asked.number] = _Exchange(asked.number, asked.protocol, question, *facts)
         powers = Powers(can_refuse=waits, can_ask=asked.is_watched, wants_brief=lacks_brief)
         if not self._queue(partial(self._record, exchange, powers, body if waits else {}, brief)):
@@ -180,9 +183,17 @@ class Reading:
             _remember(self._kept, name, exchange.question._replace(calls=reply.calls, reasoning=()))
         if room := self._rooms.get(exchange.question.agent):
             self._rooms[exchange.question.agent] = room.after(reply)
+        if self._is_harmless(exchange, reply):
+            self._send(Foreseen(exchange.number, reply.calls[-1].id.encode()))
         if reply.usage and not reply.usage.model:
             reply = reply._replace(usage=reply.usage._replace(model=exchange.model))
         self._queue(partial(self._record_reply, exchange, reply))
+
+    def _is_harmless(self, exchange: _Exchange, reply: Reply) -> bool:
+        if not reply.calls or not has_unique_id(reply.calls[-1]) or exchange.is_continued:
+            return False
+        ahead = exchange.question._replace(is_opening=False, latest=len(reply.calls))
+        return not self._may_be_over(ahead) and not may_lead_to_loop(exchange.question, reply.calls)
 
     def _record_reply(self, exchange: _Exchange, reply: Reply) -> None:
         if not exchange.is_left_out:

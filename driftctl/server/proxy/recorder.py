@@ -1,47 +1,40 @@
 """The proxy's hold on its worker. Every wait for it is short, and none is repeated while it stays behind."""
 
 import asyncio
-import itertools
 import pickle
 import socket
 import subprocess
 import sys
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from driftctl.server.proxy.messages import (
     LENGTH,
-    Answered,
     Asked,
-    Cleared,
+    Foreseen,
     Found,
     Limited,
     Order,
     Piece,
     Ready,
     Recorded,
-    Replying,
     Report,
     Setup,
-    Stopped,
     packed,
 )
+from driftctl.server.proxy.tap import Tap
 from driftctl.transcripts.protocols import Protocol
 from driftctl.views.proxying import Bulletin
 
 _START_WAIT, _END_WAIT, _RESTART_PAUSE = 15.0, 5.0, 5.0
-_BATCH_TIME, _BATCH_SIZE = 0.25, 1 << 16
-"""A reply goes to the worker in batches, so that each token does not wake it."""
-_HEAD_START = 0.02
-"""Seconds for which a request has the processors to itself, unless its reply needs the snapshot sooner."""
 
 
 class Recorder:
     def __init__(self, setup: Setup, bulletin: Bulletin) -> None:
         self._setup = setup
         self._bulletin = bulletin
-        self._numbers = itertools.count()
+        self._number = 0
+        self._foreseen: bytes | None = None
         self._open: dict[int, Tap] = {}
         self._writer: asyncio.StreamWriter | None = None
         self._ready = asyncio.Event()
@@ -63,13 +56,15 @@ class Recorder:
 
     def tap(
         self, protocol: Protocol, names: Mapping[str, str], keys: Sequence[str], coding: str, body: bytes, watched: bool
-    ) -> "Tap | None":
+    ) -> Tap | None:
         """None if the worker is gone, or has stopped reading."""
         backlog = self._writer.transport.get_write_buffer_size() if self._writer else None
         if backlog is None or backlog > self._setup.settings.limits_proxy_request:
             return None
-        number = next(self._numbers)
-        is_awaited = watched or self._setup.wants_brief or self._is_limited
+        is_in_doubt = (watched or self._is_limited) and not (self._foreseen and body.rfind(self._foreseen) >= 0)
+        is_awaited = is_in_doubt or self._setup.wants_brief
+        number = self._number = self._number + 1
+        self._foreseen = None
         asked = Asked(number, protocol, names, keys, coding, body, watched, is_awaited, self._is_behind)
         self._open[number] = Tap(self, asked)
         return self._open[number]
@@ -128,6 +123,8 @@ class Recorder:
         self._is_silent = False
         if isinstance(report, Ready):
             self._ready.set()
+        elif isinstance(report, Foreseen):
+            self._foreseen = report.call if report.number == self._number else None
         elif isinstance(report, Limited):
             self._is_limited = report.is_on
         elif isinstance(report, Found):
@@ -139,68 +136,6 @@ class Recorder:
                     self._bulletin.warn(f"Traffic goes on, but a request was not recorded. {report.fault}")
             if tap := self._open.get(report.number):
                 tap.take(report)
-
-
-class Tap:
-    """One exchange, of which the worker gets a copy. It must be closed."""
-
-    def __init__(self, recorder: Recorder, asked: Asked) -> None:
-        self._recorder = recorder
-        self._number, self.protocol = asked.number, asked.protocol
-        self.cleared, self.recorded = asyncio.Event(), asyncio.Event()
-        self._clearance = Cleared(asked.number)
-        self.stop: str | None = None
-        """Why the reply is to be cut off."""
-        self._batch = bytearray()
-        self._sent_at = time.monotonic()
-        self._unsent: list[Order] = [asked]
-        self._timer = asyncio.get_running_loop().call_later(_HEAD_START, self._send)
-        if asked.is_awaited:
-            self._send()
-        else:
-            self.cleared.set()
-
-    def take(self, report: Cleared | Recorded | Stopped) -> None:
-        if isinstance(report, Stopped):
-            self.stop = report.reason
-        elif isinstance(report, Recorded):
-            self.recorded.set()
-        elif not self.cleared.is_set():
-            self._clearance = report
-            self.cleared.set()
-
-    async def clearance(self) -> Cleared:
-        await self._recorder.wait_for_clearance(self.cleared)
-        return self._clearance
-
-    async def snapshot(self) -> None:
-        self._send()
-        await self._recorder.wait_for_snapshot(self.recorded)
-        self.recorded.set()
-
-    def begin_reply(self, coding: str, *, is_stream: bool) -> None:
-        self._unsent.append(Replying(self._number, coding, is_stream))
-
-    def answer(self, *, goes_on: bool) -> None:
-        self._send(Answered(self._number, goes_on))
-
-    def copy(self, content: bytes) -> None:
-        self._batch += content
-        if len(self._batch) > _BATCH_SIZE or time.monotonic() - self._sent_at > _BATCH_TIME:
-            self._flush(is_last=False)
-
-    def close(self) -> None:
-        self._flush(is_last=True)
-
-    def _flush(self, *, is_last: bool) -> None:
-        self._send(Piece(self._number, bytes(self._batch), is_last))
-        self._batch, self._sent_at = bytearray(), time.monotonic()
-
-    def _send(self, *orders: Order) -> None:
-        self._timer.cancel()
-        unsent, self._unsent = self._unsent, []
-        for order in (*unsent, *orders):
-            self._recorder.send(order)
 
 
 async def _within(event: asyncio.Event, seconds: float) -> bool:

@@ -10,9 +10,10 @@ from yarl import URL
 from driftctl.model.settings import Settings
 from driftctl.server.proxy import headers
 from driftctl.server.proxy.holding import Holding
-from driftctl.server.proxy.recorder import Recorder, Tap
+from driftctl.server.proxy.recorder import Recorder
 from driftctl.server.proxy.refusals import LIMIT_REACHED, LOOP_STOPPED, is_anthropic, refusal, too_large, turned_away
 from driftctl.server.proxy.streaming import hang_up, pass_on
+from driftctl.server.proxy.tap import Tap
 from driftctl.server.proxy.upstreams import Upstream, Upstreams
 from driftctl.transcripts.protocols import protocol_of
 from driftctl.workflows.holds import Answer

@@ -7,8 +7,8 @@ import aiohttp
 from aiohttp import web
 
 from driftctl.server.proxy.headers import coding_of, end_to_end
-from driftctl.server.proxy.recorder import Tap
 from driftctl.server.proxy.refusals import LOOP_STOPPED
+from driftctl.server.proxy.tap import Tap
 from driftctl.transcripts.protocols import error_event
 
 # Clients start a tool as soon as its call is whole, without waiting for the end of the stream.

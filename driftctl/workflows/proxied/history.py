@@ -28,6 +28,14 @@ def may_be_looping(question: Question) -> bool:
     return any(it and seen.count(it) > 1 for seen in (keys, failures) for it in seen[-question.latest :])
 
 
+def may_lead_to_loop(question: Question, coming: Sequence[ToolUse]) -> bool:
+    """The same, of calls whose results are not known yet."""
+    recent = [] if question.is_opening else question.calls[-_COMPARED_CALLS:]
+    has_failures = any(map(has_failed, recent[-_COMPARED_FAILURES:]))
+    ahead = question._replace(is_opening=False, calls=[*recent, *coming], latest=len(coming))
+    return has_failures or len(coming) > 2 or may_be_looping(ahead)
+
+
 def catch_up(watch: Watch, run: WatchedRun, question: Question) -> None:
     _count_missed(watch, run, _unheard(watch, run, question))
 

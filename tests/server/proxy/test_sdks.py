@@ -81,11 +81,20 @@ def test_a_denied_call_surfaces_once_and_the_next_goes_through(proxy, upstream, 
     assert "No call" in proxy.project.error("approve", held)
 
 
-def test_an_approved_call_goes_on(proxy, upstream, ask, watched):
+def test_a_loop_is_held_as_it_forms_and_goes_on_once_approved(proxy, upstream, ask, watched):
+    def work():
+        history = History(CHAT)
+        for command in ("ls", "make", "make", "make"):
+            upstream.script.append(reply := turn(shell=command))
+            ask(history, "approved")
+            history.add(reply, "Nothing to be done")
+            time.sleep(0.05)
+        return ask(history, "approved")
+
     with ThreadPoolExecutor() as pool:
-        asking = pool.submit(ask, History(CHAT).looping(), "approved")
+        asking = pool.submit(work)
         held = proxy.held()
-        assert not upstream.seen
+        assert len(upstream.seen) == 4
         assert holds.held_calls(watched)[0].finding == proxy.project.findings("loop")[-1]["id"]
         assert proxy.project.json("approve", held)["held"]["state"] == "approved"
         assert asking.result() == "Done."
@@ -96,8 +105,10 @@ def test_at_its_budget_a_run_is_stopped_unless_someone_lets_it_go_on(proxy, upst
     def work(task, calls):
         history = History(CHAT)
         for n in range(calls + 1):
+            upstream.script.append(reply := turn(shell=f"echo {n}"))
             ask(history, task)
-            history.add(turn(shell=f"echo {n}"))
+            history.add(reply)
+            time.sleep(0.05)
 
     proxy.project.ctl("config", "set", "guard.budget", 2)
     with ThreadPoolExecutor() as pool:
@@ -108,6 +119,7 @@ def test_at_its_budget_a_run_is_stopped_unless_someone_lets_it_go_on(proxy, upst
             proxy.project.ctl(verb, held)
             wait_until(lambda: len(upstream.seen) > requests or working.done())  # noqa: B023
         assert working.exception().code == "limit_reached"
+    upstream.script.clear()
     os.utime(watched.store / "watched", (0, 0))
     work("just enough", 2)
     with pytest.raises(Exception, match="reached its budget of 2 calls"):
