@@ -40,7 +40,8 @@ CASES = {
     "With `--brief`": (("--brief",), False, True),
 }
 OUTPUT = "".join(f"src/m{n}.py:{n}: def price_{n}(amount, rate):  # noqa\n" for n in range(50))
-WORDS, PACE = 40, 0.25
+WORDS, DURATION, CALLS_KEPT = 40, 10, 8
+"""In the soak a reply streams for this many seconds, and an agent keeps its last calls, so that the load is even."""
 
 
 def reply_for(name):
@@ -53,13 +54,13 @@ def serve_upstream(listener):
     async def answer(request):
         body = await request.read()
         headers = {"Content-Type": "text/event-stream"}
-        if pace := float(request.query.get("pace", 0)):
+        if duration := float(request.query.get("duration", 0)):
             headers["X-Digest"] = hashlib.sha256(body).hexdigest()
         response = web.StreamResponse(headers=headers)
         await response.prepare(request)
-        for event in events(request.path, reply_for(request.query["name"])):
+        for event in (pieces := events(request.path, reply_for(request.query["name"]))):
             await response.write(event)
-            await asyncio.sleep(pace)
+            await asyncio.sleep(duration / len(pieces))
         return response
 
     application = web.Application(client_max_size=64 << 20)
@@ -106,19 +107,21 @@ async def keep_streaming(session, proxy, number, until):
     """The number of replies that came whole, and of those that did not."""
     path, whole, lost = PATHS[number % len(PATHS)], 0, 0
     history = History(path, f"Job {number}")
-    await asyncio.sleep(number * PACE % (WORDS * PACE))
+    await asyncio.sleep(number * 0.2 % DURATION)
     while time.monotonic() < until:
         name = f"{number}-{whole + lost}"
         body, reply = json.dumps(history.body(stream=True)).encode(), reply_for(name)
         try:
-            async with session.post(f"{proxy.url}{path}?name={name}&pace={PACE}", data=body) as response:
+            async with session.post(f"{proxy.url}{path}?name={name}&duration={DURATION}", data=body) as response:
                 sent = response.headers.get("X-Digest") == hashlib.sha256(body).hexdigest()
                 is_whole = sent and await response.read() == b"".join(events(path, reply))
         except aiohttp.ClientError:
             is_whole = False
         whole, lost = whole + is_whole, lost + (not is_whole)
         proxy.project.write({f"src/m{number}.py": f"NAME = {name!r}\n"})
-        history.add(reply, OUTPUT)
+        length = len(history.messages)
+        history.add(reply, OUTPUT * 4)
+        del history.messages[1 : -CALLS_KEPT * (len(history.messages) - length)]
     return whole, lost
 
 

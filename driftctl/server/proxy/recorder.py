@@ -133,7 +133,7 @@ class Recorder:
             if isinstance(report, Recorded):
                 self._is_behind = bool(report.fault)
                 if report.fault:
-                    self._bulletin.warn(f"Traffic goes on, but a request was not recorded. {report.fault}")
+                    self._bulletin.warn(f"{report.fault}\nTraffic goes on, but a request was not recorded.")
             if tap := self._open.get(report.number):
                 tap.take(report)
 

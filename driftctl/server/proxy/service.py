@@ -1,6 +1,7 @@
 """Starting and stopping the proxy."""
 
 import asyncio
+import gc
 import logging
 import os
 import socket
@@ -43,6 +44,8 @@ def run(
     if location:
         refuse_wide_root(location.root)
     logging.disable()  # aiohttp logs the request lines and headers that it cannot parse, with any key in them.
+    gc.freeze()
+    gc.set_threshold(2000, 10, 10)  # The command line's own setting would let garbage that holds bodies pile up.
     warnings.simplefilter("ignore", ResourceWarning)
     with loopback.listen(port) as listener:
         refuse_own_port(upstreams, listener.getsockname()[1])

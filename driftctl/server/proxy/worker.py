@@ -25,7 +25,7 @@ from driftctl.workflows.outbound import dispatching
 from driftctl.workflows.project import Project
 from driftctl.workflows.watching import WatchingLookout
 
-_MOST_JOBS = 500
+_MOST_JOBS = 5000
 _SLICE, _BREATH, _TICK, _QUIET_BEFORE_UPKEEP = 0.04, 0.01, 1.0, 30.0
 _OWN_LOCK_WAIT = 0.1
 
@@ -123,7 +123,7 @@ def _receive(orders: BinaryIO) -> Any:
 
 
 if __name__ == "__main__":
-    gc.set_threshold(200_000, 20, 100)
+    gc.set_threshold(20_000, 20, 100)
     sys.setswitchinterval(0.001)  # A request may be waiting for one thread while the other is busy.
     own = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # Or git would inherit the socket.

@@ -27,10 +27,10 @@ def note_reply(location: Location, question: Question, reply: Reply, keys: Seque
 
     def handle(watch: Watch) -> Verdict:
         prepare(watch, keys)
-        watch.join_session()
         if reply.usage:
             _charge(watch, reply.usage, is_aside=question.is_aside)
         if not question.is_aside:
+            watch.join_session()
             _follow(watch, reply)
         raised.extend(watch.raised)
         return ALLOW

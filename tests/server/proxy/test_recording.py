@@ -12,7 +12,7 @@ import brotli
 import pytest
 
 from driftctl.model.settings import Settings
-from driftctl.server.proxy import codings
+from driftctl.server.proxy import codings, reading
 from driftctl.server.proxy.messages import Asked, Cleared, Piece, Recorded, Replying, Setup
 from driftctl.server.proxy.reading import Reading
 from driftctl.transcripts.protocols import protocol_of
@@ -32,22 +32,27 @@ PACKERS = {
 class Worker:
     def __init__(self, project, *, brief=False):
         self.reports, self.numbers = [], itertools.count()
-        setup = Setup(locate(project.root), Settings(limits_proxy_request=1 << 20), brief)
-        self.reading = Reading(setup, self.reports.append, lambda job: job() or True)
+        self.setup = Setup(locate(project.root), Settings(limits_proxy_request=1 << 20), brief)
+        self.reading = Reading(self.setup, self.reports.append, lambda job: job() or True)
 
-    def play(self, history, reply=None, *, names=None, coding="", watched=True, cut=None, **fields):
-        """The answer to whether the request may go on. The reply arrives a few bytes at a time."""
+    def play(self, *exchange, **options):
+        """The answer to whether the request may go on."""
+        number = self.send(*exchange, **options)
+        assert [it.fault for it in self.reports if isinstance(it, Recorded) and it.number == number] == [None]
+        return next(it for it in self.reports if isinstance(it, Cleared) and it.number == number)
+
+    def send(self, history, reply=None, *, names=None, coding="", cut=None, **fields):
+        """The reply arrives a few bytes at a time."""
         number, pack = next(self.numbers), PACKERS.get(coding, bytes)
         body = pack(json.dumps(history.body(**fields)).encode())
-        self.reading.take(Asked(number, protocol_of(history.path), names or {}, [], coding, body, watched, True, False))
+        self.reading.take(Asked(number, protocol_of(history.path), names or {}, [], coding, body, True, True, False))
         stream = pack(b"".join(events(history.path, reply)[:cut]).replace(b"\n", b"\r\n")) if reply else b""
         if reply:
             self.reading.take(Replying(number, coding, is_stream=True))
         for start in range(0, len(stream), 7):
             self.reading.take(Piece(number, stream[start : start + 7], is_last=False))
         self.reading.take(Piece(number, b"", is_last=True))
-        assert [it.fault for it in self.reports if isinstance(it, Recorded) and it.number == number] == [None]
-        return next(it for it in self.reports if isinstance(it, Cleared) and it.number == number)
+        return number
 
 
 @pytest.fixture
@@ -133,6 +138,19 @@ def test_compressed_bodies_are_read_up_to_the_limit(project, worker, coding):
 def test_a_reply_that_is_cut_short_costs_what_it_had_reported_and_ends_no_run(project, worker):
     worker.play(History(MESSAGES), turn("Done."), cut=3)
     assert rows(project, "SELECT tokens, ending FROM runs") == [(USAGE.input + USAGE.cached + 1, None)]
+
+
+def test_a_store_that_falls_far_behind_gets_the_calls_later_and_all_of_the_cost(project, worker, monkeypatch):
+    history, jobs = History(CHAT), []
+    monkeypatch.setattr(reading, "_MOST_WAITING", 1)
+    worker.reading = Reading(worker.setup, worker.reports.append, lambda job: jobs.append(job) or True)
+    for n in range(4):
+        worker.send(history, reply := turn(shell=f"echo {n}"))
+        history.add(reply)
+        while n >= 2 and jobs:
+            jobs.pop(0)()
+    assert [it.number for it in worker.reports if isinstance(it, Recorded) and it.fault] == [1, 2]
+    assert runs(project) == [(3, None)] and project.json("status")["tokens"] == 4 * sum(USAGE)
 
 
 def test_reasoning_that_repeats_across_replies_is_found(project, worker):
