@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import logging
-import os
 import socket
 import warnings
 from collections.abc import Callable
@@ -22,6 +21,7 @@ from driftctl.server.proxy.streaming import drop_added_headers
 from driftctl.server.proxy.upstreams import Upstreams, refuse_own_port, upstreams_from
 from driftctl.views.proxying import Bulletin
 from driftctl.views.terminal import Terminal
+from driftctl.workflows.live.switches import is_turned_off
 from driftctl.workflows.location import Location, refuse_wide_root
 
 _GRACE = 1.0
@@ -39,7 +39,7 @@ def run(
 ) -> None:
     """With no location, it only forwards."""
     upstreams = upstreams_from(settings, upstream)
-    if os.environ.get("DRIFTCTL_OFF", "").lower() not in ("", "0", "false", "no"):
+    if is_turned_off():
         location = None
     if location:
         refuse_wide_root(location.root)
