@@ -40,6 +40,7 @@ lint: $(LINTERS)
 
 man: $(INSTALLED)
 	$(BIN)/python man/generate.py
+	$(BIN)/python man/settings.py
 
 readme: $(INSTALLED)
 	$(PLAY) --update README.md

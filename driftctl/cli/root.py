@@ -16,12 +16,15 @@ from driftctl.model.errors import DriftError, Healed
 from driftctl.text.words import nearest
 from driftctl.views.terminal import silence
 
-COMMANDS = (
-    *("snapshot", "drift", "show", "restore", "undo", "diff", "log", "trace", "status", "goal", "brief", "report"),
-    *("run", "bisect", "watch", "check", "hooks", "agent-event", "guard", "audit", "approve", "deny", "dashboard"),
-    *("proxy", "alerts", "export", "replay", "config", "daemon", "store", "completion"),
-)
-COMMANDS = tuple(it for it in COMMANDS if os.path.exists(f"{os.path.dirname(__file__)}/{it.replace('-', '_')}.py"))  # type: ignore[assignment]
+_SECTIONS = {
+    "Record": ("snapshot", "watch", "run", "replay"),
+    "Find drift": ("drift", "goal", "report", "brief", "check", "hooks"),
+    "Look back, and get work back": ("log", "diff", "show", "trace", "bisect", "restore", "undo"),
+    "Guard an agent": ("guard", "audit", "agent-event"),
+    "Follow from afar": ("dashboard", "proxy", "approve", "deny", "alerts", "export"),
+    "Keep house": ("status", "config", "store", "daemon", "completion"),
+}
+COMMANDS = tuple(name for names in _SECTIONS.values() for name in names)
 _HINTS = {"help": "Help is `--help`.", "init": "There is nothing to set up: start with `driftctl snapshot`."}
 
 
@@ -38,6 +41,13 @@ class _Root(Group):
             return None
         hint = _HINTS.get(cmd_name) or f"Did you mean {nearest(cmd_name, COMMANDS)}?"
         raise click.UsageError(f"There is no command {cmd_name!r}. {hint}", ctx)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for title, names in _SECTIONS.items():
+            commands = filter(None, (self.get_command(ctx, name) for name in names))
+            with formatter.section(title):
+                formatter.write_dl([(f"{it.name:<{width}}", it.get_short_help_str(200)) for it in commands])
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:

@@ -5,7 +5,7 @@ import pytest
 
 from driftctl.model.finding import Kind
 from driftctl.model.settings import SETTINGS
-from man import generate
+from man import generate, settings
 
 CHECKOUT = Path(__file__).parents[2]
 COMMANDS = [context.command_path for context in generate.contexts()]
@@ -38,6 +38,7 @@ def test_the_docs_name_every_command():
 def test_the_docs_name_every_setting():
     text = page("settings.md")
 
+    assert text == settings.page(), "Run `make man`."
     assert [key for key in SETTINGS if not key.startswith("rules.") and f"`{key}`" not in text] == []
 
 
@@ -45,3 +46,21 @@ def test_the_docs_name_every_kind_of_finding():
     text = page("findings.md")
 
     assert [kind for kind in Kind if f"`{kind}`" not in text] == []
+
+
+def test_links_between_pages_lead_somewhere():
+    broken = []
+    for file in (CHECKOUT / "README.md", *(CHECKOUT / "docs").glob("*.md")):
+        for name, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)(?:#([^)]+))?\)", file.read_text(encoding="utf-8")):
+            target = file.parent / name if name else file
+            headings = (
+                re.findall(r"(?m)^#+ (.+)", target.read_text(encoding="utf-8")) if anchor and target.exists() else []
+            )
+            if not target.exists() or (anchor and anchor not in map(as_anchor, headings)):
+                broken.append((file.name, name, anchor))
+
+    assert broken == []
+
+
+def as_anchor(heading):
+    return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
