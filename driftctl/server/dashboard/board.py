@@ -4,10 +4,9 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import AsyncGenerator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from driftctl.model.errors import DriftError
 from driftctl.server.dashboard.readings import Reading
@@ -19,16 +18,20 @@ from driftctl.workflows.dashboard.details import Choice
 from driftctl.workflows.dashboard.glances import Glance
 from driftctl.workflows.location import Location
 
-_TICK, _AGEING = 1.0, 20.0
+_TICK, _SWEEP = 1.0, 15.0
+"""Seconds between looks at what is in use, and at everything."""
 _PATIENCE = 0.5
 """Seconds for which a new page waits for a reading, so as not to flash that it is loading."""
 _KEPT = 4
 """Views that no page shows any more, for the one that comes back to them."""
 
 
-class _Store(NamedTuple):
+@dataclass
+class _Store:
     folder: Path
+    brake: str | None
     reading: Reading[Glance]
+    pulse: object = None
 
     @property
     def glance(self) -> Glance:
@@ -44,6 +47,7 @@ class Board:
         self._details: dict[View, Reading[Drawn]] = {}
         self._pages: Counter[View] = Counter()
         self._held: list[tuple[Glance, holds.HeldCall]] = []
+        self._sweep_at = 0.0
         self._news = asyncio.Event()
         self._ticker: asyncio.Task[None] | None = None
 
@@ -99,22 +103,33 @@ class Board:
             self._ticker = None
 
     def _look(self) -> None:
-        brakes = glances.folders(self.elsewhere)
-        folders = {glances.id_of(folder): folder for folder in brakes}
-        self._stores = {key: self._stores.get(key) or _Store(it, Reading(self._tell)) for key, it in folders.items()}
+        is_sweep = time.monotonic() > self._sweep_at
+        if is_sweep:
+            self._sweep_at = time.monotonic() + _SWEEP
+        known = {} if is_sweep else {it.folder: it for it in self._stores.values()}
+        stores = {}
+        for folder, brake in glances.folders(self.elsewhere, known).items():
+            key = glances.id_of(folder)
+            stores[key] = self._stores.get(key) or _Store(folder, brake, Reading(self._tell))
+            self._look_at(stores[key], [it for it in self._pages if it.project == key], is_sweep=is_sweep)
+        self._stores = stores
         for view in [it for it in self._details if it not in self._pages][:-_KEPT]:
             del self._details[view]
-        for key, found in self._stores.items():
-            glance = found.glance
-            stamp = glances.stamp(glance)
-            # Time alone ends a run that has gone silent, and makes a stop old news.
-            age = time.time() // _AGEING if glance.tasks.running or glance.tasks.news or glance.problem else 0
-            found.reading.refresh((stamp, age), partial(glances.glance, found.folder, brakes[found.folder]))
-            for view in self._pages:
-                if view.project == key and glance.location and glance.last:
-                    self._refresh(view, glance.location, glance.options, stamp)
         self._held = [(glance, call) for glance, location in self._live() for call in _held_calls(location)]
         self._tell()
+
+    def _look_at(self, found: _Store, views: list[View], *, is_sweep: bool) -> None:
+        glance, pulse = found.glance, glances.pulse(found.folder)
+        # Time alone ends a run that has gone silent, and makes a stop old news.
+        is_ageing = glance.tasks.running or glance.tasks.news or glance.problem
+        if not (is_sweep or views or is_ageing or found.brake or pulse != found.pulse or found.reading.is_behind):
+            return
+        found.pulse, stamp = pulse, glances.stamp(glance)
+        age = self._sweep_at if is_ageing else None
+        found.reading.refresh((stamp, age), partial(glances.glance, found.folder, found.brake))
+        for view in views:
+            if glance.location and glance.last:
+                self._refresh(view, glance.location, glance.options, stamp)
 
     def _refresh(self, view: View, location: Location, options: tuple[str, ...], stamp: object) -> None:
         reading = self._details.setdefault(view, Reading(self._tell))
@@ -154,4 +169,4 @@ def _read(location: Location, choice: Choice, options: tuple[str, ...], before: 
     detail = details.detail(location, choice, options)
     if before and detail.backlog:
         return replace(before, detail=replace(before.detail, backlog=detail.backlog))
-    return draw(detail)
+    return before if before and before.detail == detail else draw(detail)

@@ -12,8 +12,8 @@ from driftctl.model.errors import DriftError
 T = TypeVar("T")
 
 _RETRY = 5.0
-_REST = 4
-"""A reading rests this many times as long as it took, so a long history cannot keep a core busy."""
+_REST = 9
+"""A reading rests this many times as long as it took, so a long history takes a tenth of a core at most."""
 
 
 async def in_thread(work: Callable[[], T]) -> T:
@@ -44,18 +44,21 @@ class Reading(Generic[T]):
         self.value: T | None = None
         self.problem: str | None = None
         self.task: asyncio.Task[None] | None = None
+        self.is_behind = True
+        """It has been asked for what it has not begun to read."""
         self._on_change = on_change
         self._stamp: object = None
         self._rests_until = 0.0
 
     def refresh(self, stamp: object, work: Callable[[], T]) -> None:
         """The stamp must be taken first, so that a change during the work is seen next time."""
-        if not self.task and stamp != self._stamp and time.monotonic() >= self._rests_until:
-            self._stamp = stamp
+        self.is_behind = stamp != self._stamp
+        if self.is_behind and not self.task and time.monotonic() >= self._rests_until:
+            self._stamp, self.is_behind = stamp, False
             self.task = asyncio.create_task(self._read(work))
 
     def expire(self) -> None:
-        self._stamp, self._rests_until = None, 0.0
+        self._stamp, self._rests_until, self.is_behind = None, 0.0, True
 
     async def _read(self, work: Callable[[], T]) -> None:
         def timed() -> tuple[T, float]:

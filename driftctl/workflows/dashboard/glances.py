@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,14 +10,12 @@ from pathlib import Path
 from driftctl.model.errors import DamagedManifest, DriftError
 from driftctl.model.steps import Step
 from driftctl.snapshots import store
-from driftctl.snapshots.objects import read_branch
-from driftctl.workflows import configuration, stores
+from driftctl.snapshots.objects import Objects, read_branch
+from driftctl.workflows import configuration
 from driftctl.workflows.brake import sites
 from driftctl.workflows.brake.sites import Site
 from driftctl.workflows.dashboard.tasks import Tasks, tasks
 from driftctl.workflows.location import Location, locate
-
-_ADVICE = "`driftctl store verify` says more."
 
 
 @dataclass(frozen=True)
@@ -74,14 +72,14 @@ def first_shown(repo: Path | None, named: Path | None) -> Path | None:
     return folder if store.is_store(folder) else None
 
 
-def folders(elsewhere: Iterable[Path]) -> dict[Path, str | None]:
-    """Each store, and each named brake's folder with its name."""
-    candidates = list(elsewhere)
+def folders(elsewhere: Iterable[Path], known: Container[Path] = ()) -> dict[Path, str | None]:
+    """Each store, and each named brake's folder with its name. Those that are known to be stores need only exist."""
+    candidates = list(filter(os.path.isdir, elsewhere))
     brakes: dict[Path, str | None] = {}
     with suppress(OSError, DriftError):
         candidates += (Path(it) for it in os.scandir(store.stores_home()) if not it.is_symlink())
         brakes = {sites.named(name).folder: name for name in sites.known_names() if name.strip()}
-    return dict.fromkeys(filter(_is_store, candidates)) | brakes
+    return {it: None for it in candidates if it in known or _is_store(it)} | brakes
 
 
 def _is_store(folder: Path) -> bool:
@@ -89,6 +87,11 @@ def _is_store(folder: Path) -> bool:
         return store.is_store(folder)
     except OSError:
         return False
+
+
+def pulse(folder: Path) -> object:
+    """Cheaper than a stamp, and it differs whenever a store's journal may. To read the journal changes it too."""
+    return content_stamp(folder), content_stamp(f"{folder}/{store.JOURNAL}-wal")
 
 
 def stamp(glance: Glance) -> object:
@@ -115,7 +118,7 @@ def content_stamp(file: str | Path) -> object:
 
 def glance(folder: Path, brake: str | None) -> Glance:
     found = _of_store(folder) if brake is None else Glance(folder, sites.named(brake))
-    if not found.site or found.is_replay:
+    if found.is_replay or not found.site:
         return found
     try:
         return replace(found, tasks=(running := tasks(found.site)), problem=found.problem or running.trouble)
@@ -124,9 +127,10 @@ def glance(folder: Path, brake: str | None) -> Glance:
 
 
 def _of_store(folder: Path) -> Glance:
-    listed = stores.describe(folder)
-    problem = listed.problem and f"The store cannot be read: {listed.problem}. In its project, {_ADVICE}"
-    if not listed.root:
-        return Glance(folder, problem=problem)
-    location = Location(listed.root, folder, store_named=folder != store.default_folder(listed.root).resolve())
-    return Glance(folder, Site(location), listed.replay, not listed.root_exists, listed.last, problem)
+    if not (manifest := store.read_manifest(folder)):
+        raise DriftError(f"{folder / store.MANIFEST} is missing. Run `driftctl store repair` in the project.")
+    root, tip = manifest.root, read_branch(folder / store.SHADOW)
+    commit = Objects(folder / store.SHADOW).commit(tip) if tip else None
+    problem = "The last step is damaged. Run `driftctl store repair` in the project." if tip and not commit else None
+    site = Site(Location(root, folder, store_named=folder != store.default_folder(root).resolve()))
+    return Glance(folder, site, manifest.replay, not os.path.isdir(root), commit.step if commit else None, problem)

@@ -18,7 +18,7 @@ from tests.server.dashboard.running import location_of, project_id
 @pytest.fixture(autouse=True)
 def quickly(project, monkeypatch):
     monkeypatch.setattr(board, "_TICK", 0.01)
-    monkeypatch.setattr(board, "_AGEING", 1e12)
+    monkeypatch.setattr(board, "_SWEEP", 1e9)
     with mock.patch.dict(os.environ, project.env, clear=True):
         yield
 
@@ -60,6 +60,19 @@ def test_nothing_is_read_while_nothing_changes_and_nobody_watches_once_the_page_
             assert reads == [0, 0] and looks and holds.is_watched(location)
         await asyncio.sleep(0.1)
         assert await calls_in_the_next(0.6) == [0, 0, 0] and not holds.is_watched(location)
+
+    asyncio.run(story())
+
+
+def test_a_project_that_wakes_up_is_noticed_from_the_list(project):
+    project.step({"a.py": "a = 1\n"})
+
+    async def story():
+        async with aclosing(board.Board().scenes(View())) as scenes:
+            await showing(scenes, "step 1")
+            await asyncio.sleep(0.5)
+            started(project).run("ls")
+            assert "step 2" in await showing(scenes, "Fix the checkout total")
 
     asyncio.run(story())
 

@@ -1,5 +1,7 @@
+import re
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import expect
@@ -8,6 +10,7 @@ from driftctl.snapshots import store
 from driftctl.workflows.holds import Answer, is_watched
 from tests.browser import browser as browser
 from tests.hooked import Agent, rows, started
+from tests.proxied import KEY, MESSAGES, History, Proxy, Upstream
 from tests.sandbox import wait_until
 from tests.server.dashboard.running import hold, location_of
 
@@ -77,6 +80,27 @@ def test_it_follows_a_project_from_its_first_step_and_keeps_the_readers_place(pr
     assert project.findings("out-of-scope", "dismissed")
     project.write({"GOAL.md": GOAL.replace("CSV", "TSV")})
     expect(page.locator("h1")).to_have_text("Export invoices as TSV")
+
+
+def test_a_call_that_loops_through_the_proxy_waits_for_the_page(project, start, visit):
+    project.step({"total.py": "TOTAL = 0\n"})
+    project.ctl("config", "set", "proxy.store_wait", "30s")
+    page = visit(start())
+
+    with Upstream() as upstream, Proxy(project, "--upstream", upstream.url) as proxy, ThreadPoolExecutor() as pool:
+        for button, status, forwarded in (("Stop it", 429, 0), ("Let it run", 200, 1)):
+            body = History(MESSAGES).looping().body()
+            reply = pool.submit(proxy.send, MESSAGES, body, {"X-Driftctl-Task": button, "X-Api-Key": KEY})
+            expect(page).to_have_title(re.compile("^1 call held"))
+            expect(page.locator("#attention")).to_contain_text("make build")
+            assert not reply.done() and not upstream.seen
+
+            page.get_by_role("button", name=button).click()
+
+            assert (reply.result(30).status, len(upstream.seen)) == (status, forwarded)
+            expect(page.get_by_role("button", name=button)).to_have_count(0)
+    expect(page.locator("#findings")).to_contain_text("loop")
+    assert KEY not in page.content()
 
 
 def test_a_run_is_shown_against_its_limit_and_its_stop_can_be_marked_as_mistaken(project, start, visit):
