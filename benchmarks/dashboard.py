@@ -61,7 +61,7 @@ async def measure(root: Path, steps: int, link: str, pid: int, client: aiohttp.C
         options = {"protocols": ["driftctl", key], "origin": origin}
         async with client.ws_connect(f"{origin}/live{address}", **options) as socket:
             reading = asyncio.create_task(read())
-            await asyncio.sleep(3)
+            await asyncio.sleep(8)
             yield
             reading.cancel()
 

@@ -1,33 +1,22 @@
 """The report's environment, with the dashboard's templates and words added."""
 
 import os
-import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader
-from markupsafe import Markup
 
-from driftctl.text.words import shortened
 from driftctl.views.report import markup
 from driftctl.views.wording import command_line
-
-_CODE = re.compile("`([^`]+)`")
 
 
 @cache
 def environment() -> Environment:
     loader = ChoiceLoader([PackageLoader("driftctl.views.dashboard"), PackageLoader("driftctl.views.report")])
     made = markup.environment().overlay(loader=loader, auto_reload=False)
-    made.filters = made.filters | {"command_line": _short_command, "from_home": _from_home, "prose": _prose}
+    made.filters = made.filters | {"command_line": _short_command, "from_home": _from_home}
     return made
-
-
-def _prose(text: str) -> Markup:
-    """One of driftctl's messages, with what it has in backticks as code."""
-    pieces = _CODE.split(markup.visible(shortened(text, 600)))
-    return Markup().join(Markup("<code>{}</code>").format(it) if n % 2 else it for n, it in enumerate(pieces))
 
 
 def _from_home(path: Path | str) -> str:

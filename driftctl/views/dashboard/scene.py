@@ -71,20 +71,21 @@ def parts(scene: Scene) -> dict[str, str]:
     """By the id of the element that each fills. The title is text."""
     current = next((it for it in scene.projects if it.id == scene.view.project), None)
     stops = [(project, task) for project in scene.projects for task in project.tasks.news]
-    needs = [f"{counted(len(scene.held), 'call')} held"] if scene.held else []
-    needs += [f"{counted(len(stops), 'run')} stopped"] if stops else []
+    asked = sum(task.was_asked for _, task in stops)
+    counts = ((len(scene.held), "call", "held"), (asked, "run", "at the limit"), (len(stops) - asked, "run", "stopped"))
+    needs = ", ".join(f"{counted(count, noun)} {state}" for count, noun, state in counts if count)
     drawn = scene.drawn if current else None
     facts = {
         "scene": scene,
         "current": current,
         "stops": stops[:_MOST_STOPS],
         "more_stops": len(stops[_MOST_STOPS:]),
-        "needs": ", ".join(needs),
+        "needs": needs,
         "detail": drawn and drawn.detail,
         "goal": Markup(drawn.goal if drawn else ""),
         "address": lambda project=None, **choice: View(project and project.id, Choice(**choice)).address,
     }
-    title = [", ".join(needs), current.name if current else "", "driftctl"]
+    title = [needs, current.name if current else "", "driftctl"]
     return {
         "title": visible(" · ".join(filter(None, title))),
         **{name: _render(name, facts) for name in ("projects", "needs", "attention", "overview")},

@@ -17,6 +17,7 @@ from driftctl.views.wording import command_line, iso_time, local_time, money
 
 # A browser acts on more than a terminal does: these turn text round, or hide in it.
 _INVISIBLE = re.compile("[\u061c\u200b\u200e\u200f\u2060\ufeff]")
+_CODE = re.compile("`([^`]+)`")
 _LINE_KINDS = {"+": "added", "-": "removed", "@": "hunk", "\\": "hunk"}
 
 
@@ -26,6 +27,12 @@ def visible(text: str, keep: str = "") -> str:
 
 def _finalize(value: object) -> object:
     return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _prose(text: str) -> Markup:
+    """One of driftctl's messages, with what it has in backticks as code."""
+    pieces = _CODE.split(visible(shortened(text, 600)))
+    return Markup().join(Markup("<code>{}</code>").format(it) if n % 2 else it for n, it in enumerate(pieces))
 
 
 def _runs(lines: Sequence[str]) -> list[tuple[str, Markup]]:
@@ -46,5 +53,5 @@ def environment() -> Environment:
         keep_trailing_newline=True,
     )
     filters = (branch_name, change_name, command_line, counted, iso_time, local_time, money, shortened, spend, standing)
-    made.filters.update({it.__name__: it for it in filters}, runs=_runs)
+    made.filters.update({it.__name__: it for it in filters}, runs=_runs, prose=_prose)
     return made

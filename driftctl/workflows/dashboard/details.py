@@ -74,7 +74,7 @@ def detail(location: Location, choice: Choice, options: tuple[str, ...]) -> Deta
         with _parsing:
             found = report.outline(project, MOST_STEPS, session=choice.session, everything=choice.everything)
         found = _with_options(found, options)
-        return Detail(found, 0, list(dict.fromkeys([*warnings.heard, *faults(project)])))
+        return Detail(found, 0, list(dict.fromkeys([*warnings.heard, *_set_aside(location), *faults(project)])))
 
 
 def with_diffs(location: Location, step: ReportedStep) -> ReportedStep:
@@ -85,6 +85,12 @@ def with_diffs(location: Location, step: ReportedStep) -> ReportedStep:
 def dismiss(site: Site, finding: str) -> None:
     with _briefly(site.location, Observer()) as project, project.journal.db.impatient(_LOCK_WAIT), _parsing:
         findings.dismiss(project, [finding], (), None)
+
+
+def _set_aside(location: Location) -> list[str]:
+    """Opening the store may have done it, and a warning that is given once would be gone at the next reading."""
+    kept = sorted(location.store.glob("journal.damaged-*.db"))
+    return [f"Labels, costs and runs were lost with a damaged journal. Delete {it} to clear this." for it in kept]
 
 
 def _analyse_a_little(project: Project) -> bool:

@@ -15,6 +15,7 @@ from driftctl.workflows import configuration
 from driftctl.workflows.brake import sites
 from driftctl.workflows.brake.sites import Site
 from driftctl.workflows.dashboard.tasks import Tasks, tasks
+from driftctl.workflows.live import switches
 from driftctl.workflows.location import Location, locate
 
 
@@ -96,15 +97,17 @@ def pulse(folder: Path) -> object:
 
 def stamp(glance: Glance) -> object:
     """It differs whenever what is in the store may. Reading the store leaves it as it is."""
-    files = {}
+    files: dict[str, object] = {}
     with suppress(OSError):
         for it in list(os.scandir(glance.folder)):
-            if it.is_file() and not it.name.startswith(store.INDEX) and not it.name.endswith("-shm"):
-                files[it.name] = content_stamp(it.path)
-    files.setdefault(f"{store.JOURNAL}-wal", None)
+            is_record = it.is_file() and not it.name.startswith(store.INDEX) and not it.name.endswith("-shm")
+            if is_record and (content := content_stamp(it.path)):
+                files[it.name] = content
+    is_paused = glance.site and switches.is_paused(glance.site.location)
     root = glance.location.root if glance.location else None
     project = root and (os.path.isdir(root), content_stamp(root / configuration.PROJECT_FILE))
-    return files, read_branch(glance.folder / store.SHADOW), project, content_stamp(configuration.user_file())
+    tip = read_branch(glance.folder / store.SHADOW)
+    return files, tip, is_paused, project, content_stamp(configuration.user_file())
 
 
 def content_stamp(file: str | Path) -> object:

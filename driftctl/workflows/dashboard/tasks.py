@@ -31,6 +31,11 @@ class Task(NamedTuple):
     """Its session's."""
     is_news: bool = False
 
+    @property
+    def was_asked(self) -> bool:
+        """Its client has put the question at the limit. None reports a no, so the answer may have been given."""
+        return self.gauge.run.cut_short and not self.gauge.run.ending
+
 
 class Tasks(NamedTuple):
     running: Sequence[Task] = ()
@@ -47,15 +52,17 @@ class Tasks(NamedTuple):
 def tasks(site: Site) -> Tasks:
     settings = _settings(site)
     standing = runs.standing(site, settings)
-    facts = _sessions(site, (it.run.session for it in (*standing.running, *standing.stops)))
-    news = _news(site, settings, [it.run for it in standing.stops])
+    # The proxy's question at a limit is a held call, and it records the answer.
+    stops = [it for it in standing.stops if it.run.ending or it.run.client != "proxy"]
+    facts = _sessions(site, (it.run.session for it in (*standing.running, *stops)))
+    news = _news(site, settings, [it.run for it in stops])
 
     def task(gauge: Gauge) -> Task:
         return Task(gauge, *facts.get(gauge.run.session, (None, None)), is_news=gauge.run.id in news)
 
     return Tasks(
         [task(it) for it in sorted(standing.running, key=lambda it: it.run.started)],
-        [task(it) for it in standing.stops],
+        [task(it) for it in stops],
         switches.is_paused(site.location),
         (switches.read(site.location).mode or Mode(settings.guard_mode)) is Mode.RECORD,
         standing.trouble,

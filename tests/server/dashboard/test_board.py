@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 import driftctl
-from driftctl.server.dashboard import board
+from driftctl.server.dashboard import board, readings
 from driftctl.views.dashboard.scene import View, parts
 from driftctl.workflows import holds
 from driftctl.workflows.dashboard import details, glances
@@ -18,6 +18,7 @@ from tests.server.dashboard.running import location_of, project_id
 @pytest.fixture(autouse=True)
 def quickly(project, monkeypatch):
     monkeypatch.setattr(board, "_TICK", 0.01)
+    monkeypatch.setattr(readings, "_REST", 0)
     monkeypatch.setattr(board, "_SWEEP", 1e9)
     with mock.patch.dict(os.environ, project.env, clear=True):
         yield
@@ -55,9 +56,9 @@ def test_nothing_is_read_while_nothing_changes_and_nobody_watches_once_the_page_
     async def story():
         async with aclosing(board.Board().scenes(view)) as scenes:
             await showing(scenes, 'id="step-1"')
-            await asyncio.sleep(1.5)
-            *reads, looks = await calls_in_the_next(1)
-            assert reads == [0, 0] and looks and holds.is_watched(location)
+            # The first reading learns where the project is, which earns it a second.
+            periods = [await calls_in_the_next(0.4) for _ in range(5)]
+            assert any(reads == [0, 0] and looks for *reads, looks in periods) and holds.is_watched(location)
         await asyncio.sleep(0.1)
         assert await calls_in_the_next(0.6) == [0, 0, 0] and not holds.is_watched(location)
 
@@ -103,6 +104,25 @@ def test_a_stop_is_news_until_its_task_is_given_a_new_prompt_or_a_day_has_passed
         assert news() == [False]
     agent.prompt("Go on")
     assert news() == [False]
+
+
+def test_a_run_whose_client_is_asking_is_not_called_stopped(project):
+    project.ctl("config", "set", "guard.budget", 1)
+    agent = started(project)
+    agent.env["CLAUDE_CODE_SESSION_ATTENDED"] = "1"
+    for name in "ab":
+        agent.run(f"cat {name}")
+
+    assert "stopped" not in page_with("1 run at the limit", View())
+
+
+def test_a_journal_that_was_set_aside_is_not_forgotten(project):
+    project.step({"a.py": "a = 1\n"})
+    view = View(project_id(project))
+    (project.store / "journal.db").write_bytes(b"x" * 5000)
+
+    for _ in range(2):
+        assert 'id="step-1"' in page_with("lost with a damaged journal", view)
 
 
 def test_a_brake_in_python_is_shown_with_its_tasks(project):
