@@ -33,7 +33,7 @@ def proxy(it: Invocation, upstream: str | None, port: int, brief: bool) -> None:
 
     try:
         location, settings = it.location, it.configuration.settings
-    except DamagedManifest as damage:
-        it.terminal.warn(f"{damage} Then start the proxy again.")
-        location, settings = None, configuration.load(damage.root or Path.cwd(), it.terminal).settings
+    except (DamagedManifest, PermissionError) as error:
+        it.terminal.warn(f"{error}\nThe proxy only forwards, until it is started with a store that it can read.")
+        location, settings = None, configuration.load(it.repo or Path.cwd(), it.terminal).settings
     run(location, settings, it.terminal, upstream=upstream, port=port, wants_brief=brief, as_json=it.json)

@@ -1,7 +1,9 @@
 """Starting the proxy, and keeping the traffic going when something else fails."""
 
+import http.client
 import json
 import os
+import pty
 import signal
 import socket
 import sys
@@ -16,7 +18,7 @@ from driftctl.workflows import holds
 from driftctl.workflows.location import Location
 from tests.hooked import rows
 from tests.proxied import CHAT, MESSAGES, History, Proxy, Upstream
-from tests.sandbox import has_ended, wait_until
+from tests.sandbox import DRIFTCTL, has_ended, wait_until
 
 
 def said(proxy, history, **headers):
@@ -82,6 +84,23 @@ def test_traffic_goes_on_whatever_becomes_of_the_store_or_the_worker(project):
             assert [said(proxy, history)[0] for _ in range(3)] == [200] * 3
     with Upstream() as upstream, Proxy(project, "--upstream", upstream.url) as proxy:
         assert said(proxy, history)[0] == 200 and "store repair" in proxy.errors.read_text()
+
+
+def test_on_a_terminal_it_counts_as_watched_and_says_how_to_answer(project):
+    project.ctl("config", "set", "proxy.store_wait", "30s")
+    with Upstream() as upstream:
+        child, descriptor = pty.fork()
+        if not child:
+            os.chdir(project.root)
+            command = [*DRIFTCTL, "proxy", "--port", "0", "--upstream", upstream.url]
+            os.execve(sys.executable, command, project.env | {"NO_COLOR": "1"})
+        with open(descriptor, "r+b", buffering=0) as terminal:
+            client = http.client.HTTPConnection(terminal.readline().decode().strip().removeprefix("http://"))
+            client.request("POST", CHAT, json.dumps(History(CHAT).looping().body()))
+            project.follow(next(line for line in terminal if b"driftctl deny" in line).decode().strip())
+            assert client.getresponse().status == 429
+            terminal.write(b"\x03")
+            assert os.waitpid(child, 0)[1] == 0
 
 
 def test_a_hold_ends_by_itself_and_does_not_outlive_its_client_or_its_proxy(project):
