@@ -1,6 +1,7 @@
 """One SQLite file, with its errors put into words."""
 
 import json
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -140,6 +141,15 @@ def open_disposable(path: Path, key: str, schema: str) -> Database:
             db.put("key", key)
             db.set_version(1)
     return db
+
+
+def identity_of(path: str) -> object:
+    """It stays the same while a connection is open, unless a part of the database is deleted, replaced or emptied."""
+    try:
+        main, *logs = (os.stat(path + suffix) for suffix in ("", "-wal", "-shm"))
+    except OSError:
+        return None
+    return main.st_ino, bool(main.st_size), *(it.st_ino for it in logs)
 
 
 def discard(path: Path, *, keep_as: Path | None = None) -> None:

@@ -43,12 +43,13 @@ def hand_over(arguments: list[str], payload: bytes | None, attempt: str) -> int 
         return None
     for descriptor, content in reply["output"]:
         try:
-            while content:
+            while content and (sys.stdout if descriptor == 1 else sys.stderr):
                 content = content[os.write(descriptor, content) :]
         except BrokenPipeError:
             continue
-        except OSError:
+        except OSError as error:
             if descriptor == 1:
+                print(f"driftctl: {error.strerror}.", file=sys.stderr)
                 return int(reply["status"]) or 3
     return int(reply["status"])
 

@@ -60,7 +60,8 @@ def start_in_background(location: Location) -> None:
 
 
 def stop(location: Location) -> int | None:
-    """The process id of the daemon that was running. Returns once it has gone."""
+    """The process id of the daemon that was running. Returns once it has gone, and any other of the store."""
+    stopped = None
     for address in _addresses(location):
         if found := launch.holder(address):
             with suppress(FileNotFoundError), open(launch.card_of(address), "rb") as card:
@@ -69,8 +70,8 @@ def stop(location: Location) -> int | None:
                     launch.signal(address, launch.KILL)
                     _is_released(card.fileno())
             launch.forget(address)
-            return found[0]
-    return None
+            stopped = found[0]
+    return stopped
 
 
 def _is_released(card: int) -> bool:

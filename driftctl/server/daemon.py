@@ -16,6 +16,7 @@ from typing import Any
 
 import driftctl
 from driftctl.model.errors import DriftError
+from driftctl.model.folders import state_folder
 from driftctl.model.progress import Observer
 from driftctl.model.settings import Settings
 from driftctl.server import wire
@@ -47,21 +48,24 @@ _OWN_LOCK_WAIT = 0.1
 def serve(location: Location, settings: Settings, run_command: RunCommand) -> None:
     with opened(location, settings, Observer(), create=True):
         pass
+    if os.environ.get("DRIFTCTL_HOME"):  # It may be relative to the folder that is about to be left.
+        os.environ["DRIFTCTL_HOME"] = os.path.abspath(state_folder())
     os.chdir("/")
     lookout = WatchingLookout(location)
     with (
-        closing(Resident(location, lookout, analyses_later=True)),
         closing(Door(address_of(location), location.store)) as door,
         closing(lookout),
+        closing(Resident(location, lookout, analyses_later=True)) as resident,
     ):
-        _Daemon(location, settings, door, lookout, run_command).run()
+        _Daemon(resident, settings, door, lookout, run_command).run()
 
 
 class _Daemon:
     def __init__(
-        self, location: Location, settings: Settings, door: Door, lookout: WatchingLookout, run_command: RunCommand
+        self, resident: Resident, settings: Settings, door: Door, lookout: WatchingLookout, run_command: RunCommand
     ) -> None:
-        self._location = location
+        self._resident = resident
+        self._location = resident.location
         self._settings = settings
         self._door = door
         self._lookout = lookout
@@ -132,6 +136,7 @@ class _Daemon:
         if self._has_lost_footing() or (now - self._asked_at > self._settings.daemon_idle):
             self._leave()
             return
+        self._resident.drop_replaced()
         with suppress(DriftError, OSError):
             self._settings = configuration.load(self._location.root, Observer()).settings
             self._lookout.patrol()

@@ -1,6 +1,5 @@
 """The daemon's socket: one daemon to an address, one request at a time, and a sign of life for all who wait."""
 
-import fcntl
 import os
 import select
 import socket
@@ -13,8 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from driftctl.model.errors import DriftError
-from driftctl.server import wire
-from driftctl.server.launch import card_of, forget
+from driftctl.server import launch, wire
 
 _HANDOVER = 3.0
 """Seconds for which a daemon that is leaving is waited for."""
@@ -25,12 +23,8 @@ _LONGEST_WORK = 600.0
 class Door:
     def __init__(self, address: str, store: Path) -> None:
         self.address = address
-        folder = Path(address).parent
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder.chmod(0o700)
-        self._card = _take_card(card_of(address))
-        os.ftruncate(self._card, 0)
-        os.write(self._card, b"%d\n%s" % (os.getpid(), bytes(store)))
+        self._card = _take_card(address)
+        launch.sign_card(self._card, os.getpid(), str(store))
         self._listener = socket.socket(socket.AF_UNIX)
         self._waiting: deque[socket.socket] = deque()
         self._current: socket.socket | None = None
@@ -55,13 +49,13 @@ class Door:
         return bool(self._waiting)
 
     def is_ours(self) -> bool:
-        return _is_at(self._card, card_of(self.address))
+        return launch.is_card(self._card, self.address)
 
     def close(self) -> None:
         """The card stays locked until the process ends, which is what `daemon stop` waits for."""
         with self._guard:
             if self.is_ours():
-                forget(self.address)
+                launch.forget(self.address)
             for connection in (self._listener, *self._waiting):
                 connection.close()
 
@@ -114,21 +108,13 @@ class Door:
                                 connection.send(wire.WORKING if connection is self._current else wire.QUEUED)
 
 
-def _take_card(name: str) -> int:
+def _take_card(address: str) -> int:
+    if launch.is_card(launch.HANDED_CARD, address):
+        os.set_inheritable(launch.HANDED_CARD, False)
+        return launch.HANDED_CARD
     deadline = time.monotonic() + _HANDOVER
-    while time.monotonic() < deadline:
-        descriptor = os.open(name, os.O_RDWR | os.O_CREAT, 0o600)
-        with suppress(BlockingIOError):
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if _is_at(descriptor, name):
-                return descriptor
-        os.close(descriptor)
+    while (card := launch.take_card(address)) is None:
+        if time.monotonic() > deadline:
+            raise DriftError("This project already has a daemon. `driftctl daemon stop` ends it.")
         time.sleep(0.05)
-    raise DriftError("This project already has a daemon. `driftctl daemon stop` ends it.")
-
-
-def _is_at(descriptor: int, name: str) -> bool:
-    try:
-        return os.path.samestat(os.fstat(descriptor), os.stat(name))
-    except OSError:
-        return False
+    return card

@@ -8,6 +8,8 @@ import time
 from driftctl.server import wire
 
 TERMINATE, KILL = 15, 9
+HANDED_CARD = 3
+"""The file descriptor on which a daemon is given its card, already locked."""
 _PASSED_ON = ("PATH", "HOME", "LANG", "LC_", "XDG_", "GIT_CONFIG_", "DRIFTCTL_", "TMPDIR", "LD_LIBRARY_PATH")
 
 
@@ -27,18 +29,61 @@ def holder(address: str) -> tuple[int, str] | None:
         return None
 
 
-def launch(root: str, store: str, *, is_named: bool, errors: int | None = None) -> int | None:
-    """Does not wait. Returns the new process's id, or None if there is one already or none may be started."""
-    if not wire.is_allowed() or holder(wire.socket_for(store if is_named else root)):
+def take_card(address: str) -> int | None:
+    """Its file descriptor, or None if another process has it."""
+    folder = os.path.dirname(address)
+    os.makedirs(folder, 0o700, exist_ok=True)
+    os.chmod(folder, 0o700)
+    opened = os.open(card_of(address), os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(opened, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if not is_card(opened, address):
+            return None
+        os.ftruncate(opened, 0)
+        return fcntl.fcntl(opened, fcntl.F_DUPFD_CLOEXEC, HANDED_CARD + 1)
+    except BlockingIOError:
         return None
+    finally:
+        os.close(opened)
+
+
+def is_card(descriptor: int, address: str) -> bool:
+    try:
+        return os.path.samestat(os.fstat(descriptor), os.stat(card_of(address)))
+    except OSError:
+        return False
+
+
+def sign_card(card: int, pid: int, store: str) -> None:
+    os.pwrite(card, b"%d\n%s" % (pid, os.fsencode(store)), 0)
+
+
+def launch(root: str, store: str, *, is_named: bool, errors: int | None = None) -> int | None:
+    """Does not wait. Returns the new process's id, or None if there is one already or none may be started.
+
+    The card is taken here, so that a daemon can be found and stopped from its first moment, and no second one starts.
+    """
+    if not wire.is_allowed() or holder(address := wire.socket_for(store if is_named else root)):
+        return None
+    if (card := take_card(address)) is None:
+        return None
+    try:
+        child = _spawn(("--repo", root, *(("--store", store) if is_named else ())), card, errors)
+        sign_card(card, child, store)
+    finally:
+        os.close(card)
+    return child
+
+
+def _spawn(where: tuple[str, ...], card: int, errors: int | None) -> int:
     # An agent's hook has its keys in the environment, and a process that stays has no need of them.
     kept = (*_PASSED_ON, *(() if sys.flags.ignore_environment else ("PYTHON",)))
     environment = {name: value for name, value in os.environ.items() if name.startswith(kept)}
-    where = ("--repo", root, *(("--store", store) if is_named else ()))
     command = [sys.executable, "-P", "-m", "driftctl", "daemon", "start", "--foreground", *where]
     streams: list[tuple[object, ...]] = [(os.POSIX_SPAWN_OPEN, it, os.devnull, os.O_RDWR, 0) for it in range(3)]
     streams += [] if errors is None else [(os.POSIX_SPAWN_DUP2, errors, 2)]
     streams += [(os.POSIX_SPAWN_CLOSE, it) for it in _inherited()]
+    streams += [(os.POSIX_SPAWN_DUP2, card, HANDED_CARD)]
     return os.posix_spawn(sys.executable, command, environment, file_actions=streams, setsid=True)
 
 

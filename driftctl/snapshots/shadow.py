@@ -149,7 +149,8 @@ class Shadow:
 
     def publish(self, commit: str) -> None:
         """Sync the new objects, then move the branch. That move is the commit point."""
-        durable.sync_files(self._unsynced, self.path / "objects")
+        # Those from before this hold of the lock may have been packed and deleted since.
+        durable.sync_files(list(filter(os.path.exists, self._unsynced)), self.path / "objects")
         self._unsynced.clear()
         branch = self.path / _BRANCH
         branch.parent.mkdir(exist_ok=True)

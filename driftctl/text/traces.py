@@ -3,12 +3,17 @@
 import json
 import re
 
+from driftctl.text.redaction import redact
+
 _SHORTEST = 8
 """Characters. Shorter lines are in every file."""
 _FEW = 1000
 """Up to this many lines are also looked for inside other lines."""
 _LINE_NUMBER = re.compile(r"^(?:\d+[\t:→|-]|[+-])\s*")
 _BREAK = re.compile(r"\n|\\n")
+_WORD = re.compile(rf"\w{{{_SHORTEST},}}")
+_RANDOM = re.compile(r"(?=.{12})\D*\d+[A-Za-z]\D*\d+[A-Za-z]")
+_IDENTIFIER = re.compile(r"[A-Za-z]*(?:_[A-Za-z]*)+")
 
 
 class Traces:
@@ -28,6 +33,7 @@ class Traces:
                 self._hashes.add(hash(line))
                 if len(self._hashes) <= _FEW:
                     self._few |= _spellings(line)
+        self._hashes.update(map(hash, _secret_words(text)))
 
     def is_in(self, text: str) -> bool:
         if not self._naming:
@@ -42,7 +48,15 @@ class Traces:
         lines = {*map(str.strip, text.split("\n")), *map(str.strip, _BREAK.split(text))}
         if any(hash(it) in self._hashes for line in lines for it in (line, _LINE_NUMBER.sub("", line))):
             return True
-        return any(line in text for line in self._few)
+        words = (word for line in lines for word in _WORD.findall(line))
+        return any(hash(word) in self._hashes for word in words) or any(line in text for line in self._few)
+
+
+def _secret_words(text: str) -> set[str]:
+    """A key or a password is passed around without the rest of its line."""
+    words = set(_WORD.findall(text))
+    masked = words.difference(_WORD.findall(redact(text)))
+    return {it for it in words if _RANDOM.match(it) or (it in masked and not _IDENTIFIER.fullmatch(it))}
 
 
 def _spellings(text: str) -> set[str]:

@@ -70,6 +70,9 @@ class Lookout:
         if sighting.suspects is None or sighting.suspects:
             self._keep(known, is_new=sighting.suspects is None)
 
+    def forget(self) -> None:
+        self._census = None
+
     def _keep(self, known: Census, *, is_new: bool) -> None:
         known.save(self._location.store)
 

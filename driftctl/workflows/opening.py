@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 
-from driftctl.model.errors import DamagedDatabase, DriftError, Healed, UsageError
+from driftctl.journal.database import identity_of
+from driftctl.model.errors import Busy, DamagedDatabase, DriftError, Healed, UsageError
 from driftctl.model.progress import Observer
 from driftctl.model.settings import Settings
+from driftctl.snapshots.store import INDEX, JOURNAL
 from driftctl.workflows.location import Location, refuse_wide_root
 from driftctl.workflows.lookout import Lookout
 from driftctl.workflows.project import Project, prepare_store
@@ -47,9 +49,11 @@ class Resident:
         self._lookout = lookout
         self._analyses_later = analyses_later
         self._project: Project | None = None
+        self._databases: list[object] = []
         _residents.append(self)
 
     def project(self, location: Location, settings: Settings, observer: Observer) -> Project:
+        self.drop_replaced()
         project = self._project
         if project and project.settings.analysis_key == settings.analysis_key and location.has_store:
             project.location, project.settings, project.observer = location, settings, observer
@@ -57,17 +61,31 @@ class Resident:
             try:
                 with project.locked() if project.is_behind() else nullcontext():
                     return project
+            except Busy:
+                raise
             except (DriftError, OSError):
                 self._let_go()
                 raise
         self._let_go()
         self._project = Project(location, settings, observer)
         self._project.lookout, self._project.analyses_later = self._lookout, self._analyses_later
+        self._databases = self._identify_databases()
         return self._project
+
+    def drop_replaced(self) -> None:
+        """Held open, a database that was purged would stay on the disk, and a damaged one would lock others out."""
+        if self._databases and self._databases != self._identify_databases():
+            self._databases = []
+            self._lookout.forget()
+            self._let_go()
 
     def close(self) -> None:
         _residents.remove(self)
+        self.drop_replaced()
         self._let_go()
+
+    def _identify_databases(self) -> list[object]:
+        return [identity_of(f"{self.location.store}/{name}") for name in (JOURNAL, INDEX)]
 
     def _let_go(self) -> None:
         project, self._project = self._project, None

@@ -1,6 +1,7 @@
 """Erasing a file or a folder from every step, and from all that was derived from them."""
 
 import os
+import stat
 from collections import defaultdict
 from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
@@ -15,6 +16,7 @@ from driftctl.snapshots import census, store
 from driftctl.snapshots.exclusions import TEMPORARY_PREFIX, Exclusions
 from driftctl.snapshots.listing import on_disk
 from driftctl.snapshots.packing import delete
+from driftctl.snapshots.scan import read_file
 from driftctl.snapshots.shadow import Shadow
 from driftctl.text.decoding import read_text
 from driftctl.text.traces import Traces
@@ -84,6 +86,8 @@ class _Erasure:
         self._doomed: Mapping[int, Set[Change]] = {}
         self._present: set[str] = set()
         self._traces = Traces()
+        # A version that was never stored, as of `.env`, may have been quoted all the same.
+        self._traces.add_content(_text_on_disk(project, path))
         self._read: set[str] = set()
         self.names: set[str] = set()
         self.latest_names: set[str] = set()
@@ -159,6 +163,14 @@ class _Erasure:
         gates = {session: gate._replace(goal=without(gate.goal)) for session, gate in pinned.gates.items()}
         if gates != pinned.gates:
             switches.write(location, pinned._replace(gates=gates))
+
+
+def _text_on_disk(project: Project, path: str) -> str:
+    file, limit = bytes(on_disk(project.root, path)), project.settings.limits_file_size
+    with suppress(OSError):
+        if stat.S_ISREG((status := os.lstat(file)).st_mode) and status.st_size <= limit:
+            return read_text(read_file(file, status, limit))
+    return ""
 
 
 def _would_be_stored(project: Project, places: Set[str]) -> list[str]:

@@ -35,7 +35,7 @@ def watch(
 ) -> Generator[Update, None, None]:
     """It ends only when the project is gone. After the first snapshot, any other failure only warns."""
     lookout = WatchingLookout(location)
-    with closing(Resident(location, lookout)), closing(lookout):
+    with closing(lookout), closing(Resident(location, lookout)):
         settings = configuration.load(location.root, observer).settings
         with opened(location, settings, observer, create=True) as project:
             first = snapshot(project, occasion)

@@ -195,3 +195,51 @@ def test_watch_records_quiet_files_prints_findings_and_starts_the_daemon(project
 
     assert (update["step"], [it["kind"] for it in update["findings"]]) == (2, ["code-repeated"])
     assert project.json("log")["steps"][1]["actor"] == "editor"
+
+
+def test_of_many_that_are_launched_at_once_one_starts_and_can_be_stopped_at_once(project):
+    del project.env["DRIFTCTL_DAEMON"]
+    project.step({"a.txt": "1\n"})
+    eight = "from driftctl.server.launch import *; print(*(launch(*sys.argv[1:], is_named=False) for _ in range(8)))"
+    first, *others = project.run(sys.executable, "-c", eight, project.root, project.store).stdout.split()
+
+    assert project.json("daemon", "stop")["stopped"] == int(first)
+    wait_until(lambda: has_ended(int(first)))
+    assert others == [b"None"] * 7
+
+
+def test_a_relative_home_for_the_stores(project):
+    project.env = {**project.env, "DRIFTCTL_DAEMON": "", "DRIFTCTL_HOME": "../stores"}
+    project.ctl("daemon", "start")
+    try:
+        assert snapshot(project)["step"] == 1
+    finally:
+        project.ctl("daemon", "stop")
+
+
+@pytest.mark.parametrize("harm", [": > journal.db", "rm *-wal *-shm"])
+def test_a_database_that_is_harmed_while_it_is_open_locks_nobody_out(served, harm):
+    snapshot(served, "-m", "before")
+    served.run("sh", "-c", harm, cwd=served.store)
+    served.step({"a.txt": "2\n"})
+    served.write({"a.txt": "3\n"})
+    snapshot(served, "-m", "after")
+
+    assert served.show("after", "a.txt") == b"3\n"
+
+
+def test_it_keeps_nothing_of_a_purged_file(served):
+    served.write({"zebracorn.txt": "1\n"})
+    snapshot(served)
+    served.ctl("store", "purge", "zebracorn.txt")
+    held = Path(f"/proc/{served.pid}/fd")
+    wait_until(lambda: not any(os.path.realpath(it).endswith(".db (deleted)") for it in held.glob("*")))
+    served.ctl("daemon", "stop")
+
+    assert not [it for it in served.store.rglob("*") if it.is_file() and b"zebracorn" in it.read_bytes()]
+
+
+def test_output_that_cannot_be_written_counts_as_it_does_without_it(served):
+    served.run("sh", "-c", '"$@" >&-', "sh", *THIN, "snapshot")
+    if os.path.exists("/dev/full"):
+        assert b"No space" in served.run("sh", "-c", '"$@" >/dev/full', "sh", *THIN, "snapshot", status=3).stderr

@@ -106,3 +106,17 @@ def test_purge_refuses_the_root_and_a_path_that_matches_nothing(project):
     assert "No step holds b" in project.error("store", "purge", "b")
     project.ctl("store", "purge", "a")
     assert project.step()["changes"] == [{"path": "a", "status": "added"}]
+
+
+def test_a_secret_goes_where_it_was_used_without_its_line_even_if_its_file_was_never_stored(project):
+    key = "zq8fK2mW91xLp0aB7c"
+    project.step({"conf.py": f"SIGNER = '{key}'\ntoken = fetch_it_now()\n", ".env": f"DB_PASSWORD={WORD}\n"})
+    project.step({}, "--request", f"Sign with {key}, please")
+    for word in (f"https://example.com/{key}", WORD, "fetch_it_now"):
+        project.ctl("run", "--", "echo", word)
+    assert holders(project) and holders(project, key)
+    for path in ("conf.py", ".env"):
+        project.ctl("store", "purge", path)
+
+    assert holders(project) == holders(project, key) == []
+    assert holders(project, "fetch_it_now") == ["journal.db"]
