@@ -76,6 +76,12 @@ class Agent:
     def stop(self, message="Done.", **fields):
         return self.hook("Stop", last_assistant_message=message, **fields)
 
+    def say(self, text):
+        message = {"id": f"said_{next(_ids)}", "role": "assistant", "content": [{"type": "text", "text": text}]}
+        with self.transcript.open("a") as file:
+            file.write(json.dumps({"type": "assistant", "message": message}) + "\n")
+        return text
+
     def spend(self, reply, output, model="own-model", path=None, **fields):
         usage = {"input_tokens": 0, "output_tokens": output}
         message = {"id": reply, "role": "assistant", "model": model, "content": [], "usage": usage}

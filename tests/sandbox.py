@@ -1,9 +1,11 @@
 """A throw-away project under a private HOME, with driftctl run on it in processes of its own."""
 
 import ctypes
+import gc
 import importlib
 import json
 import os
+import pkgutil
 import stat
 import subprocess
 import sys
@@ -12,12 +14,23 @@ import time
 import traceback
 from pathlib import Path
 
+import driftctl
+from driftctl.changes.sources import FileVersion
 from driftctl.cli import root
 
-# Loaded once here, so that the processes forked below start at once.
-for module in (*(f"cli.{name}".replace("-", "_") for name in root.COMMANDS), "changes.outline"):
-    importlib.import_module(f"driftctl.{module}")
 
+def _preload():
+    """Once here, so that the processes forked below start at once. What needs an extra is left for them to load."""
+    for module in pkgutil.walk_packages(driftctl.__path__, "driftctl."):
+        if not module.name.startswith(("driftctl.server.", "driftctl.workflows.outbound.")):
+            importlib.import_module(module.name)
+    for library in ("markdown_it", "pathspec", "tomlkit", "tomllib"):
+        importlib.import_module(library)
+    for sample in (Path(__file__).parents[1] / "fixtures/languages").iterdir():
+        assert FileVersion(sample.name, "", sample.read_bytes()).outline.functions
+
+
+_preload()
 DRIFTCTL = (sys.executable, "-m", "driftctl")
 
 
@@ -194,6 +207,7 @@ def before_call(owner, name, action, call=1):
 
 def _become_driftctl(words, streams, cwd, env, prepare):
     code = 70
+    gc.disable()  # A collection would copy every page of the test process.
     try:
         for number, stream in enumerate(streams):
             os.dup2(stream.fileno(), number)

@@ -1,7 +1,7 @@
 """The latest call and its result keep coming back, and the files reach no new state."""
 
 from driftctl.guard.memory import Memory, Repetition
-from driftctl.guard.wording import named, with_error
+from driftctl.guard.wording import UNCHANGED, named, with_error
 from driftctl.model.alarms import Observation
 from driftctl.model.rule_settings import RuleSettings
 
@@ -15,6 +15,6 @@ def detect(memory: Memory, call: Observation, settings: RuleSettings) -> Repetit
     if len(same) < max(2, settings.loop_wait_repeats if latest.polls else settings.loop_repeats):
         return None
     if call.failed:
-        fact = f"{named(call)} failed the same way {len(same)} times, with no new change to the files"
+        fact = f"{named(call)} failed the same way {len(same)} times{UNCHANGED}"
         return Repetition(same, with_error(fact, call))
-    return Repetition(same, f"{named(call)} gave the same result {len(same)} times, with no new change to the files")
+    return Repetition(same, f"{named(call)} gave the same result {len(same)} times{UNCHANGED}")

@@ -2,7 +2,7 @@
 
 from driftctl.guard.memory import Memory, Repetition
 from driftctl.guard.observe import WORD_SAMPLE
-from driftctl.guard.wording import named, with_error
+from driftctl.guard.wording import UNCHANGED, named, with_error
 from driftctl.model.alarms import Observation
 from driftctl.model.rule_settings import RuleSettings
 from driftctl.text.similarity import sampled_jaccard
@@ -20,5 +20,5 @@ def detect(memory: Memory, call: Observation, settings: RuleSettings) -> Repetit
     ]
     if len(alike) < settings.loop_repeats or len({it.key for it in alike}) < 2:
         return None
-    fact = f"{len(alike)} calls much like {named(call)} failed the same way, with no new change to the files"
+    fact = f"{len(alike)} calls much like {named(call)} failed the same way{UNCHANGED}"
     return Repetition(alike, with_error(fact, call))

@@ -1,10 +1,9 @@
 """A call and its result, reduced to what the rules need and what may be stored."""
 
-import hashlib
 import re
 from collections.abc import Sequence
 
-from driftctl.guard.effects import effects_of, only_touches_files
+from driftctl.guard.effects import Effects, effects_of, only_touches_files
 from driftctl.guard.output import (
     digest,
     first_part,
@@ -16,6 +15,7 @@ from driftctl.guard.output import (
     result_lines,
     sample,
 )
+from driftctl.guard.reading import is_read_only
 from driftctl.guard.tools import call_key, command_of, input_text
 from driftctl.model.activity import ToolUse
 from driftctl.model.alarms import Observation
@@ -43,16 +43,17 @@ def observe(use: ToolUse, secrets: Sequence[str] = (), check: Check | None = Non
         result = digest(use.result_digest)
     outcome = check.outcome if check else Outcome.UNKNOWN
     failed = has_failed(use)
-    effects = effects_of(use.tool, use.input, failed=failed)
-    quoted = redacted_start(input_text(use.tool, use.input), secrets)
     is_command = command_of(use.tool, use.input) is not None
+    only_reads = is_command and is_read_only(use)
+    effects = Effects() if only_reads else effects_of(use.tool, use.input, failed=failed)
+    quoted = redacted_start(input_text(use.tool, use.input), secrets)
     is_edit = effects.written and not is_command
     return Observation(
         tool=first_part(use.tool),
         key=call_key(use.tool, use.input),
         result=result,
         input_excerpt=first_part(redacted_start(" ".join(effects.written), secrets) if is_edit else quoted),
-        result_excerpt=last_part(text, secrets) if is_command or failed else "",
+        result_excerpt=last_part(text, secrets) if failed or (is_command and not only_reads) else "",
         failed=failed,
         cancelled=use.cancelled,
         waits=effects.waits,
@@ -78,6 +79,8 @@ def has_failed(use: ToolUse) -> bool:
 
 
 def _is_whole(use: ToolUse) -> bool:
+    import hashlib
+
     return hashlib.sha1(use.result.encode(errors="replace"), usedforsecurity=False).hexdigest() == use.result_digest
 
 

@@ -3,12 +3,12 @@
 Every hook comes through here in a new process, so patterns are compiled only for a text that may match them.
 """
 
-import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from zlib import crc32
 
 from driftctl.model.calls import Trace
+from driftctl.model.hashing import sha256_hex
 from driftctl.text.redaction import redact
 
 _EXCERPT = 300
@@ -39,7 +39,7 @@ def plain(output: str) -> str:
 
 
 def digest(*parts: str) -> str:
-    return hashlib.sha256(_bytes("\0".join(parts))).hexdigest()[:16]
+    return sha256_hex(_bytes("\0".join(parts)))[:16]
 
 
 def sample(items: Iterable[str], size: int) -> list[int]:
@@ -59,7 +59,7 @@ def masked(text: str) -> str:
         head = text.rfind("\n", 0, _MASKED_SPAN) + 1 or _MASKED_SPAN
         tail = text.find("\n", -_MASKED_SPAN, -1) + 1 or len(text) - _MASKED_SPAN
         middle = _bytes(text[head:tail]).translate(None, b"0123456789")
-        return f"{masked(text[:head])}\n{hashlib.sha256(middle).hexdigest()}\n{masked(text[tail:])}"
+        return f"{masked(text[:head])}\n{sha256_hex(middle)}\n{masked(text[tail:])}"
     lower = text.lower()
     has_digits = any(digit in text for digit in "0123456789")
     for n, (signs, pattern) in enumerate(_VOLATILE):

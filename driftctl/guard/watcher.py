@@ -1,32 +1,19 @@
 """The rules about calls, applied to one agent's run as it goes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from importlib import import_module
 from typing import Any
 
-from driftctl.guard import (
-    cycle,
-    error_free_streak,
-    file_states,
-    loop,
-    near_repeat,
-    same_failure,
-    stagnant_result,
-    standstill,
-)
+from driftctl.guard import file_states, standstill
 from driftctl.guard.memory import Memory, Seen, remember
 from driftctl.model.alarms import Alarm, Observation
 from driftctl.model.kinds import Kind, Severity
 from driftctl.model.settings import Settings
 
-_REPETITIONS = {Kind.LOOP: loop.detect, Kind.NEAR_REPEAT: near_repeat.detect, Kind.CYCLE: cycle.detect}
+_REPETITIONS = (Kind.LOOP, Kind.NEAR_REPEAT, Kind.CYCLE)
 """One episode raises one alarm among these."""
-_OTHERS = {
-    Kind.SAME_FAILURE: same_failure.detect,
-    Kind.STAGNANT_RESULT: stagnant_result.detect,
-    Kind.STANDSTILL: standstill.detect,
-    Kind.ERROR_FREE_STREAK: error_free_streak.detect,
-}
+_OTHERS = (Kind.SAME_FAILURE, Kind.STAGNANT_RESULT, Kind.STANDSTILL, Kind.ERROR_FREE_STREAK)
 
 
 class Watcher:
@@ -70,8 +57,22 @@ class Watcher:
             return []
         self._add(call, polls)
         alarms = [self._follow_episode(call)]
-        alarms += [detect(memory, call, settings) for kind, detect in _OTHERS.items() if kind not in settings.rules_off]
+        alarms += [detect(memory, call, settings) for detect in self._rules(_OTHERS, call).values()]
         return [alarm for alarm in alarms if alarm]
+
+    def _rules(self, kinds: Sequence[Kind], call: Observation) -> dict[Kind, Callable[..., Any]]:
+        """Those that are on and could concern this call. Each is a module, which a hook imports only then."""
+        memory = self._memory
+        is_known = sum(it.key == call.key for it in memory.window) > 1
+        concerns = {
+            Kind.LOOP: is_known,
+            Kind.NEAR_REPEAT: call.failed,
+            Kind.CYCLE: is_known or memory.changed_at == memory.calls,
+            Kind.SAME_FAILURE: call.check is not None,
+            Kind.STAGNANT_RESULT: call.failed,
+        }
+        chosen = (it for it in kinds if it not in self._settings.rules_off and concerns.get(it, True))
+        return {it: import_module(f"driftctl.guard.{it.name.lower()}").detect for it in chosen}
 
     def _add(self, call: Observation, polls: bool) -> None:
         memory, settings = self._memory, self._settings
@@ -93,8 +94,8 @@ class Watcher:
         """An episode lasts until the files reach a new state, or a window of calls passes without a repeat."""
         memory, settings = self._memory, self._settings
         latest = memory.window[-1]
-        for kind, detect in _REPETITIONS.items():
-            if kind not in settings.rules_off and (found := detect(memory, call, settings)):
+        for kind, detect in self._rules(_REPETITIONS, call).items():
+            if found := detect(memory, call, settings):
                 was_open, memory.repeated_at = memory.repeated_at, memory.calls
                 keys = [it.key for it in found.calls if it.key]
                 memory.repeated = remember(memory.repeated if was_open else [], keys, len(memory.window))

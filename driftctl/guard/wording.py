@@ -4,6 +4,7 @@ from driftctl.guard.tools import is_shell
 from driftctl.model.alarms import Observation
 
 _QUOTED = 80
+UNCHANGED = ", with no new change to the files"
 
 
 def quote(text: str) -> str:

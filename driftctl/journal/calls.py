@@ -29,10 +29,25 @@ class Calls:
             *(call.exit_status, call.step_before, call.step_after, call.run, call.failed),
         )
         if check:
-            self._db.run(
-                "INSERT INTO checks VALUES (last_insert_rowid(), ?, ?, ?, ?, ?)",
-                *(check.step, check.key, check.command, check.outcome.value, check.reason),
-            )
+            self._set_check(self._db.value("SELECT last_insert_rowid()"), check)
+
+    def finish(self, call: Call, check: Check) -> None:
+        """Completes the record of a check that went into the background."""
+        sql = "SELECT id FROM checks JOIN calls ON call = id WHERE time = ? AND run = ? ORDER BY call DESC LIMIT 1"
+        if (number := self._db.value(sql, call.time, call.run)) is None:
+            return self.add(call, check)
+        self._db.run(
+            "UPDATE calls SET seconds = ?, result_digest = ?, result = ?, exit_status = ?, step_after = ?, failed = ? "
+            "WHERE id = ?",
+            *(call.seconds, *call.result, call.exit_status, call.step_after, call.failed, number),
+        )
+        return self._set_check(number, check)
+
+    def _set_check(self, call: int, check: Check) -> None:
+        self._db.run(
+            "INSERT OR REPLACE INTO checks VALUES (?, ?, ?, ?, ?, ?)",
+            *(call, check.step, check.key, check.command, check.outcome.value, check.reason),
+        )
 
     def checks(self) -> list[Check]:
         """For each step and check, the latest run that decided anything, else the latest run. Oldest first."""

@@ -11,7 +11,9 @@ from driftctl.journal.database import Database
 from driftctl.model.occasions import Request, Spend
 
 _SCHEMA = """
-CREATE TABLE sessions (session INTEGER PRIMARY KEY, task TEXT, started REAL NOT NULL, active REAL NOT NULL);
+CREATE TABLE sessions (
+    session INTEGER PRIMARY KEY, task TEXT, started REAL NOT NULL, active REAL NOT NULL, ended INTEGER NOT NULL
+);
 CREATE INDEX sessions_by_task ON sessions (task);
 CREATE TABLE requests (
     id INTEGER PRIMARY KEY, session INTEGER NOT NULL, step INTEGER NOT NULL, time REAL NOT NULL, text TEXT NOT NULL
@@ -25,6 +27,8 @@ CREATE INDEX spend_by_step ON spend (step);
 CREATE TABLE goals (id INTEGER PRIMARY KEY, step INTEGER NOT NULL, text TEXT);
 CREATE TABLE dismissals (finding TEXT PRIMARY KEY) WITHOUT ROWID
 """
+_SPENT = "CASE WHEN NOT max(usd IS NULL AND coalesce(tokens, 0) > 0) THEN round(sum(usd), 9) END, sum(tokens)"
+"""With any tokens that have no price, the cost is unknown: a part would pass for the whole."""
 
 
 class Activity(NamedTuple):
@@ -60,13 +64,23 @@ class Journal:
         row = self.db.row("SELECT session, task, active FROM sessions ORDER BY active DESC, session DESC LIMIT 1")
         return row and Activity(*row)
 
+    def running(self, since: float) -> Activity | None:
+        """The latest session to have been active after that time, of those that no client has ended."""
+        sql = "SELECT session, task, active FROM sessions WHERE active > ? AND NOT ended ORDER BY 3 DESC, 1 DESC"
+        row = self.db.row(f"{sql} LIMIT 1", since)
+        return row and Activity(*row)
+
+    def end_session(self, session: int) -> None:
+        """Until it is next active."""
+        self.db.run("UPDATE sessions SET ended = 1 WHERE session = ?", session)
+
     def last_session_number(self) -> int:
         return self.db.value("SELECT max(session) FROM sessions") or 0
 
     def note_activity(self, session: int, task: str | None, time: float) -> None:
         self.db.run(
-            "INSERT INTO sessions VALUES (?, ?, ?, ?) "
-            "ON CONFLICT (session) DO UPDATE SET active = max(active, excluded.active)",
+            "INSERT INTO sessions VALUES (?, ?, ?, ?, 0) "
+            "ON CONFLICT (session) DO UPDATE SET active = max(active, excluded.active), ended = 0",
             *(session, task, time, time),
         )
 
@@ -119,19 +133,23 @@ class Journal:
 
     def spend(self, first: int = 1) -> dict[int, Spend]:
         """By step, from the first on."""
-        sql = "SELECT step, round(sum(usd), 9), sum(tokens) FROM spend WHERE step >= ? GROUP BY step"
+        sql = f"SELECT step, {_SPENT} FROM spend WHERE step >= ? GROUP BY step"
         return {step: Spend(usd, tokens) for step, usd, tokens in self.db.rows(sql, first)}
 
     def spend_by_session(self) -> dict[int, Spend]:
-        sql = "SELECT session, round(sum(usd), 9), sum(tokens) FROM spend GROUP BY session"
+        sql = f"SELECT session, {_SPENT} FROM spend GROUP BY session"
         return {session: Spend(usd, tokens) for session, usd, tokens in self.db.rows(sql)}
 
     def accrued_spend(self, task: str | None) -> Spend:
         """Since the task last recorded a step."""
-        sql = "SELECT round(sum(usd), 9), sum(tokens) FROM spend WHERE step IS NULL AND task IS ?"
+        sql = f"SELECT {_SPENT} FROM spend WHERE step IS NULL AND task IS ?"
         return Spend(*self.db.row(sql, task))
 
+    def whole_spend(self) -> Spend:
+        return Spend(*self.db.row(f"SELECT {_SPENT} FROM spend"))
+
     def total_spend(self) -> Spend:
+        """For a counter, which may only rise: its dollars leave out what has no price."""
         return Spend(*self.db.row("SELECT round(sum(usd), 9), sum(tokens) FROM spend"))
 
     def set_goal(self, step: int, text: str | None) -> None:

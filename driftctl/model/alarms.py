@@ -17,7 +17,7 @@ class Observation(NamedTuple):
     input_excerpt: str = ""
     """Of an edit, the names of the files alone."""
     result_excerpt: str = ""
-    """Of a command or a failure. What another tool returns may be the content of any file."""
+    """Of a failure, or a command that may write. What another tool returns may be the content of any file."""
     failed: bool = False
     cancelled: bool = False
     waits: bool = False

@@ -1,6 +1,5 @@
 """What a setting is, and how its values are written."""
 
-import math
 import re
 from collections.abc import Mapping
 from enum import Enum
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 DAY = 86400
+_INFINITY = float("inf")
 
 
 class Form(Enum):
@@ -101,7 +101,7 @@ def parse_value(form: Form, value: object) -> Any:
             return int(text)
         case Form.SHARE if 0 <= float(text) <= 1:
             return float(text)
-        case Form.DOLLARS if 0 < float(text.removeprefix("$")) < math.inf:
+        case Form.DOLLARS if 0 < float(text.removeprefix("$")) < _INFINITY:
             return float(text.removeprefix("$"))
         case Form.SIZE:
             return int(_quantity(text, _SIZE_UNITS))
@@ -117,7 +117,7 @@ def _is_base_url(text: str) -> bool:
 
 def _quantity(text: str, units: Mapping[str, int]) -> float:
     parts = re.fullmatch(r"(\d+(?:\.\d+)?) *([a-z]*)", text.lower())
-    if not parts or parts[2] not in units or not math.isfinite(amount := float(parts[1]) * units[parts[2]]):
+    if not parts or parts[2] not in units or (amount := float(parts[1]) * units[parts[2]]) == _INFINITY:
         raise ValueError
     return amount
 

@@ -1,6 +1,5 @@
 """Paths are bytes. In memory they are UTF-8 text with surrogate escapes, whatever the locale."""
 
-import shlex
 from collections.abc import Collection, Iterator, Sequence
 
 
@@ -33,6 +32,8 @@ def is_within(path: str, places: Collection[str]) -> bool:
 
 def shell_word(word: str) -> str:
     """The word as a POSIX shell must read it, in printable characters only."""
+    import shlex  # Every hook imports this module, and few print a command.
+
     if word.isprintable():
         return shlex.quote(word)
     if word.endswith("\n"):  # `$(...)` would strip it. A PATH may end in a slash, and means the same.

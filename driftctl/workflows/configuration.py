@@ -9,7 +9,6 @@ from driftctl.model.folders import config_folder
 from driftctl.model.forms import Form, Setting, format_value, parse_value
 from driftctl.model.progress import Observer
 from driftctl.model.settings import SETTINGS, Settings
-from driftctl.snapshots import durable
 
 PROJECT_FILE = ".driftctl.toml"
 _LARGEST_FILE = 1 << 20
@@ -54,6 +53,7 @@ def save(key: str, text: str | None) -> Path:
     """Into the user's file, keeping its comments. None takes the setting out."""
     import tomlkit
 
+    from driftctl.snapshots import durable
     from driftctl.text.decoding import read_text
 
     setting = setting_named(key)

@@ -133,8 +133,8 @@ def publish(project: Project, step: Step, before: State, after: State) -> None:
 
 def current_task(project: Project) -> str | None:
     """The task that a restore belongs to: the one that is running, if any is."""
-    latest = project.journal.most_recently_active()
-    return latest.task if latest and time.time() - latest.active < project.settings.session_gap else None
+    running = project.journal.running(time.time() - project.settings.session_gap)
+    return running.task if running else None
 
 
 def _session(project: Project, task: str | None, now: float) -> tuple[int, bool]:
@@ -144,7 +144,7 @@ def _session(project: Project, task: str | None, now: float) -> tuple[int, bool]
     if own and now - own.active < gap:
         return own.session, False
     number = max(journal.last_session_number(), project.index.ledger.last_session()) + 1
-    return number, any_task is not None and now - any_task.active >= gap
+    return number, any_task is not None and not journal.running(now - gap)
 
 
 def _note_occasion(

@@ -102,7 +102,7 @@ def _of_the_store(project: Project) -> Status:
         open_findings=sum(it.state is Standing.OPEN for it in presented(project, findings_since(project, 0))),
         pending_steps=ledger.count(after=analysed_steps(project)),
         steps=ledger.count(),
-        spend=project.journal.total_spend(),
+        spend=project.journal.whole_spend(),
         green=last_green(project),
         failing=last_failure(project),
         degraded=[*faults(project), *set_aside, *health.troubles(project.journal, project.settings)],

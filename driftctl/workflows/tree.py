@@ -58,7 +58,10 @@ def latest_nodes(project: Project, goal: Goal, first: int) -> Sequence[Node]:
 def _annotated(project: Project, grown: Tree, shown: set[int]) -> Tree:
     spend, checks = project.journal.spend(), outcomes_by_step(project)
     warnings: dict[int, dict[Kind, None]] = defaultdict(dict)
-    for finding in presented(project, project.index.findings.since(min(shown, default=0))):
+    first = min(shown, default=0)
+    for finding in presented(
+        project, [*project.index.findings.since(first), *project.journal.guard_findings.since(first)]
+    ):
         if finding.state is Standing.OPEN and finding.severity is not Severity.NOTE:
             warnings[finding.step][finding.kind] = None
     nodes = [

@@ -164,3 +164,4 @@ print(*sys.modules)
     loaded = set(project.run(sys.executable, "-c", program).stdout.decode().split())
     assert "driftctl.guard.watcher" in loaded
     assert not loaded & {"click", "rich", "pygit2", "tree_sitter", "Stemmer", "genai_prices", "dataclasses"}
+    assert not loaded & {"driftctl.guard.shell", "driftctl.guard.near_repeat", "driftctl.transcripts"}

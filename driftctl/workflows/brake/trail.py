@@ -44,7 +44,7 @@ class Trail:
         while self._waiting:
             seen = observe(self._waiting.popleft(), secrets)
             was_repeat = watcher.is_repeat(seen.key)
-            found += [it.message for it in watcher.see(seen)]
+            found += [_without_files(it.message) for it in watcher.see(seen)]
             self.repeats = self.repeats + (was_repeat and watcher.is_repeat(seen.key)) if watcher.episode else 0
         self._latest = found[-1] if found else self._latest
         return found
@@ -52,7 +52,14 @@ class Trail:
     @property
     def loop(self) -> str | None:
         """As of the last `judge`."""
-        return (self._watcher and self._watcher.episode) or self._latest
+        return _without_files(it) if (it := self._watcher and self._watcher.episode) else self._latest
+
+
+def _without_files(fact: str) -> str:
+    """No files are watched here, so nothing may be said of them."""
+    from driftctl.guard.wording import UNCHANGED
+
+    return fact.replace(UNCHANGED, "").replace(" changed no file, and ", " were made, and ")
 
 
 def _text(value: object) -> str:

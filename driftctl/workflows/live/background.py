@@ -21,5 +21,5 @@ def end(watch: Watch) -> Verdict:
         if run.notes.background.pop(call.id, None) and check:
             traces = Trace(mark.input or "", check.command), result_trace(call.result, watch.secrets)
             ended = Call(watch.session, mark.time, watch.now - mark.time, call.tool, *traces, call.exit_status, *steps)
-            journal.calls.add(ended._replace(run=run.number, failed=bool(call.failed)), check)
+            journal.calls.finish(ended._replace(run=run.number, failed=bool(call.failed)), check)
     return ALLOW

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from driftctl.guard import advice
 from driftctl.guard.reading import is_read_only
 from driftctl.guard.tools import call_key, command_of
 from driftctl.model.activity import ToolUse
@@ -113,6 +112,8 @@ def _permission(watch: Watch, run: WatchedRun, key: str | None, *, is_again: boo
         return Verdict(Action.STOP, notes.stopped_because)
     if watch.mode is not Mode.ENFORCE or not (episode := _episode(watch, run, key, watch.files.tree)):
         return ALLOW
+    from driftctl.guard import advice
+
     if watch.event.can_ask:
         return Verdict(Action.ASK, advice.question(episode))
     notes.refusals += not is_again

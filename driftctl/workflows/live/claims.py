@@ -8,7 +8,6 @@ from driftctl.model.alarms import Alarm
 from driftctl.model.runs import WatchedRun
 from driftctl.model.steps import BASELINE
 from driftctl.snapshots import git
-from driftctl.text.redaction import MASK
 from driftctl.workflows.live.watch import Watch
 
 _FOLDERS_SEARCHED = 20_000
@@ -18,11 +17,9 @@ def judge_message(watch: Watch, run: WatchedRun, message: str) -> tuple[list[Ala
     """The alarms, and the agent's latest claims."""
     ledger = watch.project.index.ledger
     last_own = ledger.session_spans().get(watch.session, (0, 0))[1]
-    for secret in watch.secrets:  # The rules take out only those of a known shape.
-        message = message.replace(secret, MASK)
     dialogue = Dialogue(watch.settings, run.notes.dialogue)
     alarms = dialogue.said(
-        message,
+        watch.without_secrets(message),
         exists=lambda name: _exists(watch, name),
         files_changed=last_own > BASELINE,
     )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from driftctl.guard.dialogue import Dialogue
 from driftctl.model.activity import Said
-from driftctl.model.agent_events import Agent
+from driftctl.model.agent_events import Agent, Moment
 from driftctl.model.alarms import Alarm
 from driftctl.model.steps import Spend
 from driftctl.transcripts.entries import largest
@@ -28,6 +28,7 @@ def collect(watch: Watch, step: int | None = None) -> list[Alarm]:
             journal.replies.set_cursor(client, task, watch.now, news.cursor)
             _charge(watch, news, prices)
             alarms = _judge_reasoning(watch, news.said.get("", ()))
+            _note_claims(watch, news, is_first_look=not cursor)
         if prices.learnt:
             journal.replies.set_price_cards(prices.cards)
         for finding in watch.raised:
@@ -62,21 +63,40 @@ def _charge(watch: Watch, news: News, prices: Prices) -> None:
     """A reply is reported again as it grows, and in forks. Only what it has gained is charged."""
     journal, (client, task, *_) = watch.journal, watch.agent
     tokens: Counter[str] = Counter()
-    costs = []
+    costs, unpriced = [], 0
     for report in news.usage:
         known = journal.replies.known(client, report.id)
         if (usage := largest(report, known or report)) != known:
             journal.replies.put(client, watch.now, usage)
-            tokens[news.spenders.get(usage.id, "")] += usage.tokens - (known.tokens if known else 0)
+            gained = usage.tokens - (known.tokens if known else 0)
+            tokens[news.spenders.get(usage.id, "")] += gained
             if (usd := prices.of(usage)) is not None:
                 costs.append(usd - ((known and prices.of(known)) or 0.0))
-    if tokens:
-        journal.add_spend(task, watch.now, Spend(sum(costs) if costs else None, tokens.total()))
+            else:
+                unpriced += gained
+    if costs:
+        journal.add_spend(task, watch.now, Spend(sum(costs), tokens.total() - unpriced))
+    if unpriced:
+        journal.add_spend(task, watch.now, Spend(None, unpriced))
     for subagent, count in tokens.items():
         # Such a client's hooks do not give the name that its transcript has for a subagent.
         own = watch.agent.subagent if subagent and watch.event.hides_subagents else subagent
         if own or not subagent:
             journal.runs.add_tokens(Agent(client, task, own), count)
+
+
+def _note_claims(watch: Watch, news: News, *, is_first_look: bool) -> None:
+    """They are judged at the stop, which brings the run's last message itself."""
+    last = watch.event.text if watch.event.moment is Moment.STOP else ""
+    texts = [it.text for it in news.said.get("", ()) if not it.is_reasoning and it.text.strip() not in last]
+    if not texts:
+        return
+    with watch.run(watch.agent.parent) as run:
+        if is_first_look and len(news.answers) > run.length:  # It began before the hooks did, so its calls are unknown.
+            return
+        dialogue = Dialogue(watch.settings, run.notes.dialogue)
+        dialogue.heard(list(map(watch.without_secrets, texts)))
+        run.notes.dialogue = dialogue.to_json()
 
 
 def _judge_reasoning(watch: Watch, said: Sequence[Said]) -> list[Alarm]:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from driftctl.model.errors import DriftError
 from driftctl.model.kinds import Kind
 from driftctl.model.settings import Settings
-from driftctl.snapshots import durable
 from driftctl.workflows.location import Location
 
 SWITCHES, PAUSED, LIMITS = "guard.json", "paused", "limits.json"
@@ -51,6 +50,8 @@ def read(location: Location) -> Switches:
 
 
 def write(location: Location, switches: Switches) -> None:
+    from driftctl.snapshots import durable
+
     facts: dict[str, Any] = {"mode": switches.mode, "gates": {n: it._asdict() for n, it in switches.gates.items()}}
     durable.replace_file(location.store / SWITCHES, json.dumps(facts, indent=2).encode() + b"\n")
 

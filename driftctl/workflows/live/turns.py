@@ -141,6 +141,7 @@ def _session_end(watch: Watch) -> Verdict:
         for subagent in runs.running_subagents(watch.agent):
             runs.close(subagent)
     spending.collect(watch)
+    watch.journal.end_session(watch.session)
     return ALLOW
 
 

@@ -15,7 +15,7 @@ from driftctl.model.progress import Observer
 from driftctl.model.runs import Files, WatchedRun
 from driftctl.model.settings import Settings
 from driftctl.snapshots.store import JOURNAL
-from driftctl.text.redaction import redact, secret_values
+from driftctl.text.redaction import MASK, redact, secret_values
 from driftctl.workflows import configuration
 from driftctl.workflows.live import faults, switches
 from driftctl.workflows.live.switches import Mode
@@ -91,6 +91,12 @@ class Watch(ExitStack):
 
     def redacted(self, text: str) -> str:
         return redact(text, self.secrets)
+
+    def without_secrets(self, text: str) -> str:
+        """For the rules, which take out only those of a known shape."""
+        for secret in self.secrets:
+            text = text.replace(secret, MASK)
+        return text
 
     @cached_property
     def journal(self) -> Journal:

@@ -136,3 +136,40 @@ def test_a_subagents_tokens_are_its_own_and_its_sessions(project):
     agent.hook("SubagentStop", agent_id="a1", agent_type="coder")
     assert rows(project, "SELECT subagent, tokens FROM runs") == [("", 100), ("a1", 30)]
     assert project.json("status")["tokens"] == 130
+
+
+def test_a_session_that_its_client_ended_is_not_running(project):
+    first, second = started(project, {"a.py": "A = 1\n", "b.py": "B = 1\n"}), Agent(project, "two").prompt("Add tax")
+    second.hook("SessionEnd")
+    project.write({"a.py": None})
+    third = Agent(project, "three").prompt("Rename the cart")
+    assert not project.findings("changed-between-sessions")
+
+    for agent in (first, third):
+        agent.hook("SessionEnd")
+    project.write({"b.py": None})
+    Agent(project, "four").hook("SessionStart", source="startup")
+    assert [(it["path"], it["severity"]) for it in project.findings("changed-between-sessions")] == [
+        ("b.py", "warning")
+    ]
+
+
+def test_a_cost_is_unknown_if_a_part_of_it_is(project):
+    project.ctl("config", "set", "prices.models", "own-model input=0 output=1000")
+    agent = started(project)
+    agent.spend("a", 100)
+    agent.edit({"total.py": "TOTAL = 1\n"})
+    agent.spend("b", 100)
+    agent.spend("c", 50, model="unheard-of")
+    agent.edit({"total.py": "TOTAL = 2\n"})
+    assert [it["cost_usd"] for it in project.json("log")["steps"]] == [None, 0.1, None]
+    for total in (project.json("status"), project.json("drift")["sessions"][0]):
+        assert (total["cost_usd"], total["tokens"]) == (None, 250)
+
+
+def test_the_tree_shows_the_guards_warnings(project):
+    agent = started(project)
+    agent.edit({"total.py": "TOTAL = 1\n"})
+    for _ in range(3):
+        agent.run("make", "no rule", 2)
+    assert "loop" in project.text("drift", "tree")
