@@ -9,11 +9,14 @@ from driftctl.guard.declared import PASSING_ON, Declared
 from driftctl.guard.output import digest
 from driftctl.guard.runners import is_runner, reports_in_parts
 from driftctl.guard.shell import Script, Stage, Words, program
+from driftctl.guard.shell_effects import effects_of_command, is_writer
 from driftctl.guard.summaries import Summary, summary_of
 from driftctl.model.checks import Outcome
 
 _HARMLESS = {"cd", "pushd", "popd", "export", "unset", "set", "source", ".", "echo", "printf", "true", ":", "exit"}
 """Taken never to be the reason that a line fails."""
+_EDITORS = {"git", "sed", "perl", "patch", "cp", "mv"}
+_FILTERS = {*PASSING_ON, "head", "grep"}
 _NOT_STARTED = (126, 127)
 _STOPPED = {128 + it for it in (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGPIPE, signal.SIGTERM)}
 _PYTEST_RAN_NOTHING = (4, 5)
@@ -46,6 +49,8 @@ def judge(check: Candidate, exit_status: int | None, output: str) -> tuple[Outco
         return Outcome.UNKNOWN, "it was started in the background"
     if exit_status in _STOPPED:
         return Outcome.UNKNOWN, "it was interrupted"
+    if _edits(stages[: check.spans[0].start]) and _edits(stages[check.spans[-1].stop :]):
+        return Outcome.UNKNOWN, "the command changed files both before and after it"
     runners = [stages[n].words for span in check.spans for n in span if is_runner(stages[n].words)]
     # `grep -q ok log` may print anything at all, but a script of the user's own may well wrap a runner.
     summary = summary_of(output) if runners or any(_is_script(stages[it.start].words) for it in check.spans) else None
@@ -65,6 +70,25 @@ def judge(check: Candidate, exit_status: int | None, output: str) -> tuple[Outco
     if summary is Summary.PASSED and _summary_speaks_for_all(check):
         return Outcome.PASS, "its summary reports no failure"
     return Outcome.UNKNOWN, "the exit status may be another command's, and no summary settles it"
+
+
+def follows_edits(check: Candidate, command: str) -> bool:
+    """Whether the command writes files, and is done with that when the check starts, as in `sed -i … && pytest`."""
+    script, stages, start = check.script, check.script.stages, check.spans[0].start
+    if not start or any(it.then == "&" for it in stages) or not effects_of_command(command).writes:
+        return False
+    own = {n for span in check.spans for n in span}
+
+    def is_quiet(n: int) -> bool:
+        name, is_piped = program(stages[n].words), stages[n - 1].then == "|"
+        # It is not known which stage a redirection belongs to.
+        return n in own or (is_piped and name in _FILTERS) or (name in _HARMLESS and not script.redirected)
+
+    return all(map(is_quiet, range(start, len(stages))))
+
+
+def _edits(stages: Sequence[Stage]) -> bool:
+    return any(program(it.words) in _EDITORS and is_writer(it.words) for it in stages)
 
 
 def _spans(stages: Sequence[Stage], declared: Sequence[Declared]) -> Iterator[range]:

@@ -36,7 +36,8 @@ _ALSO_OF_WORDS = ("added", "wrote", "written", "rewrote", "rewritten", "generate
 """An agent does these to its own answers too, so they change files only where the sentence goes on to speak of code."""
 _CODE = re.compile(
     r"(?i)\w\.[a-z]{1,4}\b|\b(?:code|file|test|function|method|class|module|script|import|handler|handling|validation"
-    r"|support|check|endpoint|config|migration|feature|fix|logic)(?:e?s)?\b"
+    r"|support|check|endpoint|config|migration|feature|fix|logic|client|server|parser|helper|loop|flag|field|cache"
+    r"|component|route|query|schema|dependency|parameter|logging)(?:e?s)?\b"
 )
 
 

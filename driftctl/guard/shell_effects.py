@@ -36,7 +36,7 @@ def effects_of_command(command: str) -> Effects:
         return Effects(writes=True)
     script = parse(command[:_READ_SPAN])
     stages = [it.words for it in script.stages]
-    writers = [words for words in stages if _writes(words)]
+    writers = [words for words in stages if is_writer(words)]
     written = [it for it in script.redirected if not it.startswith("/dev/")]
     written += [it for words in writers for it in _operands(words)]
     if any("patch" in program(words) or "apply" in words[:2] for words in writers):
@@ -61,9 +61,11 @@ def effects_of_code(code: str) -> Effects:
 def _goes_on(stages: list[Words]) -> bool:
     return (
         len(stages) > 1
-        and not _writes(stages[-1])
+        and not is_writer(stages[-1])
         and program(stages[-1]) not in ("echo", "printf", "cat", "exit")
-        and any(_writes(words) or program(words) in ("cat", "echo", "printf", *_INTERPRETERS) for words in stages[:-1])
+        and any(
+            is_writer(words) or program(words) in ("cat", "echo", "printf", *_INTERPRETERS) for words in stages[:-1]
+        )
     )
 
 
@@ -74,7 +76,7 @@ def _waits(words: Words) -> bool:
     return name in _WAITING
 
 
-def _writes(words: Words) -> bool:
+def is_writer(words: Words) -> bool:
     name, rest = program(words), words[1:]
     if not {"--dry-run", "--check", "--help", "--diff"}.isdisjoint(rest):
         return False
@@ -87,7 +89,7 @@ def _writes(words: Words) -> bool:
         return rest[:1] != ("view",)
     if name in _PASSING_ON:
         starts = [n for n, word in enumerate(rest[:20]) if word.isalpha() and word not in _PASSING_ON]
-        return "-delete" in rest or any(_writes(rest[n:]) for n in starts if _may_start(words[n], name))
+        return "-delete" in rest or any(is_writer(rest[n:]) for n in starts if _may_start(words[n], name))
     return (
         name in _WRITE_THEIR_OPERANDS
         or name in _WRITING

@@ -1,5 +1,6 @@
 """OpenAI Chat Completions: a history, and the usage of a reply."""
 
+import re
 from collections.abc import Iterator
 
 from driftctl.model.activity import Usage
@@ -9,6 +10,7 @@ from driftctl.transcripts.shapes import (
     Record,
     count,
     dollars,
+    integer,
     parsed,
     record,
     records,
@@ -19,6 +21,8 @@ from driftctl.transcripts.shapes import (
 )
 
 CLIENT = "openai-chat"
+_STATUS_NAME = r"(?i:exit[ _]?(?:code|status)|return[ _]?code|(?:exited|finished) with (?:exit )?code)"
+_STATUS_LINE = rf"\W?(?:Command |Process )?{_STATUS_NAME}[:=> ]{{1,2}}(-?\d{{1,10}})(?:</\w+)?\W{{0,2}}"
 
 
 def recognises(message: Record) -> bool:
@@ -40,7 +44,20 @@ def entries(message: Record) -> Iterator[Entry]:
                     given = parsed(function["arguments"]) if "arguments" in function else function.get("input")
                     yield Called(string(call.get("id")), tool, given)
         case "tool" | "function":
-            yield Answer(string(message.get("tool_call_id")), result_text(content))
+            text = result_text(content)
+            status = _stated_status(text)
+            yield Answer(string(message.get("tool_call_id")), text, None if status is None else status != 0, status)
+
+
+def _stated_status(text: str) -> int | None:
+    """The protocol has no field for it, so agents put it first or last in the result, or in an object of their own."""
+    if text.startswith("{") and (fields := record(parsed(text))):
+        return next((integer(value) for name, value in fields.items() if re.fullmatch(_STATUS_NAME, name)), None)
+    head, _, rest = text.strip().partition("\n")
+    for line in (head, rest.rpartition("\n")[2]):
+        if found := re.fullmatch(_STATUS_LINE, line):
+            return int(found[1])
+    return None
 
 
 def usage_of(reply: Record) -> Usage:

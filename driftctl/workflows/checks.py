@@ -4,11 +4,12 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from driftctl.changes.nature import nature_by_name
-from driftctl.guard.checks import Candidate, recognise
+from driftctl.guard.checks import Candidate, follows_edits, recognise
 from driftctl.guard.declared import Declared, declared_checks
 from driftctl.guard.evidence import voids_a_check
 from driftctl.guard.shell import from_words
 from driftctl.model.checks import Check, Outcome
+from driftctl.model.paths import basename
 from driftctl.model.source import Nature
 from driftctl.model.steps import Change
 from driftctl.text.decoding import well_formed
@@ -63,15 +64,19 @@ def last_failure(project: Project) -> Check | None:
     return max((it for it in latest.values() if it.outcome is Outcome.FAIL), key=lambda it: it.step, default=None)
 
 
-def unless_disturbed(project: Project, verdict: tuple[Outcome, str], before: int, after: int) -> tuple[Outcome, str]:
-    """If files changed under a check, neither step is sure to be what it saw. A new file disturbs nothing."""
+def placed(
+    project: Project, check: Candidate, command: str, verdict: tuple[Outcome, str], before: int, after: int
+) -> tuple[int, Outcome, str]:
+    """The step that a check ran on, and its verdict. If files changed under it, neither step is sure to be that one."""
     if verdict[0] is Outcome.UNKNOWN or before == after:
-        return verdict
-    changes = code_changes(project, before, after, also_by_check={after})
-    if not (paths := [it.path for it in changes if it.before and not nature_by_name(it.path)]):
-        return verdict
+        return before, *verdict
+    changes = [it for it in code_changes(project, before, after, also_by_check={after}) if not nature_by_name(it.path)]
+    if changes and all(basename(it.path) in command for it in changes) and follows_edits(check, command):
+        return after, *verdict
+    if not (paths := [it.path for it in changes if it.before]):  # A new file disturbs nothing.
+        return before, *verdict
     more = f" and {len(paths) - 1:,} more" if paths[1:] else ""
-    return Outcome.UNKNOWN, well_formed(f"{paths[0]}{more} changed while it ran. Run it again")
+    return before, Outcome.UNKNOWN, well_formed(f"{paths[0]}{more} changed while it ran. Run it again")
 
 
 def code_changes(project: Project, before: int, after: int, also_by_check: Set[int] = frozenset()) -> list[Change]:

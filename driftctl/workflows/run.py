@@ -1,6 +1,7 @@
 """Running a command between two snapshots. Nothing that goes wrong in driftctl keeps it from running."""
 
 import os
+import shlex
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -16,7 +17,7 @@ from driftctl.model.errors import DamagedDatabase, DriftError
 from driftctl.model.finding import Finding
 from driftctl.model.progress import Observer
 from driftctl.text.redaction import secret_values
-from driftctl.workflows.checks import as_check, unless_disturbed
+from driftctl.workflows.checks import as_check, placed
 from driftctl.workflows.configuration import Configuration
 from driftctl.workflows.process import Ending, pass_through
 from driftctl.workflows.project import Project
@@ -87,7 +88,7 @@ def run(open_project: Opener, argv: Sequence[str], occasion: Occasion, observer:
             *steps,
             failed=ending.exit_status != 0,
         )
-        check = _judged(project, start.check, start.folder, call, ending) if start.check else None
+        check = _judged(project, start.check, start.folder, shlex.join(argv), call, ending) if start.check else None
         with project.locked(), project.journal.db.transaction():
             project.journal.calls.add(call, check)
         return Ran(
@@ -97,10 +98,10 @@ def run(open_project: Opener, argv: Sequence[str], occasion: Occasion, observer:
     return _attempt(open_project, finish, observer, "The command ran, but is not recorded.") or Ran(ending)
 
 
-def _judged(project: Project, candidate: Candidate, folder: str, call: Call, ending: Ending) -> Check:
+def _judged(project: Project, candidate: Candidate, folder: str, command: str, call: Call, ending: Ending) -> Check:
     verdict = judge(candidate, ending.exit_status, ending.output)
-    outcome, reason = unless_disturbed(project, verdict, call.step_before, call.step_after)
-    return Check(call.step_before, candidate.key(folder), call.input.excerpt, outcome, reason)
+    step, outcome, reason = placed(project, candidate, command, verdict, call.step_before, call.step_after)
+    return Check(step, candidate.key(folder), call.input.excerpt, outcome, reason)
 
 
 def _attempt(open_project: Opener, work: Callable[[Project], T], observer: Observer, consequence: str) -> T | None:

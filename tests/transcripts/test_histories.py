@@ -102,3 +102,20 @@ def test_labels_and_counts_that_became_text(tmp_path):
     calls = [{"tool": "a", "error": error, "tokens": "4"} for error in ("FALSE", "No such file", "")]
     (run,) = read(tmp_path, {"success": "False", "calls": calls})
     assert (run.success, run.tokens, [call.failed for call in run.calls]) == (False, 12, [False, True, None])
+
+
+@pytest.mark.parametrize(
+    ("content", "status"),
+    [
+        ("Exit code 1\nboom", 1),
+        ("<returncode>2</returncode>\n<output>boom</output>", 2),
+        ("4 passed\n[Command finished with exit code 0]", 0),
+        ('{"stdout": "", "exitCode": 3}', 3),
+        ("The script ends with exit code 1 on errors.", None),
+        ('{"status": 404}', None),
+    ],
+)
+def test_a_chat_result_may_state_its_exit_status(tmp_path, content, status):
+    called, answer = MIDDLES["openai-chat"]
+    (run,) = read(tmp_path, [ASKED, called, answer | {"content": content}])
+    assert (run.calls[0].exit_status, run.calls[0].failed) == (status, None if status is None else status != 0)

@@ -15,7 +15,7 @@ from driftctl.model.checks import Check, Outcome
 from driftctl.model.citations import Citations
 from driftctl.model.steps import Cause
 from driftctl.text.decoding import well_formed
-from driftctl.workflows.checks import code_changes, declared_for, unless_disturbed
+from driftctl.workflows.checks import code_changes, declared_for, placed
 from driftctl.workflows.live.watch import Watch
 from driftctl.workflows.project import Project
 
@@ -46,12 +46,8 @@ def judged_check(watch: Watch, call: ToolUse, command: str, first_step: int) -> 
     elif not Path(os.path.realpath(place or root)).is_relative_to(root):
         verdict = Outcome.UNKNOWN, "it ran outside the project"
     excerpt = first_part(redacted_start(command, watch.secrets))
-    return Check(
-        first_step,
-        candidate.key(folder),
-        excerpt,
-        *unless_disturbed(watch.project, verdict, first_step, watch.files.step),
-    )
+    step, outcome, reason = placed(watch.project, candidate, command, verdict, first_step, watch.files.step)
+    return Check(step, candidate.key(folder), excerpt, outcome, reason)
 
 
 def unverified(watch: Watch, first_step: int) -> Unverified | None:

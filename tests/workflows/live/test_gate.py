@@ -105,3 +105,21 @@ def test_a_check_in_the_background_counts_when_it_ends(agent, ending, decision):
     facts = f'<tool-use-id>{call["tool_use_id"]}</tool-use-id>\n<summary>Background command "pytest" {ending}</summary>'
     agent.prompt(f"<task-notification>\n{facts}\n</task-notification>")
     assert agent.stop().get("decision") == decision
+
+
+@pytest.mark.parametrize(
+    ("command", "written", "is_proof"),
+    [
+        ("sed -i s/1/2/ total.py && pytest -q; echo $?", "total.py", True),
+        ("cat > test_total.py <<'EOF'\nX = 2\nEOF\npytest -q 2>&1 | tail -3", "test_total.py", True),
+        ("python - <<EOF\nopen('total.py', 'w').write('2')\nEOF\npytest -q", "total.py", True),
+        ("pytest -q && sed -i s/1/2/ total.py", "total.py", False),
+        ("cd . && pytest -q; echo 2 > total.py", "total.py", False),
+        ("sed -i s/1/2/ tax.py && pytest -q", "total.py", False),
+        ("sed -i s/1/2/ total.py & pytest -q", "total.py", False),
+        ("git stash && pytest -q && git stash pop", None, False),
+    ],
+)
+def test_a_check_in_one_command_with_edits_counts_if_it_came_after_them(agent, command, written, is_proof):
+    agent.run(command, PASSED, 0, {written: "X = 2\n"} if written else None)
+    assert ("decision" not in agent.stop()) == is_proof
