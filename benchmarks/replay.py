@@ -1,6 +1,6 @@
 """Time and memory of `driftctl replay` on a whole history, beside tree-sitter alone on its blobs of one language.
 
-python benchmarks/replay.py CLONE [--suffix py]
+python benchmarks/replay.py CLONE [--suffix py] [--rounds 3]
 """
 
 import argparse
@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections import Counter
 from pathlib import Path
+from statistics import median
 
 from plumbing import driftctl, git, parser_for
 
@@ -39,14 +40,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clone", type=Path)
     parser.add_argument("--suffix", default="py")
+    parser.add_argument("--rounds", type=int, default=3, help="The median counts.")
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as store:
-        start = time.perf_counter()
-        result = driftctl("replay", "--max", 0, "-C", args.clone, "--store", store)
-        seconds = time.perf_counter() - start
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    replays, parses = [], []
+    for _ in range(args.rounds):
+        with tempfile.TemporaryDirectory() as store:
+            start = time.perf_counter()
+            result = driftctl("replay", "--max", 0, "-C", args.clone, "--store", store)
+            replays.append(time.perf_counter() - start)
+        if not parses:  # Later children would start out as large as this process has become.
+            usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        count, parsing = parse_seconds(args.clone, args.suffix)
+        parses.append(parsing)
+        print(f"replay {replays[-1]:.1f} s, parsing {parsing:.1f} s")
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    count, parsing = parse_seconds(args.clone, args.suffix)
+    seconds, parsing = median(replays), median(parses)
     alarms = [it for it in result["findings"] if it["severity"] != "note"]
     print(dict(Counter(it["kind"] for it in alarms)))
     print(f"warnings or errors on {len({it['step'] for it in alarms})} of {result['steps']} commits")

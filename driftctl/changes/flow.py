@@ -68,6 +68,8 @@ def file_changes(
 
 
 def line_hunks(old: bytes, new: bytes) -> list[Hunk]:
+    if bool(old) != bool(new):
+        return [Hunk(*(range(it.count(b"\n") + (it[-1:] not in b"\n")) for it in (old, new)))]
     # The patch points into the two byte strings, so it must not outlive this call.
     flags = DiffOption.FORCE_TEXT | DiffOption.INDENT_HEURISTIC
     patch = pygit2.Patch.create_from(old, new, flag=flags, context_lines=0)

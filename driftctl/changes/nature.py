@@ -43,6 +43,7 @@ def nature_by_content(path: str, raw: bytes, *, has_grammar: bool) -> Nature:
         return Nature.DATA
     is_minified = len(raw) > _MINIFIED_LINE * (raw.count(b"\n") + 3) and (has_grammar or path.endswith(".css"))
     is_minified |= len(raw) > _LONGEST_LINE and max(map(len, raw.split(b"\n"))) > _LONGEST_LINE
-    if is_minified or any(it in raw for it in _ABYSSES) or _GENERATED_HEADER.search(raw, 0, _HEADER_BYTES):
+    is_minified |= any(it[:4] in raw and it in raw for it in _ABYSSES)  # A long needle is slow to prepare.
+    if is_minified or _GENERATED_HEADER.search(raw, 0, _HEADER_BYTES):
         return Nature.GENERATED
     return Nature.CODE if has_grammar else Nature.TEXT

@@ -11,7 +11,7 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import tree_sitter
 from tree_sitter import Node
@@ -20,6 +20,9 @@ from driftctl.changes.languages import Language
 from driftctl.model.paths import decode, encode
 from driftctl.model.source import Code, Function, Outline
 from driftctl.text.lexer import lex
+
+if TYPE_CHECKING:
+    from driftctl.changes.reparsing import Reparser
 
 _DEEPEST = 200
 """Matching takes quadratic time in depth, and no one nests a definition this deep."""
@@ -61,16 +64,17 @@ def _machinery(language: Language) -> tuple[tree_sitter.Parser, tree_sitter.Quer
     return tree_sitter.Parser(grammar), tree_sitter.Query(grammar, query)
 
 
-def outline(path: str, raw: bytes, language: Language) -> Outline:
-    root, found = definitions(raw, language)
+def outline(path: str, raw: bytes, language: Language, reparser: "Reparser | None" = None) -> Outline:
+    tree = reparser.parse(_machinery(language)[0], path, raw) if reparser else None
+    root, found = definitions(raw, language, tree)
     functions = (_function(path, raw, language, it) for it in found if it.name and "function" in it.parts)
     return Outline(tuple(functions), _count_errors(root))
 
 
-def definitions(raw: bytes, language: Language) -> tuple[Node, list[Definition]]:
+def definitions(raw: bytes, language: Language, tree: tree_sitter.Tree | None = None) -> tuple[Node, list[Definition]]:
     """The syntax tree, and its functions and containers in the order in which they start."""
     parser, query = _machinery(language)
-    root = parser.parse(raw).root_node
+    root = (tree or parser.parse(raw)).root_node
     cursor = tree_sitter.QueryCursor(query)
     cursor.set_max_start_depth(_DEEPEST)
     matches: dict[tuple[int, int], dict[str, Node]] = {}

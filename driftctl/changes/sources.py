@@ -5,7 +5,7 @@ from collections import Counter, OrderedDict
 from collections.abc import Callable, Mapping, Sequence, Set
 from functools import cached_property
 from operator import itemgetter
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from driftctl.changes.languages import Language, language_of
 from driftctl.changes.nature import nature_by_content, nature_by_name
@@ -19,6 +19,9 @@ from driftctl.text.lexer import lex
 from driftctl.text.lines import import_lines, keys_of, split_lines
 from driftctl.text.roles import is_documentation
 from driftctl.text.shapes import shape_prints
+
+if TYPE_CHECKING:
+    from driftctl.changes.reparsing import Reparser
 
 _CACHED_BYTES = 7 << 20
 """Of source text. Its tokens and functions take some thirty times as much."""
@@ -35,6 +38,7 @@ class FileVersion:
     def __init__(self, path: str, blob: str, raw: bytes, nature: Nature | None = None) -> None:
         self.path = path
         self.blob = blob
+        self.reparser: Reparser | None = None
         self.raw = as_utf8(raw)
         if is_documentation(path) and b"\0" in self.raw:  # A plan in UTF-16 without a mark is still a plan.
             self.raw = read_text(raw).replace("\0", "").encode()
@@ -67,7 +71,7 @@ class FileVersion:
             return Outline()
         from driftctl.changes.outline import outline
 
-        return outline(self.path, self.raw, self.grammar)
+        return outline(self.path, self.raw, self.grammar, self.reparser)
 
     @cached_property
     def prints(self) -> Sequence[tuple[int, int]]:
@@ -91,7 +95,9 @@ class Sources:
         parse_limit: int,
         parsed_before: Callable[[str, str], bytes | None] = lambda *_: None,
         cached_bytes: int = _CACHED_BYTES,
+        reparser: "Reparser | None" = None,
     ) -> None:
+        self._reparser = reparser
         self._blobs = blobs
         self._parse_limit = parse_limit
         self._parsed_before = parsed_before
@@ -120,6 +126,7 @@ class Sources:
         if (nature := nature_by_name(path)) or self._blobs.size(blob) > self._parse_limit:
             return FileVersion(path, blob, b"", nature or Nature.DATA)
         version = self._recent[key] = FileVersion(path, blob, self._blobs.read(blob))
+        version.reparser = self._reparser
         if parsed := self.ready.get(key) or self._parsed_before(path, blob):
             version.code, version.outline, version.prints, version.print_counts, version.imports = pickle.loads(parsed)
         self._room -= len(version.raw)

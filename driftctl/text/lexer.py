@@ -19,10 +19,10 @@ CONTROL_WORDS = frozenset(
 )
 _CONSTANTS = frozenset({"true", "false", "True", "False", "None", "null", "nil", "NULL", "nullptr", "undefined"})
 
-DOUBLE_QUOTED = r'"(?:[^"\\\n]|\\.)*+"'
-SINGLE_QUOTED = r"'(?:[^'\\\n]|\\.)*+'"
+DOUBLE_QUOTED = r'"(?:[^"\\\n]++|\\.)*+"'
+SINGLE_QUOTED = r"'(?:[^'\\\n]++|\\.)*+'"
 CHARACTER = r"'(?:[^'\\\n]|\\[^'\n]{1,9}|\\')'"
-TRIPLE_QUOTED = r'"""(?:[^"\\]|\\.|"(?!""))*+"""'
+TRIPLE_QUOTED = r'"""(?:[^"\\]++|\\.|"(?!""))*+"""'
 BACKTICKED = r"`(?:[^`\\]|\\.)*+`"
 SLASH_COMMENTS = r"(?<![:\\])//[^\n]*|/\*.*?(?:\*/|\Z)"
 HASH_COMMENTS = r"\#[^\n]*"
@@ -82,7 +82,8 @@ class _Kinds(dict[str, tuple[str, str, int]]):
 @cache
 def _machinery(syntax: Syntax) -> tuple[re.Pattern[str], _Kinds]:
     operators = map(re.escape, _OPERATORS)
-    choices = ("\n", syntax.comments, *syntax.strings, r"\d[\w.]*", r"[\w$]+", *operators, r"\S")
+    commonest = r"[\n(),]|[a-zA-Z_][\w$]*+(?![\"'#])"  # Neither can open a string or a comment.
+    choices = (commonest, syntax.comments, *syntax.strings, r"\d[\w.]*", r"[\w$]+", *operators, r"\S")
     return re.compile(rf"[^\S\n]*+({'|'.join(choices)})", re.DOTALL), _Kinds(syntax)
 
 

@@ -70,9 +70,11 @@ class ReadAhead:
 
 
 def _serve() -> None:
+    from driftctl.changes.reparsing import Reparser
+
     gc.set_threshold(200_000, 20, 100)
     shadow, parse_limit, wanted, job = pickle.load(sys.stdin.buffer)
-    sources = Sources(Shadow(shadow), parse_limit, cached_bytes=0)
+    sources = Sources(Shadow(shadow), parse_limit, cached_bytes=0, reparser=Reparser())
     ready: queue.Queue[bytes] = queue.Queue(_LEAD)
 
     def deliver() -> None:
