@@ -15,7 +15,7 @@ from driftctl.snapshots import store
 from driftctl.snapshots.listing import on_disk
 from driftctl.workflows.checks import as_check
 from driftctl.workflows.leaks import leaks
-from driftctl.workflows.process import NOT_FOUND, NOT_RUNNABLE, Ending, handling
+from driftctl.workflows.process import ENDING_SIGNALS, NOT_FOUND, NOT_RUNNABLE, Ending, handling
 from driftctl.workflows.project import Project
 from driftctl.workflows.record import Occasion, capture, current_task
 from driftctl.workflows.run import working_folder
@@ -67,7 +67,7 @@ def bisect(
         return result
 
     search = Search(project.index.ledger.numbers(), attempt)
-    with handling((signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT), signal.default_int_handler):
+    with handling(ENDING_SIGNALS, signal.default_int_handler):
         last_good, first_bad = _search(project, search, trial, first, last)
     if first_bad and last_good is None and (ending := endings[last]).exit_status in (NOT_FOUND, NOT_RUNNABLE):
         cause = ending.refusal or f"It ended with status {ending.exit_status}"

@@ -18,6 +18,7 @@ from driftctl.model.paths import decode
 
 NOT_RUNNABLE, NOT_FOUND = 126, 127
 KEPT_BYTES = 1 << 18
+ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 _POLL = 0.05
 _LAST_READS = 64
 """After the command ends. They empty any pipe, and a chatty process left in the background cannot keep us."""
@@ -65,6 +66,23 @@ def handling(numbers: Sequence[int], handler: Callable[[int, Any], None]) -> Ite
     finally:
         for number, old in former.items():
             signal.signal(number, old)
+
+
+def run_apart(argv: Sequence[str], folder: Path, **options: Any) -> int:
+    """In a session of its own, all of which ends with it. An interruption ends it too, and is raised after."""
+    # Raised at once, an interruption could fall between the fork and our knowing the child, or just before a wait.
+    heard: list[int] = []
+    with handling((signal.SIGINT, *ENDING_SIGNALS), lambda number, frame: heard.append(number)):
+        child = start(argv, folder, start_new_session=True, **options)
+        while not heard and child.returncode is None:
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(_POLL)
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signal.SIGKILL)
+        child.wait()
+    if heard:
+        raise KeyboardInterrupt
+    return shell_status(child.returncode)
 
 
 def pass_through(argv: Sequence[str], folder: Path | None, *, stdout: int, reads_terminal: bool) -> Ending:

@@ -1,18 +1,16 @@
 """Trying a command on a copy of one step."""
 
 import os
-import signal
 import subprocess
 import tempfile
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from driftctl.model.paths import decode
 from driftctl.snapshots.copies import inside, temporary_copy
 from driftctl.snapshots.listing import on_disk
-from driftctl.workflows.process import KEPT_BYTES, Ending, refused, shell_status, start
+from driftctl.workflows.process import KEPT_BYTES, Ending, refused, run_apart
 from driftctl.workflows.project import Project
 
 # Inside a hook, git exports GIT_DIR and more, and the command's own git would then work on the project.
@@ -39,18 +37,12 @@ class Trial:
             try:
                 folder.mkdir(parents=True, exist_ok=True)
                 streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-                child = start(argv, folder, env=_environment(copy, folder), start_new_session=True, **streams)
+                # Whatever it left running would hold ports and files that the next try needs.
+                status = run_apart(argv, folder, env=_environment(copy, folder), **streams)
             except OSError as error:
                 return refused(self.argv[0], error)
-            try:
-                child.wait()
-            finally:
-                # Whatever it left running would hold ports and files that the next try needs.
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(child.pid, signal.SIGKILL)
-                child.wait()
             log.seek(max(0, log.seek(0, os.SEEK_END) - KEPT_BYTES))
-            return Ending(shell_status(child.returncode), decode(log.read()))
+            return Ending(status, decode(log.read()))
 
     def _in_copy(self, word: str, root: Path, copy: Path) -> str:
         path, *test = word.partition("::")
