@@ -131,5 +131,13 @@ class Sources:
             version.code, version.outline, version.prints, version.print_counts, version.imports = pickle.loads(parsed)
         self._room -= len(version.raw)
         while self._room < 0 and len(self._recent) > 1:
-            self._room += len(self._recent.popitem(last=False)[1].raw)
+            self._drop_oldest()
         return version
+
+    def keep_last(self, count: int) -> None:
+        """Small versions weigh next to nothing, so in a process that lives on they would pile up."""
+        while len(self._recent) > count:
+            self._drop_oldest()
+
+    def _drop_oldest(self) -> None:
+        self._room += len(self._recent.popitem(last=False)[1].raw)

@@ -13,6 +13,7 @@ from driftctl.workflows.lookout import Lookout
 from driftctl.workflows.project import Project, prepare_store
 
 _residents: list["Resident"] = []
+_VERSIONS_KEPT = 256
 
 
 @contextmanager
@@ -58,6 +59,8 @@ class Resident:
         if project and project.settings.analysis_key == settings.analysis_key and location.has_store:
             project.location, project.settings, project.observer = location, settings, observer
             project.has_recorded = project.was_replaced = False
+            if "sources" in vars(project):
+                project.sources.keep_last(_VERSIONS_KEPT)
             try:
                 with project.locked() if project.is_behind() else nullcontext():
                     return project
