@@ -1,0 +1,57 @@
+"""A store that a release wrote opens whole. `fixtures/stores/record.py` made the fixture."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from fixtures.stores.record import COMMANDS, EMAIL, TOTAL
+from tests.hooked import Agent
+
+FIXTURE = Path(__file__).parents[2] / "fixtures/stores/format-1"
+RELEASED = json.loads(FIXTURE.with_suffix(".json").read_text())
+MAY_CHANGE = {"project", "store", "size_bytes", "upkeep"}
+
+
+@pytest.fixture
+def released(project):
+    subprocess.run(["tar", "xf", FIXTURE.with_suffix(".tar.xz")], cwd=project.base, check=True)
+    project.ctl("log", "--store", project.base / "stores/released", "--repo", project.root)  # Reattaches it.
+    return project
+
+
+def only_released_keys(now, then):
+    """A later release may add keys."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {key: only_released_keys(value, then[key]) for key, value in now.items() if key in then}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(only_released_keys, now, then))
+    return now
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_it_reads_as_it_did_in_the_release(released, command):
+    then = {key: value for key, value in RELEASED[command].items() if key not in MAY_CHANGE}
+    assert only_released_keys(released.json(*command.split()), then) == then
+
+
+def test_every_version_comes_back(released):
+    assert released.show("start", "mail.py").decode() == EMAIL
+    assert released.show("prompt", "mail.py").decode() == EMAIL
+    released.ctl("restore", "--step", "with-total", "mail.py")
+    assert released.read("mail.py") == EMAIL + TOTAL
+    released.ctl("store", "verify")
+
+
+def test_its_hook_session_goes_on_under_its_mode_gate_and_limit(released):
+    released.ctl("config", "set", "session.gap", "100000d")
+    agent = Agent(released, task="chat")
+    assert "`make` failed the same way" in str(agent.begin("make")[1])
+    assert agent.stop("Finished.")["decision"] == "block"
+    agent.prompt("Log each retry").edit({"retry.py": "ATTEMPTS = 4\n"})
+    assert [(it["step"], it["session"]) for it in released.json("log")["steps"][-2:]] == [(4, 2), (5, 2)]
+    for number in range(18):
+        agent.run(f"cat {number}", str(number))
+    assert "19" in str(agent.begin("cat one more")[1])
+    assert released.json("status")["degraded"] == []
