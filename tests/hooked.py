@@ -1,12 +1,9 @@
-"""An agent that works in a sandbox, and reports to driftctl as Claude Code does. Hooks run in this process."""
+"""An agent that works in a sandbox, and reports to driftctl as Claude Code does. Each hook goes through `main`."""
 
 import itertools
 import json
-import os
-from contextlib import chdir, closing
-from unittest import mock
+from contextlib import closing
 
-from driftctl.agents.entry import respond
 from driftctl.journal.database import Database
 
 GOAL = "Fix the checkout total\n\nDone when: `pytest -q` passes\n\nNot part of the task: currencies\n"
@@ -14,9 +11,7 @@ _ids = itertools.count(1)
 
 
 def send(project, client, payload, env=None, cwd="."):
-    environment = project.env | {"DRIFTCTL_DEBUG": "1"} | (env or {})
-    with mock.patch.dict(os.environ, environment, clear=True), chdir(project.root / cwd):
-        output = respond([client], json.dumps(payload).encode()).output
+    output = project.ctl("agent-event", client, stdin=json.dumps(payload).encode(), cwd=cwd, env=env).stdout
     return json.loads(output) if output else {}
 
 

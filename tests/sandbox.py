@@ -15,8 +15,8 @@ import traceback
 from pathlib import Path
 
 import driftctl
+from driftctl.__main__ import main
 from driftctl.changes.sources import FileVersion
-from driftctl.cli import root
 
 
 def _preload():
@@ -220,7 +220,8 @@ def _become_driftctl(words, streams, cwd, env, prepare):
         os.environ.update(env)
         if prepare:
             prepare()
-        code = root.run(words)
+        sys.argv = [str(Path(sys.executable).with_name("driftctl")), *words]
+        main()
     except SystemExit as leaving:
         code = leaving.code or 0
     except BaseException:

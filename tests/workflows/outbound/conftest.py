@@ -1,15 +1,16 @@
-"""A receiver on loopback, and hooks that go through the trigger."""
+"""A receiver on loopback, and a record of the background senders that hooks start."""
 
+import os
+import signal
+import subprocess
 import threading
-from functools import partial
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 import pytest
 
-from driftctl.agents.entry import respond
-from driftctl.workflows.outbound import couriers, dispatching
-from tests import hooked
+from tests.sandbox import has_ended, wait_until
 
 
 class Request(NamedTuple):
@@ -60,15 +61,55 @@ def receiver():
         server.shutdown()
 
 
+class Senders:
+    """The background senders that were asked for. Each hook is a process of its own, so the record is in files."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.are_started = True
+
+    def __len__(self):
+        return len(self.commands())
+
+    def commands(self):
+        return [it.read_text().split("\n") for it in self.folder.glob("*.command")]
+
+    def exit_statuses(self):
+        wait_until(lambda: all(map(has_ended, self._pids())), 60)
+        return [int((self.folder / f"{pid}.status").read_text()) for pid in self._pids()]
+
+    def kill(self):
+        """It also clears the record."""
+        for pid in self._pids():
+            if not (self.folder / f"{pid}.status").exists():
+                with suppress(ProcessLookupError):
+                    os.killpg(pid, signal.SIGKILL)
+                wait_until(lambda pid=pid: has_ended(pid))
+        for file in self.folder.iterdir():
+            file.unlink()
+
+    def _pids(self):
+        return [int(it.stem) for it in self.folder.glob("*.command")]
+
+
 @pytest.fixture(autouse=True)
-def started_couriers(monkeypatch):
-    """The processes that hooks have started and that have not been seen to end."""
-    monkeypatch.setattr(hooked, "respond", partial(respond, around=dispatching))
-    monkeypatch.setattr(couriers, "_started", started := [])
-    yield started
-    for process in started:
-        process.kill()
-        process.wait()
+def senders(monkeypatch, tmp_path):
+    record = Senders(tmp_path / "senders")
+    record.folder.mkdir()
+
+    class Recorded(subprocess.Popen):
+        def __init__(self, command, **options):
+            if not options.get("start_new_session") or "--courier" not in command:
+                super().__init__(command, **options)
+                return
+            program = command if record.are_started else ["true"]
+            super().__init__(["sh", "-c", '"$@"; echo $? > "$0/$$.status"', record.folder, *program], **options)
+            (record.folder / f"{self.pid}.command").write_text("\n".join(command))
+
+    monkeypatch.setattr(subprocess, "Popen", Recorded)
+    yield record
+    if record.are_started:
+        record.kill()
 
 
 @pytest.fixture

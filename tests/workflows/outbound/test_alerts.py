@@ -17,7 +17,6 @@ import driftctl
 from driftctl.journal.database import Database
 from driftctl.workflows.holds import Hold, held_calls
 from driftctl.workflows.location import Location
-from driftctl.workflows.outbound import couriers
 from tests.hooked import Agent, decision, started
 from tests.samples import MERGE, PARSE_RATE, WRAP
 from tests.sandbox import DRIFTCTL, wait_until
@@ -36,11 +35,10 @@ def on(project, url):
 
 
 @pytest.fixture
-def by_hand(monkeypatch):
-    """No courier starts, so `alerts --send` has it all. The list has one entry for each that would have."""
-    asked = []
-    monkeypatch.setattr(couriers, "start", lambda *args: asked.append(args))
-    return asked
+def by_hand(senders):
+    """No sender starts, so all is left for `alerts --send`. Those that would have started are still recorded."""
+    senders.are_started = False
+    return senders
 
 
 def loop(agent, command="make", times=3):
@@ -56,9 +54,8 @@ def sent(project, receiver):
     return [it["title"].removeprefix("driftctl: ").removesuffix(" in project") for it in arrived(receiver)]
 
 
-def finish(processes):
-    assert processes
-    assert [it.wait(60) for it in processes] == [0] * len(processes)
+def finish(senders):
+    assert set(senders.exit_statuses()) == {0}
 
 
 def age_letters(project, seconds):
@@ -69,10 +66,10 @@ def age_letters(project, seconds):
         db.put("alerts_outbox", letters)
 
 
-def test_a_loop_arrives_once_and_the_url_is_kept_nowhere(project, receiver, on, started_couriers, kept):
+def test_a_loop_arrives_once_and_the_url_is_kept_nowhere(project, receiver, on, senders, kept):
     agent = started(project, deliveries=2)
     loop(agent, times=5)
-    finish(started_couriers)
+    finish(senders)
     (project.store / "index.db").unlink()
     agent.edit({"total.py": "TOTAL = 1\n"})
     assert sent(project, receiver) == ["loop"]
@@ -164,24 +161,23 @@ def test_what_a_killed_hook_or_courier_left_is_taken_up(project, receiver, on, b
     assert sent(project, receiver) == ["loop"]
 
 
-def test_a_courier_that_is_killed_midway_causes_no_second_alert(project, receiver, on, started_couriers):
+def test_a_courier_that_is_killed_midway_causes_no_second_alert(project, receiver, on, senders):
     receiver.may_answer.clear()
     loop(agent := started(project))
     wait_until(lambda: receiver.requests)
-    started_couriers[0].kill()
-    started_couriers.pop().wait()
+    senders.kill()
     age_letters(project, 100)
     agent.run("ls")
-    assert not started_couriers
+    assert not senders
     assert "may have arrived" in project.json("status")["degraded"][0]
 
 
-def test_a_failure_is_tried_four_times_and_only_where_it_failed(project, receiver, url, started_couriers, kept):
+def test_a_failure_is_tried_four_times_and_only_where_it_failed(project, receiver, url, senders, kept):
     project.ctl("config", "set", "alerts.urls", f"{url} {receiver.url}/sound")
     project.ctl("config", "set", "alerts.retry", "0.01s")
     receiver.status_for = lambda path: 500 if TOKEN in path else 200
     loop(started(project))
-    finish(started_couriers)
+    finish(senders)
     assert sorted(it.status for it in receiver.requests) == [200, 500, 500, 500, 500]
     (trouble,) = project.json("status")["degraded"]
     assert "(URL 1): it answered with status 500" in trouble
@@ -305,8 +301,8 @@ def test_a_burst_of_stops_in_python_needs_one_courier(project, receiver, url, by
         os.environ["DRIFTCTL_ALERT_URLS"] = project.env["DRIFTCTL_ALERT_URLS"] = url
         overrun()
         overrun()
-    ((location, _),) = by_hand
-    project.ctl("alerts", "--courier", "--repo", location.root, "--store", location.store)
+    (command,) = by_hand.commands()
+    project.run(*command)
     assert ["stopped after 2 calls" in it["message"] and "triage" in it["title"] for it in arrived(receiver)] == [
         True
     ] * 2

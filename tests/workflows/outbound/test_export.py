@@ -204,19 +204,19 @@ def test_another_programs_keys_do_not_go_to_the_receiver_in_the_settings(project
         assert ("x-key" in receiver.requests[-1].headers) == has_key
 
 
-def test_hooks_export_only_when_that_is_switched_on_and_share_one_courier(project, receiver, started_couriers):
+def test_hooks_export_only_when_that_is_switched_on_and_share_one_courier(project, receiver, senders):
     agent = worked(project)
-    assert not started_couriers
+    assert not senders
     project.ctl("config", "set", "export.auto", "true")
     project.ctl("config", "set", "export.interval", "0.5s")
     receiver.status_for = lambda path: 403
     agent.prompt("Next").run("ls")
-    assert len(started_couriers) == 1
+    assert len(senders) == 1
     wait_until(lambda: "status 403" in "".join(project.json("status")["degraded"]))
     receiver.status_for = lambda path: 200
     agent.stop()
     wait_until(lambda: len(spans(receiver)) == 5 and not project.json("status")["degraded"])
-    assert [it.wait(60) for it in started_couriers] == [0]
+    assert senders.exit_statuses() == [0]
     assert len({it.span_id for it in spans(receiver)}) == len(spans(receiver)) == 5
 
 
