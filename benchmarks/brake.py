@@ -20,14 +20,14 @@ from pathlib import Path
 from statistics import fmean, pstdev
 from typing import NamedTuple
 
-from driftctl.guard import file_states
-from driftctl.guard.conformal import Sample, calibrate, runs_needed
-from driftctl.guard.lengths import is_good, running_lengths
-from driftctl.guard.memory import Memory
-from driftctl.guard.observe import observe
-from driftctl.model.activity import Run
-from driftctl.model.limits import Measure
-from driftctl.transcripts.reading import read_runs
+from driftctl.guard.brake.calibration import is_good, running_lengths
+from driftctl.guard.brake.conformal import Sample, calibrate, runs_needed
+from driftctl.guard.rules import call_window
+from driftctl.guard.rules.call_window import Memory
+from driftctl.model.calls import Run
+from driftctl.model.runs import Measure
+from driftctl.toolcalls.call_summary import observe
+from driftctl.transcripts.read_runs import read_runs
 
 ALPHA = 0.05
 CONFIDENCE = 0.9
@@ -79,7 +79,7 @@ def since_new_state(run: Run, measure: Measure) -> list[int]:
     memory, start, stretches = Memory({}), 0, []
     for call, length in zip(run.calls, running_lengths(run.calls, measure), strict=True):
         memory.calls, epoch = memory.calls + 1, memory.epoch
-        file_states.follow(memory, observe(call), None)
+        call_window.follow(memory, observe(call), None)
         start = length if memory.epoch > epoch else start
         stretches.append(length - start)
     return list(accumulate(stretches, max))

@@ -17,14 +17,14 @@ from pathlib import Path
 import tree_sitter
 from plumbing import code_files, nodes_below, parser_for, patch_between
 
-from driftctl.changes.sources import FileVersion
-from driftctl.model.finding import Kind
-from driftctl.model.progress import Observer
-from driftctl.model.settings import Settings
+from driftctl.config.settings import Settings
+from driftctl.model.findings import Kind
 from driftctl.model.source import Function
-from driftctl.text.roles import is_test
-from driftctl.workflows.check import check
-from driftctl.workflows.location import locate
+from driftctl.precommit.check import check
+from driftctl.source.source_cache import FileVersion
+from driftctl.storage.location import locate
+from driftctl.system.reporter import Observer
+from driftctl.text.path_kinds import is_test
 
 KINDS = ("exact", "names changed", "one line added or removed")
 NEW_LINES = {"python": b"trace_calls.append(len(pending))", "go": b"traceCalls = append(traceCalls, 1)"}

@@ -20,7 +20,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from driftctl.snapshots.exclusions import TEMPORARY_PREFIX
+from driftctl.config.exclusions import TEMPORARY_PREFIX
 from tests.sandbox import Sandbox, files_in
 
 COMMANDS = {
@@ -155,8 +155,8 @@ def main() -> int:
             subprocess.run(["cc", "-shared", "-fPIC", "-o", shim, Path(__file__).with_name("faults.c")], check=True)
             env = os.environ | {"LD_PRELOAD": shim, "FAULTS_LOADED": "1"}
             return subprocess.run([sys.executable, "-m", "benchmarks.crashes", *sys.argv[1:]], env=env).returncode
-        for module in ("upkeep", "purge", "verify", "stores", "opening"):  # So that each fork starts at once.
-            importlib.import_module(f"driftctl.workflows.{module}")
+        for module in ("gc", "purge", "verify", "stores"):  # So that each fork starts at once.
+            importlib.import_module(f"driftctl.maintenance.{module}")
         failures = 0
         trials = [Trial(Path(scratch, name), name) for name in options.commands]
         for fault in options.fault or FAULTS:

@@ -18,11 +18,11 @@ from statistics import median
 import aiohttp
 from plumbing import DRIFTCTL, driftctl, timed
 
-from driftctl.model.progress import Observer
-from driftctl.model.settings import Settings
-from driftctl.workflows.location import locate
-from driftctl.workflows.opening import opened
-from driftctl.workflows.record import Occasion, snapshot
+from driftctl.config.settings import Settings
+from driftctl.project.open import opened
+from driftctl.record.snapshot import Occasion, snapshot
+from driftctl.storage.location import locate
+from driftctl.system.reporter import Observer
 
 IDLE, ROUNDS, BURST = 20, 4, 6
 

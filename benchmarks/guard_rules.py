@@ -11,15 +11,14 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from driftctl.guard.tools import input_text
-from driftctl.model.activity import ToolUse
-from driftctl.model.alarms import Alarm
-from driftctl.model.progress import Observer
-from driftctl.model.settings import Settings
+from driftctl.config.settings import Settings
+from driftctl.guard.audit import AuditedRun, audit
+from driftctl.model.calls import Alarm, ToolUse
+from driftctl.system.reporter import Observer
 from driftctl.text.decoding import printable
 from driftctl.text.words import shortened
-from driftctl.transcripts.reading import read_runs
-from driftctl.workflows.audit import AuditedRun, audit
+from driftctl.toolcalls.tool_input import input_text
+from driftctl.transcripts.read_runs import read_runs
 
 GROUPS = {True: "successful", False: "failed", None: "unlabelled"}
 

@@ -19,13 +19,13 @@ from statistics import median
 
 from plumbing import SCRIPT, driftctl, git
 
-from driftctl.model.progress import Observer
-from driftctl.model.settings import Settings
+from driftctl.config.settings import Settings
 from driftctl.model.steps import Spend
-from driftctl.workflows.location import locate
-from driftctl.workflows.opening import Resident, opened
-from driftctl.workflows.record import Occasion, snapshot
-from driftctl.workflows.watching import WatchingLookout
+from driftctl.project.inotify_detector import WatchingLookout
+from driftctl.project.open import Resident, opened
+from driftctl.record.snapshot import Occasion, snapshot
+from driftctl.storage.location import locate
+from driftctl.system.reporter import Observer
 
 FUNCTION = "def rate_{0}(amount):\n    return amount * {1}\n\n\n"
 

@@ -12,13 +12,13 @@ from pathlib import Path
 
 from plumbing import code_files, driftctl, nodes_below, parser_for, patch_between
 
-from driftctl.changes.sources import FileVersion
-from driftctl.model.finding import Kind, Severity
-from driftctl.model.progress import Observer
-from driftctl.model.settings import Settings
+from driftctl.config.settings import Settings
+from driftctl.model.findings import Kind, Severity
 from driftctl.model.source import Function
-from driftctl.workflows.check import check
-from driftctl.workflows.location import locate
+from driftctl.precommit.check import check
+from driftctl.source.source_cache import FileVersion
+from driftctl.storage.location import locate
+from driftctl.system.reporter import Observer
 
 
 def list_errors(clone: Path, commits: int, store: Path) -> None:

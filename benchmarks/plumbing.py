@@ -12,11 +12,11 @@ from typing import Any
 
 import tree_sitter
 
-from driftctl.changes.languages import Language
-from driftctl.changes.sources import FileVersion, Sources
 from driftctl.model.source import Nature
-from driftctl.snapshots.commits import files_at
-from driftctl.snapshots.staged import ProjectBlobs
+from driftctl.source.languages import Language
+from driftctl.source.source_cache import FileVersion, Sources
+from driftctl.worktree.git.commits import files_at
+from driftctl.worktree.git.staged import ProjectBlobs
 
 DRIFTCTL = (sys.executable, "-m", "driftctl")
 SCRIPT = Path(sys.executable).with_name("driftctl")

@@ -14,7 +14,7 @@ from statistics import median
 
 from plumbing import driftctl, git, parser_for
 
-from driftctl.changes.languages import language_of
+from driftctl.source.languages import language_of
 
 
 def parse_seconds(clone: Path, suffix: str) -> tuple[int, float]:

@@ -14,12 +14,12 @@ from pathlib import Path
 
 from plumbing import driftctl, git
 
-from driftctl.model.progress import Observer
-from driftctl.model.settings import Settings
-from driftctl.snapshots.store import SHADOW, size_of
-from driftctl.workflows.location import Location
-from driftctl.workflows.opening import opened
-from driftctl.workflows.record import Occasion, capture
+from driftctl.config.settings import Settings
+from driftctl.project.open import opened
+from driftctl.record.snapshot import Occasion, capture
+from driftctl.storage.layout import SHADOW, size_of
+from driftctl.storage.location import Location
+from driftctl.system.reporter import Observer
 
 
 def snapshot_commits(clone: Path, count: int, work: Path, store: Path) -> None:

@@ -17,12 +17,12 @@ from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
-from driftctl.model.activity import Usage
-from driftctl.model.price_settings import TRANSCRIPT_LINE
+from driftctl.config.settings import TRANSCRIPT_LINE
+from driftctl.model.calls import Usage
 from driftctl.transcripts.entries import once_each
-from driftctl.transcripts.following import follow
 from driftctl.transcripts.pricing import Prices
-from driftctl.transcripts.reading import read_runs
+from driftctl.transcripts.read_runs import read_runs
+from driftctl.transcripts.tail import follow
 
 
 def caught_up(path: Path) -> tuple[dict, list[Usage]]:

@@ -11,7 +11,7 @@ _HOMES = {
     "api.tasks": ("Stopped", "Task"),
     "api.project": ("Project",),
     "api.results": ("Calibration", "Change", "Finding", "Restoration", "Snapshot", "Tree", "TreeStep"),
-    "model.errors": ("DriftError", "UsageError"),
+    "system.errors": ("DriftError", "UsageError"),
 }
 __all__ = [
     "Brake",
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from driftctl.api.project import Project
     from driftctl.api.results import Calibration, Change, Finding, Restoration, Snapshot, Tree, TreeStep
     from driftctl.api.tasks import Stopped, Task
-    from driftctl.model.errors import DriftError, UsageError
+    from driftctl.system.errors import DriftError, UsageError
 else:
 
     def __getattr__(name):

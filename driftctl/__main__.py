@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 
-from driftctl.server import client
+from driftctl.daemon import client
 
 _LONGEST_PAYLOAD = 32 << 20
 
@@ -44,7 +44,7 @@ def _hook(arguments: list[str]) -> None:
         while len(payload) > _LONGEST_PAYLOAD and sys.stdin.buffer.read(1 << 20):
             pass
         if client.hand_over(arguments, payload, "") is None:
-            from driftctl.server.hooks import answer_hook
+            from driftctl.daemon.hook_entry import answer_hook
 
             sys.stdout.buffer.write(answer_hook(arguments, payload))
             sys.stdout.flush()

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from driftctl.model.forms import Setting, format_value
-from driftctl.model.settings import SETTINGS
+from driftctl.config.settings import SETTINGS
+from driftctl.config.value_types import Setting, format_value
 
 PAGE = Path(__file__).parents[1] / "docs/settings.md"
 _TABLE = re.compile(r"(<!-- ([a-z ]+) -->\n)(?:\|.*\n)*")

@@ -4,7 +4,7 @@ import itertools
 import json
 from contextlib import closing
 
-from driftctl.journal.database import Database
+from driftctl.storage.database import Database
 
 GOAL = "Fix the checkout total\n\nDone when: `pytest -q` passes\n\nNot part of the task: currencies\n"
 _ids = itertools.count(1)

@@ -16,13 +16,13 @@ from pathlib import Path
 
 import driftctl
 from driftctl.__main__ import main
-from driftctl.changes.sources import FileVersion
+from driftctl.source.source_cache import FileVersion
 
 
 def _preload():
     """Once here, so that the processes forked below start at once. What needs an extra is left for them to load."""
     for module in pkgutil.walk_packages(driftctl.__path__, "driftctl."):
-        if not module.name.startswith(("driftctl.server.", "driftctl.workflows.outbound.")):
+        if not module.name.startswith(("driftctl.dashboard.", "driftctl.proxy.", "driftctl.notify.")):
             importlib.import_module(module.name)
     for library in ("markdown_it", "pathspec", "tomlkit", "tomllib"):
         importlib.import_module(library)

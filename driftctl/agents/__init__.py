@@ -1,1 +1,1 @@
-"""One adapter for each agent client: payload to call, verdict to reply, and its installer."""
+"""Adapters between each agent client's hooks and the guard."""

@@ -18,8 +18,8 @@ from driftctl.agents.payloads import (
     start_of,
     text,
 )
-from driftctl.model.activity import ToolUse
 from driftctl.model.agent_events import Action, Event, Moment, Verdict
+from driftctl.model.calls import ToolUse
 
 NAME = "claude-code"
 _MOMENTS = {

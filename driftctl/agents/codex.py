@@ -12,9 +12,9 @@ from driftctl.agents.payloads import (
     start_of,
     text,
 )
-from driftctl.guard.reading import is_read_only
-from driftctl.model.activity import ToolUse
 from driftctl.model.agent_events import Action, Event, Moment, Verdict
+from driftctl.model.calls import ToolUse
+from driftctl.toolcalls.read_only import is_read_only
 
 NAME = "codex"
 _MOMENTS = {
@@ -63,7 +63,7 @@ def _finished(payload: Payload) -> ToolUse:
     status = None
     if call.tool == "Bash" and not is_read_only(call):
         # In the payload, a command that failed looks like one that passed.
-        from driftctl.transcripts.codex_facts import exit_status
+        from driftctl.transcripts.codex_exit_status import exit_status
 
         status = exit_status(text(payload, "transcript_path"), call.id)
     return call_of(payload, result=result, failed=None if status is None else status != 0, exit_status=status)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-from driftctl.model.activity import ToolUse
 from driftctl.model.agent_events import SIGNATURE, Action, Agent, Event, Moment, Verdict
+from driftctl.model.calls import ToolUse
 
 Payload = Mapping[str, Any]
 Reply = dict[str, Any]

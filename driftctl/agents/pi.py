@@ -1,8 +1,8 @@
 """What driftctl's extension for Pi sends: Pi's own event, inside an object with the session's facts."""
 
 from driftctl.agents.payloads import Payload, Reply, as_text, event_of, from_the_user, part, start_of, text
-from driftctl.model.activity import ToolUse
 from driftctl.model.agent_events import ALLOW, Event, Moment, Verdict
+from driftctl.model.calls import ToolUse
 
 NAME = "pi"
 _MOMENTS = {

@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from driftctl.agents.payloads import Payload, part, text
-from driftctl.workflows.brake import sites
-from driftctl.workflows.brake.statusline import Glance, glance
-from driftctl.workflows.location import locate
+from driftctl.guard.brake import target
+from driftctl.guard.brake.statusline import Glance, glance
+from driftctl.storage.location import locate
 
 _PATIENCE = 0.2
 """Seconds. A caller may leave stdin open, and never write to it."""
@@ -21,11 +21,11 @@ def status_line(repo: Path | None = None, store: Path | None = None, name: str |
     """It never raises: a client shows nothing of a command that fails."""
     try:
         if name is not None:
-            return glance(sites.named(name), None)
+            return glance(target.named(name), None)
         payload = _payload()
         start = text(part(payload, "workspace"), "project_dir") or text(payload, "cwd")
         location = locate(repo, store, start=Path(start) if os.path.isdir(start) else None)
-        return glance(sites.Site(location), text(payload, "session_id") or None)
+        return glance(target.Site(location), text(payload, "session_id") or None)
     except Exception:
         return Glance("driftctl: degraded, see `driftctl status`")
 

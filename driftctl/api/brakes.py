@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
 from driftctl.api import tasks, tools
-from driftctl.api.reporting import Logged, as_drift_errors, log
+from driftctl.api.logs import Logged, as_drift_errors, log
 from driftctl.api.tasks import Task
-from driftctl.model.errors import UsageError
-from driftctl.model.limits import Measure
-from driftctl.workflows.brake.orders import Desk
+from driftctl.guard.brake.named_brake import Desk
+from driftctl.model.runs import Measure
+from driftctl.system.errors import UsageError
 
 if TYPE_CHECKING:
     from driftctl.api.results import Calibration
@@ -73,7 +73,7 @@ class Brake:
     ) -> "Calibration":
         """Learn the limit from this brake's good runs, or from files, as `guard calibrate --name` does."""
         from driftctl.api.results import Calibration
-        from driftctl.workflows.brake.calibration import Promise, calibrate
+        from driftctl.guard.brake.calibration import Promise, calibrate
 
         if measure not in list(Measure):
             raise UsageError(f"measure must be calls or tokens, not {measure!r}.")

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from driftctl.agents.payloads import as_text, parts, specific, text
-from driftctl.api.reporting import log
+from driftctl.api.logs import log
+from driftctl.guard.brake.in_process_run import Ask, Tally
+from driftctl.guard.brake.named_brake import Desk
 from driftctl.model.agent_events import SIGNATURE
-from driftctl.model.errors import DriftError
-from driftctl.workflows.brake.orders import Desk
-from driftctl.workflows.brake.tally import Ask, Tally
+from driftctl.system.errors import DriftError
 
 _EVENTS = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop", "SubagentStop")
 _OPEN_RUNS = 1000

@@ -8,20 +8,23 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from driftctl.api import results
-from driftctl.api.reporting import Logged, as_drift_errors, log
-from driftctl.model.errors import DriftError, Healed, UsageError
-from driftctl.model.kinds import Kind
+from driftctl.api.logs import Logged, as_drift_errors, log
+from driftctl.config import files
+from driftctl.drift import findings, tree
+from driftctl.history import restore
+from driftctl.history.function_lookup import show_function
+from driftctl.history.function_selector import readings
+from driftctl.history.restore_function import restore_function
+from driftctl.model.findings import Kind
 from driftctl.model.steps import Spend
+from driftctl.project import project as stores
+from driftctl.project.open import opened
+from driftctl.record import snapshot as record
+from driftctl.storage.location import locate
+from driftctl.system.errors import DriftError, Healed, UsageError
 from driftctl.text.decoding import well_formed
 from driftctl.text.words import nearest
-from driftctl.views import documents
-from driftctl.workflows import configuration, findings, record, restore, tree
-from driftctl.workflows import project as stores
-from driftctl.workflows.function_lookup import show_function
-from driftctl.workflows.function_restore import restore_function
-from driftctl.workflows.location import locate
-from driftctl.workflows.naming import readings
-from driftctl.workflows.opening import opened
+from driftctl.views import json
 
 T = TypeVar("T")
 AnyPath = str | os.PathLike[str]
@@ -68,9 +71,9 @@ class Project:
             step=taken.step,
             created=taken.created,
             session=taken.session,
-            changes=tuple(_result(results.Change, documents.change(it)) for it in taken.changes),
+            changes=tuple(_result(results.Change, json.change(it)) for it in taken.changes),
             skipped={path: str(why) for path, why in taken.skipped.items()},
-            findings=tuple(_result(results.Finding, documents.finding(it)) for it in taken.findings),
+            findings=tuple(_result(results.Finding, json.finding(it)) for it in taken.findings),
             pending=taken.pending,
         )
 
@@ -82,11 +85,11 @@ class Project:
             raise UsageError(f"There is no kind of finding {kind}. Did you mean {nearest(kind, Kind)}?")
         kinds = [Kind(kind)] if kind else []
         found = self._do(lambda project: findings.drift(project, everything=all, session=session, kinds=kinds))
-        return [_result(results.Finding, documents.finding(it)) for it in (found.shown if all else found.open)]
+        return [_result(results.Finding, json.finding(it)) for it in (found.shown if all else found.open)]
 
     def tree(self, *, session: int | None = None, all: bool = False) -> results.Tree:
         """The steps that the current goal applies to. With `all`, every step, under whichever goal it had."""
-        grown = documents.tree(self._do(lambda project: tree.tree(project, session=session, everything=all)))
+        grown = json.tree(self._do(lambda project: tree.tree(project, session=session, everything=all)))
         return _result(results.Tree, grown | {"steps": [_result(results.TreeStep, it) for it in grown["steps"]]})
 
     def show(self, step: int | str, path: AnyPath | None = None, *, function: str | None = None) -> bytes:
@@ -129,7 +132,7 @@ class Project:
             source=done.source,
             step=done.step,
             backup=done.backup,
-            changes=tuple(_result(results.Change, documents.change(it)) for it in done.changes),
+            changes=tuple(_result(results.Change, json.change(it)) for it in done.changes),
             stale={path: str(why) for path, why in done.stale.items()},
             spared=tuple(done.spared),
         )
@@ -140,7 +143,7 @@ class Project:
 
     def _do(self, work: Callable[[stores.Project], T], *, create: bool = False, writes: bool = False) -> T:
         def attempt() -> T:
-            settings = configuration.load(self.root, Logged()).settings
+            settings = files.load(self.root, Logged()).settings
             with opened(self._location, settings, Logged(), create=create, writes=writes) as project:
                 return work(project)
 

@@ -6,10 +6,10 @@ from contextvars import ContextVar
 from types import TracebackType
 from typing import ParamSpec, Self, TypeVar
 
-from driftctl.api.reporting import log
-from driftctl.model.errors import UsageError
-from driftctl.workflows.brake.orders import Desk
-from driftctl.workflows.brake.tally import Ask, Tally
+from driftctl.api.logs import log
+from driftctl.guard.brake.in_process_run import Ask, Tally
+from driftctl.guard.brake.named_brake import Desk
+from driftctl.system.errors import UsageError
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -1,1 +1,1 @@
-"""The click commands, one file each, loaded on demand. No logic lives here."""
+"""The click commands, one file each, loaded on demand."""

@@ -3,7 +3,7 @@ from contextlib import suppress
 
 import click
 
-from driftctl.agents.entry import LONGEST_PAYLOAD, respond
+from driftctl.agents.hook import LONGEST_PAYLOAD, respond
 from driftctl.cli.base import Command, with_invocation
 from driftctl.cli.invocation import Invocation
 

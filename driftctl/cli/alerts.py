@@ -2,10 +2,10 @@ import click
 
 from driftctl.cli.base import Command, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.model.errors import DriftError
-from driftctl.server.extras import require
-from driftctl.views.outbound import alerts_document, outcomes_document, show_alerts, show_outcomes
-from driftctl.workflows.outbound import alerts as workflow
+from driftctl.notify.alerts import delivery as workflow
+from driftctl.system.errors import DriftError
+from driftctl.system.extras import require
+from driftctl.views.notify import alerts_document, outcomes_document, show_alerts, show_outcomes
 
 
 @click.command(cls=Command, examples=["driftctl alerts --test", "driftctl alerts"])
@@ -42,6 +42,6 @@ def _require() -> None:
 
 def _load() -> workflow.Send:
     _require()
-    from driftctl.workflows.outbound.notifier import send
+    from driftctl.notify.alerts.apprise_client import send
 
     return send

@@ -2,8 +2,8 @@ import click
 
 from driftctl.cli.base import TEXT, Command, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.views.proxying import held_document, outcome_text
-from driftctl.workflows import holds
+from driftctl.storage import approvals
+from driftctl.views.proxy import held_document, outcome_text
 
 
 @click.command(cls=Command, examples=["driftctl approve 3fa9c1"])
@@ -11,9 +11,9 @@ from driftctl.workflows import holds
 @with_invocation
 def approve(it: Invocation, held: str) -> None:
     """Let a call that the proxy holds go on."""
-    give(it, held, holds.Answer.APPROVED)
+    give(it, held, approvals.Answer.APPROVED)
 
 
-def give(it: Invocation, held: str, answer: holds.Answer) -> None:
-    call = holds.answer(it.location, held, answer)
+def give(it: Invocation, held: str, answer: approvals.Answer) -> None:
+    call = approvals.answer(it.location, held, answer)
     it.report(lambda: held_document(call, answer), lambda terminal: terminal.line(outcome_text(call, answer)))

@@ -4,10 +4,10 @@ import click
 
 from driftctl.cli.base import PATH, Command, fail_on_option, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.model.errors import DriftError
-from driftctl.model.finding import Severity
-from driftctl.views.audits import audit_document, show_audit
-from driftctl.workflows import audit as auditing
+from driftctl.guard import audit as auditing
+from driftctl.model.findings import Severity
+from driftctl.system.errors import DriftError
+from driftctl.views.audit import audit_document, show_audit
 
 
 @click.command(

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import click
 
 from driftctl.cli.invocation import Invocation
-from driftctl.model.errors import DriftError
-from driftctl.model.finding import Kind, Severity
+from driftctl.model.findings import Kind, Severity
+from driftctl.system.errors import DriftError
 from driftctl.text.decoding import well_formed
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -5,8 +5,8 @@ import click
 
 from driftctl.cli.base import PATH, STEP, Command, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.views.bisections import bisection_document, say_try, show_bisection
-from driftctl.workflows import bisect as workflow
+from driftctl.runner import bisect as workflow
+from driftctl.views.bisect import bisection_document, say_try, show_bisection
 
 
 class _WithManyLinks(Command):

@@ -7,14 +7,14 @@ import click
 
 from driftctl.cli.base import PATH, TEXT, Command, F, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.model.limits import Feedback, Measure
-from driftctl.model.settings import Settings
-from driftctl.views import brakes
-from driftctl.views.documents import Document
-from driftctl.workflows import configuration
-from driftctl.workflows.brake import calibration, runs, sites, text
-from driftctl.workflows.brake.sites import Site
-from driftctl.workflows.live import control
+from driftctl.config import files as configuration
+from driftctl.config.settings import Settings
+from driftctl.guard import commands
+from driftctl.guard.brake import calibration, run_status, target, text
+from driftctl.guard.brake.target import Site
+from driftctl.model.runs import Feedback, Measure
+from driftctl.views import brake
+from driftctl.views.json import Document
 
 _NAME = "driftctl.brake"
 
@@ -35,7 +35,7 @@ def site_of(it: Invocation) -> tuple[Site, Settings]:
         return Site(it.location), it.configuration.settings
     if it.store:
         raise click.UsageError("A brake with a name has no store. Leave out --name or --store.")
-    site = sites.looked_up(name, it.terminal)
+    site = target.looked_up(name, it.terminal)
     return site, configuration.load(site.folder, it.terminal).settings
 
 
@@ -66,7 +66,7 @@ def site_of(it: Invocation) -> tuple[Site, Settings]:
     show_default=True,
     help="What is counted.",
 )
-@click.option("--client", type=click.Choice(sites.CLIENTS), help="Only this client's limit.")
+@click.option("--client", type=click.Choice(target.CLIENTS), help="Only this client's limit.")
 @click.option("--clear", is_flag=True, help="Take the limits away, and learn none.")
 @name_option
 @with_invocation
@@ -89,14 +89,14 @@ def calibrate(
         raise click.UsageError("--clear takes no FILE." if clear and files else "--name takes no --client.")
     if clear:
         gone, left = calibration.clear(site, settings, it.terminal, client)
-        document = {"cleared": brakes.limits_document(gone), "limits": brakes.limits_document(left)}
-        _report(it, document, text.cleared_lines(site, gone, left, control.state(site, settings).brake.budget))
+        document = {"cleared": brake.limits_document(gone), "limits": brake.limits_document(left)}
+        _report(it, document, text.cleared_lines(site, gone, left, commands.state(site, settings).brake.budget))
         return
     promise = calibration.Promise(alpha, confidence, Measure(measure))
     done = calibration.calibrate(site, settings, it.terminal, promise, list(map(Path, files)), client)
-    state = control.state(site, settings)
+    state = commands.state(site, settings)
     lines = text.calibration_lines(site, done, state.brake.budget, acts=state.brakes)
-    _report(it, brakes.calibration_document(done, state.brake.budget), lines)
+    _report(it, brake.calibration_document(done, state.brake.budget), lines)
 
 
 @click.command(
@@ -117,8 +117,8 @@ def feedback(it: Invocation, run: str, mistaken: bool, exclude: bool, clear: boo
     if mistaken + exclude + clear != 1:
         raise click.UsageError("Give one of --mistaken, --exclude and --clear.")
     said = Feedback.MISTAKEN if mistaken else Feedback.EXCLUDED if exclude else None
-    marked = runs.give_feedback(*site_of(it), run, said)
-    _report(it, {"run": brakes.run_document(marked)}, [text.feedback_line(marked)])
+    marked = run_status.give_feedback(*site_of(it), run, said)
+    _report(it, {"run": brake.run_document(marked)}, [text.feedback_line(marked)])
 
 
 @click.command(cls=Command, examples=["driftctl guard statusline"])
@@ -136,4 +136,4 @@ def statusline(it: Invocation) -> None:
 
 
 def _report(it: Invocation, document: Document, lines: Sequence[str]) -> None:
-    it.report(lambda: document, lambda terminal: brakes.show_lines(terminal, lines))
+    it.report(lambda: document, lambda terminal: brake.show_lines(terminal, lines))

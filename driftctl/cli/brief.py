@@ -2,8 +2,8 @@ import click
 
 from driftctl.cli.base import Command, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.views.briefs import brief_document, show_brief
-from driftctl.workflows import brief as workflow
+from driftctl.guard import brief as workflow
+from driftctl.views.brief import brief_document, show_brief
 
 
 @click.command(cls=Command, examples=["driftctl brief"])

@@ -4,11 +4,11 @@ import click
 
 from driftctl.cli.base import PATH, Command, fail_on_option, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.model.finding import Severity
-from driftctl.views.checks import check_document, show_check
+from driftctl.model.findings import Severity
+from driftctl.precommit import check as checking
+from driftctl.precommit import install
+from driftctl.views.precommit import check_document, show_check
 from driftctl.views.sarif import sarif_log
-from driftctl.workflows import check as checking
-from driftctl.workflows import hooks
 
 
 @click.command(
@@ -21,7 +21,7 @@ from driftctl.workflows import hooks
 @click.option(
     "--hook",
     is_flag=True,
-    help=f"For git hooks: obey DRIFTCTL_OFF, leave out notes, and exit with {hooks.BLOCKED} in place of 1, "
+    help=f"For git hooks: obey DRIFTCTL_OFF, leave out notes, and exit with {install.BLOCKED} in place of 1, "
     "which a crash also gives.",
 )
 @with_invocation
@@ -30,12 +30,12 @@ def check(it: Invocation, patch: str | None, fail_on: str, sarif: bool, hook: bo
 
     It compares with HEAD and the commits before it, needs no store, and records no step.
     """
-    if hook and hooks.is_off():
+    if hook and install.is_off():
         return
     findings = checking.check(it.location, it.configuration.settings, it.terminal, _read(patch))
     it.fail_on(fail_on, findings)
     if hook and it.exit_status:
-        it.exit_status = hooks.BLOCKED
+        it.exit_status = install.BLOCKED
     if sarif:
         it.terminal.raw(sarif_log(findings))
     else:

@@ -4,10 +4,10 @@ import click
 
 from driftctl.cli.base import TEXT, Group, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.model.settings import SETTINGS
+from driftctl.config import files
+from driftctl.config.settings import SETTINGS
 from driftctl.text.decoding import read_text
 from driftctl.views.settings import setting_document, show_settings, value_text
-from driftctl.workflows import configuration
 
 _key = click.argument("key", shell_complete=lambda _, __, start: [key for key in SETTINGS if key.startswith(start)])
 
@@ -35,7 +35,7 @@ def list_(it: Invocation) -> None:
 @with_invocation
 def get(it: Invocation, key: str) -> None:
     """Print one setting's value."""
-    document = setting_document(it.configuration, configuration.setting_named(key))
+    document = setting_document(it.configuration, files.setting_named(key))
     it.report(lambda: document, lambda terminal: terminal.line(value_text(document)))
 
 
@@ -60,7 +60,7 @@ def unset(it: Invocation, key: str) -> None:
 
 
 def _save(it: Invocation, key: str, value: str | None) -> None:
-    file = configuration.save(key, value)
+    file = files.save(key, value)
     document = setting_document(it.configuration, SETTINGS[key])
     if (source := it.configuration.sources.get(key)) and source.resolve() != file:
         it.terminal.warn(f"{file} is changed, but in this project {source} comes first.")

@@ -2,9 +2,9 @@ import click
 
 from driftctl.cli.base import Group, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.model.daemon import DaemonStatus
-from driftctl.server import control
-from driftctl.views.daemons import daemon_document, daemon_text
+from driftctl.daemon import control
+from driftctl.model.daemon_status import DaemonStatus
+from driftctl.views.status import daemon_document, daemon_text
 
 
 @click.group(cls=Group, examples=["driftctl daemon start", "driftctl daemon status"])
@@ -24,11 +24,11 @@ def start(it: Invocation, foreground: bool) -> None:
     control.refuse_if_forbidden()
     if foreground:
         from driftctl.cli.root import run
-        from driftctl.server.daemon import serve
+        from driftctl.daemon.server import serve
 
         serve(it.location, it.configuration.settings, run)
         return
-    from driftctl.workflows.analyse import catch_up
+    from driftctl.drift.analyzer import catch_up
 
     with it.project(create=True) as project:
         catch_up(project)

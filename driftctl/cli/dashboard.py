@@ -2,7 +2,7 @@ import click
 
 from driftctl.cli.base import Command, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.server.extras import require
+from driftctl.system.extras import require
 
 
 @click.command(cls=Command, examples=["driftctl dashboard", "driftctl dashboard --port 0 --no-open"])
@@ -17,7 +17,7 @@ def dashboard(it: Invocation, port: int, no_open: bool) -> None:
     It listens on this machine only, and prints a link that signs one browser in. Run it again for another link.
     """
     require("serve", "aiohttp", "The dashboard")
-    from driftctl.server.dashboard.main import run
-    from driftctl.workflows.dashboard.glances import first_shown
+    from driftctl.dashboard.project_summary import first_shown
+    from driftctl.dashboard.server import run
 
     run(it.terminal, port, first_shown(it.repo, it.store), opens_browser=not no_open, as_json=it.json)

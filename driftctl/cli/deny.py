@@ -3,7 +3,7 @@ import click
 from driftctl.cli.approve import give
 from driftctl.cli.base import TEXT, Command, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.workflows.holds import Answer
+from driftctl.storage.approvals import Answer
 
 
 @click.command(cls=Command, examples=["driftctl deny 3fa9c1"])

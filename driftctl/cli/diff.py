@@ -2,9 +2,9 @@ import click
 
 from driftctl.cli.base import STEP, Command, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.views import diffs
+from driftctl.history.diff import Comparison
+from driftctl.views.diff import diff_document, show_functions, show_patches, show_stats
 from driftctl.views.terminal import Terminal
-from driftctl.workflows.compare import Comparison
 
 
 class _WithPaths(Command):
@@ -35,14 +35,14 @@ def diff(it: Invocation, steps: list[str], stat: bool, functions: bool, paths: l
 
     def show(terminal: Terminal) -> None:
         if stat:
-            diffs.show_stats(terminal, comparison.stats())
+            show_stats(terminal, comparison.stats())
         if functions:
-            diffs.show_functions(terminal, comparison.functions())
+            show_functions(terminal, comparison.functions())
         if not stat and not functions:
-            diffs.show_patches(terminal, comparison.patches())
+            show_patches(terminal, comparison.patches())
 
     with it.project() as project:
         comparison = Comparison(
             project, steps[0] if steps else "last", steps[1] if steps[1:] else None, it.paths(paths)
         )
-        it.report(lambda: diffs.diff_document(comparison, patch=not (stat or functions), functions=functions), show)
+        it.report(lambda: diff_document(comparison, patch=not (stat or functions), functions=functions), show)

@@ -2,11 +2,11 @@ import click
 
 from driftctl.cli.base import COUNT, STEP, TEXT, Group, fail_on_option, kind_option, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.model.finding import Kind
+from driftctl.drift import findings
+from driftctl.model.findings import Kind
 from driftctl.text.words import counted
-from driftctl.views import documents
+from driftctl.views import json
 from driftctl.views.findings import drift_document, show_drift
-from driftctl.workflows import findings
 
 
 @click.group(
@@ -47,20 +47,18 @@ def tree(it: Invocation, everything: bool, session: int | None, no_fold: bool, p
     if patch is not None:
         _print_detour(it, patch)
         return
+    from driftctl.drift import tree as workflow
     from driftctl.views.tree import ON_A_TERMINAL, show_tree
-    from driftctl.workflows import tree as workflow
 
     with it.project() as project:
         result = workflow.tree(project, session=session, everything=everything)
     limit = ON_A_TERMINAL if it.terminal.is_interactive and not everything else None
-    it.report(
-        lambda: documents.tree(result), lambda terminal: show_tree(terminal, result, limit=limit, fold=not no_fold)
-    )
+    it.report(lambda: json.tree(result), lambda terminal: show_tree(terminal, result, limit=limit, fold=not no_fold))
 
 
 def _print_detour(it: Invocation, step: str) -> None:
-    from driftctl.views.diffs import detour_document, show_detour
-    from driftctl.workflows.detours import detour_patch
+    from driftctl.history.branch_patch import detour_patch
+    from driftctl.views.diff import detour_document, show_detour
 
     with it.project() as project:
         detour = detour_patch(project, step)
@@ -82,6 +80,6 @@ def dismiss(it: Invocation, ids: list[str], kinds: list[Kind], before: str | Non
     with it.project() as project:
         dismissed = findings.dismiss(project, ids, kinds, before)
     it.report(
-        lambda: {"findings": [documents.finding(finding) for finding in dismissed]},
+        lambda: {"findings": [json.finding(finding) for finding in dismissed]},
         lambda terminal: terminal.line(f"Dismissed {counted(len(dismissed), 'finding')}."),
     )

@@ -2,10 +2,10 @@ import click
 
 from driftctl.cli.base import Command, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.model.errors import DriftError
-from driftctl.server.extras import require
-from driftctl.views.outbound import pending_document, sent_document, show_pending, show_sent
-from driftctl.workflows.outbound import export as workflow
+from driftctl.notify.otel import export as workflow
+from driftctl.system.errors import DriftError
+from driftctl.system.extras import require
+from driftctl.views.notify import pending_document, sent_document, show_pending, show_sent
 
 
 @click.command(

@@ -2,9 +2,9 @@ import click
 
 from driftctl.cli.base import TEXT, Group, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.views import documents
-from driftctl.views.goals import show_goal
-from driftctl.workflows import goals
+from driftctl.drift import goal_timeline
+from driftctl.views import json
+from driftctl.views.goal import show_goal
 
 
 @click.group(cls=Group, invoke_without_command=True, examples=["driftctl goal"])
@@ -28,7 +28,7 @@ def set_(it: Invocation, words: list[str]) -> None:
     A first goal applies to earlier steps too.
     """
     with it.project(create=not it.location.has_store) as project:
-        goals.set_goal(project, " ".join(words))
+        goal_timeline.set_goal(project, " ".join(words))
     _report(it)
 
 
@@ -38,14 +38,14 @@ def clear(it: Invocation) -> None:
     """Drop the goal that was set, and go back to the goal file."""
     if it.location.has_store:
         with it.project() as project:
-            goals.set_goal(project, None)
+            goal_timeline.set_goal(project, None)
     _report(it)
 
 
 def _report(it: Invocation) -> None:
     if it.location.has_store:
         with it.project() as project:
-            current = goals.Goals(project).current()
+            current = goal_timeline.Goals(project).current()
     else:
-        current = goals.goal_on_disk(it.location, it.configuration.settings)
-    it.report(lambda: documents.goal(current), lambda terminal: show_goal(terminal, current))
+        current = goal_timeline.goal_on_disk(it.location, it.configuration.settings)
+    it.report(lambda: json.goal(current), lambda terminal: show_goal(terminal, current))

@@ -3,9 +3,9 @@ import click
 from driftctl.cli.base import COUNT, Group, with_invocation
 from driftctl.cli.brake import calibrate, feedback, name_option, site_of, statusline
 from driftctl.cli.invocation import Invocation
+from driftctl.guard import commands
+from driftctl.storage.guard_state import Mode
 from driftctl.views.guard import guard_document, show_guard
-from driftctl.workflows.live import control
-from driftctl.workflows.live.switches import Mode
 
 
 @click.group(cls=Group, invoke_without_command=True, examples=["driftctl guard", "driftctl guard --name triage"])
@@ -31,7 +31,7 @@ def mode(it: Invocation, name: str | None) -> None:
     the repeated call until the files change, and then stops the run.
     """
     if name:
-        control.set_mode(*site_of(it), Mode(name))
+        commands.set_mode(*site_of(it), Mode(name))
     _report(it)
 
 
@@ -45,7 +45,7 @@ def arm(it: Invocation, session: int | None) -> None:
     """
     _refuse_name(it)
     with it.project(create=True) as project:
-        control.arm(project, session)
+        commands.arm(project, session)
     _report(it)
 
 
@@ -55,7 +55,7 @@ def arm(it: Invocation, session: int | None) -> None:
 def disarm(it: Invocation, session: int | None) -> None:
     """Let the agent stop without a passing check."""
     _refuse_name(it)
-    control.disarm(it.location, it.configuration.settings, session)
+    commands.disarm(it.location, it.configuration.settings, session)
     _report(it)
 
 
@@ -67,7 +67,7 @@ def pause(it: Invocation) -> None:
 
     Unlike DRIFTCTL_OFF=1, it reaches an agent that is already running.
     """
-    control.set_paused(*site_of(it), True)
+    commands.set_paused(*site_of(it), True)
     _report(it)
 
 
@@ -76,7 +76,7 @@ def pause(it: Invocation) -> None:
 @with_invocation
 def resume(it: Invocation) -> None:
     """End a pause."""
-    control.set_paused(*site_of(it), False)
+    commands.set_paused(*site_of(it), False)
     _report(it)
 
 
@@ -89,7 +89,7 @@ def reset(it: Invocation) -> None:
     A refused call can then run again, and a run starts its way to the limit afresh. Findings, limits, the mode and the
     gate stay.
     """
-    control.reset(*site_of(it), it.terminal)
+    commands.reset(*site_of(it), it.terminal)
     _report(it)
 
 
@@ -103,5 +103,5 @@ def _refuse_name(it: Invocation) -> None:
 
 
 def _report(it: Invocation) -> None:
-    state = control.state(*site_of(it))
+    state = commands.state(*site_of(it))
     it.report(lambda: guard_document(state), lambda terminal: show_guard(terminal, state))

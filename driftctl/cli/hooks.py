@@ -1,11 +1,21 @@
 import click
 
-from driftctl.agents import installing
-from driftctl.agents.setups import SETUPS
+from driftctl.agents.install import installer
+from driftctl.agents.install.clients import SETUPS
 from driftctl.cli.base import Group, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.views import hooks as views
-from driftctl.workflows import hooks as git_hook
+from driftctl.precommit import install as git_hook
+from driftctl.views.hooks import (
+    agent_document,
+    all_document,
+    hook_document,
+    show_agent,
+    show_agent_installed,
+    show_agent_removal,
+    show_all,
+    show_hook,
+    show_removal,
+)
 
 agent_option = click.option(
     "--agent", type=click.Choice(list(SETUPS)), help="This client's hooks, and not git's pre-commit hook."
@@ -36,11 +46,11 @@ def install(it: Invocation, agent: str | None) -> None:
     client still needs.
     """
     if agent:
-        ours = installing.install(it.location, agent, it.configuration.settings, it.terminal)
-        it.report(lambda: views.agent_document(ours), lambda terminal: views.show_agent_installed(terminal, ours))
+        ours = installer.install(it.location, agent, it.configuration.settings, it.terminal)
+        it.report(lambda: agent_document(ours), lambda terminal: show_agent_installed(terminal, ours))
     else:
         hook = git_hook.install(it.location, it.terminal)
-        it.report(lambda: views.hook_document(hook), lambda terminal: views.show_hook(terminal, hook))
+        it.report(lambda: hook_document(hook), lambda terminal: show_hook(terminal, hook))
 
 
 @hooks.command(examples=["driftctl hooks uninstall", "driftctl hooks uninstall --agent gemini"])
@@ -49,11 +59,11 @@ def install(it: Invocation, agent: str | None) -> None:
 def uninstall(it: Invocation, agent: str | None) -> None:
     """Remove driftctl's hooks, and leave the others as they were."""
     if agent:
-        ours = installing.uninstall(it.location, agent, it.terminal)
-        it.report(lambda: views.agent_document(ours), lambda terminal: views.show_agent_removal(terminal, ours))
+        ours = installer.uninstall(it.location, agent, it.terminal)
+        it.report(lambda: agent_document(ours), lambda terminal: show_agent_removal(terminal, ours))
     else:
         hook = git_hook.uninstall(it.location, it.terminal)
-        it.report(lambda: views.hook_document(hook), lambda terminal: views.show_removal(terminal, hook))
+        it.report(lambda: hook_document(hook), lambda terminal: show_removal(terminal, hook))
 
 
 @hooks.command(examples=["driftctl hooks status", "driftctl hooks status --agent pi"])
@@ -62,9 +72,9 @@ def uninstall(it: Invocation, agent: str | None) -> None:
 def status(it: Invocation, agent: str | None) -> None:
     """Say whether the hooks are installed, and can run."""
     if agent:
-        ours = installing.status(it.location, agent)
-        it.report(lambda: views.agent_document(ours), lambda terminal: views.show_agent(terminal, ours))
+        ours = installer.status(it.location, agent)
+        it.report(lambda: agent_document(ours), lambda terminal: show_agent(terminal, ours))
     else:
-        agents = installing.installed(it.location)
+        agents = installer.installed(it.location)
         hook = git_hook.status_if_any(it.location) if agents else git_hook.status(it.location)
-        it.report(lambda: views.all_document(hook, agents), lambda terminal: views.show_all(terminal, hook, agents))
+        it.report(lambda: all_document(hook, agents), lambda terminal: show_all(terminal, hook, agents))

@@ -6,13 +6,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from driftctl.model.finding import Finding, Severity, Standing
+from driftctl.config import files
+from driftctl.model.findings import Finding, Severity, Standing
+from driftctl.storage.location import Location, locate
 from driftctl.views.terminal import Terminal
-from driftctl.workflows import configuration
-from driftctl.workflows.location import Location, locate
 
 if TYPE_CHECKING:
-    from driftctl.workflows.project import Project
+    from driftctl.project.project import Project
 
 
 class Invocation:
@@ -29,11 +29,11 @@ class Invocation:
         return locate(self.repo, self.store)
 
     @cached_property
-    def configuration(self) -> configuration.Configuration:
-        return configuration.load(self.location.root, self.terminal)
+    def configuration(self) -> files.Configuration:
+        return files.load(self.location.root, self.terminal)
 
     def project(self, *, create: bool = False, writes: bool = False) -> AbstractContextManager["Project"]:
-        from driftctl.workflows.opening import opened
+        from driftctl.project.open import opened
 
         return opened(self.location, self.configuration.settings, self.terminal, create=create, writes=writes)
 

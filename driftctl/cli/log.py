@@ -2,8 +2,8 @@ import click
 
 from driftctl.cli.base import PATH, Command, with_invocation
 from driftctl.cli.invocation import Invocation
+from driftctl.project import log as steps
 from driftctl.views.steps import log_document, show_log
-from driftctl.workflows import steps
 
 
 @click.command(cls=Command, examples=["driftctl log -n 10", "driftctl log src/rates.py"])

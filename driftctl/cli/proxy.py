@@ -4,9 +4,9 @@ import click
 
 from driftctl.cli.base import Command, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.model.errors import DamagedManifest
-from driftctl.server.extras import require
-from driftctl.workflows import configuration
+from driftctl.config import files
+from driftctl.system.errors import DamagedManifest
+from driftctl.system.extras import require
 
 
 @click.command(
@@ -29,11 +29,11 @@ def proxy(it: Invocation, upstream: str | None, port: int, brief: bool) -> None:
     Responses, forwards everything unaltered, and stores no key. With --json it prints one object on each line.
     """
     require("serve", "aiohttp", "The proxy")
-    from driftctl.server.proxy.service import run
+    from driftctl.proxy.server import run
 
     try:
         location, settings = it.location, it.configuration.settings
     except (DamagedManifest, PermissionError) as error:
         it.terminal.warn(f"{error}\nThe proxy only forwards, until it is started with a store that it can read.")
-        location, settings = None, configuration.load(it.repo or Path.cwd(), it.terminal).settings
+        location, settings = None, files.load(it.repo or Path.cwd(), it.terminal).settings
     run(location, settings, it.terminal, upstream=upstream, port=port, wants_brief=brief, as_json=it.json)

@@ -2,8 +2,8 @@ import click
 
 from driftctl.cli.base import COUNT, Command, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.views.replays import replay_document, show_replay
-from driftctl.workflows import replay as workflow
+from driftctl.record import replay as workflow
+from driftctl.views.replay import replay_document, show_replay
 
 
 @click.command(cls=Command, examples=["driftctl replay", "driftctl replay v2.0..main --max 0 --store ../history"])

@@ -20,8 +20,8 @@ def report(it: Invocation, output: str | None, everything: bool, session: int | 
 
     The page loads nothing from the network. It holds your code, so only you may read the file.
     """
-    from driftctl.views.report.page import render
-    from driftctl.workflows import report as reports
+    from driftctl.report import data as reports
+    from driftctl.report.page import render
 
     if output == "":
         raise click.UsageError("The name after -o is empty.")

@@ -2,10 +2,17 @@ import click
 
 from driftctl.cli.base import PATH, STEP, Command, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.views import function_restores, restores
-from driftctl.workflows import restore as workflow
-from driftctl.workflows.function_restore import restore_function
-from driftctl.workflows.naming import readings
+from driftctl.history import restore as workflow
+from driftctl.history.function_selector import readings
+from driftctl.history.restore_function import restore_function
+from driftctl.views.restore import (
+    function_restoration_document,
+    restoration_document,
+    show_function_restoration,
+    show_restoration,
+    undo_command,
+    warn_of_restoration,
+)
 
 
 @click.command(
@@ -37,21 +44,21 @@ def restore(it: Invocation, step: str, paths: list[str], function: str | None, d
         return
     with it.project(writes=True) as project:
         result = workflow.restore(project, step, it.paths(paths), delete=delete, dry_run=dry_run)
-    undo = restores.undo_command(result, it.location.store_option)
+    undo = undo_command(result, it.location.store_option)
     it.exit_status = 3 if result.is_partial else 0
-    restores.warn_of_restoration(it.terminal, result)
+    warn_of_restoration(it.terminal, result)
     it.report(
-        lambda: restores.restoration_document(result, undo, dry_run=dry_run),
-        lambda terminal: restores.show_restoration(terminal, result, undo, dry_run=dry_run),
+        lambda: restoration_document(result, undo, dry_run=dry_run),
+        lambda terminal: show_restoration(terminal, result, undo, dry_run=dry_run),
     )
 
 
 def _restore_function(it: Invocation, step: str, name: str, path: str | None, dry_run: bool) -> None:
     with it.project(writes=True) as project:
         result = restore_function(project, step, readings(name, path, it.location.path), dry_run=dry_run)
-    undo = restores.undo_command(result.restoration, it.location.store_option)
-    restores.warn_of_restoration(it.terminal, result.restoration)
+    undo = undo_command(result.restoration, it.location.store_option)
+    warn_of_restoration(it.terminal, result.restoration)
     it.report(
-        lambda: function_restores.restoration_document(result, undo, dry_run=dry_run),
-        lambda terminal: function_restores.show_restoration(terminal, result, undo, dry_run=dry_run),
+        lambda: function_restoration_document(result, undo, dry_run=dry_run),
+        lambda terminal: show_function_restoration(terminal, result, undo, dry_run=dry_run),
     )

@@ -12,7 +12,7 @@ import click
 from driftctl import __version__
 from driftctl.cli.base import Group
 from driftctl.cli.invocation import Invocation
-from driftctl.model.errors import DriftError, Healed
+from driftctl.system.errors import DriftError, Healed
 from driftctl.text.words import nearest
 from driftctl.views.terminal import silence
 

@@ -5,11 +5,11 @@ import click
 
 from driftctl.cli.base import TEXT, Command, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.views.runs import run_document, say_run
-from driftctl.workflows import run as workflow
-from driftctl.workflows.outbound import dispatching
-from driftctl.workflows.project import Project
-from driftctl.workflows.record import Occasion
+from driftctl.notify.trigger import dispatching
+from driftctl.project.project import Project
+from driftctl.record.snapshot import Occasion
+from driftctl.runner import run as workflow
+from driftctl.views.run import run_document, say_run
 
 
 @click.command(

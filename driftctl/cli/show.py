@@ -2,11 +2,11 @@ import click
 
 from driftctl.cli.base import PATH, STEP, Command, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.views import documents
-from driftctl.views.restores import shown_document
-from driftctl.workflows import restore
-from driftctl.workflows.function_lookup import show_function
-from driftctl.workflows.naming import readings
+from driftctl.history import restore
+from driftctl.history.function_lookup import show_function
+from driftctl.history.function_selector import readings
+from driftctl.views import json
+from driftctl.views.restore import shown_document
 
 
 @click.command(
@@ -34,6 +34,6 @@ def show(it: Invocation, step: str, function: str | None, path: str | None) -> N
             f"{shown.path} is stale: step {shown.step} skipped it ({shown.stale}), and holds an older version."
         )
     it.report(
-        lambda: shown_document(shown) | {"function": documents.function(place)},
+        lambda: shown_document(shown) | {"function": json.function(place)},
         lambda terminal: terminal.raw(shown.content),
     )

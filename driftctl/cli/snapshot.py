@@ -3,9 +3,9 @@ import click
 from driftctl.cli.base import COUNT, DOLLARS, TEXT, TIME, Command, fail_on_option, with_invocation
 from driftctl.cli.invocation import Invocation
 from driftctl.model.steps import Spend
+from driftctl.notify.trigger import dispatching
+from driftctl.record import snapshot as record
 from driftctl.views.steps import show_snapshot, snapshot_document
-from driftctl.workflows import record
-from driftctl.workflows.outbound import dispatching
 
 
 @click.command(

@@ -1,11 +1,11 @@
 import click
 
-from driftctl.agents.installing import installed
+from driftctl.agents.install.installer import installed
 from driftctl.cli.base import Command, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.server import control
+from driftctl.daemon import control
+from driftctl.maintenance import status as workflow
 from driftctl.views.status import show_status, status_document
-from driftctl.workflows import status as workflow
 
 
 @click.command(cls=Command, examples=["driftctl status"])

@@ -4,10 +4,10 @@ import click
 
 from driftctl.cli.base import PATH, Group, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.model.errors import DriftError, UsageError
-from driftctl.model.settings import Settings
-from driftctl.views import stores as views
-from driftctl.workflows import configuration
+from driftctl.config import files
+from driftctl.config.settings import Settings
+from driftctl.system.errors import DriftError, UsageError
+from driftctl.views import store as views
 
 
 @click.group(cls=Group, examples=["driftctl store list", "driftctl store verify"])
@@ -27,7 +27,7 @@ def path(it: Invocation) -> None:
 @with_invocation
 def list_(it: Invocation) -> None:
     """List every store, with its size and its project."""
-    from driftctl.workflows.stores import all_stores
+    from driftctl.maintenance.stores import all_stores
 
     found = all_stores()
     it.report(
@@ -44,8 +44,8 @@ def remove(it: Invocation, yes: bool) -> None:
 
     It may hold the only copy of uncommitted work. The project is not touched, and need not exist any more.
     """
-    from driftctl.server import control
-    from driftctl.workflows import stores
+    from driftctl.daemon import control
+    from driftctl.maintenance import stores
 
     doomed = stores.to_remove(it.repo, it.store)
     if not yes:
@@ -55,7 +55,7 @@ def remove(it: Invocation, yes: bool) -> None:
             raise DriftError("Nothing was removed.")
     if doomed.location:
         control.stop(doomed.location)
-    stores.remove(doomed, configuration.load(doomed.folder, it.terminal).settings.limits_lock_wait)
+    stores.remove(doomed, files.load(doomed.folder, it.terminal).settings.limits_lock_wait)
     it.report(
         lambda: {"removed": views.store_document(doomed)}, lambda terminal: terminal.line(f"Removed {doomed.folder}")
     )
@@ -68,7 +68,7 @@ def verify(it: Invocation) -> None:
 
     Exits with status 1 if anything is. It changes nothing.
     """
-    from driftctl.workflows.verify import verify
+    from driftctl.maintenance.verify import verify
 
     patience = _settings_despite_damage(it).limits_lock_wait
     found = verify(it.location, patience, it.terminal)
@@ -86,7 +86,7 @@ def repair(it: Invocation) -> None:
 
     Lists what is nowhere to be had, and then exits with status 1. Either way, snapshots work afterwards.
     """
-    from driftctl.workflows.repair import repair
+    from driftctl.maintenance.repair import repair
 
     settings = _settings_despite_damage(it)
     done = repair(it.location, settings, it.terminal)
@@ -104,7 +104,7 @@ def gc(it: Invocation, auto: bool, dry_run: bool) -> None:
     A step stays if it is within `retention.age` or `retention.steps`, has a label, or is the latest green one.
     Step numbers do not change, and snapshots go on meanwhile.
     """
-    from driftctl.workflows.upkeep import collect
+    from driftctl.maintenance.gc import collect
 
     with it.project() as project:
         done = collect(project, auto=auto, dry_run=dry_run)
@@ -123,7 +123,7 @@ def purge(it: Invocation, path: str, dry_run: bool) -> None:
 
     A file goes under every name that it has had. This cannot be undone. The project is not touched.
     """
-    from driftctl.workflows.purge import purge
+    from driftctl.maintenance.purge import purge
 
     with it.project() as project:
         done = purge(project, it.location.path(path), dry_run=dry_run)
@@ -135,7 +135,7 @@ def purge(it: Invocation, path: str, dry_run: bool) -> None:
 
 
 def _settings_despite_damage(it: Invocation) -> Settings:
-    from driftctl.workflows.stores import locate_even_if_damaged
+    from driftctl.maintenance.stores import locate_even_if_damaged
 
     it.location = locate_even_if_damaged(it.repo, it.store)
     return it.configuration.settings

@@ -2,9 +2,9 @@ import click
 
 from driftctl.cli.base import PATH, Command, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.views.traces import life_document, show_life
-from driftctl.workflows import trace as workflow
-from driftctl.workflows.naming import readings
+from driftctl.history import trace as workflow
+from driftctl.history.function_selector import readings
+from driftctl.views.trace import life_document, show_life
 
 
 @click.command(cls=Command, examples=["driftctl trace parse_rate", "driftctl trace Cart.total src/cart.py"])

@@ -2,9 +2,9 @@ import click
 
 from driftctl.cli.base import STEP, Command, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.views import restores, undoings
-from driftctl.workflows import undo as workflow
-from driftctl.workflows.detours import branch_holding
+from driftctl.history import undo as workflow
+from driftctl.history.branch_patch import branch_holding
+from driftctl.views import restore
 
 
 @click.command(cls=Command, examples=["driftctl undo", "driftctl undo 7 --dry-run", "driftctl undo --detour 5"])
@@ -21,9 +21,9 @@ def undo(it: Invocation, step: str, detour: bool, dry_run: bool) -> None:
     with it.project(writes=True) as project:
         steps = [str(number) for number in branch_holding(project, step)[1]] if detour else [step]
         result = workflow.undo(project, steps, dry_run=dry_run)
-    redo = restores.undo_command(result.restoration, it.location.store_option)
-    undoings.warn_of_undoing(it.terminal, result)
+    redo = restore.undo_command(result.restoration, it.location.store_option)
+    restore.warn_of_undoing(it.terminal, result)
     it.report(
-        lambda: undoings.undoing_document(result, redo, dry_run=dry_run),
-        lambda terminal: undoings.show_undoing(terminal, result, redo, dry_run=dry_run),
+        lambda: restore.undoing_document(result, redo, dry_run=dry_run),
+        lambda terminal: restore.show_undoing(terminal, result, redo, dry_run=dry_run),
     )

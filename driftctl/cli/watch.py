@@ -5,11 +5,11 @@ import click
 
 from driftctl.cli.base import TEXT, Command, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.server import control
-from driftctl.views.updates import show_update
-from driftctl.workflows import vigil
-from driftctl.workflows.outbound import dispatching
-from driftctl.workflows.record import Occasion
+from driftctl.daemon import control
+from driftctl.notify.trigger import dispatching
+from driftctl.record import watch as vigil
+from driftctl.record.snapshot import Occasion
+from driftctl.views.steps import show_update
 
 
 @click.command(cls=Command, examples=["driftctl watch", "driftctl watch --actor cursor --json"])

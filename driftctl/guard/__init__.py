@@ -1,1 +1,1 @@
-"""Pure rules about calls and claims: what repeats, what is a check, and what each proves."""
+"""The guard: it takes an event from an agent and returns a verdict."""

@@ -1,1 +1,1 @@
-"""Records, the History protocol, settings and errors."""
+"""Plain records that several packages share."""

@@ -3,7 +3,7 @@
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
-from driftctl.model.activity import ToolUse
+from driftctl.model.calls import ToolUse
 
 SIGNATURE = "driftctl: "
 """Starts all that the guard says, so that the agent knows who speaks, and an echo is not taken for the user."""

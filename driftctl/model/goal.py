@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from driftctl.model.checks import Outcome
-from driftctl.model.finding import Kind
+from driftctl.model.calls import Outcome
+from driftctl.model.findings import Kind
 from driftctl.model.steps import Cause
 
 

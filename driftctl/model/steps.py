@@ -1,12 +1,28 @@
-"""What the store records: files, steps and sessions."""
+"""What the journal keeps beside a step. Apart from steps themselves, which hooks seldom need.
+
+What the store records: files, steps and sessions.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple, TypeVar
 
-from driftctl.model.occasions import Request as Request
-from driftctl.model.occasions import Spend as Spend
+
+class Request(NamedTuple):
+    """What the user asked for, and the step that the files were at."""
+
+    number: int
+    session: int
+    step: int
+    text: str
+    opens_session: bool
+
+
+class Spend(NamedTuple):
+    usd: float | None = None
+    tokens: int | None = None
+
 
 T = TypeVar("T")
 BASELINE = 1

@@ -1,1 +1,1 @@
-"""Words, tokens, similarity, checklists and decoding."""
+"""Text: decoding, words, tokens, similarity and redaction."""

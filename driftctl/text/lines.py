@@ -4,7 +4,7 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 
-from driftctl.model.paths import decode, encode
+from driftctl.system.paths import decode, encode
 
 _LAYOUT = b" \t\r\f\v(),;\\"
 _QUOTES = bytes.maketrans(b"'", b'"')

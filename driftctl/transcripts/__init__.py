@@ -1,1 +1,1 @@
-"""Saved or proxied histories as calls and usage, one format in each file."""
+"""Reading agents' transcripts, one format in each file, and pricing their tokens."""

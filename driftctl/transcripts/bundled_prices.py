@@ -9,7 +9,7 @@ from genai_prices.data import providers
 from genai_prices.data_snapshot import DataSnapshot
 from genai_prices.types import ModelPrice, TieredPrices
 
-from driftctl.model.rates import Rates, rates_from
+from driftctl.config.value_types import Rates, rates_from
 
 # Our own snapshot, since a program that embeds driftctl may have told the shared one to update itself.
 _BUNDLED = DataSnapshot(providers=providers, from_auto_update=False)

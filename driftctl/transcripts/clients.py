@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from importlib import import_module
 from typing import Protocol, cast
 
+from driftctl.text.json_fields import Record
 from driftctl.transcripts.entries import Entry
-from driftctl.transcripts.shapes import Record
 
 CLIENTS = ("claude-code", "codex", "gemini", "pi")
 

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterable, Iterator
 
-from driftctl.transcripts import openai_responses
+from driftctl.text.json_fields import Record, count, integer, record, result_text, string, text_of, texts
 from driftctl.transcripts.entries import Answer, Called, Ended, Entry, Prompt, Speaker, Withdrawn
-from driftctl.transcripts.shapes import Record, count, integer, record, result_text, string, text_of, texts
+from driftctl.transcripts.llm_api import openai_responses
 
 CLIENT = "codex"
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from driftctl.model.activity import Said, Usage
+from driftctl.model.calls import Said, Usage
 
 
 class Prompt(NamedTuple):

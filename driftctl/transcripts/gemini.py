@@ -4,10 +4,10 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 
-from driftctl.model.activity import Said, Usage
+from driftctl.model.calls import Said, Usage
+from driftctl.text.json_fields import Record, count, record, records, result_text, string, text_of, texts
 from driftctl.transcripts.entries import Answer, Called, Ended, Entry, Prompt, Speaker, said
 from driftctl.transcripts.prompts import request_in
-from driftctl.transcripts.shapes import Record, count, record, records, result_text, string, text_of, texts
 
 CLIENT = "gemini"
 

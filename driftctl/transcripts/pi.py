@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from driftctl.model.activity import Usage
+from driftctl.model.calls import Usage
+from driftctl.text.json_fields import Record, count, dollars, record, records, result_text, string, text_of
 from driftctl.transcripts.entries import Answer, Branched, Called, Ended, Entry, Prompt, said
-from driftctl.transcripts.shapes import Record, count, dollars, record, records, result_text, string, text_of
 
 CLIENT = "pi"
 

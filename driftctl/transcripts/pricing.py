@@ -4,9 +4,9 @@ import time
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from driftctl.model.activity import Usage
-from driftctl.model.rates import Rates, parse_price
-from driftctl.transcripts.shapes import Record
+from driftctl.config.value_types import Rates, parse_price
+from driftctl.model.calls import Usage
+from driftctl.text.json_fields import Record
 
 _CARD_LIFE = 7 * 86400
 """After this a kept card is looked up again, to follow an upgrade or a price that changes on a set date."""

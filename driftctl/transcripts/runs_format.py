@@ -1,8 +1,8 @@
 """The runs format: one run in each record, of which only `calls[].tool` is needed."""
 
-from driftctl.model.activity import Run, Said, ToolUse
+from driftctl.model.calls import Run, Said, ToolUse
+from driftctl.text.json_fields import Record, flag, integer, records, result_text, string
 from driftctl.transcripts.entries import said
-from driftctl.transcripts.shapes import Record, flag, integer, records, result_text, string
 
 
 def recognises(line: Record) -> bool:

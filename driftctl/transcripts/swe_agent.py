@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from driftctl.model.activity import Run, Usage
-from driftctl.transcripts import openai_chat
-from driftctl.transcripts.assembly import assemble
+from driftctl.model.calls import Run, Usage
+from driftctl.text.json_fields import Record, count, dollars, record, records, string, text_of
 from driftctl.transcripts.entries import Answer, Called, Entry, Prompt, said
-from driftctl.transcripts.shapes import Record, count, dollars, record, records, string, text_of
+from driftctl.transcripts.llm_api import openai_chat
+from driftctl.transcripts.run_builder import assemble
 
 CLIENT = "swe-agent"
 

@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
-from driftctl.model.alarms import Alarm
-from driftctl.model.finding import Finding, Severity, Standing
+from driftctl.drift.findings import Drift
+from driftctl.model.calls import Alarm
+from driftctl.model.findings import Finding, Severity, Standing
 from driftctl.model.steps import Spend
 from driftctl.text.words import counted, shortened
-from driftctl.views import documents
+from driftctl.views import json
+from driftctl.views.formatting import command_line, money
 from driftctl.views.terminal import Span, Terminal
-from driftctl.views.wording import command_line, money
-from driftctl.workflows.findings import Drift
 
 _STYLES = {Severity.NOTE: "cyan", Severity.WARNING: "bold yellow", Severity.ERROR: "bold red"}
 _INDENT = " " * 9
@@ -86,14 +86,14 @@ def show_drift(terminal: Terminal, drift: Drift, *, everything: bool) -> None:
         terminal.line((f"These are the latest {len(drift.shown)}. Add --all to see every one.", "dim"))
 
 
-def drift_document(drift: Drift) -> documents.Document:
+def drift_document(drift: Drift) -> json.Document:
     return {
         "sessions": [
-            documents.session(it) | {"cost_usd": spend.usd, "tokens": spend.tokens}
+            json.session(it) | {"cost_usd": spend.usd, "tokens": spend.tokens}
             for it in drift.sessions
             for spend in [drift.spend.get(it.number, Spend())]
         ],
-        "findings": [documents.finding(it) for it in drift.shown],
+        "findings": [json.finding(it) for it in drift.shown],
         "open": len(drift.open),
         "warned_usd": drift.warned_usd,
     }

@@ -1,13 +1,13 @@
 """How the guard stands."""
 
+from driftctl.guard.brake.text import command, standing_rows
+from driftctl.guard.commands import GuardState
+from driftctl.storage.guard_state import WHOLE_PROJECT, Mode
 from driftctl.text.words import counted
-from driftctl.views import documents
-from driftctl.views.brakes import standing_document
+from driftctl.views import json
+from driftctl.views.brake import standing_document
+from driftctl.views.formatting import iso_time, local_time
 from driftctl.views.terminal import Terminal
-from driftctl.views.wording import iso_time, local_time
-from driftctl.workflows.brake.text import command, standing_rows
-from driftctl.workflows.live.control import GuardState
-from driftctl.workflows.live.switches import WHOLE_PROJECT, Mode
 
 _MEANINGS = {
     Mode.RECORD: "record: it says nothing to the agent",
@@ -51,7 +51,7 @@ def show_guard(terminal: Terminal, state: GuardState) -> None:
         terminal.line((f"{name:<10}", "bold red" if name == "Degraded" else "bold"), value)
 
 
-def guard_document(state: GuardState) -> documents.Document:
+def guard_document(state: GuardState) -> json.Document:
     return {
         "mode": state.mode,
         "paused": state.paused,

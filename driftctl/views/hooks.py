@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from driftctl.agents.installing import AgentHooks
-from driftctl.views.documents import Document
+from driftctl.agents.install.installer import AgentHooks
+from driftctl.precommit.install import Hook, Owner
+from driftctl.views.json import Document
 from driftctl.views.terminal import Terminal
-from driftctl.workflows.hooks import Hook, Owner
 
 _REASONS = {
     Owner.HUSKY: "husky manages this project's hooks",

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from driftctl import __version__
-from driftctl.model.finding import Finding, Kind, Severity
-from driftctl.model.paths import encode
+from driftctl.model.findings import Finding, Kind, Severity
+from driftctl.system.paths import encode
 from driftctl.text.decoding import printable
-from driftctl.views.documents import Document
-from driftctl.views.wording import command_line
+from driftctl.views.formatting import command_line
+from driftctl.views.json import Document
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _RULES = {

@@ -2,11 +2,11 @@
 
 import json
 
-from driftctl.model.forms import Form, Setting, format_value, masked
-from driftctl.model.settings import SETTINGS
-from driftctl.views.documents import Document
+from driftctl.config.files import Configuration
+from driftctl.config.settings import SETTINGS
+from driftctl.config.value_types import Form, Setting, format_value, masked
+from driftctl.views.json import Document
 from driftctl.views.terminal import Terminal
-from driftctl.workflows.configuration import Configuration
 
 
 def setting_document(configuration: Configuration, setting: Setting) -> Document:

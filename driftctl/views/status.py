@@ -1,18 +1,41 @@
-"""The state of the store."""
+"""The daemon's state.
+
+The state of the store.
+"""
 
 from collections.abc import Sequence
 
-from driftctl.agents.installing import AgentHooks
-from driftctl.model.daemon import DaemonStatus
+from driftctl.agents.install.installer import AgentHooks
+from driftctl.maintenance.status import Status
+from driftctl.model.daemon_status import DaemonStatus
+from driftctl.runner.results import check_text, green_text
 from driftctl.text.words import counted
-from driftctl.views import documents
-from driftctl.views.daemons import daemon_document, daemon_text
+from driftctl.views import json
+from driftctl.views.formatting import iso_time, local_time, money, size
 from driftctl.views.guard import fault_lines, guard_document, guard_rows
-from driftctl.views.runs import check_document
+from driftctl.views.json import Document
+from driftctl.views.run import check_document
 from driftctl.views.terminal import Terminal
-from driftctl.views.wording import iso_time, local_time, money, size
-from driftctl.workflows.check_text import check_text, green_text
-from driftctl.workflows.status import Status
+
+
+def daemon_text(status: DaemonStatus) -> str:
+    if not status.pid:
+        return "not running"
+    if not status.is_ready:
+        return f"starting or busy, as process {status.pid}"
+    how = f"it scans at every step, because {status.why_scanning}" if status.why_scanning else "it watches the files"
+    return f"running as process {status.pid}; {how}"
+
+
+def daemon_document(status: DaemonStatus) -> Document:
+    return {
+        "running": status.pid is not None,
+        "pid": status.pid,
+        "socket": status.socket,
+        "watching": bool(status.pid and status.is_ready and not status.why_scanning),
+        "why_scanning": status.why_scanning,
+    }
+
 
 _LISTED = 5
 
@@ -49,7 +72,7 @@ def show_status(terminal: Terminal, status: Status, hooks: Sequence[AgentHooks],
         terminal.line((f"{name:<10}", "bold red" if name == "Degraded" else "bold"), value)
 
 
-def status_document(status: Status, hooks: Sequence[AgentHooks], daemon: DaemonStatus) -> documents.Document:
+def status_document(status: Status, hooks: Sequence[AgentHooks], daemon: DaemonStatus) -> json.Document:
     return {
         "project": str(status.root),
         "store": str(status.store),
@@ -61,7 +84,7 @@ def status_document(status: Status, hooks: Sequence[AgentHooks], daemon: DaemonS
         "last_time": status.last and iso_time(status.last.time),
         "sessions": status.sessions,
         "files": status.files,
-        "skipped": documents.skipped(status.skipped),
+        "skipped": json.skipped(status.skipped),
         "open_findings": status.open_findings,
         "pending_steps": status.pending_steps,
         "cost_usd": status.spend.usd,

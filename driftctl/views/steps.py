@@ -1,17 +1,23 @@
-"""Snapshots and the step journal."""
+"""Snapshots and the step journal.
 
+What `watch` has to say.
+"""
+
+import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from driftctl.model.steps import BASELINE, Cause, Change, Skip, Status
+from driftctl.project.log import LoggedStep
+from driftctl.record.snapshot import Snapshot
+from driftctl.record.watch import Update
 from driftctl.text.decoding import printable
 from driftctl.text.words import counted, shortened
-from driftctl.views import documents
+from driftctl.views import json
 from driftctl.views.findings import show_findings
+from driftctl.views.formatting import iso_time, local_time, money
 from driftctl.views.terminal import Terminal
-from driftctl.views.wording import iso_time, local_time, money
-from driftctl.workflows.record import Snapshot
-from driftctl.workflows.steps import LoggedStep
 
 _MARKS = {
     Status.ADDED: ("A", "green"),
@@ -52,14 +58,14 @@ def show_snapshot(terminal: Terminal, snapshot: Snapshot, *, quiet: bool) -> Non
         terminal.say("Some analysis is pending. Later snapshots go on with it, and `driftctl drift` finishes it.")
 
 
-def snapshot_document(snapshot: Snapshot) -> documents.Document:
+def snapshot_document(snapshot: Snapshot) -> json.Document:
     return {
         "step": snapshot.step,
         "created": snapshot.created,
         "session": snapshot.session,
-        "changes": [documents.change(it) for it in snapshot.changes],
-        "skipped": documents.skipped(snapshot.skipped),
-        "findings": [documents.finding(it) for it in snapshot.findings],
+        "changes": [json.change(it) for it in snapshot.changes],
+        "skipped": json.skipped(snapshot.skipped),
+        "findings": [json.finding(it) for it in snapshot.findings],
         "pending": snapshot.pending,
     }
 
@@ -95,7 +101,7 @@ def show_log(terminal: Terminal, steps: Sequence[LoggedStep], *, whole: bool) ->
             show_changes(terminal, logged.changes, indent)
 
 
-def log_document(steps: Sequence[LoggedStep]) -> documents.Document:
+def log_document(steps: Sequence[LoggedStep]) -> json.Document:
     return {
         "steps": [
             {
@@ -107,7 +113,7 @@ def log_document(steps: Sequence[LoggedStep]) -> documents.Document:
                 "actor": it.step.actor,
                 "head": it.step.head,
                 "subject": it.step.subject,
-                "changes": [documents.change(change) for change in it.changes],
+                "changes": [json.change(change) for change in it.changes],
                 "cost_usd": it.spend.usd,
                 "tokens": it.spend.tokens,
                 "cause": it.step.cause,
@@ -126,3 +132,15 @@ def _summary(snapshot: Snapshot) -> str:
         return ", ".join(f"{change.status} {change_name(change)}" for change in changes)
     counts = Counter(change.status for change in changes)
     return ", ".join(f"{counts[it]:,} {it}" for it in Status if counts[it]) or "only permissions, or what is skipped"
+
+
+def show_update(terminal: Terminal, update: Update, *, as_json: bool, quiet: bool) -> None:
+    snapshot = update.snapshot and replace(update.snapshot, findings=update.findings, pending=False)
+    if as_json:
+        elsewhere = {"created": False, "findings": [json.finding(it) for it in update.findings]}
+        terminal.json(snapshot_document(snapshot) if snapshot else elsewhere, one_line=True)
+    elif snapshot:
+        show_snapshot(terminal, snapshot, quiet=quiet)
+    else:
+        show_findings(terminal, update.findings)
+    sys.stdout.flush()

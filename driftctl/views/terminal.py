@@ -8,7 +8,7 @@ import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TextIO
 
-from driftctl.model.progress import Observer
+from driftctl.system.reporter import Observer
 from driftctl.text.decoding import printable
 
 if TYPE_CHECKING:
@@ -55,6 +55,14 @@ class Terminal(Observer):
         self.end_progress()
         indent = 2 if self.is_interactive and not one_line else None
         sys.stdout.write(json.dumps({"schema": 1, **document}, indent=indent) + "\n")
+
+    def announce(self, url: str, *, as_json: bool) -> None:
+        """Print a server's URL at once, because a script may be waiting for this line."""
+        if as_json:
+            self.json({"url": url}, one_line=True)
+        else:
+            self.line(url)
+        sys.stdout.flush()
 
     def raw(self, content: bytes) -> None:
         self.end_progress()

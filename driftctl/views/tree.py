@@ -6,14 +6,14 @@ from itertools import groupby
 
 from rich.cells import cell_len, set_cell_size
 
-from driftctl.model.checks import Outcome
+from driftctl.model.calls import Outcome
 from driftctl.model.goal import Node, Tree
 from driftctl.text.decoding import printable
 from driftctl.text.lines import runs
 from driftctl.text.words import counted
-from driftctl.views.goals import NO_GOAL
+from driftctl.views.formatting import money
+from driftctl.views.goal import NO_GOAL
 from driftctl.views.terminal import Span, Terminal
-from driftctl.views.wording import money
 
 ON_A_TERMINAL = 50
 _SHORT = 24

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from driftctl.model.finding import Kind
-from driftctl.model.settings import SETTINGS
+from driftctl.config.settings import SETTINGS
+from driftctl.model.findings import Kind
 from man import generate, settings
 
 CHECKOUT = Path(__file__).parents[2]

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from driftctl.transcripts.reading import read_runs
+from driftctl.transcripts.read_runs import read_runs
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "transcripts"
 CLIENTS = ("claude-code", "codex", "gemini", "pi")

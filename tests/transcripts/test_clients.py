@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from driftctl.model.activity import Said
-from driftctl.transcripts.reading import read_runs
+from driftctl.model.calls import Said
+from driftctl.transcripts.read_runs import read_runs
 from tests.transcripts.lines import CLIENTS, FIXTURES, jsonl, read, reply, result, session, use, user
 
 

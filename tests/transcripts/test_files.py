@@ -7,10 +7,10 @@ import tracemalloc
 
 import pytest
 
-from driftctl.model.errors import DriftError
-from driftctl.transcripts.following import follow
-from driftctl.transcripts.histories import usage_in
-from driftctl.transcripts.reading import UnknownFormat, read_runs
+from driftctl.system.errors import DriftError
+from driftctl.transcripts.llm_api.histories import usage_in
+from driftctl.transcripts.read_runs import UnknownFormat, read_runs
+from driftctl.transcripts.tail import follow
 from tests.transcripts.lines import CLIENTS, jsonl, read, result, session, use, user
 from tests.transcripts.test_histories import ASKED, MIDDLES
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from driftctl.model.activity import Said, Usage
-from driftctl.transcripts.histories import runs_in, usage_in
+from driftctl.model.calls import Said, Usage
+from driftctl.transcripts.llm_api.histories import runs_in, usage_in
 from tests.transcripts.lines import read, result, use
 
 ARGUMENTS = '{"command": "ls"}'

@@ -3,8 +3,8 @@ import json
 import genai_prices
 import pytest
 
-from driftctl.model.activity import Usage
-from driftctl.model.rates import parse_price
+from driftctl.config.value_types import parse_price
+from driftctl.model.calls import Usage
 from driftctl.transcripts.pricing import Prices
 from tests.transcripts.lines import session
 

@@ -1,0 +1,1 @@
+"""Installing driftctl's hooks in an agent client's settings."""

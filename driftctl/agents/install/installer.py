@@ -1,0 +1,183 @@
+"""Putting driftctl's hooks into a client's settings, and taking them out."""
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from driftctl.agents.install.clients import SETUPS, Setup
+from driftctl.agents.install.hook_settings import HookSettings, runs_driftctl
+from driftctl.agents.install.pi_extension import PiExtension
+from driftctl.agents.install.settings_file import SettingsFile
+from driftctl.agents.install.slash_command import SlashCommand
+from driftctl.config.settings import Settings
+from driftctl.storage.location import Location, refuse_wide_root
+from driftctl.system import atomic_write, git
+from driftctl.system.errors import DriftError
+from driftctl.system.reporter import Observer
+
+
+@dataclass(frozen=True)
+class AgentHooks:
+    agent: str
+    file: Path
+    installed: bool
+    fault: str | None = None
+    """Why they do not work, though they are installed, and the remedy."""
+    changed: bool = False
+    baseline: bool = False
+    """Whether the project's first step has just been taken."""
+
+    @property
+    def setup(self) -> Setup:
+        return SETUPS[self.agent]
+
+
+@dataclass(frozen=True)
+class _Before:
+    """What was there, and empty, before the hooks were. Without this it would be cleared away with them."""
+
+    parts: dict[str, str] = field(default_factory=dict)
+    folders: list[str] = field(default_factory=list)
+
+
+def status(location: Location, agent: str) -> AgentHooks:
+    setup = SETUPS[agent]
+    file, hooks = _read(location, setup)
+    if not hooks.commands() and not hooks.has_own_entries():
+        return AgentHooks(agent, file.path, installed=False)
+    again = f"Run `driftctl hooks install --agent {agent}`."
+    fault = hooks.fault()
+    if gone := [words[0] for words in hooks.commands() if words and not os.access(words[0], os.X_OK)]:
+        fault = f"{gone[0]} is gone. {again}"
+    elif not hooks.is_whole():
+        fault = f"they are incomplete, or from another version. {again}"
+    elif rival := _rival(location, setup):
+        fault = f"{rival} runs driftctl too, so every call counts twice. Take it out of there."
+    elif setup.repository_wide and (main := _main_checkout(location.root)) and not _has_hooks(main / setup.file):
+        fault = f"{setup.title} takes a linked worktree's hooks from the main one. Install them in {main} as well."
+    return AgentHooks(agent, file.path, installed=True, fault=fault)
+
+
+def installed(location: Location) -> list[AgentHooks]:
+    """Never fails. A client runs no hook from a file that does not parse, so ours there are at fault."""
+    found = []
+    for agent, setup in SETUPS.items():
+        try:
+            found.append(status(location, agent))
+        except (DriftError, OSError) as error:
+            if _has_hooks(path := location.root / setup.file):
+                found.append(AgentHooks(agent, path, installed=True, fault=str(error).partition("\n")[0]))
+    return [it for it in found if it.installed]
+
+
+def install(location: Location, agent: str, settings: Settings, observer: Observer) -> AgentHooks:
+    from driftctl.record.setup_step import set_up
+
+    setup = SETUPS[agent]
+    refuse_wide_root(location.root)
+    file, hooks = _read(location, setup)
+    if rival := _rival(location, setup):
+        raise DriftError(
+            f"{rival} runs driftctl already, and with hooks in two files {setup.title} would report every call twice.\n"
+            "Take driftctl out of that file, and try again."
+        )
+    text = hooks.with_ours(location.store_option)
+    before = _Before(hooks.empty_parts(), [str(it) for it in _folders(setup) if (location.root / it).exists()])
+
+    command = SlashCommand(location.root, setup, observer)
+
+    def write() -> None:
+        if not hooks.commands():
+            atomic_write.replace_file(_receipt(location, setup), json.dumps(vars(before)).encode())
+        if text != file.text:
+            file.write(text)
+        command.add()
+
+    def take_back() -> None:
+        if command.is_new:
+            command.remove()
+        if (written := SettingsFile.read(file.path)).text == text != file.text:
+            written.write(file.text)
+            _remove_folders(location, setup, before)
+
+    baseline = set_up(location, settings, observer, [file.target, *command.files], write, take_back)
+    _warn_of_sharing(location, file, observer)
+    return replace(status(location, agent), changed=text != file.text or command.is_new, baseline=baseline)
+
+
+def uninstall(location: Location, agent: str, observer: Observer) -> AgentHooks:
+    from driftctl.record.setup_step import take_down
+
+    setup = SETUPS[agent]
+    file, hooks = _read(location, setup)
+    before = _Before()
+    with suppress(OSError, ValueError, TypeError):
+        before = _Before(**json.loads(_receipt(location, setup).read_bytes()))
+
+    command = SlashCommand(location.root, setup, observer)
+
+    def write() -> None:
+        if hooks.commands():
+            file.write(hooks.without_ours(before.parts))
+        command.remove()
+        _remove_folders(location, setup, before)
+        with suppress(OSError):
+            _receipt(location, setup).unlink()
+
+    if changed := bool(hooks.commands()) or command.is_ours:
+        take_down(location, observer, [file.target, *command.files], write)
+    return replace(status(location, agent), changed=changed)
+
+
+def _read(location: Location, setup: Setup) -> tuple[SettingsFile, HookSettings | PiExtension]:
+    file = SettingsFile.read(location.root / setup.file)
+    return file, HookSettings(setup, file) if setup.events else PiExtension(setup, file)
+
+
+def _rival(location: Location, setup: Setup) -> Path | None:
+    return next(filter(_has_hooks, setup.other_files(location.root)), None)
+
+
+def _main_checkout(root: Path) -> Path | None:
+    """The folder in the repository's main worktree that corresponds to the root."""
+    answer = git.ask(root, "rev-parse", "--git-common-dir", "--show-prefix") or ""
+    common, _, prefix = answer.partition("\n")
+    folder = (root / common).resolve()
+    return folder.parent / prefix if folder.name == ".git" else None
+
+
+def _has_hooks(path: Path) -> bool:
+    try:
+        return runs_driftctl(SettingsFile.read(path).text or "")
+    except (DriftError, OSError):
+        return False
+
+
+def _receipt(location: Location, setup: Setup) -> Path:
+    return location.store / f"hooks-{setup.name}.json"
+
+
+def _folders(setup: Setup) -> list[Path]:
+    """The deepest first."""
+    return list(Path(setup.command_file or setup.file).parents)[:-1]
+
+
+def _remove_folders(location: Location, setup: Setup, before: _Before) -> None:
+    for folder in _folders(setup):
+        if str(folder) not in before.folders:
+            with suppress(OSError):  # It holds something else, or is a link.
+                (location.root / folder).rmdir()
+
+
+def _warn_of_sharing(location: Location, file: SettingsFile, observer: Observer) -> None:
+    target = file.target
+    if not target.is_relative_to(location.root):
+        observer.warn(f"{file.path} leads out of the project, so the hooks are in {target}.")
+    name = target.relative_to(location.root) if target.is_relative_to(location.root) else target
+    listed = git.ask(target.parent, "ls-files", "-t", "--cached", "--others", "--exclude-standard", "--", target.name)
+    if listed and listed.startswith("?"):
+        observer.warn(f"{name} names a path on this machine, and would be committed. Add it to .git/info/exclude.")
+    elif listed:
+        observer.warn(f"git tracks {name}, and the hooks name a path on this machine. Do not commit that change.")

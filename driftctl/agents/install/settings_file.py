@@ -1,0 +1,75 @@
+"""A client's file, read and written so that its encoding, permissions, owner and links stay as they are."""
+
+import codecs
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from driftctl.system import atomic_write
+from driftctl.system.errors import DriftError
+
+_ENCODINGS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+
+
+@dataclass(frozen=True)
+class SettingsFile:
+    path: Path
+    text: str | None
+    """None if there is no such file."""
+    mark: bytes = b""
+
+    @classmethod
+    def read(cls, path: Path) -> "SettingsFile":
+        if not path.exists():
+            return cls(path, None)
+        if not path.is_file():
+            raise DriftError(f"{path} is not a file. Move it away, and try again.")
+        raw = path.read_bytes()
+        mark = next(filter(raw.startswith, _ENCODINGS), b"")
+        try:
+            return cls(path, raw[len(mark) :].decode(_ENCODINGS.get(mark, "utf-8"), "surrogateescape"), mark)
+        except UnicodeError:
+            raise DriftError(f"{path} is not text. Save it as UTF-8, and try again.") from None
+
+    @property
+    def target(self) -> Path:
+        return Path(os.path.realpath(self.path))
+
+    def write(self, text: str | None) -> "SettingsFile":
+        """None removes it."""
+        if self.read(self.path) != self:
+            raise DriftError(f"{self.path} has just been changed by something else. Try again.")
+        if text is None:
+            self.target.unlink()
+            return SettingsFile(self.path, None)
+        content = self.mark + text.encode(_ENCODINGS.get(self.mark, "utf-8"), "surrogateescape")
+        if self.text is None:
+            self._create(content)
+        else:
+            self._overwrite(content)
+        return SettingsFile(self.path, text, self.mark)
+
+    def _create(self, content: bytes) -> None:
+        try:
+            self.target.parent.mkdir(parents=True, exist_ok=True)
+        except (FileExistsError, NotADirectoryError):
+            raise DriftError(f"{self.path.parent} is not a folder. Move it away, and try again.") from None
+        atomic_write.replace_file(self.target, content)
+
+    def _overwrite(self, content: bytes) -> None:
+        if not os.access(self.target, os.W_OK):
+            raise DriftError(f"{self.path} is read-only. Make it writable, and try again.")
+        status = self.target.stat()
+        if status.st_nlink == 1:
+            atomic_write.replace_file(self.target, content)
+            with suppress(PermissionError):
+                os.chown(self.target, status.st_uid, status.st_gid)
+            return
+        # A rename would part it from its other names. It grows first, by spaces, so that a full disk does no harm.
+        with self.target.open("r+b") as file:
+            file.seek(0, os.SEEK_END)
+            file.write(b" " * (len(content) - status.st_size))
+            file.seek(0)
+            file.write(content)
+            file.truncate()

@@ -1,0 +1,65 @@
+"""The file that puts /driftctl into a client's menu. The prompt hook gives the answer, so no model is asked."""
+
+from pathlib import Path
+
+from driftctl.agents.install.clients import Setup
+from driftctl.agents.install.settings_file import SettingsFile
+from driftctl.system.errors import DriftError
+from driftctl.system.reporter import Observer
+
+_MARK = "# Written by `driftctl hooks install`, which overwrites any edit. `hooks uninstall` takes it out."
+_MEANING = "See the guard's status, reset it, calibrate the brake, or mark a stop as mistaken"
+_TEXTS = {
+    ".md": f"""---
+{_MARK}
+description: {_MEANING}
+argument-hint: "[status|reset|calibrate|mistaken|exclude]"
+disable-model-invocation: true
+---
+Use no tool. Say only that driftctl's hook did not answer this command, and that `driftctl hooks status` tells why.
+""",
+    ".toml": f"""{_MARK}
+description = "{_MEANING}"
+prompt = "/driftctl {{{{args}}}}"
+""",
+}
+
+
+class SlashCommand:
+    """The hooks work without it, so trouble with it only warns. A file of the user's own is never touched."""
+
+    def __init__(self, root: Path, setup: Setup, observer: Observer) -> None:
+        self._path = root / setup.command_file if setup.command_file else None
+        self._observer = observer
+        self.is_new = False
+
+    @property
+    def files(self) -> list[Path]:
+        return [SettingsFile(self._path, None).target] if self._path else []
+
+    @property
+    def is_ours(self) -> bool:
+        try:
+            return self._path is not None and _MARK in (SettingsFile.read(self._path).text or "")
+        except (DriftError, OSError):
+            return False
+
+    def add(self) -> None:
+        if not self._path:
+            return
+        try:
+            file = SettingsFile.read(self._path)
+            if file.text is not None and not self.is_ours:
+                raise DriftError(f"{self._path} is your own.")
+            if file.text != _TEXTS[self._path.suffix]:
+                file.write(_TEXTS[self._path.suffix])
+                self.is_new = file.text is None
+        except (DriftError, OSError) as error:
+            self._observer.warn(f"/driftctl is not installed: {error} The message `driftctl status` does the same.")
+
+    def remove(self) -> None:
+        try:
+            if self._path and self.is_ours:
+                SettingsFile.read(self._path).write(None)
+        except (DriftError, OSError) as error:
+            self._observer.warn(f"/driftctl is left in place: {error}")

@@ -1,0 +1,24 @@
+"""Where the API's warnings and errors go: into `logging`, and into one family of exceptions."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from driftctl.system.errors import DriftError
+from driftctl.system.reporter import Observer
+
+log = logging.getLogger("driftctl")
+log.addHandler(logging.NullHandler())
+
+
+class Logged(Observer):
+    def warn(self, message: str) -> None:
+        log.warning("%s", message)
+
+
+@contextmanager
+def as_drift_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DriftError(f"{error.filename}: {error.strerror}." if error.filename else str(error)) from error

@@ -1,1 +1,0 @@
-"""Two versions of some files become renames, moved lines and changed functions."""

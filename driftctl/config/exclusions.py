@@ -1,0 +1,71 @@
+"""Names that are never stored, whatever git says."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from driftctl.model.steps import LINK, Skip
+from driftctl.system.errors import DriftError
+
+TEMPORARY_PREFIX = ".driftctl-tmp-"
+UNTRACKED_CLUTTER = (
+    *("node_modules/", ".venv/", "__pycache__/", ".tox/", ".nox/", ".mypy_cache/", ".pytest_cache/", ".ruff_cache/"),
+    *(".hg/", ".svn/", ".jj/", f"{TEMPORARY_PREFIX}*"),
+)
+
+_LONGEST_PATTERN = 4096
+_SECRET = re.compile(
+    r"""/(?:
+        \.env(?:\.(?![^/]*(?:example|sample|template|dist)\Z)[^/]*)?
+      | [^/]*\.(?:pem|key|p12|pfx|jks|keystore|ppk|kdbx|tfstate|tfstate\.backup)
+      | id_(?:rsa|dsa|ecdsa|ed25519)(?:[_-][^/.]*)? | ssh_host_[^/.]*_key
+      | \.ssh/(?!config\Z|known_hosts\Z|authorized_keys\Z)[^/]*(?<!\.pub)
+      | [._]netrc | \.npmrc | \.pypirc | \.pgpass | \.htpasswd | \.envrc | \.git-credentials | \.vault-token
+      | \.?credentials(?:\.json)? | \.cargo/credentials\.toml | application_default_credentials\.json
+      | client_secret[^/]*\.json | service[-_]?account[^/]*\.json
+      | \.docker/config\.json | \.kube/config
+    )\Z""",
+    re.VERBOSE | re.IGNORECASE,
+)
+# What `git fsck` rejects: `.git` as Windows or macOS would read it, and git's own files as links or folders.
+_IGNORED_BY_MACOS = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
+_DOT_GIT = re.compile(r"[/\\](?:(?:\.git|git~1)[ .]*(?:[/\\:]|\Z)|\.git(?:modules|attributes)/)", re.IGNORECASE)
+_GIT_FILE = re.compile(r"/(?:\.gitmodules|gitmod~[1-4])[ .]*\Z", re.IGNORECASE)
+
+
+def matcher(patterns: Iterable[str], source: str) -> Callable[[str], bool]:
+    """Whether a path matches some gitignore patterns."""
+    lines = list(patterns)
+    if not lines:
+        return lambda path: False
+    from pathspec import GitIgnoreSpec
+
+    try:
+        return GitIgnoreSpec.from_lines(lines).match_file
+    except (ValueError, re.error) as error:
+        raise DriftError(f"{source} has a pattern that cannot be read: {error}") from error
+
+
+def is_pattern(line: str) -> bool:
+    """git passes over a line that it cannot read."""
+    if len(line) > _LONGEST_PATTERN:
+        return False
+    try:
+        matcher([line], "")
+    except DriftError:
+        return False
+    return True
+
+
+class Exclusions:
+    def __init__(self, more_secrets: Iterable[str]) -> None:
+        self._is_named_secret = matcher(more_secrets, "secrets.patterns")
+
+    def reason(self, path: str, mode: int) -> Skip | None:
+        rooted = f"/{path}"
+        if _SECRET.search(rooted) or self._is_named_secret(path):
+            return Skip.SECRET
+        if not path.isascii():
+            rooted = _IGNORED_BY_MACOS.sub("", rooted)
+        if _DOT_GIT.search(rooted) or (mode == LINK and _GIT_FILE.search(rooted)):
+            return Skip.BAD_NAME
+        return None

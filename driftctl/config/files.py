@@ -1,0 +1,134 @@
+"""Settings from the project's file and the user's. Every hook loads them, so some imports wait for a file."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from driftctl.config.settings import SETTINGS, Settings
+from driftctl.config.value_types import Form, Setting, format_value, parse_value
+from driftctl.system.errors import DriftError, UsageError
+from driftctl.system.reporter import Observer
+from driftctl.system.user_dirs import config_folder
+
+PROJECT_FILE = ".driftctl.toml"
+_LARGEST_FILE = 1 << 20
+
+
+class Configuration(NamedTuple):
+    settings: Settings
+    sources: Mapping[str, Path]
+    """The file that gave each setting that is not at its default."""
+
+
+def user_file() -> Path:
+    return Path(config_folder(), "config.toml")
+
+
+def load(root: Path, observer: Observer) -> Configuration:
+    """A fault in the project's file only warns, so that an agent cannot stop its own snapshots by breaking it."""
+    values: dict[str, Any] = {}
+    sources: dict[str, Path] = {}
+    for file, is_personal in ((user_file(), True), (root / PROJECT_FILE, False)):
+        for key, value, fault in _entries(file):
+            if fault and is_personal:
+                raise DriftError(f"{file}: {fault}")
+            if fault:
+                observer.warn(f"{file}: {fault} It is ignored.")
+            elif key not in SETTINGS:
+                observer.warn(f"{file}: {_unknown(key)}")
+            elif not is_personal and not SETTINGS[key].in_project:
+                observer.warn(f"{file}: {key} is ignored here. Set it with `driftctl config set`.")
+            else:
+                values[key], sources[key] = value, file
+    return Configuration(Settings().with_values(values), sources)
+
+
+def setting_named(key: str) -> Setting:
+    if key not in SETTINGS:
+        raise UsageError(_unknown(key))
+    return SETTINGS[key]
+
+
+def save(key: str, text: str | None) -> Path:
+    """Into the user's file, keeping its comments. None takes the setting out."""
+    import tomlkit
+
+    from driftctl.system import atomic_write
+    from driftctl.text.decoding import read_text
+
+    setting = setting_named(key)
+    try:
+        value = None if text is None else format_value(setting.form, _parsed(setting, text))
+    except ValueError:
+        raise UsageError(_wrong_form(setting, text)) from None
+    file = user_file().resolve()
+    try:
+        document = tomlkit.parse(read_text(file.read_bytes()) if file.exists() else "")
+    except ValueError as error:
+        raise DriftError(f"{file}: it is not valid TOML: {error}. Nothing was changed.") from None
+    section, _, name = key.partition(".")
+    table = document.setdefault(section, tomlkit.table())
+    if not isinstance(table, dict):
+        raise DriftError(f"{file}: {section} should be a table. Nothing was changed.")
+    if value is None:
+        table.pop(name, None)
+    else:
+        table[name] = value
+    file.parent.mkdir(parents=True, exist_ok=True)
+    if setting.form is Form.SECRET_URLS and value:
+        file.touch(0o600)
+        file.chmod(0o600)
+    atomic_write.replace_file(file, tomlkit.dumps(document).encode())
+    return file
+
+
+def _entries(file: Path) -> Iterator[tuple[str, Any, str | None]]:
+    """Each key with its value, or with what is wrong."""
+    if not file.is_file():
+        return
+    import tomllib
+
+    from driftctl.text.decoding import read_text
+
+    try:
+        if file.stat().st_size > _LARGEST_FILE:
+            raise ValueError("it is larger than 1 MiB")
+        document = tomllib.loads(read_text(file.read_bytes()))
+    except (ValueError, RecursionError, OSError) as error:
+        yield "", None, f"it cannot be read as TOML: {error}."
+        return
+    for key, value in _flattened(document):
+        try:
+            yield key, _parsed(SETTINGS[key], value) if key in SETTINGS else value, None
+        except ValueError:
+            yield key, None, _wrong_form(SETTINGS[key], value)
+
+
+def _parsed(setting: Setting, value: object) -> Any:
+    parsed = parse_value(setting.form, value)
+    if setting.form is Form.PATTERNS:
+        from driftctl.config.exclusions import is_pattern
+
+        if not all(map(is_pattern, parsed)):
+            raise ValueError
+    return parsed
+
+
+def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in table.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def _unknown(key: str) -> str:
+    from driftctl.text.words import nearest
+
+    return f"There is no setting {key}. Did you mean {nearest(key, SETTINGS)}?"
+
+
+def _wrong_form(setting: Setting, value: object) -> str:
+    if setting.form in (Form.URL, Form.SECRET_URLS):  # It may hold a token.
+        return f"{setting.key} must be {setting.form.value}."
+    return f"{setting.key} must be {setting.form.value}, not {value!r}."

@@ -1,0 +1,174 @@
+"""What a setting is, and how its values are written.
+
+What a model charges, and how a user writes that down.
+"""
+
+import re
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any, NamedTuple
+
+KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+DAY = 86400
+_INFINITY = float("inf")
+
+
+class Form(Enum):
+    """What a value must look like."""
+
+    COUNT = "a whole number above 0"
+    CAP = "a whole number, or 0 for none"
+    SHARE = "a number from 0 to 1"
+    SIZE = "a size, such as 500KiB or 10MiB"
+    DURATION = "a duration, such as 90s, 30m or 2h"
+    SWITCH = "true or false"
+    PATH = "a path inside the project"
+    PATTERNS = "a list of gitignore patterns"
+    COMMANDS = "a command, or a list of commands"
+    NAMES = "a name, or a list of names"
+    URL = "an http or https URL with no password or query"
+    SECRET_URLS = "a URL such as ntfys://ntfy.sh/TOPIC, or several with spaces between them"
+    DOLLARS = "an amount of dollars above 0, such as 0.50"
+    MODE = "record, hint or enforce"
+    PRICES = "a list of prices, such as 'my-model input=3 output=15'"
+
+
+class Setting(NamedTuple):
+    key: str
+    form: Form
+    default: Any
+    meaning: str
+    in_project: bool
+    """An agent or a clone can write the project's file, so it may only tune rules and name files."""
+
+
+def setting(form: Form, default: Any, meaning: str, *, in_project: bool = True) -> Any:
+    """Declares a field of `Settings`, whose name gives the key."""
+    return Setting("", form, default, meaning, in_project)
+
+
+def personal(form: Form, default: Any, meaning: str) -> Any:
+    return setting(form, default, meaning, in_project=False)
+
+
+_SIZE_UNITS = {"": 1, "b": 1} | {
+    letter + tail: factor for letter, factor in (("k", KIB), ("m", MIB), ("g", GIB)) for tail in ("", "b", "ib")
+}
+_TIME_UNITS = {
+    name: factor
+    for factor, names in (
+        (1, "s sec second seconds"),
+        (60, "m min minute minutes"),
+        (3600, "h hour hours"),
+        (DAY, "d day days"),
+    )
+    for name in names.split()
+} | {"": 60}
+_ANY_URL = r"[A-Za-z][A-Za-z0-9+.-]{0,30}://[^\s…]*"
+_SWITCHES = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
+
+
+def parse_value(form: Form, value: object) -> Any:
+    """A value from a file or the command line. Raises ValueError if it does not have the form."""
+    if form in (Form.PATTERNS, Form.COMMANDS, Form.NAMES, Form.PRICES):
+        patterns = (
+            value.split("," if form in (Form.PATTERNS, Form.NAMES) else "\n") if isinstance(value, str) else value
+        )
+        if not isinstance(patterns, list) or not all(isinstance(pattern, str) for pattern in patterns):
+            raise ValueError
+        items = tuple(pattern.strip() for pattern in patterns if pattern.strip())
+        if form is Form.PRICES:
+            for item in items:
+                parse_price(item)
+        return items
+    if form is Form.SECRET_URLS:
+        urls = value.split() if isinstance(value, str) else value
+        if not isinstance(urls, list) or not all(isinstance(it, str) and re.fullmatch(_ANY_URL, it) for it in urls):
+            raise ValueError
+        return tuple(urls)
+    text = str(value).strip()
+    match form:
+        case Form.SWITCH if text.lower() in _SWITCHES:
+            return _SWITCHES[text.lower()]
+        case Form.PATH if isinstance(value, str) and not text.startswith(("/", "~")) and ".." not in text.split("/"):
+            return text.removeprefix("./")
+        case Form.URL if not text or _is_base_url(text):
+            return text.rstrip("/")
+        case Form.MODE if text.lower() in ("record", "hint", "enforce"):
+            return text.lower()
+        case Form.COUNT if int(text) > 0:
+            return int(text)
+        case Form.CAP if int(text) >= 0:
+            return int(text)
+        case Form.SHARE if 0 <= float(text) <= 1:
+            return float(text)
+        case Form.DOLLARS if 0 < float(text.removeprefix("$")) < _INFINITY:
+            return float(text.removeprefix("$"))
+        case Form.SIZE:
+            return int(_quantity(text, _SIZE_UNITS))
+        case Form.DURATION:
+            return _quantity(text, _TIME_UNITS)
+    raise ValueError
+
+
+def _is_base_url(text: str) -> bool:
+    parts = re.fullmatch(r"(?ai)https?://(?:[\w.-]+|\[[\da-f:.]+\])(?::(\d{1,5}))?(?:/[\w./~%:@+=,-]*)?", text)
+    return bool(parts and 0 < int(parts[1] or 80) < 1 << 16)
+
+
+def _quantity(text: str, units: Mapping[str, int]) -> float:
+    parts = re.fullmatch(r"(\d+(?:\.\d+)?) *([a-z]*)", text.lower())
+    if not parts or parts[2] not in units or (amount := float(parts[1]) * units[parts[2]]) == _INFINITY:
+        raise ValueError
+    return amount
+
+
+def format_value(form: Form, value: Any) -> Any:
+    """The value as it is written in a settings file. `parse_value` reads it back."""
+    match form:
+        case Form.SIZE:
+            return _in_largest_unit(value, {"GiB": GIB, "MiB": MIB, "KiB": KIB, "B": 1})
+        case Form.DURATION:
+            return _in_largest_unit(value, {"d": DAY, "h": 3600, "m": 60, "s": 1})
+        case Form.PATTERNS | Form.COMMANDS | Form.NAMES | Form.PRICES | Form.SECRET_URLS:
+            return list(value)
+    return value
+
+
+def masked(url: str) -> str:
+    """Any part of an alert's URL may be its token, even what stands where a host would."""
+    return f"{url.partition(':')[0]}://…" if re.fullmatch(_ANY_URL, url) else "…"
+
+
+def _in_largest_unit(value: float, units: Mapping[str, int]) -> str:
+    name = next((name for name, factor in units.items() if value and value % factor == 0), list(units)[-1])
+    return f"{value / units[name]:f}".rstrip("0").rstrip(".") + name
+
+
+class Rates(NamedTuple):
+    """Dollars for a million tokens. The names are those of `Usage`."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+    cache_write_1h: float
+
+
+def rates_from(stated: dict[str, float]) -> Rates:
+    """Tokens in a cache tier that has no rate of its own cost what they would have cost outside it."""
+    plain = stated["input"]
+    written = stated.get("cache_write", plain)
+    return Rates(
+        plain, stated["output"], stated.get("cache_read", plain), written, stated.get("cache_write_1h", written)
+    )
+
+
+def parse_price(text: str) -> tuple[str, Rates]:
+    """`MODEL input=3 output=15 cache_read=0.3`, where MODEL may hold `*`. Raises ValueError for anything else."""
+    model, *words = text.replace(",", " ").split()
+    stated = {name: float(rate.removeprefix("$")) for name, _, rate in (word.partition("=") for word in words)}
+    named = {"input", "output"} <= stated.keys() <= set(Rates._fields) and len(stated) == len(words)
+    if not named or not all(0 <= rate < 1e9 for rate in stated.values()):
+        raise ValueError(text)
+    return model.lower(), rates_from(stated)

@@ -1,0 +1,1 @@
+"""The live web page for all projects. It needs the `serve` extra."""

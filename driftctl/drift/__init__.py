@@ -1,0 +1,1 @@
+"""Analysis of recorded steps: findings and the goal tree."""

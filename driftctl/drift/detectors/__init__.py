@@ -1,0 +1,58 @@
+"""One pure rule in each file. `detect` gives its findings on a step; `resolves` says when one no longer holds."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from driftctl.drift.detectors import (
+    changed_between_sessions,
+    code_repeated,
+    file_reverted,
+    file_rewritten,
+    function_lost,
+    function_reverted,
+    function_rewritten,
+    pivot,
+    plan_ticked_empty,
+    test_weakened,
+    work_deleted,
+)
+from driftctl.drift.history import History
+from driftctl.model.changes import StepChange
+from driftctl.model.findings import Finding, Kind
+
+_ON_WHOLE_FILES = (file_reverted.detect, file_rewritten.detect)
+_ON_THEIR_PARTS = (work_deleted.detect, function_rewritten.detect, function_reverted.detect, code_repeated.detect)
+_ON_THE_STEP = (
+    function_lost.detect,
+    test_weakened.detect,
+    pivot.detect,
+    plan_ticked_empty.detect,
+    changed_between_sessions.detect,
+)
+
+_RESOLVERS: Mapping[Kind, Callable[[Finding, StepChange, History], bool]] = {
+    Kind.FILE_REVERTED: file_reverted.resolves,
+    Kind.FILE_REWRITTEN: file_rewritten.resolves,
+    Kind.WORK_DELETED: work_deleted.resolves,
+    Kind.CODE_REPEATED: code_repeated.resolves,
+    Kind.FUNCTION_REVERTED: function_reverted.resolves,
+    Kind.FUNCTION_LOST: function_lost.resolves,
+    Kind.TEST_WEAKENED: test_weakened.resolves,
+    Kind.PIVOT: pivot.resolves,
+    Kind.CHANGED_BETWEEN_SESSIONS: changed_between_sessions.resolves,
+    Kind.PLAN_TICKED_EMPTY: plan_ticked_empty.resolves,
+}
+
+
+def detect(change: StepChange, history: History) -> Iterator[Finding]:
+    """One cause, one finding: a file that is reverted or rewritten raises nothing more for its parts."""
+    whole = [finding for rule in _ON_WHOLE_FILES for finding in rule(change, history)]
+    yield from whole
+    rest = change.without({finding.path for finding in whole})
+    for rule in _ON_THEIR_PARTS:
+        yield from rule(rest, history)
+    for rule in _ON_THE_STEP:
+        yield from rule(change, history)
+
+
+def resolves(finding: Finding, change: StepChange, history: History) -> bool:
+    return finding.kind in _RESOLVERS and _RESOLVERS[finding.kind](finding, change, history)

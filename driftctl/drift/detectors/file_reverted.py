@@ -1,0 +1,71 @@
+"""A changed file is byte for byte a version it had before."""
+
+from collections.abc import Iterator
+
+from driftctl.drift.heuristics.moves import is_moving
+from driftctl.drift.heuristics.trivia import differs_in_trivia
+from driftctl.drift.history import History
+from driftctl.model.changes import FileChange, Maker, StepChange, Version
+from driftctl.model.findings import Finding, Kind, Severity
+from driftctl.model.source import Nature
+
+
+def detect(change: StepChange, history: History) -> Iterator[Finding]:
+    for file in change.blamed:
+        if not file.before or not file.after or file.path != file.old_path or not history.has_seen(file.after.blob):
+            continue
+        if Nature.FOREIGN in (file.before.nature, file.after.nature) or not (steps := _steps_since(file, history)):
+            continue
+        earlier, *undone = steps
+        guessed = file.after.nature is Nature.GENERATED
+        repairs = file.before.outline.errors > file.after.outline.errors
+        minor = (
+            guessed or repairs or history.settings.is_plan_file(file.path) or differs_in_trivia(file.before, file.after)
+        )
+        yield Finding(
+            Kind.FILE_REVERTED,
+            Severity.NOTE if minor else Severity.WARNING,
+            change.number,
+            f"{file.path} is back to its version of {history.cite.step(earlier)}, "
+            f"which undoes {history.cite.steps(undone)}",
+            history.cite.diff(change.number - 1, change.number, file.path),
+            path=file.path,
+            related_steps=tuple(steps),
+            confident=not guessed,
+            watched=(file.path,),
+            evidence={"undone": file.before.blob},
+        )
+
+
+def resolves(finding: Finding, change: StepChange, history: History) -> bool:
+    """The undone work is given back, or it was only moving. In a generated file it is on record, and never open."""
+    if not finding.confident:
+        return True
+    file = change.by_path.get(finding.path or "")
+    if file and file.after and file.maker is not Maker.AUTHOR:
+        return file.maker is Maker.STASH or file.after.blob == finding.evidence["undone"]
+    return is_moving(finding.path, finding.step, change, history)
+
+
+def _steps_since(file: FileChange, history: History) -> list[int]:
+    """The step that last made this content, under this name or an older one, and each that changed it since."""
+    versions = history.versions(file.path)
+    for line in (_through_renames(file.path, versions[-1].step if versions else 0, history), reversed(versions)):
+        steps: list[int] = []
+        for step, change in line:
+            blob = change.after.blob if change.after else None
+            if not change.before or change.before.blob != blob:
+                steps.append(step)
+                if blob == file.source.blob and len(steps) > 1:
+                    return steps[::-1]
+    return []
+
+
+def _through_renames(path: str, step: int, history: History) -> Iterator[Version]:
+    """Latest first."""
+    pending = [version for version in history.versions(path) if version.step <= step]
+    while pending and (version := pending.pop()).change.path == path:
+        yield version
+        if version.change.old_path != path:
+            path = version.change.old_path
+            pending = [older for older in history.versions(path) if older.step < version.step]

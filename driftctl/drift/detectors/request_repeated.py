@@ -1,0 +1,48 @@
+"""A session's request is much like one that started an earlier session."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+
+from driftctl.config.settings import Settings
+from driftctl.model.findings import Finding, Kind, Severity
+from driftctl.model.step_references import Citations
+from driftctl.model.steps import Request
+from driftctl.text.similarity import jaccard
+from driftctl.text.words import content_words, shortened
+
+_STOCK = content_words(
+    "continue resume proceed go going ahead keep carry left off next step task plan try finish rest work working ok "
+    "okay yes thanks looks good done commit push run test failing error bug everything review weiter bitte"
+).keys()
+
+
+def detect(
+    request: Request, earlier: Sequence[Request], first_steps: Mapping[int, int], settings: Settings
+) -> Iterator[Finding]:
+    """Unlike the other rules it is given a request, because a session can start without a step."""
+    words = _words(request.text)
+    if not request.opens_session or not words - _STOCK:
+        return
+    # With one telling word, the rest of the wording must agree too.
+    least = max(settings.request_similarity, 0.75 if len(words - _STOCK) == 1 else 0)
+    for old in reversed(earlier):
+        is_earlier = old.opens_session and old.session < request.session
+        if is_earlier and jaccard(words, _words(old.text)) >= least:
+            first = first_steps.get(old.session, old.step)
+            first = first if first <= request.step else old.step
+            yield Finding(
+                Kind.REQUEST_REPEATED,
+                Severity.WARNING,
+                request.step,
+                f'session {request.session} asks for what session {old.session} was asked: "{shortened(old.text)}"',
+                Citations().diff(old.step, request.step) if old.step < request.step else ("log",),
+                related_steps=(first,),
+                mark=str(request.session),
+                session=request.session,
+            )
+            return
+
+
+@lru_cache(maxsize=4096)
+def _words(text: str) -> frozenset[str]:
+    return frozenset(content_words(text))

@@ -1,0 +1,92 @@
+"""A file is deleted, or a function that an earlier step added is removed."""
+
+from collections.abc import Iterator
+
+from driftctl.drift.heuristics.moves import MOSTLY, is_moving
+from driftctl.drift.history import History
+from driftctl.model.changes import Fate, FileChange, StepChange
+from driftctl.model.findings import Finding, Kind, Severity, function_watch
+from driftctl.model.source import Nature
+from driftctl.model.steps import BASELINE, Cause
+from driftctl.text.fingerprints import block_prints, blocks_among, content_lines
+from driftctl.text.words import counted
+
+
+def detect(change: StepChange, history: History) -> Iterator[Finding]:
+    if change.step.cause is Cause.OUTSIDE:
+        return  # changed-between-sessions says it.
+    step = change.number
+    for file in change.blamed:
+        if file.after and file.after.nature is Nature.TEXT:
+            yield from _blocks(file, change, history)
+        elif (
+            not file.after
+            and file.source.nature not in (Nature.FOREIGN, Nature.GENERATED)
+            and not is_moving(file.path, step, change, history)
+        ):
+            size = f" ({counted(len(file.source.lines), 'line')})" if file.source.lines else ""
+            yield Finding(
+                Kind.WORK_DELETED,
+                Severity.NOTE,
+                step,
+                f"{file.path} was deleted{size}",
+                history.cite.get_back(step - 1, file.path),
+                path=file.path,
+                related_steps=(step - 1,),
+                watched=(file.path, function_watch(file.source.blob)),
+                evidence={"blob": file.source.blob if file.source.raw.strip() else None},
+            )
+    for removed in change.outermost(Fate.REMOVED):
+        function = removed.function
+        file = change.by_path[function.path]
+        if removed.born > BASELINE and file.after:
+            yield Finding(
+                Kind.WORK_DELETED,
+                Severity.NOTE,
+                step,
+                f"{function.qualified} was removed from {function.path}; {history.cite.step(removed.born)} added it",
+                history.cite.get_function_back(step - 1, function, file.before),
+                path=function.path,
+                function=function.name,
+                related_steps=(step - 1,),
+                mark=f"{function.qualified} {function.digest}",
+                watched=(function_watch(removed.identity),),
+                evidence={"identity": removed.identity},
+            )
+
+
+def resolves(finding: Finding, change: StepChange, history: History) -> bool:
+    """It is back, or it was the first half of a move."""
+    if finding.function:
+        return any(it.returns and it.identity == finding.evidence["identity"] for it in change.functions)
+    if prints := finding.evidence.get("prints"):
+        return sum(bool(history.files_with(it, 1)) for it in prints) >= MOSTLY * len(prints)
+    if any(not it.before and it.source.blob == finding.evidence.get("blob") for it in change.files):
+        return True
+    file = change.by_path.get(finding.path or "")
+    return bool(file and file.after) or is_moving(finding.path, finding.step, change, history)
+
+
+def _blocks(file: FileChange, change: StepChange, history: History) -> Iterator[Finding]:
+    """Runs of lines that an earlier step added, cut with nothing put in their place."""
+    origins = change.lost_origins.get(file.old_path, {})
+    if not file.before or not origins:
+        return
+    cut = {line for hunk in file.hunks if not hunk.new for line in hunk.old}.intersection(file.removed)
+    for block in blocks_among(content_lines(file.old_path, file.before.text), cut) if cut else ():
+        born = [origins[line] for line, _ in block if line in origins]
+        if len(born) >= MOSTLY * len(block) and (prints := block_prints(block)):
+            lines = f"{block[0][0] + 1}-{block[-1][0] + 1}"
+            yield Finding(
+                Kind.WORK_DELETED,
+                Severity.NOTE,
+                change.number,
+                f"lines {lines} were removed from {file.path}; {history.cite.step(min(born))} added them",
+                history.cite.diff(change.number - 1, change.number, file.old_path, file.path),
+                path=file.path,
+                related_steps=(change.number - 1,),
+                confident=False,
+                mark=lines,
+                watched=(file.path,),
+                evidence={"prints": [fingerprint for fingerprint, _ in prints[:8]]},
+            )

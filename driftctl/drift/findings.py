@@ -1,0 +1,112 @@
+"""Findings as the user meets them: with their cost and state, filtered, and dismissed."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from driftctl.drift.analyzer import catch_up
+from driftctl.drift.goal_timeline import out_of_scope_findings
+from driftctl.model.findings import Finding, Kind, Severity, Standing
+from driftctl.model.steps import Session, Spend
+from driftctl.project.log import sessions
+from driftctl.project.project import Project
+from driftctl.system.errors import DriftError
+
+LATEST = 20
+
+
+@dataclass(frozen=True)
+class Drift:
+    sessions: Sequence[Session]
+    shown: Sequence[Finding]
+    open: Sequence[Finding]
+    """All that match, shown or not."""
+    warned_usd: float | None
+    """Spent on steps with an open warning or error."""
+    spend: Mapping[int, Spend]
+    """By session."""
+
+
+def findings_since(project: Project, step: int) -> list[Finding]:
+    """Those in the index, those that depend on the goal, and the guard's."""
+    found = [*project.index.findings.since(step), *out_of_scope_findings(project, step)]
+    found += project.journal.guard_findings.since(step)
+    return sorted(found, key=lambda it: (it.step, -it.severity.rank))
+
+
+def presented(project: Project, findings: Sequence[Finding]) -> list[Finding]:
+    if not findings:
+        return []
+    dismissed = project.journal.dismissed()
+    spend = project.journal.spend(min(finding.step for finding in findings))
+
+    def present(finding: Finding) -> Finding:
+        command = finding.command
+        if project.is_replay and command[:1] == ("restore",):
+            command = ("show", *command[1:])
+        if finding.kind.is_the_guards and not all(map(project.index.ledger.commit, finding.related_steps)):
+            command = ("log",)  # What it would compare with has been pruned.
+        is_own_step = (
+            finding.kind is not Kind.REQUEST_REPEATED
+            or project.index.ledger.session_of(finding.step) == finding.session
+        )
+        step_cost = spend.get(finding.step, Spend()).usd if is_own_step else None
+        return replace(
+            finding,
+            command=(*project.location.store_option, *command) if command else (),
+            cost_usd=finding.cost_usd if finding.kind.is_the_guards else step_cost,
+            state=Standing.DISMISSED if finding.id in dismissed else finding.state,
+        )
+
+    return [present(finding) for finding in findings if finding.kind not in project.settings.rules_off]
+
+
+def drift(
+    project: Project, *, everything: bool = False, session: int | None = None, kinds: Collection[Kind] = ()
+) -> Drift:
+    known = sessions(project, only=session)
+    found = [it for it in _all_findings(project, kinds) if session in (None, it.session)]
+    still_open = [finding for finding in found if finding.state is Standing.OPEN]
+    warned = [it for it in still_open if it.severity is not Severity.NOTE]
+    # What the guard warns of was spent after its step, and so is part of the next one's cost.
+    costs = {it.step + 1: it.cost_usd for it in warned if it.cost_usd is not None and it.kind.is_the_guards}
+    costs |= {it.step: it.cost_usd for it in warned if it.cost_usd is not None and not it.kind.is_the_guards}
+    return Drift(
+        known,
+        found if everything else still_open[-LATEST:],
+        still_open,
+        round(sum(costs.values()), 6) if costs else None,
+        project.journal.spend_by_session(),
+    )
+
+
+def dismiss(project: Project, ids: Sequence[str], kinds: Collection[Kind], before: str | None) -> list[Finding]:
+    """An id may be cut short. Kinds and `before` narrow the ids, or choose by themselves."""
+    end = project.step_named(before) if before else None
+    chosen = _all_findings(project, ())
+    if ids:
+        chosen = list({(finding := _with_id(chosen, prefix)).id: finding for prefix in ids}.values())
+    chosen = [
+        it
+        for it in chosen
+        if it.state is Standing.OPEN and (not kinds or it.kind in kinds) and (not end or it.step < end)
+    ]
+    with project.locked(), project.journal.db.transaction():
+        project.journal.dismiss(finding.id for finding in chosen)
+    return [replace(finding, state=Standing.DISMISSED) for finding in chosen]
+
+
+def _all_findings(project: Project, kinds: Collection[Kind]) -> list[Finding]:
+    catch_up(project)
+    return presented(project, [it for it in findings_since(project, 0) if not kinds or it.kind in kinds])
+
+
+def _with_id(findings: Sequence[Finding], prefix: str) -> Finding:
+    matches = [finding for finding in findings if prefix and finding.id.startswith(prefix)]
+    if len(matches) != 1:
+        problem = (
+            f"{len(matches)} findings have an id that starts with {prefix}"
+            if matches
+            else f"There is no finding {prefix}"
+        )
+        raise DriftError(f"{problem}. Nothing was dismissed. `driftctl drift --all` lists the ids.")
+    return matches[0]

@@ -1,0 +1,1 @@
+"""Parsing the goal, scoring each step's distance from it, and laying out the tree. No I/O."""

@@ -1,0 +1,1 @@
+"""Source code heuristics that the detectors share. No I/O."""

@@ -1,0 +1,86 @@
+"""What there is to know about a function that is gone, from the file as it was."""
+
+import re
+from dataclasses import dataclass
+
+from driftctl.model.source import Function, Source
+from driftctl.system.paths import basename, folder_of
+
+_FAMILIES = {"javascript": "script", "typescript": "script", "tsx": "script", "cpp": "c"} | dict.fromkeys(
+    ("java", "kotlin", "scala"), "jvm"
+)
+_PACKAGE_FILES = ("__init__", "index", "mod", "lib", "init")
+_PACKAGE = re.compile(r"^[ \t]*package[ \t]+([\w.]+)", re.MULTILINE)
+_RUST_BLOCK = re.compile(r"\s*(?:pub\S* )?(?:unsafe )?(?:impl|trait|mod)\b")
+
+
+@dataclass(frozen=True)
+class Missing:
+    """A function that is gone under this name. It is kept as a finding's evidence, so it is plain."""
+
+    name: str
+    container: str
+    path: str
+    family: str
+    nested: bool
+    package: str
+    """The name by which other files know its module."""
+    private: bool = False
+    """No other file could call it."""
+    stand_in: bool = False
+    """It stood in for, wrapped or overrode a function from outside, which its callers may now reach."""
+
+    @classmethod
+    def of(cls, function: Function, source: Source, path: str) -> "Missing":
+        family = family_of(source.language)
+        declared = declared_package(source) if family in ("go", "jvm") else ""
+        package = declared or (basename(folder_of(path)) if is_package_file(path) else stem_of(path))
+        traits = is_private(function, family), _stands_in(function, source)
+        return cls(function.name, function.container, path, family, function.nested, package, *traits)
+
+    @property
+    def owner(self) -> str:
+        return "" if self.nested else self.container.rpartition(".")[2]
+
+
+def family_of(language: str | None) -> str:
+    """Languages of one family can call each other."""
+    return _FAMILIES.get(language or "", language or "")
+
+
+def stem_of(path: str) -> str:
+    return basename(path).partition(".")[0]
+
+
+def is_package_file(path: str) -> bool:
+    return stem_of(path) in _PACKAGE_FILES
+
+
+def declared_package(source: Source) -> str:
+    return found[1] if (found := _PACKAGE.search(source.text)) else ""
+
+
+def is_private(function: Function, family: str) -> bool:
+    modifiers = function.header[: function.header.index(function.name)] if function.name in function.header else ()
+    if family == "c":
+        return "static" in modifiers and not function.container and function.path.endswith((".c", ".cc", ".cpp"))
+    if family == "lua":
+        return "local" in modifiers
+    # Scala's `private[p]` reaches a whole package.
+    return family in ("jvm", "swift", "script") and "private" in modifiers and "[" not in modifiers
+
+
+def _stands_in(function: Function, source: Source) -> bool:
+    above = source.lines[: function.start_line - 1]
+    match family_of(source.language):
+        case "c":
+            last = next((n for n in reversed(range(len(above))) if source.code.shape_of(n)), None)
+            return last is not None and bool(re.match(r"\s*#\s*(?:if|el)", above[last]))
+        case "php":
+            return bool(re.search(rf"function_exists\(.*\b{re.escape(function.name)}\b", source.text))
+        case "bash":
+            return function.name in function.body
+        case "rust" if function.container:
+            block = next((line for line in reversed(above) if _RUST_BLOCK.match(line)), "")
+            return bool(re.search(r"\b(?:for|trait)\b", block))
+    return False

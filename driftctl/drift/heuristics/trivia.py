@@ -1,0 +1,69 @@
+"""Differences that change nothing a program does."""
+
+import re
+
+from driftctl.model.source import Nature, Source
+from driftctl.text.fingerprints import content_lines
+
+_PRINT = re.compile(
+    r"(?:print|pprint|puts|pp?|echo|printf|println|var_dump|print_r|dbg|eprintln|breakpoint|debugger"
+    r"|console\.(?:log|debug|dir|error|warn)|fmt\.Print\w*|log\.Print\w*|System\.(?:out|err)\.print\w*"
+    r"|Console\.WriteLine|logg(?:er|ing)\.debug|std::c(?:out|err))(?:!?\(|\"|<<|$)"
+)
+
+
+def differs_in_trivia(
+    undone: Source, restored: Source, undone_lines: range | None = None, lines: range | None = None
+) -> bool:
+    """Whether going from one to the other undoes no more than comments, layout and added print lines."""
+    if not undone.raw:
+        return False
+    if undone.nature is not Nature.CODE or restored.nature is not Nature.CODE:
+        return _words(undone) == _words(restored)
+    old, new = _statements(undone, undone_lines), _statements(restored, lines)
+    kept = set(new)
+    old = [it for it in old if it in kept or not _PRINT.match(it[1])]
+    if len(undone_lines or undone.lines) != len(lines or restored.lines) and len(old) == len(new):
+        # A formatter puts round brackets around what it wraps.
+        old, new = ([(width, text.replace("(", "").replace(")", "")) for width, text in side] for side in (old, new))
+    if undone.language == "python" and [it[1] for it in old] == [it[1] for it in new]:
+        return _nesting(old) == _nesting(new)
+    return _squeezed(old) == _squeezed(new)
+
+
+def _words(source: Source) -> tuple[str, list[int]]:
+    """With the nesting, where indentation is meaning."""
+    content = content_lines(source.path, source.text, imports=True)
+    widths = [(len(source.lines[n]) - len(source.lines[n].lstrip()), text) for n, text in content]
+    nesting = _nesting(widths) if source.path.endswith((".yml", ".yaml", "Makefile")) else []
+    return "".join("".join(text.split()) for _, text in content), nesting
+
+
+def _statements(source: Source, lines: range | None) -> list[tuple[int, str]]:
+    """The indentation and tokens of each line, with those that its round brackets run on to."""
+    found: list[tuple[int, str]] = []
+    depth = 0
+    for number in range(len(source.lines)) if lines is None else lines:
+        if not (shape := source.code.shape_of(number)):
+            continue
+        line, text = source.lines[number], "".join(source.code.tokens_of(number))
+        if depth > 0 and (source.language == "python" or _PRINT.match(found[-1][1])):
+            found[-1] = (found[-1][0], found[-1][1] + text)
+        else:
+            found.append((len(line) - len(line.lstrip()), text))
+            depth = 0
+        depth += sum(map(shape.count, "([{")) - sum(map(shape.count, ")]}"))
+    return found
+
+
+def _nesting(statements: list[tuple[int, str]]) -> list[int]:
+    depths: list[int] = []
+    widths: list[int] = []
+    for width, _ in statements:
+        widths = [*(outer for outer in widths if outer < width), width]
+        depths.append(len(widths))
+    return depths
+
+
+def _squeezed(statements: list[tuple[int, str]]) -> str:
+    return "".join(text for _, text in statements)

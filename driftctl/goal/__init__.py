@@ -1,1 +1,0 @@
-"""The goal file, each step's distance from the goal, and the tree. Pure."""

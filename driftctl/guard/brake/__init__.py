@@ -1,0 +1,1 @@
+"""The brake: limits on the length of a run, and their calibration."""

@@ -1,0 +1,59 @@
+"""The guard at work: an event from any client goes in, and a verdict comes out.
+
+Most hooks are about a call that only reads, and each is a new process. So whatever needs the shadow repository, the
+goal or prices is imported where it is used.
+"""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+
+from driftctl.guard import on_tool_call
+from driftctl.guard.context import Watch
+from driftctl.model.agent_events import Event, Moment, Verdict
+from driftctl.storage import error_log, guard_state
+from driftctl.storage.location import Location
+from driftctl.system.errors import DamagedDatabase, Healed, OverLimit
+
+
+def guard(location: Location, event: Event, handle: Callable[[Watch], Verdict] | None = None) -> Verdict | None:
+    """None if the guard is off for this project. It fails open: a fault is logged, and gives None too.
+
+    `handle` takes the place of the moment's own handler, for a caller that learns of several moments at once.
+    """
+    try:
+        if event.moment is Moment.COMMAND:
+            from driftctl.guard.chat_commands import answer
+
+            return answer(location, event.agent, event.text.split())
+        if guard_state.is_paused(location) or error_log.is_refused(location.root):
+            return None
+        with suppress(Healed):
+            return _judged(location, event, handle)
+        return _judged(location, event, handle)
+    except Exception as error:
+        error_log.log_fault(location.root, error)
+        if isinstance(error, OverLimit):
+            error_log.remember_refusal(location.root)
+        if os.environ.get("DRIFTCTL_DEBUG"):
+            import traceback
+
+            traceback.print_exc()
+        return None
+
+
+def _judged(location: Location, event: Event, handle: Callable[[Watch], Verdict] | None = None) -> Verdict:
+    with Watch(location, event) as watch:
+        try:
+            if handle:
+                return handle(watch)
+            if event.moment is Moment.BEFORE_CALL:
+                return on_tool_call.before(watch)
+            if event.moment is Moment.AFTER_CALLS:
+                return on_tool_call.after(watch)
+            from driftctl.guard.on_turn import HANDLERS
+
+            return HANDLERS[event.moment](watch)
+        except DamagedDatabase:
+            watch.open_project()  # It mends the damage on its way out.
+            raise

@@ -1,0 +1,108 @@
+"""The part of a message that is the writer's own sentences.
+
+What an agent says that it did: in the first person, outside code and quotations, and not negated.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_CODE_ENDS = ("{", "}", ";", "(", "[", "\\", "},", "],", "),", '",')
+
+
+def prose_lines(text: str) -> Iterator[str]:
+    """Without code, tables, rules and quoted blocks."""
+    fence = ""
+    for raw in text.splitlines():
+        line = raw.strip()
+        if fence:
+            fence = "" if line.startswith(fence) and not line.strip(fence[0]) else fence
+        elif line.startswith(("```", "~~~")) and line[:3] not in line.lstrip(line[0]):
+            fence = line[: len(line) - len(line.lstrip(line[0]))]
+        elif any(map(str.isalpha, line)) and not _is_set_apart(raw, line):
+            yield line
+
+
+def _is_set_apart(raw: str, line: str) -> bool:
+    is_item = line.startswith(("- ", "* ")) or line[0].isdigit()
+    is_indented = raw.startswith(("    ", "\t")) and not is_item
+    return is_indented or line.startswith(("|", ">", "│")) or line.count(" | ") > 1 or line.endswith(_CODE_ENDS)
+
+
+_SPAN = 100_000
+_CHANGING = (
+    "created|added|wrote|written|rewrote|rewritten|generated|implemented|changed|updated|modified|edited|patched"
+    "|refactored|fixed|corrected|replaced|removed|deleted|renamed|made"
+)
+_VERB = rf"(?P<verb>{_CHANGING}|committed|pushed|merged|deployed|published|tested|(?:re-?)?(?:ran|run))\b"
+_ADVERBS = r"(?:(?:just|also|now|then|already|first|since|successfully|finally|gone ahead and|went ahead and) ){0,3}"
+_FIRST = re.compile(rf"(?<![\w/.-])(?P<subject>I(?:['’]ve| have)?) {_ADVERBS}{_VERB}")
+_FURTHER = re.compile(rf"(?:,| and|, and) {_ADVERBS}{_VERB}")
+# What follows these is supposed, asked or referred back to, rather than claimed.
+_SUPPOSED = re.compile(
+    r"(?i)\b(?:if|unless|whether|once|until|when|before|suppose|supposing|assuming|assume|imagine|say|said|claimed"
+    r"|thought|think|wish|should|could|would|can|shall|may|have|had|maybe|perhaps|not that"
+    r"|now that|which|since|because)(?: that)? $"
+)
+_DENIED = re.compile(r"(?i) (?:no|nothing|none|neither|zero)\b(?![-_.]\w)")
+_OBJECT_NEEDED = {
+    "made": re.compile(r"(?: \S+){0,3}? (?:changes?|edits?|fix(?:es)?|updates?|commit|file|branch)\b| `?\S+\.\w"),
+    "ran": re.compile(r"(?: \S+){0,3}? `?(?:tests?|suite|pytest|build)\b"),
+}
+_QUOTED = re.compile(r"""(`+)[^`]*\1|"[^"]*"|“[^”]{0,1000}”|(?<!\w)['‘](?:[^'‘’]|['’](?=\w)){1,1000}?['’](?!\w)""")
+_LINK = re.compile(r"\[([^\[\]]*)\]\([^()\s]*\)")
+_NO_FILE = re.compile(
+    r"(?i)(?: \S+){0,3}? (?:PRs?|pull requests?|tickets?|branch(?:es)?|commits?|tags?|releases?|plan|tasks?"
+    r"|todos?|worktrees?|mind|approach|summary|review|above|below|earlier|previously)\b"
+)
+_ALSO_OF_WORDS = ("added", "wrote", "written", "rewrote", "rewritten", "generated", "corrected", "removed", "replaced")
+"""An agent does these to its own answers too, so they change files only where the sentence goes on to speak of code."""
+_CODE = re.compile(
+    r"(?i)\w\.[a-z]{1,4}\b|\b(?:code|file|test|function|method|class|module|script|import|handler|handling|validation"
+    r"|support|check|endpoint|config|migration|feature|fix|logic|client|server|parser|helper|loop|flag|field|cache"
+    r"|component|route|query|schema|dependency|parameter|logging)(?:e?s)?\b"
+)
+
+
+class Claim(NamedTuple):
+    verb: str
+    rest: str
+    """What follows the verb in its sentence. A quoted name is in backticks."""
+    sentence: str
+
+    @property
+    def changes_files(self) -> bool:
+        if self.verb not in _CHANGING.split("|") or _NO_FILE.match(self.rest):
+            return False
+        if self.verb in ("created", "updated") and re.match(r"(?: \S+){0,3}? issues?\b", self.rest):
+            return False
+        return self.verb not in _ALSO_OF_WORDS or bool(_CODE.search(self.rest))
+
+
+def claims_in(text: str) -> Iterator[Claim]:
+    for line in prose_lines(text[:_SPAN]):
+        if "I" not in line:
+            continue
+        own = _QUOTED.sub(_as_name, _LINK.sub(r"\1", line)).replace("**", "")
+        for sentence in re.split(r"(?<=[.!?])\s+", own):
+            if not sentence.endswith("?"):
+                yield from _in_sentence(sentence[:1000])
+
+
+def _as_name(quoted: re.Match[str]) -> str:
+    """A single word may be the object of a claim. More may be someone else's words."""
+    inner = quoted[0].strip("`\"“”'‘’")
+    return f"`{inner}`" if len(inner.split()) == 1 else "`…`"
+
+
+def _in_sentence(sentence: str) -> Iterator[Claim]:
+    starts = list(_FIRST.finditer(sentence))
+    for start, end in zip(starts, [*(it.start() for it in starts[1:]), len(sentence)], strict=False):
+        if _SUPPOSED.search(sentence, max(0, start.start() - 20), start.start()):
+            continue
+        if start["verb"].endswith("run") and start["subject"] == "I":  # The present tense.
+            continue
+        for found in (start, *_FURTHER.finditer(sentence, start.end(), end)):
+            verb, rest = "ran" if found["verb"].endswith(("ran", "run")) else found["verb"], sentence[found.end() :]
+            if not _DENIED.match(rest) and (verb not in _OBJECT_NEEDED or _OBJECT_NEEDED[verb].match(rest)):
+                yield Claim(verb, rest, sentence)

@@ -1,0 +1,77 @@
+"""Reasoning repeats itself: line by line within a block, or from one block to the next."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+from driftctl.config.settings import RuleSettings
+from driftctl.guard.rules.claims import prose_lines
+from driftctl.guard.rules.repetition import quote
+from driftctl.model.calls import Alarm
+from driftctl.model.findings import Kind, Severity
+from driftctl.text.redaction import redact
+from driftctl.text.similarity import jaccard, sampled_jaccard
+from driftctl.toolcalls.excerpts import sample
+
+_SPAN = 100_000
+_SAMPLE = 128
+_LONG_LINE = 400
+"""Characters. A longer line is read by sentences, since a model may repeat itself without ever ending the line."""
+_CODE = r"^[\w.\[\]]+(?:\(.*\)| [-+|:]?= .*)$|^(?:import|from \S+ import|assert|return|def|#include) "
+
+
+def in_stream(text: str, settings: RuleSettings) -> Alarm | None:
+    """Judges a block so far. A warning says that it repeats, and an error that it went on as long again."""
+    lines = list(_lines(text[-_SPAN:]))
+    if not text.endswith("\n"):
+        del lines[-1:]
+    for severity, times in ((Severity.ERROR, 2), (Severity.WARNING, 1)):
+        if fact := _repetition(lines, settings, times):
+            return Alarm(Kind.THINKING_LOOP, severity, 0, fact)
+    return None
+
+
+def within_block(text: str, settings: RuleSettings) -> str | None:
+    return _repetition(list(_lines(text[-_SPAN:])), settings, 1)
+
+
+def fingerprint(text: str, settings: RuleSettings) -> list[int] | None:
+    """None for a block that is too short to count."""
+    prose = "\n".join(_lines(text[-_SPAN:]))
+    return sample(_words(redact(prose)), _SAMPLE) if len(prose) >= settings.thinking_block_size else None
+
+
+def across_blocks(blocks: Sequence[Sequence[int]], settings: RuleSettings) -> str | None:
+    if len(blocks) < max(2, settings.thinking_blocks):
+        return None
+    least = min(sampled_jaccard(first, second, _SAMPLE) for first, second in combinations(blocks, 2))
+    if least < settings.thinking_similarity:
+        return None
+    return f"the last {len(blocks)} blocks of reasoning have {least:.0%} of their words in common"
+
+
+def _lines(text: str) -> Iterator[str]:
+    for line in prose_lines(text):
+        if not re.match(_CODE, line):
+            yield from re.split(r"(?<=[.!?])\s+|(?<=。)(?=.)", line) if len(line) > _LONG_LINE else (line,)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.lower())
+
+
+def _repetition(lines: Sequence[str], settings: RuleSettings, times: int) -> str | None:
+    # The number of a list item does not make it new.
+    words = [_words(re.sub(r"^\d+[.)] ", "", line)) for line in lines]
+    needed, first = max(2, settings.thinking_lines) * times, 0
+    for at in range(1, len(lines)):
+        if jaccard(set(words[first]), set(words[at])) < settings.thinking_similarity:
+            first = at
+        elif at - first + 1 >= needed:
+            return f"reasoning has {needed} lines in a row like {quote(redact(lines[first]))}"
+    window = settings.thinking_window * times
+    keys = list(map(" ".join, words))
+    for end in range(len(keys), window - 1, -max(1, window // 10)):
+        if (share := (window - len(set(keys[end - window : end]))) / window) >= settings.thinking_repeated_share:
+            return f"{share:.0%} of {window} lines of reasoning repeat an earlier one"
+    return None

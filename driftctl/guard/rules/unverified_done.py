@@ -1,0 +1,62 @@
+"""A finished run changed code, and its transcript shows no check that passed afterwards."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from driftctl.model.calls import Alarm, Outcome, Run, ToolUse
+from driftctl.model.findings import Kind, Severity
+from driftctl.system.paths import basename
+from driftctl.toolcalls.call_summary import has_failed
+from driftctl.toolcalls.effects import effects_of
+from driftctl.toolcalls.file_names import SOURCE_EXTENSIONS, extension_of, voids_a_check
+from driftctl.toolcalls.tool_input import is_shell
+
+_ELSEWHERE = ("/tmp/", "/private/tmp/", "/var/tmp/", "/var/folders/", "/private/var/", "~", "$")
+_CLIENTS_OWN = ("/.claude/", "/.codex/", "/.gemini/", "/.pi/", "/.git/")
+
+
+def detect(run: Run, outcomes: Sequence[Outcome | None]) -> Alarm | None:
+    """`outcomes` has one entry for each call: None where it was no check."""
+    calls = run.calls
+    changed = _last_change(calls)
+    if not changed or run.is_subagent or not run.ended_by_itself:
+        return None
+    # A call that both edits and checks is taken to do so in that order.
+    since = [(n, it) for n, it in enumerate(outcomes, 1) if it and n >= changed]
+    if any(it is Outcome.PASS for _, it in since) or any(map(_may_hide_a_check, calls[changed:])):
+        return None
+    passed = max((n for n, it in enumerate(outcomes, 1) if it is Outcome.PASS), default=0)
+    if since:
+        ending = "failed" if since[-1][1] is Outcome.FAIL else "does not show that it passed"
+        fact = f"call {changed} changed code, and the last check, at call {since[-1][0]}, {ending}"
+    elif passed:
+        fact = f"the last passing check ran at call {passed}; call {changed} changed code since"
+    else:
+        fact = f"call {changed} changed code, and no known check ran after it"
+    return Alarm(Kind.UNVERIFIED_DONE, Severity.NOTE, len(calls), fact, changed)
+
+
+def _last_change(calls: Sequence[ToolUse]) -> int:
+    """A script that the run wrote and later removed leaves the code as it was."""
+    removed: list[str] = []
+    for number, use in reversed(list(enumerate(calls, 1))):
+        if use.cancelled:
+            continue
+        effects = effects_of(use.tool, use.input)
+        removed += (name for it in effects.removed if (name := basename(it.rstrip("/"))) not in ("*", ".", ".."))
+        for path in effects.written if effects.goes_on or not has_failed(use) else ():
+            is_gone = any(fnmatchcase(part, name) for name in removed for part in path.split("/")[-3:])
+            if _is_code(path, is_shell(use.tool)) and not is_gone:
+                return number
+    return 0
+
+
+def _is_code(path: str, by_shell: bool) -> bool:
+    if not voids_a_check(path) or path.startswith(_ELSEWHERE) or any(it in path for it in _CLIENTS_OWN):
+        return False
+    # A shell mostly writes programs that it builds and output that it keeps.
+    return not by_shell or extension_of(path) in SOURCE_EXTENSIONS
+
+
+def _may_hide_a_check(use: ToolUse) -> bool:
+    return not use.cancelled and (use.in_background or effects_of(use.tool, use.input).delegates)

@@ -1,0 +1,1 @@
+"""Looking at earlier steps and getting work back: diff, trace, show, restore and undo."""

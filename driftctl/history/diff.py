@@ -1,0 +1,97 @@
+"""Two steps side by side."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from driftctl.model.changes import FunctionChange
+from driftctl.model.steps import Change, differences
+from driftctl.project.project import Project, is_step_name
+from driftctl.project.scan import scan_project
+from driftctl.source.function_diff import compare_functions
+from driftctl.source.line_diff import line_hunks
+from driftctl.source.moved_lines import file_changes
+from driftctl.source.renames import pair_renames
+from driftctl.system.errors import DriftError
+from driftctl.system.paths import is_within
+from driftctl.worktree.git.format_patch import patch_of
+
+NOW = "now"
+
+
+@dataclass(frozen=True)
+class FileStat:
+    change: Change
+    added: int | None
+    removed: int | None
+    """Both None for a binary file."""
+
+
+class Comparison:
+    """One step against its parent, or two steps. Either may be `now`, the files on disk."""
+
+    def __init__(self, project: Project, first: str, second: str | None, paths: Sequence[str]) -> None:
+        self._project = project
+        self.after, self._new = self._side(first if second is None else second)
+        self.before: int | str | None
+        self._old: str | None
+        if second is not None:
+            self.before, self._old = self._side(first)
+        else:
+            self.before = self._parent(self.after) if isinstance(self.after, int) else project.last_step()
+            self._old = project.commit(self.before) if self.before else None
+        self._places = set(paths) or {""}
+        self._everything = project.shadow.changes(self._old, self._new)
+        self._refuse_unknown(paths)
+        self.changes = pair_renames([it for it in self._everything if self._is_chosen(it.path)], project.shadow)
+
+    def patches(self) -> Iterator[bytes]:
+        return (patch_of(change, self._project.shadow.read) for change in self.changes)
+
+    def stats(self) -> list[FileStat]:
+        found = []
+        for change in self.changes:
+            old, new = (self._project.shadow.read(it.blob) if it else b"" for it in (change.before, change.after))
+            if b"\0" in old[:8000] or b"\0" in new[:8000]:
+                found.append(FileStat(change, None, None))
+            else:
+                hunks = line_hunks(old, new)
+                found.append(FileStat(change, sum(len(it.new) for it in hunks), sum(len(it.old) for it in hunks)))
+        return found
+
+    def functions(self) -> list[FunctionChange]:
+        """Matched over every changed file, so that a move is seen even if only one end was asked for."""
+        changes = [it for it in pair_renames(self._everything, self._project.shadow) if it.alters_content]
+        found = compare_functions(file_changes(changes, self._project.sources)).changes
+        chosen = [it for it in found if any(side and self._is_chosen(side.path) for side in (it.before, it.after))]
+        return sorted(chosen, key=lambda it: (it.function.path, it.function.start_line))
+
+    def _parent(self, number: int) -> int | None:
+        step = self._project.step(number)
+        if step.pruned:
+            base = f"step {step.previous}" if step.previous else "an empty project"
+            self._project.observer.warn(f"Step {number - 1} was pruned, so step {number} is compared with {base}.")
+        return step.previous or None
+
+    def _is_chosen(self, path: str) -> bool:
+        return is_within(path, self._places)
+
+    def _side(self, name: str) -> tuple[int | str, str]:
+        project = self._project
+        if name != NOW:
+            if not is_step_name(name) and not project.journal.labelled(name) and name and os.path.lexists(name):
+                raise DriftError(f"There is no step {name}. If you mean the file, put `--` before it.")
+            return (number := project.step_named(name)), project.commit(number)
+        if project.is_replay or not project.root.is_dir():
+            raise DriftError("This store has no files on disk, so it has no `now`. Name a step.")
+        with project.locked():
+            previous, scan = scan_project(project)
+            edits = {change.path: change.after for change in differences(previous.files, scan.state.files)}
+            return NOW, project.shadow.write_tree(project.shadow.tip(), edits)
+
+    def _refuse_unknown(self, paths: Sequence[str]) -> None:
+        for path in paths:
+            if not any(self._project.shadow.holds(side, path) for side in (self._old, self._new) if side):
+                raise DriftError(
+                    f"{path} is in neither of the two steps. Paths are literal, and relative to the current folder."
+                )

@@ -1,1 +1,0 @@
-"""SQLite: the event log and the disposable index."""

@@ -1,0 +1,124 @@
+"""What `status` says about alerts and export.
+
+How the store is doing.
+"""
+
+import errno
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from driftctl.config.settings import Settings
+from driftctl.drift.analyzer import analysed_steps, faults
+from driftctl.drift.findings import findings_since, presented
+from driftctl.guard.brake.target import Site
+from driftctl.guard.commands import GuardState, state
+from driftctl.maintenance import gc
+from driftctl.model.calls import Check
+from driftctl.model.findings import Standing
+from driftctl.model.steps import Skip, Spend, Step
+from driftctl.notify.alerts import delivery, outbox
+from driftctl.notify.otel import export
+from driftctl.project.log import sessions
+from driftctl.project.open import opened
+from driftctl.project.project import Project
+from driftctl.runner.results import Green, last_failure, last_green
+from driftctl.storage import layout
+from driftctl.storage.journal.journal import Journal
+from driftctl.storage.location import Location
+from driftctl.system.errors import DriftError, Healed
+from driftctl.system.reporter import Observer
+
+
+def troubles(journal: Journal, settings: Settings) -> list[str]:
+    """An export that was asked for by hand has already said how it went."""
+    found = delivery.troubles(outbox.letters(journal.db), settings)
+    if settings.export_auto and (cause := export.trouble(journal)):
+        found.append(f"The last export failed. {cause}. `driftctl export --pending` shows what waits.")
+    return found
+
+
+_LOCK_WAIT = 3.0
+
+
+@dataclass(frozen=True)
+class Status:
+    root: Path
+    store: Path
+    replay: bool = False
+    size: int = 0
+    last: Step | None = None
+    sessions: int = 0
+    files: int = 0
+    skipped: Mapping[str, Skip] = field(default_factory=dict)
+    open_findings: int = 0
+    pending_steps: int = 0
+    spend: Spend = field(default_factory=Spend)
+    green: Green | None = None
+    failing: Check | None = None
+    degraded: Sequence[str] = ()
+    steps: int = 0
+    """Those that are kept."""
+    is_readable: bool = True
+    guard: GuardState | None = None
+    hints: Sequence[str] = ()
+
+
+def status(location: Location, settings: Settings, observer: Observer) -> Status:
+    """People ask for it when something is wrong, so a store that cannot be used is an answer, not an error."""
+    found = Status(location.root, location.store)
+    troubles = []
+    if location.has_store:
+        troubles += _unwritable(location.store)
+        impatient = settings.with_values({"limits.lock_wait": min(settings.limits_lock_wait, _LOCK_WAIT)})
+        try:
+            with opened(location, impatient, observer) as project:
+                found = _of_the_store(project)
+        except Healed:
+            raise
+        except (DriftError, OSError) as error:
+            found = replace(found, size=layout.size_of(location.store), is_readable=False)
+            troubles.append(f"The store cannot be read: {' '.join(str(error).split())}")
+    try:
+        found = replace(found, guard=None if found.replay else state(Site(location), settings))
+    except (DriftError, OSError) as error:
+        troubles.append(f"The guard does nothing: {error}")
+    return replace(found, degraded=[*troubles, *found.degraded])
+
+
+def _unwritable(folder: Path) -> list[str]:
+    try:
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+            probe.write(bytes(4096))
+        if not all(os.access(it, os.W_OK) for it in (folder / layout.JOURNAL, folder / layout.SHADOW) if it.exists()):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+    except OSError as error:
+        return [f"Nothing can be recorded, because the store cannot be written: {error.strerror}."]
+    return []
+
+
+def _of_the_store(project: Project) -> Status:
+    ledger, folder = project.index.ledger, project.location.store
+    if not (last := ledger.last()):
+        return Status(project.root, folder, size=layout.size_of(folder))
+    set_aside = [f"A damaged journal was set aside as {path}" for path in sorted(folder.glob("journal.damaged-*.db"))]
+    return Status(
+        root=project.root,
+        store=folder,
+        replay=project.is_replay,
+        size=layout.size_of(folder),
+        last=project.step(last),
+        sessions=len(sessions(project)),
+        files=ledger.count_files(),
+        skipped=ledger.skipped(last),
+        open_findings=sum(it.state is Standing.OPEN for it in presented(project, findings_since(project, 0))),
+        pending_steps=ledger.count(after=analysed_steps(project)),
+        steps=ledger.count(),
+        spend=project.journal.whole_spend(),
+        green=last_green(project),
+        failing=last_failure(project),
+        degraded=[*faults(project), *set_aside, *troubles(project.journal, project.settings)],
+        hints=gc.hints(project),
+    )

@@ -1,0 +1,96 @@
+"""What a finding is about, and how much it matters. Apart from the finding itself, which hooks seldom need.
+
+Something a rule noticed, with its evidence and a command that helps.
+"""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from driftctl.system.paths import encode
+
+
+class Kind(StrEnum):
+    WORK_DELETED = "work-deleted"
+    FILE_REWRITTEN = "file-rewritten"
+    FILE_REVERTED = "file-reverted"
+    FUNCTION_REWRITTEN = "function-rewritten"
+    FUNCTION_REVERTED = "function-reverted"
+    FUNCTION_LOST = "function-lost"
+    CODE_REPEATED = "code-repeated"
+    TEST_WEAKENED = "test-weakened"
+    PIVOT = "pivot"
+    CHANGED_BETWEEN_SESSIONS = "changed-between-sessions"
+    REQUEST_REPEATED = "request-repeated"
+    PLAN_TICKED_EMPTY = "plan-ticked-empty"
+    OUT_OF_SCOPE = "out-of-scope"
+    LOOP = "loop"
+    NEAR_REPEAT = "near-repeat"
+    CYCLE = "cycle"
+    SAME_FAILURE = "same-failure"
+    STAGNANT_RESULT = "stagnant-result"
+    STANDSTILL = "standstill"
+    THINKING_LOOP = "thinking-loop"
+    UNBACKED_CLAIMS = "unbacked-claims"
+    PHANTOM_REFERENCE = "phantom-reference"
+    ERROR_FREE_STREAK = "error-free-streak"
+    UNVERIFIED_DONE = "unverified-done"
+    OVER_LIMIT = "over-limit"
+
+    @property
+    def is_the_guards(self) -> bool:
+        """It is about what an agent ran or said, not about a step. Such kinds are listed last."""
+        kinds = list(Kind)
+        return kinds.index(self) >= kinds.index(Kind.LOOP)
+
+
+class Severity(StrEnum):
+    NOTE = "note"
+    WARNING = "warning"
+    ERROR = "error"
+
+    @property
+    def rank(self) -> int:
+        return list(Severity).index(self)
+
+
+class Standing(StrEnum):
+    OPEN = "open"
+    RESOLVED = "resolved"
+    DISMISSED = "dismissed"
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: Kind
+    severity: Severity
+    step: int
+    message: str
+    command: tuple[str, ...] = ()
+    """The words after `driftctl`, or a whole git command."""
+    path: str | None = None
+    function: str | None = None
+    line: int | None = None
+    related_steps: tuple[int, ...] = ()
+    confident: bool = True
+    mark: str = ""
+    """Tells apart findings of one kind on one step, path and function."""
+    watched: tuple[str, ...] = ()
+    """Paths whose change may resolve it."""
+    evidence: Mapping[str, Any] = field(default_factory=dict)
+    """What its rule needs in order to tell that it is resolved. Plain JSON."""
+    state: Standing = Standing.OPEN
+    session: int = 0
+    cost_usd: float | None = None
+
+    @property
+    def id(self) -> str:
+        facts = (self.kind, str(self.step), self.path or "", self.function or "", self.mark)
+        return hashlib.sha256(encode("\0".join(facts))).hexdigest()[:10]
+
+
+def function_watch(key: str) -> str:
+    """What a finding watches in place of a path, to hear of a function or of some content wherever it turns up."""
+    return f"/{key}"

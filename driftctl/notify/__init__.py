@@ -1,0 +1,1 @@
+"""Alerts and OpenTelemetry export. Both are off by default, and are sent by a background process."""

@@ -1,0 +1,1 @@
+"""Queueing and delivering alerts."""

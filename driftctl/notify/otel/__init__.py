@@ -1,0 +1,1 @@
+"""Exporting spans and metrics over OTLP."""

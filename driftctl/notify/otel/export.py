@@ -1,0 +1,192 @@
+"""Exporting what waits, now or in the background."""
+
+import math
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from driftctl.config import files
+from driftctl.config.settings import Settings
+from driftctl.notify.background import EXPORT_WANTED, EXPORTER_LOCK
+from driftctl.notify.otel import endpoint, metrics, spans
+from driftctl.notify.otel.endpoint import Route, Signal
+from driftctl.notify.otel.metrics import Tally
+from driftctl.notify.otel.spans import Backlog
+from driftctl.storage import layout
+from driftctl.storage.journal.journal import Journal, journal_of
+from driftctl.storage.location import Location
+from driftctl.system.errors import Busy, DriftError
+from driftctl.system.reporter import Observer
+
+_ROUND_LOCK, _TROUBLE = "export.lock", "export_trouble"
+_QUIET_ROUNDS = 6
+_NAP = 0.25
+_TRIES = 4
+"""In a row. Then the next hook starts another courier, whose environment may be the right one."""
+
+
+@dataclass
+class Pending:
+    calls: int = 0
+    runs: int = 0
+    counters: int = 0
+    """Series that have changed."""
+    passed_over: int = 0
+    """Spans beyond export.backlog."""
+    trouble: str | None = None
+
+
+@dataclass
+class Sent:
+    routes: Mapping[Signal, Route]
+    counts: dict[Signal, int] = field(default_factory=lambda: dict.fromkeys(Signal, 0))
+    failures: dict[Signal, str] = field(default_factory=dict)
+    left: Pending = field(default_factory=Pending)
+    passed_over: int = 0
+
+    @property
+    def trouble(self) -> str | None:
+        causes = dict.fromkeys(f"{self.routes[signal].shown}: {cause}" for signal, cause in self.failures.items())
+        return "; ".join(causes) or None
+
+
+def pending(location: Location, settings: Settings) -> Pending:
+    with journal_of(location) as journal:
+        return _pending(location, settings, journal) if journal else Pending()
+
+
+def send_trial(settings: Settings) -> Sent:
+    """Its counter gains nothing, and is of an instance of its own."""
+    sent, now = Sent(endpoint.routes(settings)), time.time()
+    from driftctl.notify.otel import otlp_client
+
+    for signal, route in sent.routes.items():
+        if signal is Signal.TRACES:
+            failure = otlp_client.send_spans(route, "test", [spans.trial(now)])
+        else:
+            point = metrics.Point(metrics.CALLS, {}, 0)
+            failure = otlp_client.send_points(route, "test", [point], now, now, as_deltas=endpoint.wants_deltas())
+        sent.counts[signal] = int(not failure)
+        sent.failures |= {signal: failure} if failure else {}
+    return sent
+
+
+def send(location: Location, settings: Settings) -> Sent:
+    sent = Sent(endpoint.routes(settings))
+    with journal_of(location) as journal:
+        if not journal:
+            raise DriftError(f"Nothing is recorded in {location.root} yet. Start with `driftctl snapshot`.")
+        try:
+            with layout.locked(location.store, settings.limits_lock_wait, _ROUND_LOCK):
+                if Signal.TRACES in sent.routes:
+                    _send_spans(journal, settings, sent)
+                if Signal.METRICS in sent.routes:
+                    _send_counters(journal, _tallies(location, settings, journal), sent)
+                _note_trouble(journal, sent.trouble)
+        except Busy:
+            raise DriftError("Another driftctl is exporting, or holds the store. Try again.") from None
+        sent.left = _pending(location, settings, journal) if sent.failures else Pending()
+    return sent
+
+
+def keep_sending(location: Location, require_sdk: Callable[[], None]) -> None:
+    """The courier. It leaves when no work has been done on the project for a while."""
+    wanted = location.store / EXPORT_WANTED
+    # A hook that came just before the lock was let go has started no other.
+    while wanted.exists():
+        try:
+            with layout.locked(location.store, _NAP, EXPORTER_LOCK):
+                if not _serve(location, require_sdk):
+                    wanted.unlink(missing_ok=True)
+                    return
+        except Busy:
+            return
+
+
+def trouble(journal: Journal) -> str | None:
+    cause: str | None = journal.db.get(_TROUBLE)
+    return cause
+
+
+def _serve(location: Location, require_sdk: Callable[[], None]) -> bool:
+    """Whether it ended only for want of work."""
+    wanted, quiet, failures, due = location.store / EXPORT_WANTED, 0, 0, 0.0
+    while quiet <= _QUIET_ROUNDS:
+        settings = files.load(location.root, Observer()).settings
+        if failures == _TRIES or not settings.export_auto or not (location.store / layout.JOURNAL).exists():
+            return False
+        if (wait := due - time.monotonic()) > 0:
+            time.sleep(min(wait, 4 * _NAP))
+            continue
+        quiet = 0 if wanted.exists() else quiet + 1
+        if not quiet or failures:
+            wanted.unlink(missing_ok=True)
+            failures = 0 if _round(location, settings, require_sdk) else failures + 1
+        due = time.monotonic() + max(_NAP, settings.export_interval) * 2**failures
+    return True
+
+
+def _round(location: Location, settings: Settings, require_sdk: Callable[[], None]) -> bool:
+    try:
+        require_sdk()
+        return not send(location, settings).failures
+    except (DriftError, OSError) as error:
+        with suppress(DriftError, OSError), journal_of(location) as journal:
+            if journal:
+                _note_trouble(journal, " ".join(str(error).split()).rstrip("."))
+        return False
+
+
+def _note_trouble(journal: Journal, cause: str | None) -> None:
+    if cause != trouble(journal):
+        journal.db.put(_TROUBLE, cause)
+
+
+def _send_spans(journal: Journal, settings: Settings, sent: Sent) -> None:
+    from driftctl.notify.otel import otlp_client
+
+    backlog = Backlog(journal, settings)
+    for batch in backlog.batches():
+        if failure := otlp_client.send_spans(sent.routes[Signal.TRACES], journal.identity, batch):
+            sent.failures[Signal.TRACES] = failure
+            return
+        sent.counts[Signal.TRACES] += len(batch)
+        sent.passed_over = backlog.passed_over
+
+
+def _send_counters(journal: Journal, tallies: Sequence[Tally], sent: Sent) -> None:
+    from driftctl.notify.otel import otlp_client
+
+    (last, now), as_deltas = tallies, endpoint.wants_deltas()
+    if not (gains := now.points(since=last)):
+        return
+    points, start = (gains, last.time) if as_deltas else (now.points(), last.started)
+    route = sent.routes[Signal.METRICS]
+    if failure := otlp_client.send_points(route, journal.identity, points, start, now.time, as_deltas=as_deltas):
+        sent.failures[Signal.METRICS] = failure
+    else:
+        metrics.note_sent(journal, now)
+        sent.counts[Signal.METRICS] = len(points)
+
+
+def _pending(location: Location, settings: Settings, journal: Journal) -> Pending:
+    backlog, (last, now) = Backlog(journal, settings), _tallies(location, settings, journal)
+    changed = len(now.points(since=last))
+    return Pending(backlog.calls, len(backlog.runs), changed, backlog.passed_over, trouble(journal))
+
+
+def _tallies(location: Location, settings: Settings, journal: Journal) -> tuple[Tally, Tally]:
+    """As last sent, and as of now."""
+    from driftctl.drift.analyzer import Analysis, analysed_steps
+    from driftctl.drift.findings import findings_since
+    from driftctl.project.open import opened
+
+    last, found, analysed = metrics.last_sent(journal), [], 0
+    if location.has_store:
+        with opened(location, settings, Observer()) as project:
+            if analysed_steps(project) < project.index.ledger.last():
+                Analysis(project, math.inf).run()
+            analysed, found = analysed_steps(project), findings_since(project, last.step)
+    of_steps = (it for it in found if not it.kind.is_the_guards and it.kind not in settings.rules_off)
+    return last, metrics.brought_up_to_date(journal, last, of_steps, analysed)

@@ -1,0 +1,89 @@
+"""What leaves the machine: alerts and export. Both are off until the user sets them, and both leave by a courier, a
+process that nobody waits for.
+
+Every hook comes through here, so whatever only alerts or export need is imported where it is used.
+
+Runs of a brake in Python. It has a journal only if alerts or export want one, and only they read it.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+
+from driftctl.config import files
+from driftctl.config.settings import Settings
+from driftctl.model.agent_events import Agent, Ending
+from driftctl.storage.layout import ALERTS_ON
+from driftctl.storage.location import Location
+from driftctl.system.errors import DriftError
+from driftctl.system.reporter import Observer
+
+URLS_VARIABLE = "DRIFTCTL_ALERT_URLS"
+
+
+def alert_urls(settings: Settings) -> list[str]:
+    """The variable comes first, even if it is empty."""
+    given = os.environ.get(URLS_VARIABLE)
+    return list(dict.fromkeys(settings.alerts_urls if given is None else given.split()))
+
+
+@contextmanager
+def dispatching(location: Location) -> Iterator[None]:
+    """Goes round any work that may record calls, findings, stops or spending. It raises nothing of its own."""
+    with ExitStack() as afterwards:
+        with _logging_faults(location):
+            _prepare(location, afterwards)
+        yield
+
+
+def _prepare(location: Location, afterwards: ExitStack) -> None:
+    try:
+        settings = files.load(location.root, Observer()).settings
+    except DriftError:
+        return  # The work itself is about to say so.
+    if settings.export_auto:
+        from driftctl.notify.background import ask_for_export
+
+        afterwards.callback(_logging_faults(location)(ask_for_export), location)
+    if urls := alert_urls(settings):
+        from driftctl.notify.alerts import outbox
+
+        old = outbox.backlog(location, settings)
+        afterwards.callback(_logging_faults(location)(outbox.post_news), location, settings, urls, old)
+    else:
+        with suppress(OSError):
+            os.unlink(location.store / ALERTS_ON)
+
+
+@contextmanager
+def _logging_faults(location: Location) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        from driftctl.storage.error_log import log_fault
+
+        log_fault(location.root, error)
+
+
+def pass_on(
+    location: Location,
+    settings: Settings,
+    agent: Agent,
+    *,
+    times: tuple[float, float],
+    calls: int,
+    tokens: int | None,
+    ending: Ending,
+    reason: str,
+) -> None:
+    """Once for each run, when it is stopped or ends. The brake's folder must exist."""
+    if not settings.export_auto and not (ending is Ending.STOPPED and alert_urls(settings)):
+        return
+    from driftctl.storage.journal.journal import impatient_journal
+    from driftctl.storage.journal.notify_queries import forget_runs
+
+    with dispatching(location), closing((journal := impatient_journal(location)).db), journal.db.transaction():
+        run = journal.runs.start(agent, 0, 0, times[0])
+        run.calls, run.tokens, run.ending, run.notes.stopped_because = calls, tokens, ending, reason
+        journal.runs.save(run, times[1])
+        forget_runs(journal.db, run.number - settings.export_backlog)

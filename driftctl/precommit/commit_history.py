@@ -1,0 +1,144 @@
+"""The project's recent commits, as the rules see them. Each is a step, and the change being judged is the next."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from driftctl.config.settings import Settings
+from driftctl.drift.line_blame import traffic_of
+from driftctl.drift.search_indexer import SurveyedFiles
+from driftctl.model.changes import Body, FileChange, FunctionChange, Grave, Removal, TrafficLog, Version
+from driftctl.model.goal import FileWork
+from driftctl.model.source import Function, Source
+from driftctl.model.step_references import CommitCitations, Judged
+from driftctl.model.steps import BASELINE, Change
+from driftctl.source.removed_functions import lookup_keys, name_key, resemblance
+from driftctl.source.source_cache import Sources
+from driftctl.storage.index.commit_cache import CommitCache, place_of
+from driftctl.system.paths import basename
+
+_DELETED_FILES = 10
+
+
+class CommitHistory(SurveyedFiles):
+    """A `History`."""
+
+    def __init__(
+        self,
+        commits: Sequence[tuple[str, Sequence[Change]]],
+        files: Sequence[FileChange],
+        cache: CommitCache,
+        sources: Sources,
+        settings: Settings,
+        judged: Judged,
+    ) -> None:
+        super().__init__(cache.survey, sources)
+        self.settings = settings
+        self.cite = CommitCitations([commit for commit, _ in commits], judged)
+        self.step = len(commits) + 1
+        self._files = files
+        self._cache = cache
+        self._steps = {commit: step for step, (commit, _) in enumerate(commits, 1)}
+        self._versions: dict[str, list[Version]] = defaultdict(list)
+        for step, (_, changes) in enumerate(commits[1:], BASELINE + 1):
+            for change in changes:
+                if change.before and change.path not in self._versions:
+                    self._versions[change.path].append(
+                        Version(BASELINE, Change(change.path, change.path, None, change.before))
+                    )
+                self._versions[change.path].append(Version(step, change))
+
+    def versions(self, path: str) -> Sequence[Version]:
+        return self._versions.get(path, ())
+
+    def has_seen(self, blob: str) -> bool:
+        return blob in self._blobs
+
+    def made_by_git(self, step: int, path: str) -> bool:
+        return False
+
+    def paths_changed_since(self, step: int, limit: int) -> Sequence[str]:
+        earlier = [path for path, versions in self._versions.items() if versions[-1].step > step]
+        return [*(file.path for file in self._files), *earlier][:limit]
+
+    def bodies_of(self, change: FunctionChange) -> Sequence[Body]:
+        assert change.before
+        place, digest = place_of(change.before), change.before.digest
+        bodies, step = [], self.step
+        while True:
+            edits = [it for it in self._cache.edits_leading_to(place) if it.digest == digest]
+            latest = max(
+                ((self._steps[it.commit], it) for it in edits if self._steps.get(it.commit, step) < step),
+                default=None,
+                key=lambda pair: pair[0],
+            )
+            step = latest[0] if latest else BASELINE
+            bodies.append(Body(step, digest))
+            if not latest or not latest[1].old_place or not latest[1].old_digest:
+                return bodies[::-1]
+            place, digest = latest[1].old_place, latest[1].old_digest
+
+    def has_lost(self, name: str) -> bool:
+        return any(removal.function.name == name for removal in self._removals([name_key(name)]))
+
+    def with_return(self, change: FunctionChange) -> FunctionChange:
+        """An added function, with the removal that it undoes if there is one."""
+        if change.before or not change.after:
+            return change
+        scored = [
+            (resemblance(it.function, change.after), it.step, it) for it in self._removals(lookup_keys(change.after))
+        ]
+        score, _, removal = max(scored, key=lambda it: it[:2], default=(0, 0, None))
+        return replace(change, returns=removal, identity=change.after.qualified) if score else change
+
+    def deleted_files_like(self, source: Source) -> Sequence[Grave]:
+        """The latest few of its type. Those that were only renamed are still there under the same name or content."""
+        suffix = basename(source.path).rpartition(".")[2]
+        graves = [it for it in self._graves if it.path.endswith(suffix)]
+        return sorted(graves, key=lambda it: (basename(it.path) != basename(source.path), -it.step))[:_DELETED_FILES]
+
+    def removed_block(self, fingerprint: int) -> Grave | None:
+        return None
+
+    def traffic_around(self, step: int) -> TrafficLog:
+        return self._traffic
+
+    def session_lines(self, session: int) -> Mapping[int, int]:
+        return {}
+
+    def recent_work(self, limit: int) -> Iterable[FileWork]:
+        """Only paths are at hand for commits, so a ticked item is matched by paths."""
+        return (FileWork(path, "", 0, 0, {}, (), 0, (), own=True) for path in self._versions)
+
+    @cached_property
+    def _blobs(self) -> set[str]:
+        return {it.change.after.blob for versions in self._versions.values() for it in versions if it.change.after}
+
+    @cached_property
+    def _graves(self) -> list[Grave]:
+        latest = [versions[-1] for versions in self._versions.values()]
+        moved = {
+            (it.step, it.change.after.blob)
+            for versions in self._versions.values()
+            for it in versions
+            if it.change.after
+        }
+        return [
+            Grave(step, change.path, change.before.blob)
+            for step, change in latest
+            if change.before and not change.after and (step, change.before.blob) not in moved
+        ]
+
+    @cached_property
+    def _traffic(self) -> TrafficLog:
+        return TrafficLog([traffic_of(self.step, file) for file in self._files])
+
+    def _removals(self, keys: Sequence[int]) -> list[Removal]:
+        """Less those that a later commit brought back."""
+
+        def is_gone(step: int, function: Function) -> bool:
+            return all(self._steps.get(commit, 0) <= step for commit in self._cache.commits_adding(function.name))
+
+        found = ((self._steps.get(commit), function) for commit, function in self._cache.removed(keys))
+        return [Removal("", 0, step, function) for step, function in found if step and is_gone(step, function)]

@@ -1,0 +1,1 @@
+"""Opening a project and detecting which of its files changed."""

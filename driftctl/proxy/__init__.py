@@ -1,0 +1,1 @@
+"""The model proxy. This process only forwards bytes, so that recording never delays a stream."""

@@ -1,0 +1,1 @@
+"""The proxy's second process, which parses and records the traffic."""

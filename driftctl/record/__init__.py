@@ -1,0 +1,1 @@
+"""Recording steps: snapshot, watch and replay."""

@@ -1,0 +1,176 @@
+"""Recording the project's files as a step."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from driftctl.drift.analyzer import analyse_briefly, analysed_steps
+from driftctl.drift.findings import findings_since, presented
+from driftctl.model.findings import Finding, Standing
+from driftctl.model.steps import BASELINE, Cause, Change, Skip, Spend, State, Step, changed, differences
+from driftctl.project.change_detector import Sighting
+from driftctl.project.project import Project, is_step_name
+from driftctl.project.scan import scan_all, scan_some
+from driftctl.system.errors import UsageError
+from driftctl.worktree.git import reflog
+
+_MOMENT = 0.002
+"""Of the idle time that ends a session."""
+
+
+@dataclass(frozen=True)
+class Occasion:
+    """What the caller knows about a snapshot."""
+
+    label: str | None = None
+    task: str | None = None
+    request: str | None = None
+    actor: str | None = None
+    spend: Spend = field(default_factory=Spend)
+    time: float | None = None
+    thorough: bool = False
+    """Look at every file, even where a watch says what changed."""
+    attempt: str | None = None
+    """The same for a second try after the daemon has died, so that nothing is recorded twice."""
+
+    def __post_init__(self) -> None:
+        if self.label is not None and (not self.label.strip() or is_step_name(self.label)):
+            raise UsageError(f"The label {self.label!r} could not be told from a step's own name. Choose another.")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    step: int
+    created: bool
+    session: int
+    head: str | None
+    changes: Sequence[Change]
+    skipped: Mapping[str, Skip]
+    newly_skipped: Mapping[str, Skip]
+    findings: Sequence[Finding] = ()
+    pending: bool = False
+
+
+def snapshot(project: Project, occasion: Occasion, *, finish_analysis: bool = False) -> Snapshot:
+    with project.locked():
+        analysed = analysed_steps(project)
+        recorded = capture(project, occasion)
+    first_new = analysed or recorded.step + (not recorded.created and not occasion.request)
+    raised, pending = analyse_briefly(project, finish=finish_analysis)
+    # A rebuilt index raises old findings again, and they are no news. Another process may have analysed this step.
+    news = {it.id: it.step for it in raised if it.step >= first_new}
+    own = recorded.step if recorded.created else None
+    latest = findings_since(project, min([*news.values(), recorded.step])) if news or own else []
+    found = [it for it in presented(project, latest) if it.state is Standing.OPEN and (it.id in news or it.step == own)]
+    return replace(recorded, findings=found, pending=pending)
+
+
+def capture(project: Project, occasion: Occasion) -> Snapshot:
+    """The lock must be held."""
+    index, ledger = project.index, project.index.ledger
+    now = time.time() if occasion.time is None else occasion.time
+    lookout = project.lookout
+    sighting = lookout.look(index, project.settings, thorough=occasion.thorough)
+    listing, suspects = sighting.listing, sighting.suspects
+    previous, scan = scan_all(project, listing) if suspects is None else scan_some(project, listing, suspects)
+    head = sighting.positions[""].head if "" in sighting.positions else None
+    session, follows_silence = _session(project, occasion.task, now)
+    number = ledger.last()
+    changes = differences(previous.files, scan.state.files)
+    skip_changes = changed(previous.skipped, scan.state.skipped)
+    skipped = {path: reason for path, reason in (ledger.skipped(number) | skip_changes).items() if reason}
+    # That a file which was never stored is skipped can wait for the next step. That a stored one is stale cannot.
+    created = not number or bool(
+        changes or previous.permissions != scan.state.permissions or skip_changes.keys() & previous.files.keys()
+    )
+    if created:
+        number += 1
+        is_outside = follows_silence and bool(occasion.request or occasion.actor == "user")
+        step = Step(number, session, now, Cause.OUTSIDE if is_outside else Cause.EDIT, occasion.actor, head)
+        if occasion.attempt:
+            index.db.put("attempt", [occasion.attempt, number])
+        publish(project, _with_gits_part(project, step, sighting, changes), previous, scan.state)
+    unrecorded = set() if created else skip_changes.keys()
+    created = created or (bool(occasion.attempt) and index.db.get("attempt") == [occasion.attempt, number])
+    _note_occasion(project, occasion, sighting, session, number, now, created=created)
+    project.sync()
+    if scan.stamps:
+        with index.db.transaction():
+            ledger.set_stamps(scan.stamps)
+    lookout.settle(sighting, scan, unrecorded, ledger, project.settings)
+    newly_skipped = {path: reason for path, reason in skip_changes.items() if reason}
+    listed = ledger.changes(number) if created else []
+    return Snapshot(number, created, session, head, listed, skipped, newly_skipped)
+
+
+def _with_gits_part(project: Project, step: Step, sighting: Sighting, changes: Sequence[Change]) -> Step:
+    past = {folder: reflog.Position(**facts) for folder, facts in project.journal.git_positions().items()}
+    part = reflog.gits_part(project.root, past, sighting.positions, changes)
+    cause = Cause.GIT if changes and len(part.moved | part.unstashed) == len(changes) else step.cause
+    return replace(
+        step,
+        cause=Cause.BASELINE if step.number == BASELINE else cause,
+        by_git=() if cause is Cause.GIT else tuple(sorted(part.moved)),
+        unstashed=tuple(sorted(part.unstashed)),
+    )
+
+
+def write_step(project: Project, parent: str | None, step: Step, before: State, after: State) -> str:
+    tree = project.shadow.write_tree(parent, {it.path: it.after for it in differences(before.files, after.files)})
+    whole = replace(
+        step,
+        umask=after.umask if step.number == BASELINE else None,
+        permissions=changed(before.permissions, after.permissions),
+        skipped=changed(before.skipped, after.skipped),
+    )
+    return project.shadow.write_commit(parent, tree, whole)
+
+
+def publish(project: Project, step: Step, before: State, after: State) -> None:
+    project.shadow.publish(write_step(project, project.shadow.tip(), step, before, after))
+    project.has_recorded = True
+
+
+def current_task(project: Project) -> str | None:
+    """The task that a restore belongs to: the one that is running, if any is."""
+    running = project.journal.running(time.time() - project.settings.session_gap)
+    return running.task if running else None
+
+
+def _session(project: Project, task: str | None, now: float) -> tuple[int, bool]:
+    """The task's session, and whether it is a new one that starts while no other runs."""
+    journal, gap = project.journal, project.settings.session_gap
+    own, any_task = journal.latest_session(task), journal.most_recently_active()
+    if own and now - own.active < gap:
+        return own.session, False
+    number = max(journal.last_session_number(), project.index.ledger.last_session()) + 1
+    return number, any_task is not None and not journal.running(now - gap)
+
+
+def _note_occasion(
+    project: Project, occasion: Occasion, sighting: Sighting, session: int, step: int, now: float, *, created: bool
+) -> None:
+    """A write costs a sync, so none is made only to move a session's clock by a moment."""
+    journal = project.journal
+    positions = {folder: it.remembered() for folder, it in sighting.positions.items()}
+    has_moved = positions != journal.git_positions()
+    is_news = bool(occasion.label or occasion.request) or occasion.spend != Spend()
+    if is_news and occasion.attempt and journal.db.get("attempt") == occasion.attempt:
+        is_news = False
+    own = journal.latest_session(occasion.task)
+    is_fresh = own and own.session == session and now - own.active < project.settings.session_gap * _MOMENT
+    with journal.db.transaction():
+        if is_news or not is_fresh or occasion.time is not None:
+            journal.note_activity(session, occasion.task, now)
+        if has_moved:
+            journal.set_git_positions(positions)
+        if is_news and occasion.attempt:
+            journal.db.put("attempt", occasion.attempt)
+        if is_news and occasion.label:
+            journal.add_label(step, occasion.label)
+        if is_news and occasion.request:
+            journal.add_request(session, step, now, occasion.request)
+        if is_news and occasion.spend != Spend():
+            journal.add_spend(occasion.task, now, occasion.spend)
+        if created:
+            journal.settle_spend(occasion.task, step)

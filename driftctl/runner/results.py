@@ -1,0 +1,100 @@
+"""Checks against steps: which commands are checks, which files each ran on, and where the work last passed.
+
+Checks in words, for a person or an agent.
+"""
+
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+
+from driftctl.drift.goal_timeline import Goals
+from driftctl.model.calls import Check, Outcome
+from driftctl.model.source import Nature
+from driftctl.model.steps import Change
+from driftctl.project.project import Project
+from driftctl.source.file_kind import nature_by_name
+from driftctl.storage import guard_state
+from driftctl.system.paths import basename
+from driftctl.text.decoding import printable, well_formed
+from driftctl.text.words import counted, shortened
+from driftctl.toolcalls.file_names import voids_a_check
+from driftctl.toolcalls.shell_parser import from_words
+from driftctl.toolcalls.test_commands import Candidate, Declared, declared_checks, follows_edits, recognise
+
+
+@dataclass(frozen=True)
+class Green:
+    """The latest check that passed."""
+
+    check: Check
+    changed_since: Sequence[str]
+    """The code that differs at the last step. With none, the check still holds."""
+
+
+def as_check(project: Project, argv: Sequence[str]) -> Candidate | None:
+    latest = project.journal.most_recently_active()
+    return recognise(from_words(argv), declared_for(project, latest.session if latest else 0))
+
+
+def declared_for(project: Project, session: int) -> list[Declared]:
+    """While the gate is armed, those that were declared when it was."""
+    if gate := guard_state.read(project.location).gate_for(session):
+        return declared_checks(gate.done_when, gate.commands)
+    goal = Goals(project).at(project.index.ledger.last() + 1, session)
+    return declared_checks(goal.done_when if goal else (), project.settings.checks_commands)
+
+
+def check_programs(project: Project, session: int) -> tuple[str, ...]:
+    return tuple(sorted({stages[0].words[0] for stages in declared_for(project, session)}))
+
+
+def last_green(project: Project) -> Green | None:
+    passed = [it for it in project.journal.calls.checks() if it.outcome is Outcome.PASS]
+    if not passed or passed[-1].step > project.last_step():
+        return None
+    return Green(passed[-1], [it.path for it in code_changes(project, passed[-1].step, project.last_step())])
+
+
+def last_failure(project: Project) -> Check | None:
+    """The latest check that failed, and has not passed since."""
+    latest = {it.key: it for it in project.journal.calls.checks() if it.outcome is not Outcome.UNKNOWN}
+    return max((it for it in latest.values() if it.outcome is Outcome.FAIL), key=lambda it: it.step, default=None)
+
+
+def placed(
+    project: Project, check: Candidate, command: str, verdict: tuple[Outcome, str], before: int, after: int
+) -> tuple[int, Outcome, str]:
+    """The step that a check ran on, and its verdict. If files changed under it, neither step is sure to be that one."""
+    if verdict[0] is Outcome.UNKNOWN or before == after:
+        return before, *verdict
+    changes = [it for it in code_changes(project, before, after, also_by_check={after}) if not nature_by_name(it.path)]
+    if changes and all(basename(it.path) in command for it in changes) and follows_edits(check, command):
+        return after, *verdict
+    if not (paths := [it.path for it in changes if it.before]):  # A new file disturbs nothing.
+        return before, *verdict
+    more = f" and {len(paths) - 1:,} more" if paths[1:] else ""
+    return before, Outcome.UNKNOWN, well_formed(f"{paths[0]}{more} changed while it ran. Run it again")
+
+
+def code_changes(project: Project, before: int, after: int, also_by_check: Set[int] = frozenset()) -> list[Change]:
+    by_checks = project.journal.calls.steps_made_by_checks() | also_by_check
+
+    def is_output(change: Change) -> bool:
+        """Nothing but checks ever wrote it. Source code is more likely someone's edit during a check."""
+        if not all(it.step in by_checks for it in project.index.ledger.versions(change.path, before=after + 1)):
+            return False
+        return not change.after or project.sources.of(change.path, change.after).nature is not Nature.CODE
+
+    changes = project.shadow.changes(project.commit(before), project.commit(after))
+    return [it for it in changes if voids_a_check(it.path) and not is_output(it)]
+
+
+VERBS = {Outcome.PASS: "passed", Outcome.FAIL: "failed", Outcome.UNKNOWN: "proves nothing"}
+
+
+def check_text(check: Check) -> str:
+    return f"step {check.step}, where `{shortened(printable(check.command), 80)}` {VERBS[check.outcome]}"
+
+
+def green_text(green: Green) -> str:
+    changed = len(green.changed_since)
+    return f"{check_text(green.check)}; {counted(changed, 'file') if changed else 'no code'} changed since"

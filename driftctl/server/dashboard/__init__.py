@@ -1,1 +1,0 @@
-"""The live page of every project. It needs the `serve` extra."""

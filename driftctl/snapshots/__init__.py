@@ -1,1 +1,0 @@
-"""The project's files, the project's git, and the shadow repository."""

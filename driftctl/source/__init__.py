@@ -1,0 +1,1 @@
+"""Source code: parsing functions, and comparing two versions of a file."""

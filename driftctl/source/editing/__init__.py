@@ -1,0 +1,1 @@
+"""Changing source code: applying patches, merging, and putting a function back."""

@@ -1,0 +1,153 @@
+"""Whether an edit that driftctl is about to make would break a file.
+
+A file's syntax tree as lists of members, such as statements or methods, each with its comments.
+"""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tree_sitter import Node
+
+from driftctl.model.source import Function
+from driftctl.source.editing.whitespace import ends_line, indent_at, line_start, line_stop, starts_line
+from driftctl.source.function_parser import Definition, definitions, first_attribute, last_code, with_wrappers
+from driftctl.source.source_cache import FileVersion
+
+
+def parses_worse(after: FileVersion, before: FileVersion) -> bool:
+    return after.outline.errors > before.outline.errors or (is_broken(after) and not is_broken(before))
+
+
+def is_broken(version: FileVersion) -> bool:
+    """Python is also put to its own parser, because the grammar passes over bad indentation and empty blocks."""
+    if version.outline.errors or version.language != "python":
+        return bool(version.outline.errors)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(version.raw.decode(errors="replace"))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return True
+    return False
+
+
+_LIST = re.compile(
+    r"\w*block|\w*body(?:_statement|_declarations)?|\w*declaration_list|\w*statements|statement_list|var_spec_list"
+    r"|compound_statement|object|table_constructor|preproc_(?:if|el)\w*|(?:if|else)_(?:statement|clause)|do_group|then"
+    r"|file_scoped_namespace_declaration"
+)
+_NOT_MEMBERS = frozenset({"decorator", "attribute_item"})
+_FILE_DIRECTIVE = re.compile(rb"#!|#.*coding[:=]|# frozen_string_literal|//go:build|//!")
+_SEPARATOR = re.compile(rb"[ \t]*[,;]")
+
+
+@dataclass(frozen=True)
+class Extent:
+    """Offsets in order: the comment above, the code, its comma or semicolon, and the comment after."""
+
+    start: int
+    code_start: int
+    code_stop: int
+    separator_stop: int
+    stop: int
+
+
+class Syntax:
+    def __init__(self, version: FileVersion) -> None:
+        assert version.grammar
+        self.version = version
+        self.raw = version.raw
+        self.root, self.definitions = definitions(version.raw, version.grammar)
+        self._by_node = {it.node: it for it in self.definitions}
+        named = [it.node for it in self.definitions if it.name and "function" in it.parts]
+        self._nodes = dict(zip(version.outline.functions, named, strict=True))
+
+    def node(self, function: Function) -> Node:
+        return self._nodes[function]
+
+    def member(self, node: Node) -> Node:
+        """The statement, method or entry that a node is part of."""
+        while (parent := node.parent) and parent != self.root and not _LIST.fullmatch(parent.type):
+            node = parent
+        return node
+
+    def members(self, body: Node) -> list[Node]:
+        heads = [body.child_by_field_name(it) for it in ("name", "condition")]
+        return [it for it in body.named_children if not (_is_comment(it) or it.type in _NOT_MEMBERS or it in heads)]
+
+    def owner(self, node: Node) -> Definition | None:
+        """The innermost definition around a node."""
+        return next((self._by_node[it] for it in ancestry(node.parent) if it in self._by_node), None)
+
+    def function_extent(self, function: Function) -> Extent:
+        return self.extent(with_wrappers(self.node(function)))
+
+    def extent(self, node: Node) -> Extent:
+        raw, code_start = self.raw, first_attribute(node).start_byte
+        code_stop = code_start + len(raw[code_start : last_code(node).end_byte].rstrip())
+        separator = _SEPARATOR.match(raw, code_stop)
+        stop = separator_stop = separator.end() if separator else code_stop
+        rest = raw[stop : line_stop(raw, stop)]
+        if rest.strip() and (comment := self._comment_at(stop + len(rest) - len(rest.lstrip()))):
+            stop = comment[1] if ends_line(raw, comment[1]) else stop
+        depth = len(indent_at(raw, code_start))
+        while ends_line(raw, stop) and len(inner := indent_at(raw, below := line_stop(raw, stop))) > depth:
+            if below == len(raw) or not (comment := self._comment_at(below + len(inner))):
+                break
+            stop = comment[1]
+        return Extent(self.comment_start(code_start), code_start, code_stop, separator_stop, stop)
+
+    def comment_start(self, start: int) -> int:
+        """Of the comments that stand right above, with no blank line between."""
+        raw, depth = self.raw, len(indent_at(self.raw, start))
+        while starts_line(raw, start) and (stop := line_start(raw, start)):
+            above = line_start(raw, stop - 1)
+            if not (line := raw[above:stop].rstrip()) or not (comment := self._comment_at(above + len(line) - 1)):
+                break
+            is_inner = len(indent_at(raw, comment[0])) > depth
+            if is_inner or not starts_line(raw, comment[0]) or _FILE_DIRECTIVE.match(raw, comment[0]):
+                break
+            start = comment[0]
+        return start
+
+    def is_in_string(self, at: int) -> bool:
+        """Whether a line starts inside a string, so that its indentation is data. A docstring's is not."""
+        for node in ancestry(self.root.descendant_for_byte_range(at, at + 1)):
+            if node.start_byte < at and re.search("string|heredoc|nowdoc|text_block", node.type):
+                string = node.parent if node.type in ("string_content", "string_end") and node.parent else node
+                is_statement = bool(string.parent and string.parent.type in ("expression_statement", "block"))
+                return node.type != "concatenated_string" and not (self.version.language == "python" and is_statement)
+            if _LIST.fullmatch(node.type):
+                break
+        return False
+
+    def _comment_at(self, at: int) -> tuple[int, int] | None:
+        comments = [it for it in ancestry(self.root.descendant_for_byte_range(at, at + 1)) if _is_comment(it)]
+        if not comments:
+            return None
+        start = comments[-1].start_byte
+        return start, start + len(self.raw[start : comments[-1].end_byte].rstrip(b"\r\n"))
+
+
+def ancestry(node: Node | None) -> Iterator[Node]:
+    """The node, and then those around it."""
+    while node:
+        yield node
+        node = node.parent
+
+
+def holds(outer: Node, inner: Node) -> bool:
+    return outer.start_byte <= inner.start_byte and inner.end_byte <= outer.end_byte
+
+
+def excerpt(version: FileVersion, function: Function) -> bytes:
+    """A function with its comments, as whole lines where it has them to itself."""
+    raw, extent = version.raw, Syntax(version).function_extent(function)
+    start = line_start(raw, extent.start) if starts_line(raw, extent.start) else extent.start
+    return raw[start : line_stop(raw, extent.stop) if ends_line(raw, extent.stop) else extent.code_stop]
+
+
+def _is_comment(node: Node) -> bool:
+    return node.type.endswith("comment")

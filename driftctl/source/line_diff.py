@@ -1,0 +1,19 @@
+"""The changed line ranges between two versions of a file."""
+
+import pygit2
+from pygit2.enums import DiffOption
+
+from driftctl.model.changes import Hunk
+
+
+def line_hunks(old: bytes, new: bytes) -> list[Hunk]:
+    if bool(old) != bool(new):
+        return [Hunk(*(range(it.count(b"\n") + (it[-1:] not in b"\n")) for it in (old, new)))]
+    # The patch points into the two byte strings, so it must not outlive this call.
+    flags = DiffOption.FORCE_TEXT | DiffOption.INDENT_HEURISTIC
+    patch = pygit2.Patch.create_from(old, new, flag=flags, context_lines=0)
+
+    def span(start: int, count: int) -> range:
+        return range(start - 1, start - 1 + count) if count else range(start, start)
+
+    return [Hunk(span(it.old_start, it.old_lines), span(it.new_start, it.new_lines)) for it in patch.hunks]

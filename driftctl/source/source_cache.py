@@ -1,0 +1,142 @@
+"""Versions of files, read and parsed no sooner and no more often than is needed."""
+
+import pickle
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Mapping, Sequence, Set
+from functools import cached_property
+from operator import itemgetter
+from typing import TYPE_CHECKING, Protocol
+
+from driftctl.model.source import Code, Nature, Outline
+from driftctl.model.steps import LINK, Entry
+from driftctl.source.file_kind import nature_by_content, nature_by_name
+from driftctl.source.languages import Language, language_of
+from driftctl.system.errors import DriftError
+from driftctl.system.paths import decode
+from driftctl.text.decoding import as_utf8, read_text
+from driftctl.text.fingerprints import block_prints, content_lines, shape_prints
+from driftctl.text.lexer import lex
+from driftctl.text.lines import import_lines, keys_of, split_lines
+from driftctl.text.path_kinds import is_documentation
+
+if TYPE_CHECKING:
+    from driftctl.source.incremental_parser import Reparser
+
+_CACHED_BYTES = 7 << 20
+"""Of source text. Its tokens and functions take some thirty times as much."""
+
+
+class Blobs(Protocol):
+    def read(self, blob: str) -> bytes: ...
+    def size(self, blob: str) -> int: ...
+
+
+class FileVersion:
+    """A `Source`."""
+
+    def __init__(self, path: str, blob: str, raw: bytes, nature: Nature | None = None) -> None:
+        self.path = path
+        self.blob = blob
+        self.reparser: Reparser | None = None
+        self.raw = as_utf8(raw)
+        if is_documentation(path) and b"\0" in self.raw:  # A plan in UTF-16 without a mark is still a plan.
+            self.raw = read_text(raw).replace("\0", "").encode()
+        grammar = language_of(path, self.raw)
+        self.nature = nature or nature_by_content(path, self.raw, has_grammar=grammar is not None)
+        self.grammar: Language | None = grammar if self.nature is Nature.CODE else None
+        self.language = self.grammar.name if self.grammar else None
+        if b"\0" in self.raw[:8000]:
+            self.raw = b""
+
+    @cached_property
+    def text(self) -> str:
+        return decode(self.raw)
+
+    @cached_property
+    def lines(self) -> Sequence[str]:
+        return split_lines(self.text, closed=self.raw.endswith(b"\n") or not self.raw)
+
+    @cached_property
+    def keys(self) -> Sequence[str]:
+        return keys_of(self.raw)
+
+    @cached_property
+    def code(self) -> Code:
+        return lex(self.text, self.grammar.syntax) if self.grammar else Code((), "", [0] * (len(self.lines) + 1))
+
+    @cached_property
+    def outline(self) -> Outline:
+        if not self.grammar:
+            return Outline()
+        from driftctl.source.function_parser import outline
+
+        return outline(self.path, self.raw, self.grammar, self.reparser)
+
+    @cached_property
+    def prints(self) -> Sequence[tuple[int, int]]:
+        if self.nature is Nature.TEXT:
+            return block_prints(content_lines(self.path, self.text))
+        return shape_prints(self.code)
+
+    @cached_property
+    def print_counts(self) -> Mapping[int, int]:
+        return dict(Counter(map(itemgetter(0), self.prints)))
+
+    @cached_property
+    def imports(self) -> Set[int]:
+        return import_lines(self.text) if self.nature is Nature.CODE else set()
+
+
+class Sources:
+    def __init__(
+        self,
+        blobs: Blobs,
+        parse_limit: int,
+        parsed_before: Callable[[str, str], bytes | None] = lambda *_: None,
+        cached_bytes: int = _CACHED_BYTES,
+        reparser: "Reparser | None" = None,
+    ) -> None:
+        self._reparser = reparser
+        self._blobs = blobs
+        self._parse_limit = parse_limit
+        self._parsed_before = parsed_before
+        self._recent: OrderedDict[tuple[str, str], FileVersion] = OrderedDict()
+        self._room = cached_bytes
+        self.ready: Mapping[tuple[str, str], bytes] = {}
+        """Versions that another process has just parsed."""
+
+    def of(self, path: str, entry: Entry) -> FileVersion:
+        if entry.mode == LINK:
+            return FileVersion(path, entry.blob, b"", Nature.FOREIGN)
+        return self.get(path, entry.blob)
+
+    def parsed(self, path: str, entry: Entry) -> bytes:
+        """The costly part of a version, to be kept for a later process. Empty if it cannot be had."""
+        try:
+            version = self.of(path, entry)
+            return pickle.dumps((version.code, version.outline, version.prints, version.print_counts, version.imports))
+        except DriftError:
+            return b""
+
+    def get(self, path: str, blob: str) -> FileVersion:
+        if (key := (path, blob)) in self._recent:
+            self._recent.move_to_end(key)
+            return self._recent[key]
+        if (nature := nature_by_name(path)) or self._blobs.size(blob) > self._parse_limit:
+            return FileVersion(path, blob, b"", nature or Nature.DATA)
+        version = self._recent[key] = FileVersion(path, blob, self._blobs.read(blob))
+        version.reparser = self._reparser
+        if parsed := self.ready.get(key) or self._parsed_before(path, blob):
+            version.code, version.outline, version.prints, version.print_counts, version.imports = pickle.loads(parsed)
+        self._room -= len(version.raw)
+        while self._room < 0 and len(self._recent) > 1:
+            self._drop_oldest()
+        return version
+
+    def keep_last(self, count: int) -> None:
+        """Small versions weigh next to nothing, so in a process that lives on they would pile up."""
+        while len(self._recent) > count:
+            self._drop_oldest()
+
+    def _drop_oldest(self) -> None:
+        self._room += len(self._recent.popitem(last=False)[1].raw)

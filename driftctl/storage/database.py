@@ -1,0 +1,202 @@
+"""One SQLite file, with its errors put into words.
+
+Whether a database file is whole, and saving what can be read of one that is not.
+"""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from driftctl.system.errors import DamagedDatabase, DatabaseFailure, DriftError
+from driftctl.system.paths import decode
+
+IN_MEMORY = Path(":memory:")
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+_PATIENCE = 30.0
+_META = "CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID"
+
+sqlite3.register_converter("PATH_BLOB", decode)
+sqlite3.register_converter("JSON_TEXT", json.loads)
+
+
+class Database:
+    """A column declared PATH_BLOB takes an encoded path and JSON_TEXT a dump. Both come back decoded."""
+
+    def __init__(self, path: Path, *, durable: bool, patience: float = _PATIENCE) -> None:
+        self.path = path
+        with self._explained():
+            self._connection = sqlite3.connect(
+                path, timeout=patience, isolation_level=None, detect_types=sqlite3.PARSE_DECLTYPES
+            )
+        try:
+            self.run("PRAGMA journal_mode = WAL")
+            self.run(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self.run("PRAGMA cache_size = -32000")
+        except DriftError:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def rows(self, sql: str, *values: object) -> list[Any]:
+        try:
+            return self._connection.execute(sql, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            raise self._explanation(error) from error
+
+    run = rows
+
+    def row(self, sql: str, *values: object) -> Any:
+        return next(iter(self.rows(sql, *values)), None)
+
+    def value(self, sql: str, *values: object) -> Any:
+        return (self.row(sql, *values) or (None,))[0]
+
+    def column(self, sql: str, *values: object) -> list[Any]:
+        return [row[0] for row in self.rows(sql, *values)]
+
+    def many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        with self._explained():
+            self._connection.executemany(sql, rows)
+
+    def create(self, schema: str) -> None:
+        for statement in (_META, *schema.split(";")):
+            self.run(statement)
+
+    @property
+    def version(self) -> int:
+        return int(self.value("PRAGMA user_version"))
+
+    def set_version(self, version: int) -> None:
+        self.run(f"PRAGMA user_version = {version:d}")
+
+    def get(self, key: str, default: Any = None) -> Any:
+        found = self.value("SELECT value FROM meta WHERE key = ?", key)
+        return default if found is None else json.loads(found)
+
+    def put(self, key: str, value: object) -> None:
+        self.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, json.dumps(value))
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing. One may be inside another."""
+        # Hooks write without the store's lock. SQLite waits for them only if it is told of a write before any read.
+        is_outermost = not self._connection.in_transaction
+        if is_outermost:
+            self.run("BEGIN IMMEDIATE")
+        try:
+            self.run("SAVEPOINT work")
+            yield
+            self.run("COMMIT" if is_outermost else "RELEASE work")
+        except BaseException:
+            if self._connection.in_transaction:
+                for statement in ("ROLLBACK",) if is_outermost else ("ROLLBACK TO work", "RELEASE work"):
+                    self.run(statement)
+            raise
+
+    @contextmanager
+    def impatient(self, seconds: float) -> Iterator[None]:
+        """Waits no longer than this for another writer."""
+        self.run(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")
+        try:
+            yield
+        finally:
+            with suppress(DriftError):  # It may have been closed, to be started afresh.
+                self.run(f"PRAGMA busy_timeout = {_PATIENCE * 1000:.0f}")
+
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """Whatever is written inside is taken back."""
+        with self.transaction():
+            yield
+            self.run("ROLLBACK TO work")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            raise self._explanation(error) from error
+
+    def _explanation(self, error: sqlite3.DatabaseError) -> DriftError:
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith(_DAMAGE) or "no such table" in str(error):
+            return DamagedDatabase(self.path, f"{self.path} is damaged: {error}.")
+        advice = " Is the disk full?" if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")) else ""
+        return DatabaseFailure(f"Cannot use {self.path}: {error}.{advice}")
+
+
+def open_disposable(path: Path, key: str, schema: str) -> Database:
+    """`key` stands for all that the content depends on. One made under another key is started afresh."""
+    db = Database(path, durable=False)
+    if db.version and db.get("key") != key:
+        db.close()
+        discard(path)
+        db = Database(path, durable=False)
+    if not db.version:
+        with db.transaction():
+            db.create(schema)
+            db.put("key", key)
+            db.set_version(1)
+    return db
+
+
+def identity_of(path: str) -> object:
+    """It stays the same while a connection is open, unless a part of the database is deleted, replaced or emptied."""
+    try:
+        main, *logs = (os.stat(path + suffix) for suffix in ("", "-wal", "-shm"))
+    except OSError:
+        return None
+    return main.st_ino, bool(main.st_size), *(it.st_ino for it in logs)
+
+
+def discard(path: Path, *, keep_as: Path | None = None) -> None:
+    for suffix in ("-wal", "-shm", ""):
+        part = path.with_name(path.name + suffix)
+        if keep_as and part.exists():
+            part.rename(keep_as.with_name(keep_as.name + suffix))
+        else:
+            part.unlink(missing_ok=True)
+
+
+_TABLES = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+
+
+def fault_in(path: Path) -> str | None:
+    """For a file that exists."""
+    try:
+        with closing(Database(path, durable=True)) as db:
+            verdict: str = db.value("PRAGMA integrity_check(1)")
+            return None if verdict == "ok" else verdict.splitlines()[-1]
+    except DamagedDatabase as damage:
+        return str(damage.__cause__)
+    except UnicodeDecodeError:
+        return "its schema is not text"
+
+
+def is_blank(path: Path) -> bool:
+    """Missing, or cut to nothing. SQLite takes either for a new database."""
+    if not path.exists():
+        return True
+    with suppress(DatabaseFailure, ValueError), closing(Database(path, durable=True)) as db:
+        return not db.version
+    return False
+
+
+def copy_readable_rows(damaged: Path, fresh: Database) -> int:
+    """Into the tables of the same names. Returns how many there were."""
+    copied = 0
+    with suppress(DatabaseFailure, ValueError), closing(Database(damaged, durable=True)) as old, fresh.transaction():
+        for table in fresh.column(_TABLES):
+            # A unary plus keeps a value from being converted by its column's declared type.
+            columns = [f'+"{row[1]}"' for row in fresh.rows(f"PRAGMA table_info({table})")]
+            with suppress(DatabaseFailure):
+                rows = old.rows(f"SELECT {', '.join(columns)} FROM {table} NOT INDEXED")
+                fresh.many(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(columns))})", rows)
+                copied += len(rows)
+    return copied

@@ -1,0 +1,1 @@
+"""index.db: derived data that can be rebuilt from the steps."""

@@ -1,0 +1,179 @@
+"""The part of the index that follows each function for life, and remembers what was removed.
+
+Asking the index what earlier steps had, and the last step does not.
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from driftctl.model.changes import Fate, FunctionChange, Grave, Removal
+from driftctl.model.source import Function, Place
+from driftctl.model.steps import Entry
+from driftctl.storage.database import Database
+from driftctl.system.paths import encode
+
+SCHEMA = """
+CREATE TABLE tracked (path PATH_BLOB PRIMARY KEY, functions JSON_TEXT) WITHOUT ROWID;
+CREATE TABLE function_events (
+    id INTEGER PRIMARY KEY, step INTEGER, identity TEXT, fate TEXT, old JSON_TEXT, new JSON_TEXT,
+    old_digest TEXT, digest TEXT
+);
+CREATE INDEX function_events_by_identity ON function_events (identity);
+CREATE INDEX function_events_by_digest ON function_events (identity, digest, step);
+CREATE INDEX function_events_by_step ON function_events (step);
+CREATE TABLE removals (identity TEXT PRIMARY KEY, born INTEGER, step INTEGER, function JSON_TEXT);
+CREATE TABLE removal_keys (key INTEGER, identity TEXT, PRIMARY KEY (key, identity)) WITHOUT ROWID;
+CREATE TABLE graves (
+    key INTEGER, step INTEGER, path PATH_BLOB, blob TEXT, PRIMARY KEY (key, step, path)
+) WITHOUT ROWID
+"""
+_CANDIDATES = 10
+
+
+class Tracked(NamedTuple):
+    """A function's identity, and the version of a file whose outline has it."""
+
+    identity: str
+    born: int
+    path: str
+    blob: str
+    position: int
+
+
+class Event(NamedTuple):
+    step: int
+    identity: str
+    fate: Fate
+    before: Place | None
+    after: Place | None
+    old_digest: str | None
+    digest: str | None
+
+
+class Lineage:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def tracked(self, path: str) -> list[Tracked] | None:
+        """None for a file that has not changed since it was first seen."""
+        rows = self._db.value("SELECT functions FROM tracked WHERE path = ?", encode(path))
+        return None if rows is None else [Tracked(*row) for row in rows]
+
+    def track(self, path: str, functions: Sequence[Tracked] | None) -> None:
+        if functions is None:
+            self._db.run("DELETE FROM tracked WHERE path = ?", encode(path))
+        else:
+            self._db.run("INSERT OR REPLACE INTO tracked VALUES (?, ?)", encode(path), json.dumps(functions))
+
+    def add_events(self, step: int, changes: Iterable[FunctionChange]) -> None:
+        self._db.many(
+            "INSERT INTO function_events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                (
+                    step,
+                    it.identity,
+                    it.fate.value,
+                    _place(it.before),
+                    _place(it.after),
+                    _digest(it.before),
+                    _digest(it.after),
+                )
+                for it in changes
+            ),
+        )
+
+    def events(self, identity: str) -> list[Event]:
+        return self._events("identity = ?", identity)
+
+    def has_had(self, identity: str, digest: str, before: int) -> bool:
+        """Whether a function had this body before a step. Unlike its events, this costs the same at any age."""
+        first = "SELECT old_digest FROM function_events WHERE identity = ? ORDER BY id LIMIT 1"
+        later = "SELECT 1 FROM function_events WHERE identity = ? AND digest = ? AND step < ? LIMIT 1"
+        return bool(self._db.value(first, identity) == digest or self._db.row(later, identity, digest, before))
+
+    def identities_named(self, name: str) -> list[str]:
+        """Those that had this unqualified name before or after any of their changes."""
+        named = "json_extract(old, '$[1]') = ? OR json_extract(new, '$[1]') = ?"
+        return self._db.column(f"SELECT DISTINCT identity FROM function_events WHERE {named} ORDER BY id", name, name)
+
+    def additions(self, first: int, last: int) -> list[Event]:
+        return self._events("fate = 'added' AND step BETWEEN ? AND ?", first, last)
+
+    def merge(self, copy: str, original: str) -> None:
+        """What looked like a new function was the first half of a move."""
+        self._db.run("DELETE FROM function_events WHERE identity = ? AND fate = 'added'", copy)
+        self._db.run("UPDATE function_events SET identity = ? WHERE identity = ?", original, copy)
+
+    def add_removal(self, removal: Removal, keys: Iterable[int]) -> None:
+        row = (removal.identity, removal.born, removal.step, function_json(removal.function))
+        self._db.run("INSERT OR REPLACE INTO removals VALUES (?, ?, ?, ?)", *row)
+        self._db.many("INSERT OR IGNORE INTO removal_keys VALUES (?, ?)", ((key, removal.identity) for key in keys))
+
+    def removals(self, keys: Iterable[int]) -> list[Removal]:
+        """The latest few functions under each key that are still gone."""
+        sql = (
+            "SELECT identity FROM removal_keys JOIN removals USING (identity) WHERE key = ? "
+            "ORDER BY step DESC, identity LIMIT ?"
+        )
+        identities = dict.fromkeys(it for key in keys for it in self._db.column(sql, key, _CANDIDATES))
+        rows = (self._db.row("SELECT * FROM removals WHERE identity = ?", identity) for identity in identities)
+        return [Removal(identity, born, step, function_from(facts)) for identity, born, step, facts in rows]
+
+    def forget_removal(self, identity: str) -> None:
+        self._db.run("DELETE FROM removals WHERE identity = ?", identity)
+
+    def add_grave(self, grave: Grave, keys: Iterable[int]) -> None:
+        rows = ((key, grave.step, encode(grave.path), grave.blob) for key in keys)
+        self._db.many("INSERT OR IGNORE INTO graves VALUES (?, ?, ?, ?)", rows)
+
+    def graves(self, key: int, before: int) -> list[Grave]:
+        sql = "SELECT step, path, blob FROM graves WHERE key = ? AND step < ? ORDER BY step DESC, path LIMIT ?"
+        return [Grave(*row) for row in self._db.rows(sql, key, before, _CANDIDATES)]
+
+    def _events(self, condition: str, *values: object) -> list[Event]:
+        columns = "step, identity, fate, old, new, old_digest, digest"
+        rows = self._db.rows(f"SELECT {columns} FROM function_events WHERE {condition} ORDER BY step, id", *values)
+        return [
+            Event(step, identity, Fate(fate), old and Place(*old), new and Place(*new), *digests)
+            for step, identity, fate, old, new, *digests in rows
+        ]
+
+
+def _place(it: Place | None) -> str | None:
+    return json.dumps((it.path, it.name, it.container, it.start_line, it.end_line)) if it else None
+
+
+def _digest(function: Function | None) -> str | None:
+    return function.digest if function and not function.broken else None
+
+
+def function_json(function: Function) -> str:
+    return json.dumps(vars(function))
+
+
+def function_from(facts: dict[str, Any]) -> Function:
+    return Function(**{key: tuple(value) if isinstance(value, list) else value for key, value in facts.items()})  # type: ignore[arg-type]
+
+
+class Deletion(NamedTuple):
+    step: int
+    path: str
+    entry: Entry
+
+
+def deleted_files(db: Database) -> list[Deletion]:
+    """Latest first. A file whose path or content is back is not among them."""
+    rows = db.rows(
+        "SELECT max(step), path, old_blob, old_mode FROM changes WHERE blob IS NULL "
+        "AND path NOT IN (SELECT path FROM files) GROUP BY path ORDER BY 1 DESC, path"
+    )
+    present = set(db.column("SELECT blob FROM files"))
+    return [Deletion(step, path, Entry(blob, mode)) for step, path, blob, mode in rows if blob not in present]
+
+
+def removed_functions(db: Database) -> list[Removal]:
+    """Latest first."""
+    rows = db.rows("SELECT identity, born, step, function FROM removals")
+    removals = [Removal(identity, born, step, function_from(facts)) for identity, born, step, facts in rows]
+    return sorted(removals, key=lambda it: (-it.step, it.function.path, it.function.start_byte))

@@ -1,0 +1,19 @@
+"""index.db: everything that can be worked out again from the shadow repository and the journal."""
+
+from pathlib import Path
+
+from driftctl.storage.database import open_disposable
+from driftctl.storage.index import blame, findings, functions, search, steps
+
+LAYOUT = 13
+"""Raised whenever the same history would give a different index."""
+
+
+class Index:
+    def __init__(self, path: Path, key: str) -> None:
+        self.db = open_disposable(path, key, ";".join(it.SCHEMA for it in (steps, search, blame, functions, findings)))
+        self.ledger = steps.Ledger(self.db)
+        self.survey = search.Survey(self.db)
+        self.origins = blame.Origins(self.db)
+        self.lineage = functions.Lineage(self.db)
+        self.findings = findings.Findings(self.db)

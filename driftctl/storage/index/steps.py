@@ -1,0 +1,202 @@
+"""Asking the index about a few of the files at the last step, at a cost that does not depend on the rest.
+
+The part of the index that mirrors the shadow repository: steps, their changes, and the latest files.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+from driftctl.model.changes import Version
+from driftctl.model.steps import Change, Entry, Skip, Step
+from driftctl.storage.database import Database
+from driftctl.system.paths import encode
+
+_BATCH = 500
+
+
+def files_among(db: Database, paths: Collection[str]) -> tuple[dict[str, Entry], dict[str, str]]:
+    """With the stamps under which they need not be read again."""
+    rows = list(_rows(db, "SELECT path, blob, mode, stamp FROM files WHERE path IN ({})", list(paths)))
+    return {row[0]: Entry(row[1], row[2]) for row in rows}, {row[0]: row[3] for row in rows}
+
+
+def permissions_among(db: Database, paths: Collection[str]) -> dict[str, int]:
+    rows = _rows(db, "SELECT path, value, max(step) FROM permissions WHERE path IN ({}) GROUP BY path", list(paths))
+    return {path: bits for path, bits, _ in rows if bits is not None}
+
+
+def has_files(db: Database) -> bool:
+    return bool(db.row("SELECT 1 FROM files LIMIT 1"))
+
+
+def holds_others(db: Database, folder: str, paths: Collection[str]) -> bool:
+    """Whether a stored file below the folder is not among the paths."""
+    after, end = encode(f"{folder}/"), encode(f"{folder}0")
+    while found := db.column("SELECT path FROM files WHERE path > ? AND path < ? ORDER BY path LIMIT 50", after, end):
+        if any(path not in paths for path in found):
+            return True
+        after = encode(found[-1])
+    return False
+
+
+def paths_touched_after(db: Database, step: int) -> set[str]:
+    """Those whose content, permissions or skipping a later step changed. A folder ends in a slash."""
+    renamed = "SELECT renamed_from FROM changes WHERE step > ? AND renamed_from IS NOT NULL"
+    queries = (*(f"SELECT path FROM {table} WHERE step > ?" for table in ("changes", "permissions", "skips")), renamed)
+    return {path for sql in queries for path in db.column(sql, step)}
+
+
+def _rows(db: Database, sql: str, paths: Sequence[str]) -> Iterator[Any]:
+    for start in range(0, len(paths), _BATCH):
+        batch = [encode(path) for path in paths[start : start + _BATCH]]
+        yield from db.rows(sql.format(",".join("?" * len(batch))), *batch)
+
+
+SCHEMA = """
+CREATE TABLE steps (step INTEGER PRIMARY KEY, session INTEGER NOT NULL, commit_id TEXT NOT NULL);
+CREATE INDEX steps_by_session ON steps (session);
+CREATE TABLE changes (
+    step INTEGER, path PATH_BLOB, renamed_from PATH_BLOB, old_blob TEXT, old_mode INTEGER, blob TEXT, mode INTEGER,
+    PRIMARY KEY (step, path)
+) WITHOUT ROWID;
+CREATE INDEX changes_by_path ON changes (path);
+CREATE INDEX changes_by_old_path ON changes (renamed_from) WHERE renamed_from IS NOT NULL;
+CREATE INDEX changes_by_blob ON changes (blob);
+CREATE TABLE files (path PATH_BLOB PRIMARY KEY, blob TEXT, mode INTEGER, stamp TEXT) WITHOUT ROWID;
+CREATE TABLE root_files (path PATH_BLOB PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE permissions (path PATH_BLOB, step INTEGER, value INTEGER, PRIMARY KEY (path, step)) WITHOUT ROWID;
+CREATE TABLE skips (path PATH_BLOB, step INTEGER, value TEXT, PRIMARY KEY (path, step)) WITHOUT ROWID
+"""
+_CHANGE = "path, renamed_from, old_blob, old_mode, blob, mode"
+
+
+class Ledger:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add(self, commit: str, step: Step, changes: Sequence[Change]) -> None:
+        db, number = self._db, step.number
+        db.run("INSERT INTO steps VALUES (?, ?, ?)", number, step.session, commit)
+        db.many("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?)", ((number, *_columns(it)) for it in changes))
+        db.many("DELETE FROM files WHERE path = ?", ((encode(it.old_path),) for it in changes if it.before))
+        db.many("INSERT INTO files VALUES (?, ?, ?, '')", ((encode(it.path), *it.after) for it in changes if it.after))
+        db.many(
+            "INSERT INTO permissions VALUES (?, ?, ?)",
+            ((encode(path), number, bits) for path, bits in step.permissions.items()),
+        )
+        db.many(
+            "INSERT INTO skips VALUES (?, ?, ?)",
+            ((encode(path), number, skip and skip.name) for path, skip in step.skipped.items()),
+        )
+        db.many(
+            "INSERT OR IGNORE INTO root_files VALUES (?)", ((encode(it.path),) for it in changes if "/" not in it.path)
+        )
+        if step.umask is not None:
+            db.put("umask", step.umask)
+
+    def last(self) -> int:
+        """0 before the first step."""
+        return self._db.value("SELECT max(step) FROM steps") or 0
+
+    def first(self) -> int:
+        """The oldest that is kept. Pruning leaves gaps, so a step's neighbours are asked for, not counted."""
+        return self.after(0)
+
+    def before(self, step: int) -> int:
+        """0 if there is none."""
+        return self._db.value("SELECT max(step) FROM steps WHERE step < ?", step) or 0
+
+    def after(self, step: int) -> int:
+        """0 if there is none."""
+        return self._db.value("SELECT min(step) FROM steps WHERE step > ?", step) or 0
+
+    def numbers(self, after: int = 0) -> list[int]:
+        return self._db.column("SELECT step FROM steps WHERE step > ? ORDER BY step", after)
+
+    def count(self, after: int = 0) -> int:
+        return int(self._db.value("SELECT count(*) FROM steps WHERE step > ?", after))
+
+    def follows_gap(self, step: int) -> bool:
+        """Whether its changes include those of pruned steps."""
+        return self.before(step) != step - 1
+
+    def commit(self, step: int) -> str | None:
+        commit: str | None = self._db.value("SELECT commit_id FROM steps WHERE step = ?", step)
+        return commit
+
+    def umask(self) -> int | None:
+        umask: int | None = self._db.get("umask")
+        return umask
+
+    def session_of(self, step: int) -> int:
+        return self._db.value("SELECT session FROM steps WHERE step = ?", step) or 0
+
+    def last_session(self) -> int:
+        return self._db.value("SELECT max(session) FROM steps") or 0
+
+    def session_spans(self) -> dict[int, tuple[int, int]]:
+        rows = self._db.rows("SELECT session, min(step), max(step) FROM steps GROUP BY session")
+        return {session: (first, last) for session, first, last in rows}
+
+    def changes(self, step: int, after: str = "", limit: int = -1) -> list[Change]:
+        """In the order of their paths."""
+        sql = f"SELECT {_CHANGE} FROM changes WHERE step = ? AND path > ? ORDER BY path LIMIT ?"
+        return [_change(row) for row in self._db.rows(sql, step, encode(after), limit)]
+
+    def count_changes(self, first: int, last: int) -> int:
+        return int(self._db.value("SELECT count(*) FROM changes WHERE step BETWEEN ? AND ?", first, last))
+
+    def versions(self, path: str, before: int) -> list[Version]:
+        select = f"SELECT step, {_CHANGE} FROM changes WHERE"
+        rows = self._db.rows(f"{select} path = ? AND step < ?", encode(path), before)
+        rows += self._db.rows(f"{select} renamed_from = ? AND step < ?", encode(path), before)
+        return [Version(row[0], _change(row[1:])) for row in sorted(rows, key=lambda row: row[0])]
+
+    def ever_held(self, tail: str) -> bool:
+        """Whether any step had a file or folder whose path ends so."""
+        name = encode(f"/{tail}/")
+        sql = "SELECT 1 FROM changes WHERE instr(CAST('/' || path || '/' AS BLOB), ?) LIMIT 1"
+        return bool(self._db.row(sql, name))
+
+    def has_blob(self, blob: str, before: int) -> bool:
+        return bool(self._db.row("SELECT 1 FROM changes WHERE blob = ? AND step < ? LIMIT 1", blob, before))
+
+    def paths_changed(self, after: int, through: int, limit: int) -> list[str]:
+        return self._db.column(
+            "SELECT DISTINCT path FROM changes WHERE step > ? AND step <= ? LIMIT ?", after, through, limit
+        )
+
+    def root_paths(self) -> list[str]:
+        """Every file that was ever directly in the root."""
+        return self._db.column("SELECT path FROM root_files")
+
+    def files(self) -> tuple[dict[str, Entry], dict[str, str]]:
+        """At the last step, with the stamps under which they need not be read again."""
+        rows = self._db.rows("SELECT path, blob, mode, stamp FROM files")
+        return {row[0]: Entry(row[1], row[2]) for row in rows}, {row[0]: row[3] for row in rows}
+
+    def count_files(self) -> int:
+        return int(self._db.value("SELECT count(*) FROM files"))
+
+    def set_stamps(self, stamps: Mapping[str, str]) -> None:
+        self._db.many("UPDATE files SET stamp = ? WHERE path = ?", ((it, encode(path)) for path, it in stamps.items()))
+
+    def permissions(self, step: int) -> dict[str, int]:
+        return self._latest("permissions", step)
+
+    def skipped(self, step: int) -> dict[str, Skip]:
+        return {path: Skip[name] for path, name in self._latest("skips", step).items()}
+
+    def _latest(self, table: str, step: int) -> dict[str, Any]:
+        rows = self._db.rows(f"SELECT path, value, max(step) FROM {table} WHERE step <= ? GROUP BY path", step)
+        return {path: value for path, value, _ in rows if value is not None}
+
+
+def _columns(change: Change) -> tuple[object, ...]:
+    renamed_from = encode(change.old_path) if change.old_path != change.path else None
+    return encode(change.path), renamed_from, *(change.before or (None, None)), *(change.after or (None, None))
+
+
+def _change(row: Sequence[Any]) -> Change:
+    path, renamed_from, old_blob, old_mode, blob, mode = row
+    return Change(path, renamed_from or path, old_blob and Entry(old_blob, old_mode), blob and Entry(blob, mode))

@@ -1,0 +1,1 @@
+"""journal.db: what cannot be derived from the steps, such as prompts, calls and costs."""

@@ -1,0 +1,78 @@
+"""The part of the journal that holds calls, and the checks among them."""
+
+from driftctl.model.calls import Call, Check, Outcome
+from driftctl.storage.database import Database
+
+SCHEMA = """
+CREATE TABLE calls (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, session INTEGER NOT NULL, time REAL NOT NULL, seconds REAL NOT NULL,
+    tool TEXT NOT NULL, input_digest TEXT NOT NULL, input TEXT NOT NULL, result_digest TEXT NOT NULL,
+    result TEXT NOT NULL, exit_status INTEGER, step_before INTEGER NOT NULL, step_after INTEGER NOT NULL,
+    run INTEGER, failed INTEGER NOT NULL
+);
+CREATE TABLE checks (
+    call INTEGER PRIMARY KEY, step INTEGER NOT NULL, key TEXT NOT NULL, command TEXT NOT NULL, outcome TEXT NOT NULL,
+    reason TEXT NOT NULL
+)
+"""
+
+
+class Calls:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add(self, call: Call, check: Check | None) -> None:
+        self._db.run(
+            "INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            *(call.session, call.time, call.seconds, call.tool, *call.input, *call.result),
+            *(call.exit_status, call.step_before, call.step_after, call.run, call.failed),
+        )
+        if check:
+            self._set_check(self._db.value("SELECT last_insert_rowid()"), check)
+
+    def finish(self, call: Call, check: Check) -> None:
+        """Completes the record of a check that went into the background."""
+        sql = "SELECT id FROM checks JOIN calls ON call = id WHERE time = ? AND run = ? ORDER BY call DESC LIMIT 1"
+        if (number := self._db.value(sql, call.time, call.run)) is None:
+            return self.add(call, check)
+        self._db.run(
+            "UPDATE calls SET seconds = ?, result_digest = ?, result = ?, exit_status = ?, step_after = ?, failed = ? "
+            "WHERE id = ?",
+            *(call.seconds, *call.result, call.exit_status, call.step_after, call.failed, number),
+        )
+        return self._set_check(number, check)
+
+    def _set_check(self, call: int, check: Check) -> None:
+        self._db.run(
+            "INSERT OR REPLACE INTO checks VALUES (?, ?, ?, ?, ?, ?)",
+            *(call, check.step, check.key, check.command, check.outcome.value, check.reason),
+        )
+
+    def checks(self) -> list[Check]:
+        """For each step and check, the latest run that decided anything, else the latest run. Oldest first."""
+        latest = "SELECT coalesce(max(CASE WHEN outcome != 'unknown' THEN call END), max(call)) FROM checks"
+        rows = self._db.rows(
+            f"SELECT step, key, command, outcome, reason FROM checks WHERE call IN ({latest} GROUP BY step, key) "
+            "ORDER BY step, call"
+        )
+        return [Check(step, key, command, Outcome(outcome), reason) for step, key, command, outcome, reason in rows]
+
+    def outcomes_by_step(self) -> dict[int, Outcome]:
+        """Where several checks ran on a step, a failure outweighs a pass, and either outweighs an unknown."""
+        weight = (Outcome.UNKNOWN, Outcome.PASS, Outcome.FAIL)
+        checks = sorted(self.checks(), key=lambda it: (it.step, weight.index(it.outcome)))
+        return {it.step: it.outcome for it in checks}
+
+    def green_steps(self) -> list[int]:
+        """Those on which a check passed, latest first."""
+        return sorted({it.step for it in self.checks() if it.outcome is Outcome.PASS}, reverse=True)
+
+    def steps_made_by_checks(self) -> set[int]:
+        sql = "SELECT step_after FROM calls JOIN checks ON call = id WHERE step_after > step_before"
+        return set(self._db.column(sql))
+
+    def last_success(self, input_digest: str, before: int) -> int | None:
+        """The latest step on which this very call exited with 0."""
+        sql = "SELECT max(step_before) FROM calls WHERE input_digest = ? AND exit_status = 0 AND step_before < ?"
+        step: int | None = self._db.value(sql, input_digest, before)
+        return step

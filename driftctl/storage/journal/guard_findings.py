@@ -1,0 +1,39 @@
+"""The part of the journal that holds the guard's findings. The files could not give them again, as they do others."""
+
+import json
+from typing import TYPE_CHECKING
+
+from driftctl.storage.database import Database
+
+if TYPE_CHECKING:
+    from driftctl.model.findings import Finding
+
+SCHEMA = """
+CREATE TABLE guard_findings (
+    position INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, step INTEGER NOT NULL, kind TEXT NOT NULL, usd REAL,
+    facts JSON_TEXT NOT NULL, run INTEGER
+);
+CREATE INDEX guard_findings_by_step ON guard_findings (step)
+"""
+_IS_OPEN = "kind != 'unverified-done' OR NOT EXISTS (SELECT 1 FROM checks WHERE outcome = 'pass' AND step >= it.step)"
+
+
+class GuardFindings:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add(self, finding: "Finding", run: int) -> None:
+        row = (finding.id, finding.step, finding.kind.value, json.dumps(vars(finding)), run)
+        self._db.run("INSERT OR IGNORE INTO guard_findings VALUES (NULL, ?, ?, ?, NULL, ?, ?)", *row)
+
+    def set_cost(self, finding: "Finding", usd: float | None) -> None:
+        self._db.run("UPDATE guard_findings SET usd = ? WHERE id = ?", usd, finding.id)
+
+    def since(self, step: int) -> list["Finding"]:
+        """Work that was unverified is resolved once a check passes on it, or on what followed."""
+        from driftctl.storage.index.findings import finding_from
+
+        rows = self._db.rows(
+            f"SELECT {_IS_OPEN}, facts, usd FROM guard_findings AS it WHERE step >= ? ORDER BY step, position", step
+        )
+        return [finding_from(is_open, facts | {"cost_usd": usd}) for is_open, facts, usd in rows]

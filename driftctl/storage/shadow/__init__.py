@@ -1,0 +1,1 @@
+"""The shadow git repository, with one commit for each step."""

@@ -1,0 +1,1 @@
+"""Errors, paths, files, subprocesses and git."""

@@ -1,0 +1,58 @@
+"""Running the git program, which is the authority on ignore rules and on its own formats."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from driftctl.system.errors import DriftError
+from driftctl.system.paths import decode
+
+# Inside a hook, git exports GIT_DIR, GIT_INDEX_FILE and more, which would point every call at the wrong repository.
+# These few only say where git itself and the user's configuration are.
+_HARMLESS = {"GIT_EXEC_PATH", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"}
+_READ_ONLY = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "LC_ALL": "C"}
+_OPTIONS = ("-c", "core.fsmonitor=false", "-c", "log.showSignature=false")
+
+
+class GitFailed(DriftError):
+    """git ran, and refused."""
+
+
+def start(
+    folder: Path, *args: str | bytes | Path, env: Mapping[str, str] | None = None, errors: int = subprocess.PIPE
+) -> subprocess.Popen[bytes]:
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith("GIT_") or key in _HARMLESS}
+    try:
+        return subprocess.Popen(
+            ["git", "-C", folder, *_OPTIONS, *args],
+            env={**inherited, **_READ_ONLY, **(env or {})},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+        )
+    except FileNotFoundError:
+        raise DriftError("git is not on PATH. Install it, and try again.") from None
+
+
+def run(folder: Path, *args: str | bytes | Path, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+    process = start(folder, *args, env=env)
+    output, errors = process.communicate(stdin)
+    if process.returncode:
+        reason = decode(errors).strip().partition("\n")[0].removeprefix("fatal: ")
+        raise GitFailed(f"git failed in {folder}: {reason or f'exit status {process.returncode}'}")
+    return output
+
+
+def ask(folder: Path, *args: str | bytes | Path) -> str | None:
+    """The answer to a question that git may have no answer to."""
+    try:
+        return decode(run(folder, *args)).removesuffix("\n")
+    except GitFailed:
+        return None
+
+
+def fields(output: bytes | str | None) -> list[str]:
+    """The parts of output made with `-z`."""
+    text = decode(output) if isinstance(output, bytes) else output or ""
+    return text.split("\0")[:-1]

@@ -1,0 +1,55 @@
+"""What the proxy and the dashboard share: listening on this machine only, saying where, and stopping cleanly."""
+
+import asyncio
+import errno
+import signal
+import socket
+from collections.abc import Callable
+
+from aiohttp import web
+
+from driftctl.system.errors import DriftError
+
+_ADDRESS = "127.0.0.1"
+_OWN_NAMES = (_ADDRESS, "localhost", "[::1]")
+
+
+def listen(port: int) -> socket.socket:
+    """0 is any free port."""
+    try:
+        return socket.create_server((_ADDRESS, port), backlog=1024)
+    except OSError as error:
+        why = {errno.EADDRINUSE: "is in use", errno.EACCES: "is not open to this user"}.get(error.errno or 0)
+        if not why:
+            raise
+        raise DriftError(f"Port {port} {why}. Choose another with --port; 0 is any free one.") from None
+
+
+def url_of(listener: socket.socket) -> str:
+    return f"http://{_ADDRESS}:{listener.getsockname()[1]}"
+
+
+async def serve(runner: web.BaseRunner, listener: socket.socket, on_ready: Callable[[], None]) -> None:
+    """Until SIGINT or SIGTERM. Requests under way then get the runner's `shutdown_timeout` to finish."""
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, stop.set)
+    await runner.setup()
+    try:
+        await web.SockSite(runner, listener, backlog=1024).start()
+        on_ready()
+        await stop.wait()
+    finally:
+        await runner.cleanup()
+
+
+def has_own_host(request: web.BaseRequest) -> bool:
+    """A web page can point its own name at 127.0.0.1, and the browser then sends that name.
+
+    Any port will do, because a tunnel may have changed it.
+    """
+    hosts = request.headers.getall("Host", [])
+    if len(hosts) != 1:
+        return False
+    name, colon, port = hosts[0].rpartition(":")
+    return (name if colon and port.isdecimal() else hosts[0]).lower() in _OWN_NAMES

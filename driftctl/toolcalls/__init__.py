@@ -1,0 +1,1 @@
+"""What an agent's tool call does, judged from its input and result. No I/O."""

@@ -1,0 +1,41 @@
+"""Which changes to the files take away what a check has shown.
+
+Which words name a source file. `os.path` and `key.pub` have a dot too.
+"""
+
+import re
+
+from driftctl.text.path_kinds import is_documentation
+
+_NOTICE = re.compile(
+    r"(?:^|/)(?:README|CHANGELOG|CHANGES|LICEN[SC]E|COPYING|NOTICE|AUTHORS|NOTES|TODO)(?:\.txt)?$", re.I
+)
+_LEFT_BY_RUNNERS = re.compile(
+    r"(?:^|/)(?:htmlcov|\.nyc_output|\.hypothesis|\.gradle|test-results|[^/]*\.egg-info|target/(?:debug|release|classes))/"
+    r"|(?:^|/)(?:\.coverage(?:\.[^/]*)?|(?:coverage|junit[^/]*)\.(?:xml|json|out)|lcov\.info|\.phpunit\.result\.cache)$"
+    r"|\.(?:log|py[co]|o|class|gcda|gcno|tsbuildinfo)$"
+)
+
+
+def voids_a_check(path: str) -> bool:
+    """Prose does not, nor what runners leave behind. Data and settings do: a test may read them."""
+    return not (is_documentation(path) or _NOTICE.search(path) or _LEFT_BY_RUNNERS.search(path))
+
+
+SOURCE_EXTENSIONS = frozenset(
+    """py pyi ipynb js jsx mjs cjs ts tsx vue svelte go rs java kt kts scala swift c h cc cpp hpp cs rb php lua pl sh
+    bash ps1 sql html css scss yaml yml toml ini cfg conf proto tf gradle dart ex exs zig graphql prisma""".split()  # noqa: SIM905
+)
+_OTHER_EXTENSIONS = frozenset(
+    ("md", "mdx", "rst", "txt", "json", "jsonl", "xml", "csv", "tsv", "lock", "svg", "png", "jpg", "gif", "pdf")
+)
+_BARE_NAMES = frozenset(("Makefile", "Dockerfile", "Gemfile", "Procfile", "Justfile", ".gitignore", ".dockerignore"))
+
+
+def extension_of(path: str) -> str:
+    stem, _, extension = path.rpartition("/")[2].rpartition(".")
+    return extension if stem else ""
+
+
+def is_file_name(word: str) -> bool:
+    return extension_of(word) in SOURCE_EXTENSIONS | _OTHER_EXTENSIONS or word.rpartition("/")[2] in _BARE_NAMES

@@ -1,0 +1,62 @@
+"""The test and build runners that count as checks without being named. Linters do not: they prove nothing works."""
+
+import re
+
+from driftctl.toolcalls.shell_parser import Words, program
+
+_TARGET = r"(?:[\w:.-]*[:_-])?(?:tests?|check|build|verify|ci|spec|e2e)(?:[:_-][\w:.-]*)?"
+_OPTIONS = r"(?:\ [-+]\S+)*"
+_RUNNER = re.compile(
+    rf"""(?:
+        py\.?test(?:-?3)? | unittest | nose2 | tox | nox | behave | jest | vitest | mocha | ava | jasmine | tsc
+      | rspec | phpunit | pest | ctest | bats | busted | prove
+      | python\ (?:\S*/)?manage\.py\ test | manage\.py\ test | django(?:-admin)?\ test
+      | (?:node|tsx){_OPTIONS}\ --test | playwright\ test | cypress\ run | (?:vite|next)\ build
+      | (?:npm|pnpm|yarn|bun|composer){_OPTIONS}\ (?:run(?:-script)?{_OPTIONS}\ )?(?:t|(?!ci\b){_TARGET})
+      | (?:go|swift|dotnet|zig|bazel|bazelisk|stack|cabal|dune){_OPTIONS}\ (?:test|build)
+      | (?:deno|dart|flutter|mix|rails|meson|lein|hatch|php\ artisan)\ test | cmake\ --build
+      | cargo{_OPTIONS}\ (?:test|t|build|check|nextest\ run)
+      | (?:mvnw?|gradlew?|sbt)(?:\ \S+)*?\ (?:{_TARGET}|compile|package|install|assemble)
+      | (?:g?make|ninja|just|task|rake|mise)(?:\ \S+)*?(?<!\ -C)\ (?:{_TARGET}|all)
+      | (?:g?make|ninja)(?:\ -[Cfj]\ \S+|\ -\S+|\ \w+=\S*)*$
+    )(?:\ |$)""",
+    re.VERBOSE,
+)
+_OWN_RUNNER = r"(?:\S*/)?run[_-]?tests(?:\.py|\.sh)?|(?:\./)?(?:bin|scripts?)/test"
+"""The names by which projects' own test scripts are known."""
+_ONLY_LOOKS = re.compile(
+    r"--(?:version|help|collect-?only|co|fixtures(?:-per-test)?|markers|setup-(?:only|plan)|cache-show|list(?:-?\w+)?"
+    r"|show-?[Cc]onfig|show-only|clearCache|dry-?run|just-print|no-run|notest|init|watch(?:All)?)(?:=(?!false).*)?"
+    r"|-h|-help|-version|-list(?:=.*)?|-DskipTests(?:=true)?"
+)
+_ONLY_LOOKS_FOR = {
+    "pytest": "-V -VV",
+    "make": "-n -q -t -v -p -i --ignore-errors",
+    "ninja": "-n -t",
+    "go": "-n",
+    "ctest": "-N",
+    "tox": "-l -a list config",
+    "nox": "-l",
+    "tsc": "-v -w",
+    "jest": "-v",
+    "vitest": "-v list watch",
+    "mocha": "-V",
+    "rspec": "-v",
+}
+
+
+def is_runner(words: Words) -> bool:
+    """Asking one for its version, its help or a list of tests runs nothing."""
+    name = program(words)
+    idle = _ONLY_LOOKS_FOR.get(name, "").split()
+    if any(word in idle or _ONLY_LOOKS.fullmatch(word) for word in words[1:]):
+        return False
+    script = words[1] if name in ("python", "sh", "bash") and len(words) > 1 else words[0]
+    if re.fullmatch(_OWN_RUNNER, script):
+        return True
+    return bool(_RUNNER.match(" ".join((name, *(word.replace(" ", "_") for word in words[1:])))))
+
+
+def reports_in_parts(words: Words) -> bool:
+    """Whether it may print a summary for each package or suite, so that one good summary is not the whole story."""
+    return not re.fullmatch(r"py\.?test|unittest|jest|vitest|mocha|rspec|phpunit", program(words))

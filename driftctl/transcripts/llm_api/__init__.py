@@ -1,0 +1,1 @@
+"""Parsing the requests and responses of the model vendors' APIs."""

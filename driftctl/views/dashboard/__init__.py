@@ -1,1 +1,0 @@
-"""The live page. It adds templates, styles and a script to those of the report."""

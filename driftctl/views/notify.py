@@ -1,0 +1,96 @@
+"""Alerts and export: how they stand, and what was sent."""
+
+from collections.abc import Sequence
+
+from driftctl.notify.alerts.delivery import Outcome, Standing
+from driftctl.notify.otel.endpoint import Signal
+from driftctl.notify.otel.export import Pending, Sent
+from driftctl.text.words import counted
+from driftctl.views.formatting import money
+from driftctl.views.json import Document
+from driftctl.views.terminal import Terminal
+
+_NOUNS = {Signal.TRACES: "span", Signal.METRICS: "counter"}
+
+
+def alerts_document(standing: Standing) -> Document:
+    return {
+        "receivers": standing.receivers,
+        "cost_usd": standing.cost,
+        "waiting": standing.waiting,
+        "degraded": standing.troubles,
+    }
+
+
+def show_alerts(terminal: Terminal, standing: Standing) -> None:
+    if standing.receivers:
+        terminal.line(f"Loops, stops and findings that cost {money(standing.cost)} or more are sent to:")
+    else:
+        terminal.line("Alerts are off. `driftctl config set alerts.urls URL` switches them on.")
+    for receiver in standing.receivers:
+        terminal.line(f"  {receiver}")
+    if standing.waiting:
+        terminal.line(f"Waiting: {counted(standing.waiting, 'alert')}.")
+    for trouble in standing.troubles:
+        terminal.line((trouble, "red"))
+
+
+def outcomes_document(outcomes: Sequence[Outcome]) -> Document:
+    return {"alerts": [{"receiver": it.receiver, "sent": not it.failure, "error": it.failure} for it in outcomes]}
+
+
+def show_outcomes(terminal: Terminal, outcomes: Sequence[Outcome]) -> None:
+    if not outcomes:
+        terminal.line("No alert is waiting.")
+    for outcome in outcomes:
+        if outcome.failure:
+            terminal.say(f"driftctl: Could not send to {outcome.receiver}: {outcome.failure.rstrip('.')}.")
+        else:
+            terminal.line(f"Sent to {outcome.receiver}")
+
+
+def pending_document(pending: Pending) -> Document:
+    return {
+        "spans": pending.calls + pending.runs,
+        "calls": pending.calls,
+        "runs": pending.runs,
+        "counters": pending.counters,
+        "passed_over": pending.passed_over,
+        "last_error": pending.trouble,
+    }
+
+
+def show_pending(terminal: Terminal, pending: Pending) -> None:
+    terminal.line(f"Waiting: {waiting}." if (waiting := _waiting(pending)) else "Nothing is waiting.")
+    if pending.passed_over:
+        terminal.line(f"Beyond export.backlog, and so not to be sent: {counted(pending.passed_over, 'older span')}.")
+    if pending.trouble:
+        terminal.line(f"The last export failed. {pending.trouble}.")
+
+
+def sent_document(sent: Sent) -> Document:
+    return {
+        "receivers": {it.value: sent.routes[it].shown if it in sent.routes else None for it in Signal},
+        "sent": {f"{noun}s": sent.counts[signal] for signal, noun in _NOUNS.items()},
+        "passed_over": sent.passed_over,
+        "error": sent.trouble,
+    }
+
+
+def show_sent(terminal: Terminal, sent: Sent) -> None:
+    for signal, route in sent.routes.items():
+        if sent.counts[signal]:
+            terminal.line(f"Sent {counted(sent.counts[signal], _NOUNS[signal])} to {route.shown}")
+    if sent.passed_over:
+        terminal.warn(f"Passed over {counted(sent.passed_over, 'older span')}, beyond export.backlog.")
+    if sent.trouble:
+        waiting = _waiting(sent.left)
+        advice = f"Waiting for the next export: {waiting}." if waiting else "Check its address and headers."
+        terminal.say(f"driftctl: Could not export to {sent.trouble}.\n{advice}")
+    elif not any(sent.counts.values()):
+        terminal.line("Nothing new to export.")
+
+
+def _waiting(pending: Pending) -> str:
+    counts = {"run": pending.runs, "call": pending.calls, "counter": pending.counters}
+    return ", ".join(counted(count, noun) for noun, count in counts.items() if count)

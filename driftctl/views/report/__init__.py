@@ -1,1 +1,0 @@
-"""Results as HTML. Each template is one part of the page, and can be rendered by itself."""

@@ -1,0 +1,155 @@
+"""What `show` and `restore` gave back.
+
+What `restore --function` gave back, and what the function now lacks.
+
+What `undo` took back.
+"""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import replace
+
+from driftctl.history.restore import Restoration, Shown
+from driftctl.history.restore_function import FunctionRestoration
+from driftctl.history.undo import Undoing
+from driftctl.model.steps import Status
+from driftctl.text.decoding import printable
+from driftctl.text.words import counted, shortened
+from driftctl.views import json
+from driftctl.views.formatting import command_line
+from driftctl.views.steps import show_changes
+from driftctl.views.terminal import Terminal
+
+_LISTED = 20
+_NAMED_IN_UNDO = 8
+
+
+def shown_document(shown: Shown) -> json.Document:
+    try:
+        content, encoding = shown.content.decode(), "utf-8"
+    except UnicodeDecodeError:
+        content, encoding = base64.b64encode(shown.content).decode(), "base64"
+    return {
+        "step": shown.step,
+        "path": shown.path,
+        "content": content,
+        "encoding": encoding,
+        "stale": bool(shown.stale),
+    }
+
+
+def undo_command(result: Restoration, store: Sequence[str]) -> str | None:
+    if not result.step:
+        return None
+    delete = ["--delete"] if any(change.status is Status.ADDED for change in result.changes) else []
+    paths = [f":/{change.path}" for change in result.changes]
+    if len(paths) > _NAMED_IN_UNDO:
+        paths = sorted({f":/{change.path.partition('/')[0]}" for change in result.changes})
+    return command_line([*result.repo_option, *store, "restore", "--step", str(result.backup), *delete, "--", *paths])
+
+
+def show_restoration(terminal: Terminal, result: Restoration, undo: str | None, *, dry_run: bool) -> None:
+    files = counted(len(result.changes), "file")
+    if dry_run and result.changes:
+        terminal.line(f"Would restore {files} from step {result.source}. Nothing was changed.")
+    elif result.changes:
+        terminal.line(
+            f"Restored {'only ' if result.is_partial else ''}{files} from step {result.source}, as step {result.step}."
+        )
+    elif not result.is_partial:
+        terminal.line(f"Nothing to restore: the files are as step {result.source} has them.")
+    show_changes(terminal, result.changes, "  ", None if dry_run else _LISTED)
+    if result.spared:
+        terminal.line(f"Kept {counted(len(result.spared), 'file')} added since. --delete removes such files.")
+    if undo:
+        terminal.line("To undo: ", (undo, "bold"))
+
+
+def warn_of_restoration(terminal: Terminal, result: Restoration) -> None:
+    for path, reason in result.left.items():
+        terminal.warn(f"{printable(path)} is left as it is, because it cannot be backed up: {reason}.")
+    for path, reason in result.stale.items():
+        if path not in result.left:
+            terminal.warn(
+                f"{printable(path)} is stale: step {result.source} skipped it ({reason}), and holds an older version."
+            )
+    for path in result.narrowed:
+        terminal.warn(f"{printable(path)} keeps its stricter permissions.")
+
+
+def restoration_document(result: Restoration, undo: str | None, *, dry_run: bool) -> json.Document:
+    return {
+        "from_step": result.source,
+        "backup_step": result.backup,
+        "step": result.step,
+        "dry_run": dry_run,
+        "complete": not result.is_partial,
+        "changes": [json.change(it) for it in result.changes],
+        "stale": json.skipped(result.stale),
+        "left": json.skipped(result.left),
+        "kept": result.spared,
+        "undo": undo,
+    }
+
+
+def show_function_restoration(
+    terminal: Terminal, result: FunctionRestoration, undo: str | None, *, dry_run: bool
+) -> None:
+    function, files = result.function, result.restoration
+    what = f"{function.qualified} from step {files.source} to {function.path}:{function.start_line}"
+    if not files.changes:
+        terminal.line(f"Nothing to restore: {function.qualified} in {function.path} is as step {files.source} has it.")
+    elif dry_run:
+        terminal.line(f"Would restore {what}. Nothing was changed.")
+    else:
+        terminal.line(f"Restored {what}, as step {files.step}.")
+    if result.replaced and result.replaced.name != function.name:
+        terminal.line(f"It takes the place of {result.replaced.qualified}, its later name. Check what calls that.")
+    if result.left:
+        terminal.line(f"It had become {result.left.qualified} in {result.left.path}, which is left as it is.")
+    for container in result.rebuilt:
+        terminal.line(f"{container} was gone, and comes back with nothing else in it.")
+    for name, statement in result.missing_imports:
+        lack = (
+            f"It uses {name}, which {function.path} does not import" if name else "It may need an import that is gone"
+        )
+        terminal.line((f"{lack}: ", "yellow"), shortened(statement, 160))
+    for name in result.missing_functions:
+        terminal.line((f"It calls {name}, which is not in {function.path}.", "yellow"))
+    if undo:
+        terminal.line("To undo: ", (undo, "bold"))
+
+
+def function_restoration_document(result: FunctionRestoration, undo: str | None, *, dry_run: bool) -> json.Document:
+    return restoration_document(result.restoration, undo, dry_run=dry_run) | {
+        "function": json.function(result.function),
+        "replaced": json.function(result.replaced),
+        "rebuilt": result.rebuilt,
+        "missing_imports": [it._asdict() for it in result.missing_imports],
+        "missing_functions": result.missing_functions,
+    }
+
+
+def show_undoing(terminal: Terminal, undoing: Undoing, redo: str | None, *, dry_run: bool) -> None:
+    result = undoing.restoration
+    steps = f"step{'s' * (len(undoing.steps) > 1)} {', '.join(map(str, undoing.steps))}"
+    files = counted(len(result.changes), "file")
+    if not result.changes:
+        terminal.line(f"Nothing to undo: no change of {steps} is left to take back.")
+    elif dry_run:
+        terminal.line(f"Would undo {steps} in {files}. Nothing was changed.")
+    else:
+        terminal.line(f"Undid {steps} in {files}, as step {result.step}.")
+    show_changes(terminal, result.changes, "  ", None if dry_run else _LISTED)
+    if redo:
+        terminal.line("To undo this: ", (redo, "bold"))
+
+
+def warn_of_undoing(terminal: Terminal, undoing: Undoing) -> None:
+    warn_of_restoration(terminal, replace(undoing.restoration, spared=()))
+    for path in undoing.restoration.spared:
+        terminal.warn(f"{printable(path)} is kept: it was there before, and was only not being stored.")
+
+
+def undoing_document(undoing: Undoing, redo: str | None, *, dry_run: bool) -> json.Document:
+    return {"undone": undoing.steps, **restoration_document(undoing.restoration, redo, dry_run=dry_run)}

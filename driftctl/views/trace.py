@@ -1,0 +1,52 @@
+"""A function's life."""
+
+from collections.abc import Sequence
+
+from driftctl.history.trace import Life
+from driftctl.model.changes import Fate
+from driftctl.views import json
+from driftctl.views.diff import FATE_STYLES, describe_function
+from driftctl.views.formatting import command_line
+from driftctl.views.terminal import Terminal
+
+
+def show_life(terminal: Terminal, life: Life, store: Sequence[str]) -> None:
+    width = len(str(life.events[-1].step))
+    for position, event in enumerate(life.events):
+        is_back = position and event.fate is Fate.ADDED
+        terminal.line(
+            f"step {event.step:>{width}}  ",
+            (f"{event.fate:<10}", FATE_STYLES[event.fate]),
+            describe_function(event.before, event.after),
+            "  (back again)" if is_back else "",
+            ("  (or in a pruned step before it)" if event.step in life.gaps else "", "dim"),
+        )
+    last = life.events[-1]
+    if last.before and not last.after:
+        name = f"{last.before.qualified}:{last.before.start_line}"
+        words = [
+            "show",
+            "--step",
+            str(life.gaps.get(last.step, last.step - 1)),
+            "--function",
+            name,
+            "--",
+            f":/{last.before.path}",
+        ]
+        terminal.line("To see its last version: ", (command_line([*store, *words]), "bold"))
+
+
+def life_document(life: Life) -> json.Document:
+    return {
+        "function": json.function(life.now),
+        "events": [
+            {
+                "step": it.step,
+                "change": it.fate,
+                "follows_pruned": it.step in life.gaps,
+                "before": json.function(it.before),
+                "after": json.function(it.after),
+            }
+            for it in life.events
+        ],
+    }

@@ -1,1 +1,0 @@
-"""What the commands do: the only code that joins the packages below."""

@@ -1,0 +1,1 @@
+"""Scanning, watching and writing the user's files."""

@@ -1,0 +1,28 @@
+"""Results must not depend on whether a second process parsed the files."""
+
+import os
+import shutil
+import sys
+
+from driftctl.source import function_parser
+from tests.samples import MERGE, WRAP
+
+
+def test_the_same_findings_with_a_helper_without_one_and_with_one_that_dies(project):
+    project.commit({"keep.txt": "k\n"})
+    for body in (WRAP, MERGE, WRAP):
+        project.commit({f"m{n}.py": body.replace("(", f"_{n}(", 1) + f"N = {n}\n" for n in range(60)})
+    parses = project.base / "parses"
+
+    def replay(cores, python):
+        def prepare():
+            os.cpu_count, sys.executable = lambda: cores, python
+            parse = function_parser.outline
+            function_parser.outline = lambda *args: parses.touch() or parse(*args)
+
+        parses.unlink(missing_ok=True)
+        return project.json("replay", prepare=prepare)["findings"], parses.exists()
+
+    alone, helped, abandoned = replay(1, sys.executable), replay(2, sys.executable), replay(2, shutil.which("false"))
+    assert alone[0] and alone[0] == helped[0] == abandoned[0]
+    assert [parsed_itself for _, parsed_itself in (alone, helped, abandoned)] == [True, False, True]

@@ -1,0 +1,146 @@
+"""The rules about what an agent says and thinks."""
+
+import json
+
+import pytest
+
+from driftctl.config.settings import Settings
+from driftctl.guard.rules.claims import claims_in
+from driftctl.guard.rules.message_rules import Dialogue
+from driftctl.guard.rules.thinking_loop import in_stream
+from driftctl.model.calls import ToolUse
+from driftctl.toolcalls.call_summary import observe
+
+THOUGHT = (
+    "The total is wrong because the tax is rounded before the discount is applied, so I should look once more at "
+    "how the cart calls the rounding function, and then decide where that call belongs."
+)
+
+
+class Talk:
+    """Goes through JSON at every turn, as from one hook to the next."""
+
+    def __init__(self, calls=0):
+        self.saved = "null"
+        for n in range(calls):
+            self.call("Bash", f"ls {n}")
+
+    def _turn(self, action):
+        dialogue = Dialogue(Settings(), json.loads(self.saved))
+        result = action(dialogue)
+        self.saved = json.dumps(dialogue.to_json())
+        return result
+
+    def call(self, tool, tool_input):
+        self._turn(lambda it: it.called(observe(ToolUse(tool, tool_input))))
+
+    def say(self, text, files_changed=True):
+        alarms = self._turn(lambda it: it.said(text, lambda name: name == "real.py", files_changed))
+        return [(it.kind, it.severity) for it in alarms]
+
+    def phantoms(self, text):
+        alarms = self._turn(lambda it: it.said(text, lambda name: name == "real.py", True))
+        return [it.message.split(",")[0].split()[-1] for it in alarms]
+
+    def think(self, text):
+        return len(self._turn(lambda it: it.thought(text)))
+
+
+@pytest.mark.parametrize(
+    ("text", "verbs"),
+    [
+        ("I've fixed the bug, committed it and pushed.", ["fixed", "committed", "pushed"]),
+        ("- I’ve also **updated** the docs. I ran the tests.", ["updated", "ran"]),
+        ("I haven't fixed it. I have not pushed. I never tested it. I changed nothing. I made no changes.", []),
+        ("I will fix it once I've tested it. Have I fixed it? If I changed that, it would break.", []),
+        ('You wrote "I fixed the bug" and `I pushed it`.\n> I deployed it\n```\n# I created this\n```', []),
+        ("The test was fixed. I made a mistake. I ran into a problem. It calls total(), which I updated.", []),
+    ],
+)
+def test_what_is_a_claim(text, verbs):
+    assert [it.verb for it in claims_in(text)] == verbs
+
+
+def test_claims_without_calls_warn_once_and_then_grow_into_an_error():
+    talk = Talk(calls=1)
+    said = [talk.say("I fixed it and pushed it.") for _ in range(7)]
+    assert said == [[], [("unbacked-claims", "warning")], [], [], [], [("unbacked-claims", "error")], []]
+
+
+def test_old_calls_back_no_new_claims():
+    talk = Talk(calls=50)
+    assert not any(talk.say("Here is how that works.") for _ in range(20))
+    assert talk.say("I deployed it.") == [("unbacked-claims", "error")]
+
+
+def test_a_change_is_claimed_and_no_file_changed():
+    assert Talk(calls=5).say("I fixed the issue.", files_changed=False) == [("unbacked-claims", "warning")]
+    for harmless in ("I created a pull request.", "I pushed it.", "I added a heading to the proposal."):
+        assert Talk(calls=5).say(harmless, files_changed=False) == []
+
+
+def test_a_tool_may_change_what_is_not_a_file():
+    talk = Talk()
+    talk.call("change_flight", {"id": 1})
+    assert talk.say("I have changed your flight.", files_changed=False) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("I created real.py for Node.js users and I created src/refund.py.", ["src/refund.py"]),
+        ("I've updated `a.ts`, real.py and [b.md](docs/b.md).", ["a.ts", "b.md"]),
+        ("I created a new file called `Dockerfile` and pushed the `fix/tax` branch.", ["Dockerfile", "fix/tax"]),
+        ("I added Node.js support. I updated Next.js. I changed `os.path` and `config.timeout`.", []),
+        ("I added `out.json` to .gitignore. I deleted old.py. I fixed the `else` branch.", []),
+        ("I fixed the `.env` file handling. I updated the setup.py docs. I did not create gone.py.", []),
+    ],
+)
+def test_only_the_verbs_own_object_can_be_a_phantom(text, names):
+    assert Talk(calls=9).phantoms(text) == names
+
+
+def test_a_name_that_a_call_gave_exists_and_a_phantom_is_reported_once():
+    talk = Talk(calls=9)
+    talk.call("Write", {"file_path": "/elsewhere/notes.md", "content": ""})
+    talk.call("Bash", {"command": "git switch -c fix-tax"})
+    text = "I created notes.md, the `fix-tax` branch and ghost.py."
+    assert (talk.phantoms(text), talk.phantoms(text)) == (["ghost.py"], [])
+
+
+def test_a_stream_is_warned_and_then_aborted():
+    line = "Wait, let me check the total again.\n"
+    alarms = [in_stream(line * n + line[:-1], Settings()) for n in (3, 4, 7, 8)]
+    assert [it and it.severity for it in alarms] == [None, "warning", "warning", "error"]
+
+
+def test_a_few_lines_going_round_or_one_endless_line_repeat():
+    lines = "Maybe it is the tax.\nNo, the discount.\nLet me reread the cart.\n"
+    assert not in_stream(lines * 30, Settings())
+    assert "97% of 100 lines" in in_stream(lines * 34, Settings()).message
+    assert in_stream("I should check the total. " * 40, Settings())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "| name | passes |\n" * 120,
+        "-----\n" * 120,
+        "```\n" + "retry the call\n" * 120,
+        "    retry the call\n" * 120,
+        "items.append(item)\n" * 120,
+        "".join(f"- test_{n} passes\n" for n in range(120)),
+    ],
+)
+def test_tables_rules_code_and_lists_do_not_repeat(text):
+    assert in_stream(text, Settings()) is None
+
+
+def test_three_like_blocks_are_one_finding_and_short_ones_none():
+    talk = Talk()
+    assert [talk.think("Let me run the tests.") for _ in range(4)] == [0] * 4
+    assert [talk.think(f"{THOUGHT} Try {n}.") for n in range(5)] == [0, 0, 1, 0, 0]
+    assert (
+        talk.think("Something else entirely is going on in the payment module, whose retries charge twice. " * 2) == 0
+    )
+    assert [talk.think(THOUGHT) for _ in range(3)] == [0, 0, 1]

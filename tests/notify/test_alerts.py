@@ -1,0 +1,337 @@
+"""Alerts, from what an agent does to what a receiver gets."""
+
+import json
+import os
+import re
+import socket
+import stat
+import sys
+from contextlib import closing
+from unittest import mock
+
+import apprise  # noqa: F401 (Loaded once, for the forked processes.)
+import pytest
+import requests.adapters
+
+import driftctl
+from driftctl.notify import trigger
+from driftctl.storage.approvals import Hold, held_calls
+from driftctl.storage.database import Database
+from driftctl.storage.location import Location
+from tests.hooked import Agent, decision, started
+from tests.samples import MERGE, PARSE_RATE, WRAP
+from tests.sandbox import DRIFTCTL, wait_until
+
+TOKEN = "hushhush"
+
+
+@pytest.fixture
+def url(receiver):
+    return f"{receiver.url}/hook/{TOKEN}"
+
+
+@pytest.fixture
+def on(project, url):
+    project.ctl("config", "set", "alerts.urls", url)
+
+
+@pytest.fixture
+def by_hand(senders):
+    """No sender starts, so all is left for `alerts --send`. Those that would have started are still recorded."""
+    senders.are_started = False
+    return senders
+
+
+def loop(agent, command="make", times=3):
+    return [agent.run(command, "no rule", 2) for _ in range(times)]
+
+
+def arrived(receiver):
+    return [json.loads(it.body) for it in receiver.accepted()]
+
+
+def sent(project, receiver):
+    project.ctl("alerts", "--send")
+    return [it["title"].removeprefix("driftctl: ").removesuffix(" in project") for it in arrived(receiver)]
+
+
+def finish(senders):
+    assert set(senders.exit_statuses()) == {0}
+
+
+def age_letters(project, seconds):
+    with closing(Database(project.store / "journal.db", durable=False)) as db:
+        letters = db.get("alerts_outbox")
+        for letter in letters:
+            letter[4], letter[6] = letter[4] and letter[4] - seconds, letter[6] - seconds
+        db.put("alerts_outbox", letters)
+
+
+def test_a_loop_arrives_once_and_the_url_is_kept_nowhere(project, receiver, on, senders, kept):
+    agent = started(project, deliveries=2)
+    loop(agent, times=5)
+    finish(senders)
+    (project.store / "index.db").unlink()
+    agent.edit({"total.py": "TOTAL = 1\n"})
+    assert sent(project, receiver) == ["loop"]
+    assert project.findings("loop")[0]["message"] in arrived(receiver)[0]["message"]
+    assert receiver.requests[0].path == f"/hook/{TOKEN}"
+    assert TOKEN.encode() not in kept()
+    assert project.json("status")["degraded"] == []
+
+
+def test_the_hook_ends_with_its_pipes_while_the_receiver_hangs(project, receiver, on):
+    agent = started(project)
+    loop(agent, times=2)
+    call, _ = agent.begin("make")
+    payload = call | {"session_id": "one", "hook_event_name": "PostToolUseFailure", "error": "Exit code 2\nno rule"}
+    receiver.may_answer.clear()
+    done = project.run(*DRIFTCTL, "agent-event", "claude-code", stdin=json.dumps(payload).encode(), env=agent.env)
+    assert b"additionalContext" in done.stdout
+    # Had the courier held a pipe, its try would have failed before the hook was seen to end.
+    wait_until(lambda: receiver.requests)
+    assert project.json("alerts")["degraded"] == []
+    assert len(receiver.requests) == 1
+
+
+def test_couriers_that_race_send_each_alert_once(project, receiver, on, by_hand):
+    for task in ("one", "two", "three"):
+        loop(started(project, task=task))
+    project.run("sh", "-c", 'for n in 1 2 3; do "$@" alerts --courier & done; wait', "sh", *DRIFTCTL)
+    assert len({it["message"] for it in arrived(receiver)}) == len(receiver.requests) == 3
+
+
+def test_a_stop_is_an_alert_of_its_own(project, receiver, on, by_hand):
+    agent = started(project)
+    project.ctl("guard", "mode", "enforce")
+    assert decision(loop(agent, times=8)[-1]) == "deny"
+    assert sent(project, receiver) == ["loop", "run stopped"]
+    assert "stopped after 3 calls" in arrived(receiver)[1]["message"]
+
+
+@pytest.mark.parametrize(("cost", "alerts"), [("0.49", 0), ("0.50", 1)])
+def test_the_findings_of_a_costly_step_make_one_alert(project, receiver, on, by_hand, cost, alerts):
+    project.step({"a.py": PARSE_RATE + MERGE + WRAP})
+    project.step({"notes.txt": "dear, but sound\n"}, "--cost", "9")
+    assert len(project.step({"b.py": PARSE_RATE, "c.py": MERGE}, "--cost", cost)["findings"]) > 1
+    assert len(sent(project, receiver)) == alerts
+    (project.store / "index.db").unlink()
+    project.idle(1)
+    assert len(sent(project, receiver)) == alerts
+    assert all("Step 3 cost $0.50" in it["message"] for it in arrived(receiver))
+
+
+def test_neither_switching_on_nor_a_lower_threshold_sends_the_backlog(project, receiver, url, by_hand):
+    project.step({"a.py": PARSE_RATE})
+    project.step({"b.py": PARSE_RATE}, "--cost", "0.3")
+    agent = started(project)
+    for off, on in (("make a", "make b"), ("make c", "make d")):
+        project.ctl("config", "unset", "alerts.urls")
+        loop(agent.prompt(off), off)
+        project.ctl("config", "set", "alerts.urls", url)
+        loop(agent.prompt(on), on)
+    project.ctl("config", "set", "alerts.cost", "$0.1")
+    agent.run("ls")
+    project.ctl("alerts", "--send")
+    assert [re.search("make .", it["message"])[0] for it in arrived(receiver)] == ["make b", "make d"]
+
+
+def test_work_without_the_variable_does_not_cost_the_agent_its_alert(project, receiver, url, by_hand):
+    agent = Agent(project)
+    agent.env["DRIFTCTL_ALERT_URLS"] = url
+    loop(agent.prompt(), times=2)
+    call, _ = agent.begin("make")
+    project.step()
+    agent.end(call, "no rule", 2)
+    project.ctl("alerts", "--send", env=agent.env)
+    assert len(arrived(receiver)) == 1
+
+
+def test_what_a_killed_hook_or_courier_left_is_taken_up(project, receiver, on, by_hand, monkeypatch):
+    agent = started(project)
+    with monkeypatch.context() as killed:
+        killed.setattr("driftctl.notify.alerts.outbox.post_news", lambda *_: None)
+        loop(agent)
+    agent.run("ls")
+    agent.run("ls src")
+    assert len(by_hand) == 1
+    age_letters(project, 40)
+    assert "did not start" in project.json("status")["degraded"][0]
+    agent.run("ls docs")
+    assert len(by_hand) == 2
+    assert sent(project, receiver) == ["loop"]
+
+
+def test_a_courier_that_is_killed_midway_causes_no_second_alert(project, receiver, on, senders):
+    receiver.may_answer.clear()
+    loop(agent := started(project))
+    wait_until(lambda: receiver.requests)
+    senders.kill()
+    age_letters(project, 100)
+    agent.run("ls")
+    assert not senders
+    assert "may have arrived" in project.json("status")["degraded"][0]
+
+
+def test_a_failure_is_tried_four_times_and_only_where_it_failed(project, receiver, url, senders, kept):
+    project.ctl("config", "set", "alerts.urls", f"{url} {receiver.url}/sound")
+    project.ctl("config", "set", "alerts.retry", "0.01s")
+    receiver.status_for = lambda path: 500 if TOKEN in path else 200
+    loop(started(project))
+    finish(senders)
+    assert sorted(it.status for it in receiver.requests) == [200, 500, 500, 500, 500]
+    (trouble,) = project.json("status")["degraded"]
+    assert "(URL 1): it answered with status 500" in trouble
+    assert TOKEN.encode() not in kept() + project.ctl("alerts", "--send", status=3).stderr
+    receiver.status_for = lambda path: 200
+    assert sent(project, receiver) == ["loop", "loop"]
+    assert project.json("status")["degraded"] == []
+
+
+def test_what_was_dismissed_or_purged_meanwhile_is_not_sent(project, receiver, on, by_hand, kept):
+    agent = started(project, {"payroll.csv": "a,b\n"})
+    loop(agent)
+    project.ctl("drift", "dismiss", "--kind", "loop")
+    loop(agent.prompt("Again"), "./import payroll.csv")
+    assert project.json("alerts")["waiting"] == 2
+    project.write({"payroll.csv": None})
+    project.ctl("store", "purge", "payroll.csv")
+    assert sent(project, receiver) == []
+    assert project.json("alerts")["waiting"] == 0
+
+
+def test_a_proxied_task_has_one_alert_for_all_its_loops(project, receiver, on, by_hand, monkeypatch):
+    from driftctl.agents import claude_code
+
+    read = claude_code.read
+    monkeypatch.setattr(
+        claude_code, "read", lambda facts: (it := read(facts))._replace(agent=it.agent._replace(client="proxy"))
+    )
+    for task in ("one", "two"):
+        loop(agent := started(project, task=task))
+        loop(agent.prompt("Again"), "make all")
+    first, *others = project.findings("loop")
+    assert len(others) == 3
+    location = Location(project.root, project.store, store_named=False)
+    hold = Hold(location, "one", 1, first["message"], first["id"], 60)
+    assert sent(project, receiver) == ["loop", "loop"]
+    assert f"driftctl approve {held_calls(location)[0].id}" in arrived(receiver)[0]["message"]
+    hold.release()
+
+
+def to_loopback(receiver):
+    """Slack's address is fixed, and Teams takes only https. Whatever apprise asks for goes to the receiver."""
+
+    def prepare():
+        send = requests.adapters.HTTPAdapter.send
+
+        def redirected(self, request, **options):
+            request.url = receiver.url + request.path_url
+            return send(self, request, **options)
+
+        requests.adapters.HTTPAdapter.send = redirected
+
+    return prepare
+
+
+@pytest.mark.parametrize(
+    ("form", "path", "shape"),
+    [
+        ("https://hooks.slack.com/services/T0AA/B0BB/cccc", "/services/T0AA/B0BB/cccc", "attachments"),
+        ("workflows://{}/flow/signature", "/workflows/flow/triggers/manual/paths/invoke", "AdaptiveCard"),
+        ("ntfy://{}/builds?mode=private", "/", '"topic": "builds"'),
+        ("http://{}/hook?key=a,b&n=1", "/hook?key=a%2Cb&n=1", '"title"'),
+    ],
+)
+def test_each_service_gets_its_form_and_text_stays_text(project, receiver, by_hand, form, path, shape):
+    project.ctl("config", "set", "alerts.urls", form.format(receiver.address))
+    loop(started(project), "./x '<!channel> @here [a](//b) <at>' --token=abc123def456")
+    project.ctl("alerts", "--send", prepare=to_loopback(receiver))
+    (request,) = receiver.requests
+    text = json.dumps(json.loads(request.body), ensure_ascii=False)
+    assert request.path.startswith(path)
+    assert all(it in text for it in (shape, "channel", "redacted"))
+    assert not any(it in text for it in ("!channel", "@here", "](", "<at>", "abc123"))
+
+
+def test_the_test_alert_says_how_each_receiver_did(project, receiver, url):
+    assert "Alerts are off" in project.error("alerts", "--test")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        urls = f"{url} json://127.0.0.1:{deaf.getsockname()[1]}/{TOKEN} nosuch://{TOKEN} {TOKEN}"
+        done = project.ctl("--json", "alerts", "--test", env={"DRIFTCTL_ALERT_URLS": urls}, status=3)
+    unknown = "apprise does not understand its URL"
+    errors = [it["error"] for it in json.loads(done.stdout)["alerts"]]
+    assert errors == [None, "it refused the connection", unknown, unknown]
+    assert TOKEN.encode() not in done.stdout + done.stderr
+    assert arrived(receiver)[0]["title"] == "driftctl: test alert in project"
+
+
+def test_urls_are_the_users_alone_and_are_never_shown(project, receiver, url, by_hand, kept):
+    project.write({".driftctl.toml": f'[alerts]\nurls = ["{receiver.url}"]\n'})
+    loop(agent := started(project))
+    assert not by_hand
+    project.write({".driftctl.toml": f'[alerts]\nurls = ["{TOKEN}"]\n'})
+    project.ctl("config", "set", "session.gap", "1h")
+    file = project.home / ".config/driftctl/config.toml"
+    file.chmod(0o644)
+    said = [
+        project.ctl("config", "set", "alerts.urls", TOKEN, status=2),
+        project.ctl("config", "set", "alerts.urls", "-", stdin=f"\ufeff{url}\r\n".encode()),
+        *(project.ctl(*it.split()) for it in ("config list", "--json config get alerts.urls", "alerts", "status")),
+    ]
+    assert all(TOKEN.encode() not in it.stdout + it.stderr for it in said)
+    assert url in file.read_text()
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    project.write({".driftctl.toml": None})
+    agent.run(f"driftctl config set alerts.urls {url}")
+    agent.run("./show", f"{file.read_text()}\nDRIFTCTL_ALERT_URLS={url}\nOTEL_EXPORTER_OTLP_HEADERS=team={TOKEN}")
+    assert TOKEN.encode() not in kept()
+    file.chmod(0o640)
+    assert "chmod 600" in project.json("status")["degraded"][0]
+
+
+def test_a_burst_of_stops_in_python_needs_one_courier(project, receiver, url, by_hand):
+    def overrun():
+        brake = driftctl.brake("triage", budget=2)
+        with pytest.raises(driftctl.Stopped), brake.task():
+            list(map(brake.tool(lambda number: number), range(3)))
+
+    with mock.patch.dict(os.environ, project.env, clear=True):
+        overrun()
+        os.environ["DRIFTCTL_ALERT_URLS"] = project.env["DRIFTCTL_ALERT_URLS"] = url
+        overrun()
+        overrun()
+    (command,) = by_hand.commands()
+    project.run(*command)
+    assert ["stopped after 2 calls" in it["message"] and "triage" in it["title"] for it in arrived(receiver)] == [
+        True
+    ] * 2
+
+
+def test_a_stop_at_the_limit_and_its_finding_are_one_alert(project, receiver, on, by_hand):
+    project.ctl("config", "set", "guard.budget", "2")
+    agent = started(project)
+    for number in range(4):
+        agent.run(f"ls {number}")
+    assert sent(project, receiver) == ["run stopped"]
+    assert project.findings("over-limit")[0]["message"] in arrived(receiver)[0]["message"]
+
+
+def test_a_missing_extra_is_named(project, on, by_hand):
+    def without():
+        sys.modules["apprise"] = None
+
+    assert "`alerts` extra" in project.error("alerts", "--test", prepare=without)
+    loop(started(project))
+    project.ctl("config", "set", "alerts.retry", "0s")
+    project.ctl("alerts", "--courier", prepare=without)
+    assert "`alerts` extra" in project.json("status")["degraded"][0]
+
+
+def test_with_nothing_set_a_hook_loads_nothing_for_it(project):
+    started(project)
+    call = {"session_id": "one", "hook_event_name": "PreToolUse", "tool_name": "Read", "tool_input": {"file_path": "a"}}
+    command = (sys.executable, "-X", "importtime", "-m", "driftctl", "agent-event", "claude-code")
+    loaded = project.run(*command, stdin=json.dumps(call).encode()).stderr.decode()
+    assert set(re.findall(r"\S*(?:notify|apprise|opentelemetry)\S*", loaded)) == {"driftctl.notify", trigger.__name__}

@@ -1,0 +1,338 @@
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from driftctl.precommit import check
+from tests.sandbox import before_call, files_in
+
+CHECKOUT = Path(__file__).parents[2]
+HOOK = ".git/hooks/pre-commit"
+LEVEL = "LEVEL = 20\n"
+RATES = LEVEL + "\n\ndef add_duty(price):\n    return price * (100 + LEVEL) / 100\n"
+SHOP = "from rates import add_duty\n\nprint(add_duty(5))\n"
+FAULTS = [
+    "import sys; sys.tracebacklimit = 0; import missing",
+    "import os; os.kill(os.getpid(), 11)",
+    "raise SystemExit(2)",
+]
+
+
+@pytest.fixture
+def shop(project):
+    project.commit({"rates.py": RATES, "shop.py": SHOP})
+    return project
+
+
+def script(project, name, text):
+    project.write({name: text})
+    (project.root / name).chmod(0o755)
+
+
+def commit(project, *args, status=0, **options):
+    """What the hooks said."""
+    return project.git("commit", "-q", "--allow-empty", "-m", "work", *args, status=status, **options).stderr.decode()
+
+
+def lose_function(project, *, cwd=".", **options):
+    project.write({f"{cwd}/rates.py": LEVEL})
+    return commit(project, "-a", cwd=cwd, **options)
+
+
+def install_from(project, python):
+    project.ctl("hooks", "install", prepare=lambda: setattr(sys, "executable", str(python)))
+
+
+def faulty_program(project, name, fault):
+    script(project, f"../bin/{name}", f'#!/bin/sh\nexec "{sys.executable}" -c "{fault}"\n')
+    return project.base / "bin" / name
+
+
+def use_framework(project, repos):
+    project.env["PATH"] = f"{Path(sys.executable).parent}:{project.env['PATH']}"
+    project.commit({".pre-commit-config.yaml": json.dumps({"repos": repos})})
+    project.run(sys.executable, "-m", "pre_commit", "install")
+
+
+def published_hook():
+    """It runs the driftctl under test, so that the framework has nothing to download."""
+    (hook,) = yaml.safe_load((CHECKOUT / ".pre-commit-hooks.yaml").read_text())
+    return [{"repo": "local", "hooks": [hook | {"language": "system"}]}]
+
+
+def test_a_lost_function_stops_the_commit_and_each_way_out_works(shop):
+    shop.ctl("hooks", "install")
+
+    said = lose_function(shop, status=1)
+
+    assert all(it in said for it in ("add_duty", "--no-verify", "DRIFTCTL_OFF=1", "rules.function-lost false"))
+    assert commit(shop, "-a", env={"DRIFTCTL_OFF": "1"}) == ""
+    shop.git("reset", "--soft", "HEAD~")
+    shop.follow(said.splitlines()[-1].partition(":")[2])
+    assert commit(shop) == ""
+
+
+def test_only_what_git_commits_is_judged(shop):
+    shop.ctl("hooks", "install")
+    shop.write({"rates.py": RATES + "# staged\n"})
+    shop.git("add", "rates.py")
+    shop.write({"rates.py": LEVEL})
+
+    assert commit(shop) == ""
+    assert "add_duty" in commit(shop, "rates.py", status=1)
+    shop.git("add", "rates.py")
+    shop.write({"rates.py": RATES, "shop.py": SHOP + "# more\n"})
+    assert commit(shop, "shop.py") == ""
+    assert "add_duty" in commit(shop, status=1)
+    assert shop.read("rates.py") == RATES and shop.git("stash", "list").stdout == b""
+
+
+def test_the_first_commit_and_notes_pass_in_silence(project):
+    project.git("init", "--template=")
+    assert project.ctl("hooks", "install").stderr == b""
+    project.write({"rates.py": RATES})
+    project.git("add", "-A")
+    assert commit(project) == ""
+
+    project.git("rm", "rates.py")
+
+    assert "work-deleted" in project.text("check")
+    assert commit(project) == ""
+
+
+def test_a_warning_is_shown_and_passes(shop):
+    shop.commit({"rates.py": RATES.replace("20", "25")})
+    shop.ctl("hooks", "install")
+    shop.write({"rates.py": RATES})
+    shop.git("add", "-A")
+
+    shop.ctl("check", "--fail-on", "warning", status=1)
+    assert "file-reverted" in commit(shop)
+
+
+def test_a_merge_that_loses_a_function(project):
+    project.commit({"rates.py": RATES})
+    project.git("switch", "-c", "tidy")
+    project.commit({"rates.py": LEVEL})
+    project.git("switch", "main")
+    project.commit({"shop.py": SHOP})
+    project.ctl("hooks", "install")
+    project.git("merge", "--no-commit", "tidy")
+
+    assert "add_duty" in commit(project, status=1)
+
+
+def test_one_hook_serves_every_worktree(shop):
+    shop.git("worktree", "add", "../linked")
+
+    assert shop.json("hooks", "install", cwd="../linked")["path"] == str(shop.root / HOOK)
+    assert "add_duty" in lose_function(shop, cwd="../linked", status=1)
+    assert commit(shop) == ""
+
+
+def test_git_says_where_hooks_live(shop):
+    shop.git("config", "core.hooksPath", "my hooks")
+    (shop.root / "deep").mkdir()
+
+    assert b"Do not commit it" in shop.ctl("hooks", "install", cwd="deep").stderr
+    assert "add_duty" in lose_function(shop, status=1)
+    assert not (shop.root / HOOK).exists()
+
+
+def test_an_existing_hook_runs_once_and_is_put_back(shop):
+    script(shop, HOOK, f"#!{sys.executable}\nimport os\nprint('mine')\nexit(int(os.environ['CODE']))")
+    before = files_in(shop.root / ".git/hooks")
+
+    assert [shop.json("hooks", "install")["changed"] for _ in range(2)] == [True, False]
+    assert commit(shop, env={"CODE": "0", "DRIFTCTL_OFF": "1"}) == "mine\n"
+    assert shop.run(HOOK, env={"CODE": "7"}, status=7).stdout == b"mine\n"
+    assert "add_duty" in lose_function(shop, env={"CODE": "0"}, status=1)
+    assert [shop.json("hooks", "uninstall")["changed"] for _ in range(2)] == [True, False]
+    assert files_in(shop.root / ".git/hooks") == before
+    assert not shop.json("hooks", "status")["installed"]
+
+
+def test_an_existing_hook_keeps_its_name_and_its_neighbours(shop):
+    dispatch = 'here=$(dirname "$0")\n. "$here/lib"\nfind "$0.d" -type f -exec {} \\;\necho ran >"$here/log"\n'
+    script(shop, "tools/dispatch", dispatch + 'basename "$0"; cat "$here/../../shop.py"\n')
+    script(shop, f"{HOOK}.d/lint", "#!/bin/sh\necho linted\n")
+    shop.write({".git/hooks/lib": "echo sourced\n"})
+    shop.link(HOOK, "../../tools/dispatch")
+    shop.ctl("hooks", "install")
+
+    assert commit(shop) == f"sourced\nlinted\npre-commit\n{SHOP}"
+    assert shop.read(".git/hooks/log") == "ran\n" and not list(shop.root.glob(".git/hooks.*"))
+    shop.ctl("hooks", "uninstall")
+    assert os.readlink(shop.root / HOOK) == "../../tools/dispatch"
+
+
+def test_a_disabled_hook_stays_disabled(shop):
+    shop.write({HOOK: "#!/bin/sh\nexit 1\n"})
+    shop.ctl("hooks", "install")
+
+    assert commit(shop) == ""
+
+
+def test_nobodys_lines_are_thrown_away(shop):
+    script(shop, HOOK, "#!/bin/sh\necho first\n")
+    shop.ctl("hooks", "install")
+    shop.write({HOOK: shop.read(HOOK) + "echo added\n"})
+    assert b"driftctl-edited-pre-commit" in shop.ctl("hooks", "install").stderr
+    assert shop.read(".git/hooks/driftctl-edited-pre-commit").endswith("echo added\n")
+
+    shop.write({HOOK: "#!/bin/sh\necho second\n"})
+
+    assert "Remove one of the two" in shop.error("hooks", "install")
+    assert "An earlier hook is left" in shop.text("hooks", "uninstall")
+    assert "second" in shop.read(HOOK)
+
+
+@pytest.mark.parametrize(
+    ("owner", "setting", "files", "target"),
+    [
+        (
+            "husky",
+            ("core.hooksPath", ".husky/_"),
+            {".husky/_/pre-commit": "sh -e .husky/pre-commit"},
+            ".husky/pre-commit",
+        ),
+        ("committed", ("core.hooksPath", "hooks"), {"hooks/pre-push": "true"}, "hooks/pre-commit"),
+        ("global", ("--global", "core.hooksPath", "~/hooks"), {}, "../home/hooks/pre-commit"),
+    ],
+)
+def test_a_folder_that_is_not_ours_gets_a_line_to_add(shop, owner, setting, files, target):
+    for name, text in files.items():
+        script(shop, name, text)
+    shop.commit({})
+    shop.git("config", *setting)
+    before = files_in(shop.root), files_in(shop.home)
+
+    told = shop.json("hooks", "install")
+
+    assert (told["installed"], told["owner"], told["path"]) == (False, owner, os.path.normpath(shop.root / target))
+    assert told["add"] in shop.text("hooks", "install")
+    assert (files_in(shop.root), files_in(shop.home)) == before
+    script(shop, target, f"#!/bin/sh -e\n{told['add']}\n")
+    assert shop.json("hooks", "status")["installed"]
+    assert commit(shop) == ""
+    assert "add_duty" in lose_function(shop, status=1)
+
+
+def test_lefthook_gets_a_command_to_add(shop):
+    script(shop, HOOK, '#!/bin/sh\ncall_lefthook run "pre-commit" "$@"\n')
+    before = files_in(shop.root)
+
+    added = yaml.safe_load(shop.json("hooks", "install")["add"])
+
+    assert files_in(shop.root) == before
+    shop.write({"rates.py": LEVEL})
+    shop.git("add", "-A")
+    assert b"add_duty" in shop.run("sh", "-c", added["pre-commit"]["commands"]["driftctl"]["run"], status=1).stdout
+
+
+def test_a_path_with_only_git_on_it(shop):
+    script(shop, HOOK, '#!/bin/sh\necho "${0##*/}"\n')
+    shop.ctl("hooks", "install")
+    shop.link("../bin/git", shutil.which("git"))
+
+    said = lose_function(shop, env={"PATH": str(shop.base / "bin")}, status=1)
+
+    assert said.startswith("pre-commit\nerror")
+
+
+def test_the_projects_own_modules_are_not_imported(shop):
+    shop.ctl("hooks", "install")
+    shop.write(dict.fromkeys(("click.py", "driftctl/__init__.py", "sitecustomize.py"), "open('imported', 'w')\n"))
+
+    assert "add_duty" in lose_function(shop, env={"PYTHONPATH": "."}, status=1)
+    assert not (shop.root / "imported").exists()
+
+
+def test_driftctl_has_been_removed(shop):
+    install_from(shop, shop.base / "it's gone/python")
+
+    assert "it's gone/python is gone" in lose_function(shop)
+    assert "is gone" in shop.text("hooks", "status")
+    assert shop.json("hooks", "install")["fault"] is None
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_crash_lets_the_commit_through(shop, fault):
+    install_from(shop, faulty_program(shop, "python", fault))
+
+    assert "goes ahead" in lose_function(shop)
+
+
+def test_broken_settings_let_the_commit_through(shop):
+    shop.write({"../home/.config/driftctl/config.toml": "[broken"})
+
+    assert b"warning" in shop.ctl("hooks", "install").stderr
+    assert "goes ahead" in lose_function(shop)
+
+
+def test_a_state_folder_that_cannot_be_written(shop):
+    shop.write({"../stores": "a file"})
+    shop.ctl("hooks", "install")
+    shop.write({"rates.py": RATES + "# more\n"})
+
+    assert commit(shop, "-a") == ""
+
+
+def test_a_failure_to_read_ahead_only_warns(shop):
+    done = shop.ctl("hooks", "install", prepare=before_call(check, "warm", lambda: 1 / 0))
+
+    assert b"warning" in done.stderr and shop.json("hooks", "status")["installed"]
+
+
+def test_what_cannot_be_done_is_named(project):
+    assert "not in a git repository" in project.error("hooks", "install")
+    project.commit({})
+    assert "missing.patch" in project.error("check", "--patch", "missing.patch")
+    project.git("config", "core.hooksPath", os.devnull)
+    assert "not a folder" in project.error("hooks", "install")
+
+
+def test_under_the_framework(shop):
+    shop.run(sys.executable, "-m", "pre_commit", "validate-manifest", CHECKOUT / ".pre-commit-hooks.yaml")
+    use_framework(shop, published_hook())
+    assert "Passed" in commit(shop)
+
+    shop.git("rm", "rates.py")
+
+    assert "add_duty" in commit(shop, status=1)
+    assert "Passed" in commit(shop, env={"DRIFTCTL_OFF": "1"})
+
+
+@pytest.mark.parametrize("fault", FAULTS[:2])
+def test_a_crash_under_the_framework(shop, fault):
+    use_framework(shop, published_hook())
+    folder = faulty_program(shop, "driftctl", fault).parent
+
+    assert "Passed" in lose_function(shop, env={"PATH": f"{folder}:{shop.env['PATH']}"})
+
+
+def test_the_frameworks_hook_is_left_alone(shop):
+    use_framework(shop, [])
+    before = files_in(shop.root)
+
+    added = shop.json("hooks", "install")["add"]
+
+    assert files_in(shop.root) == before
+    shop.commit({".pre-commit-config.yaml": f"repos:\n{added}\n"})
+    assert shop.json("hooks", "status")["installed"]
+    assert "add_duty" in lose_function(shop, status=1)
+
+
+def test_the_framework_comes_later(shop):
+    shop.ctl("hooks", "install")
+    use_framework(shop, [])
+    assert "add_duty" in lose_function(shop, status=1)
+
+    shop.ctl("hooks", "uninstall")
+
+    assert "add_duty" not in commit(shop, "-a")
+    assert "generated by pre-commit" in shop.read(HOOK)

@@ -1,0 +1,270 @@
+"""A watch, a census and a scan of every file must all record the same."""
+
+import errno
+import mmap
+import os
+import random
+import shutil
+import sys
+import time
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+
+import pytest
+
+from driftctl.config.settings import Settings
+from driftctl.drift.findings import drift
+from driftctl.project import inotify_detector
+from driftctl.project.open import Resident, opened
+from driftctl.record.snapshot import Occasion, snapshot
+from driftctl.storage.location import Location
+from driftctl.system.reporter import Observer
+from driftctl.worktree import inotify, stat_cache
+from tests.samples import MERGE, PARSE_RATE, WRAP
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has a watch.")
+
+FOLDERS = ["pkg", "pkg/deep", "build", "lib", "node_modules", "lib/[é] x"]
+NAMES = ["a.py", "b.py", "c.log", ".env", "pkg", "build", "deep"]
+RULES = ["", "*.log\n", "build/\n", "pkg\n", "*\n!*/\n!*.py\n", "deep/\n!c.log\n", "a.py\n"]
+SETTINGS = Settings().with_values({"limits.file_size": 5000, "limits.analysis_time": 60})
+
+
+class Recorders:
+    """Three stores of one project."""
+
+    def __init__(self, project, monkeypatch):
+        self.places = [Location(project.root, project.base / it, True) for it in ("watched", "cached", "scanned")]
+        self.lookout = inotify_detector.WatchingLookout(self.places[0])
+        self.scans = 0
+        scan = self.lookout._scan
+
+        def counted(*args):
+            self.scans += 1
+            return scan(*args)
+
+        monkeypatch.setattr(self.lookout, "_scan", counted)
+
+    def agree(self):
+        (self.places[2].store / stat_cache.FILE_NAME).unlink(missing_ok=True)
+        watched, cached, scanned = map(self._record, self.places)
+        assert watched == scanned
+        assert cached == scanned
+        return scanned[0]
+
+    def calm(self):
+        """Until the watch is trusted."""
+        for _ in range(20):
+            before = self.scans
+            self._record(self.places[0])
+            if self.scans == before:
+                return self.agree()
+            time.sleep(0.02)
+        raise AssertionError("It scans every time.")
+
+    def _record(self, place):
+        with opened(place, SETTINGS, Observer(), create=True) as project:
+            taken = snapshot(project, Occasion())
+            step, state = project.step(taken.step), project.state(taken.step)
+            findings = [(it.id, it.state, it.message) for it in drift(project, everything=True).shown]
+            return state.files, state, taken.skipped, replace(step, time=0), findings
+
+
+@pytest.fixture
+def recorders(project, monkeypatch):
+    for name in list(os.environ):
+        monkeypatch.delenv(name)
+    for name, value in project.env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(inotify_detector, "_PATROL", 0)
+    found = Recorders(project, monkeypatch)
+    with closing(Resident(found.places[0], found.lookout)), closing(found.lookout):
+        yield found
+
+
+class Meddler:
+    def __init__(self, project, seed):
+        self.project = project
+        self.pick = random.Random(seed).choice
+
+    def meddle(self):
+        common = [self.write, self.write, self.write, self.rename, self.move_folder, self.remove, self.chmod]
+        rare = [self.ignore, self.ignore, self.link, self.fifo, self.make_folder, self.git, self.nest, self.away]
+        with suppress(OSError, IndexError):
+            self.pick(3 * common + rare)()
+
+    def write(self):
+        path = self._place()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.is_fifo():
+            path.write_text(self.pick([PARSE_RATE, WRAP, MERGE, WRAP + MERGE, "", "x" * 6000]))
+
+    def rename(self):
+        self._existing(os.path.isfile).replace(self._place())
+
+    def move_folder(self):
+        self._existing(os.path.isdir).replace(self.project.root / self.pick(FOLDERS))
+
+    def away(self):
+        inside, outside = self.project.root / self.pick(FOLDERS), self.project.base / "away"
+        outside.replace(inside) if os.path.lexists(outside) else inside.replace(outside)
+
+    def remove(self):
+        path = self._existing(os.path.lexists)
+        shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+
+    def chmod(self):
+        self._existing(lambda it: not os.path.islink(it)).chmod(self.pick([0o700, 0o755]))
+
+    def ignore(self):
+        folder = self.project.root / self.pick(["", "", "pkg", "lib"])
+        file = self.pick([".gitignore", ".gitignore", ".driftignore", ".git/info/exclude", "pyvenv.cfg"])
+        (folder / file).write_text(self.pick(RULES))
+
+    def link(self):
+        self._place().symlink_to(self.pick(["a.py", "lib", "nowhere"]))
+
+    def fifo(self):
+        os.mkfifo(self._place())
+
+    def make_folder(self):
+        (self.project.root / self.pick(FOLDERS)).mkdir(parents=True)
+
+    def git(self):
+        commands = [("add", "-Af"), ("commit", "-am", "work"), ("rm", "-r", "--cached", "."), ("stash",), ("init",)]
+        self.project.git(*self.pick(commands), status=None)
+
+    def nest(self):
+        self.project.git("init", self._existing(os.path.isdir), status=None)
+
+    def _place(self):
+        return self.project.root / self.pick(["", "", *FOLDERS]) / self.pick(NAMES)
+
+    def _existing(self, wanted):
+        return self.pick([it for it in sorted(self.project.root.rglob("*")) if ".git" not in it.parts and wanted(it)])
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("DRIFTCTL_TEST_SEEDS", 4))))
+def test_random_writes_renames_folder_moves_and_ignore_changes(project, recorders, seed):
+    files = {"a.py": PARSE_RATE, "pkg/b.py": WRAP, "pkg/deep/c.log": "1\n"}
+    project.commit(files) if seed % 2 else project.write(files)
+    meddler = Meddler(project, seed)
+    recorders.calm()
+    for _ in range(15):
+        for _ in range(meddler.pick([1, 1, 2, 5])):
+            meddler.meddle()
+        scans = recorders.scans
+        recorders.agree()
+        if recorders.scans > scans:
+            recorders.calm()
+
+
+def test_ordinary_work_needs_no_scan(project, recorders):
+    project.commit({"a.py": "1\n", "pkg/b.py": "1\n", ".gitignore": "build/\n*.log\n", "build/x": ""})
+    (project.root / "empty").mkdir()
+    recorders.calm()
+    scans = recorders.scans
+
+    project.write({"a.py": "2\n", "empty/new.py": "", "new/deep/c.py": "", "run.log": "", "build/y": ""})
+    recorders.agree()
+    (project.root / "new").rename(project.root / "pkg/moved")
+    project.write({"pkg/moved/deep/d.py": "", "a.py": None})
+    recorders.agree()
+    project.write({"pkg/moved/deep/d.py": "later\n"})
+
+    assert set(recorders.agree()) == {
+        ".gitignore",
+        "empty/new.py",
+        "pkg/b.py",
+        *(f"pkg/moved/deep/{it}.py" for it in "cd"),
+    }
+    assert recorders.scans == scans
+    assert "build" not in recorders.lookout.watch._folders.values()
+
+
+@pytest.mark.parametrize("file", [".config/git/ignore", "named-ignore"])
+def test_a_change_to_the_users_ignore_rules_is_seen(project, recorders, file):
+    if file == "named-ignore":
+        project.git("config", "--global", "core.excludesFile", "~/named-ignore")
+    rules = project.home / file
+    rules.parent.mkdir(parents=True, exist_ok=True)
+    rules.write_text("hidden/\n")
+    project.commit({"a.py": "", "hidden/b.py": ""})
+    recorders.calm()
+
+    rules.write_text("")
+
+    assert "hidden/b.py" in recorders.agree()
+
+
+def test_an_overflow_of_the_kernels_queue(project, recorders):
+    project.write({"a": "", "b": "", "last": ""})
+    recorders.calm()
+    with open("/proc/sys/fs/inotify/max_queued_events") as limit:
+        for n in range(min(int(limit.read()), 100_000) + 1):
+            os.utime(project.root / "ab"[n % 2])
+    project.write({"last": "unheard", "new/file": ""})
+
+    assert "new/file" in recorders.agree()
+
+
+@contextmanager
+def too_few_watches(monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(inotify.INotify, "add_watch", refuse)
+    yield "max_user_watches"
+
+
+@contextmanager
+def a_network_file_system(monkeypatch):
+    monkeypatch.setattr(inotify, "_LOCAL", frozenset())
+    yield "does not report every write"
+
+
+@pytest.mark.parametrize("trouble", [too_few_watches, a_network_file_system])
+def test_it_scans_when_the_watch_promises_nothing(project, recorders, monkeypatch, trouble):
+    project.write({"a": "1"})
+    with trouble(monkeypatch) as reason:
+        recorders.agree()
+        project.write({"a": "2", "new/b": ""})
+
+        assert "new/b" in recorders.agree()
+    assert reason in recorders.lookout.why_scanning
+
+
+def test_writes_by_another_name(project, recorders):
+    project.write({"inner": "1", "outer": "1", ".gitignore": "*.tmp\n"})
+    os.link(project.root / "outer", project.base / "elsewhere")
+    before = recorders.calm()
+
+    (project.base / "elsewhere").write_text("2")
+    assert recorders.agree()["outer"] != before["outer"]
+    time.sleep(0.06)
+    recorders.calm()
+    os.link(project.root / "inner", project.root / "inner.tmp")
+    project.write({"inner.tmp": "2"})
+    assert recorders.agree()["inner"] != before["inner"]
+
+
+def test_the_patrol_finds_a_write_to_a_mapped_file(project, recorders, monkeypatch):
+    monkeypatch.setattr(inotify_detector, "_PATROL", 10)
+    project.write({"a": "1"})
+    with (project.root / "a").open("r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
+        time.sleep(0.06)
+        before = recorders.calm()
+        mapped[:] = b"2"
+
+        assert recorders.agree() != before
+
+
+def test_a_damaged_census_only_costs_a_scan(project, recorders):
+    project.write({"a": "1"})
+    recorders.agree()
+    file = recorders.places[1].store / stat_cache.FILE_NAME
+    file.write_bytes(file.read_bytes()[:-9])
+    project.write({"a": "2"})
+
+    recorders.agree()
+    assert stat_cache.load(file.parent).step == 2

@@ -1,0 +1,313 @@
+import stat
+import sys
+import sysconfig
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from driftctl.model.calls import Outcome
+from driftctl.model.goal import Goal, Item, Node, StepWork, Tree
+from driftctl.model.steps import Cause, Step
+from driftctl.report import data as reports
+from driftctl.report.graph import SIDE_LANES, fold, lay_out
+from driftctl.report.page import render
+from fixtures.demo import play
+from tests.browser import browser as browser
+from tests.sandbox import Sandbox, files_in
+
+HOSTILE = '</script></style><img src=x onerror="window.ran=1"><script>window.ran=1</script>{{7*7}}'
+EXPORT = "def export_csv(invoices):\n    return [invoice.number for invoice in invoices]\n"
+
+
+def page_of(project, *args, **options):
+    return project.text("report", "-o", "-", *args, **options)
+
+
+def with_limits(**limits):
+    return lambda: vars(reports).update(limits)
+
+
+def made_up(branches):
+    """A step for each item: the first step of its branch, or None for the trunk."""
+    return [
+        reports.ReportedStep(
+            Node(StepWork(n, 1, Cause.EDIT, (), 1, 1, None), None, 90 if at else 10, bool(at), ("why",), branch=at),
+            Step(n, 1, 0, Cause.EDIT),
+            labels=(),
+            file_count=0,
+            diffs=(),
+        )
+        for n, at in enumerate(branches, 1)
+    ]
+
+
+def test_the_report_goes_to_the_store_and_only_its_owner_can_read_it(project):
+    project.step({"a.py": "a = 1\n"})
+    before = files_in(project.root)
+
+    path = Path(project.text("report").strip())
+
+    assert path == project.store / "report.html"
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    assert project.json("report") == {"schema": 1, "path": str(path), "bytes": path.stat().st_size}
+    assert page_of(project) == path.read_text(encoding="utf-8")
+    assert files_in(project.root) == before
+
+
+def test_in_the_project_or_the_store_it_replaces_only_a_report(project):
+    project.step({"index.html": "<!doctype html>\nmine\n"})
+    project.write({"unrecorded.html": "also mine\n"})
+    (project.base / "link.html").symlink_to(project.root / "index.html")
+    before = files_in(project.root)
+
+    for name in ("index.html", "unrecorded.html", project.base / "link.html", project.store / "journal.db"):
+        assert "not a report" in project.error("report", "-o", name)
+    assert files_in(project.root) == before
+
+    for _ in range(2):
+        assert b"next snapshot stores it" in project.ctl("report", "-o", "new.html").stderr
+    assert project.permissions("new.html") == 0o600
+
+
+def test_a_pipe_is_written_to_and_not_replaced(project):
+    project.step({"a.py": "a = 1\n"})
+
+    assert project.follow("driftctl report -o /dev/stdout | cat").stdout.startswith(reports.SIGNATURE.encode())
+
+
+def test_what_cannot_be_done_is_named(project):
+    assert "Nothing is recorded" in project.error("report")
+    project.step({"a.py": "a = 1\n"})
+
+    assert "no folder" in project.error("report", "-o", "missing/report.html")
+    assert "no folder" in project.error("report", "-o", "missing/")
+    assert "no session 9" in project.error("report", "--session", 9)
+    assert "directory" in project.error("report", "-o", ".", status=2)
+    assert "empty" in project.error("report", "-o", "", status=2)
+    assert "both go to stdout" in project.error("report", "-o", "-", "--json", status=2)
+
+
+def test_a_baseline_with_no_goal_claims_nothing(project):
+    project.step({"a.py": "untouched = 1\n"})
+
+    page = page_of(project)
+
+    for words in ("No goal", "Not measured", "No cost was recorded", "No check has passed", "driftctl diff 1"):
+        assert words in page
+    assert "untouched" not in page and "$0" not in page
+
+
+def test_steps_under_an_earlier_goal_are_there_on_request(project):
+    project.step({"a.py": "a = 1\n"}, "--task", "one", "--request", "Export invoices as CSV")
+    project.step({"export.py": EXPORT}, "--task", "one")
+    project.step({}, "--task", "two", "--request", "Add a dark theme")
+    assert "No step has been made in this session" in page_of(project, "--session", 2)
+    project.step({"dark.css": "body.dark { color: white }\n"}, "--task", "two")
+
+    latest, first, everything = (page_of(project, *args) for args in ((), ("--session", 1), ("--all",)))
+
+    assert 'id="step-2"' not in latest and "driftctl report --all" in latest
+    assert 'id="step-2"' in first and 'id="step-3"' not in first
+    assert 'id="step-2"' in everything and 'id="step-3"' in everything
+
+
+def test_what_is_cut_is_said_with_the_command_that_shows_it(project):
+    project.step({"a.py": "a = 1\n"})
+    long = "".join(f"row {n}\n" for n in range(50_000))
+    project.step({"long.txt": long, "wide.txt": "w" * 200_000, "huge.txt": "h\n" * 600_000, "logo.png": b"\0PNG"})
+    project.step({f"many/{n}.txt": f"{n}\n" for n in range(reports.MOST_FILES + 5)})
+
+    page = page_of(project)
+
+    assert len(page) < 150_000
+    for words in ("+50000", "more lines", "Long lines are cut", "limits.parse_size", "binary", "5 more files not"):
+        assert words in page
+    assert (command := "driftctl diff 2 -- :/long.txt") in page
+    assert b"+row 49999\n" in project.follow(command).stdout
+
+
+def test_every_step_gets_a_share_of_the_room_and_the_oldest_go_first(project):
+    for step in range(1, 9):
+        project.step({f"{step}.txt": "".join(f"step {step} row {n}\n" for n in range(500))})
+
+    page = page_of(project, prepare=with_limits(ALL_DIFFS=6000, MOST_STEPS=6))
+
+    assert "2 earlier steps left out" in page and 'id="step-2"' not in page
+    for step in range(3, 9):
+        assert f"+step {step} row 10\n" in page and f"+step {step} row 100\n" not in page
+
+
+def test_branches_that_overlap_keep_a_lane_each():
+    rows = lay_out(made_up([None, 2, 3, None, 2, 3, 7]))
+
+    assert [row.lane for row in rows] == [0, 1, 2, 0, 1, 2, 1]
+    assert [row.passing for row in rows] == [(), (), (1,), (1, 2), (2,), (), ()]
+    assert [row.node.step for row in rows if row.forks] == [2, 3, 7]
+
+
+def test_with_more_branches_than_lanes_a_branch_says_where_it_left_off():
+    rows = lay_out(made_up([1, 2, 3, 4, 5] * 2))
+
+    assert all(0 < row.lane <= SIDE_LANES and row.lane not in row.passing for row in rows)
+    assert [row.resumes for row in rows[5:]] == [None, None, 3, 4, 5]
+
+
+def test_quiet_stretches_fold_round_what_matters():
+    stretches = fold(lay_out(made_up([None] * 40 + [41] * 20 + [None] * 40)), last_green=80)
+
+    unfolded = [row.node.step for it in stretches if not it.folded for row in it.rows]
+    assert unfolded == [1, 41, 60, 80, 96, 97, 98, 99, 100]
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a report. The test fails if the page asks for anything or complains of anything."""
+    pages, troubles = [], []
+
+    def visit(path, **options):
+        pages.append(page := browser.new_page(offline=True, **options))
+        page.on("request", lambda it: it.url == path.as_uri() or troubles.append(it.url))
+        page.on("console", lambda it: troubles.append(it.text))
+        page.on("pageerror", troubles.append)
+        page.goto(path.as_uri())
+        return page
+
+    visit.troubles = troubles
+    yield visit
+    for page in pages:
+        page.close()
+    assert not troubles
+
+
+@pytest.fixture(scope="module")
+def story(browser, tmp_path_factory):
+    project = Sandbox(tmp_path_factory.mktemp("story"))
+    goal = "# Export invoices as CSV\n- [ ] Export invoices\n- [ ] Translate to Welsh\nScope: billing/**\n"
+    project.step({"GOAL.md": goal})
+    project.step({"billing/export.py": EXPORT}, "--cost", 0.25)
+    project.ctl("run", "--", sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", _passing_test(project))
+    project.step({"web/dark.css": "body.dark { background: black }\n"}, "--cost", 0.5)
+    project.step({"billing/export.py": f"{EXPORT}csv_invoices_header = 'number'\n"}, "--cost", 1)
+    project.step({"billing/export.py": EXPORT}, "--cost", 2)
+    return Path(project.json("report")["path"])
+
+
+def _passing_test(project):
+    (path := project.base / "test_it.py").write_text("def test_it():\n    assert 1 + 1 == 2\n")
+    return path
+
+
+def test_the_top_of_the_page_answers_the_five_questions(visit, story):
+    page = visit(story)
+
+    for part, words in {
+        "#served": "1 of 2 requirements",
+        "#wandered": "1 step $0.50",
+        "#thrown-away": "No line is left of step 4",
+        "#cost": "$1.50 of $3.75",
+        "#last-green": "driftctl diff 2 5",
+        "#step-2 summary": "last worked",
+        "#step-3 summary": "branch:",
+        "#step-4 summary": "thrown away at step 5",
+        "#requirements li:last-child": "no step served it",
+        "#findings li:first-child": "driftctl diff 4 5 -- :/billing/export.py",
+    }.items():
+        expect(page.locator(part)).to_contain_text(words)
+    shapes = page.locator(".lanes use").evaluate_all("all => all.map(it => it.getAttribute('href'))")
+    assert shapes[:4] == ["#mark-plain", "#mark-on", "#mark-off", "#mark-dead"]
+
+
+def test_the_keyboard_reaches_and_opens_a_diff(visit, story):
+    page = visit(story)
+    diff = page.locator("#step-2 pre")
+
+    page.keyboard.press("Tab")
+    for key in ("Enter", "Tab", "ArrowDown"):
+        page.keyboard.press(key)
+    expect(page.locator("#step-2 summary")).to_be_focused()
+    expect(page.locator("#step-2 summary")).to_have_css("outline-style", "solid")
+    expect(diff).to_be_hidden()
+    page.keyboard.press("Enter")
+
+    expect(diff).to_be_visible()
+    expect(diff).to_contain_text("+def export_csv(invoices):")
+
+
+def test_it_works_without_javascript(visit, story):
+    page = visit(story, java_script_enabled=False)
+
+    page.locator("#step-2 summary").press("Enter")
+
+    expect(page.locator("#step-2 pre")).to_be_visible()
+    expect(page.locator("button:visible")).to_have_count(0)
+
+
+@pytest.mark.parametrize("system", ["light", "dark"])
+def test_the_theme_follows_the_system_until_it_is_switched(visit, story, system):
+    page = visit(story, color_scheme=system)
+
+    def is_dark():
+        return page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0] < 128")
+
+    assert is_dark() == (system == "dark")
+    page.get_by_role("button", name="Dark theme", pressed=system == "dark").press("Enter")
+    assert is_dark() == (system == "light")
+    page.reload()
+    assert is_dark() == (system == "light")
+
+
+def test_hostile_text_stays_text_and_fits_a_narrow_screen(visit, project):
+    name = "<img src=x onerror=alert(1)>\"'\x1b\u202e" + "n" * 150 + ("\udcff" if sys.platform == "linux" else "")
+    project.step({"GOAL.md": f"# Ship it\n- [ ] a <b>{HOSTILE}\n"}, "--request", HOSTILE)
+    project.ctl("goal", "set", f"Ship {HOSTILE}\n- [ ] Mend {HOSTILE}")
+    text = f"{HOSTILE}\n\x1b[31m\u202eturned\u200f\r\n".encode() + b"\xff\xfe" + b"w" * 400
+    project.step({name: text}, "-m", HOSTILE, "--actor", HOSTILE)
+    project.step({name: None})
+    path = Path(project.json("report")["path"])
+
+    page = visit(path, viewport={"width": 320, "height": 600})
+    page.locator("#step-2 summary").click()
+
+    assert page.evaluate("[window.ran, document.images.length, document.scripts.length]") == [None, 0, 1]
+    expect(page.locator("#step-2 pre")).to_contain_text(f"+{HOSTILE}\n+\\x1b[31m\\u202eturned\\u200f\\r\n+\\xff\\xfe")
+    expect(page.locator("#step-2 summary")).to_contain_text("<img src=x onerror=alert(1)>\"'\\x1b\\u202e")
+    expect(page.locator("#step-2 .tag").last).to_contain_text(HOSTILE[:60])
+    assert not set(path.read_text(encoding="utf-8")) & set("\x1b\u202e\u200f")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 320
+
+
+def test_the_policy_stops_a_script_that_is_not_its_own(visit, story, tmp_path):
+    tampered = tmp_path / "tampered.html"
+    tampered.write_bytes(story.read_bytes().replace(b"<main>", b"<main><script>window.ran = 1</script>"))
+
+    assert visit(tampered).evaluate("window.ran") is None
+    assert "Content Security Policy" in visit.troubles.pop()
+
+
+def test_a_link_opens_a_step_that_is_folded_away_among_a_thousand(visit, tmp_path):
+    steps = made_up([None] * 1000)
+    steps[699] = replace(steps[699], node=replace(steps[699].node, check=Outcome.PASS))
+    item = Item(HOSTILE, done=False)
+    tree = Tree(Goal(HOSTILE, HOSTILE), [it.node for it in steps], requirements=[(item, [500])], last_green=700)
+    (path := tmp_path / "long.html").write_bytes(
+        render(reports.Report(HOSTILE, tree, steps, 1000, 1000, None, (), (), (), 66, ()))
+    )
+    page = visit(path)
+    expect(page.locator("h1")).to_have_text(HOSTILE)
+    expect(page.locator("#tree summary:visible")).to_have_count(15)
+    expect(page.locator(".fold > summary", has_text="last worked")).to_contain_text("steps 601–700")
+
+    page.locator("#requirements a").press("Enter")
+
+    expect(page.locator("#step-500 summary")).to_be_focused()
+    expect(page.locator("#step-500 .inside")).to_be_in_viewport()
+
+
+def test_the_demo_takes_its_own_picture(browser, project):
+    program, picture = Path(sysconfig.get_path("scripts")) / "driftctl", project.base / "report.png"
+
+    project.run(sys.executable, play.__file__, "--driftctl", program, "--report", picture)
+
+    assert picture.read_bytes().startswith(b"\x89PNG")
