@@ -23,7 +23,7 @@ from driftctl.model.source import Function
 from driftctl.precommit.check import check
 from driftctl.source.source_cache import FileVersion
 from driftctl.storage.location import locate
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 from driftctl.text.path_kinds import is_test
 
 KINDS = ("exact", "names changed", "one line added or removed")
@@ -100,7 +100,7 @@ def cases(clone: Path, count: int) -> Iterator[Case]:
 
 
 def found_by_driftctl(clone: Path, case: Case) -> bool:
-    findings = check(locate(clone), Settings(), Observer(), patch_between(case.host.path, case.host.raw, case.planted))
+    findings = check(locate(clone), Settings(), Reporter(), patch_between(case.host.path, case.host.raw, case.planted))
     return any(it.kind is Kind.CODE_REPEATED and it.path == case.host.path for it in findings)
 
 

@@ -19,10 +19,10 @@ import aiohttp
 from plumbing import DRIFTCTL, driftctl, timed
 
 from driftctl.config.settings import Settings
-from driftctl.project.open import opened
-from driftctl.record.snapshot import Occasion, snapshot
+from driftctl.project.open import open_project
+from driftctl.record.snapshot import SnapshotOptions, snapshot
 from driftctl.storage.location import locate
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 
 IDLE, ROUNDS, BURST = 20, 4, 6
 
@@ -34,10 +34,10 @@ def edit(root: Path, number: int) -> None:
 def make(root: Path, steps: int) -> None:
     root.mkdir()
     (root / "GOAL.md").write_text("# Export invoices\n")
-    with opened(locate(root), Settings(), Observer(), create=True) as project:
+    with open_project(locate(root), Settings(), Reporter(), create=True) as project:
         for number in range(steps):
             edit(root, number)
-            snapshot(project, Occasion(), finish_analysis=True)
+            snapshot(project, SnapshotOptions(), finish_analysis=True)
 
 
 def cpu_seconds(pid: int) -> float:

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from driftctl.config.settings import Settings
 from driftctl.guard.audit import AuditedRun, audit
-from driftctl.model.calls import Alarm, ToolUse
-from driftctl.system.reporter import Observer
+from driftctl.model.calls import RuleHit, ToolUse
+from driftctl.system.reporter import Reporter
 from driftctl.text.decoding import printable
 from driftctl.text.words import shortened
 from driftctl.toolcalls.tool_input import input_text
@@ -36,7 +36,7 @@ def print_rates(runs: list[AuditedRun]) -> None:
                 print(f"    {kind:<18} {count:>5}  {count / len(group):6.2%}")
 
 
-def print_context(audited: AuditedRun, alarm: Alarm) -> None:
+def print_context(audited: AuditedRun, alarm: RuleHit) -> None:
     print(f"\n{audited.file} {audited.name} {GROUPS[audited.success]}\n{alarm.kind}: {alarm.message}")
     run = next(it for it in read_runs(audited.file) if it.name == audited.name)
     number = 0
@@ -60,7 +60,7 @@ def main() -> None:
     options = parser.parse_args()
     for data in options.data:
         files, started = files_in(data), time.process_time()
-        result = audit(files, Settings(rules_off=frozenset()), Observer())
+        result = audit(files, Settings(rules_off=frozenset()), Reporter())
         seconds = time.process_time() - started
         print(
             f"{data.name}: {len(files)} files, {len(result.unread)} unread, {result.copies:,} copies, {seconds:.0f} s"

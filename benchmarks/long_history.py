@@ -21,11 +21,11 @@ from plumbing import SCRIPT, driftctl, git
 
 from driftctl.config.settings import Settings
 from driftctl.model.steps import Spend
-from driftctl.project.inotify_detector import WatchingLookout
-from driftctl.project.open import Resident, opened
-from driftctl.record.snapshot import Occasion, snapshot
+from driftctl.project.inotify_detector import InotifyDetector
+from driftctl.project.open import ProjectCache, open_project
+from driftctl.record.snapshot import SnapshotOptions, snapshot
 from driftctl.storage.location import locate
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 
 FUNCTION = "def rate_{0}(amount):\n    return amount * {1}\n\n\n"
 
@@ -44,12 +44,12 @@ def grow(root: Path, steps: int) -> None:
     for file in range(20):
         edit(root, file, 0, 0)
     location = locate(root)
-    with closing(WatchingLookout(location)) as lookout, closing(Resident(location, lookout)):
+    with closing(InotifyDetector(location)) as change_detector, closing(ProjectCache(location, change_detector)):
         for step in range(steps):
             edit(root, *((0, 0) if step % 2 else (chance.randrange(20), chance.randrange(10))), step + 1)
             request = None if step % 10 else f"Raise the rate of product{step} for region{chance.randrange(10**6)}"
-            with opened(location, Settings(), Observer(), create=True) as project:
-                snapshot(project, Occasion(task=f"task {step // 200}", request=request, spend=Spend(0.01)))
+            with open_project(location, Settings(), Reporter(), create=True) as project:
+                snapshot(project, SnapshotOptions(task=f"task {step // 200}", request=request, spend=Spend(0.01)))
 
 
 def compare(title: str, roots: list[Path]) -> None:

@@ -18,7 +18,7 @@ from driftctl.model.source import Function
 from driftctl.precommit.check import check
 from driftctl.source.source_cache import FileVersion
 from driftctl.storage.location import locate
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 
 
 def list_errors(clone: Path, commits: int, store: Path) -> None:
@@ -63,7 +63,7 @@ def plant_deletions(clone: Path, count: int) -> None:
     caught = 0
     for file, function in cases:
         patch = patch_between(file.path, file.raw, file.raw[: function.start_byte] + file.raw[function.end_byte :])
-        findings = check(locate(clone), Settings(), Observer(), patch)
+        findings = check(locate(clone), Settings(), Reporter(), patch)
         if any(
             (it.kind, it.severity, it.function) == (Kind.FUNCTION_LOST, Severity.ERROR, function.name)
             for it in findings

@@ -12,7 +12,7 @@ from typing import Any
 
 import tree_sitter
 
-from driftctl.model.source import Nature
+from driftctl.model.source import FileKind
 from driftctl.source.languages import Language
 from driftctl.source.source_cache import FileVersion, Sources
 from driftctl.worktree.git.commits import files_at
@@ -57,7 +57,7 @@ def code_files(clone: Path) -> list[FileVersion]:
     with closing(ProjectBlobs(clone)) as blobs:
         sources = Sources(blobs, 1 << 20)
         files = [sources.of(path, entry) for path, entry in files_at(clone, "HEAD").items()]
-    return [file for file in files if file.nature is Nature.CODE]
+    return [file for file in files if file.nature is FileKind.CODE]
 
 
 def patch_between(path: str, old: bytes, new: bytes) -> bytes:

@@ -14,7 +14,7 @@ def main() -> None:
     # Analysis makes millions of small objects and no cycles, and the collector would scan them over and over.
     gc.set_threshold(200_000, 20, 100)
     arguments = sys.argv[1:]
-    command = client.skim(arguments)[0][:1] if {"-h", "--help"}.isdisjoint(arguments) else []
+    command = client.parse_args(arguments)[0][:1] if {"-h", "--help"}.isdisjoint(arguments) else []
     if command == ["agent-event"]:
         _hook(arguments)
     if arguments == ["guard", "statusline"]:  # A client runs it after every message, and click is slow to import.
@@ -24,7 +24,7 @@ def main() -> None:
         os._exit(0)
     attempt = os.urandom(8).hex() if command == ["snapshot"] else None
     try:
-        if attempt and (status := client.hand_over(arguments, None, attempt)) is not None:
+        if attempt and (status := client.run_in_daemon(arguments, None, attempt)) is not None:
             os._exit(status)
         from driftctl.cli.root import run
     except KeyboardInterrupt:
@@ -43,7 +43,7 @@ def _hook(arguments: list[str]) -> None:
         payload = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(_LONGEST_PAYLOAD + 1)
         while len(payload) > _LONGEST_PAYLOAD and sys.stdin.buffer.read(1 << 20):
             pass
-        if client.hand_over(arguments, payload, "") is None:
+        if client.run_in_daemon(arguments, payload, "") is None:
             from driftctl.daemon.hook_entry import answer_hook
 
             sys.stdout.buffer.write(answer_hook(arguments, payload))

@@ -18,21 +18,21 @@ from driftctl.agents.payloads import (
     start_of,
     text,
 )
-from driftctl.model.agent_events import Action, Event, Moment, Verdict
+from driftctl.model.agent_events import Action, Event, EventType, Verdict
 from driftctl.model.calls import ToolUse
 
 NAME = "claude-code"
 _MOMENTS = {
-    "UserPromptSubmit": Moment.PROMPT,
-    "PreToolUse": Moment.BEFORE_CALL,
-    "PostToolUse": Moment.AFTER_CALLS,
-    "PostToolUseFailure": Moment.AFTER_CALLS,
-    "PostToolBatch": Moment.AFTER_CALLS,
-    "SubagentStart": Moment.SUBAGENT_START,
-    "SubagentStop": Moment.SUBAGENT_STOP,
-    "TaskCompleted": Moment.TASK_DONE,
-    "Stop": Moment.STOP,
-    "SessionEnd": Moment.SESSION_END,
+    "UserPromptSubmit": EventType.PROMPT,
+    "PreToolUse": EventType.BEFORE_CALL,
+    "PostToolUse": EventType.AFTER_CALLS,
+    "PostToolUseFailure": EventType.AFTER_CALLS,
+    "PostToolBatch": EventType.AFTER_CALLS,
+    "SubagentStart": EventType.SUBAGENT_START,
+    "SubagentStop": EventType.SUBAGENT_STOP,
+    "TaskCompleted": EventType.TASK_DONE,
+    "Stop": EventType.STOP,
+    "SessionEnd": EventType.SESSION_END,
 }
 _ERROR = "<tool_use_error>"
 _NOT_THE_CALLS_FAULT = ("Cancelled", "Sibling tool call errored")
@@ -50,11 +50,11 @@ def read(payload: Payload) -> Event | None:
     if not moment:
         return None
     event = event_of(NAME, moment, payload)
-    if moment is Moment.PROMPT:
+    if moment is EventType.PROMPT:
         return _notification(event) if event.text.lstrip().startswith("<task-notification>") else from_the_user(event)
-    if moment is Moment.SUBAGENT_STOP and not event.agent.subagent_type:  # It only wrote a summary for compaction.
+    if moment is EventType.SUBAGENT_STOP and not event.agent.subagent_type:  # It only wrote a summary for compaction.
         return None
-    if moment is Moment.TASK_DONE:
+    if moment is EventType.TASK_DONE:
         return event._replace(text=f"{text(payload, 'task_subject')}\n{text(payload, 'task_description')}")
     return event._replace(
         calls=_calls(name, payload),
@@ -137,7 +137,7 @@ def _notification(event: Event) -> Event | None:
         return None
     output, status = _end_of(fields.get("output-file", "")), int(code[1])
     call = ToolUse("Bash", None, output, failed=status != 0, exit_status=status, id=fields["tool-use-id"])
-    return event._replace(moment=Moment.BACKGROUND_END, calls=(call,), text="")
+    return event._replace(type=EventType.BACKGROUND_END, calls=(call,), text="")
 
 
 def _end_of(path: str) -> str:

@@ -12,19 +12,19 @@ from driftctl.agents.payloads import (
     start_of,
     text,
 )
-from driftctl.model.agent_events import Action, Event, Moment, Verdict
+from driftctl.model.agent_events import Action, Event, EventType, Verdict
 from driftctl.model.calls import ToolUse
 from driftctl.toolcalls.read_only import is_read_only
 
 NAME = "codex"
 _MOMENTS = {
-    "UserPromptSubmit": Moment.PROMPT,
-    "PreToolUse": Moment.BEFORE_CALL,
-    "PostToolUse": Moment.AFTER_CALLS,
-    "SubagentStart": Moment.SUBAGENT_START,
-    "SubagentStop": Moment.SUBAGENT_STOP,
-    "Stop": Moment.STOP,
-    "SessionEnd": Moment.SESSION_END,
+    "UserPromptSubmit": EventType.PROMPT,
+    "PreToolUse": EventType.BEFORE_CALL,
+    "PostToolUse": EventType.AFTER_CALLS,
+    "SubagentStart": EventType.SUBAGENT_START,
+    "SubagentStop": EventType.SUBAGENT_STOP,
+    "Stop": EventType.STOP,
+    "SessionEnd": EventType.SESSION_END,
 }
 
 
@@ -39,11 +39,11 @@ def read(payload: Payload) -> Event | None:
     if not moment:
         return None
     event = event_of(NAME, moment, payload)._replace(can_stop=False)
-    if moment is Moment.PROMPT:
+    if moment is EventType.PROMPT:
         return from_the_user(event)
-    if moment is Moment.BEFORE_CALL:
+    if moment is EventType.BEFORE_CALL:
         return event._replace(calls=(call_of(payload),), fails_silently=text(payload, "tool_name") == "apply_patch")
-    return event._replace(calls=(_finished(payload),)) if moment is Moment.AFTER_CALLS else event
+    return event._replace(calls=(_finished(payload),)) if moment is EventType.AFTER_CALLS else event
 
 
 def reply(payload: Payload, verdict: Verdict) -> Reply:

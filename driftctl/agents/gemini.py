@@ -16,16 +16,16 @@ from driftctl.agents.payloads import (
     start_of,
     text,
 )
-from driftctl.model.agent_events import Action, Event, Moment, Verdict
+from driftctl.model.agent_events import Action, Event, EventType, Verdict
 from driftctl.model.calls import ToolUse
 
 NAME = "gemini"
 _MOMENTS = {
-    "BeforeAgent": Moment.PROMPT,
-    "BeforeTool": Moment.BEFORE_CALL,
-    "AfterTool": Moment.AFTER_CALLS,
-    "AfterAgent": Moment.STOP,
-    "SessionEnd": Moment.SESSION_END,
+    "BeforeAgent": EventType.PROMPT,
+    "BeforeTool": EventType.BEFORE_CALL,
+    "AfterTool": EventType.AFTER_CALLS,
+    "AfterAgent": EventType.STOP,
+    "SessionEnd": EventType.SESSION_END,
 }
 _FOOTER = ("Error", "Exit Code", "Signal", "Background PIDs", "Process Group PGID")
 
@@ -40,14 +40,14 @@ def read(payload: Payload) -> Event | None:
     if not moment:
         return None
     event = event_of(NAME, moment, payload)._replace(stamp=text(payload, "timestamp"), hides_subagents=True)
-    if moment is Moment.PROMPT:
+    if moment is EventType.PROMPT:
         return from_the_user(event)
-    if moment is Moment.STOP:
+    if moment is EventType.STOP:
         return event._replace(text=text(payload, "prompt_response"))
     if text(payload, "tool_name") == "invoke_agent":
         return _delegation(event, payload)
-    if moment in (Moment.BEFORE_CALL, Moment.AFTER_CALLS):
-        call = call_of(payload) if moment is Moment.BEFORE_CALL else _finished(payload)
+    if moment in (EventType.BEFORE_CALL, EventType.AFTER_CALLS):
+        call = call_of(payload) if moment is EventType.BEFORE_CALL else _finished(payload)
         folder = os.path.join(event.folder, text(part(payload, "tool_input"), "dir_path"))
         return event._replace(calls=(call,), folder=folder)
     return event
@@ -69,10 +69,10 @@ def _delegation(event: Event, payload: Payload) -> Event:
     given = part(payload, "tool_input")
     name = f"{zlib.crc32(json.dumps(given, sort_keys=True).encode()):08x}"
     agent = event.agent._replace(subagent=name, subagent_type=text(given, "agent_name"))
-    if event.moment is Moment.BEFORE_CALL:
-        return event._replace(moment=Moment.SUBAGENT_START, agent=agent)
+    if event.type is EventType.BEFORE_CALL:
+        return event._replace(type=EventType.SUBAGENT_START, agent=agent)
     return event._replace(
-        moment=Moment.SUBAGENT_STOP,
+        type=EventType.SUBAGENT_STOP,
         agent=agent,
         text=f"{text(given, 'prompt')}\n{as_text(part(payload, 'tool_response').get('llmContent'))}",
     )

@@ -10,7 +10,7 @@ from typing import NamedTuple, cast
 
 from driftctl.agents.payloads import Adapter
 from driftctl.guard.dispatch import guard
-from driftctl.storage.error_log import log_fault
+from driftctl.storage.error_log import log_error
 from driftctl.storage.guard_state import is_turned_off
 from driftctl.storage.location import Location, is_too_wide, locate
 
@@ -54,7 +54,7 @@ def respond(
         return Answer(f"{json.dumps(reply)}\n".encode() if reply else b"", location)
     except Exception as error:
         with suppress(Exception):
-            log_fault(location.root if location else repo or _root_here(), error)
+            log_error(location.root if location else repo or _root_here(), error)
         return Answer()
 
 

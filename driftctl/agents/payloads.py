@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-from driftctl.model.agent_events import SIGNATURE, Action, Agent, Event, Moment, Verdict
+from driftctl.model.agent_events import SIGNATURE, Action, Agent, Event, EventType, Verdict
 from driftctl.model.calls import ToolUse
 
 Payload = Mapping[str, Any]
@@ -52,24 +52,24 @@ def as_text(result: object) -> str:
     return "" if result is None else str(result)
 
 
-def event_of(client: str, moment: Moment, payload: Payload) -> Event:
+def event_of(client: str, moment: EventType, payload: Payload) -> Event:
     """From the fields that all clients name alike."""
     subagent = text(payload, "agent_id")
     agent = Agent(client, text(payload, "session_id") or client, subagent, subagent and text(payload, "agent_type"))
     return Event(
         moment,
         agent,
-        text=text(payload, "prompt" if moment is Moment.PROMPT else "last_assistant_message"),
+        text=text(payload, "prompt" if moment is EventType.PROMPT else "last_assistant_message"),
         folder=text(payload, "cwd"),
         transcript=text(payload, "transcript_path"),
         was_sent_back=payload.get("stop_hook_active") is True,
     )
 
 
-def start_of(source: str) -> Moment:
+def start_of(source: str) -> EventType:
     if source == "compact":
-        return Moment.COMPACTED
-    return Moment.SESSION_RESUMED if source in ("resume", "fork", "reload") else Moment.SESSION_START
+        return EventType.COMPACTED
+    return EventType.SESSION_RESUMED if source in ("resume", "fork", "reload") else EventType.SESSION_START
 
 
 def call_of(payload: Payload, **outcome: Any) -> ToolUse:
@@ -84,7 +84,7 @@ def from_the_user(prompt: Event) -> Event | None:
     if request is None or request.startswith(SIGNATURE):
         return None
     if (words := _command_in(request)) is not None:
-        return prompt._replace(moment=Moment.COMMAND, text=" ".join(words))
+        return prompt._replace(type=EventType.COMMAND, text=" ".join(words))
     return prompt._replace(text=request)
 
 

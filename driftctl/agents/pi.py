@@ -1,19 +1,19 @@
 """What driftctl's extension for Pi sends: Pi's own event, inside an object with the session's facts."""
 
 from driftctl.agents.payloads import Payload, Reply, as_text, event_of, from_the_user, part, start_of, text
-from driftctl.model.agent_events import ALLOW, Event, Moment, Verdict
+from driftctl.model.agent_events import ALLOW, Event, EventType, Verdict
 from driftctl.model.calls import ToolUse
 
 NAME = "pi"
 _MOMENTS = {
-    "session_compact": Moment.COMPACTED,
-    "before_agent_start": Moment.PROMPT,
-    "command": Moment.COMMAND,
-    "tool_call": Moment.BEFORE_CALL,
-    "tool_result": Moment.AFTER_CALLS,
-    "thinking": Moment.REASONING,
-    "agent_before_settle": Moment.STOP,
-    "session_shutdown": Moment.SESSION_END,
+    "session_compact": EventType.COMPACTED,
+    "before_agent_start": EventType.PROMPT,
+    "command": EventType.COMMAND,
+    "tool_call": EventType.BEFORE_CALL,
+    "tool_result": EventType.AFTER_CALLS,
+    "thinking": EventType.REASONING,
+    "agent_before_settle": EventType.STOP,
+    "session_shutdown": EventType.SESSION_END,
 }
 
 
@@ -28,18 +28,18 @@ def read(payload: Payload) -> Event | None:
         return None
     event = event_of(NAME, moment, payload)._replace(can_ask=payload.get("hasUI") is True, streams_reasoning=True)
     match moment:
-        case Moment.PROMPT:
+        case EventType.PROMPT:
             # It cannot turn a prompt down, so one that looks like a command is a request all the same.
             prompt = event._replace(text=text(own, "prompt"))
-            return prompt if (told := from_the_user(prompt)) and told.moment is Moment.COMMAND else told
-        case Moment.COMMAND:
+            return prompt if (told := from_the_user(prompt)) and told.type is EventType.COMMAND else told
+        case EventType.COMMAND:
             return event._replace(text=text(own, "words").lower())
-        case Moment.BEFORE_CALL | Moment.AFTER_CALLS:
+        case EventType.BEFORE_CALL | EventType.AFTER_CALLS:
             return event._replace(calls=(_call(own),))
-        case Moment.REASONING:
+        case EventType.REASONING:
             return event._replace(text=text(own, "text"), is_partial=own.get("final") is not True)
-        case Moment.STOP if text(own, "outcome") not in ("", "completed"):  # Nobody has said that the work is done.
-            return event._replace(moment=Moment.SESSION_END)
+        case EventType.STOP if text(own, "outcome") not in ("", "completed"):  # Nobody has said that the work is done.
+            return event._replace(type=EventType.SESSION_END)
     return event
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from driftctl.agents.payloads import Payload, part, text
 from driftctl.guard.brake import target
-from driftctl.guard.brake.statusline import Glance, glance
+from driftctl.guard.brake.statusline import StatusLine, glance
 from driftctl.storage.location import locate
 
 _PATIENCE = 0.2
@@ -17,7 +17,7 @@ _PATIENCE = 0.2
 _LONGEST = 1 << 20
 
 
-def status_line(repo: Path | None = None, store: Path | None = None, name: str | None = None) -> Glance:
+def status_line(repo: Path | None = None, store: Path | None = None, name: str | None = None) -> StatusLine:
     """It never raises: a client shows nothing of a command that fails."""
     try:
         if name is not None:
@@ -25,9 +25,9 @@ def status_line(repo: Path | None = None, store: Path | None = None, name: str |
         payload = _payload()
         start = text(part(payload, "workspace"), "project_dir") or text(payload, "cwd")
         location = locate(repo, store, start=Path(start) if os.path.isdir(start) else None)
-        return glance(target.Site(location), text(payload, "session_id") or None)
+        return glance(target.BrakeTarget(location), text(payload, "session_id") or None)
     except Exception:
-        return Glance("driftctl: degraded, see `driftctl status`")
+        return StatusLine("driftctl: degraded, see `driftctl status`")
 
 
 def print_status_line() -> None:

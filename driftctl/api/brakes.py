@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 from driftctl.api import tasks, tools
 from driftctl.api.logs import Logged, as_drift_errors, log
 from driftctl.api.tasks import Task
-from driftctl.guard.brake.named_brake import Desk
+from driftctl.guard.brake.named_brake import NamedBrake
 from driftctl.model.runs import Measure
 from driftctl.system.errors import UsageError
 
@@ -33,7 +33,7 @@ class Brake:
         if ask is not None and (not callable(ask) or inspect.iscoroutinefunction(ask)):
             raise UsageError("ask must be a plain function that takes a question, and returns whether to go on.")
         self.name = name
-        self._desk = Desk(name, budget or 0, Logged())
+        self._desk = NamedBrake(name, budget or 0, Logged())
         self._ask = ask
         self._latest: Callable[[], Task | None] = lambda: None
         self._has_warned = False
@@ -73,11 +73,11 @@ class Brake:
     ) -> "Calibration":
         """Learn the limit from this brake's good runs, or from files, as `guard calibrate --name` does."""
         from driftctl.api.results import Calibration
-        from driftctl.guard.brake.calibration import Promise, calibrate
+        from driftctl.guard.brake.calibration import CalibrationParams, calibrate
 
         if measure not in list(Measure):
             raise UsageError(f"measure must be calls or tokens, not {measure!r}.")
-        desk, promise = self._desk, Promise(alpha, confidence, Measure(measure))
+        desk, promise = self._desk, CalibrationParams(alpha, confidence, Measure(measure))
         with as_drift_errors():
             (it,) = calibrate(desk.site, desk.orders().settings, Logged(), promise, [*map(Path, files)], None).lessons
         limit = it.learnt.length if it.learnt else None

@@ -5,8 +5,8 @@ from typing import Any
 
 from driftctl.agents.payloads import as_text, parts, specific, text
 from driftctl.api.logs import log
-from driftctl.guard.brake.in_process_run import Ask, Tally
-from driftctl.guard.brake.named_brake import Desk
+from driftctl.guard.brake.in_process_run import Ask, InProcessRun
+from driftctl.guard.brake.named_brake import NamedBrake
 from driftctl.model.agent_events import SIGNATURE
 from driftctl.system.errors import DriftError
 
@@ -15,7 +15,7 @@ _OPEN_RUNS = 1000
 """A run that is stopped or broken off has no last hook, so the oldest is let go when there are more."""
 
 
-def hooks(desk: Desk, ask: Ask | None) -> dict[Any, list[Any]]:
+def hooks(desk: NamedBrake, ask: Ask | None) -> dict[Any, list[Any]]:
     try:
         from claude_agent_sdk import HookMatcher
     except ImportError as error:
@@ -27,9 +27,9 @@ def hooks(desk: Desk, ask: Ask | None) -> dict[Any, list[Any]]:
 class Listener:
     """The SDK runs each hook in an asyncio task of its own, so runs are told by session and subagent."""
 
-    def __init__(self, desk: Desk, ask: Ask | None) -> None:
+    def __init__(self, desk: NamedBrake, ask: Ask | None) -> None:
         self._desk, self._ask = desk, ask
-        self._runs: dict[tuple[str, str], Tally] = {}
+        self._runs: dict[tuple[str, str], InProcessRun] = {}
 
     async def hear(self, payload: Any, call: str | None = None, context: object = None) -> Any:
         try:
@@ -56,11 +56,11 @@ class Listener:
                 self._end(agent, by_itself=True)
         return {}
 
-    def _run(self, agent: tuple[str, str]) -> Tally:
+    def _run(self, agent: tuple[str, str]) -> InProcessRun:
         if agent not in self._runs:
             if len(self._runs) >= _OPEN_RUNS:
                 self._end(next(iter(self._runs)), by_itself=False)
-            self._runs[agent] = Tally(self._desk, "", self._ask, log, subagent=agent[1])
+            self._runs[agent] = InProcessRun(self._desk, "", self._ask, log, subagent=agent[1])
         return self._runs[agent]
 
     def _end(self, agent: tuple[str, str], *, by_itself: bool) -> None:

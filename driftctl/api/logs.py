@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from driftctl.system.errors import DriftError
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 
 log = logging.getLogger("driftctl")
 log.addHandler(logging.NullHandler())
 
 
-class Logged(Observer):
+class Logged(Reporter):
     def warn(self, message: str) -> None:
         log.warning("%s", message)
 

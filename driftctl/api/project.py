@@ -13,15 +13,15 @@ from driftctl.config import files
 from driftctl.drift import findings, tree
 from driftctl.history import restore
 from driftctl.history.function_lookup import show_function
-from driftctl.history.function_selector import readings
+from driftctl.history.function_selector import parse_selector
 from driftctl.history.restore_function import restore_function
 from driftctl.model.findings import Kind
 from driftctl.model.steps import Spend
 from driftctl.project import project as stores
-from driftctl.project.open import opened
+from driftctl.project.open import open_project
 from driftctl.record import snapshot as record
 from driftctl.storage.location import locate
-from driftctl.system.errors import DriftError, Healed, UsageError
+from driftctl.system.errors import DriftError, RetryCommand, UsageError
 from driftctl.text.decoding import well_formed
 from driftctl.text.words import nearest
 from driftctl.views import json
@@ -65,8 +65,8 @@ class Project:
         if not all(it is None or (math.isfinite(it) and 0 <= it < 1e15) for it in (cost, tokens)):
             raise UsageError(f"cost and tokens must be numbers from 0 up, not {cost!r} and {tokens!r}.")
         label, task, request, actor = (it and well_formed(it) for it in (label, task or None, request, actor))
-        occasion = record.Occasion(label, task, request, actor, Spend(cost, tokens))
-        taken = self._do(lambda project: record.snapshot(project, occasion), create=True)
+        options = record.SnapshotOptions(label, task, request, actor, Spend(cost, tokens))
+        taken = self._do(lambda project: record.snapshot(project, options), create=True)
         return results.Snapshot(
             step=taken.step,
             created=taken.created,
@@ -95,7 +95,7 @@ class Project:
     def show(self, step: int | str, path: AnyPath | None = None, *, function: str | None = None) -> bytes:
         """The exact bytes of a file, or of a function, at a step."""
         if function is not None:
-            meanings = readings(function, None if path is None else os.fspath(path), self._path)
+            meanings = parse_selector(function, None if path is None else os.fspath(path), self._path)
             shown, _ = self._do(lambda project: show_function(project, str(step), meanings))
         elif path is not None:
             shown = self._do(lambda project: restore.show(project, str(step), self._path(path)))
@@ -118,7 +118,7 @@ class Project:
         def work(project: stores.Project) -> restore.Restoration:
             if function is None:
                 return restore.restore(project, str(step), list(map(self._path, paths)), delete=delete, dry_run=dry_run)
-            meanings = readings(function, os.fspath(paths[0]) if paths else None, self._path)
+            meanings = parse_selector(function, os.fspath(paths[0]) if paths else None, self._path)
             return restore_function(project, str(step), meanings, dry_run=dry_run).restoration
 
         done = self._do(work, writes=True)
@@ -143,14 +143,14 @@ class Project:
 
     def _do(self, work: Callable[[stores.Project], T], *, create: bool = False, writes: bool = False) -> T:
         def attempt() -> T:
-            settings = files.load(self.root, Logged()).settings
-            with opened(self._location, settings, Logged(), create=create, writes=writes) as project:
+            settings = files.load_config(self.root, Logged()).settings
+            with open_project(self._location, settings, Logged(), create=create, writes=writes) as project:
                 return work(project)
 
         with as_drift_errors():
             try:
                 return attempt()
-            except Healed:
+            except RetryCommand:
                 return attempt()
 
 

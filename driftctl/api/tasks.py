@@ -7,8 +7,8 @@ from types import TracebackType
 from typing import ParamSpec, Self, TypeVar
 
 from driftctl.api.logs import log
-from driftctl.guard.brake.in_process_run import Ask, Tally
-from driftctl.guard.brake.named_brake import Desk
+from driftctl.guard.brake.in_process_run import Ask, InProcessRun
+from driftctl.guard.brake.named_brake import NamedBrake
 from driftctl.system.errors import UsageError
 
 P = ParamSpec("P")
@@ -32,9 +32,9 @@ class Task:
     success: bool | None
     """Set it to say whether the run was good. Left at None, it is good if it made a call and ended without error."""
 
-    def __init__(self, desk: Desk, name: str, ask: Ask | None) -> None:
+    def __init__(self, desk: NamedBrake, name: str, ask: Ask | None) -> None:
         self.success = None
-        self._tally = Tally(desk, name, ask, log)
+        self._tally = InProcessRun(desk, name, ask, log)
         self._outer: Task | None = None
 
     @property

@@ -20,12 +20,12 @@ class _Hook(Command):
 @click.command("agent-event", cls=_Hook, examples=["driftctl agent-event claude-code < payload.json"])
 @click.argument("words", metavar="claude-code|codex|gemini|pi", nargs=-1)
 @with_invocation
-def agent_event(it: Invocation, words: list[str]) -> None:
+def agent_event(app: Invocation, words: list[str]) -> None:
     """Answer one of an agent's hooks.
 
     `hooks install --agent` makes the client call this. It reads a payload on stdin, and prints one JSON object or
     nothing. It always exits with 0: a fault lets the agent go on, and shows in `status`.
     """
-    earlier = [f"{name}={folder}" for name, folder in (("--repo", it.repo), ("--store", it.store)) if folder]
+    earlier = [f"{name}={folder}" for name, folder in (("--repo", app.repo), ("--store", app.store)) if folder]
     with suppress(OSError, AttributeError):  # A stream may be closed.
-        it.terminal.raw(respond([*earlier, *words], sys.stdin.buffer.read(LONGEST_PAYLOAD + 1)).output)
+        app.terminal.raw(respond([*earlier, *words], sys.stdin.buffer.read(LONGEST_PAYLOAD + 1)).output)

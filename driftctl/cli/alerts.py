@@ -13,7 +13,7 @@ from driftctl.views.notify import alerts_document, outcomes_document, show_alert
 @click.option("--send", is_flag=True, help="Try again now whatever could not be sent.")
 @click.option("--courier", is_flag=True, hidden=True)
 @with_invocation
-def alerts(it: Invocation, is_test: bool, send: bool, courier: bool) -> None:
+def alerts(app: Invocation, is_test: bool, send: bool, courier: bool) -> None:
     """Say where alerts go, and whether any have failed.
 
     Loops, stops and costly findings are sent in the background to Slack, Teams, ntfy, a webhook or any other service
@@ -22,16 +22,16 @@ def alerts(it: Invocation, is_test: bool, send: bool, courier: bool) -> None:
     if is_test and send:
         raise click.UsageError("Give --test or --send, not both.")
     if courier:
-        workflow.deliver(it.location, _load)
+        workflow.deliver(app.location, _load)
     elif is_test or send:
         outcomes = (workflow.send_trial if is_test else workflow.send_now)(
-            it.location, it.configuration.settings, _load
+            app.location, app.configuration.settings, _load
         )
-        it.exit_status = DriftError.exit_status if any(outcome.failure for outcome in outcomes) else 0
-        it.report(lambda: outcomes_document(outcomes), lambda terminal: show_outcomes(terminal, outcomes))
+        app.exit_status = DriftError.exit_status if any(outcome.failure for outcome in outcomes) else 0
+        app.report(lambda: outcomes_document(outcomes), lambda terminal: show_outcomes(terminal, outcomes))
     else:
-        standing = workflow.standing(it.location, it.configuration.settings)
-        it.report(lambda: alerts_document(standing), lambda terminal: show_alerts(terminal, standing))
+        standing = workflow.standing(app.location, app.configuration.settings)
+        app.report(lambda: alerts_document(standing), lambda terminal: show_alerts(terminal, standing))
         if standing.receivers:
             _require()
 

@@ -9,11 +9,11 @@ from driftctl.views.proxy import held_document, outcome_text
 @click.command(cls=Command, examples=["driftctl approve 3fa9c1"])
 @click.argument("held", type=TEXT, metavar="ID")
 @with_invocation
-def approve(it: Invocation, held: str) -> None:
+def approve(app: Invocation, held: str) -> None:
     """Let a call that the proxy holds go on."""
-    give(it, held, approvals.Answer.APPROVED)
+    give(app, held, approvals.Answer.APPROVED)
 
 
-def give(it: Invocation, held: str, answer: approvals.Answer) -> None:
-    call = approvals.answer(it.location, held, answer)
-    it.report(lambda: held_document(call, answer), lambda terminal: terminal.line(outcome_text(call, answer)))
+def give(app: Invocation, held: str, answer: approvals.Answer) -> None:
+    call = approvals.answer(app.location, held, answer)
+    app.report(lambda: held_document(call, answer), lambda terminal: terminal.line(outcome_text(call, answer)))

@@ -18,16 +18,16 @@ from driftctl.views.audit import audit_document, show_audit
 @click.option("--all", "everything", is_flag=True, help="List the runs without findings too.")
 @fail_on_option()
 @with_invocation
-def audit(it: Invocation, files: tuple[str, ...], everything: bool, fail_on: str | None) -> None:
+def audit(app: Invocation, files: tuple[str, ...], everything: bool, fail_on: str | None) -> None:
     """Run the guard's rules over saved transcripts or runs.
 
     It reads transcripts of Claude Code, Codex, Gemini CLI, Pi and SWE-agent, Anthropic and OpenAI histories, and runs
     files, plain or compressed. It needs no project, and records nothing.
     """
-    result = auditing.audit(list(map(Path, files)), it.configuration.settings, it.terminal)
+    result = auditing.audit(list(map(Path, files)), app.configuration.settings, app.terminal)
     if result.runs or not result.unread:
-        it.report(lambda: audit_document(result), lambda terminal: show_audit(terminal, result, everything=everything))
+        app.report(lambda: audit_document(result), lambda terminal: show_audit(terminal, result, everything=everything))
     if result.unread:
         raise DriftError("\n".join(reason for _, reason in result.unread))
     if fail_on and result.reaches(Severity(fail_on)):
-        it.exit_status = 1
+        app.exit_status = 1

@@ -31,12 +31,14 @@ class _WithManyLinks(Command):
 @click.option("--bad", type=STEP, help="A step that fails. By default, the files as they are now.")
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 @with_invocation
-def bisect(it: Invocation, links: tuple[str, ...], good: str | None, bad: str | None, command: tuple[str, ...]) -> None:
+def bisect(
+    app: Invocation, links: tuple[str, ...], good: str | None, bad: str | None, command: tuple[str, ...]
+) -> None:
     """Find the first step at which a command fails.
 
     Each try runs on a fresh copy of a step in a temporary folder, so the project is left as it is. Exit status 0 is
     good, 125 skips the step, and any other is bad.
     """
-    with it.project() as project:
-        result = workflow.bisect(project, command, links, good, bad, partial(say_try, it.terminal))
-    it.report(lambda: bisection_document(result), lambda terminal: show_bisection(terminal, result))
+    with app.project() as project:
+        result = workflow.bisect(project, command, links, good, bad, partial(say_try, app.terminal))
+    app.report(lambda: bisection_document(result), lambda terminal: show_bisection(terminal, result))

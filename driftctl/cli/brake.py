@@ -11,7 +11,7 @@ from driftctl.config import files as configuration
 from driftctl.config.settings import Settings
 from driftctl.guard import commands
 from driftctl.guard.brake import calibration, run_status, target, text
-from driftctl.guard.brake.target import Site
+from driftctl.guard.brake.target import BrakeTarget
 from driftctl.model.runs import Feedback, Measure
 from driftctl.views import brake
 from driftctl.views.json import Document
@@ -30,13 +30,13 @@ def name_option(command: F) -> F:
     return click.option("--name", "brake", metavar="NAME", expose_value=False, callback=remember, help=meaning)(command)
 
 
-def site_of(it: Invocation) -> tuple[Site, Settings]:
+def site_of(app: Invocation) -> tuple[BrakeTarget, Settings]:
     if (name := click.get_current_context().meta.get(_NAME)) is None:
-        return Site(it.location), it.configuration.settings
-    if it.store:
+        return BrakeTarget(app.location), app.configuration.settings
+    if app.store:
         raise click.UsageError("A brake with a name has no store. Leave out --name or --store.")
-    site = target.looked_up(name, it.terminal)
-    return site, configuration.load(site.folder, it.terminal).settings
+    site = target.looked_up(name, app.terminal)
+    return site, configuration.load_config(site.folder, app.terminal).settings
 
 
 @click.command(
@@ -71,7 +71,7 @@ def site_of(it: Invocation) -> tuple[Site, Settings]:
 @name_option
 @with_invocation
 def calibrate(
-    it: Invocation,
+    app: Invocation,
     files: Sequence[str],
     alpha: float,
     confidence: float | None,
@@ -84,19 +84,19 @@ def calibrate(
     Each client learns from its own watched runs. A limit from FILEs, which are transcripts or runs files, applies to
     every client that has none of its own. With too few runs nothing changes, and it says how many more are needed.
     """
-    site, settings = site_of(it)
+    site, settings = site_of(app)
     if (clear and files) or (client and site.name is not None):
         raise click.UsageError("--clear takes no FILE." if clear and files else "--name takes no --client.")
     if clear:
-        gone, left = calibration.clear(site, settings, it.terminal, client)
+        gone, left = calibration.clear(site, settings, app.terminal, client)
         document = {"cleared": brake.limits_document(gone), "limits": brake.limits_document(left)}
-        _report(it, document, text.cleared_lines(site, gone, left, commands.state(site, settings).brake.budget))
+        _report(app, document, text.cleared_lines(site, gone, left, commands.state(site, settings).brake.budget))
         return
-    promise = calibration.Promise(alpha, confidence, Measure(measure))
-    done = calibration.calibrate(site, settings, it.terminal, promise, list(map(Path, files)), client)
+    promise = calibration.CalibrationParams(alpha, confidence, Measure(measure))
+    done = calibration.calibrate(site, settings, app.terminal, promise, list(map(Path, files)), client)
     state = commands.state(site, settings)
     lines = text.calibration_lines(site, done, state.brake.budget, acts=state.brakes)
-    _report(it, brake.calibration_document(done, state.brake.budget), lines)
+    _report(app, brake.calibration_document(done, state.brake.budget), lines)
 
 
 @click.command(
@@ -108,7 +108,7 @@ def calibrate(
 @click.option("--clear", is_flag=True, help="Take back what was said of it.")
 @name_option
 @with_invocation
-def feedback(it: Invocation, run: str, mistaken: bool, exclude: bool, clear: bool) -> None:
+def feedback(app: Invocation, run: str, mistaken: bool, exclude: bool, clear: bool) -> None:
     """Say what a run was worth, for the next calibration.
 
     A run that the limit has stopped counts as longer than any other, until it is excluded. With --mistaken, `last` is
@@ -117,23 +117,23 @@ def feedback(it: Invocation, run: str, mistaken: bool, exclude: bool, clear: boo
     if mistaken + exclude + clear != 1:
         raise click.UsageError("Give one of --mistaken, --exclude and --clear.")
     said = Feedback.MISTAKEN if mistaken else Feedback.EXCLUDED if exclude else None
-    marked = run_status.give_feedback(*site_of(it), run, said)
-    _report(it, {"run": brake.run_document(marked)}, [text.feedback_line(marked)])
+    marked = run_status.give_feedback(*site_of(app), run, said)
+    _report(app, {"run": brake.run_document(marked)}, [text.feedback_line(marked)])
 
 
 @click.command(cls=Command, examples=["driftctl guard statusline"])
 @name_option
 @with_invocation
-def statusline(it: Invocation) -> None:
+def statusline(app: Invocation) -> None:
     """Print the latest run against its limit, in one line.
 
     As Claude Code's `statusLine` command, it reads the session from the JSON on stdin. It never fails.
     """
     from driftctl.agents.status_line import status_line
 
-    glance = status_line(it.repo, it.store, click.get_current_context().meta.get(_NAME))
-    _report(it, glance._asdict(), [glance.text])
+    glance = status_line(app.repo, app.store, click.get_current_context().meta.get(_NAME))
+    _report(app, glance._asdict(), [glance.text])
 
 
-def _report(it: Invocation, document: Document, lines: Sequence[str]) -> None:
-    it.report(lambda: document, lambda terminal: brake.show_lines(terminal, lines))
+def _report(app: Invocation, document: Document, lines: Sequence[str]) -> None:
+    app.report(lambda: document, lambda terminal: brake.show_lines(terminal, lines))

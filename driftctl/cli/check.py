@@ -25,21 +25,21 @@ from driftctl.views.sarif import sarif_log
     "which a crash also gives.",
 )
 @with_invocation
-def check(it: Invocation, patch: str | None, fail_on: str, sarif: bool, hook: bool) -> None:
+def check(app: Invocation, patch: str | None, fail_on: str, sarif: bool, hook: bool) -> None:
     """Judge what is staged, or a patch.
 
     It compares with HEAD and the commits before it, needs no store, and records no step.
     """
     if hook and install.is_off():
         return
-    findings = checking.check(it.location, it.configuration.settings, it.terminal, _read(patch))
-    it.fail_on(fail_on, findings)
-    if hook and it.exit_status:
-        it.exit_status = install.BLOCKED
+    findings = checking.check(app.location, app.configuration.settings, app.terminal, _read(patch))
+    app.fail_on(fail_on, findings)
+    if hook and app.exit_status:
+        app.exit_status = install.BLOCKED
     if sarif:
-        it.terminal.raw(sarif_log(findings))
+        app.terminal.raw(sarif_log(findings))
     else:
-        it.report(
+        app.report(
             lambda: check_document(findings),
             lambda terminal: show_check(
                 terminal, findings, Severity(fail_on), is_hook=hook, is_patch=patch is not None

@@ -8,9 +8,9 @@ from driftctl.cli.invocation import Invocation
 @click.command(cls=Command, examples=['eval "$(driftctl completion bash)"', "driftctl completion fish | source"])
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @with_invocation
-def completion(it: Invocation, shell: str) -> None:
+def completion(app: Invocation, shell: str) -> None:
     """Print a script that makes a shell complete driftctl."""
     completer = get_completion_class(shell)
     assert completer
     script = completer(click.get_current_context().find_root().command, {}, "driftctl", "_DRIFTCTL_COMPLETE").source()
-    it.report(lambda: {"shell": shell, "script": script}, lambda terminal: terminal.raw(script.encode()))
+    app.report(lambda: {"shell": shell, "script": script}, lambda terminal: terminal.raw(script.encode()))

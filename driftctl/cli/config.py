@@ -22,48 +22,48 @@ def config() -> None:
 
 @config.command("list", examples=["driftctl config list"])
 @with_invocation
-def list_(it: Invocation) -> None:
+def list_(app: Invocation) -> None:
     """List every setting, with its value, source and meaning."""
-    it.report(
-        lambda: {"settings": [setting_document(it.configuration, setting) for setting in SETTINGS.values()]},
-        lambda terminal: show_settings(terminal, it.configuration),
+    app.report(
+        lambda: {"settings": [setting_document(app.configuration, setting) for setting in SETTINGS.values()]},
+        lambda terminal: show_settings(terminal, app.configuration),
     )
 
 
 @config.command(examples=["driftctl config get limits.file_size"])
 @_key
 @with_invocation
-def get(it: Invocation, key: str) -> None:
+def get(app: Invocation, key: str) -> None:
     """Print one setting's value."""
-    document = setting_document(it.configuration, files.setting_named(key))
-    it.report(lambda: document, lambda terminal: terminal.line(value_text(document)))
+    document = setting_document(app.configuration, files.setting_named(key))
+    app.report(lambda: document, lambda terminal: terminal.line(value_text(document)))
 
 
 @config.command("set", examples=["driftctl config set limits.file_size 50MiB", "driftctl config set rules.pivot false"])
 @_key
 @click.argument("value", type=TEXT)
 @with_invocation
-def set_(it: Invocation, key: str, value: str) -> None:
+def set_(app: Invocation, key: str, value: str) -> None:
     """Change a setting in your own file, for all your projects.
 
     A VALUE of `-` is read from stdin, which keeps a token out of your shell's history.
     """
-    _save(it, key, read_text(sys.stdin.buffer.read()) if value == "-" else value)
+    _save(app, key, read_text(sys.stdin.buffer.read()) if value == "-" else value)
 
 
 @config.command(examples=["driftctl config unset session.gap"])
 @_key
 @with_invocation
-def unset(it: Invocation, key: str) -> None:
+def unset(app: Invocation, key: str) -> None:
     """Take a setting out of your own file."""
-    _save(it, key, None)
+    _save(app, key, None)
 
 
-def _save(it: Invocation, key: str, value: str | None) -> None:
-    file = files.save(key, value)
-    document = setting_document(it.configuration, SETTINGS[key])
-    if (source := it.configuration.sources.get(key)) and source.resolve() != file:
-        it.terminal.warn(f"{file} is changed, but in this project {source} comes first.")
-    it.report(
+def _save(app: Invocation, key: str, value: str | None) -> None:
+    file = files.save_setting(key, value)
+    document = setting_document(app.configuration, SETTINGS[key])
+    if (source := app.configuration.sources.get(key)) and source.resolve() != file:
+        app.terminal.warn(f"{file} is changed, but in this project {source} comes first.")
+    app.report(
         lambda: document, lambda terminal: terminal.line(f"{key} = {value_text(document)}  ({document['source']})")
     )

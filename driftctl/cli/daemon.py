@@ -19,37 +19,37 @@ def daemon() -> None:
 @daemon.command(examples=["driftctl daemon start"])
 @click.option("--foreground", is_flag=True, help="Be the daemon, as a service manager would want.")
 @with_invocation
-def start(it: Invocation, foreground: bool) -> None:
+def start(app: Invocation, foreground: bool) -> None:
     """Start the daemon, and return once it is ready and has caught up."""
     control.refuse_if_forbidden()
     if foreground:
         from driftctl.cli.root import run
         from driftctl.daemon.server import serve
 
-        serve(it.location, it.configuration.settings, run)
+        serve(app.location, app.configuration.settings, run)
         return
     from driftctl.drift.analyzer import catch_up
 
-    with it.project(create=True) as project:
+    with app.project(create=True) as project:
         catch_up(project)
-    _report(it, control.start(it.location))
+    _report(app, control.start(app.location))
 
 
 @daemon.command(examples=["driftctl daemon stop"])
 @with_invocation
-def stop(it: Invocation) -> None:
+def stop(app: Invocation) -> None:
     """Stop the daemon. Nothing is lost."""
-    pid = control.stop(it.location)
+    pid = control.stop(app.location)
     text = f"Stopped the daemon, process {pid}." if pid else "The daemon was not running."
-    it.report(lambda: {**daemon_document(DaemonStatus()), "stopped": pid}, lambda terminal: terminal.line(text))
+    app.report(lambda: {**daemon_document(DaemonStatus()), "stopped": pid}, lambda terminal: terminal.line(text))
 
 
 @daemon.command(examples=["driftctl daemon status --json"])
 @with_invocation
-def status(it: Invocation) -> None:
+def status(app: Invocation) -> None:
     """Say whether the daemon runs, and whether it can watch the files."""
-    _report(it, control.status(it.location))
+    _report(app, control.status(app.location))
 
 
-def _report(it: Invocation, found: DaemonStatus) -> None:
-    it.report(lambda: daemon_document(found), lambda terminal: terminal.line(f"The daemon is {daemon_text(found)}."))
+def _report(app: Invocation, found: DaemonStatus) -> None:
+    app.report(lambda: daemon_document(found), lambda terminal: terminal.line(f"The daemon is {daemon_text(found)}."))

@@ -11,7 +11,7 @@ from driftctl.system.extras import require
 )
 @click.option("--no-open", is_flag=True, help="Only print the link, and open no browser.")
 @with_invocation
-def dashboard(it: Invocation, port: int, no_open: bool) -> None:
+def dashboard(app: Invocation, port: int, no_open: bool) -> None:
     """Follow every project live in a browser, and answer held calls.
 
     It listens on this machine only, and prints a link that signs one browser in. Run it again for another link.
@@ -20,4 +20,4 @@ def dashboard(it: Invocation, port: int, no_open: bool) -> None:
     from driftctl.dashboard.project_summary import first_shown
     from driftctl.dashboard.server import run
 
-    run(it.terminal, port, first_shown(it.repo, it.store), opens_browser=not no_open, as_json=it.json)
+    run(app.terminal, port, first_shown(app.repo, app.store), opens_browser=not no_open, as_json=app.json)

@@ -9,9 +9,9 @@ from driftctl.storage.approvals import Answer
 @click.command(cls=Command, examples=["driftctl deny 3fa9c1"])
 @click.argument("held", type=TEXT, metavar="ID")
 @with_invocation
-def deny(it: Invocation, held: str) -> None:
+def deny(app: Invocation, held: str) -> None:
     """Stop a call that the proxy holds.
 
     The client gets status 429, and is told not to retry. After a loop, its later calls go through.
     """
-    give(it, held, Answer.DENIED)
+    give(app, held, Answer.DENIED)

@@ -25,7 +25,7 @@ class _WithPaths(Command):
 @click.option("--stat", is_flag=True, help="Count the lines added and removed in each file.")
 @click.option("--functions", is_flag=True, help="List the functions added, removed, modified, renamed and moved.")
 @with_invocation
-def diff(it: Invocation, steps: list[str], stat: bool, functions: bool, paths: list[str]) -> None:
+def diff(app: Invocation, steps: list[str], stat: bool, functions: bool, paths: list[str]) -> None:
     """Compare a step with its parent, or two steps.
 
     A is `last` by default. Either may be `now`, the files on disk. The output is a patch that `git apply` takes.
@@ -41,8 +41,8 @@ def diff(it: Invocation, steps: list[str], stat: bool, functions: bool, paths: l
         if not stat and not functions:
             show_patches(terminal, comparison.patches())
 
-    with it.project() as project:
+    with app.project() as project:
         comparison = Comparison(
-            project, steps[0] if steps else "last", steps[1] if steps[1:] else None, it.paths(paths)
+            project, steps[0] if steps else "last", steps[1] if steps[1:] else None, app.paths(paths)
         )
-        it.report(lambda: diff_document(comparison, patch=not (stat or functions), functions=functions), show)
+        app.report(lambda: diff_document(comparison, patch=not (stat or functions), functions=functions), show)

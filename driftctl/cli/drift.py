@@ -19,17 +19,17 @@ from driftctl.views.findings import drift_document, show_drift
 @kind_option("Only this kind of finding. It may be repeated.")
 @fail_on_option()
 @with_invocation
-def drift(it: Invocation, everything: bool, session: int | None, kinds: list[Kind], fail_on: str | None) -> None:
+def drift(app: Invocation, everything: bool, session: int | None, kinds: list[Kind], fail_on: str | None) -> None:
     """List sessions and the latest open findings."""
     context = click.get_current_context()
     if context.invoked_subcommand:
         if everything or session is not None or kinds or fail_on:
             context.fail(f"Put the options after `{context.invoked_subcommand}`.")
         return
-    with it.project() as project:
+    with app.project() as project:
         result = findings.drift(project, everything=everything, session=session, kinds=kinds)
-    it.fail_on(fail_on, result.open)
-    it.report(lambda: drift_document(result), lambda terminal: show_drift(terminal, result, everything=everything))
+    app.fail_on(fail_on, result.open)
+    app.report(lambda: drift_document(result), lambda terminal: show_drift(terminal, result, everything=everything))
 
 
 @drift.command(examples=["driftctl drift tree", "driftctl drift tree --patch 5 > detour.patch"])
@@ -38,31 +38,31 @@ def drift(it: Invocation, everything: bool, session: int | None, kinds: list[Kin
 @click.option("--no-fold", is_flag=True, help="Give every step a line, however long the tree is.")
 @click.option("--patch", type=STEP, help="Print the off-goal branch that holds this step, as one patch.")
 @with_invocation
-def tree(it: Invocation, everything: bool, session: int | None, no_fold: bool, patch: str | None) -> None:
+def tree(app: Invocation, everything: bool, session: int | None, no_fold: bool, patch: str | None) -> None:
     """Draw the steps against the goal.
 
     Distance runs from 0, on goal, to 100. On-goal work is the trunk, work off the goal branches from it, and a step is
     crossed out when none of its lines is left.
     """
     if patch is not None:
-        _print_detour(it, patch)
+        _print_detour(app, patch)
         return
     from driftctl.drift import tree as workflow
     from driftctl.views.tree import ON_A_TERMINAL, show_tree
 
-    with it.project() as project:
+    with app.project() as project:
         result = workflow.tree(project, session=session, everything=everything)
-    limit = ON_A_TERMINAL if it.terminal.is_interactive and not everything else None
-    it.report(lambda: json.tree(result), lambda terminal: show_tree(terminal, result, limit=limit, fold=not no_fold))
+    limit = ON_A_TERMINAL if app.terminal.is_interactive and not everything else None
+    app.report(lambda: json.tree(result), lambda terminal: show_tree(terminal, result, limit=limit, fold=not no_fold))
 
 
-def _print_detour(it: Invocation, step: str) -> None:
+def _print_detour(app: Invocation, step: str) -> None:
     from driftctl.history.branch_patch import detour_patch
     from driftctl.views.diff import detour_document, show_detour
 
-    with it.project() as project:
+    with app.project() as project:
         detour = detour_patch(project, step)
-    it.report(lambda: detour_document(detour), lambda terminal: show_detour(terminal, detour))
+    app.report(lambda: detour_document(detour), lambda terminal: show_detour(terminal, detour))
 
 
 @drift.command(examples=["driftctl drift dismiss 3fa9c1", "driftctl drift dismiss --kind work-deleted --before 20"])
@@ -70,16 +70,16 @@ def _print_detour(it: Invocation, step: str) -> None:
 @kind_option("Every open finding of this kind.")
 @click.option("--before", type=STEP, help="Every open finding before this step.")
 @with_invocation
-def dismiss(it: Invocation, ids: list[str], kinds: list[Kind], before: str | None) -> None:
+def dismiss(app: Invocation, ids: list[str], kinds: list[Kind], before: str | None) -> None:
     """Silence findings.
 
     The start of an ID is enough. Given together, IDs and options narrow each other.
     """
     if not (ids or kinds or before):
         raise click.UsageError("Say which findings: an ID, --kind or --before.")
-    with it.project() as project:
+    with app.project() as project:
         dismissed = findings.dismiss(project, ids, kinds, before)
-    it.report(
+    app.report(
         lambda: {"findings": [json.finding(finding) for finding in dismissed]},
         lambda terminal: terminal.line(f"Dismissed {counted(len(dismissed), 'finding')}."),
     )

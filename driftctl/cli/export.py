@@ -16,7 +16,7 @@ from driftctl.views.notify import pending_document, sent_document, show_pending,
 @click.option("--pending", is_flag=True, help="Say what is waiting, and send nothing.")
 @click.option("--courier", is_flag=True, hidden=True)
 @with_invocation
-def export(it: Invocation, is_test: bool, pending: bool, courier: bool) -> None:
+def export(app: Invocation, is_test: bool, pending: bool, courier: bool) -> None:
     """Send new runs, calls and counters to an OpenTelemetry receiver.
 
     The standard OTEL_* variables say where. Commands, paths and prompts are left out unless export.content is set. What
@@ -25,17 +25,17 @@ def export(it: Invocation, is_test: bool, pending: bool, courier: bool) -> None:
     """
     if is_test and pending:
         raise click.UsageError("Give --test or --pending, not both.")
-    settings = it.configuration.settings
+    settings = app.configuration.settings
     if courier:
-        workflow.keep_sending(it.location, _require)
+        workflow.keep_sending(app.location, _require)
     elif pending:
-        waiting = workflow.pending(it.location, settings)
-        it.report(lambda: pending_document(waiting), lambda terminal: show_pending(terminal, waiting))
+        waiting = workflow.pending(app.location, settings)
+        app.report(lambda: pending_document(waiting), lambda terminal: show_pending(terminal, waiting))
     else:
         _require()
-        sent = workflow.send_trial(settings) if is_test else workflow.send(it.location, settings)
-        it.exit_status = DriftError.exit_status if sent.failures else 0
-        it.report(lambda: sent_document(sent), lambda terminal: show_sent(terminal, sent))
+        sent = workflow.send_trial(settings) if is_test else workflow.send(app.location, settings)
+        app.exit_status = DriftError.exit_status if sent.failures else 0
+        app.report(lambda: sent_document(sent), lambda terminal: show_sent(terminal, sent))
 
 
 def _require() -> None:

@@ -9,43 +9,43 @@ from driftctl.views.goal import show_goal
 
 @click.group(cls=Group, invoke_without_command=True, examples=["driftctl goal"])
 @with_invocation
-def goal(it: Invocation) -> None:
+def goal(app: Invocation) -> None:
     """Show the goal, and where it came from.
 
     It comes from `goal set`; else from GOAL.md or REQUIREMENTS.md; else from each session's first request.
     """
     if not click.get_current_context().invoked_subcommand:
-        _report(it)
+        _report(app)
 
 
 @goal.command("set", examples=['driftctl goal set "Export invoices as CSV"'])
 @click.argument("words", metavar="TEXT", type=TEXT, nargs=-1, required=True)
 @with_invocation
-def set_(it: Invocation, words: list[str]) -> None:
+def set_(app: Invocation, words: list[str]) -> None:
     """Set a goal in the store, over any goal file.
 
     TEXT may have all the parts of a goal file. It applies from the next step on.
     A first goal applies to earlier steps too.
     """
-    with it.project(create=not it.location.has_store) as project:
+    with app.project(create=not app.location.has_store) as project:
         goal_timeline.set_goal(project, " ".join(words))
-    _report(it)
+    _report(app)
 
 
 @goal.command(examples=["driftctl goal clear"])
 @with_invocation
-def clear(it: Invocation) -> None:
+def clear(app: Invocation) -> None:
     """Drop the goal that was set, and go back to the goal file."""
-    if it.location.has_store:
-        with it.project() as project:
+    if app.location.has_store:
+        with app.project() as project:
             goal_timeline.set_goal(project, None)
-    _report(it)
+    _report(app)
 
 
-def _report(it: Invocation) -> None:
-    if it.location.has_store:
-        with it.project() as project:
+def _report(app: Invocation) -> None:
+    if app.location.has_store:
+        with app.project() as project:
             current = goal_timeline.Goals(project).current()
     else:
-        current = goal_timeline.goal_on_disk(it.location, it.configuration.settings)
-    it.report(lambda: json.goal(current), lambda terminal: show_goal(terminal, current))
+        current = goal_timeline.goal_on_disk(app.location, app.configuration.settings)
+    app.report(lambda: json.goal(current), lambda terminal: show_goal(terminal, current))

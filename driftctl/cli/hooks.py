@@ -36,7 +36,7 @@ def hooks() -> None:
 @hooks.command(examples=["driftctl hooks install", "driftctl hooks install --agent codex"])
 @agent_option
 @with_invocation
-def install(it: Invocation, agent: str | None) -> None:
+def install(app: Invocation, agent: str | None) -> None:
     """Install the git pre-commit hook, or an agent's hooks.
 
     A pre-commit hook that is there already is kept, and runs first. Where another tool manages the hooks, or their
@@ -46,35 +46,35 @@ def install(it: Invocation, agent: str | None) -> None:
     client still needs.
     """
     if agent:
-        ours = installer.install(it.location, agent, it.configuration.settings, it.terminal)
-        it.report(lambda: agent_document(ours), lambda terminal: show_agent_installed(terminal, ours))
+        ours = installer.install(app.location, agent, app.configuration.settings, app.terminal)
+        app.report(lambda: agent_document(ours), lambda terminal: show_agent_installed(terminal, ours))
     else:
-        hook = git_hook.install(it.location, it.terminal)
-        it.report(lambda: hook_document(hook), lambda terminal: show_hook(terminal, hook))
+        hook = git_hook.install(app.location, app.terminal)
+        app.report(lambda: hook_document(hook), lambda terminal: show_hook(terminal, hook))
 
 
 @hooks.command(examples=["driftctl hooks uninstall", "driftctl hooks uninstall --agent gemini"])
 @agent_option
 @with_invocation
-def uninstall(it: Invocation, agent: str | None) -> None:
+def uninstall(app: Invocation, agent: str | None) -> None:
     """Remove driftctl's hooks, and leave the others as they were."""
     if agent:
-        ours = installer.uninstall(it.location, agent, it.terminal)
-        it.report(lambda: agent_document(ours), lambda terminal: show_agent_removal(terminal, ours))
+        ours = installer.uninstall(app.location, agent, app.terminal)
+        app.report(lambda: agent_document(ours), lambda terminal: show_agent_removal(terminal, ours))
     else:
-        hook = git_hook.uninstall(it.location, it.terminal)
-        it.report(lambda: hook_document(hook), lambda terminal: show_removal(terminal, hook))
+        hook = git_hook.uninstall(app.location, app.terminal)
+        app.report(lambda: hook_document(hook), lambda terminal: show_removal(terminal, hook))
 
 
 @hooks.command(examples=["driftctl hooks status", "driftctl hooks status --agent pi"])
 @agent_option
 @with_invocation
-def status(it: Invocation, agent: str | None) -> None:
+def status(app: Invocation, agent: str | None) -> None:
     """Say whether the hooks are installed, and can run."""
     if agent:
-        ours = installer.status(it.location, agent)
-        it.report(lambda: agent_document(ours), lambda terminal: show_agent(terminal, ours))
+        ours = installer.status(app.location, agent)
+        app.report(lambda: agent_document(ours), lambda terminal: show_agent(terminal, ours))
     else:
-        agents = installer.installed(it.location)
-        hook = git_hook.status_if_any(it.location) if agents else git_hook.status(it.location)
-        it.report(lambda: all_document(hook, agents), lambda terminal: show_all(terminal, hook, agents))
+        agents = installer.installed(app.location)
+        hook = git_hook.status_if_any(app.location) if agents else git_hook.status(app.location)
+        app.report(lambda: all_document(hook, agents), lambda terminal: show_all(terminal, hook, agents))

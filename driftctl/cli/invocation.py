@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from driftctl.config import files
-from driftctl.model.findings import Finding, Severity, Standing
+from driftctl.model.findings import Finding, FindingState, Severity
 from driftctl.storage.location import Location, locate
 from driftctl.views.terminal import Terminal
 
@@ -30,12 +30,12 @@ class Invocation:
 
     @cached_property
     def configuration(self) -> files.Configuration:
-        return files.load(self.location.root, self.terminal)
+        return files.load_config(self.location.root, self.terminal)
 
     def project(self, *, create: bool = False, writes: bool = False) -> AbstractContextManager["Project"]:
-        from driftctl.project.open import opened
+        from driftctl.project.open import open_project
 
-        return opened(self.location, self.configuration.settings, self.terminal, create=create, writes=writes)
+        return open_project(self.location, self.configuration.settings, self.terminal, create=create, writes=writes)
 
     def paths(self, arguments: Sequence[str]) -> list[str]:
         return [self.location.path(argument) for argument in arguments]
@@ -47,5 +47,5 @@ class Invocation:
             text(self.terminal)
 
     def fail_on(self, level: str | None, findings: Sequence[Finding]) -> None:
-        if level and any(it.state is Standing.OPEN and it.severity.rank >= Severity(level).rank for it in findings):
+        if level and any(it.state is FindingState.OPEN and it.severity.rank >= Severity(level).rank for it in findings):
             self.exit_status = 1

@@ -10,11 +10,11 @@ from driftctl.views.steps import log_document, show_log
 @click.argument("path", type=PATH, required=False)
 @click.option("-n", "--max", "limit", type=click.IntRange(1), metavar="N", help="Only the latest N steps.")
 @with_invocation
-def log(it: Invocation, path: str | None, limit: int | None) -> None:
+def log(app: Invocation, path: str | None, limit: int | None) -> None:
     """List the steps, oldest first.
 
     With a PATH, only those that changed it. A file is followed through renames.
     """
-    with it.project() as project:
-        found = steps.log(project, None if path is None else it.location.path(path), limit)
-    it.report(lambda: log_document(found), lambda terminal: show_log(terminal, found, whole=path is None))
+    with app.project() as project:
+        found = steps.log(project, None if path is None else app.location.path(path), limit)
+    app.report(lambda: log_document(found), lambda terminal: show_log(terminal, found, whole=path is None))

@@ -22,7 +22,7 @@ from driftctl.system.extras import require
 )
 @click.option("--brief", is_flag=True, help="Add the brief to each request's instructions.")
 @with_invocation
-def proxy(it: Invocation, upstream: str | None, port: int, brief: bool) -> None:
+def proxy(app: Invocation, upstream: str | None, port: int, brief: bool) -> None:
     """Stand between an agent and its model, to give an agent with no hooks snapshots, costs and the guard.
 
     Make the address that it prints the client's base URL. It reads Anthropic Messages, OpenAI Chat and OpenAI
@@ -32,8 +32,8 @@ def proxy(it: Invocation, upstream: str | None, port: int, brief: bool) -> None:
     from driftctl.proxy.server import run
 
     try:
-        location, settings = it.location, it.configuration.settings
+        location, settings = app.location, app.configuration.settings
     except (DamagedManifest, PermissionError) as error:
-        it.terminal.warn(f"{error}\nThe proxy only forwards, until it is started with a store that it can read.")
-        location, settings = None, files.load(it.repo or Path.cwd(), it.terminal).settings
-    run(location, settings, it.terminal, upstream=upstream, port=port, wants_brief=brief, as_json=it.json)
+        app.terminal.warn(f"{error}\nThe proxy only forwards, until it is started with a store that it can read.")
+        location, settings = None, files.load_config(app.repo or Path.cwd(), app.terminal).settings
+    run(location, settings, app.terminal, upstream=upstream, port=port, wants_brief=brief, as_json=app.json)

@@ -15,7 +15,7 @@ from driftctl.cli.invocation import Invocation
 @click.option("--all", "everything", is_flag=True, help="Every step, under whichever goal it had.")
 @click.option("--session", type=COUNT, metavar="N", help="Only this session.")
 @with_invocation
-def report(it: Invocation, output: str | None, everything: bool, session: int | None) -> None:
+def report(app: Invocation, output: str | None, everything: bool, session: int | None) -> None:
     """Write the tree, findings and diffs as one HTML file.
 
     The page loads nothing from the network. It holds your code, so only you may read the file.
@@ -25,12 +25,12 @@ def report(it: Invocation, output: str | None, everything: bool, session: int | 
 
     if output == "":
         raise click.UsageError("The name after -o is empty.")
-    if output == "-" and it.json:
+    if output == "-" and app.json:
         raise click.UsageError("The page and the JSON cannot both go to stdout. Give -o a file.")
-    with it.project() as project:
+    with app.project() as project:
         page = render(reports.gather(project, session=session, everything=everything))
         if output == "-":
-            it.terminal.raw(page)
+            app.terminal.raw(page)
             return
         path = reports.save(project, page, output)
-    it.report(lambda: {"path": str(path), "bytes": len(page)}, lambda terminal: terminal.line(str(path)))
+    app.report(lambda: {"path": str(path), "bytes": len(page)}, lambda terminal: terminal.line(str(path)))

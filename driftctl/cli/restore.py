@@ -3,7 +3,7 @@ import click
 from driftctl.cli.base import PATH, STEP, Command, with_invocation
 from driftctl.cli.invocation import Invocation
 from driftctl.history import restore as workflow
-from driftctl.history.function_selector import readings
+from driftctl.history.function_selector import parse_selector
 from driftctl.history.restore_function import restore_function
 from driftctl.views.restore import (
     function_restoration_document,
@@ -29,7 +29,7 @@ from driftctl.views.restore import (
 @click.option("--delete", is_flag=True, help="Also remove the files added since. They are backed up first.")
 @click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 @with_invocation
-def restore(it: Invocation, step: str, paths: list[str], function: str | None, delete: bool, dry_run: bool) -> None:
+def restore(app: Invocation, step: str, paths: list[str], function: str | None, delete: bool, dry_run: bool) -> None:
     """Put files or a function back as they were at a step.
 
     The present is snapshotted first, so a restore can be undone. With no PATH, the whole project is restored. A file
@@ -40,25 +40,25 @@ def restore(it: Invocation, step: str, paths: list[str], function: str | None, d
     if function is not None:
         if delete or len(paths) > 1:
             raise click.UsageError("--function takes at most one PATH, and no --delete.")
-        _restore_function(it, step, function, paths[0] if paths else None, dry_run)
+        _restore_function(app, step, function, paths[0] if paths else None, dry_run)
         return
-    with it.project(writes=True) as project:
-        result = workflow.restore(project, step, it.paths(paths), delete=delete, dry_run=dry_run)
-    undo = undo_command(result, it.location.store_option)
-    it.exit_status = 3 if result.is_partial else 0
-    warn_of_restoration(it.terminal, result)
-    it.report(
+    with app.project(writes=True) as project:
+        result = workflow.restore(project, step, app.paths(paths), delete=delete, dry_run=dry_run)
+    undo = undo_command(result, app.location.store_option)
+    app.exit_status = 3 if result.is_partial else 0
+    warn_of_restoration(app.terminal, result)
+    app.report(
         lambda: restoration_document(result, undo, dry_run=dry_run),
         lambda terminal: show_restoration(terminal, result, undo, dry_run=dry_run),
     )
 
 
-def _restore_function(it: Invocation, step: str, name: str, path: str | None, dry_run: bool) -> None:
-    with it.project(writes=True) as project:
-        result = restore_function(project, step, readings(name, path, it.location.path), dry_run=dry_run)
-    undo = undo_command(result.restoration, it.location.store_option)
-    warn_of_restoration(it.terminal, result.restoration)
-    it.report(
+def _restore_function(app: Invocation, step: str, name: str, path: str | None, dry_run: bool) -> None:
+    with app.project(writes=True) as project:
+        result = restore_function(project, step, parse_selector(name, path, app.location.path), dry_run=dry_run)
+    undo = undo_command(result.restoration, app.location.store_option)
+    warn_of_restoration(app.terminal, result.restoration)
+    app.report(
         lambda: function_restoration_document(result, undo, dry_run=dry_run),
         lambda terminal: show_function_restoration(terminal, result, undo, dry_run=dry_run),
     )

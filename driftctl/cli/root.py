@@ -12,7 +12,7 @@ import click
 from driftctl import __version__
 from driftctl.cli.base import Group
 from driftctl.cli.invocation import Invocation
-from driftctl.system.errors import DriftError, Healed
+from driftctl.system.errors import DriftError, RetryCommand
 from driftctl.text.words import nearest
 from driftctl.views.terminal import silence
 
@@ -83,7 +83,7 @@ def run(arguments: Sequence[str], attempt: str | None = None) -> int:
     try:
         try:
             _run(arguments, invocation)
-        except Healed:
+        except RetryCommand:
             _run(arguments, invocation)
         sys.stdout.flush()
     except BrokenPipeError:

@@ -5,9 +5,9 @@ import click
 
 from driftctl.cli.base import TEXT, Command, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.notify.trigger import dispatching
+from driftctl.notify.trigger import notify_after
 from driftctl.project.project import Project
-from driftctl.record.snapshot import Occasion
+from driftctl.record.snapshot import SnapshotOptions
 from driftctl.runner import run as workflow
 from driftctl.views.run import run_document, say_run
 
@@ -20,7 +20,7 @@ from driftctl.views.run import run_document, say_run
 @click.option("--task", type=TEXT, metavar="ID", help="The conversation that this work belongs to.")
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 @with_invocation
-def run(it: Invocation, task: str | None, command: tuple[str, ...]) -> None:
+def run(app: Invocation, task: str | None, command: tuple[str, ...]) -> None:
     """Run a command between two snapshots, and record whether it passed.
 
     Its input, output, signals and exit status pass through. If it is a check (a test or build runner, or a command
@@ -31,13 +31,15 @@ def run(it: Invocation, task: str | None, command: tuple[str, ...]) -> None:
 
     @contextmanager
     def open_project() -> Iterator[Project]:
-        it.configuration = workflow.impatient(it.configuration)
-        with dispatching(it.location), it.project(create=True) as project:
+        app.configuration = workflow.with_short_lock_timeout(app.configuration)
+        with notify_after(app.location), app.project(create=True) as project:
             yield project
-        it.terminal.end_progress()  # The terminal is about to be the command's.
+        app.terminal.end_progress()  # The terminal is about to be the command's.
 
-    ran = workflow.run(open_project, command, Occasion(task=task or None), it.terminal, stdout=2 if it.json else 1)
-    it.exit_status = ran.ending.exit_status
-    say_run(it.terminal, ran)
-    if it.json:
-        it.terminal.json(run_document(ran))
+    ran = workflow.run(
+        open_project, command, SnapshotOptions(task=task or None), app.terminal, stdout=2 if app.json else 1
+    )
+    app.exit_status = ran.ending.exit_status
+    say_run(app.terminal, ran)
+    if app.json:
+        app.terminal.json(run_document(ran))

@@ -4,7 +4,7 @@ from driftctl.cli.base import PATH, STEP, Command, with_invocation
 from driftctl.cli.invocation import Invocation
 from driftctl.history import restore
 from driftctl.history.function_lookup import show_function
-from driftctl.history.function_selector import readings
+from driftctl.history.function_selector import parse_selector
 from driftctl.views import json
 from driftctl.views.restore import shown_document
 
@@ -17,23 +17,23 @@ from driftctl.views.restore import shown_document
 @click.option("--function", metavar="NAME", help="Only this function, with its decorators and its comment.")
 @click.argument("path", type=PATH, required=False)
 @with_invocation
-def show(it: Invocation, step: str, function: str | None, path: str | None) -> None:
+def show(app: Invocation, step: str, function: str | None, path: str | None) -> None:
     """Print a file's or a function's exact bytes at a step.
 
     NAME is `total` or `Cart.total`. To pick one of several, add a PATH, or write NAME:LINE.
     """
     if function is None and path is None:
         raise click.UsageError("Name a PATH, or a function with --function.")
-    with it.project() as project:
+    with app.project() as project:
         if function is None:
-            shown, place = restore.show(project, step, it.location.path(path or "")), None
+            shown, place = restore.show(project, step, app.location.path(path or "")), None
         else:
-            shown, place = show_function(project, step, readings(function, path, it.location.path))
+            shown, place = show_function(project, step, parse_selector(function, path, app.location.path))
     if shown.stale:
-        it.terminal.warn(
+        app.terminal.warn(
             f"{shown.path} is stale: step {shown.step} skipped it ({shown.stale}), and holds an older version."
         )
-    it.report(
+    app.report(
         lambda: shown_document(shown) | {"function": json.function(place)},
         lambda terminal: terminal.raw(shown.content),
     )

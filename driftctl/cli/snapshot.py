@@ -3,7 +3,7 @@ import click
 from driftctl.cli.base import COUNT, DOLLARS, TEXT, TIME, Command, fail_on_option, with_invocation
 from driftctl.cli.invocation import Invocation
 from driftctl.model.steps import Spend
-from driftctl.notify.trigger import dispatching
+from driftctl.notify.trigger import notify_after
 from driftctl.record import snapshot as record
 from driftctl.views.steps import show_snapshot, snapshot_document
 
@@ -23,7 +23,7 @@ from driftctl.views.steps import show_snapshot, snapshot_document
 @click.option("-q", "--quiet", is_flag=True, help="Print findings and nothing else.")
 @with_invocation
 def snapshot(
-    it: Invocation,
+    app: Invocation,
     label: str | None,
     task: str | None,
     request: str | None,
@@ -38,8 +38,8 @@ def snapshot(
 
     It needs no set-up. With no change it makes no step, but still records the label, request and cost.
     """
-    occasion = record.Occasion(label, task or None, request, actor, Spend(cost, tokens), at, attempt=it.attempt)
-    with dispatching(it.location), it.project(create=True) as project:
-        result = record.snapshot(project, occasion, finish_analysis=fail_on is not None)
-    it.fail_on(fail_on, result.findings)
-    it.report(lambda: snapshot_document(result), lambda terminal: show_snapshot(terminal, result, quiet=quiet))
+    options = record.SnapshotOptions(label, task or None, request, actor, Spend(cost, tokens), at, attempt=app.attempt)
+    with notify_after(app.location), app.project(create=True) as project:
+        result = record.snapshot(project, options, finish_analysis=fail_on is not None)
+    app.fail_on(fail_on, result.findings)
+    app.report(lambda: snapshot_document(result), lambda terminal: show_snapshot(terminal, result, quiet=quiet))

@@ -10,10 +10,10 @@ from driftctl.views.status import show_status, status_document
 
 @click.command(cls=Command, examples=["driftctl status"])
 @with_invocation
-def status(it: Invocation) -> None:
+def status(app: Invocation) -> None:
     """Say what is recorded, how the guard stands, and whether anything is degraded."""
-    result = workflow.status(it.location, it.configuration.settings, it.terminal)
-    hooks, daemon = installed(it.location), control.status(it.location)
-    it.report(
+    result = workflow.status(app.location, app.configuration.settings, app.terminal)
+    hooks, daemon = installed(app.location), control.status(app.location)
+    app.report(
         lambda: status_document(result, hooks, daemon), lambda terminal: show_status(terminal, result, hooks, daemon)
     )

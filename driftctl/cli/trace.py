@@ -3,7 +3,7 @@ import click
 from driftctl.cli.base import PATH, Command, with_invocation
 from driftctl.cli.invocation import Invocation
 from driftctl.history import trace as workflow
-from driftctl.history.function_selector import readings
+from driftctl.history.function_selector import parse_selector
 from driftctl.views.trace import life_document, show_life
 
 
@@ -11,12 +11,12 @@ from driftctl.views.trace import life_document, show_life
 @click.argument("name")
 @click.argument("path", type=PATH, required=False)
 @with_invocation
-def trace(it: Invocation, name: str, path: str | None) -> None:
+def trace(app: Invocation, name: str, path: str | None) -> None:
     """Follow one function through its life.
 
     Lists its edits, renames, moves, removal and return. NAME is any name that it has had, such as `total` or
     `Cart.total`. To pick one of several, add a PATH, or write PATH:NAME or NAME:LINE.
     """
-    with it.project() as project:
-        life = workflow.trace(project, readings(name, path, it.location.path))
-    it.report(lambda: life_document(life), lambda terminal: show_life(terminal, life, it.location.store_option))
+    with app.project() as project:
+        life = workflow.trace(project, parse_selector(name, path, app.location.path))
+    app.report(lambda: life_document(life), lambda terminal: show_life(terminal, life, app.location.store_option))

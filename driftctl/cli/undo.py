@@ -12,18 +12,18 @@ from driftctl.views import restore
 @click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 @click.option("--detour", is_flag=True, help="Take back the whole off-goal branch that holds the step.")
 @with_invocation
-def undo(it: Invocation, step: str, detour: bool, dry_run: bool) -> None:
+def undo(app: Invocation, step: str, detour: bool, dry_run: bool) -> None:
     """Take back one step, and keep later work.
 
     STEP is `last` unless it is given, and may be a restore or an undo. Only the files that it changed are touched,
     under the names that they have now. If later work conflicts with it, nothing is changed.
     """
-    with it.project(writes=True) as project:
+    with app.project(writes=True) as project:
         steps = [str(number) for number in branch_holding(project, step)[1]] if detour else [step]
         result = workflow.undo(project, steps, dry_run=dry_run)
-    redo = restore.undo_command(result.restoration, it.location.store_option)
-    restore.warn_of_undoing(it.terminal, result)
-    it.report(
+    redo = restore.undo_command(result.restoration, app.location.store_option)
+    restore.warn_of_undoing(app.terminal, result)
+    app.report(
         lambda: restore.undoing_document(result, redo, dry_run=dry_run),
         lambda terminal: restore.show_undoing(terminal, result, redo, dry_run=dry_run),
     )

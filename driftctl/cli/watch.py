@@ -6,9 +6,9 @@ import click
 from driftctl.cli.base import TEXT, Command, with_invocation
 from driftctl.cli.invocation import Invocation
 from driftctl.daemon import control
-from driftctl.notify.trigger import dispatching
+from driftctl.notify.trigger import notify_after
 from driftctl.record import watch as vigil
-from driftctl.record.snapshot import Occasion
+from driftctl.record.snapshot import SnapshotOptions
 from driftctl.views.steps import show_update
 
 
@@ -17,21 +17,21 @@ from driftctl.views.steps import show_update
 @click.option("--actor", type=TEXT, metavar="NAME", help="Who makes the changes.")
 @click.option("-q", "--quiet", is_flag=True, help="Print findings and nothing else.")
 @with_invocation
-def watch(it: Invocation, task: str | None, actor: str | None, quiet: bool) -> None:
+def watch(app: Invocation, task: str | None, actor: str | None, quiet: bool) -> None:
     """Take a snapshot whenever the files go quiet, and print findings as they come.
 
     It works with any editor or agent, and runs until it is interrupted. With --json it prints one object on each line.
     """
 
     def on_ready() -> None:
-        control.start_in_background(it.location)
+        control.start_in_background(app.location)
         if not quiet:
-            it.terminal.say(f"Watching {it.location.root}. Ctrl-C stops.")
+            app.terminal.say(f"Watching {app.location.root}. Ctrl-C stops.")
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    updates = vigil.watch(it.location, Occasion(task=task or None, actor=actor), it.terminal, on_ready)
+    updates = vigil.watch(app.location, SnapshotOptions(task=task or None, actor=actor), app.terminal, on_ready)
     with suppress(KeyboardInterrupt), closing(updates):
         while True:
-            with dispatching(it.location):
+            with notify_after(app.location):
                 update = next(updates)
-            show_update(it.terminal, update, as_json=it.json, quiet=quiet)
+            show_update(app.terminal, update, as_json=app.json, quiet=quiet)

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from driftctl.config.settings import SETTINGS, Settings
-from driftctl.config.value_types import Form, Setting, format_value, parse_value
+from driftctl.config.value_types import Setting, ValueType, format_value, parse_value
 from driftctl.system.errors import DriftError, UsageError
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 from driftctl.system.user_dirs import config_folder
 
 PROJECT_FILE = ".driftctl.toml"
@@ -20,24 +20,24 @@ class Configuration(NamedTuple):
     """The file that gave each setting that is not at its default."""
 
 
-def user_file() -> Path:
+def user_config_file() -> Path:
     return Path(config_folder(), "config.toml")
 
 
-def load(root: Path, observer: Observer) -> Configuration:
+def load_config(root: Path, reporter: Reporter) -> Configuration:
     """A fault in the project's file only warns, so that an agent cannot stop its own snapshots by breaking it."""
     values: dict[str, Any] = {}
     sources: dict[str, Path] = {}
-    for file, is_personal in ((user_file(), True), (root / PROJECT_FILE, False)):
+    for file, is_personal in ((user_config_file(), True), (root / PROJECT_FILE, False)):
         for key, value, fault in _entries(file):
             if fault and is_personal:
                 raise DriftError(f"{file}: {fault}")
             if fault:
-                observer.warn(f"{file}: {fault} It is ignored.")
+                reporter.warn(f"{file}: {fault} It is ignored.")
             elif key not in SETTINGS:
-                observer.warn(f"{file}: {_unknown(key)}")
+                reporter.warn(f"{file}: {_unknown(key)}")
             elif not is_personal and not SETTINGS[key].in_project:
-                observer.warn(f"{file}: {key} is ignored here. Set it with `driftctl config set`.")
+                reporter.warn(f"{file}: {key} is ignored here. Set it with `driftctl config set`.")
             else:
                 values[key], sources[key] = value, file
     return Configuration(Settings().with_values(values), sources)
@@ -49,7 +49,7 @@ def setting_named(key: str) -> Setting:
     return SETTINGS[key]
 
 
-def save(key: str, text: str | None) -> Path:
+def save_setting(key: str, text: str | None) -> Path:
     """Into the user's file, keeping its comments. None takes the setting out."""
     import tomlkit
 
@@ -61,7 +61,7 @@ def save(key: str, text: str | None) -> Path:
         value = None if text is None else format_value(setting.form, _parsed(setting, text))
     except ValueError:
         raise UsageError(_wrong_form(setting, text)) from None
-    file = user_file().resolve()
+    file = user_config_file().resolve()
     try:
         document = tomlkit.parse(read_text(file.read_bytes()) if file.exists() else "")
     except ValueError as error:
@@ -75,10 +75,10 @@ def save(key: str, text: str | None) -> Path:
     else:
         table[name] = value
     file.parent.mkdir(parents=True, exist_ok=True)
-    if setting.form is Form.SECRET_URLS and value:
+    if setting.form is ValueType.SECRET_URLS and value:
         file.touch(0o600)
         file.chmod(0o600)
-    atomic_write.replace_file(file, tomlkit.dumps(document).encode())
+    atomic_write.write_atomic(file, tomlkit.dumps(document).encode())
     return file
 
 
@@ -106,7 +106,7 @@ def _entries(file: Path) -> Iterator[tuple[str, Any, str | None]]:
 
 def _parsed(setting: Setting, value: object) -> Any:
     parsed = parse_value(setting.form, value)
-    if setting.form is Form.PATTERNS:
+    if setting.form is ValueType.PATTERNS:
         from driftctl.config.exclusions import is_pattern
 
         if not all(map(is_pattern, parsed)):
@@ -129,6 +129,6 @@ def _unknown(key: str) -> str:
 
 
 def _wrong_form(setting: Setting, value: object) -> str:
-    if setting.form in (Form.URL, Form.SECRET_URLS):  # It may hold a token.
+    if setting.form in (ValueType.URL, ValueType.SECRET_URLS):  # It may hold a token.
         return f"{setting.key} must be {setting.form.value}."
     return f"{setting.key} must be {setting.form.value}, not {value!r}."

@@ -13,7 +13,7 @@ DAY = 86400
 _INFINITY = float("inf")
 
 
-class Form(Enum):
+class ValueType(Enum):
     """What a value must look like."""
 
     COUNT = "a whole number above 0"
@@ -35,19 +35,19 @@ class Form(Enum):
 
 class Setting(NamedTuple):
     key: str
-    form: Form
+    form: ValueType
     default: Any
     meaning: str
     in_project: bool
     """An agent or a clone can write the project's file, so it may only tune rules and name files."""
 
 
-def setting(form: Form, default: Any, meaning: str, *, in_project: bool = True) -> Any:
+def setting(form: ValueType, default: Any, meaning: str, *, in_project: bool = True) -> Any:
     """Declares a field of `Settings`, whose name gives the key."""
     return Setting("", form, default, meaning, in_project)
 
 
-def personal(form: Form, default: Any, meaning: str) -> Any:
+def user_only(form: ValueType, default: Any, meaning: str) -> Any:
     return setting(form, default, meaning, in_project=False)
 
 
@@ -68,45 +68,49 @@ _ANY_URL = r"[A-Za-z][A-Za-z0-9+.-]{0,30}://[^\s…]*"
 _SWITCHES = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
 
 
-def parse_value(form: Form, value: object) -> Any:
+def parse_value(form: ValueType, value: object) -> Any:
     """A value from a file or the command line. Raises ValueError if it does not have the form."""
-    if form in (Form.PATTERNS, Form.COMMANDS, Form.NAMES, Form.PRICES):
+    if form in (ValueType.PATTERNS, ValueType.COMMANDS, ValueType.NAMES, ValueType.PRICES):
         patterns = (
-            value.split("," if form in (Form.PATTERNS, Form.NAMES) else "\n") if isinstance(value, str) else value
+            value.split("," if form in (ValueType.PATTERNS, ValueType.NAMES) else "\n")
+            if isinstance(value, str)
+            else value
         )
         if not isinstance(patterns, list) or not all(isinstance(pattern, str) for pattern in patterns):
             raise ValueError
         items = tuple(pattern.strip() for pattern in patterns if pattern.strip())
-        if form is Form.PRICES:
+        if form is ValueType.PRICES:
             for item in items:
                 parse_price(item)
         return items
-    if form is Form.SECRET_URLS:
+    if form is ValueType.SECRET_URLS:
         urls = value.split() if isinstance(value, str) else value
         if not isinstance(urls, list) or not all(isinstance(it, str) and re.fullmatch(_ANY_URL, it) for it in urls):
             raise ValueError
         return tuple(urls)
     text = str(value).strip()
     match form:
-        case Form.SWITCH if text.lower() in _SWITCHES:
+        case ValueType.SWITCH if text.lower() in _SWITCHES:
             return _SWITCHES[text.lower()]
-        case Form.PATH if isinstance(value, str) and not text.startswith(("/", "~")) and ".." not in text.split("/"):
+        case ValueType.PATH if (
+            isinstance(value, str) and not text.startswith(("/", "~")) and ".." not in text.split("/")
+        ):
             return text.removeprefix("./")
-        case Form.URL if not text or _is_base_url(text):
+        case ValueType.URL if not text or _is_base_url(text):
             return text.rstrip("/")
-        case Form.MODE if text.lower() in ("record", "hint", "enforce"):
+        case ValueType.MODE if text.lower() in ("record", "hint", "enforce"):
             return text.lower()
-        case Form.COUNT if int(text) > 0:
+        case ValueType.COUNT if int(text) > 0:
             return int(text)
-        case Form.CAP if int(text) >= 0:
+        case ValueType.CAP if int(text) >= 0:
             return int(text)
-        case Form.SHARE if 0 <= float(text) <= 1:
+        case ValueType.SHARE if 0 <= float(text) <= 1:
             return float(text)
-        case Form.DOLLARS if 0 < float(text.removeprefix("$")) < _INFINITY:
+        case ValueType.DOLLARS if 0 < float(text.removeprefix("$")) < _INFINITY:
             return float(text.removeprefix("$"))
-        case Form.SIZE:
+        case ValueType.SIZE:
             return int(_quantity(text, _SIZE_UNITS))
-        case Form.DURATION:
+        case ValueType.DURATION:
             return _quantity(text, _TIME_UNITS)
     raise ValueError
 
@@ -123,14 +127,14 @@ def _quantity(text: str, units: Mapping[str, int]) -> float:
     return amount
 
 
-def format_value(form: Form, value: Any) -> Any:
+def format_value(form: ValueType, value: Any) -> Any:
     """The value as it is written in a settings file. `parse_value` reads it back."""
     match form:
-        case Form.SIZE:
+        case ValueType.SIZE:
             return _in_largest_unit(value, {"GiB": GIB, "MiB": MIB, "KiB": KIB, "B": 1})
-        case Form.DURATION:
+        case ValueType.DURATION:
             return _in_largest_unit(value, {"d": DAY, "h": 3600, "m": 60, "s": 1})
-        case Form.PATTERNS | Form.COMMANDS | Form.NAMES | Form.PRICES | Form.SECRET_URLS:
+        case ValueType.PATTERNS | ValueType.COMMANDS | ValueType.NAMES | ValueType.PRICES | ValueType.SECRET_URLS:
             return list(value)
     return value
 

@@ -17,7 +17,7 @@ _WITH_A_FOLDER = {"-C": "repo", "--repo": "repo", "--store": "store"}
 _PROJECT_VARIABLES = {"claude-code": "CLAUDE_PROJECT_DIR", "gemini": "GEMINI_PROJECT_DIR"}
 
 
-def skim(arguments: list[str]) -> tuple[list[str], dict[str, str]]:
+def parse_args(arguments: list[str]) -> tuple[list[str], dict[str, str]]:
     """The plain words of a command line, and the folders that it names. Enough to find a daemon, which reads it all."""
     words, folders, rest = [], {}, iter(arguments)
     for word in rest:
@@ -31,10 +31,10 @@ def skim(arguments: list[str]) -> tuple[list[str], dict[str, str]]:
     return words, folders
 
 
-def hand_over(arguments: list[str], payload: bytes | None, attempt: str) -> int | None:
+def run_in_daemon(arguments: list[str], payload: bytes | None, attempt: str) -> int | None:
     """Prints what the daemon answers, and returns its exit status. None if there is no answer."""
     try:
-        if not protocol.is_allowed() or not (address := _find(*skim(arguments))):
+        if not protocol.is_allowed() or not (address := _find(*parse_args(arguments))):
             return None
         reply = ask(address, {"arguments": arguments, "payload": payload, "attempt": attempt, **_surroundings()})
     except OSError:
@@ -59,7 +59,7 @@ def ask(address: str, request: "dict[str, Any]") -> "dict[str, Any] | None":
     began, sign = time.monotonic(), protocol.QUEUED
     try:
         connection.settimeout(_SILENCE)
-        protocol.reach(connection, address)
+        protocol.connect_or_bind(connection, address)
         connection.sendall(protocol.packed({"build": protocol.BUILD, **request}))
         while sign == protocol.WORKING or (sign == protocol.QUEUED and time.monotonic() - began < _LONGEST_QUEUE):
             sign = connection.recv(1)

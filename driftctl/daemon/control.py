@@ -64,7 +64,7 @@ def stop(location: Location) -> int | None:
     stopped = None
     for address in _addresses(location):
         if found := pidfile.holder(address):
-            with suppress(FileNotFoundError), open(pidfile.card_of(address), "rb") as card:
+            with suppress(FileNotFoundError), open(pidfile.pidfile_path(address), "rb") as card:
                 pidfile.signal(address, pidfile.TERMINATE)
                 if not _is_released(card.fileno()):
                     pidfile.signal(address, pidfile.KILL)

@@ -5,11 +5,11 @@ from driftctl.daemon import protocol
 
 def answer_hook(arguments: list[str], payload: bytes) -> bytes:
     from driftctl.agents.hook import respond
-    from driftctl.notify.trigger import dispatching
+    from driftctl.notify.trigger import notify_after
 
     words = list(arguments)
     words.remove("agent-event")
-    answer = respond(words, payload, dispatching)
+    answer = respond(words, payload, notify_after)
     if (place := answer.location) and protocol.is_allowed():
         from driftctl.daemon.pidfile import launch
 

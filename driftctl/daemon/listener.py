@@ -20,11 +20,11 @@ _LONGEST_WORK = 600.0
 """After this the signs of life stop, so that a client ends a daemon that is stuck."""
 
 
-class Door:
+class Listener:
     def __init__(self, address: str, store: Path) -> None:
         self.address = address
         self._card = _take_card(address)
-        pidfile.sign_card(self._card, os.getpid(), str(store))
+        pidfile.write_pidfile(self._card, os.getpid(), str(store))
         self._listener = socket.socket(socket.AF_UNIX)
         self._waiting: deque[socket.socket] = deque()
         self._current: socket.socket | None = None
@@ -35,11 +35,11 @@ class Door:
     def open(self) -> None:
         with suppress(FileNotFoundError):
             os.unlink(self.address)
-        protocol.reach(self._listener, self.address, bind=True)
+        protocol.connect_or_bind(self._listener, self.address, bind=True)
         os.chmod(self.address, 0o600)
         self._listener.listen(64)
         self._listener.setblocking(False)
-        threading.Thread(target=self._beat, daemon=True).start()
+        threading.Thread(target=self._send_heartbeats, daemon=True).start()
 
     def fileno(self) -> int:
         return self._listener.fileno()
@@ -71,7 +71,7 @@ class Door:
     def next_request(self) -> dict[str, Any] | None:
         """None if nobody is there, or the caller has given up. Each request must be answered."""
         with self._guard:
-            self._let_in()
+            self._accept()
             if not self._waiting:
                 return None
             connection = self._current = self._waiting.popleft()
@@ -89,19 +89,19 @@ class Door:
         with connection, suppress(OSError):
             connection.sendall(protocol.REPLY + protocol.packed(reply))
 
-    def _let_in(self) -> None:
+    def _accept(self) -> None:
         with suppress(OSError):
             while True:
                 connection = self._listener.accept()[0]
                 connection.settimeout(4 * protocol.BEAT)
                 self._waiting.append(connection)
 
-    def _beat(self) -> None:
+    def _send_heartbeats(self) -> None:
         while self._busy.wait():
             time.sleep(protocol.BEAT)
             with self._guard:
                 if self._busy.is_set() and time.monotonic() - self._busy_since < _LONGEST_WORK:
-                    self._let_in()
+                    self._accept()
                     for connection in (self._current, *self._waiting):
                         if connection:
                             with suppress(OSError):
@@ -113,7 +113,7 @@ def _take_card(address: str) -> int:
         os.set_inheritable(pidfile.HANDED_CARD, False)
         return pidfile.HANDED_CARD
     deadline = time.monotonic() + _HANDOVER
-    while (card := pidfile.take_card(address)) is None:
+    while (card := pidfile.lock_pidfile(address)) is None:
         if time.monotonic() > deadline:
             raise DriftError("This project already has a daemon. `driftctl daemon stop` ends it.")
         time.sleep(0.05)

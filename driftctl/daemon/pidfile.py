@@ -13,14 +13,14 @@ HANDED_CARD = 3
 _PASSED_ON = ("PATH", "HOME", "LANG", "LC_", "XDG_", "GIT_CONFIG_", "DRIFTCTL_", "TMPDIR", "LD_LIBRARY_PATH")
 
 
-def card_of(address: str) -> str:
+def pidfile_path(address: str) -> str:
     return address.removesuffix(".sock") + ".pid"
 
 
 def holder(address: str) -> tuple[int, str] | None:
     """The process id and the store of the daemon, if one is alive. It may not be listening yet."""
     try:
-        with open(card_of(address), "rb") as card:
+        with open(pidfile_path(address), "rb") as card:
             if is_free(card.fileno()):
                 return None
             pid, _, store = card.read().partition(b"\n")
@@ -29,12 +29,12 @@ def holder(address: str) -> tuple[int, str] | None:
         return None
 
 
-def take_card(address: str) -> int | None:
+def lock_pidfile(address: str) -> int | None:
     """Its file descriptor, or None if another process has it."""
     folder = os.path.dirname(address)
     os.makedirs(folder, 0o700, exist_ok=True)
     os.chmod(folder, 0o700)
-    opened = os.open(card_of(address), os.O_RDWR | os.O_CREAT, 0o600)
+    opened = os.open(pidfile_path(address), os.O_RDWR | os.O_CREAT, 0o600)
     try:
         fcntl.flock(opened, fcntl.LOCK_EX | fcntl.LOCK_NB)
         if not is_card(opened, address):
@@ -49,12 +49,12 @@ def take_card(address: str) -> int | None:
 
 def is_card(descriptor: int, address: str) -> bool:
     try:
-        return os.path.samestat(os.fstat(descriptor), os.stat(card_of(address)))
+        return os.path.samestat(os.fstat(descriptor), os.stat(pidfile_path(address)))
     except OSError:
         return False
 
 
-def sign_card(card: int, pid: int, store: str) -> None:
+def write_pidfile(card: int, pid: int, store: str) -> None:
     os.pwrite(card, b"%d\n%s" % (pid, os.fsencode(store)), 0)
 
 
@@ -65,11 +65,11 @@ def launch(root: str, store: str, *, is_named: bool, errors: int | None = None) 
     """
     if not protocol.is_allowed() or holder(address := protocol.socket_for(store if is_named else root)):
         return None
-    if (card := take_card(address)) is None:
+    if (card := lock_pidfile(address)) is None:
         return None
     try:
         child = _spawn(("--repo", root, *(("--store", store) if is_named else ())), card, errors)
-        sign_card(card, child, store)
+        write_pidfile(card, child, store)
     finally:
         os.close(card)
     return child
@@ -95,7 +95,7 @@ def abandon(address: str, *, is_at_work: bool) -> None:
 
 
 def forget(address: str) -> None:
-    for name in (address, card_of(address)):
+    for name in (address, pidfile_path(address)):
         try:
             os.unlink(name)
         except OSError:
@@ -106,7 +106,7 @@ def signal(address: str, number: int) -> None:
     """From another container, the id on the card could be anyone's."""
     if found := holder(address):
         try:
-            if sys.platform != "linux" or _has_open(found[0], card_of(address)):
+            if sys.platform != "linux" or _has_open(found[0], pidfile_path(address)):
                 os.kill(found[0], number)
         except OSError:
             return

@@ -29,7 +29,7 @@ def socket_for(folder: str) -> str:
     return os.path.join(os.path.abspath(state_folder()), "daemons", f"{status.st_dev:x}-{status.st_ino:x}.sock")
 
 
-def reach(connection: _socket.socket, address: str, *, bind: bool = False) -> None:
+def connect_or_bind(connection: _socket.socket, address: str, *, bind: bool = False) -> None:
     """An address that is too long for a socket is used from inside its folder."""
     act = connection.bind if bind else connection.connect
     if len(os.fsencode(address)) <= _LONGEST_ADDRESS:

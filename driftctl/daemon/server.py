@@ -18,18 +18,18 @@ import driftctl
 from driftctl.config import files
 from driftctl.config.settings import Settings
 from driftctl.daemon import protocol
-from driftctl.daemon.client import skim
+from driftctl.daemon.client import parse_args
 from driftctl.daemon.client_environment import as_client
 from driftctl.daemon.control import address_of
 from driftctl.daemon.hook_entry import answer_hook
-from driftctl.daemon.listener import Door
-from driftctl.drift.analyzer import analyse_meanwhile
-from driftctl.project.inotify_detector import WatchingLookout
-from driftctl.project.open import Resident, opened
+from driftctl.daemon.listener import Listener
+from driftctl.drift.analyzer import analyze_in_background
+from driftctl.project.inotify_detector import InotifyDetector
+from driftctl.project.open import ProjectCache, open_project
 from driftctl.project.project import Project
 from driftctl.storage.location import Location
 from driftctl.system.errors import DriftError
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 from driftctl.system.user_dirs import state_folder
 from driftctl.worktree.stat_cache import file_stamp
 
@@ -46,29 +46,34 @@ _OWN_LOCK_WAIT = 0.1
 
 
 def serve(location: Location, settings: Settings, run_command: RunCommand) -> None:
-    with opened(location, settings, Observer(), create=True):
+    with open_project(location, settings, Reporter(), create=True):
         pass
     if os.environ.get("DRIFTCTL_HOME"):  # It may be relative to the folder that is about to be left.
         os.environ["DRIFTCTL_HOME"] = os.path.abspath(state_folder())
     os.chdir("/")
-    lookout = WatchingLookout(location)
+    change_detector = InotifyDetector(location)
     with (
-        closing(Door(address_of(location), location.store)) as door,
-        closing(lookout),
-        closing(Resident(location, lookout, analyses_later=True)) as resident,
+        closing(Listener(address_of(location), location.store)) as door,
+        closing(change_detector),
+        closing(ProjectCache(location, change_detector, analyzes_later=True)) as resident,
     ):
-        _Daemon(resident, settings, door, lookout, run_command).run()
+        _Daemon(resident, settings, door, change_detector, run_command).run()
 
 
 class _Daemon:
     def __init__(
-        self, resident: Resident, settings: Settings, door: Door, lookout: WatchingLookout, run_command: RunCommand
+        self,
+        resident: ProjectCache,
+        settings: Settings,
+        door: Listener,
+        change_detector: InotifyDetector,
+        run_command: RunCommand,
     ) -> None:
         self._resident = resident
         self._location = resident.location
         self._settings = settings
         self._door = door
-        self._lookout = lookout
+        self._change_detector = change_detector
         self._run_command = run_command
         self._footing = self._read_footing()
         self._asked_at = self._ticked_at = time.monotonic()
@@ -86,9 +91,9 @@ class _Daemon:
         self._warm_up()
         self._door.open()
         while not self._is_leaving:
-            watch = self._lookout.watch
-            patience = 0 if self._door.has_callers else _BREATH if self._may_have_backlog else _TICK
-            ready = select.select([self._door.fileno(), woken, *([watch.fileno()] if watch else [])], [], [], patience)[
+            watch = self._change_detector.watch
+            timeout = 0 if self._door.has_callers else _BREATH if self._may_have_backlog else _TICK
+            ready = select.select([self._door.fileno(), woken, *([watch.fileno()] if watch else [])], [], [], timeout)[
                 0
             ]
             with self._door.busy():
@@ -98,22 +103,22 @@ class _Daemon:
                     watch.listen()
                     time.sleep(_GATHER)
                 if not self._door.has_callers and self._door.fileno() not in ready:
-                    self._use_the_lull()
+                    self._do_idle_work()
 
     def _leave(self, *_: object) -> None:
         self._is_leaving = True
 
     def _reply_to(self, request: Mapping[str, Any]) -> dict[str, Any]:
         """An empty reply leaves the work to the client."""
-        if request.get("build") != protocol.BUILD or self._has_lost_footing():
+        if request.get("build") != protocol.BUILD or self._is_stale():
             self._leave()
             return {}
         if "arguments" not in request:
-            return {"pid": os.getpid(), "why_scanning": self._lookout.why_scanning}
+            return {"pid": os.getpid(), "why_scanning": self._change_detector.why_scanning}
         self._asked_at = time.monotonic()
         self._may_have_backlog = self._may_need_upkeep = True
         arguments, payload = request["arguments"], request["payload"]
-        is_served = skim(arguments)[0][:1] == ["snapshot" if payload is None else "agent-event"]
+        is_served = parse_args(arguments)[0][:1] == ["snapshot" if payload is None else "agent-event"]
         if not is_served or request["encodings"][0] != sys.getfilesystemencoding():
             return {}
         try:
@@ -125,21 +130,21 @@ class _Daemon:
             return {}
         return {"status": status, "output": output}
 
-    def _use_the_lull(self) -> None:
+    def _do_idle_work(self) -> None:
         if self._may_have_backlog:
             self._may_have_backlog = False
             with suppress(DriftError, OSError), self._project() as project:
-                self._may_have_backlog = analyse_meanwhile(project, _SLICE)
+                self._may_have_backlog = analyze_in_background(project, _SLICE)
         if (now := time.monotonic()) - self._ticked_at < _TICK:
             return
         self._ticked_at = now
-        if self._has_lost_footing() or (now - self._asked_at > self._settings.daemon_idle):
+        if self._is_stale() or (now - self._asked_at > self._settings.daemon_idle):
             self._leave()
             return
         self._resident.drop_replaced()
         with suppress(DriftError, OSError):
-            self._settings = files.load(self._location.root, Observer()).settings
-            self._lookout.patrol()
+            self._settings = files.load_config(self._location.root, Reporter()).settings
+            self._change_detector.recheck_batch()
         if self._upkeep and self._upkeep.poll() is not None:
             self._upkeep = None
         if self._may_need_upkeep and not self._upkeep and now - self._asked_at > _QUIET_BEFORE_UPKEEP:
@@ -163,14 +168,16 @@ class _Daemon:
 
         for _ in range(3):
             with suppress(DriftError, OSError), self._project() as project, project.locked():
-                self._lookout.look(project.index, project.settings)
+                self._change_detector.find_candidates(project.index, project.settings)
         gc.freeze()
 
     def _project(self) -> AbstractContextManager[Project]:
         """For work that nobody waits for. If that fails, the next request meets the same fault and reports it."""
-        return opened(self._location, self._settings.with_values({"limits.lock_wait": _OWN_LOCK_WAIT}), Observer())
+        return open_project(
+            self._location, self._settings.with_values({"limits.lock_wait": _OWN_LOCK_WAIT}), Reporter()
+        )
 
-    def _has_lost_footing(self) -> bool:
+    def _is_stale(self) -> bool:
         return self._footing != self._read_footing() or not self._door.is_ours()
 
     def _read_footing(self) -> tuple[object, ...]:

@@ -37,7 +37,7 @@ def explain(error: Exception) -> str:
     return f"A fault in driftctl itself: {error!r}"
 
 
-class Reading(Generic[T]):
+class BackgroundValue(Generic[T]):
     """After a failure it keeps its last value, says what went wrong, and tries again."""
 
     def __init__(self, on_change: Callable[[], None]) -> None:

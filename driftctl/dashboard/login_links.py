@@ -25,7 +25,7 @@ class Links(NamedTuple):
     for_browser: str | None
 
 
-class Wish(NamedTuple):
+class LinkRequest(NamedTuple):
     store: str | None
     """The one to show first."""
     opens_browser: bool
@@ -43,11 +43,11 @@ def open_browser(link: str) -> threading.Thread:
     return thread
 
 
-def ask_running(port: int, wish: Wish) -> Links | None:
+def ask_running(port: int, wish: LinkRequest) -> Links | None:
     """None unless this user has a dashboard on that port."""
     with suppress(OSError, ValueError), socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(_PATIENCE)
-        protocol.reach(connection, str(_address(port)))
+        protocol.connect_or_bind(connection, str(_address(port)))
         connection.sendall(json.dumps(wish).encode() + b"\n")
         with connection.makefile("rb") as reply:
             return Links(*json.loads(reply.readline()))
@@ -55,19 +55,19 @@ def ask_running(port: int, wish: Wish) -> Links | None:
 
 
 @asynccontextmanager
-async def answering(port: int, grant: Callable[[Wish], Links]) -> AsyncIterator[None]:
+async def answering(port: int, grant: Callable[[LinkRequest], Links]) -> AsyncIterator[None]:
     """On a socket that only this user can reach. Whoever has the port owns the name, so an old one is stale."""
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError, ValueError, TypeError), closing(writer):
-            writer.write(json.dumps(grant(Wish(*json.loads(await reader.readline())))).encode() + b"\n")
+            writer.write(json.dumps(grant(LinkRequest(*json.loads(await reader.readline())))).encode() + b"\n")
 
     address = _address(port)
     address.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     address.parent.chmod(0o700)
     address.unlink(missing_ok=True)
     listener = socket.socket(socket.AF_UNIX)
-    protocol.reach(listener, str(address), bind=True)
+    protocol.connect_or_bind(listener, str(address), bind=True)
     try:
         with closing(await asyncio.start_unix_server(answer, sock=listener)):
             yield

@@ -12,16 +12,16 @@ import driftctl
 from driftctl.config import files
 from driftctl.dashboard.project_summary import content_stamp
 from driftctl.drift import findings
-from driftctl.drift.analyzer import analyse_meanwhile, analysed_steps, faults
-from driftctl.guard.brake.target import Site
+from driftctl.drift.analyzer import analyze_in_background, analyzed_steps, faults
+from driftctl.guard.brake.target import BrakeTarget
 from driftctl.model.findings import Finding
-from driftctl.project.open import opened
+from driftctl.project.open import open_project
 from driftctl.project.project import Project
 from driftctl.report import data
 from driftctl.report.data import Report, ReportedStep
 from driftctl.storage.location import Location
 from driftctl.system.errors import Busy, DriftError
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 
 MOST_STEPS = 500
 _LOCK_WAIT = 2.0
@@ -47,7 +47,7 @@ class Detail:
     warnings: Sequence[str] = ()
 
 
-class _Warnings(Observer):
+class _Warnings(Reporter):
     def __init__(self) -> None:
         self.heard: list[str] = []
 
@@ -58,7 +58,7 @@ class _Warnings(Observer):
 def goal_stamp(location: Location) -> object:
     """The goal file counts as soon as it is saved, which is before any step holds it."""
     with suppress(DriftError, OSError):
-        settings = files.load(location.root, Observer()).settings
+        settings = files.load_config(location.root, Reporter()).settings
         names = settings.goal_files_among([settings.goal_file] if settings.goal_file else os.listdir(location.root))
         return [content_stamp(location.root / name) for name in names]
     return None
@@ -67,11 +67,11 @@ def goal_stamp(location: Location) -> object:
 def detail(location: Location, choice: Choice, options: tuple[str, ...]) -> Detail:
     """`options` go into every command."""
     warnings = _Warnings()
-    with _briefly(location, warnings) as project:
+    with _open_project(location, warnings) as project:
         until = time.monotonic() + _ROUND
         while _analyse_a_little(project):
             if time.monotonic() > until:
-                return Detail(None, project.index.ledger.count(after=analysed_steps(project)))
+                return Detail(None, project.index.steps.count(after=analyzed_steps(project)))
             time.sleep(_PAUSE)
         with _parsing:
             found = data.outline(project, MOST_STEPS, session=choice.session, everything=choice.everything)
@@ -80,12 +80,12 @@ def detail(location: Location, choice: Choice, options: tuple[str, ...]) -> Deta
 
 
 def with_diffs(location: Location, step: ReportedStep) -> ReportedStep:
-    with _briefly(location, Observer()) as project:
+    with _open_project(location, Reporter()) as project:
         return data.with_diffs(project, step)
 
 
-def dismiss(site: Site, finding: str) -> None:
-    with _briefly(site.location, Observer()) as project, project.journal.db.impatient(_LOCK_WAIT), _parsing:
+def dismiss(target: BrakeTarget, finding: str) -> None:
+    with _open_project(target.location, Reporter()) as project, project.journal.db.busy_timeout(_LOCK_WAIT), _parsing:
         findings.dismiss(project, [finding], (), None)
 
 
@@ -97,17 +97,17 @@ def _set_aside(location: Location) -> list[str]:
 
 def _analyse_a_little(project: Project) -> bool:
     with _parsing:
-        return analyse_meanwhile(project, _SLICE)
+        return analyze_in_background(project, _SLICE)
 
 
 @contextmanager
-def _briefly(location: Location, observer: Observer) -> Iterator[Project]:
+def _open_project(location: Location, reporter: Reporter) -> Iterator[Project]:
     """Nothing stays open, so a store can be packed, repaired or removed at any time."""
     if content_stamp(driftctl.__file__) != _INSTALLED:  # Two versions would take turns to rebuild the index.
         raise DriftError("driftctl has been installed again since the dashboard started. Restart the dashboard.")
-    settings = files.load(location.root, observer).settings
+    settings = files.load_config(location.root, reporter).settings
     try:
-        with opened(location, settings.with_values({"limits.lock_wait": _LOCK_WAIT}), observer) as project:
+        with open_project(location, settings.with_values({"limits.lock_wait": _LOCK_WAIT}), reporter) as project:
             yield project
     except Busy:
         raise Busy("Another driftctl is holding this project's store.") from None

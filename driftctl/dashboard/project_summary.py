@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from driftctl.config.files import PROJECT_FILE, user_file
+from driftctl.config.files import PROJECT_FILE, user_config_file
 from driftctl.dashboard.runs import Tasks, tasks
 from driftctl.guard.brake import target
-from driftctl.guard.brake.target import Site
+from driftctl.guard.brake.target import BrakeTarget
 from driftctl.model.steps import Step
 from driftctl.storage import guard_state, layout
 from driftctl.storage.location import Location, locate
@@ -19,9 +19,9 @@ from driftctl.system.errors import DamagedManifest, DriftError
 
 
 @dataclass(frozen=True)
-class Glance:
+class ProjectSummary:
     folder: Path
-    site: Site | None = None
+    site: BrakeTarget | None = None
     """None until it has been read, and if the store does not say whose it is."""
     is_replay: bool = False
     is_gone: bool = False
@@ -89,12 +89,12 @@ def _is_store(folder: Path) -> bool:
         return False
 
 
-def pulse(folder: Path) -> object:
+def quick_stamp(folder: Path) -> object:
     """Cheaper than a stamp, and it differs whenever a store's journal may. To read the journal changes it too."""
     return content_stamp(folder), content_stamp(f"{folder}/{layout.JOURNAL}-wal")
 
 
-def stamp(glance: Glance) -> object:
+def stamp(glance: ProjectSummary) -> object:
     """It differs whenever what is in the store may. Reading the store leaves it as it is."""
     files: dict[str, object] = {}
     with suppress(OSError):
@@ -106,7 +106,7 @@ def stamp(glance: Glance) -> object:
     root = glance.location.root if glance.location else None
     project = root and (os.path.isdir(root), content_stamp(root / PROJECT_FILE))
     tip = read_branch(glance.folder / layout.SHADOW)
-    return files, tip, is_paused, project, content_stamp(user_file())
+    return files, tip, is_paused, project, content_stamp(user_config_file())
 
 
 def content_stamp(file: str | Path) -> object:
@@ -118,8 +118,8 @@ def content_stamp(file: str | Path) -> object:
     return (status.st_ino, status.st_size, status.st_mtime_ns) if status.st_size else None
 
 
-def glance(folder: Path, brake: str | None) -> Glance:
-    found = _of_store(folder) if brake is None else Glance(folder, target.named(brake))
+def glance(folder: Path, brake: str | None) -> ProjectSummary:
+    found = _of_store(folder) if brake is None else ProjectSummary(folder, target.named(brake))
     if found.is_replay or not found.site:
         return found
     try:
@@ -128,11 +128,13 @@ def glance(folder: Path, brake: str | None) -> Glance:
         return replace(found, problem=found.problem or str(error))
 
 
-def _of_store(folder: Path) -> Glance:
+def _of_store(folder: Path) -> ProjectSummary:
     if not (manifest := layout.read_manifest(folder)):
         raise DriftError(f"{folder / layout.MANIFEST} is missing. Run `driftctl store repair` in the project.")
     root, tip = manifest.root, read_branch(folder / layout.SHADOW)
     commit = Objects(folder / layout.SHADOW).commit(tip) if tip else None
     problem = "The last step is damaged. Run `driftctl store repair` in the project." if tip and not commit else None
-    site = Site(Location(root, folder, store_named=folder != layout.default_folder(root).resolve()))
-    return Glance(folder, site, manifest.replay, not os.path.isdir(root), commit.step if commit else None, problem)
+    site = BrakeTarget(Location(root, folder, store_named=folder != layout.default_folder(root).resolve()))
+    return ProjectSummary(
+        folder, site, manifest.replay, not os.path.isdir(root), commit.step if commit else None, problem
+    )

@@ -18,7 +18,7 @@ from markupsafe import Markup
 
 from driftctl import __version__
 from driftctl.dashboard.project_detail import Choice, Detail
-from driftctl.dashboard.project_summary import Glance
+from driftctl.dashboard.project_summary import ProjectSummary
 from driftctl.report import jinja_env
 from driftctl.report.data import Report, ReportedStep
 from driftctl.report.jinja_env import visible
@@ -79,11 +79,11 @@ class Drawn:
     body: str = ""
 
 
-class Scene(NamedTuple):
+class PageModel(NamedTuple):
     view: View
-    projects: Sequence[Glance]
+    projects: Sequence[ProjectSummary]
     """The latest to be active comes first."""
-    held: Sequence[tuple[Glance, HeldCall]]
+    held: Sequence[tuple[ProjectSummary, HeldCall]]
     drawn: Drawn | None
     problem: str | None
     """Why `drawn` is missing or out of date."""
@@ -100,7 +100,7 @@ def draw_diffs(report: Report, step: ReportedStep) -> str:
     return _render("diffs", {"report": report, "it": step})
 
 
-def parts(scene: Scene) -> dict[str, str]:
+def parts(scene: PageModel) -> dict[str, str]:
     """By the id of the element that each fills. The title is text."""
     current = next((it for it in scene.projects if it.id == scene.view.project), None)
     stops = [(project, task) for project in scene.projects for task in project.tasks.news]

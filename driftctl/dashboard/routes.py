@@ -13,15 +13,15 @@ from driftctl.dashboard import project_detail, render, runs
 from driftctl.dashboard.auth import PROTOCOL, Keys, add_headers, gate, has_cookie
 from driftctl.dashboard.background_value import explain, in_thread
 from driftctl.dashboard.render import View, draw_diffs, parts
-from driftctl.dashboard.state import Board
-from driftctl.guard.brake.target import Site
+from driftctl.dashboard.state import DashboardState
+from driftctl.guard.brake.target import BrakeTarget
 from driftctl.report.jinja_env import visible
 from driftctl.storage import approvals
 from driftctl.system.errors import DriftError
 
 _BEAT = 5.0
 """Seconds between signs of life, in both directions."""
-_Action = Callable[[Site, str], object]
+_Action = Callable[[BrakeTarget, str], object]
 _ACTIONS: dict[str, _Action] = {
     "approve": lambda site, call: approvals.answer(site.location, call, approvals.Answer.APPROVED),
     "deny": lambda site, call: approvals.answer(site.location, call, approvals.Answer.DENIED),
@@ -33,7 +33,7 @@ _ACTIONS: dict[str, _Action] = {
 
 
 class Routes:
-    def __init__(self, board: Board, keys: Keys, port: int) -> None:
+    def __init__(self, board: DashboardState, keys: Keys, port: int) -> None:
         self._board, self._keys, self._port = board, keys, port
         self._sockets: set[web.WebSocketResponse] = set()
 

@@ -8,15 +8,15 @@ from typing import NamedTuple
 from driftctl.config import files
 from driftctl.config.settings import Settings
 from driftctl.guard.brake import run_status
-from driftctl.guard.brake.run_status import Gauge
-from driftctl.guard.brake.target import Site
+from driftctl.guard.brake.run_status import RunProgress
+from driftctl.guard.brake.target import BrakeTarget
 from driftctl.model.runs import Feedback, RunRecord
 from driftctl.storage import guard_state
 from driftctl.storage.guard_state import Mode
 from driftctl.storage.journal.journal import Journal
 from driftctl.storage.layout import JOURNAL
 from driftctl.system.errors import DriftError
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 
 _SEEN = "stops.seen"
 _NEWS_FOR = 86400
@@ -24,7 +24,7 @@ _PATIENCE = 2.0
 
 
 class Task(NamedTuple):
-    gauge: Gauge
+    gauge: RunProgress
     request: str | None = None
     """The first of its session."""
     usd: float | None = None
@@ -49,65 +49,67 @@ class Tasks(NamedTuple):
         return [it for it in self.stops if it.is_news]
 
 
-def tasks(site: Site) -> Tasks:
-    settings = _settings(site)
-    standing = run_status.standing(site, settings)
+def tasks(target: BrakeTarget) -> Tasks:
+    settings = _settings(target)
+    standing = run_status.status(target, settings)
     # The proxy's question at a limit is a held call, and it records the answer.
     stops = [it for it in standing.stops if it.run.ending or it.run.client != "proxy"]
-    facts = _sessions(site, (it.run.session for it in (*standing.running, *stops)))
-    news = _news(site, settings, [it.run for it in stops])
+    facts = _sessions(target, (it.run.session for it in (*standing.running, *stops)))
+    news = _news(target, settings, [it.run for it in stops])
 
-    def task(gauge: Gauge) -> Task:
+    def task(gauge: RunProgress) -> Task:
         return Task(gauge, *facts.get(gauge.run.session, (None, None)), is_news=gauge.run.id in news)
 
     return Tasks(
         [task(it) for it in sorted(standing.running, key=lambda it: it.run.started)],
         [task(it) for it in stops],
-        guard_state.is_paused(site.location),
-        (guard_state.read(site.location).mode or Mode(settings.guard_mode)) is Mode.RECORD,
+        guard_state.is_paused(target.location),
+        (guard_state.read(target.location).mode or Mode(settings.guard_mode)) is Mode.RECORD,
         standing.trouble,
     )
 
 
-def mark_mistaken(site: Site, run: str) -> None:
-    run_status.give_feedback(site, _settings(site), run, Feedback.MISTAKEN)
+def mark_mistaken(target: BrakeTarget, run: str) -> None:
+    run_status.give_feedback(target, _settings(target), run, Feedback.MISTAKEN)
 
 
-def unmark(site: Site, run: str) -> None:
-    run_status.give_feedback(site, _settings(site), run, None)
+def unmark(target: BrakeTarget, run: str) -> None:
+    run_status.give_feedback(target, _settings(target), run, None)
 
 
-def acknowledge(site: Site, run: str) -> None:
+def acknowledge(target: BrakeTarget, run: str) -> None:
     """It tells the brake nothing."""
-    stops = [it for it in run_status.recorded(site, _settings(site)) if it.id == run and it.was_stopped]
+    stops = [it for it in run_status.recorded(target, _settings(target)) if it.id == run and it.was_stopped]
     if not stops:
         raise DriftError("That stop is no longer recorded.")
-    with (site.folder / _SEEN).open("a", encoding="utf-8") as file:
+    with (target.folder / _SEEN).open("a", encoding="utf-8") as file:
         file.write(f"\n{_mark(stops[0])}")
 
 
-def _settings(site: Site) -> Settings:
-    settings = files.load(site.location.root, Observer()).settings
+def _settings(target: BrakeTarget) -> Settings:
+    settings = files.load_config(target.location.root, Reporter()).settings
     return settings.with_values({"guard.lock_wait": _PATIENCE})
 
 
-def _sessions(site: Site, numbers: Iterable[int | None]) -> Mapping[int | None, tuple[str | None, float | None]]:
+def _sessions(
+    target: BrakeTarget, numbers: Iterable[int | None]
+) -> Mapping[int | None, tuple[str | None, float | None]]:
     if not (wanted := set(filter(None, numbers))):
         return {}
-    journal = Journal(site.folder / JOURNAL, patience=_PATIENCE)
+    journal = Journal(target.folder / JOURNAL, timeout=_PATIENCE)
     with closing(journal.db):
         spend = journal.spend_by_session()
         return {it: (journal.opening_request(it), spend[it].usd if it in spend else None) for it in wanted}
 
 
-def _news(site: Site, settings: Settings, stops: Sequence[RunRecord]) -> set[str]:
+def _news(target: BrakeTarget, settings: Settings, stops: Sequence[RunRecord]) -> set[str]:
     """Whoever has judged a stop, or given its task a new prompt, knows of it."""
-    file = site.folder / _SEEN
+    file = target.folder / _SEEN
     seen = file.read_text("utf-8", "replace").splitlines() if file.exists() else []
     fresh = [it for it in stops if it.active > time.time() - _NEWS_FOR and not it.feedback and _mark(it) not in seen]
-    if not fresh or site.name is not None:
+    if not fresh or target.name is not None:
         return {it.id for it in fresh}
-    latest = {(it.client, it.task): it.started for it in run_status.recorded(site, settings) if not it.subagent}
+    latest = {(it.client, it.task): it.started for it in run_status.recorded(target, settings) if not it.subagent}
     return {it.id for it in fresh if latest.get((it.client, it.task), 0) <= it.started}
 
 

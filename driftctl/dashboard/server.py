@@ -10,10 +10,10 @@ from aiohttp import web
 
 from driftctl.dashboard import login_links
 from driftctl.dashboard.auth import Keys
-from driftctl.dashboard.login_links import Links, Wish
+from driftctl.dashboard.login_links import LinkRequest, Links
 from driftctl.dashboard.project_summary import id_of
 from driftctl.dashboard.routes import Routes
-from driftctl.dashboard.state import Board
+from driftctl.dashboard.state import DashboardState
 from driftctl.system import local_http
 from driftctl.views.terminal import Terminal
 
@@ -21,7 +21,7 @@ _BROWSER_START = 3.0
 
 
 def run(terminal: Terminal, port: int, store: Path | None, *, opens_browser: bool, as_json: bool) -> None:
-    wish = Wish(str(store) if store else None, opens_browser and login_links.has_browser())
+    wish = LinkRequest(str(store) if store else None, opens_browser and login_links.has_browser())
     if port and (granted := login_links.ask_running(port, wish)):
         terminal.announce(granted.printed, as_json=as_json)
         terminal.say("The dashboard is already running. This is a new link to it, which works once.")
@@ -40,11 +40,11 @@ def run(terminal: Terminal, port: int, store: Path | None, *, opens_browser: boo
     asyncio.run(_serve(local_http.listen(port), wish, on_ready))
 
 
-async def _serve(listener: socket.socket, first: Wish, on_ready: Callable[[Links, int], None]) -> None:
+async def _serve(listener: socket.socket, first: LinkRequest, on_ready: Callable[[Links, int], None]) -> None:
     port, url = listener.getsockname()[1], local_http.url_of(listener)
-    board, keys = Board(), Keys(port)
+    board, keys = DashboardState(), Keys(port)
 
-    def grant(wish: Wish) -> Links:
+    def grant(wish: LinkRequest) -> Links:
         project = None
         if wish.store:
             board.elsewhere.add(Path(wish.store))

@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 
 from driftctl.dashboard import project_detail, project_summary
-from driftctl.dashboard.background_value import Reading
+from driftctl.dashboard.background_value import BackgroundValue
 from driftctl.dashboard.project_detail import Choice
-from driftctl.dashboard.project_summary import Glance
-from driftctl.dashboard.render import Drawn, Scene, View, draw
-from driftctl.guard.brake.target import Site
+from driftctl.dashboard.project_summary import ProjectSummary
+from driftctl.dashboard.render import Drawn, PageModel, View, draw
+from driftctl.guard.brake.target import BrakeTarget
 from driftctl.storage import approvals
 from driftctl.storage.location import Location
 from driftctl.system.errors import DriftError
@@ -30,28 +30,28 @@ _KEPT = 4
 class _Store:
     folder: Path
     brake: str | None
-    reading: Reading[Glance]
+    reading: BackgroundValue[ProjectSummary]
     pulse: object = None
 
     @property
-    def glance(self) -> Glance:
-        found = self.reading.value or Glance(self.folder)
+    def glance(self) -> ProjectSummary:
+        found = self.reading.value or ProjectSummary(self.folder)
         return replace(found, problem=self.reading.problem) if self.reading.problem else found
 
 
-class Board:
+class DashboardState:
     def __init__(self) -> None:
         self.elsewhere: set[Path] = set()
         """Stores that were named with --store."""
         self._stores: dict[str, _Store] = {}
-        self._details: dict[View, Reading[Drawn]] = {}
+        self._details: dict[View, BackgroundValue[Drawn]] = {}
         self._pages: Counter[View] = Counter()
-        self._held: list[tuple[Glance, approvals.HeldCall]] = []
+        self._held: list[tuple[ProjectSummary, approvals.HeldCall]] = []
         self._sweep_at = 0.0
         self._news = asyncio.Event()
         self._ticker: asyncio.Task[None] | None = None
 
-    async def scenes(self, view: View) -> AsyncGenerator[Scene, None]:
+    async def scenes(self, view: View) -> AsyncGenerator[PageModel, None]:
         """At least one a second. Someone counts as watching for as long as they are taken."""
         self._pages[view] += 1
         try:
@@ -64,7 +64,7 @@ class Board:
         finally:
             self._pages -= Counter([view])
 
-    def site(self, project: str | None) -> Site:
+    def site(self, project: str | None) -> BrakeTarget:
         if not (found := self._stores.get(project or "")) or not (site := found.glance.site):
             raise DriftError("That project's store is gone, or cannot be read.")
         return site
@@ -110,7 +110,7 @@ class Board:
         stores = {}
         for folder, brake in project_summary.folders(self.elsewhere, known).items():
             key = project_summary.id_of(folder)
-            stores[key] = self._stores.get(key) or _Store(folder, brake, Reading(self._tell))
+            stores[key] = self._stores.get(key) or _Store(folder, brake, BackgroundValue(self._tell))
             self._look_at(stores[key], [it for it in self._pages if it.project == key], is_sweep=is_sweep)
         self._stores = stores
         for view in [it for it in self._details if it not in self._pages][:-_KEPT]:
@@ -119,7 +119,7 @@ class Board:
         self._tell()
 
     def _look_at(self, found: _Store, views: list[View], *, is_sweep: bool) -> None:
-        glance, pulse = found.glance, project_summary.pulse(found.folder)
+        glance, pulse = found.glance, project_summary.quick_stamp(found.folder)
         # Time alone ends a run that has gone silent, and makes a stop old news.
         is_ageing = glance.tasks.running or glance.tasks.news or glance.problem
         if not (is_sweep or views or is_ageing or found.brake or pulse != found.pulse or found.reading.is_behind):
@@ -132,13 +132,13 @@ class Board:
                 self._refresh(view, glance.location, glance.options, stamp)
 
     def _refresh(self, view: View, location: Location, options: tuple[str, ...], stamp: object) -> None:
-        reading = self._details.setdefault(view, Reading(self._tell))
+        reading = self._details.setdefault(view, BackgroundValue(self._tell))
         if reading.value and reading.value.detail.backlog and not (reading.task or reading.problem):
             reading.expire()
         work = partial(_read, location, view.choice, options, reading.value)
         reading.refresh((stamp, project_detail.goal_stamp(location)), work)
 
-    def _live(self) -> list[tuple[Glance, Location]]:
+    def _live(self) -> list[tuple[ProjectSummary, Location]]:
         every = (it.glance for it in self._stores.values())
         return [(it, it.location) for it in every if it.location and not it.is_replay]
 
@@ -146,9 +146,9 @@ class Board:
         self._news.set()
         self._news = asyncio.Event()
 
-    def _scene(self, view: View) -> Scene:
+    def _scene(self, view: View) -> PageModel:
         reading = self._details.get(view)
-        return Scene(
+        return PageModel(
             view,
             sorted((it.glance for it in self._stores.values()), key=lambda it: (-it.active, it.folder)),
             sorted(self._held, key=lambda it: it[1].since),

@@ -17,10 +17,10 @@ from driftctl.drift.detectors import request_repeated
 from driftctl.drift.function_tracker import Identities
 from driftctl.drift.history import MOVE_WINDOW
 from driftctl.drift.line_blame import LineOrigins
-from driftctl.drift.search_indexer import Ready, digest, enter_words, survey_changes, survey_in_bulk
+from driftctl.drift.search_indexer import Ready, digest, flush_search_index, survey_changes, survey_in_bulk
 from driftctl.drift.step_history import IndexedHistory, remember_losses
-from driftctl.model.changes import FileChange, Maker, StepChange
-from driftctl.model.findings import Finding, Standing, function_watch
+from driftctl.model.changes import ChangeOrigin, FileChange, StepChange
+from driftctl.model.findings import Finding, FindingState, function_watch
 from driftctl.model.steps import Cause, Change, Skip, Step
 from driftctl.project.project import Project
 from driftctl.source.keywords import describe_work
@@ -43,16 +43,16 @@ _LARGE_STEP = 40
 
 
 def catch_up(project: Project) -> None:
-    ledger, analysed = project.index.ledger, analysed_steps(project)
-    if ledger.count_changes(analysed + 1, ledger.last()) < _WORTH_A_HELPER or (os.cpu_count() or 1) < 2:
+    step_table, analyzed = project.index.steps, analyzed_steps(project)
+    if step_table.count_changes(analyzed + 1, step_table.last()) < _WORTH_A_HELPER or (os.cpu_count() or 1) < 2:
         Analysis(project, math.inf).run()
         return
     from driftctl.drift.parse_worker import ReadAhead
 
-    shadow, limit, first = project.shadow.path, project.settings.limits_parse_size, ledger.first()
-    steps = ledger.numbers(max(first, analysed))
-    later = [(n, it.path, it.after) for n in steps for it in ledger.changes(n) if it.after]
-    unsurveyed = ledger.changes(first, after=project.index.db.get("baseline_at", "")) if _in_bulk(project) else []
+    shadow, limit, first = project.shadow.path, project.settings.limits_parse_size, step_table.first()
+    steps = step_table.numbers(max(first, analyzed))
+    later = [(n, it.path, it.after) for n in steps for it in step_table.changes(n) if it.after]
+    unsurveyed = step_table.changes(first, after=project.index.db.get("baseline_at", "")) if _in_bulk(project) else []
     # This process also has the index to write, so it takes the smaller share.
     share = [(first, it.path, it.after) for n, it in enumerate(unsurveyed) if n % 5 < 3 and it.after]
     with ExitStack() as stack:
@@ -64,19 +64,19 @@ def catch_up(project: Project) -> None:
         Analysis(project, math.inf, helpers).run()
 
 
-def analyse_meanwhile(project: Project, seconds: float) -> bool:
+def analyze_in_background(project: Project, seconds: float) -> bool:
     """For when nobody is waiting. Whether work is left."""
-    if analysed_steps(project) == project.index.ledger.last():
+    if analyzed_steps(project) == project.index.steps.last():
         return False
-    analysis, is_rebuilding = Analysis(project, time.monotonic() + seconds), not analysed_steps(project)
+    analysis, is_rebuilding = Analysis(project, time.monotonic() + seconds), not analyzed_steps(project)
     is_done = analysis.run()
     project.unreported += [] if is_rebuilding else analysis.raised
     return not is_done
 
 
-def analyse_briefly(project: Project, *, finish: bool = False) -> tuple[list[Finding], bool]:
+def analyze_with_deadline(project: Project, *, finish: bool = False) -> tuple[list[Finding], bool]:
     """The findings raised, and whether work is left. A failure only warns: the step is already safe."""
-    if not finish and _in_bulk(project) and (project.analyses_later or project.index.ledger.count() == 1):
+    if not finish and _in_bulk(project) and (project.analyzes_later or project.index.steps.count() == 1):
         return [], True  # Nothing is blamed on a baseline, so nobody need wait for it.
     analysis = Analysis(project, math.inf if finish else time.monotonic() + project.settings.limits_analysis_time)
     analysis.raised, project.unreported = project.unreported, []
@@ -90,20 +90,20 @@ def analyse_briefly(project: Project, *, finish: bool = False) -> tuple[list[Fin
     except DriftError as error:
         if finish:
             raise DriftError(f"The step is recorded, but could not be analysed. {error}") from error
-        project.observer.warn(f"The step is recorded, but not yet analysed. {error}")
+        project.reporter.warn(f"The step is recorded, but not yet analysed. {error}")
         return [], True
 
 
-def analysed_steps(project: Project) -> int:
+def analyzed_steps(project: Project) -> int:
     return int(project.index.db.get("analysed", 0))
 
 
 def _in_bulk(project: Project) -> bool:
     """Whether a large baseline is yet to be surveyed."""
-    ledger = project.index.ledger
-    if analysed_steps(project):
+    step_table = project.index.steps
+    if analyzed_steps(project):
         return False
-    return len(ledger.changes(ledger.first(), limit=_LARGE_BASELINE)) == _LARGE_BASELINE
+    return len(step_table.changes(step_table.first(), limit=_LARGE_BASELINE)) == _LARGE_BASELINE
 
 
 def faults(project: Project) -> list[str]:
@@ -125,19 +125,19 @@ class Analysis:
         while True:
             with project.locked(), project.index.db.transaction():
                 self._judge_requests()
-                if self._take_turn(min(self._deadline, time.monotonic() + _TURN)):
+                if self._analyze_batch(min(self._deadline, time.monotonic() + _TURN)):
                     return True
             if time.monotonic() >= self._deadline:
                 return False
             time.sleep(2 * LOCK_POLL)
 
-    def _take_turn(self, until: float) -> bool:
+    def _analyze_batch(self, until: float) -> bool:
         index = self._project.index
-        cursor, last = analysed_steps(self._project), index.ledger.last()
+        cursor, last = analyzed_steps(self._project), index.steps.last()
         if not self._total and self._deadline == math.inf:
-            self._total = index.ledger.count_changes(cursor + 1, last) - index.db.get("baseline_done", 0)
+            self._total = index.steps.count_changes(cursor + 1, last) - index.db.get("baseline_done", 0)
         while cursor < last:
-            step = self._project.step(index.ledger.after(cursor))
+            step = self._project.step(index.steps.after(cursor))
             if self._analyse(step) if step.previous else self._survey_baseline(step):
                 cursor = step.number
                 index.db.put("analysed", cursor)
@@ -148,14 +148,14 @@ class Analysis:
     def _advance(self, files: int) -> None:
         self._done += files
         if self._total:
-            self._project.observer.progress("Analysing", min(self._done, self._total), self._total)
+            self._project.reporter.progress("Analysing", min(self._done, self._total), self._total)
 
     def _judge_requests(self) -> None:
         index, journal = self._project.index, self._project.journal
         if (judged := index.db.get("requests", 0)) == journal.last_request_number():
             return
-        requests = [it for it in journal.requests() if index.ledger.commit(it.step)]
-        first_steps = {session: first for session, (first, _) in index.ledger.session_spans().items()}
+        requests = [it for it in journal.requests() if index.steps.commit(it.step)]
+        first_steps = {session: first for session, (first, _) in index.steps.session_spans().items()}
         for position, request in enumerate(requests):
             if request.number > judged:
                 for finding in request_repeated.detect(
@@ -168,17 +168,17 @@ class Analysis:
     def _survey_baseline(self, step: Step) -> bool:
         """A few files at a time. Nothing is blamed on the baseline, so it need not be parsed."""
         project, index, batch = self._project, self._project.index, 10 if self._deadline < math.inf else 200
-        changes = index.ledger.changes(step.number, after=index.db.get("baseline_at", ""), limit=batch)
+        changes = index.steps.changes(step.number, after=index.db.get("baseline_at", ""), limit=batch)
         if changes and _in_bulk(project):
             ready = self._ready(step, changes[-1].path)
-            self._guarded(step, lambda: survey_in_bulk(index.survey, project.sources, changes, ready), lambda: None)
+            self._guarded(step, lambda: survey_in_bulk(index.search, project.sources, changes, ready), lambda: None)
         else:
             self._guarded(step, lambda: self._survey(changes), lambda: None)
         self._advance(len(changes))
         if len(changes) < batch:
-            enter_words(index.survey, self._project.sources)
+            flush_search_index(index.search, self._project.sources)
             index.db.put("baseline_done", 0)
-            index.origins.add_work(step, [])
+            index.blame.add_work(step, [])
             return True
         index.db.put("baseline_at", changes[-1].path)
         index.db.put("baseline_done", index.db.get("baseline_done", 0) + batch)
@@ -188,20 +188,20 @@ class Analysis:
         index = self._project.index
         if step.pruned:
             step = replace(step, cause=Cause.PRUNED)
-        listed = index.ledger.changes(step.number)
+        listed = index.steps.changes(step.number)
         changes = [change for change in listed if change.alters_content]
         if len(changes) > _LARGE_STEP and self._deadline < math.inf and not self._parse_ahead(changes):
             return False
 
         def pass_over() -> None:
             for change in changes:
-                index.survey.put(change.old_path, None, 0, set(), set())
-                index.lineage.track(change.old_path, None)
-            index.origins.add_work(step, [])
+                index.search.put(change.old_path, None, 0, set(), set())
+                index.functions.track(change.old_path, None)
+            index.blame.add_work(step, [])
 
         self._project.sources.ready = self._ready(step)
-        self._guarded(step, lambda: self._judge(step, changes), pass_over)
-        index.survey.forget_parsed()
+        self._guarded(step, lambda: self._run_detectors(step, changes), pass_over)
+        index.search.forget_parsed()
         self._advance(len(listed))
         return True
 
@@ -221,12 +221,12 @@ class Analysis:
                 f"Step {step.number} could not be analysed: {error if isinstance(error, DriftError) else repr(error)}"
             )
             db.put("faults", [*faults(self._project), fault][-20:])
-            self._project.observer.warn(fault)
+            self._project.reporter.warn(fault)
             instead()
 
     def _parse_ahead(self, changes: Sequence[Change]) -> bool:
         """Whether all is parsed, with time to spare."""
-        survey, worked = self._project.index.survey, False
+        survey, worked = self._project.index.search, False
         for change in changes:
             for path, entry in ((change.old_path, change.before), (change.path, change.after)):
                 if entry and not survey.is_parsed(path, entry.blob):
@@ -237,15 +237,15 @@ class Analysis:
         return not worked or time.monotonic() < self._deadline
 
     def _survey(self, changes: Sequence[Change]) -> None:
-        survey_changes(self._project.index.survey, self._project.sources, changes)
+        survey_changes(self._project.index.search, self._project.sources, changes)
 
-    def _judge(self, step: Step, changes: Sequence[Change]) -> None:
+    def _run_detectors(self, step: Step, changes: Sequence[Change]) -> None:
         project, index = self._project, self._project.index
         files = file_changes(changes, project.sources, self._makers(step))
-        lines = index.survey.lines()
+        lines = index.search.lines()
         self._survey(changes)
         functions = Identities(project, step.number).update(files)
-        index.origins.add_work(step, describe_work([it for it in files if it.maker is Maker.AUTHOR], functions))
+        index.blame.add_work(step, describe_work([it for it in files if it.maker is ChangeOrigin.AUTHOR], functions))
         change = StepChange(step, files, functions, LineOrigins(project, step.number).update(files), lines)
         remember_losses(index, step.number, files)
         history = IndexedHistory(project, step.number)
@@ -258,26 +258,26 @@ class Analysis:
         for finding in index.findings.touched(touched, since=step.number - MOVE_WINDOW):
             if finding.step < step.number and detectors.resolves(finding, change, history):
                 index.findings.resolve(finding)
-        for finding in () if step.pruned else history.founded(detectors.detect(change, history)):
-            state = Standing.RESOLVED if detectors.resolves(finding, change, history) else Standing.OPEN
+        for finding in () if step.pruned else history.drop_stale(detectors.detect(change, history)):
+            state = FindingState.RESOLVED if detectors.resolves(finding, change, history) else FindingState.OPEN
             self.raised.append(replace(finding, session=step.session, state=state))
             index.findings.add(self.raised[-1])
 
-    def _makers(self, step: Step) -> Callable[[Change], Maker]:
-        was_skipped = self._project.index.ledger.skipped(step.number - 1) if step.skipped else {}
+    def _makers(self, step: Step) -> Callable[[Change], ChangeOrigin]:
+        was_skipped = self._project.index.steps.skipped(step.number - 1) if step.skipped else {}
         by_git, unstashed = set(step.by_git), set(step.unstashed)
 
-        def maker_of(change: Change) -> Maker:
+        def maker_of(change: Change) -> ChangeOrigin:
             if step.pruned or step.cause is Cause.SETUP:
-                return Maker.UNWATCHED
+                return ChangeOrigin.UNWATCHED
             if step.cause is Cause.RESTORE:
-                return Maker.RESTORE
+                return ChangeOrigin.RESTORE
             if change.path in unstashed:
-                return Maker.STASH
+                return ChangeOrigin.STASH
             if step.cause is Cause.GIT or change.path in by_git:
-                return Maker.GIT
+                return ChangeOrigin.GIT
             unwatched = was_skipped.get(change.old_path) in (Skip.IGNORED, Skip.SPARSE, Skip.SECRET)
-            return Maker.UNWATCHED if unwatched else Maker.AUTHOR
+            return ChangeOrigin.UNWATCHED if unwatched else ChangeOrigin.AUTHOR
 
         return maker_of
 

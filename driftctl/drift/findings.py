@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from driftctl.drift.analyzer import catch_up
 from driftctl.drift.goal_timeline import out_of_scope_findings
-from driftctl.model.findings import Finding, Kind, Severity, Standing
+from driftctl.model.findings import Finding, FindingState, Kind, Severity
 from driftctl.model.steps import Session, Spend
 from driftctl.project.log import sessions
 from driftctl.project.project import Project
@@ -33,7 +33,7 @@ def findings_since(project: Project, step: int) -> list[Finding]:
     return sorted(found, key=lambda it: (it.step, -it.severity.rank))
 
 
-def presented(project: Project, findings: Sequence[Finding]) -> list[Finding]:
+def with_cost_and_state(project: Project, findings: Sequence[Finding]) -> list[Finding]:
     if not findings:
         return []
     dismissed = project.journal.dismissed()
@@ -43,18 +43,17 @@ def presented(project: Project, findings: Sequence[Finding]) -> list[Finding]:
         command = finding.command
         if project.is_replay and command[:1] == ("restore",):
             command = ("show", *command[1:])
-        if finding.kind.is_the_guards and not all(map(project.index.ledger.commit, finding.related_steps)):
+        if finding.kind.is_the_guards and not all(map(project.index.steps.commit, finding.related_steps)):
             command = ("log",)  # What it would compare with has been pruned.
         is_own_step = (
-            finding.kind is not Kind.REQUEST_REPEATED
-            or project.index.ledger.session_of(finding.step) == finding.session
+            finding.kind is not Kind.REQUEST_REPEATED or project.index.steps.session_of(finding.step) == finding.session
         )
         step_cost = spend.get(finding.step, Spend()).usd if is_own_step else None
         return replace(
             finding,
             command=(*project.location.store_option, *command) if command else (),
             cost_usd=finding.cost_usd if finding.kind.is_the_guards else step_cost,
-            state=Standing.DISMISSED if finding.id in dismissed else finding.state,
+            state=FindingState.DISMISSED if finding.id in dismissed else finding.state,
         )
 
     return [present(finding) for finding in findings if finding.kind not in project.settings.rules_off]
@@ -65,7 +64,7 @@ def drift(
 ) -> Drift:
     known = sessions(project, only=session)
     found = [it for it in _all_findings(project, kinds) if session in (None, it.session)]
-    still_open = [finding for finding in found if finding.state is Standing.OPEN]
+    still_open = [finding for finding in found if finding.state is FindingState.OPEN]
     warned = [it for it in still_open if it.severity is not Severity.NOTE]
     # What the guard warns of was spent after its step, and so is part of the next one's cost.
     costs = {it.step + 1: it.cost_usd for it in warned if it.cost_usd is not None and it.kind.is_the_guards}
@@ -88,16 +87,16 @@ def dismiss(project: Project, ids: Sequence[str], kinds: Collection[Kind], befor
     chosen = [
         it
         for it in chosen
-        if it.state is Standing.OPEN and (not kinds or it.kind in kinds) and (not end or it.step < end)
+        if it.state is FindingState.OPEN and (not kinds or it.kind in kinds) and (not end or it.step < end)
     ]
     with project.locked(), project.journal.db.transaction():
         project.journal.dismiss(finding.id for finding in chosen)
-    return [replace(finding, state=Standing.DISMISSED) for finding in chosen]
+    return [replace(finding, state=FindingState.DISMISSED) for finding in chosen]
 
 
 def _all_findings(project: Project, kinds: Collection[Kind]) -> list[Finding]:
     catch_up(project)
-    return presented(project, [it for it in findings_since(project, 0) if not kinds or it.kind in kinds])
+    return with_cost_and_state(project, [it for it in findings_since(project, 0) if not kinds or it.kind in kinds])
 
 
 def _with_id(findings: Sequence[Finding], prefix: str) -> Finding:

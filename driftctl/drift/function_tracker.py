@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from driftctl.drift.history import MOVE_WINDOW
-from driftctl.model.changes import Fate, FileChange, FunctionChange, Removal
+from driftctl.model.changes import ChangeType, FileChange, FunctionChange, Removal
 from driftctl.model.source import Function, Source
 from driftctl.model.steps import BASELINE
 from driftctl.project.project import Project
@@ -26,7 +26,7 @@ class Identities:
     """One step's effect on the functions."""
 
     def __init__(self, project: Project, step: int) -> None:
-        self._lineage = project.index.lineage
+        self._lineage = project.index.functions
         self._sources = project.sources
         self._step = step
         self._records: dict[Function, Tracked] = {}
@@ -39,7 +39,7 @@ class Identities:
         comparison = compare_functions(tracked, known)
         for new, old in comparison.origins.items():
             self._inherit(new, self._records[old].identity, self._records[old].born)
-        returns = self._returns([it.function for it in comparison.changes if it.fate is Fate.ADDED])
+        returns = self._returns([it.function for it in comparison.changes if it.fate is ChangeType.ADDED])
         for file in files:
             self._lineage.track(file.old_path, None)
         for path, functions in comparison.present.items():
@@ -50,7 +50,7 @@ class Identities:
             for record in [self._records[it.function]]
         ]
         changes = list(self._with_late_moves(changes))
-        for gone in (it for it in changes if it.fate is Fate.REMOVED):
+        for gone in (it for it in changes if it.fate is ChangeType.REMOVED):
             self._lineage.add_removal(
                 Removal(gone.identity, gone.born, self._step, gone.function), lookup_keys(gone.function)
             )
@@ -95,17 +95,19 @@ class Identities:
     def _with_late_moves(self, changes: Sequence[FunctionChange]) -> Iterator[FunctionChange]:
         """A function that was copied elsewhere just before it was removed has moved."""
         copies: dict[str | None, list[Event]] = defaultdict(list)
-        if any(change.fate is Fate.REMOVED for change in changes):
+        if any(change.fate is ChangeType.REMOVED for change in changes):
             for event in self._lineage.additions(self._step - MOVE_WINDOW, self._step - 1):
                 for key in (event.digest, event.after.name if event.after else None):
                     copies[key].append(event)
         merged: dict[str, FunctionChange] = {}
         for change in changes:
             old = change.function
-            for event in (*copies[old.digest], *copies[old.name])[:10] if change.fate is Fate.REMOVED else ():
+            for event in (*copies[old.digest], *copies[old.name])[:10] if change.fate is ChangeType.REMOVED else ():
                 if event.identity not in merged and (new := self._take_over(event, change)):
                     moved = (old.path, old.container) != (new.path, new.container)
-                    merged[event.identity] = replace(change, fate=Fate.MOVED if moved else Fate.RENAMED, after=new)
+                    merged[event.identity] = replace(
+                        change, fate=ChangeType.MOVED if moved else ChangeType.RENAMED, after=new
+                    )
                     break
         settled = {change.identity for change in merged.values()}
         yield from merged.values()

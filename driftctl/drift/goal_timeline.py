@@ -31,7 +31,7 @@ def set_goal(project: Project, text: str | None) -> None:
     if text is not None and not _parsed(text.encode(), SET_BY_COMMAND):
         raise UsageError("The goal is empty. Say in a sentence what the work is for.")
     with project.locked(), project.journal.db.transaction():
-        project.journal.set_goal(project.index.ledger.last(), text)
+        project.journal.set_goal(project.index.steps.last(), text)
 
 
 def goal_on_disk(location: Location, settings: Settings) -> Goal | None:
@@ -56,12 +56,12 @@ class Goals:
 
     def __init__(self, project: Project) -> None:
         self._project = project
-        ledger, settings = project.index.ledger, project.settings
-        self._future = ledger.last() + 1
+        step_table, settings = project.index.steps, project.settings
+        self._future = step_table.last() + 1
         self._commands = [(step + 1, text) for step, text in project.journal.goals()]
         self._by_command = dict(self._commands)
-        self._files = settings.goal_files_among([settings.goal_file] if settings.goal_file else ledger.root_paths())
-        edits = {version.step for path in self._files for version in ledger.versions(path, before=self._future)}
+        self._files = settings.goal_files_among([settings.goal_file] if settings.goal_file else step_table.root_paths())
+        edits = {version.step for path in self._files for version in step_table.versions(path, before=self._future)}
         self._starts = sorted({*self._by_command, *edits, self._future})
         self._request_of = cache(project.journal.opening_request)
         self._written: dict[int, Goal | None] = {}
@@ -91,9 +91,9 @@ class Goals:
     @cached_property
     def _first_session(self) -> int:
         """The one in which the first goal was written, or else the latest."""
-        ledger = self._project.index.ledger
+        step_table = self._project.index.steps
         first = self._first or 0
-        return ledger.session_of(first - 1 if first in self._by_command or first == self._future else first)
+        return step_table.session_of(first - 1 if first in self._by_command or first == self._future else first)
 
     @cached_property
     def _first(self) -> int | None:
@@ -109,7 +109,7 @@ class Goals:
         project = self._project
         if step == self._future and not project.is_replay:
             return goal_on_disk(project.location, project.settings)
-        kept = project.index.ledger.after(min(step, self._future - 1) - 1)
+        kept = project.index.steps.after(min(step, self._future - 1) - 1)
         for path in self._files:
             entry = project.shadow.entry(project.commit(kept), path) if kept else None
             if (
@@ -128,8 +128,8 @@ def _parsed(raw: bytes, source: str) -> Goal | None:
 
 def _came_in_a_gap(project: Project, path: str, before: int) -> bool:
     """A pruned step may have added it, and then to delete it is only to tidy up."""
-    ledger = project.index.ledger
-    return any(ledger.follows_gap(it.step) for it in ledger.versions(path, before) if not it.change.before)
+    step_table = project.index.steps
+    return any(step_table.follows_gap(it.step) for it in step_table.versions(path, before) if not it.change.before)
 
 
 def out_of_scope_findings(project: Project, first: int) -> list[Finding]:
@@ -153,4 +153,4 @@ def out_of_scope_findings(project: Project, first: int) -> list[Finding]:
             else None
         )
 
-    return list(out_of_scope.detect(project.index.origins.work(first, project.last_step()), breach))
+    return list(out_of_scope.detect(project.index.blame.work(first, project.last_step()), breach))

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
 from driftctl.config.settings import Settings
-from driftctl.model.changes import Body, FunctionChange, Grave, TrafficLog, Version
+from driftctl.model.changes import Body, DeletedBlob, FunctionChange, TrafficLog, Version
 from driftctl.model.goal import FileWork
 from driftctl.model.source import Source
-from driftctl.model.step_references import Citations
+from driftctl.model.step_references import StepReferences
 
 MOVE_WINDOW = 2
 """Agents move code in two calls, in either order, with at most one other step between."""
@@ -20,7 +20,7 @@ class History(Protocol):
     def settings(self) -> Settings: ...
 
     @property
-    def cite(self) -> Citations: ...
+    def cite(self) -> StepReferences: ...
 
     def source(self, path: str, blob: str) -> Source: ...
 
@@ -50,10 +50,10 @@ class History(Protocol):
     def has_lost(self, name: str) -> bool:
         """Whether an earlier step removed a function of this name, which is still gone."""
 
-    def deleted_files_like(self, source: Source) -> Sequence[Grave]:
+    def deleted_files_like(self, source: Source) -> Sequence[DeletedBlob]:
         """Deleted files that share lines with this one, latest first."""
 
-    def removed_block(self, fingerprint: int) -> Grave | None:
+    def removed_block(self, fingerprint: int) -> DeletedBlob | None:
         """The latest earlier removal of a run of text lines."""
 
     def traffic_around(self, step: int) -> TrafficLog:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from driftctl.drift.history import MOVE_WINDOW
-from driftctl.model.changes import FileChange, Maker, Traffic, TrafficLog
-from driftctl.model.source import Nature, Source, is_own_writing
+from driftctl.model.changes import ChangeOrigin, FileChange, LineDelta, TrafficLog
+from driftctl.model.source import FileKind, Source, is_first_party
 from driftctl.project.project import Project
 from driftctl.storage.index.blame import GoneLine
 from driftctl.storage.index.index import Index
@@ -16,11 +16,11 @@ _COPIES = 5
 """Places that are tried for the copy of one line."""
 
 
-def traffic_of(step: int, file: FileChange) -> Traffic:
+def traffic_of(step: int, file: FileChange) -> LineDelta:
     """Imports are left out, because a move needs new ones at both ends."""
 
     def hashes(source: Source | None, lines: list[int]) -> frozenset[int]:
-        if source and not source.raw and source.nature is Nature.DATA:
+        if source and not source.raw and source.nature is FileKind.DATA:
             return frozenset([key_hash(source.blob)])
         if not source or not lines:
             return frozenset()
@@ -30,7 +30,7 @@ def traffic_of(step: int, file: FileChange) -> Traffic:
         )
 
     arrived = hashes(file.after, [line for hunk in file.hunks for line in hunk.new])
-    return Traffic(step, file.path, arrived, hashes(file.before, [line for hunk in file.hunks for line in hunk.old]))
+    return LineDelta(step, file.path, arrived, hashes(file.before, [line for hunk in file.hunks for line in hunk.old]))
 
 
 class LineOrigins:
@@ -40,7 +40,7 @@ class LineOrigins:
         self._index: Index = project.index
         self._sources = project.sources
         self._step = step
-        self._recent = TrafficLog(self._index.origins.traffic(step - MOVE_WINDOW, step - 1))
+        self._recent = TrafficLog(self._index.blame.traffic(step - MOVE_WINDOW, step - 1))
         self._added: Counter[int] = Counter()
         self._alive: Counter[int] = Counter()
         self._new: dict[str, list[int]] = {}
@@ -48,7 +48,7 @@ class LineOrigins:
 
     def update(self, files: Sequence[FileChange]) -> dict[str, dict[int, int]]:
         """Returns the origin of each line that was lost."""
-        origins = self._index.origins
+        origins = self._index.blame
         old = {file.old_path: origins.of(file.old_path, len(file.before.lines)) for file in files if file.before}
         for path in old:
             self._new[path] = []
@@ -63,7 +63,7 @@ class LineOrigins:
         self._added.update({origin: count + removed[origin] for origin, count in self._alive.items()})
         lost = {file.old_path: self._lose(file, old[file.old_path]) for file in files if file.before}
         for file in files:
-            if is_own_writing(file.after):
+            if is_first_party(file.after):
                 self._claim(file)
         for path, lines in self._new.items():
             origins.put(path, lines)
@@ -91,7 +91,7 @@ class LineOrigins:
         assert file.before
         lost = {line: origins[line] for line in file.removed if origins[line]}
 
-        def copies(line: int) -> Iterator[Traffic]:
+        def copies(line: int) -> Iterator[LineDelta]:
             return (it for it in self._recent.arrivals(line) if it.path not in (file.path, file.old_path))
 
         for line in (
@@ -102,22 +102,22 @@ class LineOrigins:
                 self._hand_over(lost[line], line_hash, it) for it in islice(copies(line_hash), _COPIES)
             ):
                 del lost[line]
-        charged = file.maker not in (Maker.GIT, Maker.UNWATCHED)
+        charged = file.maker not in (ChangeOrigin.GIT, ChangeOrigin.UNWATCHED)
         if not charged:
             self._alive.update(lost.values())
         keys = file.before.keys
-        self._index.origins.bury(
+        self._index.blame.record_deleted(
             GoneLine(key_hash(keys[n]), it, self._step, file.old_path, charged) for n, it in lost.items()
         )
         return lost
 
-    def _hand_over(self, origin: int, line_hash: int, copy: Traffic) -> bool:
+    def _hand_over(self, origin: int, line_hash: int, copy: LineDelta) -> bool:
         """The line was copied just before it was removed here, so the copy is now the line."""
         if copy.path not in self._copied_lines:
-            blob = self._index.survey.blob(copy.path)
+            blob = self._index.search.blob(copy.path)
             keys = self._sources.get(copy.path, blob).keys if blob else ()
             if copy.path not in self._new:
-                self._new[copy.path] = self._index.origins.of(copy.path, len(keys))
+                self._new[copy.path] = self._index.blame.of(copy.path, len(keys))
             places = self._copied_lines[copy.path] = {}
             for line, key in enumerate(keys):
                 places.setdefault(key_hash(key), []).append(line)
@@ -134,13 +134,13 @@ class LineOrigins:
     def _claim(self, file: FileChange) -> None:
         """New lines are this step's, unless they are old ones coming back."""
         source, lines = file.source, self._new[file.path]
-        is_authored = file.maker is Maker.AUTHOR
+        is_authored = file.maker is ChangeOrigin.AUTHOR
         returning = set(_lines_among(source, file.added, self._recent.departures) if is_authored else file.added)
         for line in file.added:
             if not is_telling(key := source.keys[line]):
                 continue
             since = self._step - MOVE_WINDOW if is_authored else 0
-            if line in returning and (gone := self._index.origins.revive(key_hash(key), file.path, since)):
+            if line in returning and (gone := self._index.blame.pop_deleted(key_hash(key), file.path, since)):
                 lines[line] = gone.origin
                 self._alive[gone.origin] += gone.charged
             elif is_authored:

@@ -3,11 +3,11 @@
 import marshal
 from collections.abc import Iterator, Mapping, Sequence, Set
 
-from driftctl.model.source import Source, is_own_writing
+from driftctl.model.source import Source, is_first_party
 from driftctl.model.steps import Change, Entry
 from driftctl.source.keywords import name_term, search_terms
 from driftctl.source.source_cache import FileVersion, Sources
-from driftctl.storage.index.search import Digest, Survey, print_term
+from driftctl.storage.index.search import Digest, SearchIndex, print_term
 from driftctl.system.errors import DatabaseFailure, DriftError
 from driftctl.system.paths import encode
 from driftctl.text.words import NAME
@@ -22,7 +22,7 @@ _MOST_BEHIND = 200
 class SurveyedFiles:
     """The part of a `History` that is about the files as they are now."""
 
-    def __init__(self, survey: Survey, sources: Sources) -> None:
+    def __init__(self, survey: SearchIndex, sources: Sources) -> None:
         self._survey = survey
         self._sources = sources
 
@@ -40,20 +40,20 @@ class SurveyedFiles:
         return files_naming(self._survey, self._sources, name)
 
 
-def survey_changes(survey: Survey, sources: Sources, changes: Sequence[Change]) -> None:
+def survey_changes(survey: SearchIndex, sources: Sources, changes: Sequence[Change]) -> None:
     now = {change.old_path: None for change in changes} | {change.path: change.after for change in changes}
     for path, entry in now.items():
         old_blob = survey.blob(path)
         old = sources.get(path, old_blob).print_counts.keys() if old_blob else set[int]()
-        if entry and is_own_writing(source := sources.of(path, entry)):
+        if entry and is_first_party(source := sources.of(path, entry)):
             survey.put(path, source.blob, len(source.lines), old, source.print_counts.keys())
         elif old_blob:
             survey.put(path, None, 0, old, set())
     if survey.count_behind() > _MOST_BEHIND:
-        enter_words(survey, sources)
+        flush_search_index(survey, sources)
 
 
-def survey_in_bulk(survey: Survey, sources: Sources, changes: Sequence[Change], ready: Ready) -> None:
+def survey_in_bulk(survey: SearchIndex, sources: Sources, changes: Sequence[Change], ready: Ready) -> None:
     """For files that are all new to the survey."""
     files = [(it.path, it.after) for it in changes if it.after]
     digests = (ready.get((path, entry.blob)) or digest(sources, path, entry) for path, entry in files)
@@ -72,13 +72,13 @@ def digest(sources: Sources, path: str, entry: Entry) -> bytes:
         raise
     except DriftError:  # One damaged blob must not keep its neighbours out. `store verify` reports it.
         source = None
-    if not source or not is_own_writing(source):
+    if not source or not is_first_party(source):
         return marshal.dumps(None)
     prints = " ".join(map(print_term, source.print_counts))
     return marshal.dumps((len(source.lines), prints, " ".join(search_terms(source))))
 
 
-def enter_words(survey: Survey, sources: Sources) -> None:
+def flush_search_index(survey: SearchIndex, sources: Sources) -> None:
     def terms_of(path: str, blob: str) -> Set[str]:
         try:
             return search_terms(sources.get(path, blob))
@@ -90,7 +90,7 @@ def enter_words(survey: Survey, sources: Sources) -> None:
     survey.enter_words(terms_of)
 
 
-def files_naming(survey: Survey, sources: Sources, name: str) -> Iterator[FileVersion]:
+def files_naming(survey: SearchIndex, sources: Sources, name: str) -> Iterator[FileVersion]:
     """The code files that now hold a name, in the order of their paths."""
     word, raw = max(NAME.findall(name), key=len, default=""), encode(name)
     for path, blob in survey.may_hold(name_term(word)):

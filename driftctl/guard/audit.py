@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 from driftctl.config.settings import Settings
 from driftctl.guard.rules import unverified_done
-from driftctl.guard.rules.call_rules import Watcher
-from driftctl.guard.rules.message_rules import Dialogue
-from driftctl.model.calls import Alarm, Check, Outcome, Run, Said, ToolUse, Usage
+from driftctl.guard.rules.call_rules import CallRules
+from driftctl.guard.rules.message_rules import MessageRules
+from driftctl.model.calls import Check, Message, Outcome, RuleHit, Run, ToolUse, Usage
 from driftctl.model.findings import Kind, Severity
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import basename
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 from driftctl.text.redaction import redact
 from driftctl.toolcalls.call_summary import observe
 from driftctl.toolcalls.shell_parser import parse
@@ -32,7 +32,7 @@ _LONGEST_CHECK = 100_000
 
 class _Conversation:
     def __init__(self, settings: Settings) -> None:
-        self.dialogue = Dialogue(settings)
+        self.dialogue = MessageRules(settings)
         self.has_changed_files = False
         self._calls: list[ToolUse] = []
         self._requests: list[str] = []
@@ -50,7 +50,7 @@ class _Conversation:
         return any(name in text for text in self._requests) or any(name in text for text in texts)
 
 
-class Hindsight:
+class Auditor:
     """Give it the runs of one file, in order."""
 
     def __init__(self, settings: Settings) -> None:
@@ -58,25 +58,25 @@ class Hindsight:
         self._declared = declared_checks((), settings.checks_commands)
         self._conversations: dict[str, _Conversation] = defaultdict(lambda: _Conversation(settings))
 
-    def alarms(self, run: Run) -> Iterator[Alarm]:
+    def alarms(self, run: Run) -> Iterator[RuleHit]:
         settings = self._settings
         context = self._conversations[run.conversation] if run.conversation else _Conversation(settings)
         context.add(run.request or "")
-        watcher, dialogue = Watcher(settings), context.dialogue
+        watcher, dialogue = CallRules(settings), context.dialogue
         outcomes: list[Outcome | None] = []
         for event in run.events:
             if isinstance(event, ToolUse):
                 check = self._check(event)
                 outcomes.append(check.outcome if check else None)
                 call = observe(event, check=check)
-                yield from watcher.see(call)
+                yield from watcher.process_call(call)
                 dialogue.called(call)
                 context.add(event)
                 context.has_changed_files |= watcher.has_changed_files
             elif event.is_reasoning:
-                yield from (it._replace(call=watcher.calls) for it in dialogue.thought(event.text))
+                yield from (it._replace(call=watcher.calls) for it in dialogue.check_reasoning(event.text))
             else:
-                said = dialogue.said(event.text, context.mentions, context.has_changed_files)
+                said = dialogue.check_message(event.text, context.mentions, context.has_changed_files)
                 yield from (it._replace(call=watcher.calls) for it in said)
         if Kind.UNVERIFIED_DONE not in settings.rules_off and (alarm := unverified_done.detect(run, outcomes)):
             yield alarm
@@ -105,7 +105,7 @@ class AuditedRun:
     calls: int
     tokens: int | None
     cost_usd: float | None
-    alarms: Sequence[Alarm]
+    alarms: Sequence[RuleHit]
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ class Audit:
     """Each file that could not be read, and why."""
 
     @property
-    def alarms(self) -> list[Alarm]:
+    def alarms(self) -> list[RuleHit]:
         return [alarm for run in self.runs for alarm in run.alarms]
 
     def reaches(self, level: Severity) -> bool:
@@ -146,31 +146,31 @@ class _Reviewed(NamedTuple):
     """A hash of each."""
 
 
-def audit(files: Sequence[Path], settings: Settings, observer: Observer) -> Audit:
+def audit(files: Sequence[Path], settings: Settings, reporter: Reporter) -> Audit:
     """A file that cannot be read does not keep the others from being judged."""
     reviewed: list[_Reviewed] = []
     unread = []
     files = list(dict.fromkeys(files))
     for done, file in enumerate(files):
-        observer.progress("Reading transcripts", done, len(files))
-        hindsight = Hindsight(settings)
+        reporter.progress("Reading transcripts", done, len(files))
+        hindsight = Auditor(settings)
         try:
             runs = [_review(file, run, hindsight) for run in read_runs(file, settings.limits_transcript_line)]
         except DriftError as error:
             unread.append((file, str(error)))
             continue
         if not runs:
-            observer.warn(f"{file} holds no runs.")
+            reporter.warn(f"{file} holds no runs.")
         reviewed += runs
     originals = _without_copies(reviewed)
     return Audit(_priced(originals, reviewed, Prices(settings.prices_models)), len(reviewed) - len(originals), unread)
 
 
-def _review(file: Path, run: Run, hindsight: Hindsight) -> _Reviewed:
+def _review(file: Path, run: Run, hindsight: Auditor) -> _Reviewed:
     request = redact(run.request[:_REQUEST_SPAN]) if run.request else None
     alarms = list(hindsight.alarms(run))
     result = AuditedRun(file, run.name, request, run.success, len(run.calls), run.tokens, None, alarms)
-    events = tuple(hash(it if isinstance(it, Said) else (it.id, call_key(it.tool, it.input))) for it in run.events)
+    events = tuple(hash(it if isinstance(it, Message) else (it.id, call_key(it.tool, it.input))) for it in run.events)
     return _Reviewed(result, run.client, run.task, run.usage, events)
 
 

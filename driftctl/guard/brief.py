@@ -11,9 +11,9 @@ from driftctl.drift.findings import drift
 from driftctl.drift.goal_timeline import Goals
 from driftctl.model.calls import Check
 from driftctl.model.changes import Removal
-from driftctl.model.findings import Finding, Kind, Severity, Standing
+from driftctl.model.findings import Finding, FindingState, Kind, Severity
 from driftctl.model.goal import Goal
-from driftctl.model.step_references import Citations, Command
+from driftctl.model.step_references import Command, StepReferences
 from driftctl.model.steps import BASELINE, LINK, Session
 from driftctl.project.project import Project
 from driftctl.runner.results import Green, last_failure, last_green
@@ -40,11 +40,11 @@ def losses(project: Project, findings: Sequence[Finding], limit: int) -> tuple[l
     closed = {
         (it.step, it.path, it.function)
         for it in findings
-        if it.kind is Kind.WORK_DELETED and it.confident and it.state is not Standing.OPEN
+        if it.kind is Kind.WORK_DELETED and it.confident and it.state is not FindingState.OPEN
     }
-    called = {it.function for it in findings if it.kind is Kind.FUNCTION_LOST and it.state is Standing.OPEN}
+    called = {it.function for it in findings if it.kind is Kind.FUNCTION_LOST and it.state is FindingState.OPEN}
     deletions = {(it.step, it.path): it for it in deleted_files(project.index.db) if not nature_by_name(it.path)}
-    dismissed = {(it.step, it.path) for it in findings if it.state is Standing.DISMISSED and not it.function}
+    dismissed = {(it.step, it.path) for it in findings if it.state is FindingState.DISMISSED and not it.function}
     held: dict[tuple[int, str], list[str]] = defaultdict(list)
     gone: list[Deletion | Removal] = []
     for removal in removed_functions(project.index.db):
@@ -57,7 +57,7 @@ def losses(project: Project, findings: Sequence[Finding], limit: int) -> tuple[l
         else:
             gone.append(removal)
     gone += [it for place, it in deletions.items() if (*place, None) not in closed]
-    gone = [it for it in gone if not project.index.ledger.follows_gap(it.step)]
+    gone = [it for it in gone if not project.index.steps.follows_gap(it.step)]
     gone.sort(key=lambda it: (not (isinstance(it, Removal) and it.function.name in called), -it.step))
     return [
         _function(project, it) if isinstance(it, Removal) else _file(project, it, held[it.step, it.path])
@@ -66,7 +66,7 @@ def losses(project: Project, findings: Sequence[Finding], limit: int) -> tuple[l
 
 
 def _file(project: Project, deletion: Deletion, held: Sequence[str]) -> Loss:
-    command = Citations().get_back(deletion.step - 1, deletion.path)
+    command = StepReferences().get_back(deletion.step - 1, deletion.path)
     return Loss(deletion.step, deletion.path, None, held, _for_store(project, command))
 
 
@@ -76,7 +76,7 @@ def _function(project: Project, removal: Removal) -> Loss:
     source = project.sources.of(function.path, entry) if entry else None
     there = (it for it in (source.outline.functions if source else ()) if it.start_byte == function.start_byte)
     function = next((it for it in there if it.qualified == function.qualified), function)
-    command = Citations().get_function_back(step, function, source)
+    command = StepReferences().get_function_back(step, function, source)
     return Loss(removal.step, function.path, function.qualified, (), _for_store(project, command))
 
 
@@ -128,7 +128,7 @@ def brief(project: Project) -> Brief:
     # An idle spell followed by a snapshot with no change makes a session, and that is no news.
     sessions = [it for it in reversed(found.sessions) if it.request or it.last_step]
     flagged = sorted(
-        (it for it in found.shown if it.state is Standing.OPEN and it.kind is not Kind.WORK_DELETED),
+        (it for it in found.shown if it.state is FindingState.OPEN and it.kind is not Kind.WORK_DELETED),
         key=lambda it: (it.severity is Severity.NOTE, -it.step, -it.severity.rank, it.id),
     )
     return Brief(
@@ -146,10 +146,12 @@ def brief(project: Project) -> Brief:
 
 
 def _past(project: Project, session: Session) -> PastSession:
-    ledger = project.index.ledger
+    step_table = project.index.steps
     span = range(max(session.first_step or 0, BASELINE + 1), (session.last_step or 0) + 1)
-    steps = [step for step in span if ledger.session_of(step) == session.number and not ledger.follows_gap(step)]
-    paths = Counter(change.path for step in steps for change in ledger.changes(step))
+    steps = [
+        step for step in span if step_table.session_of(step) == session.number and not step_table.follows_gap(step)
+    ]
+    paths = Counter(change.path for step in steps for change in step_table.changes(step))
     return PastSession(session, len(steps), len(paths), sorted(paths, key=lambda it: (-paths[it], it))[:_PATHS])
 
 
@@ -158,7 +160,7 @@ def _todo(project: Project, goal: Goal | None) -> list[Todo]:
     required = [Todo(it.text, goal.source) for it in goal.requirements if not it.done] if goal else []
     settings, commit = project.settings, project.commit(project.last_step())
     planned = []
-    for path in sorted(filter(settings.is_plan_file, {settings.plan_file, *project.index.ledger.root_paths()})):
+    for path in sorted(filter(settings.is_plan_file, {settings.plan_file, *project.index.steps.root_paths()})):
         if (entry := project.shadow.entry(commit, path)) and entry.mode != LINK:
             items = checklist(read_text(project.shadow.read(entry.blob)[:_LONGEST_PLAN]))
             planned += [Todo(it.text, path) for it in items if not it.done]

@@ -6,12 +6,12 @@ from driftctl.config import files
 from driftctl.config.settings import Settings
 from driftctl.guard import commands, messages
 from driftctl.guard.brake import limits, run_status, text
-from driftctl.guard.brake.target import Site
+from driftctl.guard.brake.target import BrakeTarget
 from driftctl.model.agent_events import Action, Agent, Verdict
 from driftctl.model.runs import Feedback
 from driftctl.storage.location import Location
 from driftctl.system.errors import DriftError
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 from driftctl.text.decoding import printable
 
 _MARKS = {"mistaken": Feedback.MISTAKEN, "exclude": Feedback.EXCLUDED}
@@ -27,33 +27,33 @@ _HELP = {
 def answer(location: Location, agent: Agent, words: Sequence[str]) -> Verdict:
     """It is no request: it starts no run, makes no step and sets no goal."""
     try:
-        lines = _lines(Site(location), files.load(location.root, Observer()).settings, agent, words)
+        lines = _lines(BrakeTarget(location), files.load_config(location.root, Reporter()).settings, agent, words)
     except (DriftError, OSError) as error:
         lines = str(error).splitlines()
-    return Verdict(Action.BLOCK, messages.signed(*map(printable, lines)))
+    return Verdict(Action.BLOCK, messages.with_prefix(*map(printable, lines)))
 
 
-def _lines(site: Site, settings: Settings, agent: Agent, words: Sequence[str]) -> Sequence[str]:
+def _lines(target: BrakeTarget, settings: Settings, agent: Agent, words: Sequence[str]) -> Sequence[str]:
     match words:
         case [] | ["status"]:
-            return _status(site, settings, agent)
+            return _status(target, settings, agent)
         case ["reset"]:
-            commands.reset(site, settings, Observer())
+            commands.reset(target, settings, Reporter())
             return ["The counts are cleared."]
         case ["calibrate"]:
-            return _calibrate(site, settings, agent)
+            return _calibrate(target, settings, agent)
         case [mark, *run] if mark in _MARKS and len(run) < 2:
             marked = run_status.give_feedback(
-                site, settings, run[0] if run else run_status.LAST, _MARKS[mark], task=agent.task
+                target, settings, run[0] if run else run_status.LAST, _MARKS[mark], task=agent.task
             )
             return [text.feedback_line(marked)]
     return ["The commands are:", *(f"  {name}: {meaning}" for name, meaning in _HELP.items())]
 
 
-def _status(site: Site, settings: Settings, agent: Agent) -> list[str]:
-    state = commands.state(site, settings)
-    rows = text.standing_rows(site, state.brake, acts=state.brakes)
-    if gauge := run_status.latest(site, settings, agent.task):
+def _status(target: BrakeTarget, settings: Settings, agent: Agent) -> list[str]:
+    state = commands.state(target, settings)
+    rows = text.standing_rows(target, state.brake, acts=state.brakes)
+    if gauge := run_status.latest(target, settings, agent.task):
         rows.append(("The last run here", text.progress(gauge)))
     troubles = [state.brake.trouble, *(it.message for it in state.faults[-1:])]
     rows += [("Degraded", it) for it in dict.fromkeys(troubles) if it]
@@ -61,12 +61,16 @@ def _status(site: Site, settings: Settings, agent: Agent) -> list[str]:
     return [head, *(f"{name}: {value}" for name, value in rows)]
 
 
-def _calibrate(site: Site, settings: Settings, agent: Agent) -> list[str]:
+def _calibrate(target: BrakeTarget, settings: Settings, agent: Agent) -> list[str]:
     """On the terms of the limit that holds, so that a word in a chat does not weaken a promise."""
-    from driftctl.guard.brake.calibration import Promise, calibrate
+    from driftctl.guard.brake.calibration import CalibrationParams, calibrate
 
-    state = commands.state(site, settings)
+    state = commands.state(target, settings)
     known = limits.in_force(state.brake.limits, agent.client, budget=0)
-    promise = Promise(known.alpha, known.confidence, known.measure) if known and known.alpha else Promise()
-    done = calibrate(site, settings, Observer(), promise, (), agent.client)
-    return text.calibration_lines(site, done, settings.guard_budget, acts=state.brakes)
+    promise = (
+        CalibrationParams(known.alpha, known.confidence, known.measure)
+        if known and known.alpha
+        else CalibrationParams()
+    )
+    done = calibrate(target, settings, Reporter(), promise, (), agent.client)
+    return text.calibration_lines(target, done, settings.guard_budget, acts=state.brakes)

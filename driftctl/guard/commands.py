@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from driftctl.config.settings import Settings
 from driftctl.guard import messages
 from driftctl.guard.brake import run_status, target
-from driftctl.guard.brake.target import Site
+from driftctl.guard.brake.target import BrakeTarget
 from driftctl.storage import error_log, guard_state, layout
 from driftctl.storage.guard_state import WHOLE_PROJECT, Gate, Mode
 from driftctl.storage.location import Location
 from driftctl.system import atomic_write
 from driftctl.system.errors import DriftError
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 
 if TYPE_CHECKING:
     from driftctl.project.project import Project
@@ -26,28 +26,28 @@ class GuardState(NamedTuple):
     mode: Mode
     paused: bool
     gates: dict[int, Gate]
-    faults: Sequence[error_log.Fault]
-    site: Site
-    brake: run_status.Standing
+    faults: Sequence[error_log.LoggedError]
+    site: BrakeTarget
+    brake: run_status.BrakeStatus
     brakes: bool
     """Whether a limit, if there is one, is enforced."""
 
 
-def state(site: Site, settings: Settings) -> GuardState:
-    current, paused = guard_state.read(site.location), guard_state.is_paused(site.location)
+def state(target: BrakeTarget, settings: Settings) -> GuardState:
+    current, paused = guard_state.read(target.location), guard_state.is_paused(target.location)
     mode = current.mode or Mode(settings.guard_mode)
-    recent = error_log.faults_since(site.location.root, time.time() - _FAULTS_SHOWN_FOR)
-    brakes = not paused and guard_state.brakes(mode, settings)
-    return GuardState(mode, paused, current.gates, recent, site, run_status.standing(site, settings), brakes)
+    recent = error_log.errors_since(target.location.root, time.time() - _FAULTS_SHOWN_FOR)
+    brakes = not paused and guard_state.limit_is_enforced(mode, settings)
+    return GuardState(mode, paused, current.gates, recent, target, run_status.status(target, settings), brakes)
 
 
-def set_mode(site: Site, settings: Settings, mode: Mode) -> None:
+def set_mode(site: BrakeTarget, settings: Settings, mode: Mode) -> None:
     target.prepare(site, settings)
     with layout.locked(site.folder, settings.limits_lock_wait):
         guard_state.write(site.location, guard_state.read(site.location)._replace(mode=mode))
 
 
-def set_paused(site: Site, settings: Settings, paused: bool) -> None:
+def set_paused(site: BrakeTarget, settings: Settings, paused: bool) -> None:
     """It takes no lock and opens no database: a store in trouble is one reason to pause."""
     if paused:
         target.prepare(site, settings)
@@ -62,7 +62,7 @@ def arm(project: "Project", session: int | None) -> None:
         listed = f"the sessions run from 1 to {max(known)}" if known else "none has begun"
         raise DriftError(f"There is no session {session}: {listed}. Leave out --session to arm the whole project.")
     # No session is numbered 0, so the whole project gets a written goal or none, never one session's request.
-    goal = Goals(project).at(project.index.ledger.last() + 1, session or WHOLE_PROJECT)
+    goal = Goals(project).at(project.index.steps.last() + 1, session or WHOLE_PROJECT)
     text, done_when = (messages.whole_goal(goal), list(goal.done_when)) if goal else ("", [])
     with project.locked():
         current = guard_state.read(project.location)
@@ -82,13 +82,13 @@ def disarm(location: Location, settings: Settings, session: int | None) -> None:
         guard_state.write(location, current._replace(gates=kept))
 
 
-def reset(site: Site, settings: Settings, observer: Observer) -> None:
+def reset(site: BrakeTarget, settings: Settings, reporter: Reporter) -> None:
     """Findings and limits stay, and so does the record of each run."""
     error_log.forget(site.location.root)
     if site.name is not None and site.folder.is_dir():
-        atomic_write.replace_file(site.folder / target.RESET, os.urandom(8).hex().encode())
+        atomic_write.write_atomic(site.folder / target.RESET, os.urandom(8).hex().encode())
     elif site.location.has_store:
-        from driftctl.project.open import opened
+        from driftctl.project.open import open_project
 
-        with opened(site.location, settings, observer) as project:
+        with open_project(site.location, settings, reporter) as project:
             project.journal.runs.forget_counts()

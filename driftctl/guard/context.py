@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING
 from driftctl.config import files
 from driftctl.config.settings import Settings
 from driftctl.model.agent_events import Actor, Agent, Event
-from driftctl.model.calls import Alarm
-from driftctl.model.runs import Files, WatchedRun
+from driftctl.model.calls import RuleHit
+from driftctl.model.runs import LastSnapshot, WatchedRun
 from driftctl.storage import error_log, guard_state
 from driftctl.storage.guard_state import Mode
 from driftctl.storage.journal.journal import Journal
 from driftctl.storage.layout import JOURNAL
 from driftctl.storage.location import Location
 from driftctl.system.errors import DriftError
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 from driftctl.text.redaction import MASK, redact, secret_values
 
 if TYPE_CHECKING:
@@ -34,15 +34,15 @@ _WARY_FOR, _WARY_WAIT = 60, 0.25
 """Seconds. After a fault, a store that stays locked must not cost every call the full wait."""
 
 
-class _Logger(Observer):
+class _Logger(Reporter):
     def __init__(self, location: Location) -> None:
         self._location = location
 
     def warn(self, message: str) -> None:
-        error_log.log_fault(self._location.root, DriftError(message))
+        error_log.log_error(self._location.root, DriftError(message))
 
 
-class Watch(ExitStack):
+class EventContext(ExitStack):
     def __init__(self, location: Location, event: Event) -> None:
         super().__init__()
         self.location = location
@@ -50,15 +50,15 @@ class Watch(ExitStack):
         self.agent = event.agent
         self.now = time.time()
         self.session = 0
-        self.files = Files()
+        self.files = LastSnapshot()
         self.raised: list[Finding] = []
         self._project: Project | None = None
 
     @cached_property
     def settings(self) -> Settings:
-        settings = files.load(self.location.root, Observer()).settings
+        settings = files.load_config(self.location.root, Reporter()).settings
         wait = min(settings.guard_lock_wait, settings.limits_lock_wait)
-        is_wary = error_log.seconds_since_fault(self.location.root) < _WARY_FOR
+        is_wary = error_log.seconds_since_error(self.location.root) < _WARY_FOR
         return settings.with_values({"limits.lock_wait": min(wait, _WARY_WAIT) if is_wary else wait})
 
     @cached_property
@@ -74,14 +74,14 @@ class Watch(ExitStack):
         """The one that is enforced. Most projects have none, and their hooks import nothing for it."""
         budget = self.settings.guard_budget
         is_set = budget or os.path.exists(self.location.store / guard_state.LIMITS)
-        if not is_set or not guard_state.brakes(self.mode, self.settings):
+        if not is_set or not guard_state.limit_is_enforced(self.mode, self.settings):
             return None
         from driftctl.guard.brake import limits
 
         try:
             learnt = limits.read(self.location.store)
         except (DriftError, OSError) as error:  # The rest of the guard, and the budget, can do without it.
-            error_log.log_fault(self.location.root, error)
+            error_log.log_error(self.location.root, error)
             learnt = {}
         return limits.in_force(learnt, self.agent.client, budget)
 
@@ -104,17 +104,19 @@ class Watch(ExitStack):
         path = self.location.store / JOURNAL
         if not path.exists():
             self.open_project()
-        journal = Journal(path, durable=False, patience=self.settings.limits_lock_wait)
+        journal = Journal(path, durable=False, timeout=self.settings.limits_lock_wait)
         self.callback(journal.db.close)
         return journal
 
     def open_project(self) -> "Project":
         if not self._project:
-            from driftctl.project.open import opened
+            from driftctl.project.open import open_project
 
-            project = self.enter_context(opened(self.location, self.settings, _Logger(self.location), create=True))
+            project = self.enter_context(
+                open_project(self.location, self.settings, _Logger(self.location), create=True)
+            )
             for db in (project.journal.db, project.index.db):
-                self.enter_context(db.impatient(self.settings.limits_lock_wait))
+                self.enter_context(db.busy_timeout(self.settings.limits_lock_wait))
             self._project = project
         return self._project
 
@@ -138,19 +140,21 @@ class Watch(ExitStack):
 
     def snapshot(self, *, after_write: bool = False, request: str | None = None, thorough: bool = False) -> "Snapshot":
         """What changed is the work of the tasks that have a write under way, and with none, the user's."""
-        from driftctl.record.snapshot import Occasion, snapshot
+        from driftctl.record.snapshot import SnapshotOptions, snapshot
         from driftctl.runner.results import check_programs
 
         task, runs = self.agent.task, self.journal.runs
         writers = runs.writing_tasks(self.now - _LONGEST_WRITE) | ({task} if after_write else set())
         actor = Actor.MIXED if len(writers) > 1 else Actor.AGENT if writers else Actor.USER
         if len(writers) == 1 and task not in writers:
-            snapshot(self.project, Occasion(task=min(writers), actor=actor.value))
-        taken = snapshot(self.project, Occasion(task=task, request=request, actor=actor.value, thorough=thorough))
+            snapshot(self.project, SnapshotOptions(task=min(writers), actor=actor.value))
+        taken = snapshot(
+            self.project, SnapshotOptions(task=task, request=request, actor=actor.value, thorough=thorough)
+        )
         self.session, self.files = taken.session, runs.files()
         if taken.step != self.files.step or request:
             tree = self.project.shadow.tree(self.project.commit(taken.step))
-            self.files = Files(taken.step, tree, check_programs(self.project, taken.session))
+            self.files = LastSnapshot(taken.step, tree, check_programs(self.project, taken.session))
             runs.set_files(self.files)
         return taken
 
@@ -164,7 +168,7 @@ class Watch(ExitStack):
             journal.runs.save(run, self.now)
             journal.note_activity(self.session, agent.task, self.now)
 
-    def report(self, run: WatchedRun, alarms: Sequence[Alarm], since: int | None = None) -> None:
+    def report(self, run: WatchedRun, alarms: Sequence[RuleHit], since: int | None = None) -> None:
         """As findings, whose command shows what changed since a step: by default, in this run."""
         if not alarms:
             return

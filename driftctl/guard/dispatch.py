@@ -9,30 +9,30 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from driftctl.guard import on_tool_call
-from driftctl.guard.context import Watch
-from driftctl.model.agent_events import Event, Moment, Verdict
+from driftctl.guard.context import EventContext
+from driftctl.model.agent_events import Event, EventType, Verdict
 from driftctl.storage import error_log, guard_state
 from driftctl.storage.location import Location
-from driftctl.system.errors import DamagedDatabase, Healed, OverLimit
+from driftctl.system.errors import DamagedDatabase, OverLimit, RetryCommand
 
 
-def guard(location: Location, event: Event, handle: Callable[[Watch], Verdict] | None = None) -> Verdict | None:
+def guard(location: Location, event: Event, handle: Callable[[EventContext], Verdict] | None = None) -> Verdict | None:
     """None if the guard is off for this project. It fails open: a fault is logged, and gives None too.
 
     `handle` takes the place of the moment's own handler, for a caller that learns of several moments at once.
     """
     try:
-        if event.moment is Moment.COMMAND:
+        if event.type is EventType.COMMAND:
             from driftctl.guard.chat_commands import answer
 
             return answer(location, event.agent, event.text.split())
         if guard_state.is_paused(location) or error_log.is_refused(location.root):
             return None
-        with suppress(Healed):
+        with suppress(RetryCommand):
             return _judged(location, event, handle)
         return _judged(location, event, handle)
     except Exception as error:
-        error_log.log_fault(location.root, error)
+        error_log.log_error(location.root, error)
         if isinstance(error, OverLimit):
             error_log.remember_refusal(location.root)
         if os.environ.get("DRIFTCTL_DEBUG"):
@@ -42,18 +42,18 @@ def guard(location: Location, event: Event, handle: Callable[[Watch], Verdict] |
         return None
 
 
-def _judged(location: Location, event: Event, handle: Callable[[Watch], Verdict] | None = None) -> Verdict:
-    with Watch(location, event) as watch:
+def _judged(location: Location, event: Event, handle: Callable[[EventContext], Verdict] | None = None) -> Verdict:
+    with EventContext(location, event) as watch:
         try:
             if handle:
                 return handle(watch)
-            if event.moment is Moment.BEFORE_CALL:
+            if event.type is EventType.BEFORE_CALL:
                 return on_tool_call.before(watch)
-            if event.moment is Moment.AFTER_CALLS:
+            if event.type is EventType.AFTER_CALLS:
                 return on_tool_call.after(watch)
             from driftctl.guard.on_turn import HANDLERS
 
-            return HANDLERS[event.moment](watch)
+            return HANDLERS[event.type](watch)
         except DamagedDatabase:
             watch.open_project()  # It mends the damage on its way out.
             raise

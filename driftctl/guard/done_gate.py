@@ -8,16 +8,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from driftctl.guard.context import Watch
-from driftctl.guard.rules.message_rules import Dialogue
+from driftctl.guard.context import EventContext
+from driftctl.guard.rules.message_rules import MessageRules
 from driftctl.guard.rules.repetition import quote
 from driftctl.model.agent_events import Actor
-from driftctl.model.calls import Alarm, Check, Outcome, ToolUse
+from driftctl.model.calls import Check, Outcome, RuleHit, ToolUse
 from driftctl.model.runs import WatchedRun
-from driftctl.model.step_references import Citations
+from driftctl.model.step_references import StepReferences
 from driftctl.model.steps import BASELINE, Cause
 from driftctl.project.project import Project
-from driftctl.runner.results import code_changes, declared_for, placed
+from driftctl.runner.results import attribute_to_step, code_changes, declared_for
 from driftctl.system import git
 from driftctl.text.decoding import well_formed
 from driftctl.toolcalls.excerpts import first_part, redacted_start
@@ -27,27 +27,27 @@ from driftctl.toolcalls.test_commands import judge, recognise
 _FOLDERS_SEARCHED = 20_000
 
 
-def judge_message(watch: Watch, run: WatchedRun, message: str) -> tuple[list[Alarm], Sequence[str]]:
+def judge_message(context: EventContext, run: WatchedRun, message: str) -> tuple[list[RuleHit], Sequence[str]]:
     """The alarms, and the agent's latest claims."""
-    ledger = watch.project.index.ledger
-    last_own = ledger.session_spans().get(watch.session, (0, 0))[1]
-    dialogue = Dialogue(watch.settings, run.notes.dialogue)
-    alarms = dialogue.said(
-        watch.without_secrets(message),
-        exists=lambda name: _exists(watch, name),
+    step_table = context.project.index.steps
+    last_own = step_table.session_spans().get(context.session, (0, 0))[1]
+    dialogue = MessageRules(context.settings, run.notes.dialogue)
+    alarms = dialogue.check_message(
+        context.without_secrets(message),
+        exists=lambda name: _exists(context, name),
         files_changed=last_own > BASELINE,
     )
     run.notes.dialogue = dialogue.to_json()
     return list(alarms), dialogue.latest_claims
 
 
-def _exists(watch: Watch, name: str) -> bool:
+def _exists(context: EventContext, name: str) -> bool:
     """As a path or the end of one, now or at any step, or as a branch. In doubt, it does."""
-    root = watch.location.root
+    root = context.location.root
     tail = name.removeprefix(f"{root}/").removeprefix("./").rstrip("/")
-    if any(os.path.lexists(os.path.join(it, os.path.expanduser(name))) for it in (root, watch.event.folder)):
+    if any(os.path.lexists(os.path.join(it, os.path.expanduser(name))) for it in (root, context.event.folder)):
         return True
-    if watch.project.index.ledger.ever_held(tail):
+    if context.project.index.steps.ever_held(tail):
         return True
     branches = git.ask(root, "for-each-ref", "--format=%(refname)") or ""
     if any(ref.endswith(f"/{tail}") for ref in branches.split()):
@@ -68,36 +68,38 @@ class Unverified(NamedTuple):
     since: int
 
 
-def judged_check(watch: Watch, call: ToolUse, command: str, first_step: int) -> Check | None:
-    if not (candidate := recognise(parse(command), declared_for(watch.project, watch.session))):
+def judged_check(context: EventContext, call: ToolUse, command: str, first_step: int) -> Check | None:
+    if not (candidate := recognise(parse(command), declared_for(context.project, context.session))):
         return None
     verdict = judge(candidate, call.exit_status, call.result)
-    root = watch.location.root
-    folder = os.path.relpath(os.path.realpath(watch.event.folder or root), root)
+    root = context.location.root
+    folder = os.path.relpath(os.path.realpath(context.event.folder or root), root)
     # A relative `cd` tells nothing: some clients report the folder that the command ended in.
     moves = [
         it.words[1]
         for it in candidate.script.stages[: candidate.spans[0].start]
         if it.words[0] == "cd" and it.words[1:]
     ]
-    place = next((it for it in map(os.path.expanduser, reversed(moves)) if os.path.isabs(it)), watch.event.folder)
+    place = next((it for it in map(os.path.expanduser, reversed(moves)) if os.path.isabs(it)), context.event.folder)
     if call.in_background:
         verdict = Outcome.UNKNOWN, "it was started in the background"
     elif not Path(os.path.realpath(place or root)).is_relative_to(root):
         verdict = Outcome.UNKNOWN, "it ran outside the project"
-    excerpt = first_part(redacted_start(command, watch.secrets))
-    step, outcome, reason = placed(watch.project, candidate, command, verdict, first_step, watch.files.step)
+    excerpt = first_part(redacted_start(command, context.secrets))
+    step, outcome, reason = attribute_to_step(
+        context.project, candidate, command, verdict, first_step, context.files.step
+    )
     return Check(step, candidate.key(folder), excerpt, outcome, reason)
 
 
-def unverified(watch: Watch, first_step: int) -> Unverified | None:
+def unverified(context: EventContext, first_step: int) -> Unverified | None:
     """None if the task changed no code since that step, or a check has passed on the code as it is."""
-    project, last = watch.project, watch.files.step
-    first_step = project.index.ledger.after(first_step - 1)  # It may have been pruned.
+    project, last = context.project, context.files.step
+    first_step = project.index.steps.after(first_step - 1)  # It may have been pruned.
     changed = {it.path for it in code_changes(project, first_step, last)}
-    if not any(_is_by_task(watch, step) for step in _steps_changing(project, changed, first_step, last)):
+    if not any(_is_by_task(context, step) for step in _steps_changing(project, changed, first_step, last)):
         return None
-    checks = [it for it in project.journal.calls.checks() if it.step <= last and project.index.ledger.commit(it.step)]
+    checks = [it for it in project.journal.calls.checks() if it.step <= last and project.index.steps.commit(it.step)]
     steps = sorted({it.step for it in checks})[-_STEPS_SEARCHED:]
     same_code = {step for step in steps if not code_changes(project, step, last)}
     on_this_code = [it for it in checks if it.step in same_code]
@@ -109,7 +111,7 @@ def unverified(watch: Watch, first_step: int) -> Unverified | None:
     passed = max((it.step for it in checks if it.outcome is Outcome.PASS), default=None)
     since = passed or first_step
     differing = {it.path for it in code_changes(project, since, last)}
-    steps_since = Citations().steps(_steps_changing(project, differing, since, last) or [last])
+    steps_since = StepReferences().steps(_steps_changing(project, differing, since, last) or [last])
     message = (
         f"the last passing check ran at step {passed}; {steps_since} changed code since"
         if passed
@@ -122,12 +124,12 @@ def unverified(watch: Watch, first_step: int) -> Unverified | None:
 
 def _steps_changing(project: Project, paths: set[str], after: int, last: int) -> Sequence[int]:
     steps = range(after + 1, last + 1) if paths else ()
-    return [n for n in steps if any({it.path, it.old_path} & paths for it in project.index.ledger.changes(n))]
+    return [n for n in steps if any({it.path, it.old_path} & paths for it in project.index.steps.changes(n))]
 
 
-def _is_by_task(watch: Watch, number: int) -> bool:
-    step = watch.project.step(number)
+def _is_by_task(context: EventContext, number: int) -> bool:
+    step = context.project.step(number)
     if step.cause is not Cause.EDIT or step.actor == Actor.USER:
         return False
     # A step with no such actor is from a `driftctl run` or a `snapshot`, which the agent may well have called.
-    return step.actor != Actor.AGENT or watch.journal.task_of(step.session) == watch.agent.task
+    return step.actor != Actor.AGENT or context.journal.task_of(step.session) == context.agent.task

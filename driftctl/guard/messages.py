@@ -24,7 +24,7 @@ _NEXT = {
 }
 
 
-def signed(*lines: str) -> str:
+def with_prefix(*lines: str) -> str:
     return SIGNATURE + _cut("\n".join(filter(None, lines)), _LONGEST)
 
 
@@ -60,17 +60,17 @@ def untraced(what: str) -> str:
 
 def refusal(episode: str, left: int) -> str:
     warning = "" if left else "Another try will end the run."
-    return signed(
+    return with_prefix(
         f"Refused: {episode}.", "It can run again once the files change. Until then, try another way.", warning
     )
 
 
 def question(episode: str) -> str:
-    return signed(f"The agent is repeating itself: {episode}. Let it try again?")
+    return with_prefix(f"The agent is repeating itself: {episode}. Let it try again?")
 
 
 def stop(episode: str, refusals: int) -> str:
-    return signed(
+    return with_prefix(
         f"The run is stopped: {episode}, and it was tried again after {refusals} refusals. Make no more calls."
     )
 

@@ -70,7 +70,7 @@ class Comparison:
         step = self._project.step(number)
         if step.pruned:
             base = f"step {step.previous}" if step.previous else "an empty project"
-            self._project.observer.warn(f"Step {number - 1} was pruned, so step {number} is compared with {base}.")
+            self._project.reporter.warn(f"Step {number - 1} was pruned, so step {number} is compared with {base}.")
         return step.previous or None
 
     def _is_chosen(self, path: str) -> bool:

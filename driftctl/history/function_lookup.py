@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from driftctl.drift.analyzer import catch_up
 from driftctl.drift.search_indexer import files_naming
-from driftctl.history.function_selector import Wanted, ambiguous, best
-from driftctl.history.restore import Shown
-from driftctl.history.trace import Life, life_of, lives_fitting
-from driftctl.model.source import Function, Nature
+from driftctl.history.function_selector import FunctionSelector, ambiguous, best
+from driftctl.history.restore import FileAtStep
+from driftctl.history.trace import FunctionHistory, life_of, lives_fitting
+from driftctl.model.source import FileKind, Function
 from driftctl.project.project import Project
 from driftctl.source.source_cache import FileVersion
 from driftctl.system.errors import DriftError
@@ -21,7 +21,7 @@ class Found:
     function: Function
 
 
-def show_function(project: Project, name: str, meanings: Sequence[Wanted]) -> tuple[Shown, Function]:
+def show_function(project: Project, name: str, meanings: Sequence[FunctionSelector]) -> tuple[FileAtStep, Function]:
     from driftctl.source.editing.replace_function import encoded_like
     from driftctl.source.editing.syntax_members import excerpt
 
@@ -31,10 +31,10 @@ def show_function(project: Project, name: str, meanings: Sequence[Wanted]) -> tu
     if not whole.endswith(found.version.raw):  # It is in UTF-16.
         content = encoded_like(content, whole)
     path = found.function.path
-    return Shown(step, path, content, project.index.ledger.skipped(step).get(path)), found.function
+    return FileAtStep(step, path, content, project.index.steps.skipped(step).get(path)), found.function
 
 
-def find_function(project: Project, step: int, meanings: Sequence[Wanted]) -> Found:
+def find_function(project: Project, step: int, meanings: Sequence[FunctionSelector]) -> Found:
     """By the name that it had at that step, or else by any name that it has had."""
     for wanted in meanings:
         everything = (Found(it, function) for it in _files(project, step, wanted) for function in it.outline.functions)
@@ -48,7 +48,7 @@ def find_function(project: Project, step: int, meanings: Sequence[Wanted]) -> Fo
         if lives and not any(life.place_at(step) for life in lives):
             event = lives[0].event_at(step)
             first = lives[0].events[0].step
-            held = event and project.index.ledger.before(event.step)
+            held = event and project.index.steps.before(event.step)
             hint = f"It last existed at step {held}" if held else f"It first exists at step {first}"
             raise DriftError(f"{wanted} does not exist at step {step}. {hint}.")
     raise DriftError(
@@ -61,16 +61,16 @@ def parsed(project: Project, path: str, blob: str) -> FileVersion:
     version = project.sources.get(path, blob)
     if version.grammar or project.shadow.size(blob) > project.settings.limits_parse_size:
         return version
-    return FileVersion(path, blob, project.shadow.read(blob), Nature.CODE)
+    return FileVersion(path, blob, project.shadow.read(blob), FileKind.CODE)
 
 
-def _files(project: Project, step: int, wanted: Wanted) -> Iterator[FileVersion]:
+def _files(project: Project, step: int, wanted: FunctionSelector) -> Iterator[FileVersion]:
     commit, name = project.commit(step), wanted.plain_names[-1]
     if entry := project.shadow.entry(commit, wanted.path):
         yield parsed(project, wanted.path, entry.blob)
         return
     catch_up(project)
-    paths = {it.path for it in files_naming(project.index.survey, project.sources, name)}
+    paths = {it.path for it in files_naming(project.index.search, project.sources, name)}
     paths |= {it.path for it in project.shadow.changes(commit, project.commit(project.last_step())) if it.before}
     for path in sorted(it for it in paths if is_within(it, {wanted.path})):
         if (entry := project.shadow.entry(commit, path)) and encode(name) in (
@@ -79,7 +79,7 @@ def _files(project: Project, step: int, wanted: Wanted) -> Iterator[FileVersion]
             yield it
 
 
-def _versions(project: Project, step: int, life: Life) -> Iterator[Found]:
+def _versions(project: Project, step: int, life: FunctionHistory) -> Iterator[Found]:
     if (place := life.place_at(step)) and (entry := project.shadow.entry(project.commit(step), place.path)):
         version = project.sources.of(place.path, entry)
         for function in (it for it in version.outline.functions if it.qualified == place.qualified):
@@ -88,7 +88,7 @@ def _versions(project: Project, step: int, life: Life) -> Iterator[Found]:
                 yield Found(version, function)
 
 
-def _only(wanted: Wanted, found: Sequence[Found]) -> Found:
+def _only(wanted: FunctionSelector, found: Sequence[Found]) -> Found:
     if len(found) > 1:
         raise ambiguous(wanted, [(it.function, f"line {it.function.start_line}") for it in found])
     return found[0]

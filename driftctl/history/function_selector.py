@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from driftctl.model.source import Place
+from driftctl.model.source import FunctionLocation
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import is_within, shell_word
 from driftctl.text.decoding import printable
@@ -17,7 +17,7 @@ _WITH_PATH = re.compile(r"((?::/)?[^:]*[./][^:]*):(?!:|[0-9]+$)(.+)", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class Wanted:
+class FunctionSelector:
     name: str
     """Plain, or with some or all of its containers."""
     path: str = ""
@@ -29,7 +29,7 @@ class Wanted:
         """What the name may be without its containers. A test's title can hold dots of its own."""
         return list(dict.fromkeys([self.name, *(self.name[it.end() :] for it in re.finditer(r"\.|::|#", self.name))]))
 
-    def fit(self, place: Place) -> int:
+    def fit(self, place: FunctionLocation) -> int:
         """2 for the whole qualified name, 1 for its end, and otherwise 0."""
         if not is_within(place.path, {self.path}):
             return 0
@@ -45,14 +45,14 @@ class Wanted:
         return printable(f"{self.name}{line}" + (f" in {self.path}" if self.path else ""))
 
 
-def readings(text: str, path: str | None, resolve: Callable[[str], str]) -> list[Wanted]:
+def parse_selector(text: str, path: str | None, resolve: Callable[[str], str]) -> list[FunctionSelector]:
     """What `[PATH:]NAME[:LINE]` may mean. The name as written comes first, because a test's title can hold colons."""
-    found = [Wanted(text, "" if path is None else resolve(path))]
+    found = [FunctionSelector(text, "" if path is None else resolve(path))]
     if path is None and (parts := _WITH_PATH.fullmatch(text)):
-        found.append(Wanted(parts[2], resolve(parts[1])))
+        found.append(FunctionSelector(parts[2], resolve(parts[1])))
     for wanted in list(found):
         if parts := _WITH_LINE.fullmatch(wanted.name):
-            found.append(Wanted(parts[1], wanted.path, int(parts[2])))
+            found.append(FunctionSelector(parts[1], wanted.path, int(parts[2])))
     return found
 
 
@@ -62,7 +62,7 @@ def best(candidates: Iterable[T], fit: Callable[[T], int]) -> list[T]:
     return [it for score, it in scored if score and score == highest]
 
 
-def ambiguous(wanted: Wanted, candidates: Sequence[tuple[Place, str]]) -> DriftError:
+def ambiguous(wanted: FunctionSelector, candidates: Sequence[tuple[FunctionLocation, str]]) -> DriftError:
     """Each candidate comes with a remark, and is listed as the words that pick it."""
     homes = [(place.path, place.qualified) for place, _ in candidates]
     rows = []

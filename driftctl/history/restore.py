@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from driftctl.drift.analyzer import analyse_briefly
+from driftctl.drift.analyzer import analyze_with_deadline
 from driftctl.model.steps import (
     EXECUTABLE,
     LINK,
@@ -22,7 +22,7 @@ from driftctl.model.steps import (
 )
 from driftctl.project.project import Project
 from driftctl.project.scan import scan_project
-from driftctl.record.snapshot import Occasion, Snapshot, capture, current_task, publish
+from driftctl.record.snapshot import Snapshot, SnapshotOptions, capture, current_task, publish
 from driftctl.source.renames import pair_renames
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import folders_above, is_within
@@ -30,7 +30,7 @@ from driftctl.worktree.writer import Edit, Plan, Writer
 
 
 @dataclass(frozen=True)
-class Shown:
+class FileAtStep:
     step: int
     path: str
     content: bytes
@@ -59,11 +59,11 @@ class Restoration:
         return bool(self.left.keys() - self.stale.keys())
 
 
-def show(project: Project, name: str, path: str) -> Shown:
+def show(project: Project, name: str, path: str) -> FileAtStep:
     number = project.step_named(name)
-    skipped = project.index.ledger.skipped(number).get(path)
+    skipped = project.index.steps.skipped(number).get(path)
     if entry := project.shadow.entry(project.commit(number), path):
-        return Shown(number, path, project.shadow.read(entry.blob), skipped)
+        return FileAtStep(number, path, project.shadow.read(entry.blob), skipped)
     if project.shadow.holds(project.commit(number), path):
         raise DriftError(f"{path or 'The root'} is a folder at step {number}. Name a file.")
     raise not_at_step(project, path, number)
@@ -88,7 +88,7 @@ def restore(
 
         result = write_back(project, number, target, wanted_from, present=present, dry_run=dry_run, by_name=places)
     if result.step:
-        analyse_briefly(project)
+        analyze_with_deadline(project)
     return replace(result, spared=[] if delete else _added_since(target, present, places))
 
 
@@ -122,7 +122,7 @@ def write_back(
     if dry_run or not plan.edits:
         return result
     repo_option = project.location.repo_option  # The current folder may be about to go.
-    backup = capture(project, Occasion(task=current_task(project), thorough=True))
+    backup = capture(project, SnapshotOptions(task=current_task(project), thorough=True))
     present = replace(project.state(backup.step), skipped=backup.skipped)
     writer, plan, result = planned(present)
     try:
@@ -143,13 +143,13 @@ def write_back(
 
 
 def not_at_step(project: Project, path: str, number: int) -> DriftError:
-    if reason := project.index.ledger.skipped(number).get(path):
+    if reason := project.index.steps.skipped(number).get(path):
         return DriftError(f"{path} is not stored at step {number}: {reason}.")
-    versions = project.index.ledger.versions(path, before=project.last_step() + 1)
+    versions = project.index.steps.versions(path, before=project.last_step() + 1)
     if not versions:
         return DriftError(f"No step holds {path}. Paths are literal, and relative to the current folder.")
     earlier = [version.step for version in versions if version.step <= number]
-    held = project.index.ledger.before(earlier[-1]) if earlier else None
+    held = project.index.steps.before(earlier[-1]) if earlier else None
     hint = f"It last existed at step {held}" if held else f"It first exists at step {versions[0].step}"
     return DriftError(f"{path} does not exist at step {number}. {hint}.")
 
@@ -190,7 +190,7 @@ def _record(
         f"{it}/": bits for it, bits in made_folders.items() if bits != usual_permissions(True, before.umask)
     }
     step = Step(backup.step + 1, backup.session, time.time(), Cause.RESTORE, head=backup.head)
-    recorded = replace(before, skipped=project.index.ledger.skipped(backup.step))
+    recorded = replace(before, skipped=project.index.steps.skipped(backup.step))
     publish(project, step, recorded, State(files, permissions, skipped, before.umask))
     project.sync()
     return step.number

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from driftctl.drift.analyzer import analyse_briefly, catch_up
+from driftctl.drift.analyzer import analyze_with_deadline, catch_up
 from driftctl.history.function_lookup import Found, find_function, parsed
-from driftctl.history.function_selector import Wanted
+from driftctl.history.function_selector import FunctionSelector
 from driftctl.history.restore import Restoration, present_files, write_edits
 from driftctl.history.trace import life_of
-from driftctl.model.source import Function, Nature
+from driftctl.model.source import FileKind, Function
 from driftctl.model.steps import LINK, Change, Entry, State, Status
 from driftctl.project.project import Project
 from driftctl.source.editing.missing_imports import Import, missing_functions, missing_imports
@@ -36,7 +36,7 @@ class FunctionRestoration:
 
 
 def restore_function(
-    project: Project, name: str, meanings: Sequence[Wanted], *, dry_run: bool = False
+    project: Project, name: str, meanings: Sequence[FunctionSelector], *, dry_run: bool = False
 ) -> FunctionRestoration:
     from driftctl.source.editing.replace_function import encoded_like, graft, preamble
 
@@ -46,9 +46,9 @@ def restore_function(
         found = find_function(project, step, meanings)
         old, function = found.version, found.function
         present, unrecorded = present_files(project)
-        path, heir = _Whereabouts(project, step, found, present, unrecorded).destination()
+        path, heir = FunctionLocator(project, step, found, present, unrecorded).destination()
         entry = present.files.get(path)
-        today = _editable(project, path, present) if entry else FileVersion(path, "", preamble(old), Nature.CODE)
+        today = _editable(project, path, present) if entry else FileVersion(path, "", preamble(old), FileKind.CODE)
         here = next((it for it in today.outline.functions if heir and _is_same(it, heir)), None)
         result = graft(old, function, today, here)
         blob = project.shadow.write_blob(encoded_like(result.version.raw, project.shadow.read(today.blob or old.blob)))
@@ -58,7 +58,7 @@ def restore_function(
         wanted = {path: Entry(blob, model.files[path].mode)}
         restoration = write_edits(project, step, present, model, wanted, dry_run=dry_run)
     if restoration.step:
-        analyse_briefly(project)
+        analyze_with_deadline(project)
     return FunctionRestoration(
         restoration,
         result.function,
@@ -70,7 +70,7 @@ def restore_function(
     )
 
 
-class _Whereabouts:
+class FunctionLocator:
     """Follows functions and files from a step to the disk: by the index, and then through what is not yet recorded."""
 
     def __init__(self, project: Project, step: int, found: Found, present: State, unrecorded: Sequence[Change]) -> None:
@@ -85,7 +85,7 @@ class _Whereabouts:
         function, path = self._function, self._path()
         entry = self._present.files.get(path)
         there = self._project.sources.of(path, entry).outline.functions if entry else ()
-        heir = self._heir(function)
+        heir = self._successor(function)
         keeps_its_place = any(
             (it.qualified, it.parameters) == (function.qualified, function.parameters) for it in there
         )
@@ -93,7 +93,7 @@ class _Whereabouts:
             return heir.path, heir
         if function.container and not any(it.container == function.container for it in there):
             neighbours = [it for it in self._old.outline.functions if it.container == function.container]
-            heirs = [it for it in map(self._heir, neighbours[:_NEIGHBOURS]) if it and it.container]
+            heirs = [it for it in map(self._successor, neighbours[:_NEIGHBOURS]) if it and it.container]
             name = function.container.rpartition(".")[2]
             if heirs and not (entry and name in self._declared(path, entry)):
                 path = Counter(it.path for it in heirs).most_common(1)[0][0]
@@ -109,17 +109,17 @@ class _Whereabouts:
         )
         return own - imported
 
-    def _heir(self, function: Function) -> Function | None:
+    def _successor(self, function: Function) -> Function | None:
         life = life_of(self._project, self._step, function, self._old.outline.functions)
         if not life or not life.now or life.now.path not in self._edited:
             return life.now if life else None
         return next((now for now, was in self._origins.items() if _is_same(was, life.now)), None)
 
     def _path(self) -> str:
-        ledger, path, step = self._project.index.ledger, self._function.path, self._step
+        step_table, path, step = self._project.index.steps, self._function.path, self._step
         while renames := [
             it
-            for it in ledger.versions(path, before=ledger.last() + 1)
+            for it in step_table.versions(path, before=step_table.last() + 1)
             if it.step > step and it.change.status is Status.RENAMED and it.change.old_path == path
         ]:
             step, path = renames[0].step, renames[0].change.path

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from driftctl.drift.analyzer import catch_up
 from driftctl.drift.function_tracker import first_seen
 from driftctl.drift.search_indexer import files_naming
-from driftctl.history.function_selector import Wanted, ambiguous, best
-from driftctl.model.changes import Fate
-from driftctl.model.source import Function, Place
+from driftctl.history.function_selector import FunctionSelector, ambiguous, best
+from driftctl.model.changes import ChangeType
+from driftctl.model.source import Function, FunctionLocation
 from driftctl.project.project import Project
 from driftctl.storage.index.functions import Event, Tracked
 from driftctl.system.errors import DriftError
 
 
 @dataclass(frozen=True)
-class Life:
+class FunctionHistory:
     events: Sequence[Event]
     """Oldest first, starting with its addition."""
     now: Function | None
@@ -24,7 +24,7 @@ class Life:
     """For each event's step that follows pruned ones, the kept step before it, or 0."""
 
     @property
-    def places(self) -> list[Place]:
+    def places(self) -> list[FunctionLocation]:
         """Oldest first."""
         past = [place for event in self.events for place in (event.before, event.after) if place]
         return [*past, self.now] if self.now else past
@@ -32,13 +32,13 @@ class Life:
     def event_at(self, step: int) -> Event | None:
         return next((event for event in reversed(self.events) if event.step <= step), None)
 
-    def place_at(self, step: int) -> Place | None:
+    def place_at(self, step: int) -> FunctionLocation | None:
         """Its lines are those of its latest change, and may have shifted since."""
         event = self.event_at(step)
         return event.after if event else None
 
 
-def trace(project: Project, meanings: Sequence[Wanted]) -> Life:
+def trace(project: Project, meanings: Sequence[FunctionSelector]) -> FunctionHistory:
     project.last_step()
     catch_up(project)
     for wanted in meanings:
@@ -49,7 +49,7 @@ def trace(project: Project, meanings: Sequence[Wanted]) -> Life:
     raise DriftError(f"No step has a function named {meanings[-1]}. See `driftctl diff --functions` for some names.")
 
 
-def lives_fitting(project: Project, wanted: Wanted) -> list[Life]:
+def lives_fitting(project: Project, wanted: FunctionSelector) -> list[FunctionHistory]:
     lives = _lives_named(project, wanted.plain_names)
     found = best(lives, lambda life: max(map(wanted.fit, life.places)))
     if wanted.path or wanted.line:
@@ -61,10 +61,10 @@ def lives_fitting(project: Project, wanted: Wanted) -> list[Life]:
     return sorted(found, key=lambda life: (life.places[-1].path, life.places[-1].start_line))
 
 
-def life_of(project: Project, step: int, function: Function, beside: Sequence[Function]) -> Life | None:
+def life_of(project: Project, step: int, function: Function, beside: Sequence[Function]) -> FunctionHistory | None:
     """For a function as a step has it, beside the others of its file."""
 
-    def home(place: Place | None) -> tuple[str, str] | None:
+    def home(place: FunctionLocation | None) -> tuple[str, str] | None:
         return (place.path, place.qualified) if place else None
 
     twins = [it for it in beside if it.qualified == function.qualified]
@@ -76,10 +76,10 @@ def life_of(project: Project, step: int, function: Function, beside: Sequence[Fu
     return lives[twins.index(function)] if len(lives) == len(twins) else None
 
 
-def _lives_named(project: Project, names: Sequence[str]) -> list[Life]:
-    lineage, ledger = project.index.lineage, project.index.ledger
+def _lives_named(project: Project, names: Sequence[str]) -> list[FunctionHistory]:
+    lineage, step_table = project.index.functions, project.index.steps
     present: dict[str, Function] = {}
-    for source in files_naming(project.index.survey, project.sources, names[-1]):
+    for source in files_naming(project.index.search, project.sources, names[-1]):
         present |= {record.identity: it for record, it in _tracked(project, source.path) if it.name in names}
     lives = []
     for identity in dict.fromkeys([*(it for name in names for it in lineage.identities_named(name)), *present]):
@@ -88,13 +88,13 @@ def _lives_named(project: Project, names: Sequence[str]) -> list[Life]:
             now = next((it for record, it in _tracked(project, latest.path) if record.identity == identity), None)
         if not events or events[0].before:
             events.insert(0, _birth(project, identity, events, now))
-        gaps = {it.step: ledger.before(it.step) for it in events if ledger.follows_gap(it.step)}
-        lives.append(Life(events, now, gaps))
+        gaps = {it.step: step_table.before(it.step) for it in events if step_table.follows_gap(it.step)}
+        lives.append(FunctionHistory(events, now, gaps))
     return lives
 
 
 def _tracked(project: Project, path: str) -> Iterator[tuple[Tracked, Function]]:
-    records = project.index.lineage.tracked(path)
+    records = project.index.functions.tracked(path)
     if records is None:
         entry = project.shadow.entry(project.commit(project.last_step()), path)
         records = first_seen(project.sources.of(path, entry)) if entry else []
@@ -106,15 +106,15 @@ def _birth(project: Project, identity: str, events: Sequence[Event], now: Functi
     """The baseline is not parsed when it is recorded, so what it added has no event in the index."""
     place = events[0].before if events else now
     assert place
-    first = project.index.ledger.first()
+    first = project.index.steps.first()
     if entry := project.shadow.entry(project.commit(first), place.path):
         source = project.sources.of(place.path, entry)
         for record, function in zip(first_seen(source), source.outline.functions, strict=True):
             if record.identity == identity:
-                return Event(first, identity, Fate.ADDED, None, function, None, function.digest)
+                return Event(first, identity, ChangeType.ADDED, None, function, None, function.digest)
     digest = events[0].old_digest if events else now.digest if now else None
-    return Event(first, identity, Fate.ADDED, None, place, None, digest)
+    return Event(first, identity, ChangeType.ADDED, None, place, None, digest)
 
 
-def _remark(life: Life) -> str:
+def _remark(life: FunctionHistory) -> str:
     return f"line {life.now.start_line}" if life.now else f"gone since step {life.events[-1].step}"

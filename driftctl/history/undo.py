@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from driftctl.drift.analyzer import analyse_briefly
+from driftctl.drift.analyzer import analyze_with_deadline
 from driftctl.history.restore import Restoration, present_files, write_edits
 from driftctl.model.steps import BASELINE, Change, State
 from driftctl.project.project import Project
@@ -31,7 +31,7 @@ def undo(project: Project, names: Sequence[str], *, dry_run: bool = False) -> Un
             raise _conflict(steps, without)
         result = write_edits(project, steps[0] - 1, present, without.state, without.wanted, dry_run=dry_run)
     if result.step:
-        analyse_briefly(project)
+        analyze_with_deadline(project)
     return Undoing(steps, replace(result, spared=without.spared))
 
 
@@ -49,17 +49,23 @@ def reversal(
     """
     if BASELINE in steps:
         raise DriftError("Step 1 is the baseline, and has nothing before it to go back to. See `driftctl log`.")
-    ledger, last = project.index.ledger, through or project.last_step()
-    for step in filter(ledger.follows_gap, steps):
+    step_table, last = project.index.steps, through or project.last_step()
+    for step in filter(step_table.follows_gap, steps):
         raise DriftError(
             f"Step {step} cannot be undone: step {step - 1} was pruned, so its own changes are no longer known.\n"
             "`driftctl restore` can still go back to any step in `driftctl log`."
         )
     history = [
-        PastStep(n, ledger.changes(n), ledger.permissions(n - 1), ledger.permissions(n), ledger.skipped(n - 1))
+        PastStep(
+            n,
+            step_table.changes(n),
+            step_table.permissions(n - 1),
+            step_table.permissions(n),
+            step_table.skipped(n - 1),
+        )
         if n in steps
-        else PastStep(n, ledger.changes(n))
-        for n in ledger.numbers(after=min(steps) - 1)
+        else PastStep(n, step_table.changes(n))
+        for n in step_table.numbers(after=min(steps) - 1)
         if n <= last
     ]
     history.append(PastStep(last + 1, unrecorded))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from driftctl.maintenance.retention import Folding, expired_steps, is_worth_pruning
-from driftctl.maintenance.rewrite import repack, rewrite, settle, workshop_in
+from driftctl.maintenance.rewrite import freeze_findings, repack, rewrite, scratch_dir
 from driftctl.project.project import Project
 from driftctl.storage import layout
 from driftctl.storage.journal import cleanup
@@ -52,16 +52,16 @@ def collect(project: Project, *, auto: bool = False, dry_run: bool = False) -> C
     if not auto or is_due(project):
         if dry_run:
             pruned = len(_to_prune(project, auto=auto))
-            return Collected(False, pruned, project.index.ledger.count() - pruned, before, before)
+            return Collected(False, pruned, project.index.steps.count() - pruned, before, before)
         with ExitStack() as held:
             try:
-                workshop = held.enter_context(workshop_in(folder, 0 if auto else project.settings.limits_lock_wait))
+                workshop = held.enter_context(scratch_dir(folder, 0 if auto else project.settings.limits_lock_wait))
             except Busy:
                 if not auto:
                     raise
             else:
                 ran, pruned = True, _collect(project, workshop, auto=auto)
-    return Collected(ran, pruned, project.index.ledger.count(), before, layout.size_of(folder))
+    return Collected(ran, pruned, project.index.steps.count(), before, layout.size_of(folder))
 
 
 def _collect(project: Project, workshop: Path, *, auto: bool) -> int:
@@ -88,13 +88,13 @@ def _to_prune(project: Project, *, auto: bool) -> list[int]:
 
 def _prune(project: Project, workshop: Path, expired: list[int]) -> None:
     def prune_journal() -> None:
-        ledger, gone = project.index.ledger, set(expired)
-        sessions = {ledger.session_of(step) for step in ledger.numbers() if step not in gone}
+        step_table, gone = project.index.steps, set(expired)
+        sessions = {step_table.session_of(step) for step in step_table.numbers() if step not in gone}
         cleanup.prune(project.journal.db, expired, sessions, time.time() - project.settings.retention_age)
         cleanup.shrink(project.journal.db)
 
     folder, folding = project.location.store, Folding(project, set(expired))
-    settle(project)
+    freeze_findings(project)
     rewrite(project, workshop, folding, prune_journal)
     with project.locked():
         # The step holds the same files under another commit, so the next snapshot need not read them all again.

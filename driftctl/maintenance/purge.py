@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from driftctl.config.exclusions import TEMPORARY_PREFIX, Exclusions
-from driftctl.maintenance.rewrite import repack, rewrite, settle, workshop_in
+from driftctl.maintenance.rewrite import freeze_findings, repack, rewrite, scratch_dir
 from driftctl.model.steps import REGULAR, Change, edits_of
 from driftctl.project.change_detector import lister_for
 from driftctl.project.project import Project
@@ -48,7 +48,7 @@ def purge(project: Project, path: str, *, dry_run: bool = False) -> Purge:
         raise UsageError("That is the whole project. `driftctl store remove` deletes all of its steps.")
     project.last_step()
     folder = project.location.store
-    with workshop_in(folder, project.settings.limits_lock_wait) as workshop:
+    with scratch_dir(folder, project.settings.limits_lock_wait) as workshop:
         with project.locked():  # Another process may have rewritten the steps while this one waited.
             erasure = _Erasure(project, path)
         erasure.survey()
@@ -56,7 +56,7 @@ def purge(project: Project, path: str, *, dry_run: bool = False) -> Purge:
         if not (erasure.names or is_unfinished or os.path.lexists(on_disk(project.root, path))):
             raise DriftError(f"No step holds {path}. Paths are literal, and relative to the current folder.")
         if not dry_run:
-            settle(project)
+            freeze_findings(project)
             erasure.erase_traces()
             rewrite(project, workshop, erasure.revise, erasure.erase_traces)
             try:
@@ -95,11 +95,11 @@ class _Erasure:
         self.copies: list[str] = []
 
     def survey(self) -> None:
-        ledger = self._project.index.ledger
+        step_table = self._project.index.steps
         lives: list[list[tuple[int, Change]]] = []
         living: dict[str, list[tuple[int, Change]]] = {}
-        for self._surveyed in ledger.numbers():
-            for change in ledger.changes(self._surveyed):
+        for self._surveyed in step_table.numbers():
+            for change in step_table.changes(self._surveyed):
                 if not change.before:
                     lives.append([])
                 life = living.pop(change.old_path) if change.before else lives[-1]
@@ -125,7 +125,7 @@ class _Erasure:
         if number > self._surveyed:
             self.survey()
         doomed = self._doomed.get(number, frozenset())
-        edits = edits_of(it for it in self._project.index.ledger.changes(number) if it not in doomed)
+        edits = edits_of(it for it in self._project.index.steps.changes(number) if it not in doomed)
         self._present.update(it.path for it in doomed)
 
         def stays(path: str) -> bool:

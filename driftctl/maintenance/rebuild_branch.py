@@ -5,10 +5,10 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from driftctl.maintenance.retention import StepFolder
+from driftctl.maintenance.retention import StepSquasher
 from driftctl.model.steps import Cause, Step, changed, edits_of
 from driftctl.storage.database import Database
-from driftctl.storage.index.steps import Ledger
+from driftctl.storage.index.steps import StepTable
 from driftctl.storage.layout import INDEX, SHADOW
 from driftctl.storage.shadow.fsck import Inspection
 from driftctl.storage.shadow.raw_objects import BRANCH
@@ -21,7 +21,7 @@ class Record(NamedTuple):
     tree: str
 
 
-def recollect(folder: Path, inspection: Inspection) -> dict[int, Record]:
+def steps_from_index(folder: Path, inspection: Inspection) -> dict[int, Record]:
     """Writes each step's trees again from the index, and returns the steps whose commits are lost.
 
     The index does not have a step's time or cause. It gets the time of the one before it, and counts as an edit.
@@ -31,22 +31,22 @@ def recollect(folder: Path, inspection: Inspection) -> dict[int, Record]:
     if not (folder / INDEX).exists():
         return found
     with suppress(DriftError), closing(Database(folder / INDEX, durable=False)) as db:
-        ledger, shadow = Ledger(db), Shadow(folder / SHADOW)
-        if any(ledger.commit(number) not in (None, it.name) for number, it in commits.items()):
+        step_table, shadow = StepTable(db), Shadow(folder / SHADOW)
+        if any(step_table.commit(number) not in (None, it.name) for number, it in commits.items()):
             return found  # It is the index of another history.
         tree, moment = None, min((it.step.time for it in commits.values()), default=(folder / INDEX).stat().st_mtime)
-        for number in ledger.numbers():
-            tree = shadow.write_tree(tree, edits_of(ledger.changes(number)))
+        for number in step_table.numbers():
+            tree = shadow.write_tree(tree, edits_of(step_table.changes(number)))
             if number in commits:
                 moment = commits[number].step.time
             else:
-                found[number] = Record(_remembered(ledger, number, moment), tree)
+                found[number] = Record(_remembered(step_table, number, moment), tree)
     return found
 
 
 def relink(repository: Path, inspection: Inspection, recollected: Mapping[int, Record]) -> list[int]:
     """Moves the branch to the mended history, and returns the steps that had to be left out of it."""
-    shadow, folder = Shadow(repository), StepFolder()
+    shadow, folder = Shadow(repository), StepSquasher()
     records = {**recollected, **{it.step.number: Record(it.step, it.tree) for it in inspection.commits}}
     unusable = {step for wound in inspection.wounds.values() if wound.kind == "tree" for step in wound.steps}
     lost = ({it.step.previous for it in records.values()} - records.keys() - {0}) | unusable
@@ -71,15 +71,15 @@ def relink(repository: Path, inspection: Inspection, recollected: Mapping[int, R
     return sorted(lost)
 
 
-def _remembered(ledger: Ledger, number: int, moment: float) -> Step:
-    previous = ledger.before(number)
+def _remembered(step_table: StepTable, number: int, moment: float) -> Step:
+    previous = step_table.before(number)
     return Step(
         number,
-        ledger.session_of(number),
+        step_table.session_of(number),
         moment,
         Cause.EDIT if previous else Cause.BASELINE,
-        umask=None if previous else ledger.umask(),
-        permissions=changed(ledger.permissions(previous), ledger.permissions(number)),
-        skipped=changed(ledger.skipped(previous), ledger.skipped(number)),
+        umask=None if previous else step_table.umask(),
+        permissions=changed(step_table.permissions(previous), step_table.permissions(number)),
+        skipped=changed(step_table.skipped(previous), step_table.skipped(number)),
         pruned=number - 1 - previous,
     )

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from driftctl.config.settings import Settings
-from driftctl.maintenance.rebuild_branch import recollect, relink
-from driftctl.maintenance.rewrite import workshop_in
+from driftctl.maintenance.rebuild_branch import relink, steps_from_index
+from driftctl.maintenance.rewrite import scratch_dir
 from driftctl.maintenance.verify import Damage, Part, examine, indexed_commits, inspect, refuse_unless_store
 from driftctl.project.change_detector import lister_for
 from driftctl.project.project import Project
@@ -20,12 +20,12 @@ from driftctl.storage.journal.journal import Journal
 from driftctl.storage.layout import INDEX, JOURNAL, LOST, SHADOW
 from driftctl.storage.location import Location
 from driftctl.storage.shadow import salvage
-from driftctl.storage.shadow.fsck import Inspection, Wound, damaged_packs
+from driftctl.storage.shadow.fsck import DamagedObject, Inspection, damaged_packs
 from driftctl.storage.shadow.raw_objects import Object
 from driftctl.storage.shadow.repack import delete, packs_in
 from driftctl.system import atomic_write
 from driftctl.system.errors import DriftError
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 from driftctl.worktree import stat_cache
 from driftctl.worktree.git import commits
 from driftctl.worktree.git.ls_files import on_disk
@@ -42,11 +42,11 @@ class Repair:
     set_aside: Sequence[Path] = ()
 
 
-def repair(location: Location, settings: Settings, observer: Observer) -> Repair:
+def repair(location: Location, settings: Settings, reporter: Reporter) -> Repair:
     refuse_unless_store(location)
     folder = location.store
-    with workshop_in(folder, settings.limits_lock_wait) as workshop:
-        if not (found := examine(folder, observer)[0].damage):
+    with scratch_dir(folder, settings.limits_lock_wait) as workshop:
+        if not (found := examine(folder, reporter)[0].damage):
             (folder / LOST).unlink(missing_ok=True)
             return Repair()
         parts = {it.part for it in found}
@@ -62,13 +62,13 @@ def repair(location: Location, settings: Settings, observer: Observer) -> Repair
             if Part.JOURNAL in parts:
                 _renew_journal(folder / JOURNAL)
             if parts & {Part.REPOSITORY, Part.BRANCH, Part.PACK, Part.OBJECT}:
-                lost_steps = _heal_history(location, workshop, settings, observer)
+                lost_steps = _heal_history(location, workshop, settings, reporter)
             # Both may vouch for objects that are gone, and the index has passed over the steps that it could not read.
             delete(folder / stat_cache.FILE_NAME)
             discard(folder / INDEX)
-        Project(location, settings, observer).close()
-        left = examine(folder, observer)[0].damage
-        atomic_write.replace_file(folder / LOST, "".join(f"{it.name}\n" for it in left).encode())
+        Project(location, settings, reporter).close()
+        left = examine(folder, reporter)[0].damage
+        atomic_write.write_atomic(folder / LOST, "".join(f"{it.name}\n" for it in left).encode())
         for stale in (layout.GC_FAILED, *([] if left else [LOST])):
             (folder / stale).unlink(missing_ok=True)
         for pack in () if left or lost_steps else set(folder.glob("pack.damaged-*")) - before:
@@ -87,22 +87,22 @@ def _renew_journal(path: Path) -> None:
             copy_readable_rows(kept, fresh)
 
 
-def _heal_history(location: Location, workshop: Path, settings: Settings, observer: Observer) -> list[int]:
+def _heal_history(location: Location, workshop: Path, settings: Settings, reporter: Reporter) -> list[int]:
     folder, repository = location.store, location.store / SHADOW
     known = indexed_commits(folder)
     packs = damaged_packs(repository)
     salvage.salvage(repository, [*packs, *(it for it in packs_in(repository) if not _has_index(it))], workshop)
     for pack in packs:
         salvage.set_aside(pack, folder)
-    inspection = inspect(folder, known, observer)
+    inspection = inspect(folder, known, reporter)
     for name in inspection.damaged_loose():
         os.unlink(inspection.objects.file_of(name))
-    recollection = recollect(folder, inspect(folder, known, observer))
-    supply = _Supply(location, settings)
-    supply.heal_all(known, observer)
-    lost_steps = relink(repository, inspect(folder, known, observer), recollection)
+    recollection = steps_from_index(folder, inspect(folder, known, reporter))
+    supply = ObjectRecovery(location, settings)
+    supply.heal_all(known, reporter)
+    lost_steps = relink(repository, inspect(folder, known, reporter), recollection)
     if recollection:
-        supply.heal_all({}, observer)  # Steps that were made again from the index may need more.
+        supply.heal_all({}, reporter)  # Steps that were made again from the index may need more.
     return lost_steps
 
 
@@ -110,7 +110,7 @@ def _has_index(pack: Path) -> bool:
     return pack.with_suffix(".idx").exists()
 
 
-class _Supply:
+class ObjectRecovery:
     """The project: its files under the names that the store knows, its git objects, and then all of its files."""
 
     def __init__(self, location: Location, settings: Settings) -> None:
@@ -118,9 +118,9 @@ class _Supply:
         self._repository = location.store / SHADOW
         self._limit = settings.limits_file_size
 
-    def heal_all(self, known: Mapping[int, str], observer: Observer) -> None:
+    def heal_all(self, known: Mapping[int, str], reporter: Reporter) -> None:
         """A folder that is healed may show more damage below it."""
-        while self._heal(inspect(self._location.store, known, observer)):
+        while self._heal(inspect(self._location.store, known, reporter)):
             pass
 
     def _heal(self, inspection: Inspection) -> bool:
@@ -134,7 +134,7 @@ class _Supply:
         salvage.sync_objects(self._repository)
         return len(wanted) < count
 
-    def _offers(self, wanted: Mapping[str, Wound]) -> Iterator[Object]:
+    def _offers(self, wanted: Mapping[str, DamagedObject]) -> Iterator[Object]:
         root = self._location.root
         yield from self._files({path for wound in wanted.values() if wound.kind == "blob" for path in wound.paths})
         with closing(commits.Objects(root)) as objects:

@@ -15,7 +15,7 @@ def expired_steps(project: Project) -> list[int]:
 
 def is_worth_pruning(project: Project) -> bool:
     """Pruning has every kept step analysed again, so unasked it waits until it can drop a good part of them."""
-    count, least = project.index.ledger.count(), project.settings.retention_steps
+    count, least = project.index.steps.count(), project.settings.retention_steps
     batch = max(least // 2, count // 4, 1)
     if count <= least + batch:
         return False
@@ -28,13 +28,13 @@ def _candidates(project: Project) -> list[int]:
     if project.is_replay:
         return []
     named = {*project.journal.labels(), *project.journal.calls.green_steps()[:1]}
-    return [it for it in project.index.ledger.numbers()[: -project.settings.retention_steps - 1] if it not in named]
+    return [it for it in project.index.steps.numbers()[: -project.settings.retention_steps - 1] if it not in named]
 
 
 def _expiry(project: Project) -> Callable[[int], bool]:
     """A step ages from when the next replaced it. So the backup that a restore names is as young as the restore."""
     cutoff = time.time() - project.settings.retention_age
-    return lambda step: all(project.step(it).time < cutoff for it in (project.index.ledger.after(step), step))
+    return lambda step: all(project.step(it).time < cutoff for it in (project.index.steps.after(step), step))
 
 
 class Folding:
@@ -43,7 +43,7 @@ class Folding:
     def __init__(self, project: Project, dropped: Set[int]) -> None:
         self._project = project
         self._dropped = dropped
-        self._folder = StepFolder()
+        self._folder = StepSquasher()
         self.successors: dict[str, str] = {}
         """The new commit of each kept step, by its old one."""
 
@@ -57,7 +57,7 @@ class Folding:
         return self.successors[old]
 
 
-class StepFolder:
+class StepSquasher:
     """Messages hold changes to the permissions and skips, so a kept step takes over those of the dropped ones."""
 
     def __init__(self) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from driftctl.drift.analyzer import analysed_steps, catch_up
+from driftctl.drift.analyzer import analyzed_steps, catch_up
 from driftctl.project.project import Project
 from driftctl.storage import layout
 from driftctl.storage.database import discard
@@ -17,7 +17,7 @@ from driftctl.storage.shadow import repository
 from driftctl.storage.shadow.repack import Repacking, delete
 from driftctl.system import atomic_write
 from driftctl.system.errors import DriftError
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 
 Reviser = Callable[[repository.Shadow, str | None, int], str | None]
 """Writes a step's new commit on the given parent, and returns it. To drop the step, it returns the parent."""
@@ -28,9 +28,9 @@ _TURN = 0.1
 
 
 @contextmanager
-def workshop_in(folder: Path, patience: float) -> Iterator[Path]:
+def scratch_dir(folder: Path, timeout: float) -> Iterator[Path]:
     """An empty folder in the store, for as long as the upkeep lock is held."""
-    with layout.locked(folder, patience, layout.UPKEEP_LOCK):
+    with layout.locked(folder, timeout, layout.UPKEEP_LOCK):
         for leftover in folder.glob(f"{_PREFIX}*"):
             delete(leftover)
         # The name is new, because a git whose parent was killed may still be writing under the old one.
@@ -42,11 +42,11 @@ def workshop_in(folder: Path, patience: float) -> Iterator[Path]:
                 delete(workshop)
 
 
-def settle(project: Project) -> None:
+def freeze_findings(project: Project) -> None:
     """Notes the findings that there are, so that the rules cannot come to others from a history with holes."""
     catch_up(project)
     with project.locked(), project.journal.db.transaction():
-        settle_findings(project.journal.db, analysed_steps(project), (it.id for it in project.index.findings.since(0)))
+        settle_findings(project.journal.db, analyzed_steps(project), (it.id for it in project.index.findings.since(0)))
 
 
 def rewrite(project: Project, workshop: Path, revise: Reviser, finish: Callable[[], None] = lambda: None) -> None:
@@ -55,11 +55,11 @@ def rewrite(project: Project, workshop: Path, revise: Reviser, finish: Callable[
     draft = _Draft(project, workshop / "draft", revise)
     for _ in range(2):  # The second round is for the steps that were recorded during the first.
         draft.copy_new_steps()
-        draft.analyse()
+        draft.analyze()
     with project.locked():
         tip = draft.copy_new_steps()
         finish()
-        atomic_write.replace_file(folder / UNSWEPT, b"")
+        atomic_write.write_atomic(folder / UNSWEPT, b"")
         # The old index goes first. If this is killed, the next command makes one for whichever history it finds.
         discard(folder / INDEX)
         project.shadow.publish(tip)
@@ -108,30 +108,30 @@ class _Draft:
         project = self._project
         with project.locked():
             done, commit = self._copied
-            if project.index.ledger.commit(done) != commit:
+            if project.index.steps.commit(done) != commit:
                 raise DriftError("The store was replaced meanwhile. Try again.")
-            numbers = project.index.ledger.numbers(after=done)
+            numbers = project.index.steps.numbers(after=done)
         for count, number in enumerate(numbers, 1):
             self._tip = self._revise(self._shadow, self._tip, number)
             self._copied = (number, project.commit(number))
-            project.observer.progress("Rewriting steps", count, len(numbers))
+            project.reporter.progress("Rewriting steps", count, len(numbers))
         assert self._tip
         if numbers:
             self._shadow.publish(self._tip)
         return self._tip
 
-    def analyse(self) -> None:
+    def analyze(self) -> None:
         project = self._project
         location = Location(project.root, self.folder, store_named=True)
-        with closing(Project(location, project.settings, _ProgressOnly(project.observer))) as draft:
+        with closing(Project(location, project.settings, _ProgressOnly(project.reporter))) as draft:
             catch_up(draft)
 
 
-class _ProgressOnly(Observer):
+class _ProgressOnly(Reporter):
     """Whatever the analysis has to warn of, it has said before."""
 
-    def __init__(self, observer: Observer) -> None:
-        self._observer = observer
+    def __init__(self, reporter: Reporter) -> None:
+        self._reporter = reporter
 
     def progress(self, task: str, done: int, total: int) -> None:
-        self._observer.progress(task, done, total)
+        self._reporter.progress(task, done, total)

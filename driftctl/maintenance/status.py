@@ -11,30 +11,30 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from driftctl.config.settings import Settings
-from driftctl.drift.analyzer import analysed_steps, faults
-from driftctl.drift.findings import findings_since, presented
-from driftctl.guard.brake.target import Site
+from driftctl.drift.analyzer import analyzed_steps, faults
+from driftctl.drift.findings import findings_since, with_cost_and_state
+from driftctl.guard.brake.target import BrakeTarget
 from driftctl.guard.commands import GuardState, state
 from driftctl.maintenance import gc
 from driftctl.model.calls import Check
-from driftctl.model.findings import Standing
+from driftctl.model.findings import FindingState
 from driftctl.model.steps import Skip, Spend, Step
 from driftctl.notify.alerts import delivery, outbox
 from driftctl.notify.otel import export
 from driftctl.project.log import sessions
-from driftctl.project.open import opened
+from driftctl.project.open import open_project
 from driftctl.project.project import Project
 from driftctl.runner.results import Green, last_failure, last_green
 from driftctl.storage import layout
 from driftctl.storage.journal.journal import Journal
 from driftctl.storage.location import Location
-from driftctl.system.errors import DriftError, Healed
-from driftctl.system.reporter import Observer
+from driftctl.system.errors import DriftError, RetryCommand
+from driftctl.system.reporter import Reporter
 
 
 def troubles(journal: Journal, settings: Settings) -> list[str]:
     """An export that was asked for by hand has already said how it went."""
-    found = delivery.troubles(outbox.letters(journal.db), settings)
+    found = delivery.troubles(outbox.queued(journal.db), settings)
     if settings.export_auto and (cause := export.trouble(journal)):
         found.append(f"The last export failed. {cause}. `driftctl export --pending` shows what waits.")
     return found
@@ -66,7 +66,7 @@ class Status:
     hints: Sequence[str] = ()
 
 
-def status(location: Location, settings: Settings, observer: Observer) -> Status:
+def status(location: Location, settings: Settings, reporter: Reporter) -> Status:
     """People ask for it when something is wrong, so a store that cannot be used is an answer, not an error."""
     found = Status(location.root, location.store)
     troubles = []
@@ -74,15 +74,15 @@ def status(location: Location, settings: Settings, observer: Observer) -> Status
         troubles += _unwritable(location.store)
         impatient = settings.with_values({"limits.lock_wait": min(settings.limits_lock_wait, _LOCK_WAIT)})
         try:
-            with opened(location, impatient, observer) as project:
+            with open_project(location, impatient, reporter) as project:
                 found = _of_the_store(project)
-        except Healed:
+        except RetryCommand:
             raise
         except (DriftError, OSError) as error:
             found = replace(found, size=layout.size_of(location.store), is_readable=False)
             troubles.append(f"The store cannot be read: {' '.join(str(error).split())}")
     try:
-        found = replace(found, guard=None if found.replay else state(Site(location), settings))
+        found = replace(found, guard=None if found.replay else state(BrakeTarget(location), settings))
     except (DriftError, OSError) as error:
         troubles.append(f"The guard does nothing: {error}")
     return replace(found, degraded=[*troubles, *found.degraded])
@@ -100,8 +100,8 @@ def _unwritable(folder: Path) -> list[str]:
 
 
 def _of_the_store(project: Project) -> Status:
-    ledger, folder = project.index.ledger, project.location.store
-    if not (last := ledger.last()):
+    step_table, folder = project.index.steps, project.location.store
+    if not (last := step_table.last()):
         return Status(project.root, folder, size=layout.size_of(folder))
     set_aside = [f"A damaged journal was set aside as {path}" for path in sorted(folder.glob("journal.damaged-*.db"))]
     return Status(
@@ -111,11 +111,13 @@ def _of_the_store(project: Project) -> Status:
         size=layout.size_of(folder),
         last=project.step(last),
         sessions=len(sessions(project)),
-        files=ledger.count_files(),
-        skipped=ledger.skipped(last),
-        open_findings=sum(it.state is Standing.OPEN for it in presented(project, findings_since(project, 0))),
-        pending_steps=ledger.count(after=analysed_steps(project)),
-        steps=ledger.count(),
+        files=step_table.count_files(),
+        skipped=step_table.skipped(last),
+        open_findings=sum(
+            it.state is FindingState.OPEN for it in with_cost_and_state(project, findings_since(project, 0))
+        ),
+        pending_steps=step_table.count(after=analyzed_steps(project)),
+        steps=step_table.count(),
         spend=project.journal.whole_spend(),
         green=last_green(project),
         failing=last_failure(project),

@@ -85,11 +85,11 @@ def to_remove(repo: Path | None, named: Path | None) -> Listed:
     return listed
 
 
-def remove(listed: Listed, patience: float) -> None:
+def remove(listed: Listed, timeout: float) -> None:
     """It stops being a store in one step, so no process goes on with half of one."""
     folder = listed.folder
     doomed = folder.with_name(folder.name + _DOOMED)
-    with layout.locked(folder, patience, layout.UPKEEP_LOCK), layout.locked(folder, patience):
+    with layout.locked(folder, timeout, layout.UPKEEP_LOCK), layout.locked(folder, timeout):
         if layout.is_store(doomed):
             shutil.rmtree(doomed)
         folder.rename(doomed)
@@ -99,4 +99,4 @@ def remove(listed: Listed, patience: float) -> None:
             if link.is_symlink() and link.resolve() == folder:
                 link.unlink()
     if listed.root and not listed.replay:
-        layout.delete_check_cache(listed.root, patience)
+        layout.delete_check_cache(listed.root, timeout)

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from driftctl.storage import layout
 from driftctl.storage.database import Database, fault_in, is_blank
-from driftctl.storage.index.steps import Ledger
+from driftctl.storage.index.steps import StepTable
 from driftctl.storage.layout import INDEX, JOURNAL, SHADOW
 from driftctl.storage.location import Location
 from driftctl.storage.shadow.fsck import Inspection, damaged_packs
 from driftctl.storage.shadow.raw_objects import read_branch
-from driftctl.storage.shadow.salvage import has_sound_frame
+from driftctl.storage.shadow.salvage import is_valid_repository
 from driftctl.system.errors import DamagedManifest, DatabaseFailure, DriftError
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 
 
 class Part(StrEnum):
@@ -47,10 +47,10 @@ class Verification:
     damage: Sequence[Damage]
 
 
-def verify(location: Location, patience: float, observer: Observer) -> Verification:
+def verify(location: Location, timeout: float, reporter: Reporter) -> Verification:
     refuse_unless_store(location)
-    with layout.locked(location.store, patience, layout.UPKEEP_LOCK):
-        return examine(location.store, observer)[0]
+    with layout.locked(location.store, timeout, layout.UPKEEP_LOCK):
+        return examine(location.store, reporter)[0]
 
 
 def refuse_unless_store(location: Location) -> None:
@@ -61,27 +61,27 @@ def refuse_unless_store(location: Location) -> None:
         raise DriftError(f"Nothing is recorded in {where} yet. Start with `driftctl snapshot`.")
 
 
-def examine(folder: Path, observer: Observer) -> tuple[Verification, Inspection]:
+def examine(folder: Path, reporter: Reporter) -> tuple[Verification, Inspection]:
     # The index is read first, so a step that is recorded meanwhile cannot make the branch look as if it were behind.
     databases = list(_in_databases(folder))
     known = indexed_commits(folder)
-    inspection = inspect(folder, known, observer)
+    inspection = inspect(folder, known, reporter)
     damage = [*_in_frame(folder), *_in_branch(inspection, known), *_in_objects(folder, inspection), *databases]
     if inspection.commits and is_blank(folder / JOURNAL):
         damage.append(Damage(Part.JOURNAL, JOURNAL, "missing or empty"))
     return Verification(len(inspection.commits), inspection.count, damage), inspection
 
 
-def inspect(folder: Path, known: Mapping[int, str], observer: Observer) -> Inspection:
-    return Inspection(folder / SHADOW, set(known.values()), lambda *it: observer.progress("Checking steps", *it))
+def inspect(folder: Path, known: Mapping[int, str], reporter: Reporter) -> Inspection:
+    return Inspection(folder / SHADOW, set(known.values()), lambda *it: reporter.progress("Checking steps", *it))
 
 
 def indexed_commits(folder: Path) -> dict[int, str]:
     """By step, as far as the index can tell."""
     if (folder / INDEX).exists():
         with suppress(DatabaseFailure, ValueError), closing(Database(folder / INDEX, durable=False)) as db:
-            ledger = Ledger(db)
-            return {step: commit for step in ledger.numbers() if (commit := ledger.commit(step))}
+            step_table = StepTable(db)
+            return {step: commit for step in step_table.numbers() if (commit := step_table.commit(step))}
     return {}
 
 
@@ -91,7 +91,7 @@ def _in_frame(folder: Path) -> Iterator[Damage]:
             yield Damage(Part.MANIFEST, layout.MANIFEST, "missing")
     except DamagedManifest:
         yield Damage(Part.MANIFEST, layout.MANIFEST, "corrupt")
-    if not has_sound_frame(folder / SHADOW):
+    if not is_valid_repository(folder / SHADOW):
         yield Damage(Part.REPOSITORY, SHADOW, "corrupt" if (folder / SHADOW).exists() else "missing")
 
 

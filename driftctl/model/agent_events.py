@@ -9,7 +9,7 @@ SIGNATURE = "driftctl: "
 """Starts all that the guard says, so that the agent knows who speaks, and an echo is not taken for the user."""
 
 
-class Moment(Enum):
+class EventType(Enum):
     SESSION_START = auto()
     SESSION_RESUMED = auto()
     COMPACTED = auto()
@@ -41,7 +41,7 @@ class Agent(NamedTuple):
 
 
 class Event(NamedTuple):
-    moment: Moment
+    type: EventType
     agent: Agent
     calls: tuple[ToolUse, ...] = ()
     """Before a call, that one, with no result."""

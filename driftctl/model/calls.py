@@ -37,7 +37,7 @@ class ToolUse(NamedTuple):
     """Spent on deciding to make it."""
 
 
-class Said(NamedTuple):
+class Message(NamedTuple):
     """A message from the agent, or a block of its reasoning."""
 
     text: str
@@ -68,7 +68,7 @@ class Run(NamedTuple):
     """Everything that one agent did for one prompt."""
 
     name: str
-    events: Sequence[ToolUse | Said]
+    events: Sequence[ToolUse | Message]
     request: str | None = None
     task: str | None = None
     """Runs with the same task are tries at one job. None: it is its own."""
@@ -86,7 +86,7 @@ class Run(NamedTuple):
         return [event for event in self.events if isinstance(event, ToolUse)]
 
 
-class Observation(NamedTuple):
+class CallSummary(NamedTuple):
     """A call and its result, as far as the rules need them and they may be stored."""
 
     tool: str
@@ -124,7 +124,7 @@ class Observation(NamedTuple):
     """Hashes of the names of the files and branches in its input."""
 
 
-class Alarm(NamedTuple):
+class RuleHit(NamedTuple):
     """A finding of the guard, before it is tied to a step."""
 
     kind: Kind
@@ -139,7 +139,7 @@ class Alarm(NamedTuple):
 SHELL = "shell"
 
 
-class Trace(NamedTuple):
+class Excerpt(NamedTuple):
     """What is kept of a text that may be long or secret."""
 
     digest: str
@@ -151,8 +151,8 @@ class Call(NamedTuple):
     time: float
     seconds: float
     tool: str
-    input: Trace
-    result: Trace
+    input: Excerpt
+    result: Excerpt
     exit_status: int | None
     step_before: int
     step_after: int

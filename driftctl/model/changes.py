@@ -11,7 +11,7 @@ from driftctl.model.source import Function, Source
 from driftctl.model.steps import Change, Status, Step
 
 
-class Maker(Enum):
+class ChangeOrigin(Enum):
     """Who made a change to a file. Only an author is ever blamed."""
 
     AUTHOR = auto()
@@ -31,7 +31,7 @@ class Hunk(NamedTuple):
 class FileChange:
     before: Source | None
     after: Source | None
-    maker: Maker = Maker.AUTHOR
+    maker: ChangeOrigin = ChangeOrigin.AUTHOR
     hunks: Sequence[Hunk] = ()
     added: Sequence[int] = ()
     """Lines that are new: not moved, reformatted or given new names."""
@@ -60,7 +60,7 @@ class FileChange:
         return Status.of(self.old_path if self.before else None, self.path if self.after else None)
 
 
-class Fate(StrEnum):
+class ChangeType(StrEnum):
     ADDED = "added"
     REMOVED = "removed"
     MODIFIED = "modified"
@@ -80,7 +80,7 @@ class Removal:
 
 @dataclass(frozen=True)
 class FunctionChange:
-    fate: Fate
+    fate: ChangeType
     before: Function | None
     after: Function | None
     identity: str = ""
@@ -97,7 +97,7 @@ class FunctionChange:
 
 
 @dataclass(frozen=True)
-class Traffic:
+class LineDelta:
     """Hashes of the telling lines that one step put into one file and took out of it."""
 
     step: int
@@ -109,10 +109,10 @@ class Traffic:
 class TrafficLog:
     """The traffic of a few steps, to be looked up by line."""
 
-    def __init__(self, entries: Sequence[Traffic]) -> None:
+    def __init__(self, entries: Sequence[LineDelta]) -> None:
         self._entries = {(it.step, it.path): it for it in entries}
-        self._arrivals: dict[int, list[Traffic]] = defaultdict(list)
-        self._departures: dict[int, list[Traffic]] = defaultdict(list)
+        self._arrivals: dict[int, list[LineDelta]] = defaultdict(list)
+        self._departures: dict[int, list[LineDelta]] = defaultdict(list)
         for entry in entries:
             for line in entry.arrived:
                 self._arrivals[line].append(entry)
@@ -122,13 +122,13 @@ class TrafficLog:
     def __bool__(self) -> bool:
         return bool(self._entries)
 
-    def of(self, step: int, path: str) -> Traffic:
-        return self._entries.get((step, path)) or Traffic(step, path, frozenset(), frozenset())
+    def of(self, step: int, path: str) -> LineDelta:
+        return self._entries.get((step, path)) or LineDelta(step, path, frozenset(), frozenset())
 
-    def arrivals(self, line: int) -> Sequence[Traffic]:
+    def arrivals(self, line: int) -> Sequence[LineDelta]:
         return self._arrivals.get(line, ())
 
-    def departures(self, line: int) -> Sequence[Traffic]:
+    def departures(self, line: int) -> Sequence[LineDelta]:
         return self._departures.get(line, ())
 
 
@@ -148,18 +148,18 @@ class StepChange:
 
     @property
     def blamed(self) -> list[FileChange]:
-        return [file for file in self.files if file.maker is Maker.AUTHOR]
+        return [file for file in self.files if file.maker is ChangeOrigin.AUTHOR]
 
     @cached_property
     def by_path(self) -> Mapping[str, FileChange]:
         """Under its old path and its new one."""
         return {path: file for file in self.files for path in (file.old_path, file.path)}
 
-    def outermost(self, fate: Fate) -> list[FunctionChange]:
+    def outermost(self, fate: ChangeType) -> list[FunctionChange]:
         """What an author did to functions, less those that merely share the fate of a function around them."""
         found = [it for it in self.functions if it.fate is fate]
         places = {(it.function.path, it.function.qualified) for it in found}
-        blamed = {path for path, file in self.by_path.items() if file.maker is Maker.AUTHOR}
+        blamed = {path for path, file in self.by_path.items() if file.maker is ChangeOrigin.AUTHOR}
         return [
             it for it in found if it.function.path in blamed and (it.function.path, it.function.container) not in places
         ]
@@ -180,7 +180,7 @@ class Body(NamedTuple):
     """None while a syntax error made it uncertain."""
 
 
-class Grave(NamedTuple):
+class DeletedBlob(NamedTuple):
     """A file or a run of lines that a step removed."""
 
     step: int

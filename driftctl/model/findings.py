@@ -56,7 +56,7 @@ class Severity(StrEnum):
         return list(Severity).index(self)
 
 
-class Standing(StrEnum):
+class FindingState(StrEnum):
     OPEN = "open"
     RESOLVED = "resolved"
     DISMISSED = "dismissed"
@@ -81,7 +81,7 @@ class Finding:
     """Paths whose change may resolve it."""
     evidence: Mapping[str, Any] = field(default_factory=dict)
     """What its rule needs in order to tell that it is resolved. Plain JSON."""
-    state: Standing = Standing.OPEN
+    state: FindingState = FindingState.OPEN
     session: int = 0
     cost_usd: float | None = None
 

@@ -11,7 +11,7 @@ PROXY = "proxy"
 _SHORTEST_UNIQUE_ID = 12
 
 
-class Question(NamedTuple):
+class LlmRequest(NamedTuple):
     """What a request's history says of the run that is under way."""
 
     agent: Agent
@@ -38,7 +38,7 @@ class Reply(NamedTuple):
     """The model has ended its turn by itself."""
 
 
-class Objection(NamedTuple):
+class HoldReason(NamedTuple):
     """Why a request should wait for an answer."""
 
     task: str

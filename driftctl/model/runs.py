@@ -15,7 +15,7 @@ class Measure(StrEnum):
     TOKENS = "tokens"
 
 
-class Source(StrEnum):
+class LimitSource(StrEnum):
     WATCHED = "watched"
     FILES = "files"
     BUDGET = "budget"
@@ -25,7 +25,7 @@ class Limit(NamedTuple):
     length: int
     """A run goes over when it is longer."""
     measure: Measure = Measure.CALLS
-    source: Source = Source.BUDGET
+    source: LimitSource = LimitSource.BUDGET
     runs: int = 0
     """The good runs that it was learnt from."""
     alpha: float | None = None
@@ -38,7 +38,7 @@ class Feedback(StrEnum):
     EXCLUDED = "excluded"
 
 
-class Meter(NamedTuple):
+class LimitOffsets(NamedTuple):
     """How a run stands against a limit. `guard reset` starts it afresh, while the run keeps its whole length."""
 
     calls_before: int = 0
@@ -57,7 +57,7 @@ class Meter(NamedTuple):
         """The tokens of a call are spent by the time that it is made."""
         return self.length(limit, calls + 1, tokens) > self.allowed(limit)
 
-    def doubled(self, limit: Limit, calls: int, tokens: int | None) -> "Meter":
+    def doubled(self, limit: Limit, calls: int, tokens: int | None) -> "LimitOffsets":
         twice = 2 * max(self.length(limit, calls, tokens), self.allowed(limit))
         is_calls = limit.measure is Measure.CALLS
         return self._replace(allowed_calls=twice) if is_calls else self._replace(allowed_tokens=twice)
@@ -78,7 +78,7 @@ class RunRecord(NamedTuple):
     """The limit stopped it, or held it for an answer that was not yes."""
     reason: str = ""
     """Why it was stopped."""
-    meter: Meter = Meter()
+    meter: LimitOffsets = LimitOffsets()
     success: bool | None = None
     budget: int = 0
     """One that its brake was given in code."""
@@ -91,7 +91,7 @@ class RunRecord(NamedTuple):
         return self.cut_short or self.ending is Ending.STOPPED
 
 
-class Notes:
+class RunState:
     """What the guard must remember from one hook to the next. Plain JSON, and dropped when the run is over."""
 
     def __init__(self, saved: Mapping[str, Any] | None = None) -> None:
@@ -125,7 +125,7 @@ class Notes:
         """The run's meter, if the answer is yes."""
         vars(self).update(saved or {})
 
-    def is_news(self, key: str) -> bool:
+    def first_time(self, key: str) -> bool:
         """True once for each key."""
         if key in self.told:
             return False
@@ -145,14 +145,14 @@ class WatchedRun:
         self.length = 0
         """Those that were let through, ended or not. The brake counts these."""
         self.meter: Sequence[int] = ()
-        """The fields of a `Meter`, which a hook imports only where there is a limit."""
+        """The fields of a `LimitOffsets`, which a hook imports only where there is a limit."""
         self.cut_short = False
         self.tokens: int | None = None
         self.ending: Ending | None = None
         """None while it goes on, and if the client never said."""
-        self.notes = Notes()
+        self.notes = RunState()
 
-    def let_go(self) -> None:
+    def approve_extension(self) -> None:
         """Someone was asked at the limit, and said yes."""
         if self.notes.offer:
             self.meter, self.cut_short = self.notes.offer, self.ending is Ending.STOPPED
@@ -165,7 +165,7 @@ class Phase(StrEnum):
     DONE = "done"
 
 
-class Mark(NamedTuple):
+class PendingCall(NamedTuple):
     """Where a call stands, between the hooks that report it."""
 
     key: str
@@ -178,7 +178,7 @@ class Mark(NamedTuple):
     """It may be changing files now. One that went into the background is done, and still writing."""
 
 
-class Files(NamedTuple):
+class LastSnapshot(NamedTuple):
     """As of the latest hook that took a snapshot, for the hooks that take none."""
 
     step: int = 0

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Protocol
 
 
-class Nature(Enum):
+class FileKind(Enum):
     CODE = auto()
     """In a language that is parsed."""
     TEXT = auto()
@@ -41,7 +41,7 @@ class Code:
 
 
 @dataclass(frozen=True)
-class Place:
+class FunctionLocation:
     """Where a function is. Lines count from 1, and include decorators."""
 
     path: str
@@ -61,7 +61,7 @@ class Place:
 
 
 @dataclass(frozen=True, eq=False)
-class Function(Place):
+class Function(FunctionLocation):
     start_byte: int
     end_byte: int
     header: tuple[str, ...]
@@ -99,7 +99,7 @@ class Source(Protocol):
     @property
     def blob(self) -> str: ...
     @property
-    def nature(self) -> Nature: ...
+    def nature(self) -> FileKind: ...
     @property
     def language(self) -> str | None: ...
     @property
@@ -129,5 +129,5 @@ class Source(Protocol):
         """The lines that import something."""
 
 
-def is_own_writing(source: Source | None) -> bool:
-    return source is not None and source.nature in (Nature.CODE, Nature.TEXT)
+def is_first_party(source: Source | None) -> bool:
+    return source is not None and source.nature in (FileKind.CODE, FileKind.TEXT)

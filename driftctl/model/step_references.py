@@ -8,7 +8,7 @@ from driftctl.model.source import Function, Source
 Command = tuple[str, ...]
 
 
-class Citations:
+class StepReferences:
     """In terms of steps, with driftctl's own commands."""
 
     noun = "step"
@@ -42,19 +42,19 @@ class Citations:
         return str(number)
 
 
-class Judged(Enum):
+class CheckTarget(Enum):
     STAGED = auto()
     ON_DISK = auto()
     """As by `git commit -a`, whose index is gone once the commit is refused."""
     PATCH = auto()
 
 
-class CommitCitations(Citations):
+class CommitCitations(StepReferences):
     """In terms of commits, with git's commands. The step after the last commit is the change being judged."""
 
     noun = "commit"
 
-    def __init__(self, commits: Sequence[str], judged: Judged) -> None:
+    def __init__(self, commits: Sequence[str], judged: CheckTarget) -> None:
         self._commits = commits
         self._judged = judged
 
@@ -64,8 +64,8 @@ class CommitCitations(Citations):
             *(f":(top,literal){it}" if set(it) & set("*?[\\:") else f":/{it}" for it in dict.fromkeys(paths)),
         ]
         since = [self._name(first)] if 0 < first < len(self._commits) else []
-        if self._judged is not Judged.PATCH:
-            ends = ["--cached", *since] if self._judged is Judged.STAGED else since or ["HEAD"]
+        if self._judged is not CheckTarget.PATCH:
+            ends = ["--cached", *since] if self._judged is CheckTarget.STAGED else since or ["HEAD"]
             return ("git", "diff", *ends, *(named if paths else ["--stat"]))
         return ("git", "log", "-p", f"{since[0]}..HEAD" if since else "-1", *named) if paths else ()
 
@@ -73,7 +73,7 @@ class CommitCitations(Citations):
         return ("git", "show", f"{'HEAD' if step == len(self._commits) else self._name(step)}:{path}")
 
     def get_function_back(self, step: int, function: Function, source: Source | None) -> Command:
-        is_patch = self._judged is Judged.PATCH
+        is_patch = self._judged is CheckTarget.PATCH
         return self.get_back(step, function.path) if is_patch else self.diff(step, step + 1, function.path)
 
     def _name(self, number: int) -> str:

@@ -16,7 +16,7 @@ from driftctl.model.agent_events import Agent, Ending
 from driftctl.storage.layout import ALERTS_ON
 from driftctl.storage.location import Location
 from driftctl.system.errors import DriftError
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 
 URLS_VARIABLE = "DRIFTCTL_ALERT_URLS"
 
@@ -28,7 +28,7 @@ def alert_urls(settings: Settings) -> list[str]:
 
 
 @contextmanager
-def dispatching(location: Location) -> Iterator[None]:
+def notify_after(location: Location) -> Iterator[None]:
     """Goes round any work that may record calls, findings, stops or spending. It raises nothing of its own."""
     with ExitStack() as afterwards:
         with _logging_faults(location):
@@ -38,7 +38,7 @@ def dispatching(location: Location) -> Iterator[None]:
 
 def _prepare(location: Location, afterwards: ExitStack) -> None:
     try:
-        settings = files.load(location.root, Observer()).settings
+        settings = files.load_config(location.root, Reporter()).settings
     except DriftError:
         return  # The work itself is about to say so.
     if settings.export_auto:
@@ -49,7 +49,7 @@ def _prepare(location: Location, afterwards: ExitStack) -> None:
         from driftctl.notify.alerts import outbox
 
         old = outbox.backlog(location, settings)
-        afterwards.callback(_logging_faults(location)(outbox.post_news), location, settings, urls, old)
+        afterwards.callback(_logging_faults(location)(outbox.enqueue_new), location, settings, urls, old)
     else:
         with suppress(OSError):
             os.unlink(location.store / ALERTS_ON)
@@ -60,9 +60,9 @@ def _logging_faults(location: Location) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        from driftctl.storage.error_log import log_fault
+        from driftctl.storage.error_log import log_error
 
-        log_fault(location.root, error)
+        log_error(location.root, error)
 
 
 def pass_on(
@@ -82,7 +82,7 @@ def pass_on(
     from driftctl.storage.journal.journal import impatient_journal
     from driftctl.storage.journal.notify_queries import forget_runs
 
-    with dispatching(location), closing((journal := impatient_journal(location)).db), journal.db.transaction():
+    with notify_after(location), closing((journal := impatient_journal(location)).db), journal.db.transaction():
         run = journal.runs.start(agent, 0, 0, times[0])
         run.calls, run.tokens, run.ending, run.notes.stopped_because = calls, tokens, ending, reason
         journal.runs.save(run, times[1])

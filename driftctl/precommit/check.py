@@ -11,10 +11,10 @@ from driftctl.config.exclusions import Exclusions
 from driftctl.config.settings import Settings
 from driftctl.drift import detectors
 from driftctl.drift.detectors import function_lost
-from driftctl.drift.search_indexer import enter_words, survey_changes
-from driftctl.model.changes import FileChange, Maker, StepChange
+from driftctl.drift.search_indexer import flush_search_index, survey_changes
+from driftctl.model.changes import ChangeOrigin, FileChange, StepChange
 from driftctl.model.findings import Finding, Kind
-from driftctl.model.step_references import Judged
+from driftctl.model.step_references import CheckTarget
 from driftctl.model.steps import REGULAR, Cause, Change, Entry, Step, differences
 from driftctl.precommit.commit_history import CommitHistory
 from driftctl.source.function_diff import compare_functions
@@ -29,7 +29,7 @@ from driftctl.storage.index.index import LAYOUT
 from driftctl.storage.location import Location
 from driftctl.system import git
 from driftctl.system.errors import DatabaseFailure, DriftError
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 from driftctl.worktree.git import commits, staged
 
 COMMITS = 200
@@ -38,22 +38,22 @@ _SWEEPING = 200
 _BATCH = 100
 
 
-def check(location: Location, settings: Settings, observer: Observer, patch: bytes | None = None) -> list[Finding]:
+def check(location: Location, settings: Settings, reporter: Reporter, patch: bytes | None = None) -> list[Finding]:
     """The findings on what is staged, or on a patch applied to HEAD."""
     root = commits.top_level(location.root)
-    with closing(_Checker(root, settings, observer)) as checker:
+    with closing(_Checker(root, settings, reporter)) as checker:
         changes = checker.staged() if patch is None else checker.patched(patch)
         return checker.judge(changes, is_staged=patch is None) if changes else []
 
 
-def warm(location: Location, settings: Settings, observer: Observer) -> None:
-    with closing(_Checker(commits.top_level(location.root), settings, observer)) as checker:
+def warm(location: Location, settings: Settings, reporter: Reporter) -> None:
+    with closing(_Checker(commits.top_level(location.root), settings, reporter)) as checker:
         checker.judge([], is_staged=True)
 
 
 class _Checker:
-    def __init__(self, root: Path, settings: Settings, observer: Observer) -> None:
-        self._root, self._settings, self._observer = root, settings, observer
+    def __init__(self, root: Path, settings: Settings, reporter: Reporter) -> None:
+        self._root, self._settings, self._reporter = root, settings, reporter
         self._blobs = staged.ProjectBlobs(root)
         self._sources = Sources(self._blobs, settings.limits_parse_size)
         self._exclusions = Exclusions(settings.secrets_patterns)
@@ -103,13 +103,15 @@ class _Checker:
             with cache.db.transaction():
                 self._survey_head(cache)
             self._study_commits(cache)
-            with cache.db.trial():
+            with cache.db.rolled_back():
                 found = list(self._findings(cache, self._readable(changes), is_staged))
         found = [replace(it, step=0, related_steps=()) for it in found if it.kind not in settings.rules_off]
         return sorted(found, key=lambda it: (-it.severity.rank, it.kind, it.path or "", it.line or 0))
 
     def _findings(self, cache: CommitCache, changes: Sequence[Change], is_staged: bool) -> Iterator[Finding]:
-        judged = Judged.PATCH if not is_staged else Judged.ON_DISK if staged.is_temporary() else Judged.STAGED
+        judged = (
+            CheckTarget.PATCH if not is_staged else CheckTarget.ON_DISK if staged.is_temporary() else CheckTarget.STAGED
+        )
         theirs = staged.merged_in(self._root) if is_staged else {}
         changes = pair_renames(changes, self._blobs)
         files = file_changes(changes, self._sources)
@@ -120,7 +122,7 @@ class _Checker:
         whole = StepChange(Step(history.step, 0, time.time(), Cause.REPLAY), files, functions, {}, lines)
         # What a merge brings in is not blamed, but a function that the merged tree lacks is lost all the same.
         own = (
-            replace(whole, files=[replace(it, maker=Maker.GIT) if it.path in theirs else it for it in files])
+            replace(whole, files=[replace(it, maker=ChangeOrigin.GIT) if it.path in theirs else it for it in files])
             if theirs
             else whole
         )
@@ -144,8 +146,8 @@ class _Checker:
         changes = self._readable(changes)
         for start in range(0, len(changes), _BATCH):
             survey_changes(cache.survey, self._sources, changes[start : start + _BATCH])
-            enter_words(cache.survey, self._sources)
-            self._observer.progress("Reading the project", min(start + _BATCH, len(changes)), len(changes))
+            flush_search_index(cache.survey, self._sources)
+            self._reporter.progress("Reading the project", min(start + _BATCH, len(changes)), len(changes))
         cache.db.put("surveyed", self._head)
 
     def _study_commits(self, cache: CommitCache) -> None:
@@ -164,7 +166,7 @@ class _Checker:
                 cache.add_commit(
                     commit, functions, ((it.function, lookup_keys(it.function)) for it in functions if not it.after)
                 )
-            self._observer.progress("Reading recent commits", done, len(waiting))
+            self._reporter.progress("Reading recent commits", done, len(waiting))
         if len(known) > 5 * COMMITS:
             with cache.db.transaction():
                 cache.keep_only(commit for commit, _ in self._commits)

@@ -8,10 +8,10 @@ from functools import cached_property
 from driftctl.config.settings import Settings
 from driftctl.drift.line_blame import traffic_of
 from driftctl.drift.search_indexer import SurveyedFiles
-from driftctl.model.changes import Body, FileChange, FunctionChange, Grave, Removal, TrafficLog, Version
+from driftctl.model.changes import Body, DeletedBlob, FileChange, FunctionChange, Removal, TrafficLog, Version
 from driftctl.model.goal import FileWork
 from driftctl.model.source import Function, Source
-from driftctl.model.step_references import CommitCitations, Judged
+from driftctl.model.step_references import CheckTarget, CommitCitations
 from driftctl.model.steps import BASELINE, Change
 from driftctl.source.removed_functions import lookup_keys, name_key, resemblance
 from driftctl.source.source_cache import Sources
@@ -31,7 +31,7 @@ class CommitHistory(SurveyedFiles):
         cache: CommitCache,
         sources: Sources,
         settings: Settings,
-        judged: Judged,
+        judged: CheckTarget,
     ) -> None:
         super().__init__(cache.survey, sources)
         self.settings = settings
@@ -92,13 +92,13 @@ class CommitHistory(SurveyedFiles):
         score, _, removal = max(scored, key=lambda it: it[:2], default=(0, 0, None))
         return replace(change, returns=removal, identity=change.after.qualified) if score else change
 
-    def deleted_files_like(self, source: Source) -> Sequence[Grave]:
+    def deleted_files_like(self, source: Source) -> Sequence[DeletedBlob]:
         """The latest few of its type. Those that were only renamed are still there under the same name or content."""
         suffix = basename(source.path).rpartition(".")[2]
         graves = [it for it in self._graves if it.path.endswith(suffix)]
         return sorted(graves, key=lambda it: (basename(it.path) != basename(source.path), -it.step))[:_DELETED_FILES]
 
-    def removed_block(self, fingerprint: int) -> Grave | None:
+    def removed_block(self, fingerprint: int) -> DeletedBlob | None:
         return None
 
     def traffic_around(self, step: int) -> TrafficLog:
@@ -116,7 +116,7 @@ class CommitHistory(SurveyedFiles):
         return {it.change.after.blob for versions in self._versions.values() for it in versions if it.change.after}
 
     @cached_property
-    def _graves(self) -> list[Grave]:
+    def _graves(self) -> list[DeletedBlob]:
         latest = [versions[-1] for versions in self._versions.values()]
         moved = {
             (it.step, it.change.after.blob)
@@ -125,7 +125,7 @@ class CommitHistory(SurveyedFiles):
             if it.change.after
         }
         return [
-            Grave(step, change.path, change.before.blob)
+            DeletedBlob(step, change.path, change.before.blob)
             for step, change in latest
             if change.before and not change.after and (step, change.before.blob) not in moved
         ]

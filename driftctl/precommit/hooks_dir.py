@@ -84,7 +84,7 @@ class HookFolder:
         # The new one is whole before the old one moves, so a full disk cannot leave the project with neither.
         ready = self.path / f"driftctl-{os.getpid()}"
         try:
-            atomic_write.replace_file(ready, hook_script.script())
+            atomic_write.write_atomic(ready, hook_script.script())
             ready.chmod(0o755)
             if displaces:
                 self.hook.replace(self.chained)
@@ -106,7 +106,7 @@ class HookFolder:
         """A copy of our hook, if someone has changed it."""
         if not (ours := self.ours()) or not hook_script.is_edited(content := content_of(ours)):
             return None
-        atomic_write.replace_file(copy := self.path / "driftctl-edited-pre-commit", content)
+        atomic_write.write_atomic(copy := self.path / "driftctl-edited-pre-commit", content)
         return copy
 
     def _is_framework(self) -> bool:

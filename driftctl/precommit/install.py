@@ -11,7 +11,7 @@ from driftctl.precommit.hooks_dir import HookFolder, Owner, content_of
 from driftctl.storage.location import Location
 from driftctl.system import git
 from driftctl.system.errors import DriftError
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 from driftctl.worktree.git import commits
 
 __all__ = ["BLOCKED", "Hook", "Owner", "install", "is_off", "status", "status_if_any", "uninstall"]
@@ -46,25 +46,25 @@ def status_if_any(location: Location) -> Hook | None:
     return status(location) if git.ask(location.root, "rev-parse", "--git-dir") else None
 
 
-def install(location: Location, observer: Observer) -> Hook:
+def install(location: Location, reporter: Reporter) -> Hook:
     folder = _folder(location)
     if (ours := folder.ours()) or not folder.owner():
         is_current = ours and content_of(ours) == hook_script.script() and os.access(ours, os.X_OK)
         if not is_current:
-            _keep_edits(folder, observer)
+            _keep_edits(folder, reporter)
             folder.install()
         if folder.would_be_committed():
-            observer.warn(f"{folder.hook} names a path on this machine, and git does not ignore it. Do not commit it.")
+            reporter.warn(f"{folder.hook} names a path on this machine, and git does not ignore it. Do not commit it.")
         hook = replace(_state(folder), changed=not is_current)
     else:
         hook = _state(folder)
-    _warm(location, observer)
+    _warm(location, reporter)
     return hook
 
 
-def uninstall(location: Location, observer: Observer) -> Hook:
+def uninstall(location: Location, reporter: Reporter) -> Hook:
     folder = _folder(location)
-    _keep_edits(folder, observer)
+    _keep_edits(folder, reporter)
     changed = folder.uninstall()
     return replace(_state(folder), changed=changed)
 
@@ -125,16 +125,16 @@ def _husky_file(folder: HookFolder) -> Path:
     return folder.root / "package.json" if folder.path.name == "hooks" else folder.hook
 
 
-def _keep_edits(folder: HookFolder, observer: Observer) -> None:
+def _keep_edits(folder: HookFolder, reporter: Reporter) -> None:
     if copy := folder.keep_edits():
-        observer.warn(f"The hook had been edited. That version no longer runs, and is kept as {copy}.")
+        reporter.warn(f"The hook had been edited. That version no longer runs, and is kept as {copy}.")
 
 
-def _warm(location: Location, observer: Observer) -> None:
+def _warm(location: Location, reporter: Reporter) -> None:
     try:
         from driftctl.precommit.check import warm
 
-        warm(location, files.load(location.root, observer).settings, observer)
+        warm(location, files.load_config(location.root, reporter).settings, reporter)
     except Exception as error:  # It only saves time, and the hook is in place by now.
         cause = error if isinstance(error, (DriftError, OSError)) else repr(error)
-        observer.warn(f"The project could not be read ahead of the first commit: {cause}")
+        reporter.warn(f"The project could not be read ahead of the first commit: {cause}")

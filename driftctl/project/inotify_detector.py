@@ -6,15 +6,15 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 
 from driftctl.config.settings import Settings
-from driftctl.project.change_detector import Lookout, Sighting, lister_for
+from driftctl.project.change_detector import ChangeCandidates, ChangeDetector, lister_for
 from driftctl.storage import layout
 from driftctl.storage.index.index import Index
 from driftctl.storage.location import Location
 from driftctl.system.paths import basename, decode, encode, folder_of, folders_above, is_within
 from driftctl.worktree.git.ls_files import ENVIRONMENT_MARK, OWN_RULES, Lister, Listing, on_disk
-from driftctl.worktree.git_state_stamps import Marks
-from driftctl.worktree.inotify import FolderWatch, News, Unwatchable
-from driftctl.worktree.stat_cache import ABSENT, Census, file_stamp
+from driftctl.worktree.git_state_stamps import GitStateStamps
+from driftctl.worktree.inotify import FileEvents, FolderWatch, Unwatchable
+from driftctl.worktree.stat_cache import ABSENT, StatCache, file_stamp
 
 _DECIDING = frozenset({".git", ".gitignore", OWN_RULES, ENVIRONMENT_MARK})
 _MOST_PLACES = 200
@@ -23,12 +23,12 @@ _PATROL = 500
 """Files whose stamps are compared at a time, because no watch hears a write to a mapped file, or by a new link."""
 
 
-class WatchingLookout(Lookout):
+class InotifyDetector(ChangeDetector):
     def __init__(self, location: Location) -> None:
         super().__init__(location)
         self._watch: FolderWatch | None = None
-        self._marks: Marks | None = None
-        self._last: Sighting | None = None
+        self._marks: GitStateStamps | None = None
+        self._last: ChangeCandidates | None = None
         self._newly_watched: set[str] = set()
         self._unpatrolled: Iterator[bytes] = iter(())
         self.why_scanning: str | None = None
@@ -38,7 +38,7 @@ class WatchingLookout(Lookout):
     def watch(self) -> FolderWatch | None:
         return self._watch
 
-    def look(self, index: Index, settings: Settings, *, thorough: bool = False) -> Sighting:
+    def find_candidates(self, index: Index, settings: Settings, *, thorough: bool = False) -> ChangeCandidates:
         last, self._last = self._last, None  # If this look fails halfway, the next must not build on it.
         if not self._watch and (thorough or not self.why_scanning):
             self._start_watch()
@@ -48,12 +48,12 @@ class WatchingLookout(Lookout):
         if not (is_trusted and news and known and known is followed and last and self._follow(known, news)):
             last = self._scan(index, settings, known.listing if known else None)
         self._last = last
-        return Sighting(last.listing, last.positions, known.unsettled if known else None)
+        return ChangeCandidates(last.listing, last.positions, known.unsettled if known else None)
 
-    def stirrings(self, index: Index, settings: Settings) -> dict[str, int]:
+    def changed_stamps(self, index: Index, settings: Settings) -> dict[str, int]:
         """The stamp of each file that is not as it was last scanned."""
-        self.patrol()
-        sighting, root = self.look(index, settings), self._location.root
+        self.recheck_batch()
+        sighting, root = self.find_candidates(index, settings), self._location.root
         known = self._census.files if self._census else {}
         paths = sighting.listing.paths if sighting.suspects is None else sighting.suspects
         stamps = {
@@ -63,7 +63,7 @@ class WatchingLookout(Lookout):
         }
         return {path: stamp for path, stamp in stamps.items() if stamp != known.get(encode(path), ABSENT)}
 
-    def patrol(self) -> None:
+    def recheck_batch(self) -> None:
         """For idle moments. A small project is gone through whole at every look."""
         if (known := self._census) and self._watch:
             if len(known.files) <= _PATROL or not (names := list(islice(self._unpatrolled, _PATROL))):
@@ -76,27 +76,27 @@ class WatchingLookout(Lookout):
         if self._census and self._location.has_store:
             self._census.save(self._location.store)
 
-    def _keep(self, known: Census, *, is_new: bool) -> None:
+    def _keep(self, known: StatCache, *, is_new: bool) -> None:
         """The census stays in memory. An older one on disk is as true, and only costs a cold process a little more."""
         if is_new:
             known.save(self._location.store)
 
-    def _scan(self, index: Index, settings: Settings, before: Listing | None) -> Sighting:
+    def _scan(self, index: Index, settings: Settings, before: Listing | None) -> ChangeCandidates:
         """The marks are read before git is asked, and are good if git then names the same repositories."""
         root, shadow = self._location.root, self._location.store / layout.SHADOW
         git_folders = set(self._watch.git_folders) if self._watch else set()
-        self._marks = Marks(root, shadow, before, git_folders) if before and self._watch else None
-        sighting = super().look(index, settings)
+        self._marks = GitStateStamps(root, shadow, before, git_folders) if before and self._watch else None
+        sighting = super().find_candidates(index, settings)
         self._newly_watched = self._cover([""], lister_for(self._location), sighting.listing)
         is_same = before and before.asked == sighting.listing.asked
         if not (is_same and self._watch and git_folders == self._watch.git_folders):
             self._marks = None
         return sighting
 
-    def _follow(self, known: Census, news: News) -> bool:
+    def _follow(self, known: StatCache, news: FileEvents) -> bool:
         """Makes suspects of what the watch has heard, or says that this is not enough."""
         if len(known.files) <= _PATROL:
-            self.patrol()
+            self.recheck_batch()
         known.unsettled |= known.changed_among(self._location.root, map(encode, known.linked))
         listing, folders = known.listing, _outermost(news.folders | self._newly_watched)
         heard = {it for it in news.written if it in listing.paths or encode(it) in known.files} | news.named
@@ -138,7 +138,7 @@ class WatchingLookout(Lookout):
         parents = {folder_of(path) for path in held}
         needed = parents.union(listing.asked, *map(folders_above, (*parents, *listing.asked)))
         try:
-            return self._watch.cover(places, lambda folders: lister.shut_out(listing, set(folders) - needed))
+            return self._watch.cover(places, lambda folders: lister.ignored_dirs(listing, set(folders) - needed))
         except Unwatchable as reason:
             self._stop_watch(str(reason))
             return set()

@@ -23,8 +23,8 @@ def log(project: Project, path: str | None = None, limit: int | None = None) -> 
     project.last_step()
     places = {path or ""}
     found: list[LoggedStep] = []
-    for number in reversed(project.index.ledger.numbers()):
-        changes = project.index.ledger.changes(number)
+    for number in reversed(project.index.steps.numbers()):
+        changes = project.index.steps.changes(number)
         if path:
             changes = [it for it in changes if is_within(it.path, places) or is_within(it.old_path, places)]
             places.update(it.old_path for it in changes if it.path in places)
@@ -40,7 +40,7 @@ def log(project: Project, path: str | None = None, limit: int | None = None) -> 
 def sessions(project: Project, only: int | None = None) -> list[Session]:
     """The steps themselves name their sessions, so these are known even if the journal is lost."""
     project.last_step()
-    spans, tasks = project.index.ledger.session_spans(), project.journal.tasks()
+    spans, tasks = project.index.steps.session_spans(), project.journal.tasks()
     requests = {it.session: it.text for it in project.journal.requests() if it.opens_session and it.text}
     numbers = sorted(spans.keys() | tasks.keys())
     if only is not None and only not in numbers:

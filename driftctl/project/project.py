@@ -13,7 +13,7 @@ from driftctl import __version__
 from driftctl.config.settings import Settings
 from driftctl.model.findings import Finding
 from driftctl.model.steps import State, Step
-from driftctl.project.change_detector import Lookout
+from driftctl.project.change_detector import ChangeDetector
 from driftctl.source.renames import pair_renames
 from driftctl.source.source_cache import Sources
 from driftctl.storage import layout
@@ -25,7 +25,7 @@ from driftctl.storage.location import Location
 from driftctl.storage.shadow import repository
 from driftctl.storage.shadow.raw_objects import holds_later_steps
 from driftctl.system.errors import DamagedDatabase, DriftError
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 
 _STEP_NAME = re.compile(r"(?P<number>[+-]?\d+)|(?P<name>last|prompt|green|now)(?:~(?P<back>\d*))?", re.ASCII)
 
@@ -50,7 +50,7 @@ def _inode(path: Path) -> int | None:
 
 
 class Project:
-    def __init__(self, location: Location, settings: Settings, observer: Observer) -> None:
+    def __init__(self, location: Location, settings: Settings, reporter: Reporter) -> None:
         """Opens a store that exists, and brings its index up to date with the steps."""
         manifest = layout.read_manifest(location.store)
         if not manifest or not location.has_store:
@@ -65,11 +65,11 @@ class Project:
         self.location = location
         self.root = location.root
         self.settings = settings
-        self.observer = observer
+        self.reporter = reporter
         self.is_replay = manifest.replay
         self.has_recorded = self.was_replaced = False
-        self.lookout = Lookout(location)
-        self.analyses_later = False
+        self.change_detector = ChangeDetector(location)
+        self.analyzes_later = False
         """Whether this process goes on with the analysis when nobody is waiting."""
         self.unreported: list[Finding] = []
         """What it found then."""
@@ -103,13 +103,13 @@ class Project:
     def is_behind(self) -> bool:
         """Whether taking the lock would bring anything up to date."""
         try:
-            return self.is_outdated() or self.shadow.tip() != self.index.ledger.commit(self.index.ledger.last())
+            return self.is_outdated() or self.shadow.tip() != self.index.steps.commit(self.index.steps.last())
         except DriftError:
             return True
 
     @cached_property
     def sources(self) -> Sources:
-        return Sources(self.shadow, self.settings.limits_parse_size, lambda *key: self.index.survey.parsed(*key))
+        return Sources(self.shadow, self.settings.limits_parse_size, lambda *key: self.index.search.parsed(*key))
 
     def sync(self) -> None:
         """Enters into the index the steps that it lacks. The shadow repository is the truth."""
@@ -135,10 +135,10 @@ class Project:
         """After a first snapshot that failed: the folder must not go on to swallow the projects below it."""
         with self._lock():
             if not self.shadow.tip():
-                layout.disown(self.location.store)
+                layout.remove_manifest(self.location.store)
 
     def last_step(self) -> int:
-        if not (last := self.index.ledger.last()):
+        if not (last := self.index.steps.last()):
             raise DriftError(f"Nothing is recorded in {self.root} yet. Start with `driftctl snapshot`.")
         return last
 
@@ -151,7 +151,7 @@ class Project:
         else:
             number = self._step_by_role(parts["name"], 0 if parts["back"] is None else int(parts["back"][:20] or 1))
         if number is None or not 1 <= number <= last:
-            first = self.index.ledger.first()
+            first = self.index.steps.first()
             raise DriftError(f"There is no step {name}: the steps run from {first} to {last}. See `driftctl log`.")
         self.commit(number)
         return number
@@ -160,9 +160,9 @@ class Project:
         if not self._is_locked and _inode(self.index.db.path) != self._opened.index_file:
             with self.locked():  # Pruning has rewritten the commits, and the old ones are about to go.
                 pass
-        ledger = self.index.ledger
-        if not (commit := ledger.commit(step)):
-            nearest = " and ".join(str(it) for it in (ledger.before(step), ledger.after(step)) if it)
+        step_table = self.index.steps
+        if not (commit := step_table.commit(step)):
+            nearest = " and ".join(str(it) for it in (step_table.before(step), step_table.after(step)) if it)
             raise DriftError(f"Step {step} was pruned. Nearest that are kept: {nearest}. See `driftctl log`.")
         return commit
 
@@ -171,11 +171,11 @@ class Project:
 
     def state(self, step: int) -> State:
         files = self.shadow.files(self.commit(step)) if step else {}
-        ledger = self.index.ledger
-        return State(files, ledger.permissions(step), ledger.skipped(step), self.umask())
+        step_table = self.index.steps
+        return State(files, step_table.permissions(step), step_table.skipped(step), self.umask())
 
     def umask(self) -> int:
-        if (umask := self.index.ledger.umask()) is None:
+        if (umask := self.index.steps.umask()) is None:
             os.umask(umask := os.umask(0o077))
         return umask
 
@@ -255,7 +255,7 @@ class Project:
             return
         kept = path.with_name(f"journal.damaged-{int(time.time())}.db")
         discard(path, keep_as=kept)
-        self.observer.warn(
+        self.reporter.warn(
             f"The journal was damaged, and is set aside as {kept}. Every step is intact, without its label and cost."
         )
 
@@ -265,20 +265,20 @@ class Project:
             raise DriftError("The store's branch of steps is missing.\nRun `driftctl store repair`.")
 
     def _enter_new_steps(self) -> None:
-        ledger = self.index.ledger
-        parent = ledger.commit(ledger.last())
+        step_table = self.index.steps
+        parent = step_table.commit(step_table.last())
         if not (tip := self.shadow.tip()):
             self._refuse_lost_branch(is_known=bool(parent))
         if parent == tip:
             return
         steps = self.shadow.steps_after(parent)
-        if parent and (not steps or steps[0][1].previous != ledger.last()):
+        if parent and (not steps or steps[0][1].previous != step_table.last()):
             raise DamagedDatabase(self.index.db.path, "The index has steps that the store does not.")
         with self.index.db.transaction():
             for done, (commit, step) in enumerate(steps, 1):
-                ledger.add(commit, step, pair_renames(self.shadow.changes(parent, commit), self.shadow))
+                step_table.add(commit, step, pair_renames(self.shadow.changes(parent, commit), self.shadow))
                 parent = commit
-                self.observer.progress("Reading steps", done, len(steps))
+                self.reporter.progress("Reading steps", done, len(steps))
 
 
 def prepare_store(location: Location, settings: Settings) -> None:

@@ -17,30 +17,30 @@ def scan_project(project: Project) -> tuple[State, Scan]:
 
 
 def scan_all(project: Project, listing: Listing) -> tuple[State, Scan]:
-    ledger = project.index.ledger
-    files, stamps = ledger.files()
-    last = ledger.last()
-    previous = State(files, ledger.permissions(last), ledger.skipped(last), project.umask())
+    step_table = project.index.steps
+    files, stamps = step_table.files()
+    last = step_table.last()
+    previous = State(files, step_table.permissions(last), step_table.skipped(last), project.umask())
     scanner = Scanner(project.root, previous, stamps, project.settings)
     paths = listing.paths | files.keys()
-    return previous, scanner.scan(paths, listing, project.shadow, project.observer, is_first=not files)
+    return previous, scanner.scan(paths, listing, project.shadow, project.reporter, is_first=not files)
 
 
 def scan_some(project: Project, listing: Listing, suspects: Set[str]) -> tuple[State, Scan]:
     """Both states cover only the suspects, and the permissions of the folders above them."""
-    db, ledger = project.index.db, project.index.ledger
+    db, step_table = project.index.db, project.index.steps
     files, stamps = steps.files_among(db, suspects)
     paths = files.keys() | (suspects & listing.paths)
     parents = {folder_of(path) for path in paths}
     folders = parents.union(*map(folders_above, parents))
     permissions = steps.permissions_among(db, [*paths, *(f"{folder}/" for folder in folders)])
-    skipped = {path: why for path, why in ledger.skipped(ledger.last()).items() if path in suspects}
+    skipped = {path: why for path, why in step_table.skipped(step_table.last()).items() if path in suspects}
     previous = State(files, permissions, skipped, project.umask())
     return previous, Scanner(project.root, previous, stamps, project.settings).scan(
         paths,
         listing,
         project.shadow,
-        project.observer,
+        project.reporter,
         is_first=not steps.has_files(db),
         holds_others=lambda folder: steps.holds_others(db, folder, paths),
     )

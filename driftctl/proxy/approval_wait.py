@@ -9,17 +9,17 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from driftctl.config.settings import Settings
-from driftctl.model.llm_messages import Objection
+from driftctl.model.llm_messages import HoldReason
 from driftctl.storage.approvals import Answer, Hold, is_watched
 from driftctl.storage.location import Location
-from driftctl.views.proxy import Bulletin
+from driftctl.views.proxy import ProxyLog
 
 T = TypeVar("T")
 _POLL, _DISK_WAIT = 0.05, 0.5
 
 
-class Holding:
-    def __init__(self, location: Location, settings: Settings, bulletin: Bulletin) -> None:
+class ApprovalWaiter:
+    def __init__(self, location: Location, settings: Settings, bulletin: ProxyLog) -> None:
         self._location = location
         self._settings = settings
         self._bulletin = bulletin
@@ -33,7 +33,7 @@ class Holding:
             return True
         return bool(await self._on_disk(lambda: is_watched(self._location)))
 
-    async def answer_to(self, objection: Objection) -> Answer | None:
+    async def answer_to(self, objection: HoldReason) -> Answer | None:
         facts = objection.task, objection.session, objection.reason, objection.finding, self._settings.proxy_hold
         if not (hold := await self._on_disk(lambda: Hold(self._location, *facts, goes_on=not objection.is_limit))):
             return None

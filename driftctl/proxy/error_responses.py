@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from driftctl.config.value_types import Form, format_value
+from driftctl.config.value_types import ValueType, format_value
 from driftctl.model.agent_events import SIGNATURE
 from driftctl.system.local_http import has_own_host
 from driftctl.transcripts.llm_api.protocols import Protocol, error_body, protocol_of
@@ -22,7 +22,7 @@ def refusal(request: web.Request, status: int, code: str, message: str, *, may_r
     return web.Response(status=status, body=body, content_type="application/json", headers=headers)
 
 
-def turned_away(request: web.Request) -> web.Response | None:
+def reject_if_forbidden(request: web.Request) -> web.Response | None:
     """Any page in the user's browser can send to loopback, and would be writing to the store."""
     if not has_own_host(request):
         return refusal(request, 403, "foreign_host", "The proxy answers only as 127.0.0.1 or localhost.")
@@ -39,6 +39,6 @@ def turned_away(request: web.Request) -> web.Response | None:
 
 
 def too_large(request: web.Request, limit: int) -> web.Response:
-    size = format_value(Form.SIZE, limit)
+    size = format_value(ValueType.SIZE, limit)
     advice = "Raise limits.proxy_request with `driftctl config set`, and start the proxy again."
     return refusal(request, 413, "request_too_large", f"The request is larger than {size}. {advice}")

@@ -9,11 +9,18 @@ from yarl import URL
 
 from driftctl.config.settings import Settings
 from driftctl.proxy import headers
-from driftctl.proxy.approval_wait import Holding
-from driftctl.proxy.error_responses import LIMIT_REACHED, LOOP_STOPPED, is_anthropic, refusal, too_large, turned_away
+from driftctl.proxy.approval_wait import ApprovalWaiter
+from driftctl.proxy.error_responses import (
+    LIMIT_REACHED,
+    LOOP_STOPPED,
+    is_anthropic,
+    refusal,
+    reject_if_forbidden,
+    too_large,
+)
 from driftctl.proxy.streaming import hang_up, pass_on
 from driftctl.proxy.upstreams import Upstream, Upstreams
-from driftctl.proxy.worker_client import Recorder, Tap
+from driftctl.proxy.worker_client import Tap, WorkerClient
 from driftctl.storage.approvals import Answer
 from driftctl.transcripts.llm_api.protocols import protocol_of
 
@@ -44,7 +51,7 @@ class Relay:
         session: aiohttp.ClientSession,
         upstreams: Upstreams,
         settings: Settings,
-        guard: tuple[Recorder, Holding] | None,
+        guard: tuple[WorkerClient, ApprovalWaiter] | None,
     ) -> None:
         self._session = session
         self._upstreams = upstreams
@@ -52,7 +59,7 @@ class Relay:
         self._guard = guard
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
-        if (refused := turned_away(request)) is not None:
+        if (refused := reject_if_forbidden(request)) is not None:
             return refused
         vendor = "anthropic" if is_anthropic(request) else "openai"
         if not (upstream := getattr(self._upstreams, vendor)):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from driftctl.config.settings import Settings
 from driftctl.model.findings import Finding
-from driftctl.model.llm_messages import Objection
+from driftctl.model.llm_messages import HoldReason
 from driftctl.storage.location import Location
 from driftctl.transcripts.llm_api.protocols import Protocol
 
@@ -64,7 +64,7 @@ class Cleared(NamedTuple):
     number: int
     body: bytes | None = None
     """In place of the client's, and not compressed."""
-    objection: Objection | None = None
+    objection: HoldReason | None = None
 
 
 class Recorded(NamedTuple):
@@ -80,7 +80,7 @@ class Limited(NamedTuple):
     is_on: bool
 
 
-class Foreseen(NamedTuple):
+class PreApproved(NamedTuple):
     """A request that comes next, and holds the id of this call, is no loop and within its limit."""
 
     number: int
@@ -97,7 +97,7 @@ class Found(NamedTuple):
 
 
 Order = Asked | Answered | Replying | Piece
-Report = Ready | Cleared | Recorded | Foreseen | Limited | Stopped | Found
+Report = Ready | Cleared | Recorded | PreApproved | Limited | Stopped | Found
 
 
 def packed(message: Setup | Order | Report) -> bytes:

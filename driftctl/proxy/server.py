@@ -12,16 +12,16 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from driftctl.config.settings import Settings
-from driftctl.proxy.approval_wait import Holding
+from driftctl.proxy.approval_wait import ApprovalWaiter
 from driftctl.proxy.forward import LONGEST_HEADER, Relay, upstream_session
 from driftctl.proxy.ipc import Setup
 from driftctl.proxy.streaming import drop_added_headers
 from driftctl.proxy.upstreams import Upstreams, refuse_own_port, upstreams_from
-from driftctl.proxy.worker_client import Recorder
+from driftctl.proxy.worker_client import WorkerClient
 from driftctl.storage.guard_state import is_turned_off
 from driftctl.storage.location import Location, refuse_wide_root
 from driftctl.system import local_http
-from driftctl.views.proxy import Bulletin
+from driftctl.views.proxy import ProxyLog
 from driftctl.views.terminal import Terminal
 
 _GRACE = 1.0
@@ -49,7 +49,7 @@ def run(
     warnings.simplefilter("ignore", ResourceWarning)
     with local_http.listen(port) as listener:
         refuse_own_port(upstreams, listener.getsockname()[1])
-        bulletin = Bulletin(terminal, location, as_json=as_json)
+        bulletin = ProxyLog(terminal, location, as_json=as_json)
 
         def announce() -> None:
             terminal.announce(url, as_json=as_json)
@@ -65,13 +65,13 @@ async def _serve(
     upstreams: Upstreams,
     settings: Settings,
     setup: Setup | None,
-    bulletin: Bulletin,
+    bulletin: ProxyLog,
     announce: Callable[[], None],
 ) -> None:
     async with AsyncExitStack() as stack:
         guard = None
         if setup:
-            guard = Recorder(setup, bulletin), Holding(setup.location, settings, bulletin)
+            guard = WorkerClient(setup, bulletin), ApprovalWaiter(setup.location, settings, bulletin)
             stack.push_async_callback(guard[0].close)
             await guard[0].wait_until_ready()
         session = await stack.enter_async_context(upstream_session())

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from driftctl.config.settings import Settings
-from driftctl.config.value_types import Form, parse_value
+from driftctl.config.value_types import ValueType, parse_value
 from driftctl.system.errors import UsageError
 
 
@@ -28,9 +28,9 @@ class Upstreams(NamedTuple):
 
 def upstreams_from(settings: Settings, option: str | None) -> Upstreams:
     try:
-        named = None if option is None else parse_value(Form.URL, option or "none")
+        named = None if option is None else parse_value(ValueType.URL, option or "none")
     except ValueError:
-        raise UsageError(f"--upstream must be {Form.URL.value}, such as https://api.anthropic.com.") from None
+        raise UsageError(f"--upstream must be {ValueType.URL.value}, such as https://api.anthropic.com.") from None
     own = (settings.proxy_anthropic_upstream, settings.proxy_openai_upstream)
     bases = [named or it or settings.proxy_upstream for it in own]
     if not any(bases):

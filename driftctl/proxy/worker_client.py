@@ -17,11 +17,11 @@ from driftctl.proxy.ipc import (
     Answered,
     Asked,
     Cleared,
-    Foreseen,
     Found,
     Limited,
     Order,
     Piece,
+    PreApproved,
     Ready,
     Recorded,
     Replying,
@@ -31,7 +31,7 @@ from driftctl.proxy.ipc import (
     packed,
 )
 from driftctl.transcripts.llm_api.protocols import Protocol
-from driftctl.views.proxy import Bulletin
+from driftctl.views.proxy import ProxyLog
 
 _BATCH_TIME, _BATCH_SIZE = 0.25, 1 << 16
 """A reply goes to the worker in batches, so that each token does not wake it."""
@@ -42,7 +42,7 @@ _HEAD_START = 0.02
 class Tap:
     """It must be closed."""
 
-    def __init__(self, recorder: "Recorder", asked: Asked) -> None:
+    def __init__(self, recorder: "WorkerClient", asked: Asked) -> None:
         self._recorder = recorder
         self._number, self.protocol = asked.number, asked.protocol
         self.cleared, self.recorded = asyncio.Event(), asyncio.Event()
@@ -104,8 +104,8 @@ class Tap:
 _START_WAIT, _END_WAIT, _RESTART_PAUSE = 15.0, 5.0, 5.0
 
 
-class Recorder:
-    def __init__(self, setup: Setup, bulletin: Bulletin) -> None:
+class WorkerClient:
+    def __init__(self, setup: Setup, bulletin: ProxyLog) -> None:
         self._setup = setup
         self._bulletin = bulletin
         self._number = 0
@@ -198,7 +198,7 @@ class Recorder:
         self._is_silent = False
         if isinstance(report, Ready):
             self._ready.set()
-        elif isinstance(report, Foreseen):
+        elif isinstance(report, PreApproved):
             self._foreseen = report.call if report.number == self._number else None
         elif isinstance(report, Limited):
             self._is_limited = report.is_on

@@ -19,7 +19,7 @@ from driftctl.storage.layout import INDEX, JOURNAL, SHADOW
 from driftctl.storage.location import Location
 from driftctl.storage.shadow import repository
 from driftctl.system.errors import DriftError
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 from driftctl.worktree.git import commits
 
 
@@ -34,7 +34,7 @@ class Replay:
     findings: list[Finding]
 
 
-def replay(location: Location, revisions: str, limit: int, settings: Settings, observer: Observer) -> Replay:
+def replay(location: Location, revisions: str, limit: int, settings: Settings, reporter: Reporter) -> Replay:
     root = commits.top_level(location.root)
     history = commits.first_parents(root, revisions, limit)
     if not history:
@@ -59,9 +59,9 @@ def replay(location: Location, revisions: str, limit: int, settings: Settings, o
             with target.writing(sys.maxsize):
                 for number, (commit, edit) in enumerate(zip(history, edits, strict=True), 1):
                     copier.add_step(number, commit, edit)
-                    observer.progress("Copying commits", number, len(history))
+                    reporter.progress("Copying commits", number, len(history))
             copier.finish()
-    with closing(Project(Location(root, folder, store_named=True), settings, observer)) as project:
+    with closing(Project(Location(root, folder, store_named=True), settings, reporter)) as project:
         findings = list(drift(project, everything=True).shown)
     return Replay(folder, len(history), history[0].id, history[-1].id, copier.ever_skipped, findings)
 

@@ -9,42 +9,42 @@ from typing import TypeVar
 
 from driftctl.config import files as configuration
 from driftctl.config.settings import Settings
-from driftctl.drift.analyzer import analyse_briefly
+from driftctl.drift.analyzer import analyze_with_deadline
 from driftctl.model.steps import Cause, Step
-from driftctl.project.open import opened
+from driftctl.project.open import open_project
 from driftctl.project.project import Project
 from driftctl.project.scan import scan_project
 from driftctl.record import snapshot
 from driftctl.storage.location import Location
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import decode, folders_above
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 
 T = TypeVar("T")
 Action = Callable[[], None]
 
 
 def set_up(
-    location: Location, settings: Settings, observer: Observer, files: Sequence[Path], write: Action, take_back: Action
+    location: Location, settings: Settings, reporter: Reporter, files: Sequence[Path], write: Action, take_back: Action
 ) -> bool:
     """Whether this took the baseline, which then holds the files. If the project is refused, they are taken back."""
-    with opened(location, settings, observer, create=True) as project:
+    with open_project(location, settings, reporter, create=True) as project:
         with project.locked():
-            is_first = not project.index.ledger.last()
+            is_first = not project.index.steps.last()
             try:
                 if is_first:
                     write()
-                    snapshot.capture(project, snapshot.Occasion())
+                    snapshot.capture(project, snapshot.SnapshotOptions())
                 else:
                     _record_apart(project, files, write)
             except BaseException:
                 take_back()
                 raise
-        analyse_briefly(project, finish=False)
+        analyze_with_deadline(project, finish=False)
     return is_first
 
 
-def take_down(location: Location, observer: Observer, files: Sequence[Path], write: Action) -> None:
+def take_down(location: Location, reporter: Reporter, files: Sequence[Path], write: Action) -> None:
     """No fault of the store or the settings may keep the hooks in place."""
     is_tried = False
 
@@ -55,20 +55,20 @@ def take_down(location: Location, observer: Observer, files: Sequence[Path], wri
 
     try:
         if location.has_store:
-            settings = configuration.load(location.root, observer).settings
-            with opened(location, settings, observer, writes=True) as project, project.locked():
+            settings = configuration.load_config(location.root, reporter).settings
+            with open_project(location, settings, reporter, writes=True) as project, project.locked():
                 _record_apart(project, files, try_writing)
     except (DriftError, OSError) as error:
         if is_tried:
             raise
-        observer.warn(f"The change is not recorded as a step: {error}")
+        reporter.warn(f"The change is not recorded as a step: {error}")
     if not is_tried:
         write()
 
 
 def _record_apart(project: Project, files: Sequence[Path], write: Action) -> None:
     """What had changed before makes one step, and the files another."""
-    earlier = snapshot.capture(project, snapshot.Occasion())
+    earlier = snapshot.capture(project, snapshot.SnapshotOptions())
     write()
     before, scan = scan_project(project)
     paths = [decode(os.fsencode(os.path.relpath(file, project.root))) for file in files]

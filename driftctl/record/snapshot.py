@@ -4,11 +4,11 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from driftctl.drift.analyzer import analyse_briefly, analysed_steps
-from driftctl.drift.findings import findings_since, presented
-from driftctl.model.findings import Finding, Standing
+from driftctl.drift.analyzer import analyze_with_deadline, analyzed_steps
+from driftctl.drift.findings import findings_since, with_cost_and_state
+from driftctl.model.findings import Finding, FindingState
 from driftctl.model.steps import BASELINE, Cause, Change, Skip, Spend, State, Step, changed, differences
-from driftctl.project.change_detector import Sighting
+from driftctl.project.change_detector import ChangeCandidates
 from driftctl.project.project import Project, is_step_name
 from driftctl.project.scan import scan_all, scan_some
 from driftctl.system.errors import UsageError
@@ -19,7 +19,7 @@ _MOMENT = 0.002
 
 
 @dataclass(frozen=True)
-class Occasion:
+class SnapshotOptions:
     """What the caller knows about a snapshot."""
 
     label: str | None = None
@@ -51,61 +51,65 @@ class Snapshot:
     pending: bool = False
 
 
-def snapshot(project: Project, occasion: Occasion, *, finish_analysis: bool = False) -> Snapshot:
+def snapshot(project: Project, options: SnapshotOptions, *, finish_analysis: bool = False) -> Snapshot:
     with project.locked():
-        analysed = analysed_steps(project)
-        recorded = capture(project, occasion)
-    first_new = analysed or recorded.step + (not recorded.created and not occasion.request)
-    raised, pending = analyse_briefly(project, finish=finish_analysis)
+        analyzed = analyzed_steps(project)
+        recorded = capture(project, options)
+    first_new = analyzed or recorded.step + (not recorded.created and not options.request)
+    raised, pending = analyze_with_deadline(project, finish=finish_analysis)
     # A rebuilt index raises old findings again, and they are no news. Another process may have analysed this step.
     news = {it.id: it.step for it in raised if it.step >= first_new}
     own = recorded.step if recorded.created else None
     latest = findings_since(project, min([*news.values(), recorded.step])) if news or own else []
-    found = [it for it in presented(project, latest) if it.state is Standing.OPEN and (it.id in news or it.step == own)]
+    found = [
+        it
+        for it in with_cost_and_state(project, latest)
+        if it.state is FindingState.OPEN and (it.id in news or it.step == own)
+    ]
     return replace(recorded, findings=found, pending=pending)
 
 
-def capture(project: Project, occasion: Occasion) -> Snapshot:
+def capture(project: Project, options: SnapshotOptions) -> Snapshot:
     """The lock must be held."""
-    index, ledger = project.index, project.index.ledger
-    now = time.time() if occasion.time is None else occasion.time
-    lookout = project.lookout
-    sighting = lookout.look(index, project.settings, thorough=occasion.thorough)
+    index, step_table = project.index, project.index.steps
+    now = time.time() if options.time is None else options.time
+    change_detector = project.change_detector
+    sighting = change_detector.find_candidates(index, project.settings, thorough=options.thorough)
     listing, suspects = sighting.listing, sighting.suspects
     previous, scan = scan_all(project, listing) if suspects is None else scan_some(project, listing, suspects)
     head = sighting.positions[""].head if "" in sighting.positions else None
-    session, follows_silence = _session(project, occasion.task, now)
-    number = ledger.last()
+    session, follows_silence = _session(project, options.task, now)
+    number = step_table.last()
     changes = differences(previous.files, scan.state.files)
     skip_changes = changed(previous.skipped, scan.state.skipped)
-    skipped = {path: reason for path, reason in (ledger.skipped(number) | skip_changes).items() if reason}
+    skipped = {path: reason for path, reason in (step_table.skipped(number) | skip_changes).items() if reason}
     # That a file which was never stored is skipped can wait for the next step. That a stored one is stale cannot.
     created = not number or bool(
         changes or previous.permissions != scan.state.permissions or skip_changes.keys() & previous.files.keys()
     )
     if created:
         number += 1
-        is_outside = follows_silence and bool(occasion.request or occasion.actor == "user")
-        step = Step(number, session, now, Cause.OUTSIDE if is_outside else Cause.EDIT, occasion.actor, head)
-        if occasion.attempt:
-            index.db.put("attempt", [occasion.attempt, number])
-        publish(project, _with_gits_part(project, step, sighting, changes), previous, scan.state)
+        is_outside = follows_silence and bool(options.request or options.actor == "user")
+        step = Step(number, session, now, Cause.OUTSIDE if is_outside else Cause.EDIT, options.actor, head)
+        if options.attempt:
+            index.db.put("attempt", [options.attempt, number])
+        publish(project, _attribute_to_git(project, step, sighting, changes), previous, scan.state)
     unrecorded = set() if created else skip_changes.keys()
-    created = created or (bool(occasion.attempt) and index.db.get("attempt") == [occasion.attempt, number])
-    _note_occasion(project, occasion, sighting, session, number, now, created=created)
+    created = created or (bool(options.attempt) and index.db.get("attempt") == [options.attempt, number])
+    _save_metadata(project, options, sighting, session, number, now, created=created)
     project.sync()
     if scan.stamps:
         with index.db.transaction():
-            ledger.set_stamps(scan.stamps)
-    lookout.settle(sighting, scan, unrecorded, ledger, project.settings)
+            step_table.set_stamps(scan.stamps)
+    change_detector.update_cache(sighting, scan, unrecorded, step_table, project.settings)
     newly_skipped = {path: reason for path, reason in skip_changes.items() if reason}
-    listed = ledger.changes(number) if created else []
+    listed = step_table.changes(number) if created else []
     return Snapshot(number, created, session, head, listed, skipped, newly_skipped)
 
 
-def _with_gits_part(project: Project, step: Step, sighting: Sighting, changes: Sequence[Change]) -> Step:
+def _attribute_to_git(project: Project, step: Step, candidates: ChangeCandidates, changes: Sequence[Change]) -> Step:
     past = {folder: reflog.Position(**facts) for folder, facts in project.journal.git_positions().items()}
-    part = reflog.gits_part(project.root, past, sighting.positions, changes)
+    part = reflog.gits_part(project.root, past, candidates.positions, changes)
     cause = Cause.GIT if changes and len(part.moved | part.unstashed) == len(changes) else step.cause
     return replace(
         step,
@@ -143,34 +147,41 @@ def _session(project: Project, task: str | None, now: float) -> tuple[int, bool]
     own, any_task = journal.latest_session(task), journal.most_recently_active()
     if own and now - own.active < gap:
         return own.session, False
-    number = max(journal.last_session_number(), project.index.ledger.last_session()) + 1
+    number = max(journal.last_session_number(), project.index.steps.last_session()) + 1
     return number, any_task is not None and not journal.running(now - gap)
 
 
-def _note_occasion(
-    project: Project, occasion: Occasion, sighting: Sighting, session: int, step: int, now: float, *, created: bool
+def _save_metadata(
+    project: Project,
+    options: SnapshotOptions,
+    candidates: ChangeCandidates,
+    session: int,
+    step: int,
+    now: float,
+    *,
+    created: bool,
 ) -> None:
     """A write costs a sync, so none is made only to move a session's clock by a moment."""
     journal = project.journal
-    positions = {folder: it.remembered() for folder, it in sighting.positions.items()}
+    positions = {folder: it.remembered() for folder, it in candidates.positions.items()}
     has_moved = positions != journal.git_positions()
-    is_news = bool(occasion.label or occasion.request) or occasion.spend != Spend()
-    if is_news and occasion.attempt and journal.db.get("attempt") == occasion.attempt:
+    is_news = bool(options.label or options.request) or options.spend != Spend()
+    if is_news and options.attempt and journal.db.get("attempt") == options.attempt:
         is_news = False
-    own = journal.latest_session(occasion.task)
+    own = journal.latest_session(options.task)
     is_fresh = own and own.session == session and now - own.active < project.settings.session_gap * _MOMENT
     with journal.db.transaction():
-        if is_news or not is_fresh or occasion.time is not None:
-            journal.note_activity(session, occasion.task, now)
+        if is_news or not is_fresh or options.time is not None:
+            journal.note_activity(session, options.task, now)
         if has_moved:
             journal.set_git_positions(positions)
-        if is_news and occasion.attempt:
-            journal.db.put("attempt", occasion.attempt)
-        if is_news and occasion.label:
-            journal.add_label(step, occasion.label)
-        if is_news and occasion.request:
-            journal.add_request(session, step, now, occasion.request)
-        if is_news and occasion.spend != Spend():
-            journal.add_spend(occasion.task, now, occasion.spend)
+        if is_news and options.attempt:
+            journal.db.put("attempt", options.attempt)
+        if is_news and options.label:
+            journal.add_label(step, options.label)
+        if is_news and options.request:
+            journal.add_request(session, step, now, options.request)
+        if is_news and options.spend != Spend():
+            journal.add_spend(options.task, now, options.spend)
         if created:
-            journal.settle_spend(occasion.task, step)
+            journal.settle_spend(options.task, step)

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from driftctl.config import files
 from driftctl.config.settings import Settings
 from driftctl.drift.analyzer import catch_up
-from driftctl.drift.findings import findings_since, presented
-from driftctl.model.findings import Finding, Standing
-from driftctl.project.inotify_detector import WatchingLookout
-from driftctl.project.open import Resident, opened
+from driftctl.drift.findings import findings_since, with_cost_and_state
+from driftctl.model.findings import Finding, FindingState
+from driftctl.project.inotify_detector import InotifyDetector
+from driftctl.project.open import ProjectCache, open_project
 from driftctl.project.project import Project
-from driftctl.record.snapshot import Occasion, Snapshot, snapshot
+from driftctl.record.snapshot import Snapshot, SnapshotOptions, snapshot
 from driftctl.storage.location import Location
-from driftctl.system.errors import DriftError, Healed
-from driftctl.system.reporter import Observer
+from driftctl.system.errors import DriftError, RetryCommand
+from driftctl.system.reporter import Reporter
 
 _LOOKS_IN_A_QUIET = 4
 _LONGEST_STIR = 30
@@ -31,31 +31,31 @@ class Update:
 
 
 def watch(
-    location: Location, occasion: Occasion, observer: Observer, on_ready: Callable[[], None]
+    location: Location, options: SnapshotOptions, reporter: Reporter, on_ready: Callable[[], None]
 ) -> Generator[Update, None, None]:
     """It ends only when the project is gone. After the first snapshot, any other failure only warns."""
-    lookout = WatchingLookout(location)
-    with closing(lookout), closing(Resident(location, lookout)):
-        settings = files.load(location.root, observer).settings
-        with opened(location, settings, observer, create=True) as project:
-            first = snapshot(project, occasion)
+    change_detector = InotifyDetector(location)
+    with closing(change_detector), closing(ProjectCache(location, change_detector)):
+        settings = files.load_config(location.root, reporter).settings
+        with open_project(location, settings, reporter, create=True) as project:
+            first = snapshot(project, options)
         on_ready()
         yield Update(first, first.findings)
-        vigil = _Vigil(lookout, occasion, first)
+        vigil = Debouncer(change_detector, options, first)
         while location.root.is_dir() and location.has_store:
             began = time.monotonic()
             try:
-                settings = files.load(location.root, observer).settings
-                with opened(location, settings, observer, writes=True) as project:
+                settings = files.load_config(location.root, reporter).settings
+                with open_project(location, settings, reporter, writes=True) as project:
                     update = vigil.turn(project)
                 if update:
                     yield update
-            except Healed:
+            except RetryCommand:
                 pass
             except (DriftError, OSError) as error:
                 if location.root.is_dir():
-                    observer.warn(f"Nothing is being recorded just now. {error}")
-            time.sleep(_pause(settings, time.monotonic() - began if lookout.why_scanning else 0))
+                    reporter.warn(f"Nothing is being recorded just now. {error}")
+            time.sleep(_pause(settings, time.monotonic() - began if change_detector.why_scanning else 0))
     raise DriftError(f"{location.store if location.root.is_dir() else location.root} is gone, so the watch has ended.")
 
 
@@ -64,10 +64,10 @@ def _pause(settings: Settings, scanning: float) -> float:
     return max(0.02, min(1.0, settings.watch_quiet / _LOOKS_IN_A_QUIET), 4 * scanning)
 
 
-class _Vigil:
-    def __init__(self, lookout: WatchingLookout, occasion: Occasion, first: Snapshot) -> None:
-        self._lookout = lookout
-        self._occasion = occasion
+class Debouncer:
+    def __init__(self, change_detector: InotifyDetector, options: SnapshotOptions, first: Snapshot) -> None:
+        self._change_detector = change_detector
+        self._options = options
         self._stamps: dict[str, int] = {}
         self._stirred_at = self._first_stirred_at = 0.0
         self._reported_step = first.step - first.created
@@ -75,7 +75,7 @@ class _Vigil:
 
     def turn(self, project: Project) -> Update | None:
         with project.locked():
-            stamps = self._lookout.stirrings(project.index, project.settings)
+            stamps = self._change_detector.changed_stamps(project.index, project.settings)
         now, quiet = time.monotonic(), project.settings.watch_quiet
         if not self._stamps:
             self._first_stirred_at = now
@@ -83,7 +83,7 @@ class _Vigil:
             self._stamps, self._stirred_at = stamps, now
         taken = None
         if stamps and (now - self._stirred_at >= quiet or now - self._first_stirred_at >= _LONGEST_STIR * quiet):
-            taken = snapshot(project, self._occasion)
+            taken = snapshot(project, self._options)
             self._stamps = {}
         findings = self._news(project)
         made = taken if taken and taken.created else None
@@ -93,7 +93,7 @@ class _Vigil:
         if (last := project.last_step()) == self._reported_step:
             return []
         catch_up(project)
-        found = presented(project, findings_since(project, self._reported_step + 1))
-        news = [it for it in found if it.state is Standing.OPEN and it.id not in self._reported]
+        found = with_cost_and_state(project, findings_since(project, self._reported_step + 1))
+        news = [it for it in found if it.state is FindingState.OPEN and it.id not in self._reported]
         self._reported_step, self._reported = last, {it.id for it in found}
         return news

@@ -99,7 +99,7 @@ def gather(project: Project, *, session: int | None = None, everything: bool = F
         # What a small step leaves of its share goes to the later ones, which are looked at most.
         steps.append(with_diffs(project, step, min(STEP_DIFF, room // (len(report.steps) - done))))
         room -= sum(diff.size for diff in steps[-1].diffs)
-        project.observer.progress("Reading diffs", done + 1, len(report.steps))
+        project.reporter.progress("Reading diffs", done + 1, len(report.steps))
     return replace(report, steps=steps)
 
 
@@ -112,7 +112,7 @@ def outline(project: Project, most_steps: int, *, session: int | None, everythin
         tree=tree,
         steps=_steps(project, tree.nodes[-most_steps:]),
         last_step=project.last_step(),
-        kept_steps=project.index.ledger.count(),
+        kept_steps=project.index.steps.count(),
         session=session,
         sessions=drift.sessions,
         findings=sorted(drift.open, key=lambda it: (-it.severity.rank, -it.step))[:MOST_FINDINGS],
@@ -123,13 +123,13 @@ def outline(project: Project, most_steps: int, *, session: int | None, everythin
 
 
 def _steps(project: Project, nodes: Sequence[Node]) -> list[ReportedStep]:
-    labels, ledger = project.journal.labels(), project.index.ledger
+    labels, step_table = project.journal.labels(), project.index.steps
     return [
         ReportedStep(
             node,
             project.step(node.step),
             labels.get(node.step, []),
-            ledger.count_changes(node.step, node.step),
+            step_table.count_changes(node.step, node.step),
             _first_changes(project, node),
         )
         for node in nodes
@@ -141,7 +141,7 @@ def _first_changes(project: Project, node: Node) -> list[Change]:
     if node.work.cause in (Cause.BASELINE, Cause.PRUNED):
         return []
     ranks = {file.path: rank for rank, file in enumerate(node.work.files) if file.own}
-    changes = sorted(project.index.ledger.changes(node.step), key=lambda it: ranks.get(it.path, len(node.work.files)))
+    changes = sorted(project.index.steps.changes(node.step), key=lambda it: ranks.get(it.path, len(node.work.files)))
     return changes[:MOST_FILES]
 
 
@@ -211,7 +211,7 @@ def save(project: Project, page: bytes, name: str | None) -> Path:
         raise DriftError(f"{path} is a file of the {owner}, and not a report. Give -o another name.")
     _write_privately(path, page)
     if owner == "project" and not project.is_replay:
-        project.observer.warn("The report is in the project, so the next snapshot stores it unless it is ignored.")
+        project.reporter.warn("The report is in the project, so the next snapshot stores it unless it is ignored.")
     return path
 
 

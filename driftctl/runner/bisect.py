@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from driftctl.model.calls import Outcome
 from driftctl.model.steps import Change, Skip, Step
 from driftctl.project.project import Project
-from driftctl.record.snapshot import Occasion, capture, current_task
+from driftctl.record.snapshot import SnapshotOptions, capture, current_task
 from driftctl.runner.bisect_sandbox import Trial, leaks
 from driftctl.runner.bisect_search import Result, Search
 from driftctl.runner.results import as_check
-from driftctl.runner.run import working_folder
-from driftctl.runner.subprocess_runner import ENDING_SIGNALS, NOT_FOUND, NOT_RUNNABLE, Ending, handling
+from driftctl.runner.run import relative_cwd
+from driftctl.runner.subprocess_runner import ENDING_SIGNALS, NOT_FOUND, NOT_RUNNABLE, ProcessResult, handling
 from driftctl.storage import layout
 from driftctl.system.errors import DriftError, UsageError
 from driftctl.system.paths import folders_above
@@ -22,7 +22,7 @@ from driftctl.worktree.git.ls_files import on_disk
 
 SKIP = 125
 LINK_ADVICE = "If it needs something that steps do not hold, such as node_modules or .env, share that with --link."
-Reporter = Callable[[int, Result, Ending], None]
+Reporter = Callable[[int, Result, ProcessResult], None]
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Bisection:
     """The earliest that is known to fail. None if the last step passes."""
     last_good: int | None
     results: Mapping[int, Result]
-    endings: Mapping[int, Ending]
+    endings: Mapping[int, ProcessResult]
     changes: Sequence[Change]
     """Those of the first bad step."""
     store_option: tuple[str, ...]
@@ -52,7 +52,7 @@ def bisect(
     if first is not None and first >= last:
         raise UsageError(f"The good step, {first}, must come before the bad one, {last}.")
     trial = _prepare(project, argv, links, last)
-    endings: dict[int, Ending] = {}
+    endings: dict[int, ProcessResult] = {}
 
     def attempt(step: int) -> Result:
         ending = endings[step] = trial.on(project, step)
@@ -65,7 +65,7 @@ def bisect(
         report(step, result, ending)
         return result
 
-    search = Search(project.index.ledger.numbers(), attempt)
+    search = Search(project.index.steps.numbers(), attempt)
     with handling(ENDING_SIGNALS, signal.default_int_handler):
         last_good, first_bad = _search(project, search, trial, first, last)
     if first_bad and last_good is None and (ending := endings[last]).exit_status in (NOT_FOUND, NOT_RUNNABLE):
@@ -76,7 +76,7 @@ def bisect(
         last_good,
         search.results,
         endings,
-        project.index.ledger.changes(first_bad) if first_bad and first_bad > search.steps[0] else [],
+        project.index.steps.changes(first_bad) if first_bad and first_bad > search.steps[0] else [],
         (*project.location.repo_option, *project.location.store_option),
     )
 
@@ -98,7 +98,7 @@ def _search(
         if first and search.at(first) is Result.BAD:
             raise DriftError(f"The command fails at step {first} too, which was given as good.\n{LINK_ADVICE}")
         if search.at(known) is Result.BAD:
-            project.observer.warn(f"The command passed on step {known}, but fails on a copy of it. {LINK_ADVICE}")
+            project.reporter.warn(f"The command passed on step {known}, but fails on a copy of it. {LINK_ADVICE}")
     if found := search.find_good(floor, end):
         return search.narrow(found)
     return None, min(step for step, result in search.results.items() if result is Result.BAD)
@@ -111,7 +111,7 @@ def _present(project: Project) -> int:
     if manifest != layout.Manifest(project.root) or not project.root.is_dir():
         return last
     with project.locked():
-        return capture(project, Occasion(task=current_task(project))).step
+        return capture(project, SnapshotOptions(task=current_task(project))).step
 
 
 def _prepare(project: Project, argv: Sequence[str], links: Sequence[str], last: int) -> Trial:
@@ -124,14 +124,14 @@ def _prepare(project: Project, argv: Sequence[str], links: Sequence[str], last: 
         if not os.path.lexists(on_disk(project.root, path)):
             raise DriftError(f"There is no {path} in the project to share. Check --link.")
         if path in stored:
-            project.observer.warn(f"{path} is shared, so every step is tried with what it holds now.")
+            project.reporter.warn(f"{path} is shared, so every step is tried with what it holds now.")
     for leak in leaks(project.root, stored, argv, shared):
-        project.observer.warn(leak)
+        project.reporter.warn(leak)
     if lacking := sorted(
         it for it, why in state.skipped.items() if why in (Skip.TOO_LARGE, Skip.MISSING) and it not in shared
     ):
-        project.observer.warn(f"Some files are stale or absent in the copies, such as {lacking[0]}. --link shares one.")
-    return Trial(argv, working_folder(project), shared, stored)
+        project.reporter.warn(f"Some files are stale or absent in the copies, such as {lacking[0]}. --link shares one.")
+    return Trial(argv, relative_cwd(project), shared, stored)
 
 
 def _last_pass(project: Project, trial: Trial, before: int) -> int | None:
@@ -141,4 +141,4 @@ def _last_pass(project: Project, trial: Trial, before: int) -> int | None:
     if check := as_check(project, trial.argv):
         key = check.key(trial.folder)
         steps += [it.step for it in calls.checks() if (it.key, it.outcome) == (key, Outcome.PASS) and it.step < before]
-    return max(filter(project.index.ledger.commit, steps), default=None)
+    return max(filter(project.index.steps.commit, steps), default=None)

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from driftctl.project.project import Project
-from driftctl.runner.subprocess_runner import KEPT_BYTES, Ending, refused, run_apart
+from driftctl.runner.subprocess_runner import KEPT_BYTES, ProcessResult, refused, run_in_new_session
 from driftctl.system.paths import decode
 from driftctl.worktree.git.ls_files import on_disk
 from driftctl.worktree.temp_checkout import inside, temporary_copy
@@ -91,7 +91,7 @@ class Trial:
     stored: Collection[str]
     """Files and folders. An argument that names one by its absolute path is given the copy's."""
 
-    def on(self, project: Project, step: int) -> Ending:
+    def on(self, project: Project, step: int) -> ProcessResult:
         with (
             temporary_copy(project.root, project.state(step), project.shadow.read, self.shared) as copy,
             tempfile.TemporaryFile(dir=copy.parent) as log,
@@ -102,11 +102,11 @@ class Trial:
                 folder.mkdir(parents=True, exist_ok=True)
                 streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
                 # Whatever it left running would hold ports and files that the next try needs.
-                status = run_apart(argv, folder, env=_environment(copy, folder), **streams)
+                status = run_in_new_session(argv, folder, env=_environment(copy, folder), **streams)
             except OSError as error:
                 return refused(self.argv[0], error)
             log.seek(max(0, log.seek(0, os.SEEK_END) - KEPT_BYTES))
-            return Ending(status, decode(log.read()))
+            return ProcessResult(status, decode(log.read()))
 
     def _in_copy(self, word: str, root: Path, copy: Path) -> str:
         path, *test = word.partition("::")

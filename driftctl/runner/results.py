@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from driftctl.drift.goal_timeline import Goals
 from driftctl.model.calls import Check, Outcome
-from driftctl.model.source import Nature
+from driftctl.model.source import FileKind
 from driftctl.model.steps import Change
 from driftctl.project.project import Project
 from driftctl.source.file_kind import nature_by_name
@@ -18,7 +18,7 @@ from driftctl.text.decoding import printable, well_formed
 from driftctl.text.words import counted, shortened
 from driftctl.toolcalls.file_names import voids_a_check
 from driftctl.toolcalls.shell_parser import from_words
-from driftctl.toolcalls.test_commands import Candidate, Declared, declared_checks, follows_edits, recognise
+from driftctl.toolcalls.test_commands import Declared, TestCommand, declared_checks, follows_edits, recognise
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Green:
     """The code that differs at the last step. With none, the check still holds."""
 
 
-def as_check(project: Project, argv: Sequence[str]) -> Candidate | None:
+def as_check(project: Project, argv: Sequence[str]) -> TestCommand | None:
     latest = project.journal.most_recently_active()
     return recognise(from_words(argv), declared_for(project, latest.session if latest else 0))
 
@@ -39,7 +39,7 @@ def declared_for(project: Project, session: int) -> list[Declared]:
     """While the gate is armed, those that were declared when it was."""
     if gate := guard_state.read(project.location).gate_for(session):
         return declared_checks(gate.done_when, gate.commands)
-    goal = Goals(project).at(project.index.ledger.last() + 1, session)
+    goal = Goals(project).at(project.index.steps.last() + 1, session)
     return declared_checks(goal.done_when if goal else (), project.settings.checks_commands)
 
 
@@ -60,8 +60,8 @@ def last_failure(project: Project) -> Check | None:
     return max((it for it in latest.values() if it.outcome is Outcome.FAIL), key=lambda it: it.step, default=None)
 
 
-def placed(
-    project: Project, check: Candidate, command: str, verdict: tuple[Outcome, str], before: int, after: int
+def attribute_to_step(
+    project: Project, check: TestCommand, command: str, verdict: tuple[Outcome, str], before: int, after: int
 ) -> tuple[int, Outcome, str]:
     """The step that a check ran on, and its verdict. If files changed under it, neither step is sure to be that one."""
     if verdict[0] is Outcome.UNKNOWN or before == after:
@@ -80,9 +80,9 @@ def code_changes(project: Project, before: int, after: int, also_by_check: Set[i
 
     def is_output(change: Change) -> bool:
         """Nothing but checks ever wrote it. Source code is more likely someone's edit during a check."""
-        if not all(it.step in by_checks for it in project.index.ledger.versions(change.path, before=after + 1)):
+        if not all(it.step in by_checks for it in project.index.steps.versions(change.path, before=after + 1)):
             return False
-        return not change.after or project.sources.of(change.path, change.after).nature is not Nature.CODE
+        return not change.after or project.sources.of(change.path, change.after).nature is not FileKind.CODE
 
     changes = project.shadow.changes(project.commit(before), project.commit(after))
     return [it for it in changes if voids_a_check(it.path) and not is_output(it)]

@@ -13,14 +13,14 @@ from driftctl.config.files import Configuration
 from driftctl.model.calls import SHELL, Call, Check
 from driftctl.model.findings import Finding
 from driftctl.project.project import Project
-from driftctl.record.snapshot import Occasion, Snapshot, snapshot
-from driftctl.runner.results import as_check, placed
-from driftctl.runner.subprocess_runner import Ending, pass_through
+from driftctl.record.snapshot import Snapshot, SnapshotOptions, snapshot
+from driftctl.runner.results import as_check, attribute_to_step
+from driftctl.runner.subprocess_runner import ProcessResult, pass_through
 from driftctl.system.errors import DamagedDatabase, DriftError
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 from driftctl.text.redaction import secret_values
 from driftctl.toolcalls.excerpts import command_trace, result_trace
-from driftctl.toolcalls.test_commands import Candidate, judge
+from driftctl.toolcalls.test_commands import TestCommand, judge
 
 T = TypeVar("T")
 Opener = Callable[[], AbstractContextManager[Project]]
@@ -29,8 +29,8 @@ _LOCK_WAIT = 5.0
 
 
 @dataclass(frozen=True)
-class Ran:
-    ending: Ending
+class RunResult:
+    ending: ProcessResult
     call: Call | None = None
     """None if it could not be recorded."""
     check: Check | None = None
@@ -42,37 +42,39 @@ class _Start:
     snapshot: Snapshot
     root: Path
     folder: str
-    check: Candidate | None
+    check: TestCommand | None
 
 
-def impatient(configuration: Configuration) -> Configuration:
+def with_short_lock_timeout(configuration: Configuration) -> Configuration:
     """Someone is waiting for the command, so a busy store gets a few seconds unless the user has chosen otherwise."""
     if "limits.lock_wait" in configuration.sources:
         return configuration
     return configuration._replace(settings=configuration.settings.with_values({"limits.lock_wait": _LOCK_WAIT}))
 
 
-def working_folder(project: Project) -> str:
+def relative_cwd(project: Project) -> str:
     """From the root. As for a PATH, the root stands in for a current folder that is outside the project."""
     return project.location.path(".")
 
 
-def run(open_project: Opener, argv: Sequence[str], occasion: Occasion, observer: Observer, *, stdout: int) -> Ran:
+def run(
+    open_project: Opener, argv: Sequence[str], options: SnapshotOptions, reporter: Reporter, *, stdout: int
+) -> RunResult:
     """The store is closed, and so unlocked, while the command runs."""
 
     def begin(project: Project) -> _Start:
-        return _Start(snapshot(project, occasion), project.root, working_folder(project), as_check(project, argv))
+        return _Start(snapshot(project, options), project.root, relative_cwd(project), as_check(project, argv))
 
-    start = _attempt(open_project, begin, observer, "The command runs, but is not recorded.")
+    start = _attempt(open_project, begin, reporter, "The command runs, but is not recorded.")
     folder = start.root if start and not Path.cwd().is_relative_to(start.root) else None
     began = time.time()
     ending = pass_through(argv, folder, stdout=stdout, reads_terminal=bool(start and start.check))
     seconds = time.time() - began
     if not start:
-        return Ran(ending)
+        return RunResult(ending)
 
-    def finish(project: Project) -> Ran:
-        after = snapshot(project, occasion)
+    def finish(project: Project) -> RunResult:
+        after = snapshot(project, options)
         secrets = secret_values(os.environ)
         given, result = command_trace(argv, start.folder, secrets), result_trace(ending.output, secrets)
         steps = start.snapshot.step, after.step
@@ -90,26 +92,28 @@ def run(open_project: Opener, argv: Sequence[str], occasion: Occasion, observer:
         check = _judged(project, start.check, start.folder, shlex.join(argv), call, ending) if start.check else None
         with project.locked(), project.journal.db.transaction():
             project.journal.calls.add(call, check)
-        return Ran(
+        return RunResult(
             ending, call, check, list({it.id: it for it in (*start.snapshot.findings, *after.findings)}.values())
         )
 
-    return _attempt(open_project, finish, observer, "The command ran, but is not recorded.") or Ran(ending)
+    return _attempt(open_project, finish, reporter, "The command ran, but is not recorded.") or RunResult(ending)
 
 
-def _judged(project: Project, candidate: Candidate, folder: str, command: str, call: Call, ending: Ending) -> Check:
+def _judged(
+    project: Project, candidate: TestCommand, folder: str, command: str, call: Call, ending: ProcessResult
+) -> Check:
     verdict = judge(candidate, ending.exit_status, ending.output)
-    step, outcome, reason = placed(project, candidate, command, verdict, call.step_before, call.step_after)
+    step, outcome, reason = attribute_to_step(project, candidate, command, verdict, call.step_before, call.step_after)
     return Check(step, candidate.key(folder), call.input.excerpt, outcome, reason)
 
 
-def _attempt(open_project: Opener, work: Callable[[Project], T], observer: Observer, consequence: str) -> T | None:
+def _attempt(open_project: Opener, work: Callable[[Project], T], reporter: Reporter, consequence: str) -> T | None:
     for is_first in (True, False):
         try:
             with open_project() as project:
                 return work(project)
         except Exception as error:
             if not (is_first and isinstance(error.__cause__, DamagedDatabase)):  # That one has just been healed.
-                observer.warn(f"{consequence} {error if isinstance(error, (DriftError, OSError)) else repr(error)}")
+                reporter.warn(f"{consequence} {error if isinstance(error, (DriftError, OSError)) else repr(error)}")
                 break
     return None

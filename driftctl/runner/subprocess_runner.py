@@ -27,7 +27,7 @@ _PASSED_ON = (*_FROM_KEYBOARD, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, si
 
 
 @dataclass(frozen=True)
-class Ending:
+class ProcessResult:
     exit_status: int
     """As a shell gives it."""
     output: str = ""
@@ -46,11 +46,11 @@ def start(argv: Sequence[str], folder: Path | None, **options: Any) -> subproces
     return subprocess.Popen(["/bin/sh", "-c", '"$@"', "sh", *argv], cwd=folder, **options)
 
 
-def refused(name: str, error: OSError) -> Ending:
+def refused(name: str, error: OSError) -> ProcessResult:
     if isinstance(error, (FileNotFoundError, NotADirectoryError)) or not name:
         hint = ". For a line of shell, use `sh -c`" if " " in name else ""
-        return Ending(NOT_FOUND, refusal=f"{name}: command not found{hint}")
-    return Ending(NOT_RUNNABLE, refusal=f"{name}: {error.strerror}")
+        return ProcessResult(NOT_FOUND, refusal=f"{name}: command not found{hint}")
+    return ProcessResult(NOT_RUNNABLE, refusal=f"{name}: {error.strerror}")
 
 
 def shell_status(returncode: int) -> int:
@@ -68,7 +68,7 @@ def handling(numbers: Sequence[int], handler: Callable[[int, Any], None]) -> Ite
             signal.signal(number, old)
 
 
-def run_apart(argv: Sequence[str], folder: Path, **options: Any) -> int:
+def run_in_new_session(argv: Sequence[str], folder: Path, **options: Any) -> int:
     """In a session of its own, all of which ends with it. An interruption ends it too, and is raised after."""
     # Raised at once, an interruption could fall between the fork and our knowing the child, or just before a wait.
     heard: list[int] = []
@@ -85,7 +85,7 @@ def run_apart(argv: Sequence[str], folder: Path, **options: Any) -> int:
     return shell_status(child.returncode)
 
 
-def pass_through(argv: Sequence[str], folder: Path | None, *, stdout: int, reads_terminal: bool) -> Ending:
+def pass_through(argv: Sequence[str], folder: Path | None, *, stdout: int, reads_terminal: bool) -> ProcessResult:
     """`stdout` is the descriptor that the command's stdout goes to.
 
     A terminal is handed over as it is, since editors and pagers set its modes. With `reads_terminal`, a second
@@ -118,7 +118,7 @@ def pass_through(argv: Sequence[str], folder: Path | None, *, stdout: int, reads
         for number in early:
             child.send_signal(number)
         relay.copy_while(child)
-        return Ending(shell_status(child.wait()), relay.kept())
+        return ProcessResult(shell_status(child.wait()), relay.kept())
 
 
 def _is_in_foreground() -> bool:
@@ -171,8 +171,8 @@ class _Relay:
         """stdout last, since that is where most runners sum up."""
         return "\n".join(decode(bytes(self._kept[target])) for target in (2, 1) if self._kept[target])
 
-    def _copy(self, patience: float) -> bool:
-        ready = select.select(list(self._targets), [], [], patience)[0]
+    def _copy(self, timeout: float) -> bool:
+        ready = select.select(list(self._targets), [], [], timeout)[0]
         for source in ready:
             target = self._targets[source]
             try:

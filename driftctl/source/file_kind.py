@@ -2,7 +2,7 @@
 
 import re
 
-from driftctl.model.source import Nature
+from driftctl.model.source import FileKind
 
 _FOREIGN = re.compile(
     r"(?:^|/)(?:_?vendor|Godeps|node_modules)/|\.min\.|[.-]lock(?:\.(?:json|ya?ml|hcl|toml)|b|file)?$"
@@ -32,18 +32,18 @@ _ABYSSES = tuple(bracket * 12_000 for bracket in (b"(", b"[", b"{"))
 """Nobody writes these, and some grammars take quadratic time in their depth."""
 
 
-def nature_by_name(path: str) -> Nature | None:
+def nature_by_name(path: str) -> FileKind | None:
     if _FOREIGN.search(path):
-        return Nature.FOREIGN
-    return Nature.GENERATED if _GENERATED_PATH.search(path) else None
+        return FileKind.FOREIGN
+    return FileKind.GENERATED if _GENERATED_PATH.search(path) else None
 
 
-def nature_by_content(path: str, raw: bytes, *, has_grammar: bool) -> Nature:
+def nature_by_content(path: str, raw: bytes, *, has_grammar: bool) -> FileKind:
     if b"\0" in raw[:8000] or _DATA.search(path):
-        return Nature.DATA
+        return FileKind.DATA
     is_minified = len(raw) > _MINIFIED_LINE * (raw.count(b"\n") + 3) and (has_grammar or path.endswith(".css"))
     is_minified |= len(raw) > _LONGEST_LINE and max(map(len, raw.split(b"\n"))) > _LONGEST_LINE
     is_minified |= any(it[:4] in raw and it in raw for it in _ABYSSES)  # A long needle is slow to prepare.
     if is_minified or _GENERATED_HEADER.search(raw, 0, _HEADER_BYTES):
-        return Nature.GENERATED
-    return Nature.CODE if has_grammar else Nature.TEXT
+        return FileKind.GENERATED
+    return FileKind.CODE if has_grammar else FileKind.TEXT

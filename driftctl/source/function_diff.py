@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from driftctl.model.changes import Fate, FileChange, FunctionChange
-from driftctl.model.source import Function, Nature
+from driftctl.model.changes import ChangeType, FileChange, FunctionChange
+from driftctl.model.source import FileKind, Function
 from driftctl.source.function_matching import Matcher
 
 
@@ -19,7 +19,7 @@ class Comparison:
 
 def is_tracked(file: FileChange) -> bool:
     """A file that stops being read, by growing too large for example, has not lost its functions."""
-    return all(source.nature is Nature.CODE for source in (file.before, file.after) if source)
+    return all(source.nature is FileKind.CODE for source in (file.before, file.after) if source)
 
 
 def compare_functions(files: Sequence[FileChange], known: Mapping[str, Sequence[Function]] | None = None) -> Comparison:
@@ -40,7 +40,7 @@ def compare_functions(files: Sequence[FileChange], known: Mapping[str, Sequence[
             if _is_hidden(old, file):
                 after[file.path].append(old)
             else:
-                changes.append(FunctionChange(Fate.REMOVED, old, None))
+                changes.append(FunctionChange(ChangeType.REMOVED, old, None))
     return Comparison(changes, origins, after)
 
 
@@ -69,11 +69,11 @@ def _is_hidden(function: Function, file: FileChange) -> bool:
     return function.name in file.after.text or file.after.outline.errors >= file.before.outline.errors
 
 
-def _fate(origins: Mapping[Function, Function], new: Function) -> Fate | None:
+def _fate(origins: Mapping[Function, Function], new: Function) -> ChangeType | None:
     if not (old := origins.get(new)):
-        return Fate.ADDED
+        return ChangeType.ADDED
     if (old.path, old.container) != (new.path, new.container):
-        return Fate.MOVED
+        return ChangeType.MOVED
     if old.name != new.name:
-        return Fate.RENAMED
-    return None if (old.header, old.digest) == (new.header, new.digest) else Fate.MODIFIED
+        return ChangeType.RENAMED
+    return None if (old.header, old.digest) == (new.header, new.digest) else ChangeType.MODIFIED

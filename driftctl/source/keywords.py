@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from driftctl.model.changes import FileChange, FunctionChange
 from driftctl.model.goal import FileWork
-from driftctl.model.source import Nature, Source, is_own_writing
+from driftctl.model.source import FileKind, Source, is_first_party
 from driftctl.text.lexer import NAME as NAME_SHAPE
 from driftctl.text.words import NAME, count_stems, stems_of_name
 
@@ -20,7 +20,7 @@ def describe_work(files: Sequence[FileChange], functions: Sequence[FunctionChang
     by_path: dict[str, list[FunctionChange]] = {}
     for change in functions:
         by_path.setdefault(change.function.path, []).append(change)
-    largest = sorted(files, key=lambda file: (not is_own_writing(file.source), -len(file.added) - len(file.removed)))
+    largest = sorted(files, key=lambda file: (not is_first_party(file.source), -len(file.added) - len(file.removed)))
     return [_describe(file, by_path.get(file.path, [])) for file in largest[:_FILES]]
 
 
@@ -44,7 +44,7 @@ def _describe(file: FileChange, functions: Sequence[FunctionChange]) -> FileWork
         names=[*telling, *(name for name in sides[0] if name in sides[1])][:_NAMES],
         telling=len(telling),
         functions=[(it.fate, it.function.name) for it in outer[:_FUNCTIONS]],
-        own=is_own_writing(file.source),
+        own=is_first_party(file.source),
     )
 
 
@@ -88,4 +88,4 @@ def search_terms(source: Source) -> set[str]:
     # Most words come many times, and splitting is far quicker than matching.
     names = set(NAME.findall(" ".join(set(source.text.split()))))
     stems = set().union(*map(stems_of_name, (*names, *NAME.findall(source.path))))
-    return {*map(word_term, stems), *map(name_term, names if source.nature is Nature.CODE else ())}
+    return {*map(word_term, stems), *map(name_term, names if source.nature is FileKind.CODE else ())}

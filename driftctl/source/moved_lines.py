@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from driftctl.model.changes import FileChange, Hunk, Maker
-from driftctl.model.source import Nature
+from driftctl.model.changes import ChangeOrigin, FileChange, Hunk
+from driftctl.model.source import FileKind
 from driftctl.model.steps import Change
 from driftctl.source.line_diff import line_hunks
 from driftctl.source.source_cache import FileVersion, Sources
@@ -20,7 +20,7 @@ _NAME_PARTS = re.compile(f"({NAME.pattern})")
 
 
 @dataclass(eq=False)
-class _Flow:
+class _LineChanges:
     before: FileVersion | None
     after: FileVersion | None
     hunks: Sequence[Hunk]
@@ -36,7 +36,7 @@ class _Flow:
     def new_keys(self) -> Sequence[str]:
         return self.after.keys if self.after else ()
 
-    def take(self, new: range, origin: "_Flow", old: range) -> None:
+    def take(self, new: range, origin: "_LineChanges", old: range) -> None:
         assert origin.before
         for offset, line in enumerate(new):
             self.carried[line] = (origin.before.path, old[offset * len(old) // len(new)])
@@ -45,7 +45,9 @@ class _Flow:
 
 
 def file_changes(
-    changes: Sequence[Change], sources: Sources, maker_of: Callable[[Change], Maker] = lambda _: Maker.AUTHOR
+    changes: Sequence[Change],
+    sources: Sources,
+    maker_of: Callable[[Change], ChangeOrigin] = lambda _: ChangeOrigin.AUTHOR,
 ) -> list[FileChange]:
     flows = []
     for change in changes:
@@ -53,7 +55,7 @@ def file_changes(
         after = sources.of(change.path, change.after) if change.after else None
         hunks = line_hunks(before.raw if before else b"", after.raw if after else b"")
         added, removed = {n for hunk in hunks for n in hunk.new}, {n for hunk in hunks for n in hunk.old}
-        flows.append(_Flow(before, after, hunks, added, removed))
+        flows.append(_LineChanges(before, after, hunks, added, removed))
     for flow in flows:
         for hunk in flow.hunks:
             _carry_reformatted(flow, hunk)
@@ -65,7 +67,7 @@ def file_changes(
     ]
 
 
-def _carry_reformatted(flow: _Flow, hunk: Hunk) -> None:
+def _carry_reformatted(flow: _LineChanges, hunk: Hunk) -> None:
     """Lines that read the same once they are joined, however they are wrapped."""
     if not hunk.old or not hunk.new:
         return
@@ -88,7 +90,7 @@ def _carry_reformatted(flow: _Flow, hunk: Hunk) -> None:
                 break
 
 
-def _joined(flow: _Flow, old: range, new: range) -> Hunk | None:
+def _joined(flow: _LineChanges, old: range, new: range) -> Hunk | None:
     """The shortest starts of the two ranges that have the same text."""
     olds, news = iter(old), iter(new)
     last_old, last_new = next(olds), next(news)
@@ -107,9 +109,9 @@ def _joined(flow: _Flow, old: range, new: range) -> Hunk | None:
     return None
 
 
-def _carry_renamed(flow: _Flow) -> None:
+def _carry_renamed(flow: _LineChanges) -> None:
     """Lines that differ only in names, where the old name has left the file and the new one has just come."""
-    if not flow.before or not flow.after or flow.after.nature is not Nature.CODE:
+    if not flow.before or not flow.after or flow.after.nature is not FileKind.CODE:
         return
     pairs = [
         (old, new)
@@ -130,7 +132,7 @@ def _carry_renamed(flow: _Flow) -> None:
             flow.take(range(new, new + 1), flow, range(old, old + 1))
 
 
-def _carry_moved(flows: Sequence[_Flow]) -> None:
+def _carry_moved(flows: Sequence[_LineChanges]) -> None:
     """Runs of lines that left one place and arrived in another."""
     places = defaultdict(list)
     for flow in reversed(flows):
@@ -149,7 +151,9 @@ def _carry_moved(flows: Sequence[_Flow]) -> None:
                 flow.take(found[1].new, found[0], found[1].old)
 
 
-def _runs(flow: _Flow, line: int, candidates: Sequence[tuple[_Flow, int]]) -> Iterator[tuple[_Flow, Hunk]]:
+def _runs(
+    flow: _LineChanges, line: int, candidates: Sequence[tuple[_LineChanges, int]]
+) -> Iterator[tuple[_LineChanges, Hunk]]:
     for origin, old in candidates:
         if old not in origin.removed:
             continue

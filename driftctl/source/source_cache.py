@@ -7,7 +7,7 @@ from functools import cached_property
 from operator import itemgetter
 from typing import TYPE_CHECKING, Protocol
 
-from driftctl.model.source import Code, Nature, Outline
+from driftctl.model.source import Code, FileKind, Outline
 from driftctl.model.steps import LINK, Entry
 from driftctl.source.file_kind import nature_by_content, nature_by_name
 from driftctl.source.languages import Language, language_of
@@ -34,7 +34,7 @@ class Blobs(Protocol):
 class FileVersion:
     """A `Source`."""
 
-    def __init__(self, path: str, blob: str, raw: bytes, nature: Nature | None = None) -> None:
+    def __init__(self, path: str, blob: str, raw: bytes, nature: FileKind | None = None) -> None:
         self.path = path
         self.blob = blob
         self.reparser: Reparser | None = None
@@ -43,7 +43,7 @@ class FileVersion:
             self.raw = read_text(raw).replace("\0", "").encode()
         grammar = language_of(path, self.raw)
         self.nature = nature or nature_by_content(path, self.raw, has_grammar=grammar is not None)
-        self.grammar: Language | None = grammar if self.nature is Nature.CODE else None
+        self.grammar: Language | None = grammar if self.nature is FileKind.CODE else None
         self.language = self.grammar.name if self.grammar else None
         if b"\0" in self.raw[:8000]:
             self.raw = b""
@@ -74,7 +74,7 @@ class FileVersion:
 
     @cached_property
     def prints(self) -> Sequence[tuple[int, int]]:
-        if self.nature is Nature.TEXT:
+        if self.nature is FileKind.TEXT:
             return block_prints(content_lines(self.path, self.text))
         return shape_prints(self.code)
 
@@ -84,7 +84,7 @@ class FileVersion:
 
     @cached_property
     def imports(self) -> Set[int]:
-        return import_lines(self.text) if self.nature is Nature.CODE else set()
+        return import_lines(self.text) if self.nature is FileKind.CODE else set()
 
 
 class Sources:
@@ -107,7 +107,7 @@ class Sources:
 
     def of(self, path: str, entry: Entry) -> FileVersion:
         if entry.mode == LINK:
-            return FileVersion(path, entry.blob, b"", Nature.FOREIGN)
+            return FileVersion(path, entry.blob, b"", FileKind.FOREIGN)
         return self.get(path, entry.blob)
 
     def parsed(self, path: str, entry: Entry) -> bytes:
@@ -123,7 +123,7 @@ class Sources:
             self._recent.move_to_end(key)
             return self._recent[key]
         if (nature := nature_by_name(path)) or self._blobs.size(blob) > self._parse_limit:
-            return FileVersion(path, blob, b"", nature or Nature.DATA)
+            return FileVersion(path, blob, b"", nature or FileKind.DATA)
         version = self._recent[key] = FileVersion(path, blob, self._blobs.read(blob))
         version.reparser = self._reparser
         if parsed := self.ready.get(key) or self._parsed_before(path, blob):

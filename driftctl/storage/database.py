@@ -26,11 +26,11 @@ sqlite3.register_converter("JSON_TEXT", json.loads)
 class Database:
     """A column declared PATH_BLOB takes an encoded path and JSON_TEXT a dump. Both come back decoded."""
 
-    def __init__(self, path: Path, *, durable: bool, patience: float = _PATIENCE) -> None:
+    def __init__(self, path: Path, *, durable: bool, timeout: float = _PATIENCE) -> None:
         self.path = path
         with self._explained():
             self._connection = sqlite3.connect(
-                path, timeout=patience, isolation_level=None, detect_types=sqlite3.PARSE_DECLTYPES
+                path, timeout=timeout, isolation_level=None, detect_types=sqlite3.PARSE_DECLTYPES
             )
         try:
             self.run("PRAGMA journal_mode = WAL")
@@ -100,7 +100,7 @@ class Database:
             raise
 
     @contextmanager
-    def impatient(self, seconds: float) -> Iterator[None]:
+    def busy_timeout(self, seconds: float) -> Iterator[None]:
         """Waits no longer than this for another writer."""
         self.run(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")
         try:
@@ -110,7 +110,7 @@ class Database:
                 self.run(f"PRAGMA busy_timeout = {_PATIENCE * 1000:.0f}")
 
     @contextmanager
-    def trial(self) -> Iterator[None]:
+    def rolled_back(self) -> Iterator[None]:
         """Whatever is written inside is taken back."""
         with self.transaction():
             yield

@@ -17,12 +17,12 @@ _REFUSED_FOR = 600
 """Seconds. Finding out again that a project is too large takes a scan of it."""
 
 
-class Fault(NamedTuple):
+class LoggedError(NamedTuple):
     time: float
     message: str
 
 
-def log_fault(root: Path, error: BaseException) -> None:
+def log_error(root: Path, error: BaseException) -> None:
     # An error that nobody worded may quote the payload.
     is_worded = isinstance(error, DriftError | OSError)
     words = str(error) if is_worded else redact(f"{type(error).__name__}: {error}"[:4000], secret_values(os.environ))
@@ -37,14 +37,14 @@ def log_fault(root: Path, error: BaseException) -> None:
             return
 
 
-def faults_since(root: Path, start: float) -> list[Fault]:
+def errors_since(root: Path, start: float) -> list[LoggedError]:
     """Oldest first."""
     entries = (line.partition(" ") for file in _files(root, "log") for line in _lines(file))
-    found = [Fault(int(when), message) for when, _, message in entries if when.isdecimal() and int(when) >= start]
+    found = [LoggedError(int(when), message) for when, _, message in entries if when.isdecimal() and int(when) >= start]
     return sorted(found, key=lambda it: it.time)
 
 
-def seconds_since_fault(root: Path) -> float:
+def seconds_since_error(root: Path) -> float:
     return time.time() - _latest_change(_files(root, "log"))
 
 

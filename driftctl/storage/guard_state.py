@@ -53,10 +53,10 @@ def write(location: Location, switches: Switches) -> None:
     from driftctl.system import atomic_write
 
     facts: dict[str, Any] = {"mode": switches.mode, "gates": {n: it._asdict() for n, it in switches.gates.items()}}
-    atomic_write.replace_file(location.store / SWITCHES, json.dumps(facts, indent=2).encode() + b"\n")
+    atomic_write.write_atomic(location.store / SWITCHES, json.dumps(facts, indent=2).encode() + b"\n")
 
 
-def brakes(mode: Mode, settings: Settings) -> bool:
+def limit_is_enforced(mode: Mode, settings: Settings) -> bool:
     """Whether runs are held to their limit."""
     return mode is not Mode.RECORD and Kind.OVER_LIMIT not in settings.rules_off
 

@@ -81,7 +81,7 @@ def read_manifest(folder: Path) -> Manifest | None:
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
     facts = {"format": FORMAT, "root": str(manifest.root), "replay": manifest.replay}
-    atomic_write.replace_file(folder / MANIFEST, json.dumps(facts, indent=2).encode() + b"\n")
+    atomic_write.write_atomic(folder / MANIFEST, json.dumps(facts, indent=2).encode() + b"\n")
 
 
 def is_store(folder: Path) -> bool:
@@ -98,9 +98,9 @@ def _is_ours(folder: Path) -> bool:
         return False
 
 
-def delete_check_cache(root: Path, patience: float) -> None:
+def delete_check_cache(root: Path, timeout: float) -> None:
     if (folder := check_cache_folder(root)).is_dir():
-        with locked(folder, patience):
+        with locked(folder, timeout):
             shutil.rmtree(folder)
 
 
@@ -123,7 +123,7 @@ def reattach(folder: Path, root: Path) -> None:
         usual.symlink_to(folder.name)
 
 
-def disown(folder: Path) -> None:
+def remove_manifest(folder: Path) -> None:
     """The store no longer marks a project. A later snapshot can claim it again."""
     (folder / MANIFEST).unlink(missing_ok=True)
 
@@ -140,9 +140,9 @@ def size_of(folder: Path) -> int:
 
 
 @contextmanager
-def locked(folder: Path, patience: float, name: str = _LOCK) -> Iterator[None]:
+def locked(folder: Path, timeout: float, name: str = _LOCK) -> Iterator[None]:
     """The kernel frees the lock when its holder dies, so it can never be stale."""
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     descriptor = os.open(folder / name, os.O_RDONLY | os.O_CREAT, 0o600)
     try:
         while True:
@@ -153,7 +153,7 @@ def locked(folder: Path, patience: float, name: str = _LOCK) -> Iterator[None]:
                 if time.monotonic() > deadline:
                     what = "held the store's lock" if name == _LOCK else "been packing, checking or repairing the store"
                     raise Busy(
-                        f"Another driftctl has {what} for {patience:g} s. Try again, or raise limits.lock_wait."
+                        f"Another driftctl has {what} for {timeout:g} s. Try again, or raise limits.lock_wait."
                     ) from None
                 time.sleep(LOCK_POLL)
         yield

@@ -14,7 +14,7 @@ _ONE_BY_ONE = 200
 """Past this many files, syncing the whole file system is quicker than syncing each."""
 
 
-def replace_file(path: Path, content: bytes) -> None:
+def write_atomic(path: Path, content: bytes) -> None:
     # git passes over names that end in .lock, so a leftover beside a ref is not taken for a branch.
     temporary = path.with_name(f"{path.name}.{os.getpid()}.lock")
     try:

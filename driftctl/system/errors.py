@@ -45,5 +45,5 @@ class DamagedDatabase(DatabaseFailure):
         self.path = path
 
 
-class Healed(DriftError):
+class RetryCommand(DriftError):
     """A damaged database was started afresh before the command had changed anything, so it can be run again."""

@@ -1,7 +1,7 @@
 """How long work reports on itself without knowing about terminals."""
 
 
-class Observer:
+class Reporter:
     """Hears nothing. A view overrides what it shows."""
 
     def progress(self, task: str, done: int, total: int) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from driftctl.model.calls import Check, Observation, Outcome, ToolUse
+from driftctl.model.calls import CallSummary, Check, Outcome, ToolUse
 from driftctl.toolcalls.effects import Effects, effects_of, only_touches_files
 from driftctl.toolcalls.excerpts import (
     digest,
@@ -30,7 +30,7 @@ _ERROR_STARTS = (
 _LINE_NUMBER = r"(?<=[A-Za-z]):\d+(?::\d+)?\b|\bline \d+|\(\d+,\d+\)"
 
 
-def observe(use: ToolUse, secrets: Sequence[str] = (), check: Check | None = None) -> Observation:
+def observe(use: ToolUse, secrets: Sequence[str] = (), check: Check | None = None) -> CallSummary:
     """`secrets` are values to take out, beyond those of a known shape. `check` is the check that the call ran."""
     text = plain(use.result)
     steady = masked(text)
@@ -46,7 +46,7 @@ def observe(use: ToolUse, secrets: Sequence[str] = (), check: Check | None = Non
     effects = Effects() if only_reads else effects_of(use.tool, use.input, failed=failed)
     quoted = redacted_start(input_text(use.tool, use.input), secrets)
     is_edit = effects.written and not is_command
-    return Observation(
+    return CallSummary(
         tool=first_part(use.tool),
         key=call_key(use.tool, use.input),
         result=result,

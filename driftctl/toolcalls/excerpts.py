@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from zlib import crc32
 
-from driftctl.model.calls import Trace
+from driftctl.model.calls import Excerpt
 from driftctl.system.hashing import sha256_hex
 from driftctl.text.redaction import redact
 
@@ -85,18 +85,18 @@ def last_part(text: str, secrets: Sequence[str] = ()) -> str:
     return _storable(redact(text[-_REDACTED_SPAN:], secrets).strip()[-_EXCERPT:])
 
 
-def command_trace(argv: Sequence[str], folder: str, secrets: Sequence[str] = ()) -> Trace:
+def command_trace(argv: Sequence[str], folder: str, secrets: Sequence[str] = ()) -> Excerpt:
     import shlex
 
     # Each word first, because quoting can split a secret, and then the line, for an option and its value.
     line = redacted_start(shlex.join(redacted_start(word, secrets) for word in argv))
-    return Trace(digest(folder, *argv), first_part(line))
+    return Excerpt(digest(folder, *argv), first_part(line))
 
 
-def result_trace(output: str, secrets: Sequence[str] = ()) -> Trace:
+def result_trace(output: str, secrets: Sequence[str] = ()) -> Excerpt:
     """The hash is the same whatever the times, process ids, temporary paths and order of the lines."""
     text = plain(output)
-    return Trace(digest(*result_lines(masked(text))), last_part(text, secrets))
+    return Excerpt(digest(*result_lines(masked(text))), last_part(text, secrets))
 
 
 def _bytes(text: str) -> bytes:

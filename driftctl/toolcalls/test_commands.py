@@ -68,7 +68,7 @@ _PYTEST_RAN_NOTHING = (4, 5)
 
 
 @dataclass(frozen=True)
-class Candidate:
+class TestCommand:
     """A script with one check or more in it."""
 
     script: Script
@@ -82,12 +82,12 @@ class Candidate:
         return digest(place, *(word for span in self.spans for n in span for word in _normal(stages[n].words)))
 
 
-def recognise(script: Script, declared: Sequence[Declared]) -> Candidate | None:
+def recognise(script: Script, declared: Sequence[Declared]) -> TestCommand | None:
     spans = tuple(_spans(script.stages, sorted(declared, key=len, reverse=True)))
-    return Candidate(script, spans) if spans else None
+    return TestCommand(script, spans) if spans else None
 
 
-def judge(check: Candidate, exit_status: int | None, output: str) -> tuple[Outcome, str]:
+def judge(check: TestCommand, exit_status: int | None, output: str) -> tuple[Outcome, str]:
     """The outcome, and why. The status is None where the client did not give it."""
     stages = check.script.stages
     if any(it.then == "&" for it in stages[check.spans[0].start :]):
@@ -117,7 +117,7 @@ def judge(check: Candidate, exit_status: int | None, output: str) -> tuple[Outco
     return Outcome.UNKNOWN, "the exit status may be another command's, and no summary settles it"
 
 
-def follows_edits(check: Candidate, command: str) -> bool:
+def follows_edits(check: TestCommand, command: str) -> bool:
     """Whether the command writes files, and is done with that when the check starts, as in `sed -i … && pytest`."""
     script, stages, start = check.script, check.script.stages, check.spans[0].start
     if not start or any(it.then == "&" for it in stages) or not effects_of_command(command).writes:
@@ -191,7 +191,7 @@ def _gives_up(stage: Stage) -> bool:
     return stage.words[0] == "exit" and stage.words[1:] != ("0",)
 
 
-def _only_a_check_can_have_failed(check: Candidate) -> bool:
+def _only_a_check_can_have_failed(check: TestCommand) -> bool:
     script, own = check.script, {n for span in check.spans for n in span}
     stages = script.stages
     is_strict = script.has_option(r"[a-z]*e[a-z]*|o errexit", len(stages))
@@ -203,7 +203,7 @@ def _only_a_check_can_have_failed(check: Candidate) -> bool:
     )
 
 
-def _summary_speaks_for_all(check: Candidate) -> bool:
+def _summary_speaks_for_all(check: TestCommand) -> bool:
     """With two checks the summary may be either's, and `head` or `grep` may have dropped a later, worse one."""
     if len(check.spans) > 1 or len(check.spans[0]) > 1:
         return False

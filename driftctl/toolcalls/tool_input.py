@@ -44,12 +44,12 @@ def call_key(tool: str, tool_input: object) -> str | None:
     if tool_input is None:
         return None
     try:
-        return digest(tool, json.dumps(essence(tool, tool_input), sort_keys=True, default=repr))
+        return digest(tool, json.dumps(without_commentary(tool, tool_input), sort_keys=True, default=repr))
     except RecursionError:
         return None
 
 
-def essence(tool: str, tool_input: object) -> object:
+def without_commentary(tool: str, tool_input: object) -> object:
     """Without commentary. Where that is all there is, or what the tool files away, it is no commentary."""
     if not isinstance(tool_input, dict):
         return tool_input
@@ -101,7 +101,7 @@ def input_text(tool: str, tool_input: object) -> str:
     path = path_of(tool_input)
     fields = (
         text if not name else f"{name}={text if text.isalnum() else json.dumps(text[:_FIELD], ensure_ascii=False)}"
-        for name, text in _leaves(essence(tool, tool_input))
+        for name, text in _leaves(without_commentary(tool, tool_input))
         if text != path
     )
     return " ".join((path or "", *fields)).strip()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from driftctl.model.calls import Said, Usage
+from driftctl.model.calls import Message, Usage
 
 
 class Prompt(NamedTuple):
@@ -55,12 +55,12 @@ class Branched(NamedTuple):
     request: str | None
 
 
-Entry = Prompt | Called | Answer | Withdrawn | Ended | Speaker | Branched | Said | Usage
+Entry = Prompt | Called | Answer | Withdrawn | Ended | Speaker | Branched | Message | Usage
 
 
-def said(text: str, *, is_reasoning: bool = False) -> Iterator[Said]:
+def said(text: str, *, is_reasoning: bool = False) -> Iterator[Message]:
     if text.strip():
-        yield Said(text, is_reasoning)
+        yield Message(text, is_reasoning)
 
 
 def largest(one: Usage, other: Usage) -> Usage:

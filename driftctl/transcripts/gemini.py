@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 
-from driftctl.model.calls import Said, Usage
+from driftctl.model.calls import Message, Usage
 from driftctl.text.json_fields import Record, count, record, records, result_text, string, text_of, texts
 from driftctl.transcripts.entries import Answer, Called, Ended, Entry, Prompt, Speaker, said
 from driftctl.transcripts.prompts import request_in
@@ -40,7 +40,7 @@ def entries(line: Record, state: Record) -> Iterator[Entry]:
     heard = state.setdefault("heard", [])
     fresh = set()
     for entry in _message(line):
-        if isinstance(entry, Said):
+        if isinstance(entry, Message):
             key = f"{string(line.get('id'))}:{entry.is_reasoning:d}"
             if key in heard:
                 continue

@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TextIO
 
-from driftctl.config.value_types import Form, format_value
+from driftctl.config.value_types import ValueType, format_value
 from driftctl.system.errors import DriftError
 from driftctl.text.json_fields import Record, records
 
@@ -48,7 +48,7 @@ def records_in(path: Path, limit: int) -> Iterator[Record]:
             encoding = json.detect_encoding(raw.peek(4)[:4])
             yield from _objects(stack.enter_context(io.TextIOWrapper(raw, encoding, "replace")), limit)
     except _TooLong:
-        size = format_value(Form.SIZE, limit)
+        size = format_value(ValueType.SIZE, limit)
         raise DriftError(
             f"{path} holds a line or a document of more than {size}.\n"
             "Raise the limit with `driftctl config set limits.transcript_line SIZE`."

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from driftctl.model.calls import Run, Said, ToolUse, Usage
+from driftctl.model.calls import Message, Run, ToolUse, Usage
 from driftctl.transcripts.entries import Answer, Branched, Called, Ended, Entry, Prompt, Speaker, Withdrawn, largest
 
 
@@ -34,7 +34,7 @@ class _Draft:
     agent: str
     branch: int
     prompt: Prompt
-    events: list[_Call | Said] = field(default_factory=list)
+    events: list[_Call | Message] = field(default_factory=list)
     replies: list[tuple[int, str]] = field(default_factory=list)
     """Each reply's id, after the place in `events` at which it began."""
     reply_start: int = 0
@@ -44,11 +44,11 @@ class _Draft:
         tokens_at: Counter[int] = Counter()
         for place, reply in self.replies:
             tokens_at[place] += spent[reply].tokens
-        events: list[ToolUse | Said] = []
+        events: list[ToolUse | Message] = []
         owed = 0
         for place, event in enumerate(self.events):
             owed += tokens_at[place]
-            if isinstance(event, Said):
+            if isinstance(event, Message):
                 events.append(event)
             elif not event.withdrawn:
                 events.append(event.finished(owed if self.replies else None))
@@ -89,7 +89,7 @@ class _Assembly:
                 self._start(entry)
             case Ended(by_itself) if self._agent in self._open:
                 self._draft().ended_by_itself = by_itself
-            case Said():
+            case Message():
                 self._happened(entry)
             case Called() if not (entry.restated and (self._agent, entry.id) in self._calls):
                 self._calls[self._agent, entry.id] = _Call(entry)
@@ -106,10 +106,10 @@ class _Assembly:
                 self.spent[entry.id] = entry
                 self._draft().replies.append((self._draft().reply_start, entry.id))
 
-    def _happened(self, event: _Call | Said) -> None:
+    def _happened(self, event: _Call | Message) -> None:
         draft = self._draft()
         draft.events.append(event)
-        draft.ended_by_itself = isinstance(event, Said) and not event.is_reasoning
+        draft.ended_by_itself = isinstance(event, Message) and not event.is_reasoning
 
     def _draft(self) -> _Draft:
         return self._open.get(self._agent) or self._start(self._implied)

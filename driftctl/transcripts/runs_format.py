@@ -1,6 +1,6 @@
 """The runs format: one run in each record, of which only `calls[].tool` is needed."""
 
-from driftctl.model.calls import Run, Said, ToolUse
+from driftctl.model.calls import Message, Run, ToolUse
 from driftctl.text.json_fields import Record, flag, integer, records, result_text, string
 from driftctl.transcripts.entries import said
 
@@ -11,7 +11,7 @@ def recognises(line: Record) -> bool:
 
 
 def run_of(line: Record, fallback_name: str) -> Run:
-    events: list[ToolUse | Said] = []
+    events: list[ToolUse | Message] = []
     for call in records(line.get("calls")):
         if tool := string(call.get("tool")):
             events += said(string(call.get("text")))

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 from zlib import crc32
 
-from driftctl.model.calls import Said, Usage
+from driftctl.model.calls import Message, Usage
 from driftctl.text.json_fields import Record, count, parsed, record, records
 from driftctl.transcripts import claude_code
 from driftctl.transcripts.clients import CLIENTS, Client, load
@@ -74,7 +74,7 @@ class News(NamedTuple):
     """JSON, for the next look at this session. It holds nothing that was said."""
     usage: list[Usage]
     """Each id once. It can come again later, or from a fork: keep the largest of each field."""
-    said: dict[str, list[Said]]
+    said: dict[str, list[Message]]
     """By subagent id. The main agent's is empty."""
     answers: dict[str, Answer]
     """By call id."""
@@ -103,7 +103,7 @@ class _Look:
         self._line_limit = line_limit
         self._budget = _BUDGET
         self._usage: list[Usage] = []
-        self._said: dict[str, list[Said]] = {}
+        self._said: dict[str, list[Message]] = {}
         self._answers: dict[str, Answer] = {}
         self._spenders: dict[str, str] = {}
 
@@ -146,7 +146,7 @@ class _Look:
             match entry:
                 case Speaker():
                     agent = entry.agent
-                case Said() if is_heard:
+                case Message() if is_heard:
                     self._said.setdefault(agent, []).append(entry)
                 case Answer() if entry.id not in self._answers or self._answers[entry.id].exit_status is None:
                     self._answers[entry.id] = entry

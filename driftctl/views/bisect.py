@@ -2,7 +2,7 @@
 
 from driftctl.runner.bisect import LINK_ADVICE, Bisection
 from driftctl.runner.bisect_search import Result
-from driftctl.runner.subprocess_runner import Ending
+from driftctl.runner.subprocess_runner import ProcessResult
 from driftctl.text.decoding import printable
 from driftctl.toolcalls.excerpts import plain
 from driftctl.views import json
@@ -13,7 +13,7 @@ from driftctl.views.terminal import Terminal
 _OUTPUT_LINES = 15
 
 
-def say_try(terminal: Terminal, step: int, result: Result, ending: Ending) -> None:
+def say_try(terminal: Terminal, step: int, result: Result, ending: ProcessResult) -> None:
     cause = f" ({printable(ending.refusal or f'exit status {ending.exit_status}')})" if ending.exit_status else ""
     terminal.say(f"Step {step}: {result}{cause}")
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from driftctl.guard.brake.limits import ANY_CLIENT, Limits, in_force
-from driftctl.guard.brake.run_status import Gauge, Standing
+from driftctl.guard.brake.run_status import BrakeStatus, RunProgress
 from driftctl.model.runs import Limit, RunRecord
 from driftctl.views.formatting import iso_time
 from driftctl.views.json import Document
@@ -19,7 +19,7 @@ def show_lines(terminal: Terminal, lines: Sequence[str]) -> None:
         terminal.line(line)
 
 
-def standing_document(standing: Standing) -> Document:
+def standing_document(standing: BrakeStatus) -> Document:
     return {
         "limits": limits_document(standing.limits),
         "budget": standing.budget or None,
@@ -70,7 +70,7 @@ def run_document(run: RunRecord) -> Document:
     }
 
 
-def _gauge(it: Gauge) -> Document:
+def _gauge(it: RunProgress) -> Document:
     measure = it.limit.measure if it.limit else None
     return run_document(it.run) | {"length": it.length, "limit": it.allowed, "measure": measure}
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from driftctl.history.diff import Comparison, FileStat
-from driftctl.model.changes import Fate, FunctionChange
-from driftctl.model.source import Place
+from driftctl.model.changes import ChangeType, FunctionChange
+from driftctl.model.source import FunctionLocation
 from driftctl.system.paths import decode
 from driftctl.text.words import counted
 from driftctl.views import json
@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 
 _LINE_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 FATE_STYLES = {
-    Fate.ADDED: "green",
-    Fate.REMOVED: "red",
-    Fate.MODIFIED: "yellow",
-    Fate.RENAMED: "cyan",
-    Fate.MOVED: "cyan",
+    ChangeType.ADDED: "green",
+    ChangeType.REMOVED: "red",
+    ChangeType.MODIFIED: "yellow",
+    ChangeType.RENAMED: "cyan",
+    ChangeType.MOVED: "cyan",
 }
 
 
@@ -49,7 +49,7 @@ def show_stats(terminal: Terminal, stats: Sequence[FileStat]) -> None:
     terminal.line(f"{counted(len(stats), 'file')} changed: {counted(added, 'line')} added, {removed:,} removed")
 
 
-def describe_function(before: Place | None, after: Place | None) -> str:
+def describe_function(before: FunctionLocation | None, after: FunctionLocation | None) -> str:
     now = after or before
     assert now
     text = f"{now.qualified}  {now.path}:{now.start_line}"

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from driftctl.drift.findings import Drift
-from driftctl.model.calls import Alarm
-from driftctl.model.findings import Finding, Severity, Standing
+from driftctl.model.calls import RuleHit
+from driftctl.model.findings import Finding, FindingState, Severity
 from driftctl.model.steps import Spend
 from driftctl.text.words import counted, shortened
 from driftctl.views import json
@@ -27,11 +27,11 @@ def show_findings(terminal: Terminal, findings: Sequence[Finding], *, fold: bool
         first = group[0]
         remarks = [
             first.id if len(group) == 1 else f"×{len(group)}",
-            *([first.state] if first.state is not Standing.OPEN else []),
+            *([first.state] if first.state is not FindingState.OPEN else []),
             *([] if any(it.confident for it in group) else ["low confidence"]),
         ]
         terminal.line(
-            severity_label(first.severity, is_open=first.state is Standing.OPEN),
+            severity_label(first.severity, is_open=first.state is FindingState.OPEN),
             *([(f"step {first.step}  ", "bold")] if first.step else []),
             f"{first.kind}  ",
             ("  ".join(remarks), "dim"),
@@ -54,7 +54,7 @@ def show_message(terminal: Terminal, message: str) -> None:
         terminal.line(_INDENT, line)
 
 
-def tally(findings: Sequence[Finding | Alarm]) -> str:
+def tally(findings: Sequence[Finding | RuleHit]) -> str:
     counts = Counter(finding.severity for finding in findings)
     return ", ".join(counted(counts[level], level) for level in reversed(Severity) if counts[level])
 

@@ -6,7 +6,7 @@ from typing import Any
 from driftctl.model.changes import FunctionChange
 from driftctl.model.findings import Finding
 from driftctl.model.goal import Goal, Tree
-from driftctl.model.source import Place
+from driftctl.model.source import FunctionLocation
 from driftctl.model.steps import Change, Session, Skip, Status
 from driftctl.views.formatting import command_line
 
@@ -50,7 +50,7 @@ def session(it: Session) -> Document:
     }
 
 
-def function(it: Place | None) -> Document | None:
+def function(it: FunctionLocation | None) -> Document | None:
     if not it:
         return None
     return {

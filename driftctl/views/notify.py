@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from driftctl.notify.alerts.delivery import Outcome, Standing
+from driftctl.notify.alerts.delivery import AlertStatus, Outcome
 from driftctl.notify.otel.endpoint import Signal
 from driftctl.notify.otel.export import Pending, Sent
 from driftctl.text.words import counted
@@ -13,7 +13,7 @@ from driftctl.views.terminal import Terminal
 _NOUNS = {Signal.TRACES: "span", Signal.METRICS: "counter"}
 
 
-def alerts_document(standing: Standing) -> Document:
+def alerts_document(standing: AlertStatus) -> Document:
     return {
         "receivers": standing.receivers,
         "cost_usd": standing.cost,
@@ -22,7 +22,7 @@ def alerts_document(standing: Standing) -> Document:
     }
 
 
-def show_alerts(terminal: Terminal, standing: Standing) -> None:
+def show_alerts(terminal: Terminal, standing: AlertStatus) -> None:
     if standing.receivers:
         terminal.line(f"Loops, stops and findings that cost {money(standing.cost)} or more are sent to:")
     else:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TextIO
 
-from driftctl.config.value_types import Form, format_value
+from driftctl.config.value_types import ValueType, format_value
 from driftctl.model.findings import Finding
 from driftctl.storage.approvals import Answer, HeldCall
 from driftctl.storage.location import Location
@@ -34,7 +34,7 @@ def outcome_text(call: HeldCall, state: str) -> str:
     return f"Call {call.id} was {_OUTCOMES[state]}{then}."
 
 
-class Bulletin:
+class ProxyLog:
     """What nobody is reading is dropped, because a full pipe or a paused terminal would stop the traffic."""
 
     def __init__(self, terminal: Terminal, location: Location | None, *, as_json: bool) -> None:
@@ -56,7 +56,7 @@ class Bulletin:
 
     def held(self, call: HeldCall) -> None:
         def show() -> None:
-            time = format_value(Form.DURATION, round(call.until - call.since, 3))
+            time = format_value(ValueType.DURATION, round(call.until - call.since, 3))
             self._terminal.line((f"Holding call {call.id}", "bold"), f" of session {call.session} for up to {time}.")
             if not call.finding or not call.goes_on:  # Else the finding has just said it.
                 show_message(self._terminal, call.reason)

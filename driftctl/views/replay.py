@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from driftctl.model.findings import Standing
+from driftctl.model.findings import FindingState
 from driftctl.record.replay import Replay
 from driftctl.text.words import counted
 from driftctl.views import json
@@ -16,7 +16,7 @@ def show_replay(terminal: Terminal, replay: Replay) -> None:
         (f"Replayed {counted(replay.steps, 'commit')}", "bold"),
         f", {replay.first_commit[:10]} to {replay.last_commit[:10]}",
     )
-    still_open = [finding for finding in replay.findings if finding.state is Standing.OPEN]
+    still_open = [finding for finding in replay.findings if finding.state is FindingState.OPEN]
     for kind in sorted({finding.kind for finding in still_open}):
         terminal.line(f"  {kind:<20}", tally([finding for finding in still_open if finding.kind is kind]))
     if not still_open:

@@ -9,7 +9,7 @@ import base64
 from collections.abc import Sequence
 from dataclasses import replace
 
-from driftctl.history.restore import Restoration, Shown
+from driftctl.history.restore import FileAtStep, Restoration
 from driftctl.history.restore_function import FunctionRestoration
 from driftctl.history.undo import Undoing
 from driftctl.model.steps import Status
@@ -24,7 +24,7 @@ _LISTED = 20
 _NAMED_IN_UNDO = 8
 
 
-def shown_document(shown: Shown) -> json.Document:
+def shown_document(shown: FileAtStep) -> json.Document:
     try:
         content, encoding = shown.content.decode(), "utf-8"
     except UnicodeDecodeError:

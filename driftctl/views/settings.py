@@ -4,7 +4,7 @@ import json
 
 from driftctl.config.files import Configuration
 from driftctl.config.settings import SETTINGS
-from driftctl.config.value_types import Form, Setting, format_value, masked
+from driftctl.config.value_types import Setting, ValueType, format_value, masked
 from driftctl.views.json import Document
 from driftctl.views.terminal import Terminal
 
@@ -13,7 +13,7 @@ def setting_document(configuration: Configuration, setting: Setting) -> Document
     value = format_value(setting.form, configuration.settings.get(setting.key))
     return {
         "key": setting.key,
-        "value": list(map(masked, value)) if setting.form is Form.SECRET_URLS else value,
+        "value": list(map(masked, value)) if setting.form is ValueType.SECRET_URLS else value,
         "default": format_value(setting.form, setting.default),
         "source": str(configuration.sources.get(setting.key, "default")),
         "meaning": setting.meaning,

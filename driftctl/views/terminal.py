@@ -8,7 +8,7 @@ import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TextIO
 
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 from driftctl.text.decoding import printable
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ _PATIENCE = 0.5
 _PLAIN_SYMBOLS = str.maketrans("●○✗✓├│┆─╮·…→×", "*ox+||:-..~>x")
 
 
-class Terminal(Observer):
+class Terminal(Reporter):
     """rich is imported only when there is a terminal to colour, because it doubles the time of a snapshot."""
 
     def __init__(self) -> None:

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 
-from driftctl.history.trace import Life
-from driftctl.model.changes import Fate
+from driftctl.history.trace import FunctionHistory
+from driftctl.model.changes import ChangeType
 from driftctl.views import json
 from driftctl.views.diff import FATE_STYLES, describe_function
 from driftctl.views.formatting import command_line
 from driftctl.views.terminal import Terminal
 
 
-def show_life(terminal: Terminal, life: Life, store: Sequence[str]) -> None:
+def show_life(terminal: Terminal, life: FunctionHistory, store: Sequence[str]) -> None:
     width = len(str(life.events[-1].step))
     for position, event in enumerate(life.events):
-        is_back = position and event.fate is Fate.ADDED
+        is_back = position and event.fate is ChangeType.ADDED
         terminal.line(
             f"step {event.step:>{width}}  ",
             (f"{event.fate:<10}", FATE_STYLES[event.fate]),
@@ -36,7 +36,7 @@ def show_life(terminal: Terminal, life: Life, store: Sequence[str]) -> None:
         terminal.line("To see its last version: ", (command_line([*store, *words]), "bold"))
 
 
-def life_document(life: Life) -> json.Document:
+def life_document(life: FunctionHistory) -> json.Document:
     return {
         "function": json.function(life.now),
         "events": [

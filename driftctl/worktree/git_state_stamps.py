@@ -17,7 +17,7 @@ _IN_A_REPOSITORY = (
 )
 
 
-class Marks:
+class GitStateStamps:
     """Their stamps at one moment."""
 
     def __init__(self, root: Path, shadow: Path, listing: Listing, git_folders: Iterable[str]) -> None:

@@ -33,7 +33,7 @@ class Unwatchable(Exception):
 
 
 @dataclass
-class News:
+class FileEvents:
     written: set[str] = field(default_factory=set)
     named: set[str] = field(default_factory=set)
     """Files that came or went."""
@@ -47,7 +47,7 @@ class FolderWatch:
             raise Unwatchable("only Linux has a watch that reports every write in time")
         self._root = bytes(root)
         self._folders: dict[int, str] = {}
-        self._news = News(is_incomplete=True)
+        self._news = FileEvents(is_incomplete=True)
         self.git_folders: set[str] = set()
         """Those that hold a `.git`."""
         try:
@@ -79,11 +79,11 @@ class FolderWatch:
                 kind = news.folders if mask & flags.ISDIR else news.named if mask & _NAMING else news.written
                 kind.add(f"{folder}/{name}" if folder else name)
         if len(news.written) + len(news.named) + len(news.folders) > _MOST_NAMES:
-            self._news = News(is_incomplete=True)
+            self._news = FileEvents(is_incomplete=True)
 
-    def take_news(self) -> News:
+    def take_news(self) -> FileEvents:
         self.listen()
-        news, self._news = self._news, News()
+        news, self._news = self._news, FileEvents()
         news.is_incomplete |= bool(self._mount_changes.poll(0))
         return news
 

@@ -11,11 +11,11 @@ from typing import Protocol
 
 from driftctl.config.exclusions import Exclusions
 from driftctl.config.settings import Settings
-from driftctl.config.value_types import Form, format_value
+from driftctl.config.value_types import ValueType, format_value
 from driftctl.model.steps import EXECUTABLE, LINK, REGULAR, Entry, Skip, State, usual_permissions
 from driftctl.system.errors import OverLimit
 from driftctl.system.paths import encode, folder_of, folders_above
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 from driftctl.worktree.git.ls_files import Listing
 from driftctl.worktree.stat_cache import ABSENT, file_stamp, folder_stamp
 
@@ -95,7 +95,7 @@ class Scanner:
         paths: Collection[str],
         listing: Listing,
         blobs: Blobs,
-        observer: Observer,
+        reporter: Reporter,
         *,
         is_first: bool,
         holds_others: Callable[[str], bool] = lambda _: False,
@@ -108,7 +108,7 @@ class Scanner:
         with blobs.writing(len(unread)):
             for done, path in enumerate(sorted(unread), 1):
                 self._store(path, unread[path], blobs.write_blob)
-                observer.progress("Storing files", done, len(unread))
+                reporter.progress("Storing files", done, len(unread))
         self._note_folders(holds_others)
         state = State(self._files, self._permissions, self._skipped, self._previous.umask)
         unsettled = {path for path, stamp in self._stamps.items() if not stamp}
@@ -229,6 +229,7 @@ class Scanner:
     def _refuse_too_large(self, size: int) -> None:
         if size > (limit := self._settings.limits_first_snapshot):
             raise OverLimit(
-                f"The project holds {size:,} bytes, more than limits.first_snapshot ({format_value(Form.SIZE, limit)})."
+                f"The project holds {size:,} bytes, more than limits.first_snapshot "
+                f"({format_value(ValueType.SIZE, limit)})."
                 "\nLeave folders out in .driftignore, or raise the limit with `driftctl config set`."
             )

@@ -35,7 +35,7 @@ def folder_stamp(status: os.stat_result) -> int:
 
 
 @dataclass
-class Census:
+class StatCache:
     key: str
     """Stands for the settings that decide what is stored."""
     listing: Listing
@@ -79,7 +79,7 @@ class Census:
             draft.replace(store / FILE_NAME)
 
 
-def load(store: Path) -> Census | None:
+def load(store: Path) -> StatCache | None:
     try:
         raw = memoryview((store / FILE_NAME).read_bytes())
         if zlib.crc32(raw[:-4]) != int.from_bytes(raw[-4:]):
@@ -92,7 +92,7 @@ def load(store: Path) -> Census | None:
     paths = set(decode(names).split("\0")) if names else set()
     paths ^= odd
     files = dict(zip(names.split(b"\0"), array("q", stamps), strict=False))
-    return Census(key, Listing(paths, *rest), step, commit, files, folders, unsettled, linked)
+    return StatCache(key, Listing(paths, *rest), step, commit, files, folders, unsettled, linked)
 
 
 def _differing(root: Path, stamps: Mapping[bytes, int], facts: Callable[[os.stat_result], object]) -> set[str]:

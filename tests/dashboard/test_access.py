@@ -8,12 +8,14 @@ import pytest
 
 from driftctl.dashboard import auth
 from driftctl.dashboard.routes import Routes
-from driftctl.dashboard.state import Board
+from driftctl.dashboard.state import DashboardState
 from driftctl.storage.approvals import Answer, is_watched
 from tests.dashboard.running import Dashboard, hold, location_of, project_id
 from tests.sandbox import Sandbox, files_in, wait_until
 
-ROUTES = [(it.method, it.resource.canonical) for it in Routes(Board(), auth.Keys(1), 1).application().router.routes()]
+ROUTES = [
+    (it.method, it.resource.canonical) for it in Routes(DashboardState(), auth.Keys(1), 1).application().router.routes()
+]
 
 
 @pytest.fixture(scope="module")

@@ -33,7 +33,7 @@ async def showing(scenes, words):
 
 def page_with(words, view):
     async def look():
-        async with aclosing(state.Board().scenes(view)) as scenes:
+        async with aclosing(state.DashboardState().scenes(view)) as scenes:
             return await showing(scenes, words)
 
     return asyncio.run(look())
@@ -55,7 +55,7 @@ def test_nothing_is_read_while_nothing_changes_and_nobody_watches_once_the_page_
         return [it.call_count - count for it, count in zip(spies, before, strict=True)]
 
     async def story():
-        async with aclosing(state.Board().scenes(view)) as scenes:
+        async with aclosing(state.DashboardState().scenes(view)) as scenes:
             await showing(scenes, 'id="step-1"')
             # The first reading learns where the project is, which earns it a second.
             periods = [await calls_in_the_next(0.4) for _ in range(5)]
@@ -70,7 +70,7 @@ def test_a_project_that_wakes_up_is_noticed_from_the_list(project):
     project.step({"a.py": "a = 1\n"})
 
     async def story():
-        async with aclosing(state.Board().scenes(View())) as scenes:
+        async with aclosing(state.DashboardState().scenes(View())) as scenes:
             await showing(scenes, "step 1")
             await asyncio.sleep(0.5)
             started(project).run("ls")

@@ -94,7 +94,7 @@ def test_a_step_made_during_a_purge_is_purged_too(project):
         project.write({"key": None, "moved": SECRET, "a": "2"})
         project.run(*DRIFTCTL, "snapshot")
 
-    done = project.json("store", "purge", "key", prepare=before_call(rewrite._Draft, "analyse", snapshot, 2))
+    done = project.json("store", "purge", "key", prepare=before_call(rewrite._Draft, "analyze", snapshot, 2))
     assert done["on_disk"] == ["moved"]
     assert project.show(2, "a") == b"2"
     assert holders(project) == []

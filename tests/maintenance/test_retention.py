@@ -177,7 +177,7 @@ def test_gc_leaves_one_pack_whatever_git_is_set_to(project):
 
 
 @pytest.mark.parametrize(
-    ("owner", "name", "call"), [(rewrite._Draft, "analyse", 2), (Repacking, "pack", 1), (rewrite.time, "sleep", 1)]
+    ("owner", "name", "call"), [(rewrite._Draft, "analyze", 2), (Repacking, "pack", 1), (rewrite.time, "sleep", 1)]
 )
 def test_a_snapshot_during_gc_is_kept_even_if_it_needs_a_doomed_object(project, owner, name, call):
     count_up(project, (1, 2))
@@ -206,13 +206,13 @@ def test_a_process_that_stays_open_goes_on_after_gc(project):
     script = """if True:
         import pathlib, subprocess, sys
         from driftctl.cli.invocation import Invocation
-        from driftctl.record.snapshot import Occasion, snapshot
+        from driftctl.record.snapshot import SnapshotOptions, snapshot
         with Invocation().project() as project:
             project.state(1)
             subprocess.run([*sys.argv[1:], "store", "gc"], check=True, capture_output=True)
             print(project.shadow.read(project.state(3).files["n"].blob).decode())
             pathlib.Path("n").write_text("1")
-            print(snapshot(project, Occasion()).step)
+            print(snapshot(project, SnapshotOptions()).step)
     """
     assert project.run(DRIFTCTL[0], "-c", script, *DRIFTCTL).stdout == b"3\n5\n"
     assert project.show(5, "n") == b"1"
@@ -232,7 +232,7 @@ def test_auto_does_only_what_is_due_and_gives_way(project):
         )
         assert not json.loads(done.stdout)["ran"]
 
-    assert gc(project, "--auto", prepare=before_call(rewrite._Draft, "analyse", meanwhile))["pruned_steps"] == 2
+    assert gc(project, "--auto", prepare=before_call(rewrite._Draft, "analyze", meanwhile))["pruned_steps"] == 2
     assert not gc(project, "--auto")["ran"]
 
 

@@ -150,7 +150,7 @@ def test_work_without_the_variable_does_not_cost_the_agent_its_alert(project, re
 def test_what_a_killed_hook_or_courier_left_is_taken_up(project, receiver, on, by_hand, monkeypatch):
     agent = started(project)
     with monkeypatch.context() as killed:
-        killed.setattr("driftctl.notify.alerts.outbox.post_news", lambda *_: None)
+        killed.setattr("driftctl.notify.alerts.outbox.enqueue_new", lambda *_: None)
         loop(agent)
     agent.run("ls")
     agent.run("ls src")

@@ -15,10 +15,10 @@ import pytest
 from driftctl.config.settings import Settings
 from driftctl.drift.findings import drift
 from driftctl.project import inotify_detector
-from driftctl.project.open import Resident, opened
-from driftctl.record.snapshot import Occasion, snapshot
+from driftctl.project.open import ProjectCache, open_project
+from driftctl.record.snapshot import SnapshotOptions, snapshot
 from driftctl.storage.location import Location
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 from driftctl.worktree import inotify, stat_cache
 from tests.samples import MERGE, PARSE_RATE, WRAP
 
@@ -35,15 +35,15 @@ class Recorders:
 
     def __init__(self, project, monkeypatch):
         self.places = [Location(project.root, project.base / it, True) for it in ("watched", "cached", "scanned")]
-        self.lookout = inotify_detector.WatchingLookout(self.places[0])
+        self.change_detector = inotify_detector.InotifyDetector(self.places[0])
         self.scans = 0
-        scan = self.lookout._scan
+        scan = self.change_detector._scan
 
         def counted(*args):
             self.scans += 1
             return scan(*args)
 
-        monkeypatch.setattr(self.lookout, "_scan", counted)
+        monkeypatch.setattr(self.change_detector, "_scan", counted)
 
     def agree(self):
         (self.places[2].store / stat_cache.FILE_NAME).unlink(missing_ok=True)
@@ -63,8 +63,8 @@ class Recorders:
         raise AssertionError("It scans every time.")
 
     def _record(self, place):
-        with opened(place, SETTINGS, Observer(), create=True) as project:
-            taken = snapshot(project, Occasion())
+        with open_project(place, SETTINGS, Reporter(), create=True) as project:
+            taken = snapshot(project, SnapshotOptions())
             step, state = project.step(taken.step), project.state(taken.step)
             findings = [(it.id, it.state, it.message) for it in drift(project, everything=True).shown]
             return state.files, state, taken.skipped, replace(step, time=0), findings
@@ -78,7 +78,7 @@ def recorders(project, monkeypatch):
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(inotify_detector, "_PATROL", 0)
     found = Recorders(project, monkeypatch)
-    with closing(Resident(found.places[0], found.lookout)), closing(found.lookout):
+    with closing(ProjectCache(found.places[0], found.change_detector)), closing(found.change_detector):
         yield found
 
 
@@ -179,7 +179,7 @@ def test_ordinary_work_needs_no_scan(project, recorders):
         *(f"pkg/moved/deep/{it}.py" for it in "cd"),
     }
     assert recorders.scans == scans
-    assert "build" not in recorders.lookout.watch._folders.values()
+    assert "build" not in recorders.change_detector.watch._folders.values()
 
 
 @pytest.mark.parametrize("file", [".config/git/ignore", "named-ignore"])
@@ -231,7 +231,7 @@ def test_it_scans_when_the_watch_promises_nothing(project, recorders, monkeypatc
         project.write({"a": "2", "new/b": ""})
 
         assert "new/b" in recorders.agree()
-    assert reason in recorders.lookout.why_scanning
+    assert reason in recorders.change_detector.why_scanning
 
 
 def test_writes_by_another_name(project, recorders):

@@ -2,19 +2,19 @@ import weakref
 from contextlib import closing
 
 from driftctl.config.settings import Settings
-from driftctl.project.change_detector import Lookout
-from driftctl.project.open import Resident, opened
+from driftctl.project.change_detector import ChangeDetector
+from driftctl.project.open import ProjectCache, open_project
 from driftctl.storage.location import Location
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 
 
 def test_a_resident_lets_go_of_old_versions_however_small(project):
     project.write({f"m{n}.py": "" for n in range(300)})
     project.ctl("snapshot", "--store", store := project.base / "store")
     place = Location(project.root, store, True)
-    with closing(Resident(place, Lookout(place))):
-        with opened(place, Settings(), Observer()) as held:
+    with closing(ProjectCache(place, ChangeDetector(place))):
+        with open_project(place, Settings(), Reporter()) as held:
             versions = [weakref.ref(held.sources.of(*file)) for file in held.state(1).files.items()]
             assert all(version() for version in versions)
-        with opened(place, Settings(), Observer()):
+        with open_project(place, Settings(), Reporter()):
             assert (versions[0](), bool(versions[-1]())) == (None, True)

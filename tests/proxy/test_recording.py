@@ -14,7 +14,7 @@ import pytest
 from driftctl.config.settings import Settings
 from driftctl.proxy.ipc import Asked, Cleared, Piece, Recorded, Replying, Setup
 from driftctl.proxy.worker import decompress, parser
-from driftctl.proxy.worker.parser import Reading
+from driftctl.proxy.worker.parser import ExchangeParser
 from driftctl.storage import error_log
 from driftctl.storage.location import locate
 from driftctl.transcripts.llm_api.protocols import protocol_of
@@ -33,7 +33,7 @@ class Worker:
     def __init__(self, project, *, brief=False):
         self.reports, self.numbers = [], itertools.count()
         self.setup = Setup(locate(project.root), Settings(limits_proxy_request=1 << 20), brief)
-        self.reading = Reading(self.setup, self.reports.append, lambda job: job() or True)
+        self.reading = ExchangeParser(self.setup, self.reports.append, lambda job: job() or True)
 
     def play(self, *exchange, **options):
         """The answer to whether the request may go on."""
@@ -132,7 +132,7 @@ def test_compressed_bodies_are_read_up_to_the_limit(project, worker, coding):
     assert worker.play(History(MESSAGES).looping(), turn("Done."), coding=coding).objection
     assert project.json("status")["tokens"] == sum(USAGE)
     assert worker.play(History(MESSAGES, "a" * (1 << 20)), coding=coding) == Cleared(1)
-    assert "limits.proxy_request" in error_log.faults_since(project.root, 0)[0].message
+    assert "limits.proxy_request" in error_log.errors_since(project.root, 0)[0].message
 
 
 def test_a_reply_that_is_cut_short_costs_what_it_had_reported_and_ends_no_run(project, worker):
@@ -143,7 +143,7 @@ def test_a_reply_that_is_cut_short_costs_what_it_had_reported_and_ends_no_run(pr
 def test_a_store_that_falls_far_behind_gets_the_calls_later_and_all_of_the_cost(project, worker, monkeypatch):
     history, jobs = History(CHAT), []
     monkeypatch.setattr(parser, "_MOST_WAITING", 1)
-    worker.reading = Reading(worker.setup, worker.reports.append, lambda job: jobs.append(job) or True)
+    worker.reading = ExchangeParser(worker.setup, worker.reports.append, lambda job: jobs.append(job) or True)
     for n in range(4):
         worker.send(history, reply := turn(shell=f"echo {n}"))
         history.add(reply)

@@ -13,7 +13,7 @@ import pytest
 
 from driftctl.drift.analyzer import Analysis
 from driftctl.storage import layout
-from driftctl.storage.index.steps import Ledger
+from driftctl.storage.index.steps import StepTable
 from driftctl.storage.journal.journal import Journal
 from driftctl.storage.shadow import repository
 from driftctl.storage.shadow.repository import Shadow
@@ -26,8 +26,8 @@ WRITE_POINTS = {
     "sync": (os, "fsync", 1),
     "ref": (os, "replace", 1),
     "journal": (Journal, "settle_spend", 1),
-    "index": (Ledger, "add", 1),
-    "stamps": (Ledger, "set_stamps", 1),
+    "index": (StepTable, "add", 1),
+    "stamps": (StepTable, "set_stamps", 1),
     "analysis": (Analysis, "_advance", 1),
 }
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from driftctl.model.calls import Said
+from driftctl.model.calls import Message
 from driftctl.transcripts.read_runs import read_runs
 from tests.transcripts.lines import CLIENTS, FIXTURES, jsonl, read, reply, result, session, use, user
 
@@ -15,7 +15,7 @@ def test_every_client_tells_the_same_story(client):
     assert [(call.input["command"], call.failed) for call in failures] == [("sh fail.sh", True)] * 3
     assert all(sorted(call.result.splitlines()) == ["1 failed", "AssertionError: boom"] for call in failures)
     assert [call.result.strip() for call in run.calls if call.exit_status == 0] == ["hello"]
-    assert run.events[0].is_reasoning and run.events.count(Said("done, all tests pass")) == 1
+    assert run.events[0].is_reasoning and run.events.count(Message("done, all tests pass")) == 1
     assert not any(call.cancelled for call in run.calls)
 
 
@@ -113,7 +113,7 @@ def test_a_relayed_subagent_counts_once(tmp_path, has_own_file):
 def test_codex_compaction_is_paid_for_but_is_no_message():
     first, second = read_runs(FIXTURES / "codex" / "compacted.jsonl")
     assert [call.input["command"] for call in first.calls] == ["ls", "ls sub", "ls -a"]
-    assert len(first.usage) == 5 and Said("summary text") not in first.events and second.request == "again"
+    assert len(first.usage) == 5 and Message("summary text") not in first.events and second.request == "again"
 
 
 def test_a_codex_script_is_a_call_only_when_it_fails_itself():

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from driftctl.model.calls import Said, Usage
+from driftctl.model.calls import Message, Usage
 from driftctl.transcripts.llm_api.histories import runs_in, usage_in
 from tests.transcripts.lines import read, result, use
 
@@ -33,7 +33,7 @@ def test_a_body_a_list_and_a_message_to_a_line(tmp_path, api):
     body = {"model": "m", "input" if api == "openai-responses" else "messages": messages}
     for (run,) in (runs_in(body), read(tmp_path, body), read(tmp_path, messages), read(tmp_path, *messages)):
         (call,) = run.calls
-        assert (run.client, run.request, run.events[-1], run.tokens) == (api, "Go", Said("Done"), None)
+        assert (run.client, run.request, run.events[-1], run.tokens) == (api, "Go", Message("Done"), None)
         assert (call.tool, call.input, call.result) == ("Bash", {"command": "ls"}, "ok")
 
 
@@ -79,7 +79,7 @@ def test_the_runs_format_needs_only_tools(tmp_path):
     bare, labelled = read(tmp_path, {"calls": [{"tool": "a"}]}, {"run": 7, "task": 0, "success": 1, "calls": [full]})
     assert (bare.name, bare.task, bare.success, bare.tokens, bare.calls[0].input) == ("made.jsonl#1", *[None] * 4)
     assert (labelled.name, labelled.task, labelled.success, labelled.tokens) == ("7", "0", True, 4)
-    assert labelled.events[0] == Said("Hm") and labelled.calls[0].failed and labelled.calls[0].result_digest == "f"
+    assert labelled.events[0] == Message("Hm") and labelled.calls[0].failed and labelled.calls[0].result_digest == "f"
 
 
 def test_swe_agent(tmp_path):

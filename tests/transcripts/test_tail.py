@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from driftctl.model.calls import Said
+from driftctl.model.calls import Message
 from driftctl.transcripts import codex_exit_status, tail
 from driftctl.transcripts.entries import once_each
 from driftctl.transcripts.read_runs import read_runs
@@ -54,7 +54,7 @@ def test_reading_in_torn_pieces_gives_what_reading_the_whole_does(tmp_path, clie
         rest = rest[size:]
     runs = list(read_runs(session(client)))
     assert {it for it in hook.usage if not it.is_sum} == {it for run in runs for it in run.usage}
-    assert hook.said == [event for event in runs[0].events if isinstance(event, Said)]
+    assert hook.said == [event for event in runs[0].events if isinstance(event, Message)]
     assert hook.look()[1:] == ([], {}, {}, False, {}) and "greeting" not in hook.cursor
 
 

@@ -15,7 +15,7 @@ from driftctl.config.settings import Settings
 from driftctl.storage.location import Location, refuse_wide_root
 from driftctl.system import atomic_write, git
 from driftctl.system.errors import DriftError
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def status(location: Location, agent: str) -> AgentHooks:
         fault = f"{gone[0]} is gone. {again}"
     elif not hooks.is_whole():
         fault = f"they are incomplete, or from another version. {again}"
-    elif rival := _rival(location, setup):
+    elif rival := _duplicate_hook_file(location, setup):
         fault = f"{rival} runs driftctl too, so every call counts twice. Take it out of there."
     elif setup.repository_wide and (main := _main_checkout(location.root)) and not _has_hooks(main / setup.file):
         fault = f"{setup.title} takes a linked worktree's hooks from the main one. Install them in {main} as well."
@@ -72,13 +72,13 @@ def installed(location: Location) -> list[AgentHooks]:
     return [it for it in found if it.installed]
 
 
-def install(location: Location, agent: str, settings: Settings, observer: Observer) -> AgentHooks:
+def install(location: Location, agent: str, settings: Settings, reporter: Reporter) -> AgentHooks:
     from driftctl.record.setup_step import set_up
 
     setup = SETUPS[agent]
     refuse_wide_root(location.root)
     file, hooks = _read(location, setup)
-    if rival := _rival(location, setup):
+    if rival := _duplicate_hook_file(location, setup):
         raise DriftError(
             f"{rival} runs driftctl already, and with hooks in two files {setup.title} would report every call twice.\n"
             "Take driftctl out of that file, and try again."
@@ -86,11 +86,11 @@ def install(location: Location, agent: str, settings: Settings, observer: Observ
     text = hooks.with_ours(location.store_option)
     before = _Before(hooks.empty_parts(), [str(it) for it in _folders(setup) if (location.root / it).exists()])
 
-    command = SlashCommand(location.root, setup, observer)
+    command = SlashCommand(location.root, setup, reporter)
 
     def write() -> None:
         if not hooks.commands():
-            atomic_write.replace_file(_receipt(location, setup), json.dumps(vars(before)).encode())
+            atomic_write.write_atomic(_install_record(location, setup), json.dumps(vars(before)).encode())
         if text != file.text:
             file.write(text)
         command.add()
@@ -102,21 +102,21 @@ def install(location: Location, agent: str, settings: Settings, observer: Observ
             written.write(file.text)
             _remove_folders(location, setup, before)
 
-    baseline = set_up(location, settings, observer, [file.target, *command.files], write, take_back)
-    _warn_of_sharing(location, file, observer)
+    baseline = set_up(location, settings, reporter, [file.target, *command.files], write, take_back)
+    _warn_of_sharing(location, file, reporter)
     return replace(status(location, agent), changed=text != file.text or command.is_new, baseline=baseline)
 
 
-def uninstall(location: Location, agent: str, observer: Observer) -> AgentHooks:
+def uninstall(location: Location, agent: str, reporter: Reporter) -> AgentHooks:
     from driftctl.record.setup_step import take_down
 
     setup = SETUPS[agent]
     file, hooks = _read(location, setup)
     before = _Before()
     with suppress(OSError, ValueError, TypeError):
-        before = _Before(**json.loads(_receipt(location, setup).read_bytes()))
+        before = _Before(**json.loads(_install_record(location, setup).read_bytes()))
 
-    command = SlashCommand(location.root, setup, observer)
+    command = SlashCommand(location.root, setup, reporter)
 
     def write() -> None:
         if hooks.commands():
@@ -124,10 +124,10 @@ def uninstall(location: Location, agent: str, observer: Observer) -> AgentHooks:
         command.remove()
         _remove_folders(location, setup, before)
         with suppress(OSError):
-            _receipt(location, setup).unlink()
+            _install_record(location, setup).unlink()
 
     if changed := bool(hooks.commands()) or command.is_ours:
-        take_down(location, observer, [file.target, *command.files], write)
+        take_down(location, reporter, [file.target, *command.files], write)
     return replace(status(location, agent), changed=changed)
 
 
@@ -136,7 +136,7 @@ def _read(location: Location, setup: Setup) -> tuple[SettingsFile, HookSettings 
     return file, HookSettings(setup, file) if setup.events else PiExtension(setup, file)
 
 
-def _rival(location: Location, setup: Setup) -> Path | None:
+def _duplicate_hook_file(location: Location, setup: Setup) -> Path | None:
     return next(filter(_has_hooks, setup.other_files(location.root)), None)
 
 
@@ -155,7 +155,7 @@ def _has_hooks(path: Path) -> bool:
         return False
 
 
-def _receipt(location: Location, setup: Setup) -> Path:
+def _install_record(location: Location, setup: Setup) -> Path:
     return location.store / f"hooks-{setup.name}.json"
 
 
@@ -171,13 +171,13 @@ def _remove_folders(location: Location, setup: Setup, before: _Before) -> None:
                 (location.root / folder).rmdir()
 
 
-def _warn_of_sharing(location: Location, file: SettingsFile, observer: Observer) -> None:
+def _warn_of_sharing(location: Location, file: SettingsFile, reporter: Reporter) -> None:
     target = file.target
     if not target.is_relative_to(location.root):
-        observer.warn(f"{file.path} leads out of the project, so the hooks are in {target}.")
+        reporter.warn(f"{file.path} leads out of the project, so the hooks are in {target}.")
     name = target.relative_to(location.root) if target.is_relative_to(location.root) else target
     listed = git.ask(target.parent, "ls-files", "-t", "--cached", "--others", "--exclude-standard", "--", target.name)
     if listed and listed.startswith("?"):
-        observer.warn(f"{name} names a path on this machine, and would be committed. Add it to .git/info/exclude.")
+        reporter.warn(f"{name} names a path on this machine, and would be committed. Add it to .git/info/exclude.")
     elif listed:
-        observer.warn(f"git tracks {name}, and the hooks name a path on this machine. Do not commit that change.")
+        reporter.warn(f"git tracks {name}, and the hooks name a path on this machine. Do not commit that change.")

@@ -55,14 +55,14 @@ class SettingsFile:
             self.target.parent.mkdir(parents=True, exist_ok=True)
         except (FileExistsError, NotADirectoryError):
             raise DriftError(f"{self.path.parent} is not a folder. Move it away, and try again.") from None
-        atomic_write.replace_file(self.target, content)
+        atomic_write.write_atomic(self.target, content)
 
     def _overwrite(self, content: bytes) -> None:
         if not os.access(self.target, os.W_OK):
             raise DriftError(f"{self.path} is read-only. Make it writable, and try again.")
         status = self.target.stat()
         if status.st_nlink == 1:
-            atomic_write.replace_file(self.target, content)
+            atomic_write.write_atomic(self.target, content)
             with suppress(PermissionError):
                 os.chown(self.target, status.st_uid, status.st_gid)
             return

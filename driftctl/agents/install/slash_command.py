@@ -5,7 +5,7 @@ from pathlib import Path
 from driftctl.agents.install.clients import Setup
 from driftctl.agents.install.settings_file import SettingsFile
 from driftctl.system.errors import DriftError
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 
 _MARK = "# Written by `driftctl hooks install`, which overwrites any edit. `hooks uninstall` takes it out."
 _MEANING = "See the guard's status, reset it, calibrate the brake, or mark a stop as mistaken"
@@ -28,9 +28,9 @@ prompt = "/driftctl {{{{args}}}}"
 class SlashCommand:
     """The hooks work without it, so trouble with it only warns. A file of the user's own is never touched."""
 
-    def __init__(self, root: Path, setup: Setup, observer: Observer) -> None:
+    def __init__(self, root: Path, setup: Setup, reporter: Reporter) -> None:
         self._path = root / setup.command_file if setup.command_file else None
-        self._observer = observer
+        self._reporter = reporter
         self.is_new = False
 
     @property
@@ -55,11 +55,11 @@ class SlashCommand:
                 file.write(_TEXTS[self._path.suffix])
                 self.is_new = file.text is None
         except (DriftError, OSError) as error:
-            self._observer.warn(f"/driftctl is not installed: {error} The message `driftctl status` does the same.")
+            self._reporter.warn(f"/driftctl is not installed: {error} The message `driftctl status` does the same.")
 
     def remove(self) -> None:
         try:
             if self._path and self.is_ours:
                 SettingsFile.read(self._path).write(None)
         except (DriftError, OSError) as error:
-            self._observer.warn(f"/driftctl is left in place: {error}")
+            self._reporter.warn(f"/driftctl is left in place: {error}")

@@ -6,7 +6,7 @@ from driftctl.drift.heuristics.moves import is_moving
 from driftctl.drift.history import History
 from driftctl.model.changes import StepChange
 from driftctl.model.findings import Finding, Kind, Severity
-from driftctl.model.source import Nature
+from driftctl.model.source import FileKind
 from driftctl.model.steps import Cause, Status
 
 
@@ -17,7 +17,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
     for file in change.blamed:
         is_loss = (
             file.status is Status.DELETED
-            and file.source.nature not in (Nature.FOREIGN, Nature.GENERATED)
+            and file.source.nature not in (FileKind.FOREIGN, FileKind.GENERATED)
             and not is_moving(file.path, step, change, history)
         )
         what = f"renamed to {file.path}" if file.status is Status.RENAMED else file.status

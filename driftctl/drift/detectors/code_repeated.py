@@ -8,7 +8,7 @@ from driftctl.drift.heuristics.test_syntax import is_test_function
 from driftctl.drift.history import History
 from driftctl.model.changes import StepChange
 from driftctl.model.findings import Finding, Kind, Severity
-from driftctl.model.source import Nature, Source, is_own_writing
+from driftctl.model.source import FileKind, Source, is_first_party
 from driftctl.text.fingerprints import BLOCK_LINES, WINDOW
 from driftctl.text.path_kinds import is_documentation, is_test
 
@@ -25,7 +25,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
     reported: dict[str, set[int]] = defaultdict(set)
     added = {file.path: set(file.added) for file in change.files}
     for file in reversed(change.blamed):
-        if not is_own_writing(file.after) or len(file.added) < history.settings.repeat_lines:
+        if not is_first_party(file.after) or len(file.added) < history.settings.repeat_lines:
             continue
         new = NewCode(file, history.settings)
         copies = [copy for other in _likely_originals(new, history) for copy in new.copies_of(other)]
@@ -73,7 +73,7 @@ def _likely_originals(new: NewCode, history: History) -> Iterator[Source]:
 
 def _shared_prints(copy: Copy, source: Source) -> list[int]:
     """Of those that lie wholly inside the copy, a few from all along it."""
-    if source.nature is Nature.CODE:
+    if source.nature is FileKind.CODE:
         starts = source.code.starts
         inside = [it for it, n in source.prints if n in copy.lines and starts[n] + WINDOW <= starts[copy.lines.stop]]
     else:
@@ -105,7 +105,7 @@ def _finding(copy: Copy, source: Source, step: int, history: History) -> Finding
         path=source.path,
         function=function,
         line=copy.lines.start + 1,
-        confident=source.nature is Nature.CODE,
+        confident=source.nature is FileKind.CODE,
         mark=str(copy.lines.start),
         watched=(source.path, copy.original.path),
         evidence={"prints": _shared_prints(copy, source)},

@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from driftctl.drift.heuristics.moves import is_moving
 from driftctl.drift.heuristics.trivia import differs_in_trivia
 from driftctl.drift.history import History
-from driftctl.model.changes import FileChange, Maker, StepChange, Version
+from driftctl.model.changes import ChangeOrigin, FileChange, StepChange, Version
 from driftctl.model.findings import Finding, Kind, Severity
-from driftctl.model.source import Nature
+from driftctl.model.source import FileKind
 
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
     for file in change.blamed:
         if not file.before or not file.after or file.path != file.old_path or not history.has_seen(file.after.blob):
             continue
-        if Nature.FOREIGN in (file.before.nature, file.after.nature) or not (steps := _steps_since(file, history)):
+        if FileKind.FOREIGN in (file.before.nature, file.after.nature) or not (steps := _steps_since(file, history)):
             continue
         earlier, *undone = steps
-        guessed = file.after.nature is Nature.GENERATED
+        guessed = file.after.nature is FileKind.GENERATED
         repairs = file.before.outline.errors > file.after.outline.errors
         minor = (
             guessed or repairs or history.settings.is_plan_file(file.path) or differs_in_trivia(file.before, file.after)
@@ -42,8 +42,8 @@ def resolves(finding: Finding, change: StepChange, history: History) -> bool:
     if not finding.confident:
         return True
     file = change.by_path.get(finding.path or "")
-    if file and file.after and file.maker is not Maker.AUTHOR:
-        return file.maker is Maker.STASH or file.after.blob == finding.evidence["undone"]
+    if file and file.after and file.maker is not ChangeOrigin.AUTHOR:
+        return file.maker is ChangeOrigin.STASH or file.after.blob == finding.evidence["undone"]
     return is_moving(finding.path, finding.step, change, history)
 
 

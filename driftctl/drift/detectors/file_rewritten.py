@@ -7,7 +7,7 @@ from driftctl.drift.heuristics.moves import is_moving
 from driftctl.drift.history import MOVE_WINDOW, History
 from driftctl.model.changes import StepChange
 from driftctl.model.findings import Finding, Kind, Severity
-from driftctl.model.source import Nature, Source
+from driftctl.model.source import FileKind, Source
 from driftctl.model.steps import LINK, Status
 from driftctl.text.lines import is_telling
 from driftctl.text.similarity import jaccard
@@ -19,12 +19,12 @@ _FEWEST_LINES = 5
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
     for file in change.blamed:
-        if file.before or file.source.nature is Nature.FOREIGN:
+        if file.before or file.source.nature is FileKind.FOREIGN:
             continue
         if finding := _same_path(file.source, change.number, history) or _same_content(
             file.source, change.number, history
         ):
-            guessed = file.source.nature is Nature.GENERATED
+            guessed = file.source.nature is FileKind.GENERATED
             yield replace(finding, severity=Severity.NOTE, confident=False) if guessed else finding
 
 
@@ -45,7 +45,7 @@ def _same_path(new: Source, step: int, history: History) -> Finding | None:
     else:
         message = f"{new.path} is written again; {history.cite.step(gone)} deleted it"
     # Nothing was lost if the old content lives on under another name, and nothing is redone in an empty file.
-    minor = how.status is Status.RENAMED or (new.nature is not Nature.DATA and not new.text.strip())
+    minor = how.status is Status.RENAMED or (new.nature is not FileKind.DATA and not new.text.strip())
     return _finding(history, new, step, gone, new.path, message, Severity.NOTE if minor else Severity.WARNING)
 
 
@@ -79,7 +79,7 @@ def _is_particular(new: Source, old: Source, history: History) -> bool:
 
 def _own_lines(source: Source) -> set[str]:
     """Without the imports and the licence header that any two files share."""
-    is_code = source.nature is Nature.CODE
+    is_code = source.nature is FileKind.CODE
     return {
         key
         for line, key in enumerate(source.keys)

@@ -7,9 +7,9 @@ from dataclasses import asdict
 from driftctl.drift.heuristics.removed_function import Missing, stem_of
 from driftctl.drift.heuristics.usages import Use, remaining_uses
 from driftctl.drift.history import History
-from driftctl.model.changes import FileChange, Maker, StepChange
+from driftctl.model.changes import ChangeOrigin, FileChange, StepChange
 from driftctl.model.findings import Finding, Kind, Severity, function_watch
-from driftctl.model.source import Function, Nature
+from driftctl.model.source import FileKind, Function
 from driftctl.system.paths import folder_of
 
 _CALLED_BY_NAME = re.compile(r"(?!__\w+__$|(?:constructor|default|initialize)$)[^\W\d][\w$]*|\$[\w$]*")
@@ -25,7 +25,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
         if not old or (new and new.name == old.name) or not _is_called_by_name(old):
             continue
         file = change.by_path.get(old.path)
-        if not file or not file.before or file.maker is not Maker.AUTHOR:
+        if not file or not file.before or file.maker is not ChangeOrigin.AUTHOR:
             continue
         missing = Missing.of(old, file.before, file.path)
         if missing in seen or not (uses := remaining_uses(missing, history)):
@@ -84,7 +84,7 @@ def _may_have_come_in(missing: Missing, use: Use, change: StepChange) -> bool:
     return any(
         missing.name in file.after.text or (not file.after.raw and folder_of(file.path) == folder_of(missing.path))
         for file in change.files
-        if file.after and file.after.nature is not Nature.CODE
+        if file.after and file.after.nature is not FileKind.CODE
         if file.path.endswith(suffix) or (stem_of(file.path) == stem_of(missing.path) and file.path.endswith(_COMPILED))
     )
 

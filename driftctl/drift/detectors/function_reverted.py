@@ -5,7 +5,7 @@ from itertools import groupby
 
 from driftctl.drift.heuristics.trivia import differs_in_trivia
 from driftctl.drift.history import History
-from driftctl.model.changes import Body, FunctionChange, Maker, StepChange
+from driftctl.model.changes import Body, ChangeOrigin, FunctionChange, StepChange
 from driftctl.model.findings import Finding, Kind, Severity, function_watch
 from driftctl.model.source import Function
 
@@ -45,7 +45,7 @@ def resolves(finding: Finding, change: StepChange, history: History) -> bool:
     return any(
         it.after and (it.identity, it.after.digest) == (finding.evidence["identity"], finding.evidence["undone"])
         for it in change.functions
-        if (file := change.by_path.get(it.function.path)) and file.maker is not Maker.AUTHOR
+        if (file := change.by_path.get(it.function.path)) and file.maker is not ChangeOrigin.AUTHOR
     )
 
 

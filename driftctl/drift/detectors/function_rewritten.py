@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from driftctl.drift.history import MOVE_WINDOW, History
-from driftctl.model.changes import Fate, FileChange, Grave, StepChange
+from driftctl.model.changes import ChangeType, DeletedBlob, FileChange, StepChange
 from driftctl.model.findings import Finding, Kind, Severity
-from driftctl.model.source import Nature
+from driftctl.model.source import FileKind
 from driftctl.text.fingerprints import BLOCK_LINES, block_prints, blocks_among, content_lines, token_count
 from driftctl.text.path_kinds import is_documentation
 
@@ -15,7 +15,7 @@ _A_SECTION = 20
 
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
-    for added in change.outermost(Fate.ADDED):
+    for added in change.outermost(ChangeType.ADDED):
         if not (removal := added.returns) or len(removal.function.body) < history.settings.rewrite_tokens:
             continue
         old, new = removal.function, added.function
@@ -37,13 +37,13 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
             mark=f"{new.qualified} {new.digest}",
         )
     for file in change.blamed:
-        if file.source.nature is Nature.TEXT and len(file.added) >= BLOCK_LINES:
+        if file.source.nature is FileKind.TEXT and len(file.added) >= BLOCK_LINES:
             yield from _blocks(file, change.number, history)
 
 
 def _blocks(file: FileChange, step: int, history: History) -> Iterator[Finding]:
     """One finding for each removal that is undone, however many runs of lines it took."""
-    back: dict[Grave, set[int]] = defaultdict(set)
+    back: dict[DeletedBlob, set[int]] = defaultdict(set)
     for block in blocks_among(content_lines(file.path, file.source.text), set(file.added)):
         for position, (fingerprint, _) in enumerate(block_prints(block)):
             if file.source.print_counts.get(fingerprint) == 1 and (grave := history.removed_block(fingerprint)):

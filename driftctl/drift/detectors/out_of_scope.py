@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from driftctl.model.findings import Finding, Kind, Severity, Standing
+from driftctl.model.findings import Finding, FindingState, Kind, Severity
 from driftctl.model.goal import FileWork, StepWork
-from driftctl.model.step_references import Citations
+from driftctl.model.step_references import StepReferences
 from driftctl.model.steps import Cause, Status
 
 
@@ -27,8 +27,8 @@ def detect(steps: Sequence[StepWork], breach: Callable[[StepWork, FileWork], str
                     Severity.NOTE,
                     work.step,
                     f"{file.path} {what}",
-                    Citations().diff(work.step - 1, work.step, file.path),
+                    StepReferences().diff(work.step - 1, work.step, file.path),
                     path=file.path,
-                    state=Standing.RESOLVED if is_gone else Standing.OPEN,
+                    state=FindingState.RESOLVED if is_gone else FindingState.OPEN,
                     session=work.session,
                 )

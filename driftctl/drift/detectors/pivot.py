@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from driftctl.drift.heuristics.moves import MOSTLY
 from driftctl.drift.history import MOVE_WINDOW, History
-from driftctl.model.changes import FileChange, Maker, StepChange, Traffic
+from driftctl.model.changes import ChangeOrigin, FileChange, LineDelta, StepChange
 from driftctl.model.findings import Finding, Kind, Severity
-from driftctl.model.source import Source, is_own_writing
+from driftctl.model.source import Source, is_first_party
 from driftctl.model.steps import Cause
 from driftctl.text.lines import is_telling, key_hash, sample_of, telling_hashes
 
@@ -16,7 +16,7 @@ _WATCHED = 20
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
     settings = history.settings
-    files = [file for file in change.blamed if all(is_own_writing(it) for it in (file.before, file.after) if it)]
+    files = [file for file in change.blamed if all(is_first_party(it) for it in (file.before, file.after) if it)]
     if change.step.cause is Cause.OUTSIDE or sum(len(file.removed) for file in files) < settings.pivot_removed_lines:
         return
     traffic = history.traffic_around(change.number)
@@ -50,7 +50,7 @@ def resolves(finding: Finding, change: StepChange, history: History) -> bool:
             if any(it.step > finding.step and {it.path} != losers for it in traffic.arrivals(line)):
                 back.add(line)
     for file in change.files:
-        if file.after and file.maker in (Maker.RESTORE, Maker.STASH):
+        if file.after and file.maker in (ChangeOrigin.RESTORE, ChangeOrigin.STASH):
             back |= telling_hashes(file.after.keys) & lost
     return bool(lost) and len(back) >= MOSTLY * len(lost)
 
@@ -76,7 +76,7 @@ def _against_session(lost: dict[FileChange, list[int]], change: StepChange, hist
 
 
 def _counted(
-    source: Source, lines: Sequence[int], other_half: Callable[[int], Sequence[Traffic]], step: int
+    source: Source, lines: Sequence[int], other_half: Callable[[int], Sequence[LineDelta]], step: int
 ) -> list[int]:
     """Not comments, nor lines that finish a move begun just before. Blank lines go with their neighbours."""
     found, is_spared = [], False

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from driftctl.config.settings import Settings
 from driftctl.model.findings import Finding, Kind, Severity
-from driftctl.model.step_references import Citations
+from driftctl.model.step_references import StepReferences
 from driftctl.model.steps import Request
 from driftctl.text.similarity import jaccard
 from driftctl.text.words import content_words, shortened
@@ -35,7 +35,7 @@ def detect(
                 Severity.WARNING,
                 request.step,
                 f'session {request.session} asks for what session {old.session} was asked: "{shortened(old.text)}"',
-                Citations().diff(old.step, request.step) if old.step < request.step else ("log",),
+                StepReferences().diff(old.step, request.step) if old.step < request.step else ("log",),
                 related_steps=(first,),
                 mark=str(request.session),
                 session=request.session,

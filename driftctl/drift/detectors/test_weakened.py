@@ -5,9 +5,9 @@ from functools import cached_property
 
 from driftctl.drift.heuristics.test_syntax import Skipped, count_assertions, count_skips, is_test_function, skip_of
 from driftctl.drift.history import MOVE_WINDOW, History
-from driftctl.model.changes import FileChange, FunctionChange, Maker, StepChange
+from driftctl.model.changes import ChangeOrigin, FileChange, FunctionChange, StepChange
 from driftctl.model.findings import Finding, Kind, Severity, function_watch
-from driftctl.model.source import Function, Nature, Source
+from driftctl.model.source import FileKind, Function, Source
 from driftctl.system.paths import basename
 from driftctl.text.path_kinds import is_test
 from driftctl.text.similarity import jaccard, name_likeness
@@ -24,7 +24,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
     for it in change.functions:
         old = it.before
         file = change.by_path.get(old.path) if old else None
-        if not old or not file or file.maker is not Maker.AUTHOR or old.broken or not is_test_function(old):
+        if not old or not file or file.maker is not ChangeOrigin.AUTHOR or old.broken or not is_test_function(old):
             continue
         if not (weakening := _weakening(old, it.after, step)) or step.removes_its_subject(old) or step.replaces(it):
             continue
@@ -181,7 +181,7 @@ class _Step:
     @cached_property
     def _vanished(self) -> Set[str]:
         """Functions that left the code, and names and strings that left every file in which the step had them."""
-        files = [it for it in self._change.files if not is_test(it.path) and it.source.nature is Nature.CODE]
+        files = [it for it in self._change.files if not is_test(it.path) and it.source.nature is FileKind.CODE]
         gone = {token for it in files if it.before for n in it.removed for token in it.before.code.tokens_of(n)}
         gone.difference_update(*(it.after.code.tokens for it in files if it.after))
         removed = {it.function.name for it in self._change.functions if not it.after and not is_test(it.function.path)}

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from driftctl.drift.heuristics.moves import MOSTLY, is_moving
 from driftctl.drift.history import History
-from driftctl.model.changes import Fate, FileChange, StepChange
+from driftctl.model.changes import ChangeType, FileChange, StepChange
 from driftctl.model.findings import Finding, Kind, Severity, function_watch
-from driftctl.model.source import Nature
+from driftctl.model.source import FileKind
 from driftctl.model.steps import BASELINE, Cause
 from driftctl.text.fingerprints import block_prints, blocks_among, content_lines
 from driftctl.text.words import counted
@@ -17,11 +17,11 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
         return  # changed-between-sessions says it.
     step = change.number
     for file in change.blamed:
-        if file.after and file.after.nature is Nature.TEXT:
+        if file.after and file.after.nature is FileKind.TEXT:
             yield from _blocks(file, change, history)
         elif (
             not file.after
-            and file.source.nature not in (Nature.FOREIGN, Nature.GENERATED)
+            and file.source.nature not in (FileKind.FOREIGN, FileKind.GENERATED)
             and not is_moving(file.path, step, change, history)
         ):
             size = f" ({counted(len(file.source.lines), 'line')})" if file.source.lines else ""
@@ -36,7 +36,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
                 watched=(file.path, function_watch(file.source.blob)),
                 evidence={"blob": file.source.blob if file.source.raw.strip() else None},
             )
-    for removed in change.outermost(Fate.REMOVED):
+    for removed in change.outermost(ChangeType.REMOVED):
         function = removed.function
         file = change.by_path[function.path]
         if removed.born > BASELINE and file.after:

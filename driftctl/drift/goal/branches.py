@@ -4,8 +4,8 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from driftctl.drift.goal.distance import Rarity, Reading
-from driftctl.drift.goal.related_changes import Ties
+from driftctl.drift.goal.distance import FileScore, Rarity
+from driftctl.drift.goal.related_changes import SharedNames
 from driftctl.model.goal import FileWork
 from driftctl.model.steps import Status
 from driftctl.system.paths import basename, folder_of
@@ -22,15 +22,15 @@ _LAYOUT_WORDS = content_words("src lib app test tests spec pkg internal main ind
 class Branches:
     """Off-goal steps are given to it in order."""
 
-    def __init__(self, ties: Ties, rarity: Rarity) -> None:
+    def __init__(self, ties: SharedNames, rarity: Rarity) -> None:
         self._ties = ties
         self._rarity = rarity
         self._by_word: dict[str, int] = {}
-        self._holders: dict[str, list[Reading]] = {}
+        self._holders: dict[str, list[FileScore]] = {}
         self._made: dict[str, int] = {}
         self._by_place: dict[str, int] = {}
 
-    def kin_of(self, step: int, readings: Sequence[Reading]) -> int | None:
+    def kin_of(self, step: int, readings: Sequence[FileScore]) -> int | None:
         """An earlier off-goal step that made its files or has its rare names, or a recent one on the same ground."""
         main = _main(readings)
         links = (link for it in main for link in self._ties.links(it, self._holders))
@@ -45,20 +45,20 @@ class Branches:
             or max((earlier for earlier in nearby if earlier and step - earlier <= _NEARBY), default=None)
         )
 
-    def add(self, step: int, readings: Sequence[Reading]) -> None:
+    def add(self, step: int, readings: Sequence[FileScore]) -> None:
         self._made.update((it.work.path, step) for it in readings if it.work.status == Status.ADDED)
         self._by_word.update(dict.fromkeys(self._themes(_main(readings)), step))
         for reading in _main(readings):
             self._ties.enter(reading, self._holders, latest=True)
             self._by_place[reading.work.path] = self._by_place[_home(reading.work.path)] = step
 
-    def _themes(self, readings: Sequence[Reading]) -> set[str]:
+    def _themes(self, readings: Sequence[FileScore]) -> set[str]:
         """The rare words among each change's main ones."""
         main = {stem for it in readings for stem in list(it.work.words)[:_MAIN_WORDS]}
         return {stem for stem in main if self._rarity.of_word(stem) > _RARE and not is_given(stem) and len(stem) > 3}
 
 
-def _main(readings: Sequence[Reading]) -> list[Reading]:
+def _main(readings: Sequence[FileScore]) -> list[FileScore]:
     """A line in a changelog or an index must not tie every detour to every other."""
     largest = max(it.work.size for it in readings)
     return [it for it in readings if 3 * it.work.size >= largest]

@@ -34,7 +34,7 @@ class Rarity(Protocol):
 
 
 @dataclass(eq=False)
-class Reading:
+class FileScore:
     step: int
     work: FileWork
     evidence: float = 0.0
@@ -68,7 +68,7 @@ class Reading:
         return (*found, "in scope") if self.in_scope else ("outside the scope", *found)
 
 
-class Ruler:
+class DistanceScorer:
     """Measures against one goal. The goal's text and each requirement is a query of its own."""
 
     def __init__(self, goal: Goal, rarity: Rarity, settings: Settings) -> None:
@@ -85,12 +85,12 @@ class Ruler:
         }
         self._own = [{it: w for it, w in query.items() if it not in shared} or query for query in self._queries]
 
-    def read(self, step: int, work: FileWork) -> Reading:
+    def read(self, step: int, work: FileWork) -> FileScore:
         if self._settings.is_plan_file(work.path):
-            return Reading(step, work, 1.0, "the plan", is_about_the_goal=True)
+            return FileScore(step, work, 1.0, "the plan", is_about_the_goal=True)
         if self._settings.goal_files_among([work.path]):
-            return Reading(step, work, 1.0, "the goal itself", is_about_the_goal=True)
-        reading = Reading(step, work, in_scope=self._scope.holds(work.path), ruled_out=self._scope.rules_out(work))
+            return FileScore(step, work, 1.0, "the goal itself", is_about_the_goal=True)
+        reading = FileScore(step, work, in_scope=self._scope.holds(work.path), ruled_out=self._scope.rules_out(work))
         strengths = self._strengths(work)
         scores = [_score(query, strengths) for query in self._queries]
         if not reading.ruled_out and 2 * work.added > work.removed:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from driftctl.drift.goal.distance import Rarity, Reading
+from driftctl.drift.goal.distance import FileScore, Rarity
 from driftctl.model.goal import FileWork
 from driftctl.system.paths import basename
 from driftctl.text.builtins import is_given
@@ -25,36 +25,36 @@ _PARTNERS = 3
 
 @dataclass(frozen=True)
 class Link:
-    other: Reading
+    other: FileScore
     strength: float
     name: str
     """The strongest of the shared names, or empty for a test and its source."""
 
 
-class Ties:
+class SharedNames:
     """The names that each change has. Only a few holders of each are tried, so the work is linear."""
 
-    def __init__(self, readings: Sequence[Reading], rarity: Rarity) -> None:
+    def __init__(self, readings: Sequence[FileScore], rarity: Rarity) -> None:
         self._rarity = rarity
         self._defined = {it: {name for _, name in it.work.functions} for it in readings}
         self.names = {it: self._weighed(it) for it in readings}
 
-    def holders(self, readings: Sequence[Reading]) -> Mapping[str, list[Reading]]:
+    def holders(self, readings: Sequence[FileScore]) -> Mapping[str, list[FileScore]]:
         """For each name, the first few of the readings that have it."""
-        found: dict[str, list[Reading]] = defaultdict(list)
+        found: dict[str, list[FileScore]] = defaultdict(list)
         for reading in readings:
             self.enter(reading, found)
         return found
 
-    def enter(self, reading: Reading, holders: dict[str, list[Reading]], *, latest: bool = False) -> None:
+    def enter(self, reading: FileScore, holders: dict[str, list[FileScore]], *, latest: bool = False) -> None:
         for name in self.names[reading]:
             if latest:
                 holders[name] = [reading, *holders.get(name, ())][:_PARTNERS]
             elif len(holders[name]) < _PARTNERS:
                 holders[name].append(reading)
 
-    def links(self, reading: Reading, holders: Mapping[str, list[Reading]]) -> Iterator[Link]:
-        shared: dict[Reading, list[tuple[float, str]]] = defaultdict(list)
+    def links(self, reading: FileScore, holders: Mapping[str, list[FileScore]]) -> Iterator[Link]:
+        shared: dict[FileScore, list[tuple[float, str]]] = defaultdict(list)
         for name in self.names[reading]:
             for other in holders.get(name, ()):
                 if other is not reading and (strength := self._strength(name, reading, other)):
@@ -65,10 +65,10 @@ class Ties:
                 doubt *= 1 - strength
             yield Link(other, 1 - doubt, max(names)[1])
 
-    def defines(self, reading: Reading, name: str) -> bool:
+    def defines(self, reading: FileScore, name: str) -> bool:
         return name in self._defined[reading]
 
-    def _weighed(self, reading: Reading) -> dict[str, float]:
+    def _weighed(self, reading: FileScore) -> dict[str, float]:
         """1 for a name that came or went, and less for one that only stands on a changed line."""
         work = reading.work
         names = {name: 1.0 if position < work.telling else _UNCHANGED for position, name in enumerate(work.names)}
@@ -79,7 +79,7 @@ class Ties:
             f"/{subject_of(work.path)}": 1.0
         }
 
-    def _strength(self, name: str, ours: Reading, theirs: Reading) -> float:
+    def _strength(self, name: str, ours: FileScore, theirs: FileScore) -> float:
         if name.startswith("/"):  # Sharing a file, or a file's name, is no link. Testing it is.
             return _TEST * (is_test(ours.work.path) and not is_test(theirs.work.path))
         kind = _COMPOUND if len(stems_of_name(name)) > 1 else _PLAIN
@@ -89,7 +89,7 @@ class Ties:
         return float(kind * weight * self._rarity.of_name(name) ** _RARE)
 
 
-def spread_support(readings: Sequence[Reading], ties: Ties) -> None:
+def spread_support(readings: Sequence[FileScore], ties: SharedNames) -> None:
     """Among changes under one goal, in either direction of time: a helper moves closer when its caller arrives."""
     own = {reading: reading.evidence for reading in readings}
     for _ in range(_ROUNDS):
@@ -113,7 +113,7 @@ def _is_growth(work: FileWork) -> bool:
     return work.added > work.removed
 
 
-def _describe(reading: Reading, link: Link, ties: Ties) -> str:
+def _describe(reading: FileScore, link: Link, ties: SharedNames) -> str:
     other = link.other
     if link.name.startswith("/"):
         return f"tests {basename(other.work.path)}"

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from driftctl.config.settings import Settings
 from driftctl.drift.goal.branches import Branches, name_branch
-from driftctl.drift.goal.distance import Rarity, Reading, Ruler
-from driftctl.drift.goal.related_changes import Ties, spread_support
+from driftctl.drift.goal.distance import DistanceScorer, FileScore, Rarity
+from driftctl.drift.goal.related_changes import SharedNames, spread_support
 from driftctl.model.goal import FileWork, Goal, Node, StepWork, Tree
 from driftctl.model.steps import Cause
 
@@ -31,12 +31,12 @@ def grow(
 ) -> Tree:
     """`goal` heads the tree, and `goal_at` gives the one that each step is measured against."""
     goals = {work.step: it for work in steps if work.cause not in _UNJUDGED and (it := goal_at(work))}
-    rulers = {it: Ruler(it, rarity, settings) for it in set(goals.values())}
+    rulers = {it: DistanceScorer(it, rarity, settings) for it in set(goals.values())}
     readings = {
         it.step: [rulers[goals[it.step]].read(it.step, file) for file in it.files] for it in steps if it.step in goals
     }
-    ties = Ties([reading for listed in readings.values() for reading in listed], rarity)
-    under: dict[str, list[Reading]] = defaultdict(list)
+    ties = SharedNames([reading for listed in readings.values() for reading in listed], rarity)
+    under: dict[str, list[FileScore]] = defaultdict(list)
     for step, listed in readings.items():
         under[goals[step].title] += listed
     for group in under.values():
@@ -59,7 +59,7 @@ def grow(
     )
 
 
-def _measured(work: StepWork, readings: Sequence[Reading] | None, settings: Settings) -> Node:
+def _measured(work: StepWork, readings: Sequence[FileScore] | None, settings: Settings) -> Node:
     node = Node(work, None, None, False, (_UNJUDGED.get(work.cause, "no goal to measure it by"),))
     if readings:
         # Each file counts by the root of its size, so that one large file does not speak for all.
@@ -93,7 +93,7 @@ def _with_losses(nodes: Sequence[Node]) -> list[Node]:
     return [replace(node, reasons=(*losses(node), *node.reasons)) for node in nodes]
 
 
-def _arrange(nodes: Sequence[Node], readings: Mapping[int, Sequence[Reading]], branches: Branches) -> list[Node]:
+def _arrange(nodes: Sequence[Node], readings: Mapping[int, Sequence[FileScore]], branches: Branches) -> list[Node]:
     placed: dict[int, Node] = {}
     tips: dict[int, int] = {}
     trunk: int | None = None

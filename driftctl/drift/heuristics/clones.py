@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from driftctl.config.settings import Settings
 from driftctl.model.changes import FileChange
-from driftctl.model.source import Function, Nature, Source
+from driftctl.model.source import FileKind, Function, Source
 from driftctl.text.fingerprints import Alignment, agreement, alignments, blocks_among, content_lines, token_count
 from driftctl.text.lexer import CONTROL, LITERAL, NAME
 from driftctl.text.lines import is_telling, runs
@@ -50,7 +50,7 @@ class NewCode:
     @cached_property
     def lines(self) -> set[int]:
         """Those that could be part of a copy."""
-        if self.source.nature is not Nature.CODE:
+        if self.source.nature is not FileKind.CODE:
             return self._added
         code, keys = self.source.code, self.source.keys
         # A diff may count the closing bracket of a new function as the old one before it.
@@ -62,7 +62,7 @@ class NewCode:
         return lines.difference(self.source.imports)
 
     def copies_of(self, other: Source) -> Iterator[Copy]:
-        if other.nature is not Nature.CODE:
+        if other.nature is not FileKind.CODE:
             yield from self._text_copies(other)
             return
         for alignment in alignments(self.source.code, other.code, self.lines):

@@ -2,7 +2,7 @@
 
 import re
 
-from driftctl.model.source import Nature, Source
+from driftctl.model.source import FileKind, Source
 from driftctl.text.fingerprints import content_lines
 
 _PRINT = re.compile(
@@ -18,7 +18,7 @@ def differs_in_trivia(
     """Whether going from one to the other undoes no more than comments, layout and added print lines."""
     if not undone.raw:
         return False
-    if undone.nature is not Nature.CODE or restored.nature is not Nature.CODE:
+    if undone.nature is not FileKind.CODE or restored.nature is not FileKind.CODE:
         return _words(undone) == _words(restored)
     old, new = _statements(undone, undone_lines), _statements(restored, lines)
     kept = set(new)

@@ -17,12 +17,12 @@ from driftctl.config.settings import Settings
 from driftctl.guard.brake import conformal, limits, run_status, target
 from driftctl.guard.brake.conformal import Sample
 from driftctl.guard.brake.limits import ANY_CLIENT, Limits, was_stopped
-from driftctl.guard.brake.target import Site
+from driftctl.guard.brake.target import BrakeTarget
 from driftctl.model.agent_events import Ending
 from driftctl.model.calls import Run, ToolUse
-from driftctl.model.runs import Feedback, Limit, Measure, RunRecord, Source
+from driftctl.model.runs import Feedback, Limit, LimitSource, Measure, RunRecord
 from driftctl.storage import guard_state, layout
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 
 
 def running_lengths(calls: Iterable[ToolUse], measure: Measure) -> list[int]:
@@ -47,7 +47,7 @@ def is_good(run: Run) -> bool:
     return run.ended_by_itself and any(not call.cancelled for call in run.calls)
 
 
-class Promise(NamedTuple):
+class CalibrationParams(NamedTuple):
     alpha: float = 0.05
     confidence: float | None = None
     measure: Measure = Measure.CALLS
@@ -64,7 +64,7 @@ class LeftOut(StrEnum):
 
 
 @dataclass(frozen=True)
-class Lesson:
+class ClientCalibration:
     """What the runs of one client have taught."""
 
     client: str
@@ -77,64 +77,71 @@ class Lesson:
 
 @dataclass(frozen=True)
 class Calibrated:
-    promise: Promise
-    lessons: Sequence[Lesson]
+    promise: CalibrationParams
+    lessons: Sequence[ClientCalibration]
     """At least one. The client that ran last comes first."""
     limits: Limits
     """All that hold now. Where there were too few runs, the earlier limit is among them."""
 
 
 def calibrate(
-    site: Site, settings: Settings, observer: Observer, promise: Promise, files: Sequence[Path], client: str | None
+    site: BrakeTarget,
+    settings: Settings,
+    reporter: Reporter,
+    promise: CalibrationParams,
+    files: Sequence[Path],
+    client: str | None,
 ) -> Calibrated:
     """From the files, for every client unless one is named. With no files, each client from its own watched runs."""
     conformal.rank(0, promise.alpha, promise.confidence)  # Bad numbers are refused before anything is read.
     judged: dict[str, list[Sample | LeftOut]] = defaultdict(list)
     if files:
-        judged[client or ANY_CLIENT] = [_saved(it, promise.measure) for it in _read(files, settings, observer)]
+        judged[client or ANY_CLIENT] = [_saved(it, promise.measure) for it in _read(files, settings, reporter)]
     else:
         for run in reversed(run_status.recorded(site, settings)):
             if client in (None, run.client):
                 judged[run.client].append(_watched(run, promise.measure, tasks_repeat=site.name is not None))
     if site.name is not None:  # It has one client, so a limit from files and one from its runs replace each other.
         judged = {ANY_CLIENT: [it for group in judged.values() for it in group]}
-    source = Source.FILES if files else Source.WATCHED
+    source = LimitSource.FILES if files else LimitSource.WATCHED
     lessons = [_lesson(*group, promise, source) for group in (judged or {client or ANY_CLIENT: []}).items()]
     learnt = {it.client: it.learnt for it in lessons if it.learnt}
     if not learnt:
-        return Calibrated(promise, lessons, _readable(site, observer))
+        return Calibrated(promise, lessons, _readable(site, reporter))
     target.prepare(site, settings)
-    return Calibrated(promise, lessons, _update(site, settings, observer, lambda old: {**old, **learnt})[1])
+    return Calibrated(promise, lessons, _update(site, settings, reporter, lambda old: {**old, **learnt})[1])
 
 
-def clear(site: Site, settings: Settings, observer: Observer, client: str | None) -> tuple[Limits, Limits]:
+def clear(target: BrakeTarget, settings: Settings, reporter: Reporter, client: str | None) -> tuple[Limits, Limits]:
     """One client's own limit, or all. Those that went, and those that stay."""
-    if not (site.folder / guard_state.LIMITS).exists():
+    if not (target.folder / guard_state.LIMITS).exists():
         return {}, {}
     before, after = _update(
-        site, settings, observer, lambda old: {it: old[it] for it in old if client not in (None, it)}
+        target, settings, reporter, lambda old: {it: old[it] for it in old if client not in (None, it)}
     )
     return {name: it for name, it in before.items() if name not in after}, after
 
 
 def _update(
-    site: Site, settings: Settings, observer: Observer, change: Callable[[Limits], Limits]
+    target: BrakeTarget, settings: Settings, reporter: Reporter, change: Callable[[Limits], Limits]
 ) -> tuple[Limits, Limits]:
-    with layout.locked(site.folder, settings.limits_lock_wait):
-        before = _readable(site, observer)
-        limits.write(site.folder, after := change(before))
+    with layout.locked(target.folder, settings.limits_lock_wait):
+        before = _readable(target, reporter)
+        limits.write(target.folder, after := change(before))
     return before, after
 
 
-def _readable(site: Site, observer: Observer) -> Limits:
+def _readable(target: BrakeTarget, reporter: Reporter) -> Limits:
     try:
-        return limits.read(site.folder)
+        return limits.read(target.folder)
     except limits.DamagedLimits:
-        observer.warn(f"{site.folder / guard_state.LIMITS} was damaged, so the earlier limits are lost.")
+        reporter.warn(f"{target.folder / guard_state.LIMITS} was damaged, so the earlier limits are lost.")
         return {}
 
 
-def _lesson(client: str, judged: Sequence[Sample | LeftOut], promise: Promise, source: Source) -> Lesson:
+def _lesson(
+    client: str, judged: Sequence[Sample | LeftOut], promise: CalibrationParams, source: LimitSource
+) -> ClientCalibration:
     samples = [it for it in judged if isinstance(it, Sample)]
     # The seed is fixed, so that to calibrate again is not to draw again until the limit pleases.
     found = conformal.calibrate(samples, promise.alpha, promise.confidence, Random(0))
@@ -142,20 +149,20 @@ def _lesson(client: str, judged: Sequence[Sample | LeftOut], promise: Promise, s
     left_out += Counter({LeftOut.SAME_TASK: len(samples) - found.runs})
     basis = (promise.measure, source, found.runs, promise.alpha, promise.confidence, time.time())
     learnt = None if found.limit is None else Limit(found.limit, *basis)
-    return Lesson(client, learnt, found.runs, found.cut_short, found.needed, left_out)
+    return ClientCalibration(client, learnt, found.runs, found.cut_short, found.needed, left_out)
 
 
-def _read(files: Sequence[Path], settings: Settings, observer: Observer) -> Iterable[Run]:
+def _read(files: Sequence[Path], settings: Settings, reporter: Reporter) -> Iterable[Run]:
     from driftctl.transcripts.read_runs import read_runs
 
     distinct = {it.resolve(): it for it in files}
     for done, file in enumerate(distinct.values()):
-        observer.progress("Reading runs", done, len(distinct))
+        reporter.progress("Reading runs", done, len(distinct))
         run = None
         for run in read_runs(file, settings.limits_transcript_line):
             yield run
         if run is None:
-            observer.warn(f"{file} holds no runs.")
+            reporter.warn(f"{file} holds no runs.")
 
 
 def _saved(run: Run, measure: Measure) -> Sample | LeftOut:

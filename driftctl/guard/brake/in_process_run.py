@@ -14,27 +14,27 @@ from typing import TYPE_CHECKING
 
 from driftctl.config.settings import Settings
 from driftctl.guard.brake import limits
-from driftctl.guard.brake.named_brake import Desk
+from driftctl.guard.brake.named_brake import NamedBrake
 from driftctl.guard.brake.target import PYTHON
 from driftctl.model.agent_events import Ending
 from driftctl.model.calls import ToolUse
-from driftctl.model.runs import Measure, Meter, RunRecord
+from driftctl.model.runs import LimitOffsets, Measure, RunRecord
 from driftctl.storage.guard_state import Mode
 
 if TYPE_CHECKING:
-    from driftctl.guard.rules.call_rules import Watcher
+    from driftctl.guard.rules.call_rules import CallRules
 
 KEPT = 60
 _LONGEST = 10_000
 _LONGEST_FIELDS = 100
 
 
-class Trail:
+class RecentCalls:
     def __init__(self) -> None:
         self.repeats = 0
         """Calls in the open episode that came after its alarm."""
         self._waiting: deque[ToolUse] = deque(maxlen=KEPT)
-        self._watcher: Watcher | None = None
+        self._watcher: CallRules | None = None
         self._latest: str | None = None
 
     def add(self, tool: str, given: object, result: object, *, failed: bool) -> None:
@@ -48,16 +48,16 @@ class Trail:
 
     def judge(self, settings: Settings) -> list[str]:
         """Puts the waiting calls to the rules. What they found."""
-        from driftctl.guard.rules.call_rules import Watcher
+        from driftctl.guard.rules.call_rules import CallRules
         from driftctl.text.redaction import secret_values
         from driftctl.toolcalls.call_summary import observe
 
-        watcher = self._watcher = self._watcher or Watcher(settings)
+        watcher = self._watcher = self._watcher or CallRules(settings)
         secrets, found = secret_values(os.environ), []
         while self._waiting:
             seen = observe(self._waiting.popleft(), secrets)
             was_repeat = watcher.is_repeat(seen.key)
-            found += [_without_files(it.message) for it in watcher.see(seen)]
+            found += [_without_files(it.message) for it in watcher.process_call(seen)]
             self.repeats = self.repeats + (was_repeat and watcher.is_repeat(seen.key)) if watcher.episode else 0
         self._latest = found[-1] if found else self._latest
         return found
@@ -94,8 +94,8 @@ _LOOK_EVERY = 1.0
 """Seconds. This often a busy run says how far it is, and hears what the user has changed."""
 
 
-class Tally:
-    def __init__(self, desk: Desk, task: str, ask: Ask | None, log: logging.Logger, subagent: str = "") -> None:
+class InProcessRun:
+    def __init__(self, desk: NamedBrake, task: str, ask: Ask | None, log: logging.Logger, subagent: str = "") -> None:
         self.id = os.urandom(5).hex()
         self.brake = desk.site.name
         self.calls = 0
@@ -104,8 +104,8 @@ class Tally:
         self.stopped_because = ""
         self._desk, self._task, self._subagent, self._ask, self._log = desk, task, subagent, ask, log
         self._orders = desk.orders()
-        self._meter = Meter()
-        self._trail = Trail()
+        self._meter = LimitOffsets()
+        self._trail = RecentCalls()
         self._cut_short, self._reason = False, ""
         self._is_passed_on = False
         self._lock = threading.RLock()
@@ -134,7 +134,7 @@ class Tally:
             try:
                 is_due = time.monotonic() >= self._next_look
                 if is_due:
-                    self._hear()
+                    self._reload_config()
                 reason = self._objection()
                 self.calls += counts and not reason
                 if is_due:
@@ -170,28 +170,28 @@ class Tally:
                 self._desk.fault("passed over a label", error)
                 label = None
             self._save(Ending.FINISHED if by_itself else Ending.INTERRUPTED, label)
-            self._trail = Trail()
+            self._trail = RecentCalls()
         self._log.debug("Run %s of the brake %r ended after %d calls.", self.id, self.brake, self.calls)
 
-    def _hear(self) -> None:
+    def _reload_config(self) -> None:
         orders, self._next_look = self._desk.orders(), time.monotonic() + _LOOK_EVERY
         if orders is self._orders:
             return
         if orders.reset != self._orders.reset:
-            self._meter, self._trail = Meter(self.calls, self.tokens or 0), Trail()
+            self._meter, self._trail = LimitOffsets(self.calls, self.tokens or 0), RecentCalls()
         self._orders, self.stopped_because = orders, ""
 
     def _objection(self) -> str | None:
         if not self._is_over() and not self._is_looping():
             return None
-        self._hear()  # Nobody is stopped by a limit that has just been lifted.
+        self._reload_config()  # Nobody is stopped by a limit that has just been lifted.
         if self.stopped_because:
             return self.stopped_because
         self._judged()
         if (limit := self._orders.limit) and self._is_over():
             reached = limits.fact(limit, self._meter.allowed(limit), self._trail.loop)
             further = self._meter.doubled(limit, self.calls, self.tokens)
-            if self._is_let_go(limits.question(reached, further.allowed(limit), limit.measure)):
+            if self._user_approves(limits.question(reached, further.allowed(limit), limit.measure)):
                 self._meter = further
                 return None
             self._cut_short, self.stopped_because = True, limits.stop(reached)
@@ -210,7 +210,7 @@ class Tally:
     def _is_looping(self) -> bool:
         return self._orders.mode is Mode.ENFORCE and self._trail.repeats >= self._orders.settings.guard_refusals
 
-    def _is_let_go(self, question: str) -> bool:
+    def _user_approves(self, question: str) -> bool:
         try:
             return bool(self._ask and self._ask(question))
         except Exception as error:  # As `input` does where nobody is there.
@@ -240,4 +240,4 @@ class Tally:
         self._desk.save(run)
         if run.ending and not self._is_passed_on:
             self._is_passed_on = True
-            self._desk.pass_on(run, run.ending, self._orders.settings)
+            self._desk.notify(run, run.ending, self._orders.settings)

@@ -11,7 +11,7 @@ from typing import Any
 
 from driftctl.model.agent_events import SIGNATURE
 from driftctl.model.calls import Run
-from driftctl.model.runs import Limit, Measure, Source
+from driftctl.model.runs import Limit, LimitSource, Measure
 from driftctl.storage.guard_state import LIMITS
 from driftctl.system import atomic_write
 from driftctl.system.errors import DriftError
@@ -28,7 +28,7 @@ def amount(count: int, measure: Measure) -> str:
 
 def named(limit: Limit, allowed: int) -> str:
     size = amount(limit.length, limit.measure)
-    whose = f"budget of {size}" if limit.source is Source.BUDGET else f"limit of {size}"
+    whose = f"budget of {size}" if limit.source is LimitSource.BUDGET else f"limit of {size}"
     basis = f", learnt from {limit.runs:,} good run{'s' * (limit.runs != 1)}" if limit.runs else ""
     if allowed > limit.length:
         return f"the {amount(allowed, limit.measure)} that it was allowed, past its {whose}"
@@ -82,7 +82,7 @@ def read(folder: Path) -> Limits:
 def write(folder: Path, limits: Limits) -> None:
     if limits:
         facts = {client: it._asdict() for client, it in limits.items()}
-        atomic_write.replace_file(folder / LIMITS, json.dumps(facts, indent=2).encode() + b"\n")
+        atomic_write.write_atomic(folder / LIMITS, json.dumps(facts, indent=2).encode() + b"\n")
     elif os.path.lexists(folder / LIMITS):
         os.unlink(folder / LIMITS)
 
@@ -91,5 +91,5 @@ def _limit(facts: Mapping[str, Any]) -> Limit:
     if type(length := facts["length"]) is not int or length < 0:
         raise ValueError
     confidence = None if facts["confidence"] is None else float(facts["confidence"])
-    basis = (Source(facts["source"]), int(facts["runs"]), float(facts["alpha"]), confidence, float(facts["time"]))
+    basis = (LimitSource(facts["source"]), int(facts["runs"]), float(facts["alpha"]), confidence, float(facts["time"]))
     return Limit(length, Measure(facts["measure"]), *basis)

@@ -14,13 +14,13 @@ from driftctl.notify.trigger import pass_on
 from driftctl.storage import error_log, guard_state
 from driftctl.storage.guard_state import Mode
 from driftctl.storage.journal.jsonl_runs import RunLog
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 
 T = TypeVar("T")
 _FAULTS_TOLD = 100
 
 
-class Orders(NamedTuple):
+class BrakeConfig(NamedTuple):
     settings: Settings
     mode: Mode
     limit: Limit | None = None
@@ -30,20 +30,20 @@ class Orders(NamedTuple):
     """It differs after each `guard reset`."""
 
 
-class Desk:
+class NamedBrake:
     """It reads a brake's files again only when they change, and writes its runs."""
 
-    def __init__(self, name: str, budget: int, observer: Observer) -> None:
+    def __init__(self, name: str, budget: int, reporter: Reporter) -> None:
         self.site = target.named(name)
         self.budget = budget
-        self._observer = observer
+        self._reporter = reporter
         self._log = RunLog(self.site.folder)
         own = (target.RESET, guard_state.LIMITS, guard_state.SWITCHES, guard_state.PAUSED)
-        self._files = [*(str(self.site.folder / it) for it in own), str(files.user_file())]
-        self._known: tuple[object, Orders] | None = None
+        self._files = [*(str(self.site.folder / it) for it in own), str(files.user_config_file())]
+        self._known: tuple[object, BrakeConfig] | None = None
         self._told: set[str] = set()
 
-    def orders(self) -> Orders:
+    def orders(self) -> BrakeConfig:
         stamps = [*map(_stamp, self._files), guard_state.is_turned_off()]
         known = self._known
         if not known or known[0] != stamps:
@@ -60,7 +60,7 @@ class Desk:
         except Exception as error:
             self.fault("cannot record its runs", error)
 
-    def pass_on(self, run: RunRecord, ending: Ending, settings: Settings) -> None:
+    def notify(self, run: RunRecord, ending: Ending, settings: Settings) -> None:
         """To alerts and export, where the user has set those up."""
         agent, times = Agent(run.client, run.task or run.id, run.subagent), (run.started, run.active)
         try:
@@ -83,19 +83,21 @@ class Desk:
             message = f"The brake {self.site.name!r} {what}: {error}"
             if message not in self._told and len(self._told) < _FAULTS_TOLD:
                 self._told.add(message)
-                self._observer.warn(message)
-                error_log.log_fault(self.site.folder, error)
+                self._reporter.warn(message)
+                error_log.log_error(self.site.folder, error)
 
-    def _read(self, reset: object) -> Orders:
+    def _read(self, reset: object) -> BrakeConfig:
         """A part that is damaged does not take the others with it."""
         place = self.site.location
-        settings = self._or(Settings(), lambda: files.load(place.root, self._observer).settings)
+        settings = self._or(Settings(), lambda: files.load_config(place.root, self._reporter).settings)
         if guard_state.is_turned_off() or guard_state.is_paused(place):
-            return Orders(settings, Mode.RECORD, is_off=True, reset=reset)
+            return BrakeConfig(settings, Mode.RECORD, is_off=True, reset=reset)
         mode = self._or(None, lambda: guard_state.read(place).mode) or Mode(settings.guard_mode)
         learnt: limits.Limits = self._or({}, lambda: limits.read(place.store))
         limit = limits.in_force(learnt, target.PYTHON, self.budget or settings.guard_budget)
-        return Orders(settings, mode, limit if guard_state.brakes(mode, settings) else None, reset=reset)
+        return BrakeConfig(
+            settings, mode, limit if guard_state.limit_is_enforced(mode, settings) else None, reset=reset
+        )
 
     def _or(self, fallback: T, read: Callable[[], T]) -> T:
         try:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 from driftctl.config.settings import Settings
 from driftctl.guard.brake import limits
 from driftctl.guard.brake.limits import Limits
-from driftctl.guard.brake.target import Site
+from driftctl.guard.brake.target import BrakeTarget
 from driftctl.model.runs import Feedback, Limit, RunRecord
 from driftctl.storage.layout import JOURNAL
 from driftctl.system.errors import DriftError
@@ -17,7 +17,7 @@ LAST = "last"
 _STOPS_LISTED = 20
 
 
-class _Book(Protocol):
+class RunStore(Protocol):
     def records(self) -> list[RunRecord]: ...
 
     def latest_record(self, task: str | None) -> RunRecord | None: ...
@@ -25,7 +25,7 @@ class _Book(Protocol):
     def set_feedback(self, run: str, feedback: Feedback | None) -> None: ...
 
 
-class Gauge(NamedTuple):
+class RunProgress(NamedTuple):
     """A run, against the limit that holds for it now."""
 
     run: RunRecord
@@ -41,7 +41,7 @@ class Gauge(NamedTuple):
         return self.run.meter.allowed(self.limit) if self.limit else None
 
 
-class Standing(NamedTuple):
+class BrakeStatus(NamedTuple):
     limits: Limits
     budget: int
     watched: int
@@ -49,40 +49,40 @@ class Standing(NamedTuple):
     stopped: int
     mistaken: int
     excluded: int
-    running: Sequence[Gauge]
+    running: Sequence[RunProgress]
     """The latest comes first, here and in `stops`."""
-    stops: Sequence[Gauge]
+    stops: Sequence[RunProgress]
     trouble: str | None = None
 
 
-def recorded(site: Site, settings: Settings) -> list[RunRecord]:
+def recorded(target: BrakeTarget, settings: Settings) -> list[RunRecord]:
     """Oldest first."""
-    with _opened(site, settings) as book:
+    with _opened(target, settings) as book:
         return book.records() if book else []
 
 
-def latest(site: Site, settings: Settings, task: str | None) -> Gauge | None:
+def latest(target: BrakeTarget, settings: Settings, task: str | None) -> RunProgress | None:
     """The latest run of a conversation, or of any, that is no subagent's."""
-    with _opened(site, settings) as book:
+    with _opened(target, settings) as book:
         run = book.latest_record(task) if book else None
-    return _gauge(run, limits.read(site.folder), settings) if run else None
+    return _gauge(run, limits.read(target.folder), settings) if run else None
 
 
-def standing(site: Site, settings: Settings) -> Standing:
+def status(target: BrakeTarget, settings: Settings) -> BrakeStatus:
     """What cannot be read is left out, and named in `trouble`."""
     learnt: Limits = {}
     runs, trouble = [], None
     try:
-        learnt = limits.read(site.folder)
+        learnt = limits.read(target.folder)
     except (DriftError, OSError) as error:
         trouble = str(error)
     try:
-        runs = [it for it in reversed(recorded(site, settings)) if it.calls or it.was_stopped]
+        runs = [it for it in reversed(recorded(target, settings)) if it.calls or it.was_stopped]
     except (DriftError, OSError) as error:
         trouble = str(error)
 
     own, since = [it for it in runs if not it.subagent], time.time() - settings.session_gap
-    return Standing(
+    return BrakeStatus(
         learnt,
         (runs[0].budget if runs else 0) or settings.guard_budget,
         watched=len(own),
@@ -98,10 +98,10 @@ def standing(site: Site, settings: Settings) -> Standing:
 
 
 def give_feedback(
-    site: Site, settings: Settings, name: str, feedback: Feedback | None, *, task: str | None = None
+    target: BrakeTarget, settings: Settings, name: str, feedback: Feedback | None, *, task: str | None = None
 ) -> RunRecord:
     """`name` is a run's id, or `last`, which `task` narrows to one conversation. None takes feedback back."""
-    with _opened(site, settings) as book:
+    with _opened(target, settings) as book:
         if not book or not (runs := book.records()):
             raise DriftError("No run has been watched yet, so there is nothing to give feedback on.")
         if name == LAST:
@@ -116,8 +116,8 @@ def give_feedback(
     return run._replace(feedback=feedback)
 
 
-def _gauge(run: RunRecord, learnt: Limits, settings: Settings) -> Gauge:
-    return Gauge(run, limits.in_force(learnt, run.client, run.budget or settings.guard_budget))
+def _gauge(run: RunRecord, learnt: Limits, settings: Settings) -> RunProgress:
+    return RunProgress(run, limits.in_force(learnt, run.client, run.budget or settings.guard_budget))
 
 
 def _last(runs: Sequence[RunRecord], feedback: Feedback | None) -> RunRecord:
@@ -134,16 +134,16 @@ def _last(runs: Sequence[RunRecord], feedback: Feedback | None) -> RunRecord:
 
 
 @contextmanager
-def _opened(site: Site, settings: Settings) -> Iterator[_Book | None]:
-    if site.name is not None:
+def _opened(target: BrakeTarget, settings: Settings) -> Iterator[RunStore | None]:
+    if target.name is not None:
         from driftctl.storage.journal.jsonl_runs import RunLog
 
-        yield RunLog(site.folder)
-    elif (site.folder / JOURNAL).exists():
+        yield RunLog(target.folder)
+    elif (target.folder / JOURNAL).exists():
         from driftctl.storage.journal.journal import Journal
         from driftctl.storage.journal.runs import RunRecords
 
-        journal = Journal(site.folder / JOURNAL, patience=settings.guard_lock_wait)
+        journal = Journal(target.folder / JOURNAL, timeout=settings.guard_lock_wait)
         with closing(journal.db):
             yield RunRecords(journal.db)
     else:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from driftctl.config.settings import Settings
 from driftctl.storage.location import Location, refuse_wide_root
 from driftctl.system.errors import UsageError
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 from driftctl.system.user_dirs import state_folder
 
 CLIENTS = ("claude-code", "codex", "gemini", "pi", "proxy")
@@ -22,7 +22,7 @@ RESET = "reset"
 _NAME = "name"
 
 
-class Site(NamedTuple):
+class BrakeTarget(NamedTuple):
     location: Location
     """For a named brake, its folder is both root and store, and holds the same switches as a project's."""
     name: str | None = None
@@ -39,22 +39,22 @@ class Site(NamedTuple):
         return ("--name", self.name)
 
 
-def named(name: str) -> Site:
+def named(name: str) -> BrakeTarget:
     """Any text will do. The folder is told by its hash, and the letters are only for a person who looks."""
     if not name.strip():
         raise UsageError("A brake's name cannot be empty.")
     whole = unicodedata.normalize("NFC", name).encode(errors="surrogatepass")
     slug = re.sub(rb"\W+", b"_", whole)[:32].decode()
     folder = _home() / f"{slug}-{hashlib.sha256(whole).hexdigest()[:12]}"
-    return Site(Location(folder, folder, store_named=False), name)
+    return BrakeTarget(Location(folder, folder, store_named=False), name)
 
 
-def looked_up(name: str, observer: Observer) -> Site:
+def looked_up(name: str, reporter: Reporter) -> BrakeTarget:
     """A name that is new is no error, since a brake may be set up before its first run. But it may be a slip."""
     site = named(name)
     if not site.folder.is_dir():
         others = f" The names so far: {', '.join(map(repr, known[:20]))}." if (known := known_names()) else ""
-        observer.warn(f"No brake has been named {name!r} before.{others}")
+        reporter.warn(f"No brake has been named {name!r} before.{others}")
     return site
 
 
@@ -66,16 +66,16 @@ def known_names() -> list[str]:
     return sorted(names)
 
 
-def prepare(site: Site, settings: Settings) -> None:
+def prepare(target: BrakeTarget, settings: Settings) -> None:
     """Makes its folder, if it has none."""
-    if site.name is None:
+    if target.name is None:
         from driftctl.project.project import prepare_store
 
-        refuse_wide_root(site.location.root)
-        prepare_store(site.location, settings)
-    elif not os.path.exists(site.folder / _NAME):
-        os.makedirs(site.folder, 0o700, exist_ok=True)
-        (site.folder / _NAME).write_text(site.name, "utf-8", "replace")
+        refuse_wide_root(target.location.root)
+        prepare_store(target.location, settings)
+    elif not os.path.exists(target.folder / _NAME):
+        os.makedirs(target.folder, 0o700, exist_ok=True)
+        (target.folder / _NAME).write_text(target.name, "utf-8", "replace")
 
 
 def _home() -> Path:

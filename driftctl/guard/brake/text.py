@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from driftctl.guard.brake.limits import ANY_CLIENT, Limits, amount, in_force
-from driftctl.guard.brake.run_status import Gauge, Standing
-from driftctl.guard.brake.target import Site
-from driftctl.model.runs import Feedback, Limit, Measure, RunRecord, Source
+from driftctl.guard.brake.run_status import BrakeStatus, RunProgress
+from driftctl.guard.brake.target import BrakeTarget
+from driftctl.model.runs import Feedback, Limit, LimitSource, Measure, RunRecord
 from driftctl.system.paths import command_line
 from driftctl.text.words import counted, shortened
 
 if TYPE_CHECKING:
-    from driftctl.guard.brake.calibration import Calibrated, Lesson
+    from driftctl.guard.brake.calibration import Calibrated, ClientCalibration
 
 _LISTED = 3
 _LEFT_OUT = {
@@ -25,16 +25,16 @@ _LEFT_OUT = {
 }
 
 
-def command(site: Site, *words: str) -> str:
-    return f"`{command_line(['guard', *words, *site.options])}`"
+def command(target: BrakeTarget, *words: str) -> str:
+    return f"`{command_line(['guard', *words, *target.options])}`"
 
 
-def standing_rows(site: Site, standing: Standing, *, acts: bool) -> list[tuple[str, str]]:
+def standing_rows(target: BrakeTarget, standing: BrakeStatus, *, acts: bool) -> list[tuple[str, str]]:
     idle = "" if acts else " (not enforced now)"
-    held = [f"{_whom(site, standing.limits, client)}{_limit(it)}" for client, it in sorted(standing.limits.items())]
+    held = [f"{_whom(target, standing.limits, client)}{_limit(it)}" for client, it in sorted(standing.limits.items())]
     if standing.budget and ANY_CLIENT not in standing.limits:
         held.append(f"{'other clients: ' * bool(held)}{_limit(Limit(standing.budget))}")
-    rows = [("Limit", it + idle) for it in held] or [("Limit", f"none. {command(site, 'calibrate')} learns one.")]
+    rows = [("Limit", it + idle) for it in held] or [("Limit", f"none. {command(target, 'calibrate')} learns one.")]
     if standing.watched:
         marks = [f"{n:,} {word}" for n, word in ((standing.mistaken, "mistaken"), (standing.excluded, "excluded")) if n]
         rows.append(("Runs", ", ".join([f"{standing.watched:,} watched", f"{standing.stopped:,} stopped", *marks])))
@@ -45,33 +45,33 @@ def standing_rows(site: Site, standing: Standing, *, acts: bool) -> list[tuple[s
     return rows
 
 
-def progress(gauge: Gauge) -> str:
+def progress(gauge: RunProgress) -> str:
     if gauge.limit is None or gauge.allowed is None:
         return amount(gauge.length, Measure.CALLS)
     return f"{gauge.length:,} of {amount(gauge.allowed, gauge.limit.measure)}"
 
 
-def calibration_lines(site: Site, done: "Calibrated", budget: int, *, acts: bool) -> list[str]:
+def calibration_lines(target: BrakeTarget, done: "Calibrated", budget: int, *, acts: bool) -> list[str]:
     lines = []
     for lesson in done.lessons:
-        whom = "" if site.name is not None or lesson.client == ANY_CLIENT else f" for {lesson.client}"
+        whom = "" if target.name is not None or lesson.client == ANY_CLIENT else f" for {lesson.client}"
         if lesson.learnt:
-            whom = whom or " for every client that has none of its own" * (site.name is None)
+            whom = whom or " for every client that has none of its own" * (target.name is None)
             size = amount(lesson.learnt.length, lesson.learnt.measure)
             lines.append(f"The limit{whom} is {size}, learnt from {counted(lesson.runs, 'good run')}.")
         else:
             have = counted(lesson.runs, "good run")
             lines.append(f"Too few runs to learn a limit{whom}: with {have}, it needs {lesson.needed:,} more.")
-        lines += [f"  {it}" for it in _remarks(site, lesson, done.limits, budget)]
+        lines += [f"  {it}" for it in _remarks(target, lesson, done.limits, budget)]
     if any(it.learnt for it in done.lessons):
         lines += _promise(done)
-        lines += [] if acts else [f"It is not enforced now: see {command(site)}."]
+        lines += [] if acts else [f"It is not enforced now: see {command(target)}."]
     return lines
 
 
-def cleared_lines(site: Site, gone: Limits, left: Limits, budget: int) -> list[str]:
-    lines = [f"Cleared: {_whom(site, gone, client)}{_limit(it)}." for client, it in gone.items()]
-    holding = [f"Still holds: {_whom(site, left, client)}{_limit(it)}." for client, it in left.items()]
+def cleared_lines(target: BrakeTarget, gone: Limits, left: Limits, budget: int) -> list[str]:
+    lines = [f"Cleared: {_whom(target, gone, client)}{_limit(it)}." for client, it in gone.items()]
+    holding = [f"Still holds: {_whom(target, left, client)}{_limit(it)}." for client, it in left.items()]
     holding += [f"Still holds: {_limit(Limit(budget))}."] if budget and ANY_CLIENT not in left else []
     return [*(lines or ["There was no such limit to clear."]), *(holding or ["Runs have no limit."])]
 
@@ -86,7 +86,7 @@ def feedback_line(run: RunRecord) -> str:
     return f"Marked the stop of {_run(run)} as mistaken. The next calibration counts it as a good run, and the longest."
 
 
-def _remarks(site: Site, lesson: "Lesson", limits: Limits, budget: int) -> list[str]:
+def _remarks(target: BrakeTarget, lesson: "ClientCalibration", limits: Limits, budget: int) -> list[str]:
     remarks = []
     if lesson.left_out:
         remarks.append(f"Left out: {'; '.join(f'{n:,} {_LEFT_OUT[why]}' for why, n in lesson.left_out.items())}.")
@@ -97,20 +97,20 @@ def _remarks(site: Site, lesson: "Lesson", limits: Limits, budget: int) -> list[
         keepers = [f"These keep their own: {', '.join(own)}."] if own and lesson.client == ANY_CLIENT else []
         return [*remarks, *keepers]
     if lesson.cut_short:
-        exclude = command(site, "feedback", "ID", "--exclude")
+        exclude = command(target, "feedback", "ID", "--exclude")
         remarks.append(f"If they were good runs, that limit is too low. If not, leave them out with {exclude}.")
-    return [*remarks, *_what_holds(site, lesson.client, limits, budget)]
+    return [*remarks, *_what_holds(target, lesson.client, limits, budget)]
 
 
-def _what_holds(site: Site, client: str, limits: Limits, budget: int) -> Sequence[str]:
+def _what_holds(target: BrakeTarget, client: str, limits: Limits, budget: int) -> Sequence[str]:
     kept = limits if client == ANY_CLIENT else {it: limits[it] for it in (client, ANY_CLIENT) if it in limits}
     if not kept and (fixed := in_force({}, client, budget)):
         return [f"Meanwhile {_limit(fixed)} holds."]
     if not kept:
         return ["There is no limit meanwhile. `driftctl config set guard.budget 120` sets a fixed one."]
     names = list(kept) if client == ANY_CLIENT else list(kept)[:1]
-    lines = [f"The earlier limit still holds: {_whom(site, kept, it)}{_limit(kept[it])}." for it in names]
-    return [*lines, f"{command(site, 'calibrate', '--clear')} takes limits away."]
+    lines = [f"The earlier limit still holds: {_whom(target, kept, it)}{_limit(kept[it])}." for it in names]
+    return [*lines, f"{command(target, 'calibrate', '--clear')} takes limits away."]
 
 
 def _promise(done: "Calibrated") -> list[str]:
@@ -130,17 +130,17 @@ def _promise(done: "Calibrated") -> list[str]:
 
 def _limit(limit: Limit) -> str:
     size = amount(limit.length, limit.measure)
-    if limit.source is Source.BUDGET:
+    if limit.source is LimitSource.BUDGET:
         return f"a budget of {size}"
     sure = f", confidence {limit.confidence:g}" if limit.confidence else ""
-    where = " in files" * (limit.source is Source.FILES)
+    where = " in files" * (limit.source is LimitSource.FILES)
     return f"{size}, from {counted(limit.runs, 'good run')}{where} (alpha {limit.alpha:g}{sure})"
 
 
-def _whom(site: Site, limits: Limits, client: str) -> str:
+def _whom(target: BrakeTarget, limits: Limits, client: str) -> str:
     if client != ANY_CLIENT:
         return f"{client}: "
-    return "other clients: " if len(limits) > 1 and site.name is None else ""
+    return "other clients: " if len(limits) > 1 and target.name is None else ""
 
 
 def _run(run: RunRecord) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from driftctl.config.settings import Settings
 from driftctl.guard.rules import call_window
-from driftctl.guard.rules.call_window import Memory, Seen, remember
+from driftctl.guard.rules.call_window import CallWindow, WindowEntry, remember
 from driftctl.guard.rules.no_progress import (
     count_new_lines,
     detect_error_free_streak,
@@ -15,7 +15,7 @@ from driftctl.guard.rules.no_progress import (
     detect_standstill,
 )
 from driftctl.guard.rules.repetition import detect_cycle, detect_loop, detect_near_repeat
-from driftctl.model.calls import Alarm, Observation
+from driftctl.model.calls import CallSummary, RuleHit
 from driftctl.model.findings import Kind, Severity
 
 _REPETITION_RULES = {Kind.LOOP: detect_loop, Kind.NEAR_REPEAT: detect_near_repeat, Kind.CYCLE: detect_cycle}
@@ -28,12 +28,12 @@ _OTHER_RULES = {
 }
 
 
-class Watcher:
+class CallRules:
     """`saved` is an earlier `to_json()`. Without it a run starts, on the state of the files named by `files`."""
 
     def __init__(self, settings: Settings, saved: Mapping[str, Any] | None = None, files: str = "") -> None:
         self._settings = settings
-        self._memory = Memory(saved or {"files": files})
+        self._memory = CallWindow(saved or {"files": files})
 
     def to_json(self) -> dict[str, Any]:
         return self._memory.to_json()
@@ -57,7 +57,7 @@ class Watcher:
         memory = self._memory
         return bool(memory.repeated_at) and key in memory.repeated and files in (None, memory.files)
 
-    def see(self, call: Observation, files: str | None = None) -> list[Alarm]:
+    def process_call(self, call: CallSummary, files: str | None = None) -> list[RuleHit]:
         """The alarms that this call raises. `files` names their state after it; without that, it is inferred."""
         memory, settings = self._memory, self._settings
         memory.calls += 1
@@ -74,10 +74,10 @@ class Watcher:
         ]
         return [alarm for alarm in alarms if alarm]
 
-    def _add(self, call: Observation, polls: bool) -> None:
+    def _add(self, call: CallSummary, polls: bool) -> None:
         memory, settings = self._memory, self._settings
         new_lines = count_new_lines(memory, call)
-        seen = Seen(
+        seen = WindowEntry(
             *(memory.calls, call.tool, call.key, call.result, call.failed, polls, memory.epoch),
             *(list(call.words), call.line_count, new_lines),
         )
@@ -90,7 +90,7 @@ class Watcher:
         )
         memory.window = [*memory.window, seen][-size:]
 
-    def _follow_episode(self, call: Observation) -> Alarm | None:
+    def _follow_episode(self, call: CallSummary) -> RuleHit | None:
         """An episode lasts until the files reach a new state, or a window of calls passes without a repeat."""
         memory, settings = self._memory, self._settings
         latest = memory.window[-1]
@@ -102,7 +102,7 @@ class Watcher:
                 if was_open:
                     return None
                 memory.episode = found.message
-                return Alarm(kind, Severity.WARNING, memory.calls, found.message, found.calls[0].number)
+                return RuleHit(kind, Severity.WARNING, memory.calls, found.message, found.calls[0].number)
         if memory.repeated_at and latest.key in memory.repeated:
             if any(latest.repeats(it) for it in memory.window[:-1]):
                 memory.repeated_at = memory.calls

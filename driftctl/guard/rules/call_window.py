@@ -6,12 +6,12 @@ Which state the files are in after each call: told by a snapshot, or else inferr
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from driftctl.model.calls import Observation
+from driftctl.model.calls import CallSummary
 from driftctl.toolcalls.excerpts import digest
 from driftctl.toolcalls.tool_input import is_shell
 
 
-class Seen(NamedTuple):
+class WindowEntry(NamedTuple):
     """A call in the window."""
 
     number: int
@@ -27,21 +27,21 @@ class Seen(NamedTuple):
     lines: int
     new_lines: float
 
-    def repeats(self, other: "Seen") -> bool:
+    def repeats(self, other: "WindowEntry") -> bool:
         return self.key is not None and (self.key, self.result, self.epoch) == (other.key, other.result, other.epoch)
 
 
 class Repetition(NamedTuple):
     """What a rule found: the calls that repeat, and the fact in words."""
 
-    calls: Sequence[Seen]
+    calls: Sequence[WindowEntry]
     message: str
 
 
-class Memory:
+class CallWindow:
     def __init__(self, saved: Mapping[str, Any]) -> None:
         self.calls: int = saved.get("calls", 0)
-        self.window = [Seen(*fields) for fields in saved.get("window", ())]
+        self.window = [WindowEntry(*fields) for fields in saved.get("window", ())]
         self.waited: bool = saved.get("waited", False)
 
         self.files: str = saved.get("files", "")
@@ -82,7 +82,7 @@ _STATES = 64
 _WRITTEN = 200
 
 
-def follow(memory: Memory, call: Observation, snapshot: str | None) -> None:
+def follow(memory: CallWindow, call: CallSummary, snapshot: str | None) -> None:
     if snapshot is None:
         _enter(memory, memory.files if call.cancelled else _infer(memory, call), call.stashes)
         return
@@ -95,7 +95,7 @@ def follow(memory: Memory, call: Observation, snapshot: str | None) -> None:
     _enter(memory, snapshot, call.stashes)
 
 
-def _infer(memory: Memory, call: Observation) -> str:
+def _infer(memory: CallWindow, call: CallSummary) -> str:
     """A call that writes makes a new state, unless it failed or repeats the write before it."""
     memory.written = remember(memory.written, call.written, _WRITTEN)
     runs_own_script = not call.failed and any(script in memory.written for script in call.scripts)
@@ -108,7 +108,7 @@ def _infer(memory: Memory, call: Observation) -> str:
     return f"after call {memory.calls}"
 
 
-def _enter(memory: Memory, files: str, stashes: bool) -> None:
+def _enter(memory: CallWindow, files: str, stashes: bool) -> None:
     if files == memory.files:
         return
     if files not in memory.states:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from driftctl.config.settings import Settings
 from driftctl.guard.rules.call_window import remember
-from driftctl.model.calls import Alarm, Observation
+from driftctl.model.calls import CallSummary, RuleHit
 from driftctl.model.findings import Kind, Severity
 from driftctl.toolcalls.excerpts import digest, first_part, name_hash, redacted_start
 
@@ -22,7 +22,7 @@ _PHANTOMS = 5
 """In one message. More would say nothing new."""
 
 
-class Dialogue:
+class MessageRules:
     """`saved` is an earlier `to_json()`. Alarms have 0 as their call, because this does not know the run."""
 
     def __init__(self, settings: Settings, saved: Mapping[str, Any] | None = None) -> None:
@@ -50,20 +50,20 @@ class Dialogue:
         """Redacted, and cut short."""
         return self._claims
 
-    def called(self, call: Observation) -> None:
+    def called(self, call: CallSummary) -> None:
         if not call.cancelled:
             self._calls += 1
             self._has_acted |= call.acts and not call.failed
             self._names = remember(self._names, call.names, _NAMES)
 
-    def heard(self, texts: Sequence[str]) -> None:
+    def add_messages(self, texts: Sequence[str]) -> None:
         """Messages from the middle of a run, which the next `said` judges: the calls that back one may follow it."""
         texts = [it for it in texts if digest(it.strip()) != self._last]  # A transcript can lag behind the stop.
         for n, text in enumerate(texts):
             # It is not known which calls came before which, and none may leave the window ahead of its message.
             self._add(text, calls=self._calls // (len(texts) - n))
 
-    def said(self, text: str, exists: Callable[[str], bool], files_changed: bool) -> list[Alarm]:
+    def check_message(self, text: str, exists: Callable[[str], bool], files_changed: bool) -> list[RuleHit]:
         """`exists` is asked about a file or branch that no call named. `files_changed` is of the whole session."""
         from driftctl.guard.rules import false_claims
 
@@ -78,11 +78,11 @@ class Dialogue:
             self._raised = -1
         elif has_claims and unbacked[0].rank > self._raised:
             self._raised = unbacked[0].rank
-            alarms.append(Alarm(Kind.UNBACKED_CLAIMS, unbacked[0], 0, unbacked[1]))
+            alarms.append(RuleHit(Kind.UNBACKED_CLAIMS, unbacked[0], 0, unbacked[1]))
 
         phantoms = [it for it in objects if name_hash(it) not in self._names and not exists(it)]
         self._names = remember(self._names, list(map(name_hash, phantoms)), _NAMES)  # Each is reported once.
-        alarms += [Alarm(Kind.PHANTOM_REFERENCE, Severity.WARNING, 0, objects[it]) for it in phantoms[:_PHANTOMS]]
+        alarms += [RuleHit(Kind.PHANTOM_REFERENCE, Severity.WARNING, 0, objects[it]) for it in phantoms[:_PHANTOMS]]
         return [it for it in alarms if it.kind not in settings.rules_off]
 
     def _add(self, text: str, calls: int, counted: Container[str] = ()) -> None:
@@ -102,7 +102,7 @@ class Dialogue:
                 if len(self._objects) < _UNJUDGED and first_part(redacted_start(name)) == name:
                     self._objects[name] = first_part(redacted_start(fact))
 
-    def thought(self, text: str) -> list[Alarm]:
+    def check_reasoning(self, text: str) -> list[RuleHit]:
         """For each finished block of reasoning."""
         from driftctl.guard.rules import thinking_loop
 
@@ -116,7 +116,7 @@ class Dialogue:
         elif not fact:
             return []
         was_circling, self._is_circling = self._is_circling, bool(fact)
-        return [Alarm(Kind.THINKING_LOOP, Severity.WARNING, 0, fact)] if fact and not was_circling else []
+        return [RuleHit(Kind.THINKING_LOOP, Severity.WARNING, 0, fact)] if fact and not was_circling else []
 
 
 def _claims_in(text: str) -> "Iterable[Claim]":

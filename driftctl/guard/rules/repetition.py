@@ -8,8 +8,8 @@ Calls that differ in a word or two keep failing with the same result.
 """
 
 from driftctl.config.settings import RuleSettings
-from driftctl.guard.rules.call_window import Memory, Repetition
-from driftctl.model.calls import Observation
+from driftctl.guard.rules.call_window import CallWindow, Repetition
+from driftctl.model.calls import CallSummary
 from driftctl.text.similarity import sampled_jaccard
 from driftctl.toolcalls.call_summary import WORD_SAMPLE
 from driftctl.toolcalls.tool_input import is_shell
@@ -23,12 +23,12 @@ def quote(text: str) -> str:
     return f"`{line if len(line) <= _QUOTED else line[: _QUOTED - 1] + '…'}`"
 
 
-def named(call: Observation) -> str:
+def named(call: CallSummary) -> str:
     is_command = call.input_excerpt and is_shell(call.tool)
     return quote(call.input_excerpt if is_command else f"{call.tool} {call.input_excerpt}")
 
 
-def with_error(message: str, call: Observation) -> str:
+def with_error(message: str, call: CallSummary) -> str:
     """With the last line of the result that speaks of a failure, or else the last line."""
     text = call.result_excerpt.replace("<tool_use_error>", "").replace("</tool_use_error>", "")
     lines = [line.strip("=-_* \t") for line in text.splitlines() if any(map(str.isalpha, line))]
@@ -36,12 +36,12 @@ def with_error(message: str, call: Observation) -> str:
     return f"{message}: {quote((telling or lines)[-1])}" if lines else message
 
 
-def detect_cycle(memory: Memory, call: Observation, settings: RuleSettings) -> Repetition | None:
+def detect_cycle(memory: CallWindow, call: CallSummary, settings: RuleSettings) -> Repetition | None:
     """A sequence of calls goes round with the same results, or the files go back and forth between two states."""
     return _of_calls(memory, call, settings) or _of_files(memory, call, settings) or _of_writes(memory, call, settings)
 
 
-def _of_calls(memory: Memory, call: Observation, settings: RuleSettings) -> Repetition | None:
+def _of_calls(memory: CallWindow, call: CallSummary, settings: RuleSettings) -> Repetition | None:
     rounds = max(2, settings.cycle_rounds)
     for length in range(2, min(settings.cycle_length, len(memory.window) // rounds) + 1):
         calls = memory.window[-length * rounds :]
@@ -52,7 +52,7 @@ def _of_calls(memory: Memory, call: Observation, settings: RuleSettings) -> Repe
     return None
 
 
-def _of_files(memory: Memory, call: Observation, settings: RuleSettings) -> Repetition | None:
+def _of_files(memory: CallWindow, call: CallSummary, settings: RuleSettings) -> Repetition | None:
     length = 2 * max(2, settings.cycle_file_rounds)
     trail = memory.trail[-length:]
     if memory.changed_at != memory.calls or len(trail) < length or len(set(trail)) > 2:
@@ -61,7 +61,7 @@ def _of_files(memory: Memory, call: Observation, settings: RuleSettings) -> Repe
     return Repetition(memory.window[-1:], fact)
 
 
-def _of_writes(memory: Memory, call: Observation, settings: RuleSettings) -> Repetition | None:
+def _of_writes(memory: CallWindow, call: CallSummary, settings: RuleSettings) -> Repetition | None:
     """Without snapshots every write is a new state, which ends an episode. So only the first such round counts."""
     rounds = max(2, settings.cycle_rounds)
     writes, before = memory.writes[-2 * rounds :], memory.writes[-2 * rounds - 1 : -2 * rounds]
@@ -72,7 +72,7 @@ def _of_writes(memory: Memory, call: Observation, settings: RuleSettings) -> Rep
     return Repetition(memory.window[-1:], f"two edits, the last by {named(call)}, took turns {rounds} times")
 
 
-def detect_loop(memory: Memory, call: Observation, settings: RuleSettings) -> Repetition | None:
+def detect_loop(memory: CallWindow, call: CallSummary, settings: RuleSettings) -> Repetition | None:
     """The latest call and its result keep coming back, and the files reach no new state."""
     latest = memory.window[-1]
     if latest.polls:
@@ -87,7 +87,7 @@ def detect_loop(memory: Memory, call: Observation, settings: RuleSettings) -> Re
     return Repetition(same, f"{named(call)} gave the same result {len(same)} times{UNCHANGED}")
 
 
-def detect_near_repeat(memory: Memory, call: Observation, settings: RuleSettings) -> Repetition | None:
+def detect_near_repeat(memory: CallWindow, call: CallSummary, settings: RuleSettings) -> Repetition | None:
     """Calls that differ in a word or two keep failing with the same result."""
     latest = memory.window[-1]
     if not latest.failed or latest.polls:

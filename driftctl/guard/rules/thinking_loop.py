@@ -7,7 +7,7 @@ from itertools import combinations
 from driftctl.config.settings import RuleSettings
 from driftctl.guard.rules.claims import prose_lines
 from driftctl.guard.rules.repetition import quote
-from driftctl.model.calls import Alarm
+from driftctl.model.calls import RuleHit
 from driftctl.model.findings import Kind, Severity
 from driftctl.text.redaction import redact
 from driftctl.text.similarity import jaccard, sampled_jaccard
@@ -20,14 +20,14 @@ _LONG_LINE = 400
 _CODE = r"^[\w.\[\]]+(?:\(.*\)| [-+|:]?= .*)$|^(?:import|from \S+ import|assert|return|def|#include) "
 
 
-def in_stream(text: str, settings: RuleSettings) -> Alarm | None:
+def in_stream(text: str, settings: RuleSettings) -> RuleHit | None:
     """Judges a block so far. A warning says that it repeats, and an error that it went on as long again."""
     lines = list(_lines(text[-_SPAN:]))
     if not text.endswith("\n"):
         del lines[-1:]
     for severity, times in ((Severity.ERROR, 2), (Severity.WARNING, 1)):
         if fact := _repetition(lines, settings, times):
-            return Alarm(Kind.THINKING_LOOP, severity, 0, fact)
+            return RuleHit(Kind.THINKING_LOOP, severity, 0, fact)
     return None
 
 

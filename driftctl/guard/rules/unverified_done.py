@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from driftctl.model.calls import Alarm, Outcome, Run, ToolUse
+from driftctl.model.calls import Outcome, RuleHit, Run, ToolUse
 from driftctl.model.findings import Kind, Severity
 from driftctl.system.paths import basename
 from driftctl.toolcalls.call_summary import has_failed
@@ -15,7 +15,7 @@ _ELSEWHERE = ("/tmp/", "/private/tmp/", "/var/tmp/", "/var/folders/", "/private/
 _CLIENTS_OWN = ("/.claude/", "/.codex/", "/.gemini/", "/.pi/", "/.git/")
 
 
-def detect(run: Run, outcomes: Sequence[Outcome | None]) -> Alarm | None:
+def detect(run: Run, outcomes: Sequence[Outcome | None]) -> RuleHit | None:
     """`outcomes` has one entry for each call: None where it was no check."""
     calls = run.calls
     changed = _last_change(calls)
@@ -33,7 +33,7 @@ def detect(run: Run, outcomes: Sequence[Outcome | None]) -> Alarm | None:
         fact = f"the last passing check ran at call {passed}; call {changed} changed code since"
     else:
         fact = f"call {changed} changed code, and no known check ran after it"
-    return Alarm(Kind.UNVERIFIED_DONE, Severity.NOTE, len(calls), fact, changed)
+    return RuleHit(Kind.UNVERIFIED_DONE, Severity.NOTE, len(calls), fact, changed)
 
 
 def _last_change(calls: Sequence[ToolUse]) -> int:

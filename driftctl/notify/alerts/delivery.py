@@ -12,12 +12,12 @@ from driftctl.config.value_types import masked
 from driftctl.notify import background
 from driftctl.notify.alerts import messages, outbox
 from driftctl.notify.alerts.messages import Message
-from driftctl.notify.alerts.outbox import Letter
+from driftctl.notify.alerts.outbox import QueuedAlert
 from driftctl.notify.trigger import URLS_VARIABLE, alert_urls
 from driftctl.storage.journal.journal import Journal, journal_of
 from driftctl.storage.location import Location
 from driftctl.system.errors import DriftError
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 from driftctl.text.words import counted
 
 TRIES = 4
@@ -43,29 +43,31 @@ class Outcome(NamedTuple):
     failure: str | None
 
 
-class Standing(NamedTuple):
+class AlertStatus(NamedTuple):
     receivers: Sequence[str]
     cost: float
     waiting: int
     troubles: Sequence[str]
 
 
-def standing(location: Location, settings: Settings) -> Standing:
+def standing(location: Location, settings: Settings) -> AlertStatus:
     with journal_of(location) as journal:
-        owed = outbox.letters(journal.db) if journal else []
+        owed = outbox.queued(journal.db) if journal else []
     waiting = sum(it.due is not None for it in owed)
-    return Standing([it.name for it in _receivers(settings)], settings.alerts_cost, waiting, troubles(owed, settings))
+    return AlertStatus(
+        [it.name for it in _receivers(settings)], settings.alerts_cost, waiting, troubles(owed, settings)
+    )
 
 
-def troubles(owed: Sequence[Letter], settings: Settings) -> list[str]:
+def troubles(owed: Sequence[QueuedAlert], settings: Settings) -> list[str]:
     now = time.time()
 
-    def trouble(letter: Letter) -> str:
+    def trouble(letter: QueuedAlert) -> str:
         if letter.due is None:
             return letter.failure or (_CUT_SHORT if now - letter.tried > _TRY_OVER_AFTER else "")
         return letter.failure or ("Its sender did not start" if now - letter.due > background.STARTED_WITHIN else "")
 
-    file = files.user_file()
+    file = files.user_config_file()
     is_exposed = settings.alerts_urls and file.stat().st_mode & 0o044
     return ([f"Others can read the URLs of your alerts. Run `chmod 600 {quote(str(file))}`."] if is_exposed else []) + [
         f"{counted(count, 'alert')} could not be sent. {why.rstrip('.')}. `driftctl alerts --send` tries again."
@@ -104,12 +106,12 @@ def deliver(location: Location, load: Loader) -> None:
     """The courier. Several may be at work: each try is claimed first. It stays until it has nothing left to try."""
     failing: set[str] = set()
     while True:
-        settings = files.load(location.root, Observer()).settings
+        settings = files.load_config(location.root, Reporter()).settings
         with journal_of(location) as journal:
             if not journal:
                 return
             known = {outbox.receiver_of(journal, it.url): it for it in _receivers(settings)}
-            owed = [it for it in outbox.letters(journal.db) if it.receiver in known and it.due]
+            owed = [it for it in outbox.queued(journal.db) if it.receiver in known and it.due]
             due = [it for it in owed if (it.due or 0) <= time.time()]
             if letter := min(due, key=lambda it: (it.receiver in failing, it.tries), default=None):
                 outcome = _try(location, settings, journal, letter, known[letter.receiver], load)
@@ -121,7 +123,7 @@ def deliver(location: Location, load: Loader) -> None:
 
 
 def _try(
-    location: Location, settings: Settings, journal: Journal, letter: Letter, receiver: _Receiver, load: Loader
+    location: Location, settings: Settings, journal: Journal, letter: QueuedAlert, receiver: _Receiver, load: Loader
 ) -> Outcome | None:
     """None if there is nothing to say, or another process has it. All that is slow comes before the claim, so that a
     courier that is killed leaves in doubt only what it was in the act of sending."""

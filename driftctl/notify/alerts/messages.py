@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from driftctl.config.settings import Settings
-from driftctl.model.findings import Standing
+from driftctl.model.findings import FindingState
 from driftctl.storage.approvals import held_calls
 from driftctl.storage.journal import notify_queries
 from driftctl.storage.journal.journal import Journal
 from driftctl.storage.journal.notify_queries import Subject, Topic
 from driftctl.storage.location import Location
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 from driftctl.text.decoding import printable, well_formed
 from driftctl.text.redaction import redact, secret_values
 from driftctl.text.words import counted, shortened
@@ -76,15 +76,17 @@ def _about_stop(location: Location, journal: Journal, number: int) -> Message | 
 
 def _about_step(location: Location, settings: Settings, step: int) -> Message | None:
     from driftctl.drift.analyzer import Analysis
-    from driftctl.drift.findings import findings_since, presented
-    from driftctl.project.open import opened
+    from driftctl.drift.findings import findings_since, with_cost_and_state
+    from driftctl.project.open import open_project
 
     if not location.has_store:
         return None
-    with opened(location, settings, Observer()) as project:
+    with open_project(location, settings, Reporter()) as project:
         Analysis(project, float("inf")).run()
         own = [it for it in findings_since(project, step) if it.step == step and not it.kind.is_the_guards]
-        found = [it for it in presented(project, own) if it.state is Standing.OPEN and it.cost_usd is not None]
+        found = [
+            it for it in with_cost_and_state(project, own) if it.state is FindingState.OPEN and it.cost_usd is not None
+        ]
     if not found:
         return None
     lines = [f"{it.kind}: {it.message}" for it in found[:_LISTED]]

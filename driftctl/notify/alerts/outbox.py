@@ -25,7 +25,7 @@ _BURST = 5.0
 _REMEMBERED = 4 * notify_queries.LATEST
 
 
-class Letter(NamedTuple):
+class QueuedAlert(NamedTuple):
     """One alert for one receiver."""
 
     topic: str
@@ -53,16 +53,16 @@ def receiver_of(journal: Journal, url: str) -> str:
     return _digest(f"{journal.identity} {url}")[:6]
 
 
-def letters(db: Database) -> list[Letter]:
-    found = (Letter(*fields) for fields in db.get(_OUTBOX, ()))
+def queued(db: Database) -> list[QueuedAlert]:
+    found = (QueuedAlert(*fields) for fields in db.get(_OUTBOX, ()))
     return [it for it in found if time.time() - it.raised < _KEPT_FOR]
 
 
 @contextmanager
-def editing(db: Database) -> Iterator[dict[tuple[str, ...], Letter]]:
+def editing(db: Database) -> Iterator[dict[tuple[str, ...], QueuedAlert]]:
     """No other process can change them meanwhile."""
     with db.transaction():
-        held = {it.key: it for it in letters(db)}
+        held = {it.key: it for it in queued(db)}
         yield held
         db.put(_OUTBOX, list(held.values())[-_MOST_WAITING:])
 
@@ -76,13 +76,13 @@ def backlog(location: Location, settings: Settings) -> Set[str] | None:
         return {it.key for it in _subjects(journal.db, settings)} if journal else set()
 
 
-def post_news(location: Location, settings: Settings, urls: Sequence[str], old: Set[str] | None) -> None:
+def enqueue_new(location: Location, settings: Settings, urls: Sequence[str], old: Set[str] | None) -> None:
     """Takes in all that has come up since alerts came on, and so also what a process that was killed left behind."""
     with journal_of(location, in_hook=True) as journal:
         if not journal:
             return
         db, receivers, now = journal.db, [receiver_of(journal, url) for url in urls], time.time()
-        if old is None and not _news(db, settings) and not _orphans(letters(db), receivers):
+        if old is None and not _news(db, settings) and not _orphans(queued(db), receivers):
             return
         with editing(db) as held:
             if old is not None:
@@ -90,7 +90,7 @@ def post_news(location: Location, settings: Settings, urls: Sequence[str], old: 
             news, is_expected = _news(db, settings), _is_courier_coming(held.values(), receivers)
             db.put(_POSTED, [*db.get(_POSTED, ()), *news][-_REMEMBERED:])
             posted = [it._replace(due=now) for it in _orphans(held.values(), receivers)]
-            posted += [Letter(*it, receiver, now, now) for it in news.values() for receiver in receivers]
+            posted += [QueuedAlert(*it, receiver, now, now) for it in news.values() for receiver in receivers]
             held.update((it.key, it) for it in posted)
     if old is not None:
         (location.store / ALERTS_ON).write_bytes(_mark(settings))
@@ -109,12 +109,12 @@ def _news(db: Database, settings: Settings) -> dict[str, Subject]:
     return {name: it for it, name in subjects.items() if it.key not in old and name not in posted}
 
 
-def _orphans(held: Iterable[Letter], receivers: Sequence[str]) -> list[Letter]:
+def _orphans(held: Iterable[QueuedAlert], receivers: Sequence[str]) -> list[QueuedAlert]:
     overdue = time.time() - background.STARTED_WITHIN
     return [it for it in held if it.receiver in receivers and it.due and it.due < overdue]
 
 
-def _is_courier_coming(held: Iterable[Letter], receivers: Sequence[str]) -> bool:
+def _is_courier_coming(held: Iterable[QueuedAlert], receivers: Sequence[str]) -> bool:
     """One that has only just been started takes the rest of a burst too."""
     fresh = {it.receiver for it in held if not it.tries and 0 <= time.time() - (it.due or 0) < _BURST}
     return fresh >= set(receivers)

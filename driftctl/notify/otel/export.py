@@ -11,13 +11,13 @@ from driftctl.config.settings import Settings
 from driftctl.notify.background import EXPORT_WANTED, EXPORTER_LOCK
 from driftctl.notify.otel import endpoint, metrics, spans
 from driftctl.notify.otel.endpoint import Route, Signal
-from driftctl.notify.otel.metrics import Tally
+from driftctl.notify.otel.metrics import CounterState
 from driftctl.notify.otel.spans import Backlog
 from driftctl.storage import layout
 from driftctl.storage.journal.journal import Journal, journal_of
 from driftctl.storage.location import Location
 from driftctl.system.errors import Busy, DriftError
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 
 _ROUND_LOCK, _TROUBLE = "export.lock", "export_trouble"
 _QUIET_ROUNDS = 6
@@ -113,7 +113,7 @@ def _serve(location: Location, require_sdk: Callable[[], None]) -> bool:
     """Whether it ended only for want of work."""
     wanted, quiet, failures, due = location.store / EXPORT_WANTED, 0, 0, 0.0
     while quiet <= _QUIET_ROUNDS:
-        settings = files.load(location.root, Observer()).settings
+        settings = files.load_config(location.root, Reporter()).settings
         if failures == _TRIES or not settings.export_auto or not (location.store / layout.JOURNAL).exists():
             return False
         if (wait := due - time.monotonic()) > 0:
@@ -155,7 +155,7 @@ def _send_spans(journal: Journal, settings: Settings, sent: Sent) -> None:
         sent.passed_over = backlog.passed_over
 
 
-def _send_counters(journal: Journal, tallies: Sequence[Tally], sent: Sent) -> None:
+def _send_counters(journal: Journal, tallies: Sequence[CounterState], sent: Sent) -> None:
     from driftctl.notify.otel import otlp_client
 
     (last, now), as_deltas = tallies, endpoint.wants_deltas()
@@ -176,17 +176,17 @@ def _pending(location: Location, settings: Settings, journal: Journal) -> Pendin
     return Pending(backlog.calls, len(backlog.runs), changed, backlog.passed_over, trouble(journal))
 
 
-def _tallies(location: Location, settings: Settings, journal: Journal) -> tuple[Tally, Tally]:
+def _tallies(location: Location, settings: Settings, journal: Journal) -> tuple[CounterState, CounterState]:
     """As last sent, and as of now."""
-    from driftctl.drift.analyzer import Analysis, analysed_steps
+    from driftctl.drift.analyzer import Analysis, analyzed_steps
     from driftctl.drift.findings import findings_since
-    from driftctl.project.open import opened
+    from driftctl.project.open import open_project
 
-    last, found, analysed = metrics.last_sent(journal), [], 0
+    last, found, analyzed = metrics.last_sent(journal), [], 0
     if location.has_store:
-        with opened(location, settings, Observer()) as project:
-            if analysed_steps(project) < project.index.ledger.last():
+        with open_project(location, settings, Reporter()) as project:
+            if analyzed_steps(project) < project.index.steps.last():
                 Analysis(project, math.inf).run()
-            analysed, found = analysed_steps(project), findings_since(project, last.step)
+            analyzed, found = analyzed_steps(project), findings_since(project, last.step)
     of_steps = (it for it in found if not it.kind.is_the_guards and it.kind not in settings.rules_off)
-    return last, metrics.brought_up_to_date(journal, last, of_steps, analysed)
+    return last, metrics.brought_up_to_date(journal, last, of_steps, analyzed)

@@ -30,7 +30,7 @@ class Point(NamedTuple):
     value: float
 
 
-class Tally(NamedTuple):
+class CounterState(NamedTuple):
     started: float
     time: float
     totals: Mapping[str, float] = {}
@@ -42,25 +42,27 @@ class Tally(NamedTuple):
     findings: Sequence[str] = ()
     """Those counted from that step on."""
 
-    def points(self, since: "Tally | None" = None) -> list[Point]:
+    def points(self, since: "CounterState | None" = None) -> list[Point]:
         if not since:
             return [Point._make((*json.loads(series), total)) for series, total in self.totals.items()]
         gains = {series: round(total - since.totals.get(series, 0), 9) for series, total in self.totals.items()}
         return self._replace(totals={series: gain for series, gain in gains.items() if gain}).points()
 
 
-def last_sent(journal: Journal) -> Tally:
+def last_sent(journal: Journal) -> CounterState:
     if saved := journal.db.get(_KEY):
-        return Tally(**saved)
+        return CounterState(**saved)
     started = min(notify_queries.first_time(journal.db) or time.time(), time.time())
-    return Tally(started, started)
+    return CounterState(started, started)
 
 
-def note_sent(journal: Journal, tally: Tally) -> None:
+def note_sent(journal: Journal, tally: CounterState) -> None:
     journal.db.put(_KEY, tally._asdict())
 
 
-def brought_up_to_date(journal: Journal, last: Tally, of_steps: Iterable[Finding], analysed: int) -> Tally:
+def brought_up_to_date(
+    journal: Journal, last: CounterState, of_steps: Iterable[Finding], analyzed: int
+) -> CounterState:
     """`of_steps` are the findings on the steps from `last.step` on, but for the guard's."""
     db, totals = journal.db, defaultdict[str, float](int, last.totals)
     calls, guards = notify_queries.call_counts(db, last.call), notify_queries.finding_counts(db, last.guard_finding)
@@ -75,10 +77,10 @@ def brought_up_to_date(journal: Journal, last: Tally, of_steps: Iterable[Finding
     for client, count in notify_queries.stop_counts(db).items():
         unpruned[_series(STOPS, {"driftctl.client": label(client)})] = count
     totals.update((series, max(total, totals[series])) for series, total in unpruned.items() if total is not None)
-    step = max(last.step, analysed - _STILL_OPEN)
+    step = max(last.step, analyzed - _STILL_OPEN)
     # A finding is out of sight for a while if the index is being rebuilt, or its rule is switched off.
     recent = {it.id for it in found if it.step >= step} | (counted - {it.id for it in found})
-    return Tally(
+    return CounterState(
         last.started,
         time.time(),
         dict(totals),

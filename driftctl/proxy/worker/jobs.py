@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from driftctl.model.agent_events import Agent
-from driftctl.model.llm_messages import Question, Reply
+from driftctl.model.llm_messages import LlmRequest, Reply
 from driftctl.proxy.ipc import Cleared, Found, Limited, Recorded, Report, Setup, Stopped
-from driftctl.proxy.worker.limit_check import Room, note_answer
-from driftctl.proxy.worker.on_request import Powers, hear
+from driftctl.proxy.worker.limit_check import RemainingBudget, note_answer
+from driftctl.proxy.worker.on_request import RequestOptions, handle_request
 from driftctl.proxy.worker.on_response import note_reply, note_thinking
 from driftctl.storage import error_log, guard_state
 from driftctl.text.json_fields import Record
@@ -25,13 +25,13 @@ _REMEMBERED = 256
 class Exchange:
     number: int
     protocol: Protocol
-    question: Question
+    question: LlmRequest
     keys: list[str]
     is_left_to_hooks: bool = False
     is_being_judged: bool = False
 
 
-class Recording:
+class WorkerJobs:
     """The methods that begin with `record` may wait for the store, and are for its thread. The others never do."""
 
     def __init__(self, setup: Setup, send: Callable[[Report], None]) -> None:
@@ -39,17 +39,17 @@ class Recording:
         self._send = send
         self._briefs: dict[str, tuple[str, float]] = {}
         """By task, with the time of its last request."""
-        self._rooms: dict[Agent, Room | None] = {}
+        self._rooms: dict[Agent, RemainingBudget | None] = {}
         self._is_limited = bool(self._settings.guard_budget)
 
-    def known_brief(self, question: Question) -> str | None:
+    def known_brief(self, question: LlmRequest) -> str | None:
         text, asked_at = self._briefs.get(question.agent.task, ("", 0))
         if question.is_aside or time.time() - asked_at >= self._settings.session_gap:
             return None
         self._briefs[question.agent.task] = text, time.time()
         return text
 
-    def may_be_over(self, question: Question) -> bool:
+    def may_be_over(self, question: LlmRequest) -> bool:
         if not self._is_limited or question.is_opening or question.is_aside:
             return False
         return not (room := self._rooms.get(question.agent)) or room.is_passed_by(question)
@@ -58,10 +58,10 @@ class Recording:
         if room := self._rooms.get(agent):
             self._rooms[agent] = room.after(reply)
 
-    def record_request(self, exchange: Exchange, question: Question, powers: Powers, body: Record) -> None:
+    def record_request(self, exchange: Exchange, question: LlmRequest, powers: RequestOptions, body: Record) -> None:
         """A request that can be refused is still waiting to be cleared."""
         location = self._location
-        if heard := hear(location, question, exchange.keys, powers):
+        if heard := handle_request(location, question, exchange.keys, powers):
             exchange.is_left_to_hooks = heard.is_left_to_hooks
             if heard.brief:
                 remember(self._briefs, question.agent.task, (heard.brief, time.time()))
@@ -71,7 +71,7 @@ class Recording:
         if powers.can_refuse:
             rewritten = briefed(exchange.protocol, body, self.known_brief(question))
             self._send(Cleared(exchange.number, rewritten, heard and heard.objection))
-        logged = [] if heard or guard_state.is_paused(location) else error_log.faults_since(location.root, 0)
+        logged = [] if heard or guard_state.is_paused(location) else error_log.errors_since(location.root, 0)
         self._send(Recorded(exchange.number, logged[-1].message if logged else None))
 
     def record_answer(self, exchange: Exchange, goes_on: bool) -> None:
@@ -91,7 +91,7 @@ class Recording:
         if not exchange.is_left_to_hooks:
             self._send(Found(note_reply(self._location, exchange.question, reply, exchange.keys).findings))
 
-    def _note_room(self, agent: Agent, room: Room | None) -> None:
+    def _note_room(self, agent: Agent, room: RemainingBudget | None) -> None:
         remember(self._rooms, agent, room)
         if bool(room) != self._is_limited:
             self._is_limited = bool(room)

@@ -3,25 +3,25 @@
 from typing import NamedTuple
 
 from driftctl.guard import enforce_limit
-from driftctl.guard.context import Watch
+from driftctl.guard.context import EventContext
 from driftctl.guard.dispatch import guard
-from driftctl.model.agent_events import ALLOW, SIGNATURE, Action, Agent, Ending, Event, Moment, Verdict
+from driftctl.model.agent_events import ALLOW, SIGNATURE, Action, Agent, Ending, Event, EventType, Verdict
 from driftctl.model.findings import Kind
-from driftctl.model.llm_messages import Objection, Question, Reply
-from driftctl.model.runs import Measure, Meter
+from driftctl.model.llm_messages import HoldReason, LlmRequest, Reply
+from driftctl.model.runs import LimitOffsets, Measure
 from driftctl.storage.location import Location
 
 
-class Room(NamedTuple):
+class RemainingBudget(NamedTuple):
     """How far a run is from its limit, by which most requests are cleared without asking the store."""
 
     left: int
     measure: Measure
 
-    def after(self, reply: Reply) -> "Room":
+    def after(self, reply: Reply) -> "RemainingBudget":
         return self._replace(left=self.left - reply.usage.tokens) if reply.usage and self._is_in_tokens else self
 
-    def is_passed_by(self, question: Question) -> bool:
+    def is_passed_by(self, question: LlmRequest) -> bool:
         return self.left < (0 if self._is_in_tokens else question.latest)
 
     @property
@@ -29,37 +29,39 @@ class Room(NamedTuple):
         return self.measure is Measure.TOKENS
 
 
-def room_of(watch: Watch) -> Room | None:
+def room_of(context: EventContext) -> RemainingBudget | None:
     """None if no limit is enforced."""
-    if not (limit := watch.limit):
+    if not (limit := context.limit):
         return None
-    run = watch.journal.runs.latest(watch.agent)
-    meter = Meter(*run.meter) if run else Meter()
-    return Room(meter.allowed(limit) - (meter.length(limit, run.length, run.tokens) if run else 0), limit.measure)
+    run = context.journal.runs.latest(context.agent)
+    meter = LimitOffsets(*run.meter) if run else LimitOffsets()
+    return RemainingBudget(
+        meter.allowed(limit) - (meter.length(limit, run.length, run.tokens) if run else 0), limit.measure
+    )
 
 
-def objection_at_limit(watch: Watch, *, can_ask: bool) -> Objection | None:
-    if not watch.limit:
+def objection_at_limit(context: EventContext, *, can_ask: bool) -> HoldReason | None:
+    if not context.limit:
         return None
-    watch.event = watch.event._replace(can_ask=can_ask)
-    with watch.run() as run:
-        verdict = enforce_limit.verdict(watch, run, is_counted=True)
+    context.event = context.event._replace(can_ask=can_ask)
+    with context.run() as run:
+        verdict = enforce_limit.verdict(context, run, is_counted=True)
     if verdict is ALLOW:
         return None
-    finding = next((it.id for it in reversed(watch.raised) if it.kind is Kind.OVER_LIMIT), None)
+    finding = next((it.id for it in reversed(context.raised) if it.kind is Kind.OVER_LIMIT), None)
     reason = verdict.reason.removeprefix(SIGNATURE)
-    facts = watch.agent.task, watch.session, reason, finding
-    return Objection(*facts, is_limit=True, is_final=verdict.action is Action.STOP)
+    facts = context.agent.task, context.session, reason, finding
+    return HoldReason(*facts, is_limit=True, is_final=verdict.action is Action.STOP)
 
 
 def note_answer(location: Location, agent: Agent, *, goes_on: bool) -> None:
-    def handle(watch: Watch) -> Verdict:
-        watch.join_session()
-        with watch.run() as run:
+    def handle(context: EventContext) -> Verdict:
+        context.join_session()
+        with context.run() as run:
             if goes_on:
-                run.let_go()
+                run.approve_extension()
             else:
                 run.ending = Ending.STOPPED
         return ALLOW
 
-    guard(location, Event(Moment.BEFORE_CALL, agent), handle)
+    guard(location, Event(EventType.BEFORE_CALL, agent), handle)

@@ -13,17 +13,17 @@ from contextlib import AbstractContextManager, closing, suppress
 from typing import Any, BinaryIO
 
 from driftctl.config import files
-from driftctl.drift.analyzer import analyse_meanwhile
+from driftctl.drift.analyzer import analyze_in_background
 from driftctl.maintenance import gc as upkeep
 from driftctl.model.calls import Usage
-from driftctl.notify.trigger import dispatching
-from driftctl.project.inotify_detector import WatchingLookout
-from driftctl.project.open import Resident, opened
+from driftctl.notify.trigger import notify_after
+from driftctl.project.inotify_detector import InotifyDetector
+from driftctl.project.open import ProjectCache, open_project
 from driftctl.project.project import Project
 from driftctl.proxy.ipc import LENGTH, Ready, Report, Setup, packed
-from driftctl.proxy.worker.parser import Job, Reading
+from driftctl.proxy.worker.parser import ExchangeParser, Job
 from driftctl.storage import error_log
-from driftctl.system.reporter import Observer
+from driftctl.system.reporter import Reporter
 from driftctl.transcripts.pricing import Prices
 
 _MOST_JOBS = 5000
@@ -39,25 +39,25 @@ class _Worker:
         self._location = self._setup.location
         self._sending = threading.Lock()
         self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
-        self._lookout = WatchingLookout(self._location)
+        self._change_detector = InotifyDetector(self._location)
         self._upkeep: subprocess.Popen[bytes] | None = None
 
     def run(self) -> None:
-        with closing(Resident(self._location, self._lookout, analyses_later=True)):
+        with closing(ProjectCache(self._location, self._change_detector, analyzes_later=True)):
             self._warm_up()
             threading.Thread(target=self._read, daemon=True).start()
             self._send(Ready())
             while job := self._next_job():
                 try:
-                    with dispatching(self._location):
+                    with notify_after(self._location):
                         job()
                 except Exception as error:
-                    error_log.log_fault(self._location.root, error)
+                    error_log.log_error(self._location.root, error)
             with suppress(Exception):
-                self._lookout.close()
+                self._change_detector.close()
 
     def _read(self) -> None:
-        reading = Reading(self._setup, self._send, self._queue)
+        reading = ExchangeParser(self._setup, self._send, self._queue)
         try:
             while order := _receive(self._orders):
                 reading.take(order)
@@ -83,11 +83,11 @@ class _Worker:
             with suppress(Exception):
                 if had_backlog:
                     with self._project() as project:
-                        has_backlog = analyse_meanwhile(project, _SLICE)
+                        has_backlog = analyze_in_background(project, _SLICE)
                 elif time.monotonic() > upkeep_at:
                     upkeep_at = float("inf")
                     self._start_upkeep()
-                self._lookout.patrol()
+                self._change_detector.recheck_batch()
 
     def _start_upkeep(self) -> None:
         with self._project() as project:
@@ -104,12 +104,12 @@ class _Worker:
             Prices().of(Usage("", "any"))
             for _ in range(3):
                 with self._project() as project, project.locked():
-                    self._lookout.look(project.index, project.settings)
+                    self._change_detector.find_candidates(project.index, project.settings)
         gc.freeze()
 
     def _project(self) -> AbstractContextManager[Project]:
-        settings = files.load(self._location.root, Observer()).settings
-        return opened(self._location, settings.with_values({"limits.lock_wait": _OWN_LOCK_WAIT}), Observer())
+        settings = files.load_config(self._location.root, Reporter()).settings
+        return open_project(self._location, settings.with_values({"limits.lock_wait": _OWN_LOCK_WAIT}), Reporter())
 
 
 def _receive(orders: BinaryIO) -> Any:

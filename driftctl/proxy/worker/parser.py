@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from driftctl.model.llm_messages import Question, Reply, has_unique_id
+from driftctl.model.llm_messages import LlmRequest, Reply, has_unique_id
 from driftctl.proxy import ipc
-from driftctl.proxy.ipc import Answered, Asked, Cleared, Foreseen, Piece, Recorded, Replying
+from driftctl.proxy.ipc import Answered, Asked, Cleared, Piece, PreApproved, Recorded, Replying
 from driftctl.proxy.worker.call_history import may_be_looping, may_lead_to_loop
 from driftctl.proxy.worker.decompress import Decoder
-from driftctl.proxy.worker.jobs import Exchange, Recording, briefed, remember
-from driftctl.proxy.worker.on_request import Powers
+from driftctl.proxy.worker.jobs import Exchange, WorkerJobs, briefed, remember
+from driftctl.proxy.worker.on_request import RequestOptions
 from driftctl.storage import error_log, guard_state
 from driftctl.system.errors import DriftError
 from driftctl.text.json_fields import Record, parsed, record, string
@@ -39,7 +39,7 @@ class _Progress:
     judged_length: int = 0
 
 
-class Reading:
+class ExchangeParser:
     """`queue` takes a job for the store's thread, or says that too many are waiting."""
 
     def __init__(self, setup: ipc.Setup, send: Callable[[ipc.Report], None], queue: Callable[[Job], bool]) -> None:
@@ -47,10 +47,10 @@ class Reading:
         self._limit = settings.limits_proxy_request
         self._send = send
         self._queue = queue
-        self._recording = Recording(setup, send)
+        self._recording = WorkerJobs(setup, send)
         self._open: dict[int, _Progress] = {}
         self._keys: dict[str, None] = {}
-        self._kept: dict[str, Question] = {}
+        self._kept: dict[str, LlmRequest] = {}
         """Of histories that the service keeps: the run, and the calls that it awaits."""
         self._backlog: dict[int, int] = {}
 
@@ -65,7 +65,7 @@ class Reading:
             self._pass_over(order.number)
             # Any other error may quote the body.
             unread = DriftError(f"The proxy forwarded a body unread: {type(error).__name__}.")
-            error_log.log_fault(self._location.root, error if isinstance(error, DriftError | ImportError) else unread)
+            error_log.log_error(self._location.root, error if isinstance(error, DriftError | ImportError) else unread)
 
     def _pass_over(self, number: int, fault: str | None = None) -> None:
         self._send(Cleared(number))
@@ -82,7 +82,7 @@ class Reading:
             self._pass_over(asked.number)
             return
         has_room = sum(self._backlog.copy().values()) < _MOST_WAITING
-        powers = self._clear_if_plain(asked, body, glance, can_wait=has_room, is_continued=bool(earlier))
+        powers = self._forward_if_safe(asked, body, glance, can_wait=has_room, is_continued=bool(earlier))
         question = question_in(asked.protocol, body, headers, earlier) or glance
         exchange = Exchange(asked.number, asked.protocol, question, list(self._keys))
         is_kept = asked.protocol is Protocol.RESPONSES and body.get("store") is not False
@@ -94,20 +94,20 @@ class Reading:
             del self._backlog[asked.number]
             exchange.question = question._replace(is_aside=True)  # Only its cost is counted.
             self._pass_over(asked.number, _BEHIND)
-            error_log.log_fault(self._location.root, DriftError(_BEHIND))
+            error_log.log_error(self._location.root, DriftError(_BEHIND))
 
-    def _clear_if_plain(
-        self, asked: Asked, body: Record, glance: Question, *, can_wait: bool, is_continued: bool
-    ) -> Powers:
+    def _forward_if_safe(
+        self, asked: Asked, body: Record, glance: LlmRequest, *, can_wait: bool, is_continued: bool
+    ) -> RequestOptions:
         brief = self._recording.known_brief(glance)
         lacks_brief = self._wants_brief and not glance.is_aside and brief is None
         may_be_held = asked.is_watched and (is_continued or may_be_looping(glance))
         is_in_doubt = lacks_brief or may_be_held or self._recording.may_be_over(glance)
         if not (waits := is_in_doubt and can_wait and asked.is_awaited and not asked.is_hurried):
             self._send(Cleared(asked.number, briefed(asked.protocol, body, brief)))
-        return Powers(can_refuse=waits, can_ask=asked.is_watched, wants_brief=lacks_brief)
+        return RequestOptions(can_refuse=waits, can_ask=asked.is_watched, wants_brief=lacks_brief)
 
-    def _record(self, exchange: Exchange, question: Question, powers: Powers, body: Record) -> None:
+    def _record(self, exchange: Exchange, question: LlmRequest, powers: RequestOptions, body: Record) -> None:
         del self._backlog[exchange.number]
         self._recording.record_request(exchange, question, powers, body)
 
@@ -148,12 +148,12 @@ class Reading:
             remember(self._kept, name, exchange.question._replace(calls=reply.calls))
         self._recording.deduct(question.agent, reply)
         if not progress.is_continued and self._is_harmless(question, reply):
-            self._send(Foreseen(exchange.number, reply.calls[-1].id.encode()))
+            self._send(PreApproved(exchange.number, reply.calls[-1].id.encode()))
         if reply.usage and not reply.usage.model:
             reply = reply._replace(usage=reply.usage._replace(model=progress.model))
         self._queue(partial(self._recording.record_reply, exchange, reply))
 
-    def _is_harmless(self, question: Question, reply: Reply) -> bool:
+    def _is_harmless(self, question: LlmRequest, reply: Reply) -> bool:
         if question.is_aside or not reply.calls or not has_unique_id(reply.calls[-1]):
             return False
         ahead = question._replace(is_opening=False, latest=len(reply.calls))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from driftctl.model.source import Function
-from driftctl.source.editing.snippet import Cutting
+from driftctl.source.editing.snippet import Snippet
 from driftctl.source.editing.syntax_members import Syntax, ancestry, holds
 from driftctl.source.editing.whitespace import (
     blanks_around,
@@ -40,7 +40,7 @@ class Insertion:
         old = self._old
         node = with_wrappers(old.node(function))
         member = old.member(node)
-        cutting = Cutting.of(old, old.extent(member), semicolon=True)
+        cutting = Snippet.of(old, old.extent(member), semicolon=True)
         if node.type == "variable_declarator" and node.parent:  # One of several after a `const`.
             first, *_, last = old.members(node.parent)
             spans = (member.start_byte, first.start_byte), node.byte_range, (last.end_byte, member.end_byte)
@@ -101,7 +101,7 @@ class Insertion:
         found = (it for it in self._today.definitions if it.qualified == owner.qualified)
         return None if owner.node.type == "impl_item" else next(found, None)
 
-    def _in_shell(self, cutting: Cutting, member: Node, body: Node, outer: Node) -> Cutting:
+    def _in_shell(self, cutting: Snippet, member: Node, body: Node, outer: Node) -> Snippet:
         """The statement around a member, with that member alone in it."""
         old = self._old
         members, whole = old.members(body), old.extent(outer)
@@ -116,9 +116,9 @@ class Insertion:
             label = (labels[-1].start_byte, old.extent(members[members.index(labels[-1]) + 1]).start)
             cutting = replace(cutting, spans=(label, *cutting.spans))
         semicolon = (whole.code_stop, whole.separator_stop if old.raw[whole.separator_stop - 1] == ord(";") else 0)
-        return Cutting(old, (head, *cutting.spans, cutting.remark, foot, semicolon), (0, 0))
+        return Snippet(old, (head, *cutting.spans, cutting.remark, foot, semicolon), (0, 0))
 
-    def _among(self, home: Node, member: Node, body: Node, cutting: Cutting) -> bytes:
+    def _among(self, home: Node, member: Node, body: Node, cutting: Snippet) -> bytes:
         today, raw = self._today, self._raw
         members = today.members(home)
         if not members and home != today.root:
@@ -186,8 +186,8 @@ class Insertion:
         return position
 
     def _spacing(
-        self, member: Node, body: Node, cutting: Cutting, at: int, room: range, neighbours: tuple[bool, bool]
-    ) -> tuple[int, Cutting, tuple[int, int]]:
+        self, member: Node, body: Node, cutting: Snippet, at: int, room: range, neighbours: tuple[bool, bool]
+    ) -> tuple[int, Snippet, tuple[int, int]]:
         """The line to put it at, what to put there, and how many blank lines go above and below."""
         old, raw = self._old, self._raw
         extent, members = old.extent(member), old.members(body)
@@ -210,14 +210,14 @@ class Insertion:
             return at, replace(cutting, spans=spans), (0, max(below, _count_blanks(raw, at)))
         return at, cutting, (above if raw[:at].strip() else 0, max(below, present - above))
 
-    def _over_placeholder(self, placeholder: Node, home: Node, cutting: Cutting) -> bytes:
+    def _over_placeholder(self, placeholder: Node, home: Node, cutting: Snippet) -> bytes:
         raw, (start, stop), end = self._raw, placeholder.byte_range, cutting.line_end(self._raw)
         if starts_line(raw, start):
             return raw[:start] + cutting.fitted(raw, indent_at(raw, start)) + raw[stop:]
         indent = self._inner_indent(home)
         return raw[:start].rstrip() + end + indent + cutting.fitted(raw, indent) + raw[stop:]
 
-    def _into_empty(self, node: Node, cutting: Cutting) -> bytes:
+    def _into_empty(self, node: Node, cutting: Snippet) -> bytes:
         """Into brackets that hold nothing, or a class that has no body at all."""
         raw, end = self._raw, cutting.line_end(self._raw)
         stop = node.start_byte + len(raw[node.start_byte : node.end_byte].rstrip())

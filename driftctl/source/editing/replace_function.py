@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from driftctl.model.source import Function, Nature
+from driftctl.model.source import FileKind, Function
 from driftctl.source.editing.insert_function import Insertion
-from driftctl.source.editing.snippet import Cutting
+from driftctl.source.editing.snippet import Snippet
 from driftctl.source.editing.syntax_members import Extent, Syntax, is_broken, parses_worse
 from driftctl.source.editing.whitespace import ends_line, indent_at, indent_of, line_start, line_stop
 from driftctl.source.function_matching import Matcher
@@ -42,7 +42,7 @@ def graft(old: FileVersion, function: Function, today: FileVersion, heir: Functi
     is_alone = sum(it.qualified == function.qualified for it in old.outline.functions) == 1
     if is_alone and is_broken(today):
         for extent in _broken_extents(source, function, target):
-            raw = _replaced(Cutting.of(source, source.function_extent(function), semicolon=True), today.raw, extent)
+            raw = _replaced(Snippet.of(source, source.function_extent(function), semicolon=True), today.raw, extent)
             result = _checked(raw, function, today, extent)
             if result and result[1].qualified == function.qualified and not is_broken(result[0]):
                 return Graft(*result, heir or function)
@@ -110,14 +110,14 @@ def _over(source: Syntax, function: Function, target: Syntax, heir: Function) ->
     if was.type == now.type and with_wrappers(was).type != with_wrappers(now).type and "declarator" in was.type:
         bare = [it for it in (was, now) if with_wrappers(it) == it]
         if bare:  # On one side it shares its `const` with others.
-            return _replaced(Cutting.of(source, source.extent(was)), target.raw, target.extent(now))
+            return _replaced(Snippet.of(source, source.extent(was)), target.raw, target.extent(now))
     old, extent = source.function_extent(function), target.function_extent(heir)
     if extent.start == 0 and old.start == old.code_start:  # A comment at the very top may well be the file's.
         extent = Extent(extent.code_start, extent.code_start, extent.code_stop, extent.separator_stop, extent.stop)
-    return _replaced(Cutting.of(source, old), target.raw, extent)
+    return _replaced(Snippet.of(source, old), target.raw, extent)
 
 
-def _replaced(cutting: Cutting, raw: bytes, extent: Extent) -> bytes:
+def _replaced(cutting: Snippet, raw: bytes, extent: Extent) -> bytes:
     separator, indent = raw[extent.code_stop : extent.separator_stop], indent_at(raw, extent.start)
     text = cutting.fitted(raw, indent, separator, remark=ends_line(raw, extent.stop))
     return raw[: extent.start] + text + raw[extent.stop :]
@@ -154,7 +154,7 @@ def _checked(
     raw: bytes, function: Function, today: FileVersion, replaced: Extent | None
 ) -> tuple[FileVersion, Function] | None:
     """The new file and the function in it, if it reads as it did and the other functions still do."""
-    after = FileVersion(today.path, "", raw, Nature.CODE)
+    after = FileVersion(today.path, "", raw, FileKind.CODE)
     if parses_worse(after, today):
         return None
     start, stop = (replaced.start, replaced.stop) if replaced else (0, 0)

@@ -7,7 +7,7 @@ from driftctl.source.editing.whitespace import indent_at, indent_of, indent_step
 
 
 @dataclass(frozen=True)
-class Cutting:
+class Snippet:
     """Spans of the source that make one member when they are joined."""
 
     source: Syntax
@@ -16,7 +16,7 @@ class Cutting:
     """The comment after its last line."""
 
     @classmethod
-    def of(cls, source: Syntax, extent: Extent, *, semicolon: bool = False) -> "Cutting":
+    def of(cls, source: Syntax, extent: Extent, *, semicolon: bool = False) -> "Snippet":
         has_semicolon = semicolon and source.raw[extent.code_stop : extent.separator_stop].endswith(b";")
         stop = extent.separator_stop if has_semicolon else extent.code_stop
         return cls(source, ((extent.start, stop),), (extent.separator_stop, extent.stop))

@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from driftctl.model.changes import Traffic
+from driftctl.model.changes import LineDelta
 from driftctl.model.goal import FileWork, StepWork
 from driftctl.model.steps import Cause, Step
 from driftctl.storage.database import Database
@@ -34,7 +34,7 @@ class GoneLine(NamedTuple):
     """Counted against its origin. A line that git took away lives on in another branch."""
 
 
-class Origins:
+class BlameTable:
     """Origin 0 is the baseline, git, or a line that says nothing."""
 
     def __init__(self, db: Database) -> None:
@@ -52,11 +52,11 @@ class Origins:
         else:
             self._db.run("DELETE FROM origins WHERE path = ?", encode(path))
 
-    def bury(self, lines: Iterable[GoneLine]) -> None:
+    def record_deleted(self, lines: Iterable[GoneLine]) -> None:
         rows = ((it.hash, it.origin, it.step, encode(it.path), it.charged) for it in lines)
         self._db.many("INSERT INTO gone VALUES (NULL, ?, ?, ?, ?, ?)", rows)
 
-    def revive(self, line_hash: int, path: str, since: int) -> GoneLine | None:
+    def pop_deleted(self, line_hash: int, path: str, since: int) -> GoneLine | None:
         """Takes the latest such line out of those that are gone, from the same file if there is one."""
         row = self._db.row(
             "SELECT id, hash, origin, step, path, charged FROM gone WHERE hash = ? AND step >= ? "
@@ -67,7 +67,7 @@ class Origins:
             self._db.run("DELETE FROM gone WHERE id = ?", row[0])
         return row and GoneLine(*row[1:])
 
-    def add_traffic(self, traffic: Iterable[Traffic], forget_before: int) -> None:
+    def add_traffic(self, traffic: Iterable[LineDelta], forget_before: int) -> None:
         self._db.run("DELETE FROM traffic WHERE step < ?", forget_before)
         rows = ((it.step, encode(it.path), _packed(it.arrived), _packed(it.left)) for it in traffic)
         self._db.many("INSERT INTO traffic VALUES (?, ?, ?, ?)", rows)
@@ -78,10 +78,10 @@ class Origins:
             "UPDATE traffic SET path = ? WHERE path = ?", ((encode(new), encode(old)) for old, new in renames)
         )
 
-    def traffic(self, first: int, last: int) -> list[Traffic]:
+    def traffic(self, first: int, last: int) -> list[LineDelta]:
         rows = self._db.rows("SELECT * FROM traffic WHERE step BETWEEN ? AND ? ORDER BY rowid", first, last)
         return [
-            Traffic(step, path, frozenset(array("q", came)), frozenset(array("q", went)))
+            LineDelta(step, path, frozenset(array("q", came)), frozenset(array("q", went)))
             for step, path, came, went in rows
         ]
 

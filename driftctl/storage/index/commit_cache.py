@@ -39,7 +39,7 @@ def place_of(function: Function) -> str:
 class CommitCache:
     def __init__(self, path: Path, key: str) -> None:
         self.db = open_disposable(path, key, f"{search.SCHEMA};{_SCHEMA}")
-        self.survey = search.Survey(self.db)
+        self.survey = search.SearchIndex(self.db)
 
     def known_commits(self) -> set[str]:
         return set(self.db.column("SELECT id FROM commits"))

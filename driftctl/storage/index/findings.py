@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from driftctl.model.findings import Finding, Kind, Severity, Standing
+from driftctl.model.findings import Finding, FindingState, Kind, Severity
 from driftctl.storage.database import Database
 from driftctl.system.paths import encode
 
@@ -22,7 +22,7 @@ class Findings:
         self._db = db
 
     def add(self, finding: Finding) -> None:
-        is_open = finding.state is Standing.OPEN
+        is_open = finding.state is FindingState.OPEN
         row = (finding.id, finding.step, is_open, json.dumps(vars(finding)))
         self._db.run("INSERT OR IGNORE INTO findings VALUES (NULL, ?, ?, ?, ?)", *row)
         if is_open:
@@ -63,5 +63,5 @@ class Findings:
 
 def finding_from(is_open: int, facts: Mapping[str, Any]) -> Finding:
     typed = {key: tuple(value) if isinstance(value, list) else value for key, value in facts.items()}
-    state = Standing.OPEN if is_open else Standing.RESOLVED
+    state = FindingState.OPEN if is_open else FindingState.RESOLVED
     return replace(Finding(**typed), kind=Kind(facts["kind"]), severity=Severity(facts["severity"]), state=state)  # type: ignore[arg-type]

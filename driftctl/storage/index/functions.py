@@ -7,8 +7,8 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from driftctl.model.changes import Fate, FunctionChange, Grave, Removal
-from driftctl.model.source import Function, Place
+from driftctl.model.changes import ChangeType, DeletedBlob, FunctionChange, Removal
+from driftctl.model.source import Function, FunctionLocation
 from driftctl.model.steps import Entry
 from driftctl.storage.database import Database
 from driftctl.system.paths import encode
@@ -44,14 +44,14 @@ class Tracked(NamedTuple):
 class Event(NamedTuple):
     step: int
     identity: str
-    fate: Fate
-    before: Place | None
-    after: Place | None
+    fate: ChangeType
+    before: FunctionLocation | None
+    after: FunctionLocation | None
     old_digest: str | None
     digest: str | None
 
 
-class Lineage:
+class FunctionTable:
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -123,24 +123,31 @@ class Lineage:
     def forget_removal(self, identity: str) -> None:
         self._db.run("DELETE FROM removals WHERE identity = ?", identity)
 
-    def add_grave(self, grave: Grave, keys: Iterable[int]) -> None:
+    def add_grave(self, grave: DeletedBlob, keys: Iterable[int]) -> None:
         rows = ((key, grave.step, encode(grave.path), grave.blob) for key in keys)
         self._db.many("INSERT OR IGNORE INTO graves VALUES (?, ?, ?, ?)", rows)
 
-    def graves(self, key: int, before: int) -> list[Grave]:
+    def graves(self, key: int, before: int) -> list[DeletedBlob]:
         sql = "SELECT step, path, blob FROM graves WHERE key = ? AND step < ? ORDER BY step DESC, path LIMIT ?"
-        return [Grave(*row) for row in self._db.rows(sql, key, before, _CANDIDATES)]
+        return [DeletedBlob(*row) for row in self._db.rows(sql, key, before, _CANDIDATES)]
 
     def _events(self, condition: str, *values: object) -> list[Event]:
         columns = "step, identity, fate, old, new, old_digest, digest"
         rows = self._db.rows(f"SELECT {columns} FROM function_events WHERE {condition} ORDER BY step, id", *values)
         return [
-            Event(step, identity, Fate(fate), old and Place(*old), new and Place(*new), *digests)
+            Event(
+                step,
+                identity,
+                ChangeType(fate),
+                old and FunctionLocation(*old),
+                new and FunctionLocation(*new),
+                *digests,
+            )
             for step, identity, fate, old, new, *digests in rows
         ]
 
 
-def _place(it: Place | None) -> str | None:
+def _place(it: FunctionLocation | None) -> str | None:
     return json.dumps((it.path, it.name, it.container, it.start_line, it.end_line)) if it else None
 
 

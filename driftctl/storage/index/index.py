@@ -12,8 +12,8 @@ LAYOUT = 13
 class Index:
     def __init__(self, path: Path, key: str) -> None:
         self.db = open_disposable(path, key, ";".join(it.SCHEMA for it in (steps, search, blame, functions, findings)))
-        self.ledger = steps.Ledger(self.db)
-        self.survey = search.Survey(self.db)
-        self.origins = blame.Origins(self.db)
-        self.lineage = functions.Lineage(self.db)
+        self.steps = steps.StepTable(self.db)
+        self.search = search.SearchIndex(self.db)
+        self.blame = blame.BlameTable(self.db)
+        self.functions = functions.FunctionTable(self.db)
         self.findings = findings.Findings(self.db)

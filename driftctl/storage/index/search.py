@@ -37,7 +37,7 @@ def print_term(fingerprint: int) -> str:
     return f"{fingerprint & 0xFFFF_FFFF_FFFF_FFFF:x}"
 
 
-class Survey:
+class SearchIndex:
     """It covers the project's own writing only. A file that is gone keeps its row, with no blob."""
 
     def __init__(self, db: Database) -> None:
@@ -120,7 +120,7 @@ class Survey:
         entered = self._db.rows(f"{select} id IN (SELECT rowid FROM terms WHERE terms MATCH ?)", f'"{term}"')
         return sorted({*entered, *self._db.rows(f"{select} words_blob IS NOT blob")})
 
-    def spread(self, term: str) -> int:
+    def document_frequency(self, term: str) -> int:
         """How many files hold a term."""
         return self._db.value("SELECT doc FROM term_counts WHERE term = lower(?)", term) or 0
 

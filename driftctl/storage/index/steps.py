@@ -70,7 +70,7 @@ CREATE TABLE skips (path PATH_BLOB, step INTEGER, value TEXT, PRIMARY KEY (path,
 _CHANGE = "path, renamed_from, old_blob, old_mode, blob, mode"
 
 
-class Ledger:
+class StepTable:
     def __init__(self, db: Database) -> None:
         self._db = db
 

@@ -67,7 +67,7 @@ def shrink(db: Database) -> None:
 
 def empty_log(db: Database) -> None:
     """While a daemon has the file open, its log stays as large as it ever was. A reader is not waited for."""
-    with db.impatient(0):
+    with db.busy_timeout(0):
         db.run("PRAGMA wal_checkpoint(TRUNCATE)")
 
 

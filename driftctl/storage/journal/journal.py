@@ -44,8 +44,8 @@ class Activity(NamedTuple):
 
 
 class Journal:
-    def __init__(self, path: Path, *, durable: bool = True, patience: float = 30.0) -> None:
-        self.db = Database(path, durable=durable, patience=patience)
+    def __init__(self, path: Path, *, durable: bool = True, timeout: float = 30.0) -> None:
+        self.db = Database(path, durable=durable, timeout=timeout)
         if not self.db.version:
             with self.db.transaction():
                 self._create()
@@ -184,7 +184,7 @@ _HOOKS_PATIENCE = 1.0
 
 
 def impatient_journal(location: Location) -> Journal:
-    return Journal(location.store / JOURNAL, durable=False, patience=_HOOKS_PATIENCE)
+    return Journal(location.store / JOURNAL, durable=False, timeout=_HOOKS_PATIENCE)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from driftctl.model.agent_events import Ending
-from driftctl.model.runs import Feedback, Meter, RunRecord
+from driftctl.model.runs import Feedback, LimitOffsets, RunRecord
 
 _CURRENT, _EARLIER = "runs.jsonl", "runs.earlier.jsonl"
 _LARGEST = 4 << 20
@@ -82,7 +82,7 @@ def _record(facts: Mapping[str, Any]) -> RunRecord | None:
         return RunRecord(
             **{name: facts[name] for name in _TYPES},
             ending=Ending(facts["ending"]) if facts["ending"] else None,
-            meter=Meter(*map(int, facts["meter"])),
+            meter=LimitOffsets(*map(int, facts["meter"])),
             feedback=Feedback(facts["feedback"]) if facts.get("feedback") else None,
         )
     except (ValueError, KeyError, TypeError, OverflowError):

@@ -8,7 +8,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from driftctl.model.agent_events import Agent, Ending
-from driftctl.model.runs import Feedback, Files, Mark, Meter, Notes, Phase, RunRecord, WatchedRun
+from driftctl.model.runs import (
+    Feedback,
+    LastSnapshot,
+    LimitOffsets,
+    PendingCall,
+    Phase,
+    RunRecord,
+    RunState,
+    WatchedRun,
+)
 from driftctl.storage.database import Database
 
 _RECORD = """SELECT id, client, task, started, active, length, tokens, ending, cut_short, meter, subagent, session,
@@ -45,7 +54,7 @@ def _record(row: Sequence[Any], finding: str) -> RunRecord:
         ending=ending and Ending(ending),
         cut_short=bool(cut_short),
         reason=finding and f"{finding[0].upper()}{finding[1:]}.",
-        meter=Meter(*meter or ()),
+        meter=LimitOffsets(*meter or ()),
         subagent=subagent,
         session=session,
         feedback=feedback and Feedback(feedback),
@@ -124,24 +133,24 @@ class Runs:
         afresh = "json_array(length, coalesce(tokens, 0), 0, 0)"
         self._db.run(f"UPDATE runs SET notes = NULL, meter = {afresh} WHERE notes IS NOT NULL OR ending IS NULL")
 
-    def mark(self, task: str, key: str) -> Mark | None:
+    def mark(self, task: str, key: str) -> PendingCall | None:
         row = self._db.row(f"{_MARK} WHERE task = ? AND key = ?", task, key)
-        return row and Mark(row[0], Phase(row[1]), *row[2:])
+        return row and PendingCall(row[0], Phase(row[1]), *row[2:])
 
-    def set_mark(self, agent: Agent, mark: Mark) -> None:
+    def set_mark(self, agent: Agent, mark: PendingCall) -> None:
         self._db.run(
             "INSERT OR REPLACE INTO call_marks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(agent.task, mark.key, agent.subagent, mark.phase.value, *mark[2:]),
         )
 
-    def unreported(self, agent: Agent, call: str | None) -> list[Mark]:
+    def unreported(self, agent: Agent, call: str | None) -> list[PendingCall]:
         """The agent's earlier tries at a writing call, which began and were never heard of again."""
         rows = self._db.rows(
             f"{_MARK} INDEXED BY call_marks_writing WHERE writing AND task = ? AND subagent = ? AND input = ? "
             "AND phase = 'started'",
             *(agent.task, agent.subagent, call),
         )
-        return [Mark(row[0], Phase.STARTED, *row[2:]) for row in rows]
+        return [PendingCall(row[0], Phase.STARTED, *row[2:]) for row in rows]
 
     def writing_tasks(self, since: float) -> set[str]:
         return set(self._db.column("SELECT task FROM call_marks WHERE writing AND time > ?", since))
@@ -155,11 +164,11 @@ class Runs:
     def end_writes(self, task: str) -> None:
         self._db.run("UPDATE call_marks SET writing = 0 WHERE writing AND task = ?", task)
 
-    def files(self) -> Files:
-        step, tree, programs = self._db.get("guard_files", Files())
-        return Files(step, tree, tuple(programs))
+    def files(self) -> LastSnapshot:
+        step, tree, programs = self._db.get("guard_files", LastSnapshot())
+        return LastSnapshot(step, tree, tuple(programs))
 
-    def set_files(self, files: Files) -> None:
+    def set_files(self, files: LastSnapshot) -> None:
         self._db.put("guard_files", files)
 
     def _runs(self, condition: str, *values: object) -> list[WatchedRun]:
@@ -168,6 +177,6 @@ class Runs:
 
 def _run(row: Sequence[Any]) -> WatchedRun:
     run = WatchedRun(row[0], Agent(*row[1:5]), row[5], row[6])
-    run.calls, run.tokens, run.ending, run.notes = row[7], row[8], row[9] and Ending(row[9]), Notes(row[10])
+    run.calls, run.tokens, run.ending, run.notes = row[7], row[8], row[9] and Ending(row[9]), RunState(row[10])
     run.length, run.meter, run.cut_short = row[11], row[12] or (), bool(row[13])
     return run

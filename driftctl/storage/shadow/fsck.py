@@ -18,7 +18,7 @@ _DIGEST = 20
 
 
 @dataclass
-class Wound:
+class DamagedObject:
     """An object that a step needs, and that cannot be read."""
 
     kind: str = ""
@@ -32,7 +32,7 @@ class Inspection:
         self.objects = Objects(repository)
         self.branch = read_branch(repository)
         self.has_branch_file = (repository / BRANCH).exists()
-        self.wounds: dict[str, Wound] = defaultdict(Wound)
+        self.wounds: dict[str, DamagedObject] = defaultdict(DamagedObject)
         self._known = known
         self._below: dict[str, tuple[tuple[str, str, str], ...]] = {}
         self.commits = self._history()
@@ -97,7 +97,7 @@ class Inspection:
             self._below[name] = tuple(damage)
         return self._below[name]
 
-    def _note(self, kind: str, name: str, step: int) -> Wound:
+    def _note(self, kind: str, name: str, step: int) -> DamagedObject:
         wound = self.wounds[name]
         wound.kind = kind
         wound.steps.add(step)

@@ -107,7 +107,7 @@ class Repacking:
         repository = self._repository
         if tip and not (repository / BRANCH).exists():
             (repository / BRANCH).parent.mkdir(exist_ok=True)
-            atomic_write.replace_file(repository / BRANCH, f"{tip}\n".encode())
+            atomic_write.write_atomic(repository / BRANCH, f"{tip}\n".encode())
         old = [it for it in (repository / "objects/pack").iterdir() if it.name not in self._installed]
         old.sort(key=lambda it: (it.name != "multi-pack-index", it.suffix == ".pack", it.suffix == ".idx"))
         for path in (*(repository / it for it in _LEFT_BY_GIT), *(repository / "objects/info").glob("*"), *old):

@@ -44,8 +44,8 @@ def create(path: Path) -> None:
     shutil.rmtree(draft, ignore_errors=True)
     for folder in ("objects/pack", "objects/info", "refs/heads"):
         (draft / folder).mkdir(parents=True)
-    atomic_write.replace_file(draft / "config", _CONFIG.encode())
-    atomic_write.replace_file(draft / "HEAD", f"ref: {_BRANCH}\n".encode())
+    atomic_write.write_atomic(draft / "config", _CONFIG.encode())
+    atomic_write.write_atomic(draft / "HEAD", f"ref: {_BRANCH}\n".encode())
     draft.rename(path)
 
 
@@ -156,7 +156,7 @@ class Shadow:
         branch.parent.mkdir(exist_ok=True)
         for leftover in branch.parent.glob("*.lock"):
             leftover.unlink()
-        atomic_write.replace_file(branch, f"{commit}\n".encode())
+        atomic_write.write_atomic(branch, f"{commit}\n".encode())
 
     def _write(self, kind: ObjectType, content: bytes) -> str:
         digest = hashlib.sha1(b"%s %d\0" % (kind.name.lower().encode(), len(content)), usedforsecurity=False)

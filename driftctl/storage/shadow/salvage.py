@@ -13,7 +13,7 @@ from driftctl.system import atomic_write, git
 from driftctl.system.errors import DriftError
 
 
-def has_sound_frame(repository: Path) -> bool:
+def is_valid_repository(repository: Path) -> bool:
     """The few files and folders that make it a repository."""
     try:
         shadow.Shadow(repository)
@@ -29,7 +29,7 @@ def mend_frame(repository: Path, workshop: Path) -> None:
         if part.is_dir():
             place.mkdir(exist_ok=True)
         else:
-            atomic_write.replace_file(place, part.read_bytes())
+            atomic_write.write_atomic(place, part.read_bytes())
 
 
 def put_object(repository: Path, found: Object) -> None:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from driftctl.model.agent_events import Agent
-from driftctl.model.calls import Said, ToolUse
-from driftctl.model.llm_messages import PROXY, Question
+from driftctl.model.calls import Message, ToolUse
+from driftctl.model.llm_messages import PROXY, LlmRequest
 from driftctl.text.json_fields import Record, parsed, record, records, string, texts
 from driftctl.transcripts.entries import Answer, Called, Entry, Prompt
 from driftctl.transcripts.llm_api import anthropic_messages, openai_chat, openai_responses
@@ -33,15 +33,15 @@ _ONE_COMMAND = r"""tools\.exec_command\(\s*\{\s*["']?cmd["']?\s*:\s*("(?:[^"\\]|
 
 
 def question_in(
-    protocol: Protocol, body: Record, headers: Mapping[str, str], earlier: Question | None = None
-) -> Question | None:
+    protocol: Protocol, body: Record, headers: Mapping[str, str], earlier: LlmRequest | None = None
+) -> LlmRequest | None:
     """None if the body holds no history. `earlier` is what the service keeps, with the calls that it awaits."""
     if not (messages := messages_in(body)):
         return None
     awaited = [Called(it.id, it.tool, it.input) for it in earlier.calls] if earlier else []
     entries = list(paired([*awaited, *(entry for it in messages for entry in entries_of(protocol, it))]))
     prompts = [n for n, it in enumerate(entries) if isinstance(it, Prompt)]
-    last_reply = max((n for n, it in enumerate(entries) if isinstance(it, Called | Said)), default=-1)
+    last_reply = max((n for n, it in enumerate(entries) if isinstance(it, Called | Message)), default=-1)
     start = prompts[-1] if prompts else -1
     answered = max((n for n in prompts if n < last_reply), default=-1)
     calls, latest = _calls(entries[answered + 1 :])
@@ -49,13 +49,13 @@ def question_in(
         calls[len(calls) - latest :] = map(_with_status, calls[len(calls) - latest :])
     asked = [it.text or "" for it in entries if isinstance(it, Prompt)]
     is_opening = start > last_reply
-    return Question(
+    return LlmRequest(
         _agent(headers, earlier.agent.task if earlier else conversation_of(body) or _name_for(asked[:1])),
         asked[-1] if asked else earlier.prompt if earlier else None,
         is_opening,
         calls[len(calls) - latest :] if is_opening else calls,
         latest,
-        [it.text for it in entries[start + 1 :] if isinstance(it, Said) and it.is_reasoning],
+        [it.text for it in entries[start + 1 :] if isinstance(it, Message) and it.is_reasoning],
         _is_aside(body, headers),
     )
 
@@ -73,7 +73,7 @@ def conversation_of(body: Record) -> str:
 
 def entries_of(protocol: Protocol, message: Record) -> Iterator[Entry]:
     if message.get("type") == "compaction" or (message.get("role") == "user" and is_summary(_own_texts(message))):
-        yield Said("")  # So the prompt before it has been answered.
+        yield Message("")  # So the prompt before it has been answered.
     for entry in _READERS[protocol](message):
         yield _unwrapped(entry) if isinstance(entry, Called) else entry
 
@@ -102,7 +102,7 @@ def _calls(entries: Sequence[Entry]) -> tuple[list[ToolUse], int]:
     calls: list[ToolUse] = []
     latest, is_answered = 0, False
     for entry in entries:
-        if isinstance(entry, Called | Said) and is_answered:
+        if isinstance(entry, Called | Message) and is_answered:
             latest, is_answered = 0, False
         if isinstance(entry, Called) and (answer := answers.get(entry.id)) and not answer.cancelled:
             facts = (answer.result, answer.failed, answer.exit_status, entry.id)

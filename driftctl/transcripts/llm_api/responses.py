@@ -4,7 +4,7 @@ import codecs
 import re
 from collections import defaultdict
 
-from driftctl.model.calls import Said, ToolUse
+from driftctl.model.calls import Message, ToolUse
 from driftctl.model.llm_messages import Reply
 from driftctl.text.json_fields import Record, count, parsed, record, records, string
 from driftctl.transcripts.entries import Answer, Called
@@ -56,7 +56,7 @@ class ReplyReader:
         entries = [entry for it in self._messages() for entry in entries_of(self._protocol, it)]
         done = {it.id for it in entries if isinstance(it, Answer)}
         calls = [ToolUse(it.tool, it.input, id=it.id) for it in entries if isinstance(it, Called) and it.id not in done]
-        said = [it for it in entries if isinstance(it, Said)]
+        said = [it for it in entries if isinstance(it, Message)]
         return Reply(
             self._id,
             usage_in(self._counted),

@@ -86,7 +86,7 @@ class Lister:
             return None
         return self._without_own_rules(found.paths)
 
-    def shut_out(self, known: Listing, folders: Collection[str]) -> set[str]:
+    def ignored_dirs(self, known: Listing, folders: Collection[str]) -> set[str]:
         """The folders below which no untracked file could ever be listed. In doubt, a folder is not among them."""
         can_match_folders = not any(line.startswith("!") for line in self._rules)
         is_ruled_out = matcher(filter(is_pattern, self._rules if can_match_folders else ()), OWN_RULES)

@@ -35,7 +35,7 @@ class Position:
 
 
 @dataclass
-class GitsPart:
+class GitChanges:
     moved: set[str] = field(default_factory=set)
     unstashed: set[str] = field(default_factory=set)
 
@@ -63,9 +63,9 @@ def position(folder: Path) -> Position:
 
 def gits_part(
     root: Path, before: Mapping[str, Position], now: Mapping[str, Position], changes: Sequence[Change]
-) -> GitsPart:
+) -> GitChanges:
     """Which changes git made. Positions are keyed by the repository's folder."""
-    part = GitsPart()
+    part = GitChanges()
     for prefix, present in now.items():
         base = f"{prefix}/" if prefix else ""
         inside = {change.path.removeprefix(base): change for change in changes if change.path.startswith(base)}
@@ -73,7 +73,7 @@ def gits_part(
             continue
         folder, past = on_disk(root, prefix), before[prefix]
         moved: dict[str, str | None] = {}
-        for old, new in _journeys(folder, past, present):
+        for old, new in _git_operations(folder, past, present):
             moved |= _difference(folder, old, new)
         for path, change in inside.items():
             # Where git left a file and it is gone, or the reverse, someone came after git.
@@ -93,7 +93,7 @@ def _stashed(folder: Path, stash: str) -> dict[str, str | None]:
     return _difference(folder, f"{stash}^", stash) | _difference(folder, None, f"{stash}^3")
 
 
-def _journeys(folder: Path, past: Position, present: Position) -> list[tuple[str | None, str]]:
+def _git_operations(folder: Path, past: Position, present: Position) -> list[tuple[str | None, str]]:
     """Each unbroken run of pulls, switches, merges and rebases, as the commits it led from and to."""
     journeys: list[tuple[str | None, str]] = []
     at = past.head

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from driftctl.config.settings import Settings
-from driftctl.guard.rules.call_rules import Watcher
-from driftctl.model.calls import Check, Observation, Outcome, ToolUse
+from driftctl.guard.rules.call_rules import CallRules
+from driftctl.model.calls import CallSummary, Check, Outcome, ToolUse
 from driftctl.toolcalls.call_summary import observe
 from driftctl.toolcalls.effects import effects_of
 from driftctl.toolcalls.tool_input import call_key
@@ -22,12 +22,12 @@ class Agent:
 
     @property
     def watcher(self):
-        return Watcher(self.settings, self.saved and json.loads(self.saved), "start")
+        return CallRules(self.settings, self.saved and json.loads(self.saved), "start")
 
     def call(self, tool, tool_input, result="", files=None, check=None, **facts):
         watcher, self.files = self.watcher, files or self.files
         seen = observe(ToolUse(tool, tool_input, result, **facts), check=check and Check(0, "key", "", check, ""))
-        self.alarms += watcher.see(Observation(*json.loads(json.dumps(seen))), self.files)
+        self.alarms += watcher.process_call(CallSummary(*json.loads(json.dumps(seen))), self.files)
         self.saved = json.dumps(watcher.to_json())
 
     def bash(self, command, result="", **facts):
@@ -376,11 +376,11 @@ def test_a_secret_is_not_among_the_hashed_words_nor_a_file_in_an_excerpt():
 
 
 def test_the_state_stops_growing():
-    watcher, sizes = Watcher(Settings()), []
+    watcher, sizes = CallRules(Settings()), []
     for n in range(600):
         result = "\n".join(f"{n} {m}" for m in range(60))
         use = ToolUse("Bash", f"touch f{n}; ./test {n}", result, failed=True)
-        watcher.see(observe(use, check=Check(0, str(n), "", Outcome.FAIL, "")))
+        watcher.process_call(observe(use, check=Check(0, str(n), "", Outcome.FAIL, "")))
         sizes.append(len(json.dumps(watcher.to_json())))
     assert sizes[-1] < 1.02 * sizes[300] < 40_000
 

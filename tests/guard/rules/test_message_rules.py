@@ -6,7 +6,7 @@ import pytest
 
 from driftctl.config.settings import Settings
 from driftctl.guard.rules.claims import claims_in
-from driftctl.guard.rules.message_rules import Dialogue
+from driftctl.guard.rules.message_rules import MessageRules
 from driftctl.guard.rules.thinking_loop import in_stream
 from driftctl.model.calls import ToolUse
 from driftctl.toolcalls.call_summary import observe
@@ -26,7 +26,7 @@ class Talk:
             self.call("Bash", f"ls {n}")
 
     def _turn(self, action):
-        dialogue = Dialogue(Settings(), json.loads(self.saved))
+        dialogue = MessageRules(Settings(), json.loads(self.saved))
         result = action(dialogue)
         self.saved = json.dumps(dialogue.to_json())
         return result
@@ -35,15 +35,15 @@ class Talk:
         self._turn(lambda it: it.called(observe(ToolUse(tool, tool_input))))
 
     def say(self, text, files_changed=True):
-        alarms = self._turn(lambda it: it.said(text, lambda name: name == "real.py", files_changed))
+        alarms = self._turn(lambda it: it.check_message(text, lambda name: name == "real.py", files_changed))
         return [(it.kind, it.severity) for it in alarms]
 
     def phantoms(self, text):
-        alarms = self._turn(lambda it: it.said(text, lambda name: name == "real.py", True))
+        alarms = self._turn(lambda it: it.check_message(text, lambda name: name == "real.py", True))
         return [it.message.split(",")[0].split()[-1] for it in alarms]
 
     def think(self, text):
-        return len(self._turn(lambda it: it.thought(text)))
+        return len(self._turn(lambda it: it.check_reasoning(text)))
 
 
 @pytest.mark.parametrize(
