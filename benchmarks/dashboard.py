@@ -20,9 +20,8 @@ from plumbing import DRIFTCTL, driftctl, timed
 
 from driftctl.config.settings import Settings
 from driftctl.project.open import open_project
-from driftctl.record.snapshot import SnapshotOptions, snapshot
-from driftctl.storage.location import locate
-from driftctl.system.reporter import Reporter
+from driftctl.record.snapshot import SnapshotOptions, take_snapshot
+from driftctl.storage.location import OpenMode, locate
 
 IDLE, ROUNDS, BURST = 20, 4, 6
 
@@ -34,10 +33,10 @@ def edit(root: Path, number: int) -> None:
 def make(root: Path, steps: int) -> None:
     root.mkdir()
     (root / "GOAL.md").write_text("# Export invoices\n")
-    with open_project(locate(root), Settings(), Reporter(), create=True) as project:
+    with open_project(locate(root), OpenMode.CREATE, settings=Settings()) as project:
         for number in range(steps):
             edit(root, number)
-            snapshot(project, SnapshotOptions(), finish_analysis=True)
+            take_snapshot(project, SnapshotOptions(), finish_analysis=True)
 
 
 def cpu_seconds(pid: int) -> float:

@@ -16,7 +16,7 @@ from driftctl.guard.audit import AuditedRun, audit
 from driftctl.model.calls import RuleHit, ToolUse
 from driftctl.system.reporter import Reporter
 from driftctl.text.decoding import printable
-from driftctl.text.words import shortened
+from driftctl.text.phrases import shortened
 from driftctl.toolcalls.tool_input import input_text
 from driftctl.transcripts.read_runs import read_runs
 

@@ -23,9 +23,8 @@ from driftctl.config.settings import Settings
 from driftctl.model.steps import Spend
 from driftctl.project.inotify_detector import InotifyDetector
 from driftctl.project.open import ProjectCache, open_project
-from driftctl.record.snapshot import SnapshotOptions, snapshot
-from driftctl.storage.location import locate
-from driftctl.system.reporter import Reporter
+from driftctl.record.snapshot import SnapshotOptions, take_snapshot
+from driftctl.storage.location import OpenMode, locate
 
 FUNCTION = "def rate_{0}(amount):\n    return amount * {1}\n\n\n"
 
@@ -48,8 +47,8 @@ def grow(root: Path, steps: int) -> None:
         for step in range(steps):
             edit(root, *((0, 0) if step % 2 else (chance.randrange(20), chance.randrange(10))), step + 1)
             request = None if step % 10 else f"Raise the rate of product{step} for region{chance.randrange(10**6)}"
-            with open_project(location, Settings(), Reporter(), create=True) as project:
-                snapshot(project, SnapshotOptions(task=f"task {step // 200}", request=request, spend=Spend(0.01)))
+            with open_project(location, OpenMode.CREATE, settings=Settings()) as project:
+                take_snapshot(project, SnapshotOptions(task=f"task {step // 200}", request=request, spend=Spend(0.01)))
 
 
 def compare(title: str, roots: list[Path]) -> None:

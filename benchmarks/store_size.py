@@ -18,14 +18,13 @@ from driftctl.config.settings import Settings
 from driftctl.project.open import open_project
 from driftctl.record.snapshot import SnapshotOptions, capture
 from driftctl.storage.layout import SHADOW, size_of
-from driftctl.storage.location import Location
-from driftctl.system.reporter import Reporter
+from driftctl.storage.location import Location, OpenMode
 
 
 def snapshot_commits(clone: Path, count: int, work: Path, store: Path) -> None:
     git(work.parent, "clone", "-q", "--shared", "--no-checkout", clone, work)
     commits = git(clone, "rev-list", "--first-parent", "--reverse", f"--max-count={count}", "HEAD").decode().split()
-    with open_project(Location(work, store, store_named=True), Settings(), Reporter(), create=True) as project:
+    with open_project(Location(work, store, store_named=True), OpenMode.CREATE, settings=Settings()) as project:
         for commit in commits:
             git(work, "checkout", "-q", "--detach", commit)
             with project.locked():

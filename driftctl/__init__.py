@@ -4,7 +4,7 @@
 """
 
 # Every hook imports this file, so it imports nothing until a name is asked for.
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "api.brakes": ("Brake", "brake"),

@@ -5,8 +5,8 @@ import os
 import sys
 
 from driftctl.daemon import client
-
-_LONGEST_PAYLOAD = 32 << 20
+from driftctl.model.clients import MAX_PAYLOAD
+from driftctl.system.arguments import parse_args
 
 
 def main() -> None:
@@ -14,7 +14,7 @@ def main() -> None:
     # Analysis makes millions of small objects and no cycles, and the collector would scan them over and over.
     gc.set_threshold(200_000, 20, 100)
     arguments = sys.argv[1:]
-    command = client.parse_args(arguments)[0][:1] if {"-h", "--help"}.isdisjoint(arguments) else []
+    command = parse_args(arguments)[0][:1] if {"-h", "--help"}.isdisjoint(arguments) else []
     if command == ["agent-event"]:
         _hook(arguments)
     if arguments == ["guard", "statusline"]:  # A client runs it after every message, and click is slow to import.
@@ -40,8 +40,8 @@ def main() -> None:
 def _hook(arguments: list[str]) -> None:
     """Any other exit status would block the agent."""
     try:
-        payload = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(_LONGEST_PAYLOAD + 1)
-        while len(payload) > _LONGEST_PAYLOAD and sys.stdin.buffer.read(1 << 20):
+        payload = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_PAYLOAD + 1)
+        while len(payload) > MAX_PAYLOAD and sys.stdin.buffer.read(1 << 20):
             pass
         if client.run_in_daemon(arguments, payload, "") is None:
             from driftctl.daemon.hook_entry import answer_hook

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from driftctl.config.settings import SETTINGS
-from driftctl.config.value_types import Setting, format_value
+from driftctl.config.settings import SETTINGS, Setting
+from driftctl.config.value_types import format_value
 
 PAGE = Path(__file__).parents[1] / "docs/settings.md"
 _TABLE = re.compile(r"(<!-- ([a-z ]+) -->\n)(?:\|.*\n)*")

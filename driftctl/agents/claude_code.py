@@ -41,7 +41,7 @@ _TAIL = 8192
 
 
 def session_folder(payload: Payload) -> str:
-    return os.environ.get("CLAUDE_PROJECT_DIR") or text(payload, "cwd")
+    return text(payload, "cwd")
 
 
 def read(payload: Payload) -> Event | None:

@@ -31,7 +31,7 @@ _FOOTER = ("Error", "Exit Code", "Signal", "Background PIDs", "Process Group PGI
 
 
 def session_folder(payload: Payload) -> str:
-    return os.environ.get("GEMINI_PROJECT_DIR") or text(payload, "cwd")
+    return text(payload, "cwd")
 
 
 def read(payload: Payload) -> Event | None:

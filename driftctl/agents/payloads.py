@@ -1,10 +1,12 @@
 """Reading JSON that another program wrote: any field may be missing, or of another type than expected."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from driftctl.model.agent_events import SIGNATURE, Action, Agent, Event, EventType, Verdict
 from driftctl.model.calls import ToolUse
+from driftctl.text.decoding import well_formed
+from driftctl.text.json_fields import record, records, string
 
 Payload = Mapping[str, Any]
 Reply = dict[str, Any]
@@ -16,7 +18,7 @@ class Adapter(Protocol):
     """A module for one client."""
 
     def session_folder(self, payload: Payload) -> str:
-        """Where the session began, wherever the agent has gone since. Empty for the current folder."""
+        """Return where the session began, if the environment does not say. Empty means the current directory."""
 
     def read(self, payload: Payload) -> Event | None:
         """None for what the guard has no use for."""
@@ -25,30 +27,27 @@ class Adapter(Protocol):
 
 
 def text(payload: Payload, key: str) -> str:
-    value = payload.get(key)
-    return _storable(value) if isinstance(value, str) else ""
+    return string(payload.get(key))
 
 
 def part(payload: Payload, key: str) -> Payload:
-    value = payload.get(key)
-    return value if isinstance(value, dict) else {}
+    return record(payload.get(key))
 
 
-def parts(payload: Payload, key: str) -> list[Payload]:
-    value = payload.get(key)
-    return [it for it in value if isinstance(it, dict)] if isinstance(value, list) else []
+def parts(payload: Payload, key: str) -> Sequence[Payload]:
+    return records(payload.get(key))
 
 
 def as_text(result: object) -> str:
     """A string, a list of content blocks, or any other JSON."""
     if isinstance(result, str):
-        return _storable(result)
+        return well_formed(result)
     if isinstance(result, list):
         return "\n".join(map(as_text, result))
     if isinstance(result, dict) and isinstance(result.get("text"), str):
         return text(result, "text")
     if isinstance(result, dict):  # Not as JSON, which would make one line of a whole file.
-        return "\n".join(f"{_storable(key)}: {as_text(value)}" for key, value in sorted(result.items()))
+        return "\n".join(f"{well_formed(key)}: {as_text(value)}" for key, value in sorted(result.items()))
     return "" if result is None else str(result)
 
 
@@ -106,8 +105,3 @@ def _command_in(request: str) -> list[str] | None:
     )
     is_whole = is_marking or (len(words) == 1 and words[0] in _COMMANDS)
     return words if name == "/driftctl" or (name == "driftctl" and is_whole) else None
-
-
-def _storable(value: str) -> str:
-    """JSON can hold half of a surrogate pair, where a client cut a text short."""
-    return value if value.isascii() else value.encode(errors="replace").decode()

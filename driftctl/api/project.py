@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 from driftctl.api import results
 from driftctl.api.logs import Logged, as_drift_errors, log
-from driftctl.config import files
 from driftctl.drift import findings, tree
 from driftctl.history import restore
 from driftctl.history.function_lookup import show_function
@@ -20,10 +19,10 @@ from driftctl.model.steps import Spend
 from driftctl.project import project as stores
 from driftctl.project.open import open_project
 from driftctl.record import snapshot as record
-from driftctl.storage.location import locate
-from driftctl.system.errors import DriftError, RetryCommand, UsageError
+from driftctl.storage.location import OpenMode, locate
+from driftctl.system.errors import DriftError, UsageError, retry_once
 from driftctl.text.decoding import well_formed
-from driftctl.text.words import nearest
+from driftctl.text.suggestions import did_you_mean
 from driftctl.views import json
 
 T = TypeVar("T")
@@ -66,7 +65,7 @@ class Project:
             raise UsageError(f"cost and tokens must be numbers from 0 up, not {cost!r} and {tokens!r}.")
         label, task, request, actor = (it and well_formed(it) for it in (label, task or None, request, actor))
         options = record.SnapshotOptions(label, task, request, actor, Spend(cost, tokens))
-        taken = self._do(lambda project: record.snapshot(project, options), create=True)
+        taken = self._do(lambda project: record.take_snapshot(project, options), OpenMode.CREATE)
         return results.Snapshot(
             step=taken.step,
             created=taken.created,
@@ -82,7 +81,7 @@ class Project:
     ) -> list[results.Finding]:
         """The open findings, oldest first. With `all`, the resolved and the dismissed too."""
         if kind is not None and kind not in list(Kind):
-            raise UsageError(f"There is no kind of finding {kind}. Did you mean {nearest(kind, Kind)}?")
+            raise UsageError(f"There is no kind of finding {kind}.{did_you_mean(kind, Kind)}")
         kinds = [Kind(kind)] if kind else []
         found = self._do(lambda project: findings.drift(project, everything=all, session=session, kinds=kinds))
         return [_result(results.Finding, json.finding(it)) for it in (found.shown if all else found.open)]
@@ -121,7 +120,7 @@ class Project:
             meanings = parse_selector(function, os.fspath(paths[0]) if paths else None, self._path)
             return restore_function(project, str(step), meanings, dry_run=dry_run).restoration
 
-        done = self._do(work, writes=True)
+        done = self._do(work, OpenMode.WRITE)
         if done.is_partial:
             path = min(done.left.keys() - done.stale.keys())
             rest = f"The rest is restored, and step {done.backup} holds it as it was." if done.step else ""
@@ -141,17 +140,13 @@ class Project:
         text = os.fspath(path)
         return self._location.path(os.path.join(self.root, text) if text and not text.startswith(":/") else text)
 
-    def _do(self, work: Callable[[stores.Project], T], *, create: bool = False, writes: bool = False) -> T:
+    def _do(self, work: Callable[[stores.Project], T], mode: OpenMode = OpenMode.READ) -> T:
         def attempt() -> T:
-            settings = files.load_config(self.root, Logged()).settings
-            with open_project(self._location, settings, Logged(), create=create, writes=writes) as project:
+            with open_project(self._location, mode, Logged()) as project:
                 return work(project)
 
         with as_drift_errors():
-            try:
-                return attempt()
-            except RetryCommand:
-                return attempt()
+            return retry_once(attempt)
 
 
 def _result(kind: type[T], document: Mapping[str, Any]) -> T:

@@ -7,7 +7,7 @@ import click
 
 from driftctl.cli.base import PATH, TEXT, Command, F, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.config import files as configuration
+from driftctl.config.files import load_config
 from driftctl.config.settings import Settings
 from driftctl.guard import commands
 from driftctl.guard.brake import calibration, run_status, target, text
@@ -36,7 +36,7 @@ def site_of(app: Invocation) -> tuple[BrakeTarget, Settings]:
     if app.store:
         raise click.UsageError("A brake with a name has no store. Leave out --name or --store.")
     site = target.looked_up(name, app.terminal)
-    return site, configuration.load_config(site.folder, app.terminal).settings
+    return site, load_config(site.folder, app.terminal).settings
 
 
 @click.command(

@@ -7,6 +7,7 @@ from driftctl.cli.invocation import Invocation
 from driftctl.model.findings import Severity
 from driftctl.precommit import check as checking
 from driftctl.precommit import install
+from driftctl.storage.guard_state import is_turned_off
 from driftctl.views.precommit import check_document, show_check
 from driftctl.views.sarif import sarif_log
 
@@ -30,7 +31,7 @@ def check(app: Invocation, patch: str | None, fail_on: str, sarif: bool, hook: b
 
     It compares with HEAD and the commits before it, needs no store, and records no step.
     """
-    if hook and install.is_off():
+    if hook and is_turned_off():
         return
     findings = checking.check(app.location, app.configuration.settings, app.terminal, _read(patch))
     app.fail_on(fail_on, findings)

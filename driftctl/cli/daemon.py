@@ -4,6 +4,7 @@ from driftctl.cli.base import Group, with_invocation
 from driftctl.cli.invocation import Invocation
 from driftctl.daemon import control
 from driftctl.model.daemon_status import DaemonStatus
+from driftctl.storage.location import OpenMode
 from driftctl.views.status import daemon_document, daemon_text
 
 
@@ -30,7 +31,7 @@ def start(app: Invocation, foreground: bool) -> None:
         return
     from driftctl.drift.analyzer import catch_up
 
-    with app.project(create=True) as project:
+    with app.project(OpenMode.CREATE) as project:
         catch_up(project)
     _report(app, control.start(app.location))
 

@@ -4,7 +4,7 @@ from driftctl.cli.base import COUNT, STEP, TEXT, Group, fail_on_option, kind_opt
 from driftctl.cli.invocation import Invocation
 from driftctl.drift import findings
 from driftctl.model.findings import Kind
-from driftctl.text.words import counted
+from driftctl.text.phrases import counted
 from driftctl.views import json
 from driftctl.views.findings import drift_document, show_drift
 

@@ -3,6 +3,7 @@ import click
 from driftctl.cli.base import TEXT, Group, with_invocation
 from driftctl.cli.invocation import Invocation
 from driftctl.drift import goal_timeline
+from driftctl.storage.location import OpenMode
 from driftctl.views import json
 from driftctl.views.goal import show_goal
 
@@ -27,7 +28,7 @@ def set_(app: Invocation, words: list[str]) -> None:
     TEXT may have all the parts of a goal file. It applies from the next step on.
     A first goal applies to earlier steps too.
     """
-    with app.project(create=not app.location.has_store) as project:
+    with app.project(OpenMode.READ if app.location.has_store else OpenMode.CREATE) as project:
         goal_timeline.set_goal(project, " ".join(words))
     _report(app)
 

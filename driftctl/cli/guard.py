@@ -5,6 +5,7 @@ from driftctl.cli.brake import calibrate, feedback, name_option, site_of, status
 from driftctl.cli.invocation import Invocation
 from driftctl.guard import commands
 from driftctl.storage.guard_state import Mode
+from driftctl.storage.location import OpenMode
 from driftctl.views.guard import guard_document, show_guard
 
 
@@ -44,7 +45,7 @@ def arm(app: Invocation, session: int | None) -> None:
     The goal's `Done when` is pinned as it is now, so that the agent cannot edit its own gate. Arm again to change it.
     """
     _refuse_name(app)
-    with app.project(create=True) as project:
+    with app.project(OpenMode.CREATE) as project:
         commands.arm(project, session)
     _report(app)
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from driftctl.config import files
+from driftctl.config.files import load_config
 from driftctl.model.findings import Finding, FindingState, Severity
-from driftctl.storage.location import Location, locate
+from driftctl.storage.location import Location, OpenMode, locate
 from driftctl.views.terminal import Terminal
 
 if TYPE_CHECKING:
@@ -30,12 +31,12 @@ class Invocation:
 
     @cached_property
     def configuration(self) -> files.Configuration:
-        return files.load_config(self.location.root, self.terminal)
+        return load_config(self.location.root, self.terminal)
 
-    def project(self, *, create: bool = False, writes: bool = False) -> AbstractContextManager["Project"]:
+    def project(self, mode: OpenMode = OpenMode.READ) -> AbstractContextManager["Project"]:
         from driftctl.project.open import open_project
 
-        return open_project(self.location, self.configuration.settings, self.terminal, create=create, writes=writes)
+        return open_project(self.location, mode, self.terminal, settings=self.configuration.settings)
 
     def paths(self, arguments: Sequence[str]) -> list[str]:
         return [self.location.path(argument) for argument in arguments]

@@ -4,7 +4,7 @@ import click
 
 from driftctl.cli.base import Command, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.config import files
+from driftctl.config.files import load_config
 from driftctl.system.errors import DamagedManifest
 from driftctl.system.extras import require
 
@@ -35,5 +35,5 @@ def proxy(app: Invocation, upstream: str | None, port: int, brief: bool) -> None
         location, settings = app.location, app.configuration.settings
     except (DamagedManifest, PermissionError) as error:
         app.terminal.warn(f"{error}\nThe proxy only forwards, until it is started with a store that it can read.")
-        location, settings = None, files.load_config(app.repo or Path.cwd(), app.terminal).settings
+        location, settings = None, load_config(app.repo or Path.cwd(), app.terminal).settings
     run(location, settings, app.terminal, upstream=upstream, port=port, wants_brief=brief, as_json=app.json)

@@ -5,6 +5,7 @@ from driftctl.cli.invocation import Invocation
 from driftctl.history import restore as workflow
 from driftctl.history.function_selector import parse_selector
 from driftctl.history.restore_function import restore_function
+from driftctl.storage.location import OpenMode
 from driftctl.views.restore import (
     function_restoration_document,
     restoration_document,
@@ -42,7 +43,7 @@ def restore(app: Invocation, step: str, paths: list[str], function: str | None, 
             raise click.UsageError("--function takes at most one PATH, and no --delete.")
         _restore_function(app, step, function, paths[0] if paths else None, dry_run)
         return
-    with app.project(writes=True) as project:
+    with app.project(OpenMode.WRITE) as project:
         result = workflow.restore(project, step, app.paths(paths), delete=delete, dry_run=dry_run)
     undo = undo_command(result, app.location.store_option)
     app.exit_status = 3 if result.is_partial else 0
@@ -54,7 +55,7 @@ def restore(app: Invocation, step: str, paths: list[str], function: str | None, 
 
 
 def _restore_function(app: Invocation, step: str, name: str, path: str | None, dry_run: bool) -> None:
-    with app.project(writes=True) as project:
+    with app.project(OpenMode.WRITE) as project:
         result = restore_function(project, step, parse_selector(name, path, app.location.path), dry_run=dry_run)
     undo = undo_command(result.restoration, app.location.store_option)
     warn_of_restoration(app.terminal, result.restoration)

@@ -12,8 +12,8 @@ import click
 from driftctl import __version__
 from driftctl.cli.base import Group
 from driftctl.cli.invocation import Invocation
-from driftctl.system.errors import DriftError, RetryCommand
-from driftctl.text.words import nearest
+from driftctl.system.errors import DriftError, retry_once
+from driftctl.text.suggestions import did_you_mean
 from driftctl.views.terminal import silence
 
 _SECTIONS = {
@@ -39,8 +39,8 @@ class _Root(Group):
             return command
         if ctx.resilient_parsing:
             return None
-        hint = _HINTS.get(cmd_name) or f"Did you mean {nearest(cmd_name, COMMANDS)}?"
-        raise click.UsageError(f"There is no command {cmd_name!r}. {hint}", ctx)
+        hint = f" {_HINTS[cmd_name]}" if cmd_name in _HINTS else did_you_mean(cmd_name, COMMANDS)
+        raise click.UsageError(f"There is no command {cmd_name!r}.{hint}", ctx)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, COMMANDS))
@@ -81,10 +81,7 @@ def root() -> None:
 def run(arguments: Sequence[str], attempt: str | None = None) -> int:
     invocation = Invocation(attempt)
     try:
-        try:
-            _run(arguments, invocation)
-        except RetryCommand:
-            _run(arguments, invocation)
+        retry_once(lambda: root.main(list(arguments), "driftctl", standalone_mode=False, obj=invocation))
         sys.stdout.flush()
     except BrokenPipeError:
         silence(sys.stdout)
@@ -103,10 +100,6 @@ def run(arguments: Sequence[str], attempt: str | None = None) -> int:
     finally:
         invocation.terminal.end_progress()
     return invocation.exit_status
-
-
-def _run(arguments: Sequence[str], invocation: Invocation) -> None:
-    root.main(list(arguments), "driftctl", standalone_mode=False, obj=invocation)
 
 
 def _explain(error: Exception) -> str:

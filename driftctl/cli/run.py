@@ -1,12 +1,7 @@
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import click
 
 from driftctl.cli.base import TEXT, Command, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.notify.trigger import notify_after
-from driftctl.project.project import Project
 from driftctl.record.snapshot import SnapshotOptions
 from driftctl.runner import run as workflow
 from driftctl.views.run import run_document, say_run
@@ -28,17 +23,8 @@ def run(app: Invocation, task: str | None, command: tuple[str, ...]) -> None:
 
     With --json, the command's stdout goes to stderr.
     """
-
-    @contextmanager
-    def open_project() -> Iterator[Project]:
-        app.configuration = workflow.with_short_lock_timeout(app.configuration)
-        with notify_after(app.location), app.project(create=True) as project:
-            yield project
-        app.terminal.end_progress()  # The terminal is about to be the command's.
-
-    ran = workflow.run(
-        open_project, command, SnapshotOptions(task=task or None), app.terminal, stdout=2 if app.json else 1
-    )
+    options = SnapshotOptions(task=task or None)
+    ran = workflow.run(lambda: app.location, command, options, app.terminal, stdout=2 if app.json else 1)
     app.exit_status = ran.ending.exit_status
     say_run(app.terminal, ran)
     if app.json:

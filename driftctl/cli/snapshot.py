@@ -3,8 +3,8 @@ import click
 from driftctl.cli.base import COUNT, DOLLARS, TEXT, TIME, Command, fail_on_option, with_invocation
 from driftctl.cli.invocation import Invocation
 from driftctl.model.steps import Spend
-from driftctl.notify.trigger import notify_after
 from driftctl.record import snapshot as record
+from driftctl.storage.location import OpenMode
 from driftctl.views.steps import show_snapshot, snapshot_document
 
 
@@ -39,7 +39,7 @@ def snapshot(
     It needs no set-up. With no change it makes no step, but still records the label, request and cost.
     """
     options = record.SnapshotOptions(label, task or None, request, actor, Spend(cost, tokens), at, attempt=app.attempt)
-    with notify_after(app.location), app.project(create=True) as project:
-        result = record.snapshot(project, options, finish_analysis=fail_on is not None)
+    with app.project(OpenMode.CREATE) as project:
+        result = record.take_snapshot(project, options, finish_analysis=fail_on is not None)
     app.fail_on(fail_on, result.findings)
     app.report(lambda: snapshot_document(result), lambda terminal: show_snapshot(terminal, result, quiet=quiet))

@@ -4,7 +4,7 @@ import click
 
 from driftctl.cli.base import PATH, Group, with_invocation
 from driftctl.cli.invocation import Invocation
-from driftctl.config import files
+from driftctl.config.files import load_config
 from driftctl.config.settings import Settings
 from driftctl.system.errors import DriftError, UsageError
 from driftctl.views import store as views
@@ -55,7 +55,7 @@ def remove(app: Invocation, yes: bool) -> None:
             raise DriftError("Nothing was removed.")
     if doomed.location:
         control.stop(doomed.location)
-    stores.remove(doomed, files.load_config(doomed.folder, app.terminal).settings.limits_lock_wait)
+    stores.remove(doomed, load_config(doomed.folder, app.terminal).settings.limits_lock_wait)
     app.report(
         lambda: {"removed": views.store_document(doomed)}, lambda terminal: terminal.line(f"Removed {doomed.folder}")
     )

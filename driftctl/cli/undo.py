@@ -4,6 +4,7 @@ from driftctl.cli.base import STEP, Command, with_invocation
 from driftctl.cli.invocation import Invocation
 from driftctl.history import undo as workflow
 from driftctl.history.branch_patch import branch_holding
+from driftctl.storage.location import OpenMode
 from driftctl.views import restore
 
 
@@ -18,7 +19,7 @@ def undo(app: Invocation, step: str, detour: bool, dry_run: bool) -> None:
     STEP is `last` unless it is given, and may be a restore or an undo. Only the files that it changed are touched,
     under the names that they have now. If later work conflicts with it, nothing is changed.
     """
-    with app.project(writes=True) as project:
+    with app.project(OpenMode.WRITE) as project:
         steps = [str(number) for number in branch_holding(project, step)[1]] if detour else [step]
         result = workflow.undo(project, steps, dry_run=dry_run)
     redo = restore.undo_command(result.restoration, app.location.store_option)

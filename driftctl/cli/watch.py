@@ -6,7 +6,6 @@ import click
 from driftctl.cli.base import TEXT, Command, with_invocation
 from driftctl.cli.invocation import Invocation
 from driftctl.daemon import control
-from driftctl.notify.trigger import notify_after
 from driftctl.record import watch as vigil
 from driftctl.record.snapshot import SnapshotOptions
 from driftctl.views.steps import show_update
@@ -31,7 +30,5 @@ def watch(app: Invocation, task: str | None, actor: str | None, quiet: bool) -> 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     updates = vigil.watch(app.location, SnapshotOptions(task=task or None, actor=actor), app.terminal, on_ready)
     with suppress(KeyboardInterrupt), closing(updates):
-        while True:
-            with notify_after(app.location):
-                update = next(updates)
+        for update in updates:
             show_update(app.terminal, update, as_json=app.json, quiet=quiet)

@@ -1,53 +1,55 @@
-"""Settings for alerts and export.
-
-Settings for the daemon and `watch`.
-
-Settings for how the guard answers an agent.
-
-Settings for reading transcripts, and for what tokens cost.
-
-Settings for the model proxy. No upstream is set by default, so a key goes only where the user has said.
-
-Settings for the rules about calls and claims.
-
-Settings for how much history is kept.
-
-Every setting, with its default and its meaning.
-"""
+"""Every setting, with its default and its meaning."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, NamedTuple
 
-from driftctl.config.value_types import DAY, GIB, MIB, Setting, ValueType, setting, user_only
+from driftctl.config.value_types import DAY, GIB, MIB, ValueType
 from driftctl.model.findings import Kind
 
-
-class AlertSettings:
-    alerts_urls: tuple[str, ...] = user_only(ValueType.SECRET_URLS, (), "Where alerts go, as apprise URLs")
-    alerts_cost: float = user_only(ValueType.DOLLARS, 0.5, "A finding that costs this many dollars raises an alert")
-    alerts_retry: float = user_only(
-        ValueType.DURATION, 10.0, "The wait before a failed alert is tried again; it then grows"
-    )
-
-    export_auto: bool = user_only(ValueType.SWITCH, False, "Export in the background while agents work")
-    export_interval: float = user_only(ValueType.DURATION, 10.0, "The time between two exports in the background")
-    export_endpoint: str = user_only(ValueType.URL, "", "The OTLP receiver, in place of OTEL_EXPORTER_OTLP_ENDPOINT")
-    export_content: bool = user_only(
-        ValueType.SWITCH, False, "Export redacted excerpts of commands, output and prompts too"
-    )
-    export_backlog: int = user_only(
-        ValueType.COUNT, 50_000, "Calls that may wait for export; older ones are passed over"
-    )
+TRANSCRIPT_LINE = 32 * MIB
+_OFF_BY_DEFAULT = frozenset({Kind.ERROR_FREE_STREAK})
 
 
-class DaemonSettings:
+class Setting(NamedTuple):
+    key: str
+    form: ValueType
+    default: Any
+    meaning: str
+    in_project: bool
+    """Whether the project's file may set it. An agent can write that file, so it only tunes rules and names files."""
+
+
+def setting(form: ValueType, default: Any, meaning: str, *, in_project: bool = True) -> Any:
+    """Declare a field of `Settings`."""
+    return field(default=default, metadata={"form": form, "meaning": meaning, "in_project": in_project})
+
+
+def user_only(form: ValueType, default: Any, meaning: str) -> Any:
+    return setting(form, default, meaning, in_project=False)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Settings:
+    """The key of a setting is the field's name with the first underscore as a dot."""
+
     daemon_idle: float = user_only(ValueType.DURATION, 1800.0, "The daemon exits after this long without a request")
     watch_quiet: float = user_only(
         ValueType.DURATION, 1.0, "How long the files must be still before `watch` records them"
     )
 
+    retention_age: float = user_only(
+        ValueType.DURATION, 30.0 * DAY, "How long a step is kept after the next one is made"
+    )
+    retention_steps: int = user_only(
+        ValueType.COUNT, 1000, "How many of the latest steps are kept, however old they are"
+    )
 
-class GuardSettings:
+    limits_transcript_line: int = user_only(ValueType.SIZE, TRANSCRIPT_LINE, "The longest line read from a transcript")
+    prices_models: tuple[str, ...] = user_only(
+        ValueType.PRICES, (), "Dollars per million tokens: MODEL input=3 output=15"
+    )
+
     guard_mode: str = user_only(ValueType.MODE, "hint", "The mode of a project for which `guard mode` has set none")
     guard_brief: bool = user_only(
         ValueType.SWITCH, False, "Give the agent the brief at session start, not just the goal"
@@ -65,30 +67,6 @@ class GuardSettings:
         ValueType.NAMES, ("Explore", "Plan"), "Types of subagent whose work is not held against the goal"
     )
 
-
-TRANSCRIPT_LINE = 32 * MIB
-
-
-class PriceSettings:
-    limits_transcript_line: int = user_only(ValueType.SIZE, TRANSCRIPT_LINE, "The longest line read from a transcript")
-    prices_models: tuple[str, ...] = user_only(
-        ValueType.PRICES, (), "Dollars per million tokens: MODEL input=3 output=15"
-    )
-
-
-class ProxySettings:
-    proxy_upstream: str = user_only(ValueType.URL, "", "Where the proxy forwards to")
-    proxy_anthropic_upstream: str = user_only(ValueType.URL, "", "Where it forwards Anthropic's requests to instead")
-    proxy_openai_upstream: str = user_only(ValueType.URL, "", "Where it forwards OpenAI's requests to instead")
-    proxy_hold: float = user_only(ValueType.DURATION, 120.0, "How long a held call waits for an answer; 0 holds none")
-    proxy_watched: bool = user_only(ValueType.SWITCH, False, "Hold calls even with no dashboard or terminal open")
-    proxy_store_wait: float = user_only(
-        ValueType.DURATION, 1.0, "How long a request or its reply may wait for the store"
-    )
-    limits_proxy_request: int = user_only(ValueType.SIZE, 64 * MIB, "The proxy refuses a larger request")
-
-
-class RuleSettings:
     loop_repeats: int = setting(
         ValueType.COUNT, 3, "Times that a call and its result occur in a loop; twice is a retry"
     )
@@ -122,24 +100,31 @@ class RuleSettings:
     claims_warning_ratio: float = setting(ValueType.SHARE, 0.3, "Calls per claim below which there is a warning")
     claims_error_ratio: float = setting(ValueType.SHARE, 0.1, "Calls per claim below which there is an error")
 
-
-class StoreSettings:
-    retention_age: float = user_only(
-        ValueType.DURATION, 30.0 * DAY, "How long a step is kept after the next one is made"
+    proxy_upstream: str = user_only(ValueType.URL, "", "Where the proxy forwards to")
+    proxy_anthropic_upstream: str = user_only(ValueType.URL, "", "Where it forwards Anthropic's requests to instead")
+    proxy_openai_upstream: str = user_only(ValueType.URL, "", "Where it forwards OpenAI's requests to instead")
+    proxy_hold: float = user_only(ValueType.DURATION, 120.0, "How long a held call waits for an answer; 0 holds none")
+    proxy_watched: bool = user_only(ValueType.SWITCH, False, "Hold calls even with no dashboard or terminal open")
+    proxy_store_wait: float = user_only(
+        ValueType.DURATION, 1.0, "How long a request or its reply may wait for the store"
     )
-    retention_steps: int = user_only(
-        ValueType.COUNT, 1000, "How many of the latest steps are kept, however old they are"
+    limits_proxy_request: int = user_only(ValueType.SIZE, 64 * MIB, "The proxy refuses a larger request")
+
+    alerts_urls: tuple[str, ...] = user_only(ValueType.SECRET_URLS, (), "Where alerts go, as apprise URLs")
+    alerts_cost: float = user_only(ValueType.DOLLARS, 0.5, "A finding that costs this many dollars raises an alert")
+    alerts_retry: float = user_only(
+        ValueType.DURATION, 10.0, "The wait before a failed alert is tried again; it then grows"
     )
 
-
-_OFF_BY_DEFAULT = frozenset({Kind.ERROR_FREE_STREAK})
-
-
-class Settings(AlertSettings, ProxySettings, RuleSettings, GuardSettings, PriceSettings, StoreSettings, DaemonSettings):
-    """The key of a field is its name with the first underscore as a dot.
-
-    It is no dataclass, because defining one of this size takes as long as starting Python, and every hook would pay.
-    """
+    export_auto: bool = user_only(ValueType.SWITCH, False, "Export in the background while agents work")
+    export_interval: float = user_only(ValueType.DURATION, 10.0, "The time between two exports in the background")
+    export_endpoint: str = user_only(ValueType.URL, "", "The OTLP receiver, in place of OTEL_EXPORTER_OTLP_ENDPOINT")
+    export_content: bool = user_only(
+        ValueType.SWITCH, False, "Export redacted excerpts of commands, output and prompts too"
+    )
+    export_backlog: int = user_only(
+        ValueType.COUNT, 50_000, "Calls that may wait for export; older ones are passed over"
+    )
 
     goal_file: str = setting(ValueType.PATH, "", "The goal file, in place of GOAL.md or REQUIREMENTS.md")
     goal_off_distance: int = setting(ValueType.COUNT, 75, "The distance from which a step is off goal")
@@ -167,22 +152,7 @@ class Settings(AlertSettings, ProxySettings, RuleSettings, GuardSettings, PriceS
     limits_analysis_time: float = user_only(ValueType.DURATION, 1.0, "How long a snapshot may spend on findings")
     secrets_patterns: tuple[str, ...] = user_only(ValueType.PATTERNS, (), "More files that are never copied")
 
-    rules_off: frozenset[Kind]
-
-    def __init__(self, **values: Any) -> None:
-        if unknown := values.keys() - {*_FIELDS, "rules_off"}:
-            raise TypeError(f"Settings has no field {min(unknown)}")
-        vars(self).update({name: it.default for name, it in _FIELDS.items()}, rules_off=_OFF_BY_DEFAULT)
-        vars(self).update(values)
-
-    def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError("Settings do not change. `with_values` makes others.")
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Settings) and vars(self) == vars(other)
-
-    def __hash__(self) -> int:
-        return hash(tuple(vars(self).values()))
+    rules_off: frozenset[Kind] = _OFF_BY_DEFAULT
 
     def is_plan_file(self, path: str) -> bool:
         return path == self.plan_file if self.plan_file else path.lower() in ("plan.md", "todo.md", "tasks.md")
@@ -202,7 +172,7 @@ class Settings(AlertSettings, ProxySettings, RuleSettings, GuardSettings, PriceS
         switches = {Kind(key.removeprefix("rules.")): on for key, on in values.items() if key.startswith("rules.")}
         off = {kind for kind in Kind if not switches.get(kind, kind not in self.rules_off)}
         plain = {key.replace(".", "_"): value for key, value in values.items() if not key.startswith("rules.")}
-        return Settings(**vars(self) | plain | {"rules_off": frozenset(off)})
+        return replace(self, **plain, rules_off=frozenset(off))
 
     @property
     def analysis_key(self) -> str:
@@ -211,13 +181,14 @@ class Settings(AlertSettings, ProxySettings, RuleSettings, GuardSettings, PriceS
         return repr([self.get(key) for key in SETTINGS if key.startswith(deciding)])
 
 
-_FIELDS = {
-    name: it for part in reversed(Settings.__mro__) for name, it in vars(part).items() if isinstance(it, Setting)
-}
 SETTINGS: Mapping[str, Setting] = {
     it.key: it
     for it in (
-        *(it._replace(key=name.replace("_", ".", 1)) for name, it in _FIELDS.items()),
+        *(
+            Setting(it.name.replace("_", ".", 1), default=it.default, **it.metadata)
+            for it in fields(Settings)
+            if it.metadata
+        ),
         *(
             Setting(f"rules.{kind}", ValueType.SWITCH, kind not in _OFF_BY_DEFAULT, f"Report {kind}", in_project=True)
             for kind in Kind

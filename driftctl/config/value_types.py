@@ -33,24 +33,6 @@ class ValueType(Enum):
     PRICES = "a list of prices, such as 'my-model input=3 output=15'"
 
 
-class Setting(NamedTuple):
-    key: str
-    form: ValueType
-    default: Any
-    meaning: str
-    in_project: bool
-    """An agent or a clone can write the project's file, so it may only tune rules and name files."""
-
-
-def setting(form: ValueType, default: Any, meaning: str, *, in_project: bool = True) -> Any:
-    """Declares a field of `Settings`, whose name gives the key."""
-    return Setting("", form, default, meaning, in_project)
-
-
-def user_only(form: ValueType, default: Any, meaning: str) -> Any:
-    return setting(form, default, meaning, in_project=False)
-
-
 _SIZE_UNITS = {"": 1, "b": 1} | {
     letter + tail: factor for letter, factor in (("k", KIB), ("m", MIB), ("g", GIB)) for tail in ("", "b", "ib")
 }

@@ -6,6 +6,8 @@ import sys
 import time
 
 from driftctl.daemon import protocol
+from driftctl.model.clients import CLIENTS
+from driftctl.system.arguments import parse_args
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,22 +15,6 @@ if TYPE_CHECKING:
 
 _SILENCE = 8 * protocol.BEAT
 _LONGEST_QUEUE = 5.0
-_WITH_A_FOLDER = {"-C": "repo", "--repo": "repo", "--store": "store"}
-_PROJECT_VARIABLES = {"claude-code": "CLAUDE_PROJECT_DIR", "gemini": "GEMINI_PROJECT_DIR"}
-
-
-def parse_args(arguments: list[str]) -> tuple[list[str], dict[str, str]]:
-    """The plain words of a command line, and the folders that it names. Enough to find a daemon, which reads it all."""
-    words, folders, rest = [], {}, iter(arguments)
-    for word in rest:
-        name, has_value, value = word.partition("=")
-        if name in _WITH_A_FOLDER:
-            folders[_WITH_A_FOLDER[name]] = value if has_value else next(rest, "")
-        elif word.startswith("-C"):
-            folders["repo"] = word[2:]
-        elif not word.startswith("-"):
-            words.append(word)
-    return words, folders
 
 
 def run_in_daemon(arguments: list[str], payload: bytes | None, attempt: str) -> int | None:
@@ -80,7 +66,8 @@ def _find(words: list[str], folders: dict[str, str]) -> str | None:
     if folders:
         candidates = [folders[name] for name in ("store", "repo") if name in folders]
     else:
-        named = os.environ.get(_PROJECT_VARIABLES.get(words[1], "")) if words[1:] else None
+        agent = CLIENTS.get(words[1]) if words[1:] else None
+        named = os.environ.get(agent.project_variable) if agent else None
         candidates = [os.path.abspath(named or os.getcwd())]
         while (above := os.path.dirname(candidates[-1])) != candidates[-1]:
             if os.path.lexists(os.path.join(candidates[-1], ".git")):

@@ -7,16 +7,13 @@ import time
 from contextlib import suppress
 
 from driftctl.daemon import client, pidfile, protocol
+from driftctl.daemon.launch import launch
 from driftctl.model.daemon_status import DaemonStatus
 from driftctl.storage.location import Location
 from driftctl.system.errors import DriftError
 
 _POLL = 0.01
 _START_WAIT, _STOP_WAIT = 120.0, 5.0
-
-
-def address_of(location: Location) -> str:
-    return protocol.socket_for(str(location.store if location.store_named else location.root))
 
 
 def refuse_if_forbidden() -> None:
@@ -40,9 +37,8 @@ def start(location: Location) -> DaemonStatus:
     with tempfile.TemporaryFile() as errors:
         while not ((found := status(location)).pid and found.is_ready):
             if not child and not found.pid:
-                root, store = str(location.root), str(location.store)
-                child = pidfile.launch(root, store, is_named=location.store_named, errors=errors.fileno())
-            elif child and not found.pid and os.waitpid(child, os.WNOHANG)[0]:
+                child = launch(location, stderr=errors.fileno())
+            elif child and not found.pid and child.poll() is not None:
                 errors.seek(0)
                 reason = errors.read().decode(errors="replace").strip().removeprefix("driftctl: ")
                 raise DriftError(f"The daemon did not start. {reason}".strip())
@@ -55,8 +51,8 @@ def start(location: Location) -> DaemonStatus:
 def start_in_background(location: Location) -> None:
     """For a process that stays, and so must wait for its child. It only saves time, so a failure is no error."""
     with suppress(OSError):
-        if child := pidfile.launch(str(location.root), str(location.store), is_named=location.store_named):
-            threading.Thread(target=os.waitpid, args=(child, 0), daemon=True).start()
+        if child := launch(location):
+            threading.Thread(target=child.wait, daemon=True).start()
 
 
 def stop(location: Location) -> int | None:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from driftctl.daemon import pidfile, protocol
+from driftctl.daemon.launch import PIDFILE_VARIABLE
 from driftctl.system.errors import DriftError
 
 _HANDOVER = 3.0
@@ -109,9 +110,10 @@ class Listener:
 
 
 def _take_card(address: str) -> int:
-    if pidfile.is_card(pidfile.HANDED_CARD, address):
-        os.set_inheritable(pidfile.HANDED_CARD, False)
-        return pidfile.HANDED_CARD
+    inherited = os.environ.pop(PIDFILE_VARIABLE, "")
+    if inherited.isdecimal() and pidfile.is_card(int(inherited), address):
+        os.set_inheritable(int(inherited), False)
+        return int(inherited)
     deadline = time.monotonic() + _HANDOVER
     while (card := pidfile.lock_pidfile(address)) is None:
         if time.monotonic() > deadline:

@@ -1,16 +1,12 @@
-"""Starting a daemon, and giving up on one. A daemon holds a lock on its card, a file that says who it is."""
+"""The daemon's pid file, which it keeps locked, and killing a daemon that does not answer."""
 
 import fcntl
 import os
 import sys
 import time
-
-from driftctl.daemon import protocol
+from contextlib import ExitStack, suppress
 
 TERMINATE, KILL = 15, 9
-HANDED_CARD = 3
-"""The file descriptor on which a daemon is given its card, already locked."""
-_PASSED_ON = ("PATH", "HOME", "LANG", "LC_", "XDG_", "GIT_CONFIG_", "DRIFTCTL_", "TMPDIR", "LD_LIBRARY_PATH")
 
 
 def pidfile_path(address: str) -> str:
@@ -34,17 +30,14 @@ def lock_pidfile(address: str) -> int | None:
     folder = os.path.dirname(address)
     os.makedirs(folder, 0o700, exist_ok=True)
     os.chmod(folder, 0o700)
-    opened = os.open(pidfile_path(address), os.O_RDWR | os.O_CREAT, 0o600)
-    try:
+    with ExitStack() as stack, suppress(BlockingIOError):
+        opened = os.open(pidfile_path(address), os.O_RDWR | os.O_CREAT, 0o600)
+        stack.callback(os.close, opened)
         fcntl.flock(opened, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        if not is_card(opened, address):
-            return None
-        os.ftruncate(opened, 0)
-        return fcntl.fcntl(opened, fcntl.F_DUPFD_CLOEXEC, HANDED_CARD + 1)
-    except BlockingIOError:
-        return None
-    finally:
-        os.close(opened)
+        if is_card(opened, address):
+            os.ftruncate(opened, 0)
+            return fcntl.fcntl(opened, fcntl.F_DUPFD_CLOEXEC, 3)  # Above the standard streams, which may be closed.
+    return None
 
 
 def is_card(descriptor: int, address: str) -> bool:
@@ -56,35 +49,6 @@ def is_card(descriptor: int, address: str) -> bool:
 
 def write_pidfile(card: int, pid: int, store: str) -> None:
     os.pwrite(card, b"%d\n%s" % (pid, os.fsencode(store)), 0)
-
-
-def launch(root: str, store: str, *, is_named: bool, errors: int | None = None) -> int | None:
-    """Does not wait. Returns the new process's id, or None if there is one already or none may be started.
-
-    The card is taken here, so that a daemon can be found and stopped from its first moment, and no second one starts.
-    """
-    if not protocol.is_allowed() or holder(address := protocol.socket_for(store if is_named else root)):
-        return None
-    if (card := lock_pidfile(address)) is None:
-        return None
-    try:
-        child = _spawn(("--repo", root, *(("--store", store) if is_named else ())), card, errors)
-        write_pidfile(card, child, store)
-    finally:
-        os.close(card)
-    return child
-
-
-def _spawn(where: tuple[str, ...], card: int, errors: int | None) -> int:
-    # An agent's hook has its keys in the environment, and a process that stays has no need of them.
-    kept = (*_PASSED_ON, *(() if sys.flags.ignore_environment else ("PYTHON",)))
-    environment = {name: value for name, value in os.environ.items() if name.startswith(kept)}
-    command = [sys.executable, "-P", "-m", "driftctl", "daemon", "start", "--foreground", *where]
-    streams: list[tuple[object, ...]] = [(os.POSIX_SPAWN_OPEN, it, os.devnull, os.O_RDWR, 0) for it in range(3)]
-    streams += [] if errors is None else [(os.POSIX_SPAWN_DUP2, errors, 2)]
-    streams += [(os.POSIX_SPAWN_CLOSE, it) for it in _inherited()]
-    streams += [(os.POSIX_SPAWN_DUP2, card, HANDED_CARD)]
-    return os.posix_spawn(sys.executable, command, environment, file_actions=streams, setsid=True)
 
 
 def abandon(address: str, *, is_at_work: bool) -> None:
@@ -116,17 +80,6 @@ def _has_open(pid: int, file: str) -> bool:
     return any(
         os.path.realpath(it.path) == os.path.realpath(file) for it in os.scandir(f"/proc/{pid}/fd") if it.is_symlink()
     )
-
-
-def _inherited() -> list[int]:
-    """A client waits for the end of every pipe that it gave its hook."""
-    found = []
-    for descriptor in map(int, os.listdir("/dev/fd") if os.path.isdir("/dev/fd") else ()):
-        try:
-            found += [descriptor] if descriptor > 2 and os.get_inheritable(descriptor) else []
-        except OSError:
-            continue
-    return found
 
 
 def _stays_locked(file: str) -> bool:

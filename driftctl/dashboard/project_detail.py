@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import driftctl
-from driftctl.config import files
+from driftctl.config.files import load_config
 from driftctl.dashboard.project_summary import content_stamp
 from driftctl.drift import findings
 from driftctl.drift.analyzer import analyze_in_background, analyzed_steps, faults
@@ -19,6 +19,7 @@ from driftctl.project.open import open_project
 from driftctl.project.project import Project
 from driftctl.report import data
 from driftctl.report.data import Report, ReportedStep
+from driftctl.storage.layout import damaged_journals
 from driftctl.storage.location import Location
 from driftctl.system.errors import Busy, DriftError
 from driftctl.system.reporter import Reporter
@@ -58,7 +59,7 @@ class _Warnings(Reporter):
 def goal_stamp(location: Location) -> object:
     """The goal file counts as soon as it is saved, which is before any step holds it."""
     with suppress(DriftError, OSError):
-        settings = files.load_config(location.root, Reporter()).settings
+        settings = load_config(location.root).settings
         names = settings.goal_files_among([settings.goal_file] if settings.goal_file else os.listdir(location.root))
         return [content_stamp(location.root / name) for name in names]
     return None
@@ -91,7 +92,7 @@ def dismiss(target: BrakeTarget, finding: str) -> None:
 
 def _set_aside(location: Location) -> list[str]:
     """Opening the store may have done it, and a warning that is given once would be gone at the next reading."""
-    kept = sorted(location.store.glob("journal.damaged-*.db"))
+    kept = damaged_journals(location.store)
     return [f"Labels, costs and runs were lost with a damaged journal. Delete {it} to clear this." for it in kept]
 
 
@@ -105,9 +106,8 @@ def _open_project(location: Location, reporter: Reporter) -> Iterator[Project]:
     """Nothing stays open, so a store can be packed, repaired or removed at any time."""
     if content_stamp(driftctl.__file__) != _INSTALLED:  # Two versions would take turns to rebuild the index.
         raise DriftError("driftctl has been installed again since the dashboard started. Restart the dashboard.")
-    settings = files.load_config(location.root, reporter).settings
     try:
-        with open_project(location, settings.with_values({"limits.lock_wait": _LOCK_WAIT}), reporter) as project:
+        with open_project(location, reporter=reporter, lock_timeout=_LOCK_WAIT) as project:
             yield project
     except Busy:
         raise Busy("Another driftctl is holding this project's store.") from None

@@ -16,6 +16,7 @@ from driftctl.storage import guard_state, layout
 from driftctl.storage.location import Location, locate
 from driftctl.storage.shadow.raw_objects import Objects, read_branch
 from driftctl.system.errors import DamagedManifest, DriftError
+from driftctl.system.file_stamps import stat_or_none
 
 
 @dataclass(frozen=True)
@@ -111,11 +112,8 @@ def stamp(glance: ProjectSummary) -> object:
 
 def content_stamp(file: str | Path) -> object:
     """An empty file counts as none, because SQLite makes an empty log for whoever reads."""
-    try:
-        status = os.stat(file)
-    except (OSError, ValueError):
-        return None
-    return (status.st_ino, status.st_size, status.st_mtime_ns) if status.st_size else None
+    status = stat_or_none(file)  # Not `file_stamp`: SQLite changes the ctime of its log when it opens it.
+    return (status.st_ino, status.st_size, status.st_mtime_ns) if status and status.st_size else None
 
 
 def glance(folder: Path, brake: str | None) -> ProjectSummary:

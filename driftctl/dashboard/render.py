@@ -24,7 +24,7 @@ from driftctl.report.data import Report, ReportedStep
 from driftctl.report.jinja_env import visible
 from driftctl.report.page import asset, context, policy_for
 from driftctl.storage.approvals import HeldCall
-from driftctl.text.words import counted
+from driftctl.text.phrases import counted
 from driftctl.views.formatting import command_line
 
 

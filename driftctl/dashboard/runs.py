@@ -2,10 +2,9 @@
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
 from typing import NamedTuple
 
-from driftctl.config import files
+from driftctl.config.files import load_config
 from driftctl.config.settings import Settings
 from driftctl.guard.brake import run_status
 from driftctl.guard.brake.run_status import RunProgress
@@ -13,10 +12,8 @@ from driftctl.guard.brake.target import BrakeTarget
 from driftctl.model.runs import Feedback, RunRecord
 from driftctl.storage import guard_state
 from driftctl.storage.guard_state import Mode
-from driftctl.storage.journal.journal import Journal
-from driftctl.storage.layout import JOURNAL
+from driftctl.storage.journal.journal import open_journal
 from driftctl.system.errors import DriftError
-from driftctl.system.reporter import Reporter
 
 _SEEN = "stops.seen"
 _NEWS_FOR = 86400
@@ -64,7 +61,7 @@ def tasks(target: BrakeTarget) -> Tasks:
         [task(it) for it in sorted(standing.running, key=lambda it: it.run.started)],
         [task(it) for it in stops],
         guard_state.is_paused(target.location),
-        (guard_state.read(target.location).mode or Mode(settings.guard_mode)) is Mode.RECORD,
+        guard_state.read(target.location).effective_mode(settings) is Mode.RECORD,
         standing.trouble,
     )
 
@@ -87,7 +84,7 @@ def acknowledge(target: BrakeTarget, run: str) -> None:
 
 
 def _settings(target: BrakeTarget) -> Settings:
-    settings = files.load_config(target.location.root, Reporter()).settings
+    settings = load_config(target.location.root).settings
     return settings.with_values({"guard.lock_wait": _PATIENCE})
 
 
@@ -96,8 +93,7 @@ def _sessions(
 ) -> Mapping[int | None, tuple[str | None, float | None]]:
     if not (wanted := set(filter(None, numbers))):
         return {}
-    journal = Journal(target.folder / JOURNAL, timeout=_PATIENCE)
-    with closing(journal.db):
+    with open_journal(target.folder, lock_timeout=_PATIENCE) as journal:
         spend = journal.spend_by_session()
         return {it: (journal.opening_request(it), spend[it].usd if it in spend else None) for it in wanted}
 

@@ -18,8 +18,9 @@ from driftctl.storage.location import Location
 from driftctl.system.errors import UsageError
 from driftctl.system.paths import decode
 from driftctl.text.decoding import read_text
+from driftctl.text.phrases import shortened
 from driftctl.text.similarity import jaccard
-from driftctl.text.words import content_words, shortened
+from driftctl.text.words import content_words
 from driftctl.worktree.git.ls_files import on_disk
 
 SET_BY_COMMAND = "goal set"

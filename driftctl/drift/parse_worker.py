@@ -19,6 +19,7 @@ from driftctl.model.steps import Entry
 from driftctl.source.source_cache import Sources
 from driftctl.storage.shadow.repository import Shadow
 from driftctl.system.paths import encode
+from driftctl.system.spawn import spawn_self
 
 Wanted = tuple[int, str, Entry]
 """A step, and a file that it wrote."""
@@ -32,11 +33,7 @@ class ReadAhead:
     def __init__(self, shadow: Path, parse_limit: int, wanted: Sequence[Wanted], job: Job) -> None:
         """The files come in the order of their steps and paths."""
         self._coming = list(reversed(wanted))
-        # -P keeps the current folder, which is the user's project, off the import path.
-        command = [sys.executable, "-P", "-m", "driftctl.drift.parse_worker"]
-        self._process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-        )
+        self._process = spawn_self(module=__name__, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert self._process.stdin and self._process.stdout
         if sys.platform == "linux":  # A pipe of the usual size holds less than one large file.
             with suppress(OSError):

@@ -8,8 +8,8 @@ from driftctl.model.goal import Goal
 from driftctl.runner.results import check_text, green_text
 from driftctl.system.paths import command_line
 from driftctl.text.decoding import printable
+from driftctl.text.phrases import counted, shortened
 from driftctl.text.redaction import redact
-from driftctl.text.words import counted, shortened
 
 # Bytes of UTF-8, which are never fewer than characters. With headings, the brief stays under 8,000.
 _GOAL, _SESSIONS, _LOST, _FLAGGED, _NEXT = 1500, 1100, 2200, 1300, 1400

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from driftctl.config import files
+from driftctl.config.files import load_config
 from driftctl.config.settings import Settings
 from driftctl.guard import commands, messages
 from driftctl.guard.brake import limits, run_status, text
@@ -27,7 +27,7 @@ _HELP = {
 def answer(location: Location, agent: Agent, words: Sequence[str]) -> Verdict:
     """It is no request: it starts no run, makes no step and sets no goal."""
     try:
-        lines = _lines(BrakeTarget(location), files.load_config(location.root, Reporter()).settings, agent, words)
+        lines = _lines(BrakeTarget(location), load_config(location.root).settings, agent, words)
     except (DriftError, OSError) as error:
         lines = str(error).splitlines()
     return Verdict(Action.BLOCK, messages.with_prefix(*map(printable, lines)))

@@ -35,7 +35,7 @@ class GuardState(NamedTuple):
 
 def state(target: BrakeTarget, settings: Settings) -> GuardState:
     current, paused = guard_state.read(target.location), guard_state.is_paused(target.location)
-    mode = current.mode or Mode(settings.guard_mode)
+    mode = current.effective_mode(settings)
     recent = error_log.errors_since(target.location.root, time.time() - _FAULTS_SHOWN_FOR)
     brakes = not paused and guard_state.limit_is_enforced(mode, settings)
     return GuardState(mode, paused, current.gates, recent, target, run_status.status(target, settings), brakes)
@@ -90,5 +90,5 @@ def reset(site: BrakeTarget, settings: Settings, reporter: Reporter) -> None:
     elif site.location.has_store:
         from driftctl.project.open import open_project
 
-        with open_project(site.location, settings, reporter) as project:
+        with open_project(site.location, reporter=reporter, settings=settings) as project:
             project.journal.runs.forget_counts()

@@ -7,16 +7,16 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from driftctl.config import files
+from driftctl.config.files import load_config
 from driftctl.config.settings import Settings
 from driftctl.model.agent_events import Actor, Agent, Event
 from driftctl.model.calls import RuleHit
 from driftctl.model.runs import LastSnapshot, WatchedRun
 from driftctl.storage import error_log, guard_state
 from driftctl.storage.guard_state import Mode
-from driftctl.storage.journal.journal import Journal
+from driftctl.storage.journal.journal import Journal, open_journal
 from driftctl.storage.layout import JOURNAL
-from driftctl.storage.location import Location
+from driftctl.storage.location import Location, OpenMode
 from driftctl.system.errors import DriftError
 from driftctl.system.reporter import Reporter
 from driftctl.text.redaction import MASK, redact, secret_values
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from driftctl.project.project import Project
     from driftctl.record.snapshot import Snapshot
 
+_MAX_REQUEST = 4000
 _LONGEST_WRITE = 600
 """Seconds for which a call that has not ended is taken to be writing. A client that is killed never says."""
 _WARY_FOR, _WARY_WAIT = 60, 0.25
@@ -40,6 +41,9 @@ class _Logger(Reporter):
 
     def warn(self, message: str) -> None:
         error_log.log_error(self._location.root, DriftError(message))
+
+    def advise(self, message: str) -> None:
+        pass
 
 
 class EventContext(ExitStack):
@@ -56,10 +60,12 @@ class EventContext(ExitStack):
 
     @cached_property
     def settings(self) -> Settings:
-        settings = files.load_config(self.location.root, Reporter()).settings
-        wait = min(settings.guard_lock_wait, settings.limits_lock_wait)
-        is_wary = error_log.seconds_since_error(self.location.root) < _WARY_FOR
-        return settings.with_values({"limits.lock_wait": min(wait, _WARY_WAIT) if is_wary else wait})
+        return load_config(self.location.root).settings
+
+    @cached_property
+    def lock_timeout(self) -> float:
+        timeout = min(self.settings.guard_lock_wait, self.settings.limits_lock_wait)
+        return min(timeout, _WARY_WAIT) if error_log.seconds_since_error(self.location.root) < _WARY_FOR else timeout
 
     @cached_property
     def switches(self) -> guard_state.Switches:
@@ -67,7 +73,7 @@ class EventContext(ExitStack):
 
     @property
     def mode(self) -> Mode:
-        return self.switches.mode or Mode(self.settings.guard_mode)
+        return self.switches.effective_mode(self.settings)
 
     @cached_property
     def limit(self) -> "Limit | None":
@@ -101,22 +107,25 @@ class EventContext(ExitStack):
     @cached_property
     def journal(self) -> Journal:
         """A connection that takes no lock on the store, and does not wait for the disk. Steps do not depend on it."""
-        path = self.location.store / JOURNAL
-        if not path.exists():
+        if not (self.location.store / JOURNAL).exists():
             self.open_project()
-        journal = Journal(path, durable=False, timeout=self.settings.limits_lock_wait)
-        self.callback(journal.db.close)
-        return journal
+        return self.enter_context(open_journal(self.location.store, lock_timeout=self.lock_timeout, durable=False))
 
     def open_project(self) -> "Project":
         if not self._project:
             from driftctl.project.open import open_project
 
             project = self.enter_context(
-                open_project(self.location, self.settings, _Logger(self.location), create=True)
+                open_project(
+                    self.location,
+                    OpenMode.CREATE,
+                    _Logger(self.location),
+                    settings=self.settings,
+                    lock_timeout=self.lock_timeout,
+                )
             )
             for db in (project.journal.db, project.index.db):
-                self.enter_context(db.busy_timeout(self.settings.limits_lock_wait))
+                self.enter_context(db.busy_timeout(self.lock_timeout))
             self._project = project
         return self._project
 
@@ -140,16 +149,24 @@ class EventContext(ExitStack):
 
     def snapshot(self, *, after_write: bool = False, request: str | None = None, thorough: bool = False) -> "Snapshot":
         """What changed is the work of the tasks that have a write under way, and with none, the user's."""
-        from driftctl.record.snapshot import SnapshotOptions, snapshot
+        from driftctl.record.snapshot import SnapshotOptions, take_snapshot
         from driftctl.runner.results import check_programs
 
         task, runs = self.agent.task, self.journal.runs
         writers = runs.writing_tasks(self.now - _LONGEST_WRITE) | ({task} if after_write else set())
         actor = Actor.MIXED if len(writers) > 1 else Actor.AGENT if writers else Actor.USER
         if len(writers) == 1 and task not in writers:
-            snapshot(self.project, SnapshotOptions(task=min(writers), actor=actor.value))
-        taken = snapshot(
-            self.project, SnapshotOptions(task=task, request=request, actor=actor.value, thorough=thorough)
+            take_snapshot(self.project, SnapshotOptions(task=min(writers), actor=actor.value))
+        taken = take_snapshot(
+            self.project,
+            SnapshotOptions(
+                task=task,
+                request=request,
+                max_request=_MAX_REQUEST,
+                secrets=self.secrets,
+                actor=actor.value,
+                thorough=thorough,
+            ),
         )
         self.session, self.files = taken.session, runs.files()
         if taken.step != self.files.step or request:

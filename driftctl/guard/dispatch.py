@@ -6,14 +6,14 @@ goal or prices is imported where it is used.
 
 import os
 from collections.abc import Callable
-from contextlib import suppress
 
 from driftctl.guard import on_tool_call
 from driftctl.guard.context import EventContext
 from driftctl.model.agent_events import Event, EventType, Verdict
+from driftctl.notify.trigger import notify_after
 from driftctl.storage import error_log, guard_state
 from driftctl.storage.location import Location
-from driftctl.system.errors import DamagedDatabase, OverLimit, RetryCommand
+from driftctl.system.errors import DamagedDatabase, OverLimit, retry_once
 
 
 def guard(location: Location, event: Event, handle: Callable[[EventContext], Verdict] | None = None) -> Verdict | None:
@@ -28,9 +28,8 @@ def guard(location: Location, event: Event, handle: Callable[[EventContext], Ver
             return answer(location, event.agent, event.text.split())
         if guard_state.is_paused(location) or error_log.is_refused(location.root):
             return None
-        with suppress(RetryCommand):
-            return _judged(location, event, handle)
-        return _judged(location, event, handle)
+        with notify_after(location):
+            return retry_once(lambda: _judged(location, event, handle))
     except Exception as error:
         error_log.log_error(location.root, error)
         if isinstance(error, OverLimit):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from driftctl.model.agent_events import SIGNATURE
-from driftctl.model.findings import Kind
+from driftctl.model.findings import REPETITION_KINDS, Kind
 
 if TYPE_CHECKING:
     from driftctl.model.goal import Goal
@@ -13,7 +13,7 @@ _LONGEST = 9000
 """Characters. From about 10,000, clients put a file's name in the place of the text."""
 _NEW_WAY = "Doing it again will not change that. Find the cause, try another way, or say what is in your way."
 _NEXT = {
-    **dict.fromkeys((Kind.LOOP, Kind.NEAR_REPEAT, Kind.CYCLE), _NEW_WAY),
+    **dict.fromkeys(REPETITION_KINDS, _NEW_WAY),
     Kind.SAME_FAILURE: "Your edits have not reached the cause. Read the error again before the next one.",
     Kind.STAGNANT_RESULT: "The cause is probably not in the input.",
     Kind.STANDSTILL: "Decide on a change, or say what is in your way.",

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from driftctl.guard.context import EventContext
 from driftctl.model.agent_events import ALLOW, Action, Ending, EventType, Verdict
 from driftctl.model.calls import Call, Check, Excerpt, RuleHit, ToolUse
-from driftctl.model.findings import Kind
+from driftctl.model.findings import REPETITION_KINDS
 from driftctl.model.runs import PendingCall, Phase, WatchedRun
 from driftctl.storage.guard_state import Mode
 from driftctl.toolcalls.read_only import is_read_only
 from driftctl.toolcalls.tool_input import call_key, command_of
 
-_REPETITIONS = (Kind.LOOP, Kind.NEAR_REPEAT, Kind.CYCLE)
 _STEPS_KEPT = 50
 _LONGEST_CHECK = 2000
 
@@ -187,7 +186,7 @@ def record_call(
     dialogue.called(seen)
     alarms = watcher.process_call(seen, context.files.tree) if is_known else []
     notes.dialogue, notes.watcher = dialogue.to_json(), watcher.to_json()
-    if any(it.kind in _REPETITIONS for it in alarms):
+    if any(it.kind in REPETITION_KINDS for it in alarms):
         notes.refusals = 0
     notes.alarm = alarms[0].message if alarms else notes.alarm
     context.report(run, alarms)

@@ -18,7 +18,8 @@ from driftctl.model.calls import Call, Excerpt, RuleHit
 from driftctl.model.findings import Kind, Severity
 from driftctl.model.runs import RunState, WatchedRun
 from driftctl.storage.guard_state import Mode
-from driftctl.text.words import content_words, shortened
+from driftctl.text.phrases import shortened
+from driftctl.text.words import content_words
 from driftctl.toolcalls.excerpts import digest, result_trace
 
 
@@ -65,7 +66,6 @@ def judge(context: EventContext) -> Verdict:
     return Verdict(Action.HINT, messages.with_prefix(messages.fact(alarms[0].kind, alarms[0].message)))
 
 
-_LONGEST_REQUEST = 4000
 _WORDS_TO_JUDGE = 3
 """A subagent or task that says less, such as "done", cannot be held against the goal."""
 
@@ -106,8 +106,7 @@ def _prompt(context: EventContext) -> Verdict:
         is_unused = bool(last and not last.calls and not last.length and not last.ending)
         is_again = bool(last and is_unused and last.notes.prompt == mark)
         runs.end_calls(agent)
-        request = context.redacted(text[: 4 * _LONGEST_REQUEST]).strip()[:_LONGEST_REQUEST] or "(no text)"
-        context.snapshot(request=None if is_again else request)
+        context.snapshot(request=None if is_again else text.strip() or "(no text)")
         if last and not is_unused and last.ending is not Ending.FINISHED:
             cost_tracking.collect(context)  # No hook told of its end, and its last replies are not the new run's.
         with context.journal.db.transaction():

@@ -14,6 +14,7 @@ from driftctl.source.moved_lines import file_changes
 from driftctl.source.renames import pair_renames
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import is_within
+from driftctl.text.decoding import is_binary
 from driftctl.worktree.git.format_patch import patch_of
 
 NOW = "now"
@@ -52,7 +53,7 @@ class Comparison:
         found = []
         for change in self.changes:
             old, new = (self._project.shadow.read(it.blob) if it else b"" for it in (change.before, change.after))
-            if b"\0" in old[:8000] or b"\0" in new[:8000]:
+            if is_binary(old) or is_binary(new):
                 found.append(FileStat(change, None, None))
             else:
                 hunks = line_hunks(old, new)

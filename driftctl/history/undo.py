@@ -10,7 +10,7 @@ from driftctl.project.project import Project
 from driftctl.source.editing.revert_steps import PastStep, Reversal, take_back
 from driftctl.system.errors import DriftError
 from driftctl.text.decoding import printable
-from driftctl.text.words import counted
+from driftctl.text.phrases import counted
 
 _LISTED = 20
 

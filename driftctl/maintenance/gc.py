@@ -55,7 +55,7 @@ def collect(project: Project, *, auto: bool = False, dry_run: bool = False) -> C
             return Collected(False, pruned, project.index.steps.count() - pruned, before, before)
         with ExitStack() as held:
             try:
-                workshop = held.enter_context(scratch_dir(folder, 0 if auto else project.settings.limits_lock_wait))
+                workshop = held.enter_context(scratch_dir(folder, 0 if auto else project.lock_timeout))
             except Busy:
                 if not auto:
                     raise

@@ -48,7 +48,7 @@ def purge(project: Project, path: str, *, dry_run: bool = False) -> Purge:
         raise UsageError("That is the whole project. `driftctl store remove` deletes all of its steps.")
     project.last_step()
     folder = project.location.store
-    with scratch_dir(folder, project.settings.limits_lock_wait) as workshop:
+    with scratch_dir(folder, project.lock_timeout) as workshop:
         with project.locked():  # Another process may have rewritten the steps while this one waited.
             erasure = _Erasure(project, path)
         erasure.survey()
@@ -155,7 +155,7 @@ class _Erasure:
             self._erase_pinned_goals()
             for path in (it for pattern in _DERIVED for it in project.location.store.glob(pattern)):
                 delete(path)
-        layout.delete_check_cache(project.root, project.settings.limits_lock_wait)
+        layout.delete_check_cache(project.root, project.lock_timeout)
 
     def _erase_pinned_goals(self) -> None:
         location, without = self._project.location, self._traces.without_quotes

@@ -2,7 +2,6 @@
 
 import os
 import stat
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -80,7 +79,7 @@ def repair(location: Location, settings: Settings, reporter: Reporter) -> Repair
 
 
 def _renew_journal(path: Path) -> None:
-    kept = path.with_name(f"journal.damaged-{int(time.time())}.db")
+    kept = layout.damaged_journal_path(path.parent)
     discard(path, keep_as=None if is_blank(path) else kept)
     with closing(Journal(path).db) as fresh:
         if kept.exists():

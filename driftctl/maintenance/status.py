@@ -72,9 +72,8 @@ def status(location: Location, settings: Settings, reporter: Reporter) -> Status
     troubles = []
     if location.has_store:
         troubles += _unwritable(location.store)
-        impatient = settings.with_values({"limits.lock_wait": min(settings.limits_lock_wait, _LOCK_WAIT)})
         try:
-            with open_project(location, impatient, reporter) as project:
+            with open_project(location, reporter=reporter, settings=settings, lock_timeout=_LOCK_WAIT) as project:
                 found = _of_the_store(project)
         except RetryCommand:
             raise
@@ -103,7 +102,7 @@ def _of_the_store(project: Project) -> Status:
     step_table, folder = project.index.steps, project.location.store
     if not (last := step_table.last()):
         return Status(project.root, folder, size=layout.size_of(folder))
-    set_aside = [f"A damaged journal was set aside as {path}" for path in sorted(folder.glob("journal.damaged-*.db"))]
+    set_aside = [f"A damaged journal was set aside as {path}" for path in layout.damaged_journals(folder)]
     return Status(
         root=project.root,
         store=folder,

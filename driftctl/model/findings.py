@@ -41,9 +41,16 @@ class Kind(StrEnum):
 
     @property
     def is_the_guards(self) -> bool:
-        """It is about what an agent ran or said, not about a step. Such kinds are listed last."""
-        kinds = list(Kind)
-        return kinds.index(self) >= kinds.index(Kind.LOOP)
+        """Whether it is about what an agent ran or said, not about a step."""
+        return self in _GUARD_KINDS
+
+
+REPETITION_KINDS = (Kind.LOOP, Kind.NEAR_REPEAT, Kind.CYCLE)
+"""The ways in which tool calls repeat."""
+LOOP_KINDS = (*REPETITION_KINDS, Kind.THINKING_LOOP)
+_GUARD_KINDS = frozenset(
+    (*LOOP_KINDS, Kind.SAME_FAILURE, Kind.STAGNANT_RESULT, Kind.STANDSTILL, Kind.ERROR_FREE_STREAK)
+) | {Kind.UNBACKED_CLAIMS, Kind.PHANTOM_REFERENCE, Kind.UNVERIFIED_DONE, Kind.OVER_LIMIT}
 
 
 class Severity(StrEnum):

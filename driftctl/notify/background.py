@@ -1,36 +1,23 @@
 """Starting the processes that send."""
 
 import os
-import sys
 import time
-from typing import TYPE_CHECKING
 
 from driftctl.storage import layout
 from driftctl.storage.location import Location
 from driftctl.system.errors import Busy
 
-if TYPE_CHECKING:
-    from subprocess import Popen
-
 EXPORT_WANTED, EXPORTER_LOCK = "export.wanted", "exporter.lock"
+ENQUEUE_TIMEOUT = 1.0
+"""Seconds that an agent may wait for a busy journal. What is missed now is queued by the next hook."""
 STARTED_WITHIN = 30.0
 """Seconds. A courier that has not taken up its work by then is dead."""
-_started: list["Popen[bytes]"] = []
 
 
 def start(location: Location, command: str) -> None:
-    """It has a session of its own, and none of the caller's pipes: a client waits for the end of each."""
-    import subprocess
+    from driftctl.system.spawn import spawn_self
 
-    _started[:] = [it for it in _started if it.poll() is None]  # A daemon or a proxy would gather zombies.
-    where = ("--repo", str(location.root), "--store", str(location.store))
-    words = [sys.executable, "-P", *(["-E"] if sys.flags.ignore_environment else []), "-m", "driftctl"]
-    quiet = subprocess.DEVNULL
-    _started.append(
-        subprocess.Popen(
-            [*words, command, "--courier", *where], stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
-        )
-    )
+    spawn_self([command, "--courier", *location.explicit_options], detached=True)
 
 
 def ask_for_export(location: Location) -> None:

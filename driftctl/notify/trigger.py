@@ -8,29 +8,31 @@ Runs of a brake in Python. It has a journal only if alerts or export want one, a
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 
-from driftctl.config import files
+from driftctl.config.files import load_config
 from driftctl.config.settings import Settings
 from driftctl.model.agent_events import Agent, Ending
+from driftctl.notify.alerts.urls import alert_urls
 from driftctl.storage.layout import ALERTS_ON
 from driftctl.storage.location import Location
 from driftctl.system.errors import DriftError
-from driftctl.system.reporter import Reporter
 
-URLS_VARIABLE = "DRIFTCTL_ALERT_URLS"
-
-
-def alert_urls(settings: Settings) -> list[str]:
-    """The variable comes first, even if it is empty."""
-    given = os.environ.get(URLS_VARIABLE)
-    return list(dict.fromkeys(settings.alerts_urls if given is None else given.split()))
+_is_active = ContextVar("notify_after", default=False)
 
 
 @contextmanager
 def notify_after(location: Location) -> Iterator[None]:
-    """Goes round any work that may record calls, findings, stops or spending. It raises nothing of its own."""
+    """Enclose work that may record calls, findings, stops or spending, and then send what the user has asked for.
+
+    It raises nothing of its own. If it is nested, only the outermost one acts.
+    """
+    if _is_active.get():
+        yield
+        return
     with ExitStack() as afterwards:
+        afterwards.callback(_is_active.reset, _is_active.set(True))
         with _logging_faults(location):
             _prepare(location, afterwards)
         yield
@@ -38,7 +40,7 @@ def notify_after(location: Location) -> Iterator[None]:
 
 def _prepare(location: Location, afterwards: ExitStack) -> None:
     try:
-        settings = files.load_config(location.root, Reporter()).settings
+        settings = load_config(location.root).settings
     except DriftError:
         return  # The work itself is about to say so.
     if settings.export_auto:
@@ -79,10 +81,15 @@ def pass_on(
     """Once for each run, when it is stopped or ends. The brake's folder must exist."""
     if not settings.export_auto and not (ending is Ending.STOPPED and alert_urls(settings)):
         return
-    from driftctl.storage.journal.journal import impatient_journal
+    from driftctl.notify.background import ENQUEUE_TIMEOUT
+    from driftctl.storage.journal.journal import open_journal
     from driftctl.storage.journal.notify_queries import forget_runs
 
-    with notify_after(location), closing((journal := impatient_journal(location)).db), journal.db.transaction():
+    with (
+        notify_after(location),
+        open_journal(location.store, lock_timeout=ENQUEUE_TIMEOUT, durable=False) as journal,
+        journal.db.transaction(),
+    ):
         run = journal.runs.start(agent, 0, 0, times[0])
         run.calls, run.tokens, run.ending, run.notes.stopped_because = calls, tokens, ending, reason
         journal.runs.save(run, times[1])

@@ -51,9 +51,12 @@ if [ -f "$chained" ] && [ -x "$chained" ]; then
     ) || exit
 fi
 
-if [ "${DRIFTCTL_OFF:-0}" != 0 ]; then
-    :
-elif [ -x "$python" ]; then
+case ${DRIFTCTL_OFF:-0} in
+    0 | [Ff][Aa][Ll][Ss][Ee] | [Nn][Oo]) ;;
+    *) exit 0 ;;
+esac
+
+if [ -x "$python" ]; then
     # -E and -P keep the project's own modules from being imported.
     "$python" -E -P -m driftctl check --hook
     case $? in

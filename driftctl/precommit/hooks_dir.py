@@ -84,8 +84,7 @@ class HookFolder:
         # The new one is whole before the old one moves, so a full disk cannot leave the project with neither.
         ready = self.path / f"driftctl-{os.getpid()}"
         try:
-            atomic_write.write_atomic(ready, hook_script.script())
-            ready.chmod(0o755)
+            atomic_write.write_atomic(ready, hook_script.script(), mode=0o755)
             if displaces:
                 self.hook.replace(self.chained)
             ready.replace(ours or self.hook)

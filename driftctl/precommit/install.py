@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from driftctl.config import files
+from driftctl.config.files import load_config
 from driftctl.precommit import hook_script
 from driftctl.precommit.hook_script import BLOCKED
 from driftctl.precommit.hooks_dir import HookFolder, Owner, content_of
@@ -14,7 +14,7 @@ from driftctl.system.errors import DriftError
 from driftctl.system.reporter import Reporter
 from driftctl.worktree.git import commits
 
-__all__ = ["BLOCKED", "Hook", "Owner", "install", "is_off", "status", "status_if_any", "uninstall"]
+__all__ = ["BLOCKED", "Hook", "Owner", "install", "status", "status_if_any", "uninstall"]
 
 _FRAMEWORK_FILE = ".pre-commit-config.yaml"
 
@@ -31,10 +31,6 @@ class Hook:
     fault: str | None = None
     """Why it checks nothing, though it is installed."""
     changed: bool = False
-
-
-def is_off() -> bool:
-    return os.environ.get("DRIFTCTL_OFF", "") not in ("", "0")
 
 
 def status(location: Location) -> Hook:
@@ -134,7 +130,7 @@ def _warm(location: Location, reporter: Reporter) -> None:
     try:
         from driftctl.precommit.check import warm
 
-        warm(location, files.load_config(location.root, reporter).settings, reporter)
+        warm(location, load_config(location.root, reporter).settings, reporter)
     except Exception as error:  # It only saves time, and the hook is in place by now.
         cause = error if isinstance(error, (DriftError, OSError)) else repr(error)
         reporter.warn(f"The project could not be read ahead of the first commit: {cause}")

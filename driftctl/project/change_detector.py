@@ -1,6 +1,7 @@
 """Finding out which files may differ from the last step, so that only those are looked at."""
 
 from collections.abc import Mapping, Set
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from driftctl.config.settings import Settings
@@ -9,7 +10,6 @@ from driftctl.storage.index import steps
 from driftctl.storage.index.index import Index
 from driftctl.storage.index.steps import StepTable
 from driftctl.storage.location import Location
-from driftctl.system.meanwhile import Meanwhile
 from driftctl.system.paths import encode
 from driftctl.worktree import stat_cache
 from driftctl.worktree.git import reflog
@@ -40,8 +40,9 @@ class ChangeDetector:
     def find_candidates(self, index: Index, settings: Settings, *, thorough: bool = False) -> ChangeCandidates:
         """What is found stays suspect until it is settled, so a snapshot that fails forgets nothing."""
         known = self._valid_census(index, settings)
-        asking = Meanwhile(lambda: self._ask_git(known.listing if known else None))
-        changed = known.changed(self._location.root) if known else set()
+        with ThreadPoolExecutor(1) as pool:
+            asking = pool.submit(self._ask_git, known.listing if known else None)
+            changed = known.changed(self._location.root) if known else set()
         listing, positions = asking.result()
         if not known:
             return ChangeCandidates(listing, positions, None)

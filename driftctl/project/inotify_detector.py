@@ -5,18 +5,20 @@ import stat
 from collections.abc import Collection, Iterator
 from itertools import islice
 
+from driftctl.config.files import IGNORE_FILE
 from driftctl.config.settings import Settings
 from driftctl.project.change_detector import ChangeCandidates, ChangeDetector, lister_for
 from driftctl.storage import layout
 from driftctl.storage.index.index import Index
 from driftctl.storage.location import Location
+from driftctl.system.file_stamps import file_stamp, stat_or_none
 from driftctl.system.paths import basename, decode, encode, folder_of, folders_above, is_within
-from driftctl.worktree.git.ls_files import ENVIRONMENT_MARK, OWN_RULES, Lister, Listing, on_disk
+from driftctl.worktree.git.ls_files import ENVIRONMENT_MARK, Lister, Listing, on_disk
 from driftctl.worktree.git_state_stamps import GitStateStamps
 from driftctl.worktree.inotify import FileEvents, FolderWatch, Unwatchable
-from driftctl.worktree.stat_cache import ABSENT, StatCache, file_stamp
+from driftctl.worktree.stat_cache import ABSENT, StatCache
 
-_DECIDING = frozenset({".git", ".gitignore", OWN_RULES, ENVIRONMENT_MARK})
+_DECIDING = frozenset({".git", ".gitignore", IGNORE_FILE, ENVIRONMENT_MARK})
 _MOST_PLACES = 200
 """git is asked about no more than this many new paths by name."""
 _PATROL = 500
@@ -57,7 +59,7 @@ class InotifyDetector(ChangeDetector):
         known = self._census.files if self._census else {}
         paths = sighting.listing.paths if sighting.suspects is None else sighting.suspects
         stamps = {
-            path: file_stamp(status) if (status := _status(on_disk(root, path))) else ABSENT
+            path: file_stamp(status) if (status := stat_or_none(on_disk(root, path), follow_symlinks=False)) else ABSENT
             for path in paths
             if path in sighting.listing.paths or encode(path) in known
         }
@@ -102,7 +104,7 @@ class InotifyDetector(ChangeDetector):
         heard = {it for it in news.written if it in listing.paths or encode(it) in known.files} | news.named
         if "" in folders or any(basename(it) in _DECIDING for it in (*news.written, *heard, *news.folders)):
             return False
-        statuses = {it: _status(on_disk(self._location.root, it)) for it in news.named}
+        statuses = {it: stat_or_none(on_disk(self._location.root, it), follow_symlinks=False) for it in news.named}
         if any(status and status.st_nlink > 1 and not stat.S_ISDIR(status.st_mode) for status in statuses.values()):
             return False
         strangers = {it for it, status in statuses.items() if status and not (it in listing.paths and _is_file(status))}
@@ -162,13 +164,6 @@ def _outermost(folders: set[str]) -> set[str]:
 def _below(paths: Collection[str], folders: Collection[str]) -> set[str]:
     starts = tuple(f"{folder}/" for folder in folders)
     return {path for path in paths if path.startswith(starts)} if starts else set()
-
-
-def _status(path: os.PathLike[str]) -> os.stat_result | None:
-    try:
-        return os.lstat(path)
-    except OSError:
-        return None
 
 
 def _is_file(status: os.stat_result) -> bool:

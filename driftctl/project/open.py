@@ -1,42 +1,58 @@
 """Opening a project for one piece of work, and keeping one open between many."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext
+from pathlib import Path
 
+from driftctl.config.files import load_config
 from driftctl.config.settings import Settings
 from driftctl.project.change_detector import ChangeDetector
 from driftctl.project.project import Project, prepare_store
 from driftctl.storage.database import identity_of
 from driftctl.storage.layout import INDEX, JOURNAL
-from driftctl.storage.location import Location, refuse_wide_root
-from driftctl.system.errors import Busy, DamagedDatabase, DriftError, RetryCommand, UsageError
-from driftctl.system.reporter import Reporter
+from driftctl.storage.location import Location, OpenMode, refuse_wide_root
+from driftctl.system.errors import Busy, DamagedDatabase, DatabaseReset, DriftError, RetryCommand, UsageError
+from driftctl.system.reporter import SILENT, Reporter
 
-_residents: list["ProjectCache"] = []
+_caches: dict[tuple[Path, Path], "ProjectCache"] = {}
 _VERSIONS_KEPT = 256
 
 
 @contextmanager
 def open_project(
-    location: Location, settings: Settings, reporter: Reporter, *, create: bool = False, writes: bool = False
+    location: Location,
+    mode: OpenMode = OpenMode.READ,
+    reporter: Reporter = SILENT,
+    *,
+    settings: Settings | None = None,
+    lock_timeout: float | None = None,
 ) -> Iterator[Project]:
-    """`writes` is for work that records steps, which a replay cannot take. `create` also makes a store."""
-    is_new = create and not location.has_store
-    if create or (writes and location.has_store):
+    """Open a project's store. If it turns out to be damaged, repair it and raise `RetryCommand`.
+
+    The settings are loaded unless they are given. `lock_timeout` can only shorten the wait in `limits.lock_wait`.
+    """
+    settings = settings or load_config(location.root, reporter).settings
+    timeout = settings.limits_lock_wait if lock_timeout is None else min(lock_timeout, settings.limits_lock_wait)
+    is_new = mode is OpenMode.CREATE and not location.has_store
+    if is_new or (mode is not OpenMode.READ and location.has_store):
         refuse_wide_root(location.root)
-        prepare_store(location, settings)
-    with _holding(location, settings, reporter) as project:
+        prepare_store(location, timeout)
+    with ExitStack() as stack:
+        if cache := _caches.get((location.root, location.store)):
+            project = cache.project(location, settings, reporter, timeout)
+        else:
+            project = stack.enter_context(closing(Project(location, settings, reporter, timeout)))
         try:
             yield project
         except DamagedDatabase as damage:
             project.heal(damage)
             if project.has_recorded:
-                raise DriftError(f"{damage} It was started afresh, and the step is recorded.") from damage
+                raise DatabaseReset(f"{damage} It was started afresh, and the step is recorded.") from damage
             raise RetryCommand(str(damage)) from damage
         except (DriftError, OSError, KeyboardInterrupt) as error:
             if is_new:
                 project.disown_if_unused()
-            is_reading = not create and not writes and isinstance(error, DriftError)
+            is_reading = mode is OpenMode.READ and isinstance(error, DriftError)
             if is_reading and not isinstance(error, UsageError) and (project.was_replaced or project.is_outdated()):
                 raise RetryCommand(str(error)) from error  # It has met a `store gc` halfway.
             raise
@@ -51,13 +67,14 @@ class ProjectCache:
         self._analyzes_later = analyzes_later
         self._project: Project | None = None
         self._databases: list[object] = []
-        _residents.append(self)
+        _caches[location.root, location.store] = self
 
-    def project(self, location: Location, settings: Settings, reporter: Reporter) -> Project:
+    def project(self, location: Location, settings: Settings, reporter: Reporter, lock_timeout: float) -> Project:
         self.drop_replaced()
         project = self._project
         if project and project.settings.analysis_key == settings.analysis_key and location.has_store:
             project.location, project.settings, project.reporter = location, settings, reporter
+            project.lock_timeout = lock_timeout
             project.has_recorded = project.was_replaced = False
             if "sources" in vars(project):
                 project.sources.keep_last(_VERSIONS_KEPT)
@@ -70,7 +87,7 @@ class ProjectCache:
                 self._close()
                 raise
         self._close()
-        self._project = Project(location, settings, reporter)
+        self._project = Project(location, settings, reporter, lock_timeout)
         self._project.change_detector, self._project.analyzes_later = self._change_detector, self._analyzes_later
         self._databases = self._identify_databases()
         return self._project
@@ -83,7 +100,7 @@ class ProjectCache:
             self._close()
 
     def close(self) -> None:
-        _residents.remove(self)
+        del _caches[self.location.root, self.location.store]
         self.drop_replaced()
         self._close()
 
@@ -94,10 +111,3 @@ class ProjectCache:
         project, self._project = self._project, None
         if project:
             project.close()
-
-
-def _holding(location: Location, settings: Settings, reporter: Reporter) -> AbstractContextManager[Project]:
-    for resident in _residents:
-        if (resident.location.root, resident.location.store) == (location.root, location.store):
-            return nullcontext(resident.project(location, settings, reporter))
-    return closing(Project(location, settings, reporter))

@@ -2,7 +2,6 @@
 
 import os
 import re
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -25,6 +24,7 @@ from driftctl.storage.location import Location
 from driftctl.storage.shadow import repository
 from driftctl.storage.shadow.raw_objects import holds_later_steps
 from driftctl.system.errors import DamagedDatabase, DriftError
+from driftctl.system.file_stamps import stat_or_none
 from driftctl.system.reporter import Reporter
 
 _STEP_NAME = re.compile(r"(?P<number>[+-]?\d+)|(?P<name>last|prompt|green|now)(?:~(?P<back>\d*))?", re.ASCII)
@@ -43,14 +43,13 @@ class _Identities(NamedTuple):
 
 
 def _inode(path: Path) -> int | None:
-    try:
-        return os.stat(path).st_ino
-    except FileNotFoundError:
-        return None
+    return status.st_ino if (status := stat_or_none(path)) else None
 
 
 class Project:
-    def __init__(self, location: Location, settings: Settings, reporter: Reporter) -> None:
+    def __init__(
+        self, location: Location, settings: Settings, reporter: Reporter, lock_timeout: float | None = None
+    ) -> None:
         """Opens a store that exists, and brings its index up to date with the steps."""
         manifest = layout.read_manifest(location.store)
         if not manifest or not location.has_store:
@@ -66,6 +65,7 @@ class Project:
         self.root = location.root
         self.settings = settings
         self.reporter = reporter
+        self.lock_timeout = settings.limits_lock_wait if lock_timeout is None else lock_timeout
         self.is_replay = manifest.replay
         self.has_recorded = self.was_replaced = False
         self.change_detector = ChangeDetector(location)
@@ -201,7 +201,7 @@ class Project:
         if self._is_locked:
             yield
             return
-        with layout.locked(self.location.store, self.settings.limits_lock_wait):
+        with layout.locked(self.location.store, self.lock_timeout):
             self._is_locked = True
             try:
                 yield
@@ -210,11 +210,8 @@ class Project:
 
     def _identities(self) -> _Identities:
         folder = self.location.store
-        try:
-            packs = os.stat(folder / SHADOW / "objects/pack").st_mtime_ns
-        except FileNotFoundError:
-            packs = None
-        return _Identities(_inode(folder / JOURNAL), _inode(folder / INDEX), packs)
+        packs = stat_or_none(folder / SHADOW / "objects/pack")
+        return _Identities(_inode(folder / JOURNAL), _inode(folder / INDEX), packs.st_mtime_ns if packs else None)
 
     def _reopen_replaced(self) -> None:
         now = self._identities()
@@ -253,7 +250,7 @@ class Project:
         if path.name == INDEX:
             discard(path)
             return
-        kept = path.with_name(f"journal.damaged-{int(time.time())}.db")
+        kept = layout.damaged_journal_path(path.parent)
         discard(path, keep_as=kept)
         self.reporter.warn(
             f"The journal was damaged, and is set aside as {kept}. Every step is intact, without its label and cost."
@@ -281,7 +278,7 @@ class Project:
                 self.reporter.progress("Reading steps", done, len(steps))
 
 
-def prepare_store(location: Location, settings: Settings) -> None:
+def prepare_store(location: Location, lock_timeout: float) -> None:
     """Makes the project's store if it has none, or takes over the one named with --store."""
     folder = location.store
     manifest = layout.read_manifest(folder)
@@ -297,7 +294,7 @@ def prepare_store(location: Location, settings: Settings) -> None:
     if location.root.is_relative_to(folder):
         raise DriftError(f"The store cannot be {folder}, which holds the project. Give --store another folder.")
     layout.claim(folder)
-    with layout.locked(folder, settings.limits_lock_wait):
+    with layout.locked(folder, lock_timeout):
         if manifest:
             layout.reattach(folder, location.root)
         else:
@@ -305,5 +302,5 @@ def prepare_store(location: Location, settings: Settings) -> None:
         if not (folder / SHADOW).is_dir():
             discard(folder / INDEX)
             # Its labels and costs are those of steps that are gone, whose numbers are about to be given out again.
-            discard(folder / JOURNAL, keep_as=folder / f"journal.damaged-{int(time.time())}.db")
+            discard(folder / JOURNAL, keep_as=layout.damaged_journal_path(folder))
             repository.create(folder / SHADOW)

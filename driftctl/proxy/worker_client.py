@@ -6,8 +6,6 @@ The proxy's hold on its worker. Every wait for it is short, and none is repeated
 import asyncio
 import pickle
 import socket
-import subprocess
-import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -30,6 +28,7 @@ from driftctl.proxy.ipc import (
     Stopped,
     packed,
 )
+from driftctl.system.spawn import spawn_self
 from driftctl.transcripts.llm_api.protocols import Protocol
 from driftctl.views.proxy import ProxyLog
 
@@ -176,9 +175,7 @@ class WorkerClient:
         process = None
         try:
             with theirs:  # A session of its own keeps Ctrl-C from it, so that it can finish.
-                command = [sys.executable, "-P", "-m", "driftctl.proxy.worker.main"]
-                given, quiet = theirs.fileno(), subprocess.DEVNULL
-                process = subprocess.Popen(command, stdin=given, stdout=quiet, stderr=quiet, start_new_session=True)
+                process = spawn_self(module="driftctl.proxy.worker.main", stdin=theirs.fileno(), detached=True)
             writer.write(packed(self._setup))
             self._writer, self._is_behind, self._is_silent = writer, False, False
             self._is_limited = bool(self._setup.settings.guard_budget)

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from driftctl.config import files as configuration
 from driftctl.config.settings import Settings
 from driftctl.drift.analyzer import analyze_with_deadline
 from driftctl.model.steps import Cause, Step
@@ -15,7 +14,7 @@ from driftctl.project.open import open_project
 from driftctl.project.project import Project
 from driftctl.project.scan import scan_project
 from driftctl.record import snapshot
-from driftctl.storage.location import Location
+from driftctl.storage.location import Location, OpenMode
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import decode, folders_above
 from driftctl.system.reporter import Reporter
@@ -28,7 +27,7 @@ def set_up(
     location: Location, settings: Settings, reporter: Reporter, files: Sequence[Path], write: Action, take_back: Action
 ) -> bool:
     """Whether this took the baseline, which then holds the files. If the project is refused, they are taken back."""
-    with open_project(location, settings, reporter, create=True) as project:
+    with open_project(location, OpenMode.CREATE, reporter, settings=settings) as project:
         with project.locked():
             is_first = not project.index.steps.last()
             try:
@@ -55,8 +54,7 @@ def take_down(location: Location, reporter: Reporter, files: Sequence[Path], wri
 
     try:
         if location.has_store:
-            settings = configuration.load_config(location.root, reporter).settings
-            with open_project(location, settings, reporter, writes=True) as project, project.locked():
+            with open_project(location, OpenMode.WRITE, reporter) as project, project.locked():
                 _record_apart(project, files, try_writing)
     except (DriftError, OSError) as error:
         if is_tried:

@@ -1,17 +1,21 @@
 """Recording the project's files as a step."""
 
+import os
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from driftctl.config.files import read_ignore_file
 from driftctl.drift.analyzer import analyze_with_deadline, analyzed_steps
 from driftctl.drift.findings import findings_since, with_cost_and_state
 from driftctl.model.findings import Finding, FindingState
 from driftctl.model.steps import BASELINE, Cause, Change, Skip, Spend, State, Step, changed, differences
+from driftctl.notify.trigger import notify_after
 from driftctl.project.change_detector import ChangeCandidates
 from driftctl.project.project import Project, is_step_name
 from driftctl.project.scan import scan_all, scan_some
 from driftctl.system.errors import UsageError
+from driftctl.text.redaction import redact, secret_values
 from driftctl.worktree.git import reflog
 
 _MOMENT = 0.002
@@ -32,6 +36,10 @@ class SnapshotOptions:
     """Look at every file, even where a watch says what changed."""
     attempt: str | None = None
     """The same for a second try after the daemon has died, so that nothing is recorded twice."""
+    secrets: Sequence[str] = ()
+    """Values to redact from the request, besides those in the environment."""
+    max_request: int | None = None
+    """The length to which the request is cut once it is redacted."""
 
     def __post_init__(self) -> None:
         if self.label is not None and (not self.label.strip() or is_step_name(self.label)):
@@ -51,7 +59,13 @@ class Snapshot:
     pending: bool = False
 
 
-def snapshot(project: Project, options: SnapshotOptions, *, finish_analysis: bool = False) -> Snapshot:
+def take_snapshot(project: Project, options: SnapshotOptions, *, finish_analysis: bool = False) -> Snapshot:
+    """Record the files as a step, analyze it, and send any alerts. Every kind of caller comes through here."""
+    with notify_after(project.location):
+        return _record_and_analyze(project, options, finish_analysis=finish_analysis)
+
+
+def _record_and_analyze(project: Project, options: SnapshotOptions, *, finish_analysis: bool) -> Snapshot:
     with project.locked():
         analyzed = analyzed_steps(project)
         recorded = capture(project, options)
@@ -74,6 +88,7 @@ def capture(project: Project, options: SnapshotOptions) -> Snapshot:
     index, step_table = project.index, project.index.steps
     now = time.time() if options.time is None else options.time
     change_detector = project.change_detector
+    read_ignore_file(project.root, project.reporter)  # For its warning. The detector may not need to read it.
     sighting = change_detector.find_candidates(index, project.settings, thorough=options.thorough)
     listing, suspects = sighting.listing, sighting.suspects
     previous, scan = scan_all(project, listing) if suspects is None else scan_some(project, listing, suspects)
@@ -180,8 +195,15 @@ def _save_metadata(
         if is_news and options.label:
             journal.add_label(step, options.label)
         if is_news and options.request:
-            journal.add_request(session, step, now, options.request)
+            journal.add_request(session, step, now, _redacted_request(options))
         if is_news and options.spend != Spend():
             journal.add_spend(options.task, now, options.spend)
         if created:
             journal.settle_spend(options.task, step)
+
+
+def _redacted_request(options: SnapshotOptions) -> str:
+    limit = options.max_request
+    # More than the limit is redacted, so that a secret that straddles it is still recognized.
+    text = (options.request or "")[: limit and 4 * limit]
+    return redact(text, [*secret_values(os.environ), *options.secrets])[:limit]

@@ -5,7 +5,6 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
-from driftctl.config import files
 from driftctl.config.settings import Settings
 from driftctl.drift.analyzer import catch_up
 from driftctl.drift.findings import findings_since, with_cost_and_state
@@ -13,8 +12,8 @@ from driftctl.model.findings import Finding, FindingState
 from driftctl.project.inotify_detector import InotifyDetector
 from driftctl.project.open import ProjectCache, open_project
 from driftctl.project.project import Project
-from driftctl.record.snapshot import Snapshot, SnapshotOptions, snapshot
-from driftctl.storage.location import Location
+from driftctl.record.snapshot import Snapshot, SnapshotOptions, take_snapshot
+from driftctl.storage.location import Location, OpenMode
 from driftctl.system.errors import DriftError, RetryCommand
 from driftctl.system.reporter import Reporter
 
@@ -36,17 +35,17 @@ def watch(
     """It ends only when the project is gone. After the first snapshot, any other failure only warns."""
     change_detector = InotifyDetector(location)
     with closing(change_detector), closing(ProjectCache(location, change_detector)):
-        settings = files.load_config(location.root, reporter).settings
-        with open_project(location, settings, reporter, create=True) as project:
-            first = snapshot(project, options)
+        with open_project(location, OpenMode.CREATE, reporter) as project:
+            settings = project.settings
+            first = take_snapshot(project, options)
         on_ready()
         yield Update(first, first.findings)
         vigil = Debouncer(change_detector, options, first)
         while location.root.is_dir() and location.has_store:
             began = time.monotonic()
             try:
-                settings = files.load_config(location.root, reporter).settings
-                with open_project(location, settings, reporter, writes=True) as project:
+                with open_project(location, OpenMode.WRITE, reporter) as project:
+                    settings = project.settings
                     update = vigil.turn(project)
                 if update:
                     yield update
@@ -83,7 +82,7 @@ class Debouncer:
             self._stamps, self._stirred_at = stamps, now
         taken = None
         if stamps and (now - self._stirred_at >= quiet or now - self._first_stirred_at >= _LONGEST_STIR * quiet):
-            taken = snapshot(project, self._options)
+            taken = take_snapshot(project, self._options)
             self._stamps = {}
         findings = self._news(project)
         made = taken if taken and taken.created else None

@@ -1,7 +1,6 @@
 """Everything that a report tells, cut to a size that a browser opens at once, and the file that it goes to."""
 
 import os
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -14,8 +13,10 @@ from driftctl.model.findings import Finding
 from driftctl.model.goal import Node, Tree
 from driftctl.model.steps import Cause, Change, Session, Step
 from driftctl.project.project import Project
+from driftctl.system.atomic_write import write_atomic
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import decode
+from driftctl.text.decoding import is_binary
 from driftctl.worktree.git.format_patch import patch_of
 
 FILE_NAME = "report.html"
@@ -163,7 +164,7 @@ def _diff(project: Project, change: Change, room: int) -> FileDiff:
     if any(shadow.size(blob) > project.settings.limits_parse_size for blob in blobs):
         return FileDiff(change, omission=Omission.TOO_LARGE)
     contents = {blob: shadow.read(blob) for blob in blobs}
-    if any(b"\0" in content[:8000] for content in contents.values()):
+    if any(is_binary(content) for content in contents.values()):
         return FileDiff(change, omission=Omission.BINARY)
     patch = patch_of(change, contents.__getitem__)
     if not (lines := _hunks(decode(patch))):
@@ -223,11 +224,7 @@ def _is_report(path: Path) -> bool:
 def _write_privately(path: Path, page: bytes) -> Path:
     """Whole or not at all, and with mode 0600 from its first byte."""
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=TEMPORARY_PREFIX) as folder:
-            draft = Path(folder, FILE_NAME)
-            draft.touch(0o600)
-            draft.write_bytes(page)
-            draft.replace(path)
+        write_atomic(path, page, mode=0o600, temporary_name=f"{TEMPORARY_PREFIX}{os.urandom(6).hex()}")
     except OSError as error:
         raise OSError(error.errno, error.strerror, path) from error
     return path

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from driftctl.report.graph import standing
 from driftctl.report.summary import branch_name, spend
 from driftctl.text.decoding import printable
-from driftctl.text.words import counted, shortened
+from driftctl.text.phrases import counted, shortened
 from driftctl.views.formatting import command_line, iso_time, local_time, money
 from driftctl.views.steps import change_name
 

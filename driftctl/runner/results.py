@@ -15,7 +15,7 @@ from driftctl.source.file_kind import nature_by_name
 from driftctl.storage import guard_state
 from driftctl.system.paths import basename
 from driftctl.text.decoding import printable, well_formed
-from driftctl.text.words import counted, shortened
+from driftctl.text.phrases import counted, shortened
 from driftctl.toolcalls.file_names import voids_a_check
 from driftctl.toolcalls.shell_parser import from_words
 from driftctl.toolcalls.test_commands import Declared, TestCommand, declared_checks, follows_edits, recognise

@@ -4,26 +4,27 @@ import os
 import shlex
 import time
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from driftctl.config.files import Configuration
+from driftctl.config.files import load_config
 from driftctl.model.calls import SHELL, Call, Check
 from driftctl.model.findings import Finding
+from driftctl.notify.trigger import notify_after
+from driftctl.project.open import open_project
 from driftctl.project.project import Project
-from driftctl.record.snapshot import Snapshot, SnapshotOptions, snapshot
+from driftctl.record.snapshot import Snapshot, SnapshotOptions, take_snapshot
 from driftctl.runner.results import as_check, attribute_to_step
 from driftctl.runner.subprocess_runner import ProcessResult, pass_through
-from driftctl.system.errors import DamagedDatabase, DriftError
+from driftctl.storage.location import Location, OpenMode
+from driftctl.system.errors import DatabaseReset, DriftError, RetryCommand, retry_once
 from driftctl.system.reporter import Reporter
 from driftctl.text.redaction import secret_values
 from driftctl.toolcalls.excerpts import command_trace, result_trace
 from driftctl.toolcalls.test_commands import TestCommand, judge
 
 T = TypeVar("T")
-Opener = Callable[[], AbstractContextManager[Project]]
 
 _LOCK_WAIT = 5.0
 
@@ -45,27 +46,20 @@ class _Start:
     check: TestCommand | None
 
 
-def with_short_lock_timeout(configuration: Configuration) -> Configuration:
-    """Someone is waiting for the command, so a busy store gets a few seconds unless the user has chosen otherwise."""
-    if "limits.lock_wait" in configuration.sources:
-        return configuration
-    return configuration._replace(settings=configuration.settings.with_values({"limits.lock_wait": _LOCK_WAIT}))
-
-
 def relative_cwd(project: Project) -> str:
     """From the root. As for a PATH, the root stands in for a current folder that is outside the project."""
     return project.location.path(".")
 
 
 def run(
-    open_project: Opener, argv: Sequence[str], options: SnapshotOptions, reporter: Reporter, *, stdout: int
+    locate: Callable[[], Location], argv: Sequence[str], options: SnapshotOptions, reporter: Reporter, *, stdout: int
 ) -> RunResult:
     """The store is closed, and so unlocked, while the command runs."""
 
     def begin(project: Project) -> _Start:
-        return _Start(snapshot(project, options), project.root, relative_cwd(project), as_check(project, argv))
+        return _Start(take_snapshot(project, options), project.root, relative_cwd(project), as_check(project, argv))
 
-    start = _attempt(open_project, begin, reporter, "The command runs, but is not recorded.")
+    start = _try_to_record(locate, begin, reporter, "The command runs, but is not recorded.")
     folder = start.root if start and not Path.cwd().is_relative_to(start.root) else None
     began = time.time()
     ending = pass_through(argv, folder, stdout=stdout, reads_terminal=bool(start and start.check))
@@ -74,7 +68,7 @@ def run(
         return RunResult(ending)
 
     def finish(project: Project) -> RunResult:
-        after = snapshot(project, options)
+        after = take_snapshot(project, options)
         secrets = secret_values(os.environ)
         given, result = command_trace(argv, start.folder, secrets), result_trace(ending.output, secrets)
         steps = start.snapshot.step, after.step
@@ -96,7 +90,7 @@ def run(
             ending, call, check, list({it.id: it for it in (*start.snapshot.findings, *after.findings)}.values())
         )
 
-    return _attempt(open_project, finish, reporter, "The command ran, but is not recorded.") or RunResult(ending)
+    return _try_to_record(locate, finish, reporter, "The command ran, but is not recorded.") or RunResult(ending)
 
 
 def _judged(
@@ -107,13 +101,25 @@ def _judged(
     return Check(step, candidate.key(folder), call.input.excerpt, outcome, reason)
 
 
-def _attempt(open_project: Opener, work: Callable[[Project], T], reporter: Reporter, consequence: str) -> T | None:
-    for is_first in (True, False):
-        try:
-            with open_project() as project:
-                return work(project)
-        except Exception as error:
-            if not (is_first and isinstance(error.__cause__, DamagedDatabase)):  # That one has just been healed.
-                reporter.warn(f"{consequence} {error if isinstance(error, (DriftError, OSError)) else repr(error)}")
-                break
-    return None
+def _try_to_record(
+    locate: Callable[[], Location], work: Callable[[Project], T], reporter: Reporter, consequence: str
+) -> T | None:
+    """Do the work on the open project. Any error, even in finding the project, is only a warning."""
+
+    def attempt() -> T:
+        location = locate()
+        settings, sources = load_config(location.root, reporter)
+        timeout = None if "limits.lock_wait" in sources else _LOCK_WAIT  # Someone is waiting for the command.
+        with (
+            notify_after(location),
+            open_project(location, OpenMode.CREATE, reporter, settings=settings, lock_timeout=timeout) as project,
+        ):
+            return work(project)
+
+    try:
+        return retry_once(attempt, (RetryCommand, DatabaseReset))
+    except Exception as error:
+        reporter.warn(f"{consequence} {error if isinstance(error, (DriftError, OSError)) else repr(error)}")
+        return None
+    finally:
+        reporter.end_progress()  # The command is about to use the terminal.

@@ -3,6 +3,7 @@
 import re
 
 from driftctl.model.source import FileKind
+from driftctl.text.decoding import is_binary
 
 _FOREIGN = re.compile(
     r"(?:^|/)(?:_?vendor|Godeps|node_modules)/|\.min\.|[.-]lock(?:\.(?:json|ya?ml|hcl|toml)|b|file)?$"
@@ -39,7 +40,7 @@ def nature_by_name(path: str) -> FileKind | None:
 
 
 def nature_by_content(path: str, raw: bytes, *, has_grammar: bool) -> FileKind:
-    if b"\0" in raw[:8000] or _DATA.search(path):
+    if is_binary(raw) or _DATA.search(path):
         return FileKind.DATA
     is_minified = len(raw) > _MINIFIED_LINE * (raw.count(b"\n") + 3) and (has_grammar or path.endswith(".css"))
     is_minified |= len(raw) > _LONGEST_LINE and max(map(len, raw.split(b"\n"))) > _LONGEST_LINE

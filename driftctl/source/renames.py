@@ -7,6 +7,7 @@ from driftctl.model.steps import LINK, Change, Entry
 from driftctl.source.source_cache import Blobs
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import basename
+from driftctl.text.decoding import is_binary
 from driftctl.text.lines import keys_of, telling_hashes
 from driftctl.text.similarity import name_likeness
 
@@ -56,7 +57,7 @@ def _identical(deleted: dict[str, Entry], added: dict[str, Entry], blobs: Blobs)
 
 def _similar(deleted: dict[str, Entry], added: dict[str, Entry], blobs: Blobs) -> Iterator[tuple[str, str]]:
     def lines(entry: Entry) -> frozenset[int]:
-        if entry.mode == LINK or blobs.size(entry.blob) > _LARGEST or b"\0" in (raw := blobs.read(entry.blob))[:8000]:
+        if entry.mode == LINK or blobs.size(entry.blob) > _LARGEST or is_binary(raw := blobs.read(entry.blob)):
             return frozenset()
         return telling_hashes(keys_of(raw))
 

@@ -13,7 +13,7 @@ from driftctl.source.file_kind import nature_by_content, nature_by_name
 from driftctl.source.languages import Language, language_of
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import decode
-from driftctl.text.decoding import as_utf8, read_text
+from driftctl.text.decoding import as_utf8, is_binary, read_text
 from driftctl.text.fingerprints import block_prints, content_lines, shape_prints
 from driftctl.text.lexer import lex
 from driftctl.text.lines import import_lines, keys_of, split_lines
@@ -45,7 +45,7 @@ class FileVersion:
         self.nature = nature or nature_by_content(path, self.raw, has_grammar=grammar is not None)
         self.grammar: Language | None = grammar if self.nature is FileKind.CODE else None
         self.language = self.grammar.name if self.grammar else None
-        if b"\0" in self.raw[:8000]:
+        if is_binary(self.raw):
             self.raw = b""
 
     @cached_property

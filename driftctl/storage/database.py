@@ -16,7 +16,7 @@ from driftctl.system.paths import decode
 
 IN_MEMORY = Path(":memory:")
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
-_PATIENCE = 30.0
+BUSY_TIMEOUT = 30.0
 _META = "CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID"
 
 sqlite3.register_converter("PATH_BLOB", decode)
@@ -26,7 +26,7 @@ sqlite3.register_converter("JSON_TEXT", json.loads)
 class Database:
     """A column declared PATH_BLOB takes an encoded path and JSON_TEXT a dump. Both come back decoded."""
 
-    def __init__(self, path: Path, *, durable: bool, timeout: float = _PATIENCE) -> None:
+    def __init__(self, path: Path, *, durable: bool, timeout: float = BUSY_TIMEOUT) -> None:
         self.path = path
         with self._explained():
             self._connection = sqlite3.connect(
@@ -107,7 +107,7 @@ class Database:
             yield
         finally:
             with suppress(DriftError):  # It may have been closed, to be started afresh.
-                self.run(f"PRAGMA busy_timeout = {_PATIENCE * 1000:.0f}")
+                self.run(f"PRAGMA busy_timeout = {BUSY_TIMEOUT * 1000:.0f}")
 
     @contextmanager
     def rolled_back(self) -> Iterator[None]:

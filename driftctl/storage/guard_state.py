@@ -33,6 +33,9 @@ class Switches(NamedTuple):
     gates: dict[int, Gate]
     """By session."""
 
+    def effective_mode(self, settings: Settings) -> Mode:
+        return self.mode or Mode(settings.guard_mode)
+
     def gate_for(self, session: int) -> Gate | None:
         return self.gates.get(session) or self.gates.get(WHOLE_PROJECT)
 
@@ -62,6 +65,7 @@ def limit_is_enforced(mode: Mode, settings: Settings) -> bool:
 
 
 def is_turned_off() -> bool:
+    """Whether DRIFTCTL_OFF is set. The git hook and Pi's extension make the same test before they start Python."""
     return os.environ.get("DRIFTCTL_OFF", "").lower() not in ("", "0", "false", "no")
 
 

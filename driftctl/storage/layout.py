@@ -84,6 +84,15 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
     atomic_write.write_atomic(folder / MANIFEST, json.dumps(facts, indent=2).encode() + b"\n")
 
 
+def damaged_journal_path(folder: Path) -> Path:
+    """Return the name under which to keep a journal that is being replaced."""
+    return folder / f"journal.damaged-{int(time.time())}.db"
+
+
+def damaged_journals(folder: Path) -> list[Path]:
+    return sorted(folder.glob("journal.damaged-*.db"))
+
+
 def is_store(folder: Path) -> bool:
     """Even a damaged one. Any folder may have a file called store.json, so that alone is not enough."""
     marks = (MANIFEST, _LOCK, SHADOW, JOURNAL)

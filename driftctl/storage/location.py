@@ -1,12 +1,21 @@
 """Which project and store a command means, and which file a PATH means."""
 
 import os
+from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple
 
 from driftctl.storage import layout
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import decode
+
+
+class OpenMode(Enum):
+    READ = auto()
+    WRITE = auto()
+    """For work that records steps, which a replay store refuses."""
+    CREATE = auto()
+    """Like WRITE, and it creates the store if there is none."""
 
 
 class Location(NamedTuple):
@@ -25,6 +34,11 @@ class Location(NamedTuple):
         if self.store_named or _nearest_project(_current_folder()) == self.root:
             return ()
         return "--repo", str(self.root)
+
+    @property
+    def explicit_options(self) -> tuple[str, ...]:
+        """The options with which another driftctl process finds this project from any directory."""
+        return "--repo", str(self.root), "--store", str(self.store)
 
     @property
     def has_store(self) -> bool:

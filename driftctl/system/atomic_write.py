@@ -4,47 +4,48 @@ import os
 import sys
 from collections.abc import Collection
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
-from driftctl.system.meanwhile import Meanwhile
-
-_AT_ONCE = 6
-_ONE_BY_ONE = 200
+_SYNC_THREADS = 6
+_MAX_SINGLE_SYNCS = 200
 """Past this many files, syncing the whole file system is quicker than syncing each."""
 
 
-def write_atomic(path: Path, content: bytes) -> None:
-    # git passes over names that end in .lock, so a leftover beside a ref is not taken for a branch.
-    temporary = path.with_name(f"{path.name}.{os.getpid()}.lock")
+def write_atomic(
+    path: Path, content: bytes, *, mode: int | None = None, durable: bool = True, temporary_name: str | None = None
+) -> None:
+    """Write a temporary file beside the path, and rename it into place.
+
+    Without `mode`, an existing file keeps its permissions. `durable=False` does not wait for the disk.
+    """
+    # git ignores names that end in .lock, so a leftover beside a ref is not taken for a branch.
+    temporary = path.with_name(temporary_name or f"{path.name}.{os.getpid()}.lock")
     try:
-        with temporary.open("wb") as file:
+        with open(temporary, "wb", opener=lambda name, flags: os.open(name, flags, mode or 0o666)) as file:
             with suppress(FileNotFoundError):
-                os.fchmod(file.fileno(), path.stat().st_mode & 0o777)
+                os.fchmod(file.fileno(), mode or path.stat().st_mode & 0o777)
             file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         temporary.replace(path)
     except BaseException:
         temporary.unlink(missing_ok=True)
         raise
-    sync(path.parent)
+    if durable:
+        sync(path.parent)
 
 
 def sync_files(paths: Collection[str], within: Path) -> None:
     """Make new files durable, along with their names."""
-    if len(paths) > _ONE_BY_ONE:
+    if len(paths) > _MAX_SINGLE_SYNCS:
         _sync_file_system(within)
     elif paths:
-        # A file system commits together what it is asked for together.
-        names = [*paths, *{os.path.dirname(path) for path in paths}, str(within)]
-        for syncing in [Meanwhile(partial(_sync_each, names[n::_AT_ONCE])) for n in range(min(len(names), _AT_ONCE))]:
-            syncing.result()
+        from concurrent.futures import ThreadPoolExecutor
 
-
-def _sync_each(paths: Collection[str]) -> None:
-    for path in paths:
-        sync(path)
+        # A file system can commit concurrent syncs in one journal write.
+        with ThreadPoolExecutor(_SYNC_THREADS) as pool:
+            list(pool.map(sync, [*paths, *{os.path.dirname(path) for path in paths}, str(within)]))
 
 
 def sync(path: str | Path) -> None:

@@ -1,6 +1,10 @@
 """Failures that the user can act on. Each message names the cause and the remedy."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class DriftError(Exception):
@@ -45,5 +49,16 @@ class DamagedDatabase(DatabaseFailure):
         self.path = path
 
 
+class DatabaseReset(DriftError):
+    """A damaged database was replaced after the command had already recorded its step."""
+
+
 class RetryCommand(DriftError):
-    """A damaged database was started afresh before the command had changed anything, so it can be run again."""
+    """The store was repaired or repacked before the command had changed anything, so the command can run again."""
+
+
+def retry_once(work: Callable[[], T], errors: tuple[type[DriftError], ...] = (RetryCommand,)) -> T:
+    try:
+        return work()
+    except errors:
+        return work()

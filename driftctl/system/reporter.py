@@ -1,11 +1,21 @@
-"""How long work reports on itself without knowing about terminals."""
+"""How long-running work reports progress and warnings without knowing about terminals."""
 
 
 class Reporter:
-    """Hears nothing. A view overrides what it shows."""
+    """Discards everything. A subclass overrides what it shows."""
 
     def progress(self, task: str, done: int, total: int) -> None:
         pass
 
-    def warn(self, message: str) -> None:
+    def end_progress(self) -> None:
         pass
+
+    def warn(self, message: str) -> None:
+        """Report something that went wrong. A hook writes it to the error log."""
+
+    def advise(self, message: str) -> None:
+        """Report something that the user should fix, though the work goes on. A hook discards it."""
+        self.warn(message)
+
+
+SILENT = Reporter()

@@ -1,32 +1,54 @@
-"""Text as people save it, and text that is safe to put on a terminal."""
+"""Decoding files as people save them, and escaping text for a terminal."""
 
 import codecs
 import re
+from typing import NamedTuple
 
-_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_PREFERRED_ENCODINGS = {"ascii": 0, "utf_8": 0, "cp1252": 1, "latin_1": 2, "utf_16_le": 3, "utf_16_be": 3}
+"""Lowest first. The library's own ranking takes a short line such as `.env*` for UTF-16. Latin-1 fits any bytes."""
+_MAX_CHAOS = 2.5
+"""The library's score for text that is about one third NUL characters, as UTF-16 is when read byte by byte."""
 # Control characters, the marks that reorder text, and bytes that were not UTF-8.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _NAMED = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
 
-def as_utf8(raw: bytes) -> bytes:
-    """Without a byte-order mark, and out of UTF-16 if the mark says so."""
-    if raw.startswith(_UTF16_MARKS):
-        return raw.decode("utf-16", "replace").encode()
-    return raw.removeprefix(codecs.BOM_UTF8)
+class Decoded(NamedTuple):
+    text: str
+    """With plain line ends."""
+    encoding: str
+
+
+def decode_file(raw: bytes) -> Decoded:
+    """Decode a file that a person typed: a goal, a plan, settings or ignore patterns."""
+    from charset_normalizer import from_bytes
+
+    encodings = list(_PREFERRED_ENCODINGS)
+    matches = from_bytes(as_utf8(raw), cp_isolation=encodings, threshold=float("inf"), preemptive_behaviour=False)
+    best = min(matches, key=lambda it: (it.chaos > _MAX_CHAOS, _PREFERRED_ENCODINGS[it.encoding], it.chaos))
+    return Decoded(re.sub(r"\r+\n?", "\n", str(best)), best.encoding.replace("ascii", "utf_8"))
 
 
 def read_text(raw: bytes) -> str:
-    """A file that a person typed, with plain line ends."""
-    sample = raw[:200]
-    if not raw.startswith(_UTF16_MARKS) and sample.count(0) * 3 > len(sample):
-        text = raw.decode("utf-16-le" if sample[1::2].count(0) >= sample[::2].count(0) else "utf-16-be", "replace")
-    else:
-        try:
-            text = as_utf8(raw).decode()
-        except UnicodeDecodeError:
-            text = raw.decode("cp1252", "replace")
-    return re.sub(r"\r+\n?", "\n", text)
+    return decode_file(raw).text
+
+
+def byte_order_mark(raw: bytes) -> tuple[bytes, str]:
+    """Return a file's byte-order mark, if any, and the encoding that it declares. It is needed to rewrite the file."""
+    mark = next(filter(raw.startswith, _BYTE_ORDER_MARKS), b"")
+    return mark, _BYTE_ORDER_MARKS.get(mark, "utf-8")
+
+
+def as_utf8(raw: bytes) -> bytes:
+    """Remove the byte-order mark, and convert from UTF-16 if it says so. Other bytes stay exactly as they are."""
+    mark, encoding = byte_order_mark(raw)
+    return raw[len(mark) :] if encoding == "utf-8" else raw[len(mark) :].decode(encoding, "replace").encode()
+
+
+def is_binary(raw: bytes) -> bool:
+    """The test that git uses."""
+    return b"\0" in raw[:8000]
 
 
 def printable(text: str, keep: str = "") -> str:
@@ -44,5 +66,5 @@ def printable(text: str, keep: str = "") -> str:
 
 
 def well_formed(text: str) -> str:
-    """An argument with its stray bytes replaced, so that it can be stored as text."""
-    return re.sub("[\ud800-\udfff]", "\ufffd", text)
+    """Replace lone surrogates, which come from undecodable bytes or truncated JSON, so that the text can be stored."""
+    return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)

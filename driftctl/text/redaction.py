@@ -10,33 +10,22 @@ _SHORTEST_VALUE = 8
 _NAME = r"(?:token|secret|passw(?:or)?d|passphrase|credential|cookie|[_-](?:key|pass|pwd|pat|auth)(?![a-z])|apikey)"
 _QUOTED = r""""[^"\n]*"|'[^'\n]*'"""
 _VALUE = rf"""(?:{_QUOTED}|\\?["']?[^\s"']+)"""
-_NAME_SIGNS = "token secret pass credential cookie key pwd _pat -pat auth"
-# Each pattern comes after the words of which a text must have one, in lower case, to match it: compiling them all
-# would take a hook longer than Python's own start. The first group is what stays.
+# The first group of each pattern is the text that stays.
 _SECRETS = (
-    ("-----begin", r"(?s)()-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*-----|\Z)"),
-    ("://", r"(://)[^\s/@:]*:[^\s/]+(?=@)"),
-    ("://", r"(://)[^\s/@:]{16,}(?=@)"),
-    ("authorization cookie", r"""(?i)((?:authorization|cookie)["']?[:=] *["']?)[^\n"']+"""),
-    ("bearer", r"(?i)(\bbearer +)[\w.~+/=-]{6,}"),
-    (_NAME_SIGNS, rf"""(?i)({_NAME}[\w-]{{0,30}}\\?["']? *(?:=|:(?!:)) *){_VALUE}"""),
-    (_NAME_SIGNS, rf"(?i)((?<!\S)--?[\w-]{{0,30}}{_NAME}[\w-]{{0,30}} +)(?!-){_VALUE}"),
-    ("-u", r"""((?<!\S)(?:-u *|--user[ =])["']?)[^\s:"']+:[^\s"']+"""),
-    (
-        "mysql mariadb sshpass login",
-        rf"(\b(?:mysql\w*|mariadb|sshpass|docker login)\b[^\n|;&]{{0,200}}? -p *){_VALUE}",
-    ),
-    ("_ -", r"()\b(?:gh[pousr]_|github_pat_|gl[a-z]{2,4}-|[sr]k[-_]|xox[a-z]-|xapp-|npm_|pypi-|hf_|whsec_)[\w-]{12,}"),
-    (
-        "akia asia aiza eyj ya29. sg.",
-        r"()\b(?:(?:AKIA|ASIA)[A-Z0-9]{12,}|AIza[\w-]{20,}|(?:eyJ|ya29\.|SG\.)[\w.-]{20,})",
-    ),
-    (
-        "alerts.urls alert_urls _headers",
-        rf"(?i)((?:alerts\.urls +|(?:ALERT_URLS|OTLP\w*_HEADERS)=))(?:{_QUOTED}|[^\n]+)",
-    ),
-    ("urls", r"""(?m)^([ \t]*(?:alerts\.)?urls *= *)(?:\[[^\]]{0,200}://[^\]]*\]?|["'].*://.*)"""),
-    ("hooks", r"(hooks\.slack\.com/services/|/api/webhooks/)\S+"),
+    r"(?s)()-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*-----|\Z)",
+    r"(://)[^\s/@:]*:[^\s/]+(?=@)",
+    r"(://)[^\s/@:]{16,}(?=@)",
+    r"""(?i)((?:authorization|cookie)["']?[:=] *["']?)[^\n"']+""",
+    r"(?i)(\bbearer +)[\w.~+/=-]{6,}",
+    rf"""(?i)({_NAME}[\w-]{{0,30}}\\?["']? *(?:=|:(?!:)) *){_VALUE}""",
+    rf"(?i)((?<!\S)--?[\w-]{{0,30}}{_NAME}[\w-]{{0,30}} +)(?!-){_VALUE}",
+    r"""((?<!\S)(?:-u *|--user[ =])["']?)[^\s:"']+:[^\s"']+""",
+    rf"(\b(?:mysql\w*|mariadb|sshpass|docker login)\b[^\n|;&]{{0,200}}? -p *){_VALUE}",
+    r"()\b(?:gh[pousr]_|github_pat_|gl[a-z]{2,4}-|[sr]k[-_]|xox[a-z]-|xapp-|npm_|pypi-|hf_|whsec_)[\w-]{12,}",
+    r"()\b(?:(?:AKIA|ASIA)[A-Z0-9]{12,}|AIza[\w-]{20,}|(?:eyJ|ya29\.|SG\.)[\w.-]{20,})",
+    rf"(?i)((?:alerts\.urls +|(?:ALERT_URLS|OTLP\w*_HEADERS)=))(?:{_QUOTED}|[^\n]+)",
+    r"""(?m)^([ \t]*(?:alerts\.)?urls *= *)(?:\[[^\]]{0,200}://[^\]]*\]?|["'].*://.*)""",
+    r"(hooks\.slack\.com/services/|/api/webhooks/)\S+",
 )
 _LONG_WORD = r"[A-Za-z0-9+/_-]{32,}"
 
@@ -45,24 +34,16 @@ def secret_values(environment: Mapping[str, str]) -> list[str]:
     """A token of no known shape can still be told by the variable that it came from."""
     urls = environment.get("DRIFTCTL_ALERT_URLS", "").split()
     return [url for url in urls if len(url) >= _SHORTEST_VALUE] + [
-        value
-        for name, value in environment.items()
-        if len(value) >= _SHORTEST_VALUE and _has_any(name.lower(), _NAME_SIGNS) and re.search(_NAME, name, re.I)
+        value for name, value in environment.items() if len(value) >= _SHORTEST_VALUE and re.search(_NAME, name, re.I)
     ]
 
 
 def redact(text: str, known: Iterable[str] = ()) -> str:
     for value in sorted(known, key=len, reverse=True):
         text = text.replace(value, MASK)
-    lower = text.lower()
-    for signs, pattern in _SECRETS:
-        if _has_any(lower, signs):
-            text = re.sub(pattern, rf"\1{MASK}", text)
+    for pattern in _SECRETS:
+        text = re.sub(pattern, rf"\1{MASK}", text)
     return re.sub(_LONG_WORD, lambda word: MASK if _looks_random(word[0]) else word[0], text)
-
-
-def _has_any(text: str, signs: str) -> bool:
-    return any(sign in text for sign in signs.split())
 
 
 def _looks_random(word: str) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 from functools import lru_cache
 
 import Stemmer
@@ -57,24 +56,3 @@ def content_words(text: str) -> dict[str, str]:
             if stem not in _FILLER:
                 found.setdefault(stem, word)
     return found
-
-
-def nearest(word: str, choices: Iterable[str]) -> str | None:
-    """The choice that a mistyped word most likely meant."""
-
-    def pairs(text: str) -> set[str]:
-        padded = f" {text.lower()} "
-        return {padded[at : at + 2] for at in range(len(padded) - 1)}
-
-    typed = pairs(word)
-    return max(choices, key=lambda choice: len(typed & pairs(choice)) / len(typed | pairs(choice)), default=None)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def shortened(text: str, width: int = 60) -> str:
-    """On one line, and no longer than the width."""
-    line = " ".join(text.split())
-    return line if len(line) <= width else line[: width - 1].rstrip() + "…"

@@ -5,10 +5,11 @@ Every hook comes through here in a new process, so patterns are compiled only fo
 
 import re
 from collections.abc import Iterable, Sequence
+from hashlib import sha256
 from zlib import crc32
 
 from driftctl.model.calls import Excerpt
-from driftctl.system.hashing import sha256_hex
+from driftctl.text.decoding import well_formed
 from driftctl.text.redaction import redact
 
 _EXCERPT = 300
@@ -39,7 +40,7 @@ def plain(output: str) -> str:
 
 
 def digest(*parts: str) -> str:
-    return sha256_hex(_bytes("\0".join(parts)))[:16]
+    return sha256(_bytes("\0".join(parts))).hexdigest()[:16]
 
 
 def sample(items: Iterable[str], size: int) -> list[int]:
@@ -59,7 +60,7 @@ def masked(text: str) -> str:
         head = text.rfind("\n", 0, _MASKED_SPAN) + 1 or _MASKED_SPAN
         tail = text.find("\n", -_MASKED_SPAN, -1) + 1 or len(text) - _MASKED_SPAN
         middle = _bytes(text[head:tail]).translate(None, b"0123456789")
-        return f"{masked(text[:head])}\n{sha256_hex(middle)}\n{masked(text[tail:])}"
+        return f"{masked(text[:head])}\n{sha256(middle).hexdigest()}\n{masked(text[tail:])}"
     lower = text.lower()
     has_digits = any(digit in text for digit in "0123456789")
     for n, (signs, pattern) in enumerate(_VOLATILE):
@@ -78,11 +79,11 @@ def redacted_start(text: str, secrets: Sequence[str] = ()) -> str:
 
 
 def first_part(redacted: str) -> str:
-    return _storable(redacted.strip()[:_EXCERPT])
+    return well_formed(redacted.strip()[:_EXCERPT])
 
 
 def last_part(text: str, secrets: Sequence[str] = ()) -> str:
-    return _storable(redact(text[-_REDACTED_SPAN:], secrets).strip()[-_EXCERPT:])
+    return well_formed(redact(text[-_REDACTED_SPAN:], secrets).strip()[-_EXCERPT:])
 
 
 def command_trace(argv: Sequence[str], folder: str, secrets: Sequence[str] = ()) -> Excerpt:
@@ -101,7 +102,3 @@ def result_trace(output: str, secrets: Sequence[str] = ()) -> Excerpt:
 
 def _bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
-
-
-def _storable(text: str) -> str:
-    return text if text.isascii() else "".join("\ufffd" if "\ud800" <= it <= "\udfff" else it for it in text)

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator
 from importlib import import_module
 from typing import Protocol, cast
 
+from driftctl.model import clients
 from driftctl.text.json_fields import Record
 from driftctl.transcripts.entries import Entry
 
-CLIENTS = ("claude-code", "codex", "gemini", "pi")
+CLIENTS = tuple(name for name, client in clients.CLIENTS.items() if client.has_transcripts)
 
 
 class Client(Protocol):

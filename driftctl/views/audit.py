@@ -3,7 +3,7 @@
 from collections import Counter
 
 from driftctl.guard.audit import Audit, AuditedRun
-from driftctl.text.words import counted, shortened
+from driftctl.text.phrases import counted, shortened
 from driftctl.views.findings import severity_label, show_message, tally
 from driftctl.views.formatting import money
 from driftctl.views.json import Document

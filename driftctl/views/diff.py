@@ -7,7 +7,7 @@ from driftctl.history.diff import Comparison, FileStat
 from driftctl.model.changes import ChangeType, FunctionChange
 from driftctl.model.source import FunctionLocation
 from driftctl.system.paths import decode
-from driftctl.text.words import counted
+from driftctl.text.phrases import counted
 from driftctl.views import json
 from driftctl.views.steps import change_name
 from driftctl.views.terminal import Terminal

@@ -9,7 +9,7 @@ from driftctl.drift.findings import Drift
 from driftctl.model.calls import RuleHit
 from driftctl.model.findings import Finding, FindingState, Severity
 from driftctl.model.steps import Spend
-from driftctl.text.words import counted, shortened
+from driftctl.text.phrases import counted, shortened
 from driftctl.views import json
 from driftctl.views.formatting import command_line, money
 from driftctl.views.terminal import Span, Terminal

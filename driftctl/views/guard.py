@@ -3,7 +3,7 @@
 from driftctl.guard.brake.text import command, standing_rows
 from driftctl.guard.commands import GuardState
 from driftctl.storage.guard_state import WHOLE_PROJECT, Mode
-from driftctl.text.words import counted
+from driftctl.text.phrases import counted
 from driftctl.views import json
 from driftctl.views.brake import standing_document
 from driftctl.views.formatting import iso_time, local_time

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from driftctl.notify.alerts.delivery import AlertStatus, Outcome
 from driftctl.notify.otel.endpoint import Signal
 from driftctl.notify.otel.export import Pending, Sent
-from driftctl.text.words import counted
+from driftctl.text.phrases import counted
 from driftctl.views.formatting import money
 from driftctl.views.json import Document
 from driftctl.views.terminal import Terminal

@@ -4,7 +4,7 @@ from collections import Counter
 
 from driftctl.model.findings import FindingState
 from driftctl.record.replay import Replay
-from driftctl.text.words import counted
+from driftctl.text.phrases import counted
 from driftctl.views import json
 from driftctl.views.findings import tally
 from driftctl.views.formatting import command_line

@@ -14,7 +14,7 @@ from driftctl.history.restore_function import FunctionRestoration
 from driftctl.history.undo import Undoing
 from driftctl.model.steps import Status
 from driftctl.text.decoding import printable
-from driftctl.text.words import counted, shortened
+from driftctl.text.phrases import counted, shortened
 from driftctl.views import json
 from driftctl.views.formatting import command_line
 from driftctl.views.steps import show_changes

@@ -3,8 +3,8 @@
 import json
 
 from driftctl.config.files import Configuration
-from driftctl.config.settings import SETTINGS
-from driftctl.config.value_types import Setting, ValueType, format_value, masked
+from driftctl.config.settings import SETTINGS, Setting
+from driftctl.config.value_types import ValueType, format_value, masked
 from driftctl.views.json import Document
 from driftctl.views.terminal import Terminal
 

@@ -9,7 +9,7 @@ from driftctl.agents.install.installer import AgentHooks
 from driftctl.maintenance.status import Status
 from driftctl.model.daemon_status import DaemonStatus
 from driftctl.runner.results import check_text, green_text
-from driftctl.text.words import counted
+from driftctl.text.phrases import counted
 from driftctl.views import json
 from driftctl.views.formatting import iso_time, local_time, money, size
 from driftctl.views.guard import fault_lines, guard_document, guard_rows

@@ -13,7 +13,7 @@ from driftctl.project.log import LoggedStep
 from driftctl.record.snapshot import Snapshot
 from driftctl.record.watch import Update
 from driftctl.text.decoding import printable
-from driftctl.text.words import counted, shortened
+from driftctl.text.phrases import counted, shortened
 from driftctl.views import json
 from driftctl.views.findings import show_findings
 from driftctl.views.formatting import iso_time, local_time, money

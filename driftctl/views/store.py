@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from driftctl.text.decoding import printable
-from driftctl.text.words import counted
+from driftctl.text.phrases import counted
 from driftctl.views.formatting import command_line, iso_time, local_time, size
 from driftctl.views.json import Document
 from driftctl.views.terminal import Terminal

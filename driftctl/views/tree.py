@@ -10,7 +10,7 @@ from driftctl.model.calls import Outcome
 from driftctl.model.goal import Node, Tree
 from driftctl.text.decoding import printable
 from driftctl.text.lines import runs
-from driftctl.text.words import counted
+from driftctl.text.phrases import counted
 from driftctl.views.formatting import money
 from driftctl.views.goal import NO_GOAL
 from driftctl.views.terminal import Span, Terminal

@@ -5,10 +5,12 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from driftctl.config.files import IGNORE_FILE
 from driftctl.system import git
-from driftctl.worktree.git.ls_files import OWN_RULES, Listing, on_disk
+from driftctl.system.file_stamps import file_stamp, stat_or_none
+from driftctl.worktree.git.ls_files import Listing, on_disk
 from driftctl.worktree.scanner import is_settled
-from driftctl.worktree.stat_cache import ABSENT, file_stamp
+from driftctl.worktree.stat_cache import ABSENT
 
 _VARIABLES = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
 _IN_A_REPOSITORY = (
@@ -25,7 +27,7 @@ class GitStateStamps:
         self._variables = [os.environ.get(name) for name in _VARIABLES]
         holders = [*root.parents, *(on_disk(root, folder) for folder in {"", *git_folders})]
         self._folders = [str(root), *(f"{it}/.git{part}" for it in holders for part in ("", "/objects", "/refs"))]
-        files = {root / OWN_RULES, *(it / ".git/HEAD" for it in holders), *_usual_settings()}
+        files = {root / IGNORE_FILE, *(it / ".git/HEAD" for it in holders), *_usual_settings()}
         for folder, is_repository in listing.asked.items():
             files.update(_files_of(on_disk(root, folder), () if is_repository else ("--git-dir", str(shadow))))
         if any(os.path.lexists(it / ".git") for it in root.parents):
@@ -43,18 +45,11 @@ class GitStateStamps:
 
     def _read(self) -> list[int] | None:
         now = time.time_ns()
-        files = [_status(name) for name in self._files]
+        files = [stat_or_none(name) for name in self._files]
         if not all(is_settled(status, now) for status in files if status):
             return None
-        folders = map(_status, self._folders)
+        folders = map(stat_or_none, self._folders)
         return [*(file_stamp(it) if it else ABSENT for it in files), *(it.st_ino if it else ABSENT for it in folders)]
-
-
-def _status(name: str) -> os.stat_result | None:
-    try:
-        return os.stat(name)
-    except OSError:
-        return None
 
 
 def _usual_settings() -> list[Path]:

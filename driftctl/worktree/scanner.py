@@ -14,10 +14,11 @@ from driftctl.config.settings import Settings
 from driftctl.config.value_types import ValueType, format_value
 from driftctl.model.steps import EXECUTABLE, LINK, REGULAR, Entry, Skip, State, usual_permissions
 from driftctl.system.errors import OverLimit
+from driftctl.system.file_stamps import file_stamp
 from driftctl.system.paths import encode, folder_of, folders_above
 from driftctl.system.reporter import Reporter
 from driftctl.worktree.git.ls_files import Listing
-from driftctl.worktree.stat_cache import ABSENT, file_stamp, folder_stamp
+from driftctl.worktree.stat_cache import ABSENT, folder_stamp
 
 _SECOND = 1_000_000_000
 _FINE_TICK, _COARSE_TICK = _SECOND // 20, 2 * _SECOND

@@ -15,6 +15,8 @@ from itertools import compress, islice
 from operator import attrgetter, ne
 from pathlib import Path
 
+from driftctl.system.atomic_write import write_atomic
+from driftctl.system.file_stamps import STAMP_FIELDS
 from driftctl.system.paths import decode, encode
 from driftctl.worktree.git.ls_files import Listing
 
@@ -22,12 +24,7 @@ FILE_NAME = "scan.cache"
 ABSENT = -1
 """The stamp of what cannot be reached. No hash is -1."""
 _LAYOUT = 1
-_FILE_FACTS = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino", "st_mode")
 _FOLDER_FACTS = attrgetter("st_mode", "st_uid")
-
-
-def file_stamp(status: os.stat_result) -> int:
-    return hash(_FILE_FACTS(status))
 
 
 def folder_stamp(status: os.stat_result) -> int:
@@ -50,10 +47,10 @@ class StatCache:
     """Files with other names, which may be outside the project."""
 
     def changed(self, root: Path) -> set[str]:
-        return _differing(root, self.files, _FILE_FACTS) | self.below(_differing(root, self.folders, _FOLDER_FACTS))
+        return _differing(root, self.files, STAMP_FIELDS) | self.below(_differing(root, self.folders, _FOLDER_FACTS))
 
     def changed_among(self, root: Path, names: Iterable[bytes]) -> set[str]:
-        return _differing(root, {name: self.files[name] for name in names if name in self.files}, _FILE_FACTS)
+        return _differing(root, {name: self.files[name] for name in names if name in self.files}, STAMP_FIELDS)
 
     def below(self, folders: Collection[str]) -> set[str]:
         if not folders:
@@ -73,10 +70,9 @@ class StatCache:
                 (listing.sparse, listing.asked, listing.inner, listing.environments, listing.digest),
             )
         )
-        draft = store / f"{FILE_NAME}.new"
         with suppress(OSError):
-            draft.write_bytes(body + zlib.crc32(body).to_bytes(4))
-            draft.replace(store / FILE_NAME)
+            content = body + zlib.crc32(body).to_bytes(4)
+            write_atomic(store / FILE_NAME, content, durable=False, temporary_name=f"{FILE_NAME}.new")
 
 
 def load(store: Path) -> StatCache | None:

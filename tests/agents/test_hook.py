@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from driftctl.agents.hook import CLIENTS, LONGEST_PAYLOAD
+from driftctl.model.clients import CLIENTS, MAX_PAYLOAD
 from tests.hooked import Agent, send, started, told
 from tests.sandbox import obey_permissions
 
@@ -52,7 +52,7 @@ def test_fields_of_the_wrong_type_are_no_fault(project, client):
 
 
 def test_a_huge_payload_is_passed_over_and_reported(project):
-    assert project.text("agent-event", "codex", stdin=b" " * (LONGEST_PAYLOAD + 1)) == ""
+    assert project.text("agent-event", "codex", stdin=b" " * (MAX_PAYLOAD + 1)) == ""
     assert "32 MiB" in project.json("status")["degraded"][0]
 
 

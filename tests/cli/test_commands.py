@@ -149,3 +149,8 @@ def test_commands_labels_and_settings_are_completed(three_steps):
     assert offered("show", "--step", "tw") == offered("diff", "tw") == ["two words"]
     assert offered("-C", os.fspath(three_steps.root), "diff", "tw", cwd=three_steps.home) == ["two words"]
     assert offered("config", "get", "session.g") == ["session.gap"]
+
+
+def test_a_command_is_suggested_only_if_it_is_close(project):
+    assert "Did you mean snapshot?" in project.error("snapshto", status=2)
+    assert "Did you mean" not in project.error("zzzz", status=2)

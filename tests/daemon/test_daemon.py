@@ -200,7 +200,11 @@ def test_watch_records_quiet_files_prints_findings_and_starts_the_daemon(project
 def test_of_many_that_are_launched_at_once_one_starts_and_can_be_stopped_at_once(project):
     del project.env["DRIFTCTL_DAEMON"]
     project.step({"a.txt": "1\n"})
-    eight = "from driftctl.daemon.pidfile import *; print(*(launch(*sys.argv[1:], is_named=False) for _ in range(8)))"
+    eight = """if True:
+        from driftctl.daemon.launch import launch
+        from driftctl.storage.location import locate
+        print(*(child and child.pid for child in map(launch, [locate()] * 8)))
+    """
     first, *others = project.run(sys.executable, "-c", eight, project.root, project.store).stdout.split()
 
     assert project.json("daemon", "stop")["stopped"] == int(first)

@@ -206,13 +206,13 @@ def test_a_process_that_stays_open_goes_on_after_gc(project):
     script = """if True:
         import pathlib, subprocess, sys
         from driftctl.cli.invocation import Invocation
-        from driftctl.record.snapshot import SnapshotOptions, snapshot
+        from driftctl.record.snapshot import SnapshotOptions, take_snapshot
         with Invocation().project() as project:
             project.state(1)
             subprocess.run([*sys.argv[1:], "store", "gc"], check=True, capture_output=True)
             print(project.shadow.read(project.state(3).files["n"].blob).decode())
             pathlib.Path("n").write_text("1")
-            print(snapshot(project, SnapshotOptions()).step)
+            print(take_snapshot(project, SnapshotOptions()).step)
     """
     assert project.run(DRIFTCTL[0], "-c", script, *DRIFTCTL).stdout == b"3\n5\n"
     assert project.show(5, "n") == b"1"

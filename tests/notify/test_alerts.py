@@ -14,7 +14,8 @@ import pytest
 import requests.adapters
 
 import driftctl
-from driftctl.notify import trigger
+from driftctl.notify import background, trigger
+from driftctl.notify.alerts import outbox
 from driftctl.storage.approvals import Hold, held_calls
 from driftctl.storage.database import Database
 from driftctl.storage.location import Location
@@ -334,4 +335,15 @@ def test_with_nothing_set_a_hook_loads_nothing_for_it(project):
     call = {"session_id": "one", "hook_event_name": "PreToolUse", "tool_name": "Read", "tool_input": {"file_path": "a"}}
     command = (sys.executable, "-X", "importtime", "-m", "driftctl", "agent-event", "claude-code")
     loaded = project.run(*command, stdin=json.dumps(call).encode()).stderr.decode()
-    assert set(re.findall(r"\S*(?:notify|apprise|opentelemetry)\S*", loaded)) == {"driftctl.notify", trigger.__name__}
+    modules = set(re.findall(r"\S+$", loaded, re.MULTILINE))
+    assert trigger.__name__ in modules
+    assert not modules & {outbox.__name__, background.__name__, "apprise", "opentelemetry"}
+
+
+def test_a_snapshot_from_python_sends_alerts_too(project, receiver, on, by_hand):
+    project.step({"a.py": PARSE_RATE + WRAP})
+    project.step({"a.py": WRAP + MERGE})
+    project.write({"a.py": PARSE_RATE + WRAP})
+    with mock.patch.dict(os.environ, project.env, clear=True):
+        assert driftctl.Project(project.root).snapshot(cost=2).findings
+    assert len(by_hand) == 1 and len(sent(project, receiver)) == 1

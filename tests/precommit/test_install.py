@@ -70,6 +70,7 @@ def test_a_lost_function_stops_the_commit_and_each_way_out_works(shop):
     said = lose_function(shop, status=1)
 
     assert all(it in said for it in ("add_duty", "--no-verify", "DRIFTCTL_OFF=1", "rules.function-lost false"))
+    assert "add_duty" in commit(shop, "-a", env={"DRIFTCTL_OFF": "False"}, status=1)
     assert commit(shop, "-a", env={"DRIFTCTL_OFF": "1"}) == ""
     shop.git("reset", "--soft", "HEAD~")
     shop.follow(said.splitlines()[-1].partition(":")[2])

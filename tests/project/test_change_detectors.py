@@ -16,9 +16,8 @@ from driftctl.config.settings import Settings
 from driftctl.drift.findings import drift
 from driftctl.project import inotify_detector
 from driftctl.project.open import ProjectCache, open_project
-from driftctl.record.snapshot import SnapshotOptions, snapshot
-from driftctl.storage.location import Location
-from driftctl.system.reporter import Reporter
+from driftctl.record.snapshot import SnapshotOptions, take_snapshot
+from driftctl.storage.location import Location, OpenMode
 from driftctl.worktree import inotify, stat_cache
 from tests.samples import MERGE, PARSE_RATE, WRAP
 
@@ -63,8 +62,8 @@ class Recorders:
         raise AssertionError("It scans every time.")
 
     def _record(self, place):
-        with open_project(place, SETTINGS, Reporter(), create=True) as project:
-            taken = snapshot(project, SnapshotOptions())
+        with open_project(place, OpenMode.CREATE, settings=SETTINGS) as project:
+            taken = take_snapshot(project, SnapshotOptions())
             step, state = project.step(taken.step), project.state(taken.step)
             findings = [(it.id, it.state, it.message) for it in drift(project, everything=True).shown]
             return state.files, state, taken.skipped, replace(step, time=0), findings

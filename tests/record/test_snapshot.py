@@ -91,3 +91,9 @@ def test_a_large_step_is_analysed_over_later_snapshots(project):
             break
     assert not snapshot["pending"]
     assert told == project.findings(state=None) != []
+
+
+def test_a_request_is_redacted(project):
+    project.ctl("snapshot", "--request", "Deploy with password=hunter2 and plainvalue", env={"MY_TOKEN": "plainvalue"})
+    (session,) = project.json("drift", "--all")["sessions"]
+    assert session["request"] == "Deploy with password=[redacted] and [redacted]"

@@ -17,7 +17,8 @@ MAY_CHANGE = {"project", "store", "size_bytes", "upkeep"}
 @pytest.fixture
 def released(project):
     subprocess.run(["tar", "xf", FIXTURE.with_suffix(".tar.xz")], cwd=project.base, check=True)
-    project.ctl("log", "--store", project.base / "stores/released", "--repo", project.root)  # Reattaches it.
+    # This reattaches the store, and rebuilds its index.
+    project.ctl("drift", "--store", project.base / "stores/released", "--repo", project.root)
     return project
 
 

@@ -29,7 +29,7 @@ const note = (content) => ({ customType: "driftctl", content, display: true });
 const withoutImages = (key, value) => (value?.type === "image" ? { type: "image" } : value);
 
 export default function (pi) {
-  if (!["", "0"].includes(process.env.DRIFTCTL_OFF ?? "")) return;
+  if (!["", "0", "false", "no"].includes((process.env.DRIFTCTL_OFF ?? "").toLowerCase())) return;
   let hasWarned = false;
   let hasContinued = false;
   let lastMessage = "";

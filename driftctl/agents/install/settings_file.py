@@ -1,6 +1,5 @@
 """A client's file, read and written so that its encoding, permissions, owner and links stay as they are."""
 
-import codecs
 import os
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,8 +7,7 @@ from pathlib import Path
 
 from driftctl.system import atomic_write
 from driftctl.system.errors import DriftError
-
-_ENCODINGS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+from driftctl.text.decoding import byte_order_mark
 
 
 @dataclass(frozen=True)
@@ -26,9 +24,9 @@ class SettingsFile:
         if not path.is_file():
             raise DriftError(f"{path} is not a file. Move it away, and try again.")
         raw = path.read_bytes()
-        mark = next(filter(raw.startswith, _ENCODINGS), b"")
+        mark, encoding = byte_order_mark(raw)
         try:
-            return cls(path, raw[len(mark) :].decode(_ENCODINGS.get(mark, "utf-8"), "surrogateescape"), mark)
+            return cls(path, raw[len(mark) :].decode(encoding, "surrogateescape"), mark)
         except UnicodeError:
             raise DriftError(f"{path} is not text. Save it as UTF-8, and try again.") from None
 
@@ -43,7 +41,7 @@ class SettingsFile:
         if text is None:
             self.target.unlink()
             return SettingsFile(self.path, None)
-        content = self.mark + text.encode(_ENCODINGS.get(self.mark, "utf-8"), "surrogateescape")
+        content = self.mark + text.encode(byte_order_mark(self.mark)[1], "surrogateescape")
         if self.text is None:
             self._create(content)
         else:

@@ -10,7 +10,8 @@ from driftctl.model.source import Source
 from driftctl.model.steps import BASELINE, Entry
 from driftctl.text.decoding import read_text
 from driftctl.text.markdown import checklist
-from driftctl.text.words import content_words, count_stems, shortened
+from driftctl.text.phrases import shortened
+from driftctl.text.words import content_words, count_stems
 
 _STEPS_SEARCHED = 200
 _MATCHING_SHARE = 0.5

@@ -7,8 +7,9 @@ from driftctl.config.settings import Settings
 from driftctl.model.findings import Finding, Kind, Severity
 from driftctl.model.step_references import StepReferences
 from driftctl.model.steps import Request
+from driftctl.text.phrases import shortened
 from driftctl.text.similarity import jaccard
-from driftctl.text.words import content_words, shortened
+from driftctl.text.words import content_words
 
 _STOCK = content_words(
     "continue resume proceed go going ahead keep carry left off next step task plan try finish rest work working ok "

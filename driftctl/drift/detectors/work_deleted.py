@@ -9,7 +9,7 @@ from driftctl.model.findings import Finding, Kind, Severity, function_watch
 from driftctl.model.source import FileKind
 from driftctl.model.steps import BASELINE, Cause
 from driftctl.text.fingerprints import block_prints, blocks_among, content_lines
-from driftctl.text.words import counted
+from driftctl.text.phrases import counted
 
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:

@@ -1,11 +1,11 @@
 """What the user has told a named brake. It is asked inside their agent, so it is cheap and never raises."""
 
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 from driftctl.config import files
+from driftctl.config.files import load_config
 from driftctl.config.settings import Settings
 from driftctl.guard.brake import limits, target
 from driftctl.model.agent_events import Agent, Ending
@@ -14,6 +14,7 @@ from driftctl.notify.trigger import pass_on
 from driftctl.storage import error_log, guard_state
 from driftctl.storage.guard_state import Mode
 from driftctl.storage.journal.jsonl_runs import RunLog
+from driftctl.system.file_stamps import path_stamp
 from driftctl.system.reporter import Reporter
 
 T = TypeVar("T")
@@ -44,7 +45,7 @@ class NamedBrake:
         self._told: set[str] = set()
 
     def orders(self) -> BrakeConfig:
-        stamps = [*map(_stamp, self._files), guard_state.is_turned_off()]
+        stamps = [*map(path_stamp, self._files), guard_state.is_turned_off()]
         known = self._known
         if not known or known[0] != stamps:
             known = self._known = stamps, self._read(reset=stamps[0])
@@ -89,10 +90,10 @@ class NamedBrake:
     def _read(self, reset: object) -> BrakeConfig:
         """A part that is damaged does not take the others with it."""
         place = self.site.location
-        settings = self._or(Settings(), lambda: files.load_config(place.root, self._reporter).settings)
+        settings = self._or(Settings(), lambda: load_config(place.root, self._reporter).settings)
         if guard_state.is_turned_off() or guard_state.is_paused(place):
             return BrakeConfig(settings, Mode.RECORD, is_off=True, reset=reset)
-        mode = self._or(None, lambda: guard_state.read(place).mode) or Mode(settings.guard_mode)
+        mode = self._or(guard_state.Switches(None, {}), lambda: guard_state.read(place)).effective_mode(settings)
         learnt: limits.Limits = self._or({}, lambda: limits.read(place.store))
         limit = limits.in_force(learnt, target.PYTHON, self.budget or settings.guard_budget)
         return BrakeConfig(
@@ -105,11 +106,3 @@ class NamedBrake:
         except Exception as error:
             self.fault("goes on without one of its files", error)
             return fallback
-
-
-def _stamp(file: str) -> object:
-    try:
-        facts = os.stat(file)
-    except OSError:
-        return None
-    return facts.st_ino, facts.st_mtime_ns, facts.st_size

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
 from driftctl.config.settings import Settings
@@ -140,11 +140,10 @@ def _opened(target: BrakeTarget, settings: Settings) -> Iterator[RunStore | None
 
         yield RunLog(target.folder)
     elif (target.folder / JOURNAL).exists():
-        from driftctl.storage.journal.journal import Journal
+        from driftctl.storage.journal.journal import open_journal
         from driftctl.storage.journal.runs import RunRecords
 
-        journal = Journal(target.folder / JOURNAL, timeout=settings.guard_lock_wait)
-        with closing(journal.db):
+        with open_journal(target.folder, lock_timeout=settings.guard_lock_wait) as journal:
             yield RunRecords(journal.db)
     else:
         yield None

@@ -2,14 +2,12 @@
 
 from typing import NamedTuple
 
-from driftctl.config import files
+from driftctl.config.files import load_config
 from driftctl.guard.brake import limits, run_status
 from driftctl.guard.brake.limits import amount
 from driftctl.guard.brake.target import BrakeTarget
 from driftctl.model.runs import Limit
 from driftctl.storage import error_log, guard_state
-from driftctl.storage.guard_state import Mode
-from driftctl.system.reporter import Reporter
 
 _DEGRADED_FOR = 600
 
@@ -28,8 +26,8 @@ def glance(target: BrakeTarget, task: str | None) -> StatusLine:
     """At the latest run of a conversation of Claude Code, and with none, of any client."""
     if guard_state.is_paused(target.location) or guard_state.is_turned_off():
         return StatusLine("driftctl: paused")
-    settings = files.load_config(target.location.root, Reporter()).settings
-    mode = guard_state.read(target.location).mode or Mode(settings.guard_mode)
+    settings = load_config(target.location.root).settings
+    mode = guard_state.read(target.location).effective_mode(settings)
     gauge = run_status.latest(target, settings, task)
     limit = gauge.limit if gauge else limits.in_force(limits.read(target.folder), "claude-code", settings.guard_budget)
     allowed = gauge.allowed if gauge else limit and limit.length

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from driftctl.config.settings import Settings
+from driftctl.model import clients
 from driftctl.storage.location import Location, refuse_wide_root
 from driftctl.system.errors import UsageError
 from driftctl.system.reporter import Reporter
 from driftctl.system.user_dirs import state_folder
 
-CLIENTS = ("claude-code", "codex", "gemini", "pi", "proxy")
+CLIENTS = (*clients.CLIENTS, "proxy")
 PYTHON = "python"
 """The one client of a named brake."""
 RESET = "reset"
@@ -72,7 +73,7 @@ def prepare(target: BrakeTarget, settings: Settings) -> None:
         from driftctl.project.project import prepare_store
 
         refuse_wide_root(target.location.root)
-        prepare_store(target.location, settings)
+        prepare_store(target.location, settings.limits_lock_wait)
     elif not os.path.exists(target.folder / _NAME):
         os.makedirs(target.folder, 0o700, exist_ok=True)
         (target.folder / _NAME).write_text(target.name, "utf-8", "replace")

@@ -8,7 +8,7 @@ from driftctl.guard.brake.run_status import BrakeStatus, RunProgress
 from driftctl.guard.brake.target import BrakeTarget
 from driftctl.model.runs import Feedback, Limit, LimitSource, Measure, RunRecord
 from driftctl.system.paths import command_line
-from driftctl.text.words import counted, shortened
+from driftctl.text.phrases import counted, shortened
 
 if TYPE_CHECKING:
     from driftctl.guard.brake.calibration import Calibrated, ClientCalibration

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from driftctl.config.settings import RuleSettings
+from driftctl.config.settings import Settings
 from driftctl.guard.rules.claims import Claim
 from driftctl.model.findings import Severity
 from driftctl.toolcalls.file_names import extension_of, is_file_name
@@ -80,7 +80,7 @@ class Tally(NamedTuple):
 
 
 def detect_unbacked_claims(
-    messages: Sequence[Tally], has_changed: bool, settings: RuleSettings
+    messages: Sequence[Tally], has_changed: bool, settings: Settings
 ) -> tuple[Severity, str] | None:
     """The agent claims far more than its calls could have done."""
     calls, claims, changes = map(sum, zip(*messages, strict=True))

@@ -9,14 +9,14 @@ Many calls change no file, and show little that the run has not already seen.
 
 from itertools import takewhile
 
-from driftctl.config.settings import RuleSettings
+from driftctl.config.settings import Settings
 from driftctl.guard.rules.call_window import CallWindow, remember
 from driftctl.guard.rules.repetition import named, with_error
 from driftctl.model.calls import CallSummary, RuleHit
 from driftctl.model.findings import Kind, Severity
 
 
-def detect_error_free_streak(memory: CallWindow, call: CallSummary, settings: RuleSettings) -> RuleHit | None:
+def detect_error_free_streak(memory: CallWindow, call: CallSummary, settings: Settings) -> RuleHit | None:
     """Many calls in a row end without an error. Good runs do that as often as bad ones, so it is off by default."""
     memory.streak = 0 if call.failed else memory.streak + 1
     levels = {settings.streak_calls: Severity.NOTE, settings.streak_warning_calls: Severity.WARNING}
@@ -29,7 +29,7 @@ def detect_error_free_streak(memory: CallWindow, call: CallSummary, settings: Ru
 _CHECKS = 16
 
 
-def detect_same_failure(memory: CallWindow, call: CallSummary, settings: RuleSettings) -> RuleHit | None:
+def detect_same_failure(memory: CallWindow, call: CallSummary, settings: Settings) -> RuleHit | None:
     """One check keeps failing with one error, although the files change in between."""
     if call.check is None:
         return None
@@ -48,7 +48,7 @@ def detect_same_failure(memory: CallWindow, call: CallSummary, settings: RuleSet
     return RuleHit(Kind.SAME_FAILURE, Severity.NOTE, memory.calls, with_error(fact, call), first)
 
 
-def detect_stagnant_result(memory: CallWindow, call: CallSummary, settings: RuleSettings) -> RuleHit | None:
+def detect_stagnant_result(memory: CallWindow, call: CallSummary, settings: Settings) -> RuleHit | None:
     """One tool gives one error to different inputs in a row."""
     # A search that finds nothing fails without a word, and that is an answer rather than an error.
     if not call.failed or not _says_something(call) or memory.repeated_at == memory.calls:
@@ -80,7 +80,7 @@ def count_new_lines(memory: CallWindow, call: CallSummary) -> float:
     return round(call.line_count * new / len(call.lines), 1)
 
 
-def detect_standstill(memory: CallWindow, call: CallSummary, settings: RuleSettings) -> RuleHit | None:
+def detect_standstill(memory: CallWindow, call: CallSummary, settings: Settings) -> RuleHit | None:
     """Many calls change no file, and show little that the run has not already seen."""
     calls = [it for it in memory.window if it.number > memory.changed_at and not it.polls][-settings.standstill_calls :]
     if len(calls) < settings.standstill_calls or memory.standstill_at > memory.changed_at:

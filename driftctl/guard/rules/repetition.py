@@ -7,7 +7,7 @@ The latest call and its result keep coming back, and the files reach no new stat
 Calls that differ in a word or two keep failing with the same result.
 """
 
-from driftctl.config.settings import RuleSettings
+from driftctl.config.settings import Settings
 from driftctl.guard.rules.call_window import CallWindow, Repetition
 from driftctl.model.calls import CallSummary
 from driftctl.text.similarity import sampled_jaccard
@@ -36,12 +36,12 @@ def with_error(message: str, call: CallSummary) -> str:
     return f"{message}: {quote((telling or lines)[-1])}" if lines else message
 
 
-def detect_cycle(memory: CallWindow, call: CallSummary, settings: RuleSettings) -> Repetition | None:
+def detect_cycle(memory: CallWindow, call: CallSummary, settings: Settings) -> Repetition | None:
     """A sequence of calls goes round with the same results, or the files go back and forth between two states."""
     return _of_calls(memory, call, settings) or _of_files(memory, call, settings) or _of_writes(memory, call, settings)
 
 
-def _of_calls(memory: CallWindow, call: CallSummary, settings: RuleSettings) -> Repetition | None:
+def _of_calls(memory: CallWindow, call: CallSummary, settings: Settings) -> Repetition | None:
     rounds = max(2, settings.cycle_rounds)
     for length in range(2, min(settings.cycle_length, len(memory.window) // rounds) + 1):
         calls = memory.window[-length * rounds :]
@@ -52,7 +52,7 @@ def _of_calls(memory: CallWindow, call: CallSummary, settings: RuleSettings) -> 
     return None
 
 
-def _of_files(memory: CallWindow, call: CallSummary, settings: RuleSettings) -> Repetition | None:
+def _of_files(memory: CallWindow, call: CallSummary, settings: Settings) -> Repetition | None:
     length = 2 * max(2, settings.cycle_file_rounds)
     trail = memory.trail[-length:]
     if memory.changed_at != memory.calls or len(trail) < length or len(set(trail)) > 2:
@@ -61,7 +61,7 @@ def _of_files(memory: CallWindow, call: CallSummary, settings: RuleSettings) -> 
     return Repetition(memory.window[-1:], fact)
 
 
-def _of_writes(memory: CallWindow, call: CallSummary, settings: RuleSettings) -> Repetition | None:
+def _of_writes(memory: CallWindow, call: CallSummary, settings: Settings) -> Repetition | None:
     """Without snapshots every write is a new state, which ends an episode. So only the first such round counts."""
     rounds = max(2, settings.cycle_rounds)
     writes, before = memory.writes[-2 * rounds :], memory.writes[-2 * rounds - 1 : -2 * rounds]
@@ -72,7 +72,7 @@ def _of_writes(memory: CallWindow, call: CallSummary, settings: RuleSettings) ->
     return Repetition(memory.window[-1:], f"two edits, the last by {named(call)}, took turns {rounds} times")
 
 
-def detect_loop(memory: CallWindow, call: CallSummary, settings: RuleSettings) -> Repetition | None:
+def detect_loop(memory: CallWindow, call: CallSummary, settings: Settings) -> Repetition | None:
     """The latest call and its result keep coming back, and the files reach no new state."""
     latest = memory.window[-1]
     if latest.polls:
@@ -87,7 +87,7 @@ def detect_loop(memory: CallWindow, call: CallSummary, settings: RuleSettings) -
     return Repetition(same, f"{named(call)} gave the same result {len(same)} times{UNCHANGED}")
 
 
-def detect_near_repeat(memory: CallWindow, call: CallSummary, settings: RuleSettings) -> Repetition | None:
+def detect_near_repeat(memory: CallWindow, call: CallSummary, settings: Settings) -> Repetition | None:
     """Calls that differ in a word or two keep failing with the same result."""
     latest = memory.window[-1]
     if not latest.failed or latest.polls:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from driftctl.config.settings import RuleSettings
+from driftctl.config.settings import Settings
 from driftctl.guard.rules.claims import prose_lines
 from driftctl.guard.rules.repetition import quote
 from driftctl.model.calls import RuleHit
@@ -20,7 +20,7 @@ _LONG_LINE = 400
 _CODE = r"^[\w.\[\]]+(?:\(.*\)| [-+|:]?= .*)$|^(?:import|from \S+ import|assert|return|def|#include) "
 
 
-def in_stream(text: str, settings: RuleSettings) -> RuleHit | None:
+def in_stream(text: str, settings: Settings) -> RuleHit | None:
     """Judges a block so far. A warning says that it repeats, and an error that it went on as long again."""
     lines = list(_lines(text[-_SPAN:]))
     if not text.endswith("\n"):
@@ -31,17 +31,17 @@ def in_stream(text: str, settings: RuleSettings) -> RuleHit | None:
     return None
 
 
-def within_block(text: str, settings: RuleSettings) -> str | None:
+def within_block(text: str, settings: Settings) -> str | None:
     return _repetition(list(_lines(text[-_SPAN:])), settings, 1)
 
 
-def fingerprint(text: str, settings: RuleSettings) -> list[int] | None:
+def fingerprint(text: str, settings: Settings) -> list[int] | None:
     """None for a block that is too short to count."""
     prose = "\n".join(_lines(text[-_SPAN:]))
     return sample(_words(redact(prose)), _SAMPLE) if len(prose) >= settings.thinking_block_size else None
 
 
-def across_blocks(blocks: Sequence[Sequence[int]], settings: RuleSettings) -> str | None:
+def across_blocks(blocks: Sequence[Sequence[int]], settings: Settings) -> str | None:
     if len(blocks) < max(2, settings.thinking_blocks):
         return None
     least = min(sampled_jaccard(first, second, _SAMPLE) for first, second in combinations(blocks, 2))
@@ -60,7 +60,7 @@ def _words(text: str) -> list[str]:
     return re.findall(r"\w+", text.lower())
 
 
-def _repetition(lines: Sequence[str], settings: RuleSettings, times: int) -> str | None:
+def _repetition(lines: Sequence[str], settings: Settings, times: int) -> str | None:
     # The number of a list item does not make it new.
     words = [_words(re.sub(r"^\d+[.)] ", "", line)) for line in lines]
     needed, first = max(2, settings.thinking_lines) * times, 0

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from driftctl.model.calls import Outcome, RuleHit, Run, ToolUse
+from driftctl.model.clients import CLIENTS
 from driftctl.model.findings import Kind, Severity
 from driftctl.system.paths import basename
 from driftctl.toolcalls.call_summary import has_failed
@@ -12,7 +13,7 @@ from driftctl.toolcalls.file_names import SOURCE_EXTENSIONS, extension_of, voids
 from driftctl.toolcalls.tool_input import is_shell
 
 _ELSEWHERE = ("/tmp/", "/private/tmp/", "/var/tmp/", "/var/folders/", "/private/var/", "~", "$")
-_CLIENTS_OWN = ("/.claude/", "/.codex/", "/.gemini/", "/.pi/", "/.git/")
+_CLIENTS_OWN = ("/.git/", *(f"/{client.directory}/" for client in CLIENTS.values()))
 
 
 def detect(run: Run, outcomes: Sequence[Outcome | None]) -> RuleHit | None:

@@ -7,18 +7,18 @@ from shlex import quote
 from typing import NamedTuple
 
 from driftctl.config import files
+from driftctl.config.files import load_config
 from driftctl.config.settings import Settings
 from driftctl.config.value_types import masked
 from driftctl.notify import background
 from driftctl.notify.alerts import messages, outbox
 from driftctl.notify.alerts.messages import Message
 from driftctl.notify.alerts.outbox import QueuedAlert
-from driftctl.notify.trigger import URLS_VARIABLE, alert_urls
-from driftctl.storage.journal.journal import Journal, journal_of
+from driftctl.notify.alerts.urls import URLS_VARIABLE, alert_urls
+from driftctl.storage.journal.journal import Journal, open_existing_journal
 from driftctl.storage.location import Location
 from driftctl.system.errors import DriftError
-from driftctl.system.reporter import Reporter
-from driftctl.text.words import counted
+from driftctl.text.phrases import counted
 
 TRIES = 4
 _GROWTH = 4
@@ -51,7 +51,7 @@ class AlertStatus(NamedTuple):
 
 
 def standing(location: Location, settings: Settings) -> AlertStatus:
-    with journal_of(location) as journal:
+    with open_existing_journal(location.store) as journal:
         owed = outbox.queued(journal.db) if journal else []
     waiting = sum(it.due is not None for it in owed)
     return AlertStatus(
@@ -84,7 +84,7 @@ def send_now(location: Location, settings: Settings, load: Loader) -> list[Outco
     """Tries once more whatever is owed, even if it was given up. What was for a URL that has gone goes to today's."""
     receivers = _required_receivers(settings)
     load()
-    with journal_of(location) as journal:
+    with open_existing_journal(location.store) as journal:
         if not journal:
             return []
         by_receiver, now = {outbox.receiver_of(journal, it.url): it for it in receivers}, time.time()
@@ -106,8 +106,8 @@ def deliver(location: Location, load: Loader) -> None:
     """The courier. Several may be at work: each try is claimed first. It stays until it has nothing left to try."""
     failing: set[str] = set()
     while True:
-        settings = files.load_config(location.root, Reporter()).settings
-        with journal_of(location) as journal:
+        settings = load_config(location.root).settings
+        with open_existing_journal(location.store) as journal:
             if not journal:
                 return
             known = {outbox.receiver_of(journal, it.url): it for it in _receivers(settings)}

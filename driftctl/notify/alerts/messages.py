@@ -12,10 +12,9 @@ from driftctl.storage.journal import notify_queries
 from driftctl.storage.journal.journal import Journal
 from driftctl.storage.journal.notify_queries import Subject, Topic
 from driftctl.storage.location import Location
-from driftctl.system.reporter import Reporter
 from driftctl.text.decoding import printable, well_formed
+from driftctl.text.phrases import counted, shortened
 from driftctl.text.redaction import redact, secret_values
-from driftctl.text.words import counted, shortened
 
 _LISTED = 3
 _LONGEST_LINE = 500
@@ -81,7 +80,7 @@ def _about_step(location: Location, settings: Settings, step: int) -> Message | 
 
     if not location.has_store:
         return None
-    with open_project(location, settings, Reporter()) as project:
+    with open_project(location, settings=settings) as project:
         Analysis(project, float("inf")).run()
         own = [it for it in findings_since(project, step) if it.step == step and not it.kind.is_the_guards]
         found = [

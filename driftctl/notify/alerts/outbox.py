@@ -7,16 +7,16 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from driftctl.config.settings import Settings
-from driftctl.model.findings import Kind
+from driftctl.model.findings import LOOP_KINDS
 from driftctl.notify import background
+from driftctl.notify.background import ENQUEUE_TIMEOUT
 from driftctl.storage.database import Database
 from driftctl.storage.journal import notify_queries
-from driftctl.storage.journal.journal import Journal, journal_of
+from driftctl.storage.journal.journal import Journal, open_existing_journal
 from driftctl.storage.journal.notify_queries import GuardNote, Subject, Topic
 from driftctl.storage.layout import ALERTS_ON
 from driftctl.storage.location import Location
 
-LOOPS = (Kind.LOOP, Kind.NEAR_REPEAT, Kind.CYCLE, Kind.THINKING_LOOP)
 OVER_LIMIT = "over-limit"
 _OUTBOX, _BACKLOG, _POSTED = "alerts_outbox", "alerts_backlog", "alerts_posted"
 _KEPT_FOR = 86400
@@ -72,13 +72,13 @@ def backlog(location: Location, settings: Settings) -> Set[str] | None:
     with suppress(OSError):
         if (location.store / ALERTS_ON).read_bytes() == _mark(settings):
             return None
-    with journal_of(location, in_hook=True) as journal:
+    with open_existing_journal(location.store, lock_timeout=ENQUEUE_TIMEOUT, durable=False) as journal:
         return {it.key for it in _subjects(journal.db, settings)} if journal else set()
 
 
 def enqueue_new(location: Location, settings: Settings, urls: Sequence[str], old: Set[str] | None) -> None:
     """Takes in all that has come up since alerts came on, and so also what a process that was killed left behind."""
-    with journal_of(location, in_hook=True) as journal:
+    with open_existing_journal(location.store, lock_timeout=ENQUEUE_TIMEOUT, durable=False) as journal:
         if not journal:
             return
         db, receivers, now = journal.db, [receiver_of(journal, url) for url in urls], time.time()
@@ -122,7 +122,7 @@ def _is_courier_coming(held: Iterable[QueuedAlert], receivers: Sequence[str]) ->
 
 def _subjects(db: Database, settings: Settings) -> dict[Subject, str]:
     """Each with a name. Those that share one make one alert, about the last of them."""
-    notes = notify_queries.recent_notes(db, (*LOOPS, OVER_LIMIT), settings.alerts_cost)
+    notes = notify_queries.recent_notes(db, (*LOOP_KINDS, OVER_LIMIT), settings.alerts_cost)
     found = {Subject(Topic.FINDING, it.id): _name(it) for it in notes if it.kind not in settings.rules_off}
     for run in notify_queries.recent_stops(db):
         stop, why = Subject(Topic.STOP, str(run)), notify_queries.last_warning(db, run)
@@ -133,7 +133,7 @@ def _subjects(db: Database, settings: Settings) -> dict[Subject, str]:
 
 
 def _name(note: GuardNote) -> str:
-    if note.kind in LOOPS and note.client == "proxy":
+    if note.kind in LOOP_KINDS and note.client == "proxy":
         return f"task {_digest(note.task or '')[:16]}"
     return Subject(Topic.FINDING, note.id).key
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from driftctl.config import files
+from driftctl.config.files import load_config
 from driftctl.config.settings import Settings
 from driftctl.notify.background import EXPORT_WANTED, EXPORTER_LOCK
 from driftctl.notify.otel import endpoint, metrics, spans
@@ -14,10 +14,9 @@ from driftctl.notify.otel.endpoint import Route, Signal
 from driftctl.notify.otel.metrics import CounterState
 from driftctl.notify.otel.spans import Backlog
 from driftctl.storage import layout
-from driftctl.storage.journal.journal import Journal, journal_of
+from driftctl.storage.journal.journal import Journal, open_existing_journal
 from driftctl.storage.location import Location
 from driftctl.system.errors import Busy, DriftError
-from driftctl.system.reporter import Reporter
 
 _ROUND_LOCK, _TROUBLE = "export.lock", "export_trouble"
 _QUIET_ROUNDS = 6
@@ -52,7 +51,7 @@ class Sent:
 
 
 def pending(location: Location, settings: Settings) -> Pending:
-    with journal_of(location) as journal:
+    with open_existing_journal(location.store) as journal:
         return _pending(location, settings, journal) if journal else Pending()
 
 
@@ -74,7 +73,7 @@ def send_trial(settings: Settings) -> Sent:
 
 def send(location: Location, settings: Settings) -> Sent:
     sent = Sent(endpoint.routes(settings))
-    with journal_of(location) as journal:
+    with open_existing_journal(location.store) as journal:
         if not journal:
             raise DriftError(f"Nothing is recorded in {location.root} yet. Start with `driftctl snapshot`.")
         try:
@@ -113,7 +112,7 @@ def _serve(location: Location, require_sdk: Callable[[], None]) -> bool:
     """Whether it ended only for want of work."""
     wanted, quiet, failures, due = location.store / EXPORT_WANTED, 0, 0, 0.0
     while quiet <= _QUIET_ROUNDS:
-        settings = files.load_config(location.root, Reporter()).settings
+        settings = load_config(location.root).settings
         if failures == _TRIES or not settings.export_auto or not (location.store / layout.JOURNAL).exists():
             return False
         if (wait := due - time.monotonic()) > 0:
@@ -132,7 +131,7 @@ def _round(location: Location, settings: Settings, require_sdk: Callable[[], Non
         require_sdk()
         return not send(location, settings).failures
     except (DriftError, OSError) as error:
-        with suppress(DriftError, OSError), journal_of(location) as journal:
+        with suppress(DriftError, OSError), open_existing_journal(location.store) as journal:
             if journal:
                 _note_trouble(journal, " ".join(str(error).split()).rstrip("."))
         return False
@@ -184,7 +183,7 @@ def _tallies(location: Location, settings: Settings, journal: Journal) -> tuple[
 
     last, found, analyzed = metrics.last_sent(journal), [], 0
     if location.has_store:
-        with open_project(location, settings, Reporter()) as project:
+        with open_project(location, settings=settings) as project:
             if analyzed_steps(project) < project.index.steps.last():
                 Analysis(project, math.inf).run()
             analyzed, found = analyzed_steps(project), findings_since(project, last.step)

@@ -5,30 +5,22 @@ import os
 import pickle
 import queue
 import socket
-import subprocess
 import sys
 import threading
-import time
-from contextlib import AbstractContextManager, closing, suppress
+from contextlib import closing, suppress
 from typing import Any, BinaryIO
 
-from driftctl.config import files
-from driftctl.drift.analyzer import analyze_in_background
-from driftctl.maintenance import gc as upkeep
+import driftctl.guard.brief_text
+import driftctl.record.snapshot  # noqa: F401 (So that the first request does not wait for these imports.)
+from driftctl.maintenance.idle import IdleWorker
 from driftctl.model.calls import Usage
 from driftctl.notify.trigger import notify_after
-from driftctl.project.inotify_detector import InotifyDetector
-from driftctl.project.open import ProjectCache, open_project
-from driftctl.project.project import Project
 from driftctl.proxy.ipc import LENGTH, Ready, Report, Setup, packed
 from driftctl.proxy.worker.parser import ExchangeParser, Job
 from driftctl.storage import error_log
-from driftctl.system.reporter import Reporter
 from driftctl.transcripts.pricing import Prices
 
 _MOST_JOBS = 5000
-_SLICE, _BREATH, _TICK, _QUIET_BEFORE_UPKEEP = 0.04, 0.01, 1.0, 30.0
-_OWN_LOCK_WAIT = 0.1
 
 
 class _Worker:
@@ -39,12 +31,13 @@ class _Worker:
         self._location = self._setup.location
         self._sending = threading.Lock()
         self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
-        self._change_detector = InotifyDetector(self._location)
-        self._upkeep: subprocess.Popen[bytes] | None = None
+        self._idle_worker = IdleWorker(self._location, self._setup.settings)
 
     def run(self) -> None:
-        with closing(ProjectCache(self._location, self._change_detector, analyzes_later=True)):
-            self._warm_up()
+        with closing(self._idle_worker):
+            with suppress(Exception):
+                Prices().of(Usage("", "any"))  # Loads the price table, so that the first request does not wait for it.
+            self._idle_worker.warm_up()
             threading.Thread(target=self._read, daemon=True).start()
             self._send(Ready())
             while job := self._next_job():
@@ -53,8 +46,6 @@ class _Worker:
                         job()
                 except Exception as error:
                     error_log.log_error(self._location.root, error)
-            with suppress(Exception):
-                self._change_detector.close()
 
     def _read(self) -> None:
         reading = ExchangeParser(self._setup, self._send, self._queue)
@@ -74,42 +65,11 @@ class _Worker:
         return has_room
 
     def _next_job(self) -> Job | None:
-        """Until there is one, it does what nobody waits for. If that fails, the next job meets the same fault."""
-        has_backlog, upkeep_at = True, time.monotonic() + _QUIET_BEFORE_UPKEEP
+        self._idle_worker.note_request()
         while True:
             with suppress(queue.Empty):
-                return self._jobs.get(timeout=_BREATH if has_backlog else _TICK)
-            had_backlog, has_backlog = has_backlog, False
-            with suppress(Exception):
-                if had_backlog:
-                    with self._project() as project:
-                        has_backlog = analyze_in_background(project, _SLICE)
-                elif time.monotonic() > upkeep_at:
-                    upkeep_at = float("inf")
-                    self._start_upkeep()
-                self._change_detector.recheck_batch()
-
-    def _start_upkeep(self) -> None:
-        with self._project() as project:
-            is_due = upkeep.is_due(project)
-        if is_due and (not self._upkeep or self._upkeep.poll() is not None):
-            where = ("--repo", str(self._location.root), "--store", str(self._location.store))
-            command = [sys.executable, "-P", "-m", "driftctl", "store", "gc", "--auto", *where]
-            self._upkeep = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-
-    def _warm_up(self) -> None:
-        """So that the first request is as quick as the rest."""
-
-        with suppress(Exception):
-            Prices().of(Usage("", "any"))
-            for _ in range(3):
-                with self._project() as project, project.locked():
-                    self._change_detector.find_candidates(project.index, project.settings)
-        gc.freeze()
-
-    def _project(self) -> AbstractContextManager[Project]:
-        settings = files.load_config(self._location.root, Reporter()).settings
-        return open_project(self._location, settings.with_values({"limits.lock_wait": _OWN_LOCK_WAIT}), Reporter())
+                return self._jobs.get(timeout=self._idle_worker.timeout)
+            self._idle_worker.idle_tick()
 
 
 def _receive(orders: BinaryIO) -> Any:

@@ -7,7 +7,7 @@ from driftctl.guard import on_turn
 from driftctl.guard.context import EventContext
 from driftctl.guard.dispatch import guard
 from driftctl.model.agent_events import ALLOW, Event, EventType, Verdict
-from driftctl.model.findings import Finding, Kind
+from driftctl.model.findings import REPETITION_KINDS, Finding
 from driftctl.model.llm_messages import HoldReason, LlmRequest
 from driftctl.proxy.worker.call_history import catch_up, finish_calls
 from driftctl.proxy.worker.limit_check import RemainingBudget, objection_at_limit, room_of
@@ -18,7 +18,6 @@ from driftctl.toolcalls.excerpts import digest
 
 _HOOKED_CLIENTS = ("claude-code", "codex")
 """Their hooks and their requests name a session alike."""
-_REPETITIONS = (Kind.LOOP, Kind.NEAR_REPEAT, Kind.CYCLE)
 _COMPARED_REASONING = 3
 
 
@@ -72,7 +71,7 @@ def _hear(context: EventContext, question: LlmRequest, powers: RequestOptions) -
 
 
 def _objection_to_loop(context: EventContext) -> HoldReason | None:
-    loop = next((it for it in context.raised if it.kind in _REPETITIONS), None)
+    loop = next((it for it in context.raised if it.kind in REPETITION_KINDS), None)
     if not loop or context.mode is Mode.RECORD:
         return None
     return HoldReason(context.agent.task, context.session, loop.message, loop.id)

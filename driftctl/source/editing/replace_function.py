@@ -1,6 +1,5 @@
 """One old function in today's file, with every other byte as it was."""
 
-import codecs
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -16,10 +15,10 @@ from driftctl.source.function_parser import with_wrappers
 from driftctl.source.source_cache import FileVersion
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import encode
+from driftctl.text.decoding import byte_order_mark
 
 _PREAMBLE = re.compile(r"package_\w+|php_tag|file_scoped_namespace_declaration|namespace_definition|hash_bang_line")
 _CLOSER = re.compile(rb"\s*(?:[)\]{}]|end\b)")
-_UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 @dataclass(frozen=True)
@@ -76,11 +75,12 @@ def preamble(version: FileVersion) -> bytes:
 
 def encoded_like(raw: bytes, model: bytes) -> bytes:
     """With the byte-order mark and the encoding that parsing took off the model."""
-    if encoding := _UTF16.get(model[:2]):
-        if model[2:].decode(encoding, "replace").encode(encoding) != model[2:]:
-            raise DriftError("The file is not valid UTF-16, so it cannot be edited safely. Nothing was changed.")
-        return model[:2] + raw.decode(errors="replace").encode(encoding)
-    return codecs.BOM_UTF8 + raw if model.startswith(codecs.BOM_UTF8) else raw
+    mark, encoding = byte_order_mark(model)
+    if encoding == "utf-8":
+        return mark + raw
+    if model.decode(encoding, "replace").encode(encoding) != model:
+        raise DriftError("The file is not valid UTF-16, so it cannot be edited safely. Nothing was changed.")
+    return mark + raw.decode(errors="replace").encode(encoding)
 
 
 def _to_replace(

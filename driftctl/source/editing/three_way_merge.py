@@ -12,6 +12,7 @@ from driftctl.source.editing.syntax_members import parses_worse
 from driftctl.source.editing.whitespace import indent_of, line_end_of, with_line_end
 from driftctl.source.line_diff import line_hunks
 from driftctl.source.source_cache import FileVersion
+from driftctl.text.decoding import is_binary
 
 _LINE = re.compile(rb"[^\n]*\n")
 _LEADS_ON = re.compile(rb"\s*(?:@|#\[)")
@@ -31,7 +32,7 @@ def merge(path: str, base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     """Ours with what theirs did to the base. None for a conflict."""
     if base == ours or theirs in (base, ours):
         return theirs if base == ours else ours
-    if any(b"\0" in side[:8000] for side in (base, ours, theirs)):
+    if any(is_binary(side) for side in (base, ours, theirs)):
         return None
     end = line_end_of(ours)
     if b"\n" in ours and line_end_of(base) != end:

@@ -6,15 +6,14 @@ The journal by itself, without the store's lock: nothing that an agent does wait
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from driftctl.model.steps import Request, Spend
-from driftctl.storage.database import Database
+from driftctl.storage.database import BUSY_TIMEOUT, Database
 from driftctl.storage.journal import calls, guard_findings, runs, token_usage
 from driftctl.storage.layout import JOURNAL
-from driftctl.storage.location import Location
 
 _SCHEMA = """
 CREATE TABLE sessions (
@@ -44,7 +43,7 @@ class Activity(NamedTuple):
 
 
 class Journal:
-    def __init__(self, path: Path, *, durable: bool = True, timeout: float = 30.0) -> None:
+    def __init__(self, path: Path, *, durable: bool = True, timeout: float = BUSY_TIMEOUT) -> None:
         self.db = Database(path, durable=durable, timeout=timeout)
         if not self.db.version:
             with self.db.transaction():
@@ -179,20 +178,17 @@ class Journal:
         self.db.put("git_positions", positions)
 
 
-_HOOKS_PATIENCE = 1.0
-"""Seconds. What a busy journal keeps out now, the next hook takes in."""
-
-
-def impatient_journal(location: Location) -> Journal:
-    return Journal(location.store / JOURNAL, durable=False, timeout=_HOOKS_PATIENCE)
-
-
 @contextmanager
-def journal_of(location: Location, *, in_hook: bool = False) -> Iterator[Journal | None]:
-    """None if nothing has been recorded."""
-    if not (location.store / JOURNAL).exists():
-        yield None
-        return
-    journal = impatient_journal(location) if in_hook else Journal(location.store / JOURNAL)
+def open_journal(store_dir: Path, *, lock_timeout: float = BUSY_TIMEOUT, durable: bool = True) -> Iterator[Journal]:
+    """Open the journal alone, without the store's lock. It is created if it does not exist."""
+    journal = Journal(store_dir / JOURNAL, durable=durable, timeout=lock_timeout)
     with closing(journal.db):
         yield journal
+
+
+def open_existing_journal(
+    store_dir: Path, *, lock_timeout: float = BUSY_TIMEOUT, durable: bool = True
+) -> AbstractContextManager[Journal | None]:
+    """Like `open_journal`, but it gives None if nothing has been recorded."""
+    exists = (store_dir / JOURNAL).exists()
+    return open_journal(store_dir, lock_timeout=lock_timeout, durable=durable) if exists else nullcontext()

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from driftctl.model.agent_events import Agent, Ending
+from driftctl.model.findings import LOOP_KINDS, Kind
 from driftctl.model.runs import (
     Feedback,
     LastSnapshot,
@@ -22,8 +23,8 @@ from driftctl.storage.database import Database
 
 _RECORD = """SELECT id, client, task, started, active, length, tokens, ending, cut_short, meter, subagent, session,
     feedback FROM runs"""
-_WHY_STOPPED = """SELECT run, json_extract(facts, '$.message') FROM guard_findings
-    WHERE kind IN ('loop', 'near-repeat', 'cycle', 'thinking-loop', 'over-limit')
+_WHY_STOPPED = f"""SELECT run, json_extract(facts, '$.message') FROM guard_findings
+    WHERE kind IN {tuple(map(str, (*LOOP_KINDS, Kind.OVER_LIMIT)))}
     AND run IN (SELECT id FROM runs WHERE cut_short OR ending = 'stopped') ORDER BY kind = 'over-limit', position"""
 
 

@@ -37,9 +37,8 @@ def put_object(repository: Path, found: Object) -> None:
     name = found.name
     file = repository / "objects" / name[:2] / name[2:]
     file.parent.mkdir(exist_ok=True)
-    draft = file.with_name(f"tmp_obj_{file.name}")
-    draft.write_bytes(zlib.compress(found.header + found.content, 1))
-    draft.replace(file)
+    content = zlib.compress(found.header + found.content, 1)
+    atomic_write.write_atomic(file, content, durable=False, temporary_name=f"tmp_obj_{file.name}")
 
 
 def sync_objects(repository: Path) -> None:

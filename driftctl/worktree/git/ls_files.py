@@ -8,14 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from driftctl.config.exclusions import UNTRACKED_CLUTTER, is_pattern, matcher
+from driftctl.config.files import IGNORE_FILE, read_ignore_file
 from driftctl.system import git
-from driftctl.system.errors import DriftError
 from driftctl.system.paths import basename, decode, encode, folder_of, folders_above, is_within
-from driftctl.text.decoding import read_text
 
-OWN_RULES, ENVIRONMENT_MARK = ".driftignore", "pyvenv.cfg"
+ENVIRONMENT_MARK = "pyvenv.cfg"
 _SUBMODULE = "160000"
-_LARGEST_RULES = 2 << 20
 # Only --killed names a repository that stands where a tracked file was.
 _LIST = ("ls-files", "-zt", "--stage", "--others", "--killed", "--exclude-standard")
 
@@ -51,7 +49,7 @@ class Lister:
         self._root = root
         self._borrowed = ("--git-dir", str(shadow), "--work-tree", ".")
         self._stores = {decode(bytes(it.relative_to(root))) for it in stores if it.is_relative_to(root)}
-        self._rules = _read_rules(root / OWN_RULES)
+        self._rules = read_ignore_file(root)
 
     def whole(self, known: Listing | None = None) -> Listing:
         """The known listing itself, if nothing that decides it has changed."""
@@ -89,7 +87,7 @@ class Lister:
     def ignored_dirs(self, known: Listing, folders: Collection[str]) -> set[str]:
         """The folders below which no untracked file could ever be listed. In doubt, a folder is not among them."""
         can_match_folders = not any(line.startswith("!") for line in self._rules)
-        is_ruled_out = matcher(filter(is_pattern, self._rules if can_match_folders else ()), OWN_RULES)
+        is_ruled_out = matcher(filter(is_pattern, self._rules if can_match_folders else ()), IGNORE_FILE)
         shut = {
             it
             for it in folders
@@ -127,7 +125,7 @@ class Lister:
     def _without_own_rules(self, paths: set[str]) -> set[str]:
         if not self._rules and not self._stores:
             return paths
-        is_ignored = matcher(filter(is_pattern, self._rules), OWN_RULES)
+        is_ignored = matcher(filter(is_pattern, self._rules), IGNORE_FILE)
         return {path for path in paths if not is_ignored(path) and not is_within(path, self._stores)}
 
     def _digest(self, answers: Mapping[str, _Answer], inner: Collection[str]) -> bytes:
@@ -137,14 +135,6 @@ class Lister:
             digest.update(ascii((folder, is_repository, len(output))).encode())
             digest.update(output)
         return digest.digest()
-
-
-def _read_rules(file: Path) -> list[str]:
-    if not file.is_file():
-        return []
-    if file.stat().st_size > _LARGEST_RULES:
-        raise DriftError(f"{file} is larger than 2 MiB, which is too much for a list of patterns. Shorten it.")
-    return read_text(file.read_bytes()).splitlines()
 
 
 def _list_command() -> list[str]:

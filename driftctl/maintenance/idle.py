@@ -1,0 +1,100 @@
+"""What the daemon and the proxy's worker do for their project between requests."""
+
+import gc
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from subprocess import Popen
+
+import driftctl.source.function_parser  # noqa: F401 (So that the first request does not wait for the import.)
+from driftctl.config.files import load_config
+from driftctl.config.settings import Settings
+from driftctl.drift.analyzer import analyze_in_background
+from driftctl.maintenance.gc import is_due
+from driftctl.project.inotify_detector import InotifyDetector
+from driftctl.project.open import ProjectCache, open_project
+from driftctl.project.project import Project
+from driftctl.storage.error_log import log_error
+from driftctl.storage.location import Location
+from driftctl.system.errors import DriftError
+from driftctl.system.spawn import spawn_self
+
+_ANALYSIS_SLICE, _ANALYSIS_PAUSE = 0.04, 0.01
+"""Seconds of analysis at a time, and the pause in which another process can take the lock."""
+_TICK = 1.0
+_GC_DELAY = 30.0
+_LOCK_TIMEOUT = 0.1
+
+
+class IdleWorker:
+    """Keeps a project open, analyzes its backlog and starts `gc`. Use it from one thread."""
+
+    def __init__(self, location: Location, settings: Settings) -> None:
+        self.settings = settings
+        self.change_detector = InotifyDetector(location)
+        self._location = location
+        self._cache = ProjectCache(location, self.change_detector, analyzes_later=True)
+        self._gc_process: Popen[bytes] | None = None
+        self._ticked_at = time.monotonic()
+        self.note_request()
+
+    def close(self) -> None:
+        self._cache.close()
+        self.change_detector.close()
+
+    def warm_up(self) -> None:
+        """The first two scans set up inotify and git's state stamps. The third finds what changed in the meantime."""
+        for _ in range(3):
+            self._try(self._scan)
+        gc.freeze()
+
+    def note_request(self) -> None:
+        self._requested_at = time.monotonic()
+        self._may_have_backlog = self._may_need_gc = True
+
+    @property
+    def idle_seconds(self) -> float:
+        return time.monotonic() - self._requested_at
+
+    @property
+    def timeout(self) -> float:
+        """How long to wait for a request before the next `idle_tick`."""
+        return _ANALYSIS_PAUSE if self._may_have_backlog else _TICK
+
+    def idle_tick(self) -> bool:
+        """Do a short piece of background work. Return whether it included the work that is due once a second."""
+        if self._may_have_backlog:
+            self._may_have_backlog = False
+            self._try(self._analyze)
+        if time.monotonic() - self._ticked_at < _TICK:
+            return False
+        self._ticked_at = time.monotonic()
+        self._cache.drop_replaced()
+        with suppress(DriftError, OSError):
+            self.settings = load_config(self._location.root).settings
+            self.change_detector.recheck_batch()
+        is_gc_running = self._gc_process and self._gc_process.poll() is None
+        if self._may_need_gc and not is_gc_running and self.idle_seconds > _GC_DELAY:
+            self._may_need_gc = False
+            self._try(self._start_gc)
+        return True
+
+    def _scan(self, project: Project) -> None:
+        with project.locked():
+            self.change_detector.find_candidates(project.index, project.settings)
+
+    def _analyze(self, project: Project) -> None:
+        self._may_have_backlog = analyze_in_background(project, _ANALYSIS_SLICE)
+
+    def _start_gc(self, project: Project) -> None:
+        if is_due(project):
+            self._gc_process = spawn_self(["store", "gc", "--auto", *self._location.explicit_options])
+
+    def _try(self, work: Callable[[Project], None]) -> None:
+        try:
+            with open_project(self._location, settings=self.settings, lock_timeout=_LOCK_TIMEOUT) as project:
+                work(project)
+        except (DriftError, OSError):
+            pass  # The next request meets the same error, and reports it.
+        except Exception as error:
+            log_error(self._location.root, error)
