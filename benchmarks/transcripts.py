@@ -1,4 +1,4 @@
-"""Reading real transcripts beside `json.loads` alone, and what following one and pricing it cost a hook.
+"""Time reading real transcripts, relative to `json.loads`, and what following and pricing one costs a hook.
 
 python benchmarks/transcripts.py TRANSCRIPT...
 
@@ -25,17 +25,17 @@ from driftctl.transcripts.read_runs import read_runs
 from driftctl.transcripts.tail import follow
 
 
-def caught_up(path: Path) -> tuple[dict, list[Usage]]:
-    news = follow("claude-code", str(path), None, TRANSCRIPT_LINE)
-    usage = news.usage
-    while news.is_behind:
-        news = follow("claude-code", str(path), news.cursor, TRANSCRIPT_LINE)
-        usage += news.usage
-    return news.cursor, once_each(usage)
+def follow_to_end(path: Path) -> tuple[dict, list[Usage]]:
+    update = follow("claude-code", str(path), None, TRANSCRIPT_LINE)
+    usage = update.usage
+    while update.is_behind:
+        update = follow("claude-code", str(path), update.cursor, TRANSCRIPT_LINE)
+        usage += update.usage
+    return update.cursor, once_each(usage)
 
 
 def read_all(paths: list[Path]) -> None:
-    tally: Counter[str] = Counter()
+    counts: Counter[str] = Counter()
     ours = bare = 0.0
     for path in paths:
         start = time.process_time()
@@ -46,11 +46,11 @@ def read_all(paths: list[Path]) -> None:
                 with suppress(ValueError):
                     json.loads(line)
         ours, bare = ours + middle - start, bare + time.process_time() - middle
-        tally.update(files=1, runs=len(runs), calls=sum(len(run.calls) for run in runs))
+        counts.update(files=1, runs=len(runs), calls=sum(len(run.calls) for run in runs))
         if runs and runs[0].client == "claude-code":
-            whole, live = sum(run.tokens or 0 for run in runs), sum(usage.tokens for usage in caught_up(path)[1])
-            tally["with the same tokens read whole and followed" if whole == live else "with other tokens"] += 1
-    print(", ".join(f"{count} {name}" for name, count in tally.items()))
+            whole, live = sum(run.tokens or 0 for run in runs), sum(usage.tokens for usage in follow_to_end(path)[1])
+            counts["with the same tokens read whole and followed" if whole == live else "with other tokens"] += 1
+    print(", ".join(f"{count} {name}" for name, count in counts.items()))
     megabytes = sum(path.stat().st_size for path in paths) / 1e6
     print(f"{megabytes:.0f} MB in {ours:.1f} s: {ours / bare:.1f} times json.loads alone")
 
@@ -61,7 +61,7 @@ def follow_as_it_grows(sample: Path, folder: Path) -> None:
     for size in (1 << 20, 200 << 20):
         path = folder / f"{size}.jsonl"
         path.write_bytes(body * max(size // len(body), 1))
-        cursor, times = caught_up(path)[0], []
+        cursor, times = follow_to_end(path)[0], []
         for _ in range(200):
             with path.open("a") as file:
                 print(line, file=file)
@@ -81,10 +81,14 @@ def process_time(code: str) -> float:
 def price_in_a_new_process() -> None:
     prices, usage = Prices(), Usage("reply", "claude-sonnet-4-5", 1)
     prices.of(usage)
-    priced = "from driftctl.transcripts.pricing import Prices, Usage; Prices((), {!r}).of({!r})"
-    ways = {"bare Python": "", "no card": priced.format({}, usage), "a kept card": priced.format(prices.cards, usage)}
-    rounds = [[process_time(code) for code in ways.values()] for _ in range(9)]
-    for name, times in zip(ways, zip(*rounds, strict=True), strict=True):
+    script = "from driftctl.transcripts.pricing import Prices, Usage; Prices((), {!r}).of({!r})"
+    scripts = {
+        "bare Python": "",
+        "no cached rates": script.format({}, usage),
+        "cached rates": script.format(prices.cards, usage),
+    }
+    rounds = [[process_time(code) for code in scripts.values()] for _ in range(9)]
+    for name, times in zip(scripts, zip(*rounds, strict=True), strict=True):
         print(f"a new process, {name}: {median(times) * 1000:.0f} ms")
 
 

@@ -1,4 +1,4 @@
-"""A request to a model and its reply, as the proxy understands them. Never stored whole."""
+"""A request to a model and its reply, as the proxy parses them. Neither is ever stored whole."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,24 +7,24 @@ from driftctl.model.agent_events import Agent
 from driftctl.model.calls import ToolUse, Usage
 
 PROXY = "proxy"
-"""The client of every proxied run."""
-_SHORTEST_UNIQUE_ID = 12
+"""The client name of every proxied run."""
+_MIN_UNIQUE_ID_LENGTH = 12
 
 
 class LlmRequest(NamedTuple):
-    """What a request's history says of the run that is under way."""
+    """The state of the current run, as a request's history shows it."""
 
     agent: Agent
     prompt: str | None = None
     is_opening: bool = False
-    """The model has not answered the prompt yet."""
+    """Whether the model has yet to reply to the prompt."""
     calls: Sequence[ToolUse] = ()
-    """All of the run's. If it is opening, the last of the run before."""
+    """All of the run's calls or, for a new prompt, the calls in the previous run's last reply."""
     latest: int = 0
-    """How many of them the model made in its last reply."""
+    """How many of `calls` the model made in its last reply."""
     reasoning: Sequence[str] = ()
     is_aside: bool = False
-    """The client asks for its own ends, such as a title, and this is no part of a run."""
+    """Whether the client made the request for itself, for example to get a title. It then belongs to no run."""
 
 
 class Reply(NamedTuple):
@@ -33,24 +33,24 @@ class Reply(NamedTuple):
     text: str = ""
     reasoning: Sequence[str] = ()
     calls: Sequence[ToolUse] = ()
-    """Those that the client is to make, with no result."""
+    """The calls that the client must run next. They have no results yet."""
     is_final: bool = False
-    """The model has ended its turn by itself."""
+    """Whether the model ended its turn by itself."""
 
 
 class HoldReason(NamedTuple):
-    """Why a request should wait for an answer."""
+    """Why a request should wait for the user's decision."""
 
     task: str
     session: int
     reason: str
     finding: str | None
     is_limit: bool = False
-    """A run at its limit goes on only if someone says so. One that loops goes on unless someone says no."""
+    """A run at its limit continues only if the user approves. A looping run continues unless the user refuses."""
     is_final: bool = False
-    """There is nobody to ask, and the request is refused."""
+    """Whether the request is refused at once, because there is nobody to ask."""
 
 
 def has_unique_id(call: ToolUse) -> bool:
-    """Small servers number the calls of each reply from `call_0`, or give no ids."""
-    return len(call.id) >= _SHORTEST_UNIQUE_ID and "#" not in call.id
+    """Whether the id is unique across replies. Small servers number each reply's calls from `call_0`, or omit ids."""
+    return len(call.id) >= _MIN_UNIQUE_ID_LENGTH and "#" not in call.id

@@ -1,13 +1,14 @@
-"""JSON that someone else wrote: a value of the wrong shape reads as an empty one."""
+"""Lenient getters for JSON that another program wrote. A value of the wrong type reads as empty or None."""
 
 import json
 from typing import Any
+from zlib import crc32
 
 from driftctl.text.decoding import well_formed
 
 Record = dict[str, Any]
 
-_LARGEST_COUNT = 1 << 40
+_MAX_NUMBER = 1 << 40
 
 
 def record(value: object) -> Record:
@@ -27,7 +28,7 @@ def string(value: object) -> str:
 
 def integer(value: object) -> int | None:
     value = parsed(value)
-    if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < _LARGEST_COUNT:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < _MAX_NUMBER:
         return None
     return int(value)
 
@@ -37,18 +38,18 @@ def count(value: object) -> int:
 
 
 def dollars(value: object) -> float | None:
-    """Clients write 0 for a model whose price they do not know."""
-    return float(value) if isinstance(value, int | float) and 0 < value < _LARGEST_COUNT else None
+    """Return a positive price or None. Clients write 0 for a model whose price they do not know."""
+    return float(value) if isinstance(value, int | float) and 0 < value < _MAX_NUMBER else None
 
 
 def flag(value: object) -> bool | None:
-    """A file that passed through a spreadsheet has `"False"`."""
+    """Return a boolean or None. Accept text such as `"False"`, which a file has after a trip through a spreadsheet."""
     value = parsed(value.lower()) if isinstance(value, str) else value
     return bool(value) if value in (0, 1) else None
 
 
 def parsed(value: object) -> object:
-    """What a string of JSON holds. Anything else is given back."""
+    """Parse a string or bytes as JSON. Return any other value, or invalid JSON, unchanged."""
     if not isinstance(value, str | bytes):
         return value
     try:
@@ -58,7 +59,7 @@ def parsed(value: object) -> object:
 
 
 def texts(content: object) -> list[str]:
-    """Of a message's content, which is a string or a list of parts."""
+    """Return the non-empty texts in a message's content, which is a string or a list of parts."""
     parts = content if isinstance(content, list) else [content]
     return [text for part in parts if (text := string(part.get("text") if isinstance(part, dict) else part))]
 
@@ -68,15 +69,13 @@ def text_of(content: object) -> str:
 
 
 def result_text(content: object) -> str:
-    """A part that is not text, such as a screenshot, stands as its checksum, so that two of them differ."""
+    """Return a tool result as text. Any other part, such as an image, becomes a checksum, so that two differ."""
     if content is None or isinstance(content, str):
         return string(content)
     if not isinstance(content, list) or not all("type" in record(part) for part in content):
         return string(json.dumps(content, ensure_ascii=False))
-    return "\n".join(string(part["text"]) if "text" in part else _stand_in(part) for part in content)
+    return "\n".join(string(part["text"]) if "text" in part else _placeholder(part) for part in content)
 
 
-def _stand_in(part: Record) -> str:
-    from zlib import crc32
-
+def _placeholder(part: Record) -> str:
     return f"[{string(part['type'])} {crc32(json.dumps(part).encode())}]"

@@ -12,20 +12,20 @@ CLIENTS = tuple(name for name, client in clients.CLIENTS.items() if client.has_t
 
 
 class Client(Protocol):
-    """`state` is what one file's earlier lines left for its later ones. It is small, JSON, and holds no one's words."""
+    """A client's parser module. `state` carries small JSON data between the lines of a file, never message text."""
 
     CLIENT: str
 
-    def recognises(self, line: Record) -> bool: ...
+    def recognizes(self, line: Record) -> bool: ...
 
     def entries(self, line: Record, state: Record) -> Iterator[Entry]:
-        """Of one more line."""
+        """Parse the next line of a file that is still being written."""
 
     def all_entries(self, path: str, lines: Iterable[Record], state: Record) -> Iterator[Entry]:
-        """Of a whole file, with what can only be known by remembering all of it."""
+        """Parse a whole file. Unlike `entries`, this may remember every line, for example to drop duplicates."""
 
     def subagent_files(self, path: str, state: Record) -> list[str]: ...
 
 
-def load(client: str) -> Client:
+def load_client(client: str) -> Client:
     return cast(Client, import_module(f"driftctl.transcripts.{client.replace('-', '_')}"))

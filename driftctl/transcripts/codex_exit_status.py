@@ -1,34 +1,27 @@
-"""Two facts that Codex's hooks leave out and its transcript holds. Each reads a bounded part of the file."""
+"""Reads a command's exit status, which Codex's hooks leave out, from the end of its transcript."""
 
 import os
 from contextlib import suppress
 
-from driftctl.text.json_fields import integer, parsed, record, string
-from driftctl.transcripts.tail import open_regular
+from driftctl.text.json_fields import integer, parsed, record
+from driftctl.transcripts.tail import open_regular_file
 
-_WINDOWS = (1 << 16, 1 << 22)
-"""The line is nearly always among the last few, but it holds the command's whole output."""
+_TAIL_SIZES = (1 << 16, 1 << 22)
+"""Bytes to search. The line is nearly always among the last few, but it includes the command's whole output."""
 
 
 def exit_status(path: str, call_id: str) -> int | None:
-    """Of a command that has just ended. None if the sandbox refused it, or if its line is not there yet."""
-    with suppress(OSError, ValueError), open_regular(path) as file:
+    """Return the status of a command that just ended, or None if the sandbox refused it or it is not logged yet."""
+    with suppress(OSError, ValueError), open_regular_file(path) as file:
         size = file.seek(0, os.SEEK_END)
-        for window in _WINDOWS:
-            file.seek(max(size - window, 0))
-            for line in reversed(file.read(window).split(b"\n")):
+        for tail_size in _TAIL_SIZES:
+            file.seek(max(size - tail_size, 0))
+            for line in reversed(file.read(tail_size).split(b"\n")):
                 if b'"exit_code"' in line and call_id.encode("utf-8", "replace") in line:
                     event = record(record(parsed(line)).get("payload"))
                     item = record(event.get("item")) or event
                     if call_id == item.get("id", item.get("call_id")) and "exit_code" in item:
                         return integer(item["exit_code"])
-            if window >= size:
+            if tail_size >= size:
                 break
-    return None
-
-
-def originator(path: str) -> str | None:
-    """`codex-tui` where someone is watching, `codex_exec` where no one is."""
-    with suppress(OSError, ValueError), open_regular(path) as file:
-        return string(record(record(parsed(file.readline(_WINDOWS[-1]))).get("payload")).get("originator")) or None
     return None

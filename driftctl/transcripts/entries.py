@@ -1,4 +1,4 @@
-"""What the lines of any transcript come down to. Each format yields these; whole and live readers consume them."""
+"""The entries that every transcript format is parsed into. `run_builder` and `tail` consume them."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -7,74 +7,74 @@ from driftctl.model.calls import Message, Usage
 
 
 class Prompt(NamedTuple):
-    """Starts a run."""
+    """A prompt, which starts a run."""
 
     text: str | None
     id: str = ""
-    """The same in every copy of the conversation."""
+    """The id is the same in every copy of the conversation."""
 
 
-class Called(NamedTuple):
+class ToolCall(NamedTuple):
     id: str
     tool: str
     input: object
-    restated: bool = False
-    """It may have been reported already."""
+    may_be_duplicate: bool = False
+    """Whether an earlier entry may already have reported this call."""
 
 
-class Answer(NamedTuple):
+class ToolResult(NamedTuple):
     id: str
-    result: str
+    text: str
     failed: bool | None = None
     exit_status: int | None = None
     cancelled: bool = False
     in_background: bool = False
 
 
-class Withdrawn(NamedTuple):
-    """The call only wrapped others, which are reported themselves."""
+class Wrapper(NamedTuple):
+    """Marks a call to be left out, because it only wrapped other calls that have their own entries."""
 
     id: str
 
 
-class Ended(NamedTuple):
-    """Holds unless the agent goes on."""
+class Stop(NamedTuple):
+    """The end of a run. A later message or call in the same run overrides it."""
 
     by_itself: bool
 
 
 class Speaker(NamedTuple):
-    """Whose the next entries are. The main agent has no name."""
+    """Names the agent that the following entries belong to. The main agent's name is empty."""
 
     agent: str
 
 
-class Branched(NamedTuple):
-    """The conversation goes on from an earlier point."""
+class Branch(NamedTuple):
+    """The conversation continues from an earlier point, where `request` was the current prompt."""
 
     request: str | None
 
 
-Entry = Prompt | Called | Answer | Withdrawn | Ended | Speaker | Branched | Message | Usage
+Entry = Prompt | ToolCall | ToolResult | Wrapper | Stop | Speaker | Branch | Message | Usage
 
 
-def said(text: str, *, is_reasoning: bool = False) -> Iterator[Message]:
+def as_messages(text: str, *, is_reasoning: bool = False) -> Iterator[Message]:
     if text.strip():
         yield Message(text, is_reasoning)
 
 
-def largest(one: Usage, other: Usage) -> Usage:
-    """Of two reports of one reply. Clients write a reply down while it streams, and copy it into forks."""
+def largest(first: Usage, second: Usage) -> Usage:
+    """Merge two reports of one reply. Clients record a reply repeatedly while it streams, and copy it into forks."""
     return Usage(
-        one.id,
-        one.model or other.model,
-        max(one.input, other.input),
-        max(one.output, other.output),
-        max(one.cache_read, other.cache_read),
-        max(one.cache_write, other.cache_write),
-        max(one.cache_write_1h, other.cache_write_1h),
-        max((usd for usd in (one.usd, other.usd) if usd is not None), default=None),
-        one.is_sum,
+        first.id,
+        first.model or second.model,
+        max(first.input, second.input),
+        max(first.output, second.output),
+        max(first.cache_read, second.cache_read),
+        max(first.cache_write, second.cache_write),
+        max(first.cache_write_1h, second.cache_write_1h),
+        max((usd for usd in (first.usd, second.usd) if usd is not None), default=None),
+        first.is_sum,
     )
 
 

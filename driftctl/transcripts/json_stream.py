@@ -1,4 +1,4 @@
-"""The JSON objects in a file, however it is compressed, encoded or laid out."""
+"""Reads the JSON objects in a file, whatever its compression, encoding or layout."""
 
 import bz2
 import gzip
@@ -16,37 +16,37 @@ from driftctl.config.value_types import ValueType, format_value
 from driftctl.system.errors import DriftError
 from driftctl.text.json_fields import Record, records
 
-_PACKED: dict[bytes, Callable[[Any], Any]] = {b"\xfd7zXZ\0": lzma.open, b"\x1f\x8b": gzip.open, b"BZh": bz2.open}
-_CHUNK = 1 << 16
-_BAD_STARTS = 1000
-"""A file with this many broken values before its first good one is something else, such as a log."""
+_DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {b"\xfd7zXZ\0": lzma.open, b"\x1f\x8b": gzip.open, b"BZh": bz2.open}
+_CHUNK_SIZE = 1 << 16
+_MAX_LEADING_ERRORS = 1000
+"""A file with this many invalid values before its first valid one is not JSON. It may be a log."""
 _NEXT_VALUE = re.compile(r"[\s\ufeff]*([{\[])")
 _NEXT_LINE = re.compile(r"\n[{\[]")
 
 
 class _TooLong(Exception):
-    pass
+    """A line or a document is over the size limit."""
 
 
 class NotJson(Exception):
-    """The file holds something, but no JSON object."""
+    """The file is not empty, but has no JSON object."""
 
 
-class CutShort(NotJson):
-    """Its first one never ends."""
+class TruncatedJson(NotJson):
+    """The file's first JSON value never ends."""
 
 
-def records_in(path: Path, limit: int) -> Iterator[Record]:
-    """One object to a line, or printed over many, or in a list. Whatever is torn or is not JSON is passed over."""
+def read_records(path: Path, limit: int) -> Iterator[Record]:
+    """Yield objects that are one per line, pretty-printed or in a list. Skip anything truncated or not JSON."""
     try:
         with ExitStack() as stack:
             raw: Any = stack.enter_context(path.open("rb"))
-            for magic, unpack in _PACKED.items():
+            for magic, decompress in _DECOMPRESSORS.items():
                 if raw.peek(8).startswith(magic):
-                    raw = stack.enter_context(unpack(raw))
+                    raw = stack.enter_context(decompress(raw))
                     break
             encoding = json.detect_encoding(raw.peek(4)[:4])
-            yield from _objects(stack.enter_context(io.TextIOWrapper(raw, encoding, "replace")), limit)
+            yield from _parse_objects(stack.enter_context(io.TextIOWrapper(raw, encoding, "replace")), limit)
     except _TooLong:
         size = format_value(ValueType.SIZE, limit)
         raise DriftError(
@@ -59,47 +59,49 @@ def records_in(path: Path, limit: int) -> Iterator[Record]:
         raise DriftError(f"Cannot unpack {path}: it is damaged or cut short. Copy it again.") from None
 
 
-def _objects(stream: TextIO, limit: int) -> Iterator[Record]:
+def _parse_objects(stream: TextIO, limit: int) -> Iterator[Record]:
     decode = json.JSONDecoder().raw_decode
-    text, at, bad, good = "", 0, 0, 0
-    broken = False
-    while good or bad < _BAD_STARTS:
-        # After a fault, only the left margin can begin a value: an indented one is a piece of what was broken.
-        found = _NEXT_LINE.search(text, at) if broken else _NEXT_VALUE.match(text, at)
-        if not found:
-            if not broken and text[at:].strip():
-                broken, bad = True, bad + 1
-            elif (text := "\n" + _lines(stream, _CHUNK, limit)) == "\n":
+    text, position, errors, parsed_count = "", 0, 0, 0
+    is_recovering = False
+    while parsed_count or errors < _MAX_LEADING_ERRORS:
+        # After an error, resume only at the left margin: an indented value is part of the broken one.
+        match = _NEXT_LINE.search(text, position) if is_recovering else _NEXT_VALUE.match(text, position)
+        if not match:
+            if not is_recovering and text[position:].strip():
+                is_recovering, errors = True, errors + 1
+            elif (text := "\n" + _read_lines(stream, _CHUNK_SIZE, limit)) == "\n":
                 break
             else:
-                at = 0
+                position = 0
             continue
-        start = found.end() - 1
+        start = match.end() - 1
         try:
-            value, at = decode(text, start)
+            value, position = decode(text, start)
         except (ValueError, RecursionError) as error:
-            held = len(text) - start
+            buffered = len(text) - start
             if isinstance(error, json.JSONDecodeError) and (error.pos >= len(text) or "Unterminated" in error.msg):
-                if held > limit:
+                if buffered > limit:
                     raise _TooLong from None
-                if more := _lines(stream, min(max(held * 3, _CHUNK), limit - held + 1), limit):
-                    text, at, broken = text[start:] + more, 0, False
+                if more := _read_lines(stream, min(max(buffered * 3, _CHUNK_SIZE), limit - buffered + 1), limit):
+                    text, position, is_recovering = text[start:] + more, 0, False
                     continue
-                if not good and not bad:
-                    raise CutShort from None
-            at, broken, bad = start, True, bad + 1
+                if not parsed_count and not errors:
+                    raise TruncatedJson from None
+            position, is_recovering, errors = start, True, errors + 1
         else:
-            if at - start > limit:
+            if position - start > limit:
                 raise _TooLong
             objects = records(value if isinstance(value, list) else [value])
-            broken, good, bad = False, good + len(objects), bad + bool(value and not objects)
+            is_recovering = False
+            parsed_count += len(objects)
+            errors += bool(value and not objects)
             yield from objects
-    if bad and not good:
+    if errors and not parsed_count:
         raise NotJson
 
 
-def _lines(stream: TextIO, size: int, limit: int) -> str:
-    """About `size` characters, up to the end of a line."""
+def _read_lines(stream: TextIO, size: int, limit: int) -> str:
+    """Read `size` characters and the rest of the last line."""
     text = stream.read(size)
     rest = stream.readline(limit + 1)
     if len(rest) > limit:

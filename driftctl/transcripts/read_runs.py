@@ -1,7 +1,8 @@
-"""A saved transcript, history or runs file as runs. The format is told from what the file holds."""
+"""Reads the runs in a saved transcript, API history or runs file. The format is detected from the content."""
 
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice, starmap
 from pathlib import Path
 
 from driftctl.config.settings import TRANSCRIPT_LINE
@@ -10,14 +11,14 @@ from driftctl.system.errors import DriftError
 from driftctl.text.decoding import well_formed
 from driftctl.text.json_fields import Record
 from driftctl.transcripts import runs_format, swe_agent
-from driftctl.transcripts.clients import CLIENTS, Client, load
+from driftctl.transcripts.clients import CLIENTS, Client, load_client
 from driftctl.transcripts.entries import Entry, Speaker
-from driftctl.transcripts.json_stream import CutShort, NotJson, records_in
+from driftctl.transcripts.json_stream import NotJson, TruncatedJson, read_records
 from driftctl.transcripts.llm_api import histories
-from driftctl.transcripts.run_builder import assemble
+from driftctl.transcripts.run_builder import build_runs
 
-_STRANGERS = 10_000
-"""No client writes this many lines of bookkeeping before its first message."""
+_MAX_UNRECOGNIZED_LINES = 10_000
+"""No client writes this many lines of metadata before its first message."""
 
 
 class UnknownFormat(DriftError):
@@ -30,44 +31,40 @@ class UnknownFormat(DriftError):
 
 
 def read_runs(path: Path, line_limit: int = TRANSCRIPT_LINE) -> Iterator[Run]:
-    """With those of its subagents, where the client keeps them in other files. An empty file has none."""
-    name = well_formed(path.name)
-    lines = records_in(path, line_limit)
-    strangers = 0
+    """Yield the file's runs, and those of subagents that the client keeps in other files. An empty file has none."""
+    lines = read_records(path, line_limit)
+    is_empty = True
     try:
-        for first in lines:
-            if (runs := _runs(first, chain([first], lines), path, name, line_limit)) is not None:
+        for first in islice(lines, _MAX_UNRECOGNIZED_LINES + 1):
+            is_empty = False
+            if (runs := _parse_runs(first, chain([first], lines), path, line_limit)) is not None:
                 yield from runs
                 return
-            if (strangers := strangers + 1) > _STRANGERS:
-                break
-    except CutShort:
+    except TruncatedJson:
         raise DriftError(f"{path} is cut short: its JSON never ends. Copy it again.") from None
     except NotJson:
-        strangers = 1
-    if strangers:
+        is_empty = False
+    if not is_empty:
         raise UnknownFormat(path)
 
 
-def _runs(first: Record, lines: Iterator[Record], path: Path, name: str, limit: int) -> Iterator[Run] | None:
-    place = well_formed(str(path))
+def _parse_runs(first: Record, lines: Iterator[Record], path: Path, limit: int) -> Iterable[Run] | None:
+    """Parse `lines` in the format of `first`. If that is unknown, return None without consuming them."""
+    name, source = well_formed(path.name), well_formed(str(path))
     numbered = enumerate(lines, 1)
-    if runs_format.recognises(first):
-        return (runs_format.run_of(it, f"{name}#{n}") for n, it in numbered if runs_format.recognises(it))
-    if swe_agent.recognises(first):
-        labelled = ((it, name if n == 1 else f"{name}#{n}") for n, it in numbered)
-        return (swe_agent.run_of(it, label) for it, label in labelled if swe_agent.recognises(it))
+    if runs_format.recognizes(first):
+        return (runs_format.parse_run(it, f"{name}#{n}") for n, it in numbered if runs_format.recognizes(it))
+    if swe_agent.recognizes(first):
+        named = ((it, name if n == 1 else f"{name}#{n}") for n, it in numbered)
+        return (swe_agent.parse_run(it, run_name) for it, run_name in named if swe_agent.recognizes(it))
     if histories.is_body(first):
-        return (
-            run
-            for n, it in numbered
-            for run in histories.runs_in(it, name if n == 1 else f"{name}:{n}", f"{place}:{n}")
-        )
-    for client in map(load, CLIENTS):
-        if client.recognises(first):
-            return iter(assemble(_with_subagents(client, lines, path, limit, {path}), name, place, client.CLIENT))
+        bodies = ((it, name if n == 1 else f"{name}:{n}", f"{source}:{n}") for n, it in numbered)
+        return chain.from_iterable(starmap(histories.parse_history, bodies))
+    for client in map(load_client, CLIENTS):
+        if client.recognizes(first):
+            return build_runs(_with_subagents(client, lines, path, limit, {path}), name, source, client.CLIENT)
     if histories.is_message(first):
-        return iter(histories.runs_in(list(lines), name, place))
+        return histories.parse_history(list(lines), name, source)
     return None
 
 
@@ -79,12 +76,7 @@ def _with_subagents(
     for child in map(Path, client.subagent_files(str(path), state)):
         if child not in seen and child.is_file():
             seen.add(child)
-            try:
-                yield from _as_subagent(_with_subagents(client, records_in(child, limit), child, limit, seen), child)
-            except NotJson:
-                continue
-
-
-def _as_subagent(entries: Iterator[Entry], path: Path) -> Iterator[Entry]:
-    for entry in entries:
-        yield Speaker(well_formed(path.stem)) if isinstance(entry, Speaker) and not entry.agent else entry
+            with suppress(NotJson):
+                for entry in _with_subagents(client, read_records(child, limit), child, limit, seen):
+                    # A subagent that its own file does not name is named after that file.
+                    yield Speaker(well_formed(child.stem)) if isinstance(entry, Speaker) and not entry.agent else entry

@@ -1,58 +1,59 @@
-"""Entries put together as runs."""
+"""Builds runs from the entries of a transcript."""
 
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from driftctl.model.calls import Message, Run, ToolUse, Usage
-from driftctl.transcripts.entries import Answer, Branched, Called, Ended, Entry, Prompt, Speaker, Withdrawn, largest
+from driftctl.transcripts.entries import Branch, Entry, Prompt, Speaker, Stop, ToolCall, ToolResult, Wrapper, largest
 
 
 @dataclass
-class _Call:
-    called: Called
-    answer: Answer | None = None
-    withdrawn: bool = False
+class _CallDraft:
+    call: ToolCall
+    result: ToolResult | None = None
+    is_wrapper: bool = False
 
-    def finished(self, tokens: int | None) -> ToolUse:
-        answer = self.answer or Answer("", "", cancelled=True)
+    def to_tool_use(self, tokens: int | None) -> ToolUse:
+        result = self.result or ToolResult("", "", cancelled=True)
         return ToolUse(
-            self.called.tool,
-            self.called.input,
-            answer.result,
-            None if answer.cancelled else answer.failed,
-            answer.exit_status,
-            self.called.id,
-            answer.cancelled,
-            answer.in_background,
+            self.call.tool,
+            self.call.input,
+            result.text,
+            None if result.cancelled else result.failed,
+            result.exit_status,
+            self.call.id,
+            result.cancelled,
+            result.in_background,
             tokens=tokens,
         )
 
 
 @dataclass
-class _Draft:
+class _RunDraft:
     agent: str
     branch: int
     prompt: Prompt
-    events: list[_Call | Message] = field(default_factory=list)
+    events: list[_CallDraft | Message] = field(default_factory=list)
     replies: list[tuple[int, str]] = field(default_factory=list)
-    """Each reply's id, after the place in `events` at which it began."""
+    """For each reply, the index in `events` at which it began, and its id."""
     reply_start: int = 0
     ended_by_itself: bool = False
 
-    def finished(self, name: str, conversation: str, client: str, spent: dict[str, Usage]) -> Run:
+    def to_run(self, name: str, conversation: str, client: str, usage_by_id: dict[str, Usage]) -> Run:
+        """Charge each reply's tokens to the first call that follows its start."""
         tokens_at: Counter[int] = Counter()
-        for place, reply in self.replies:
-            tokens_at[place] += spent[reply].tokens
+        for index, reply_id in self.replies:
+            tokens_at[index] += usage_by_id[reply_id].tokens
         events: list[ToolUse | Message] = []
-        owed = 0
-        for place, event in enumerate(self.events):
-            owed += tokens_at[place]
+        uncharged = 0
+        for index, event in enumerate(self.events):
+            uncharged += tokens_at[index]
             if isinstance(event, Message):
                 events.append(event)
-            elif not event.withdrawn:
-                events.append(event.finished(owed if self.replies else None))
-                owed = 0
+            elif not event.is_wrapper:
+                events.append(event.to_tool_use(uncharged if self.replies else None))
+                uncharged = 0
         return Run(
             name,
             events,
@@ -63,73 +64,73 @@ class _Draft:
             is_subagent=bool(self.agent),
             ended_by_itself=self.ended_by_itself,
             tokens=tokens_at.total() if self.replies else None,
-            usage=[spent[reply] for _, reply in self.replies],
+            usage=[usage_by_id[reply_id] for _, reply_id in self.replies],
         )
 
 
-class _Assembly:
+class _RunBuilder:
     def __init__(self) -> None:
-        self.drafts: list[_Draft] = []
-        self.spent: dict[str, Usage] = {}
-        self._open: dict[str, _Draft] = {}
-        self._calls: dict[tuple[str, str], _Call] = {}
+        self.drafts: list[_RunDraft] = []
+        self.usage_by_id: dict[str, Usage] = {}
+        self._current: dict[str, _RunDraft] = {}
+        self._calls: dict[tuple[str, str], _CallDraft] = {}
         self._agent = ""
         self._branch = 0
-        self._implied = Prompt(None)
+        self._default_prompt = Prompt(None)
 
     def add(self, entry: Entry) -> None:
         match entry:
             case Speaker(agent):
                 self._agent = agent
-            case Branched(request):
+            case Branch(request):
                 self._branch += 1
-                self._implied = Prompt(request)
-                self._open.pop(self._agent, None)
+                self._default_prompt = Prompt(request)
+                self._current.pop(self._agent, None)
             case Prompt():
-                self._start(entry)
-            case Ended(by_itself) if self._agent in self._open:
+                self._start_run(entry)
+            case Stop(by_itself) if self._agent in self._current:
                 self._draft().ended_by_itself = by_itself
             case Message():
-                self._happened(entry)
-            case Called() if not (entry.restated and (self._agent, entry.id) in self._calls):
-                self._calls[self._agent, entry.id] = _Call(entry)
-                self._happened(self._calls[self._agent, entry.id])
-            case Answer() if call := self._calls.get((self._agent, entry.id)):
-                if not call.answer or call.answer.exit_status is None:
-                    call.answer = entry
+                self._add_event(entry)
+            case ToolCall() if not (entry.may_be_duplicate and (self._agent, entry.id) in self._calls):
+                self._calls[self._agent, entry.id] = _CallDraft(entry)
+                self._add_event(self._calls[self._agent, entry.id])
+            case ToolResult() if call := self._calls.get((self._agent, entry.id)):
+                if not call.result or call.result.exit_status is None:
+                    call.result = entry
                 self._draft().reply_start = len(self._draft().events)
-            case Withdrawn() if call := self._calls.get((self._agent, entry.id)):
-                call.withdrawn = True
-            case Usage() if entry.id in self.spent:
-                self.spent[entry.id] = largest(self.spent[entry.id], entry)
+            case Wrapper() if call := self._calls.get((self._agent, entry.id)):
+                call.is_wrapper = True
+            case Usage() if entry.id in self.usage_by_id:
+                self.usage_by_id[entry.id] = largest(self.usage_by_id[entry.id], entry)
             case Usage() if entry.tokens:
-                self.spent[entry.id] = entry
+                self.usage_by_id[entry.id] = entry
                 self._draft().replies.append((self._draft().reply_start, entry.id))
 
-    def _happened(self, event: _Call | Message) -> None:
+    def _add_event(self, event: _CallDraft | Message) -> None:
         draft = self._draft()
         draft.events.append(event)
         draft.ended_by_itself = isinstance(event, Message) and not event.is_reasoning
 
-    def _draft(self) -> _Draft:
-        return self._open.get(self._agent) or self._start(self._implied)
+    def _draft(self) -> _RunDraft:
+        return self._current.get(self._agent) or self._start_run(self._default_prompt)
 
-    def _start(self, prompt: Prompt) -> _Draft:
-        draft = self._open[self._agent] = _Draft(self._agent, self._branch, prompt)
+    def _start_run(self, prompt: Prompt) -> _RunDraft:
+        draft = self._current[self._agent] = _RunDraft(self._agent, self._branch, prompt)
         self.drafts.append(draft)
         return draft
 
 
-def assemble(entries: Iterable[Entry], name: str, conversation: str, client: str) -> list[Run]:
-    """In the order in which they began. A call that was never answered counts as cancelled."""
-    assembly = _Assembly()
+def build_runs(entries: Iterable[Entry], name: str, conversation: str, client: str) -> list[Run]:
+    """Return the runs in the order in which they began. A call that has no result counts as cancelled."""
+    builder = _RunBuilder()
     for entry in entries:
-        assembly.add(entry)
-    numbers: Counter[str] = Counter()
+        builder.add(entry)
+    run_counts: Counter[str] = Counter()
     runs = []
-    for draft in assembly.drafts:
-        numbers[draft.agent] += 1
+    for draft in builder.drafts:
+        run_counts[draft.agent] += 1
         agent = f"/{draft.agent}" if draft.agent else ""
-        context = conversation + agent + (f"~{draft.branch}" if draft.branch else "")
-        runs.append(draft.finished(f"{name}{agent}#{numbers[draft.agent]}", context, client, assembly.spent))
+        thread = conversation + agent + (f"~{draft.branch}" if draft.branch else "")
+        runs.append(draft.to_run(f"{name}{agent}#{run_counts[draft.agent]}", thread, client, builder.usage_by_id))
     return runs

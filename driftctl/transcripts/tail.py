@@ -1,7 +1,4 @@
-"""The lines that were added to a file since it was last read.
-
-A transcript read while it is written, for hooks: only what is new, at a cost that does not grow with the file.
-"""
+"""Reads what was added to a transcript since the last hook, at a cost that does not grow with the file."""
 
 import json
 import os
@@ -14,15 +11,44 @@ from zlib import crc32
 from driftctl.model.calls import Message, Usage
 from driftctl.text.json_fields import Record, count, parsed, record, records
 from driftctl.transcripts import claude_code
-from driftctl.transcripts.clients import CLIENTS, Client, load
-from driftctl.transcripts.entries import Answer, Entry, Speaker, once_each
+from driftctl.transcripts.clients import CLIENTS, Client, load_client
+from driftctl.transcripts.entries import Entry, Speaker, ToolResult, once_each
 
-_MARK = 2048
-"""This many bytes before the offset must be as they were, or it is another file."""
+_CHECKSUM_BYTES = 2048
+"""If this many bytes before the saved offset have changed, the file was replaced."""
+_MAX_BYTES_PER_READ = 16 << 20
+"""Keeps the first read of a long session from holding up its agent."""
 
 
-def open_regular(path: str) -> BinaryIO:
-    """Opening a FIFO in the usual way would wait for ever."""
+class News(NamedTuple):
+    cursor: Record
+    """JSON to pass to the next `follow` for this session: a position for each file. It has no message text."""
+    usage: list[Usage]
+    """One item per reply id. An id can recur in a later update or a fork, so combine the two with `max_usage`."""
+    said: dict[str, list[Message]]
+    """By subagent id, which is empty for the main agent."""
+    answers: dict[str, ToolResult]
+    """By call id."""
+    is_behind: bool
+    """Whether the read stopped at its size limit, so that there may be more."""
+    spenders: dict[str, str]
+    """The subagent id for each reply in `usage` that is not the main agent's."""
+
+
+def follow(client: str, path: str, cursor: Record | None, line_limit: int) -> News:
+    """Return what was added to a transcript and its subagents' files since `cursor`. Unreadable files are skipped."""
+    if client not in CLIENTS or "\0" in path:
+        return News({}, [], {}, {}, is_behind=False, spenders={})
+    try:
+        return _Reader(load_client(client), json.loads(json.dumps(record(cursor))), line_limit).read(path)
+    except (AttributeError, LookupError, TypeError, ValueError):
+        if not cursor:
+            raise
+        return follow(client, path, None, line_limit)._replace(said={})  # The cursor was damaged.
+
+
+def open_regular_file(path: str) -> BinaryIO:
+    """Open a regular file, or raise OSError. A plain `open` would block forever on a FIFO."""
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     if not stat.S_ISREG(os.fstat(descriptor).st_mode):
         os.close(descriptor)
@@ -30,129 +56,89 @@ def open_regular(path: str) -> BinaryIO:
     return open(descriptor, "rb")
 
 
-def is_as_left(file: BinaryIO, place: Record) -> bool:
-    return not place.get("offset") or _mark(file, count(place["offset"])) == place.get("mark")
-
-
-def new_lines(file: BinaryIO, place: Record, limit: int, budget: int) -> Iterator[Record]:
-    """Moves `place` on, by about `budget` bytes at most. A half-written line waits; one over `limit` is dropped."""
-    offset = count(place.get("offset"))
-    end = offset + budget
-    file.seek(offset)
-    while offset < end and (line := file.readline(limit + 1)):
-        is_whole = line.endswith(b"\n")
-        if place.get("in_long_line") or len(line) > limit:
-            place["in_long_line"] = not is_whole
-        elif found := record(parsed(line.decode("utf-8", "replace").lstrip("\ufeff\0"))):
-            yield found
-        elif not is_whole:
-            break
-        offset += len(line)
-    place.update(offset=offset, mark=_mark(file, offset))
-
-
-def new_messages(file: BinaryIO, place: Record, limit: int) -> Iterator[Record]:
-    """Of a document that is written afresh each time. The last message comes again, since it may have grown."""
-    if document := record(parsed(file.read(limit))):
-        messages = records(document.pop("messages", None))
-        yield document
-        yield from messages[max(min(count(place.get("messages")), len(messages)) - 1, 0) :]
-        place["messages"] = len(messages)
-
-
-def _mark(file: BinaryIO, offset: int) -> int:
-    start = file.seek(max(offset - _MARK, 0))
-    return crc32(file.read(offset - start))
-
-
-_BUDGET = 16 << 20
-"""Bytes in one look, so that a long session met for the first time does not hold up its agent."""
-
-
-class News(NamedTuple):
-    cursor: Record
-    """JSON, for the next look at this session. It holds nothing that was said."""
-    usage: list[Usage]
-    """Each id once. It can come again later, or from a fork: keep the largest of each field."""
-    said: dict[str, list[Message]]
-    """By subagent id. The main agent's is empty."""
-    answers: dict[str, Answer]
-    """By call id."""
-    is_behind: bool
-    """There is more to read."""
-    spenders: dict[str, str]
-    """The subagent's id for each id in `usage` that is not the main agent's."""
-
-
-def follow(client: str, path: str, cursor: Record | None, line_limit: int) -> News:
-    """What a transcript and those of its subagents have gained. A file that cannot be read has gained nothing."""
-    if client not in CLIENTS or "\0" in path:
-        return News({}, [], {}, {}, is_behind=False, spenders={})
-    try:
-        return _Look(load(client), json.loads(json.dumps(record(cursor))), line_limit).at(path)
-    except (AttributeError, LookupError, TypeError, ValueError):
-        if not cursor:
-            raise
-        return follow(client, path, None, line_limit)._replace(said={})  # The cursor was damaged.
-
-
-class _Look:
+class _Reader:
     def __init__(self, client: Client, cursor: Record, line_limit: int) -> None:
         self._client = client
-        self._cursor = cursor
         self._line_limit = line_limit
-        self._budget = _BUDGET
-        self._usage: list[Usage] = []
-        self._said: dict[str, list[Message]] = {}
-        self._answers: dict[str, Answer] = {}
-        self._spenders: dict[str, str] = {}
+        self._budget = _MAX_BYTES_PER_READ
+        self._update = News(cursor, [], {}, {}, is_behind=False, spenders={})
 
-    def at(self, path: str) -> News:
+    def read(self, path: str) -> News:
         files, states = [path], []
         for file in files:
-            place = self._cursor.setdefault(file, {})
+            position = self._update.cursor.setdefault(file, {})
             with suppress(OSError):
-                self._read(file, place)
-            states.append(state := place.setdefault("state", {}))
+                self._read_file(file, position)
+            states.append(state := position.setdefault("state", {}))
             files += [child for child in self._client.subagent_files(file, state) if child not in files]
-        is_behind = self._budget <= 0
-        if not is_behind and (own_total := states[0].pop("own_total", None)):
-            self._usage += claude_code.remainder(own_total, states)
-        return News(self._cursor, once_each(self._usage), self._said, self._answers, is_behind, self._spenders)
+        if self._budget > 0 and (own_total := states[0].pop("own_total", None)):
+            self._update.usage.extend(claude_code.unlisted_usage(own_total, states))
+        return self._update._replace(usage=once_each(self._update.usage), is_behind=self._budget <= 0)
 
-    def _read(self, path: str, place: Record) -> None:
+    def _read_file(self, path: str, position: Record) -> None:
         status = os.stat(path)
         stamp = [status.st_size, status.st_mtime_ns]
-        if place.get("stamp") == stamp or self._budget <= 0:
+        if position.get("stamp") == stamp or self._budget <= 0:
             return
-        with open_regular(path) as file:
-            # What was said in a replaced file may have been heard already, and has no id to tell by.
-            is_heard = is_as_left(file, place)
-            if not is_heard:
-                place.clear()
-            start, state = count(place.get("offset")), place.setdefault("state", {})
+        with open_regular_file(path) as file:
+            offset = position.get("offset")
+            if was_replaced := bool(offset) and _checksum_before(file, count(offset)) != position.get("mark"):
+                position.clear()
+            start, state = count(position.get("offset")), position.setdefault("state", {})
             if path.endswith(".json"):
-                lines = new_messages(file, place, self._line_limit)
+                lines = _new_messages(file, position, self._line_limit)
             else:
-                lines = new_lines(file, place, self._line_limit, self._budget)
+                lines = _new_lines(file, position, self._line_limit, self._budget)
             for line in lines:
-                self._take(self._client.entries(line, state), state, is_heard)
-        self._budget -= count(place.get("offset")) - start
-        place["stamp"] = stamp if self._budget > 0 else None
+                self._collect(self._client.entries(line, state), state, was_replaced)
+        self._budget -= count(position.get("offset")) - start
+        position["stamp"] = stamp if self._budget > 0 else None
 
-    def _take(self, entries: Iterator[Entry], state: Record, is_heard: bool) -> None:
-        agent = ""
+    def _collect(self, entries: Iterator[Entry], state: Record, was_replaced: bool) -> None:
+        """Skip the messages of a replaced file: they may have been reported already, and have no ids to compare."""
+        agent, results = "", self._update.answers
         for entry in entries:
             match entry:
                 case Speaker():
                     agent = entry.agent
-                case Message() if is_heard:
-                    self._said.setdefault(agent, []).append(entry)
-                case Answer() if entry.id not in self._answers or self._answers[entry.id].exit_status is None:
-                    self._answers[entry.id] = entry
+                case Message() if not was_replaced:
+                    self._update.said.setdefault(agent, []).append(entry)
+                case ToolResult() if entry.id not in results or results[entry.id].exit_status is None:
+                    results[entry.id] = entry
                 case Usage() if entry.tokens:
-                    self._usage.append(entry)
+                    self._update.usage.append(entry)
                     if agent:
-                        self._spenders[entry.id] = agent
+                        self._update.spenders[entry.id] = agent
                     if self._client.CLIENT == "claude-code":
-                        claude_code.note(entry, state)
+                        claude_code.add_to_totals(entry, state)
+
+
+def _new_lines(file: BinaryIO, position: Record, limit: int, budget: int) -> Iterator[Record]:
+    """Advance `position` by up to about `budget` bytes. Stop at a half-written line, and skip any over `limit`."""
+    offset = count(position.get("offset"))
+    end = offset + budget
+    file.seek(offset)
+    while offset < end and (line := file.readline(limit + 1)):
+        is_complete = line.endswith(b"\n")
+        if position.get("in_long_line") or len(line) > limit:
+            position["in_long_line"] = not is_complete
+        elif data := record(parsed(line.decode("utf-8", "replace").lstrip("\ufeff\0"))):
+            yield data
+        elif not is_complete:
+            break
+        offset += len(line)
+    position.update(offset=offset, mark=_checksum_before(file, offset))
+
+
+def _new_messages(file: BinaryIO, position: Record, limit: int) -> Iterator[Record]:
+    """Read a document that the client rewrites each time. The last known message is repeated, as it may have grown."""
+    if document := record(parsed(file.read(limit))):
+        messages = records(document.pop("messages", None))
+        yield document
+        yield from messages[max(min(count(position.get("messages")), len(messages)) - 1, 0) :]
+        position["messages"] = len(messages)
+
+
+def _checksum_before(file: BinaryIO, offset: int) -> int:
+    start = file.seek(max(offset - _CHECKSUM_BYTES, 0))
+    return crc32(file.read(offset - start))

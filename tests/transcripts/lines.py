@@ -1,4 +1,4 @@
-"""Transcripts for tests: those that the real clients wrote against a scripted model, and lines made to order."""
+"""Transcripts for tests: fixtures that the real clients wrote against a scripted model, and builders for lines."""
 
 import json
 from pathlib import Path
@@ -22,13 +22,13 @@ def read(folder, *lines):
     return list(read_runs(folder / "made.jsonl"))
 
 
-def user(content, **more):
-    return {"type": "user", "message": {"role": "user", "content": content}} | more
+def user(content, **extra):
+    return {"type": "user", "message": {"role": "user", "content": content}} | extra
 
 
-def reply(name, content, *, output=1, model="claude-sonnet-4-5", **more):
+def reply(name, content, *, output=1, model="claude-sonnet-4-5", **extra):
     usage = {"input_tokens": 10, "output_tokens": output}
-    return {"type": "assistant", "message": {"id": name, "model": model, "content": content, "usage": usage}} | more
+    return {"type": "assistant", "message": {"id": name, "model": model, "content": content, "usage": usage}} | extra
 
 
 def use(name, command="ls"):

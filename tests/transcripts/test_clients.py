@@ -8,7 +8,7 @@ from tests.transcripts.lines import CLIENTS, FIXTURES, jsonl, read, reply, resul
 
 
 @pytest.mark.parametrize("client", CLIENTS)
-def test_every_client_tells_the_same_story(client):
+def test_every_clients_transcript_gives_the_same_run(client):
     (run,) = (run for run in read_runs(session(client)) if not run.is_subagent)
     assert (run.client, run.request, run.ended_by_itself) == (client, "MAINTASK add a greeting", True)
     failures = [call for call in run.calls if call.exit_status == 3]
@@ -59,7 +59,7 @@ def test_what_the_client_writes_as_the_user_starts_no_run(tmp_path, line):
 
 
 @pytest.mark.parametrize(
-    ("content", "asked"),
+    ("content", "prompt"),
     [
         ("<ide_opened_file>a.py</ide_opened_file> Fix it", "Fix it"),
         ("<div> is not closed", "<div> is not closed"),
@@ -67,8 +67,8 @@ def test_what_the_client_writes_as_the_user_starts_no_run(tmp_path, line):
         ([{"type": "image", "source": {}}], None),
     ],
 )
-def test_a_persons_prompt_starts_a_run(tmp_path, content, asked):
-    assert [run.request for run in read(tmp_path, user("Go"), reply("m", "Done"), user(content))] == ["Go", asked]
+def test_a_persons_prompt_starts_a_run(tmp_path, content, prompt):
+    assert [run.request for run in read(tmp_path, user("Go"), reply("m", "Done"), user(content))] == ["Go", prompt]
 
 
 def test_refusals_background_starts_and_interruptions(tmp_path):
@@ -81,8 +81,8 @@ def test_refusals_background_starts_and_interruptions(tmp_path):
         *(reply("m2", "Now I"), user("[Request interrupted by user]")),
         reply("m3", "No response requested.", model="<synthetic>"),
     )
-    marks = [(call.cancelled, call.in_background, call.exit_status) for call in run.calls]
-    assert marks == [(True, False, None), (False, True, None), (False, False, 1), (True, False, None)]
+    outcomes = [(call.cancelled, call.in_background, call.exit_status) for call in run.calls]
+    assert outcomes == [(True, False, None), (False, True, None), (False, False, 1), (True, False, None)]
     assert not run.ended_by_itself and [usage.id for usage in run.usage] == ["m", "m2"]
 
 
@@ -125,7 +125,7 @@ def item(**payload):
     return {"type": "response_item", "payload": payload}
 
 
-def test_a_command_that_codex_kills_at_its_exit_was_only_started(tmp_path):
+def test_a_command_that_codex_kills_at_exit_counts_as_a_background_call(tmp_path):
     started = 'Script completed\nOutput:\n{"chunk_id": "a", "session_id": 8, "output": "up"}'
     killed = {"type": "CommandExecution", "id": "exec-1", "command": ["serve"], "exit_code": -1}
     (run,) = read(
@@ -139,7 +139,7 @@ def test_a_command_that_codex_kills_at_its_exit_was_only_started(tmp_path):
 
 
 def test_an_earlier_codex_with_only_running_totals(tmp_path):
-    def counted(total):
+    def token_count(total):
         info = {"total_token_usage": {"total_tokens": total}, "last_token_usage": {"input_tokens": 50}}
         return {"type": "event_msg", "payload": {"type": "token_count", "info": info}}
 
@@ -147,7 +147,12 @@ def test_an_earlier_codex_with_only_running_totals(tmp_path):
     (run,) = read(
         tmp_path,
         item(type="function_call", name="shell", call_id="a", arguments='{"command": ["bash", "-lc", "make"]}'),
-        *(counted(50), item(type="function_call_output", call_id="a", output=output), counted(50), counted(100)),
+        *(
+            token_count(50),
+            item(type="function_call_output", call_id="a", output=output),
+            token_count(50),
+            token_count(100),
+        ),
         item(type="function_call", name="exec_command", call_id="b", arguments='{"cmd": "serve"}'),
         item(type="function_call_output", call_id="b", output="Process running with session ID 4\nOutput:\nup"),
     )

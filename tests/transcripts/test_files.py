@@ -8,18 +8,18 @@ import tracemalloc
 import pytest
 
 from driftctl.system.errors import DriftError
-from driftctl.transcripts.llm_api.histories import usage_in
+from driftctl.transcripts.llm_api.usage import reply_usage
 from driftctl.transcripts.read_runs import UnknownFormat, read_runs
 from driftctl.transcripts.tail import follow
 from tests.transcripts.lines import CLIENTS, jsonl, read, result, session, use, user
-from tests.transcripts.test_histories import ASKED, MIDDLES
+from tests.transcripts.test_histories import CALL_AND_RESULT, PROMPT
 
 
-def values(text):
+def parse_lines(text):
     return [json.loads(line) for line in text.splitlines()]
 
 
-SAVED = {
+FILE_VARIANTS = {
     "bom": lambda text: text.encode("utf-8-sig"),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "utf-16": lambda text: text.encode("utf-16"),
@@ -27,8 +27,8 @@ SAVED = {
     "xz": lambda text: lzma.compress(text.encode()),
     "gz of utf-16": lambda text: gzip.compress(text.encode("utf-16")),
     "bz2": lambda text: bz2.compress(text.encode()),
-    "each line printed": lambda text: "\n".join(json.dumps(it, indent=8) for it in values(text)).encode(),
-    "a printed list": lambda text: json.dumps(values(text), indent=16).encode(),
+    "each line printed": lambda text: "\n".join(json.dumps(it, indent=8) for it in parse_lines(text)).encode(),
+    "a printed list": lambda text: json.dumps(parse_lines(text), indent=16).encode(),
     "torn last line": lambda text: text.encode() + b'{"type": "user", "message": {"content": "caf\xc3',
     "torn lines between": lambda text: text.replace("\n", '\n{"type":\n\nnot json\n[1]\n{"new": 1}\n').encode(),
     "torn first line": lambda text: b'ype": "user"}\n' + text.encode(),
@@ -36,10 +36,10 @@ SAVED = {
 }
 
 
-@pytest.mark.parametrize("way", SAVED)
+@pytest.mark.parametrize("variant", FILE_VARIANTS)
 @pytest.mark.parametrize("client", CLIENTS)
-def test_a_transcript_as_people_save_it(tmp_path, client, way):
-    (tmp_path / "saved").write_bytes(SAVED[way](session(client).read_text()))
+def test_a_transcript_as_people_save_it(tmp_path, client, variant):
+    (tmp_path / "saved").write_bytes(FILE_VARIANTS[variant](session(client).read_text()))
     (run,), original = read_runs(tmp_path / "saved"), next(read_runs(session(client)))
     assert (run.events, run.usage) == (original.events, original.usage)
 
@@ -53,7 +53,7 @@ def test_an_unknown_format_is_named(tmp_path, content):
 
 def test_files_that_cannot_be_read(tmp_path):
     (tmp_path / "cut").write_bytes(lzma.compress(session("pi").read_bytes())[:-200])
-    (tmp_path / "torn").write_text(json.dumps({"messages": [ASKED] * 9}, indent=1)[:-30])
+    (tmp_path / "torn").write_text(json.dumps({"messages": [PROMPT] * 9}, indent=1)[:-30])
     for name, cause in (("absent", "No such file"), (".", "directory"), ("cut", "cut short"), ("torn", "cut short")):
         with pytest.raises(DriftError, match=cause):
             list(read_runs(tmp_path / name))
@@ -82,34 +82,35 @@ def test_half_a_surrogate_pair_is_made_safe(tmp_path):
     assert (run.request, run.calls[0].result) == ("Go \ufffd", "\ufffd")
 
 
-ODD = [None, True, -1, 1.5, float("nan"), 10**30, "", "x", "\0/..", [], [None], [[]], [{}], {}, {"type": {}}]
-OTHERS = [
-    *([{"messages": [ASKED, *middle]}] for middle in MIDDLES.values()),
+ODD_VALUES = [None, True, -1, 1.5, float("nan"), 10**30, "", "x", "\0/..", [], [None], [[]], [{}], {}, {"type": {}}]
+OTHER_FORMATS = [
+    *([{"messages": [PROMPT, *messages]}] for messages in CALL_AND_RESULT.parse_lines()),
     [{"run": "r", "success": True, "calls": [{"tool": "t", "result": "r", "error": False, "tokens": 1}]}],
-    [{"trajectory": [{"action": "ls", "observation": ""}], "history": [ASKED], "info": {"exit_status": ""}}],
-    [{"trajectory_format": "mini-swe-agent-1", "messages": [ASKED, *MIDDLES["openai-chat"]]}],
+    [{"trajectory": [{"action": "ls", "observation": ""}], "history": [PROMPT], "info": {"exit_status": ""}}],
+    [{"trajectory_format": "mini-swe-agent-1", "messages": [PROMPT, *CALL_AND_RESULT["openai-chat"]]}],
 ]
 
 
-def spoilt(value, chance):
-    if chance.random() < 0.04:
-        return chance.choice(ODD)
+def corrupt(value, rng):
+    if rng.random() < 0.04:
+        return rng.choice(ODD_VALUES)
     if isinstance(value, dict):
-        return {key: spoilt(item, chance) for key, item in value.items()}
-    return [spoilt(item, chance) for item in value] if isinstance(value, list) else value
+        return {key: corrupt(item, rng) for key, item in value.items()}
+    return [corrupt(item, rng) for item in value] if isinstance(value, list) else value
 
 
 @pytest.mark.parametrize(
-    ("client", "lines"), [*((it, values(session(it).read_text())) for it in CLIENTS), *(("pi", it) for it in OTHERS)]
+    ("client", "lines"),
+    [*((it, parse_lines(session(it).read_text())) for it in CLIENTS), *(("pi", it) for it in OTHER_FORMATS)],
 )
 def test_a_value_of_any_shape_in_any_place(tmp_path, client, lines):
-    path, calls = tmp_path / "spoilt.jsonl", 0
+    path, calls = tmp_path / "corrupt.jsonl", 0
     for seed in range(60):
-        chance = random.Random(seed)
-        damaged = [spoilt(line, chance) for line in lines]
+        rng = random.Random(seed)
+        damaged = [corrupt(line, rng) for line in lines]
         path.write_text(jsonl(*damaged))
         json.dumps(follow(client, str(path), None, 1 << 20).cursor, allow_nan=False)
-        usage_in(damaged)
+        reply_usage(damaged)
         try:
             calls += sum(len(run.calls) for run in read_runs(path))
         except UnknownFormat:

@@ -3,18 +3,19 @@ import json
 import pytest
 
 from driftctl.model.calls import Message, Usage
-from driftctl.transcripts.llm_api.histories import runs_in, usage_in
+from driftctl.transcripts.llm_api.histories import parse_history
+from driftctl.transcripts.llm_api.usage import reply_usage
 from tests.transcripts.lines import read, result, use
 
 ARGUMENTS = '{"command": "ls"}'
-ASKED, DONE = {"role": "user", "content": "Go"}, {"role": "assistant", "content": "Done"}
+PROMPT, DONE = {"role": "user", "content": "Go"}, {"role": "assistant", "content": "Done"}
 
 
 def chat_call(name):
     return {"id": name, "type": "function", "function": {"name": "Bash", "arguments": ARGUMENTS}}
 
 
-MIDDLES = {
+CALL_AND_RESULT = {
     "anthropic-messages": [{"role": "assistant", "content": use("a")}, {"role": "user", "content": result("a")}],
     "openai-chat": [
         {"role": "assistant", "content": None, "tool_calls": [chat_call("a")]},
@@ -27,11 +28,11 @@ MIDDLES = {
 }
 
 
-@pytest.mark.parametrize("api", MIDDLES)
-def test_a_body_a_list_and_a_message_to_a_line(tmp_path, api):
-    messages = [{"role": "system", "content": "Be good"}, ASKED, *MIDDLES[api], DONE]
+@pytest.mark.parametrize("api", CALL_AND_RESULT)
+def test_a_history_as_a_body_a_list_or_one_message_per_line(tmp_path, api):
+    messages = [{"role": "system", "content": "Be good"}, PROMPT, *CALL_AND_RESULT[api], DONE]
     body = {"model": "m", "input" if api == "openai-responses" else "messages": messages}
-    for (run,) in (runs_in(body), read(tmp_path, body), read(tmp_path, messages), read(tmp_path, *messages)):
+    for (run,) in (parse_history(body), read(tmp_path, body), read(tmp_path, messages), read(tmp_path, *messages)):
         (call,) = run.calls
         assert (run.client, run.request, run.events[-1], run.tokens) == (api, "Go", Message("Done"), None)
         assert (call.tool, call.input, call.result) == ("Bash", {"command": "ls"}, "ok")
@@ -41,13 +42,13 @@ def test_a_body_a_list_and_a_message_to_a_line(tmp_path, api):
 def test_calls_that_share_an_id_keep_their_own_results(name):
     calls = {"role": "assistant", "tool_calls": [chat_call(name)] * 2}
     one, two, three, four = ({"role": "tool", "tool_call_id": name, "content": text} for text in "1234")
-    (run,) = runs_in([ASKED, calls, one, two, calls, three, four])
+    (run,) = parse_history([PROMPT, calls, one, two, calls, three, four])
     assert [call.result for call in run.calls] == list("1234")
 
 
 def test_two_screenshots_are_two_results():
     shots = [result(name, [{"type": "image", "source": {"data": name}}]) for name in "ab"]
-    (run,) = runs_in(
+    (run,) = parse_history(
         [{"role": "assistant", "content": use("a") + use("b")}, {"role": "user", "content": shots[0] + shots[1]}]
     )
     assert run.calls[0].result != run.calls[1].result
@@ -61,7 +62,7 @@ def test_usage_of_a_streamed_anthropic_reply():
         {"type": "content_block_delta"},
         {"type": "message_delta", "usage": counts | {"output_tokens": 9}},
     ]
-    assert usage_in(events) == Usage("r", "m", 5, 9, 7, 10, 20)
+    assert reply_usage(events) == Usage("r", "m", 5, 9, 7, 10, 20)
 
 
 def test_openai_counts_cached_tokens_inside_the_input():
@@ -69,9 +70,9 @@ def test_openai_counts_cached_tokens_inside_the_input():
     chat = {"prompt_tokens": 12, "completion_tokens": 9, "prompt_tokens_details": cached}
     responses = {"input_tokens": 12, "output_tokens": 9, "input_tokens_details": cached}
     reply = {"id": "r", "model": "m"}
-    assert usage_in([reply, reply | {"usage": chat}, "[DONE]"]) == Usage("r", "m", 5, 9, 7)
-    assert usage_in([{"response": reply | {"usage": responses}}]) == Usage("r", "m", 5, 9, 7)
-    assert usage_in([{"error": {"message": "no"}}]) is None
+    assert reply_usage([reply, reply | {"usage": chat}, "[DONE]"]) == Usage("r", "m", 5, 9, 7)
+    assert reply_usage([{"response": reply | {"usage": responses}}]) == Usage("r", "m", 5, 9, 7)
+    assert reply_usage([{"error": {"message": "no"}}]) is None
 
 
 def test_the_runs_format_needs_only_tools(tmp_path):
@@ -85,20 +86,20 @@ def test_the_runs_format_needs_only_tools(tmp_path):
 def test_swe_agent(tmp_path):
     steps = [{"action": "ls\n", "observation": "a.py", "thought": "Look"}]
     info = {"exit_status": "exit_cost", "model_stats": {"tokens_sent": 9, "tokens_received": 1, "instance_cost": 2.0}}
-    (run,) = read(tmp_path, {"trajectory": steps, "history": [ASKED | {"is_demo": True}, ASKED], "info": info})
+    (run,) = read(tmp_path, {"trajectory": steps, "history": [PROMPT | {"is_demo": True}, PROMPT], "info": info})
     assert [(call.input, call.result) for call in run.calls] == [({"command": "ls"}, "a.py")]
     assert (run.request, run.ended_by_itself, run.tokens, run.usage[0].usd) == ("Go", False, 10, 2.0)
 
 
-@pytest.mark.parametrize("acted", [{"content": "Look\n```bash\nls\n```"}, {"tool_calls": [chat_call("a")]}])
-def test_mini_swe_agent(tmp_path, acted):
-    seen = {"role": "user", "content": "<returncode>2</returncode>\nno"}
-    messages = [ASKED, {"role": "assistant"} | acted, seen]
+@pytest.mark.parametrize("action", [{"content": "Look\n```bash\nls\n```"}, {"tool_calls": [chat_call("a")]}])
+def test_mini_swe_agent(tmp_path, action):
+    observation = {"role": "user", "content": "<returncode>2</returncode>\nno"}
+    messages = [PROMPT, {"role": "assistant"} | action, observation]
     (run,) = read(tmp_path, {"trajectory_format": "mini-swe-agent-1", "messages": messages})
     assert [(call.input, call.result, call.exit_status) for call in run.calls] == [(json.loads(ARGUMENTS), "no", 2)]
 
 
-def test_labels_and_counts_that_became_text(tmp_path):
+def test_flags_and_counts_saved_as_text(tmp_path):
     calls = [{"tool": "a", "error": error, "tokens": "4"} for error in ("FALSE", "No such file", "")]
     (run,) = read(tmp_path, {"success": "False", "calls": calls})
     assert (run.success, run.tokens, [call.failed for call in run.calls]) == (False, 12, [False, True, None])
@@ -116,6 +117,6 @@ def test_labels_and_counts_that_became_text(tmp_path):
     ],
 )
 def test_a_chat_result_may_state_its_exit_status(tmp_path, content, status):
-    called, answer = MIDDLES["openai-chat"]
-    (run,) = read(tmp_path, [ASKED, called, answer | {"content": content}])
+    called, answer = CALL_AND_RESULT["openai-chat"]
+    (run,) = read(tmp_path, [PROMPT, called, answer | {"content": content}])
     assert (run.calls[0].exit_status, run.calls[0].failed) == (status, None if status is None else status != 0)

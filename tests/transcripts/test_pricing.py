@@ -13,15 +13,15 @@ MILLION = 1_000_000
 
 @pytest.mark.parametrize("model", ["claude-sonnet-4-5", "claude-opus-4-5-20251101", "gpt-5.5", "gemini-2.5-pro"])
 @pytest.mark.parametrize("fresh", [1000, 199_400, 199_401, 500_000])
-def test_a_rate_card_prices_as_the_library_does(model, fresh):
-    theirs = genai_prices.Usage(
+def test_bundled_rates_give_the_same_cost_as_the_library(model, fresh):
+    library_usage = genai_prices.Usage(
         input_tokens=fresh + 600,
         output_tokens=50,
         cache_read_tokens=300,
         cache_write_tokens=300,
         cache_write_1h_tokens=100,
     )
-    expected = float(genai_prices.calc_price(theirs, model).total_price)
+    expected = float(genai_prices.calc_price(library_usage, model).total_price)
     assert Prices().of(Usage("r", model, fresh, 50, 300, 200, 100)) == pytest.approx(expected)
 
 
@@ -31,7 +31,7 @@ def test_a_model_as_a_gateway_names_it(model):
 
 
 @pytest.mark.parametrize("model", ["fake-1", None, "deepseek-r1:8b", "ollama/deepseek-r1"])
-def test_an_unknown_model_has_no_cost_and_nor_has_a_total_that_holds_it(model):
+def test_an_unknown_model_makes_its_cost_and_the_total_unknown(model):
     unknown, known = Usage("a", model, 10), Usage("b", "gpt-5.5", 10)
     assert Prices().of(unknown) is Prices().total([known, unknown]) is Prices().total([]) is None
 
@@ -47,18 +47,18 @@ def test_a_sum_of_replies_is_not_one_long_prompt():
     assert Prices().of(Usage("r", "claude-sonnet-4-5", MILLION, is_sum=True)) == 3
 
 
-def test_kept_cards_spare_the_lookup_until_they_are_old_or_damaged():
+def test_cached_rates_are_used_until_they_are_old_or_damaged():
     replies = [Usage("a", "gpt-5.5", 10), Usage("b", "fake-1", 10)]
     first = Prices()
     costs = list(map(first.of, replies))
-    kept = json.loads(json.dumps(first.cards))
-    for cards, learns in ((kept, False), (kept | {"gpt-5.5": {"at": 0, "tiers": []}}, True), ({"fake-1": 7}, True)):
-        prices = Prices((), cards)
-        assert (list(map(prices.of, replies)), prices.learnt) == (costs, learns)
+    saved = json.loads(json.dumps(first.cards))
+    for cache, changes in ((saved, False), (saved | {"gpt-5.5": {"at": 0, "tiers": []}}, True), ({"fake-1": 7}, True)):
+        prices = Prices((), cache)
+        assert (list(map(prices.of, replies)), prices.learnt) == (costs, changes)
 
 
 @pytest.mark.parametrize("text", ["", "m", "m input=1", "m input=1 output=nan", "m input=-1 output=1", "m 1 2"])
-def test_a_price_that_makes_no_sense(text):
+def test_an_invalid_price_is_rejected(text):
     with pytest.raises(ValueError):
         parse_price(text)
 

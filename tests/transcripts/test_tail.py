@@ -15,23 +15,23 @@ from tests.transcripts.lines import CLIENTS, FIXTURES, jsonl, reply, session
 
 
 class Hook:
-    """Keeps between looks only what a store would."""
+    """Follows a transcript as hooks do, keeping only what the journal would between reads."""
 
     def __init__(self, path, client="claude-code", limit=1 << 20):
         self.path, self.client, self.limit = path, client, limit
-        self.cursor, self.usage, self.said = "null", [], []
+        self.cursor, self.usage, self.messages = "null", [], []
 
-    def look(self, added=b""):
+    def read(self, added=b""):
         if added:
             with self.path.open("ab") as file:
                 file.write(added.encode() if isinstance(added, str) else added)
-        news = tail.follow(self.client, str(self.path), json.loads(self.cursor), self.limit)
-        self.cursor, self.usage = json.dumps(news.cursor), once_each(self.usage + news.usage)
-        self.said += news.said.get("", [])
-        return news
+        update = tail.follow(self.client, str(self.path), json.loads(self.cursor), self.limit)
+        self.cursor, self.usage = json.dumps(update.cursor), once_each(self.usage + update.usage)
+        self.messages += update.said.get("", [])
+        return update
 
     def ids(self, added=b""):
-        return [usage.id for usage in self.look(added).usage]
+        return [usage.id for usage in self.read(added).usage]
 
 
 @pytest.fixture
@@ -44,36 +44,36 @@ def own_total(model, tokens):
 
 
 @pytest.mark.parametrize("client", CLIENTS)
-def test_reading_in_torn_pieces_gives_what_reading_the_whole_does(tmp_path, client):
+def test_reading_in_pieces_equals_reading_the_whole_file(tmp_path, client):
     shutil.copytree(FIXTURES / client, tmp_path, dirs_exist_ok=True)
-    hook, chance, rest = Hook(tmp_path / "session.jsonl", client), random.Random(1), session(client).read_bytes()
+    hook, rng, rest = Hook(tmp_path / "session.jsonl", client), random.Random(1), session(client).read_bytes()
     hook.path.unlink()
     while rest:
-        size = chance.randrange(1, 900)
-        hook.look(rest[:size])
+        size = rng.randrange(1, 900)
+        hook.read(rest[:size])
         rest = rest[size:]
     runs = list(read_runs(session(client)))
     assert {it for it in hook.usage if not it.is_sum} == {it for run in runs for it in run.usage}
-    assert hook.said == [event for event in runs[0].events if isinstance(event, Message)]
-    assert hook.look()[1:] == ([], {}, {}, False, {}) and "greeting" not in hook.cursor
+    assert hook.messages == [event for event in runs[0].events if isinstance(event, Message)]
+    assert hook.read()[1:] == ([], {}, {}, False, {}) and "greeting" not in hook.cursor
 
 
-def test_the_total_is_claude_codes_own_with_its_compaction():
-    usage = Hook(session("claude-code")).look().usage
+def test_usage_matches_claude_codes_total_including_compaction():
+    usage = Hook(session("claude-code")).read().usage
     totals = [sum(getattr(it, name) for it in usage) for name in ("input", "output", "cache_read", "cache_write")]
     assert totals == [20210, 1210, 6000, 4000]
 
 
 @pytest.mark.parametrize("client", ["claude-code", "codex"])
 def test_a_subagents_replies_are_marked_as_its_own(client):
-    news, (_, child) = Hook(session(client), client).look(), read_runs(session(client))
-    (agent,) = news.said.keys() - {""}
-    assert news.spenders == {usage.id: agent for usage in child.usage}
+    update, (_, child) = Hook(session(client), client).read(), read_runs(session(client))
+    (agent,) = update.said.keys() - {""}
+    assert update.spenders == {usage.id: agent for usage in child.usage}
 
 
 @pytest.mark.parametrize("name", ["claude-sonnet-4-5[1m]", "an-alias"])
 def test_a_model_under_two_names_counts_once(hook, name):
-    hook.look(jsonl(reply("m", "Hi"), own_total(name, 13)))
+    hook.read(jsonl(reply("m", "Hi"), own_total(name, 13)))
     assert sum(usage.input for usage in hook.usage) == 13
 
 
@@ -83,7 +83,7 @@ def test_a_fork_does_not_count_its_parents_total_again(hook):
 
 
 def test_what_was_read_is_not_read_again_and_the_cursor_stays_small(hook):
-    hook.look(jsonl(*(reply(f"a{n}", "Hi") for n in range(2000))))
+    hook.read(jsonl(*(reply(f"a{n}", "Hi") for n in range(2000))))
     with hook.path.open("r+b") as file:
         file.write(jsonl(reply("b0", "Hi")).encode())
     assert hook.ids(jsonl(reply("new", "Hi"))) == ["new"] and len(hook.cursor) < 1000
@@ -98,31 +98,31 @@ def test_a_file_that_is_missing_truncated_replaced_or_no_file(hook):
     assert hook.ids() == ["d", "e"]
     hook.path.unlink()
     os.mkfifo(hook.path)
-    assert hook.ids() == [] and len(hook.said) == 2
+    assert hook.ids() == [] and len(hook.messages) == 2
 
 
-def test_a_path_that_no_file_can_have():
+def test_a_path_with_a_nul_byte():
     assert tail.follow("codex", "a\0b", None, 100).usage == []
     assert codex_exit_status.exit_status("a\0b", "call") is None
 
 
-@pytest.mark.parametrize("place", [7, {"state": 7}, {"offset": "x", "state": {"recent": [], "listed": 1}}])
-def test_a_damaged_cursor_starts_afresh(hook, place):
-    hook.cursor = json.dumps({str(hook.path): place})
+@pytest.mark.parametrize("position", [7, {"state": 7}, {"offset": "x", "state": {"recent": [], "listed": 1}}])
+def test_a_damaged_cursor_starts_afresh(hook, position):
+    hook.cursor = json.dumps({str(hook.path): position})
     assert hook.ids(jsonl(reply("a", "Hi"))) == ["a"]
 
 
-def test_a_line_over_the_limit_is_passed_over_even_while_it_is_written(hook):
+def test_a_line_over_the_limit_is_skipped_even_while_it_is_written(hook):
     hook.limit = 500
     long = jsonl(reply("long", "x" * 3000))
     assert hook.ids(long[:2000]) == []
     assert hook.ids(long[2000:] + jsonl(reply("a", "Hi"))) == ["a"]
 
 
-def test_a_long_backlog_is_read_over_several_looks(hook, monkeypatch):
-    monkeypatch.setattr(tail, "_BUDGET", 1000)
-    assert hook.look(jsonl(*(reply(f"a{n}", "Hi") for n in range(20)))).is_behind and len(hook.usage) < 20
-    assert not [hook.look() for _ in range(4)][-1].is_behind and len(hook.usage) == 20
+def test_a_long_backlog_takes_several_reads(hook, monkeypatch):
+    monkeypatch.setattr(tail, "_MAX_BYTES_PER_READ", 1000)
+    assert hook.read(jsonl(*(reply(f"a{n}", "Hi") for n in range(20)))).is_behind and len(hook.usage) < 20
+    assert not [hook.read() for _ in range(4)][-1].is_behind and len(hook.usage) == 20
 
 
 def test_a_codex_subagent_that_began_after_midnight(tmp_path):
@@ -141,26 +141,23 @@ def test_a_gemini_subagent_and_a_document_that_is_written_afresh(tmp_path):
     (tmp_path / "s1" / "s2.jsonl").write_text(jsonl({"sessionId": "s2", "kind": "subagent"}, message("child")))
     for names in ("a", "ab", "abc"):
         hook.path.write_text(json.dumps({"sessionId": "s1", "messages": list(map(message, names))}, indent=2))
-        hook.look()
-    assert [it.text for it in hook.said] == list("abc") and {it.id for it in hook.usage} == {*"abc", "child"}
+        hook.read()
+    assert [it.text for it in hook.messages] == list("abc") and {it.id for it in hook.usage} == {*"abc", "child"}
 
 
-def test_what_only_codexs_transcript_knows():
+def test_an_exit_status_is_read_from_codexs_transcript():
     path, failing = str(session("codex")), "exec-0d7e3d1e-fa65-4a7e-849f-7276e5c114aa"
-    assert (
-        codex_exit_status.exit_status(path, failing)
-        == Hook(session("codex"), "codex").look().answers[failing].exit_status
-        == 3
-    )
-    assert codex_exit_status.exit_status(path, "exec-") is None and codex_exit_status.originator(path) == "codex_exec"
+    assert codex_exit_status.exit_status(path, failing) == 3
+    assert Hook(session("codex"), "codex").read().answers[failing].exit_status == 3
+    assert codex_exit_status.exit_status(path, "exec-") is None
 
 
-def test_a_hook_with_its_rate_cards_imports_nothing_heavy():
+def test_a_hook_with_cached_rates_imports_nothing_heavy():
     script = f"""
 import sys, time
 from driftctl.transcripts import pricing, tail
-cards = {{"gemini-2.5-pro": {{"at": time.time(), "tiers": [[0, [1, 1, 1, 1, 1]]]}}}}
-print(pricing.Prices((), cards).total(tail.follow("gemini", {str(session("gemini"))!r}, None, 1 << 20).usage))
+cache = {{"gemini-2.5-pro": {{"at": time.time(), "tiers": [[0, [1, 1, 1, 1, 1]]]}}}}
+print(pricing.Prices((), cache).total(tail.follow("gemini", {str(session("gemini"))!r}, None, 1 << 20).usage))
 print(*{{"genai_prices", "decimal", "driftctl.transcripts.read_runs", "driftctl.config.settings"}} & set(sys.modules))
 """
     cost, *heavy = subprocess.check_output([sys.executable, "-c", script], text=True).split()

@@ -1,11 +1,10 @@
-"""Anthropic Messages: a history, and the usage of a reply. Claude Code's transcripts wrap the same messages."""
+"""Parses the messages of Anthropic's Messages API. Claude Code's transcripts wrap the same messages."""
 
 import re
 from collections.abc import Iterator
 
-from driftctl.model.calls import Usage
-from driftctl.text.json_fields import Record, count, record, records, result_text, string, texts
-from driftctl.transcripts.entries import Answer, Called, Ended, Entry, Prompt, said
+from driftctl.text.json_fields import Record, records, result_text, string, texts
+from driftctl.transcripts.entries import Entry, Prompt, Stop, ToolCall, ToolResult, as_messages
 from driftctl.transcripts.prompts import is_interruption, request_in
 
 CLIENT = "anthropic-messages"
@@ -16,7 +15,7 @@ _REFUSED = (
     r"|Permission (?:to use|for this) .{0,2000}denied|Claude requested permissions? to|This command requires approval"
     r"|PreToolUse:\S+ hook|Hook PreToolUse:|Tool permission request failed)"
 )
-_ONLY_STARTED = (
+_IN_BACKGROUND = (
     "Command running in background with ID",
     "Command was manually backgrounded",
     "Command did not complete within",
@@ -28,53 +27,37 @@ def entries(message: Record, prompt_id: str = "") -> Iterator[Entry]:
     content = message.get("content")
     blocks = records(content)
     if message.get("role") == "assistant":
-        yield from said(string(content))
+        yield from as_messages(string(content))
         for block in blocks:
-            yield from _reply_block(block)
+            yield from _block_entries(block)
     elif message.get("role") == "user":
         results = [block for block in blocks if block.get("type") == "tool_result"]
-        yield from map(_answer, results)
+        yield from map(_tool_result, results)
         parts = texts(content)
         if is_interruption(parts):
-            yield Ended(by_itself=False)
+            yield Stop(by_itself=False)
         if (not results or is_interruption(parts)) and ((request := request_in(parts)) or (blocks and not parts)):
             yield Prompt(request, prompt_id)
 
 
-def _reply_block(block: Record) -> Iterator[Entry]:
+def _block_entries(block: Record) -> Iterator[Entry]:
     kind = string(block.get("type"))
     if kind == "text":
-        yield from said(string(block.get("text")))
+        yield from as_messages(string(block.get("text")))
     elif kind == "thinking":
-        yield from said(string(block.get("thinking")), is_reasoning=True)
+        yield from as_messages(string(block.get("thinking")), is_reasoning=True)
     elif kind.endswith("tool_use") and (tool := string(block.get("name"))):
-        yield Called(string(block.get("id")), tool, block.get("input"))
+        yield ToolCall(string(block.get("id")), tool, block.get("input"))
     elif kind.endswith("tool_result"):
-        yield _answer(block)
+        yield _tool_result(block)
 
 
-def _answer(block: Record) -> Answer:
-    call, text = string(block.get("tool_use_id")), result_text(block.get("content"))
+def _tool_result(block: Record) -> ToolResult:
+    call_id, text = string(block.get("tool_use_id")), result_text(block.get("content"))
     if block.get("is_error") is not True:
-        return Answer(call, text, failed=False, in_background=text.startswith(_ONLY_STARTED))
+        return ToolResult(call_id, text, failed=False, in_background=text.startswith(_IN_BACKGROUND))
     if re.match(_REFUSED, text, re.DOTALL) or "\n[Request interrupted by user" in text[:80]:
-        return Answer(call, text, cancelled=True)
+        return ToolResult(call_id, text, cancelled=True)
     if status := re.match(r"Exit code (-?\d{1,10})(?:\n|$)", text):
-        return Answer(call, text[status.end() :], failed=True, exit_status=int(status[1]))
-    return Answer(call, text, failed=True)
-
-
-def usage_of(reply: Record, fallback_id: str = "") -> Usage:
-    usage = record(reply.get("usage"))
-    tiers = record(usage.get("cache_creation"))
-    for_an_hour = count(tiers.get("ephemeral_1h_input_tokens"))
-    written = count(usage.get("cache_creation_input_tokens"))
-    return Usage(
-        string(reply.get("id")) or fallback_id,
-        string(reply.get("model")) or None,
-        input=count(usage.get("input_tokens")),
-        output=count(usage.get("output_tokens")),
-        cache_read=count(usage.get("cache_read_input_tokens")),
-        cache_write=max(written - for_an_hour, count(tiers.get("ephemeral_5m_input_tokens"))),
-        cache_write_1h=for_an_hour,
-    )
+        return ToolResult(call_id, text[status.end() :], failed=True, exit_status=int(status[1]))
+    return ToolResult(call_id, text, failed=True)

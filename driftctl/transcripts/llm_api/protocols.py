@@ -1,15 +1,15 @@
-"""The three APIs that the proxy understands: how each is told, words an error, and takes more instructions."""
+"""The three APIs that the proxy understands: how to detect each, format its errors, and add instructions."""
 
 import json
 from enum import StrEnum
 
 from driftctl.text.json_fields import Record, record
 
-_INSTRUCTING = ("system", "developer")
+_INSTRUCTION_ROLES = ("system", "developer")
 
 
 class Protocol(StrEnum):
-    """Each value is how the path of such a request ends."""
+    """Each value is the suffix of that API's request path."""
 
     MESSAGES = "/messages"
     CHAT = "/chat/completions"
@@ -17,20 +17,19 @@ class Protocol(StrEnum):
 
 
 def protocol_of(path: str) -> Protocol | None:
-    if "/threads/" in path:  # OpenAI's Assistants have messages too.
+    if "/threads/" in path:  # OpenAI's Assistants API also has paths that end in /messages.
         return None
     return next((it for it in Protocol if path.rstrip("/").endswith(it)), None)
 
 
 def error_body(is_anthropic: bool, kind: str, code: str, message: str) -> bytes:
     error = {"type": kind, "code": code, "message": message}
-    return json.dumps(
-        {"type": "error", "error": error} if is_anthropic else {"error": error | {"param": None}}
-    ).encode()
+    body = {"type": "error", "error": error} if is_anthropic else {"error": error | {"param": None}}
+    return json.dumps(body).encode()
 
 
 def error_event(protocol: Protocol, code: str, message: str) -> bytes:
-    """To end a stream with."""
+    """Return the server-sent event that ends a stream with an error."""
     body = error_body(protocol is Protocol.MESSAGES, "invalid_request_error", code, message)
     if protocol is Protocol.RESPONSES:
         failure = {"type": "response.failed", "response": {"status": "failed", **json.loads(body)}}
@@ -39,24 +38,24 @@ def error_event(protocol: Protocol, code: str, message: str) -> bytes:
 
 
 def with_instructions(protocol: Protocol, body: Record, text: str) -> Record:
-    """After the client's own, so that what the service has cached of those still serves."""
+    """Add `text` after the client's own instructions, so that the server's prompt cache for those stays valid."""
     if protocol is Protocol.MESSAGES:
-        return body | {"system": _extended(body.get("system"), text)}
+        return body | {"system": _append_text(body.get("system"), text)}
     key = "messages" if protocol is Protocol.CHAT else "input"
     items = body[key] if isinstance(body.get(key), list) else []
-    leading = next((n for n, it in enumerate(items) if record(it).get("role") not in _INSTRUCTING), len(items))
+    leading = next((n for n, it in enumerate(items) if record(it).get("role") not in _INSTRUCTION_ROLES), len(items))
     before, after = items[:leading], items[leading:]
     if protocol is Protocol.CHAT:  # Many servers take only one system message.
         last = before.pop() if before else {"role": "system"}
-        return body | {key: [*before, last | {"content": _extended(last.get("content"), text)}, *after]}
-    # A service that keeps the conversation would keep a copy of such an item for each request.
+        return body | {key: [*before, last | {"content": _append_text(last.get("content"), text)}, *after]}
+    # A server that stores the conversation would keep one such item per request, so add it only if it does not.
     if before and not body.get("instructions") and body.get("store") is False:
         item = {"type": "message", "role": "developer", "content": [{"type": "input_text", "text": text}]}
         return body | {key: [*before, item, *after]}
-    return body | {"instructions": _extended(body.get("instructions"), text)}
+    return body | {"instructions": _append_text(body.get("instructions"), text)}
 
 
-def _extended(content: object, text: str) -> object:
+def _append_text(content: object, text: str) -> object:
     if isinstance(content, list):
         return [*content, {"type": "text", "text": text}]
     return f"{content}\n\n{text}" if content else text

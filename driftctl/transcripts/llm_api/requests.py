@@ -1,4 +1,4 @@
-"""A request to a model: whose it is, and how far its run has come."""
+"""Parses a request to a model: which agent sent it, and how far its run has come."""
 
 import hashlib
 import re
@@ -8,128 +8,125 @@ from driftctl.model.agent_events import Agent
 from driftctl.model.calls import Message, ToolUse
 from driftctl.model.llm_messages import PROXY, LlmRequest
 from driftctl.text.json_fields import Record, parsed, record, records, string, texts
-from driftctl.transcripts.entries import Answer, Called, Entry, Prompt
+from driftctl.transcripts.entries import Entry, Prompt, ToolCall, ToolResult
 from driftctl.transcripts.llm_api import anthropic_messages, openai_chat, openai_responses
-from driftctl.transcripts.llm_api.histories import messages_in, paired
+from driftctl.transcripts.llm_api.histories import history_messages, pair_results
 from driftctl.transcripts.llm_api.protocols import Protocol
 from driftctl.transcripts.prompts import is_summary
 
-TASK_HEADER = "x-driftctl-task"
+_TASK_HEADER = "x-driftctl-task"
 _SESSION_HEADERS = ("x-claude-code-session-id", "session-id", "session_id", "x-session-id", "x-session-affinity")
 _CLAUDE_AGENT, _CODEX_THREAD, _CODEX_TURN = "x-claude-code-agent-id", "thread-id", "x-codex-turn-metadata"
-NAMING_HEADERS = (TASK_HEADER, *_SESSION_HEADERS, _CLAUDE_AGENT, _CODEX_THREAD, _CODEX_TURN, "user-agent")
-_LONGEST_NAME = 200
-_FIRST, _LAST = 12, 130
-_READERS: Mapping[Protocol, Callable[[Record], Iterator[Entry]]] = {
+NAMING_HEADERS = (_TASK_HEADER, *_SESSION_HEADERS, _CLAUDE_AGENT, _CODEX_THREAD, _CODEX_TURN, "user-agent")
+_MAX_NAME_LENGTH = 200
+_HEAD_MESSAGES, _TAIL_MESSAGES = 12, 130
+_PARSERS: Mapping[Protocol, Callable[[Record], Iterator[Entry]]] = {
     Protocol.MESSAGES: anthropic_messages.entries,
     Protocol.CHAT: openai_chat.entries,
     Protocol.RESPONSES: openai_responses.entries,
 }
-_ASKS_FOR_SUMMARY = "Respond with plain text only — a <summary> block"
-_FLAGS_EVERY_FAILURE = ("claude-cli/", "pi/")
+_SUMMARY_PROMPT = "Respond with plain text only — a <summary> block"
+_CLIENTS_THAT_FLAG_FAILURES = ("claude-cli/", "pi/")
 _MAY_FAIL_UNFLAGGED = r"(?<![^\s;&|(])(?:[ef]?grep|rg|find|diff|cmp|\[)\s|(?:^|[;&|(\n])\s*test\s"
-"""To Claude Code, status 1 from these is an answer and no error."""
-_ONE_COMMAND = r"""tools\.exec_command\(\s*\{\s*["']?cmd["']?\s*:\s*("(?:[^"\\]|\\.)*")"""
+"""Commands whose exit status 1 Claude Code treats as a result, not an error."""
+_EXEC_COMMAND = r"""tools\.exec_command\(\s*\{\s*["']?cmd["']?\s*:\s*("(?:[^"\\]|\\.)*")"""
 
 
 def question_in(
     protocol: Protocol, body: Record, headers: Mapping[str, str], earlier: LlmRequest | None = None
 ) -> LlmRequest | None:
-    """None if the body holds no history. `earlier` is what the service keeps, with the calls that it awaits."""
-    if not (messages := messages_in(body)):
+    """Return None if the body has no history. If the server stores the history, `earlier` has its pending calls."""
+    if not (messages := history_messages(body)):
         return None
-    awaited = [Called(it.id, it.tool, it.input) for it in earlier.calls] if earlier else []
-    entries = list(paired([*awaited, *(entry for it in messages for entry in entries_of(protocol, it))]))
-    prompts = [n for n, it in enumerate(entries) if isinstance(it, Prompt)]
-    last_reply = max((n for n, it in enumerate(entries) if isinstance(it, Called | Message)), default=-1)
-    start = prompts[-1] if prompts else -1
-    answered = max((n for n in prompts if n < last_reply), default=-1)
-    calls, latest = _calls(entries[answered + 1 :])
-    if headers.get("user-agent", "").startswith(_FLAGS_EVERY_FAILURE):
-        calls[len(calls) - latest :] = map(_with_status, calls[len(calls) - latest :])
-    asked = [it.text or "" for it in entries if isinstance(it, Prompt)]
-    is_opening = start > last_reply
+    pending = [ToolCall(it.id, it.tool, it.input) for it in earlier.calls] if earlier else []
+    entries = list(pair_results([*pending, *(entry for it in messages for entry in parse_message(protocol, it))]))
+    prompt_indexes = [n for n, it in enumerate(entries) if isinstance(it, Prompt)]
+    last_reply = max((n for n, it in enumerate(entries) if isinstance(it, ToolCall | Message)), default=-1)
+    start = prompt_indexes[-1] if prompt_indexes else -1
+    last_answered = max((n for n in prompt_indexes if n < last_reply), default=-1)
+    calls, latest = _completed_calls(entries[last_answered + 1 :])
+    if headers.get("user-agent", "").startswith(_CLIENTS_THAT_FLAG_FAILURES):
+        calls[len(calls) - latest :] = map(_infer_exit_status, calls[len(calls) - latest :])
+    prompts = [it.text or "" for it in entries if isinstance(it, Prompt)]
+    is_new_prompt = start > last_reply
     return LlmRequest(
-        _agent(headers, earlier.agent.task if earlier else conversation_of(body) or _name_for(asked[:1])),
-        asked[-1] if asked else earlier.prompt if earlier else None,
-        is_opening,
-        calls[len(calls) - latest :] if is_opening else calls,
+        _identify_agent(headers, earlier.agent.task if earlier else conversation_of(body) or _task_name(prompts[:1])),
+        prompts[-1] if prompts else earlier.prompt if earlier else None,
+        is_new_prompt,
+        calls[len(calls) - latest :] if is_new_prompt else calls,
         latest,
         [it.text for it in entries[start + 1 :] if isinstance(it, Message) and it.is_reasoning],
-        _is_aside(body, headers),
+        _is_auxiliary(body, headers),
     )
 
 
 def abridged(body: Record) -> Record:
-    """Without the middle of a long history. Its start names the task, and its end shows a loop."""
-    long = {key: it for key in ("messages", "input") if isinstance(it := body.get(key), list)}
-    return body | {key: [*it[:_FIRST], *it[_FIRST:][-_LAST:]] for key, it in long.items()}
+    """Drop the middle of a long history. The start identifies the task, and the end is enough to detect a loop."""
+    lists = {key: it for key in ("messages", "input") if isinstance(it := body.get(key), list)}
+    return body | {key: [*it[:_HEAD_MESSAGES], *it[_HEAD_MESSAGES:][-_TAIL_MESSAGES:]] for key, it in lists.items()}
 
 
 def conversation_of(body: Record) -> str:
-    """Its id, if OpenAI keeps it."""
+    """Return the id of a conversation that OpenAI stores, or an empty string."""
     return string(record(body.get("conversation")).get("id") or body.get("conversation"))
 
 
-def entries_of(protocol: Protocol, message: Record) -> Iterator[Entry]:
-    if message.get("type") == "compaction" or (message.get("role") == "user" and is_summary(_own_texts(message))):
-        yield Message("")  # So the prompt before it has been answered.
-    for entry in _READERS[protocol](message):
-        yield _unwrapped(entry) if isinstance(entry, Called) else entry
+def parse_message(protocol: Protocol, message: Record) -> Iterator[Entry]:
+    has_summary = message.get("role") == "user" and is_summary(texts(message.get("content")))
+    if has_summary or message.get("type") == "compaction":
+        yield Message("")  # A compaction implies that the model replied to the prompt before it.
+    for entry in _PARSERS[protocol](message):
+        yield _unwrap_script(entry) if isinstance(entry, ToolCall) else entry
 
 
-def _own_texts(message: Record) -> list[str]:
-    return texts(message.get("content"))
-
-
-def _with_status(call: ToolUse) -> ToolUse:
+def _infer_exit_status(call: ToolUse) -> ToolUse:
     command = string(record(call.input).get("command")) if call.tool.lower() == "bash" else ""
     has_passed = command and call.failed is False and not call.in_background
     return call._replace(exit_status=0) if has_passed and not re.search(_MAY_FAIL_UNFLAGGED, command) else call
 
 
-def _unwrapped(call: Called) -> Called:
-    """Codex runs a command from a line of JavaScript. One that does nothing else is that command."""
+def _unwrap_script(call: ToolCall) -> ToolCall:
+    """Codex runs commands from JavaScript. Replace a script whose only tool call is a command with that command."""
     script = string(call.input) if call.tool == "exec" else ""
-    if len(re.findall(r"\btools\.\w+\(", script)) == 1 and (found := re.search(_ONE_COMMAND, script)):
-        return call._replace(tool="exec_command", input={"cmd": string(parsed(found[1]))})
+    if len(re.findall(r"\btools\.\w+\(", script)) == 1 and (match := re.search(_EXEC_COMMAND, script)):
+        return call._replace(tool="exec_command", input={"cmd": string(parsed(match[1]))})
     return call
 
 
-def _calls(entries: Sequence[Entry]) -> tuple[list[ToolUse], int]:
-    """Those that have a result, and how many of them came with no result in between."""
-    answers = {it.id: it for it in entries if isinstance(it, Answer)}
+def _completed_calls(entries: Sequence[Entry]) -> tuple[list[ToolUse], int]:
+    """Return the calls that have a result, and how many of them are from the model's last reply."""
+    results = {it.id: it for it in entries if isinstance(it, ToolResult)}
     calls: list[ToolUse] = []
-    latest, is_answered = 0, False
+    latest, follows_result = 0, False
     for entry in entries:
-        if isinstance(entry, Called | Message) and is_answered:
-            latest, is_answered = 0, False
-        if isinstance(entry, Called) and (answer := answers.get(entry.id)) and not answer.cancelled:
-            facts = (answer.result, answer.failed, answer.exit_status, entry.id)
-            calls.append(ToolUse(entry.tool, entry.input, *facts, in_background=answer.in_background))
+        if isinstance(entry, ToolCall | Message) and follows_result:
+            latest, follows_result = 0, False
+        if isinstance(entry, ToolCall) and (result := results.get(entry.id)) and not result.cancelled:
+            outcome = (result.text, result.failed, result.exit_status, entry.id)
+            calls.append(ToolUse(entry.tool, entry.input, *outcome, in_background=result.in_background))
             latest += 1
-        is_answered |= isinstance(entry, Answer)
+        follows_result |= isinstance(entry, ToolResult)
     return calls, latest
 
 
-def _agent(headers: Mapping[str, str], fallback: str) -> Agent:
+def _identify_agent(headers: Mapping[str, str], fallback: str) -> Agent:
     session = next(filter(None, map(headers.get, _SESSION_HEADERS)), "")
     thread = headers.get(_CODEX_THREAD, "") if session else ""
     subagent = headers.get(_CLAUDE_AGENT) or ("" if thread == session else thread)
-    task = headers.get(TASK_HEADER) or session or fallback
-    return Agent(PROXY, string(task[:_LONGEST_NAME]), string(subagent[:_LONGEST_NAME]))
+    task = headers.get(_TASK_HEADER) or session or fallback
+    return Agent(PROXY, string(task[:_MAX_NAME_LENGTH]), string(subagent[:_MAX_NAME_LENGTH]))
 
 
-def _name_for(first_prompt: Sequence[str]) -> str:
+def _task_name(first_prompt: Sequence[str]) -> str:
     return f"{PROXY}-{hashlib.sha256(''.join(first_prompt).encode()).hexdigest()[:8]}"
 
 
-def _is_aside(body: Record, headers: Mapping[str, str]) -> bool:
-    """An agent that names its sessions offers tools whenever it is at work."""
+def _is_auxiliary(body: Record, headers: Mapping[str, str]) -> bool:
+    """Whether the request is not part of a run. A client that sends a session header always offers tools in a run."""
     if record(parsed(headers.get(_CODEX_TURN))).get("request_kind", "turn") != "turn":
         return True
-    users = (it for it in reversed(records(body.get("messages"))) if it.get("role") == "user")
-    if _SESSION_HEADERS[0] in headers and any(_ASKS_FOR_SUMMARY in it for it in _own_texts(next(users, {}))):
+    last_user = next((it for it in reversed(records(body.get("messages"))) if it.get("role") == "user"), {})
+    if _SESSION_HEADERS[0] in headers and any(_SUMMARY_PROMPT in it for it in texts(last_user.get("content"))):
         return True
     has_tools = body.get("tools") or any("tools" in it for it in records(body.get("input")))
     return not has_tools and any(it in headers for it in _SESSION_HEADERS)
