@@ -84,7 +84,7 @@ def test_half_a_surrogate_pair_is_made_safe(tmp_path):
 
 ODD_VALUES = [None, True, -1, 1.5, float("nan"), 10**30, "", "x", "\0/..", [], [None], [[]], [{}], {}, {"type": {}}]
 OTHER_FORMATS = [
-    *([{"messages": [PROMPT, *messages]}] for messages in CALL_AND_RESULT.parse_lines()),
+    *([{"messages": [PROMPT, *messages]}] for messages in CALL_AND_RESULT.values()),
     [{"run": "r", "success": True, "calls": [{"tool": "t", "result": "r", "error": False, "tokens": 1}]}],
     [{"trajectory": [{"action": "ls", "observation": ""}], "history": [PROMPT], "info": {"exit_status": ""}}],
     [{"trajectory_format": "mini-swe-agent-1", "messages": [PROMPT, *CALL_AND_RESULT["openai-chat"]]}],
