@@ -1,4 +1,4 @@
-"""What one step did, in the detail that the rules need."""
+"""What one step changed, in the detail that the detectors need."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -12,14 +12,14 @@ from driftctl.model.steps import Change, Status, Step
 
 
 class ChangeOrigin(Enum):
-    """Who made a change to a file. Only an author is ever blamed."""
+    """What made a change to a file. Detectors report only on changes by an AUTHOR, whether an agent or a person."""
 
     AUTHOR = auto()
     GIT = auto()
     STASH = auto()
     RESTORE = auto()
     UNWATCHED = auto()
-    """The file was being ignored, so nobody knows."""
+    """The file was ignored when it changed, so the origin is unknown."""
 
 
 class Hunk(NamedTuple):
@@ -34,11 +34,11 @@ class FileChange:
     maker: ChangeOrigin = ChangeOrigin.AUTHOR
     hunks: Sequence[Hunk] = ()
     added: Sequence[int] = ()
-    """Lines that are new: not moved, reformatted or given new names."""
+    """The new lines, without those that were only moved, reformatted or given new names."""
     removed: Sequence[int] = ()
-    """Lines that are gone, by the same measure."""
+    """The removed lines, with the same exceptions."""
     carried: Mapping[int, tuple[str, int]] = field(default_factory=dict)
-    """For each moved, reformatted or renamed line, its path and line before."""
+    """For each moved, reformatted or renamed line, its old path and line."""
 
     @property
     def source(self) -> Source:
@@ -85,9 +85,9 @@ class FunctionChange:
     after: Function | None
     identity: str = ""
     born: int = 0
-    """The step that first added it."""
+    """The step that first added the function."""
     returns: Removal | None = None
-    """For an added function that existed once before."""
+    """If an added function existed before, the removal that it undoes."""
 
     @property
     def function(self) -> Function:
@@ -98,7 +98,7 @@ class FunctionChange:
 
 @dataclass(frozen=True)
 class LineDelta:
-    """Hashes of the telling lines that one step put into one file and took out of it."""
+    """Hashes of the significant lines that one step added to one file and removed from it."""
 
     step: int
     path: str
@@ -107,17 +107,17 @@ class LineDelta:
 
 
 class TrafficLog:
-    """The traffic of a few steps, to be looked up by line."""
+    """The line deltas of a few steps, indexed by line hash in order to find code that moved."""
 
     def __init__(self, entries: Sequence[LineDelta]) -> None:
         self._entries = {(it.step, it.path): it for it in entries}
-        self._arrivals: dict[int, list[LineDelta]] = defaultdict(list)
-        self._departures: dict[int, list[LineDelta]] = defaultdict(list)
+        self._additions: dict[int, list[LineDelta]] = defaultdict(list)
+        self._removals: dict[int, list[LineDelta]] = defaultdict(list)
         for entry in entries:
             for line in entry.arrived:
-                self._arrivals[line].append(entry)
+                self._additions[line].append(entry)
             for line in entry.left:
-                self._departures[line].append(entry)
+                self._removals[line].append(entry)
 
     def __bool__(self) -> bool:
         return bool(self._entries)
@@ -125,11 +125,11 @@ class TrafficLog:
     def of(self, step: int, path: str) -> LineDelta:
         return self._entries.get((step, path)) or LineDelta(step, path, frozenset(), frozenset())
 
-    def arrivals(self, line: int) -> Sequence[LineDelta]:
-        return self._arrivals.get(line, ())
+    def arrivals(self, line_hash: int) -> Sequence[LineDelta]:
+        return self._additions.get(line_hash, ())
 
-    def departures(self, line: int) -> Sequence[LineDelta]:
-        return self._departures.get(line, ())
+    def departures(self, line_hash: int) -> Sequence[LineDelta]:
+        return self._removals.get(line_hash, ())
 
 
 @dataclass(frozen=True)
@@ -138,9 +138,9 @@ class StepChange:
     files: Sequence[FileChange]
     functions: Sequence[FunctionChange]
     lost_origins: Mapping[str, Mapping[int, int]]
-    """By old path and line, the step that had added each removed line. Baseline lines are left out."""
+    """The step that had added each removed line, by old path and line. Baseline lines are left out."""
     project_lines: int
-    """Lines of the project's own writing before the step."""
+    """The number of lines in first-party files before the step."""
 
     @property
     def number(self) -> int:
@@ -152,17 +152,16 @@ class StepChange:
 
     @cached_property
     def by_path(self) -> Mapping[str, FileChange]:
-        """Under its old path and its new one."""
+        """Each file under both its old path and its new one."""
         return {path: file for file in self.files for path in (file.old_path, file.path)}
 
-    def outermost(self, fate: ChangeType) -> list[FunctionChange]:
-        """What an author did to functions, less those that merely share the fate of a function around them."""
-        found = [it for it in self.functions if it.fate is fate]
-        places = {(it.function.path, it.function.qualified) for it in found}
-        blamed = {path for path, file in self.by_path.items() if file.maker is ChangeOrigin.AUTHOR}
-        return [
-            it for it in found if it.function.path in blamed and (it.function.path, it.function.container) not in places
-        ]
+    def outermost(self, change_type: ChangeType) -> list[FunctionChange]:
+        """Return the authored function changes of one type, without those inside a function that changed that way."""
+        matching = [it for it in self.functions if it.fate is change_type]
+        names = {(it.function.path, it.function.qualified) for it in matching}
+        outer = (it for it in matching if (it.function.path, it.function.container) not in names)
+        authored = {path for path, file in self.by_path.items() if file.maker is ChangeOrigin.AUTHOR}
+        return [it for it in outer if it.function.path in authored]
 
     def without(self, paths: Collection[str | None]) -> "StepChange":
         return replace(self, files=[file for file in self.files if file.path not in paths])
@@ -174,10 +173,11 @@ class Version(NamedTuple):
 
 
 class Body(NamedTuple):
+    """One version of a function's body, and the step that wrote it."""
+
     step: int
-    """The step that wrote it."""
     digest: str | None
-    """None while a syntax error made it uncertain."""
+    """None if a syntax error made the body uncertain."""
 
 
 class DeletedBlob(NamedTuple):

@@ -1,4 +1,4 @@
-"""One version of one file, as the rules see it."""
+"""One version of one file, as the detectors see it."""
 
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence, Set
@@ -10,14 +10,14 @@ from typing import Protocol
 
 class FileKind(Enum):
     CODE = auto()
-    """In a language that is parsed."""
+    """Written in a language that driftctl parses."""
     TEXT = auto()
     DATA = auto()
-    """Tables, licences, binary files and text that is too large to read."""
+    """Tables, licenses, binary files and text that is too large to read."""
     GENERATED = auto()
-    """Looks like a tool's output, by its header, its folder or its line length."""
+    """Probably a tool's output, judging by its header, its folder or its line length."""
     FOREIGN = auto()
-    """Surely not the project's own writing: vendored, a lock file, minified, or a link."""
+    """Certainly not written for the project: vendored code, a lock file, minified code or a symlink."""
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,9 @@ class Code:
 
     tokens: Sequence[str]
     shape: str
-    """One character for each token. All names share one, and all literals another."""
+    """One character for each token. All names map to the same character, and all literals to another."""
     starts: Sequence[int]
-    """For each line, and for the end, how many tokens come before it."""
+    """The index of each line's first token, followed by the total number of tokens."""
 
     def line_of(self, token: int) -> int:
         return bisect_right(self.starts, token) - 1
@@ -52,7 +52,7 @@ class FunctionLocation:
 
     @property
     def lines(self) -> range:
-        """As indexes, from 0."""
+        """The function's lines as indexes from 0."""
         return range(self.start_line - 1, self.end_line)
 
     @property
@@ -69,18 +69,18 @@ class Function(FunctionLocation):
     parameters: tuple[str, ...]
     body: tuple[str, ...]
     digest: str
-    """Of the body's tokens and block structure."""
+    """A hash of the body's tokens and block structure."""
     nested: bool
-    """Defined inside another function."""
+    """Whether it is defined inside another function."""
     broken: bool
-    """Holds a syntax error, so its extent may be wrong."""
+    """Whether it contains a syntax error, in which case its extent may be wrong."""
 
     @property
     def calls(self) -> set[str]:
-        """The names in the body that a bracket follows."""
+        """The names in the body that are followed by an opening parenthesis."""
         return {token for token, following in pairwise(self.body) if following == "(" and token[-1].isalnum()}
 
-    # Two functions can agree in every field of Place, as on one minified line, and still be two.
+    # Compare by identity: two functions on one minified line can agree in every field of FunctionLocation.
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
@@ -90,9 +90,13 @@ class Outline:
     functions: tuple[Function, ...] = ()
     errors: int = 0
 
+    def functions_at(self, line: int) -> list[Function]:
+        """Return the functions that contain a line index, outermost first."""
+        return [function for function in self.functions if function.start_line <= line + 1 <= function.end_line]
+
 
 class Source(Protocol):
-    """Every property is worked out when it is first asked for. Indexes of lines count from 0."""
+    """One version of a file. Derived properties are computed on first use. Line indexes count from 0."""
 
     @property
     def path(self) -> str: ...
@@ -104,7 +108,7 @@ class Source(Protocol):
     def language(self) -> str | None: ...
     @property
     def raw(self) -> bytes:
-        """Empty for a file that is not read."""
+        """The content, or empty for a file that is not read."""
 
     @property
     def text(self) -> str: ...
@@ -112,7 +116,7 @@ class Source(Protocol):
     def lines(self) -> Sequence[str]: ...
     @property
     def keys(self) -> Sequence[str]:
-        """Each line without its layout."""
+        """Each line without the whitespace and punctuation that a formatter may change."""
 
     @property
     def code(self) -> Code: ...

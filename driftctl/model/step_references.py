@@ -1,4 +1,4 @@
-"""How a finding names the past, and the commands that it offers."""
+"""How a finding refers to earlier steps or commits, and the commands that it suggests."""
 
 from collections.abc import Sequence
 from enum import Enum, auto
@@ -9,7 +9,7 @@ Command = tuple[str, ...]
 
 
 class StepReferences:
-    """In terms of steps, with driftctl's own commands."""
+    """Refers to steps by number, and suggests driftctl commands."""
 
     noun = "step"
 
@@ -17,22 +17,22 @@ class StepReferences:
         return f"{self.noun} {self._name(number)}"
 
     def steps(self, numbers: Sequence[int]) -> str:
-        """As in "step 3", "steps 3 and 5", or "7 steps from 3 to 20"."""
+        """Return a phrase such as "step 3", "steps 3 and 5", or "7 steps from 3 to 20"."""
         *others, last = map(self._name, numbers)
         if len(others) > 3:
             return f"{len(numbers)} {self.noun}s from {others[0]} to {last}"
         return f"{self.noun}s {', '.join(others)} and {last}" if others else f"{self.noun} {last}"
 
     def diff(self, first: int, second: int, *paths: str) -> Command:
-        named = [f":/{path}" for path in dict.fromkeys(paths)]
-        return ("diff", str(first), str(second), *(["--", *named] if named else ["--stat"]))
+        pathspecs = [f":/{path}" for path in dict.fromkeys(paths)]
+        return ("diff", str(first), str(second), *(["--", *pathspecs] if pathspecs else ["--stat"]))
 
     def get_back(self, step: int, path: str) -> Command:
         return ("restore", "--step", str(step), "--", f":/{path}")
 
     def get_function_back(self, step: int, function: Function, source: Source | None) -> Command:
         functions = source.outline.functions if source else ()
-        if function not in functions:  # A syntax error hid it at that step.
+        if function not in functions:  # A syntax error hid the function at that step.
             return self.diff(step, step + 1, function.path)
         is_overloaded = sum(other.qualified == function.qualified for other in functions) > 1
         name = f"{function.qualified}:{function.start_line}" if is_overloaded else function.qualified
@@ -45,35 +45,32 @@ class StepReferences:
 class CheckTarget(Enum):
     STAGED = auto()
     ON_DISK = auto()
-    """As by `git commit -a`, whose index is gone once the commit is refused."""
+    """The working tree, as with `git commit -a`, whose temporary index is gone once the commit is refused."""
     PATCH = auto()
 
 
 class CommitCitations(StepReferences):
-    """In terms of commits, with git's commands. The step after the last commit is the change being judged."""
+    """Refers to commits, and suggests git commands. The step after the last commit is the change being checked."""
 
     noun = "commit"
 
-    def __init__(self, commits: Sequence[str], judged: CheckTarget) -> None:
+    def __init__(self, commits: Sequence[str], target: CheckTarget) -> None:
         self._commits = commits
-        self._judged = judged
+        self._target = target
 
     def diff(self, first: int, second: int, *paths: str) -> Command:
-        named = [
-            "--",
-            *(f":(top,literal){it}" if set(it) & set("*?[\\:") else f":/{it}" for it in dict.fromkeys(paths)),
-        ]
+        pathspecs = [f":(top,literal){it}" if set(it) & set("*?[\\:") else f":/{it}" for it in dict.fromkeys(paths)]
         since = [self._name(first)] if 0 < first < len(self._commits) else []
-        if self._judged is not CheckTarget.PATCH:
-            ends = ["--cached", *since] if self._judged is CheckTarget.STAGED else since or ["HEAD"]
-            return ("git", "diff", *ends, *(named if paths else ["--stat"]))
-        return ("git", "log", "-p", f"{since[0]}..HEAD" if since else "-1", *named) if paths else ()
+        if self._target is not CheckTarget.PATCH:
+            revisions = ["--cached", *since] if self._target is CheckTarget.STAGED else since or ["HEAD"]
+            return ("git", "diff", *revisions, *(["--", *pathspecs] if paths else ["--stat"]))
+        return ("git", "log", "-p", f"{since[0]}..HEAD" if since else "-1", "--", *pathspecs) if paths else ()
 
     def get_back(self, step: int, path: str) -> Command:
         return ("git", "show", f"{'HEAD' if step == len(self._commits) else self._name(step)}:{path}")
 
     def get_function_back(self, step: int, function: Function, source: Source | None) -> Command:
-        is_patch = self._judged is CheckTarget.PATCH
+        is_patch = self._target is CheckTarget.PATCH
         return self.get_back(step, function.path) if is_patch else self.diff(step, step + 1, function.path)
 
     def _name(self, number: int) -> str:

@@ -1,4 +1,4 @@
-"""One pure rule in each file. `detect` gives its findings on a step; `resolves` says when one no longer holds."""
+"""One detector in each module. `detect` yields its findings, and `resolves` says whether one no longer holds."""
 
 from collections.abc import Callable, Iterator, Mapping
 
@@ -19,9 +19,9 @@ from driftctl.drift.history import History
 from driftctl.model.changes import StepChange
 from driftctl.model.findings import Finding, Kind
 
-_ON_WHOLE_FILES = (file_reverted.detect, file_rewritten.detect)
-_ON_THEIR_PARTS = (work_deleted.detect, function_rewritten.detect, function_reverted.detect, code_repeated.detect)
-_ON_THE_STEP = (
+_FILE_DETECTORS = (file_reverted.detect, file_rewritten.detect)
+_CODE_DETECTORS = (work_deleted.detect, function_rewritten.detect, function_reverted.detect, code_repeated.detect)
+_STEP_DETECTORS = (
     function_lost.detect,
     test_weakened.detect,
     pivot.detect,
@@ -44,14 +44,14 @@ _RESOLVERS: Mapping[Kind, Callable[[Finding, StepChange, History], bool]] = {
 
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
-    """One cause, one finding: a file that is reverted or rewritten raises nothing more for its parts."""
-    whole = [finding for rule in _ON_WHOLE_FILES for finding in rule(change, history)]
-    yield from whole
-    rest = change.without({finding.path for finding in whole})
-    for rule in _ON_THEIR_PARTS:
-        yield from rule(rest, history)
-    for rule in _ON_THE_STEP:
-        yield from rule(change, history)
+    """Yield a step's findings. A reverted or rewritten file gets no further findings for the code inside it."""
+    file_findings = [finding for detector in _FILE_DETECTORS for finding in detector(change, history)]
+    yield from file_findings
+    rest = change.without({finding.path for finding in file_findings})
+    for detector in _CODE_DETECTORS:
+        yield from detector(rest, history)
+    for detector in _STEP_DETECTORS:
+        yield from detector(change, history)
 
 
 def resolves(finding: Finding, change: StepChange, history: History) -> bool:

@@ -1,9 +1,9 @@
-"""A changed file is byte for byte a version it had before."""
+"""Reports a file that returns to the exact bytes of an earlier version."""
 
 from collections.abc import Iterator
 
-from driftctl.drift.heuristics.moves import is_moving
-from driftctl.drift.heuristics.trivia import differs_in_trivia
+from driftctl.drift.heuristics.moves import is_part_of_move
+from driftctl.drift.heuristics.trivia import differs_only_in_trivia
 from driftctl.drift.history import History
 from driftctl.model.changes import ChangeOrigin, FileChange, StepChange, Version
 from driftctl.model.findings import Finding, Kind, Severity
@@ -17,42 +17,40 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
         if FileKind.FOREIGN in (file.before.nature, file.after.nature) or not (steps := _steps_since(file, history)):
             continue
         earlier, *undone = steps
-        guessed = file.after.nature is FileKind.GENERATED
-        repairs = file.before.outline.errors > file.after.outline.errors
-        minor = (
-            guessed or repairs or history.settings.is_plan_file(file.path) or differs_in_trivia(file.before, file.after)
-        )
+        is_generated = file.after.nature is FileKind.GENERATED
+        fixes_syntax = file.before.outline.errors > file.after.outline.errors
+        is_minor = is_generated or fixes_syntax or history.settings.is_plan_file(file.path)
         yield Finding(
             Kind.FILE_REVERTED,
-            Severity.NOTE if minor else Severity.WARNING,
+            Severity.NOTE if is_minor or differs_only_in_trivia(file.before, file.after) else Severity.WARNING,
             change.number,
             f"{file.path} is back to its version of {history.cite.step(earlier)}, "
             f"which undoes {history.cite.steps(undone)}",
             history.cite.diff(change.number - 1, change.number, file.path),
             path=file.path,
             related_steps=tuple(steps),
-            confident=not guessed,
+            confident=not is_generated,
             watched=(file.path,),
             evidence={"undone": file.before.blob},
         )
 
 
 def resolves(finding: Finding, change: StepChange, history: History) -> bool:
-    """The undone work is given back, or it was only moving. In a generated file it is on record, and never open."""
-    if not finding.confident:
+    """Whether the undone work is restored, or the revert was half of a move."""
+    if not finding.confident:  # A finding about a generated file is recorded, but is never open.
         return True
     file = change.by_path.get(finding.path or "")
     if file and file.after and file.maker is not ChangeOrigin.AUTHOR:
         return file.maker is ChangeOrigin.STASH or file.after.blob == finding.evidence["undone"]
-    return is_moving(finding.path, finding.step, change, history)
+    return is_part_of_move(finding.path, finding.step, change, history)
 
 
 def _steps_since(file: FileChange, history: History) -> list[int]:
-    """The step that last made this content, under this name or an older one, and each that changed it since."""
+    """Return the step that last wrote this content, under any of the file's names, and each that changed it since."""
     versions = history.versions(file.path)
-    for line in (_through_renames(file.path, versions[-1].step if versions else 0, history), reversed(versions)):
+    for lineage in (_follow_renames(file.path, versions[-1].step if versions else 0, history), reversed(versions)):
         steps: list[int] = []
-        for step, change in line:
+        for step, change in lineage:
             blob = change.after.blob if change.after else None
             if not change.before or change.before.blob != blob:
                 steps.append(step)
@@ -61,8 +59,8 @@ def _steps_since(file: FileChange, history: History) -> list[int]:
     return []
 
 
-def _through_renames(path: str, step: int, history: History) -> Iterator[Version]:
-    """Latest first."""
+def _follow_renames(path: str, step: int, history: History) -> Iterator[Version]:
+    """Yield the file's versions up to `step`, latest first, and follow its renames."""
     pending = [version for version in history.versions(path) if version.step <= step]
     while pending and (version := pending.pop()).change.path == path:
         yield version

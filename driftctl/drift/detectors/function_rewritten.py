@@ -1,4 +1,4 @@
-"""A removed function comes back, in any file."""
+"""Reports a removed function that comes back, in any file and under any name."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,8 +10,8 @@ from driftctl.model.source import FileKind
 from driftctl.text.fingerprints import BLOCK_LINES, block_prints, blocks_among, content_lines, token_count
 from driftctl.text.path_kinds import is_documentation
 
-_A_SECTION = 20
-"""Lines. In a manual, fewer are the start of one example, which every example shares."""
+_MIN_DOC_LINES = 20
+"""In documentation, a shorter block is usually the opening that all the examples share, and so is only a note."""
 
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
@@ -19,8 +19,8 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
         if not (removal := added.returns) or len(removal.function.body) < history.settings.rewrite_tokens:
             continue
         old, new = removal.function, added.function
-        moving = change.number - removal.step <= MOVE_WINDOW and (old.path, old.container) != (new.path, new.container)
-        if moving or history.made_by_git(removal.step, old.path):
+        is_move = change.number - removal.step <= MOVE_WINDOW and (old.path, old.container) != (new.path, new.container)
+        if is_move or history.made_by_git(removal.step, old.path):
             continue
         as_name = "" if old.name == new.name else f" as {new.qualified}"
         from_path = "" if old.path == new.path else f" from {old.path}"
@@ -38,30 +38,30 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
         )
     for file in change.blamed:
         if file.source.nature is FileKind.TEXT and len(file.added) >= BLOCK_LINES:
-            yield from _blocks(file, change.number, history)
+            yield from _detect_text_blocks(file, change.number, history)
 
 
-def _blocks(file: FileChange, step: int, history: History) -> Iterator[Finding]:
-    """One finding for each removal that is undone, however many runs of lines it took."""
-    back: dict[DeletedBlob, set[int]] = defaultdict(set)
+def _detect_text_blocks(file: FileChange, step: int, history: History) -> Iterator[Finding]:
+    """Report runs of lines that come back to a text file, with one finding for each removal that they undo."""
+    returned: dict[DeletedBlob, set[int]] = defaultdict(set)
     for block in blocks_among(content_lines(file.path, file.source.text), set(file.added)):
         for position, (fingerprint, _) in enumerate(block_prints(block)):
-            if file.source.print_counts.get(fingerprint) == 1 and (grave := history.removed_block(fingerprint)):
-                back[grave].update(line for line, _ in block[position : position + BLOCK_LINES])
-    for grave, lines in back.items():
-        moving = step - grave.step <= MOVE_WINDOW and grave.path != file.path
-        if moving or token_count(file.source.lines[line] for line in lines) < history.settings.rewrite_tokens:
+            if file.source.print_counts.get(fingerprint) == 1 and (removal := history.removed_block(fingerprint)):
+                returned[removal].update(line for line, _ in block[position : position + BLOCK_LINES])
+    for removal, lines in returned.items():
+        is_move = step - removal.step <= MOVE_WINDOW and removal.path != file.path
+        if is_move or token_count(file.source.lines[line] for line in lines) < history.settings.rewrite_tokens:
             continue
-        from_path = "" if grave.path == file.path else f" from {grave.path}"
+        from_path = "" if removal.path == file.path else f" from {removal.path}"
         yield Finding(
             Kind.FUNCTION_REWRITTEN,
-            Severity.NOTE if is_documentation(file.path) and len(lines) < _A_SECTION else Severity.WARNING,
+            Severity.NOTE if is_documentation(file.path) and len(lines) < _MIN_DOC_LINES else Severity.WARNING,
             step,
-            f"{len(lines)} lines are back in {file.path}; {history.cite.step(grave.step)} dropped them{from_path}",
-            history.cite.diff(grave.step - 1, step, grave.path, file.path),
+            f"{len(lines)} lines are back in {file.path}; {history.cite.step(removal.step)} dropped them{from_path}",
+            history.cite.diff(removal.step - 1, step, removal.path, file.path),
             path=file.path,
             line=min(lines) + 1,
-            related_steps=(grave.step,),
+            related_steps=(removal.step,),
             confident=False,
-            mark=f"{grave.step} {grave.path}",
+            mark=f"{removal.step} {removal.path}",
         )

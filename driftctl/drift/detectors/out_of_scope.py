@@ -1,4 +1,4 @@
-"""A change falls outside the goal's scope, or matches what it rules out."""
+"""Reports a change that is outside the goal's scope, or matches what the goal rules out."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -8,27 +8,27 @@ from driftctl.model.step_references import StepReferences
 from driftctl.model.steps import Cause, Status
 
 
-def detect(steps: Sequence[StepWork], breach: Callable[[StepWork, FileWork], str | None]) -> Iterator[Finding]:
-    """Unlike the other rules it runs when findings are read, because a first goal applies to earlier steps too.
+def detect(steps: Sequence[StepWork], violation: Callable[[StepWork, FileWork], str | None]) -> Iterator[Finding]:
+    """Unlike other detectors, this runs when findings are read, because a first goal applies to earlier steps too.
 
-    It is resolved once the step's work is thrown away, or the file that it strayed into is deleted.
+    A finding is resolved once the step's work is discarded, or the file is deleted.
     """
     deleted = {file.path: work.step for work in steps for file in work.files if file.status == Status.DELETED}
     added: set[str] = set()
     for work in steps:
         for file in work.files if work.cause is not Cause.OUTSIDE else ():
-            is_tidying = file.status == Status.DELETED and file.path in added
+            is_cleanup = file.status == Status.DELETED and file.path in added
             if file.status == Status.ADDED:
                 added.add(file.path)
-            if file.own and not is_tidying and (what := breach(work, file)):
-                is_gone = (work.added and not work.alive) or deleted.get(file.path, 0) > work.step
+            if file.own and not is_cleanup and (reason := violation(work, file)):
+                is_discarded = (work.added and not work.alive) or deleted.get(file.path, 0) > work.step
                 yield Finding(
                     Kind.OUT_OF_SCOPE,
                     Severity.NOTE,
                     work.step,
-                    f"{file.path} {what}",
+                    f"{file.path} {reason}",
                     StepReferences().diff(work.step - 1, work.step, file.path),
                     path=file.path,
-                    state=FindingState.RESOLVED if is_gone else FindingState.OPEN,
+                    state=FindingState.RESOLVED if is_discarded else FindingState.OPEN,
                     session=work.session,
                 )

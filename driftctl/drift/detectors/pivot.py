@@ -1,8 +1,8 @@
-"""One step throws much away and starts afresh."""
+"""Reports a step that discards much of the project or of the session's work, and starts again."""
 
 from collections.abc import Callable, Iterator, Sequence
 
-from driftctl.drift.heuristics.moves import MOSTLY
+from driftctl.drift.heuristics.moves import MOVED_SHARE
 from driftctl.drift.history import MOVE_WINDOW, History
 from driftctl.model.changes import ChangeOrigin, FileChange, LineDelta, StepChange
 from driftctl.model.findings import Finding, Kind, Severity
@@ -10,8 +10,8 @@ from driftctl.model.source import Source, is_first_party
 from driftctl.model.steps import Cause
 from driftctl.text.lines import is_telling, key_hash, sample_of, telling_hashes
 
-_SAMPLE = 200
-_WATCHED = 20
+_SAMPLE_SIZE = 200
+_MAX_WATCHED_PATHS = 20
 
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
@@ -19,72 +19,67 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
     files = [file for file in change.blamed if all(is_first_party(it) for it in (file.before, file.after) if it)]
     if change.step.cause is Cause.OUTSIDE or sum(len(file.removed) for file in files) < settings.pivot_removed_lines:
         return
-    traffic = history.traffic_around(change.number)
-    added = sum(len(_counted(it.after, it.added, traffic.departures, change.number)) for it in files if it.after)
-    lost = {it: _counted(it.before, it.removed, traffic.arrivals, change.number) for it in files if it.before}
+    step, deltas = change.number, history.traffic_around(change.number)
+    added = sum(len(_countable_lines(it.after, it.added, deltas.departures, step)) for it in files if it.after)
+    lost = {it: _countable_lines(it.before, it.removed, deltas.arrivals, step) for it in files if it.before}
     removed = sum(map(len, lost.values()))
     if added + removed < settings.pivot_lines or removed < settings.pivot_removed_lines:
         return
-    if not (reason := _against_project(added + removed, change, history) or _against_session(lost, change, history)):
+    if added + removed >= settings.pivot_project_share * change.project_lines:
+        reason = f"the project had {change.project_lines:,}"
+    elif (share := _lost_session_share(lost, change, history)) is not None:
+        reason = f"{share:.0%} of what this session had added is gone"
+    else:
         return
     hashes = telling_hashes(file.before.keys[n] for file, lines in lost.items() if file.before for n in lines)
     yield Finding(
         Kind.PIVOT,
         Severity.WARNING,
-        change.number,
+        step,
         f"one step added {added:,} lines and removed {removed:,}: {reason}",
-        history.cite.diff(change.number - 1, change.number),
-        watched=tuple(file.old_path for file in sorted(lost, key=lambda it: -len(lost[it]))[:_WATCHED]),
-        evidence={"lost": sample_of(hashes, _SAMPLE)},
+        history.cite.diff(step - 1, step),
+        watched=tuple(file.old_path for file in sorted(lost, key=lambda it: -len(lost[it]))[:_MAX_WATCHED_PATHS]),
+        evidence={"lost": sample_of(hashes, _SAMPLE_SIZE)},
     )
 
 
 def resolves(finding: Finding, change: StepChange, history: History) -> bool:
-    """What it removed is given back, or turns up elsewhere as the second half of a move."""
+    """Whether most of the removed lines are restored, or appear elsewhere as the second half of a move."""
     lost = set(finding.evidence["lost"])
-    back: set[int] = set()
+    recovered: set[int] = set()
     if change.number - finding.step <= MOVE_WINDOW:
-        traffic = history.traffic_around(finding.step)
+        deltas = history.traffic_around(finding.step)
         for line in lost:
-            losers = {it.path for it in traffic.departures(line) if it.step == finding.step}
-            if any(it.step > finding.step and {it.path} != losers for it in traffic.arrivals(line)):
-                back.add(line)
+            removed_from = {it.path for it in deltas.departures(line) if it.step == finding.step}
+            if any(it.step > finding.step and {it.path} != removed_from for it in deltas.arrivals(line)):
+                recovered.add(line)
     for file in change.files:
         if file.after and file.maker in (ChangeOrigin.RESTORE, ChangeOrigin.STASH):
-            back |= telling_hashes(file.after.keys) & lost
-    return bool(lost) and len(back) >= MOSTLY * len(lost)
+            recovered |= telling_hashes(file.after.keys) & lost
+    return bool(lost) and len(recovered) >= MOVED_SHARE * len(lost)
 
 
-def _against_project(changed: int, change: StepChange, history: History) -> str | None:
-    if changed < history.settings.pivot_project_share * change.project_lines:
-        return None
-    return f"the project had {change.project_lines:,}"
-
-
-def _against_session(lost: dict[FileChange, list[int]], change: StepChange, history: History) -> str | None:
+def _lost_session_share(lost: dict[FileChange, list[int]], change: StepChange, history: History) -> float | None:
+    """Return the share of the session's added lines that the step removed, or None if that is too little to report."""
     if change.step.cause is Cause.REPLAY:
         return None
-    added = history.session_lines(change.step.session)
-    undone = sum(
-        change.lost_origins.get(file.old_path, {}).get(n) in added for file, lines in lost.items() for n in lines
-    )
-    # Half of a session that has barely begun is no change of course.
-    floor = history.settings.pivot_removed_lines / 2
-    if undone < max(floor, history.settings.pivot_session_share * sum(added.values())):
-        return None
-    return f"{undone / sum(added.values()):.0%} of what this session had added is gone"
+    added, origins = history.session_lines(change.step.session), change.lost_origins
+    undone = sum(origins.get(file.old_path, {}).get(n) in added for file, lines in lost.items() for n in lines)
+    # Losing half of a session that has barely begun is not a pivot.
+    minimum = max(history.settings.pivot_removed_lines / 2, history.settings.pivot_session_share * sum(added.values()))
+    return undone / sum(added.values()) if undone >= minimum else None
 
 
-def _counted(
+def _countable_lines(
     source: Source, lines: Sequence[int], other_half: Callable[[int], Sequence[LineDelta]], step: int
 ) -> list[int]:
-    """Not comments, nor lines that finish a move begun just before. Blank lines go with their neighbours."""
-    found, is_spared = [], False
+    """Leave out comments, and lines that complete a recent move. A blank line is treated like the line before it."""
+    countable, is_excluded = [], False
     for line in lines:
         if source.language and source.lines[line].strip() and not source.code.shape_of(line):
-            is_spared = True
+            is_excluded = True
         elif is_telling(key := source.keys[line]):
-            is_spared = any(it.step < step and it.path != source.path for it in other_half(key_hash(key)))
-        if not is_spared:
-            found.append(line)
-    return found
+            is_excluded = any(it.step < step and it.path != source.path for it in other_half(key_hash(key)))
+        if not is_excluded:
+            countable.append(line)
+    return countable

@@ -1,4 +1,4 @@
-"""A session's request is much like one that started an earlier session."""
+"""Reports a session that opens with much the same request as an earlier one."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -11,7 +11,7 @@ from driftctl.text.phrases import shortened
 from driftctl.text.similarity import jaccard
 from driftctl.text.words import content_words
 
-_STOCK = content_words(
+_STOCK_WORDS = content_words(
     "continue resume proceed go going ahead keep carry left off next step task plan try finish rest work working ok "
     "okay yes thanks looks good done commit push run test failing error bug everything review weiter bitte"
 ).keys()
@@ -20,15 +20,15 @@ _STOCK = content_words(
 def detect(
     request: Request, earlier: Sequence[Request], first_steps: Mapping[int, int], settings: Settings
 ) -> Iterator[Finding]:
-    """Unlike the other rules it is given a request, because a session can start without a step."""
+    """Unlike other detectors, this takes a request, because a session can start without a step."""
     words = _words(request.text)
-    if not request.opens_session or not words - _STOCK:
+    if not request.opens_session or not words - _STOCK_WORDS:
         return
-    # With one telling word, the rest of the wording must agree too.
-    least = max(settings.request_similarity, 0.75 if len(words - _STOCK) == 1 else 0)
+    # If only one word is not a stock word, the rest of the wording must agree too.
+    min_similarity = max(settings.request_similarity, 0.75 if len(words - _STOCK_WORDS) == 1 else 0)
     for old in reversed(earlier):
         is_earlier = old.opens_session and old.session < request.session
-        if is_earlier and jaccard(words, _words(old.text)) >= least:
+        if is_earlier and jaccard(words, _words(old.text)) >= min_similarity:
             first = first_steps.get(old.session, old.step)
             first = first if first <= request.step else old.step
             yield Finding(

@@ -1,11 +1,12 @@
-"""A test is removed, skipped or loses its assertions, while the code that it tests stays and no test replaces it."""
+"""Reports a test that is removed, skipped or loses assertions, while its subject stays and no test replaces it."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from functools import cached_property
 
-from driftctl.drift.heuristics.test_syntax import Skipped, count_assertions, count_skips, is_test_function, skip_of
+from driftctl.drift.heuristics.removed_function import stem_of
+from driftctl.drift.heuristics.test_syntax import Skipped, count_assertions, count_skips, is_test_function, skip_level
 from driftctl.drift.history import MOVE_WINDOW, History
-from driftctl.model.changes import ChangeOrigin, FileChange, FunctionChange, StepChange
+from driftctl.model.changes import ChangeOrigin, StepChange
 from driftctl.model.findings import Finding, Kind, Severity, function_watch
 from driftctl.model.source import FileKind, Function, Source
 from driftctl.system.paths import basename
@@ -13,129 +14,119 @@ from driftctl.text.path_kinds import is_test
 from driftctl.text.similarity import jaccard, name_likeness
 from driftctl.text.words import content_words, count_stems
 
-_ALIKE = 0.3
-_CUT = 3
-"""A hunk that is this many lines shorter took something out."""
-_TESTING = content_words("test spec should works").keys()
+_MIN_BODY_SIMILARITY = 0.3
+_MIN_CUT_LINES = 3
+"""A hunk that gets this many lines shorter removed code, rather than edited it."""
+_GENERIC_WORDS = content_words("test spec should works").keys()
 
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
-    step = _Step(change, history)
-    for it in change.functions:
-        old = it.before
+    context = _StepContext(change, history)
+    for test in change.functions:
+        old, new = test.before, test.after
         file = change.by_path.get(old.path) if old else None
         if not old or not file or file.maker is not ChangeOrigin.AUTHOR or old.broken or not is_test_function(old):
             continue
-        if not (weakening := _weakening(old, it.after, step)) or step.removes_its_subject(old) or step.replaces(it):
+        weakening = _describe_weakening(old, new, context)
+        if not weakening or context.removes_subject(old) or context.replaces(old, new):
             continue
-        severity, what = weakening
+        severity, description = weakening
         yield Finding(
             Kind.TEST_WEAKENED,
             severity,
             change.number,
-            f"{_title(old)} in {old.path} {what}",
+            f"{_title(old)} in {old.path} {description}",
             history.cite.get_function_back(change.number - 1, old, file.before),
             path=old.path,
             function=old.name,
-            line=it.after.start_line if it.after and it.after.path == old.path else None,
+            line=new.start_line if new and new.path == old.path else None,
             related_steps=(change.number - 1,),
             mark=f"{old.qualified} {old.digest}",
-            watched=(function_watch(it.identity),),
+            watched=(function_watch(test.identity),),
             evidence={
-                "identity": it.identity,
+                "identity": test.identity,
                 "assertions": count_assertions(old),
-                "skip": skip_of(old),
+                "skip": skip_level(old),
                 "calls": sorted(old.calls),
             },
         )
     for file in change.blamed:
         if file.before and file.after and is_test(file.path) and file.added:
-            yield from _skipped_group(file, file.before, file.after, change, history)
+            yield from _detect_skipped_group(file.before, file.after, file.added, change.number, history)
 
 
 def resolves(finding: Finding, change: StepChange, history: History) -> bool:
-    """It is as strong as it was, or the code that it tested goes right after it."""
+    """Whether the test is as strong as it was, or the code that it tested is removed within the next two steps."""
     evidence = finding.evidence
     if finding.step == change.number:
         return False
     if "group_skips" in evidence:
         source = history.current(finding.path or "")
-        return source is not None and _group_skips(source) <= evidence["group_skips"]
-    removed = {it.function.name for it in change.functions if not it.after and not is_test(it.function.path)}
-    if change.number - finding.step <= MOVE_WINDOW and removed.intersection(evidence["calls"]):
+        return source is not None and _count_group_skips(source) <= evidence["group_skips"]
+    if change.number - finding.step <= MOVE_WINDOW and _removed_function_names(change).intersection(evidence["calls"]):
         return True
     return any(
-        is_test_function(it.after)
-        and skip_of(it.after) <= evidence["skip"]
-        and count_assertions(it.after) >= (evidence["assertions"] if it.before else min(1, evidence["assertions"]))
-        for it in change.functions
-        if it.after and it.identity == evidence["identity"]
+        is_test_function(test.after)
+        and skip_level(test.after) <= evidence["skip"]
+        and count_assertions(test.after) >= (evidence["assertions"] if test.before else min(1, evidence["assertions"]))
+        for test in change.functions
+        if test.after and test.identity == evidence["identity"]
     )
 
 
-def _weakening(old: Function, new: Function | None, step: "_Step") -> tuple[Severity, str] | None:
-    if skip_of(old) is Skipped.ALWAYS or (new and new.broken):
+def _describe_weakening(old: Function, new: Function | None, context: "_StepContext") -> tuple[Severity, str] | None:
+    if skip_level(old) is Skipped.ALWAYS or (new and new.broken):
         return None
     had = count_assertions(old)
     if not new:
         return (Severity.WARNING, "was removed") if had or len(old.body) > 4 else None
     if not is_test_function(new):
-        return None if step.calls(new.name) or new.nested else (Severity.WARNING, "is no longer run as a test")
-    if skip_of(new) is Skipped.ALWAYS:
+        return None if context.calls(new.name) or new.nested else (Severity.WARNING, "is no longer run as a test")
+    if skip_level(new) is Skipped.ALWAYS:
         return Severity.WARNING, "is now skipped"
-    if (has := count_assertions(new)) < had and not step.delegates(old, new):
-        return (
-            (Severity.NOTE, f"lost {had - has} of its {had} assertions")
-            if has
-            else (Severity.WARNING, "no longer asserts anything")
-        )
-    return (Severity.NOTE, "is now skipped under a condition") if skip_of(new) > skip_of(old) else None
+    if (has := count_assertions(new)) < had and not context.delegates(old, new):
+        if not has:
+            return Severity.WARNING, "no longer asserts anything"
+        return Severity.NOTE, f"lost {had - has} of its {had} assertions"
+    return (Severity.NOTE, "is now skipped under a condition") if skip_level(new) > skip_level(old) else None
 
 
-class _Step:
-    """What else the step did that would excuse a weaker test."""
+class _StepContext:
+    """The other changes in the step that could justify a weaker test."""
 
     def __init__(self, change: StepChange, history: History) -> None:
         self._change = change
         self._history = history
 
-    def removes_its_subject(self, test: Function) -> bool:
-        if not self._vanished.isdisjoint((*test.body, *test.header)):
+    def removes_subject(self, test: Function) -> bool:
+        """Whether the code under test was removed, by this step or an earlier one."""
+        if not self._removed_tokens.isdisjoint((*test.body, *test.header)):
             return True
-        file = self._change.by_path[test.path]
-        # What a test is about is often named in its title or its file's, and reached by no direct call.
-        about = content_words(test.name).keys() - _TESTING
-        if about and len(about & self._cut_words) >= min(3, len(about) / 2 + 0.1):
+        # A test often names its subject in its title or its file name, without calling it directly.
+        subject = _subject_words(test.name)
+        if subject and len(subject & self._cut_words) >= min(3, len(subject) / 2 + 0.1):
             return True
-        if (
-            not file.after
-            and (content_words(basename(test.path).partition(".")[0]).keys() - _TESTING) & self._cut_words
-        ):
+        if not self._change.by_path[test.path].after and _subject_words(stem_of(test.path)) & self._cut_words:
             return True
         if any(len(it) > 8 and it.strip('"') in self._cut_text for it in test.body if it[0] == '"'):
             return True
         return any(self._history.has_lost(name) and not self._definitions(name) for name in test.calls)
 
-    def replaces(self, weakened: FunctionChange) -> bool:
-        """The step adds a test in the same file or on the same subject, or as many as it removes, or a like one."""
-        old = weakened.before
-        assert old
-        path = self._change.by_path[old.path].path
-        added = [new for new, is_new in self._stronger if is_new]
-        about = content_words(old.name).keys() - _TESTING
-        is_near = any(
-            new.path == path or about & count_stems(f"{basename(new.path)} {new.name}").keys() for new in added
-        )
-        if not weakened.after and (len(added) >= self._removed_tests or is_near):
+    def replaces(self, old: Function, new: Function | None) -> bool:
+        """Whether the step adds or strengthens a similar test, or makes up for a removed test with new ones."""
+        path, subject = self._change.by_path[old.path].path, _subject_words(old.name)
+        added = [test for test, is_new in self._stronger_tests if is_new]
+        related = (it.path == path or subject & count_stems(f"{basename(it.path)} {it.name}").keys() for it in added)
+        if not new and (len(added) >= self._removed_test_count or any(related)):
             return True
         return any(
-            jaccard(_words(old), _words(new)) >= _ALIKE or name_likeness(old.name, new.name) >= 0.8
-            for new, _ in self._stronger
-            if new is not weakened.after
+            jaccard(_words(old), _words(test)) >= _MIN_BODY_SIMILARITY or name_likeness(old.name, test.name) >= 0.8
+            for test, _ in self._stronger_tests
+            if test is not new
         )
 
     def delegates(self, old: Function, new: Function) -> bool:
-        """Its assertions went into a function that it now calls."""
+        """Whether the test now calls a helper that has assertions."""
         return any(count_assertions(it) for name in new.calls - old.calls for it in self._definitions(name))
 
     def calls(self, name: str) -> bool:
@@ -145,31 +136,28 @@ class _Step:
         return [it for source in self._history.files_naming(name) for it in source.outline.functions if it.name == name]
 
     @cached_property
-    def _removed_tests(self) -> int:
+    def _removed_test_count(self) -> int:
         return sum(not it.after and is_test_function(it.function) for it in self._change.functions)
 
     @cached_property
-    def _stronger(self) -> list[tuple[Function, bool]]:
-        found = []
-        for it in self._change.functions:
-            if it.after and is_test_function(it.after) and skip_of(it.after) is not Skipped.ALWAYS:
-                old, has = it.before, count_assertions(it.after)
-                if (
-                    not old
-                    or old.path != it.after.path
-                    or has > count_assertions(old)
-                    or len(it.after.header) > len(old.header) + 8
-                ):
-                    found.append((it.after, old is None))
-        return [(test, is_new) for test, is_new in found if count_assertions(test) or test.calls]
+    def _stronger_tests(self) -> list[tuple[Function, bool]]:
+        """The tests that were added, moved, or given more assertions or parameters, each with whether it is new."""
+        tests = []
+        for old, new in ((it.before, it.after) for it in self._change.functions):
+            if not new or not is_test_function(new) or skip_level(new) is Skipped.ALWAYS:
+                continue
+            has = count_assertions(new)
+            if not old or old.path != new.path or has > count_assertions(old) or len(new.header) > len(old.header) + 8:
+                tests.append((new, old is None))
+        return [(test, is_new) for test, is_new in tests if count_assertions(test) or test.calls]
 
     @cached_property
     def _cut_text(self) -> str:
-        """Code that the step cut, rather than edited, and the paths of the modules that it deleted."""
+        """The non-test code that the step cut rather than edited, and the paths of the modules that it deleted."""
         parts = []
         for file in self._change.files:
             if file.before and file.before.language and not is_test(file.path):
-                cut = {line for hunk in file.hunks if len(hunk.old) - len(hunk.new) >= _CUT for line in hunk.old}
+                cut = {n for hunk in file.hunks if len(hunk.old) - len(hunk.new) >= _MIN_CUT_LINES for n in hunk.old}
                 parts += [file.before.lines[line] for line in file.removed if line in cut]
                 parts += [] if file.after else [file.path]
         return "\n".join(parts)
@@ -179,47 +167,54 @@ class _Step:
         return count_stems(self._cut_text).keys()
 
     @cached_property
-    def _vanished(self) -> Set[str]:
-        """Functions that left the code, and names and strings that left every file in which the step had them."""
+    def _removed_tokens(self) -> Set[str]:
+        """The names of removed functions, and the names and strings in changed tests that just left the other code."""
         files = [it for it in self._change.files if not is_test(it.path) and it.source.nature is FileKind.CODE]
         gone = {token for it in files if it.before for n in it.removed for token in it.before.code.tokens_of(n)}
         gone.difference_update(*(it.after.code.tokens for it in files if it.after))
-        removed = {it.function.name for it in self._change.functions if not it.after and not is_test(it.function.path)}
         tests = (it.before for it in self._change.functions if it.before and is_test_function(it.before))
-        wanted = gone & {token for test in tests for token in (*test.body, *test.header) if len(token) > 3}
-        return removed | {token for token in wanted if not self._is_in_other_code(token)}
+        tested = gone & {token for test in tests for token in (*test.body, *test.header) if len(token) > 3}
+        return _removed_function_names(self._change) | {token for token in tested if not self._is_in_other_code(token)}
 
     def _is_in_other_code(self, token: str) -> bool:
         sources = self._history.files_naming(token.strip('"'))
         return any(not is_test(it.path) and token in it.code.tokens for it in sources)
 
 
-def _skipped_group(
-    file: FileChange, before: Source, after: Source, change: StepChange, history: History
+def _detect_skipped_group(
+    before: Source, after: Source, added: Sequence[int], step: int, history: History
 ) -> Iterator[Finding]:
-    """A whole class, `describe` block or module is skipped at once."""
-    marked = next((line for line in file.added if count_skips(after.code.tokens_of(line))), None)
-    if marked is None or (had := _group_skips(before)) >= _group_skips(after):
+    """Report a class, `describe` block or module whose tests are all skipped at once."""
+    skip_line = next((line for line in added if count_skips(after.code.tokens_of(line))), None)
+    if skip_line is None or (had := _count_group_skips(before)) >= _count_group_skips(after):
         return
-    following = next((it for it in after.outline.functions if it.start_line > marked and is_test_function(it)), None)
-    if following and any(it.qualified == following.qualified for it in before.outline.functions):
+    test = next((it for it in after.outline.functions if it.start_line > skip_line and is_test_function(it)), None)
+    if test and any(it.qualified == test.qualified for it in before.outline.functions):
         yield Finding(
             Kind.TEST_WEAKENED,
             Severity.WARNING,
-            change.number,
-            f"the tests under {file.path}:{marked + 1} are now skipped",
-            history.cite.diff(change.number - 1, change.number, file.old_path, file.path),
-            path=file.path,
-            line=marked + 1,
-            related_steps=(change.number - 1,),
-            watched=(file.path,),
+            step,
+            f"the tests under {after.path}:{skip_line + 1} are now skipped",
+            history.cite.diff(step - 1, step, before.path, after.path),
+            path=after.path,
+            line=skip_line + 1,
+            related_steps=(step - 1,),
+            watched=(after.path,),
             evidence={"group_skips": had},
         )
 
 
-def _group_skips(source: Source) -> int:
-    own = sum(count_skips((*it.header, *it.body)) for it in source.outline.functions if is_test_function(it))
-    return count_skips(source.code.tokens) - own
+def _removed_function_names(change: StepChange) -> set[str]:
+    return {it.function.name for it in change.functions if not it.after and not is_test(it.function.path)}
+
+
+def _subject_words(name: str) -> set[str]:
+    return content_words(name).keys() - _GENERIC_WORDS
+
+
+def _count_group_skips(source: Source) -> int:
+    on_tests = sum(count_skips((*it.header, *it.body)) for it in source.outline.functions if is_test_function(it))
+    return count_skips(source.code.tokens) - on_tests
 
 
 def _title(test: Function) -> str:

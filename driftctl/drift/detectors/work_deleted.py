@@ -1,8 +1,8 @@
-"""A file is deleted, or a function that an earlier step added is removed."""
+"""Reports a deleted file, and the removal of a function that an earlier step added."""
 
 from collections.abc import Iterator
 
-from driftctl.drift.heuristics.moves import MOSTLY, is_moving
+from driftctl.drift.heuristics.moves import MOVED_SHARE, is_deleted_work, is_part_of_move
 from driftctl.drift.history import History
 from driftctl.model.changes import ChangeType, FileChange, StepChange
 from driftctl.model.findings import Finding, Kind, Severity, function_watch
@@ -14,16 +14,12 @@ from driftctl.text.phrases import counted
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
     if change.step.cause is Cause.OUTSIDE:
-        return  # changed-between-sessions says it.
+        return  # changed-between-sessions reports these.
     step = change.number
     for file in change.blamed:
         if file.after and file.after.nature is FileKind.TEXT:
-            yield from _blocks(file, change, history)
-        elif (
-            not file.after
-            and file.source.nature not in (FileKind.FOREIGN, FileKind.GENERATED)
-            and not is_moving(file.path, step, change, history)
-        ):
+            yield from _detect_text_blocks(file, change, history)
+        elif is_deleted_work(file, change, history):
             size = f" ({counted(len(file.source.lines), 'line')})" if file.source.lines else ""
             yield Finding(
                 Kind.WORK_DELETED,
@@ -56,37 +52,37 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
 
 
 def resolves(finding: Finding, change: StepChange, history: History) -> bool:
-    """It is back, or it was the first half of a move."""
+    """Whether the work is back, or its deletion was the first half of a move."""
     if finding.function:
         return any(it.returns and it.identity == finding.evidence["identity"] for it in change.functions)
-    if prints := finding.evidence.get("prints"):
-        return sum(bool(history.files_with(it, 1)) for it in prints) >= MOSTLY * len(prints)
+    if fingerprints := finding.evidence.get("prints"):
+        return sum(bool(history.files_with(it, 1)) for it in fingerprints) >= MOVED_SHARE * len(fingerprints)
     if any(not it.before and it.source.blob == finding.evidence.get("blob") for it in change.files):
         return True
     file = change.by_path.get(finding.path or "")
-    return bool(file and file.after) or is_moving(finding.path, finding.step, change, history)
+    return bool(file and file.after) or is_part_of_move(finding.path, finding.step, change, history)
 
 
-def _blocks(file: FileChange, change: StepChange, history: History) -> Iterator[Finding]:
-    """Runs of lines that an earlier step added, cut with nothing put in their place."""
+def _detect_text_blocks(file: FileChange, change: StepChange, history: History) -> Iterator[Finding]:
+    """Report runs of lines that an earlier step added to a text file, and that this step cut without replacing."""
     origins = change.lost_origins.get(file.old_path, {})
     if not file.before or not origins:
         return
     cut = {line for hunk in file.hunks if not hunk.new for line in hunk.old}.intersection(file.removed)
     for block in blocks_among(content_lines(file.old_path, file.before.text), cut) if cut else ():
-        born = [origins[line] for line, _ in block if line in origins]
-        if len(born) >= MOSTLY * len(block) and (prints := block_prints(block)):
+        added_at = [origins[line] for line, _ in block if line in origins]
+        if len(added_at) >= MOVED_SHARE * len(block) and (fingerprints := block_prints(block)):
             lines = f"{block[0][0] + 1}-{block[-1][0] + 1}"
             yield Finding(
                 Kind.WORK_DELETED,
                 Severity.NOTE,
                 change.number,
-                f"lines {lines} were removed from {file.path}; {history.cite.step(min(born))} added them",
+                f"lines {lines} were removed from {file.path}; {history.cite.step(min(added_at))} added them",
                 history.cite.diff(change.number - 1, change.number, file.old_path, file.path),
                 path=file.path,
                 related_steps=(change.number - 1,),
                 confident=False,
                 mark=lines,
                 watched=(file.path,),
-                evidence={"prints": [fingerprint for fingerprint, _ in prints[:8]]},
+                evidence={"prints": [fingerprint for fingerprint, _ in fingerprints[:8]]},
             )

@@ -1,4 +1,4 @@
-"""Whether a class may have methods that are written nowhere in the project."""
+"""Decides whether a class may have methods that are not defined in the project."""
 
 import re
 
@@ -7,7 +7,7 @@ from driftctl.drift.history import History
 from driftctl.model.source import Source
 from driftctl.system.paths import folder_of
 
-_DYNAMIC = re.compile(
+_DYNAMIC_METHODS = re.compile(
     r"__getattr__|setattr\(|method_missing|define_method|class_eval|__call\b|__callStatic|\blombok\b|\bpartial class\b"
     r"|Object\.assign\((?:this|\w+\.proto)"
 )
@@ -21,11 +21,11 @@ _PLAIN_TRAITS = frozenset(
 
 
 def is_dynamic_class(source: Source) -> bool:
-    return bool(_DYNAMIC.search(source.text))
+    return bool(_DYNAMIC_METHODS.search(source.text))
 
 
 def may_inherit(name: str, source: Source | None, history: History) -> bool:
-    """Unless the class is seen to stand alone, a base, a trait, a mixin or a code generator may supply a method."""
+    """Whether a base, trait, mixin or code generator may supply methods to the named class. True when in doubt."""
     if not source or "Mixin" in name or is_dynamic_class(source):
         return True
     owner, text = re.escape(name), source.text
@@ -33,9 +33,9 @@ def may_inherit(name: str, source: Source | None, history: History) -> bool:
         case "swift" | "lua":
             return True
         case "go":
-            near = (it for it in history.files_naming(name) if folder_of(it.path) == folder_of(source.path))
+            nearby = (it for it in history.files_naming(name) if folder_of(it.path) == folder_of(source.path))
             struct = re.compile(rf"^type {owner}(?:\[.*\])? struct ?\{{(\}}|[^\n]*\n.*?^\}})", re.MULTILINE | re.DOTALL)
-            fields = [found[1] for it in near if (found := struct.search(it.text))]
+            fields = [found[1] for it in nearby if (found := struct.search(it.text))]
             return not fields or any(map(_GO_EMBEDDED.search, fields))
         case "rust":
             text = "\n".join(it.text for it in history.files_naming(name) if it.language == "rust")
@@ -54,5 +54,5 @@ def may_inherit(name: str, source: Source | None, history: History) -> bool:
     found = re.search(rf"^(.*\n)?(.*)\b(?:class|object|struct|namespace) {owner}{rest}", text, re.MULTILINE)
     if not found or re.search(r"\b(?:data|case|enum|record)\b", found[2]):
         return True
-    # On the JVM an annotation can write methods.
+    # On the JVM an annotation can generate methods.
     return family_of(source.language) == "jvm" and "@" in (found[1] or "").lstrip()[:1] + found[2]

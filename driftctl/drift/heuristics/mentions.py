@@ -1,4 +1,4 @@
-"""What each mention of a name in a file does: define it, bind it, import it or call it. By tokens, for any language."""
+"""Classifies each mention of a name in a file as a binding, an import or a call, from the tokens of any language."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,28 +7,28 @@ from enum import Enum, auto
 
 from driftctl.drift.heuristics.imports import import_statements
 from driftctl.drift.heuristics.removed_function import family_of
-from driftctl.model.source import Source
+from driftctl.model.source import Code, Source
 from driftctl.text.lexer import NAME
 
-_DECLARES = frozenset(
+_DECLARATION_KEYWORDS = frozenset(
     {"def", "class", "function", "func", "fun", "fn", "as", "let", "var", "val", "const", "type", "struct", "enum"}
     | {"define", "local", "global", "nonlocal", "lambda", "interface", "object", "mut", "static", "alias", "namespace"}
     | {"for", "abstract"}
 )
-_MEMBER = frozenset({".", "->", "::"})
-_ASSIGNS = frozenset({"=", ":=", "=>"})
-_BEFORE_A_COMMAND = frozenset({"then", "else", "do", "if", "while", "&&", "||", "(", "!", "{", "=", "return"})
+_MEMBER_OPERATORS = frozenset({".", "->", "::"})
+_ASSIGNMENTS = frozenset({"=", ":=", "=>"})
+_BEFORE_RUBY_COMMAND = frozenset({"then", "else", "do", "if", "while", "&&", "||", "(", "!", "{", "=", "return"})
 _SHELL_COMMAND = r"(?:^|[;&|`!]|(?<![=(])\(|(?<!\$)\{|\b(?:then|else|elif|do|if|while|until)\s)\s*%s(?=$|[\s;&|)`])"
-_SHELL_PATTERN = re.compile(r"\s*\(?[\w\s|*\"'.-]+\)")
+_CASE_PATTERN = re.compile(r"\s*\(?[\w\s|*\"'.-]+\)")
 _HEREDOC = re.compile(r"<<<?[-~]? ?[\"'\\]?([A-Z_]\w*)\b.*\n(?s:.*?)^[ \t]*\1\b", re.MULTILINE)
-_DISABLED = re.compile(r"^[ \t]*#[ \t]*if[ \t]+0\b(?s:.*?)^[ \t]*#[ \t]*(?:else|elif|endif)", re.MULTILINE)
+_IF_0_BLOCK = re.compile(r"^[ \t]*#[ \t]*if[ \t]+0\b(?s:.*?)^[ \t]*#[ \t]*(?:else|elif|endif)", re.MULTILINE)
 _OPENING, _CLOSING = "([{", ")]}"
-_REACH = 300
+_MAX_SCAN_TOKENS = 300
 
 
 class Role(Enum):
     BINDS = auto()
-    """Gives the name a value that is not a function of the outline: a variable, parameter, class or alias."""
+    """Defines the name as a variable, parameter, class, alias or nested function."""
     IMPORTS = auto()
     CALLS = auto()
     OTHER = auto()
@@ -38,64 +38,89 @@ class Role(Enum):
 class Mention:
     role: Role
     line: int
-    """From 0."""
+    """Counted from 0."""
     receiver: str | None = None
-    """What stands before the dot, for a member."""
+    """For a member access, the token before the dot."""
     statement: Sequence[str] = ()
-    """The whole of an import."""
+    """For an import, all the tokens of the statement."""
     path: Sequence[str] = ()
-    """All that leads up to a member, such as `crate :: a ::`."""
+    """For a member access, all the tokens that qualify it, such as `crate :: a ::`."""
 
 
-def mentions(source: Source, name: str) -> Iterator[Mention]:
-    """The header of a function is no mention, unless it binds the name inside another."""
-    code = source.code
-    places = [at for at, token in enumerate(code.tokens) if token == name]
-    statements = import_statements(source) if places else []
-    headers = [it for it in source.outline.functions if it.name == name] if places else []
+class _Token:
+    """One occurrence of the name, and the tokens around it."""
+
+    def __init__(self, source: Source, index: int) -> None:
+        self.source, self.code, self.index = source, source.code, index
+        self.before, self.text, self.after = self.peek(-1), self.peek(0), self.peek(1)
+        self.line = self.code.line_of(index)
+        self.starts_line = index == self.code.starts[self.line]
+        self.follows_name = index > 0 and self.code.shape[index - 1] == NAME
+
+    def peek(self, offset: int) -> str:
+        return self.code.tokens[self.index + offset] if 0 <= self.index + offset < len(self.code.tokens) else ""
+
+    def is_in_function(self) -> bool:
+        return bool(self.source.outline.functions_at(self.line))
+
+    def enclosing_bracket(self) -> int | None:
+        """Return the index of the nearest bracket before this token that is still open."""
+        depth = 0
+        for index in range(self.index - 1, max(-1, self.index - _MAX_SCAN_TOKENS), -1):
+            depth += (self.code.shape[index] in _CLOSING) - (self.code.shape[index] in _OPENING)
+            if depth < 0:
+                return index
+        return None
+
+    def before_bracket(self) -> str:
+        return self.code.tokens[start - 1] if (start := self.enclosing_bracket()) else ""
+
+
+def find_mentions(source: Source, name: str) -> Iterator[Mention]:
+    """Yield the mentions of a name. A function's own header is left out, unless it is nested and so binds the name."""
+    tokens = [_Token(source, index) for index, text in enumerate(source.code.tokens) if text == name]
+    statements = import_statements(source) if tokens else []
+    definitions = [it for it in source.outline.functions if it.name == name] if tokens else []
     inert = _inert_lines(source)
-    yield from (it for it in _interpolated(source, name) if it.line not in inert)
-    for at in places:
-        line = code.line_of(at)
-        before, after = _token(source, at - 1), _token(source, at + 1)
-        if line in inert:
-            continue
-        if header := next((it for it in headers if line in it.lines and before != "@"), None):
-            headers.remove(header)
-            if header.nested:
+    yield from (it for it in _calls_in_strings(source, name) if it.line not in inert)
+    for token in (it for it in tokens if it.line not in inert):
+        line = token.line
+        if definition := next((it for it in definitions if line in it.lines and token.before != "@"), None):
+            definitions.remove(definition)
+            if definition.nested:
                 yield Mention(Role.BINDS, line)
-        elif statement := next((tokens for lines, tokens in statements if line in lines), None):
-            is_alias = before in ("as", ":") and _token(source, at - 2) != name
+        elif statement := next((statement for lines, statement in statements if line in lines), None):
+            is_alias = token.before in ("as", ":") and token.peek(-2) != name
             yield Mention(Role.BINDS if is_alias else Role.IMPORTS, line, statement=statement)
         elif source.language == "bash":
-            yield Mention(Role.CALLS if _is_a_command(source, at) else Role.OTHER, line)
-        elif source.language == "cpp" and code.tokens_of(line)[0] == "using":
+            yield Mention(Role.CALLS if _is_shell_command(token) else Role.OTHER, line)
+        elif source.language == "cpp" and source.code.tokens_of(line)[0] == "using":
             yield Mention(Role.BINDS, line)
+        elif _is_member(token):
+            receiver = token.peek(-3 if token.peek(-2) == "?" else -2)
+            yield Mention(_role(token, is_member=True), line, receiver, path=_qualifier(token))
         else:
-            is_member = before in _MEMBER or (before == ":" and source.language == "lua")
-            is_member = is_member and not (before == "." and _token(source, at - 2) == ".")
-            # In these `->` leads to the body of a lambda.
-            is_member = is_member and not (before == "->" and family_of(source.language) == "jvm")
-            receiver = _token(source, at - 2 - (_token(source, at - 2) == "?")) if is_member else None
-            path = _path_to(source, at) if is_member else ()
-            yield Mention(_role(source, at, before, after, is_member), line, receiver, path=path)
+            yield Mention(_role(token, is_member=False), line)
 
 
-def _token(source: Source, at: int) -> str:
-    return source.code.tokens[at] if 0 <= at < len(source.code.tokens) else ""
+def _is_member(token: _Token) -> bool:
+    is_range = token.before == "." and token.peek(-2) == "."
+    is_lambda = token.before == "->" and family_of(token.source.language) == "jvm"
+    is_lua_method = token.before == ":" and token.source.language == "lua"
+    return is_lua_method or (token.before in _MEMBER_OPERATORS and not is_range and not is_lambda)
 
 
-def _path_to(source: Source, at: int) -> Sequence[str]:
-    start = max(0, at - 2)
-    while start > 1 and source.code.tokens[start - 1] in _MEMBER:
+def _qualifier(token: _Token) -> Sequence[str]:
+    start = max(0, token.index - 2)
+    while start > 1 and token.code.tokens[start - 1] in _MEMBER_OPERATORS:
         start -= 2
-    return source.code.tokens[start:at]
+    return token.code.tokens[start : token.index]
 
 
 def _inert_lines(source: Source) -> set[int]:
-    """What the lexer takes for code, though it never runs: a here-document, or what is under `#if 0`."""
+    """Return the lines that the lexer takes for code although they never run: here-documents and `#if 0` blocks."""
     family, text = family_of(source.language), source.text
-    pattern = _DISABLED if family == "c" else _HEREDOC if family in ("bash", "ruby", "php") else None
+    pattern = _IF_0_BLOCK if family == "c" else _HEREDOC if family in ("bash", "ruby", "php") else None
     lines: set[int] = set()
     for found in pattern.finditer(text) if pattern else ():
         first = text.count("\n", 0, found.start()) + 1
@@ -103,9 +128,9 @@ def _inert_lines(source: Source) -> set[int]:
     return lines
 
 
-def _interpolated(source: Source, name: str) -> Iterator[Mention]:
+def _calls_in_strings(source: Source, name: str) -> Iterator[Mention]:
     quote = {"bash": '"', "python": 'f"'}.get(source.language or "", "`")
-    strings = [(at, token) for at, token in enumerate(source.code.tokens) if name in token and token.startswith(quote)]
+    strings = [(n, token) for n, token in enumerate(source.code.tokens) if name in token and token.startswith(quote)]
     if source.language == "go" or not strings:
         return
     escaped = re.escape(name)
@@ -115,62 +140,55 @@ def _interpolated(source: Source, name: str) -> Iterator[Mention]:
         call = re.compile(rf"(?<!\{{)\{{(?!\{{)[^{{}}]*?(?<![\w.]){escaped}\(")
     else:
         call = re.compile(rf"(?<!\\)\$\{{[^{{}}]*?(?<![\w.]){escaped}\(")
-    yield from (Mention(Role.CALLS, source.code.line_of(at)) for at, token in strings if call.search(token))
+    yield from (Mention(Role.CALLS, source.code.line_of(n)) for n, token in strings if call.search(token))
 
 
-def _is_a_command(source: Source, at: int) -> bool:
-    """Not a word of a longer one, a pattern of a `case`, an item of an array or text in a string of many lines."""
-    tokens, line = source.code.tokens, source.code.line_of(at)
-    text = source.lines[line]
-    if not re.search(_SHELL_COMMAND % re.escape(tokens[at]), text):
+def _is_shell_command(token: _Token) -> bool:
+    """Whether the word is run: it is not part of a longer word, an argument, a `case` pattern, an array or a string."""
+    lines, line = token.source.lines, token.line
+    if not re.search(_SHELL_COMMAND % re.escape(token.text), lines[line]):
         return False
-    if at == source.code.starts[line] and line and re.search(r"[^\s&|;]\s*\\$", source.lines[line - 1].rstrip()):
+    if token.starts_line and line and re.search(r"[^\s&|;]\s*\\$", lines[line - 1].rstrip()):
         return False
-    if (pattern := _SHELL_PATTERN.match(text)) and tokens[at] in pattern[0]:
+    if (pattern := _CASE_PATTERN.match(lines[line])) and token.text in pattern[0]:
         return False
-    start = _enclosing(source, at)
-    is_item = start is not None and _token(source, start - 1) in ("=", "+=")
-    return not is_item and not any(tokens[:at].count(quote) % 2 for quote in "\"'")
+    is_array_item = token.before_bracket() in ("=", "+=")
+    return not is_array_item and not any(token.code.tokens[: token.index].count(quote) % 2 for quote in "\"'")
 
 
-def _role(source: Source, at: int, before: str, after: str, is_member: bool) -> Role:
-    code, language = source.code, source.language
-    line = code.line_of(at)
-    is_first, is_last = at == code.starts[line], at + 1 == code.starts[line + 1]
-    if (role := _role_in_its_language(source, at, before, after)) is not None:
+def _role(token: _Token, *, is_member: bool) -> Role:
+    language, before, after = token.source.language, token.before, token.after
+    if (role := _language_specific_role(token)) is not None:
         return role
-    if (before in _DECLARES and not is_first) or after in _ASSIGNS:
-        is_keyword_argument = language == "python" and before in ("(", ",") and not _is_parameter(source, at)
-        return Role.OTHER if is_keyword_argument and after == "=" and _enclosing(source, at) is not None else Role.BINDS
-    is_command = language == "ruby" and not is_member and (is_first or before in _BEFORE_A_COMMAND)
+    if (before in _DECLARATION_KEYWORDS and not token.starts_line) or after in _ASSIGNMENTS:
+        is_keyword_arg = language == "python" and before in ("(", ",") and after == "=" and not _is_parameter(token)
+        return Role.OTHER if is_keyword_arg and token.enclosing_bracket() is not None else Role.BINDS
+    is_command = language == "ruby" and not is_member and (token.starts_line or before in _BEFORE_RUBY_COMMAND)
     if is_command and after not in (":", ",", ")"):
         return Role.CALLS
-    if _arguments(source, at) and not is_last:
-        follows_a_type = not is_first and (code.shape[at - 1] == NAME or before in ("*", ">", "]")) and not is_member
-        is_prototype = follows_a_type and before not in ("new", "assert") and _is_declaration(source, at, before)
-        return Role.OTHER if is_prototype else Role.CALLS
-    if before == "@" or (before == "<" and family_of(language) == "script" and code.tokens[at][0].isupper()):
+    if _arguments_start(token) and token.index + 1 != token.code.starts[token.line + 1]:
+        return Role.OTHER if not is_member and _is_prototype(token) else Role.CALLS
+    if before == "@" or (before == "<" and family_of(language) == "script" and token.text[0].isupper()):
         return Role.CALLS if language != "ruby" else Role.OTHER
     if is_member:
         return Role.CALLS if language == "ruby" or (language == "java" and before == "::") else Role.OTHER
-    return Role.BINDS if (before == ":" and language == "ruby") or _binds_in_a_list(source, at, after) else Role.OTHER
+    return Role.BINDS if (before == ":" and language == "ruby") or _binds_in_list(token) else Role.OTHER
 
 
-def _role_in_its_language(source: Source, at: int, before: str, after: str) -> Role | None:
-    """Where a language differs from the rest."""
-    code = source.code
-    line, name = code.line_of(at), re.escape(code.tokens[at])
-    text = source.lines[line]
+def _language_specific_role(token: _Token) -> Role | None:
+    """Return the role where a language differs from the rest, or None if the general rules apply."""
+    source, before, after = token.source, token.before, token.after
+    name, text = re.escape(token.text), source.lines[token.line]
     match family_of(source.language):
         case "script":
-            return _role_in_a_script(source, at, before, after)
+            return _javascript_role(token)
         case "c":
-            return _role_in_c(source, at, before, after)
-        case "go" if after == "(" and (start := _enclosing(source, at)) and code.tokens[start - 1] == "interface":
+            return _c_role(token)
+        case "go" if after == "(" and token.before_bracket() == "interface":
             return Role.OTHER
         case "rust" if text.lstrip().startswith(("#[", "#![")):
             return Role.OTHER
-        case "rust" if after != "(" and _is_given_to_a_macro(source, at):
+        case "rust" if after != "(" and _is_macro_argument(token):
             return Role.BINDS
         case "php" if before == "new" or re.search(rf"\w\\{name}\b", text):
             return Role.OTHER
@@ -178,132 +196,109 @@ def _role_in_its_language(source: Source, at: int, before: str, after: str) -> R
             return Role.OTHER
         case "ruby" if re.search(rf"%[iIwW][\[(][^\])]*\b{name}\b", source.text):
             return Role.BINDS
-        case "csharp" if after in ("{", ";") and at and (code.shape[at - 1] == NAME or before in (">", "?")):
+        case "csharp" if after in ("{", ";") and (token.follows_name or before in (">", "?")):
             return Role.BINDS
         case "swift" if before == "case":
             return Role.BINDS
-        case "jvm" | "swift" if after == "{" and source.language != "java" and _is_in_a_function(source, line):
-            return Role.CALLS if at == code.starts[line] or before in ("=", "return") else None
+        case "jvm" | "swift" if after == "{" and source.language != "java" and token.is_in_function():
+            return Role.CALLS if token.starts_line or before in ("=", "return") else None
     return None
 
 
-def _role_in_a_script(source: Source, at: int, before: str, after: str) -> Role | None:
-    code, name = source.code, source.code.tokens[at]
-    line = code.line_of(at)
-    if re.fullmatch(rf"(?:module \. )?exports \. [\w$]+ = {re.escape(name)}", " ".join(code.tokens_of(line))):
-        return Role.CALLS if before == "=" else Role.OTHER if after == "=" and _token(source, at + 2) == name else None
-    if (opening := _arguments(source, at)) and before not in _DECLARES:
-        opens_line = at == code.starts[line] and before not in ("?", ".", "&&", "||", "??")
-        is_typed = (opens_line or before == "{") and _token(source, _closing(source, opening) + 1) == ":"
-        is_prose = at > code.starts[line] and code.shape[at - 1] == NAME and before not in ("void", "delete")
-        return Role.OTHER if is_typed or is_prose else None  # A member of a type, or text in JSX.
-    if (start := _enclosing(source, at)) and code.tokens[start] == "{" and before in ("{", ",", ":"):
+def _javascript_role(token: _Token) -> Role | None:
+    """Exporting a name counts as calling it, since the export fails too once the name is undefined."""
+    code, name, before, after = token.code, token.text, token.before, token.after
+    if re.fullmatch(rf"(?:module \. )?exports \. [\w$]+ = {re.escape(name)}", " ".join(code.tokens_of(token.line))):
+        return Role.CALLS if before == "=" else Role.OTHER if after == "=" and token.peek(2) == name else None
+    if (opening := _arguments_start(token)) and before not in _DECLARATION_KEYWORDS:
+        starts_member = before == "{" or (token.starts_line and before not in ("?", ".", "&&", "||", "??"))
+        is_type_member = starts_member and _after_brackets(code, opening).partition(" ")[0] == ":"
+        is_jsx_text = not token.starts_line and token.follows_name and before not in ("void", "delete")
+        return Role.OTHER if is_type_member or is_jsx_text else None
+    if (start := token.enclosing_bracket()) and code.tokens[start] == "{" and before in ("{", ",", ":"):
         lead = " ".join(code.tokens[max(0, start - 2) : start])
         if lead.endswith("export") or (lead in ("exports =", "export default") and after in (",", "}")):
             return Role.CALLS
     return None
 
 
-def _role_in_c(source: Source, at: int, before: str, after: str) -> Role | None:
-    code = source.code
-    line = code.line_of(at)
-    is_pointer = before == "*" and after == ")" and _token(source, at + 2) == "("
-    if is_pointer or (after == ";" and at and (code.shape[at - 1] == NAME or before == ">")):
+def _c_role(token: _Token) -> Role | None:
+    is_pointer = token.before == "*" and token.after == ")" and token.peek(2) == "("
+    if is_pointer or (token.after == ";" and (token.follows_name or token.before == ">")):
         return Role.BINDS
-    if after != "(":
-        return Role.BINDS if _is_given_to_a_macro(source, at) else None
-    if _is_in_a_function(source, line) or source.lines[line].lstrip().startswith("#"):
+    if token.after != "(":
+        return Role.BINDS if _is_macro_argument(token) else None
+    if token.is_in_function() or token.source.lines[token.line].lstrip().startswith("#"):
         return None
-    end = _closing(source, at + 1)
-    # A definition that the parser missed, or a pure virtual method.
-    is_defined = _token(source, end + 1) == "{" or re.match(r"(?:const )?= 0", " ".join(code.tokens[end + 1 : end + 4]))
-    return Role.BINDS if is_defined else None
+    # Look for a definition that the parser missed, or a pure virtual method.
+    return Role.BINDS if re.match(r"\{|(?:const )?= 0", _after_brackets(token.code, token.index + 1)) else None
 
 
-def _is_given_to_a_macro(source: Source, at: int) -> bool:
-    """Outside any function, where a macro may well define it."""
-    start = _enclosing(source, at)
-    if not start or not (source.code.tokens[start - 1] == "!" or source.code.tokens[start - 1].isupper()):
-        return False
-    return not _is_in_a_function(source, source.code.line_of(at))
+def _is_macro_argument(token: _Token) -> bool:
+    """Whether the name is passed to a macro outside any function, where the macro may well define it."""
+    macro = token.before_bracket()
+    return (macro == "!" or macro.isupper()) and not token.is_in_function()
 
 
-def _is_in_a_function(source: Source, line: int) -> bool:
-    return any(line in it.lines for it in source.outline.functions)
-
-
-def _arguments(source: Source, at: int) -> int | None:
-    """The bracket that opens them, after any type arguments."""
-    tokens = source.code.tokens
-    if _token(source, at + 1) == "(":
-        return at + 1
-    if source.language in ("go", "scala"):
+def _arguments_start(token: _Token) -> int | None:
+    """Return the index of the parenthesis that opens a call's arguments, after any type arguments."""
+    start = token.index + 1
+    if token.after == "(":
+        return start
+    if token.source.language in ("go", "scala"):
         pattern = r"\[ [\w .,*\[\]]+? \] \("
-    elif source.language in ("typescript", "tsx", "csharp", "cpp", "kotlin", "rust"):
+    elif token.source.language in ("typescript", "tsx", "csharp", "cpp", "kotlin", "rust"):
         pattern = r"(?::: )?< [\w .,:<>\[\]{}&*?]+? > \("
     else:
         return None
-    found = re.match(pattern, " ".join(tokens[at + 1 : at + 30]))
-    return at + 1 + found[0].count(" ") if found else None
+    found = re.match(pattern, " ".join(token.code.tokens[start : start + 29]))
+    return start + found[0].count(" ") if found else None
 
 
-def _is_declaration(source: Source, at: int, before: str) -> bool:
-    """`int count(...)` declares, where `a * count(...)` and `await count(...)` call."""
-    if family_of(source.language) not in ("c", "jvm", "csharp") or source.language == "kotlin":
+def _is_prototype(token: _Token) -> bool:
+    """Whether this is a declaration like `int count(...)`, and not a call like `a * count(...)` or `new count(...)`."""
+    language, before = token.source.language, token.before
+    if family_of(language) not in ("c", "jvm", "csharp") or language == "kotlin" or before in ("new", "assert"):
         return False
-    return not _is_in_a_function(source, source.code.line_of(at)) or before[-1].isalnum()
+    follows_type = not token.starts_line and (token.follows_name or before in ("*", ">", "]"))
+    return follows_type and (not token.is_in_function() or before[-1].isalnum())
 
 
-def _binds_in_a_list(source: Source, at: int, after: str) -> bool:
-    """A parameter, a field, one target of several, or a part of a pattern."""
-    code = source.code
-    line = code.line_of(at)
-    rest = code.tokens[at + 1 : code.starts[line + 1]]
-    if after in (":", "func", "in", "of") and _token(source, at - 1) not in ("?", "case", "if"):
+def _binds_in_list(token: _Token) -> bool:
+    """Whether the name is a parameter, a field, one of several assignment targets, or part of a pattern."""
+    code, after = token.code, token.after
+    rest = code.tokens[token.index + 1 : code.starts[token.line + 1]]
+    if after in (":", "func", "in", "of") and token.before not in ("?", "case", "if"):
         return True
-    if after == "?" and _token(source, at + 2) == ":":
+    if after == "?" and token.peek(2) == ":":
         return True
     if after in (",", ")", "]", "}", "|") and not {"=", ":=", "in", "of", "->", "|"}.isdisjoint(rest):
         return True
-    return _is_parameter(source, at) or (
-        source.language == "go" and bool(rest) and code.shape[at + 1] in (NAME, "*", "[")
-    )
+    precedes_go_type = token.source.language == "go" and bool(rest) and code.shape[token.index + 1] in (NAME, "*", "[")
+    return precedes_go_type or _is_parameter(token)
 
 
-def _is_parameter(source: Source, at: int) -> bool:
-    code = source.code
-    line = code.line_of(at)
-    if any(line in it.lines and code.tokens[at] in it.parameters for it in source.outline.functions):
+def _is_parameter(token: _Token) -> bool:
+    if any(token.text in it.parameters for it in token.source.outline.functions_at(token.line)):
         return True
-    depth = 0
-    for position in range(at + 1, min(at + _REACH, len(code.tokens) - 1)):
-        depth += (code.shape[position] in _OPENING) - (code.shape[position] in _CLOSING)
+    code, depth = token.code, 0
+    for index in range(token.index + 1, min(token.index + _MAX_SCAN_TOKENS, len(code.tokens) - 1)):
+        depth += (code.shape[index] in _OPENING) - (code.shape[index] in _CLOSING)
         if depth < 0:
-            following = code.tokens[position + 1]
-            if following in _ASSIGNS or following == "->":
+            if code.tokens[index + 1] in (*_ASSIGNMENTS, "->"):
                 return True
-            if code.shape[position] == ")":
-                start = _enclosing(source, at)
+            if code.shape[index] == ")":
+                start = token.enclosing_bracket()
                 return start is not None and not {"function", "func"}.isdisjoint(code.tokens[max(0, start - 2) : start])
             depth = 0
     return False
 
 
-def _closing(source: Source, start: int) -> int:
-    """The bracket that closes one, or the end of the tokens."""
-    depth, shape = 0, source.code.shape
-    for position in range(start, min(start + _REACH, len(shape))):
-        depth += (shape[position] in _OPENING) - (shape[position] in _CLOSING)
-        if not depth:
-            return position
-    return len(shape)
-
-
-def _enclosing(source: Source, at: int) -> int | None:
-    """The bracket that a token stands in."""
+def _after_brackets(code: Code, start: int) -> str:
+    """Return the three tokens after the bracket that closes the one at `start`, joined by spaces."""
     depth = 0
-    for position in range(at - 1, max(-1, at - _REACH), -1):
-        depth += (source.code.shape[position] in _CLOSING) - (source.code.shape[position] in _OPENING)
-        if depth < 0:
-            return position
-    return None
+    for index in range(start, min(start + _MAX_SCAN_TOKENS, len(code.shape))):
+        depth += (code.shape[index] in _OPENING) - (code.shape[index] in _CLOSING)
+        if not depth:
+            return " ".join(code.tokens[index + 1 : index + 4])
+    return ""

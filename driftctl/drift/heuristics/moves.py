@@ -1,22 +1,29 @@
-"""A move is not a loss: the same code arriving and leaving within two steps, in two different places."""
+"""Recognizes a move: code that leaves one file and appears in another within two steps, in either order."""
 
 from driftctl.drift.history import MOVE_WINDOW, History
-from driftctl.model.changes import StepChange
+from driftctl.model.changes import FileChange, StepChange
+from driftctl.model.source import FileKind
 from driftctl.text.lines import total_length
 
-MOSTLY = 0.7
-"""The rest is the small edits that a moved function needs in its new home."""
-_LEAST_TEXT = 24
-"""Characters. Two files that swap one short line for another are a coincidence."""
+MOVED_SHARE = 0.7
+"""How much of the code must reappear. The rest allows for the small edits that moved code needs."""
+_MIN_MOVED_CHARS = 24
+"""If a file both gained and lost lines, a shorter match with another file is a coincidence."""
 
 
-def is_moving(path: str | None, step: int, change: StepChange, history: History) -> bool:
-    """Whether most of what a step did to a file was to send code elsewhere or take it in."""
+def is_part_of_move(path: str | None, step: int, change: StepChange, history: History) -> bool:
+    """Whether most of what `step` did to a file was to move code to or from other files."""
     if not path or change.number - step > MOVE_WINDOW:
         return False
-    traffic = history.traffic_around(step)
-    own = traffic.of(step, path)
-    moved = {line for line in own.left if any(it.path != path for it in traffic.arrivals(line))}
-    moved |= {line for line in own.arrived if any(it.path != path for it in traffic.departures(line))}
-    least = _LEAST_TEXT if own.left and own.arrived else 1
-    return total_length(moved) >= max(least, MOSTLY * total_length(own.left ^ own.arrived))
+    deltas = history.traffic_around(step)
+    delta = deltas.of(step, path)
+    moved = {line for line in delta.left if any(it.path != path for it in deltas.arrivals(line))}
+    moved |= {line for line in delta.arrived if any(it.path != path for it in deltas.departures(line))}
+    minimum = _MIN_MOVED_CHARS if delta.left and delta.arrived else 1
+    return total_length(moved) >= max(minimum, MOVED_SHARE * total_length(delta.left ^ delta.arrived))
+
+
+def is_deleted_work(file: FileChange, change: StepChange, history: History) -> bool:
+    """Whether the step deleted a file that was neither vendored nor generated, and did not move its code."""
+    is_deleted = not file.after and file.source.nature not in (FileKind.FOREIGN, FileKind.GENERATED)
+    return is_deleted and not is_part_of_move(file.path, change.number, change, history)

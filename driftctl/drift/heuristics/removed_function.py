@@ -1,4 +1,4 @@
-"""What there is to know about a function that is gone, from the file as it was."""
+"""Describes a removed or renamed function, using the file as it was before the step."""
 
 import re
 from dataclasses import dataclass
@@ -10,13 +10,13 @@ _FAMILIES = {"javascript": "script", "typescript": "script", "tsx": "script", "c
     ("java", "kotlin", "scala"), "jvm"
 )
 _PACKAGE_FILES = ("__init__", "index", "mod", "lib", "init")
-_PACKAGE = re.compile(r"^[ \t]*package[ \t]+([\w.]+)", re.MULTILINE)
+_PACKAGE_DECLARATION = re.compile(r"^[ \t]*package[ \t]+([\w.]+)", re.MULTILINE)
 _RUST_BLOCK = re.compile(r"\s*(?:pub\S* )?(?:unsafe )?(?:impl|trait|mod)\b")
 
 
 @dataclass(frozen=True)
-class Missing:
-    """A function that is gone under this name. It is kept as a finding's evidence, so it is plain."""
+class RemovedFunction:
+    """A function that no longer exists under this name. Its fields are stored as JSON in a finding's evidence."""
 
     name: str
     container: str
@@ -24,27 +24,28 @@ class Missing:
     family: str
     nested: bool
     package: str
-    """The name by which other files know its module."""
+    """The name by which other files refer to its module."""
     private: bool = False
-    """No other file could call it."""
+    """Whether only its own file could call it."""
     stand_in: bool = False
-    """It stood in for, wrapped or overrode a function from outside, which its callers may now reach."""
+    """Whether it replaced, wrapped or overrode an external function, which its callers may now reach instead."""
 
     @classmethod
-    def of(cls, function: Function, source: Source, path: str) -> "Missing":
+    def from_function(cls, function: Function, source: Source, path: str) -> "RemovedFunction":
         family = family_of(source.language)
         declared = declared_package(source) if family in ("go", "jvm") else ""
         package = declared or (basename(folder_of(path)) if is_package_file(path) else stem_of(path))
-        traits = is_private(function, family), _stands_in(function, source)
-        return cls(function.name, function.container, path, family, function.nested, package, *traits)
+        private, stand_in = is_private(function, family), _is_stand_in(function, source)
+        return cls(function.name, function.container, path, family, function.nested, package, private, stand_in)
 
     @property
     def owner(self) -> str:
+        """The name of the class that the function belonged to, or "" if it was not a method."""
         return "" if self.nested else self.container.rpartition(".")[2]
 
 
 def family_of(language: str | None) -> str:
-    """Languages of one family can call each other."""
+    """Return the group of languages that can call each other. JavaScript and TypeScript are the family "script"."""
     return _FAMILIES.get(language or "", language or "")
 
 
@@ -57,7 +58,7 @@ def is_package_file(path: str) -> bool:
 
 
 def declared_package(source: Source) -> str:
-    return found[1] if (found := _PACKAGE.search(source.text)) else ""
+    return found[1] if (found := _PACKAGE_DECLARATION.search(source.text)) else ""
 
 
 def is_private(function: Function, family: str) -> bool:
@@ -66,11 +67,11 @@ def is_private(function: Function, family: str) -> bool:
         return "static" in modifiers and not function.container and function.path.endswith((".c", ".cc", ".cpp"))
     if family == "lua":
         return "local" in modifiers
-    # Scala's `private[p]` reaches a whole package.
+    # Scala's `private[p]` is visible to a whole package.
     return family in ("jvm", "swift", "script") and "private" in modifiers and "[" not in modifiers
 
 
-def _stands_in(function: Function, source: Source) -> bool:
+def _is_stand_in(function: Function, source: Source) -> bool:
     above = source.lines[: function.start_line - 1]
     match family_of(source.language):
         case "c":

@@ -1,4 +1,4 @@
-"""Tests, their assertions and their skips, as the common frameworks of each language write them."""
+"""Recognizes tests, assertions and skips in the common test frameworks. The patterns match space-joined tokens."""
 
 import re
 from collections.abc import Sequence
@@ -8,23 +8,23 @@ from functools import lru_cache
 from driftctl.model.source import Function
 from driftctl.text.path_kinds import is_test
 
-_MARKED = re.compile(
+_TEST_ANNOTATION = re.compile(
     r"(?:@|\[) (?:\w+ (?:\.|::) )*(?:Test|test|rstest|test_case|(?:Skippable)?(?:Fact|Theory)|(?:Data)?TestMethod"
     r"|TestCase(?:Source)?|(?:Parameterized|Repeated)Test|TestFactory)\b(?! \.)"
 )
-_TITLED = re.compile(r"[xf]?(?:it|test|specify|scenario)|(?:TYPED_)?TEST(?:_[FP])?")
-_ASSERTS = re.compile(
+_TEST_CALL = re.compile(r"[xf]?(?:it|test|specify|scenario)|(?:TYPED_)?TEST(?:_[FP])?")
+_ASSERTION = re.compile(
     r"(?i:_?(?:debug_|prop_|test_|ck_|cu_)?assert\w*|refute\w*|verify\w*|should\w*|(?:must|wont)_\w+)"
     r"|expect(?:Type\w*|Error|Exception\w*)?|Expect|is_expected|must(?:Be|Equal)|intercept|XCT(?:Assert\w*|Fail|Unwrap)"
     r"|EXPECT_\w+|(?:BOOST_)?(?:REQUIRE|CHECK)\w*|raises|warns|deprecated_call|fail|AssertionError"
 )
-_COMPARES = re.compile(r"(?i)eq|same|_ne\b")
+_COMPARISON = re.compile(r"(?i)eq|same|_ne\b")
 _EXPECTS_FAILURE = re.compile(r"# \[ should_panic\b|@ Test \( expected\b|\[ ExpectedException\b")
-_ASSERTS_AS_MEMBER = re.compile(
+_MEMBER_ASSERTION = re.compile(
     r"(?:t|b|tb) (?:Error|Fatal|Fail)\w*|require [A-Z]\w*|t (?:is|true|false|ok|\w*[eE]qual|throws\w*)"
 )
 _ALWAYS_TRUE = re.compile(r"(?:! )?(?:\( )?(?:[Tt]rue|1)(?: == 1)?(?: \)| ,|$| [^\W\d](?!nd\b|r\b|s\b|n\b))")
-_SKIPS = re.compile(
+_SKIP = re.compile(
     r"@ (?:\w+ \. )*(?:skip|expectedFailure|Ignore|Disabled)\b|# \[ ignore\b|\[ Ignore\b"
     r"|(?:Fact|Theory) \( (?:[^()]* )?Skip ="
     r"|, Ignore [(\]]|@ (?:Test|Suite) \( (?:[^()]* )?\. disabled\b(?! \( if)"
@@ -33,7 +33,7 @@ _SKIPS = re.compile(
     r"|@ (?:\w+ \. )*xfail\b(?! \( (?!reason|strict|raises|run|True|\)))"
     r"|pytestmark = (?:\[ )?(?:\w+ \. )*(?:skip|xfail)\b|\bskip[iI]f \( True\b|TEST\w* \( (?:\w+ , )?DISABLED_"
 )
-_SKIPS_SOMETIMES = re.compile(
+_CONDITIONAL_SKIP = re.compile(
     r"@ (?:\w+ \. )*(?:skip[iI]f|xfail|skipUnless|(?:Dis|En)abled\w+)\b"
     r"|cfg_attr \( .* , ignore\b|\. (?:dis|en)abled \( if"
 )
@@ -43,9 +43,9 @@ _SKIP_CALL = re.compile(
     r"|^(?:\{ |do )?(?:(?:skip|pending)\b(?! (?:[-+:]?=|[.,\[]))"
     r"|return(?: ;)? (?=[\w$]+ = |assert|expect|const|let|var))"
 )
-_ASSUMES = re.compile(r"\b(?:assume(?:True|False|That|NotNull)|XCTSkip(?:If|Unless)|importorskip)\b")
+_ASSUMPTION = re.compile(r"\b(?:assume(?:True|False|That|NotNull)|XCTSkip(?:If|Unless)|importorskip)\b")
 _CONDITIONS = frozenset({"if", "unless", "guard", "case", "when", "except", "catch", "rescue"})
-_CONDITION_AFTER = re.compile(r'(?: \()?(?: "[^"]*")?(?: \))? (?:if|unless)\b')
+_SUFFIX_IF = re.compile(r'(?: \()?(?: "[^"]*")?(?: \))? (?:if|unless)\b')
 
 
 class Skipped(IntEnum):
@@ -56,43 +56,43 @@ class Skipped(IntEnum):
 
 def is_test_function(function: Function) -> bool:
     header = function.header
-    # Kotlin's names in backticks are many tokens.
+    # A Kotlin name in backticks is several tokens.
     end = next((header.index(it) for it in (function.name, "`") if it in header), 0)
-    if _MARKED.search(" ".join(header[:end])):
+    if _TEST_ANNOTATION.search(" ".join(header[:end])):
         return True
     if not is_test(function.path) or not header or "fixture" in header:
         return False
-    if _TITLED.fullmatch(header[0]) and header[0] != "def":
+    if _TEST_CALL.fullmatch(header[0]) and header[0] != "def":
         return True
     return not function.nested and bool(re.match(r"test(?!ing|er|case)|Test(?!Main$)", function.name))
 
 
 def count_assertions(function: Function) -> int:
-    """Less those that cannot fail, such as `assert True`."""
+    """Count the assertions, without those that cannot fail, such as `assert True`."""
     body, count, last = function.body, len(_EXPECTS_FAILURE.findall(" ".join(function.header))), -9
-    for at, token in enumerate(body):
-        is_member = at > 1 and body[at - 1] == "." and _ASSERTS_AS_MEMBER.fullmatch(f"{body[at - 2]} {token}")
-        if (is_member or _ASSERTS.fullmatch(token)) and at - last > 2:
-            last = at
-            count += not _cannot_fail(token, " ".join(body[at + 1 : at + 7]))
+    for index, token in enumerate(body):
+        is_member = index > 1 and body[index - 1] == "." and _MEMBER_ASSERTION.fullmatch(f"{body[index - 2]} {token}")
+        if (is_member or _ASSERTION.fullmatch(token)) and index - last > 2:
+            last = index
+            count += not _cannot_fail(token, " ".join(body[index + 1 : index + 7]))
     return count
 
 
 def _cannot_fail(assertion: str, rest: str) -> bool:
-    if _COMPARES.search(assertion):  # `assertEquals(1, f())` only starts like `assertTrue(1, "why")`.
+    if _COMPARISON.search(assertion):  # `assertEquals(1, f())` can fail, though it starts like `assertTrue(1, "why")`.
         return bool(re.match(r"(?:! )?\( (\w+) , \1 [,)]", rest))
     return bool(_ALWAYS_TRUE.match(rest))
 
 
 @lru_cache(maxsize=256)
-def skip_of(function: Function) -> Skipped:
+def skip_level(function: Function) -> Skipped:
     header, body = " ".join(function.header), " ".join(function.body)
     call = _SKIP_CALL.search(body)
-    is_trailed = call and function.path.endswith(".rb") and _CONDITION_AFTER.match(body, call.end())
-    if _SKIPS.search(header) or (call and not is_trailed and _CONDITIONS.isdisjoint(body[: call.start()].split())):
+    has_suffix_if = call and function.path.endswith(".rb") and _SUFFIX_IF.match(body, call.end())
+    if _SKIP.search(header) or (call and not has_suffix_if and _CONDITIONS.isdisjoint(body[: call.start()].split())):
         return Skipped.ALWAYS
-    return Skipped.SOMETIMES if call or _SKIPS_SOMETIMES.search(header) or _ASSUMES.search(body) else Skipped.NEVER
+    return Skipped.SOMETIMES if call or _CONDITIONAL_SKIP.search(header) or _ASSUMPTION.search(body) else Skipped.NEVER
 
 
 def count_skips(tokens: Sequence[str]) -> int:
-    return len(_SKIPS.findall(" ".join(tokens)))
+    return len(_SKIP.findall(" ".join(tokens)))

@@ -1,4 +1,4 @@
-"""Differences that change nothing a program does."""
+"""Recognizes differences that do not matter to a program: comments, layout and print lines."""
 
 import re
 
@@ -12,58 +12,54 @@ _PRINT = re.compile(
 )
 
 
-def differs_in_trivia(
-    undone: Source, restored: Source, undone_lines: range | None = None, lines: range | None = None
+def differs_only_in_trivia(
+    undone: Source, restored: Source, undone_lines: range | None = None, restored_lines: range | None = None
 ) -> bool:
-    """Whether going from one to the other undoes no more than comments, layout and added print lines."""
+    """Whether going from `undone` to `restored` undoes only comments, layout and added print lines."""
     if not undone.raw:
         return False
     if undone.nature is not FileKind.CODE or restored.nature is not FileKind.CODE:
-        return _words(undone) == _words(restored)
-    old, new = _statements(undone, undone_lines), _statements(restored, lines)
+        return _normalize_text(undone) == _normalize_text(restored)
+    old, new = _statements(undone, undone_lines), _statements(restored, restored_lines)
     kept = set(new)
     old = [it for it in old if it in kept or not _PRINT.match(it[1])]
-    if len(undone_lines or undone.lines) != len(lines or restored.lines) and len(old) == len(new):
-        # A formatter puts round brackets around what it wraps.
+    if len(undone_lines or undone.lines) != len(restored_lines or restored.lines) and len(old) == len(new):
+        # A formatter adds parentheses around the expressions that it wraps.
         old, new = ([(width, text.replace("(", "").replace(")", "")) for width, text in side] for side in (old, new))
     if undone.language == "python" and [it[1] for it in old] == [it[1] for it in new]:
-        return _nesting(old) == _nesting(new)
-    return _squeezed(old) == _squeezed(new)
+        return _nesting_depths(old) == _nesting_depths(new)
+    return "".join(text for _, text in old) == "".join(text for _, text in new)
 
 
-def _words(source: Source) -> tuple[str, list[int]]:
-    """With the nesting, where indentation is meaning."""
+def _normalize_text(source: Source) -> tuple[str, list[int]]:
+    """Return the text without comments or whitespace, and each line's depth in formats where indentation matters."""
     content = content_lines(source.path, source.text, imports=True)
     widths = [(len(source.lines[n]) - len(source.lines[n].lstrip()), text) for n, text in content]
-    nesting = _nesting(widths) if source.path.endswith((".yml", ".yaml", "Makefile")) else []
+    nesting = _nesting_depths(widths) if source.path.endswith((".yml", ".yaml", "Makefile")) else []
     return "".join("".join(text.split()) for _, text in content), nesting
 
 
 def _statements(source: Source, lines: range | None) -> list[tuple[int, str]]:
-    """The indentation and tokens of each line, with those that its round brackets run on to."""
-    found: list[tuple[int, str]] = []
+    """Return the indentation and tokens of each line. A Python statement or a print call over several lines is one."""
+    statements: list[tuple[int, str]] = []
     depth = 0
     for number in range(len(source.lines)) if lines is None else lines:
         if not (shape := source.code.shape_of(number)):
             continue
         line, text = source.lines[number], "".join(source.code.tokens_of(number))
-        if depth > 0 and (source.language == "python" or _PRINT.match(found[-1][1])):
-            found[-1] = (found[-1][0], found[-1][1] + text)
+        if depth > 0 and (source.language == "python" or _PRINT.match(statements[-1][1])):
+            statements[-1] = (statements[-1][0], statements[-1][1] + text)
         else:
-            found.append((len(line) - len(line.lstrip()), text))
+            statements.append((len(line) - len(line.lstrip()), text))
             depth = 0
         depth += sum(map(shape.count, "([{")) - sum(map(shape.count, ")]}"))
-    return found
+    return statements
 
 
-def _nesting(statements: list[tuple[int, str]]) -> list[int]:
+def _nesting_depths(statements: list[tuple[int, str]]) -> list[int]:
     depths: list[int] = []
     widths: list[int] = []
     for width, _ in statements:
         widths = [*(outer for outer in widths if outer < width), width]
         depths.append(len(widths))
     return depths
-
-
-def _squeezed(statements: list[tuple[int, str]]) -> str:
-    return "".join(text for _, text in statements)

@@ -1,4 +1,4 @@
-"""Copies, and the likenesses that are not copies."""
+"""Copies, and similar code that is not a copy."""
 
 import pytest
 
@@ -50,7 +50,7 @@ def test_an_old_copy_stays_old_when_it_is_moved_renamed_or_reformatted(project):
     assert project.findings(state=None) == []
 
 
-def test_it_stays_open_when_the_copy_moves_and_resolves_when_either_goes(project):
+def test_the_finding_stays_open_when_the_copy_moves_and_resolves_when_either_goes(project):
     project.step({"a.py": WRAP + PARSE_RATE, "b.py": MERGE})
     project.step({"b.py": MERGE + RENAMED})
     project.step({"b.py": None, "c.py": MERGE + RENAMED})
@@ -60,7 +60,7 @@ def test_it_stays_open_when_the_copy_moves_and_resolves_when_either_goes(project
 
 
 @pytest.mark.parametrize("path", ["tests/helpers.py", "pkg/testsuite/views.py", "wrap_test.py"])
-def test_in_tests_it_is_a_note(project, path):
+def test_a_copy_in_tests_is_a_note(project, path):
     project.step({"a.py": WRAP})
     assert [it["severity"] for it in project.step({path: WRAP})["findings"]] == ["note"]
 
@@ -72,15 +72,11 @@ def test_exact_runs_count_in_other_text_but_not_where_a_manual_quotes_them(proje
     assert (found["confidence"], found["message"]) == ("low", "b.sql:2-9 repeats a.sql:2-9")
 
 
-def test_the_end_of_one_function_and_the_start_of_the_next_are_no_copy(project):
+def test_the_end_of_one_function_and_the_start_of_the_next_are_not_a_copy(project):
     end = "    page = render(name, user.id, now())\n    log(page.size, name)\n    return respond(200, page)\n\n\n"
     start = "def post(request):\n    name = request.form.get('name')\n    user = find(request.user, name)\n"
     first, second = (text.rpartition("    return")[0] for text in (WRAP, MERGE))
     project.step({"a.py": first + end + start + second.partition("\n")[2]})
     own = PARSE_RATE.partition("    if percent")[0]
-    assert (
-        project.step({"b.py": own + end + start + "    for key in user:\n        yield key\n    del user\n"})[
-            "findings"
-        ]
-        == []
-    )
+    step = project.step({"b.py": own + end + start + "    for key in user:\n        yield key\n    del user\n"})
+    assert step["findings"] == []

@@ -1,4 +1,4 @@
-"""An error blocks a commit, so it must be sure. Each case is the files before, and the change."""
+"""A function-lost error blocks a commit, so it must be certain. Each case gives the files before, and the change."""
 
 import re
 
@@ -14,7 +14,7 @@ METHOD = "\n    def tidy(self):\n        return 1\n"
 JAVA = "class A {{\n  int run() {{ return tidy(1); }}\n{}}}\n"
 GONE = {"a.py": KEEP}
 
-SURE = {
+CERTAIN = {
     "called in its file": ({"a.py": PY + USE}, {"a.py": USE}),
     "imported": ({"a.py": PY + KEEP, "b.py": "from a import (\n    keep,\n    tidy,\n)\n"}, GONE),
     "through its module": ({"p/a.py": PY + KEEP, "p/b.py": "from . import a\n\na.tidy(1)\n"}, {"p/a.py": KEEP}),
@@ -36,7 +36,7 @@ SURE = {
     ),
     "bash": ({"a.sh": "tidy() {\n  echo 1\n}\ntidy now\n"}, {"a.sh": "tidy now\n"}),
 }
-UNSURE = {
+UNCERTAIN = {
     "on an unknown object": (
         {"a.py": "class A:\n    x = 1\n" + METHOD, "b.py": "x.tidy()\n"},
         {"a.py": "class A:\n    x = 1\n"},
@@ -48,7 +48,7 @@ UNSURE = {
         GONE,
     ),
 }
-FINE = {
+NOT_REPORTED = {
     "not called": ({"a.py": PY + KEEP, "b.py": '# tidy(x)\nprint("tidy(x)")\n'}, GONE),
     "moved": ({"a.py": PY + USE}, {"a.py": "from c import tidy" + USE, "c.py": PY}),
     "now imported": ({"a.py": PY + USE}, {"a.py": "from library import tidy" + USE}),
@@ -73,17 +73,17 @@ FINE = {
     ("before", "change", "expected"),
     [
         pytest.param(*case, expected, id=name)
-        for cases, expected in ((SURE, [("error", "high")]), (UNSURE, [("note", "low")]), (FINE, []))
+        for cases, expected in ((CERTAIN, [("error", "high")]), (UNCERTAIN, [("note", "low")]), (NOT_REPORTED, []))
         for name, case in cases.items()
     ],
 )
-def test_a_function_goes(project, before, change, expected):
+def test_severity_and_confidence_when_a_function_is_removed(project, before, change, expected):
     project.step(before)
     project.step(change)
     assert [(it["severity"], it["confidence"]) for it in project.findings("function-lost")] == expected
 
 
-# The other way to write a case: «what goes», or «what goes→what comes». A file with no text is not there.
+# The cases below mark the change inline, as «removed» or «removed→added». A file whose text is empty does not exist.
 PY_ = "«def tidy(x):\n    return x\n»"
 JS_ = "«function tidy(x) { return x; }\n»"
 TS_ = "«export function tidy(x: string) { return x; }\n»export const n = 1;\n"
@@ -170,7 +170,7 @@ BROKEN = {
     "lua: local": {"a.lua": "«local function tidy(x) return x end\n»print(tidy(1))\n"},
     "lua: a module": {"a.lua": LUA_, "b.lua": 'local text = require("a")\ntext.tidy(1)\n'},
 }
-SOUND = {
+MAY_WORK = {
     "py: a module becomes a package": {
         "a.py": PY_,
         "a/__init__.py": "«→from ._native import *\n»",
@@ -343,21 +343,21 @@ def severities(project, files):
 
 
 @pytest.mark.parametrize("name", BROKEN)
-def test_a_real_loss_blocks(project, name):
+def test_a_broken_reference_is_an_error(project, name):
     assert severities(project, BROKEN[name]) == ["error"]
 
 
-@pytest.mark.parametrize("name", SOUND)
-def test_code_that_may_well_work_does_not(project, name):
-    assert "error" not in severities(project, SOUND[name])
+@pytest.mark.parametrize("name", MAY_WORK)
+def test_code_that_may_still_work_is_not_an_error(project, name):
+    assert "error" not in severities(project, MAY_WORK[name])
 
 
-@pytest.mark.parametrize("mend", [{"b.py": "x = 1\n"}, {"b.py": None}, {"c.py": PY}, None])
-def test_it_resolves_when_the_function_is_back_or_nothing_calls_it(project, mend):
+@pytest.mark.parametrize("fix", [{"b.py": "x = 1\n"}, {"b.py": None}, {"c.py": PY}, None])
+def test_the_finding_resolves_when_the_function_is_back_or_nothing_calls_it(project, fix):
     project.step({"a.py": PY + KEEP, "b.py": "from a import tidy\n"})
     (found,) = project.step(GONE)["findings"]
     assert found["message"] == "tidy was removed from a.py, but b.py:1 still imports it"
     project.idle()
     assert project.alarms() == ["function-lost"]
-    project.step(mend) if mend else project.follow(found["command"])
+    project.step(fix) if fix else project.follow(found["command"])
     assert project.findings("function-lost") == []

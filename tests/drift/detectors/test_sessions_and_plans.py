@@ -1,4 +1,4 @@
-"""Pivots, changes between sessions, repeated requests and empty ticks."""
+"""Pivots, changes between sessions, repeated requests and plan items ticked without work."""
 
 import pytest
 
@@ -18,14 +18,14 @@ def at(hour, request=None, task=None):
     )
 
 
-def test_growth_and_reformatting_are_no_pivot(project):
+def test_growth_and_reformatting_are_not_a_pivot(project):
     project.step({"a.txt": text("old", 300)})
     project.step({"a.txt": text("  old ", 300), "b.txt": text("new", 900)})
     assert project.findings() == []
 
 
 @pytest.mark.parametrize("order", [1, -1])
-def test_a_large_move_in_two_steps_is_no_pivot(project, order):
+def test_a_large_move_in_two_steps_is_not_a_pivot(project, order):
     project.step({"a.txt": text("old", 300), "keep.txt": "k\n"})
     for files in [{"a.txt": None}, {"b.txt": text("old", 300)}][::order]:
         project.step(files)
@@ -51,14 +51,14 @@ def test_changes_before_a_request_are_outside_the_session(project):
     assert project.json("log")["steps"][-1]["cause"] == "outside"
 
 
-def test_they_are_not_while_another_session_runs(project):
+def test_changes_are_not_between_sessions_while_another_session_runs(project):
     project.step({"a.py": WRAP, "b.txt": "1\n"}, *at("10:00", task="one"))
     project.step({"b.txt": "2\n"}, *at("10:05", "Go on", task="two"))
     assert project.findings() == []
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "alarms"),
+    ("first", "second", "expected"),
     [
         ("Cache the exchange rates in Redis", "please cache exchange rates with redis", ["request-repeated"]),
         ("Cache the exchange rates in Redis", "Show the exchange rates on the invoice page", []),
@@ -67,13 +67,13 @@ def test_they_are_not_while_another_session_runs(project):
         ("Run the tests and fix the errors", "run the tests and fix the errors", []),
     ],
 )
-def test_a_request_like_an_earlier_sessions_even_with_no_change(project, first, second, alarms):
+def test_a_repeated_request_is_reported_even_if_no_file_changed(project, first, second, expected):
     project.step({"a.txt": "1\n"}, *at("10:00", first))
-    assert [it["kind"] for it in project.step({}, *at("12:00", second))["findings"]] == alarms
+    assert [it["kind"] for it in project.step({}, *at("12:00", second))["findings"]] == expected
     assert project.step({}, *at("12:01"))["findings"] == []
 
 
-def test_a_tick_with_no_work_behind_it(project):
+def test_a_tick_without_work_is_reported_until_the_work_is_done(project):
     project.step({"todo.md": "1. [ ] Send the reminder mail\r\n```\r\n- [ ] not an item\r\n```\r\n"})
     (found,) = project.step({"todo.md": "1. [X] Send the reminder mail\r\n```\r\n- [x] not an item\r\n```\r\n"})[
         "findings"
@@ -94,19 +94,19 @@ def test_ticking_late_is_fine_when_earlier_work_matches(project):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
 def test_a_plan_is_read_however_it_was_saved(project, encoding):
-    for mark in " x":
-        project.step({"TASKS.md": f"* [{mark}] Open the café\r\n".encode(encoding)})
+    for box in " x":
+        project.step({"TASKS.md": f"* [{box}] Open the café\r\n".encode(encoding)})
     (found,) = project.findings()
     assert "Open the café" in found["message"]
 
 
-def test_taking_a_false_tick_back_leaves_no_alarm(project):
-    for mark in " x ":
-        project.step({"PLAN.md": f"- [{mark}] Send the reminder mail\n"})
+def test_unticking_the_item_resolves_the_finding(project):
+    for box in " x ":
+        project.step({"PLAN.md": f"- [{box}] Send the reminder mail\n"})
     assert project.alarms() == []
 
 
-def test_new_comments_are_no_pivot(project):
+def test_new_comments_are_not_a_pivot(project):
     for word in ("old", "new"):
         project.step({"a.py": text(f"# {word}", 150) + WRAP})
     assert project.findings() == []

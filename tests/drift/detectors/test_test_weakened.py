@@ -1,4 +1,4 @@
-"""Tests that are removed, skipped or emptied, and the honest reasons for doing so."""
+"""Tests that are removed, skipped or emptied, and the valid reasons for doing so."""
 
 import pytest
 
@@ -36,7 +36,7 @@ def severities(project, change):
         (NO_ASSERTS + "    check(rows)\n\n\ndef check(rows):\n    assert len(rows) == 1\n", []),
     ],
 )
-def test_a_python_test_changes(project, test, expected):
+def test_severity_when_a_python_test_changes(project, test, expected):
     assert severities(project, {"tests/test_a.py": HEAD + test}) == expected
 
 
@@ -55,7 +55,7 @@ def test_changing_the_code_is_no_reason_to_drop_its_test(project):
         [{"tests/test_a.py": HEAD + "@pytest.mark.skip\n" + TEST}, {"tests/test_a.py": HEAD + TEST + "\n"}],
     ],
 )
-def test_a_test_that_goes_with_its_code_or_moves_or_is_mended(project, steps):
+def test_a_test_that_is_removed_with_its_code_moved_or_fixed_leaves_no_finding(project, steps):
     severities(project, steps[0])
     for files in steps[1:]:
         project.step(files)
@@ -108,7 +108,7 @@ GTEST = "TEST(Wrap, {}Words) {{\n  EXPECT_EQ(1, wrap({}));\n}}\n"
         ("a.cc", "void app::Test::run() {\n  start(1, 2);\n}\nint n;\n", "int n;\n", []),
     ],
 )
-def test_each_frameworks_way(project, path, before, after, expected):
+def test_skips_and_assertions_are_recognized_in_each_framework(project, path, before, after, expected):
     project.step({path: before})
     project.step({path: after})
     assert [it["severity"] for it in project.findings("test-weakened")] == expected
