@@ -122,7 +122,7 @@ class TrafficLog:
     def __bool__(self) -> bool:
         return bool(self._entries)
 
-    def of(self, step: int, path: str) -> LineDelta:
+    def get(self, step: int, path: str) -> LineDelta:
         return self._entries.get((step, path)) or LineDelta(step, path, frozenset(), frozenset())
 
     def arrivals(self, line_hash: int) -> Sequence[LineDelta]:
@@ -137,7 +137,7 @@ class StepChange:
     step: Step
     files: Sequence[FileChange]
     functions: Sequence[FunctionChange]
-    lost_origins: Mapping[str, Mapping[int, int]]
+    removed_blame: Mapping[str, Mapping[int, int]]
     """The step that had added each removed line, by old path and line. Baseline lines are left out."""
     project_lines: int
     """The number of lines in first-party files before the step."""
@@ -147,7 +147,7 @@ class StepChange:
         return self.step.number
 
     @property
-    def blamed(self) -> list[FileChange]:
+    def authored(self) -> list[FileChange]:
         return [file for file in self.files if file.maker is ChangeOrigin.AUTHOR]
 
     @cached_property

@@ -13,7 +13,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
     if change.step.cause is not Cause.OUTSIDE:
         return
     step, cite = change.number, history.cite
-    for file in change.blamed:
+    for file in change.authored:
         is_loss = is_deleted_work(file, change, history)
         action = f"renamed to {file.path}" if file.status is Status.RENAMED else file.status
         yield Finding(

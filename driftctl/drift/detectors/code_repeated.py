@@ -24,7 +24,7 @@ _BOILERPLATE_COUNT = 1000
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
     reported: dict[str, set[int]] = defaultdict(set)
     added = {file.path: set(file.added) for file in change.files}
-    for file in reversed(change.blamed):
+    for file in reversed(change.authored):
         if not is_first_party(file.after) or len(file.added) < history.settings.repeat_lines:
             continue
         finder = CopyFinder(file, history.settings)

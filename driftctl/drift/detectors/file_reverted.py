@@ -11,7 +11,7 @@ from driftctl.model.source import FileKind
 
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
-    for file in change.blamed:
+    for file in change.authored:
         if not file.before or not file.after or file.path != file.old_path or not history.has_seen(file.after.blob):
             continue
         if FileKind.FOREIGN in (file.before.nature, file.after.nature) or not (steps := _steps_since(file, history)):

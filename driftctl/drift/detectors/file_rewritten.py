@@ -18,7 +18,7 @@ _MIN_LINES = 5
 
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
-    for file in change.blamed:
+    for file in change.authored:
         new = file.source
         if file.before or new.nature is FileKind.FOREIGN:
             continue

@@ -11,7 +11,7 @@ from driftctl.model.source import Function
 
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
-    authored = {file.path for file in change.blamed}
+    authored = {file.path for file in change.authored}
     reverted = [
         (edit.identity, edit.before, edit.after, steps)
         for edit in change.functions

@@ -36,7 +36,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
             related_steps=(removal.step,),
             mark=f"{new.qualified} {new.digest}",
         )
-    for file in change.blamed:
+    for file in change.authored:
         if file.source.nature is FileKind.TEXT and len(file.added) >= BLOCK_LINES:
             yield from _detect_text_blocks(file, change.number, history)
 

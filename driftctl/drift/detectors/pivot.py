@@ -16,7 +16,7 @@ _MAX_WATCHED_PATHS = 20
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
     settings = history.settings
-    files = [file for file in change.blamed if all(is_first_party(it) for it in (file.before, file.after) if it)]
+    files = [file for file in change.authored if all(is_first_party(it) for it in (file.before, file.after) if it)]
     if change.step.cause is Cause.OUTSIDE or sum(len(file.removed) for file in files) < settings.pivot_removed_lines:
         return
     step, deltas = change.number, history.traffic_around(change.number)
@@ -63,7 +63,7 @@ def _lost_session_share(lost: dict[FileChange, list[int]], change: StepChange, h
     """Return the share of the session's added lines that the step removed, or None if that is too little to report."""
     if change.step.cause is Cause.REPLAY:
         return None
-    added, origins = history.session_lines(change.step.session), change.lost_origins
+    added, origins = history.session_lines(change.step.session), change.removed_blame
     undone = sum(origins.get(file.old_path, {}).get(n) in added for file, lines in lost.items() for n in lines)
     # Losing half of a session that has barely begun is not a pivot.
     minimum = max(history.settings.pivot_removed_lines / 2, history.settings.pivot_session_share * sum(added.values()))

@@ -18,7 +18,7 @@ _MIN_WORD_SHARE = 0.5
 
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
-    for file in change.blamed:
+    for file in change.authored:
         if not file.before or not file.after or not history.settings.is_plan_file(file.path):
             continue
         for item in _newly_ticked(_items(file.before), _items(file.after)):

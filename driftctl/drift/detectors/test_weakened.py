@@ -50,7 +50,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
                 "calls": sorted(old.calls),
             },
         )
-    for file in change.blamed:
+    for file in change.authored:
         if file.before and file.after and is_test(file.path) and file.added:
             yield from _detect_skipped_group(file.before, file.after, file.added, change.number, history)
 

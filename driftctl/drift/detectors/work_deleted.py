@@ -16,7 +16,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
     if change.step.cause is Cause.OUTSIDE:
         return  # changed-between-sessions reports these.
     step = change.number
-    for file in change.blamed:
+    for file in change.authored:
         if file.after and file.after.nature is FileKind.TEXT:
             yield from _detect_text_blocks(file, change, history)
         elif is_deleted_work(file, change, history):
@@ -32,22 +32,22 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
                 watched=(file.path, function_watch(file.source.blob)),
                 evidence={"blob": file.source.blob if file.source.raw.strip() else None},
             )
-    for removed in change.outermost(ChangeType.REMOVED):
-        function = removed.function
+    for edit in change.outermost(ChangeType.REMOVED):
+        function = edit.function
         file = change.by_path[function.path]
-        if removed.born > BASELINE and file.after:
+        if edit.born > BASELINE and file.after:
             yield Finding(
                 Kind.WORK_DELETED,
                 Severity.NOTE,
                 step,
-                f"{function.qualified} was removed from {function.path}; {history.cite.step(removed.born)} added it",
+                f"{function.qualified} was removed from {function.path}; {history.cite.step(edit.born)} added it",
                 history.cite.get_function_back(step - 1, function, file.before),
                 path=function.path,
                 function=function.name,
                 related_steps=(step - 1,),
                 mark=f"{function.qualified} {function.digest}",
-                watched=(function_watch(removed.identity),),
-                evidence={"identity": removed.identity},
+                watched=(function_watch(edit.identity),),
+                evidence={"identity": edit.identity},
             )
 
 
@@ -65,7 +65,7 @@ def resolves(finding: Finding, change: StepChange, history: History) -> bool:
 
 def _detect_text_blocks(file: FileChange, change: StepChange, history: History) -> Iterator[Finding]:
     """Report runs of lines that an earlier step added to a text file, and that this step cut without replacing."""
-    origins = change.lost_origins.get(file.old_path, {})
+    origins = change.removed_blame.get(file.old_path, {})
     if not file.before or not origins:
         return
     cut = {line for hunk in file.hunks if not hunk.new for line in hunk.old}.intersection(file.removed)

@@ -16,7 +16,7 @@ def is_part_of_move(path: str | None, step: int, change: StepChange, history: Hi
     if not path or change.number - step > MOVE_WINDOW:
         return False
     deltas = history.traffic_around(step)
-    delta = deltas.of(step, path)
+    delta = deltas.get(step, path)
     moved = {line for line in delta.left if any(it.path != path for it in deltas.arrivals(line))}
     moved |= {line for line in delta.arrived if any(it.path != path for it in deltas.departures(line))}
     minimum = _MIN_MOVED_CHARS if delta.left and delta.arrived else 1
