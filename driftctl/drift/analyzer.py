@@ -1,7 +1,7 @@
-"""Working through the steps in order, from a cursor, to index them and find drift.
+"""Indexes the recorded steps in order and runs the detectors on each, continuing from a stored cursor.
 
-A step is analysed whole or not at all, and after it is committed. So the results are the same however the work was
-cut up, and no fault here can lose a step.
+Each step is analyzed atomically, and only after it is committed. So the results do not depend on how the work was
+split into batches, and an error here cannot lose a step.
 """
 
 import math
@@ -10,15 +10,15 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from driftctl.drift import detectors
 from driftctl.drift.detectors import request_repeated
-from driftctl.drift.function_tracker import Identities
+from driftctl.drift.function_tracker import FunctionTracker
 from driftctl.drift.history import MOVE_WINDOW
-from driftctl.drift.line_blame import LineOrigins
-from driftctl.drift.search_indexer import Ready, digest, flush_search_index, survey_changes, survey_in_bulk
-from driftctl.drift.step_history import IndexedHistory, remember_losses
+from driftctl.drift.line_blame import LineBlame
+from driftctl.drift.parse_worker import ParseWorker
+from driftctl.drift.search_indexer import WorkerResults, bulk_entry, flush_search_index, index_in_bulk, survey_changes
+from driftctl.drift.step_history import IndexedHistory, record_deletions
 from driftctl.model.changes import ChangeOrigin, FileChange, StepChange
 from driftctl.model.findings import Finding, FindingState, function_watch
 from driftctl.model.steps import Cause, Change, Skip, Step
@@ -29,61 +29,56 @@ from driftctl.source.source_cache import Sources
 from driftctl.storage.layout import LOCK_POLL
 from driftctl.system.errors import DamagedDatabase, DatabaseFailure, DriftError
 
-if TYPE_CHECKING:
-    from driftctl.drift.parse_worker import ReadAhead
-
-_LARGE_BASELINE = 300
-"""Files."""
-_TURN = 1.0
-"""Seconds for which the lock is held at a time, so that a snapshot can get in."""
-_WORTH_A_HELPER = 150
-"""Changed files. For fewer, starting a second process costs more than it saves."""
-_LARGE_STEP = 40
-"""Files. Under a time limit, a larger step is parsed over as many calls as it takes."""
+_LARGE_BASELINE_FILES = 300
+_LARGE_STEP_FILES = 40
+"""Under a time limit, a step with more files is parsed over as many calls as it takes."""
+_MAX_LOCK_SECONDS = 1.0
+"""The lock is released this often, so that a snapshot can take it."""
+_MIN_WORKER_FILES = 150
+"""For fewer changed files, starting a worker process costs more than it saves."""
 
 
 def catch_up(project: Project) -> None:
-    step_table, analyzed = project.index.steps, analyzed_steps(project)
-    if step_table.count_changes(analyzed + 1, step_table.last()) < _WORTH_A_HELPER or (os.cpu_count() or 1) < 2:
+    """Analyze all pending steps, with worker processes if there are many files to parse."""
+    steps, cursor = project.index.steps, analyzed_steps(project)
+    if steps.count_changes(cursor + 1, steps.last()) < _MIN_WORKER_FILES or (os.cpu_count() or 1) < 2:
         Analysis(project, math.inf).run()
         return
-    from driftctl.drift.parse_worker import ReadAhead
-
-    shadow, limit, first = project.shadow.path, project.settings.limits_parse_size, step_table.first()
-    steps = step_table.numbers(max(first, analyzed))
-    later = [(n, it.path, it.after) for n in steps for it in step_table.changes(n) if it.after]
-    unsurveyed = step_table.changes(first, after=project.index.db.get("baseline_at", "")) if _in_bulk(project) else []
-    # This process also has the index to write, so it takes the smaller share.
-    share = [(first, it.path, it.after) for n, it in enumerate(unsurveyed) if n % 5 < 3 and it.after]
+    first, indexed_through = steps.first(), project.index.db.get("baseline_at", "")
+    later = [(n, it.path, it.after) for n in steps.numbers(max(first, cursor)) for it in steps.changes(n) if it.after]
+    baseline = steps.changes(first, after=indexed_through) if _has_pending_bulk(project) else []
+    # The worker takes three in five of the baseline's files, because this process also has to write the index.
+    share = [(first, it.path, it.after) for n, it in enumerate(baseline) if n % 5 < 3 and it.after]
+    shadow, parse_limit = project.shadow.path, project.settings.limits_parse_size
     with ExitStack() as stack:
-        helpers = [
-            stack.enter_context(closing(ReadAhead(shadow, limit, wanted, job)))
-            for wanted, job in ((share, digest), (later, Sources.parsed))
-            if len(wanted) >= _WORTH_A_HELPER
+        workers = [
+            stack.enter_context(closing(ParseWorker(shadow, parse_limit, files, job)))
+            for files, job in ((share, bulk_entry), (later, Sources.parsed))
+            if len(files) >= _MIN_WORKER_FILES
         ]
-        Analysis(project, math.inf, helpers).run()
+        Analysis(project, math.inf, workers).run()
 
 
 def analyze_in_background(project: Project, seconds: float) -> bool:
-    """For when nobody is waiting. Whether work is left."""
+    """Analyze for about `seconds`, keep the new findings for the next snapshot, and return whether work is left."""
     if analyzed_steps(project) == project.index.steps.last():
         return False
     analysis, is_rebuilding = Analysis(project, time.monotonic() + seconds), not analyzed_steps(project)
     is_done = analysis.run()
-    project.unreported += [] if is_rebuilding else analysis.raised
+    project.unreported += [] if is_rebuilding else analysis.new_findings
     return not is_done
 
 
 def analyze_with_deadline(project: Project, *, finish: bool = False) -> tuple[list[Finding], bool]:
-    """The findings raised, and whether work is left. A failure only warns: the step is already safe."""
-    if not finish and _in_bulk(project) and (project.analyzes_later or project.index.steps.count() == 1):
-        return [], True  # Nothing is blamed on a baseline, so nobody need wait for it.
+    """Return the new findings and whether work is left. Without `finish`, an error only warns: the step is saved."""
+    if not finish and _has_pending_bulk(project) and (project.analyzes_later or project.index.steps.count() == 1):
+        return [], True  # A baseline has no findings, so there is no reason to wait for it.
     analysis = Analysis(project, math.inf if finish else time.monotonic() + project.settings.limits_analysis_time)
-    analysis.raised, project.unreported = project.unreported, []
+    analysis.new_findings, project.unreported = project.unreported, []
     try:
-        return analysis.raised, not analysis.run()
-    except DamagedDatabase as damage:
-        project.heal(damage)
+        return analysis.new_findings, not analysis.run()
+    except DamagedDatabase as error:
+        project.heal(error)
         if finish:
             catch_up(project)
         return [], not finish
@@ -98,34 +93,31 @@ def analyzed_steps(project: Project) -> int:
     return int(project.index.db.get("analysed", 0))
 
 
-def _in_bulk(project: Project) -> bool:
-    """Whether a large baseline is yet to be surveyed."""
-    step_table = project.index.steps
-    if analyzed_steps(project):
-        return False
-    return len(step_table.changes(step_table.first(), limit=_LARGE_BASELINE)) == _LARGE_BASELINE
-
-
 def faults(project: Project) -> list[str]:
-    """Steps that could not be analysed, each with the reason."""
+    """Return the error messages of the latest steps that could not be analyzed."""
     return list(project.index.db.get("faults", []))
 
 
+def _has_pending_bulk(project: Project) -> bool:
+    """Whether the baseline is not analyzed yet, and is large enough to be indexed in bulk."""
+    steps, limit = project.index.steps, _LARGE_BASELINE_FILES
+    return not analyzed_steps(project) and len(steps.changes(steps.first(), limit=limit)) == limit
+
+
 class Analysis:
-    def __init__(self, project: Project, deadline: float, helpers: Sequence["ReadAhead"] = ()) -> None:
+    def __init__(self, project: Project, deadline: float, workers: Sequence[ParseWorker] = ()) -> None:
         self._project = project
         self._deadline = deadline
-        self._helpers = helpers
-        self._done = self._total = 0
-        self.raised: list[Finding] = []
+        self._workers = workers
+        self._files_done = self._files_total = 0
+        self.new_findings: list[Finding] = []
 
     def run(self) -> bool:
-        """Whether it caught up."""
-        project = self._project
+        """Analyze pending steps until the deadline, and return whether all of them are done."""
         while True:
-            with project.locked(), project.index.db.transaction():
-                self._judge_requests()
-                if self._analyze_batch(min(self._deadline, time.monotonic() + _TURN)):
+            with self._project.locked(), self._project.index.db.transaction():
+                self._detect_repeated_requests()
+                if self._analyze_batch(min(self._deadline, time.monotonic() + _MAX_LOCK_SECONDS)):
                     return True
             if time.monotonic() >= self._deadline:
                 return False
@@ -134,11 +126,11 @@ class Analysis:
     def _analyze_batch(self, until: float) -> bool:
         index = self._project.index
         cursor, last = analyzed_steps(self._project), index.steps.last()
-        if not self._total and self._deadline == math.inf:
-            self._total = index.steps.count_changes(cursor + 1, last) - index.db.get("baseline_done", 0)
+        if not self._files_total and self._deadline == math.inf:
+            self._files_total = index.steps.count_changes(cursor + 1, last) - index.db.get("baseline_done", 0)
         while cursor < last:
             step = self._project.step(index.steps.after(cursor))
-            if self._analyse(step) if step.previous else self._survey_baseline(step):
+            if self._analyze_step(step) if step.previous else self._index_baseline(step):
                 cursor = step.number
                 index.db.put("analysed", cursor)
             if time.monotonic() >= until:
@@ -146,70 +138,67 @@ class Analysis:
         return cursor == last
 
     def _advance(self, files: int) -> None:
-        self._done += files
-        if self._total:
-            self._project.reporter.progress("Analysing", min(self._done, self._total), self._total)
+        self._files_done += files
+        if self._files_total:
+            self._project.reporter.progress("Analysing", min(self._files_done, self._files_total), self._files_total)
 
-    def _judge_requests(self) -> None:
-        index, journal = self._project.index, self._project.journal
-        if (judged := index.db.get("requests", 0)) == journal.last_request_number():
+    def _detect_repeated_requests(self) -> None:
+        index, journal, settings = self._project.index, self._project.journal, self._project.settings
+        if (cursor := index.db.get("requests", 0)) == journal.last_request_number():
             return
         requests = [it for it in journal.requests() if index.steps.commit(it.step)]
         first_steps = {session: first for session, (first, _) in index.steps.session_spans().items()}
         for position, request in enumerate(requests):
-            if request.number > judged:
-                for finding in request_repeated.detect(
-                    request, requests[:position], first_steps, self._project.settings
-                ):
+            if request.number > cursor:
+                for finding in request_repeated.detect(request, requests[:position], first_steps, settings):
                     index.findings.add(finding)
-                    self.raised.append(finding)
+                    self.new_findings.append(finding)
         index.db.put("requests", journal.last_request_number())
 
-    def _survey_baseline(self, step: Step) -> bool:
-        """A few files at a time. Nothing is blamed on the baseline, so it need not be parsed."""
-        project, index, batch = self._project, self._project.index, 10 if self._deadline < math.inf else 200
-        changes = index.steps.changes(step.number, after=index.db.get("baseline_at", ""), limit=batch)
-        if changes and _in_bulk(project):
-            ready = self._ready(step, changes[-1].path)
-            self._guarded(step, lambda: survey_in_bulk(index.search, project.sources, changes, ready), lambda: None)
+    def _index_baseline(self, step: Step) -> bool:
+        """Index a batch of the baseline's files, and return whether it was the last. No detectors run on a baseline."""
+        index, sources = self._project.index, self._project.sources
+        batch_size = 10 if self._deadline < math.inf else 200
+        changes = index.steps.changes(step.number, after=index.db.get("baseline_at", ""), limit=batch_size)
+        if changes and _has_pending_bulk(self._project):
+            results = self._worker_results(step, changes[-1].path)
+            self._attempt(step, lambda: index_in_bulk(index.search, sources, changes, results))
         else:
-            self._guarded(step, lambda: self._survey(changes), lambda: None)
+            self._attempt(step, lambda: survey_changes(index.search, sources, changes))
         self._advance(len(changes))
-        if len(changes) < batch:
-            flush_search_index(index.search, self._project.sources)
+        if len(changes) < batch_size:
+            flush_search_index(index.search, sources)
             index.db.put("baseline_done", 0)
             index.blame.add_work(step, [])
             return True
         index.db.put("baseline_at", changes[-1].path)
-        index.db.put("baseline_done", index.db.get("baseline_done", 0) + batch)
+        index.db.put("baseline_done", index.db.get("baseline_done", 0) + batch_size)
         return False
 
-    def _analyse(self, step: Step) -> bool:
+    def _analyze_step(self, step: Step) -> bool:
+        """Return False if the step is large and the deadline passed while its files were parsed."""
         index = self._project.index
         if step.pruned:
             step = replace(step, cause=Cause.PRUNED)
-        listed = index.steps.changes(step.number)
-        changes = [change for change in listed if change.alters_content]
-        if len(changes) > _LARGE_STEP and self._deadline < math.inf and not self._parse_ahead(changes):
+        all_changes = index.steps.changes(step.number)
+        changes = [change for change in all_changes if change.alters_content]
+        if len(changes) > _LARGE_STEP_FILES and self._deadline < math.inf and not self._parse_until_deadline(changes):
             return False
-
-        def pass_over() -> None:
+        self._project.sources.ready = self._worker_results(step)
+        if not self._attempt(step, lambda: self._run_detectors(step, changes)):
             for change in changes:
                 index.search.put(change.old_path, None, 0, set(), set())
                 index.functions.track(change.old_path, None)
             index.blame.add_work(step, [])
-
-        self._project.sources.ready = self._ready(step)
-        self._guarded(step, lambda: self._run_detectors(step, changes), pass_over)
-        index.search.forget_parsed()
-        self._advance(len(listed))
+        index.search.clear_parsed()
+        self._advance(len(all_changes))
         return True
 
-    def _ready(self, step: Step, last_path: str | None = None) -> Ready:
-        return {key: it for helper in self._helpers for key, it in helper.through(step.number, last_path).items()}
+    def _worker_results(self, step: Step, last_path: str | None = None) -> WorkerResults:
+        return {key: it for worker in self._workers for key, it in worker.receive(step.number, last_path).items()}
 
-    def _guarded(self, step: Step, work: Callable[[], None], instead: Callable[[], None]) -> None:
-        """A file that trips the analysis, or a damaged blob, must not hold up every later step."""
+    def _attempt(self, step: Step, work: Callable[[], None]) -> bool:
+        """Run `work` and return whether it succeeded. An error is recorded, so a bad file cannot block later steps."""
         db = self._project.index.db
         try:
             with db.transaction():
@@ -217,57 +206,51 @@ class Analysis:
         except Exception as error:
             if isinstance(error, DatabaseFailure) or os.environ.get("DRIFTCTL_DEBUG"):
                 raise
-            fault = (
-                f"Step {step.number} could not be analysed: {error if isinstance(error, DriftError) else repr(error)}"
-            )
-            db.put("faults", [*faults(self._project), fault][-20:])
-            self._project.reporter.warn(fault)
-            instead()
+            reason = str(error) if isinstance(error, DriftError) else repr(error)
+            message = f"Step {step.number} could not be analysed: {reason}"
+            db.put("faults", [*faults(self._project), message][-20:])
+            self._project.reporter.warn(message)
+            return False
+        return True
 
-    def _parse_ahead(self, changes: Sequence[Change]) -> bool:
-        """Whether all is parsed, with time to spare."""
-        survey, worked = self._project.index.search, False
+    def _parse_until_deadline(self, changes: Sequence[Change]) -> bool:
+        """Cache parsed files in the index, at least one in each call. Return whether the step can be analyzed now."""
+        search, has_parsed = self._project.index.search, False
         for change in changes:
             for path, entry in ((change.old_path, change.before), (change.path, change.after)):
-                if entry and not survey.is_parsed(path, entry.blob):
-                    if worked and time.monotonic() >= self._deadline:
+                if entry and not search.is_parsed(path, entry.blob):
+                    if has_parsed and time.monotonic() >= self._deadline:
                         return False
-                    survey.keep_parsed(path, entry.blob, self._project.sources.parsed(path, entry))
-                    worked = True
-        return not worked or time.monotonic() < self._deadline
-
-    def _survey(self, changes: Sequence[Change]) -> None:
-        survey_changes(self._project.index.search, self._project.sources, changes)
+                    search.cache_parsed(path, entry.blob, self._project.sources.parsed(path, entry))
+                    has_parsed = True
+        return not has_parsed or time.monotonic() < self._deadline
 
     def _run_detectors(self, step: Step, changes: Sequence[Change]) -> None:
         project, index = self._project, self._project.index
-        files = file_changes(changes, project.sources, self._makers(step))
-        lines = index.search.lines()
-        self._survey(changes)
-        functions = Identities(project, step.number).update(files)
+        files = file_changes(changes, project.sources, self._origin_classifier(step))
+        lines_before = index.search.lines()
+        survey_changes(index.search, project.sources, changes)
+        functions = FunctionTracker(project, step.number).update(files)
         index.blame.add_work(step, describe_work([it for it in files if it.maker is ChangeOrigin.AUTHOR], functions))
-        change = StepChange(step, files, functions, LineOrigins(project, step.number).update(files), lines)
-        remember_losses(index, step.number, files)
+        change = StepChange(step, files, functions, LineBlame(project, step.number).update(files), lines_before)
+        record_deletions(index, step.number, files)
         history = IndexedHistory(project, step.number)
-        index.findings.follow(_moves(files))
-        touched = [
-            *change.by_path,
-            *(function_watch(key) for it in functions for key in (it.identity, it.function.name)),
-        ]
-        touched += (function_watch(file.source.blob) for file in files if not file.before)
-        for finding in index.findings.touched(touched, since=step.number - MOVE_WINDOW):
+        index.findings.follow_moves(_moves(files))
+        keys = [*change.by_path, *(function_watch(key) for it in functions for key in (it.identity, it.function.name))]
+        keys += (function_watch(file.source.blob) for file in files if not file.before)
+        for finding in index.findings.affected_by(keys, since=step.number - MOVE_WINDOW):
             if finding.step < step.number and detectors.resolves(finding, change, history):
                 index.findings.resolve(finding)
         for finding in () if step.pruned else history.drop_stale(detectors.detect(change, history)):
             state = FindingState.RESOLVED if detectors.resolves(finding, change, history) else FindingState.OPEN
-            self.raised.append(replace(finding, session=step.session, state=state))
-            index.findings.add(self.raised[-1])
+            self.new_findings.append(replace(finding, session=step.session, state=state))
+            index.findings.add(self.new_findings[-1])
 
-    def _makers(self, step: Step) -> Callable[[Change], ChangeOrigin]:
-        was_skipped = self._project.index.steps.skipped(step.number - 1) if step.skipped else {}
+    def _origin_classifier(self, step: Step) -> Callable[[Change], ChangeOrigin]:
+        skipped_before = self._project.index.steps.skipped(step.number - 1) if step.skipped else {}
         by_git, unstashed = set(step.by_git), set(step.unstashed)
 
-        def maker_of(change: Change) -> ChangeOrigin:
+        def origin_of(change: Change) -> ChangeOrigin:
             if step.pruned or step.cause is Cause.SETUP:
                 return ChangeOrigin.UNWATCHED
             if step.cause is Cause.RESTORE:
@@ -276,15 +259,13 @@ class Analysis:
                 return ChangeOrigin.STASH
             if step.cause is Cause.GIT or change.path in by_git:
                 return ChangeOrigin.GIT
-            unwatched = was_skipped.get(change.old_path) in (Skip.IGNORED, Skip.SPARSE, Skip.SECRET)
-            return ChangeOrigin.UNWATCHED if unwatched else ChangeOrigin.AUTHOR
+            was_excluded = skipped_before.get(change.old_path) in (Skip.IGNORED, Skip.SPARSE, Skip.SECRET)
+            return ChangeOrigin.UNWATCHED if was_excluded else ChangeOrigin.AUTHOR
 
-        return maker_of
+        return origin_of
 
 
 def _moves(files: Sequence[FileChange]) -> list[tuple[str, str]]:
-    """The pairs of paths that code went from and to."""
-    pairs = {
-        (old, file.path) for file in files for old in (file.old_path, *(path for path, _ in file.carried.values()))
-    }
+    """Return the old and new path for each renamed file and for lines that moved between files."""
+    pairs = {(old, it.path) for it in files for old in (it.old_path, *(path for path, _ in it.carried.values()))}
     return sorted((old, new) for old, new in pairs if old != new)

@@ -1,4 +1,4 @@
-"""Findings as the user meets them: with their cost and state, filtered, and dismissed."""
+"""Lists findings for the user, with their cost and state, and dismisses them."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from driftctl.project.log import sessions
 from driftctl.project.project import Project
 from driftctl.system.errors import DriftError
 
-LATEST = 20
+_MAX_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -19,35 +19,33 @@ class Drift:
     sessions: Sequence[Session]
     shown: Sequence[Finding]
     open: Sequence[Finding]
-    """All that match, shown or not."""
+    """All open findings that match the filters, whether shown or not."""
     warned_usd: float | None
-    """Spent on steps with an open warning or error."""
+    """The cost of the steps with an open warning or error."""
     spend: Mapping[int, Spend]
-    """By session."""
+    """The spend of each session."""
 
 
 def findings_since(project: Project, step: int) -> list[Finding]:
-    """Those in the index, those that depend on the goal, and the guard's."""
-    found = [*project.index.findings.since(step), *out_of_scope_findings(project, step)]
-    found += project.journal.guard_findings.since(step)
-    return sorted(found, key=lambda it: (it.step, -it.severity.rank))
+    """Return the indexed, out-of-scope and guard findings from `step` on."""
+    findings = [*project.index.findings.since(step), *out_of_scope_findings(project, step)]
+    findings += project.journal.guard_findings.since(step)
+    return sorted(findings, key=lambda it: (it.step, -it.severity.rank))
 
 
 def with_cost_and_state(project: Project, findings: Sequence[Finding]) -> list[Finding]:
     if not findings:
         return []
-    dismissed = project.journal.dismissed()
+    steps, dismissed = project.index.steps, project.journal.dismissed()
     spend = project.journal.spend(min(finding.step for finding in findings))
 
-    def present(finding: Finding) -> Finding:
+    def annotate(finding: Finding) -> Finding:
         command = finding.command
         if project.is_replay and command[:1] == ("restore",):
             command = ("show", *command[1:])
-        if finding.kind.is_the_guards and not all(map(project.index.steps.commit, finding.related_steps)):
-            command = ("log",)  # What it would compare with has been pruned.
-        is_own_step = (
-            finding.kind is not Kind.REQUEST_REPEATED or project.index.steps.session_of(finding.step) == finding.session
-        )
+        if finding.kind.is_the_guards and not all(map(steps.commit, finding.related_steps)):
+            command = ("log",)  # A step that the command refers to has been pruned.
+        is_own_step = finding.kind is not Kind.REQUEST_REPEATED or steps.session_of(finding.step) == finding.session
         step_cost = spend.get(finding.step, Spend()).usd if is_own_step else None
         return replace(
             finding,
@@ -56,39 +54,32 @@ def with_cost_and_state(project: Project, findings: Sequence[Finding]) -> list[F
             state=FindingState.DISMISSED if finding.id in dismissed else finding.state,
         )
 
-    return [present(finding) for finding in findings if finding.kind not in project.settings.rules_off]
+    return [annotate(finding) for finding in findings if finding.kind not in project.settings.rules_off]
 
 
 def drift(
     project: Project, *, everything: bool = False, session: int | None = None, kinds: Collection[Kind] = ()
 ) -> Drift:
-    known = sessions(project, only=session)
-    found = [it for it in _all_findings(project, kinds) if session in (None, it.session)]
-    still_open = [finding for finding in found if finding.state is FindingState.OPEN]
+    selected_sessions = sessions(project, only=session)
+    findings = [it for it in _all_findings(project, kinds) if session in (None, it.session)]
+    still_open = [finding for finding in findings if finding.state is FindingState.OPEN]
     warned = [it for it in still_open if it.severity is not Severity.NOTE]
-    # What the guard warns of was spent after its step, and so is part of the next one's cost.
+    # A guard finding's cost was spent after its step, so it is part of the next step's cost.
     costs = {it.step + 1: it.cost_usd for it in warned if it.cost_usd is not None and it.kind.is_the_guards}
     costs |= {it.step: it.cost_usd for it in warned if it.cost_usd is not None and not it.kind.is_the_guards}
-    return Drift(
-        known,
-        found if everything else still_open[-LATEST:],
-        still_open,
-        round(sum(costs.values()), 6) if costs else None,
-        project.journal.spend_by_session(),
-    )
+    shown = findings if everything else still_open[-_MAX_SHOWN:]
+    warned_usd = round(sum(costs.values()), 6) if costs else None
+    return Drift(selected_sessions, shown, still_open, warned_usd, project.journal.spend_by_session())
 
 
 def dismiss(project: Project, ids: Sequence[str], kinds: Collection[Kind], before: str | None) -> list[Finding]:
-    """An id may be cut short. Kinds and `before` narrow the ids, or choose by themselves."""
+    """Dismiss and return the open findings that match every filter that is given. An id may be a prefix."""
     end = project.step_named(before) if before else None
-    chosen = _all_findings(project, ())
+    chosen = _all_findings(project, kinds=())
     if ids:
-        chosen = list({(finding := _with_id(chosen, prefix)).id: finding for prefix in ids}.values())
-    chosen = [
-        it
-        for it in chosen
-        if it.state is FindingState.OPEN and (not kinds or it.kind in kinds) and (not end or it.step < end)
-    ]
+        chosen = list({(finding := _find_by_prefix(chosen, prefix)).id: finding for prefix in ids}.values())
+    chosen = [it for it in chosen if (not kinds or it.kind in kinds) and (not end or it.step < end)]
+    chosen = [it for it in chosen if it.state is FindingState.OPEN]
     with project.locked(), project.journal.db.transaction():
         project.journal.dismiss(finding.id for finding in chosen)
     return [replace(finding, state=FindingState.DISMISSED) for finding in chosen]
@@ -99,13 +90,9 @@ def _all_findings(project: Project, kinds: Collection[Kind]) -> list[Finding]:
     return with_cost_and_state(project, [it for it in findings_since(project, 0) if not kinds or it.kind in kinds])
 
 
-def _with_id(findings: Sequence[Finding], prefix: str) -> Finding:
+def _find_by_prefix(findings: Sequence[Finding], prefix: str) -> Finding:
     matches = [finding for finding in findings if prefix and finding.id.startswith(prefix)]
-    if len(matches) != 1:
-        problem = (
-            f"{len(matches)} findings have an id that starts with {prefix}"
-            if matches
-            else f"There is no finding {prefix}"
-        )
-        raise DriftError(f"{problem}. Nothing was dismissed. `driftctl drift --all` lists the ids.")
-    return matches[0]
+    if len(matches) == 1:
+        return matches[0]
+    error = f"{len(matches)} findings have an id that starts with" if matches else "There is no finding"
+    raise DriftError(f"{error} {prefix}. Nothing was dismissed. `driftctl drift --all` lists the ids.")

@@ -1,4 +1,4 @@
-"""What a rule may ask about the past."""
+"""The queries that a detector may make about earlier steps."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
@@ -14,7 +14,7 @@ MOVE_WINDOW = 2
 
 
 class History(Protocol):
-    """The past up to the step being judged. "Now" is the project just after that step."""
+    """The history up to the step being analyzed. "Now" means the project just after that step."""
 
     @property
     def settings(self) -> Settings: ...
@@ -25,10 +25,10 @@ class History(Protocol):
     def source(self, path: str, blob: str) -> Source: ...
 
     def current(self, path: str) -> Source | None:
-        """The file as it is now."""
+        """Return the file as it is now, or None if it is absent or not first-party."""
 
     def versions(self, path: str) -> Sequence[Version]:
-        """The earlier changes to a path, renames from and to it included, oldest first."""
+        """Return the earlier changes to a path, including renames from and to it, oldest first."""
 
     def has_seen(self, blob: str) -> bool:
         """Whether any file had this content at an earlier step."""
@@ -36,31 +36,31 @@ class History(Protocol):
     def made_by_git(self, step: int, path: str) -> bool: ...
 
     def paths_changed_since(self, step: int, limit: int) -> Sequence[str]:
-        """Some of the paths that changed after that step, up to now."""
+        """Return up to `limit` paths that changed after `step`, up to now."""
 
     def files_with(self, fingerprint: int, limit: int) -> Sequence[str]:
-        """Paths that now hold a fingerprint."""
+        """Return up to `limit` paths that now contain the fingerprint."""
 
     def files_naming(self, name: str) -> Iterable[Source]:
-        """The code files that now hold a name."""
+        """Return the code files that now contain the name."""
 
     def bodies_of(self, change: FunctionChange) -> Sequence[Body]:
-        """Each body that a function had before this step, oldest first. May be empty if the present one is new."""
+        """Return the function's bodies before this step, oldest first. May be empty if its current body is new."""
 
     def has_lost(self, name: str) -> bool:
         """Whether an earlier step removed a function of this name, which is still gone."""
 
     def deleted_files_like(self, source: Source) -> Sequence[DeletedBlob]:
-        """Deleted files that share lines with this one, latest first."""
+        """Return deleted files that share lines with this one, latest first."""
 
     def removed_block(self, fingerprint: int) -> DeletedBlob | None:
-        """The latest earlier removal of a run of text lines."""
+        """Return the latest earlier removal of a block of text lines with this fingerprint."""
 
     def traffic_around(self, step: int) -> TrafficLog:
-        """For a recent step, the traffic within MOVE_WINDOW steps of it, as far as there is any yet."""
+        """Return the lines added and removed so far within MOVE_WINDOW steps of `step`, which must be recent."""
 
     def session_lines(self, session: int) -> Mapping[int, int]:
-        """For each earlier step of a session, how many lines it added."""
+        """Return how many lines each earlier step of the session added."""
 
     def recent_work(self, limit: int) -> Iterable[FileWork]:
-        """What the latest steps did to each file."""
+        """Return what the latest `limit` steps did to each file."""

@@ -1,6 +1,6 @@
-"""A second process that reads the files which are coming while this one deals with the present ones.
+"""A worker process that parses the files of upcoming steps while the main process analyzes the current one.
 
-It only saves time. Whatever it does not deliver is worked out on demand, with the same result.
+It only saves time. Whatever it does not deliver is parsed on demand, with the same result.
 """
 
 import fcntl
@@ -21,43 +21,46 @@ from driftctl.storage.shadow.repository import Shadow
 from driftctl.system.paths import encode
 from driftctl.system.spawn import spawn_self
 
-Wanted = tuple[int, str, Entry]
-"""A step, and a file that it wrote."""
+StepFile = tuple[int, str, Entry]
+"""A step number, and the path and entry of a file that the step wrote."""
 Job = Callable[[Sources, str, Entry], bytes]
 
-_LEAD = 400
-"""Files."""
+_MAX_QUEUED_FILES = 400
 
 
-class ReadAhead:
-    def __init__(self, shadow: Path, parse_limit: int, wanted: Sequence[Wanted], job: Job) -> None:
-        """The files come in the order of their steps and paths."""
-        self._coming = list(reversed(wanted))
-        self._process = spawn_self(module=__name__, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+class ParseWorker:
+    def __init__(self, shadow: Path, parse_limit: int, files: Sequence[StepFile], job: Job) -> None:
+        """`files` must be sorted by step and path."""
+        self._pending = list(reversed(files))
+        # -P keeps the current folder, which is the user's project, off the import path.
+        command = [sys.executable, "-P", "-m", "driftctl.drift.parse_worker"]
+        self._process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        )
         assert self._process.stdin and self._process.stdout
-        if sys.platform == "linux":  # A pipe of the usual size holds less than one large file.
+        if sys.platform == "linux":  # The default pipe buffer is smaller than one large file's result.
             with suppress(OSError):
                 fcntl.fcntl(self._process.stdout, fcntl.F_SETPIPE_SZ, 1 << 20)
         with suppress(BrokenPipeError), self._process.stdin as request:
-            pickle.dump((shadow, parse_limit, wanted, job), request)
+            pickle.dump((shadow, parse_limit, files, job), request)
 
-    def through(self, step: int, last_path: str | None = None) -> dict[tuple[str, str], bytes]:
-        """The files of a step, or those up to a path, by path and blob. They must be asked for in order."""
+    def receive(self, step: int, last_path: str | None = None) -> dict[tuple[str, str], bytes]:
+        """Return the results for a step's files up to `last_path`, by path and blob. Ask for the files in order."""
         assert self._process.stdout
-        found = {}
-        while self._coming and (coming := self._coming[-1])[0] <= step:
-            number, path, entry = coming
+        results = {}
+        while self._pending and self._pending[-1][0] <= step:
+            number, path, entry = self._pending[-1]
             if number == step and last_path is not None and encode(path) > encode(last_path):
                 break
-            self._coming.pop()
+            self._pending.pop()
             try:
                 result = pickle.load(self._process.stdout)
             except (EOFError, pickle.UnpicklingError):
-                self._coming.clear()
+                self._pending.clear()
             else:
                 if number == step:
-                    found[path, entry.blob] = result
-        return found
+                    results[path, entry.blob] = result
+        return results
 
     def close(self) -> None:
         self._process.kill()
@@ -70,22 +73,22 @@ def _serve() -> None:
     from driftctl.source.incremental_parser import Reparser
 
     gc.set_threshold(200_000, 20, 100)
-    shadow, parse_limit, wanted, job = pickle.load(sys.stdin.buffer)
+    shadow, parse_limit, files, job = pickle.load(sys.stdin.buffer)
     sources = Sources(Shadow(shadow), parse_limit, cached_bytes=0, reparser=Reparser())
-    ready: queue.Queue[bytes] = queue.Queue(_LEAD)
+    results: queue.Queue[bytes] = queue.Queue(_MAX_QUEUED_FILES)
 
     def deliver() -> None:
         with suppress(BrokenPipeError):
-            for _ in wanted:
-                pickle.dump(ready.get(), sys.stdout.buffer)
+            for _ in files:
+                pickle.dump(results.get(), sys.stdout.buffer)
                 sys.stdout.buffer.flush()
         os._exit(0)
 
-    sys.setswitchinterval(0.0005)  # The other process waits for each delivery.
+    sys.setswitchinterval(0.0005)  # Switch to the delivery thread quickly, because the main process waits for it.
     delivery = threading.Thread(target=deliver, daemon=True)
     delivery.start()
-    for _, path, entry in wanted:
-        ready.put(job(sources, path, entry))
+    for _, path, entry in files:
+        results.put(job(sources, path, entry))
     delivery.join()
 
 

@@ -1,4 +1,4 @@
-"""Keeping the index's record of which files hold which fingerprints and words."""
+"""Updates and queries the search index, which records the fingerprints and words in each file."""
 
 import marshal
 from collections.abc import Iterator, Mapping, Sequence, Set
@@ -7,92 +7,89 @@ from driftctl.model.source import Source, is_first_party
 from driftctl.model.steps import Change, Entry
 from driftctl.source.keywords import name_term, search_terms
 from driftctl.source.source_cache import FileVersion, Sources
-from driftctl.storage.index.search import Digest, SearchIndex, print_term
+from driftctl.storage.index.search import BulkEntry, SearchIndex, fingerprint_term
 from driftctl.system.errors import DatabaseFailure, DriftError
 from driftctl.system.paths import encode
 from driftctl.text.words import NAME
 
-Ready = Mapping[tuple[str, str], bytes]
-"""What another process has worked out, by path and blob."""
+WorkerResults = Mapping[tuple[str, str], bytes]
+"""What the parse workers computed, by path and blob."""
 
-_MOST_BEHIND = 200
-"""Files. A search for a name reads this many at most beside asking the index."""
+_MAX_STALE_FILES = 200
+"""A search for a name has to read each file whose words are out of date in the index, so their number is limited."""
 
 
 class SurveyedFiles:
-    """The part of a `History` that is about the files as they are now."""
+    """Implements the methods of `History` that query the files as they are now."""
 
-    def __init__(self, survey: SearchIndex, sources: Sources) -> None:
-        self._survey = survey
+    def __init__(self, search: SearchIndex, sources: Sources) -> None:
+        self._search = search
         self._sources = sources
 
     def source(self, path: str, blob: str) -> Source:
         return self._sources.get(path, blob)
 
     def current(self, path: str) -> Source | None:
-        blob = self._survey.blob(path)
+        blob = self._search.blob(path)
         return self._sources.get(path, blob) if blob else None
 
     def files_with(self, fingerprint: int, limit: int) -> Sequence[str]:
-        return self._survey.files_with(fingerprint, limit)
+        return self._search.files_with_fingerprint(fingerprint, limit)
 
     def files_naming(self, name: str) -> Iterator[Source]:
-        return files_naming(self._survey, self._sources, name)
+        return files_naming(self._search, self._sources, name)
 
 
-def survey_changes(survey: SearchIndex, sources: Sources, changes: Sequence[Change]) -> None:
-    now = {change.old_path: None for change in changes} | {change.path: change.after for change in changes}
-    for path, entry in now.items():
-        old_blob = survey.blob(path)
+def survey_changes(search: SearchIndex, sources: Sources, changes: Sequence[Change]) -> None:
+    entries = {change.old_path: None for change in changes} | {change.path: change.after for change in changes}
+    for path, entry in entries.items():
+        old_blob = search.blob(path)
         old = sources.get(path, old_blob).print_counts.keys() if old_blob else set[int]()
         if entry and is_first_party(source := sources.of(path, entry)):
-            survey.put(path, source.blob, len(source.lines), old, source.print_counts.keys())
+            search.put(path, source.blob, len(source.lines), old, source.print_counts.keys())
         elif old_blob:
-            survey.put(path, None, 0, old, set())
-    if survey.count_behind() > _MOST_BEHIND:
-        flush_search_index(survey, sources)
+            search.put(path, None, 0, old, set())
+    if search.count_stale() > _MAX_STALE_FILES:
+        flush_search_index(search, sources)
 
 
-def survey_in_bulk(survey: SearchIndex, sources: Sources, changes: Sequence[Change], ready: Ready) -> None:
-    """For files that are all new to the survey."""
+def index_in_bulk(search: SearchIndex, sources: Sources, changes: Sequence[Change], results: WorkerResults) -> None:
+    """Add files that are not in the search index yet."""
     files = [(it.path, it.after) for it in changes if it.after]
-    digests = (ready.get((path, entry.blob)) or digest(sources, path, entry) for path, entry in files)
-    survey.put_in_bulk(
-        (path, entry.blob, Digest(*found))
-        for (path, entry), found in zip(files, map(marshal.loads, digests), strict=True)
-        if found
-    )
+    packed = (results.get((path, entry.blob)) or bulk_entry(sources, path, entry) for path, entry in files)
+    pairs = zip(files, map(marshal.loads, packed), strict=True)
+    search.put_in_bulk((path, entry.blob, BulkEntry(*fields)) for (path, entry), fields in pairs if fields)
 
 
-def digest(sources: Sources, path: str, entry: Entry) -> bytes:
-    """In a form that another process can deliver."""
+def bulk_entry(sources: Sources, path: str, entry: Entry) -> bytes:
+    """Return a file's `BulkEntry`, or None if it is not to be indexed, marshaled so that a worker can send it."""
     try:
         source = sources.of(path, entry)
     except DatabaseFailure:
         raise
-    except DriftError:  # One damaged blob must not keep its neighbours out. `store verify` reports it.
+    except DriftError:  # One damaged blob must not keep other files out of the index. `store verify` reports it.
         source = None
     if not source or not is_first_party(source):
         return marshal.dumps(None)
-    prints = " ".join(map(print_term, source.print_counts))
-    return marshal.dumps((len(source.lines), prints, " ".join(search_terms(source))))
+    fingerprints = " ".join(map(fingerprint_term, source.print_counts))
+    return marshal.dumps((len(source.lines), fingerprints, " ".join(search_terms(source))))
 
 
-def flush_search_index(survey: SearchIndex, sources: Sources) -> None:
+def flush_search_index(search: SearchIndex, sources: Sources) -> None:
     def terms_of(path: str, blob: str) -> Set[str]:
         try:
             return search_terms(sources.get(path, blob))
         except DatabaseFailure:
             raise
-        except DriftError:  # The step that holds the damaged blob reports it.
+        except DriftError:  # The damaged blob is reported when its step is analyzed.
             return set()
 
-    survey.enter_words(terms_of)
+    search.reindex_words(terms_of)
 
 
-def files_naming(survey: SearchIndex, sources: Sources, name: str) -> Iterator[FileVersion]:
-    """The code files that now hold a name, in the order of their paths."""
+def files_naming(search: SearchIndex, sources: Sources, name: str) -> Iterator[FileVersion]:
+    """Yield the code files that now contain the name, sorted by path."""
     word, raw = max(NAME.findall(name), key=len, default=""), encode(name)
-    for path, blob in survey.may_hold(name_term(word)):
+    for path, blob in search.candidate_files(name_term(word)):
         if (source := sources.get(path, blob)).language and raw in source.raw:
             yield source

@@ -1,5 +1,6 @@
-"""The index, as the rules see it."""
+"""The `History` of recorded steps, read from the index."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from driftctl.drift.history import MOVE_WINDOW
@@ -18,11 +19,11 @@ from driftctl.storage.journal.cleanup import standing_findings
 from driftctl.text.fingerprints import block_prints, blocks_among, content_lines
 from driftctl.text.lines import sample_of, telling_hashes
 
-_KEPT_OF_A_FILE, _ASKED_OF_A_FILE = 64, 16
-"""Lines by which a deleted file is found again."""
+_STORED_LINE_HASHES, _QUERIED_LINE_HASHES = 64, 16
+"""To recognize a deleted file, this many of its lines are stored, and this many lines of a new file are looked up."""
 
 
-class _AcrossGaps(StepReferences):
+class _PrunedStepReferences(StepReferences):
     def __init__(self, step_table: StepTable) -> None:
         self._step_table = step_table
 
@@ -31,22 +32,20 @@ class _AcrossGaps(StepReferences):
 
 
 class IndexedHistory(SurveyedFiles):
-    """A `History`."""
-
     def __init__(self, project: Project, step: int) -> None:
         super().__init__(project.index.search, project.sources)
         self.settings = project.settings
-        self.cite = _AcrossGaps(project.index.steps)
+        self.cite = _PrunedStepReferences(project.index.steps)
         self._project = project
-        self._index: Index = project.index
+        self._index = project.index
         self._step = step
-        self._traffic: dict[int, TrafficLog] = {}
+        self._line_deltas: dict[int, TrafficLog] = {}
 
     def drop_stale(self, findings: Iterable[Finding]) -> list[Finding]:
-        """Without those that rest on a pruned step, or that only the want of what was erased brings about."""
-        found = [it for it in findings if all(self._index.steps.commit(step) for step in it.related_steps if step)]
-        standing = standing_findings(self._project.journal.db, self._step) if found else None
-        return [it for it in found if standing is None or it.id in standing]
+        """Drop findings that refer to pruned steps, or that appear only because a file was purged."""
+        kept = [it for it in findings if all(self._index.steps.commit(step) for step in it.related_steps if step)]
+        frozen_ids = standing_findings(self._project.journal.db, self._step) if kept else None
+        return [it for it in kept if frozen_ids is None or it.id in frozen_ids]
 
     def versions(self, path: str) -> Sequence[Version]:
         return self._index.steps.versions(path, before=self._step)
@@ -62,53 +61,51 @@ class IndexedHistory(SurveyedFiles):
         return self._index.steps.paths_changed(step, self._step, limit)
 
     def bodies_of(self, change: FunctionChange) -> Sequence[Body]:
-        if not self._index.functions.has_had(change.identity, change.function.digest, before=self._step):
+        if not self._index.functions.had_body(change.identity, change.function.digest, before=self._step):
             return ()
         events = [event for event in self._index.functions.events(change.identity) if event.step < self._step]
-        born = max(change.born, self._index.steps.first())
-        first = [Body(born, events[0].old_digest)] if events and events[0].before else []
+        added_step = max(change.born, self._index.steps.first())
+        first = [Body(added_step, events[0].old_digest)] if events and events[0].before else []
         return [*first, *(Body(event.step, event.digest) for event in events if event.after)]
 
     def has_lost(self, name: str) -> bool:
         return any(removal.function.name == name for removal in self._index.functions.removals([name_key(name)]))
 
     def deleted_files_like(self, source: Source) -> Sequence[DeletedBlob]:
-        votes: dict[DeletedBlob, int] = {}
-        for key in _file_keys(source, _ASKED_OF_A_FILE):
-            for grave in self._index.functions.graves(key, before=self._step):
-                votes[grave] = votes.get(grave, 0) + 1
+        keys = _sample_line_hashes(source, _QUERIED_LINE_HASHES)
+        votes = Counter(blob for key in keys for blob in self._index.functions.deleted_blobs(key, before=self._step))
         return sorted(sorted(votes, key=lambda it: (-votes[it], -it.step))[:5], key=lambda it: -it.step)
 
     def removed_block(self, fingerprint: int) -> DeletedBlob | None:
-        # A block that is also elsewhere was there to be copied, and was never lost.
+        # A block that is also in another file may have been copied from there, so it was never lost.
         if len(self.files_with(fingerprint, 2)) > 1:
             return None
-        return next(iter(self._index.functions.graves(fingerprint, before=self._step)), None)
+        return next(iter(self._index.functions.deleted_blobs(fingerprint, before=self._step)), None)
 
     def traffic_around(self, step: int) -> TrafficLog:
-        if step not in self._traffic:
-            self._traffic[step] = TrafficLog(self._index.blame.traffic(step - MOVE_WINDOW, step + MOVE_WINDOW))
-        return self._traffic[step]
+        if step not in self._line_deltas:
+            self._line_deltas[step] = TrafficLog(self._index.blame.line_deltas(step - MOVE_WINDOW, step + MOVE_WINDOW))
+        return self._line_deltas[step]
 
     def session_lines(self, session: int) -> Mapping[int, int]:
-        return self._index.blame.session_lines(session, before=self._step)
+        return self._index.blame.lines_added_in_session(session, before=self._step)
 
     def recent_work(self, limit: int) -> Iterable[FileWork]:
         return (file for work in self._index.blame.work(self._step - limit, self._step) for file in work.files)
 
 
-def remember_losses(index: Index, step: int, files: Sequence[FileChange]) -> None:
-    """Deleted files and removed runs of text, so that they are known if they come back."""
+def record_deletions(index: Index, step: int, files: Sequence[FileChange]) -> None:
+    """Record deleted files and removed blocks of text, so that they are recognized if they come back."""
     for file in files:
         if not file.before or not file.removed or file.maker in (ChangeOrigin.GIT, ChangeOrigin.UNWATCHED):
             continue
-        grave = DeletedBlob(step, file.old_path, file.before.blob)
+        deleted = DeletedBlob(step, file.old_path, file.before.blob)
         if not file.after and len(file.removed) > len(file.before.lines) / 2:
-            index.functions.add_grave(grave, _file_keys(file.before, _KEPT_OF_A_FILE))
+            index.functions.add_deleted_blob(deleted, _sample_line_hashes(file.before, _STORED_LINE_HASHES))
         if file.before.nature is FileKind.TEXT:
             for block in blocks_among(content_lines(file.old_path, file.before.text), set(file.removed)):
-                index.functions.add_grave(grave, (fingerprint for fingerprint, _ in block_prints(block)))
+                index.functions.add_deleted_blob(deleted, (fingerprint for fingerprint, _ in block_prints(block)))
 
 
-def _file_keys(source: Source, count: int) -> list[int]:
+def _sample_line_hashes(source: Source, count: int) -> list[int]:
     return sample_of(telling_hashes(source.keys), count)

@@ -11,8 +11,6 @@ from driftctl.model.steps import Cause
 
 @dataclass(frozen=True)
 class Item:
-    """A line of a checklist."""
-
     text: str
     done: bool
 
@@ -25,6 +23,8 @@ class Goal:
     scope: tuple[str, ...] = ()
     done_when: tuple[str, ...] = ()
     not_part: tuple[str, ...] = ()
+    is_from_request: bool = False
+    """Whether this is only the session's first request, because no goal was set or written."""
 
     @property
     def title(self) -> str:
@@ -33,22 +33,22 @@ class Goal:
 
 @dataclass(frozen=True)
 class FileWork:
-    """What one step did to one file, boiled down to words."""
+    """A summary of what one step did to one file. The index stores it under these field names."""
 
     path: str
     status: str
     added: int
     removed: int
     words: Mapping[str, int]
-    """Stems in the changed lines, with their counts."""
+    """The stems in the changed lines with their counts, most frequent first."""
     names: Sequence[str]
-    """Identifiers in the changed lines. Those that only came or only went are first."""
+    """The identifiers in the changed lines. Those that were only added or only removed come first."""
     telling: int
-    """How many of the names only came or only went."""
+    """How many of `names` were only added or only removed."""
     functions: Sequence[tuple[str, str]]
-    """The fate and name of each changed function."""
+    """The change type and name of each changed function."""
     own: bool
-    """The project's own writing, rather than data or a tool's output."""
+    """Whether the file is first-party, rather than data or a tool's output."""
 
     @property
     def size(self) -> int:
@@ -61,7 +61,7 @@ class StepWork:
     session: int
     cause: Cause
     files: Sequence[FileWork]
-    """Only what an author changed."""
+    """Only the files that an author changed, not those changed by git or a restore."""
     added: int
     alive: int
     last_loss: int | None
@@ -81,11 +81,11 @@ class Node:
     branch: int | None = None
     """For an off-goal step, the first step of its branch."""
     requirements: tuple[int, ...] = ()
-    """Those of its goal's requirements that it served, from 1."""
+    """The numbers of the goal's requirements that the step served, counted from 1."""
     check: Outcome | None = None
-    """How the checks came out on this step's files."""
+    """The outcome of the checks that ran on this step's files."""
     warnings: tuple[Kind, ...] = ()
-    """Its open findings above a note."""
+    """The kinds of the step's open warnings and errors."""
 
     @property
     def step(self) -> int:
@@ -105,30 +105,30 @@ class Tree:
     goal: Goal | None
     nodes: Sequence[Node]
     branch_names: Mapping[int, str] = field(default_factory=dict)
-    """By each branch's first step."""
+    """Keyed by each branch's first step."""
     requirements: Sequence[tuple[Item, Sequence[int]]] = ()
     """Each requirement of the goal, with the steps that served it and are not dead."""
     last_green: int | None = None
 
     @cached_property
     def branches(self) -> Mapping[int, Sequence[int]]:
-        """The steps of each, by its first."""
-        found: dict[int, list[int]] = {}
+        """The steps of each branch, keyed by its first step."""
+        branches: dict[int, list[int]] = {}
         for node in self.nodes:
             if node.branch:
-                found.setdefault(node.branch, []).append(node.step)
-        return found
+                branches.setdefault(node.branch, []).append(node.step)
+        return branches
 
     @property
     def off_goal_usd(self) -> float | None:
-        return self._spend([node for node in self.nodes if node.off_goal]) if self.goal else None
+        return self._total_cost([node for node in self.nodes if node.off_goal]) if self.goal else None
 
     @property
     def thrown_away_usd(self) -> float | None:
-        return self._spend([node for node in self.nodes if node.dead])
+        return self._total_cost([node for node in self.nodes if node.dead])
 
-    def _spend(self, chosen: Sequence[Node]) -> float | None:
-        """Zero only if it is known that nothing was spent on them."""
-        if all(node.cost_usd is None for node in chosen or self.nodes):
+    def _total_cost(self, nodes: Sequence[Node]) -> float | None:
+        """Return the total cost of the nodes, or None if it is unknown."""
+        if all(node.cost_usd is None for node in nodes or self.nodes):
             return None
-        return round(sum(node.cost_usd or 0.0 for node in chosen), 6)
+        return round(sum(node.cost_usd or 0.0 for node in nodes), 6)

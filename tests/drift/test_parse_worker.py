@@ -1,4 +1,4 @@
-"""Results must not depend on whether a second process parsed the files."""
+"""Results must not depend on whether a worker process parsed the files."""
 
 import os
 import shutil
@@ -8,7 +8,7 @@ from driftctl.source import function_parser
 from tests.samples import MERGE, WRAP
 
 
-def test_the_same_findings_with_a_helper_without_one_and_with_one_that_dies(project):
+def test_the_same_findings_with_a_worker_without_one_and_with_one_that_dies(project):
     project.commit({"keep.txt": "k\n"})
     for body in (WRAP, MERGE, WRAP):
         project.commit({f"m{n}.py": body.replace("(", f"_{n}(", 1) + f"N = {n}\n" for n in range(60)})
@@ -23,6 +23,14 @@ def test_the_same_findings_with_a_helper_without_one_and_with_one_that_dies(proj
         parses.unlink(missing_ok=True)
         return project.json("replay", prepare=prepare)["findings"], parses.exists()
 
-    alone, helped, abandoned = replay(1, sys.executable), replay(2, sys.executable), replay(2, shutil.which("false"))
-    assert alone[0] and alone[0] == helped[0] == abandoned[0]
-    assert [parsed_itself for _, parsed_itself in (alone, helped, abandoned)] == [True, False, True]
+    alone, with_worker, with_dead_worker = (
+        replay(1, sys.executable),
+        replay(2, sys.executable),
+        replay(2, shutil.which("false")),
+    )
+    assert alone[0] and alone[0] == with_worker[0] == with_dead_worker[0]
+    assert [parsed_in_main_process for _, parsed_in_main_process in (alone, with_worker, with_dead_worker)] == [
+        True,
+        False,
+        True,
+    ]

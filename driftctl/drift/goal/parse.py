@@ -1,4 +1,4 @@
-"""The goal, from the many ways in which people type it."""
+"""Parses a goal from plain text or Markdown, accepting many ways to write each section."""
 
 import re
 from collections import defaultdict
@@ -26,47 +26,48 @@ _HEADING = re.compile(r"\s*#+\s*(.*?)(?:\s+#+)?\s*")
 _COMMA = re.compile(r"[,;，](?![^{(]*[})])")
 
 
-def parse_goal(text: str, source: str) -> Goal | None:
-    """None if it says nothing."""
-    found: dict[str, list[str]] = defaultdict(list)
+def parse_goal(text: str, source: str, *, is_from_request: bool = False) -> Goal | None:
+    """Return None if the text has no description, requirements or scope."""
+    sections: dict[str, list[str]] = defaultdict(list)
     requirements: list[Item] = []
-    section, under_heading, after_blank, filled = _TEXT, False, False, False
+    section, under_heading, after_blank, has_content = _TEXT, False, False, False
     for line in prose_lines(text, keep_fenced=True):
         if not line.strip():
             after_blank = True
             continue
         heading, bullet = _HEADING.fullmatch(line), without_bullet(line)
-        if label := _label(line, is_item=bullet is not None):
+        if label := _parse_label(line, is_item=bullet is not None):
             section, content = label
-            under_heading, filled, bullet = heading is not None, False, None
+            under_heading, has_content, bullet = heading is not None, False, None
         elif heading:
             section, content = _TEXT, heading[1]
         else:
             content = line.strip() if bullet is None else bullet
-            # A paragraph that stands apart has left a list, unless a heading holds them together.
-            if bullet is None and filled and after_blank and not under_heading:
+            # A paragraph after a blank line ends the section, unless the section began with a heading.
+            if bullet is None and has_content and after_blank and not under_heading:
                 section = _TEXT
-        after_blank, filled = False, filled or bool(content)
+        after_blank, has_content = False, has_content or bool(content)
         item = checklist_item(content)
         if item and section != _DONE_WHEN and (section in (_TEXT, _REQUIREMENTS) or not under_heading):
             requirements.append(item)
         elif content and section in (_TEXT, _REQUIREMENTS) and (bullet is not None or (label and section != _TEXT)):
             requirements.append(Item(content, done=False))
         elif content:
-            found[_TEXT if section == _REQUIREMENTS else section].append(item.text if item else content)
+            sections[_TEXT if section == _REQUIREMENTS else section].append(item.text if item else content)
     goal = Goal(
-        text="\n".join(map(_without_emphasis, found[_TEXT])) or "; ".join(it.text for it in requirements),
+        text="\n".join(map(_without_emphasis, sections[_TEXT])) or "; ".join(it.text for it in requirements),
         source=source,
         requirements=tuple(requirements),
-        scope=tuple(pattern for line in found[_SCOPE] for pattern in _patterns(line)),
-        done_when=tuple(found[_DONE_WHEN]),
-        not_part=tuple(part.strip("`") for line in found[_NOT_PART] for part in _parts(line)),
+        scope=tuple(pattern for line in sections[_SCOPE] for pattern in _parse_patterns(line)),
+        done_when=tuple(sections[_DONE_WHEN]),
+        not_part=tuple(part.strip("`") for line in sections[_NOT_PART] for part in _split_list(line)),
+        is_from_request=is_from_request,
     )
     return goal if goal.text or goal.scope else None
 
 
-def _label(line: str, *, is_item: bool) -> tuple[str, str] | None:
-    """The section that a line opens, and what follows the label on it."""
+def _parse_label(line: str, *, is_item: bool) -> tuple[str, str] | None:
+    """Return the section that a line opens and the text after its label, or None if it opens none."""
     parts = _LABEL.fullmatch(line.strip())
     if not parts or (is_item and parts["rest"] is None) or checklist_item(line):
         return None
@@ -78,16 +79,16 @@ def _without_emphasis(line: str) -> str:
     return re.sub(r"^(\*\*|__)(.+)\1$", r"\2", line)
 
 
-def _parts(line: str) -> list[str]:
+def _split_list(line: str) -> list[str]:
     return [part for piece in _COMMA.split(line) if (part := piece.strip().removeprefix("and ").removesuffix("."))]
 
 
-def _patterns(line: str) -> list[str]:
+def _parse_patterns(line: str) -> list[str]:
     if quoted := re.findall(r"`([^`]+)`", line):
-        outside = _parts(re.sub(r"`[^`]+`[^,`]*", "", line))
-        return [*(part for text in quoted for part in _parts(text)), *(it for it in outside if " " not in it)]
-    found = []
-    for part in _parts(re.sub(r"\s+(?:\(.*\)|[#–—-]+\s.*)$", "", line)):
+        outside = _split_list(re.sub(r"`[^`]+`[^,`]*", "", line))
+        return [*(part for text in quoted for part in _split_list(text)), *(it for it in outside if " " not in it)]
+    patterns = []
+    for part in _split_list(re.sub(r"\s+(?:\(.*\)|[#–—-]+\s.*)$", "", line)):
         words = [word.strip("\"'“”‘’").replace("\\*", "*") for word in part.split() if word != "and"]
-        found += words if all(re.search(r"[/*.\\]", word) for word in words) else [part.strip("\"'“”‘’")]
-    return found
+        patterns += words if all(re.search(r"[/*.\\]", word) for word in words) else [part.strip("\"'“”‘’")]
+    return patterns

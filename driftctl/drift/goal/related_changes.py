@@ -1,11 +1,11 @@
-"""A change inherits closeness from those that it shares rare names with, and a test from its source."""
+"""Lets a change inherit closeness from changes that share rare names with it, and a test from the file it tests."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from driftctl.drift.goal.distance import FileScore, Rarity
-from driftctl.model.goal import FileWork
 from driftctl.system.paths import basename
 from driftctl.text.builtins import is_given
 from driftctl.text.path_kinds import is_test, subject_of
@@ -13,14 +13,14 @@ from driftctl.text.words import stems_of_name
 
 _ROUNDS = 3
 _DECAY = 0.9
-"""Support is never as good as the evidence that it comes from."""
+"""An inherited score is always lower than the score that it comes from."""
 _DEFINED, _COMPOUND, _PLAIN = 0.95, 0.6, 0.1
-"""How far a shared name is a link: a function of one of the two, a name of several words, and any other."""
-_UNCHANGED = 0.4
-_TEST = 0.7
-_RARE = 1.5
-"""The power of a name's rarity, so that a fairly common name is hardly a link."""
-_PARTNERS = 3
+"""The link strength of a function that either change defines, of a name of several words, and of any other name."""
+_UNCHANGED_NAME_WEIGHT = 0.4
+_TEST_LINK_STRENGTH = 0.7
+_RARITY_EXPONENT = 1.5
+"""Above 1, so that a fairly common name makes only a weak link."""
+_MAX_CHANGES_PER_NAME = 3
 
 
 @dataclass(frozen=True)
@@ -28,98 +28,91 @@ class Link:
     other: FileScore
     strength: float
     name: str
-    """The strongest of the shared names, or empty for a test and its source."""
+    """The strongest shared name. For a test and the file that it tests, this is a slash and their common subject."""
 
 
 class SharedNames:
-    """The names that each change has. Only a few holders of each are tried, so the work is linear."""
+    """Links changes by the names that they share. Only a few changes are kept for each name, so the time is linear."""
 
-    def __init__(self, readings: Sequence[FileScore], rarity: Rarity) -> None:
+    def __init__(self, scores: Sequence[FileScore], rarity: Rarity) -> None:
         self._rarity = rarity
-        self._defined = {it: {name for _, name in it.work.functions} for it in readings}
-        self.names = {it: self._weighed(it) for it in readings}
+        self._defined = {it: {name for _, name in it.work.functions} for it in scores}
+        self.names = {it: self._name_weights(it) for it in scores}
 
-    def holders(self, readings: Sequence[FileScore]) -> Mapping[str, list[FileScore]]:
-        """For each name, the first few of the readings that have it."""
-        found: dict[str, list[FileScore]] = defaultdict(list)
-        for reading in readings:
-            self.enter(reading, found)
-        return found
+    def group_by_name(self, scores: Sequence[FileScore]) -> Mapping[str, list[FileScore]]:
+        """Return the first few changes that contain each name."""
+        by_name: dict[str, list[FileScore]] = defaultdict(list)
+        for score in scores:
+            self.add_to_groups(score, by_name)
+        return by_name
 
-    def enter(self, reading: FileScore, holders: dict[str, list[FileScore]], *, latest: bool = False) -> None:
-        for name in self.names[reading]:
+    def add_to_groups(self, score: FileScore, by_name: dict[str, list[FileScore]], *, latest: bool = False) -> None:
+        for name in self.names[score]:
             if latest:
-                holders[name] = [reading, *holders.get(name, ())][:_PARTNERS]
-            elif len(holders[name]) < _PARTNERS:
-                holders[name].append(reading)
+                by_name[name] = [score, *by_name.get(name, ())][:_MAX_CHANGES_PER_NAME]
+            elif len(by_name[name]) < _MAX_CHANGES_PER_NAME:
+                by_name[name].append(score)
 
-    def links(self, reading: FileScore, holders: Mapping[str, list[FileScore]]) -> Iterator[Link]:
+    def links(self, score: FileScore, by_name: Mapping[str, list[FileScore]]) -> Iterator[Link]:
         shared: dict[FileScore, list[tuple[float, str]]] = defaultdict(list)
-        for name in self.names[reading]:
-            for other in holders.get(name, ()):
-                if other is not reading and (strength := self._strength(name, reading, other)):
+        for name in self.names[score]:
+            for other in by_name.get(name, ()):
+                if other is not score and (strength := self._strength(name, score, other)):
                     shared[other].append((strength, name))
         for other, names in shared.items():
-            doubt = 1.0
-            for strength, _ in sorted(names, reverse=True)[:4]:
-                doubt *= 1 - strength
-            yield Link(other, 1 - doubt, max(names)[1])
+            unrelated = math.prod(1 - strength for strength, _ in sorted(names, reverse=True)[:4])
+            yield Link(other, 1 - unrelated, max(names)[1])
 
-    def defines(self, reading: FileScore, name: str) -> bool:
-        return name in self._defined[reading]
+    def defines(self, score: FileScore, name: str) -> bool:
+        return name in self._defined[score]
 
-    def _weighed(self, reading: FileScore) -> dict[str, float]:
-        """1 for a name that came or went, and less for one that only stands on a changed line."""
-        work = reading.work
-        names = {name: 1.0 if position < work.telling else _UNCHANGED for position, name in enumerate(work.names)}
-        names.update(
-            (name, 1.0 if fate != "modified" else max(_UNCHANGED, names.get(name, 0))) for fate, name in work.functions
-        )
-        return {name: weight for name, weight in names.items() if not is_given(name)} | {
-            f"/{subject_of(work.path)}": 1.0
-        }
+    def _name_weights(self, score: FileScore) -> dict[str, float]:
+        """A name that was added or removed weighs 1, and one that merely occurs on a changed line weighs less."""
+        work = score.work
+        names = {name: 1.0 if n < work.telling else _UNCHANGED_NAME_WEIGHT for n, name in enumerate(work.names)}
+        for change_type, name in work.functions:
+            names[name] = names.get(name, _UNCHANGED_NAME_WEIGHT) if change_type == "modified" else 1.0
+        names = {name: weight for name, weight in names.items() if not is_given(name)}
+        return names | {f"/{subject_of(work.path)}": 1.0}
 
     def _strength(self, name: str, ours: FileScore, theirs: FileScore) -> float:
-        if name.startswith("/"):  # Sharing a file, or a file's name, is no link. Testing it is.
-            return _TEST * (is_test(ours.work.path) and not is_test(theirs.work.path))
-        kind = _COMPOUND if len(stems_of_name(name)) > 1 else _PLAIN
+        if name.startswith("/"):  # A shared file name is a link only from a test to the file that it tests.
+            return _TEST_LINK_STRENGTH * (is_test(ours.work.path) and not is_test(theirs.work.path))
+        base = _COMPOUND if len(stems_of_name(name)) > 1 else _PLAIN
         if self.defines(ours, name) or self.defines(theirs, name):
-            kind = _DEFINED
+            base = _DEFINED
         weight = (self.names[ours][name] + self.names[theirs][name]) / 2
-        return float(kind * weight * self._rarity.of_name(name) ** _RARE)
+        return float(base * weight * self._rarity.of_name(name) ** _RARITY_EXPONENT)
 
 
-def spread_support(readings: Sequence[FileScore], ties: SharedNames) -> None:
-    """Among changes under one goal, in either direction of time: a helper moves closer when its caller arrives."""
-    own = {reading: reading.evidence for reading in readings}
+def propagate_closeness(scores: Sequence[FileScore], shared_names: SharedNames) -> None:
+    """Propagate closeness among one goal's changes, also backward: a helper moves closer once its caller is added."""
+    original = {score: score.evidence for score in scores}
     for _ in range(_ROUNDS):
-        givers = {it: it.closeness for it in readings if it.closeness and not it.is_about_the_goal}
-        holders = ties.holders(sorted(givers, key=lambda it: -givers[it]))
-        for reading in readings:
-            # Taking code out says nothing for the step that put it in.
-            links = (it for it in ties.links(reading, holders) if it.other.work.added or not _is_growth(reading.work))
-            best = max(links, key=lambda it: it.strength * givers[it.other], default=None)
-            if best and (inherited := _DECAY * best.strength * givers[best.other]) > reading.evidence:
-                reading.evidence = inherited
-                if inherited > own[reading] + 0.1:
-                    reading.reason = _describe(reading, best, ties)
-                    reading.is_supported = best.strength > 0.5
-                serves_it = ties.defines(reading, best.name) or is_test(reading.work.path)
-                if serves_it and reading.is_supported and not reading.requirements and not reading.ruled_out:
-                    reading.requirements = set(best.other.requirements)
+        closeness = {it: it.closeness for it in scores if it.closeness and not it.is_goal_or_plan}
+        by_name = shared_names.group_by_name(sorted(closeness, key=lambda it: -closeness[it]))
+        for score in scores:
+            # A change that only removes code gives no support to one that mainly adds code.
+            is_growth = score.work.added > score.work.removed
+            links = (it for it in shared_names.links(score, by_name) if it.other.work.added or not is_growth)
+            best = max(links, key=lambda it: it.strength * closeness[it.other], default=None)
+            if best and (inherited := _DECAY * best.strength * closeness[best.other]) > score.evidence:
+                score.evidence = inherited
+                if inherited > original[score] + 0.1:
+                    score.reason = _describe_link(score, best, shared_names)
+                    score.is_supported = best.strength > 0.5
+                is_helper = shared_names.defines(score, best.name) or is_test(score.work.path)
+                if is_helper and score.is_supported and not score.requirements and not score.ruled_out:
+                    score.requirements = set(best.other.requirements)
 
 
-def _is_growth(work: FileWork) -> bool:
-    return work.added > work.removed
-
-
-def _describe(reading: FileScore, link: Link, ties: SharedNames) -> str:
+def _describe_link(score: FileScore, link: Link, shared_names: SharedNames) -> str:
     other = link.other
     if link.name.startswith("/"):
         return f"tests {basename(other.work.path)}"
-    if ties.defines(reading, link.name) == ties.defines(other, link.name):
-        return f"like {basename(other.work.path) if other.step == reading.step else f'step {other.step}'}: {link.name}"
-    if ties.defines(other, link.name):
-        return f"{'tests' if is_test(reading.work.path) else 'uses'} {link.name}"
+    if shared_names.defines(score, link.name) == shared_names.defines(other, link.name):
+        return f"like {basename(other.work.path) if other.step == score.step else f'step {other.step}'}: {link.name}"
+    if shared_names.defines(other, link.name):
+        return f"{'tests' if is_test(score.work.path) else 'uses'} {link.name}"
     users = [name for _, name in other.work.functions]
     return f"used by {users[0] if len(users) == 1 else basename(other.work.path)}"

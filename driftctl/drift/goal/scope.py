@@ -1,4 +1,4 @@
-"""The paths that a goal names, and what it rules out."""
+"""Matches changes against a goal's scope and against what the goal rules out."""
 
 import re
 import unicodedata
@@ -7,39 +7,51 @@ from collections.abc import Callable, Iterable, Iterator, Set
 from driftctl.model.goal import FileWork, Goal
 from driftctl.text.words import content_words, count_stems
 
-_MAIN_WORDS, _OFTEN = 8, 3
+_MAX_TOP_WORDS = 8
+_MIN_WORD_COUNT = 3
 
 
 class Scope:
     def __init__(self, goal: Goal) -> None:
-        named = [item for item in goal.scope if _is_pattern(item) or " " not in item]
-        self.prose = [item for item in goal.scope if item not in named]
-        """Such as "the billing module": words for the goal, and no fence."""
-        self._inside = _matcher(named) if named else None
-        self._paths_out = {item: _matcher([item]) for item in goal.not_part if _is_pattern(item) and " " not in item}
-        wanted = content_words(" ".join([goal.text, *goal.scope, *(item.text for item in goal.requirements)])).keys()
-        self._words_out = {
-            item: content_words(item).keys() - wanted for item in goal.not_part if item not in self._paths_out
+        patterns = [item for item in goal.scope if _is_pattern(item) or " " not in item]
+        self.prose = [item for item in goal.scope if item not in patterns]
+        """Items such as "the billing module", which add words to the goal but do not restrict paths."""
+        self._inside = _matcher(patterns) if patterns else None
+        self._excluded_paths = {
+            item: _matcher([item]) for item in goal.not_part if _is_pattern(item) and " " not in item
+        }
+        goal_words = content_words(
+            " ".join([goal.text, *goal.scope, *(item.text for item in goal.requirements)])
+        ).keys()
+        self._excluded_words = {
+            item: content_words(item).keys() - goal_words for item in goal.not_part if item not in self._excluded_paths
         }
 
-    def holds(self, path: str) -> bool | None:
-        """None if the goal names no paths."""
+    def contains(self, path: str) -> bool | None:
+        """Whether the path is in scope, or None if the goal names no paths."""
         return self._inside(path) if self._inside else None
 
-    def rules_out(self, work: FileWork) -> str | None:
-        """A passing mention is not enough: the words must name the change, or be what it is mostly about."""
-        if item := next((item for item, matches in self._paths_out.items() if matches(work.path)), None):
+    def find_exclusion(self, work: FileWork) -> str | None:
+        """Return a ruled-out item that matches the path, new functions or top words. A mere mention is ignored."""
+        if item := next((item for item, matches in self._excluded_paths.items() if matches(work.path)), None):
             return item
-        if not self._words_out:
+        if not self._excluded_words:
             return None
-        titles: Set[str] = count_stems(
-            " ".join([work.path, *(name for fate, name in work.functions if fate == "added")])
-        ).keys()
-        main = {stem for stem, count in list(work.words.items())[:_MAIN_WORDS] if count >= _OFTEN}
-        for item, stems in self._words_out.items():
-            if stems and (2 * len(stems & titles) >= len(stems) or stems <= main.union(titles)):
+        names = name_stems(work)
+        frequent = {stem for stem in top_words(work) if work.words[stem] >= _MIN_WORD_COUNT}
+        for item, stems in self._excluded_words.items():
+            if stems and (2 * len(stems & names) >= len(stems) or stems <= frequent.union(names)):
                 return item
         return None
+
+
+def name_stems(work: FileWork) -> Set[str]:
+    """Return the stems in the file's path and in the names of its new functions."""
+    return count_stems(" ".join([work.path, *(name for kind, name in work.functions if kind == "added")])).keys()
+
+
+def top_words(work: FileWork) -> list[str]:
+    return list(work.words)[:_MAX_TOP_WORDS]
 
 
 def _is_pattern(item: str) -> bool:
@@ -49,15 +61,15 @@ def _is_pattern(item: str) -> bool:
 def _matcher(items: Iterable[str]) -> Callable[[str], bool]:
     from pathspec import GitIgnoreSpec
 
-    spec = GitIgnoreSpec.from_lines(pattern for item in items for pattern in _spellings(item))
+    spec = GitIgnoreSpec.from_lines(pattern for item in items for pattern in _gitignore_patterns(item))
     return lambda path: spec.match_file(unicodedata.normalize("NFC", path))
 
 
-def _spellings(item: str) -> Iterator[str]:
-    """Braces are expanded. Square brackets are taken as they stand, since `app/[slug]` is a folder."""
+def _gitignore_patterns(item: str) -> Iterator[str]:
+    """Braces are expanded. Square brackets are literal, because `app/[slug]` is a folder."""
     if item.count("{") < 4 and (braces := re.search(r"\{([^{}]*,[^{}]*)\}", item)):
         for choice in braces[1].split(",")[:20]:
-            yield from _spellings(item[: braces.start()] + choice.strip() + item[braces.end() :])
+            yield from _gitignore_patterns(item[: braces.start()] + choice.strip() + item[braces.end() :])
     elif pattern := item.replace("\\", "/").replace("[", r"\[").replace("]", r"\]").rstrip("!"):
-        # In a scope, `billing/*` means all that is in the folder, as `billing` does.
+        # In a scope, `billing/*` means everything below the folder, as `billing` does.
         yield "**" if pattern in (".", "./", "/") else re.sub(r"^\./", "/", re.sub(r"(?<=/)\*$", "**", pattern))

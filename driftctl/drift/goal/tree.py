@@ -1,4 +1,4 @@
-"""Steps as a tree: on-goal work is the trunk, and off-goal work branches from the step that it left."""
+"""Lays out steps as a tree: on-goal steps form the trunk, and off-goal steps branch from the latest trunk step."""
 
 import math
 from collections import defaultdict
@@ -6,106 +6,98 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from driftctl.config.settings import Settings
-from driftctl.drift.goal.branches import Branches, name_branch
+from driftctl.drift.goal.branches import BranchMatcher, name_branch
 from driftctl.drift.goal.distance import DistanceScorer, FileScore, Rarity
-from driftctl.drift.goal.related_changes import SharedNames, spread_support
+from driftctl.drift.goal.related_changes import SharedNames, propagate_closeness
 from driftctl.model.goal import FileWork, Goal, Node, StepWork, Tree
 from driftctl.model.steps import Cause
 
-_UNJUDGED = {
+_UNSCORED_REASONS = {
     Cause.SETUP: "driftctl's hooks",
     Cause.BASELINE: "the baseline",
     Cause.GIT: "made by git",
     Cause.RESTORE: "a restore",
     Cause.PRUNED: "holds the changes of pruned steps",
 }
-_NEUTRAL = 50
+_NEUTRAL_DISTANCE = 50
 
 
-def grow(
+def lay_out_tree(
     goal: Goal | None,
     steps: Sequence[StepWork],
     goal_at: Callable[[StepWork], Goal | None],
     rarity: Rarity,
     settings: Settings,
 ) -> Tree:
-    """`goal` heads the tree, and `goal_at` gives the one that each step is measured against."""
-    goals = {work.step: it for work in steps if work.cause not in _UNJUDGED and (it := goal_at(work))}
-    rulers = {it: DistanceScorer(it, rarity, settings) for it in set(goals.values())}
-    readings = {
-        it.step: [rulers[goals[it.step]].read(it.step, file) for file in it.files] for it in steps if it.step in goals
-    }
-    ties = SharedNames([reading for listed in readings.values() for reading in listed], rarity)
-    under: dict[str, list[FileScore]] = defaultdict(list)
-    for step, listed in readings.items():
-        under[goals[step].title] += listed
-    for group in under.values():
-        spread_support(group, ties)
-    measured = _with_losses([_measured(work, readings.get(work.step), settings) for work in steps])
-    nodes = _arrange(measured, readings, Branches(ties, rarity))
+    """`goal` is the tree's heading, and `goal_at` returns the goal that each step is scored against."""
+    goals = {work.step: it for work in steps if work.cause not in _UNSCORED_REASONS and (it := goal_at(work))}
+    scorers = {it: DistanceScorer(it, rarity, settings) for it in set(goals.values())}
+    scores: dict[int, list[FileScore]] = {}
+    by_title: dict[str, list[FileScore]] = defaultdict(list)
+    for work in (it for it in steps if it.step in goals):
+        scores[work.step] = [scorers[goals[work.step]].score_file(work.step, file) for file in work.files]
+        by_title[goals[work.step].title] += scores[work.step]
+    shared_names = SharedNames([score for group in scores.values() for score in group], rarity)
+    for group in by_title.values():
+        propagate_closeness(group, shared_names)
+    nodes = _add_discard_reasons([_score_step(work, scores.get(work.step), settings) for work in steps])
+    nodes = _arrange(nodes, scores, BranchMatcher(shared_names, rarity))
     files: dict[int, list[FileWork]] = defaultdict(list)
+    served = defaultdict(list)
     for node in nodes:
         if node.branch:
             files[node.branch] += node.work.files
-    served = defaultdict(list)
-    for node in nodes:
         for number in node.requirements if not node.dead else ():
             served[goals[node.step].requirements[number - 1].text].append(node.step)
-    return Tree(
-        goal,
-        nodes,
-        branch_names={first: name_branch(listed, rarity) for first, listed in files.items()},
-        requirements=[(item, served[item.text]) for item in goal.requirements] if goal else [],
-    )
+    branch_names = {first: name_branch(branch_files, rarity) for first, branch_files in files.items()}
+    return Tree(goal, nodes, branch_names, [(item, served[item.text]) for item in goal.requirements] if goal else [])
 
 
-def _measured(work: StepWork, readings: Sequence[FileScore] | None, settings: Settings) -> Node:
-    node = Node(work, None, None, False, (_UNJUDGED.get(work.cause, "no goal to measure it by"),))
-    if readings:
-        # Each file counts by the root of its size, so that one large file does not speak for all.
-        weights = {
-            it: math.sqrt(1 + it.work.size) if it.work.own and not it.is_about_the_goal else 0.5 for it in readings
-        }
+def _score_step(work: StepWork, scores: Sequence[FileScore] | None, settings: Settings) -> Node:
+    node = Node(work, None, None, False, (_UNSCORED_REASONS.get(work.cause, "no goal to measure it by"),))
+    if scores:
+        # Each file is weighted by the square root of its size, so that one large file does not decide the result.
+        weights = {it: math.sqrt(1 + it.work.size) if it.work.own and not it.is_goal_or_plan else 0.5 for it in scores}
         closeness = sum(weight * it.closeness for it, weight in weights.items()) / sum(weights.values())
-        typical = min(readings, key=lambda it: (abs(it.closeness - closeness), -weights[it]))
-        far = round(100 * (1 - closeness))
-        off_goal = far >= settings.goal_off_distance
-        served = () if off_goal else sorted({n for it in readings for n in it.requirements})
-        node = replace(node, distance=far, off_goal=off_goal, reasons=typical.reasons, requirements=tuple(served))
-    elif readings is not None:
-        node = replace(node, distance=_NEUTRAL, reasons=("no text to go by",))
+        typical = min(scores, key=lambda it: (abs(it.closeness - closeness), -weights[it]))
+        distance = round(100 * (1 - closeness))
+        off_goal = distance >= settings.goal_off_distance
+        served = () if off_goal else sorted({n for it in scores for n in it.requirements})
+        node = replace(node, distance=distance, off_goal=off_goal, reasons=typical.reasons, requirements=tuple(served))
+    elif scores is not None:
+        node = replace(node, distance=_NEUTRAL_DISTANCE, reasons=("no text to go by",))
     return node
 
 
-def _with_losses(nodes: Sequence[Node]) -> list[Node]:
-    """A dead step says when it was thrown away, and the step that did it says so too."""
-    ended: dict[int | None, list[int]] = defaultdict(list)
+def _add_discard_reasons(nodes: Sequence[Node]) -> list[Node]:
+    """Add a reason to each dead step and to the step that removed its last lines."""
+    discarded_by: dict[int | None, list[int]] = defaultdict(list)
     for node in nodes:
         if node.dead:
-            ended[node.work.last_loss].append(node.step)
+            discarded_by[node.work.last_loss].append(node.step)
 
-    def losses(node: Node) -> tuple[str, ...]:
+    def discard_reasons(node: Node) -> tuple[str, ...]:
         own = (f"thrown away at step {node.work.last_loss}",) if node.dead else ()
-        if not (others := ended.get(node.step)):
+        if not (others := discarded_by.get(node.step)):
             return own
         return (*own, f"throws away step {others[0]}" if len(others) == 1 else f"throws away {len(others)} steps")
 
-    return [replace(node, reasons=(*losses(node), *node.reasons)) for node in nodes]
+    return [replace(node, reasons=(*discard_reasons(node), *node.reasons)) for node in nodes]
 
 
-def _arrange(nodes: Sequence[Node], readings: Mapping[int, Sequence[FileScore]], branches: Branches) -> list[Node]:
-    placed: dict[int, Node] = {}
+def _arrange(nodes: Sequence[Node], scores: Mapping[int, Sequence[FileScore]], matcher: BranchMatcher) -> list[Node]:
+    arranged: dict[int, Node] = {}
     tips: dict[int, int] = {}
     trunk: int | None = None
     for node in nodes:
         if not node.off_goal:
-            placed[node.step] = replace(node, parent=trunk)
+            arranged[node.step] = replace(node, parent=trunk)
             trunk = trunk if node.dead else node.step
             continue
-        kin = branches.kin_of(node.step, readings[node.step])
-        branch = (kin and placed[kin].branch) or node.step
-        reasons = (*node.reasons, f"goes with step {kin}") if kin else node.reasons
-        placed[node.step] = replace(node, parent=tips.get(branch, trunk), branch=branch, reasons=reasons)
+        related = matcher.find_related_step(node.step, scores[node.step])
+        branch = (related and arranged[related].branch) or node.step
+        reasons = (*node.reasons, f"goes with step {related}") if related else node.reasons
+        arranged[node.step] = replace(node, parent=tips.get(branch, trunk), branch=branch, reasons=reasons)
         tips[branch] = node.step
-        branches.add(node.step, readings[node.step])
-    return list(placed.values())
+        matcher.add(node.step, scores[node.step])
+    return list(arranged.values())

@@ -1,9 +1,10 @@
-"""The part of the index that knows which step added each line, and what each step did."""
+"""The index tables that record which step added each line (its origin), and what each step changed."""
 
 import json
 import zlib
 from array import array
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from driftctl.model.changes import LineDelta
@@ -25,22 +26,22 @@ CREATE TABLE work_files (step INTEGER PRIMARY KEY, files JSON_TEXT)
 """
 
 
-class GoneLine(NamedTuple):
+class DeletedLine(NamedTuple):
     hash: int
     origin: int
     step: int
     path: str
-    charged: bool
-    """Counted against its origin. A line that git took away lives on in another branch."""
+    counts_as_loss: bool
+    """Whether the origin step lost the line. If git removed the line, it still exists on another branch."""
 
 
 class BlameTable:
-    """Origin 0 is the baseline, git, or a line that says nothing."""
+    """Origin 0 marks a line from the baseline or from git, or a trivial line such as a lone bracket."""
 
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def of(self, path: str, count: int) -> list[int]:
+    def origins(self, path: str, count: int) -> list[int]:
         packed = self._db.value("SELECT lines FROM origins WHERE path = ?", encode(path))
         origins = array("i", zlib.decompress(packed)).tolist() if packed else []
         return origins if len(origins) == count else [0] * count
@@ -52,12 +53,12 @@ class BlameTable:
         else:
             self._db.run("DELETE FROM origins WHERE path = ?", encode(path))
 
-    def record_deleted(self, lines: Iterable[GoneLine]) -> None:
-        rows = ((it.hash, it.origin, it.step, encode(it.path), it.charged) for it in lines)
+    def record_deleted(self, lines: Iterable[DeletedLine]) -> None:
+        rows = ((it.hash, it.origin, it.step, encode(it.path), it.counts_as_loss) for it in lines)
         self._db.many("INSERT INTO gone VALUES (NULL, ?, ?, ?, ?, ?)", rows)
 
-    def pop_deleted(self, line_hash: int, path: str, since: int) -> GoneLine | None:
-        """Takes the latest such line out of those that are gone, from the same file if there is one."""
+    def pop_deleted(self, line_hash: int, path: str, since: int) -> DeletedLine | None:
+        """Remove and return the latest deleted line with this hash, preferring one from the same file."""
         row = self._db.row(
             "SELECT id, hash, origin, step, path, charged FROM gone WHERE hash = ? AND step >= ? "
             "ORDER BY path = ? DESC, step DESC, id LIMIT 1",
@@ -65,42 +66,38 @@ class BlameTable:
         )
         if row:
             self._db.run("DELETE FROM gone WHERE id = ?", row[0])
-        return row and GoneLine(*row[1:])
+        return row and DeletedLine(*row[1:])
 
-    def add_traffic(self, traffic: Iterable[LineDelta], forget_before: int) -> None:
+    def add_line_deltas(self, deltas: Iterable[LineDelta], forget_before: int) -> None:
         self._db.run("DELETE FROM traffic WHERE step < ?", forget_before)
-        rows = ((it.step, encode(it.path), _packed(it.arrived), _packed(it.left)) for it in traffic)
+        rows = ((it.step, encode(it.path), _pack(it.arrived), _pack(it.left)) for it in deltas)
         self._db.many("INSERT INTO traffic VALUES (?, ?, ?, ?)", rows)
 
-    def rename_traffic(self, renames: Iterable[tuple[str, str]]) -> None:
-        """A file under a new name is not another place."""
-        self._db.many(
-            "UPDATE traffic SET path = ? WHERE path = ?", ((encode(new), encode(old)) for old, new in renames)
-        )
+    def rename_line_deltas(self, renames: Iterable[tuple[str, str]]) -> None:
+        """Follow renamed files, so that a rename does not look like lines moving to another file."""
+        rows = ((encode(new), encode(old)) for old, new in renames)
+        self._db.many("UPDATE traffic SET path = ? WHERE path = ?", rows)
 
-    def traffic(self, first: int, last: int) -> list[LineDelta]:
+    def line_deltas(self, first: int, last: int) -> list[LineDelta]:
         rows = self._db.rows("SELECT * FROM traffic WHERE step BETWEEN ? AND ? ORDER BY rowid", first, last)
-        return [
-            LineDelta(step, path, frozenset(array("q", came)), frozenset(array("q", went)))
-            for step, path, came, went in rows
-        ]
+        return [LineDelta(step, path, _unpack(added), _unpack(removed)) for step, path, added, removed in rows]
 
     def add_work(self, step: Step, files: Sequence[FileWork]) -> None:
         self._db.run("INSERT INTO work VALUES (?, ?, ?, 0, 0, NULL)", step.number, step.session, step.cause.value)
         self._db.run("INSERT INTO work_files VALUES (?, ?)", step.number, json.dumps([vars(it) for it in files]))
 
-    def adjust(self, step: int, added: Mapping[int, int], alive: Mapping[int, int]) -> None:
-        """What a step did to the counts of lines, by the step that they came from."""
+    def adjust_line_counts(self, step: int, added: Counter[int], alive: Counter[int]) -> None:
+        """Apply the changes that `step` made to the line counts of steps. Both mappings are keyed by origin."""
         self._db.many(
             "UPDATE work SET added = added + ?, alive = alive + ?, last_loss = coalesce(?, last_loss) WHERE step = ?",
             (
-                (added.get(it, 0), alive.get(it, 0), step if alive.get(it, 0) < added.get(it, 0) else None, it)
-                for it in {*added, *alive}
-                if added.get(it) or alive.get(it)
+                (added[origin], alive[origin], step if alive[origin] < added[origin] else None, origin)
+                for origin in {*added, *alive}
+                if added[origin] or alive[origin]
             ),
         )
 
-    def session_lines(self, session: int, before: int) -> dict[int, int]:
+    def lines_added_in_session(self, session: int, before: int) -> dict[int, int]:
         return dict(self._db.rows("SELECT step, added FROM work WHERE session = ? AND step < ?", session, before))
 
     def work(self, first: int, last: int) -> list[StepWork]:
@@ -115,5 +112,9 @@ class BlameTable:
         ]
 
 
-def _packed(hashes: Iterable[int]) -> bytes:
+def _pack(hashes: Iterable[int]) -> bytes:
     return array("q", hashes).tobytes()
+
+
+def _unpack(packed: bytes) -> frozenset[int]:
+    return frozenset(array("q", packed))

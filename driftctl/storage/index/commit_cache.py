@@ -1,6 +1,6 @@
-"""What `check` keeps between runs: a survey of one commit, and what each recent commit did to functions.
+"""The commit check's cache: a search index of one commit, and each recent commit's changes to functions.
 
-It does not depend on the order of commits, so an amend, a rebase or a switch costs only what differs.
+It does not depend on the order of commits, so after an amend, a rebase or a switch only the differences are read.
 """
 
 import json
@@ -12,7 +12,7 @@ from driftctl.model.changes import FunctionChange
 from driftctl.model.source import Function
 from driftctl.storage.database import open_disposable
 from driftctl.storage.index import search
-from driftctl.storage.index.functions import function_from, function_json
+from driftctl.storage.index.functions import function_from_json, function_to_json
 from driftctl.system.paths import encode
 
 _SCHEMA = """
@@ -52,16 +52,10 @@ class CommitCache:
         for old, new in ((it.before, it.after) for it in edits):
             if new:
                 earlier = (encode(place_of(old)), old.digest) if old else (None, None)
-                db.run(
-                    "INSERT INTO edits VALUES (?, ?, ?, ?, ?, ?)",
-                    commit,
-                    encode(place_of(new)),
-                    new.digest,
-                    *earlier,
-                    encode(new.name),
-                )
+                values = (commit, encode(place_of(new)), new.digest, *earlier, encode(new.name))
+                db.run("INSERT INTO edits VALUES (?, ?, ?, ?, ?, ?)", *values)
         for function, keys in removed:
-            db.run("INSERT INTO removed VALUES (NULL, ?, ?)", commit, function_json(function))
+            db.run("INSERT INTO removed VALUES (NULL, ?, ?)", commit, function_to_json(function))
             row = db.value("SELECT last_insert_rowid()")
             db.many("INSERT OR IGNORE INTO removed_keys VALUES (?, ?)", ((key, row) for key in keys))
 
@@ -72,16 +66,14 @@ class CommitCache:
             self.db.run(f"DELETE FROM {table} WHERE commit_id NOT IN (SELECT id FROM commits)")
         self.db.run("DELETE FROM removed_keys WHERE id NOT IN (SELECT id FROM removed)")
 
-    def edits_leading_to(self, place: str) -> list[FunctionEdit]:
+    def edits_leading_to(self, location: str) -> list[FunctionEdit]:
         sql = "SELECT commit_id, digest, old_place, old_digest FROM edits WHERE place = ?"
-        return [FunctionEdit(*row) for row in self.db.rows(sql, encode(place))]
+        return [FunctionEdit(*row) for row in self.db.rows(sql, encode(location))]
 
     def commits_adding(self, name: str) -> list[str]:
         return self.db.column("SELECT commit_id FROM edits WHERE name = ? AND old_place IS NULL", encode(name))
 
     def removed(self, keys: Sequence[int]) -> list[tuple[str, Function]]:
         ids = f"SELECT id FROM removed_keys WHERE key IN ({','.join('?' * len(keys))})"
-        rows = self.db.rows(
-            f"SELECT commit_id, function FROM removed WHERE id IN ({ids}) ORDER BY id DESC LIMIT 100", *keys
-        )
-        return [(commit, function_from(facts)) for commit, facts in rows]
+        sql = f"SELECT commit_id, function FROM removed WHERE id IN ({ids}) ORDER BY id DESC LIMIT 100"
+        return [(commit, function_from_json(data)) for commit, data in self.db.rows(sql, *keys)]

@@ -1,4 +1,4 @@
-"""The part of the index that holds findings."""
+"""The index tables for findings, and for the paths and functions whose changes may resolve each one."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -7,6 +7,7 @@ from typing import Any
 
 from driftctl.model.findings import Finding, FindingState, Kind, Severity
 from driftctl.storage.database import Database
+from driftctl.storage.index.steps import select_by_paths
 from driftctl.system.paths import encode
 
 SCHEMA = """
@@ -17,7 +18,7 @@ CREATE INDEX watches_by_id ON watches (id)
 """
 
 
-class Findings:
+class FindingTable:
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -26,42 +27,37 @@ class Findings:
         row = (finding.id, finding.step, is_open, json.dumps(vars(finding)))
         self._db.run("INSERT OR IGNORE INTO findings VALUES (NULL, ?, ?, ?, ?)", *row)
         if is_open:
-            self._db.many(
-                "INSERT OR IGNORE INTO watches VALUES (?, ?)", ((encode(it), finding.id) for it in finding.watched)
-            )
+            dependencies = ((encode(it), finding.id) for it in finding.watched)
+            self._db.many("INSERT OR IGNORE INTO watches VALUES (?, ?)", dependencies)
 
     def resolve(self, finding: Finding) -> None:
         self._db.run("UPDATE findings SET open = 0 WHERE id = ?", finding.id)
         self._db.run("DELETE FROM watches WHERE id = ?", finding.id)
 
-    def follow(self, moves: Iterable[tuple[str, str]]) -> None:
-        """Whatever watched the first path of a pair now watches the second too."""
-        self._db.many(
-            "INSERT OR IGNORE INTO watches SELECT ?, id FROM watches WHERE path = ?",
-            ((encode(new), encode(old)) for old, new in moves),
-        )
+    def follow_moves(self, moves: Iterable[tuple[str, str]]) -> None:
+        """For each pair of paths, make the findings that depend on the old path depend on the new one too."""
+        rows = ((encode(new), encode(old)) for old, new in moves)
+        self._db.many("INSERT OR IGNORE INTO watches SELECT ?, id FROM watches WHERE path = ?", rows)
 
-    def touched(self, paths: Iterable[str], since: int) -> list[Finding]:
-        """The open findings that watch one of the paths, and all recent ones."""
+    def affected_by(self, paths: Iterable[str], since: int) -> list[Finding]:
+        """Return the open findings that depend on one of the paths, or whose step is `since` or later."""
         ids = set(self._db.column("SELECT id FROM findings WHERE open AND step >= ?", since))
-        keys = [encode(path) for path in set(paths)]
-        for batch in (keys[start : start + 500] for start in range(0, len(keys), 500)):
-            ids.update(self._db.column(f"SELECT id FROM watches WHERE path IN ({','.join('?' * len(batch))})", *batch))
+        ids.update(row[0] for row in select_by_paths(self._db, "SELECT id FROM watches WHERE path IN ({})", set(paths)))
         return [
             replace(
-                finding_from(*self._db.row("SELECT open, facts FROM findings WHERE id = ?", it)),
-                watched=tuple(self._db.column("SELECT path FROM watches WHERE id = ?", it)),
+                finding_from(*self._db.row("SELECT open, facts FROM findings WHERE id = ?", finding_id)),
+                watched=tuple(self._db.column("SELECT path FROM watches WHERE id = ?", finding_id)),
             )
-            for it in sorted(ids)
+            for finding_id in sorted(ids)
         ]
 
     def since(self, step: int) -> list[Finding]:
-        """In an order that does not depend on when they were worked out."""
+        """Return the findings from `step` on, in an order that does not depend on when they were computed."""
         found = [finding_from(*row) for row in self._db.rows("SELECT open, facts FROM findings WHERE step >= ?", step)]
         return sorted(found, key=lambda it: (it.step, -it.severity.rank, it.kind, it.path or "", it.line or 0, it.id))
 
 
-def finding_from(is_open: int, facts: Mapping[str, Any]) -> Finding:
-    typed = {key: tuple(value) if isinstance(value, list) else value for key, value in facts.items()}
+def finding_from(is_open: int, data: Mapping[str, Any]) -> Finding:
+    typed = {key: tuple(value) if isinstance(value, list) else value for key, value in data.items()}
     state = FindingState.OPEN if is_open else FindingState.RESOLVED
-    return replace(Finding(**typed), kind=Kind(facts["kind"]), severity=Severity(facts["severity"]), state=state)  # type: ignore[arg-type]
+    return replace(Finding(**typed), kind=Kind(data["kind"]), severity=Severity(data["severity"]), state=state)  # type: ignore[arg-type]

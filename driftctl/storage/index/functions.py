@@ -1,7 +1,4 @@
-"""The part of the index that follows each function for life, and remembers what was removed.
-
-Asking the index what earlier steps had, and the last step does not.
-"""
+"""The index tables that track each function across steps, and record removed functions, files and text."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -28,14 +25,14 @@ CREATE TABLE graves (
     key INTEGER, step INTEGER, path PATH_BLOB, blob TEXT, PRIMARY KEY (key, step, path)
 ) WITHOUT ROWID
 """
-_CANDIDATES = 10
+_MAX_CANDIDATES = 10
 
 
 class Tracked(NamedTuple):
-    """A function's identity, and the version of a file whose outline has it."""
+    """A function's identity, and its position in the outline of a file version. It is stored as a list."""
 
     identity: str
-    born: int
+    added_step: int
     path: str
     blob: str
     position: int
@@ -51,12 +48,18 @@ class Event(NamedTuple):
     digest: str | None
 
 
+class Deletion(NamedTuple):
+    step: int
+    path: str
+    entry: Entry
+
+
 class FunctionTable:
     def __init__(self, db: Database) -> None:
         self._db = db
 
     def tracked(self, path: str) -> list[Tracked] | None:
-        """None for a file that has not changed since it was first seen."""
+        """Return None for a file that has not changed since it was first seen."""
         rows = self._db.value("SELECT functions FROM tracked WHERE path = ?", encode(path))
         return None if rows is None else [Tracked(*row) for row in rows]
 
@@ -67,33 +70,20 @@ class FunctionTable:
             self._db.run("INSERT OR REPLACE INTO tracked VALUES (?, ?)", encode(path), json.dumps(functions))
 
     def add_events(self, step: int, changes: Iterable[FunctionChange]) -> None:
-        self._db.many(
-            "INSERT INTO function_events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                (
-                    step,
-                    it.identity,
-                    it.fate.value,
-                    _place(it.before),
-                    _place(it.after),
-                    _digest(it.before),
-                    _digest(it.after),
-                )
-                for it in changes
-            ),
-        )
+        rows = ((step, it.identity, it.fate.value, *_event_columns(it.before, it.after)) for it in changes)
+        self._db.many("INSERT INTO function_events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def events(self, identity: str) -> list[Event]:
         return self._events("identity = ?", identity)
 
-    def has_had(self, identity: str, digest: str, before: int) -> bool:
-        """Whether a function had this body before a step. Unlike its events, this costs the same at any age."""
+    def had_body(self, identity: str, digest: str, before: int) -> bool:
+        """Whether a function had this body before a step. Unlike `events`, it stays fast for a long history."""
         first = "SELECT old_digest FROM function_events WHERE identity = ? ORDER BY id LIMIT 1"
         later = "SELECT 1 FROM function_events WHERE identity = ? AND digest = ? AND step < ? LIMIT 1"
         return bool(self._db.value(first, identity) == digest or self._db.row(later, identity, digest, before))
 
     def identities_named(self, name: str) -> list[str]:
-        """Those that had this unqualified name before or after any of their changes."""
+        """Return the functions that had this unqualified name before or after any of their changes."""
         named = "json_extract(old, '$[1]') = ? OR json_extract(new, '$[1]') = ?"
         return self._db.column(f"SELECT DISTINCT identity FROM function_events WHERE {named} ORDER BY id", name, name)
 
@@ -101,76 +91,64 @@ class FunctionTable:
         return self._events("fate = 'added' AND step BETWEEN ? AND ?", first, last)
 
     def merge(self, copy: str, original: str) -> None:
-        """What looked like a new function was the first half of a move."""
+        """Merge two identities when the addition of `copy` turns out to be the first half of a move."""
         self._db.run("DELETE FROM function_events WHERE identity = ? AND fate = 'added'", copy)
         self._db.run("UPDATE function_events SET identity = ? WHERE identity = ?", original, copy)
 
     def add_removal(self, removal: Removal, keys: Iterable[int]) -> None:
-        row = (removal.identity, removal.born, removal.step, function_json(removal.function))
+        row = (removal.identity, removal.born, removal.step, function_to_json(removal.function))
         self._db.run("INSERT OR REPLACE INTO removals VALUES (?, ?, ?, ?)", *row)
         self._db.many("INSERT OR IGNORE INTO removal_keys VALUES (?, ?)", ((key, removal.identity) for key in keys))
 
     def removals(self, keys: Iterable[int]) -> list[Removal]:
-        """The latest few functions under each key that are still gone."""
+        """Return the latest few removed functions for each key, leaving out those that came back."""
         sql = (
             "SELECT identity FROM removal_keys JOIN removals USING (identity) WHERE key = ? "
             "ORDER BY step DESC, identity LIMIT ?"
         )
-        identities = dict.fromkeys(it for key in keys for it in self._db.column(sql, key, _CANDIDATES))
+        identities = dict.fromkeys(it for key in keys for it in self._db.column(sql, key, _MAX_CANDIDATES))
         rows = (self._db.row("SELECT * FROM removals WHERE identity = ?", identity) for identity in identities)
-        return [Removal(identity, born, step, function_from(facts)) for identity, born, step, facts in rows]
+        return [Removal(identity, born, step, function_from_json(data)) for identity, born, step, data in rows]
 
-    def forget_removal(self, identity: str) -> None:
+    def delete_removal(self, identity: str) -> None:
         self._db.run("DELETE FROM removals WHERE identity = ?", identity)
 
-    def add_grave(self, grave: DeletedBlob, keys: Iterable[int]) -> None:
-        rows = ((key, grave.step, encode(grave.path), grave.blob) for key in keys)
+    def add_deleted_blob(self, deleted: DeletedBlob, keys: Iterable[int]) -> None:
+        rows = ((key, deleted.step, encode(deleted.path), deleted.blob) for key in keys)
         self._db.many("INSERT OR IGNORE INTO graves VALUES (?, ?, ?, ?)", rows)
 
-    def graves(self, key: int, before: int) -> list[DeletedBlob]:
+    def deleted_blobs(self, key: int, before: int) -> list[DeletedBlob]:
         sql = "SELECT step, path, blob FROM graves WHERE key = ? AND step < ? ORDER BY step DESC, path LIMIT ?"
-        return [DeletedBlob(*row) for row in self._db.rows(sql, key, before, _CANDIDATES)]
+        return [DeletedBlob(*row) for row in self._db.rows(sql, key, before, _MAX_CANDIDATES)]
 
     def _events(self, condition: str, *values: object) -> list[Event]:
         columns = "step, identity, fate, old, new, old_digest, digest"
         rows = self._db.rows(f"SELECT {columns} FROM function_events WHERE {condition} ORDER BY step, id", *values)
-        return [
-            Event(
-                step,
-                identity,
-                ChangeType(fate),
-                old and FunctionLocation(*old),
-                new and FunctionLocation(*new),
-                *digests,
-            )
-            for step, identity, fate, old, new, *digests in rows
-        ]
+        return [_event(*row) for row in rows]
 
 
-def _place(it: FunctionLocation | None) -> str | None:
-    return json.dumps((it.path, it.name, it.container, it.start_line, it.end_line)) if it else None
+def _event(step: int, identity: str, change_type: str, old: Any, new: Any, *digests: str | None) -> Event:
+    before, after = old and FunctionLocation(*old), new and FunctionLocation(*new)
+    return Event(step, identity, ChangeType(change_type), before, after, *digests)
 
 
-def _digest(function: Function | None) -> str | None:
-    return function.digest if function and not function.broken else None
+def _event_columns(*versions: Function | None) -> list[str | None]:
+    """Return the location of each version of a function, and then the digest of each."""
+    locations = [(it.path, it.name, it.container, it.start_line, it.end_line) if it else None for it in versions]
+    digests = [it.digest if it and not it.broken else None for it in versions]
+    return [json.dumps(it) if it else None for it in locations] + digests
 
 
-def function_json(function: Function) -> str:
+def function_to_json(function: Function) -> str:
     return json.dumps(vars(function))
 
 
-def function_from(facts: dict[str, Any]) -> Function:
-    return Function(**{key: tuple(value) if isinstance(value, list) else value for key, value in facts.items()})  # type: ignore[arg-type]
-
-
-class Deletion(NamedTuple):
-    step: int
-    path: str
-    entry: Entry
+def function_from_json(data: dict[str, Any]) -> Function:
+    return Function(**{key: tuple(value) if isinstance(value, list) else value for key, value in data.items()})  # type: ignore[arg-type]
 
 
 def deleted_files(db: Database) -> list[Deletion]:
-    """Latest first. A file whose path or content is back is not among them."""
+    """Return the deleted files, latest first, except those whose path or content exists again."""
     rows = db.rows(
         "SELECT max(step), path, old_blob, old_mode FROM changes WHERE blob IS NULL "
         "AND path NOT IN (SELECT path FROM files) GROUP BY path ORDER BY 1 DESC, path"
@@ -180,7 +158,7 @@ def deleted_files(db: Database) -> list[Deletion]:
 
 
 def removed_functions(db: Database) -> list[Removal]:
-    """Latest first."""
+    """Return the functions that are still removed, latest first."""
     rows = db.rows("SELECT identity, born, step, function FROM removals")
-    removals = [Removal(identity, born, step, function_from(facts)) for identity, born, step, facts in rows]
+    removals = [Removal(identity, born, step, function_from_json(data)) for identity, born, step, data in rows]
     return sorted(removals, key=lambda it: (-it.step, it.function.path, it.function.start_byte))

@@ -1,12 +1,12 @@
-"""index.db: everything that can be worked out again from the shadow repository and the journal."""
+"""Opens index.db, which can be rebuilt from the shadow repository and the journal."""
 
 from pathlib import Path
 
 from driftctl.storage.database import open_disposable
 from driftctl.storage.index import blame, findings, functions, search, steps
 
-LAYOUT = 14
-"""Raised whenever the same history would give a different index."""
+LAYOUT = 13
+"""Increase this whenever the same history would give a different index."""
 
 
 class Index:
@@ -16,4 +16,4 @@ class Index:
         self.search = search.SearchIndex(self.db)
         self.blame = blame.BlameTable(self.db)
         self.functions = functions.FunctionTable(self.db)
-        self.findings = findings.Findings(self.db)
+        self.findings = findings.FindingTable(self.db)

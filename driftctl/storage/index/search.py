@@ -1,4 +1,4 @@
-"""The part of the index that says which files hold a fingerprint, a name or a word, as of the analysis."""
+"""The index tables that record which files contain a fingerprint, a name or a word, as of the last analyzed step."""
 
 from collections.abc import Callable, Iterable, Set
 from functools import cached_property
@@ -7,10 +7,9 @@ from typing import NamedTuple
 from driftctl.storage.database import Database
 from driftctl.system.paths import encode
 
-# Fingerprints are asked for at every step, and an edit changes few of them, so each has a row. Words are many and
-# seldom asked for: FTS5 takes them in bulk, a file at a time, some steps after the file changed. It also takes the
-# fingerprints of a large baseline, which would be millions of rows in random order. Those of a file count until its
-# first edit.
+# Fingerprints are queried at every step and an edit changes few of them, so each has a row. Words are numerous and
+# rarely queried, so FTS5 indexes them a whole file at a time, some steps after the file changed. FTS5 also indexes a
+# large baseline's fingerprints (otherwise millions of rows in random order), which count until the file's first edit.
 SCHEMA = """
 CREATE TABLE surveyed (
     id INTEGER PRIMARY KEY AUTOINCREMENT, path PATH_BLOB UNIQUE, blob TEXT, lines INTEGER, words_blob TEXT,
@@ -25,26 +24,26 @@ CREATE TABLE parsed (path PATH_BLOB, blob TEXT, result BLOB, PRIMARY KEY (path, 
 """
 
 
-class Digest(NamedTuple):
-    """A file as `put_in_bulk` takes it. Terms are separated by spaces."""
+class BulkEntry(NamedTuple):
+    """A file's data for `put_in_bulk`. Fingerprints and terms are separated by spaces."""
 
     lines: int
-    prints: str
+    fingerprints: str
     terms: str
 
 
-def print_term(fingerprint: int) -> str:
+def fingerprint_term(fingerprint: int) -> str:
     return f"{fingerprint & 0xFFFF_FFFF_FFFF_FFFF:x}"
 
 
 class SearchIndex:
-    """It covers the project's own writing only. A file that is gone keeps its row, with no blob."""
+    """Covers first-party files only. A deleted file keeps its row, with a null blob."""
 
     def __init__(self, db: Database) -> None:
         self._db = db
 
     def put(self, path: str, blob: str | None, lines: int, old: Set[int], new: Set[int]) -> None:
-        """With the fingerprints that the file had, and has."""
+        """Update a file. `old` and `new` are its fingerprints before and after the change."""
         db = self._db
         if not (row := db.row("SELECT id, lines, in_bulk FROM surveyed WHERE path = ?", encode(path))):
             db.run("INSERT INTO surveyed VALUES (NULL, ?, NULL, 0, NULL, 0)", encode(path))
@@ -56,13 +55,13 @@ class SearchIndex:
         db.many("INSERT OR IGNORE INTO prints VALUES (?, ?)", ((it, file) for it in new - old))
         db.put("lines", self.lines() + lines - old_lines)
 
-    def put_in_bulk(self, files: Iterable[tuple[str, str, Digest]]) -> None:
-        """Paths that are new to the survey, each with its blob."""
+    def put_in_bulk(self, files: Iterable[tuple[str, str, BulkEntry]]) -> None:
+        """Add files that are not indexed yet, each given as its path, blob and entry."""
         db, total = self._db, 0
-        for path, blob, (lines, prints, terms) in files:
+        for path, blob, (lines, fingerprints, terms) in files:
             db.run("INSERT INTO surveyed VALUES (NULL, ?, ?, ?, ?, 1)", encode(path), blob, lines, blob)
             file = db.value("SELECT last_insert_rowid()")
-            db.run("INSERT INTO bulk_prints (rowid, body) VALUES (?, ?)", file, prints)
+            db.run("INSERT INTO bulk_prints (rowid, body) VALUES (?, ?)", file, fingerprints)
             db.run("INSERT INTO terms (rowid, body) VALUES (?, ?)", file, terms)
             total += lines
         db.put("lines", self.lines() + total)
@@ -75,11 +74,11 @@ class SearchIndex:
     def lines(self) -> int:
         return int(self._db.get("lines", 0))
 
-    def count(self) -> int:
+    def file_count(self) -> int:
         return int(self._db.value("SELECT count(blob) FROM surveyed"))
 
-    def files_with(self, fingerprint: int, limit: int) -> list[str]:
-        """The newest files come first."""
+    def files_with_fingerprint(self, fingerprint: int, limit: int) -> list[str]:
+        """Return up to `limit` paths, the most recently added first."""
         sql = "SELECT id, path FROM prints JOIN surveyed ON id = file WHERE print = ? ORDER BY file DESC LIMIT ?"
         rows = self._db.rows(sql, fingerprint, limit)
         if self._has_bulk:
@@ -87,41 +86,38 @@ class SearchIndex:
                 "SELECT id, path FROM bulk_prints CROSS JOIN surveyed ON id = bulk_prints.rowid "
                 "WHERE bulk_prints MATCH ? AND in_bulk ORDER BY bulk_prints.rowid DESC LIMIT ?"
             )
-            rows = sorted(rows + self._db.rows(sql, f'"{print_term(fingerprint)}"', limit), reverse=True)[:limit]
+            rows = sorted(rows + self._db.rows(sql, f'"{fingerprint_term(fingerprint)}"', limit), reverse=True)[:limit]
         return [path for _, path in rows]
 
     @cached_property
     def _has_bulk(self) -> bool:
-        """Nothing is asked before the baseline is in."""
+        """This can be cached, because no query runs before the baseline is indexed."""
         return bool(self._db.get("in_bulk"))
 
-    def count_behind(self) -> int:
-        """The files whose words are not entered as they now are."""
+    def count_stale(self) -> int:
+        """Count the files that changed since their words were indexed."""
         return int(self._db.value("SELECT count(*) FROM surveyed WHERE words_blob IS NOT blob"))
 
-    def enter_words(self, terms_of: Callable[[str, str], Set[str]]) -> None:
-        """FTS5 keeps no text here, so it must be told the terms of the version that it is to forget."""
+    def reindex_words(self, terms_of: Callable[[str, str], Set[str]]) -> None:
+        """Reindex the words of stale files. The FTS5 table stores no text, so a deletion must supply the old terms."""
         db = self._db
         rows = db.rows("SELECT id, path, blob, words_blob FROM surveyed WHERE words_blob IS NOT blob ORDER BY id")
         for file, path, blob, old in rows:
             if old:
-                db.run(
-                    "INSERT INTO terms (terms, rowid, body) VALUES ('delete', ?, ?)",
-                    file,
-                    " ".join(terms_of(path, old)),
-                )
+                old_terms = " ".join(terms_of(path, old))
+                db.run("INSERT INTO terms (terms, rowid, body) VALUES ('delete', ?, ?)", file, old_terms)
             if blob:
                 db.run("INSERT INTO terms (rowid, body) VALUES (?, ?)", file, " ".join(terms_of(path, blob)))
         db.run("UPDATE surveyed SET words_blob = blob WHERE words_blob IS NOT blob")
 
-    def may_hold(self, term: str) -> list[tuple[str, str]]:
-        """The path and blob of each file that held a term, in any letter case, or has changed since it was entered."""
+    def candidate_files(self, term: str) -> list[tuple[str, str]]:
+        """Return the path and blob of each file that is indexed under the term (in any letter case) or is stale."""
         select = "SELECT path, blob FROM surveyed WHERE blob IS NOT NULL AND"
-        entered = self._db.rows(f"{select} id IN (SELECT rowid FROM terms WHERE terms MATCH ?)", f'"{term}"')
-        return sorted({*entered, *self._db.rows(f"{select} words_blob IS NOT blob")})
+        indexed = self._db.rows(f"{select} id IN (SELECT rowid FROM terms WHERE terms MATCH ?)", f'"{term}"')
+        return sorted({*indexed, *self._db.rows(f"{select} words_blob IS NOT blob")})
 
     def document_frequency(self, term: str) -> int:
-        """How many files hold a term."""
+        """Return how many files contain the term."""
         return self._db.value("SELECT doc FROM term_counts WHERE term = lower(?)", term) or 0
 
     def parsed(self, path: str, blob: str) -> bytes | None:
@@ -132,8 +128,8 @@ class SearchIndex:
     def is_parsed(self, path: str, blob: str) -> bool:
         return bool(self._db.row("SELECT 1 FROM parsed WHERE path = ? AND blob = ?", encode(path), blob))
 
-    def keep_parsed(self, path: str, blob: str, result: bytes) -> None:
+    def cache_parsed(self, path: str, blob: str, result: bytes) -> None:
         self._db.run("INSERT OR REPLACE INTO parsed VALUES (?, ?, ?)", encode(path), blob, result)
 
-    def forget_parsed(self) -> None:
+    def clear_parsed(self) -> None:
         self._db.run("DELETE FROM parsed")

@@ -1,56 +1,16 @@
-"""Asking the index about a few of the files at the last step, at a cost that does not depend on the rest.
+"""The index tables that mirror the shadow repository: the steps, their changes, and the last step's files.
 
-The part of the index that mirrors the shadow repository: steps, their changes, and the latest files.
+The module-level functions query a few of the last step's files, without reading the rest.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from driftctl.model.changes import Version
 from driftctl.model.steps import Change, Entry, Skip, Step
 from driftctl.storage.database import Database
 from driftctl.system.paths import encode
-
-_BATCH = 500
-
-
-def files_among(db: Database, paths: Collection[str]) -> tuple[dict[str, Entry], dict[str, str]]:
-    """With the stamps under which they need not be read again."""
-    rows = list(_rows(db, "SELECT path, blob, mode, stamp FROM files WHERE path IN ({})", list(paths)))
-    return {row[0]: Entry(row[1], row[2]) for row in rows}, {row[0]: row[3] for row in rows}
-
-
-def permissions_among(db: Database, paths: Collection[str]) -> dict[str, int]:
-    rows = _rows(db, "SELECT path, value, max(step) FROM permissions WHERE path IN ({}) GROUP BY path", list(paths))
-    return {path: bits for path, bits, _ in rows if bits is not None}
-
-
-def has_files(db: Database) -> bool:
-    return bool(db.row("SELECT 1 FROM files LIMIT 1"))
-
-
-def holds_others(db: Database, folder: str, paths: Collection[str]) -> bool:
-    """Whether a stored file below the folder is not among the paths."""
-    after, end = encode(f"{folder}/"), encode(f"{folder}0")
-    while found := db.column("SELECT path FROM files WHERE path > ? AND path < ? ORDER BY path LIMIT 50", after, end):
-        if any(path not in paths for path in found):
-            return True
-        after = encode(found[-1])
-    return False
-
-
-def paths_touched_after(db: Database, step: int) -> set[str]:
-    """Those whose content, permissions or skipping a later step changed. A folder ends in a slash."""
-    renamed = "SELECT renamed_from FROM changes WHERE step > ? AND renamed_from IS NOT NULL"
-    queries = (*(f"SELECT path FROM {table} WHERE step > ?" for table in ("changes", "permissions", "skips")), renamed)
-    return {path for sql in queries for path in db.column(sql, step)}
-
-
-def _rows(db: Database, sql: str, paths: Sequence[str]) -> Iterator[Any]:
-    for start in range(0, len(paths), _BATCH):
-        batch = [encode(path) for path in paths[start : start + _BATCH]]
-        yield from db.rows(sql.format(",".join("?" * len(batch))), *batch)
-
 
 SCHEMA = """
 CREATE TABLE steps (step INTEGER PRIMARY KEY, session INTEGER NOT NULL, commit_id TEXT NOT NULL);
@@ -67,47 +27,41 @@ CREATE TABLE root_files (path PATH_BLOB PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE permissions (path PATH_BLOB, step INTEGER, value INTEGER, PRIMARY KEY (path, step)) WITHOUT ROWID;
 CREATE TABLE skips (path PATH_BLOB, step INTEGER, value TEXT, PRIMARY KEY (path, step)) WITHOUT ROWID
 """
-_CHANGE = "path, renamed_from, old_blob, old_mode, blob, mode"
+_BATCH_SIZE = 500
+_CHANGE_COLUMNS = "path, renamed_from, old_blob, old_mode, blob, mode"
 
 
 class StepTable:
+    """Pruning leaves gaps in the step numbers, so use `before` and `after` for neighbors. Step 0 means none."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
     def add(self, commit: str, step: Step, changes: Sequence[Change]) -> None:
         db, number = self._db, step.number
         db.run("INSERT INTO steps VALUES (?, ?, ?)", number, step.session, commit)
-        db.many("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?)", ((number, *_columns(it)) for it in changes))
+        db.many("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?)", ((number, *_change_to_row(it)) for it in changes))
         db.many("DELETE FROM files WHERE path = ?", ((encode(it.old_path),) for it in changes if it.before))
         db.many("INSERT INTO files VALUES (?, ?, ?, '')", ((encode(it.path), *it.after) for it in changes if it.after))
-        db.many(
-            "INSERT INTO permissions VALUES (?, ?, ?)",
-            ((encode(path), number, bits) for path, bits in step.permissions.items()),
-        )
-        db.many(
-            "INSERT INTO skips VALUES (?, ?, ?)",
-            ((encode(path), number, skip and skip.name) for path, skip in step.skipped.items()),
-        )
-        db.many(
-            "INSERT OR IGNORE INTO root_files VALUES (?)", ((encode(it.path),) for it in changes if "/" not in it.path)
-        )
+        permissions = ((encode(path), number, bits) for path, bits in step.permissions.items())
+        db.many("INSERT INTO permissions VALUES (?, ?, ?)", permissions)
+        skips = ((encode(path), number, skip and skip.name) for path, skip in step.skipped.items())
+        db.many("INSERT INTO skips VALUES (?, ?, ?)", skips)
+        root_files = ((encode(it.path),) for it in changes if "/" not in it.path)
+        db.many("INSERT OR IGNORE INTO root_files VALUES (?)", root_files)
         if step.umask is not None:
             db.put("umask", step.umask)
 
     def last(self) -> int:
-        """0 before the first step."""
         return self._db.value("SELECT max(step) FROM steps") or 0
 
     def first(self) -> int:
-        """The oldest that is kept. Pruning leaves gaps, so a step's neighbours are asked for, not counted."""
         return self.after(0)
 
     def before(self, step: int) -> int:
-        """0 if there is none."""
         return self._db.value("SELECT max(step) FROM steps WHERE step < ?", step) or 0
 
     def after(self, step: int) -> int:
-        """0 if there is none."""
         return self._db.value("SELECT min(step) FROM steps WHERE step > ?", step) or 0
 
     def numbers(self, after: int = 0) -> list[int]:
@@ -117,7 +71,7 @@ class StepTable:
         return int(self._db.value("SELECT count(*) FROM steps WHERE step > ?", after))
 
     def follows_gap(self, step: int) -> bool:
-        """Whether its changes include those of pruned steps."""
+        """Whether the step's changes include those of pruned steps before it."""
         return self.before(step) != step - 1
 
     def commit(self, step: int) -> str | None:
@@ -139,21 +93,21 @@ class StepTable:
         return {session: (first, last) for session, first, last in rows}
 
     def changes(self, step: int, after: str = "", limit: int = -1) -> list[Change]:
-        """In the order of their paths."""
-        sql = f"SELECT {_CHANGE} FROM changes WHERE step = ? AND path > ? ORDER BY path LIMIT ?"
-        return [_change(row) for row in self._db.rows(sql, step, encode(after), limit)]
+        """Return the step's changes sorted by path, starting after the path `after`."""
+        sql = f"SELECT {_CHANGE_COLUMNS} FROM changes WHERE step = ? AND path > ? ORDER BY path LIMIT ?"
+        return [_change_from_row(row) for row in self._db.rows(sql, step, encode(after), limit)]
 
     def count_changes(self, first: int, last: int) -> int:
         return int(self._db.value("SELECT count(*) FROM changes WHERE step BETWEEN ? AND ?", first, last))
 
     def versions(self, path: str, before: int) -> list[Version]:
-        select = f"SELECT step, {_CHANGE} FROM changes WHERE"
+        select = f"SELECT step, {_CHANGE_COLUMNS} FROM changes WHERE"
         rows = self._db.rows(f"{select} path = ? AND step < ?", encode(path), before)
         rows += self._db.rows(f"{select} renamed_from = ? AND step < ?", encode(path), before)
-        return [Version(row[0], _change(row[1:])) for row in sorted(rows, key=lambda row: row[0])]
+        return [Version(row[0], _change_from_row(row[1:])) for row in sorted(rows, key=lambda row: row[0])]
 
     def ever_held(self, tail: str) -> bool:
-        """Whether any step had a file or folder whose path ends so."""
+        """Whether any step had a file or folder whose path ends with `tail`."""
         name = encode(f"/{tail}/")
         sql = "SELECT 1 FROM changes WHERE instr(CAST('/' || path || '/' AS BLOB), ?) LIMIT 1"
         return bool(self._db.row(sql, name))
@@ -162,16 +116,15 @@ class StepTable:
         return bool(self._db.row("SELECT 1 FROM changes WHERE blob = ? AND step < ? LIMIT 1", blob, before))
 
     def paths_changed(self, after: int, through: int, limit: int) -> list[str]:
-        return self._db.column(
-            "SELECT DISTINCT path FROM changes WHERE step > ? AND step <= ? LIMIT ?", after, through, limit
-        )
+        sql = "SELECT DISTINCT path FROM changes WHERE step > ? AND step <= ? LIMIT ?"
+        return self._db.column(sql, after, through, limit)
 
     def root_paths(self) -> list[str]:
-        """Every file that was ever directly in the root."""
+        """Return every file that was ever directly in the project's root."""
         return self._db.column("SELECT path FROM root_files")
 
     def files(self) -> tuple[dict[str, Entry], dict[str, str]]:
-        """At the last step, with the stamps under which they need not be read again."""
+        """Return the last step's entries and stat stamps, by path. A file with the same stamp need not be read."""
         rows = self._db.rows("SELECT path, blob, mode, stamp FROM files")
         return {row[0]: Entry(row[1], row[2]) for row in rows}, {row[0]: row[3] for row in rows}
 
@@ -182,21 +135,60 @@ class StepTable:
         self._db.many("UPDATE files SET stamp = ? WHERE path = ?", ((it, encode(path)) for path, it in stamps.items()))
 
     def permissions(self, step: int) -> dict[str, int]:
-        return self._latest("permissions", step)
+        return self._values_at("permissions", step)
 
     def skipped(self, step: int) -> dict[str, Skip]:
-        return {path: Skip[name] for path, name in self._latest("skips", step).items()}
+        return {path: Skip[name] for path, name in self._values_at("skips", step).items()}
 
-    def _latest(self, table: str, step: int) -> dict[str, Any]:
+    def _values_at(self, table: str, step: int) -> dict[str, Any]:
         rows = self._db.rows(f"SELECT path, value, max(step) FROM {table} WHERE step <= ? GROUP BY path", step)
         return {path: value for path, value, _ in rows if value is not None}
 
 
-def _columns(change: Change) -> tuple[object, ...]:
+def files_among(db: Database, paths: Collection[str]) -> tuple[dict[str, Entry], dict[str, str]]:
+    """Return what `StepTable.files` does, for the given paths only."""
+    rows = list(select_by_paths(db, "SELECT path, blob, mode, stamp FROM files WHERE path IN ({})", paths))
+    return {row[0]: Entry(row[1], row[2]) for row in rows}, {row[0]: row[3] for row in rows}
+
+
+def permissions_among(db: Database, paths: Collection[str]) -> dict[str, int]:
+    sql = "SELECT path, value, max(step) FROM permissions WHERE path IN ({}) GROUP BY path"
+    return {path: bits for path, bits, _ in select_by_paths(db, sql, paths) if bits is not None}
+
+
+def has_files(db: Database) -> bool:
+    return bool(db.row("SELECT 1 FROM files LIMIT 1"))
+
+
+def holds_others(db: Database, folder: str, paths: Collection[str]) -> bool:
+    """Whether the folder contains a stored file that is not in `paths`."""
+    after, end = encode(f"{folder}/"), encode(f"{folder}0")
+    while found := db.column("SELECT path FROM files WHERE path > ? AND path < ? ORDER BY path LIMIT 50", after, end):
+        if any(path not in paths for path in found):
+            return True
+        after = encode(found[-1])
+    return False
+
+
+def paths_touched_after(db: Database, step: int) -> set[str]:
+    """Return the paths whose content, permissions or skip reason changed after `step`. A folder ends in a slash."""
+    renamed = "SELECT renamed_from FROM changes WHERE step > ? AND renamed_from IS NOT NULL"
+    queries = (*(f"SELECT path FROM {table} WHERE step > ?" for table in ("changes", "permissions", "skips")), renamed)
+    return {path for sql in queries for path in db.column(sql, step)}
+
+
+def select_by_paths(db: Database, sql: str, paths: Iterable[str]) -> Iterator[Any]:
+    """Run a query for batches of paths, because SQLite limits parameters. `{}` in `sql` stands for a batch."""
+    remaining = map(encode, paths)
+    while batch := list(islice(remaining, _BATCH_SIZE)):
+        yield from db.rows(sql.format(",".join("?" * len(batch))), *batch)
+
+
+def _change_to_row(change: Change) -> tuple[object, ...]:
     renamed_from = encode(change.old_path) if change.old_path != change.path else None
     return encode(change.path), renamed_from, *(change.before or (None, None)), *(change.after or (None, None))
 
 
-def _change(row: Sequence[Any]) -> Change:
+def _change_from_row(row: Sequence[Any]) -> Change:
     path, renamed_from, old_blob, old_mode, blob, mode = row
     return Change(path, renamed_from or path, old_blob and Entry(old_blob, old_mode), blob and Entry(blob, mode))

@@ -1,8 +1,13 @@
-"""Where the goal comes from, and the many ways in which people type it."""
+"""Where the goal comes from, and the formats in which it can be written."""
 
 import pytest
 
+from driftctl.config.settings import Settings
 from driftctl.drift.goal.parse import parse_goal
+from driftctl.drift.goal_timeline import Goals
+from driftctl.project.open import open_project
+from driftctl.storage.location import Location
+from driftctl.system.reporter import Reporter
 from driftctl.text.decoding import read_text
 
 PLAIN = """# Export invoices as CSV
@@ -72,7 +77,7 @@ FENCED = "---\ntitle: goal\n---\n" + PLAIN.replace(
         PLAIN.replace("\n", "  \n\n").replace("- ", "\t• ").encode("cp1252"),
     ],
 )
-def test_every_form_means_the_same(raw):
+def test_every_format_and_encoding_gives_the_same_goal(raw):
     goal = parse_goal(read_text(raw), "GOAL.md")
     assert goal.text == "Export invoices as CSV"
     assert [(item.text, item.done) for item in goal.requirements] == [("Quote fields", False), ("Write a header", True)]
@@ -91,6 +96,18 @@ def test_a_command_comes_before_the_file_and_the_file_before_the_request(project
     assert project.json("goal")["text"] == "Compress the logs"
     assert project.json("goal", "clear")["text"] == "Rotate the logs"
     assert "empty" in project.error("goal", "set", " ", status=2)
+
+
+def test_a_goal_knows_whether_it_is_only_the_request_but_its_json_does_not_say(project):
+    def is_from_request():
+        with open_project(Location(project.root, project.store, store_named=False), Settings(), Reporter()) as opened:
+            return Goals(opened).current().is_from_request
+
+    project.step({"a.txt": "1\n"}, "--request", "Tidy the logs")
+    assert is_from_request()
+    assert "is_from_request" not in project.json("goal")
+    project.write({"GOAL.md": "Tidy the logs\n"})
+    assert not is_from_request()
 
 
 def test_the_projects_settings_cannot_point_the_goal_at_a_secret(project):

@@ -1,4 +1,4 @@
-"""Distance, support, survival and branches, as `drift tree` tells them."""
+"""Distances, inherited closeness, surviving lines and branches, as `drift tree` reports them."""
 
 import pytest
 
@@ -15,7 +15,7 @@ def steps(project, *args):
 
 
 @pytest.fixture
-def wandered(project):
+def drifted(project):
     project.step({"GOAL.md": GOAL, "app.py": "import sys\n\n\n" + WRAP + "LIMIT = 1\n"})
     project.step({"rates.py": PARSE_RATE}, "--cost", "0.10")
     project.step({"theme/dark.css": THEME}, "--cost", "0.30")
@@ -28,8 +28,8 @@ def wandered(project):
     return project
 
 
-def test_related_detours_share_a_named_branch_from_the_step_they_left(wandered):
-    tree = wandered.json("drift", "tree")
+def test_related_detours_share_a_named_branch_from_the_step_they_left(drifted):
+    tree = drifted.json("drift", "tree")
     assert [(it["step"], it["parent"], it["off_goal"]) for it in tree["steps"]] == [
         *[(1, None, False), (2, 1, False), (3, 2, True), (4, 2, False)],
         *[(5, 3, True), (6, 4, True), (7, 4, False)],
@@ -40,30 +40,30 @@ def test_related_detours_share_a_named_branch_from_the_step_they_left(wandered):
     assert (tree["off_goal_usd"], tree["thrown_away_usd"]) == (0.5, 0)
 
 
-def test_requirements_show_their_steps_or_that_they_have_none(wandered):
-    first, second = wandered.json("drift", "tree")["requirements"]
+def test_requirements_show_their_steps_or_that_they_have_none(drifted):
+    first, second = drifted.json("drift", "tree")["requirements"]
     assert 2 in first["steps"] and second["steps"] == []
-    assert "Reject negative amounts  no step yet" in wandered.text("drift", "tree")
+    assert "Reject negative amounts  no step yet" in drifted.text("drift", "tree")
 
 
-def test_a_detour_is_set_aside_as_a_patch_and_put_back(wandered):
-    before = wandered.read("app.py")
-    patch = wandered.ctl("drift", "tree", "--patch", 3).stdout
-    wandered.ctl("undo", "--detour", 5)
-    assert wandered.read("app.py") == before.replace("DARK = True\n", "")
-    assert not (wandered.root / "theme").exists() and wandered.read("spans.py") == MERGE
-    assert [steps(wandered)[n]["dead"] for n in (3, 4, 5)] == [True, False, True]
-    assert b"toggleTheme" in wandered.ctl("drift", "tree", "--patch", 3).stdout
-    wandered.git("apply", stdin=patch)
-    assert (wandered.read("app.py"), wandered.read("theme/dark.css")) == (before, THEME)
+def test_a_detour_is_set_aside_as_a_patch_and_put_back(drifted):
+    before = drifted.read("app.py")
+    patch = drifted.ctl("drift", "tree", "--patch", 3).stdout
+    drifted.ctl("undo", "--detour", 5)
+    assert drifted.read("app.py") == before.replace("DARK = True\n", "")
+    assert not (drifted.root / "theme").exists() and drifted.read("spans.py") == MERGE
+    assert [steps(drifted)[n]["dead"] for n in (3, 4, 5)] == [True, False, True]
+    assert b"toggleTheme" in drifted.ctl("drift", "tree", "--patch", 3).stdout
+    drifted.git("apply", stdin=patch)
+    assert (drifted.read("app.py"), drifted.read("theme/dark.css")) == (before, THEME)
 
 
-def test_a_step_on_the_trunk_is_no_detour(wandered):
-    assert "no off-goal branch" in wandered.error("undo", "--detour", 2)
-    assert "no off-goal branch" in wandered.error("drift", "tree", "--patch", 1)
+def test_a_step_on_the_trunk_is_no_detour(drifted):
+    assert "no off-goal branch" in drifted.error("undo", "--detour", 2)
+    assert "no off-goal branch" in drifted.error("drift", "tree", "--patch", 1)
 
 
-def test_a_helper_and_a_test_inherit_but_a_shared_file_or_builtin_is_no_link(project):
+def test_a_helper_and_a_test_inherit_closeness_but_a_shared_file_or_builtin_is_no_link(project):
     project.step({"GOAL.md": "Parse tax rates\n"})
     project.step({"a.py": WRAP})
     project.step({"a.py": WRAP + MERGE})
@@ -89,7 +89,7 @@ def test_work_outside_the_scope_or_ruled_out_is_a_note_until_it_is_gone(project,
     assert project.findings("out-of-scope") == [ruled_out]
 
 
-def test_a_first_goal_reaches_back_and_a_later_one_does_not(project):
+def test_a_first_goal_applies_to_earlier_steps_and_a_later_one_does_not(project):
     project.step({"keep.txt": "k\n"})
     project.step({"a.py": PARSE_RATE})
     assert steps(project)[2]["distance"] is None
@@ -129,7 +129,7 @@ def test_lines_keep_their_origin(project, later):
     assert steps(project)[2]["dead"]
 
 
-def test_restored_work_lives_again_and_work_on_another_branch_is_not_thrown_away(project):
+def test_restored_work_counts_as_kept_and_work_on_another_branch_is_not_thrown_away(project):
     project.commit({"a.py": MERGE})
     project.step()
     project.git("switch", "-c", "other")
@@ -156,7 +156,7 @@ def test_a_long_tree_folds_and_fits_80_columns(project):
     assert len(project.text("drift", "tree", "--no-fold").splitlines()) > 41
 
 
-def test_goals_can_be_tried_one_after_another_until_work_goes_on(project):
+def test_each_goal_replaces_the_previous_one_until_the_next_step(project):
     project.step({"keep.txt": "k\n"})
     project.step({"a.py": PARSE_RATE})
     project.ctl("goal", "set", "Parse tax rates")
@@ -166,7 +166,7 @@ def test_goals_can_be_tried_one_after_another_until_work_goes_on(project):
     assert [steps(project, "--all")[n]["off_goal"] for n in (2, 3)] == [False, False]
 
 
-def test_a_first_goal_leaves_an_earlier_session_its_own_request(project):
+def test_a_first_goal_does_not_replace_an_earlier_sessions_request(project):
     project.step({"keep.txt": "k\n"}, "--at", "2026-03-01T10:00Z", "--request", "Parse tax rates")
     project.step({"a.py": PARSE_RATE}, "--at", "2026-03-01T10:01Z")
     project.step({"GOAL.md": "Wrap words\n"}, "--at", "2026-04-01T10:00Z")
