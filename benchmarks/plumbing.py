@@ -57,7 +57,7 @@ def code_files(clone: Path) -> list[FileVersion]:
     with closing(ProjectBlobs(clone)) as blobs:
         sources = Sources(blobs, 1 << 20)
         files = [sources.of(path, entry) for path, entry in files_at(clone, "HEAD").items()]
-    return [file for file in files if file.nature is FileKind.CODE]
+    return [file for file in files if file.kind is FileKind.CODE]
 
 
 def patch_between(path: str, old: bytes, new: bytes) -> bytes:

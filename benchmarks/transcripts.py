@@ -19,7 +19,7 @@ from statistics import median
 
 from driftctl.config.settings import TRANSCRIPT_LINE
 from driftctl.model.calls import Usage
-from driftctl.transcripts.entries import once_each
+from driftctl.transcripts.entries import dedupe_usage
 from driftctl.transcripts.pricing import Prices
 from driftctl.transcripts.read_runs import read_runs
 from driftctl.transcripts.tail import follow
@@ -31,7 +31,7 @@ def follow_to_end(path: Path) -> tuple[dict, list[Usage]]:
     while update.is_behind:
         update = follow("claude-code", str(path), update.cursor, TRANSCRIPT_LINE)
         usage += update.usage
-    return update.cursor, once_each(usage)
+    return update.cursor, dedupe_usage(usage)
 
 
 def read_all(paths: list[Path]) -> None:
@@ -80,12 +80,12 @@ def process_time(code: str) -> float:
 
 def price_in_a_new_process() -> None:
     prices, usage = Prices(), Usage("reply", "claude-sonnet-4-5", 1)
-    prices.of(usage)
-    script = "from driftctl.transcripts.pricing import Prices, Usage; Prices((), {!r}).of({!r})"
+    prices.cost(usage)
+    script = "from driftctl.transcripts.pricing import Prices, Usage; Prices((), {!r}).cost({!r})"
     scripts = {
         "bare Python": "",
         "no cached rates": script.format({}, usage),
-        "cached rates": script.format(prices.cards, usage),
+        "cached rates": script.format(prices.cache, usage),
     }
     rounds = [[process_time(code) for code in scripts.values()] for _ in range(9)]
     for name, times in zip(scripts, zip(*rounds, strict=True), strict=True):

@@ -77,9 +77,9 @@ def call_of(payload: Payload, **outcome: Any) -> ToolUse:
 
 def from_the_user(prompt: Event) -> Event | None:
     """Clients also report as a prompt the end of background work, and the reason for a refused stop."""
-    from driftctl.transcripts.prompts import request_in
+    from driftctl.transcripts.prompts import extract_prompt
 
-    request = request_in([prompt.text]) if prompt.text.strip() else ""
+    request = extract_prompt([prompt.text]) if prompt.text.strip() else ""
     if request is None or request.startswith(SIGNATURE):
         return None
     if (words := _command_in(request)) is not None:

@@ -83,12 +83,14 @@ class Project:
         if kind is not None and kind not in list(Kind):
             raise UsageError(f"There is no kind of finding {kind}.{did_you_mean(kind, Kind)}")
         kinds = [Kind(kind)] if kind else []
-        found = self._do(lambda project: findings.drift(project, everything=all, session=session, kinds=kinds))
+        found = self._do(
+            lambda project: findings.summarize_drift(project, everything=all, session=session, kinds=kinds)
+        )
         return [_result(results.Finding, json.finding(it)) for it in (found.shown if all else found.open)]
 
     def tree(self, *, session: int | None = None, all: bool = False) -> results.Tree:
         """The steps that the current goal applies to. With `all`, every step, under whichever goal it had."""
-        grown = json.tree(self._do(lambda project: tree.tree(project, session=session, everything=all)))
+        grown = json.tree(self._do(lambda project: tree.build_goal_tree(project, session=session, everything=all)))
         return _result(results.Tree, grown | {"steps": [_result(results.TreeStep, it) for it in grown["steps"]]})
 
     def show(self, step: int | str, path: AnyPath | None = None, *, function: str | None = None) -> bytes:

@@ -27,7 +27,7 @@ def drift(app: Invocation, everything: bool, session: int | None, kinds: list[Ki
             context.fail(f"Put the options after `{context.invoked_subcommand}`.")
         return
     with app.project() as project:
-        result = findings.drift(project, everything=everything, session=session, kinds=kinds)
+        result = findings.summarize_drift(project, everything=everything, session=session, kinds=kinds)
     app.fail_on(fail_on, result.open)
     app.report(lambda: drift_document(result), lambda terminal: show_drift(terminal, result, everything=everything))
 
@@ -51,7 +51,7 @@ def tree(app: Invocation, everything: bool, session: int | None, no_fold: bool, 
     from driftctl.views.tree import ON_A_TERMINAL, show_tree
 
     with app.project() as project:
-        result = workflow.tree(project, session=session, everything=everything)
+        result = workflow.build_goal_tree(project, session=session, everything=everything)
     limit = ON_A_TERMINAL if app.terminal.is_interactive and not everything else None
     app.report(lambda: json.tree(result), lambda terminal: show_tree(terminal, result, limit=limit, fold=not no_fold))
 

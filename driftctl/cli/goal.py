@@ -46,7 +46,7 @@ def clear(app: Invocation) -> None:
 def _report(app: Invocation) -> None:
     if app.location.has_store:
         with app.project() as project:
-            current = goal_timeline.Goals(project).current()
+            current = goal_timeline.GoalTimeline(project).current()
     else:
         current = goal_timeline.goal_on_disk(app.location, app.configuration.settings)
     app.report(lambda: json.goal(current), lambda terminal: show_goal(terminal, current))

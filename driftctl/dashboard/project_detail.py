@@ -12,7 +12,7 @@ import driftctl
 from driftctl.config.files import load_config
 from driftctl.dashboard.project_summary import content_stamp
 from driftctl.drift import findings
-from driftctl.drift.analyzer import analyze_in_background, analyzed_steps, faults
+from driftctl.drift.analyzer import analysis_errors, analyze_in_background, last_analyzed_step
 from driftctl.guard.brake.target import BrakeTarget
 from driftctl.model.findings import Finding
 from driftctl.project.open import open_project
@@ -72,12 +72,14 @@ def detail(location: Location, choice: Choice, options: tuple[str, ...]) -> Deta
         until = time.monotonic() + _ROUND
         while _analyse_a_little(project):
             if time.monotonic() > until:
-                return Detail(None, project.index.steps.count(after=analyzed_steps(project)))
+                return Detail(None, project.index.steps.count(after=last_analyzed_step(project)))
             time.sleep(_PAUSE)
         with _parsing:
             found = data.outline(project, MOST_STEPS, session=choice.session, everything=choice.everything)
         found = _with_options(found, options)
-        return Detail(found, 0, list(dict.fromkeys([*warnings.heard, *_set_aside(location), *faults(project)])))
+        return Detail(
+            found, 0, list(dict.fromkeys([*warnings.heard, *_set_aside(location), *analysis_errors(project)]))
+        )
 
 
 def with_diffs(location: Location, step: ReportedStep) -> ReportedStep:

@@ -17,7 +17,7 @@ from driftctl.drift.function_tracker import FunctionTracker
 from driftctl.drift.history import MOVE_WINDOW
 from driftctl.drift.line_blame import LineBlame
 from driftctl.drift.parse_worker import ParseWorker
-from driftctl.drift.search_indexer import WorkerResults, bulk_entry, flush_search_index, index_in_bulk, survey_changes
+from driftctl.drift.search_indexer import WorkerResults, bulk_entry, flush_search_index, index_changes, index_in_bulk
 from driftctl.drift.step_history import IndexedHistory, record_deletions
 from driftctl.model.changes import ChangeOrigin, FileChange, StepChange
 from driftctl.model.findings import Finding, FindingState, function_watch
@@ -40,7 +40,7 @@ _MIN_WORKER_FILES = 150
 
 def catch_up(project: Project) -> None:
     """Analyze all pending steps, with worker processes if there are many files to parse."""
-    steps, cursor = project.index.steps, analyzed_steps(project)
+    steps, cursor = project.index.steps, last_analyzed_step(project)
     if steps.count_changes(cursor + 1, steps.last()) < _MIN_WORKER_FILES or (os.cpu_count() or 1) < 2:
         Analysis(project, math.inf).run()
         return
@@ -61,9 +61,9 @@ def catch_up(project: Project) -> None:
 
 def analyze_in_background(project: Project, seconds: float) -> bool:
     """Analyze for about `seconds`, keep the new findings for the next snapshot, and return whether work is left."""
-    if analyzed_steps(project) == project.index.steps.last():
+    if last_analyzed_step(project) == project.index.steps.last():
         return False
-    analysis, is_rebuilding = Analysis(project, time.monotonic() + seconds), not analyzed_steps(project)
+    analysis, is_rebuilding = Analysis(project, time.monotonic() + seconds), not last_analyzed_step(project)
     is_done = analysis.run()
     project.unreported += [] if is_rebuilding else analysis.new_findings
     return not is_done
@@ -89,11 +89,11 @@ def analyze_with_deadline(project: Project, *, finish: bool = False) -> tuple[li
         return [], True
 
 
-def analyzed_steps(project: Project) -> int:
+def last_analyzed_step(project: Project) -> int:
     return int(project.index.db.get("analysed", 0))
 
 
-def faults(project: Project) -> list[str]:
+def analysis_errors(project: Project) -> list[str]:
     """Return the error messages of the latest steps that could not be analyzed."""
     return list(project.index.db.get("faults", []))
 
@@ -101,7 +101,7 @@ def faults(project: Project) -> list[str]:
 def _has_pending_bulk(project: Project) -> bool:
     """Whether the baseline is not analyzed yet, and is large enough to be indexed in bulk."""
     steps, limit = project.index.steps, _LARGE_BASELINE_FILES
-    return not analyzed_steps(project) and len(steps.changes(steps.first(), limit=limit)) == limit
+    return not last_analyzed_step(project) and len(steps.changes(steps.first(), limit=limit)) == limit
 
 
 class Analysis:
@@ -125,7 +125,7 @@ class Analysis:
 
     def _analyze_batch(self, until: float) -> bool:
         index = self._project.index
-        cursor, last = analyzed_steps(self._project), index.steps.last()
+        cursor, last = last_analyzed_step(self._project), index.steps.last()
         if not self._files_total and self._deadline == math.inf:
             self._files_total = index.steps.count_changes(cursor + 1, last) - index.db.get("baseline_done", 0)
         while cursor < last:
@@ -164,7 +164,7 @@ class Analysis:
             results = self._worker_results(step, changes[-1].path)
             self._attempt(step, lambda: index_in_bulk(index.search, sources, changes, results))
         else:
-            self._attempt(step, lambda: survey_changes(index.search, sources, changes))
+            self._attempt(step, lambda: index_changes(index.search, sources, changes))
         self._advance(len(changes))
         if len(changes) < batch_size:
             flush_search_index(index.search, sources)
@@ -208,7 +208,7 @@ class Analysis:
                 raise
             reason = str(error) if isinstance(error, DriftError) else repr(error)
             message = f"Step {step.number} could not be analysed: {reason}"
-            db.put("faults", [*faults(self._project), message][-20:])
+            db.put("faults", [*analysis_errors(self._project), message][-20:])
             self._project.reporter.warn(message)
             return False
         return True
@@ -228,10 +228,10 @@ class Analysis:
     def _run_detectors(self, step: Step, changes: Sequence[Change]) -> None:
         project, index = self._project, self._project.index
         files = file_changes(changes, project.sources, self._origin_classifier(step))
-        lines_before = index.search.lines()
-        survey_changes(index.search, project.sources, changes)
+        lines_before = index.search.line_count()
+        index_changes(index.search, project.sources, changes)
         functions = FunctionTracker(project, step.number).update(files)
-        index.blame.add_work(step, describe_work([it for it in files if it.maker is ChangeOrigin.AUTHOR], functions))
+        index.blame.add_work(step, describe_work([it for it in files if it.origin is ChangeOrigin.AUTHOR], functions))
         change = StepChange(step, files, functions, LineBlame(project, step.number).update(files), lines_before)
         record_deletions(index, step.number, files)
         history = IndexedHistory(project, step.number)
@@ -252,7 +252,7 @@ class Analysis:
 
         def origin_of(change: Change) -> ChangeOrigin:
             if step.pruned or step.cause is Cause.SETUP:
-                return ChangeOrigin.UNWATCHED
+                return ChangeOrigin.UNKNOWN
             if step.cause is Cause.RESTORE:
                 return ChangeOrigin.RESTORE
             if change.path in unstashed:
@@ -260,12 +260,12 @@ class Analysis:
             if step.cause is Cause.GIT or change.path in by_git:
                 return ChangeOrigin.GIT
             was_excluded = skipped_before.get(change.old_path) in (Skip.IGNORED, Skip.SPARSE, Skip.SECRET)
-            return ChangeOrigin.UNWATCHED if was_excluded else ChangeOrigin.AUTHOR
+            return ChangeOrigin.UNKNOWN if was_excluded else ChangeOrigin.AUTHOR
 
         return origin_of
 
 
 def _moves(files: Sequence[FileChange]) -> list[tuple[str, str]]:
     """Return the old and new path for each renamed file and for lines that moved between files."""
-    pairs = {(old, it.path) for it in files for old in (it.old_path, *(path for path, _ in it.carried.values()))}
+    pairs = {(old, it.path) for it in files for old in (it.old_path, *(path for path, _ in it.moved_from.values()))}
     return sorted((old, new) for old, new in pairs if old != new)

@@ -15,7 +15,7 @@ _MAX_SHOWN = 20
 
 
 @dataclass(frozen=True)
-class Drift:
+class DriftSummary:
     sessions: Sequence[Session]
     shown: Sequence[Finding]
     open: Sequence[Finding]
@@ -57,9 +57,9 @@ def with_cost_and_state(project: Project, findings: Sequence[Finding]) -> list[F
     return [annotate(finding) for finding in findings if finding.kind not in project.settings.rules_off]
 
 
-def drift(
+def summarize_drift(
     project: Project, *, everything: bool = False, session: int | None = None, kinds: Collection[Kind] = ()
-) -> Drift:
+) -> DriftSummary:
     selected_sessions = sessions(project, only=session)
     findings = [it for it in _all_findings(project, kinds) if session in (None, it.session)]
     still_open = [finding for finding in findings if finding.state is FindingState.OPEN]
@@ -69,7 +69,7 @@ def drift(
     costs |= {it.step: it.cost_usd for it in warned if it.cost_usd is not None and not it.kind.is_the_guards}
     shown = findings if everything else still_open[-_MAX_SHOWN:]
     warned_usd = round(sum(costs.values()), 6) if costs else None
-    return Drift(selected_sessions, shown, still_open, warned_usd, project.journal.spend_by_session())
+    return DriftSummary(selected_sessions, shown, still_open, warned_usd, project.journal.spend_by_session())
 
 
 def dismiss(project: Project, ids: Sequence[str], kinds: Collection[Kind], before: str | None) -> list[Finding]:

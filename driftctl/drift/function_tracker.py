@@ -12,14 +12,16 @@ from driftctl.model.steps import BASELINE
 from driftctl.project.project import Project
 from driftctl.source.function_diff import compare_functions, is_tracked
 from driftctl.source.removed_functions import lookup_keys, resemblance
-from driftctl.storage.index.functions import Event, Tracked
+from driftctl.storage.index.functions import FunctionEvent, TrackedFunction
 from driftctl.system.paths import encode
 
 
-def first_seen(source: Source, step: int = BASELINE) -> list[Tracked]:
+def initial_identities(source: Source, step: int = BASELINE) -> list[TrackedFunction]:
     """Return new identities for a file's functions. They are deterministic, so a rebuilt index gets the same ones."""
     seed = hashlib.blake2b(encode(f"{step} {source.blob} {source.path}"), digest_size=6).hexdigest()
-    return [Tracked(f"{seed}-{n}", step, source.path, source.blob, n) for n in range(len(source.outline.functions))]
+    return [
+        TrackedFunction(f"{seed}-{n}", step, source.path, source.blob, n) for n in range(len(source.outline.functions))
+    ]
 
 
 class FunctionTracker:
@@ -29,29 +31,29 @@ class FunctionTracker:
         self._table = project.index.functions
         self._sources = project.sources
         self._step = step
-        self._records: dict[Function, Tracked] = {}
+        self._records: dict[Function, TrackedFunction] = {}
 
     def update(self, files: Sequence[FileChange]) -> list[FunctionChange]:
         tracked = [file for file in files if is_tracked(file)]
         previous = {file.old_path: self._load_functions(file.before) for file in tracked if file.before}
         for source in (file.after for file in tracked if file.after):
-            self._records.update(zip(source.outline.functions, first_seen(source, self._step), strict=True))
+            self._records.update(zip(source.outline.functions, initial_identities(source, self._step), strict=True))
         comparison = compare_functions(tracked, previous)
         for new, old in comparison.origins.items():
             self._inherit(new, self._records[old].identity, self._records[old].added_step)
-        readded = self._match_removals([it.function for it in comparison.changes if it.fate is ChangeType.ADDED])
+        readded = self._match_removals([it.function for it in comparison.changes if it.change_type is ChangeType.ADDED])
         for file in files:
             self._table.track(file.old_path, None)
         for path, functions in comparison.present.items():
             self._table.track(path, [self._records[function] for function in functions])
         changes = [
-            replace(change, identity=record.identity, born=record.added_step, returns=readded.get(change.function))
+            replace(change, identity=record.identity, added_at=record.added_step, undoes=readded.get(change.function))
             for change in comparison.changes
             for record in [self._records[change.function]]
         ]
         changes = list(self._merge_two_step_moves(changes))
-        for change in (it for it in changes if it.fate is ChangeType.REMOVED):
-            removal = Removal(change.identity, change.born, self._step, change.function)
+        for change in (it for it in changes if it.change_type is ChangeType.REMOVED):
+            removal = Removal(change.identity, change.added_at, self._step, change.function)
             self._table.add_removal(removal, lookup_keys(change.function))
         self._table.add_events(self._step, changes)
         return changes
@@ -59,7 +61,7 @@ class FunctionTracker:
     def _load_functions(self, source: Source) -> list[Function]:
         records = self._table.tracked(source.path)
         functions = []
-        for record in first_seen(source) if records is None else records:
+        for record in initial_identities(source) if records is None else records:
             if (record.path, record.blob) == (source.path, source.blob):
                 function = source.outline.functions[record.position]
             else:  # A syntax error hides the function, so read it from the last version in which it parsed.
@@ -68,7 +70,7 @@ class FunctionTracker:
             functions.append(function)
         return functions
 
-    def _function_of(self, record: Tracked) -> Function:
+    def _function_of(self, record: TrackedFunction) -> Function:
         return self._sources.get(record.path, record.blob).outline.functions[record.position]
 
     def _inherit(self, function: Function, identity: str, added_step: int) -> None:
@@ -88,39 +90,41 @@ class FunctionTracker:
             if function not in matches and removal.identity not in taken:
                 matches[function] = removal
                 taken.add(removal.identity)
-                self._inherit(function, removal.identity, removal.born)
+                self._inherit(function, removal.identity, removal.added_at)
                 self._table.delete_removal(removal.identity)
         return matches
 
     def _merge_two_step_moves(self, changes: Sequence[FunctionChange]) -> Iterator[FunctionChange]:
         """Turn a removal into a move or rename if a recent step added a copy of the function."""
-        copies: dict[str | None, list[Event]] = defaultdict(list)
-        if any(change.fate is ChangeType.REMOVED for change in changes):
+        copies: dict[str | None, list[FunctionEvent]] = defaultdict(list)
+        if any(change.change_type is ChangeType.REMOVED for change in changes):
             for event in self._table.additions(self._step - MOVE_WINDOW, self._step - 1):
                 for key in (event.digest, event.after.name if event.after else None):
                     copies[key].append(event)
         merged: dict[str, FunctionChange] = {}
         for change in changes:
             old = change.function
-            for event in (*copies[old.digest], *copies[old.name])[:10] if change.fate is ChangeType.REMOVED else ():
+            for event in (
+                (*copies[old.digest], *copies[old.name])[:10] if change.change_type is ChangeType.REMOVED else ()
+            ):
                 if event.identity not in merged and (new := self._transfer_identity(event, change)):
                     is_moved = (old.path, old.container) != (new.path, new.container)
                     change_type = ChangeType.MOVED if is_moved else ChangeType.RENAMED
-                    merged[event.identity] = replace(change, fate=change_type, after=new)
+                    merged[event.identity] = replace(change, change_type=change_type, after=new)
                     break
         replaced = {*merged, *(change.identity for change in merged.values())}
         yield from merged.values()
         yield from (change for change in changes if change.identity not in replaced)
 
-    def _transfer_identity(self, addition: Event, removed: FunctionChange) -> Function | None:
+    def _transfer_identity(self, addition: FunctionEvent, removed: FunctionChange) -> Function | None:
         """If the added function is a copy of the removed one, give it that one's identity and return it."""
         assert addition.after
         records = self._table.tracked(addition.after.path) or []
         for position, record in enumerate(records):
-            if record.identity == addition.identity and removed.born < record.added_step == addition.step:
+            if record.identity == addition.identity and removed.added_at < record.added_step == addition.step:
                 if not resemblance(removed.function, copy := self._function_of(record)):
                     return None
-                records[position] = record._replace(identity=removed.identity, added_step=removed.born)
+                records[position] = record._replace(identity=removed.identity, added_step=removed.added_at)
                 self._table.track(addition.after.path, records)
                 self._table.merge(addition.identity, removed.identity)
                 return copy

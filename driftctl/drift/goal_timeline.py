@@ -52,7 +52,7 @@ def goal_on_disk(location: Location, settings: Settings) -> Goal | None:
     return None
 
 
-class Goals:
+class GoalTimeline:
     """A goal is explicit (from `goal set`, else the goal file), or else it is the session's first request."""
 
     def __init__(self, project: Project) -> None:
@@ -135,7 +135,7 @@ def _may_come_from_pruned_step(project: Project, path: str, before: int) -> bool
 
 def out_of_scope_findings(project: Project, first: int) -> list[Finding]:
     """Return the out-of-scope findings of the analyzed steps from `first` on."""
-    goals, settings = Goals(project), project.settings
+    goals, settings = GoalTimeline(project), project.settings
     scope_of = cache(Scope)
 
     def describe_violation(work: StepWork, file: FileWork) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
 from driftctl.config.settings import Settings
-from driftctl.model.changes import Body, DeletedBlob, FunctionChange, TrafficLog, Version
+from driftctl.model.changes import BodyVersion, DeletedBlob, FunctionChange, LineDeltas, Version
 from driftctl.model.goal import FileWork
 from driftctl.model.source import Source
 from driftctl.model.step_references import StepReferences
@@ -20,46 +20,46 @@ class History(Protocol):
     def settings(self) -> Settings: ...
 
     @property
-    def cite(self) -> StepReferences: ...
+    def references(self) -> StepReferences: ...
 
     def source(self, path: str, blob: str) -> Source: ...
 
-    def current(self, path: str) -> Source | None:
+    def current_source(self, path: str) -> Source | None:
         """Return the file as it is now, or None if it is absent or not first-party."""
 
     def versions(self, path: str) -> Sequence[Version]:
         """Return the earlier changes to a path, including renames from and to it, oldest first."""
 
-    def has_seen(self, blob: str) -> bool:
+    def has_seen_blob(self, blob: str) -> bool:
         """Whether any file had this content at an earlier step."""
 
-    def made_by_git(self, step: int, path: str) -> bool: ...
+    def is_made_by_git(self, step: int, path: str) -> bool: ...
 
     def paths_changed_since(self, step: int, limit: int) -> Sequence[str]:
         """Return up to `limit` paths that changed after `step`, up to now."""
 
-    def files_with(self, fingerprint: int, limit: int) -> Sequence[str]:
+    def files_with_fingerprint(self, fingerprint: int, limit: int) -> Sequence[str]:
         """Return up to `limit` paths that now contain the fingerprint."""
 
-    def files_naming(self, name: str) -> Iterable[Source]:
+    def files_containing_name(self, name: str) -> Iterable[Source]:
         """Return the code files that now contain the name."""
 
-    def bodies_of(self, change: FunctionChange) -> Sequence[Body]:
+    def earlier_bodies(self, change: FunctionChange) -> Sequence[BodyVersion]:
         """Return the function's bodies before this step, oldest first. May be empty if its current body is new."""
 
-    def has_lost(self, name: str) -> bool:
+    def has_removed_function(self, name: str) -> bool:
         """Whether an earlier step removed a function of this name, which is still gone."""
 
-    def deleted_files_like(self, source: Source) -> Sequence[DeletedBlob]:
+    def similar_deleted_files(self, source: Source) -> Sequence[DeletedBlob]:
         """Return deleted files that share lines with this one, latest first."""
 
-    def removed_block(self, fingerprint: int) -> DeletedBlob | None:
+    def find_removed_block(self, fingerprint: int) -> DeletedBlob | None:
         """Return the latest earlier removal of a block of text lines with this fingerprint."""
 
-    def traffic_around(self, step: int) -> TrafficLog:
+    def line_deltas_around(self, step: int) -> LineDeltas:
         """Return the lines added and removed so far within MOVE_WINDOW steps of `step`, which must be recent."""
 
-    def session_lines(self, session: int) -> Mapping[int, int]:
+    def lines_added_in_session(self, session: int) -> Mapping[int, int]:
         """Return how many lines each earlier step of the session added."""
 
     def recent_work(self, limit: int) -> Iterable[FileWork]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from driftctl.drift.history import MOVE_WINDOW
-from driftctl.model.changes import ChangeOrigin, FileChange, LineDelta, TrafficLog
+from driftctl.model.changes import ChangeOrigin, FileChange, LineDelta, LineDeltas
 from driftctl.model.source import FileKind, Source, is_first_party
 from driftctl.project.project import Project
 from driftctl.storage.index.blame import DeletedLine
@@ -15,11 +15,11 @@ _MAX_COPIES = 5
 """How many recent changes are searched for a copy of a removed line."""
 
 
-def traffic_of(step: int, file: FileChange) -> LineDelta:
+def compute_line_delta(step: int, file: FileChange) -> LineDelta:
     """Return the hashes of the changed lines. Imports are a last resort, since moving code changes them too."""
 
     def hashes(source: Source | None, lines: list[int]) -> frozenset[int]:
-        if source and not source.raw and source.nature is FileKind.DATA:
+        if source and not source.raw and source.kind is FileKind.DATA:
             return frozenset([key_hash(source.blob)])
         if not source or not lines:
             return frozenset()
@@ -37,7 +37,7 @@ class LineBlame:
         self._index = project.index
         self._sources = project.sources
         self._step = step
-        self._recent = TrafficLog(self._index.blame.line_deltas(step - MOVE_WINDOW, step - 1))
+        self._recent = LineDeltas(self._index.blame.line_deltas(step - MOVE_WINDOW, step - 1))
         self._added: Counter[int] = Counter()
         self._alive: Counter[int] = Counter()
         self._origins: dict[str, list[int]] = {}
@@ -65,7 +65,7 @@ class LineBlame:
             blame.put(path, lines)
         blame.adjust_line_counts(self._step, self._added, self._alive)
         blame.rename_line_deltas((file.old_path, file.path) for file in files if file.old_path != file.path)
-        deltas = (traffic_of(self._step, file) for file in files)
+        deltas = (compute_line_delta(self._step, file) for file in files)
         blame.add_line_deltas(deltas, forget_before=self._step - 2 * MOVE_WINDOW)
         return deleted
 
@@ -78,7 +78,7 @@ class LineBlame:
             lines += [0] * len(hunk.new)
             position = hunk.old.stop
         lines += before[position:]
-        for line, (path, old_line) in file.carried.items():
+        for line, (path, old_line) in file.moved_from.items():
             lines[line] = old[path][old_line] if is_telling(file.source.keys[line]) else 0
         return lines
 
@@ -87,7 +87,7 @@ class LineBlame:
         deleted = {line: origins[line] for line in file.removed if origins[line]}
 
         def copies(line_hash: int) -> Iterator[LineDelta]:
-            return (it for it in self._recent.arrivals(line_hash) if it.path not in (file.path, file.old_path))
+            return (it for it in self._recent.additions(line_hash) if it.path not in (file.path, file.old_path))
 
         keys = file.before.keys
         if deleted and self._recent:
@@ -96,7 +96,7 @@ class LineBlame:
                 candidates = islice(copies(line_hash), _MAX_COPIES)
                 if line in deleted and any(self._transfer_origin(deleted[line], line_hash, it) for it in candidates):
                     del deleted[line]
-        is_counted = file.maker not in (ChangeOrigin.GIT, ChangeOrigin.UNWATCHED)
+        is_counted = file.origin not in (ChangeOrigin.GIT, ChangeOrigin.UNKNOWN)
         if not is_counted:
             self._alive.update(deleted.values())
         rows = (DeletedLine(key_hash(keys[n]), deleted[n], self._step, file.old_path, is_counted) for n in deleted)
@@ -126,8 +126,8 @@ class LineBlame:
     def _attribute_added(self, file: FileChange) -> None:
         """Attribute added lines to this step, except deleted lines that are back, which get their old origin."""
         source, lines = file.source, self._origins[file.path]
-        is_authored = file.maker is ChangeOrigin.AUTHOR
-        readded = set(_matching_lines(source, file.added, self._recent.departures) if is_authored else file.added)
+        is_authored = file.origin is ChangeOrigin.AUTHOR
+        readded = set(_matching_lines(source, file.added, self._recent.removals) if is_authored else file.added)
         for line in file.added:
             if not is_telling(key := source.keys[line]):
                 continue

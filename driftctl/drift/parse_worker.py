@@ -32,11 +32,7 @@ class ParseWorker:
     def __init__(self, shadow: Path, parse_limit: int, files: Sequence[StepFile], job: Job) -> None:
         """`files` must be sorted by step and path."""
         self._pending = list(reversed(files))
-        # -P keeps the current folder, which is the user's project, off the import path.
-        command = [sys.executable, "-P", "-m", "driftctl.drift.parse_worker"]
-        self._process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-        )
+        self._process = spawn_self(module=__name__, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert self._process.stdin and self._process.stdout
         if sys.platform == "linux":  # The default pipe buffer is smaller than one large file's result.
             with suppress(OSError):

@@ -19,7 +19,7 @@ _MAX_STALE_FILES = 200
 """A search for a name has to read each file whose words are out of date in the index, so their number is limited."""
 
 
-class SurveyedFiles:
+class CurrentFiles:
     """Implements the methods of `History` that query the files as they are now."""
 
     def __init__(self, search: SearchIndex, sources: Sources) -> None:
@@ -29,24 +29,24 @@ class SurveyedFiles:
     def source(self, path: str, blob: str) -> Source:
         return self._sources.get(path, blob)
 
-    def current(self, path: str) -> Source | None:
+    def current_source(self, path: str) -> Source | None:
         blob = self._search.blob(path)
         return self._sources.get(path, blob) if blob else None
 
-    def files_with(self, fingerprint: int, limit: int) -> Sequence[str]:
+    def files_with_fingerprint(self, fingerprint: int, limit: int) -> Sequence[str]:
         return self._search.files_with_fingerprint(fingerprint, limit)
 
-    def files_naming(self, name: str) -> Iterator[Source]:
-        return files_naming(self._search, self._sources, name)
+    def files_containing_name(self, name: str) -> Iterator[Source]:
+        return files_containing_name(self._search, self._sources, name)
 
 
-def survey_changes(search: SearchIndex, sources: Sources, changes: Sequence[Change]) -> None:
+def index_changes(search: SearchIndex, sources: Sources, changes: Sequence[Change]) -> None:
     entries = {change.old_path: None for change in changes} | {change.path: change.after for change in changes}
     for path, entry in entries.items():
         old_blob = search.blob(path)
-        old = sources.get(path, old_blob).print_counts.keys() if old_blob else set[int]()
+        old = sources.get(path, old_blob).fingerprint_counts.keys() if old_blob else set[int]()
         if entry and is_first_party(source := sources.of(path, entry)):
-            search.put(path, source.blob, len(source.lines), old, source.print_counts.keys())
+            search.put(path, source.blob, len(source.lines), old, source.fingerprint_counts.keys())
         elif old_blob:
             search.put(path, None, 0, old, set())
     if search.count_stale() > _MAX_STALE_FILES:
@@ -71,7 +71,7 @@ def bulk_entry(sources: Sources, path: str, entry: Entry) -> bytes:
         source = None
     if not source or not is_first_party(source):
         return marshal.dumps(None)
-    fingerprints = " ".join(map(fingerprint_term, source.print_counts))
+    fingerprints = " ".join(map(fingerprint_term, source.fingerprint_counts))
     return marshal.dumps((len(source.lines), fingerprints, " ".join(search_terms(source))))
 
 
@@ -87,7 +87,7 @@ def flush_search_index(search: SearchIndex, sources: Sources) -> None:
     search.reindex_words(terms_of)
 
 
-def files_naming(search: SearchIndex, sources: Sources, name: str) -> Iterator[FileVersion]:
+def files_containing_name(search: SearchIndex, sources: Sources, name: str) -> Iterator[FileVersion]:
     """Yield the code files that now contain the name, sorted by path."""
     word, raw = max(NAME.findall(name), key=len, default=""), encode(name)
     for path, blob in search.candidate_files(name_term(word)):

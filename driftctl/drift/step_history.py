@@ -4,8 +4,16 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from driftctl.drift.history import MOVE_WINDOW
-from driftctl.drift.search_indexer import SurveyedFiles
-from driftctl.model.changes import Body, ChangeOrigin, DeletedBlob, FileChange, FunctionChange, TrafficLog, Version
+from driftctl.drift.search_indexer import CurrentFiles
+from driftctl.model.changes import (
+    BodyVersion,
+    ChangeOrigin,
+    DeletedBlob,
+    FileChange,
+    FunctionChange,
+    LineDeltas,
+    Version,
+)
 from driftctl.model.findings import Finding
 from driftctl.model.goal import FileWork
 from driftctl.model.source import FileKind, Source
@@ -31,15 +39,15 @@ class _PrunedStepReferences(StepReferences):
         return f"{number} (or a pruned one before it)" if self._step_table.follows_gap(number) else str(number)
 
 
-class IndexedHistory(SurveyedFiles):
+class IndexedHistory(CurrentFiles):
     def __init__(self, project: Project, step: int) -> None:
         super().__init__(project.index.search, project.sources)
         self.settings = project.settings
-        self.cite = _PrunedStepReferences(project.index.steps)
+        self.references = _PrunedStepReferences(project.index.steps)
         self._project = project
         self._index = project.index
         self._step = step
-        self._line_deltas: dict[int, TrafficLog] = {}
+        self._line_deltas: dict[int, LineDeltas] = {}
 
     def drop_stale(self, findings: Iterable[Finding]) -> list[Finding]:
         """Drop findings that refer to pruned steps, or that appear only because a file was purged."""
@@ -50,44 +58,44 @@ class IndexedHistory(SurveyedFiles):
     def versions(self, path: str) -> Sequence[Version]:
         return self._index.steps.versions(path, before=self._step)
 
-    def has_seen(self, blob: str) -> bool:
+    def has_seen_blob(self, blob: str) -> bool:
         return self._index.steps.has_blob(blob, before=self._step)
 
-    def made_by_git(self, step: int, path: str) -> bool:
+    def is_made_by_git(self, step: int, path: str) -> bool:
         record = self._project.step(step)
         return bool(record.pruned) or record.cause is Cause.GIT or path in record.by_git
 
     def paths_changed_since(self, step: int, limit: int) -> Sequence[str]:
         return self._index.steps.paths_changed(step, self._step, limit)
 
-    def bodies_of(self, change: FunctionChange) -> Sequence[Body]:
+    def earlier_bodies(self, change: FunctionChange) -> Sequence[BodyVersion]:
         if not self._index.functions.had_body(change.identity, change.function.digest, before=self._step):
             return ()
         events = [event for event in self._index.functions.events(change.identity) if event.step < self._step]
-        added_step = max(change.born, self._index.steps.first())
-        first = [Body(added_step, events[0].old_digest)] if events and events[0].before else []
-        return [*first, *(Body(event.step, event.digest) for event in events if event.after)]
+        added_step = max(change.added_at, self._index.steps.first())
+        first = [BodyVersion(added_step, events[0].old_digest)] if events and events[0].before else []
+        return [*first, *(BodyVersion(event.step, event.digest) for event in events if event.after)]
 
-    def has_lost(self, name: str) -> bool:
+    def has_removed_function(self, name: str) -> bool:
         return any(removal.function.name == name for removal in self._index.functions.removals([name_key(name)]))
 
-    def deleted_files_like(self, source: Source) -> Sequence[DeletedBlob]:
+    def similar_deleted_files(self, source: Source) -> Sequence[DeletedBlob]:
         keys = _sample_line_hashes(source, _QUERIED_LINE_HASHES)
         votes = Counter(blob for key in keys for blob in self._index.functions.deleted_blobs(key, before=self._step))
         return sorted(sorted(votes, key=lambda it: (-votes[it], -it.step))[:5], key=lambda it: -it.step)
 
-    def removed_block(self, fingerprint: int) -> DeletedBlob | None:
+    def find_removed_block(self, fingerprint: int) -> DeletedBlob | None:
         # A block that is also in another file may have been copied from there, so it was never lost.
-        if len(self.files_with(fingerprint, 2)) > 1:
+        if len(self.files_with_fingerprint(fingerprint, 2)) > 1:
             return None
         return next(iter(self._index.functions.deleted_blobs(fingerprint, before=self._step)), None)
 
-    def traffic_around(self, step: int) -> TrafficLog:
+    def line_deltas_around(self, step: int) -> LineDeltas:
         if step not in self._line_deltas:
-            self._line_deltas[step] = TrafficLog(self._index.blame.line_deltas(step - MOVE_WINDOW, step + MOVE_WINDOW))
+            self._line_deltas[step] = LineDeltas(self._index.blame.line_deltas(step - MOVE_WINDOW, step + MOVE_WINDOW))
         return self._line_deltas[step]
 
-    def session_lines(self, session: int) -> Mapping[int, int]:
+    def lines_added_in_session(self, session: int) -> Mapping[int, int]:
         return self._index.blame.lines_added_in_session(session, before=self._step)
 
     def recent_work(self, limit: int) -> Iterable[FileWork]:
@@ -97,12 +105,12 @@ class IndexedHistory(SurveyedFiles):
 def record_deletions(index: Index, step: int, files: Sequence[FileChange]) -> None:
     """Record deleted files and removed blocks of text, so that they are recognized if they come back."""
     for file in files:
-        if not file.before or not file.removed or file.maker in (ChangeOrigin.GIT, ChangeOrigin.UNWATCHED):
+        if not file.before or not file.removed or file.origin in (ChangeOrigin.GIT, ChangeOrigin.UNKNOWN):
             continue
         deleted = DeletedBlob(step, file.old_path, file.before.blob)
         if not file.after and len(file.removed) > len(file.before.lines) / 2:
             index.functions.add_deleted_blob(deleted, _sample_line_hashes(file.before, _STORED_LINE_HASHES))
-        if file.before.nature is FileKind.TEXT:
+        if file.before.kind is FileKind.TEXT:
             for block in blocks_among(content_lines(file.old_path, file.before.text), set(file.removed)):
                 index.functions.add_deleted_blob(deleted, (fingerprint for fingerprint, _ in block_prints(block)))
 

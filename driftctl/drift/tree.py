@@ -8,7 +8,7 @@ from dataclasses import replace
 from driftctl.drift.analyzer import catch_up
 from driftctl.drift.findings import with_cost_and_state
 from driftctl.drift.goal.tree import lay_out_tree
-from driftctl.drift.goal_timeline import Goals
+from driftctl.drift.goal_timeline import GoalTimeline
 from driftctl.drift.search_indexer import flush_search_index
 from driftctl.model.calls import Outcome
 from driftctl.model.findings import FindingState, Kind, Severity
@@ -19,11 +19,11 @@ from driftctl.project.project import Project
 from driftctl.source.keywords import name_term, word_term
 
 
-def tree(project: Project, *, session: int | None = None, everything: bool = False) -> Tree:
+def build_goal_tree(project: Project, *, session: int | None = None, everything: bool = False) -> Tree:
     """By default, show the steps that the current goal applies to. A step's distance is the same in any selection."""
     sessions(project, only=session)  # Raises an error for an unknown session.
     catch_up(project)
-    rarity, goals = _IndexRarity(project), Goals(project)
+    rarity, goals = _IndexRarity(project), GoalTimeline(project)
     steps = project.index.blame.work(1, project.last_step())
 
     def title_at(work: StepWork) -> str | None:

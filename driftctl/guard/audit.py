@@ -23,7 +23,7 @@ from driftctl.toolcalls.call_summary import observe
 from driftctl.toolcalls.shell_parser import parse
 from driftctl.toolcalls.test_commands import declared_checks, judge, recognise
 from driftctl.toolcalls.tool_input import call_key, command_of, texts_in
-from driftctl.transcripts.entries import once_each
+from driftctl.transcripts.entries import dedupe_usage
 from driftctl.transcripts.pricing import Prices
 from driftctl.transcripts.read_runs import read_runs
 
@@ -196,7 +196,7 @@ def _priced(runs: Sequence[_Reviewed], copies_too: Sequence[_Reviewed], prices: 
     reports: dict[str | None, list[Usage]] = defaultdict(list)
     for run in copies_too:
         reports[run.client] += run.usage
-    unpaid = {(client, it.id): it for client, usage in reports.items() for it in once_each(usage)}
+    unpaid = {(client, it.id): it for client, usage in reports.items() for it in dedupe_usage(usage)}
     priced = []
     for run in runs:
         if not run.usage:

@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from driftctl.drift.findings import drift
-from driftctl.drift.goal_timeline import Goals
+from driftctl.drift.findings import summarize_drift
+from driftctl.drift.goal_timeline import GoalTimeline
 from driftctl.model.calls import Check
 from driftctl.model.changes import Removal
 from driftctl.model.findings import Finding, FindingState, Kind, Severity
@@ -66,7 +66,7 @@ def losses(project: Project, findings: Sequence[Finding], limit: int) -> tuple[l
 
 
 def _file(project: Project, deletion: Deletion, held: Sequence[str]) -> Loss:
-    command = StepReferences().get_back(deletion.step - 1, deletion.path)
+    command = StepReferences().restore_file(deletion.step - 1, deletion.path)
     return Loss(deletion.step, deletion.path, None, held, _for_store(project, command))
 
 
@@ -76,7 +76,7 @@ def _function(project: Project, removal: Removal) -> Loss:
     source = project.sources.of(function.path, entry) if entry else None
     there = (it for it in (source.outline.functions if source else ()) if it.start_byte == function.start_byte)
     function = next((it for it in there if it.qualified == function.qualified), function)
-    command = StepReferences().get_function_back(step, function, source)
+    command = StepReferences().restore_function(step, function, source)
     return Loss(removal.step, function.path, function.qualified, (), _for_store(project, command))
 
 
@@ -123,8 +123,8 @@ class Brief:
 
 
 def brief(project: Project) -> Brief:
-    found = drift(project, everything=True)
-    goal = Goals(project).current()
+    found = summarize_drift(project, everything=True)
+    goal = GoalTimeline(project).current()
     # An idle spell followed by a snapshot with no change makes a session, and that is no news.
     sessions = [it for it in reversed(found.sessions) if it.request or it.last_step]
     flagged = sorted(

@@ -56,13 +56,13 @@ def set_paused(site: BrakeTarget, settings: Settings, paused: bool) -> None:
 
 def arm(project: "Project", session: int | None) -> None:
     """Arming again pins the goal as it is now."""
-    from driftctl.drift.goal_timeline import Goals
+    from driftctl.drift.goal_timeline import GoalTimeline
 
     if session is not None and session not in (known := project.journal.tasks()):
         listed = f"the sessions run from 1 to {max(known)}" if known else "none has begun"
         raise DriftError(f"There is no session {session}: {listed}. Leave out --session to arm the whole project.")
     # No session is numbered 0, so the whole project gets a written goal or none, never one session's request.
-    goal = Goals(project).at(project.index.steps.last() + 1, session or WHOLE_PROJECT)
+    goal = GoalTimeline(project).at(project.index.steps.last() + 1, session or WHOLE_PROJECT)
     text, done_when = (messages.whole_goal(goal), list(goal.done_when)) if goal else ("", [])
     with project.locked():
         current = guard_state.read(project.location)

@@ -135,9 +135,9 @@ class EventContext(ExitStack):
 
     @cached_property
     def goal(self) -> "Goal | None":
-        from driftctl.drift.goal_timeline import Goals
+        from driftctl.drift.goal_timeline import GoalTimeline
 
-        return Goals(self.project).at(self.project.last_step() + 1, self.session)
+        return GoalTimeline(self.project).at(self.project.last_step() + 1, self.session)
 
     def join_session(self) -> None:
         """For a hook that needs no snapshot, unless it is the first that is heard of a session."""

@@ -47,7 +47,7 @@ def _exists(context: EventContext, name: str) -> bool:
     tail = name.removeprefix(f"{root}/").removeprefix("./").rstrip("/")
     if any(os.path.lexists(os.path.join(it, os.path.expanduser(name))) for it in (root, context.event.folder)):
         return True
-    if context.project.index.steps.ever_held(tail):
+    if context.project.index.steps.ever_had_path(tail):
         return True
     branches = git.ask(root, "for-each-ref", "--format=%(refname)") or ""
     if any(ref.endswith(f"/{tail}") for ref in branches.split()):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from driftctl.drift.analyzer import analyzed_steps
+from driftctl.drift.analyzer import last_analyzed_step
 from driftctl.drift.findings import with_cost_and_state
 from driftctl.guard import messages
 from driftctl.guard.context import EventContext
@@ -59,7 +59,7 @@ def losses_since(context: EventContext, step: int) -> list[Finding]:
 
 def written_goal(context: EventContext) -> Goal | None:
     """A session's first request is too loose to hold later work against."""
-    return goal if (goal := context.goal) and not goal.source.startswith("the request") else None
+    return goal if (goal := context.goal) and not goal.is_from_request else None
 
 
 def _open_findings(context: EventContext, first: int, kinds: Sequence[Kind]) -> list[Finding]:
@@ -74,7 +74,7 @@ def _open_findings(context: EventContext, first: int, kinds: Sequence[Kind]) -> 
 def _detour(context: EventContext, steps: Sequence[int]) -> list[Node]:
     """The steps that the run has made off goal in a row, latest first, if there are enough of them to tell."""
     count = context.settings.guard_off_goal_steps
-    if len(steps) < count or analyzed_steps(context.project) < steps[-1] or not (goal := written_goal(context)):
+    if len(steps) < count or last_analyzed_step(context.project) < steps[-1] or not (goal := written_goal(context)):
         return []
     from driftctl.drift.tree import latest_nodes
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from driftctl.drift.tree import tree
+from driftctl.drift.tree import build_goal_tree
 from driftctl.history.undo import reversal
 from driftctl.model.steps import Change, differences
 from driftctl.project.project import Project
@@ -42,7 +42,7 @@ def detour_patch(project: Project, step: str) -> Detour:
 
 def branch_holding(project: Project, step: str) -> tuple[str, Sequence[int]]:
     number = project.step_named(step)
-    grown = tree(project, everything=True)
+    grown = build_goal_tree(project, everything=True)
     node = next(node for node in grown.nodes if node.step == number)
     if not node.branch:
         why = node.reasons[-1] if node.distance is None else f"its distance is {node.distance}"

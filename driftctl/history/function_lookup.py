@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from driftctl.drift.analyzer import catch_up
-from driftctl.drift.search_indexer import files_naming
+from driftctl.drift.search_indexer import files_containing_name
 from driftctl.history.function_selector import FunctionSelector, ambiguous, best
 from driftctl.history.restore import FileAtStep
 from driftctl.history.trace import FunctionHistory, life_of, lives_fitting
@@ -70,7 +70,7 @@ def _files(project: Project, step: int, wanted: FunctionSelector) -> Iterator[Fi
         yield parsed(project, wanted.path, entry.blob)
         return
     catch_up(project)
-    paths = {it.path for it in files_naming(project.index.search, project.sources, name)}
+    paths = {it.path for it in files_containing_name(project.index.search, project.sources, name)}
     paths |= {it.path for it in project.shadow.changes(commit, project.commit(project.last_step())) if it.before}
     for path in sorted(it for it in paths if is_within(it, {wanted.path})):
         if (entry := project.shadow.entry(commit, path)) and encode(name) in (

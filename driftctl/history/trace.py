@@ -4,19 +4,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from driftctl.drift.analyzer import catch_up
-from driftctl.drift.function_tracker import first_seen
-from driftctl.drift.search_indexer import files_naming
+from driftctl.drift.function_tracker import initial_identities
+from driftctl.drift.search_indexer import files_containing_name
 from driftctl.history.function_selector import FunctionSelector, ambiguous, best
 from driftctl.model.changes import ChangeType
 from driftctl.model.source import Function, FunctionLocation
 from driftctl.project.project import Project
-from driftctl.storage.index.functions import Event, Tracked
+from driftctl.storage.index.functions import FunctionEvent, TrackedFunction
 from driftctl.system.errors import DriftError
 
 
 @dataclass(frozen=True)
 class FunctionHistory:
-    events: Sequence[Event]
+    events: Sequence[FunctionEvent]
     """Oldest first, starting with its addition."""
     now: Function | None
     """At the last step. None if it is gone."""
@@ -29,7 +29,7 @@ class FunctionHistory:
         past = [place for event in self.events for place in (event.before, event.after) if place]
         return [*past, self.now] if self.now else past
 
-    def event_at(self, step: int) -> Event | None:
+    def event_at(self, step: int) -> FunctionEvent | None:
         return next((event for event in reversed(self.events) if event.step <= step), None)
 
     def place_at(self, step: int) -> FunctionLocation | None:
@@ -79,7 +79,7 @@ def life_of(project: Project, step: int, function: Function, beside: Sequence[Fu
 def _lives_named(project: Project, names: Sequence[str]) -> list[FunctionHistory]:
     lineage, step_table = project.index.functions, project.index.steps
     present: dict[str, Function] = {}
-    for source in files_naming(project.index.search, project.sources, names[-1]):
+    for source in files_containing_name(project.index.search, project.sources, names[-1]):
         present |= {record.identity: it for record, it in _tracked(project, source.path) if it.name in names}
     lives = []
     for identity in dict.fromkeys([*(it for name in names for it in lineage.identities_named(name)), *present]):
@@ -93,27 +93,27 @@ def _lives_named(project: Project, names: Sequence[str]) -> list[FunctionHistory
     return lives
 
 
-def _tracked(project: Project, path: str) -> Iterator[tuple[Tracked, Function]]:
+def _tracked(project: Project, path: str) -> Iterator[tuple[TrackedFunction, Function]]:
     records = project.index.functions.tracked(path)
     if records is None:
         entry = project.shadow.entry(project.commit(project.last_step()), path)
-        records = first_seen(project.sources.of(path, entry)) if entry else []
+        records = initial_identities(project.sources.of(path, entry)) if entry else []
     for record in records:
         yield record, project.sources.get(record.path, record.blob).outline.functions[record.position]
 
 
-def _birth(project: Project, identity: str, events: Sequence[Event], now: Function | None) -> Event:
+def _birth(project: Project, identity: str, events: Sequence[FunctionEvent], now: Function | None) -> FunctionEvent:
     """The baseline is not parsed when it is recorded, so what it added has no event in the index."""
     place = events[0].before if events else now
     assert place
     first = project.index.steps.first()
     if entry := project.shadow.entry(project.commit(first), place.path):
         source = project.sources.of(place.path, entry)
-        for record, function in zip(first_seen(source), source.outline.functions, strict=True):
+        for record, function in zip(initial_identities(source), source.outline.functions, strict=True):
             if record.identity == identity:
-                return Event(first, identity, ChangeType.ADDED, None, function, None, function.digest)
+                return FunctionEvent(first, identity, ChangeType.ADDED, None, function, None, function.digest)
     digest = events[0].old_digest if events else now.digest if now else None
-    return Event(first, identity, ChangeType.ADDED, None, place, None, digest)
+    return FunctionEvent(first, identity, ChangeType.ADDED, None, place, None, digest)
 
 
 def _remark(life: FunctionHistory) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from driftctl.drift.analyzer import analyzed_steps, catch_up
+from driftctl.drift.analyzer import catch_up, last_analyzed_step
 from driftctl.project.project import Project
 from driftctl.storage import layout
 from driftctl.storage.database import discard
@@ -46,7 +46,9 @@ def freeze_findings(project: Project) -> None:
     """Notes the findings that there are, so that the rules cannot come to others from a history with holes."""
     catch_up(project)
     with project.locked(), project.journal.db.transaction():
-        settle_findings(project.journal.db, analyzed_steps(project), (it.id for it in project.index.findings.since(0)))
+        settle_findings(
+            project.journal.db, last_analyzed_step(project), (it.id for it in project.index.findings.since(0))
+        )
 
 
 def rewrite(project: Project, workshop: Path, revise: Reviser, finish: Callable[[], None] = lambda: None) -> None:

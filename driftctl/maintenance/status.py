@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from driftctl.config.settings import Settings
-from driftctl.drift.analyzer import analyzed_steps, faults
+from driftctl.drift.analyzer import analysis_errors, last_analyzed_step
 from driftctl.drift.findings import findings_since, with_cost_and_state
 from driftctl.guard.brake.target import BrakeTarget
 from driftctl.guard.commands import GuardState, state
@@ -115,11 +115,11 @@ def _of_the_store(project: Project) -> Status:
         open_findings=sum(
             it.state is FindingState.OPEN for it in with_cost_and_state(project, findings_since(project, 0))
         ),
-        pending_steps=step_table.count(after=analyzed_steps(project)),
+        pending_steps=step_table.count(after=last_analyzed_step(project)),
         steps=step_table.count(),
         spend=project.journal.whole_spend(),
         green=last_green(project),
         failing=last_failure(project),
-        degraded=[*faults(project), *set_aside, *troubles(project.journal, project.settings)],
+        degraded=[*analysis_errors(project), *set_aside, *troubles(project.journal, project.settings)],
         hints=gc.hints(project),
     )

@@ -18,7 +18,7 @@ class ChangeOrigin(Enum):
     GIT = auto()
     STASH = auto()
     RESTORE = auto()
-    UNWATCHED = auto()
+    UNKNOWN = auto()
     """The file was ignored when it changed, so the origin is unknown."""
 
 
@@ -31,13 +31,13 @@ class Hunk(NamedTuple):
 class FileChange:
     before: Source | None
     after: Source | None
-    maker: ChangeOrigin = ChangeOrigin.AUTHOR
+    origin: ChangeOrigin = ChangeOrigin.AUTHOR
     hunks: Sequence[Hunk] = ()
     added: Sequence[int] = ()
     """The new lines, without those that were only moved, reformatted or given new names."""
     removed: Sequence[int] = ()
     """The removed lines, with the same exceptions."""
-    carried: Mapping[int, tuple[str, int]] = field(default_factory=dict)
+    moved_from: Mapping[int, tuple[str, int]] = field(default_factory=dict)
     """For each moved, reformatted or renamed line, its old path and line."""
 
     @property
@@ -73,20 +73,20 @@ class Removal:
     """A function as it was when a step removed it."""
 
     identity: str
-    born: int
+    added_at: int
     step: int
     function: Function
 
 
 @dataclass(frozen=True)
 class FunctionChange:
-    fate: ChangeType
+    change_type: ChangeType
     before: Function | None
     after: Function | None
     identity: str = ""
-    born: int = 0
+    added_at: int = 0
     """The step that first added the function."""
-    returns: Removal | None = None
+    undoes: Removal | None = None
     """If an added function existed before, the removal that it undoes."""
 
     @property
@@ -102,11 +102,11 @@ class LineDelta:
 
     step: int
     path: str
-    arrived: frozenset[int]
-    left: frozenset[int]
+    added: frozenset[int]
+    removed: frozenset[int]
 
 
-class TrafficLog:
+class LineDeltas:
     """The line deltas of a few steps, indexed by line hash in order to find code that moved."""
 
     def __init__(self, entries: Sequence[LineDelta]) -> None:
@@ -114,9 +114,9 @@ class TrafficLog:
         self._additions: dict[int, list[LineDelta]] = defaultdict(list)
         self._removals: dict[int, list[LineDelta]] = defaultdict(list)
         for entry in entries:
-            for line in entry.arrived:
+            for line in entry.added:
                 self._additions[line].append(entry)
-            for line in entry.left:
+            for line in entry.removed:
                 self._removals[line].append(entry)
 
     def __bool__(self) -> bool:
@@ -125,10 +125,10 @@ class TrafficLog:
     def get(self, step: int, path: str) -> LineDelta:
         return self._entries.get((step, path)) or LineDelta(step, path, frozenset(), frozenset())
 
-    def arrivals(self, line_hash: int) -> Sequence[LineDelta]:
+    def additions(self, line_hash: int) -> Sequence[LineDelta]:
         return self._additions.get(line_hash, ())
 
-    def departures(self, line_hash: int) -> Sequence[LineDelta]:
+    def removals(self, line_hash: int) -> Sequence[LineDelta]:
         return self._removals.get(line_hash, ())
 
 
@@ -148,7 +148,7 @@ class StepChange:
 
     @property
     def authored(self) -> list[FileChange]:
-        return [file for file in self.files if file.maker is ChangeOrigin.AUTHOR]
+        return [file for file in self.files if file.origin is ChangeOrigin.AUTHOR]
 
     @cached_property
     def by_path(self) -> Mapping[str, FileChange]:
@@ -157,10 +157,10 @@ class StepChange:
 
     def outermost(self, change_type: ChangeType) -> list[FunctionChange]:
         """Return the authored function changes of one type, without those inside a function that changed that way."""
-        matching = [it for it in self.functions if it.fate is change_type]
+        matching = [it for it in self.functions if it.change_type is change_type]
         names = {(it.function.path, it.function.qualified) for it in matching}
         outer = (it for it in matching if (it.function.path, it.function.container) not in names)
-        authored = {path for path, file in self.by_path.items() if file.maker is ChangeOrigin.AUTHOR}
+        authored = {path for path, file in self.by_path.items() if file.origin is ChangeOrigin.AUTHOR}
         return [it for it in outer if it.function.path in authored]
 
     def without(self, paths: Collection[str | None]) -> "StepChange":
@@ -172,7 +172,7 @@ class Version(NamedTuple):
     change: Change
 
 
-class Body(NamedTuple):
+class BodyVersion(NamedTuple):
     """One version of a function's body, and the step that wrote it."""
 
     step: int

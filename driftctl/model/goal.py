@@ -10,7 +10,7 @@ from driftctl.model.steps import Cause
 
 
 @dataclass(frozen=True)
-class Item:
+class ChecklistItem:
     text: str
     done: bool
 
@@ -19,7 +19,7 @@ class Item:
 class Goal:
     text: str
     source: str
-    requirements: tuple[Item, ...] = ()
+    requirements: tuple[ChecklistItem, ...] = ()
     scope: tuple[str, ...] = ()
     done_when: tuple[str, ...] = ()
     not_part: tuple[str, ...] = ()
@@ -106,7 +106,7 @@ class Tree:
     nodes: Sequence[Node]
     branch_names: Mapping[int, str] = field(default_factory=dict)
     """Keyed by each branch's first step."""
-    requirements: Sequence[tuple[Item, Sequence[int]]] = ()
+    requirements: Sequence[tuple[ChecklistItem, Sequence[int]]] = ()
     """Each requirement of the goal, with the steps that served it and are not dead."""
     last_green: int | None = None
 

@@ -16,14 +16,14 @@ class LlmRequest(NamedTuple):
 
     agent: Agent
     prompt: str | None = None
-    is_opening: bool = False
+    is_new_prompt: bool = False
     """Whether the model has yet to reply to the prompt."""
     calls: Sequence[ToolUse] = ()
     """All of the run's calls or, for a new prompt, the calls in the previous run's last reply."""
-    latest: int = 0
+    latest_count: int = 0
     """How many of `calls` the model made in its last reply."""
     reasoning: Sequence[str] = ()
-    is_aside: bool = False
+    is_auxiliary: bool = False
     """Whether the client made the request for itself, for example to get a title. It then belongs to no run."""
 
 
@@ -47,7 +47,7 @@ class HoldReason(NamedTuple):
     finding: str | None
     is_limit: bool = False
     """A run at its limit continues only if the user approves. A looping run continues unless the user refuses."""
-    is_final: bool = False
+    is_refused: bool = False
     """Whether the request is refused at once, because there is nobody to ask."""
 
 

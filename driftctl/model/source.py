@@ -103,7 +103,7 @@ class Source(Protocol):
     @property
     def blob(self) -> str: ...
     @property
-    def nature(self) -> FileKind: ...
+    def kind(self) -> FileKind: ...
     @property
     def language(self) -> str | None: ...
     @property
@@ -123,15 +123,15 @@ class Source(Protocol):
     @property
     def outline(self) -> Outline: ...
     @property
-    def prints(self) -> Sequence[tuple[int, int]]:
+    def fingerprints(self) -> Sequence[tuple[int, int]]:
         """Fingerprints for finding copies, each with the line where it starts."""
 
     @property
-    def print_counts(self) -> Mapping[int, int]: ...
+    def fingerprint_counts(self) -> Mapping[int, int]: ...
     @property
     def imports(self) -> Set[int]:
         """The lines that import something."""
 
 
 def is_first_party(source: Source | None) -> bool:
-    return source is not None and source.nature in (FileKind.CODE, FileKind.TEXT)
+    return source is not None and source.kind in (FileKind.CODE, FileKind.TEXT)

@@ -27,10 +27,10 @@ class StepReferences:
         pathspecs = [f":/{path}" for path in dict.fromkeys(paths)]
         return ("diff", str(first), str(second), *(["--", *pathspecs] if pathspecs else ["--stat"]))
 
-    def get_back(self, step: int, path: str) -> Command:
+    def restore_file(self, step: int, path: str) -> Command:
         return ("restore", "--step", str(step), "--", f":/{path}")
 
-    def get_function_back(self, step: int, function: Function, source: Source | None) -> Command:
+    def restore_function(self, step: int, function: Function, source: Source | None) -> Command:
         functions = source.outline.functions if source else ()
         if function not in functions:  # A syntax error hid the function at that step.
             return self.diff(step, step + 1, function.path)
@@ -49,7 +49,7 @@ class CheckTarget(Enum):
     PATCH = auto()
 
 
-class CommitCitations(StepReferences):
+class CommitReferences(StepReferences):
     """Refers to commits, and suggests git commands. The step after the last commit is the change being checked."""
 
     noun = "commit"
@@ -66,12 +66,12 @@ class CommitCitations(StepReferences):
             return ("git", "diff", *revisions, *(["--", *pathspecs] if paths else ["--stat"]))
         return ("git", "log", "-p", f"{since[0]}..HEAD" if since else "-1", "--", *pathspecs) if paths else ()
 
-    def get_back(self, step: int, path: str) -> Command:
+    def restore_file(self, step: int, path: str) -> Command:
         return ("git", "show", f"{'HEAD' if step == len(self._commits) else self._name(step)}:{path}")
 
-    def get_function_back(self, step: int, function: Function, source: Source | None) -> Command:
+    def restore_function(self, step: int, function: Function, source: Source | None) -> Command:
         is_patch = self._target is CheckTarget.PATCH
-        return self.get_back(step, function.path) if is_patch else self.diff(step, step + 1, function.path)
+        return self.restore_file(step, function.path) if is_patch else self.diff(step, step + 1, function.path)
 
     def _name(self, number: int) -> str:
         return self._commits[number - 1][:10]

@@ -11,7 +11,7 @@ from driftctl.config.exclusions import Exclusions
 from driftctl.config.settings import Settings
 from driftctl.drift import detectors
 from driftctl.drift.detectors import function_lost
-from driftctl.drift.search_indexer import flush_search_index, survey_changes
+from driftctl.drift.search_indexer import flush_search_index, index_changes
 from driftctl.model.changes import ChangeOrigin, FileChange, StepChange
 from driftctl.model.findings import Finding, Kind
 from driftctl.model.step_references import CheckTarget
@@ -115,14 +115,14 @@ class _Checker:
         theirs = staged.merged_in(self._root) if is_staged else {}
         changes = pair_renames(changes, self._blobs)
         files = file_changes(changes, self._sources)
-        lines = cache.survey.lines()
-        survey_changes(cache.survey, self._sources, changes)
+        lines = cache.search.line_count()
+        index_changes(cache.search, self._sources, changes)
         history = CommitHistory(self._commits, files, cache, self._sources, self._settings, judged)
         functions = [history.with_return(it) for it in compare_functions(files).changes]
         whole = StepChange(Step(history.step, 0, time.time(), Cause.REPLAY), files, functions, {}, lines)
         # What a merge brings in is not blamed, but a function that the merged tree lacks is lost all the same.
         own = (
-            replace(whole, files=[replace(it, maker=ChangeOrigin.GIT) if it.path in theirs else it for it in files])
+            replace(whole, files=[replace(it, origin=ChangeOrigin.GIT) if it.path in theirs else it for it in files])
             if theirs
             else whole
         )
@@ -145,8 +145,8 @@ class _Checker:
             changes = differences(*(commits.files_at(self._root, it) if it else {} for it in (surveyed, self._head)))
         changes = self._readable(changes)
         for start in range(0, len(changes), _BATCH):
-            survey_changes(cache.survey, self._sources, changes[start : start + _BATCH])
-            flush_search_index(cache.survey, self._sources)
+            index_changes(cache.search, self._sources, changes[start : start + _BATCH])
+            flush_search_index(cache.search, self._sources)
             self._reporter.progress("Reading the project", min(start + _BATCH, len(changes)), len(changes))
         cache.db.put("surveyed", self._head)
 

@@ -6,22 +6,22 @@ from dataclasses import replace
 from functools import cached_property
 
 from driftctl.config.settings import Settings
-from driftctl.drift.line_blame import traffic_of
-from driftctl.drift.search_indexer import SurveyedFiles
-from driftctl.model.changes import Body, DeletedBlob, FileChange, FunctionChange, Removal, TrafficLog, Version
+from driftctl.drift.line_blame import compute_line_delta
+from driftctl.drift.search_indexer import CurrentFiles
+from driftctl.model.changes import BodyVersion, DeletedBlob, FileChange, FunctionChange, LineDeltas, Removal, Version
 from driftctl.model.goal import FileWork
 from driftctl.model.source import Function, Source
-from driftctl.model.step_references import CheckTarget, CommitCitations
+from driftctl.model.step_references import CheckTarget, CommitReferences
 from driftctl.model.steps import BASELINE, Change
 from driftctl.source.removed_functions import lookup_keys, name_key, resemblance
 from driftctl.source.source_cache import Sources
-from driftctl.storage.index.commit_cache import CommitCache, place_of
+from driftctl.storage.index.commit_cache import CommitCache, location_key
 from driftctl.system.paths import basename
 
 _DELETED_FILES = 10
 
 
-class CommitHistory(SurveyedFiles):
+class CommitHistory(CurrentFiles):
     """A `History`."""
 
     def __init__(
@@ -33,9 +33,9 @@ class CommitHistory(SurveyedFiles):
         settings: Settings,
         judged: CheckTarget,
     ) -> None:
-        super().__init__(cache.survey, sources)
+        super().__init__(cache.search, sources)
         self.settings = settings
-        self.cite = CommitCitations([commit for commit, _ in commits], judged)
+        self.references = CommitReferences([commit for commit, _ in commits], judged)
         self.step = len(commits) + 1
         self._files = files
         self._cache = cache
@@ -52,19 +52,19 @@ class CommitHistory(SurveyedFiles):
     def versions(self, path: str) -> Sequence[Version]:
         return self._versions.get(path, ())
 
-    def has_seen(self, blob: str) -> bool:
+    def has_seen_blob(self, blob: str) -> bool:
         return blob in self._blobs
 
-    def made_by_git(self, step: int, path: str) -> bool:
+    def is_made_by_git(self, step: int, path: str) -> bool:
         return False
 
     def paths_changed_since(self, step: int, limit: int) -> Sequence[str]:
         earlier = [path for path, versions in self._versions.items() if versions[-1].step > step]
         return [*(file.path for file in self._files), *earlier][:limit]
 
-    def bodies_of(self, change: FunctionChange) -> Sequence[Body]:
+    def earlier_bodies(self, change: FunctionChange) -> Sequence[BodyVersion]:
         assert change.before
-        place, digest = place_of(change.before), change.before.digest
+        place, digest = location_key(change.before), change.before.digest
         bodies, step = [], self.step
         while True:
             edits = [it for it in self._cache.edits_leading_to(place) if it.digest == digest]
@@ -74,12 +74,12 @@ class CommitHistory(SurveyedFiles):
                 key=lambda pair: pair[0],
             )
             step = latest[0] if latest else BASELINE
-            bodies.append(Body(step, digest))
-            if not latest or not latest[1].old_place or not latest[1].old_digest:
+            bodies.append(BodyVersion(step, digest))
+            if not latest or not latest[1].old_location or not latest[1].old_digest:
                 return bodies[::-1]
-            place, digest = latest[1].old_place, latest[1].old_digest
+            place, digest = latest[1].old_location, latest[1].old_digest
 
-    def has_lost(self, name: str) -> bool:
+    def has_removed_function(self, name: str) -> bool:
         return any(removal.function.name == name for removal in self._removals([name_key(name)]))
 
     def with_return(self, change: FunctionChange) -> FunctionChange:
@@ -90,21 +90,21 @@ class CommitHistory(SurveyedFiles):
             (resemblance(it.function, change.after), it.step, it) for it in self._removals(lookup_keys(change.after))
         ]
         score, _, removal = max(scored, key=lambda it: it[:2], default=(0, 0, None))
-        return replace(change, returns=removal, identity=change.after.qualified) if score else change
+        return replace(change, undoes=removal, identity=change.after.qualified) if score else change
 
-    def deleted_files_like(self, source: Source) -> Sequence[DeletedBlob]:
+    def similar_deleted_files(self, source: Source) -> Sequence[DeletedBlob]:
         """The latest few of its type. Those that were only renamed are still there under the same name or content."""
         suffix = basename(source.path).rpartition(".")[2]
         graves = [it for it in self._graves if it.path.endswith(suffix)]
         return sorted(graves, key=lambda it: (basename(it.path) != basename(source.path), -it.step))[:_DELETED_FILES]
 
-    def removed_block(self, fingerprint: int) -> DeletedBlob | None:
+    def find_removed_block(self, fingerprint: int) -> DeletedBlob | None:
         return None
 
-    def traffic_around(self, step: int) -> TrafficLog:
+    def line_deltas_around(self, step: int) -> LineDeltas:
         return self._traffic
 
-    def session_lines(self, session: int) -> Mapping[int, int]:
+    def lines_added_in_session(self, session: int) -> Mapping[int, int]:
         return {}
 
     def recent_work(self, limit: int) -> Iterable[FileWork]:
@@ -131,8 +131,8 @@ class CommitHistory(SurveyedFiles):
         ]
 
     @cached_property
-    def _traffic(self) -> TrafficLog:
-        return TrafficLog([traffic_of(self.step, file) for file in self._files])
+    def _traffic(self) -> LineDeltas:
+        return LineDeltas([compute_line_delta(self.step, file) for file in self._files])
 
     def _removals(self, keys: Sequence[int]) -> list[Removal]:
         """Less those that a later commit brought back."""
@@ -140,5 +140,5 @@ class CommitHistory(SurveyedFiles):
         def is_gone(step: int, function: Function) -> bool:
             return all(self._steps.get(commit, 0) <= step for commit in self._cache.commits_adding(function.name))
 
-        found = ((self._steps.get(commit), function) for commit, function in self._cache.removed(keys))
+        found = ((self._steps.get(commit), function) for commit, function in self._cache.removed_functions(keys))
         return [Removal("", 0, step, function) for step, function in found if step and is_gone(step, function)]

@@ -42,5 +42,5 @@ def scan_some(project: Project, listing: Listing, suspects: Set[str]) -> tuple[S
         project.shadow,
         project.reporter,
         is_first=not steps.has_files(db),
-        holds_others=lambda folder: steps.holds_others(db, folder, paths),
+        holds_others=lambda folder: steps.has_other_files(db, folder, paths),
     )

@@ -5,7 +5,7 @@ from aiohttp import web
 from driftctl.config.value_types import ValueType, format_value
 from driftctl.model.agent_events import SIGNATURE
 from driftctl.system.local_http import has_own_host
-from driftctl.transcripts.llm_api.protocols import Protocol, error_body, protocol_of
+from driftctl.transcripts.llm_api.protocols import ApiProtocol, error_body, protocol_of
 
 LOOP_STOPPED, LIMIT_REACHED = "loop_stopped", "limit_reached"
 _KINDS = {403: "permission_error", 413: "request_too_large", 429: "rate_limit_error", 502: "api_error"}
@@ -13,7 +13,7 @@ _KINDS = {403: "permission_error", 413: "request_too_large", 429: "rate_limit_er
 
 def is_anthropic(request: web.Request) -> bool:
     protocol = protocol_of(request.path)
-    return protocol is Protocol.MESSAGES if protocol else "anthropic-version" in request.headers
+    return protocol is ApiProtocol.MESSAGES if protocol else "anthropic-version" in request.headers
 
 
 def refusal(request: web.Request, status: int, code: str, message: str, *, may_retry: bool = False) -> web.Response:

@@ -77,7 +77,7 @@ class Relay:
             return await self._forward(request, upstream, body, None)
         try:
             _, briefed, objection = await tap.clearance()
-            if objection and objection.is_final:
+            if objection and objection.is_refused:
                 return refusal(request, 429, LIMIT_REACHED, objection.reason)
             if objection and objection.is_limit:
                 tap.answer(goes_on=(goes_on := await holding.answer_to(objection) is Answer.APPROVED))

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from aiohttp import web
 from multidict import CIMultiDict, CIMultiDictProxy
 
-from driftctl.transcripts.llm_api.requests import NAMING_HEADERS
+from driftctl.transcripts.llm_api.requests import IDENTITY_HEADERS
 
 _HOP_BY_HOP = frozenset(
     """connection keep-alive proxy-connection proxy-authenticate proxy-authorization te trailer transfer-encoding
@@ -39,7 +39,7 @@ def coding_of(headers: CIMultiDictProxy[str]) -> str:
 
 
 def names_in(request: web.Request) -> dict[str, str]:
-    return {name: value for name in NAMING_HEADERS if (value := request.headers.get(name, "").strip())}
+    return {name: value for name in IDENTITY_HEADERS if (value := request.headers.get(name, "").strip())}
 
 
 def keys_in(request: web.Request) -> list[str]:

@@ -9,7 +9,7 @@ from driftctl.config.settings import Settings
 from driftctl.model.findings import Finding
 from driftctl.model.llm_messages import HoldReason
 from driftctl.storage.location import Location
-from driftctl.transcripts.llm_api.protocols import Protocol
+from driftctl.transcripts.llm_api.protocols import ApiProtocol
 
 LENGTH = struct.Struct("!Q")
 
@@ -22,7 +22,7 @@ class Setup(NamedTuple):
 
 class Asked(NamedTuple):
     number: int
-    protocol: Protocol
+    protocol: ApiProtocol
     headers: Mapping[str, str]
     """Those that name the task."""
     keys: Sequence[str]

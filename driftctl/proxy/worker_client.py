@@ -29,7 +29,7 @@ from driftctl.proxy.ipc import (
     packed,
 )
 from driftctl.system.spawn import spawn_self
-from driftctl.transcripts.llm_api.protocols import Protocol
+from driftctl.transcripts.llm_api.protocols import ApiProtocol
 from driftctl.views.proxy import ProxyLog
 
 _BATCH_TIME, _BATCH_SIZE = 0.25, 1 << 16
@@ -129,7 +129,13 @@ class WorkerClient:
             await asyncio.wait_for(self._keeping, _END_WAIT if self._writer else 0)
 
     def tap(
-        self, protocol: Protocol, names: Mapping[str, str], keys: Sequence[str], coding: str, body: bytes, watched: bool
+        self,
+        protocol: ApiProtocol,
+        names: Mapping[str, str],
+        keys: Sequence[str],
+        coding: str,
+        body: bytes,
+        watched: bool,
     ) -> Tap | None:
         """None if the worker is gone, or has stopped reading."""
         backlog = self._writer.transport.get_write_buffer_size() if self._writer else None

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from driftctl.config.exclusions import Exclusions
 from driftctl.config.settings import Settings
-from driftctl.drift.findings import drift
+from driftctl.drift.findings import summarize_drift
 from driftctl.model.findings import Finding
 from driftctl.model.steps import BASELINE, Cause, Entry, Skip, Step
 from driftctl.project.project import Project
@@ -62,7 +62,7 @@ def replay(location: Location, revisions: str, limit: int, settings: Settings, r
                     reporter.progress("Copying commits", number, len(history))
             copier.finish()
     with closing(Project(Location(root, folder, store_named=True), settings, reporter)) as project:
-        findings = list(drift(project, everything=True).shown)
+        findings = list(summarize_drift(project, everything=True).shown)
     return Replay(folder, len(history), history[0].id, history[-1].id, copier.ever_skipped, findings)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from driftctl.config.files import read_ignore_file
-from driftctl.drift.analyzer import analyze_with_deadline, analyzed_steps
+from driftctl.drift.analyzer import analyze_with_deadline, last_analyzed_step
 from driftctl.drift.findings import findings_since, with_cost_and_state
 from driftctl.model.findings import Finding, FindingState
 from driftctl.model.steps import BASELINE, Cause, Change, Skip, Spend, State, Step, changed, differences
@@ -67,7 +67,7 @@ def take_snapshot(project: Project, options: SnapshotOptions, *, finish_analysis
 
 def _record_and_analyze(project: Project, options: SnapshotOptions, *, finish_analysis: bool) -> Snapshot:
     with project.locked():
-        analyzed = analyzed_steps(project)
+        analyzed = last_analyzed_step(project)
         recorded = capture(project, options)
     first_new = analyzed or recorded.step + (not recorded.created and not options.request)
     raised, pending = analyze_with_deadline(project, finish=finish_analysis)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from driftctl.config.exclusions import TEMPORARY_PREFIX
 from driftctl.drift import findings
-from driftctl.drift.tree import tree as grow_tree
+from driftctl.drift.tree import build_goal_tree as grow_tree
 from driftctl.model.findings import Finding
 from driftctl.model.goal import Node, Tree
 from driftctl.model.steps import Cause, Change, Session, Step
@@ -107,7 +107,7 @@ def gather(project: Project, *, session: int | None = None, everything: bool = F
 def outline(project: Project, most_steps: int, *, session: int | None, everything: bool) -> Report:
     """A report whose steps have no diffs yet."""
     tree = grow_tree(project, session=session, everything=everything)
-    drift = findings.drift(project, session=session)
+    drift = findings.summarize_drift(project, session=session)
     return Report(
         name=project.root.name,
         tree=tree,

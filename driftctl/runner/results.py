@@ -6,7 +6,7 @@ Checks in words, for a person or an agent.
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
-from driftctl.drift.goal_timeline import Goals
+from driftctl.drift.goal_timeline import GoalTimeline
 from driftctl.model.calls import Check, Outcome
 from driftctl.model.source import FileKind
 from driftctl.model.steps import Change
@@ -39,7 +39,7 @@ def declared_for(project: Project, session: int) -> list[Declared]:
     """While the gate is armed, those that were declared when it was."""
     if gate := guard_state.read(project.location).gate_for(session):
         return declared_checks(gate.done_when, gate.commands)
-    goal = Goals(project).at(project.index.steps.last() + 1, session)
+    goal = GoalTimeline(project).at(project.index.steps.last() + 1, session)
     return declared_checks(goal.done_when if goal else (), project.settings.checks_commands)
 
 
@@ -82,7 +82,7 @@ def code_changes(project: Project, before: int, after: int, also_by_check: Set[i
         """Nothing but checks ever wrote it. Source code is more likely someone's edit during a check."""
         if not all(it.step in by_checks for it in project.index.steps.versions(change.path, before=after + 1)):
             return False
-        return not change.after or project.sources.of(change.path, change.after).nature is not FileKind.CODE
+        return not change.after or project.sources.of(change.path, change.after).kind is not FileKind.CODE
 
     changes = project.shadow.changes(project.commit(before), project.commit(after))
     return [it for it in changes if voids_a_check(it.path) and not is_output(it)]

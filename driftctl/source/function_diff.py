@@ -19,7 +19,7 @@ class Comparison:
 
 def is_tracked(file: FileChange) -> bool:
     """A file that stops being read, by growing too large for example, has not lost its functions."""
-    return all(source.nature is FileKind.CODE for source in (file.before, file.after) if source)
+    return all(source.kind is FileKind.CODE for source in (file.before, file.after) if source)
 
 
 def compare_functions(files: Sequence[FileChange], known: Mapping[str, Sequence[Function]] | None = None) -> Comparison:

@@ -43,7 +43,7 @@ def _describe(file: FileChange, functions: Sequence[FunctionChange]) -> FileWork
         words=dict(words.most_common(_WORDS)),
         names=[*telling, *(name for name in sides[0] if name in sides[1])][:_NAMES],
         telling=len(telling),
-        functions=[(it.fate, it.function.name) for it in outer[:_FUNCTIONS]],
+        functions=[(it.change_type, it.function.name) for it in outer[:_FUNCTIONS]],
         own=is_first_party(file.source),
     )
 
@@ -88,4 +88,4 @@ def search_terms(source: Source) -> set[str]:
     # Most words come many times, and splitting is far quicker than matching.
     names = set(NAME.findall(" ".join(set(source.text.split()))))
     stems = set().union(*map(stems_of_name, (*names, *NAME.findall(source.path))))
-    return {*map(word_term, stems), *map(name_term, names if source.nature is FileKind.CODE else ())}
+    return {*map(word_term, stems), *map(name_term, names if source.kind is FileKind.CODE else ())}

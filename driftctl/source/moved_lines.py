@@ -111,7 +111,7 @@ def _joined(flow: _LineChanges, old: range, new: range) -> Hunk | None:
 
 def _carry_renamed(flow: _LineChanges) -> None:
     """Lines that differ only in names, where the old name has left the file and the new one has just come."""
-    if not flow.before or not flow.after or flow.after.nature is not FileKind.CODE:
+    if not flow.before or not flow.after or flow.after.kind is not FileKind.CODE:
         return
     pairs = [
         (old, new)

@@ -42,8 +42,8 @@ class FileVersion:
         if is_documentation(path) and b"\0" in self.raw:  # A plan in UTF-16 without a mark is still a plan.
             self.raw = read_text(raw).replace("\0", "").encode()
         grammar = language_of(path, self.raw)
-        self.nature = nature or nature_by_content(path, self.raw, has_grammar=grammar is not None)
-        self.grammar: Language | None = grammar if self.nature is FileKind.CODE else None
+        self.kind = nature or nature_by_content(path, self.raw, has_grammar=grammar is not None)
+        self.grammar: Language | None = grammar if self.kind is FileKind.CODE else None
         self.language = self.grammar.name if self.grammar else None
         if is_binary(self.raw):
             self.raw = b""
@@ -73,18 +73,18 @@ class FileVersion:
         return outline(self.path, self.raw, self.grammar, self.reparser)
 
     @cached_property
-    def prints(self) -> Sequence[tuple[int, int]]:
-        if self.nature is FileKind.TEXT:
+    def fingerprints(self) -> Sequence[tuple[int, int]]:
+        if self.kind is FileKind.TEXT:
             return block_prints(content_lines(self.path, self.text))
         return shape_prints(self.code)
 
     @cached_property
-    def print_counts(self) -> Mapping[int, int]:
-        return dict(Counter(map(itemgetter(0), self.prints)))
+    def fingerprint_counts(self) -> Mapping[int, int]:
+        return dict(Counter(map(itemgetter(0), self.fingerprints)))
 
     @cached_property
     def imports(self) -> Set[int]:
-        return import_lines(self.text) if self.nature is FileKind.CODE else set()
+        return import_lines(self.text) if self.kind is FileKind.CODE else set()
 
 
 class Sources:
@@ -114,7 +114,9 @@ class Sources:
         """The costly part of a version, to be kept for a later process. Empty if it cannot be had."""
         try:
             version = self.of(path, entry)
-            return pickle.dumps((version.code, version.outline, version.prints, version.print_counts, version.imports))
+            return pickle.dumps(
+                (version.code, version.outline, version.fingerprints, version.fingerprint_counts, version.imports)
+            )
         except DriftError:
             return b""
 
@@ -127,7 +129,9 @@ class Sources:
         version = self._recent[key] = FileVersion(path, blob, self._blobs.read(blob))
         version.reparser = self._reparser
         if parsed := self.ready.get(key) or self._parsed_before(path, blob):
-            version.code, version.outline, version.prints, version.print_counts, version.imports = pickle.loads(parsed)
+            version.code, version.outline, version.fingerprints, version.fingerprint_counts, version.imports = (
+                pickle.loads(parsed)
+            )
         self._room -= len(version.raw)
         while self._room < 0 and len(self._recent) > 1:
             self._drop_oldest()

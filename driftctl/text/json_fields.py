@@ -27,7 +27,7 @@ def string(value: object) -> str:
 
 
 def integer(value: object) -> int | None:
-    value = parsed(value)
+    value = parse_json(value)
     if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < _MAX_NUMBER:
         return None
     return int(value)
@@ -44,11 +44,11 @@ def dollars(value: object) -> float | None:
 
 def flag(value: object) -> bool | None:
     """Return a boolean or None. Accept text such as `"False"`, which a file has after a trip through a spreadsheet."""
-    value = parsed(value.lower()) if isinstance(value, str) else value
+    value = parse_json(value.lower()) if isinstance(value, str) else value
     return bool(value) if value in (0, 1) else None
 
 
-def parsed(value: object) -> object:
+def parse_json(value: object) -> object:
     """Parse a string or bytes as JSON. Return any other value, or invalid JSON, unchanged."""
     if not isinstance(value, str | bytes):
         return value

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from driftctl.model.goal import Item
+from driftctl.model.goal import ChecklistItem
 
 _BULLET = re.compile(r"[\s>]*(?:[-*+•◦▪‣·–—]\s+|[-*+•](?=\[)|\(?\d{1,3}[.)]\s+)")
 _FENCE_OR_RULE = re.compile(r"```|~~~|^[ \t]*[-=*_][-=*_ \t]*$", re.MULTILINE)
@@ -39,11 +39,15 @@ def without_bullet(line: str) -> str | None:
     return line[bullet.end() :].strip() if bullet else None
 
 
-def checklist_item(line: str) -> Item | None:
+def checklist_item(line: str) -> ChecklistItem | None:
     text = without_bullet(line) or line.strip()
     box = _BOX.match(text)
-    return Item(" ".join(text[box.end() :].split()), bool(box[1] or box[3])) if box and text[box.end() :] else None
+    return (
+        ChecklistItem(" ".join(text[box.end() :].split()), bool(box[1] or box[3]))
+        if box and text[box.end() :]
+        else None
+    )
 
 
-def checklist(text: str) -> list[Item]:
+def checklist(text: str) -> list[ChecklistItem]:
     return [item for line in prose_lines(text) if (item := checklist_item(line))]

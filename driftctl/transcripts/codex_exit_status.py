@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 
-from driftctl.text.json_fields import integer, parsed, record
+from driftctl.text.json_fields import integer, parse_json, record
 from driftctl.transcripts.tail import open_regular_file
 
 _TAIL_SIZES = (1 << 16, 1 << 22)
@@ -18,7 +18,7 @@ def exit_status(path: str, call_id: str) -> int | None:
             file.seek(max(size - tail_size, 0))
             for line in reversed(file.read(tail_size).split(b"\n")):
                 if b'"exit_code"' in line and call_id.encode("utf-8", "replace") in line:
-                    event = record(record(parsed(line)).get("payload"))
+                    event = record(record(parse_json(line)).get("payload"))
                     item = record(event.get("item")) or event
                     if call_id == item.get("id", item.get("call_id")) and "exit_code" in item:
                         return integer(item["exit_code"])

@@ -63,7 +63,7 @@ def as_messages(text: str, *, is_reasoning: bool = False) -> Iterator[Message]:
         yield Message(text, is_reasoning)
 
 
-def largest(first: Usage, second: Usage) -> Usage:
+def max_usage(first: Usage, second: Usage) -> Usage:
     """Merge two reports of one reply. Clients record a reply repeatedly while it streams, and copy it into forks."""
     return Usage(
         first.id,
@@ -78,8 +78,8 @@ def largest(first: Usage, second: Usage) -> Usage:
     )
 
 
-def once_each(reports: Iterable[Usage]) -> list[Usage]:
+def dedupe_usage(reports: Iterable[Usage]) -> list[Usage]:
     by_id: dict[str, Usage] = {}
     for usage in reports:
-        by_id[usage.id] = largest(by_id[usage.id], usage) if usage.id in by_id else usage
+        by_id[usage.id] = max_usage(by_id[usage.id], usage) if usage.id in by_id else usage
     return list(by_id.values())

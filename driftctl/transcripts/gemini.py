@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from driftctl.model.calls import Message, Usage
 from driftctl.text.json_fields import Record, count, record, records, result_text, string, text_of, texts
 from driftctl.transcripts.entries import Entry, Prompt, Speaker, Stop, ToolCall, ToolResult, as_messages
-from driftctl.transcripts.prompts import request_in
+from driftctl.transcripts.prompts import extract_prompt
 
 CLIENT = "gemini"
 
@@ -68,7 +68,7 @@ def _message_entries(message: Record) -> Iterator[Entry]:
     message_id, content = string(message.get("id")), message.get("content")
     if message.get("type") == "user":
         is_result = any("functionResponse" in part for part in records(content))
-        if not is_result and (request := request_in(texts(content))) and not re.fullmatch(r"/[a-z]+", request):
+        if not is_result and (request := extract_prompt(texts(content))) and not re.fullmatch(r"/[a-z]+", request):
             yield Prompt(request, message_id)
     elif message.get("type") == "error" or (message.get("type") == "info" and "cancelled" in text_of(content)):
         yield Stop(by_itself=False)

@@ -18,10 +18,10 @@ class Prices:
     def __init__(self, overrides: Iterable[str] = (), cache: Record | None = None) -> None:
         # Brackets are literal in some model names, such as `claude-opus-4-6[1m]`.
         self._overrides = [(name.replace("[", "[[]"), rates) for name, rates in map(parse_price, overrides)]
-        self.cards: Record = dict(cache or {})
-        self.learnt = False
+        self.cache: Record = dict(cache or {})
+        self.cache_changed = False
 
-    def of(self, usage: Usage) -> float | None:
+    def cost(self, usage: Usage) -> float | None:
         """Return the cost in dollars, or None if the model is unknown."""
         model = (usage.model or "").lower()
         rates = next((it for pattern, it in self._overrides if fnmatchcase(model, pattern)), None)
@@ -38,18 +38,18 @@ class Prices:
 
     def total(self, replies: Iterable[Usage]) -> float | None:
         """Return None if there are no replies or any has no price, since a partial sum would pass for the total."""
-        costs = [self.of(usage) for usage in replies]
+        costs = [self.cost(usage) for usage in replies]
         return None if not costs or None in costs else sum(filter(None, costs), 0.0)
 
     def _tiers(self, model: str) -> list[tuple[int, Rates]]:
         try:
-            if 0 <= time.time() - self.cards[model]["at"] < _CACHE_TTL:
-                return [(int(start), Rates(*map(float, rates))) for start, rates in self.cards[model]["tiers"]]
+            if 0 <= time.time() - self.cache[model]["at"] < _CACHE_TTL:
+                return [(int(start), Rates(*map(float, rates))) for start, rates in self.cache[model]["tiers"]]
         except (LookupError, TypeError, ValueError):
             pass
         from driftctl.transcripts.bundled_prices import rate_tiers
 
         tiers = rate_tiers(model)
-        self.cards[model] = {"at": int(time.time()), "tiers": [[start, list(rates)] for start, rates in tiers]}
-        self.learnt = True
+        self.cache[model] = {"at": int(time.time()), "tiers": [[start, list(rates)] for start, rates in tiers]}
+        self.cache_changed = True
         return tiers

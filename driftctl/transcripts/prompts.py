@@ -31,7 +31,7 @@ _CLIENT_TEXTS = (
 )
 
 
-def request_in(parts: Iterable[str]) -> str | None:
+def extract_prompt(parts: Iterable[str]) -> str | None:
     """Return what the user typed in the parts of a message, or None if the client wrote all of it."""
     parts = list(parts)
     if parts and parts[0].lstrip().startswith("<task-notification>"):

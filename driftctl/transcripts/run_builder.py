@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from driftctl.model.calls import Message, Run, ToolUse, Usage
-from driftctl.transcripts.entries import Branch, Entry, Prompt, Speaker, Stop, ToolCall, ToolResult, Wrapper, largest
+from driftctl.transcripts.entries import Branch, Entry, Prompt, Speaker, Stop, ToolCall, ToolResult, Wrapper, max_usage
 
 
 @dataclass
@@ -102,7 +102,7 @@ class _RunBuilder:
             case Wrapper() if call := self._calls.get((self._agent, entry.id)):
                 call.is_wrapper = True
             case Usage() if entry.id in self.usage_by_id:
-                self.usage_by_id[entry.id] = largest(self.usage_by_id[entry.id], entry)
+                self.usage_by_id[entry.id] = max_usage(self.usage_by_id[entry.id], entry)
             case Usage() if entry.tokens:
                 self.usage_by_id[entry.id] = entry
                 self._draft().replies.append((self._draft().reply_start, entry.id))

@@ -9,10 +9,10 @@ from typing import BinaryIO, NamedTuple
 from zlib import crc32
 
 from driftctl.model.calls import Message, Usage
-from driftctl.text.json_fields import Record, count, parsed, record, records
+from driftctl.text.json_fields import Record, count, parse_json, record, records
 from driftctl.transcripts import claude_code
 from driftctl.transcripts.clients import CLIENTS, Client, load_client
-from driftctl.transcripts.entries import Entry, Speaker, ToolResult, once_each
+from driftctl.transcripts.entries import Entry, Speaker, ToolResult, dedupe_usage
 
 _CHECKSUM_BYTES = 2048
 """If this many bytes before the saved offset have changed, the file was replaced."""
@@ -20,31 +20,31 @@ _MAX_BYTES_PER_READ = 16 << 20
 """Keeps the first read of a long session from holding up its agent."""
 
 
-class News(NamedTuple):
+class TranscriptUpdate(NamedTuple):
     cursor: Record
     """JSON to pass to the next `follow` for this session: a position for each file. It has no message text."""
     usage: list[Usage]
     """One item per reply id. An id can recur in a later update or a fork, so combine the two with `max_usage`."""
-    said: dict[str, list[Message]]
+    messages: dict[str, list[Message]]
     """By subagent id, which is empty for the main agent."""
-    answers: dict[str, ToolResult]
+    results: dict[str, ToolResult]
     """By call id."""
     is_behind: bool
     """Whether the read stopped at its size limit, so that there may be more."""
-    spenders: dict[str, str]
+    subagent_by_reply: dict[str, str]
     """The subagent id for each reply in `usage` that is not the main agent's."""
 
 
-def follow(client: str, path: str, cursor: Record | None, line_limit: int) -> News:
+def follow(client: str, path: str, cursor: Record | None, line_limit: int) -> TranscriptUpdate:
     """Return what was added to a transcript and its subagents' files since `cursor`. Unreadable files are skipped."""
     if client not in CLIENTS or "\0" in path:
-        return News({}, [], {}, {}, is_behind=False, spenders={})
+        return TranscriptUpdate({}, [], {}, {}, is_behind=False, subagent_by_reply={})
     try:
         return _Reader(load_client(client), json.loads(json.dumps(record(cursor))), line_limit).read(path)
     except (AttributeError, LookupError, TypeError, ValueError):
         if not cursor:
             raise
-        return follow(client, path, None, line_limit)._replace(said={})  # The cursor was damaged.
+        return follow(client, path, None, line_limit)._replace(messages={})  # The cursor was damaged.
 
 
 def open_regular_file(path: str) -> BinaryIO:
@@ -61,9 +61,9 @@ class _Reader:
         self._client = client
         self._line_limit = line_limit
         self._budget = _MAX_BYTES_PER_READ
-        self._update = News(cursor, [], {}, {}, is_behind=False, spenders={})
+        self._update = TranscriptUpdate(cursor, [], {}, {}, is_behind=False, subagent_by_reply={})
 
-    def read(self, path: str) -> News:
+    def read(self, path: str) -> TranscriptUpdate:
         files, states = [path], []
         for file in files:
             position = self._update.cursor.setdefault(file, {})
@@ -73,7 +73,7 @@ class _Reader:
             files += [child for child in self._client.subagent_files(file, state) if child not in files]
         if self._budget > 0 and (own_total := states[0].pop("own_total", None)):
             self._update.usage.extend(claude_code.unlisted_usage(own_total, states))
-        return self._update._replace(usage=once_each(self._update.usage), is_behind=self._budget <= 0)
+        return self._update._replace(usage=dedupe_usage(self._update.usage), is_behind=self._budget <= 0)
 
     def _read_file(self, path: str, position: Record) -> None:
         status = os.stat(path)
@@ -96,19 +96,19 @@ class _Reader:
 
     def _collect(self, entries: Iterator[Entry], state: Record, was_replaced: bool) -> None:
         """Skip the messages of a replaced file: they may have been reported already, and have no ids to compare."""
-        agent, results = "", self._update.answers
+        agent, results = "", self._update.results
         for entry in entries:
             match entry:
                 case Speaker():
                     agent = entry.agent
                 case Message() if not was_replaced:
-                    self._update.said.setdefault(agent, []).append(entry)
+                    self._update.messages.setdefault(agent, []).append(entry)
                 case ToolResult() if entry.id not in results or results[entry.id].exit_status is None:
                     results[entry.id] = entry
                 case Usage() if entry.tokens:
                     self._update.usage.append(entry)
                     if agent:
-                        self._update.spenders[entry.id] = agent
+                        self._update.subagent_by_reply[entry.id] = agent
                     if self._client.CLIENT == "claude-code":
                         claude_code.add_to_totals(entry, state)
 
@@ -122,7 +122,7 @@ def _new_lines(file: BinaryIO, position: Record, limit: int, budget: int) -> Ite
         is_complete = line.endswith(b"\n")
         if position.get("in_long_line") or len(line) > limit:
             position["in_long_line"] = not is_complete
-        elif data := record(parsed(line.decode("utf-8", "replace").lstrip("\ufeff\0"))):
+        elif data := record(parse_json(line.decode("utf-8", "replace").lstrip("\ufeff\0"))):
             yield data
         elif not is_complete:
             break
@@ -132,7 +132,7 @@ def _new_lines(file: BinaryIO, position: Record, limit: int, budget: int) -> Ite
 
 def _new_messages(file: BinaryIO, position: Record, limit: int) -> Iterator[Record]:
     """Read a document that the client rewrites each time. The last known message is repeated, as it may have grown."""
-    if document := record(parsed(file.read(limit))):
+    if document := record(parse_json(file.read(limit))):
         messages = records(document.pop("messages", None))
         yield document
         yield from messages[max(min(count(position.get("messages")), len(messages)) - 1, 0) :]

@@ -60,7 +60,10 @@ def describe_function(before: FunctionLocation | None, after: FunctionLocation |
 
 def show_functions(terminal: Terminal, changes: Sequence[FunctionChange]) -> None:
     for change in changes:
-        terminal.line((f"{change.fate:<10}", FATE_STYLES[change.fate]), describe_function(change.before, change.after))
+        terminal.line(
+            (f"{change.change_type:<10}", FATE_STYLES[change.change_type]),
+            describe_function(change.before, change.after),
+        )
     if not changes:
         terminal.say("No function changed.")
 

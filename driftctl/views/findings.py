@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
-from driftctl.drift.findings import Drift
+from driftctl.drift.findings import DriftSummary
 from driftctl.model.calls import RuleHit
 from driftctl.model.findings import Finding, FindingState, Severity
 from driftctl.model.steps import Spend
@@ -59,7 +59,7 @@ def tally(findings: Sequence[Finding | RuleHit]) -> str:
     return ", ".join(counted(counts[level], level) for level in reversed(Severity) if counts[level])
 
 
-def show_drift(terminal: Terminal, drift: Drift, *, everything: bool) -> None:
+def show_drift(terminal: Terminal, drift: DriftSummary, *, everything: bool) -> None:
     sessions = drift.sessions if everything else drift.sessions[-_SESSIONS:]
     if len(sessions) < len(drift.sessions):
         terminal.line((counted(len(drift.sessions) - len(sessions), "earlier session"), "dim"))
@@ -86,7 +86,7 @@ def show_drift(terminal: Terminal, drift: Drift, *, everything: bool) -> None:
         terminal.line((f"These are the latest {len(drift.shown)}. Add --all to see every one.", "dim"))
 
 
-def drift_document(drift: Drift) -> json.Document:
+def drift_document(drift: DriftSummary) -> json.Document:
     return {
         "sessions": [
             json.session(it) | {"cost_usd": spend.usd, "tokens": spend.tokens}

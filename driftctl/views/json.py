@@ -63,7 +63,7 @@ def function(it: FunctionLocation | None) -> Document | None:
 
 
 def function_change(it: FunctionChange) -> Document:
-    return {"change": it.fate, "before": function(it.before), "after": function(it.after)}
+    return {"change": it.change_type, "before": function(it.before), "after": function(it.after)}
 
 
 def goal(it: Goal | None) -> Document:

@@ -13,10 +13,10 @@ from driftctl.views.terminal import Terminal
 def show_life(terminal: Terminal, life: FunctionHistory, store: Sequence[str]) -> None:
     width = len(str(life.events[-1].step))
     for position, event in enumerate(life.events):
-        is_back = position and event.fate is ChangeType.ADDED
+        is_back = position and event.change_type is ChangeType.ADDED
         terminal.line(
             f"step {event.step:>{width}}  ",
-            (f"{event.fate:<10}", FATE_STYLES[event.fate]),
+            (f"{event.change_type:<10}", FATE_STYLES[event.change_type]),
             describe_function(event.before, event.after),
             "  (back again)" if is_back else "",
             ("  (or in a pruned step before it)" if event.step in life.gaps else "", "dim"),
@@ -42,7 +42,7 @@ def life_document(life: FunctionHistory) -> json.Document:
         "events": [
             {
                 "step": it.step,
-                "change": it.fate,
+                "change": it.change_type,
                 "follows_pruned": it.step in life.gaps,
                 "before": json.function(it.before),
                 "after": json.function(it.after),

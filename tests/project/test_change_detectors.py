@@ -13,7 +13,7 @@ from dataclasses import replace
 import pytest
 
 from driftctl.config.settings import Settings
-from driftctl.drift.findings import drift
+from driftctl.drift.findings import summarize_drift
 from driftctl.project import inotify_detector
 from driftctl.project.open import ProjectCache, open_project
 from driftctl.record.snapshot import SnapshotOptions, take_snapshot
@@ -65,7 +65,7 @@ class Recorders:
         with open_project(place, OpenMode.CREATE, settings=SETTINGS) as project:
             taken = take_snapshot(project, SnapshotOptions())
             step, state = project.step(taken.step), project.state(taken.step)
-            findings = [(it.id, it.state, it.message) for it in drift(project, everything=True).shown]
+            findings = [(it.id, it.state, it.message) for it in summarize_drift(project, everything=True).shown]
             return state.files, state, taken.skipped, replace(step, time=0), findings
 
 

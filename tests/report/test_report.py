@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from driftctl.model.calls import Outcome
-from driftctl.model.goal import Goal, Item, Node, StepWork, Tree
+from driftctl.model.goal import ChecklistItem, Goal, Node, StepWork, Tree
 from driftctl.model.steps import Cause, Step
 from driftctl.report import data as reports
 from driftctl.report.graph import SIDE_LANES, fold, lay_out
@@ -289,7 +289,7 @@ def test_the_policy_stops_a_script_that_is_not_its_own(visit, story, tmp_path):
 def test_a_link_opens_a_step_that_is_folded_away_among_a_thousand(visit, tmp_path):
     steps = made_up([None] * 1000)
     steps[699] = replace(steps[699], node=replace(steps[699].node, check=Outcome.PASS))
-    item = Item(HOSTILE, done=False)
+    item = ChecklistItem(HOSTILE, done=False)
     tree = Tree(Goal(HOSTILE, HOSTILE), [it.node for it in steps], requirements=[(item, [500])], last_green=700)
     (path := tmp_path / "long.html").write_bytes(
         render(reports.Report(HOSTILE, tree, steps, 1000, 1000, None, (), (), (), 66, ()))

@@ -22,39 +22,39 @@ def test_bundled_rates_give_the_same_cost_as_the_library(model, fresh):
         cache_write_1h_tokens=100,
     )
     expected = float(genai_prices.calc_price(library_usage, model).total_price)
-    assert Prices().of(Usage("r", model, fresh, 50, 300, 200, 100)) == pytest.approx(expected)
+    assert Prices().cost(Usage("r", model, fresh, 50, 300, 200, 100)) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("model", ["anthropic/claude-sonnet-4.5", "us.anthropic.claude-sonnet-4-5-20250929-v1:0"])
 def test_a_model_as_a_gateway_names_it(model):
-    assert 15 <= Prices().of(Usage("r", model, output=MILLION)) < 17
+    assert 15 <= Prices().cost(Usage("r", model, output=MILLION)) < 17
 
 
 @pytest.mark.parametrize("model", ["fake-1", None, "deepseek-r1:8b", "ollama/deepseek-r1"])
 def test_an_unknown_model_makes_its_cost_and_the_total_unknown(model):
     unknown, known = Usage("a", model, 10), Usage("b", "gpt-5.5", 10)
-    assert Prices().of(unknown) is Prices().total([known, unknown]) is Prices().total([]) is None
+    assert Prices().cost(unknown) is Prices().total([known, unknown]) is Prices().total([]) is None
 
 
 def test_the_users_price_then_the_clients_then_the_bundled_one():
     prices = Prices(["Mine-*[1m] input=2 output=10 cache_write=4", "local input=0 output=0"])
-    assert prices.of(Usage("r", "mine-7[1m]", *[MILLION] * 5, usd=1.0)) == 2 + 10 + 2 + 4 + 4
+    assert prices.cost(Usage("r", "mine-7[1m]", *[MILLION] * 5, usd=1.0)) == 2 + 10 + 2 + 4 + 4
     assert prices.total([Usage("r", "local", 10)]) == 0
-    assert prices.of(Usage("r", "gpt-5.5", 10, usd=1.0)) == 1.0
+    assert prices.cost(Usage("r", "gpt-5.5", 10, usd=1.0)) == 1.0
 
 
 def test_a_sum_of_replies_is_not_one_long_prompt():
-    assert Prices().of(Usage("r", "claude-sonnet-4-5", MILLION, is_sum=True)) == 3
+    assert Prices().cost(Usage("r", "claude-sonnet-4-5", MILLION, is_sum=True)) == 3
 
 
 def test_cached_rates_are_used_until_they_are_old_or_damaged():
     replies = [Usage("a", "gpt-5.5", 10), Usage("b", "fake-1", 10)]
     first = Prices()
-    costs = list(map(first.of, replies))
-    saved = json.loads(json.dumps(first.cards))
+    costs = list(map(first.cost, replies))
+    saved = json.loads(json.dumps(first.cache))
     for cache, changes in ((saved, False), (saved | {"gpt-5.5": {"at": 0, "tiers": []}}, True), ({"fake-1": 7}, True)):
         prices = Prices((), cache)
-        assert (list(map(prices.of, replies)), prices.learnt) == (costs, changes)
+        assert (list(map(prices.cost, replies)), prices.cache_changed) == (costs, changes)
 
 
 @pytest.mark.parametrize("text", ["", "m", "m input=1", "m input=1 output=nan", "m input=-1 output=1", "m 1 2"])

@@ -9,7 +9,7 @@ import pytest
 
 from driftctl.model.calls import Message
 from driftctl.transcripts import codex_exit_status, tail
-from driftctl.transcripts.entries import once_each
+from driftctl.transcripts.entries import dedupe_usage
 from driftctl.transcripts.read_runs import read_runs
 from tests.transcripts.lines import CLIENTS, FIXTURES, jsonl, reply, session
 
@@ -26,8 +26,8 @@ class Hook:
             with self.path.open("ab") as file:
                 file.write(added.encode() if isinstance(added, str) else added)
         update = tail.follow(self.client, str(self.path), json.loads(self.cursor), self.limit)
-        self.cursor, self.usage = json.dumps(update.cursor), once_each(self.usage + update.usage)
-        self.messages += update.said.get("", [])
+        self.cursor, self.usage = json.dumps(update.cursor), dedupe_usage(self.usage + update.usage)
+        self.messages += update.messages.get("", [])
         return update
 
     def ids(self, added=b""):
@@ -67,8 +67,8 @@ def test_usage_matches_claude_codes_total_including_compaction():
 @pytest.mark.parametrize("client", ["claude-code", "codex"])
 def test_a_subagents_replies_are_marked_as_its_own(client):
     update, (_, child) = Hook(session(client), client).read(), read_runs(session(client))
-    (agent,) = update.said.keys() - {""}
-    assert update.spenders == {usage.id: agent for usage in child.usage}
+    (agent,) = update.messages.keys() - {""}
+    assert update.subagent_by_reply == {usage.id: agent for usage in child.usage}
 
 
 @pytest.mark.parametrize("name", ["claude-sonnet-4-5[1m]", "an-alias"])
@@ -148,7 +148,7 @@ def test_a_gemini_subagent_and_a_document_that_is_written_afresh(tmp_path):
 def test_an_exit_status_is_read_from_codexs_transcript():
     path, failing = str(session("codex")), "exec-0d7e3d1e-fa65-4a7e-849f-7276e5c114aa"
     assert codex_exit_status.exit_status(path, failing) == 3
-    assert Hook(session("codex"), "codex").read().answers[failing].exit_status == 3
+    assert Hook(session("codex"), "codex").read().results[failing].exit_status == 3
     assert codex_exit_status.exit_status(path, "exec-") is None
 
 

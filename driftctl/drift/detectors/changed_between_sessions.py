@@ -12,7 +12,7 @@ from driftctl.model.steps import Cause, Status
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
     if change.step.cause is not Cause.OUTSIDE:
         return
-    step, cite = change.number, history.cite
+    step, cite = change.number, history.references
     for file in change.authored:
         is_loss = is_deleted_work(file, change, history)
         action = f"renamed to {file.path}" if file.status is Status.RENAMED else file.status
@@ -21,7 +21,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
             Severity.WARNING if is_loss else Severity.NOTE,
             step,
             f"{file.old_path} was {action} between sessions",
-            cite.get_back(step - 1, file.path) if is_loss else cite.diff(step - 1, step, file.old_path, file.path),
+            cite.restore_file(step - 1, file.path) if is_loss else cite.diff(step - 1, step, file.old_path, file.path),
             path=file.path,
             related_steps=(step - 1,),
             watched=(file.path,) if is_loss else (),

@@ -46,16 +46,18 @@ def resolves(finding: Finding, change: StepChange, history: History) -> bool:
     files = filter(None, map(change.by_path.get, finding.watched))
     if finding.step == change.number or not any(hunk.old for file in files for hunk in file.hunks):
         return False
-    sources = list(filter(None, map(history.current, finding.watched)))
+    sources = list(filter(None, map(history.current_source, finding.watched)))
     shared = finding.evidence["prints"]
-    return sum(sum(source.print_counts.get(it, 0) for source in sources) > 1 for it in shared) < len(shared) / 2
+    return sum(sum(source.fingerprint_counts.get(it, 0) for source in sources) > 1 for it in shared) < len(shared) / 2
 
 
 def _likely_originals(finder: CopyFinder, history: History) -> Iterator[Source]:
     """Yield the files that share the most fingerprints with the new code. A rare fingerprint counts for more."""
-    source, counts = finder.source, finder.source.print_counts
-    fingerprints = [it for it, line in source.prints if line in finder.lines and counts[it] < _BOILERPLATE_COUNT]
-    paths_with = {it: history.files_with(it, _MAX_FILES_PER_FINGERPRINT) for it in dict.fromkeys(fingerprints)}
+    source, counts = finder.source, finder.source.fingerprint_counts
+    fingerprints = [it for it, line in source.fingerprints if line in finder.lines and counts[it] < _BOILERPLATE_COUNT]
+    paths_with = {
+        it: history.files_with_fingerprint(it, _MAX_FILES_PER_FINGERPRINT) for it in dict.fromkeys(fingerprints)
+    }
     chosen: dict[str, None] = {}
     for start in range(0, len(fingerprints), _CHUNK_FINGERPRINTS // 2):
         votes: dict[str, float] = defaultdict(float)
@@ -66,20 +68,22 @@ def _likely_originals(finder: CopyFinder, history: History) -> Iterator[Source]:
         chosen.update(dict.fromkeys(sorted(votes, key=lambda path: (-votes[path], path))[:_MAX_FILES_PER_CHUNK]))
     if any(counts[fingerprint] > 1 for fingerprint in fingerprints):
         yield source
-    for other in filter(None, map(history.current, chosen)):
+    for other in filter(None, map(history.current_source, chosen)):
         # Documentation that quotes a file is not a second copy of it.
-        if other.nature is source.nature and is_documentation(other.path) == is_documentation(source.path):
+        if other.kind is source.kind and is_documentation(other.path) == is_documentation(source.path):
             yield other
 
 
 def _shared_fingerprints(copy: Copy, source: Source) -> list[int]:
     """Return an evenly spaced sample of the fingerprints that lie wholly inside the copy and occur in the original."""
-    if source.nature is FileKind.CODE:
+    if source.kind is FileKind.CODE:
         starts = source.code.starts
-        inside = [it for it, n in source.prints if n in copy.lines and starts[n] + WINDOW <= starts[copy.lines.stop]]
+        inside = [
+            it for it, n in source.fingerprints if n in copy.lines and starts[n] + WINDOW <= starts[copy.lines.stop]
+        ]
     else:
-        inside = [it for it, n in source.prints if copy.lines.start <= n <= copy.lines.stop - BLOCK_LINES]
-    in_original = {it for it, line in copy.original.prints if line in copy.original_lines}
+        inside = [it for it, n in source.fingerprints if copy.lines.start <= n <= copy.lines.stop - BLOCK_LINES]
+    in_original = {it for it, line in copy.original.fingerprints if line in copy.original_lines}
     shared = [it for it in dict.fromkeys(inside) if it in in_original]
     return shared[:: max(1, len(shared) // _EVIDENCE_FINGERPRINTS)]
 
@@ -102,11 +106,11 @@ def _finding(copy: Copy, source: Source, step: int, history: History) -> Finding
         Severity.NOTE if in_test or is_documentation(source.path) else Severity.WARNING,
         step,
         f"{location} repeats {original}" + ("" if copy.exact else ", with small changes"),
-        history.cite.diff(step - 1, step, source.path),
+        history.references.diff(step - 1, step, source.path),
         path=source.path,
         function=function,
         line=copy.lines.start + 1,
-        confident=source.nature is FileKind.CODE,
+        confident=source.kind is FileKind.CODE,
         mark=str(copy.lines.start),
         watched=(source.path, copy.original.path),
         evidence={"prints": _shared_fingerprints(copy, source)},

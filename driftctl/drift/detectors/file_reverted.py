@@ -12,21 +12,26 @@ from driftctl.model.source import FileKind
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
     for file in change.authored:
-        if not file.before or not file.after or file.path != file.old_path or not history.has_seen(file.after.blob):
+        if (
+            not file.before
+            or not file.after
+            or file.path != file.old_path
+            or not history.has_seen_blob(file.after.blob)
+        ):
             continue
-        if FileKind.FOREIGN in (file.before.nature, file.after.nature) or not (steps := _steps_since(file, history)):
+        if FileKind.FOREIGN in (file.before.kind, file.after.kind) or not (steps := _steps_since(file, history)):
             continue
         earlier, *undone = steps
-        is_generated = file.after.nature is FileKind.GENERATED
+        is_generated = file.after.kind is FileKind.GENERATED
         fixes_syntax = file.before.outline.errors > file.after.outline.errors
         is_minor = is_generated or fixes_syntax or history.settings.is_plan_file(file.path)
         yield Finding(
             Kind.FILE_REVERTED,
             Severity.NOTE if is_minor or differs_only_in_trivia(file.before, file.after) else Severity.WARNING,
             change.number,
-            f"{file.path} is back to its version of {history.cite.step(earlier)}, "
-            f"which undoes {history.cite.steps(undone)}",
-            history.cite.diff(change.number - 1, change.number, file.path),
+            f"{file.path} is back to its version of {history.references.step(earlier)}, "
+            f"which undoes {history.references.steps(undone)}",
+            history.references.diff(change.number - 1, change.number, file.path),
             path=file.path,
             related_steps=tuple(steps),
             confident=not is_generated,
@@ -40,8 +45,8 @@ def resolves(finding: Finding, change: StepChange, history: History) -> bool:
     if not finding.confident:  # A finding about a generated file is recorded, but is never open.
         return True
     file = change.by_path.get(finding.path or "")
-    if file and file.after and file.maker is not ChangeOrigin.AUTHOR:
-        return file.maker is ChangeOrigin.STASH or file.after.blob == finding.evidence["undone"]
+    if file and file.after and file.origin is not ChangeOrigin.AUTHOR:
+        return file.origin is ChangeOrigin.STASH or file.after.blob == finding.evidence["undone"]
     return is_part_of_move(finding.path, finding.step, change, history)
 
 

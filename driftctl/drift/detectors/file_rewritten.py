@@ -20,10 +20,10 @@ _MIN_LINES = 5
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
     for file in change.authored:
         new = file.source
-        if file.before or new.nature is FileKind.FOREIGN:
+        if file.before or new.kind is FileKind.FOREIGN:
             continue
         if finding := _match_path(new, change.number, history) or _match_content(new, change.number, history):
-            is_generated = new.nature is FileKind.GENERATED
+            is_generated = new.kind is FileKind.GENERATED
             yield replace(finding, severity=Severity.NOTE, confident=False) if is_generated else finding
 
 
@@ -37,20 +37,20 @@ def _match_path(new: Source, step: int, history: History) -> Finding | None:
     if not any(it.change.after and it.change.after.mode != LINK for it in versions):
         return None
     removed_at, removal = versions[-1]
-    if history.made_by_git(removed_at, removal.path):
+    if history.is_made_by_git(removed_at, removal.path):
         return None
     if removal.status is Status.RENAMED:
-        message = f"{new.path} exists again; {history.cite.step(removed_at)} renamed it to {removal.path}"
+        message = f"{new.path} exists again; {history.references.step(removed_at)} renamed it to {removal.path}"
     else:
-        message = f"{new.path} is written again; {history.cite.step(removed_at)} deleted it"
+        message = f"{new.path} is written again; {history.references.step(removed_at)} deleted it"
     # Nothing was lost if the old content still exists under another name, and an empty file redoes no work.
-    is_minor = removal.status is Status.RENAMED or (new.nature is not FileKind.DATA and not new.text.strip())
+    is_minor = removal.status is Status.RENAMED or (new.kind is not FileKind.DATA and not new.text.strip())
     return _finding(history, new, step, removed_at, new.path, message, Severity.NOTE if is_minor else Severity.WARNING)
 
 
 def _match_content(new: Source, step: int, history: History) -> Finding | None:
-    similar = history.deleted_files_like(new)
-    candidates = [it for it in similar if step - it.step > MOVE_WINDOW and not history.current(it.path)]
+    similar = history.similar_deleted_files(new)
+    candidates = [it for it in similar if step - it.step > MOVE_WINDOW and not history.current_source(it.path)]
     if not candidates or len(significant := _significant_lines(new)) < _MIN_LINES:
         return None
     nonblank, share = _nonblank_lines(new), history.settings.rewrite_file_share
@@ -61,23 +61,25 @@ def _match_content(new: Source, step: int, history: History) -> Finding | None:
             and _shares_rare_content(new, old, history)
             and len(nonblank & _nonblank_lines(old)) >= share / 2 * len(nonblank) + 1
         ):
-            message = f"{new.path} is mostly {deleted.path}, which {history.cite.step(deleted.step)} deleted"
+            message = f"{new.path} is mostly {deleted.path}, which {history.references.step(deleted.step)} deleted"
             return _finding(history, new, step, deleted.step, deleted.path, message, Severity.WARNING)
     return None
 
 
 def _shares_rare_content(new: Source, old: Source, history: History) -> bool:
     """Whether the two files share more than the boilerplate of fixtures and manifests, which other files have too."""
-    shared = sorted(new.print_counts.keys() & old.print_counts.keys())[:_SAMPLE_SIZE]
+    shared = sorted(new.fingerprint_counts.keys() & old.fingerprint_counts.keys())[:_SAMPLE_SIZE]
     if not shared:
         return jaccard(_nonblank_lines(new), _nonblank_lines(old)) >= history.settings.rewrite_file_share
-    return new.blob == old.blob or 2 * sum(len(history.files_with(it, 2)) < 2 for it in shared) >= len(shared)
+    return new.blob == old.blob or 2 * sum(len(history.files_with_fingerprint(it, 2)) < 2 for it in shared) >= len(
+        shared
+    )
 
 
 def _significant_lines(source: Source) -> set[str]:
     """Return the line keys without imports and comments (such as a license header), which any two files may share."""
     keys = ((line, key) for line, key in enumerate(source.keys) if is_telling(key) and line not in source.imports)
-    return {key for line, key in keys if source.nature is not FileKind.CODE or source.code.shape_of(line)}
+    return {key for line, key in keys if source.kind is not FileKind.CODE or source.code.shape_of(line)}
 
 
 def _nonblank_lines(source: Source) -> set[str]:
@@ -87,5 +89,5 @@ def _nonblank_lines(source: Source) -> set[str]:
 def _finding(
     history: History, new: Source, step: int, removed_at: int, old_path: str, message: str, severity: Severity
 ) -> Finding:
-    command = history.cite.diff(removed_at - 1, step, old_path, new.path)
+    command = history.references.diff(removed_at - 1, step, old_path, new.path)
     return Finding(Kind.FILE_REWRITTEN, severity, step, message, command, path=new.path, related_steps=(removed_at,))

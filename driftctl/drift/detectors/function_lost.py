@@ -24,7 +24,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
         if not old or (new and new.name == old.name) or not _is_called_by_name(old):
             continue
         file = change.by_path.get(old.path)
-        if not file or not file.before or file.maker is not ChangeOrigin.AUTHOR:
+        if not file or not file.before or file.origin is not ChangeOrigin.AUTHOR:
             continue
         removed = RemovedFunction.from_function(old, file.before, file.path)
         if removed in seen or not (uses := find_remaining_uses(removed, history)):
@@ -32,14 +32,14 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
         seen.add(removed)
         certain = [use for use in uses if use.certain and not _may_be_newly_supplied(removed, use, change)]
         action = f"renamed to {new.name} in {new.path}" if new else f"removed from {old.path}"
-        restore = history.cite.get_function_back(change.number - 1, old, file.before)
+        restore = history.references.restore_function(change.number - 1, old, file.before)
         callers = list(dict.fromkeys(use.path for use in certain or uses))
         yield Finding(
             Kind.FUNCTION_LOST,
             Severity.ERROR if certain else Severity.NOTE,
             change.number,
             f"{old.qualified} was {action}, but {_describe_uses(certain or uses, certain=bool(certain))}",
-            history.cite.diff(change.number - 1, change.number, old.path, new.path) if new else restore,
+            history.references.diff(change.number - 1, change.number, old.path, new.path) if new else restore,
             path=old.path,
             function=old.name,
             line=_current_line(old, file),
@@ -78,7 +78,7 @@ def _may_be_newly_supplied(removed: RemovedFunction, use: Use, change: StepChang
     return any(
         removed.name in file.after.text or (not file.after.raw and folder_of(file.path) == folder_of(removed.path))
         for file in change.files
-        if file.after and file.after.nature is not FileKind.CODE
+        if file.after and file.after.kind is not FileKind.CODE
         if file.path.endswith(suffix) or (stem_of(file.path) == stem and file.path.endswith(_COMPILED_SUFFIXES))
     )
 

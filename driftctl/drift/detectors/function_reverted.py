@@ -5,7 +5,7 @@ from itertools import groupby
 
 from driftctl.drift.heuristics.trivia import differs_only_in_trivia
 from driftctl.drift.history import History
-from driftctl.model.changes import Body, ChangeOrigin, StepChange
+from driftctl.model.changes import BodyVersion, ChangeOrigin, StepChange
 from driftctl.model.findings import Finding, Kind, Severity, function_watch
 from driftctl.model.source import Function
 
@@ -16,7 +16,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
         (edit.identity, edit.before, edit.after, steps)
         for edit in change.functions
         if edit.before and edit.after and edit.after.path in authored and _changes_body(edit.before, edit.after)
-        if (steps := _steps_since(edit.after, history.bodies_of(edit)))
+        if (steps := _steps_since(edit.after, history.earlier_bodies(edit)))
     ]
     # Reverting a nested function often reverts the one around it too. Only the inner one is reported.
     containers = {(new.path, new.container) for _, _, new, _ in reverted}
@@ -27,9 +27,9 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
             Kind.FUNCTION_REVERTED,
             Severity.NOTE if _undoes_trivia(old, new, change) else Severity.WARNING,
             change.number,
-            f"{new.qualified} in {new.path} is back to its version of {history.cite.step(earlier)}, "
-            f"which undoes {history.cite.steps(undone)}",
-            history.cite.diff(change.number - 1, change.number, old.path, new.path),
+            f"{new.qualified} in {new.path} is back to its version of {history.references.step(earlier)}, "
+            f"which undoes {history.references.steps(undone)}",
+            history.references.diff(change.number - 1, change.number, old.path, new.path),
             path=new.path,
             function=new.name,
             line=new.start_line,
@@ -45,7 +45,7 @@ def resolves(finding: Finding, change: StepChange, history: History) -> bool:
     return any(
         it.after and (it.identity, it.after.digest) == (finding.evidence["identity"], finding.evidence["undone"])
         for it in change.functions
-        if (file := change.by_path.get(it.function.path)) and file.maker is not ChangeOrigin.AUTHOR
+        if (file := change.by_path.get(it.function.path)) and file.origin is not ChangeOrigin.AUTHOR
     )
 
 
@@ -54,7 +54,7 @@ def _changes_body(old: Function, new: Function) -> bool:
     return old.digest != new.digest and not old.broken and not new.broken
 
 
-def _steps_since(function: Function, bodies: Sequence[Body]) -> list[int]:
+def _steps_since(function: Function, bodies: Sequence[BodyVersion]) -> list[int]:
     """Return the step that last wrote this body, and each that changed it since."""
     versions = [next(same) for _, same in groupby((it for it in bodies if it.digest), lambda it: it.digest)]
     for position in range(len(versions) - 2, -1, -1):

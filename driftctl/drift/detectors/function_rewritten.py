@@ -16,11 +16,11 @@ _MIN_DOC_LINES = 20
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
     for added in change.outermost(ChangeType.ADDED):
-        if not (removal := added.returns) or len(removal.function.body) < history.settings.rewrite_tokens:
+        if not (removal := added.undoes) or len(removal.function.body) < history.settings.rewrite_tokens:
             continue
         old, new = removal.function, added.function
         is_move = change.number - removal.step <= MOVE_WINDOW and (old.path, old.container) != (new.path, new.container)
-        if is_move or history.made_by_git(removal.step, old.path):
+        if is_move or history.is_made_by_git(removal.step, old.path):
             continue
         as_name = "" if old.name == new.name else f" as {new.qualified}"
         from_path = "" if old.path == new.path else f" from {old.path}"
@@ -28,8 +28,9 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
             Kind.FUNCTION_REWRITTEN,
             Severity.WARNING,
             change.number,
-            f"{old.qualified} is back in {new.path}{as_name}; {history.cite.step(removal.step)} dropped it{from_path}",
-            history.cite.diff(removal.step - 1, change.number, old.path, new.path),
+            f"{old.qualified} is back in {new.path}{as_name}; {history.references.step(removal.step)} dropped "
+            f"it{from_path}",
+            history.references.diff(removal.step - 1, change.number, old.path, new.path),
             path=new.path,
             function=new.name,
             line=new.start_line,
@@ -37,7 +38,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
             mark=f"{new.qualified} {new.digest}",
         )
     for file in change.authored:
-        if file.source.nature is FileKind.TEXT and len(file.added) >= BLOCK_LINES:
+        if file.source.kind is FileKind.TEXT and len(file.added) >= BLOCK_LINES:
             yield from _detect_text_blocks(file, change.number, history)
 
 
@@ -46,7 +47,9 @@ def _detect_text_blocks(file: FileChange, step: int, history: History) -> Iterat
     returned: dict[DeletedBlob, set[int]] = defaultdict(set)
     for block in blocks_among(content_lines(file.path, file.source.text), set(file.added)):
         for position, (fingerprint, _) in enumerate(block_prints(block)):
-            if file.source.print_counts.get(fingerprint) == 1 and (removal := history.removed_block(fingerprint)):
+            if file.source.fingerprint_counts.get(fingerprint) == 1 and (
+                removal := history.find_removed_block(fingerprint)
+            ):
                 returned[removal].update(line for line, _ in block[position : position + BLOCK_LINES])
     for removal, lines in returned.items():
         is_move = step - removal.step <= MOVE_WINDOW and removal.path != file.path
@@ -57,8 +60,9 @@ def _detect_text_blocks(file: FileChange, step: int, history: History) -> Iterat
             Kind.FUNCTION_REWRITTEN,
             Severity.NOTE if is_documentation(file.path) and len(lines) < _MIN_DOC_LINES else Severity.WARNING,
             step,
-            f"{len(lines)} lines are back in {file.path}; {history.cite.step(removal.step)} dropped them{from_path}",
-            history.cite.diff(removal.step - 1, step, removal.path, file.path),
+            f"{len(lines)} lines are back in {file.path}; {history.references.step(removal.step)} dropped "
+            f"them{from_path}",
+            history.references.diff(removal.step - 1, step, removal.path, file.path),
             path=file.path,
             line=min(lines) + 1,
             related_steps=(removal.step,),

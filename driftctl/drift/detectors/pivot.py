@@ -19,9 +19,9 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
     files = [file for file in change.authored if all(is_first_party(it) for it in (file.before, file.after) if it)]
     if change.step.cause is Cause.OUTSIDE or sum(len(file.removed) for file in files) < settings.pivot_removed_lines:
         return
-    step, deltas = change.number, history.traffic_around(change.number)
-    added = sum(len(_countable_lines(it.after, it.added, deltas.departures, step)) for it in files if it.after)
-    lost = {it: _countable_lines(it.before, it.removed, deltas.arrivals, step) for it in files if it.before}
+    step, deltas = change.number, history.line_deltas_around(change.number)
+    added = sum(len(_countable_lines(it.after, it.added, deltas.removals, step)) for it in files if it.after)
+    lost = {it: _countable_lines(it.before, it.removed, deltas.additions, step) for it in files if it.before}
     removed = sum(map(len, lost.values()))
     if added + removed < settings.pivot_lines or removed < settings.pivot_removed_lines:
         return
@@ -37,7 +37,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
         Severity.WARNING,
         step,
         f"one step added {added:,} lines and removed {removed:,}: {reason}",
-        history.cite.diff(step - 1, step),
+        history.references.diff(step - 1, step),
         watched=tuple(file.old_path for file in sorted(lost, key=lambda it: -len(lost[it]))[:_MAX_WATCHED_PATHS]),
         evidence={"lost": sample_of(hashes, _SAMPLE_SIZE)},
     )
@@ -48,13 +48,13 @@ def resolves(finding: Finding, change: StepChange, history: History) -> bool:
     lost = set(finding.evidence["lost"])
     recovered: set[int] = set()
     if change.number - finding.step <= MOVE_WINDOW:
-        deltas = history.traffic_around(finding.step)
+        deltas = history.line_deltas_around(finding.step)
         for line in lost:
-            removed_from = {it.path for it in deltas.departures(line) if it.step == finding.step}
-            if any(it.step > finding.step and {it.path} != removed_from for it in deltas.arrivals(line)):
+            removed_from = {it.path for it in deltas.removals(line) if it.step == finding.step}
+            if any(it.step > finding.step and {it.path} != removed_from for it in deltas.additions(line)):
                 recovered.add(line)
     for file in change.files:
-        if file.after and file.maker in (ChangeOrigin.RESTORE, ChangeOrigin.STASH):
+        if file.after and file.origin in (ChangeOrigin.RESTORE, ChangeOrigin.STASH):
             recovered |= telling_hashes(file.after.keys) & lost
     return bool(lost) and len(recovered) >= MOVED_SHARE * len(lost)
 
@@ -63,7 +63,7 @@ def _lost_session_share(lost: dict[FileChange, list[int]], change: StepChange, h
     """Return the share of the session's added lines that the step removed, or None if that is too little to report."""
     if change.step.cause is Cause.REPLAY:
         return None
-    added, origins = history.session_lines(change.step.session), change.removed_blame
+    added, origins = history.lines_added_in_session(change.step.session), change.removed_blame
     undone = sum(origins.get(file.old_path, {}).get(n) in added for file, lines in lost.items() for n in lines)
     # Losing half of a session that has barely begun is not a pivot.
     minimum = max(history.settings.pivot_removed_lines / 2, history.settings.pivot_session_share * sum(added.values()))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from driftctl.drift.history import History
 from driftctl.model.changes import StepChange
 from driftctl.model.findings import Finding, Kind, Severity
-from driftctl.model.goal import Item
+from driftctl.model.goal import ChecklistItem
 from driftctl.model.source import Source
 from driftctl.model.steps import BASELINE
 from driftctl.text.decoding import read_text
@@ -30,8 +30,8 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
                     Severity.WARNING,
                     change.number,
                     f'"{shortened(item, 80)}" is ticked in {file.path}, '
-                    f"with no other file changed since {history.cite.step(since)}",
-                    history.cite.diff(since, change.number),
+                    f"with no other file changed since {history.references.step(since)}",
+                    history.references.diff(since, change.number),
                     path=file.path,
                     related_steps=(since,),
                     mark=item,
@@ -42,15 +42,15 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
 def resolves(finding: Finding, change: StepChange, history: History) -> bool:
     """Whether the item is unticked again, or a later step does work that matches it."""
     file = change.by_path.get(finding.path or "")
-    unticked = bool(file and file.after and Item(finding.mark, done=False) in _items(file.after))
+    unticked = bool(file and file.after and ChecklistItem(finding.mark, done=False) in _items(file.after))
     return change.number > finding.step and (unticked or _matches_work(finding.mark, history))
 
 
-def _items(source: Source) -> list[Item]:
+def _items(source: Source) -> list[ChecklistItem]:
     return checklist(read_text(source.raw))
 
 
-def _newly_ticked(before: list[Item], after: list[Item]) -> list[str]:
+def _newly_ticked(before: list[ChecklistItem], after: list[ChecklistItem]) -> list[str]:
     """Return the items that went from unticked to ticked, even if they were also struck through or annotated."""
     pending = [it.text for it in before if not it.done and after.count(it) < before.count(it)]
     done = [it.text for it in after if it.done and after.count(it) > before.count(it)]

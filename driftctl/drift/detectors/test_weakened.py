@@ -25,7 +25,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
     for test in change.functions:
         old, new = test.before, test.after
         file = change.by_path.get(old.path) if old else None
-        if not old or not file or file.maker is not ChangeOrigin.AUTHOR or old.broken or not is_test_function(old):
+        if not old or not file or file.origin is not ChangeOrigin.AUTHOR or old.broken or not is_test_function(old):
             continue
         weakening = _describe_weakening(old, new, context)
         if not weakening or context.removes_subject(old) or context.replaces(old, new):
@@ -36,7 +36,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
             severity,
             change.number,
             f"{_title(old)} in {old.path} {description}",
-            history.cite.get_function_back(change.number - 1, old, file.before),
+            history.references.restore_function(change.number - 1, old, file.before),
             path=old.path,
             function=old.name,
             line=new.start_line if new and new.path == old.path else None,
@@ -61,7 +61,7 @@ def resolves(finding: Finding, change: StepChange, history: History) -> bool:
     if finding.step == change.number:
         return False
     if "group_skips" in evidence:
-        source = history.current(finding.path or "")
+        source = history.current_source(finding.path or "")
         return source is not None and _count_group_skips(source) <= evidence["group_skips"]
     if change.number - finding.step <= MOVE_WINDOW and _removed_function_names(change).intersection(evidence["calls"]):
         return True
@@ -110,7 +110,7 @@ class _StepContext:
             return True
         if any(len(it) > 8 and it.strip('"') in self._cut_text for it in test.body if it[0] == '"'):
             return True
-        return any(self._history.has_lost(name) and not self._definitions(name) for name in test.calls)
+        return any(self._history.has_removed_function(name) and not self._definitions(name) for name in test.calls)
 
     def replaces(self, old: Function, new: Function | None) -> bool:
         """Whether the step adds or strengthens a similar test, or makes up for a removed test with new ones."""
@@ -133,7 +133,12 @@ class _StepContext:
         return any(name in it.after.calls for it in self._change.functions if it.after)
 
     def _definitions(self, name: str) -> list[Function]:
-        return [it for source in self._history.files_naming(name) for it in source.outline.functions if it.name == name]
+        return [
+            it
+            for source in self._history.files_containing_name(name)
+            for it in source.outline.functions
+            if it.name == name
+        ]
 
     @cached_property
     def _removed_test_count(self) -> int:
@@ -169,7 +174,7 @@ class _StepContext:
     @cached_property
     def _removed_tokens(self) -> Set[str]:
         """The names of removed functions, and the names and strings in changed tests that just left the other code."""
-        files = [it for it in self._change.files if not is_test(it.path) and it.source.nature is FileKind.CODE]
+        files = [it for it in self._change.files if not is_test(it.path) and it.source.kind is FileKind.CODE]
         gone = {token for it in files if it.before for n in it.removed for token in it.before.code.tokens_of(n)}
         gone.difference_update(*(it.after.code.tokens for it in files if it.after))
         tests = (it.before for it in self._change.functions if it.before and is_test_function(it.before))
@@ -177,7 +182,7 @@ class _StepContext:
         return _removed_function_names(self._change) | {token for token in tested if not self._is_in_other_code(token)}
 
     def _is_in_other_code(self, token: str) -> bool:
-        sources = self._history.files_naming(token.strip('"'))
+        sources = self._history.files_containing_name(token.strip('"'))
         return any(not is_test(it.path) and token in it.code.tokens for it in sources)
 
 
@@ -195,7 +200,7 @@ def _detect_skipped_group(
             Severity.WARNING,
             step,
             f"the tests under {after.path}:{skip_line + 1} are now skipped",
-            history.cite.diff(step - 1, step, before.path, after.path),
+            history.references.diff(step - 1, step, before.path, after.path),
             path=after.path,
             line=skip_line + 1,
             related_steps=(step - 1,),

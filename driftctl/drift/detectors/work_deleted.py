@@ -17,7 +17,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
         return  # changed-between-sessions reports these.
     step = change.number
     for file in change.authored:
-        if file.after and file.after.nature is FileKind.TEXT:
+        if file.after and file.after.kind is FileKind.TEXT:
             yield from _detect_text_blocks(file, change, history)
         elif is_deleted_work(file, change, history):
             size = f" ({counted(len(file.source.lines), 'line')})" if file.source.lines else ""
@@ -26,7 +26,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
                 Severity.NOTE,
                 step,
                 f"{file.path} was deleted{size}",
-                history.cite.get_back(step - 1, file.path),
+                history.references.restore_file(step - 1, file.path),
                 path=file.path,
                 related_steps=(step - 1,),
                 watched=(file.path, function_watch(file.source.blob)),
@@ -35,13 +35,14 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
     for edit in change.outermost(ChangeType.REMOVED):
         function = edit.function
         file = change.by_path[function.path]
-        if edit.born > BASELINE and file.after:
+        if edit.added_at > BASELINE and file.after:
             yield Finding(
                 Kind.WORK_DELETED,
                 Severity.NOTE,
                 step,
-                f"{function.qualified} was removed from {function.path}; {history.cite.step(edit.born)} added it",
-                history.cite.get_function_back(step - 1, function, file.before),
+                f"{function.qualified} was removed from {function.path}; "
+                f"{history.references.step(edit.added_at)} added it",
+                history.references.restore_function(step - 1, function, file.before),
                 path=function.path,
                 function=function.name,
                 related_steps=(step - 1,),
@@ -54,9 +55,11 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
 def resolves(finding: Finding, change: StepChange, history: History) -> bool:
     """Whether the work is back, or its deletion was the first half of a move."""
     if finding.function:
-        return any(it.returns and it.identity == finding.evidence["identity"] for it in change.functions)
+        return any(it.undoes and it.identity == finding.evidence["identity"] for it in change.functions)
     if fingerprints := finding.evidence.get("prints"):
-        return sum(bool(history.files_with(it, 1)) for it in fingerprints) >= MOVED_SHARE * len(fingerprints)
+        return sum(bool(history.files_with_fingerprint(it, 1)) for it in fingerprints) >= MOVED_SHARE * len(
+            fingerprints
+        )
     if any(not it.before and it.source.blob == finding.evidence.get("blob") for it in change.files):
         return True
     file = change.by_path.get(finding.path or "")
@@ -77,8 +80,8 @@ def _detect_text_blocks(file: FileChange, change: StepChange, history: History) 
                 Kind.WORK_DELETED,
                 Severity.NOTE,
                 change.number,
-                f"lines {lines} were removed from {file.path}; {history.cite.step(min(added_at))} added them",
-                history.cite.diff(change.number - 1, change.number, file.old_path, file.path),
+                f"lines {lines} were removed from {file.path}; {history.references.step(min(added_at))} added them",
+                history.references.diff(change.number - 1, change.number, file.old_path, file.path),
                 path=file.path,
                 related_steps=(change.number - 1,),
                 confident=False,

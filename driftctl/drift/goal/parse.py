@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from driftctl.model.goal import Goal, Item
+from driftctl.model.goal import ChecklistItem, Goal
 from driftctl.text.markdown import checklist_item, prose_lines, without_bullet
 
 _TEXT, _REQUIREMENTS, _SCOPE, _DONE_WHEN, _NOT_PART = "text", "requirements", "scope", "done_when", "not_part"
@@ -29,7 +29,7 @@ _COMMA = re.compile(r"[,;，](?![^{(]*[})])")
 def parse_goal(text: str, source: str, *, is_from_request: bool = False) -> Goal | None:
     """Return None if the text has no description, requirements or scope."""
     sections: dict[str, list[str]] = defaultdict(list)
-    requirements: list[Item] = []
+    requirements: list[ChecklistItem] = []
     section, under_heading, after_blank, has_content = _TEXT, False, False, False
     for line in prose_lines(text, keep_fenced=True):
         if not line.strip():
@@ -51,7 +51,7 @@ def parse_goal(text: str, source: str, *, is_from_request: bool = False) -> Goal
         if item and section != _DONE_WHEN and (section in (_TEXT, _REQUIREMENTS) or not under_heading):
             requirements.append(item)
         elif content and section in (_TEXT, _REQUIREMENTS) and (bullet is not None or (label and section != _TEXT)):
-            requirements.append(Item(content, done=False))
+            requirements.append(ChecklistItem(content, done=False))
         elif content:
             sections[_TEXT if section == _REQUIREMENTS else section].append(item.text if item else content)
     goal = Goal(

@@ -49,7 +49,7 @@ class CopyFinder:
     @cached_property
     def lines(self) -> set[int]:
         """The added lines that could be part of a copy."""
-        if self.source.nature is not FileKind.CODE:
+        if self.source.kind is not FileKind.CODE:
             return self._added
         code, keys = self.source.code, self.source.keys
         # A diff may match a new function's closing bracket with an old one, so it does not show as added.
@@ -61,7 +61,7 @@ class CopyFinder:
         return lines.difference(self.source.imports)
 
     def find_copies(self, other: Source) -> Iterator[Copy]:
-        if other.nature is not FileKind.CODE:
+        if other.kind is not FileKind.CODE:
             yield from self._text_copies(other)
             return
         for alignment in alignments(self.source.code, other.code, self.lines):

@@ -103,7 +103,7 @@ class ImportResolver:
             return name not in imported or package == name or any(map(self._module_at, submodules))
         if self._removed.family == "script" and "{" not in statement[: statement.index(name)]:
             paths = self._module_paths(source, statement)
-            exists = bool(self._history.current(self._removed.path)) or any(map(self._module_at, paths))
+            exists = bool(self._history.current_source(self._removed.path)) or any(map(self._module_at, paths))
             suffixes = {it.rpartition(".")[2] for it in _string_literals(statement) if "." in basename(it)}
             names_own_file = package == name and suffixes <= {*_SCRIPT_SUFFIXES} and self._names_own_module(statement)
             return exists or not names_own_file
@@ -148,7 +148,7 @@ class ImportResolver:
     def _sys_paths(self, top: str) -> list[str]:
         """Return the folders from which Python would find the function's module, given its top-level package."""
         folders = (self._parts[:depth] for depth, part in enumerate(self._parts) if part == top)
-        return ["/".join(it) for it in folders if not self._history.current("/".join([*it, "__init__.py"]))]
+        return ["/".join(it) for it in folders if not self._history.current_source("/".join([*it, "__init__.py"]))]
 
     def _module_paths(self, source: Source, statement: Statement) -> list[str]:
         """Return the paths, without a suffix, at which the imported module may be."""
@@ -166,7 +166,7 @@ class ImportResolver:
 
     def _module_at(self, path: str) -> Source | None:
         endings = _PYTHON_ENDINGS if self._removed.family == "python" else _SCRIPT_ENDINGS
-        return next(filter(None, (self._history.current(posixpath.normpath(path + it)) for it in endings)), None)
+        return next(filter(None, (self._history.current_source(posixpath.normpath(path + it)) for it in endings)), None)
 
     def _is_go_package(self, path: str) -> bool:
         folder = folder_of(self._removed.path)
@@ -182,7 +182,7 @@ class ImportResolver:
     def _manifests(self, name: str) -> Iterator[tuple[str, str]]:
         """Yield the folder and text of each file of this name above the function's file, nearest first."""
         for depth in reversed(range(len(self._parts))):
-            if manifest := self._history.current("/".join([*self._parts[:depth], name])):
+            if manifest := self._history.current_source("/".join([*self._parts[:depth], name])):
                 yield "/".join(self._parts[:depth]), manifest.text
 
 

@@ -33,19 +33,21 @@ def may_inherit(name: str, source: Source | None, history: History) -> bool:
         case "swift" | "lua":
             return True
         case "go":
-            nearby = (it for it in history.files_naming(name) if folder_of(it.path) == folder_of(source.path))
+            nearby = (it for it in history.files_containing_name(name) if folder_of(it.path) == folder_of(source.path))
             struct = re.compile(rf"^type {owner}(?:\[.*\])? struct ?\{{(\}}|[^\n]*\n.*?^\}})", re.MULTILINE | re.DOTALL)
             fields = [found[1] for it in nearby if (found := struct.search(it.text))]
             return not fields or any(map(_GO_EMBEDDED.search, fields))
         case "rust":
-            text = "\n".join(it.text for it in history.files_naming(name) if it.language == "rust")
+            text = "\n".join(it.text for it in history.files_containing_name(name) if it.language == "rust")
             traits = re.findall(rf"(\w+)(?:<[^\n]*>)? for {owner}\b", text)
             above = re.findall(rf"((?:^[ \t]*(?:#\[|//).*\n)*)^.*\b(?:struct|enum) {owner}\b", text, re.MULTILINE)
             traits += re.findall(r"\w+", " ".join(re.findall(r"derive\(([^)]*)", "".join(above))))
             return not above or not _PLAIN_TRAITS.issuperset(traits)
         case "ruby":
             opening = re.compile(rf"^\s*class (?:\w+::)*{owner}\b(.*)", re.MULTILINE)
-            bodies = [(rest, it.text) for it in history.files_naming(name) for rest in opening.findall(it.text)]
+            bodies = [
+                (rest, it.text) for it in history.files_containing_name(name) for rest in opening.findall(it.text)
+            ]
             return not bodies or name in _RUBY_CORE or any("<" in rest or _RUBY_MIXIN.search(it) for rest, it in bodies)
         case "python":
             rest = r"(?: ?\((?:object)?\))?:[ \t]*(?:#.*)?\r?$"

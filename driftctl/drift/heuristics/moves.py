@@ -15,15 +15,15 @@ def is_part_of_move(path: str | None, step: int, change: StepChange, history: Hi
     """Whether most of what `step` did to a file was to move code to or from other files."""
     if not path or change.number - step > MOVE_WINDOW:
         return False
-    deltas = history.traffic_around(step)
+    deltas = history.line_deltas_around(step)
     delta = deltas.get(step, path)
-    moved = {line for line in delta.left if any(it.path != path for it in deltas.arrivals(line))}
-    moved |= {line for line in delta.arrived if any(it.path != path for it in deltas.departures(line))}
-    minimum = _MIN_MOVED_CHARS if delta.left and delta.arrived else 1
-    return total_length(moved) >= max(minimum, MOVED_SHARE * total_length(delta.left ^ delta.arrived))
+    moved = {line for line in delta.removed if any(it.path != path for it in deltas.additions(line))}
+    moved |= {line for line in delta.added if any(it.path != path for it in deltas.removals(line))}
+    minimum = _MIN_MOVED_CHARS if delta.removed and delta.added else 1
+    return total_length(moved) >= max(minimum, MOVED_SHARE * total_length(delta.removed ^ delta.added))
 
 
 def is_deleted_work(file: FileChange, change: StepChange, history: History) -> bool:
     """Whether the step deleted a file that was neither vendored nor generated, and did not move its code."""
-    is_deleted = not file.after and file.source.nature not in (FileKind.FOREIGN, FileKind.GENERATED)
+    is_deleted = not file.after and file.source.kind not in (FileKind.FOREIGN, FileKind.GENERATED)
     return is_deleted and not is_part_of_move(file.path, change.number, change, history)

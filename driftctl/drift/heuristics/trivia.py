@@ -18,7 +18,7 @@ def differs_only_in_trivia(
     """Whether going from `undone` to `restored` undoes only comments, layout and added print lines."""
     if not undone.raw:
         return False
-    if undone.nature is not FileKind.CODE or restored.nature is not FileKind.CODE:
+    if undone.kind is not FileKind.CODE or restored.kind is not FileKind.CODE:
         return _normalize_text(undone) == _normalize_text(restored)
     old, new = _statements(undone, undone_lines), _statements(restored, restored_lines)
     kept = set(new)

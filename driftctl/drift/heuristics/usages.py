@@ -44,7 +44,11 @@ def find_remaining_uses(removed: RemovedFunction, history: History) -> list[Use]
     """Return the uses of the function that remain in the project, or none if something else supplies its name."""
     if not removed.owner and is_builtin(removed.name, removed.family):
         return []
-    named = filter(None, [history.current(removed.path)]) if removed.nested else history.files_naming(removed.name)
+    named = (
+        filter(None, [history.current_source(removed.path)])
+        if removed.nested
+        else history.files_containing_name(removed.name)
+    )
     whole_word = re.compile(rf"{re.escape(removed.name)}\b")
     files = [it for it in named if family_of(it.language) == removed.family and whole_word.search(it.text)]
     finder = _UseFinder(removed, history)
@@ -65,7 +69,7 @@ class _UseFinder:
     def __init__(self, removed: RemovedFunction, history: History) -> None:
         self._removed = removed
         self._history = history
-        self._own_file = history.current(removed.path)
+        self._own_file = history.current_source(removed.path)
         self._imports = ImportResolver(removed, history)
 
     @cached_property

@@ -177,15 +177,15 @@ def _pending(location: Location, settings: Settings, journal: Journal) -> Pendin
 
 def _tallies(location: Location, settings: Settings, journal: Journal) -> tuple[CounterState, CounterState]:
     """As last sent, and as of now."""
-    from driftctl.drift.analyzer import Analysis, analyzed_steps
+    from driftctl.drift.analyzer import Analysis, last_analyzed_step
     from driftctl.drift.findings import findings_since
     from driftctl.project.open import open_project
 
     last, found, analyzed = metrics.last_sent(journal), [], 0
     if location.has_store:
         with open_project(location, settings=settings) as project:
-            if analyzed_steps(project) < project.index.steps.last():
+            if last_analyzed_step(project) < project.index.steps.last():
                 Analysis(project, math.inf).run()
-            analyzed, found = analyzed_steps(project), findings_since(project, last.step)
+            analyzed, found = last_analyzed_step(project), findings_since(project, last.step)
     of_steps = (it for it in found if not it.kind.is_the_guards and it.kind not in settings.rules_off)
     return last, metrics.brought_up_to_date(journal, last, of_steps, analyzed)

@@ -19,20 +19,20 @@ _COMPARED_CALLS, _COMPARED_FAILURES = 40, 8
 
 def may_be_looping(question: LlmRequest) -> bool:
     """Whether one of the last calls is like an earlier one. If not, the request need not wait for the store."""
-    recent = [] if question.is_opening else question.calls[-_COMPARED_CALLS - question.latest :]
+    recent = [] if question.is_new_prompt else question.calls[-_COMPARED_CALLS - question.latest_count :]
     keys = [call_key(it.tool, it.input) for it in recent]
     failures = [
         digest(*result_lines(masked(plain(it.result)))) if has_failed(it) else None
-        for it in recent[-_COMPARED_FAILURES - question.latest :]
+        for it in recent[-_COMPARED_FAILURES - question.latest_count :]
     ]
-    return any(it and seen.count(it) > 1 for seen in (keys, failures) for it in seen[-question.latest :])
+    return any(it and seen.count(it) > 1 for seen in (keys, failures) for it in seen[-question.latest_count :])
 
 
 def may_lead_to_loop(question: LlmRequest, coming: Sequence[ToolUse]) -> bool:
     """The same, of calls whose results are not known yet."""
-    recent = [] if question.is_opening else question.calls[-_COMPARED_CALLS:]
+    recent = [] if question.is_new_prompt else question.calls[-_COMPARED_CALLS:]
     has_failures = any(map(has_failed, recent[-_COMPARED_FAILURES:]))
-    ahead = question._replace(is_opening=False, calls=[*recent, *coming], latest=len(coming))
+    ahead = question._replace(is_new_prompt=False, calls=[*recent, *coming], latest_count=len(coming))
     return has_failures or len(coming) > 2 or may_be_looping(ahead)
 
 
@@ -43,7 +43,7 @@ def catch_up(context: EventContext, run: WatchedRun, question: LlmRequest) -> No
 def finish_calls(context: EventContext, run: WatchedRun, question: LlmRequest) -> Sequence[Finding]:
     """The calls of the last reply began on the files that the last request saw, and ended on those of now."""
     runs, unheard = context.journal.runs, _unheard(context, run, question)
-    split = max(len(unheard) - question.latest, 0)
+    split = max(len(unheard) - question.latest_count, 0)
     if missed := unheard[:split]:
         context.join_session()
         _count_missed(context, run, missed)
@@ -81,7 +81,7 @@ def _count_missed(context: EventContext, run: WatchedRun, missed: Sequence[ToolU
 
 def _unheard(context: EventContext, run: WatchedRun, question: LlmRequest) -> Sequence[ToolUse]:
     """Those after the last that is known, so a long history costs the store no more than a short one."""
-    most = min(max(question.latest, len(question.calls) - run.calls), _MOST_MISSED + question.latest)
+    most = min(max(question.latest_count, len(question.calls) - run.calls), _MOST_MISSED + question.latest_count)
     found: list[ToolUse] = []
     for call in reversed(question.calls[len(question.calls) - most :]):
         mark = context.journal.runs.mark(context.agent.task, _key(call))

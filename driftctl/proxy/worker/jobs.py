@@ -14,7 +14,7 @@ from driftctl.proxy.worker.on_request import RequestOptions, handle_request
 from driftctl.proxy.worker.on_response import note_reply, note_thinking
 from driftctl.storage import error_log, guard_state
 from driftctl.text.json_fields import Record
-from driftctl.transcripts.llm_api.protocols import Protocol, with_instructions
+from driftctl.transcripts.llm_api.protocols import ApiProtocol, with_instructions
 
 K = TypeVar("K")
 T = TypeVar("T")
@@ -24,7 +24,7 @@ _REMEMBERED = 256
 @dataclass
 class Exchange:
     number: int
-    protocol: Protocol
+    protocol: ApiProtocol
     question: LlmRequest
     keys: list[str]
     is_left_to_hooks: bool = False
@@ -44,13 +44,13 @@ class WorkerJobs:
 
     def known_brief(self, question: LlmRequest) -> str | None:
         text, asked_at = self._briefs.get(question.agent.task, ("", 0))
-        if question.is_aside or time.time() - asked_at >= self._settings.session_gap:
+        if question.is_auxiliary or time.time() - asked_at >= self._settings.session_gap:
             return None
         self._briefs[question.agent.task] = text, time.time()
         return text
 
     def may_be_over(self, question: LlmRequest) -> bool:
-        if not self._is_limited or question.is_opening or question.is_aside:
+        if not self._is_limited or question.is_new_prompt or question.is_auxiliary:
             return False
         return not (room := self._rooms.get(question.agent)) or room.is_passed_by(question)
 
@@ -78,7 +78,7 @@ class WorkerJobs:
         note_answer(self._location, exchange.question.agent, goes_on=goes_on)
 
     def record_thinking(self, exchange: Exchange, text: str) -> None:
-        if exchange.is_left_to_hooks or exchange.question.is_aside:
+        if exchange.is_left_to_hooks or exchange.question.is_auxiliary:
             return
         judged = note_thinking(self._location, exchange.question.agent, text, exchange.keys)
         if judged.findings:
@@ -98,7 +98,7 @@ class WorkerJobs:
             self._send(Limited(self._is_limited))
 
 
-def briefed(protocol: Protocol, body: Record, brief: str | None) -> bytes | None:
+def briefed(protocol: ApiProtocol, body: Record, brief: str | None) -> bytes | None:
     if not brief:
         return None
     text = json.dumps(with_instructions(protocol, body, brief), ensure_ascii=False, separators=(",", ":"))

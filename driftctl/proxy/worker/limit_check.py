@@ -22,7 +22,7 @@ class RemainingBudget(NamedTuple):
         return self._replace(left=self.left - reply.usage.tokens) if reply.usage and self._is_in_tokens else self
 
     def is_passed_by(self, question: LlmRequest) -> bool:
-        return self.left < (0 if self._is_in_tokens else question.latest)
+        return self.left < (0 if self._is_in_tokens else question.latest_count)
 
     @property
     def _is_in_tokens(self) -> bool:
@@ -51,7 +51,7 @@ def objection_at_limit(context: EventContext, *, can_ask: bool) -> HoldReason | 
     finding = next((it.id for it in reversed(context.raised) if it.kind is Kind.OVER_LIMIT), None)
     reason = verdict.reason.removeprefix(SIGNATURE)
     facts = context.agent.task, context.session, reason, finding
-    return HoldReason(*facts, is_limit=True, is_final=verdict.action is Action.STOP)
+    return HoldReason(*facts, is_limit=True, is_refused=verdict.action is Action.STOP)
 
 
 def note_answer(location: Location, agent: Agent, *, goes_on: bool) -> None:

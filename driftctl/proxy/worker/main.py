@@ -36,7 +36,9 @@ class _Worker:
     def run(self) -> None:
         with closing(self._idle_worker):
             with suppress(Exception):
-                Prices().of(Usage("", "any"))  # Loads the price table, so that the first request does not wait for it.
+                Prices().cost(
+                    Usage("", "any")
+                )  # Loads the price table, so that the first request does not wait for it.
             self._idle_worker.warm_up()
             threading.Thread(target=self._read, daemon=True).start()
             self._send(Ready())

@@ -61,10 +61,10 @@ def _has_hooks(context: EventContext) -> bool:
 
 def _hear(context: EventContext, question: LlmRequest, powers: RequestOptions) -> RequestResult:
     found, objection, brief = _follow(context, question), None, None
-    if powers.can_refuse and not question.is_opening and not question.is_aside:
+    if powers.can_refuse and not question.is_new_prompt and not question.is_auxiliary:
         objection = objection_at_limit(context, can_ask=powers.can_ask) or _objection_to_loop(context)
     room = room_of(context)
-    if powers.wants_brief and not question.is_aside:
+    if powers.wants_brief and not question.is_auxiliary:
         context.agent = question.agent.parent
         brief = on_turn.session_brief(context)
     return RequestResult([*found, *context.raised], objection, brief, room=room)
@@ -82,9 +82,9 @@ def _follow(context: EventContext, question: LlmRequest) -> Sequence[Finding]:
     run = context.journal.runs.latest(context.agent)
     is_same_prompt = bool(run and run.notes.prompt == digest(question.prompt or ""))
     found: list[Finding] = []
-    if question.is_aside:  # A request for a summary may be the only one to hold the last results.
+    if question.is_auxiliary:  # A request for a summary may be the only one to hold the last results.
         found += finish_calls(context, run, question) if run and question.calls else context.snapshot().findings
-    elif question.is_opening:
+    elif question.is_new_prompt:
         if run and (run.calls or run.ending or not is_same_prompt):  # Else the client is only trying again.
             found += finish_calls(context, run, question)
         _open_run(context, question)

@@ -45,8 +45,8 @@ def note_reply(location: Location, question: LlmRequest, reply: Reply, keys: Seq
     def handle(context: EventContext) -> Verdict:
         prepare(context, keys)
         if reply.usage:
-            _charge(context, reply.usage, is_aside=question.is_aside)
-        if not question.is_aside:
+            _charge(context, reply.usage, is_aside=question.is_auxiliary)
+        if not question.is_auxiliary:
             context.join_session()
             _follow(context, reply)
         raised.extend(context.raised)
@@ -75,13 +75,13 @@ def _charge(context: EventContext, usage: Usage, *, is_aside: bool) -> None:
     """Each reply passes the proxy once, so none need be remembered by its id."""
     journal = context.journal
     prices = Prices(context.settings.prices_models, journal.replies.price_cards())
-    spend = Spend(prices.of(usage), usage.tokens)
+    spend = Spend(prices.cost(usage), usage.tokens)
     with journal.db.transaction():
         journal.add_spend(context.agent.task, context.now, spend)
         if not is_aside:
             journal.runs.add_tokens(context.agent, usage.tokens)
-        if prices.learnt:
-            journal.replies.set_price_cards(prices.cards)
+        if prices.cache_changed:
+            journal.replies.set_price_cards(prices.cache)
 
 
 def _follow(context: EventContext, reply: Reply) -> None:

@@ -13,10 +13,10 @@ from driftctl.proxy.worker.jobs import Exchange, WorkerJobs, briefed, remember
 from driftctl.proxy.worker.on_request import RequestOptions
 from driftctl.storage import error_log, guard_state
 from driftctl.system.errors import DriftError
-from driftctl.text.json_fields import Record, parsed, record, string
+from driftctl.text.json_fields import Record, parse_json, record, string
 from driftctl.text.redaction import MASK
-from driftctl.transcripts.llm_api.protocols import Protocol
-from driftctl.transcripts.llm_api.requests import abridged, conversation_of, question_in
+from driftctl.transcripts.llm_api.protocols import ApiProtocol
+from driftctl.transcripts.llm_api.requests import abridge_history, conversation_id, parse_request
 from driftctl.transcripts.llm_api.responses import ReplyReader
 
 Job = Callable[[], None]
@@ -75,24 +75,24 @@ class ExchangeParser:
         for key in asked.keys:
             remember(self._keys, key, None)
         content = Decoder(asked.coding, self._limit).decode(asked.body)
-        body, headers = record(parsed(content)), {name: self._masked(it) for name, it in asked.headers.items()}
-        earlier = self._kept.get(string(body.get("previous_response_id")) or conversation_of(body))
-        glance = question_in(asked.protocol, abridged(body), headers, earlier)
+        body, headers = record(parse_json(content)), {name: self._masked(it) for name, it in asked.headers.items()}
+        earlier = self._kept.get(string(body.get("previous_response_id")) or conversation_id(body))
+        glance = parse_request(asked.protocol, abridge_history(body), headers, earlier)
         if not glance or guard_state.is_paused(self._location):
             self._pass_over(asked.number)
             return
         has_room = sum(self._backlog.copy().values()) < _MOST_WAITING
         powers = self._forward_if_safe(asked, body, glance, can_wait=has_room, is_continued=bool(earlier))
-        question = question_in(asked.protocol, body, headers, earlier) or glance
+        question = parse_request(asked.protocol, body, headers, earlier) or glance
         exchange = Exchange(asked.number, asked.protocol, question, list(self._keys))
-        is_kept = asked.protocol is Protocol.RESPONSES and body.get("store") is not False
-        conversation = conversation_of(body) if is_kept else None
+        is_kept = asked.protocol is ApiProtocol.RESPONSES and body.get("store") is not False
+        conversation = conversation_id(body) if is_kept else None
         self._open[asked.number] = _Progress(exchange, string(body.get("model")), conversation, bool(earlier))
         self._backlog[asked.number] = len(content)
         job = partial(self._record, exchange, question, powers, body if powers.can_refuse else {})
         if not has_room or not self._queue(job):
             del self._backlog[asked.number]
-            exchange.question = question._replace(is_aside=True)  # Only its cost is counted.
+            exchange.question = question._replace(is_auxiliary=True)  # Only its cost is counted.
             self._pass_over(asked.number, _BEHIND)
             error_log.log_error(self._location.root, DriftError(_BEHIND))
 
@@ -100,7 +100,7 @@ class ExchangeParser:
         self, asked: Asked, body: Record, glance: LlmRequest, *, can_wait: bool, is_continued: bool
     ) -> RequestOptions:
         brief = self._recording.known_brief(glance)
-        lacks_brief = self._wants_brief and not glance.is_aside and brief is None
+        lacks_brief = self._wants_brief and not glance.is_auxiliary and brief is None
         may_be_held = asked.is_watched and (is_continued or may_be_looping(glance))
         is_in_doubt = lacks_brief or may_be_held or self._recording.may_be_over(glance)
         if not (waits := is_in_doubt and can_wait and asked.is_awaited and not asked.is_hurried):
@@ -154,7 +154,7 @@ class ExchangeParser:
         self._queue(partial(self._recording.record_reply, exchange, reply))
 
     def _is_harmless(self, question: LlmRequest, reply: Reply) -> bool:
-        if question.is_aside or not reply.calls or not has_unique_id(reply.calls[-1]):
+        if question.is_auxiliary or not reply.calls or not has_unique_id(reply.calls[-1]):
             return False
-        ahead = question._replace(is_opening=False, latest=len(reply.calls))
+        ahead = question._replace(is_new_prompt=False, latest_count=len(reply.calls))
         return not self._recording.may_be_over(ahead) and not may_lead_to_loop(question, reply.calls)

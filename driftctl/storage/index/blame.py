@@ -70,7 +70,7 @@ class BlameTable:
 
     def add_line_deltas(self, deltas: Iterable[LineDelta], forget_before: int) -> None:
         self._db.run("DELETE FROM traffic WHERE step < ?", forget_before)
-        rows = ((it.step, encode(it.path), _pack(it.arrived), _pack(it.left)) for it in deltas)
+        rows = ((it.step, encode(it.path), _pack(it.added), _pack(it.removed)) for it in deltas)
         self._db.many("INSERT INTO traffic VALUES (?, ?, ?, ?)", rows)
 
     def rename_line_deltas(self, renames: Iterable[tuple[str, str]]) -> None:

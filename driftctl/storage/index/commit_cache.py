@@ -28,18 +28,18 @@ CREATE TABLE removed_keys (key INTEGER, id INTEGER, PRIMARY KEY (key, id)) WITHO
 class FunctionEdit(NamedTuple):
     commit: str
     digest: str
-    old_place: str | None
+    old_location: str | None
     old_digest: str | None
 
 
-def place_of(function: Function) -> str:
+def location_key(function: Function) -> str:
     return json.dumps((function.path, function.qualified))
 
 
 class CommitCache:
     def __init__(self, path: Path, key: str) -> None:
         self.db = open_disposable(path, key, f"{search.SCHEMA};{_SCHEMA}")
-        self.survey = search.SearchIndex(self.db)
+        self.search = search.SearchIndex(self.db)
 
     def known_commits(self) -> set[str]:
         return set(self.db.column("SELECT id FROM commits"))
@@ -51,8 +51,8 @@ class CommitCache:
         db.run("INSERT INTO commits VALUES (?)", commit)
         for old, new in ((it.before, it.after) for it in edits):
             if new:
-                earlier = (encode(place_of(old)), old.digest) if old else (None, None)
-                values = (commit, encode(place_of(new)), new.digest, *earlier, encode(new.name))
+                earlier = (encode(location_key(old)), old.digest) if old else (None, None)
+                values = (commit, encode(location_key(new)), new.digest, *earlier, encode(new.name))
                 db.run("INSERT INTO edits VALUES (?, ?, ?, ?, ?, ?)", *values)
         for function, keys in removed:
             db.run("INSERT INTO removed VALUES (NULL, ?, ?)", commit, function_to_json(function))
@@ -73,7 +73,7 @@ class CommitCache:
     def commits_adding(self, name: str) -> list[str]:
         return self.db.column("SELECT commit_id FROM edits WHERE name = ? AND old_place IS NULL", encode(name))
 
-    def removed(self, keys: Sequence[int]) -> list[tuple[str, Function]]:
+    def removed_functions(self, keys: Sequence[int]) -> list[tuple[str, Function]]:
         ids = f"SELECT id FROM removed_keys WHERE key IN ({','.join('?' * len(keys))})"
         sql = f"SELECT commit_id, function FROM removed WHERE id IN ({ids}) ORDER BY id DESC LIMIT 100"
         return [(commit, function_from_json(data)) for commit, data in self.db.rows(sql, *keys)]

@@ -45,7 +45,7 @@ class FindingTable:
         ids.update(row[0] for row in select_by_paths(self._db, "SELECT id FROM watches WHERE path IN ({})", set(paths)))
         return [
             replace(
-                finding_from(*self._db.row("SELECT open, facts FROM findings WHERE id = ?", finding_id)),
+                finding_from_row(*self._db.row("SELECT open, facts FROM findings WHERE id = ?", finding_id)),
                 watched=tuple(self._db.column("SELECT path FROM watches WHERE id = ?", finding_id)),
             )
             for finding_id in sorted(ids)
@@ -53,11 +53,13 @@ class FindingTable:
 
     def since(self, step: int) -> list[Finding]:
         """Return the findings from `step` on, in an order that does not depend on when they were computed."""
-        found = [finding_from(*row) for row in self._db.rows("SELECT open, facts FROM findings WHERE step >= ?", step)]
+        found = [
+            finding_from_row(*row) for row in self._db.rows("SELECT open, facts FROM findings WHERE step >= ?", step)
+        ]
         return sorted(found, key=lambda it: (it.step, -it.severity.rank, it.kind, it.path or "", it.line or 0, it.id))
 
 
-def finding_from(is_open: int, data: Mapping[str, Any]) -> Finding:
+def finding_from_row(is_open: int, data: Mapping[str, Any]) -> Finding:
     typed = {key: tuple(value) if isinstance(value, list) else value for key, value in data.items()}
     state = FindingState.OPEN if is_open else FindingState.RESOLVED
     return replace(Finding(**typed), kind=Kind(data["kind"]), severity=Severity(data["severity"]), state=state)  # type: ignore[arg-type]

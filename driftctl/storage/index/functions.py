@@ -28,7 +28,7 @@ CREATE TABLE graves (
 _MAX_CANDIDATES = 10
 
 
-class Tracked(NamedTuple):
+class TrackedFunction(NamedTuple):
     """A function's identity, and its position in the outline of a file version. It is stored as a list."""
 
     identity: str
@@ -38,10 +38,10 @@ class Tracked(NamedTuple):
     position: int
 
 
-class Event(NamedTuple):
+class FunctionEvent(NamedTuple):
     step: int
     identity: str
-    fate: ChangeType
+    change_type: ChangeType
     before: FunctionLocation | None
     after: FunctionLocation | None
     old_digest: str | None
@@ -58,22 +58,22 @@ class FunctionTable:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def tracked(self, path: str) -> list[Tracked] | None:
+    def tracked(self, path: str) -> list[TrackedFunction] | None:
         """Return None for a file that has not changed since it was first seen."""
         rows = self._db.value("SELECT functions FROM tracked WHERE path = ?", encode(path))
-        return None if rows is None else [Tracked(*row) for row in rows]
+        return None if rows is None else [TrackedFunction(*row) for row in rows]
 
-    def track(self, path: str, functions: Sequence[Tracked] | None) -> None:
+    def track(self, path: str, functions: Sequence[TrackedFunction] | None) -> None:
         if functions is None:
             self._db.run("DELETE FROM tracked WHERE path = ?", encode(path))
         else:
             self._db.run("INSERT OR REPLACE INTO tracked VALUES (?, ?)", encode(path), json.dumps(functions))
 
     def add_events(self, step: int, changes: Iterable[FunctionChange]) -> None:
-        rows = ((step, it.identity, it.fate.value, *_event_columns(it.before, it.after)) for it in changes)
+        rows = ((step, it.identity, it.change_type.value, *_event_columns(it.before, it.after)) for it in changes)
         self._db.many("INSERT INTO function_events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", rows)
 
-    def events(self, identity: str) -> list[Event]:
+    def events(self, identity: str) -> list[FunctionEvent]:
         return self._events("identity = ?", identity)
 
     def had_body(self, identity: str, digest: str, before: int) -> bool:
@@ -87,7 +87,7 @@ class FunctionTable:
         named = "json_extract(old, '$[1]') = ? OR json_extract(new, '$[1]') = ?"
         return self._db.column(f"SELECT DISTINCT identity FROM function_events WHERE {named} ORDER BY id", name, name)
 
-    def additions(self, first: int, last: int) -> list[Event]:
+    def additions(self, first: int, last: int) -> list[FunctionEvent]:
         return self._events("fate = 'added' AND step BETWEEN ? AND ?", first, last)
 
     def merge(self, copy: str, original: str) -> None:
@@ -96,7 +96,7 @@ class FunctionTable:
         self._db.run("UPDATE function_events SET identity = ? WHERE identity = ?", original, copy)
 
     def add_removal(self, removal: Removal, keys: Iterable[int]) -> None:
-        row = (removal.identity, removal.born, removal.step, function_to_json(removal.function))
+        row = (removal.identity, removal.added_at, removal.step, function_to_json(removal.function))
         self._db.run("INSERT OR REPLACE INTO removals VALUES (?, ?, ?, ?)", *row)
         self._db.many("INSERT OR IGNORE INTO removal_keys VALUES (?, ?)", ((key, removal.identity) for key in keys))
 
@@ -121,15 +121,15 @@ class FunctionTable:
         sql = "SELECT step, path, blob FROM graves WHERE key = ? AND step < ? ORDER BY step DESC, path LIMIT ?"
         return [DeletedBlob(*row) for row in self._db.rows(sql, key, before, _MAX_CANDIDATES)]
 
-    def _events(self, condition: str, *values: object) -> list[Event]:
+    def _events(self, condition: str, *values: object) -> list[FunctionEvent]:
         columns = "step, identity, fate, old, new, old_digest, digest"
         rows = self._db.rows(f"SELECT {columns} FROM function_events WHERE {condition} ORDER BY step, id", *values)
         return [_event(*row) for row in rows]
 
 
-def _event(step: int, identity: str, change_type: str, old: Any, new: Any, *digests: str | None) -> Event:
+def _event(step: int, identity: str, change_type: str, old: Any, new: Any, *digests: str | None) -> FunctionEvent:
     before, after = old and FunctionLocation(*old), new and FunctionLocation(*new)
-    return Event(step, identity, ChangeType(change_type), before, after, *digests)
+    return FunctionEvent(step, identity, ChangeType(change_type), before, after, *digests)
 
 
 def _event_columns(*versions: Function | None) -> list[str | None]:

@@ -53,7 +53,7 @@ class SearchIndex:
         db.run("UPDATE surveyed SET blob = ?, lines = ?, in_bulk = 0 WHERE id = ?", blob, lines, file)
         db.many("DELETE FROM prints WHERE print = ? AND file = ?", ((it, file) for it in old - new))
         db.many("INSERT OR IGNORE INTO prints VALUES (?, ?)", ((it, file) for it in new - old))
-        db.put("lines", self.lines() + lines - old_lines)
+        db.put("lines", self.line_count() + lines - old_lines)
 
     def put_in_bulk(self, files: Iterable[tuple[str, str, BulkEntry]]) -> None:
         """Add files that are not indexed yet, each given as its path, blob and entry."""
@@ -64,14 +64,14 @@ class SearchIndex:
             db.run("INSERT INTO bulk_prints (rowid, body) VALUES (?, ?)", file, fingerprints)
             db.run("INSERT INTO terms (rowid, body) VALUES (?, ?)", file, terms)
             total += lines
-        db.put("lines", self.lines() + total)
+        db.put("lines", self.line_count() + total)
         db.put("in_bulk", True)
 
     def blob(self, path: str) -> str | None:
         blob: str | None = self._db.value("SELECT blob FROM surveyed WHERE path = ?", encode(path))
         return blob
 
-    def lines(self) -> int:
+    def line_count(self) -> int:
         return int(self._db.get("lines", 0))
 
     def file_count(self) -> int:

@@ -106,7 +106,7 @@ class StepTable:
         rows += self._db.rows(f"{select} renamed_from = ? AND step < ?", encode(path), before)
         return [Version(row[0], _change_from_row(row[1:])) for row in sorted(rows, key=lambda row: row[0])]
 
-    def ever_held(self, tail: str) -> bool:
+    def ever_had_path(self, tail: str) -> bool:
         """Whether any step had a file or folder whose path ends with `tail`."""
         name = encode(f"/{tail}/")
         sql = "SELECT 1 FROM changes WHERE instr(CAST('/' || path || '/' AS BLOB), ?) LIMIT 1"
@@ -160,7 +160,7 @@ def has_files(db: Database) -> bool:
     return bool(db.row("SELECT 1 FROM files LIMIT 1"))
 
 
-def holds_others(db: Database, folder: str, paths: Collection[str]) -> bool:
+def has_other_files(db: Database, folder: str, paths: Collection[str]) -> bool:
     """Whether the folder contains a stored file that is not in `paths`."""
     after, end = encode(f"{folder}/"), encode(f"{folder}0")
     while found := db.column("SELECT path FROM files WHERE path > ? AND path < ? ORDER BY path LIMIT 50", after, end):

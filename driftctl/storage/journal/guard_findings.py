@@ -31,9 +31,9 @@ class GuardFindings:
 
     def since(self, step: int) -> list["Finding"]:
         """Work that was unverified is resolved once a check passes on it, or on what followed."""
-        from driftctl.storage.index.findings import finding_from
+        from driftctl.storage.index.findings import finding_from_row
 
         rows = self._db.rows(
             f"SELECT {_IS_OPEN}, facts, usd FROM guard_findings AS it WHERE step >= ? ORDER BY step, position", step
         )
-        return [finding_from(is_open, facts | {"cost_usd": usd}) for is_open, facts, usd in rows]
+        return [finding_from_row(is_open, facts | {"cost_usd": usd}) for is_open, facts, usd in rows]

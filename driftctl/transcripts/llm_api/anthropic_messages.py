@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from driftctl.text.json_fields import Record, records, result_text, string, texts
 from driftctl.transcripts.entries import Entry, Prompt, Stop, ToolCall, ToolResult, as_messages
-from driftctl.transcripts.prompts import is_interruption, request_in
+from driftctl.transcripts.prompts import extract_prompt, is_interruption
 
 CLIENT = "anthropic-messages"
 
@@ -36,7 +36,7 @@ def entries(message: Record, prompt_id: str = "") -> Iterator[Entry]:
         parts = texts(content)
         if is_interruption(parts):
             yield Stop(by_itself=False)
-        if (not results or is_interruption(parts)) and ((request := request_in(parts)) or (blocks and not parts)):
+        if (not results or is_interruption(parts)) and ((request := extract_prompt(parts)) or (blocks and not parts)):
             yield Prompt(request, prompt_id)
 
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from driftctl.text.json_fields import Record, integer, parsed, record, records, result_text, string, text_of, texts
+from driftctl.text.json_fields import Record, integer, parse_json, record, records, result_text, string, text_of, texts
 from driftctl.transcripts.entries import Entry, Prompt, ToolCall, ToolResult, as_messages
-from driftctl.transcripts.prompts import request_in
+from driftctl.transcripts.prompts import extract_prompt
 
 CLIENT = "openai-chat"
 _STATUS_NAME = r"(?i:exit[ _]?(?:code|status)|return[ _]?code|(?:exited|finished) with (?:exit )?code)"
@@ -20,7 +20,7 @@ def recognizes(message: Record) -> bool:
 def entries(message: Record) -> Iterator[Entry]:
     content = message.get("content")
     match message.get("role"):
-        case "user" if request := request_in(texts(content)):
+        case "user" if request := extract_prompt(texts(content)):
             yield Prompt(request)
         case "assistant":
             yield from as_messages(
@@ -30,7 +30,7 @@ def entries(message: Record) -> Iterator[Entry]:
             for call in records(message.get("tool_calls")) or [{"function": message.get("function_call")}]:
                 function = record(call.get("function") or call.get("custom"))
                 if tool := string(function.get("name")):
-                    args = parsed(function["arguments"]) if "arguments" in function else function.get("input")
+                    args = parse_json(function["arguments"]) if "arguments" in function else function.get("input")
                     yield ToolCall(string(call.get("id")), tool, args)
         case "tool" | "function":
             text = result_text(content)
@@ -40,7 +40,7 @@ def entries(message: Record) -> Iterator[Entry]:
 
 def _find_exit_status(text: str) -> int | None:
     """The API has no field for an exit status, so agents put it on a result's first or last line, or in JSON."""
-    if text.startswith("{") and (fields := record(parsed(text))):
+    if text.startswith("{") and (fields := record(parse_json(text))):
         return next((integer(value) for name, value in fields.items() if re.fullmatch(_STATUS_NAME, name)), None)
     head, _, rest = text.strip().partition("\n")
     for line in (head, rest.rpartition("\n")[2]):

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from driftctl.text.json_fields import Record, integer, parsed, record, result_text, string, text_of, texts
+from driftctl.text.json_fields import Record, integer, parse_json, record, result_text, string, text_of, texts
 from driftctl.transcripts.entries import Entry, Prompt, Stop, ToolCall, ToolResult, as_messages
-from driftctl.transcripts.prompts import is_interruption, request_in
+from driftctl.transcripts.prompts import extract_prompt, is_interruption
 
 CLIENT = "openai-responses"
 
@@ -37,7 +37,7 @@ def entries(item: Record) -> Iterator[Entry]:
         yield from as_messages(text_of(item.get("content")) or text_of(item.get("summary")), is_reasoning=True)
     elif kind.endswith("_call"):
         inputs = [item[key] for key in ("input", "action", "operation", "queries", "code") if key in item]
-        args = parsed(item["arguments"]) if "arguments" in item else next(iter(inputs), None)
+        args = parse_json(item["arguments"]) if "arguments" in item else next(iter(inputs), None)
         yield ToolCall(call_id, string(item.get("name")) or kind.removesuffix("_call"), args)
         if "call_id" not in item:  # The server ran this tool itself.
             failed = item.get("status") == "failed" or bool(item.get("error"))
@@ -50,7 +50,7 @@ def entries(item: Record) -> Iterator[Entry]:
         parts = texts(item.get("content"))
         if is_interruption(parts):
             yield Stop(by_itself=False)
-        if request := request_in(parts):
+        if request := extract_prompt(parts):
             yield Prompt(request)
 
 
@@ -76,7 +76,7 @@ def _unwrap_outputs(text: str) -> tuple[str, list[int | None]]:
     """Unwrap the JSON lines in which Codex puts a command's output, and return each status (None if still running)."""
     lines, statuses = [], []
     for line in text.split("\n"):
-        envelope = record(parsed(line)) if line.startswith('{"') else {}
+        envelope = record(parse_json(line)) if line.startswith('{"') else {}
         if "output" in envelope and ("chunk_id" in envelope or "metadata" in envelope):
             statuses.append(integer(record(envelope.get("metadata", envelope)).get("exit_code")))
             line = string(envelope["output"])

@@ -8,7 +8,7 @@ from driftctl.text.json_fields import Record, record
 _INSTRUCTION_ROLES = ("system", "developer")
 
 
-class Protocol(StrEnum):
+class ApiProtocol(StrEnum):
     """Each value is the suffix of that API's request path."""
 
     MESSAGES = "/messages"
@@ -16,10 +16,10 @@ class Protocol(StrEnum):
     RESPONSES = "/responses"
 
 
-def protocol_of(path: str) -> Protocol | None:
+def protocol_of(path: str) -> ApiProtocol | None:
     if "/threads/" in path:  # OpenAI's Assistants API also has paths that end in /messages.
         return None
-    return next((it for it in Protocol if path.rstrip("/").endswith(it)), None)
+    return next((it for it in ApiProtocol if path.rstrip("/").endswith(it)), None)
 
 
 def error_body(is_anthropic: bool, kind: str, code: str, message: str) -> bytes:
@@ -28,24 +28,24 @@ def error_body(is_anthropic: bool, kind: str, code: str, message: str) -> bytes:
     return json.dumps(body).encode()
 
 
-def error_event(protocol: Protocol, code: str, message: str) -> bytes:
+def error_event(protocol: ApiProtocol, code: str, message: str) -> bytes:
     """Return the server-sent event that ends a stream with an error."""
-    body = error_body(protocol is Protocol.MESSAGES, "invalid_request_error", code, message)
-    if protocol is Protocol.RESPONSES:
+    body = error_body(protocol is ApiProtocol.MESSAGES, "invalid_request_error", code, message)
+    if protocol is ApiProtocol.RESPONSES:
         failure = {"type": "response.failed", "response": {"status": "failed", **json.loads(body)}}
         return b"event: response.failed\ndata: %b\n\n" % json.dumps(failure).encode()
-    return b"%bdata: %b\n\n" % (b"event: error\n" if protocol is Protocol.MESSAGES else b"", body)
+    return b"%bdata: %b\n\n" % (b"event: error\n" if protocol is ApiProtocol.MESSAGES else b"", body)
 
 
-def with_instructions(protocol: Protocol, body: Record, text: str) -> Record:
+def with_instructions(protocol: ApiProtocol, body: Record, text: str) -> Record:
     """Add `text` after the client's own instructions, so that the server's prompt cache for those stays valid."""
-    if protocol is Protocol.MESSAGES:
+    if protocol is ApiProtocol.MESSAGES:
         return body | {"system": _append_text(body.get("system"), text)}
-    key = "messages" if protocol is Protocol.CHAT else "input"
+    key = "messages" if protocol is ApiProtocol.CHAT else "input"
     items = body[key] if isinstance(body.get(key), list) else []
     leading = next((n for n, it in enumerate(items) if record(it).get("role") not in _INSTRUCTION_ROLES), len(items))
     before, after = items[:leading], items[leading:]
-    if protocol is Protocol.CHAT:  # Many servers take only one system message.
+    if protocol is ApiProtocol.CHAT:  # Many servers take only one system message.
         last = before.pop() if before else {"role": "system"}
         return body | {key: [*before, last | {"content": _append_text(last.get("content"), text)}, *after]}
     # A server that stores the conversation would keep one such item per request, so add it only if it does not.

@@ -7,23 +7,23 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from driftctl.model.agent_events import Agent
 from driftctl.model.calls import Message, ToolUse
 from driftctl.model.llm_messages import PROXY, LlmRequest
-from driftctl.text.json_fields import Record, parsed, record, records, string, texts
+from driftctl.text.json_fields import Record, parse_json, record, records, string, texts
 from driftctl.transcripts.entries import Entry, Prompt, ToolCall, ToolResult
 from driftctl.transcripts.llm_api import anthropic_messages, openai_chat, openai_responses
 from driftctl.transcripts.llm_api.histories import history_messages, pair_results
-from driftctl.transcripts.llm_api.protocols import Protocol
+from driftctl.transcripts.llm_api.protocols import ApiProtocol
 from driftctl.transcripts.prompts import is_summary
 
 _TASK_HEADER = "x-driftctl-task"
 _SESSION_HEADERS = ("x-claude-code-session-id", "session-id", "session_id", "x-session-id", "x-session-affinity")
 _CLAUDE_AGENT, _CODEX_THREAD, _CODEX_TURN = "x-claude-code-agent-id", "thread-id", "x-codex-turn-metadata"
-NAMING_HEADERS = (_TASK_HEADER, *_SESSION_HEADERS, _CLAUDE_AGENT, _CODEX_THREAD, _CODEX_TURN, "user-agent")
+IDENTITY_HEADERS = (_TASK_HEADER, *_SESSION_HEADERS, _CLAUDE_AGENT, _CODEX_THREAD, _CODEX_TURN, "user-agent")
 _MAX_NAME_LENGTH = 200
 _HEAD_MESSAGES, _TAIL_MESSAGES = 12, 130
-_PARSERS: Mapping[Protocol, Callable[[Record], Iterator[Entry]]] = {
-    Protocol.MESSAGES: anthropic_messages.entries,
-    Protocol.CHAT: openai_chat.entries,
-    Protocol.RESPONSES: openai_responses.entries,
+_PARSERS: Mapping[ApiProtocol, Callable[[Record], Iterator[Entry]]] = {
+    ApiProtocol.MESSAGES: anthropic_messages.entries,
+    ApiProtocol.CHAT: openai_chat.entries,
+    ApiProtocol.RESPONSES: openai_responses.entries,
 }
 _SUMMARY_PROMPT = "Respond with plain text only — a <summary> block"
 _CLIENTS_THAT_FLAG_FAILURES = ("claude-cli/", "pi/")
@@ -32,8 +32,8 @@ _MAY_FAIL_UNFLAGGED = r"(?<![^\s;&|(])(?:[ef]?grep|rg|find|diff|cmp|\[)\s|(?:^|[
 _EXEC_COMMAND = r"""tools\.exec_command\(\s*\{\s*["']?cmd["']?\s*:\s*("(?:[^"\\]|\\.)*")"""
 
 
-def question_in(
-    protocol: Protocol, body: Record, headers: Mapping[str, str], earlier: LlmRequest | None = None
+def parse_request(
+    protocol: ApiProtocol, body: Record, headers: Mapping[str, str], earlier: LlmRequest | None = None
 ) -> LlmRequest | None:
     """Return None if the body has no history. If the server stores the history, `earlier` has its pending calls."""
     if not (messages := history_messages(body)):
@@ -50,7 +50,7 @@ def question_in(
     prompts = [it.text or "" for it in entries if isinstance(it, Prompt)]
     is_new_prompt = start > last_reply
     return LlmRequest(
-        _identify_agent(headers, earlier.agent.task if earlier else conversation_of(body) or _task_name(prompts[:1])),
+        _identify_agent(headers, earlier.agent.task if earlier else conversation_id(body) or _task_name(prompts[:1])),
         prompts[-1] if prompts else earlier.prompt if earlier else None,
         is_new_prompt,
         calls[len(calls) - latest :] if is_new_prompt else calls,
@@ -60,18 +60,18 @@ def question_in(
     )
 
 
-def abridged(body: Record) -> Record:
+def abridge_history(body: Record) -> Record:
     """Drop the middle of a long history. The start identifies the task, and the end is enough to detect a loop."""
     lists = {key: it for key in ("messages", "input") if isinstance(it := body.get(key), list)}
     return body | {key: [*it[:_HEAD_MESSAGES], *it[_HEAD_MESSAGES:][-_TAIL_MESSAGES:]] for key, it in lists.items()}
 
 
-def conversation_of(body: Record) -> str:
+def conversation_id(body: Record) -> str:
     """Return the id of a conversation that OpenAI stores, or an empty string."""
     return string(record(body.get("conversation")).get("id") or body.get("conversation"))
 
 
-def parse_message(protocol: Protocol, message: Record) -> Iterator[Entry]:
+def parse_message(protocol: ApiProtocol, message: Record) -> Iterator[Entry]:
     has_summary = message.get("role") == "user" and is_summary(texts(message.get("content")))
     if has_summary or message.get("type") == "compaction":
         yield Message("")  # A compaction implies that the model replied to the prompt before it.
@@ -89,7 +89,7 @@ def _unwrap_script(call: ToolCall) -> ToolCall:
     """Codex runs commands from JavaScript. Replace a script whose only tool call is a command with that command."""
     script = string(call.input) if call.tool == "exec" else ""
     if len(re.findall(r"\btools\.\w+\(", script)) == 1 and (match := re.search(_EXEC_COMMAND, script)):
-        return call._replace(tool="exec_command", input={"cmd": string(parsed(match[1]))})
+        return call._replace(tool="exec_command", input={"cmd": string(parse_json(match[1]))})
     return call
 
 
@@ -123,7 +123,7 @@ def _task_name(first_prompt: Sequence[str]) -> str:
 
 def _is_auxiliary(body: Record, headers: Mapping[str, str]) -> bool:
     """Whether the request is not part of a run. A client that sends a session header always offers tools in a run."""
-    if record(parsed(headers.get(_CODEX_TURN))).get("request_kind", "turn") != "turn":
+    if record(parse_json(headers.get(_CODEX_TURN))).get("request_kind", "turn") != "turn":
         return True
     last_user = next((it for it in reversed(records(body.get("messages"))) if it.get("role") == "user"), {})
     if _SESSION_HEADERS[0] in headers and any(_SUMMARY_PROMPT in it for it in texts(last_user.get("content"))):

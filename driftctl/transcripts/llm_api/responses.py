@@ -6,9 +6,9 @@ from collections import defaultdict
 
 from driftctl.model.calls import Message, ToolUse
 from driftctl.model.llm_messages import Reply
-from driftctl.text.json_fields import Record, count, parsed, record, records, string
+from driftctl.text.json_fields import Record, count, parse_json, record, records, string
 from driftctl.transcripts.entries import ToolCall, ToolResult
-from driftctl.transcripts.llm_api.protocols import Protocol
+from driftctl.transcripts.llm_api.protocols import ApiProtocol
 from driftctl.transcripts.llm_api.requests import parse_message
 from driftctl.transcripts.llm_api.usage import reply_usage
 
@@ -21,7 +21,7 @@ _MESSAGE = -1
 class ReplyReader:
     """Combines streamed events into messages like those in a request's history, so that one parser reads both."""
 
-    def __init__(self, protocol: Protocol, *, is_stream: bool) -> None:
+    def __init__(self, protocol: ApiProtocol, *, is_stream: bool) -> None:
         self._protocol = protocol
         self._is_stream = is_stream
         self._decoder = codecs.getincrementaldecoder("utf-8-sig")("replace")
@@ -54,7 +54,7 @@ class ReplyReader:
         if self._is_stream:
             self.feed(b"\n\n")
         else:
-            self._read_body(record(parsed("".join(self._buffer))))
+            self._read_body(record(parse_json("".join(self._buffer))))
         entries = [entry for it in self._messages() for entry in parse_message(self._protocol, it)]
         run_by_server = {it.id for it in entries if isinstance(it, ToolResult)}
         calls = [it for it in entries if isinstance(it, ToolCall) and it.id not in run_by_server]
@@ -72,11 +72,11 @@ class ReplyReader:
         if line.startswith("data:"):
             self._data_lines.append(line[5:])
         elif not line and self._data_lines:
-            event, self._data_lines = record(parsed("\n".join(self._data_lines))), []
+            event, self._data_lines = record(parse_json("\n".join(self._data_lines))), []
             self._read_id_and_usage(record(event.get("response") or event.get("message")) or event)
-            if self._protocol is Protocol.MESSAGES:
+            if self._protocol is ApiProtocol.MESSAGES:
                 self._read_messages_event(event)
-            elif self._protocol is Protocol.CHAT:
+            elif self._protocol is ApiProtocol.CHAT:
                 self._read_chat(event, "delta")
             else:
                 self._read_responses_event(event)
@@ -84,7 +84,7 @@ class ReplyReader:
     def _read_body(self, body: Record) -> None:
         self._read_id_and_usage(body)
         self._stop_reason = string(body.get("stop_reason") or body.get("status"))
-        if self._protocol is Protocol.CHAT:
+        if self._protocol is ApiProtocol.CHAT:
             self._read_chat(body, "message")
         else:
             self._parts = dict(enumerate(records(body.get("content") or body.get("output"))))
@@ -132,15 +132,17 @@ class ReplyReader:
                 self._thinking.append(piece)
 
     def _messages(self) -> list[Record]:
-        if self._protocol is Protocol.RESPONSES:
+        if self._protocol is ApiProtocol.RESPONSES:
             return list(self._parts.values())
         parts: dict[int, Record] = {_MESSAGE: {}, **self._parts}
         for (index, field), pieces in self._pieces.items():
             part = parts.setdefault(index, {})
             part[field] = string(part.get(field)) + "".join(pieces)
         fields = parts.pop(_MESSAGE)
-        if self._protocol is Protocol.CHAT:
+        if self._protocol is ApiProtocol.CHAT:
             calls = [{"id": it.get("id"), "function": it} for it in parts.values()]
             return [{"role": "assistant", "tool_calls": calls, **fields}]
-        blocks = [it | {"input": parsed(it["partial_json"])} if "partial_json" in it else it for it in parts.values()]
+        blocks = [
+            it | {"input": parse_json(it["partial_json"])} if "partial_json" in it else it for it in parts.values()
+        ]
         return [{"role": "assistant", "content": blocks}]

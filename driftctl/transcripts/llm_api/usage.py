@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from driftctl.model.calls import Usage
 from driftctl.text.json_fields import Record, count, dollars, record, string
-from driftctl.transcripts.entries import largest
+from driftctl.transcripts.entries import max_usage
 
 
 def reply_usage(documents: Iterable[object]) -> Usage | None:
@@ -21,7 +21,7 @@ def reply_usage(documents: Iterable[object]) -> Usage | None:
             usage = anthropic_usage(reply)
         if not usage.cache_write_1h:  # Anthropic's last event sums the 5-minute and 1-hour cache writes.
             usage = usage._replace(cache_write=max(usage.cache_write - total.cache_write_1h, 0))
-        total = largest(total, usage)._replace(id=total.id or usage.id)
+        total = max_usage(total, usage)._replace(id=total.id or usage.id)
     return total if total.tokens else None
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from driftctl.config.settings import Settings
 from driftctl.drift.goal.parse import parse_goal
-from driftctl.drift.goal_timeline import Goals
+from driftctl.drift.goal_timeline import GoalTimeline
 from driftctl.project.open import open_project
 from driftctl.storage.location import Location
 from driftctl.system.reporter import Reporter
@@ -101,7 +101,7 @@ def test_a_command_comes_before_the_file_and_the_file_before_the_request(project
 def test_a_goal_knows_whether_it_is_only_the_request_but_its_json_does_not_say(project):
     def is_from_request():
         with open_project(Location(project.root, project.store, store_named=False), Settings(), Reporter()) as opened:
-            return Goals(opened).current().is_from_request
+            return GoalTimeline(opened).current().is_from_request
 
     project.step({"a.txt": "1\n"}, "--request", "Tidy the logs")
     assert is_from_request()
