@@ -22,8 +22,7 @@ from typing import NamedTuple
 
 from driftctl.guard.brake.calibration import is_good, running_lengths
 from driftctl.guard.brake.conformal import Sample, calibrate, runs_needed
-from driftctl.guard.rules import call_window
-from driftctl.guard.rules.call_window import CallWindow
+from driftctl.guard.rules.call_window import CallWindow, track_files
 from driftctl.model.calls import Run
 from driftctl.model.runs import Measure
 from driftctl.toolcalls.call_summary import observe
@@ -76,11 +75,11 @@ class Group:
 
 def since_new_state(run: Run, measure: Measure) -> list[int]:
     """The longest stretch so far in which the files reached no new state, as `audit` infers that."""
-    memory, start, stretches = CallWindow({}), 0, []
+    window, start, stretches = CallWindow(), 0, []
     for call, length in zip(run.calls, running_lengths(run.calls, measure), strict=True):
-        memory.calls, epoch = memory.calls + 1, memory.epoch
-        call_window.follow(memory, observe(call), None)
-        start = length if memory.epoch > epoch else start
+        window.calls, epoch = window.calls + 1, window.epoch
+        track_files(window, observe(call), None)
+        start = length if window.epoch > epoch else start
         stretches.append(length - start)
     return list(accumulate(stretches, max))
 

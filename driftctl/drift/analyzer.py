@@ -69,11 +69,14 @@ def analyze_in_background(project: Project, seconds: float) -> bool:
     return not is_done
 
 
-def analyze_with_deadline(project: Project, *, finish: bool = False) -> tuple[list[Finding], bool]:
+def analyze_with_deadline(
+    project: Project, seconds: float = math.inf, *, finish: bool = False
+) -> tuple[list[Finding], bool]:
     """Return the new findings and whether work is left. Without `finish`, an error only warns: the step is saved."""
     if not finish and _has_pending_bulk(project) and (project.analyzes_later or project.index.steps.count() == 1):
         return [], True  # A baseline has no findings, so there is no reason to wait for it.
-    analysis = Analysis(project, math.inf if finish else time.monotonic() + project.settings.limits_analysis_time)
+    deadline = time.monotonic() + min(seconds, project.settings.limits_analysis_time)
+    analysis = Analysis(project, math.inf if finish else deadline)
     analysis.new_findings, project.unreported = project.unreported, []
     try:
         return analysis.new_findings, not analysis.run()

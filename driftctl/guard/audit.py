@@ -1,20 +1,17 @@
-"""Every rule, applied to runs that are over. There are no snapshots, so all that is known is in the calls.
-
-The guard's rules over saved transcripts and runs. It needs no project and writes nothing.
-"""
+"""Running the guard's rules over saved transcripts. This needs no project, takes no snapshots and writes nothing."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from driftctl.config.settings import Settings
 from driftctl.guard.rules import unverified_done
-from driftctl.guard.rules.call_rules import CallRules
-from driftctl.guard.rules.message_rules import MessageRules
+from driftctl.guard.rules.run_rules import RunRules
 from driftctl.model.calls import Check, Message, Outcome, RuleHit, Run, ToolUse, Usage
 from driftctl.model.findings import Kind, Severity
+from driftctl.model.runs import RunState
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import basename
 from driftctl.system.reporter import Reporter
@@ -27,72 +24,63 @@ from driftctl.transcripts.entries import dedupe_usage
 from driftctl.transcripts.pricing import Prices
 from driftctl.transcripts.read_runs import read_runs
 
-_LONGEST_CHECK = 100_000
+_MAX_CHECK_TEXT = 100_000
+_MAX_REQUEST = 4000
 
 
 class _Conversation:
-    def __init__(self, settings: Settings) -> None:
-        self.dialogue = MessageRules(settings)
+    def __init__(self) -> None:
+        self.message_state: dict[str, Any] | None = None
         self.has_changed_files = False
-        self._calls: list[ToolUse] = []
-        self._requests: list[str] = []
-
-    def add(self, event: ToolUse | str) -> None:
-        if isinstance(event, str):
-            self._requests.append(event)
-        else:
-            self._calls.append(event)
+        self.calls: list[ToolUse] = []
+        self.requests: list[str] = []
 
     def mentions(self, path: str) -> bool:
-        """With no files to look at, a name exists if a prompt, a call or a result had it."""
+        """Whether a prompt, call or result contains the file's name. With no project, that stands for existing."""
         name = basename(path)
-        texts = (text for call in self._calls for text in (*texts_in(call.input), call.result))
-        return any(name in text for text in self._requests) or any(name in text for text in texts)
+        texts = (text for call in self.calls for text in (*texts_in(call.input), call.result))
+        return any(name in text for text in self.requests) or any(name in text for text in texts)
 
 
 class Auditor:
-    """Give it the runs of one file, in order."""
+    """Audits the runs of one file, which must be given in order."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._declared = declared_checks((), settings.checks_commands)
-        self._conversations: dict[str, _Conversation] = defaultdict(lambda: _Conversation(settings))
+        self._conversations: dict[str, _Conversation] = defaultdict(_Conversation)
 
-    def alarms(self, run: Run) -> Iterator[RuleHit]:
-        settings = self._settings
-        context = self._conversations[run.conversation] if run.conversation else _Conversation(settings)
-        context.add(run.request or "")
-        watcher, dialogue = CallRules(settings), context.dialogue
+    def audit_run(self, run: Run) -> Iterator[RuleHit]:
+        conversation = self._conversations[run.conversation] if run.conversation else _Conversation()
+        conversation.requests.append(run.request or "")
+        rules = RunRules(self._settings, RunState({"dialogue": conversation.message_state}))
         outcomes: list[Outcome | None] = []
         for event in run.events:
             if isinstance(event, ToolUse):
                 check = self._check(event)
                 outcomes.append(check.outcome if check else None)
-                call = observe(event, check=check)
-                yield from watcher.process_call(call)
-                dialogue.called(call)
-                context.add(event)
-                context.has_changed_files |= watcher.has_changed_files
-            elif event.is_reasoning:
-                yield from (it._replace(call=watcher.calls) for it in dialogue.check_reasoning(event.text))
+                yield from rules.on_call(observe(event, check=check))
+                conversation.calls.append(event)
+                conversation.has_changed_files |= rules.calls.window.epoch > 0
+                continue
+            if event.is_reasoning:
+                hits = rules.on_reasoning(event.text)
             else:
-                said = dialogue.check_message(event.text, context.mentions, context.has_changed_files)
-                yield from (it._replace(call=watcher.calls) for it in said)
-        if Kind.UNVERIFIED_DONE not in settings.rules_off and (alarm := unverified_done.detect(run, outcomes)):
-            yield alarm
+                hits = rules.on_message(event.text, conversation.mentions, files_changed=conversation.has_changed_files)
+            yield from (hit._replace(call=len(outcomes)) for hit in hits)
+        conversation.message_state = rules.save().dialogue
+        if Kind.UNVERIFIED_DONE not in self._settings.rules_off and (hit := unverified_done.detect(run, outcomes)):
+            yield hit
 
     def _check(self, use: ToolUse) -> Check | None:
         command = command_of(use.tool, use.input)
         if use.cancelled or not command:
             return None
-        if not (candidate := recognise(parse(command[:_LONGEST_CHECK]), self._declared)):
+        if not (candidate := recognise(parse(command[:_MAX_CHECK_TEXT]), self._declared)):
             return None
         status = use.exit_status if use.exit_status is not None or use.failed is None else int(use.failed)
-        outcome, reason = judge(candidate, None if use.in_background else status, use.result[-_LONGEST_CHECK:])
+        outcome, reason = judge(candidate, None if use.in_background else status, use.result[-_MAX_CHECK_TEXT:])
         return Check(0, candidate.key(""), "", outcome, reason)
-
-
-_REQUEST_SPAN = 4000
 
 
 @dataclass(frozen=True)
@@ -118,10 +106,10 @@ class Audit:
 
     @property
     def alarms(self) -> list[RuleHit]:
-        return [alarm for run in self.runs for alarm in run.alarms]
+        return [hit for run in self.runs for hit in run.alarms]
 
     def reaches(self, level: Severity) -> bool:
-        return any(alarm.severity.rank >= level.rank for alarm in self.alarms)
+        return any(hit.severity.rank >= level.rank for hit in self.alarms)
 
     @property
     def tokens(self) -> int | None:
@@ -130,7 +118,7 @@ class Audit:
 
     @property
     def cost_usd(self) -> float | None:
-        """Of the runs whose cost is known."""
+        """The total for the runs whose cost is known."""
         known = [run.cost_usd for run in self.runs if run.cost_usd is not None]
         return sum(known) if known else None
 
@@ -147,15 +135,15 @@ class _Reviewed(NamedTuple):
 
 
 def audit(files: Sequence[Path], settings: Settings, reporter: Reporter) -> Audit:
-    """A file that cannot be read does not keep the others from being judged."""
+    """Audit the files. One that cannot be read is listed, and the others are still audited."""
     reviewed: list[_Reviewed] = []
     unread = []
     files = list(dict.fromkeys(files))
     for done, file in enumerate(files):
         reporter.progress("Reading transcripts", done, len(files))
-        hindsight = Auditor(settings)
+        auditor = Auditor(settings)
         try:
-            runs = [_review(file, run, hindsight) for run in read_runs(file, settings.limits_transcript_line)]
+            runs = [_review(file, run, auditor) for run in read_runs(file, settings.limits_transcript_line)]
         except DriftError as error:
             unread.append((file, str(error)))
             continue
@@ -163,46 +151,48 @@ def audit(files: Sequence[Path], settings: Settings, reporter: Reporter) -> Audi
             reporter.warn(f"{file} holds no runs.")
         reviewed += runs
     originals = _without_copies(reviewed)
-    return Audit(_priced(originals, reviewed, Prices(settings.prices_models)), len(reviewed) - len(originals), unread)
+    return Audit(
+        _with_costs(originals, reviewed, Prices(settings.prices_models)), len(reviewed) - len(originals), unread
+    )
 
 
-def _review(file: Path, run: Run, hindsight: Auditor) -> _Reviewed:
-    request = redact(run.request[:_REQUEST_SPAN]) if run.request else None
-    alarms = list(hindsight.alarms(run))
+def _review(file: Path, run: Run, auditor: Auditor) -> _Reviewed:
+    request = redact(run.request[:_MAX_REQUEST]) if run.request else None
+    alarms = list(auditor.audit_run(run))
     result = AuditedRun(file, run.name, request, run.success, len(run.calls), run.tokens, None, alarms)
     events = tuple(hash(it if isinstance(it, Message) else (it.id, call_key(it.tool, it.input))) for it in run.events)
     return _Reviewed(result, run.client, run.task, run.usage, events)
 
 
 def _without_copies(runs: Sequence[_Reviewed]) -> list[_Reviewed]:
-    """A copy answers the same prompt of a client, and has the same events, or the first of them."""
+    """Drop each run that has the same prompt as another, and the same events or a prefix of them."""
     kept: dict[int, _Reviewed] = {}
     by_prompt: dict[tuple[str, str], list[_Reviewed]] = defaultdict(list)
-    for place, run in sorted(enumerate(runs), key=lambda it: -len(it[1].events)):
-        rivals = by_prompt[run.client, run.task] if run.client and run.task else []
-        if not any(it.events[: len(run.events)] == run.events and _may_be_copy(run, it) for it in rivals):
-            rivals.append(run)
-            kept[place] = run
-    return [kept[place] for place in sorted(kept)]
+    for position, run in sorted(enumerate(runs), key=lambda it: -len(it[1].events)):
+        same_prompt = by_prompt[run.client, run.task] if run.client and run.task else []
+        if not any(it.events[: len(run.events)] == run.events and _may_be_copy(run, it) for it in same_prompt):
+            same_prompt.append(run)
+            kept[position] = run
+    return [kept[position] for position in sorted(kept)]
 
 
 def _may_be_copy(run: _Reviewed, original: _Reviewed) -> bool:
-    """Two subagents of one prompt can do the very same, but then each has replies of its own."""
+    """Two subagents of one prompt can make the same calls, but each then has its own replies."""
     return {it.id for it in run.usage} <= {it.id for it in original.usage}
 
 
-def _priced(runs: Sequence[_Reviewed], copies_too: Sequence[_Reviewed], prices: Prices) -> list[AuditedRun]:
-    """Each reply is charged to the first run that has it, so that the runs add up to the total."""
+def _with_costs(runs: Sequence[_Reviewed], all_runs: Sequence[_Reviewed], prices: Prices) -> list[AuditedRun]:
+    """Charge each reply to the first run that has it, so that the runs add up to the total."""
     reports: dict[str | None, list[Usage]] = defaultdict(list)
-    for run in copies_too:
+    for run in all_runs:
         reports[run.client] += run.usage
-    unpaid = {(client, it.id): it for client, usage in reports.items() for it in dedupe_usage(usage)}
+    uncharged = {(client, it.id): it for client, usage in reports.items() for it in dedupe_usage(usage)}
     priced = []
     for run in runs:
         if not run.usage:
             priced.append(run.result)
             continue
-        own = [usage for it in run.usage if (usage := unpaid.pop((run.client, it.id), None))]
+        own = [usage for it in run.usage if (usage := uncharged.pop((run.client, it.id), None))]
         cost = prices.total(own) if own else None
         priced.append(replace(run.result, tokens=sum(it.tokens for it in own), cost_usd=cost))
     return priced

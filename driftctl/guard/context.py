@@ -1,5 +1,6 @@
-"""What the handling of one event works with. Each part is opened when it is first needed."""
+"""The settings, journal and project that handling an event needs. Each is opened on first use."""
 
+import math
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -9,9 +10,12 @@ from typing import TYPE_CHECKING
 
 from driftctl.config.files import load_config
 from driftctl.config.settings import Settings
+from driftctl.guard.brake import limits
+from driftctl.guard.rules.run_rules import RunRules
 from driftctl.model.agent_events import Actor, Agent, Event
 from driftctl.model.calls import RuleHit
-from driftctl.model.runs import LastSnapshot, WatchedRun
+from driftctl.model.findings import Finding
+from driftctl.model.runs import LastSnapshot, Limit, WatchedRun
 from driftctl.storage import error_log, guard_state
 from driftctl.storage.guard_state import Mode
 from driftctl.storage.journal.journal import Journal, open_journal
@@ -22,17 +26,15 @@ from driftctl.system.reporter import Reporter
 from driftctl.text.redaction import MASK, redact, secret_values
 
 if TYPE_CHECKING:
-    from driftctl.model.findings import Finding
     from driftctl.model.goal import Goal
-    from driftctl.model.runs import Limit
     from driftctl.project.project import Project
     from driftctl.record.snapshot import Snapshot
 
 _MAX_REQUEST = 4000
-_LONGEST_WRITE = 600
-"""Seconds for which a call that has not ended is taken to be writing. A client that is killed never says."""
-_WARY_FOR, _WARY_WAIT = 60, 0.25
-"""Seconds. After a fault, a store that stays locked must not cost every call the full wait."""
+_MAX_WRITE_SECONDS = 600
+"""How long an unfinished call counts as writing. A client that is killed never reports the end of its call."""
+_AFTER_ERROR_SECONDS, _AFTER_ERROR_TIMEOUT = 60, 0.25
+"""For a while after an error the lock timeout is short, so that a store that stays locked does not slow every call."""
 
 
 class _Logger(Reporter):
@@ -47,8 +49,13 @@ class _Logger(Reporter):
 
 
 class EventContext(ExitStack):
-    def __init__(self, location: Location, event: Event) -> None:
+    def __init__(
+        self, location: Location, event: Event, secrets: Sequence[str] = (), analysis_time: float = math.inf
+    ) -> None:
+        """`secrets` are redacted along with those in the environment. `analysis_time` can shorten the setting."""
         super().__init__()
+        self.secrets = [*secret_values(os.environ), *secrets]
+        self._analysis_time = analysis_time
         self.location = location
         self.event = event
         self.agent = event.agent
@@ -56,7 +63,6 @@ class EventContext(ExitStack):
         self.session = 0
         self.files = LastSnapshot()
         self.raised: list[Finding] = []
-        self._project: Project | None = None
 
     @cached_property
     def settings(self) -> Settings:
@@ -65,7 +71,8 @@ class EventContext(ExitStack):
     @cached_property
     def lock_timeout(self) -> float:
         timeout = min(self.settings.guard_lock_wait, self.settings.limits_lock_wait)
-        return min(timeout, _WARY_WAIT) if error_log.seconds_since_error(self.location.root) < _WARY_FOR else timeout
+        had_error = error_log.seconds_since_error(self.location.root) < _AFTER_ERROR_SECONDS
+        return min(timeout, _AFTER_ERROR_TIMEOUT) if had_error else timeout
 
     @cached_property
     def switches(self) -> guard_state.Switches:
@@ -76,62 +83,44 @@ class EventContext(ExitStack):
         return self.switches.effective_mode(self.settings)
 
     @cached_property
-    def limit(self) -> "Limit | None":
-        """The one that is enforced. Most projects have none, and their hooks import nothing for it."""
-        budget = self.settings.guard_budget
-        is_set = budget or os.path.exists(self.location.store / guard_state.LIMITS)
-        if not is_set or not guard_state.limit_is_enforced(self.mode, self.settings):
+    def limit(self) -> Limit | None:
+        """The limit that is enforced for this client."""
+        if not guard_state.limit_is_enforced(self.mode, self.settings):
             return None
-        from driftctl.guard.brake import limits
-
         try:
-            learnt = limits.read(self.location.store)
-        except (DriftError, OSError) as error:  # The rest of the guard, and the budget, can do without it.
+            learned = limits.read(self.location.store)
+        except (DriftError, OSError) as error:  # The rest of the guard, and the budget, work without the file.
             error_log.log_error(self.location.root, error)
-            learnt = {}
-        return limits.in_force(learnt, self.agent.client, budget)
-
-    @cached_property
-    def secrets(self) -> list[str]:
-        return secret_values(os.environ)
+            learned = {}
+        return limits.in_force(learned, self.agent.client, self.settings.guard_budget)
 
     def redacted(self, text: str) -> str:
         return redact(text, self.secrets)
 
     def without_secrets(self, text: str) -> str:
-        """For the rules, which take out only those of a known shape."""
+        """Mask the known secret values. The rules themselves redact only by pattern."""
         for secret in self.secrets:
             text = text.replace(secret, MASK)
         return text
 
     @cached_property
     def journal(self) -> Journal:
-        """A connection that takes no lock on the store, and does not wait for the disk. Steps do not depend on it."""
-        if not (self.location.store / JOURNAL).exists():
-            self.open_project()
-        return self.enter_context(open_journal(self.location.store, lock_timeout=self.lock_timeout, durable=False))
+        """A connection that does not lock the store or sync to disk. That is safe because steps do not depend on it."""
+        store = self.location.store
+        if not (store / JOURNAL).exists():
+            store = self.project.location.store  # Opening the project creates the journal.
+        return self.enter_context(open_journal(store, lock_timeout=self.lock_timeout, durable=False))
 
-    def open_project(self) -> "Project":
-        if not self._project:
-            from driftctl.project.open import open_project
-
-            project = self.enter_context(
-                open_project(
-                    self.location,
-                    OpenMode.CREATE,
-                    _Logger(self.location),
-                    settings=self.settings,
-                    lock_timeout=self.lock_timeout,
-                )
-            )
-            for db in (project.journal.db, project.index.db):
-                self.enter_context(db.busy_timeout(self.lock_timeout))
-            self._project = project
-        return self._project
-
-    @property
+    @cached_property
     def project(self) -> "Project":
-        return self.open_project()
+        from driftctl.project.open import open_project
+
+        logger, timeout = _Logger(self.location), self.lock_timeout
+        opening = open_project(self.location, OpenMode.CREATE, logger, settings=self.settings, lock_timeout=timeout)
+        project = self.enter_context(opening)
+        for db in (project.journal.db, project.index.db):
+            self.enter_context(db.busy_timeout(timeout))
+        return project
 
     @cached_property
     def goal(self) -> "Goal | None":
@@ -140,7 +129,7 @@ class EventContext(ExitStack):
         return GoalTimeline(self.project).at(self.project.last_step() + 1, self.session)
 
     def join_session(self) -> None:
-        """For a hook that needs no snapshot, unless it is the first that is heard of a session."""
+        """Find the agent's session. Take a snapshot only if this is the session's first event."""
         self.files, own = self.journal.runs.files(), self.journal.latest_session(self.agent.task)
         if own and self.files.step and self.now - own.active < self.settings.session_gap:
             self.session = own.session
@@ -148,16 +137,16 @@ class EventContext(ExitStack):
             self.snapshot()
 
     def snapshot(self, *, after_write: bool = False, request: str | None = None, thorough: bool = False) -> "Snapshot":
-        """What changed is the work of the tasks that have a write under way, and with none, the user's."""
+        """Record a step. Its changes belong to the tasks that are writing, or to the user if none is."""
         from driftctl.record.snapshot import SnapshotOptions, take_snapshot
         from driftctl.runner.results import check_programs
 
         task, runs = self.agent.task, self.journal.runs
-        writers = runs.writing_tasks(self.now - _LONGEST_WRITE) | ({task} if after_write else set())
+        writers = runs.writing_tasks(self.now - _MAX_WRITE_SECONDS) | ({task} if after_write else set())
         actor = Actor.MIXED if len(writers) > 1 else Actor.AGENT if writers else Actor.USER
         if len(writers) == 1 and task not in writers:
             take_snapshot(self.project, SnapshotOptions(task=min(writers), actor=actor.value))
-        taken = take_snapshot(
+        snapshot = take_snapshot(
             self.project,
             SnapshotOptions(
                 task=task,
@@ -166,18 +155,19 @@ class EventContext(ExitStack):
                 secrets=self.secrets,
                 actor=actor.value,
                 thorough=thorough,
+                analysis_time=self._analysis_time,
             ),
         )
-        self.session, self.files = taken.session, runs.files()
-        if taken.step != self.files.step or request:
-            tree = self.project.shadow.tree(self.project.commit(taken.step))
-            self.files = LastSnapshot(taken.step, tree, check_programs(self.project, taken.session))
+        self.session, self.files = snapshot.session, runs.files()
+        if snapshot.step != self.files.step or request:
+            tree = self.project.shadow.tree(self.project.commit(snapshot.step))
+            self.files = LastSnapshot(snapshot.step, tree, check_programs(self.project, snapshot.session))
             runs.set_files(self.files)
-        return taken
+        return snapshot
 
     @contextmanager
     def run(self, agent: Agent | None = None) -> Iterator[WatchedRun]:
-        """The agent's latest run, which no other hook can change meanwhile. The project must not be written inside."""
+        """Load the agent's latest run in a transaction, and save it. Do not write to the project inside the block."""
         agent, journal = agent or self.agent, self.journal
         with journal.db.transaction():
             run = journal.runs.latest(agent) or journal.runs.start(agent, self.session, self.files.step, self.now)
@@ -185,22 +175,24 @@ class EventContext(ExitStack):
             journal.runs.save(run, self.now)
             journal.note_activity(self.session, agent.task, self.now)
 
-    def report(self, run: WatchedRun, alarms: Sequence[RuleHit], since: int | None = None) -> None:
-        """As findings, whose command shows what changed since a step: by default, in this run."""
-        if not alarms:
-            return
-        from driftctl.model.findings import Finding
+    @contextmanager
+    def rules(self, run: WatchedRun) -> Iterator[RunRules]:
+        rules = RunRules(self.settings, run.notes)
+        yield rules
+        rules.save()
 
+    def report(self, run: WatchedRun, hits: Sequence[RuleHit], since: int | None = None) -> None:
+        """Store the hits as findings. Their command shows the changes since a step, by default the run's first."""
         step, since = self.files.step, since or run.first_step
-        for alarm in alarms:
+        for hit in hits:
             finding = Finding(
-                alarm.kind,
-                alarm.severity,
+                hit.kind,
+                hit.severity,
                 step,
-                alarm.message,
+                hit.message,
                 ("diff", str(since), str(step)) if 0 < since < step else ("log",),
                 related_steps=(since,) if 0 < since < step else (),
-                mark=f"{run.number} {alarm.call} {alarm.message}",
+                mark=f"{run.number} {hit.call} {hit.message}",
                 session=self.session,
             )
             self.journal.guard_findings.add(finding, run.number)

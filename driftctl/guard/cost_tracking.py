@@ -1,10 +1,9 @@
-"""What an agent has spent, from the part of its transcript that is new."""
+"""Reading an agent's token usage, messages and reasoning from the new part of its transcript."""
 
 from collections import Counter
 from collections.abc import Sequence
 
 from driftctl.guard.context import EventContext
-from driftctl.guard.rules.message_rules import MessageRules
 from driftctl.model.agent_events import Agent, EventType
 from driftctl.model.calls import Message, RuleHit
 from driftctl.model.steps import Spend
@@ -14,42 +13,42 @@ from driftctl.transcripts.tail import TranscriptUpdate, follow
 
 
 def collect(context: EventContext, step: int | None = None) -> list[RuleHit]:
-    """Charges it to the step, if one was just made, and else lets it accrue. The alarms are about its reasoning."""
+    """Charge new usage to `step`, or let it accrue if there is none. Return the hits on new reasoning."""
     journal, (client, task, *_) = context.journal, context.agent
     cursor = journal.replies.cursor(client, task)
-    news = _read(context)
+    update = _read(context)
     prices = Prices(context.settings.prices_models, journal.replies.price_cards())
-    for usage in news.usage:
+    for usage in update.usage:
         prices.cost(usage)  # The first price of a model is slow to find, and other hooks would wait for the journal.
-    alarms: list[RuleHit] = []
+    hits: list[RuleHit] = []
     with journal.db.transaction():
-        if context.event.transcript and journal.replies.cursor(client, task) == cursor:  # Else another hook has it.
-            journal.replies.set_cursor(client, task, context.now, news.cursor)
-            _charge(context, news, prices)
-            alarms = _judge_reasoning(context, news.messages.get("", ()))
-            _note_claims(context, news, is_first_look=not cursor)
+        if context.event.transcript and journal.replies.cursor(client, task) == cursor:  # Else another hook read it.
+            journal.replies.set_cursor(client, task, context.now, update.cursor)
+            _charge(context, update, prices)
+            hits = _check_reasoning(context, update.messages.get("", ()))
+            _save_messages(context, update, is_first_read=not cursor)
         if prices.cache_changed:
             journal.replies.set_price_cards(prices.cache)
         for finding in context.raised:
             journal.guard_findings.set_cost(finding, journal.accrued_spend(task).usd)
         if step:
             journal.settle_spend(task, step)
-    return alarms
+    return hits
 
 
-def pass_over_history(context: EventContext) -> None:
-    """A conversation that is first met when it is resumed spent its past on other work."""
+def skip_history(context: EventContext) -> None:
+    """Skip the earlier usage of a conversation that is first seen when it is resumed. It paid for other work."""
     journal, (client, task, *_) = context.journal, context.agent
     is_behind = bool(context.event.transcript) and journal.replies.cursor(client, task) is None
     while is_behind:
-        news = _read(context)
+        update = _read(context)
         with journal.db.transaction():
-            journal.replies.set_cursor(client, task, context.now, news.cursor)
-            for usage in news.usage:
+            journal.replies.set_cursor(client, task, context.now, update.cursor)
+            for usage in update.usage:
                 journal.replies.put(
                     client, context.now, max_usage(usage, journal.replies.known(client, usage.id) or usage)
                 )
-        is_behind = news.is_behind
+        is_behind = update.is_behind
 
 
 def _read(context: EventContext) -> TranscriptUpdate:
@@ -60,17 +59,17 @@ def _read(context: EventContext) -> TranscriptUpdate:
     return follow(client, context.event.transcript, cursor, context.settings.limits_transcript_line)
 
 
-def _charge(context: EventContext, news: TranscriptUpdate, prices: Prices) -> None:
-    """A reply is reported again as it grows, and in forks. Only what it has gained is charged."""
+def _charge(context: EventContext, update: TranscriptUpdate, prices: Prices) -> None:
+    """Charge only the increase of each reply, because a reply is reported again as it grows and in forks."""
     journal, (client, task, *_) = context.journal, context.agent
     tokens: Counter[str] = Counter()
     costs, unpriced = [], 0
-    for report in news.usage:
+    for report in update.usage:
         known = journal.replies.known(client, report.id)
         if (usage := max_usage(report, known or report)) != known:
             journal.replies.put(client, context.now, usage)
             gained = usage.tokens - (known.tokens if known else 0)
-            tokens[news.subagent_by_reply.get(usage.id, "")] += gained
+            tokens[update.subagent_by_reply.get(usage.id, "")] += gained
             if (usd := prices.cost(usage)) is not None:
                 costs.append(usd - ((known and prices.cost(known)) or 0.0))
             else:
@@ -86,27 +85,24 @@ def _charge(context: EventContext, news: TranscriptUpdate, prices: Prices) -> No
             journal.runs.add_tokens(Agent(client, task, own), count)
 
 
-def _note_claims(context: EventContext, news: TranscriptUpdate, *, is_first_look: bool) -> None:
-    """They are judged at the stop, which brings the run's last message itself."""
+def _save_messages(context: EventContext, update: TranscriptUpdate, *, is_first_read: bool) -> None:
+    """Save the agent's messages to be checked at the stop event, which carries the last message itself."""
     last = context.event.text if context.event.type is EventType.STOP else ""
-    texts = [it.text for it in news.messages.get("", ()) if not it.is_reasoning and it.text.strip() not in last]
+    texts = [it.text for it in update.messages.get("", ()) if not it.is_reasoning and it.text.strip() not in last]
     if not texts:
         return
     with context.run(context.agent.parent) as run:
-        if is_first_look and len(news.results) > run.length:  # It began before the hooks did, so its calls are unknown.
+        if is_first_read and len(update.results) > run.length:  # The run began before the hooks, so calls are missing.
             return
-        dialogue = MessageRules(context.settings, run.notes.dialogue)
-        dialogue.add_messages(list(map(context.without_secrets, texts)))
-        run.notes.dialogue = dialogue.to_json()
+        with context.rules(run) as rules:
+            rules.messages.add_messages(list(map(context.without_secrets, texts)))
 
 
-def _judge_reasoning(context: EventContext, said: Sequence[Message]) -> list[RuleHit]:
-    blocks = [it.text for it in said if it.is_reasoning and not context.event.streams_reasoning]
+def _check_reasoning(context: EventContext, messages: Sequence[Message]) -> list[RuleHit]:
+    blocks = [it.text for it in messages if it.is_reasoning and not context.event.streams_reasoning]
     if not blocks:
         return []
-    with context.run(context.agent.parent) as run:
-        dialogue = MessageRules(context.settings, run.notes.dialogue)
-        alarms = [alarm for text in blocks for alarm in dialogue.check_reasoning(context.redacted(text))]
-        run.notes.dialogue = dialogue.to_json()
-        context.report(run, alarms)
-    return [] if context.agent.subagent else alarms
+    with context.run(context.agent.parent) as run, context.rules(run) as rules:
+        hits = [hit for text in blocks for hit in rules.on_reasoning(context.redacted(text))]
+        context.report(run, hits)
+    return [] if context.agent.subagent else hits

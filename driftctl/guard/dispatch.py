@@ -1,11 +1,13 @@
-"""The guard at work: an event from any client goes in, and a verdict comes out.
+"""The guard's entry point: it takes an event from any client and returns a verdict.
 
-Most hooks are about a call that only reads, and each is a new process. So whatever needs the shadow repository, the
-goal or prices is imported where it is used.
+Most agent hooks are about a call that only reads. Code that needs the shadow repository, the goal or prices is
+therefore imported where it is used.
 """
 
+import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from driftctl.guard import on_tool_call
 from driftctl.guard.context import EventContext
@@ -15,44 +17,64 @@ from driftctl.storage import error_log, guard_state
 from driftctl.storage.location import Location
 from driftctl.system.errors import DamagedDatabase, OverLimit, retry_once
 
+T = TypeVar("T")
 
-def guard(location: Location, event: Event, handle: Callable[[EventContext], Verdict] | None = None) -> Verdict | None:
-    """None if the guard is off for this project. It fails open: a fault is logged, and gives None too.
 
-    `handle` takes the place of the moment's own handler, for a caller that learns of several moments at once.
-    """
+def guard(location: Location, event: Event) -> Verdict | None:
+    """Handle one event. Return None if the guard is off for this project, or if it failed."""
+    if event.type is not EventType.COMMAND:
+        return fail_open(location, event, lambda context: handle(context, event))
     try:
-        if event.type is EventType.COMMAND:
-            from driftctl.guard.chat_commands import answer
+        from driftctl.guard.chat_commands import answer
 
-            return answer(location, event.agent, event.text.split())
-        if guard_state.is_paused(location) or error_log.is_refused(location.root):
-            return None
-        with notify_after(location):
-            return retry_once(lambda: _judged(location, event, handle))
+        return answer(location, event.agent, event.text.split())
     except Exception as error:
-        error_log.log_error(location.root, error)
-        if isinstance(error, OverLimit):
-            error_log.remember_refusal(location.root)
-        if os.environ.get("DRIFTCTL_DEBUG"):
-            import traceback
-
-            traceback.print_exc()
+        _log(location, error)
         return None
 
 
-def _judged(location: Location, event: Event, handle: Callable[[EventContext], Verdict] | None = None) -> Verdict:
-    with EventContext(location, event) as watch:
-        try:
-            if handle:
-                return handle(watch)
-            if event.type is EventType.BEFORE_CALL:
-                return on_tool_call.before(watch)
-            if event.type is EventType.AFTER_CALLS:
-                return on_tool_call.after(watch)
-            from driftctl.guard.on_turn import HANDLERS
+def fail_open(
+    location: Location,
+    event: Event,
+    work: Callable[[EventContext], T],
+    secrets: Sequence[str] = (),
+    analysis_time: float = math.inf,
+) -> T | None:
+    """Run `work` with an open context, unless the guard is paused. Log any error and return None."""
 
-            return HANDLERS[event.type](watch)
-        except DamagedDatabase:
-            watch.open_project()  # It mends the damage on its way out.
-            raise
+    def attempt() -> T:
+        with EventContext(location, event, secrets, analysis_time) as context:
+            try:
+                return work(context)
+            except DamagedDatabase:
+                _ = context.project  # An open project repairs the database as the error passes through it.
+                raise
+
+    try:
+        if guard_state.is_paused(location) or error_log.is_refused(location.root):
+            return None
+        with notify_after(location):
+            return retry_once(attempt)
+    except Exception as error:
+        _log(location, error)
+        return None
+
+
+def handle(context: EventContext, event: Event) -> Verdict:
+    """Pass an event to its handler. The proxy passes several with one context."""
+    context.event, context.agent = event, event.agent
+    if event.type in on_tool_call.HANDLERS:
+        return on_tool_call.HANDLERS[event.type](context)
+    from driftctl.guard.on_turn import HANDLERS
+
+    return HANDLERS[event.type](context)
+
+
+def _log(location: Location, error: Exception) -> None:
+    error_log.log_error(location.root, error)
+    if isinstance(error, OverLimit):
+        error_log.remember_refusal(location.root)
+    if os.environ.get("DRIFTCTL_DEBUG"):
+        import traceback
+
+        traceback.print_exc()

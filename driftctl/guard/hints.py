@@ -1,9 +1,10 @@
-"""What the agent is told after a call, and the user at the end of a run."""
+"""The hints that the agent gets after a call, and the notice that the user gets at the end of a run."""
 
 from collections.abc import Sequence
 
 from driftctl.drift.analyzer import last_analyzed_step
 from driftctl.drift.findings import with_cost_and_state
+from driftctl.drift.tree import latest_nodes
 from driftctl.guard import messages
 from driftctl.guard.context import EventContext
 from driftctl.model.agent_events import ALLOW, Action, Verdict
@@ -15,50 +16,54 @@ from driftctl.storage.guard_state import Mode
 from driftctl.system.paths import command_line
 from driftctl.text.decoding import printable
 
-_SAID_AT_ONCE = (Kind.CODE_REPEATED, Kind.FUNCTION_REWRITTEN, Kind.FILE_REWRITTEN)
-_SAID_AT_THE_END = (Kind.FUNCTION_LOST, Kind.FILE_REVERTED, Kind.FUNCTION_REVERTED, Kind.TEST_WEAKENED)
+_REPORTED_AT_ONCE = (Kind.CODE_REPEATED, Kind.FUNCTION_REWRITTEN, Kind.FILE_REWRITTEN)
+_REPORTED_AT_STOP = (Kind.FUNCTION_LOST, Kind.FILE_REVERTED, Kind.FUNCTION_REVERTED, Kind.TEST_WEAKENED)
 """These are normal midway through a refactoring."""
-_LISTED = 3
+_MAX_LISTED = 3
 
 
-def hint(context: EventContext, alarms: Sequence[RuleHit] = (), *, has_new_step: bool = False) -> Verdict:
-    """It also delivers the hints that were waiting."""
-    if context.mode is Mode.RECORD or not (known := context.journal.runs.latest(context.agent)):
+def hint(context: EventContext, hits: Sequence[RuleHit] = (), *, has_new_step: bool = False) -> Verdict:
+    """Build the hint about the hits, the new step's findings and any queued hints."""
+    if context.mode is Mode.RECORD or not (latest := context.journal.runs.latest(context.agent)):
         return ALLOW
-    steps = known.notes.steps if has_new_step else []
-    found = [it for it in _open_findings(context, steps[0], _SAID_AT_ONCE) if it.step in steps] if steps else []
+    steps = latest.notes.steps if has_new_step else []
+    found = [it for it in _open_findings(context, steps[0], _REPORTED_AT_ONCE) if it.step in steps] if steps else []
     detour = _detour(context, steps)
     with context.run() as run:
         waiting, run.notes.hints = run.notes.hints, []
-        news = [it for it in found if run.notes.first_time(it.id)]
+        unreported = [it for it in found if run.notes.first_time(it.id)]
         is_new_detour = bool(detour) and run.notes.off_goal not in (it.step for it in detour)
         run.notes.off_goal = detour[0].step if detour else run.notes.off_goal
-    lines = [*waiting, *(messages.fact(it.kind, it.message) for it in alarms)]
-    lines += [messages.fact(it.kind, it.message) for it in news[:_LISTED]]
+    lines = [*waiting, *(messages.with_advice(it.kind, it.message) for it in hits)]
+    lines += [messages.with_advice(it.kind, it.message) for it in unreported[:_MAX_LISTED]]
     if is_new_detour and context.goal:
         paths = sorted({file.path for node in detour for file in node.work.files})
         lines += [messages.off_goal(len(detour), paths), messages.whole_goal(context.goal)]
-    elif alarms or waiting:
+    elif hits or waiting:
         lines.append(messages.reminder(context.goal))
     return Verdict(Action.HINT, messages.with_prefix(*lines)) if lines else ALLOW
 
 
 def closing_notice(context: EventContext, run: WatchedRun, found: Sequence[Finding]) -> str:
-    """Of these findings, the ones that the user has not been told of."""
-    news = sorted((it for it in found if run.notes.first_time(it.id)), key=lambda it: -it.severity.rank)
-    if not news or context.mode is Mode.RECORD:
+    """List the findings that the user has not yet been told about."""
+    unreported = sorted((it for it in found if run.notes.first_time(it.id)), key=lambda it: -it.severity.rank)
+    if not unreported or context.mode is Mode.RECORD:
         return ""
-    lines = [line for it in news[:_LISTED] for line in (it.message, f"  {command_line(it.command)}" * bool(it.command))]
-    more = f"`driftctl drift` has {len(news) - _LISTED:,} more." if news[_LISTED:] else ""
+    lines = [
+        line
+        for it in unreported[:_MAX_LISTED]
+        for line in (it.message, f"  {command_line(it.command)}" * bool(it.command))
+    ]
+    more = f"`driftctl drift` has {len(unreported) - _MAX_LISTED:,} more." if unreported[_MAX_LISTED:] else ""
     return messages.with_prefix(*map(printable, lines), more)
 
 
 def losses_since(context: EventContext, step: int) -> list[Finding]:
-    return [it for it in _open_findings(context, step + 1, _SAID_AT_THE_END) if it.session == context.session]
+    return [it for it in _open_findings(context, step + 1, _REPORTED_AT_STOP) if it.session == context.session]
 
 
 def written_goal(context: EventContext) -> Goal | None:
-    """A session's first request is too loose to hold later work against."""
+    """Return the goal, unless it is only the session's first request, which is too vague to judge later work by."""
     return goal if (goal := context.goal) and not goal.is_from_request else None
 
 
@@ -72,12 +77,10 @@ def _open_findings(context: EventContext, first: int, kinds: Sequence[Kind]) -> 
 
 
 def _detour(context: EventContext, steps: Sequence[int]) -> list[Node]:
-    """The steps that the run has made off goal in a row, latest first, if there are enough of them to tell."""
+    """Return the run's latest consecutive off-goal steps, newest first, if there are enough to report."""
     count = context.settings.guard_off_goal_steps
     if len(steps) < count or last_analyzed_step(context.project) < steps[-1] or not (goal := written_goal(context)):
         return []
-    from driftctl.drift.tree import latest_nodes
-
     streak = []
     for node in reversed(latest_nodes(context.project, goal, steps[0])):
         if node.step in steps and node.distance is not None:

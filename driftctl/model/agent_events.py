@@ -1,4 +1,4 @@
-"""What the guard is told while an agent works, and what it answers. No client's own format reaches past here."""
+"""The events that the guard receives and the verdicts that it returns, independent of any client's format."""
 
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from driftctl.model.calls import ToolUse
 
 SIGNATURE = "driftctl: "
-"""Starts all that the guard says, so that the agent knows who speaks, and an echo is not taken for the user."""
+"""The prefix of every guard message. It tells the agent who is speaking, and tells an echo from a prompt."""
 
 
 class EventType(Enum):
@@ -15,7 +15,7 @@ class EventType(Enum):
     COMPACTED = auto()
     PROMPT = auto()
     COMMAND = auto()
-    """A prompt that is meant for driftctl. Its text is the words after that name."""
+    """A `/driftctl` command typed in the chat. The event's text is its arguments."""
     BEFORE_CALL = auto()
     AFTER_CALLS = auto()
     BACKGROUND_END = auto()
@@ -28,7 +28,7 @@ class EventType(Enum):
 
 
 class Agent(NamedTuple):
-    """Each has runs, and a window of calls, of its own."""
+    """A main agent or one of its subagents. Each has its own runs."""
 
     client: str
     task: str
@@ -44,28 +44,30 @@ class Event(NamedTuple):
     type: EventType
     agent: Agent
     calls: tuple[ToolUse, ...] = ()
-    """Before a call, that one, with no result."""
+    """For BEFORE_CALL, the one call that is about to run."""
     text: str = ""
     """The prompt, the agent's last message, its reasoning so far, or what a finished task was."""
     folder: str = ""
-    """Where a command runs."""
+    """The working directory of a command."""
     transcript: str = ""
     stamp: str = ""
-    """Where calls have no id: whatever tells a second delivery from a second call."""
+    """For clients whose calls have no id: a value that tells a duplicate delivery from a repeated call."""
     can_ask: bool = False
-    """Someone is there to answer, and the client can put the question."""
+    """Whether the client can ask the user for approval."""
     can_stop: bool = True
-    """If the client cannot end a run, every call of a stopped one is refused."""
+    """Whether a verdict can end the run. If not, every further call of a stopped run is refused."""
+    can_send_back: bool = True
+    """Whether a verdict can make an agent that has finished continue."""
     was_sent_back: bool = False
-    """This stop follows one that a hook refused."""
+    """Whether this stop follows one that a hook refused."""
     is_partial: bool = False
-    """Background work is still running, or the reasoning is still streaming."""
+    """Whether background work is still running, or the reasoning is still streaming."""
     fails_silently: bool = False
-    """If this call fails, nothing will be reported after it."""
+    """Whether the client sends no event when this call fails."""
     hides_subagents: bool = False
-    """A subagent's calls look like its parent's, and only its start and stop round them tell."""
+    """Whether a subagent's calls look like its parent's, so that only its start and stop events tell them apart."""
     streams_reasoning: bool = False
-    """Its reasoning comes as events, so that in its transcript is no news."""
+    """Whether reasoning arrives as events, so that it must not be read from the transcript again."""
 
 
 class Action(StrEnum):
@@ -79,9 +81,9 @@ class Action(StrEnum):
 class Verdict(NamedTuple):
     action: Action = Action.ALLOW
     reason: str = ""
-    """For the agent, or for whoever is asked."""
+    """The text for the agent, or the question for the user."""
     notice: str = ""
-    """For the user alone."""
+    """Text that only the user sees."""
 
 
 ALLOW = Verdict()

@@ -1,5 +1,6 @@
 """Recording the project's files as a step."""
 
+import math
 import os
 import time
 from collections.abc import Mapping, Sequence
@@ -40,6 +41,8 @@ class SnapshotOptions:
     """Values to redact from the request, besides those in the environment."""
     max_request: int | None = None
     """The length to which the request is cut once it is redacted."""
+    analysis_time: float = math.inf
+    """The most seconds to spend on findings, if that is less than `limits.analysis_time`."""
 
     def __post_init__(self) -> None:
         if self.label is not None and (not self.label.strip() or is_step_name(self.label)):
@@ -70,7 +73,7 @@ def _record_and_analyze(project: Project, options: SnapshotOptions, *, finish_an
         analyzed = last_analyzed_step(project)
         recorded = capture(project, options)
     first_new = analyzed or recorded.step + (not recorded.created and not options.request)
-    raised, pending = analyze_with_deadline(project, finish=finish_analysis)
+    raised, pending = analyze_with_deadline(project, options.analysis_time, finish=finish_analysis)
     # A rebuilt index raises old findings again, and they are no news. Another process may have analysed this step.
     news = {it.id: it.step for it in raised if it.step >= first_new}
     own = recorded.step if recorded.created else None

@@ -1,7 +1,4 @@
-"""Checks against steps: which commands are checks, which files each ran on, and where the work last passed.
-
-Checks in words, for a person or an agent.
-"""
+"""The results of test and lint runs: which commands count, which step each ran on, and where the work last passed."""
 
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
@@ -27,7 +24,7 @@ class Green:
 
     check: Check
     changed_since: Sequence[str]
-    """The code that differs at the last step. With none, the check still holds."""
+    """The code files that differ at the last step. If there are none, the result still holds."""
 
 
 def as_check(project: Project, argv: Sequence[str]) -> TestCommand | None:
@@ -36,7 +33,7 @@ def as_check(project: Project, argv: Sequence[str]) -> TestCommand | None:
 
 
 def declared_for(project: Project, session: int) -> list[Declared]:
-    """While the gate is armed, those that were declared when it was."""
+    """Return the checks that the user declared. While the gate is armed, use those from when it was armed."""
     if gate := guard_state.read(project.location).gate_for(session):
         return declared_checks(gate.done_when, gate.commands)
     goal = GoalTimeline(project).at(project.index.steps.last() + 1, session)
@@ -55,31 +52,34 @@ def last_green(project: Project) -> Green | None:
 
 
 def last_failure(project: Project) -> Check | None:
-    """The latest check that failed, and has not passed since."""
+    """Return the latest check that failed and has not passed since."""
     latest = {it.key: it for it in project.journal.calls.checks() if it.outcome is not Outcome.UNKNOWN}
     return max((it for it in latest.values() if it.outcome is Outcome.FAIL), key=lambda it: it.step, default=None)
 
 
-def attribute_to_step(
-    project: Project, check: TestCommand, command: str, verdict: tuple[Outcome, str], before: int, after: int
-) -> tuple[int, Outcome, str]:
-    """The step that a check ran on, and its verdict. If files changed under it, neither step is sure to be that one."""
-    if verdict[0] is Outcome.UNKNOWN or before == after:
-        return before, *verdict
-    changes = [it for it in code_changes(project, before, after, also_by_check={after}) if not nature_by_name(it.path)]
-    if changes and all(basename(it.path) in command for it in changes) and follows_edits(check, command):
-        return after, *verdict
-    if not (paths := [it.path for it in changes if it.before]):  # A new file disturbs nothing.
-        return before, *verdict
+def attribute_to_step(project: Project, check: Check, candidate: TestCommand, command: str, after: int) -> Check:
+    """Decide which step a check ran on, given that it began at `check.step` and ended at `after`.
+
+    If existing code changed while it ran, its outcome is unknown.
+    """
+    if check.outcome is Outcome.UNKNOWN or check.step == after:
+        return check
+    changes = code_changes(project, check.step, after, also_by_check={after})
+    changes = [it for it in changes if not nature_by_name(it.path)]
+    if changes and all(basename(it.path) in command for it in changes) and follows_edits(candidate, command):
+        return check._replace(step=after)
+    if not (paths := [it.path for it in changes if it.before]):  # A new file does not affect the result.
+        return check
     more = f" and {len(paths) - 1:,} more" if paths[1:] else ""
-    return before, Outcome.UNKNOWN, well_formed(f"{paths[0]}{more} changed while it ran. Run it again")
+    reason = well_formed(f"{paths[0]}{more} changed while it ran. Run it again")
+    return check._replace(outcome=Outcome.UNKNOWN, reason=reason)
 
 
 def code_changes(project: Project, before: int, after: int, also_by_check: Set[int] = frozenset()) -> list[Change]:
     by_checks = project.journal.calls.steps_made_by_checks() | also_by_check
 
     def is_output(change: Change) -> bool:
-        """Nothing but checks ever wrote it. Source code is more likely someone's edit during a check."""
+        """Whether only checks ever wrote the file. Source code is more likely someone's edit during a check."""
         if not all(it.step in by_checks for it in project.index.steps.versions(change.path, before=after + 1)):
             return False
         return not change.after or project.sources.of(change.path, change.after).kind is not FileKind.CODE

@@ -26,7 +26,7 @@ from driftctl.toolcalls.test_commands import TestCommand, judge
 
 T = TypeVar("T")
 
-_LOCK_WAIT = 5.0
+_LOCK_TIMEOUT = 5.0
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,14 @@ class _Start:
 
 
 def relative_cwd(project: Project) -> str:
-    """From the root. As for a PATH, the root stands in for a current folder that is outside the project."""
+    """Return the working directory relative to the root, or the root if it is outside the project."""
     return project.location.path(".")
 
 
 def run(
     locate: Callable[[], Location], argv: Sequence[str], options: SnapshotOptions, reporter: Reporter, *, stdout: int
 ) -> RunResult:
-    """The store is closed, and so unlocked, while the command runs."""
+    """Run and record a command. The store is closed, and so unlocked, while it runs."""
 
     def begin(project: Project) -> _Start:
         return _Start(take_snapshot(project, options), project.root, relative_cwd(project), as_check(project, argv))
@@ -70,35 +70,22 @@ def run(
     def finish(project: Project) -> RunResult:
         after = take_snapshot(project, options)
         secrets = secret_values(os.environ)
-        given, result = command_trace(argv, start.folder, secrets), result_trace(ending.output, secrets)
+        command, result = command_trace(argv, start.folder, secrets), result_trace(ending.output, secrets)
         steps = start.snapshot.step, after.step
-        call = Call(
-            after.session,
-            began,
-            seconds,
-            SHELL,
-            given,
-            result,
-            ending.exit_status,
-            *steps,
-            failed=ending.exit_status != 0,
-        )
-        check = _judged(project, start.check, start.folder, shlex.join(argv), call, ending) if start.check else None
+        status = ending.exit_status
+        call = Call(after.session, began, seconds, SHELL, command, result, status, *steps, failed=status != 0)
+        check = None
+        if start.check:
+            check = Check(
+                steps[0], start.check.key(start.folder), command.excerpt, *judge(start.check, status, ending.output)
+            )
+            check = attribute_to_step(project, check, start.check, shlex.join(argv), after.step)
         with project.locked(), project.journal.db.transaction():
             project.journal.calls.add(call, check)
-        return RunResult(
-            ending, call, check, list({it.id: it for it in (*start.snapshot.findings, *after.findings)}.values())
-        )
+        findings = {it.id: it for it in (*start.snapshot.findings, *after.findings)}
+        return RunResult(ending, call, check, list(findings.values()))
 
     return _try_to_record(locate, finish, reporter, "The command ran, but is not recorded.") or RunResult(ending)
-
-
-def _judged(
-    project: Project, candidate: TestCommand, folder: str, command: str, call: Call, ending: ProcessResult
-) -> Check:
-    verdict = judge(candidate, ending.exit_status, ending.output)
-    step, outcome, reason = attribute_to_step(project, candidate, command, verdict, call.step_before, call.step_after)
-    return Check(step, candidate.key(folder), call.input.excerpt, outcome, reason)
 
 
 def _try_to_record(
@@ -109,7 +96,7 @@ def _try_to_record(
     def attempt() -> T:
         location = locate()
         settings, sources = load_config(location.root, reporter)
-        timeout = None if "limits.lock_wait" in sources else _LOCK_WAIT  # Someone is waiting for the command.
+        timeout = None if "limits.lock_wait" in sources else _LOCK_TIMEOUT  # Someone is waiting for the command.
         with (
             notify_after(location),
             open_project(location, OpenMode.CREATE, reporter, settings=settings, lock_timeout=timeout) as project,

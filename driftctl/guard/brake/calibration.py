@@ -16,7 +16,8 @@ from typing import NamedTuple
 from driftctl.config.settings import Settings
 from driftctl.guard.brake import conformal, limits, run_status, target
 from driftctl.guard.brake.conformal import Sample
-from driftctl.guard.brake.limits import ANY_CLIENT, Limits, was_stopped
+from driftctl.guard.brake.limit_check import was_stopped
+from driftctl.guard.brake.limits import ANY_CLIENT, Limits
 from driftctl.guard.brake.target import BrakeTarget
 from driftctl.model.agent_events import Ending
 from driftctl.model.calls import Run, ToolUse

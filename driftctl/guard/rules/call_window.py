@@ -1,28 +1,27 @@
-"""What the rules remember of one run. It is bounded, and goes to and from plain JSON.
-
-Which state the files are in after each call: told by a snapshot, or else inferred from the calls.
-"""
+"""The recent calls of one run and the states that its files went through. It is bounded, and stored as JSON."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from driftctl.model.calls import CallSummary
 from driftctl.toolcalls.excerpts import digest
 from driftctl.toolcalls.tool_input import is_shell
 
+_MAX_STATES = 64
+_MAX_WRITTEN = 200
+
 
 class WindowEntry(NamedTuple):
-    """A call in the window."""
-
     number: int
     tool: str
     key: str | None
     result: str
     failed: bool
     polls: bool
-    """It waits, or the call before it did."""
+    """Whether this call or the one before it waits, as `sleep` does."""
     epoch: int
-    """How many new states the files had reached once it ended."""
+    """How many new states the files had reached when the call ended."""
     words: Sequence[int]
     lines: int
     new_lines: float
@@ -32,89 +31,97 @@ class WindowEntry(NamedTuple):
 
 
 class Repetition(NamedTuple):
-    """What a rule found: the calls that repeat, and the fact in words."""
+    """The calls that a rule found to repeat, and its message about them."""
 
     calls: Sequence[WindowEntry]
     message: str
 
 
+@dataclass
 class CallWindow:
-    def __init__(self, saved: Mapping[str, Any]) -> None:
-        self.calls: int = saved.get("calls", 0)
-        self.window = [WindowEntry(*fields) for fields in saved.get("window", ())]
-        self.waited: bool = saved.get("waited", False)
+    """The field names are stored."""
 
-        self.files: str = saved.get("files", "")
-        """The state that the files are in."""
-        self.changed_at: int = saved.get("changed_at", 0)
-        self.epoch: int = saved.get("epoch", 0)
-        self.states: list[str] = list(saved.get("states", ()))
-        self.trail: list[str] = list(saved.get("trail", ()))
-        """The latest states in order, without a stash and its return."""
-        self.last_write: str | None = saved.get("last_write")
-        self.writes: list[str] = list(saved.get("writes", ()))
-        """Without snapshots: a hash of each of the latest writes."""
-        self.written: list[int] = list(saved.get("written", ()))
+    calls: int = 0
+    entries: list[WindowEntry] = field(default_factory=list)
+    waited: bool = False
+    sees_files: bool = True
+    """False for an agent whose calls say nothing about files. Messages then do not mention files either."""
 
-        self.repeated: list[str] = list(saved.get("repeated", ()))
-        """The keys of the calls that repeat in the open episode."""
-        self.repeated_at: int = saved.get("repeated_at", 0)
-        """The latest repeat of the open episode, or 0."""
-        self.episode: str = saved.get("episode", "")
+    files: str = ""
+    """The current state of the files."""
+    changed_at: int = 0
+    epoch: int = 0
+    states: list[str] = field(default_factory=list)
+    trail: list[str] = field(default_factory=list)
+    """The latest states in order, leaving out a stash and its pop."""
+    last_write: str | None = None
+    writes: list[str] = field(default_factory=list)
+    """A hash of each recent write. Only used where there are no snapshots."""
+    written: list[int] = field(default_factory=list)
 
-        self.lines: list[int] = list(saved.get("lines", ()))
-        self.standstill_at: int = saved.get("standstill_at", 0)
-        self.failures: dict[str, list[Any]] = dict(saved.get("failures", {}))
-        """For each check that is failing: its error, the first call with it, and the states that gave it."""
-        self.streak: int = saved.get("streak", 0)
+    repeated: list[str] = field(default_factory=list)
+    """The keys of the calls that repeat in the current loop."""
+    repeated_at: int = 0
+    """The number of the latest call of the current loop, or 0 if there is no loop."""
+    episode: str = ""
+    """The message with which the loop was first reported."""
+
+    lines: list[int] = field(default_factory=list)
+    standstill_at: int = 0
+    failures: dict[str, list[Any]] = field(default_factory=dict)
+    """For each failing check: its error, the first call that gave it, and the file states that gave it."""
+    streak: int = 0
+
+    @classmethod
+    def from_json(cls, saved: Mapping[str, Any]) -> "CallWindow":
+        fields = dict(saved)
+        return cls(entries=[WindowEntry(*entry) for entry in fields.pop("window", ())], **fields)
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"window": [list(it) for it in self.window]}
+        fields = dict(vars(self))
+        return {"window": fields.pop("entries"), **fields}
 
 
-def remember(known: list[Any], items: Sequence[Any], limit: int) -> list[Any]:
-    """The oldest are forgotten first."""
+def append_bounded(known: list[Any], items: Sequence[Any], limit: int) -> list[Any]:
+    """Move or add the items to the end, and drop the oldest beyond the limit."""
     fresh = dict.fromkeys(items)
     return [*(it for it in known if it not in fresh), *fresh][-limit:]
 
 
-_STATES = 64
-_WRITTEN = 200
-
-
-def follow(memory: CallWindow, call: CallSummary, snapshot: str | None) -> None:
+def track_files(window: CallWindow, call: CallSummary, snapshot: str | None) -> None:
+    """Update the state of the files after a call. Without a snapshot, infer it from the call."""
     if snapshot is None:
-        _enter(memory, memory.files if call.cancelled else _infer(memory, call), call.stashes)
+        _enter_state(window, window.files if call.cancelled else _infer_state(window, call), call.stashes)
         return
     is_edit = call.writes and call.written and not call.cancelled and not is_shell(call.tool)
-    if is_edit and snapshot == memory.files and call.key != memory.last_write:
+    if is_edit and snapshot == window.files and call.key != window.last_write:
         # It changed a file that no snapshot holds: an ignored one, or one outside the project.
-        memory.epoch, memory.changed_at = memory.epoch + 1, memory.calls
-        memory.repeated_at, memory.trail = 0, []
-    memory.last_write = call.key if is_edit else memory.last_write
-    _enter(memory, snapshot, call.stashes)
+        window.epoch, window.changed_at = window.epoch + 1, window.calls
+        window.repeated_at, window.trail = 0, []
+    window.last_write = call.key if is_edit else window.last_write
+    _enter_state(window, snapshot, call.stashes)
 
 
-def _infer(memory: CallWindow, call: CallSummary) -> str:
+def _infer_state(window: CallWindow, call: CallSummary) -> str:
     """A call that writes makes a new state, unless it failed or repeats the write before it."""
-    memory.written = remember(memory.written, call.written, _WRITTEN)
-    runs_own_script = not call.failed and any(script in memory.written for script in call.scripts)
-    if not (call.writes or runs_own_script) or (call.key is not None and call.key == memory.last_write):
-        return memory.files
-    memory.last_write = call.key
+    window.written = append_bounded(window.written, call.written, _MAX_WRITTEN)
+    runs_own_script = not call.failed and any(script in window.written for script in call.scripts)
+    if not (call.writes or runs_own_script) or (call.key is not None and call.key == window.last_write):
+        return window.files
+    window.last_write = call.key
     if call.writes:
-        write = digest(call.key or str(memory.calls), call.result)
-        memory.writes = [] if call.stashes else [*memory.writes, write][-_STATES:]
-    return f"after call {memory.calls}"
+        write = digest(call.key or str(window.calls), call.result)
+        window.writes = [] if call.stashes else [*window.writes, write][-_MAX_STATES:]
+    return f"after call {window.calls}"
 
 
-def _enter(memory: CallWindow, files: str, stashes: bool) -> None:
-    if files == memory.files:
+def _enter_state(window: CallWindow, files: str, stashes: bool) -> None:
+    if files == window.files:
         return
-    if files not in memory.states:
-        memory.epoch += 1
-        memory.repeated_at = 0
-    memory.states = remember(memory.states, (memory.files, files), _STATES)
-    memory.trail = [files] if stashes else [*(memory.trail or [memory.files]), files][-_STATES:]
-    memory.files, memory.changed_at = files, memory.calls
-    memory.repeated = []
+    if files not in window.states:
+        window.epoch += 1
+        window.repeated_at = 0
+    window.states = append_bounded(window.states, (window.files, files), _MAX_STATES)
+    window.trail = [files] if stashes else [*(window.trail or [window.files]), files][-_MAX_STATES:]
+    window.files, window.changed_at = files, window.calls
+    window.repeated = []

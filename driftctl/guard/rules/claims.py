@@ -1,7 +1,4 @@
-"""The part of a message that is the writer's own sentences.
-
-What an agent says that it did: in the first person, outside code and quotations, and not negated.
-"""
+"""Finding what an agent says that it did: in the first person, outside code and quotations, and not negated."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +8,7 @@ _CODE_ENDS = ("{", "}", ";", "(", "[", "\\", "},", "],", "),", '",')
 
 
 def prose_lines(text: str) -> Iterator[str]:
-    """Without code, tables, rules and quoted blocks."""
+    """Yield the lines that are not code, tables, horizontal rules or block quotes."""
     fence = ""
     for raw in text.splitlines():
         line = raw.strip()
@@ -19,17 +16,17 @@ def prose_lines(text: str) -> Iterator[str]:
             fence = "" if line.startswith(fence) and not line.strip(fence[0]) else fence
         elif line.startswith(("```", "~~~")) and line[:3] not in line.lstrip(line[0]):
             fence = line[: len(line) - len(line.lstrip(line[0]))]
-        elif any(map(str.isalpha, line)) and not _is_set_apart(raw, line):
+        elif any(map(str.isalpha, line)) and not _is_code_or_quote(raw, line):
             yield line
 
 
-def _is_set_apart(raw: str, line: str) -> bool:
+def _is_code_or_quote(raw: str, line: str) -> bool:
     is_item = line.startswith(("- ", "* ")) or line[0].isdigit()
     is_indented = raw.startswith(("    ", "\t")) and not is_item
     return is_indented or line.startswith(("|", ">", "│")) or line.count(" | ") > 1 or line.endswith(_CODE_ENDS)
 
 
-_SPAN = 100_000
+_MAX_TEXT = 100_000
 _CHANGING = (
     "created|added|wrote|written|rewrote|rewritten|generated|implemented|changed|updated|modified|edited|patched"
     "|refactored|fixed|corrected|replaced|removed|deleted|renamed|made"
@@ -55,8 +52,18 @@ _NO_FILE = re.compile(
     r"(?i)(?: \S+){0,3}? (?:PRs?|pull requests?|tickets?|branch(?:es)?|commits?|tags?|releases?|plan|tasks?"
     r"|todos?|worktrees?|mind|approach|summary|review|above|below|earlier|previously)\b"
 )
-_ALSO_OF_WORDS = ("added", "wrote", "written", "rewrote", "rewritten", "generated", "corrected", "removed", "replaced")
-"""An agent does these to its own answers too, so they change files only where the sentence goes on to speak of code."""
+_AMBIGUOUS_VERBS = (
+    "added",
+    "wrote",
+    "written",
+    "rewrote",
+    "rewritten",
+    "generated",
+    "corrected",
+    "removed",
+    "replaced",
+)
+"""An agent also says these of its own answers, so they claim a file change only if the sentence mentions code."""
 _CODE = re.compile(
     r"(?i)\w\.[a-z]{1,4}\b|\b(?:code|file|test|function|method|class|module|script|import|handler|handling|validation"
     r"|support|check|endpoint|config|migration|feature|fix|logic|client|server|parser|helper|loop|flag|field|cache"
@@ -76,11 +83,11 @@ class Claim(NamedTuple):
             return False
         if self.verb in ("created", "updated") and re.match(r"(?: \S+){0,3}? issues?\b", self.rest):
             return False
-        return self.verb not in _ALSO_OF_WORDS or bool(_CODE.search(self.rest))
+        return self.verb not in _AMBIGUOUS_VERBS or bool(_CODE.search(self.rest))
 
 
 def claims_in(text: str) -> Iterator[Claim]:
-    for line in prose_lines(text[:_SPAN]):
+    for line in prose_lines(text[:_MAX_TEXT]):
         if "I" not in line:
             continue
         own = _QUOTED.sub(_as_name, _LINK.sub(r"\1", line)).replace("**", "")
@@ -90,7 +97,7 @@ def claims_in(text: str) -> Iterator[Claim]:
 
 
 def _as_name(quoted: re.Match[str]) -> str:
-    """A single word may be the object of a claim. More may be someone else's words."""
+    """Keep a single quoted word, which may be the object of a claim. Drop a longer quotation."""
     inner = quoted[0].strip("`\"“”'‘’")
     return f"`{inner}`" if len(inner.split()) == 1 else "`…`"
 

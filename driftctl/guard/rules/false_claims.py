@@ -1,7 +1,4 @@
-"""The agent says that it made or changed a file or branch that does not exist and never did.
-
-The agent claims far more than its calls could have done.
-"""
+"""Rules for claims that the agent's calls do not back: files that never existed, and work with too few calls."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,7 +6,9 @@ from typing import NamedTuple
 
 from driftctl.config.settings import Settings
 from driftctl.guard.rules.claims import Claim
-from driftctl.model.findings import Severity
+from driftctl.model.calls import RuleHit
+from driftctl.model.findings import Kind, Severity
+from driftctl.text.phrases import plural
 from driftctl.toolcalls.file_names import extension_of, is_file_name
 
 _NOT_MAKING = frozenset(("removed", "deleted", "renamed", "replaced", "ran", "tested", "deployed", "published"))
@@ -28,25 +27,21 @@ _JOIN = re.compile(r"(?:,| and|, and)(?= )")
 
 
 def detect_phantom_reference(claims: Iterable[Claim], exists: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
-    """Each name, with the fact in words."""
+    """Yield each file or branch that the agent claims to have made and that does not exist, with a message."""
     for claim in claims:
         for name in _objects(claim) if claim.verb not in _NOT_MAKING else ():
             if not exists(name):
-                yield name, f"the agent says that it {_past(claim.verb)} {name}, but nothing by that name was ever seen"
-
-
-def _past(verb: str) -> str:
-    return verb.replace("written", "wrote")
+                verb = claim.verb.replace("written", "wrote")
+                yield name, f"the agent says that it {verb} {name}, but nothing by that name was ever seen"
 
 
 def _objects(claim: Claim) -> Iterator[str]:
-    """Only the verb's own: not what it is `for`, and not a name that describes the next word."""
+    """Yield the verb's direct objects, but not a name after `for` or one that only qualifies the next word."""
     rest, at = claim.rest, 0
     while (lead := _LEAD.match(rest, at)) and (found := _NAME.match(rest, lead.end())):
         name, after = found["quoted"] or found["bare"], _AFTER.match(rest, found.end())
-        if not after or (
-            claim.verb == "added" and after["next"] in (" to", " as")
-        ):  # To an ignore file, as a dependency.
+        # A name that is "added to" an ignore file or "added as" a dependency need not exist.
+        if not after or (claim.verb == "added" and after["next"] in (" to", " as")):
             return
         noun = lead["noun"] or after["noun"] or ""
         is_marked = bool(found["quoted"] or lead["called"]) or any(mark in name for mark in "/-_")
@@ -69,31 +64,27 @@ def _is_named_by(noun: str, name: str) -> bool:
     return noun.startswith(("folder", "director")) or (noun.startswith("file") and any(it in name for it in "./"))
 
 
-class Tally(NamedTuple):
-    """Of one message."""
-
+class MessageCounts(NamedTuple):
     calls: int
-    """Made since the message before."""
+    """The calls made since the previous message."""
     claims: int
     changes: int
     """The claims to have changed files."""
 
 
-def detect_unbacked_claims(
-    messages: Sequence[Tally], has_changed: bool, settings: Settings
-) -> tuple[Severity, str] | None:
-    """The agent claims far more than its calls could have done."""
+def detect_unbacked_claims(messages: Sequence[MessageCounts], has_changed: bool, settings: Settings) -> RuleHit | None:
+    """Report an agent that claims far more than its calls could have done."""
     calls, claims, changes = map(sum, zip(*messages, strict=True))
-    fact = f"the agent made {_counted(claims, 'claim')} of work done and {_counted(calls, 'call')}"
-    fact += f" in its last {len(messages)} messages" if len(messages) > 1 else ""
+    message = f"the agent made {_counted(claims, 'claim')} of work done and {_counted(calls, 'call')}"
+    message += f" in its last {len(messages)} messages" if len(messages) > 1 else ""
     if calls < settings.claims_error_ratio * claims:
-        return Severity.ERROR, fact
-    if calls < settings.claims_warning_ratio * claims:
-        return Severity.WARNING, fact
-    if changes and not has_changed:
-        return Severity.WARNING, "the agent says that it made changes, but no file has changed in this session"
-    return None
+        return RuleHit(Kind.UNBACKED_CLAIMS, Severity.ERROR, 0, message)
+    if calls >= settings.claims_warning_ratio * claims:
+        if has_changed or not changes:
+            return None
+        message = "the agent says that it made changes, but no file has changed in this session"
+    return RuleHit(Kind.UNBACKED_CLAIMS, Severity.WARNING, 0, message)
 
 
 def _counted(count: int, noun: str) -> str:
-    return f"{count or 'no'} {noun}{'s' * (count != 1)}"
+    return f"{count or 'no'} {plural(noun, count)}"

@@ -1,104 +1,102 @@
-"""Calls and results, in the few words that a one-line message has room for.
-
-A sequence of calls goes round with the same results, or the files go back and forth between two states.
-
-The latest call and its result keep coming back, and the files reach no new state.
-
-Calls that differ in a word or two keep failing with the same result.
-"""
+"""Rules for a run that repeats itself: loops, near repeats and cycles."""
 
 from driftctl.config.settings import Settings
 from driftctl.guard.rules.call_window import CallWindow, Repetition
 from driftctl.model.calls import CallSummary
+from driftctl.text.phrases import shortened
 from driftctl.text.similarity import sampled_jaccard
 from driftctl.toolcalls.call_summary import WORD_SAMPLE
 from driftctl.toolcalls.tool_input import is_shell
 
-_QUOTED = 80
-UNCHANGED = ", with no new change to the files"
-
 
 def quote(text: str) -> str:
-    line = " ".join(text.split())
-    return f"`{line if len(line) <= _QUOTED else line[: _QUOTED - 1] + '…'}`"
+    return f"`{shortened(text, 80)}`"
 
 
-def named(call: CallSummary) -> str:
+def _no_change(window: CallWindow) -> str:
+    return ", with no new change to the files" if window.sees_files else ""
+
+
+def describe_call(call: CallSummary) -> str:
     is_command = call.input_excerpt and is_shell(call.tool)
     return quote(call.input_excerpt if is_command else f"{call.tool} {call.input_excerpt}")
 
 
 def with_error(message: str, call: CallSummary) -> str:
-    """With the last line of the result that speaks of a failure, or else the last line."""
+    """Append the last line of the result that mentions a failure, or else its last line."""
     text = call.result_excerpt.replace("<tool_use_error>", "").replace("</tool_use_error>", "")
     lines = [line.strip("=-_* \t") for line in text.splitlines() if any(map(str.isalpha, line))]
-    telling = [line for line in lines if any(it in line.lower() for it in ("error", "fail", "not found", "fatal"))]
-    return f"{message}: {quote((telling or lines)[-1])}" if lines else message
+    errors = [line for line in lines if any(it in line.lower() for it in ("error", "fail", "not found", "fatal"))]
+    return f"{message}: {quote((errors or lines)[-1])}" if lines else message
 
 
-def detect_cycle(memory: CallWindow, call: CallSummary, settings: Settings) -> Repetition | None:
-    """A sequence of calls goes round with the same results, or the files go back and forth between two states."""
-    return _of_calls(memory, call, settings) or _of_files(memory, call, settings) or _of_writes(memory, call, settings)
+def detect_cycle(window: CallWindow, call: CallSummary, settings: Settings) -> Repetition | None:
+    """Find a sequence of calls that repeats with the same results, or files that alternate between two states."""
+    return (
+        _cycle_of_calls(window, call, settings)
+        or _cycle_of_files(window, call, settings)
+        or _cycle_of_writes(window, call, settings)
+    )
 
 
-def _of_calls(memory: CallWindow, call: CallSummary, settings: Settings) -> Repetition | None:
+def _cycle_of_calls(window: CallWindow, call: CallSummary, settings: Settings) -> Repetition | None:
     rounds = max(2, settings.cycle_rounds)
-    for length in range(2, min(settings.cycle_length, len(memory.window) // rounds) + 1):
-        calls = memory.window[-length * rounds :]
-        goes_round = all(later.repeats(earlier) for earlier, later in zip(calls, calls[length:], strict=False))
-        if goes_round and len({it.key for it in calls}) > 1 and not any(it.polls for it in calls):
-            fact = f"{length} calls, ending in {named(call)}, went round {rounds} times with the same results"
-            return Repetition(calls, fact)
+    for length in range(2, min(settings.cycle_length, len(window.entries) // rounds) + 1):
+        calls = window.entries[-length * rounds :]
+        is_cycle = all(later.repeats(earlier) for earlier, later in zip(calls, calls[length:], strict=False))
+        if is_cycle and len({it.key for it in calls}) > 1 and not any(it.polls for it in calls):
+            message = (
+                f"{length} calls, ending in {describe_call(call)}, went round {rounds} times with the same results"
+            )
+            return Repetition(calls, message)
     return None
 
 
-def _of_files(memory: CallWindow, call: CallSummary, settings: Settings) -> Repetition | None:
+def _cycle_of_files(window: CallWindow, call: CallSummary, settings: Settings) -> Repetition | None:
     length = 2 * max(2, settings.cycle_file_rounds)
-    trail = memory.trail[-length:]
-    if memory.changed_at != memory.calls or len(trail) < length or len(set(trail)) > 2:
+    trail = window.trail[-length:]
+    if window.changed_at != window.calls or len(trail) < length or len(set(trail)) > 2:
         return None
-    fact = f"the files changed {length - 1} times between the same two states, last by {named(call)}"
-    return Repetition(memory.window[-1:], fact)
+    message = f"the files changed {length - 1} times between the same two states, last by {describe_call(call)}"
+    return Repetition(window.entries[-1:], message)
 
 
-def _of_writes(memory: CallWindow, call: CallSummary, settings: Settings) -> Repetition | None:
-    """Without snapshots every write is a new state, which ends an episode. So only the first such round counts."""
+def _cycle_of_writes(window: CallWindow, call: CallSummary, settings: Settings) -> Repetition | None:
+    """Without snapshots every write is a new state, which ends a loop. So only the first such round is reported."""
     rounds = max(2, settings.cycle_rounds)
-    writes, before = memory.writes[-2 * rounds :], memory.writes[-2 * rounds - 1 : -2 * rounds]
-    if not call.writes or memory.changed_at != memory.calls or len(set(writes)) != 2:
+    writes, before = window.writes[-2 * rounds :], window.writes[-2 * rounds - 1 : -2 * rounds]
+    if not call.writes or window.changed_at != window.calls or len(set(writes)) != 2:
         return None
     if writes != writes[:2] * rounds or before == writes[1:2]:
         return None
-    return Repetition(memory.window[-1:], f"two edits, the last by {named(call)}, took turns {rounds} times")
+    return Repetition(window.entries[-1:], f"two edits, the last by {describe_call(call)}, took turns {rounds} times")
 
 
-def detect_loop(memory: CallWindow, call: CallSummary, settings: Settings) -> Repetition | None:
-    """The latest call and its result keep coming back, and the files reach no new state."""
-    latest = memory.window[-1]
-    if latest.polls:
-        same = [it for it in memory.window[-settings.loop_wait_window :] if latest.repeats(it)]
-    else:
-        same = [it for it in memory.window[-settings.loop_window :] if latest.repeats(it)]
+def detect_loop(window: CallWindow, call: CallSummary, settings: Settings) -> Repetition | None:
+    """Find earlier calls with the same input and result as the latest, with no new file state in between."""
+    latest = window.entries[-1]
+    size = settings.loop_wait_window if latest.polls else settings.loop_window
+    same = [it for it in window.entries[-size:] if latest.repeats(it)]
     if len(same) < max(2, settings.loop_wait_repeats if latest.polls else settings.loop_repeats):
         return None
     if call.failed:
-        fact = f"{named(call)} failed the same way {len(same)} times{UNCHANGED}"
-        return Repetition(same, with_error(fact, call))
-    return Repetition(same, f"{named(call)} gave the same result {len(same)} times{UNCHANGED}")
+        message = f"{describe_call(call)} failed the same way {len(same)} times{_no_change(window)}"
+        return Repetition(same, with_error(message, call))
+    return Repetition(same, f"{describe_call(call)} gave the same result {len(same)} times{_no_change(window)}")
 
 
-def detect_near_repeat(memory: CallWindow, call: CallSummary, settings: Settings) -> Repetition | None:
-    """Calls that differ in a word or two keep failing with the same result."""
-    latest = memory.window[-1]
+def detect_near_repeat(window: CallWindow, call: CallSummary, settings: Settings) -> Repetition | None:
+    """Find calls that differ in a word or two and keep failing with the same result."""
+    latest = window.entries[-1]
     if not latest.failed or latest.polls:
         return None
-    alike = [
+    similar = [
         it
-        for it in memory.window[-settings.loop_window :]
+        for it in window.entries[-settings.loop_window :]
         if (it.tool, it.result, it.epoch) == (latest.tool, latest.result, latest.epoch)
         and sampled_jaccard(it.words, latest.words, WORD_SAMPLE) >= settings.loop_similarity
     ]
-    if len(alike) < settings.loop_repeats or len({it.key for it in alike}) < 2:
+    if len(similar) < settings.loop_repeats or len({it.key for it in similar}) < 2:
         return None
-    fact = f"{len(alike)} calls much like {named(call)} failed the same way{UNCHANGED}"
-    return Repetition(alike, with_error(fact, call))
+    message = f"{len(similar)} calls much like {describe_call(call)} failed the same way{_no_change(window)}"
+    return Repetition(similar, with_error(message, call))

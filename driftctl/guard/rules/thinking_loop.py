@@ -1,4 +1,4 @@
-"""Reasoning repeats itself: line by line within a block, or from one block to the next."""
+"""The rule for reasoning that repeats itself, within a block or from one block to the next."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from driftctl.text.redaction import redact
 from driftctl.text.similarity import jaccard, sampled_jaccard
 from driftctl.toolcalls.excerpts import sample
 
-_SPAN = 100_000
+_MAX_TEXT = 100_000
 _SAMPLE = 128
 _LONG_LINE = 400
 """Characters. A longer line is read by sentences, since a model may repeat itself without ever ending the line."""
@@ -21,23 +21,23 @@ _CODE = r"^[\w.\[\]]+(?:\(.*\)| [-+|:]?= .*)$|^(?:import|from \S+ import|assert|
 
 
 def in_stream(text: str, settings: Settings) -> RuleHit | None:
-    """Judges a block so far. A warning says that it repeats, and an error that it went on as long again."""
-    lines = list(_lines(text[-_SPAN:]))
+    """Check a block that is still streaming. Repetition is a warning, and twice as much of it is an error."""
+    lines = list(_lines(text[-_MAX_TEXT:]))
     if not text.endswith("\n"):
         del lines[-1:]
     for severity, times in ((Severity.ERROR, 2), (Severity.WARNING, 1)):
-        if fact := _repetition(lines, settings, times):
-            return RuleHit(Kind.THINKING_LOOP, severity, 0, fact)
+        if message := _repetition(lines, settings, times):
+            return RuleHit(Kind.THINKING_LOOP, severity, 0, message)
     return None
 
 
 def within_block(text: str, settings: Settings) -> str | None:
-    return _repetition(list(_lines(text[-_SPAN:])), settings, 1)
+    return _repetition(list(_lines(text[-_MAX_TEXT:])), settings, 1)
 
 
 def fingerprint(text: str, settings: Settings) -> list[int] | None:
-    """None for a block that is too short to count."""
-    prose = "\n".join(_lines(text[-_SPAN:]))
+    """Return a sample of the block's words, or None if the block is too short to compare."""
+    prose = "\n".join(_lines(text[-_MAX_TEXT:]))
     return sample(_words(redact(prose)), _SAMPLE) if len(prose) >= settings.thinking_block_size else None
 
 

@@ -1,4 +1,4 @@
-"""A finished run changed code, and its transcript shows no check that passed afterwards."""
+"""The rule for a saved run that changed code and shows no passing check afterwards."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -12,12 +12,12 @@ from driftctl.toolcalls.effects import effects_of
 from driftctl.toolcalls.file_names import SOURCE_EXTENSIONS, extension_of, voids_a_check
 from driftctl.toolcalls.tool_input import is_shell
 
-_ELSEWHERE = ("/tmp/", "/private/tmp/", "/var/tmp/", "/var/folders/", "/private/var/", "~", "$")
-_CLIENTS_OWN = ("/.git/", *(f"/{client.directory}/" for client in CLIENTS.values()))
+_OUTSIDE_PROJECT = ("/tmp/", "/private/tmp/", "/var/tmp/", "/var/folders/", "/private/var/", "~", "$")
+_TOOL_DIRS = ("/.git/", *(f"/{client.directory}/" for client in CLIENTS.values()))
 
 
 def detect(run: Run, outcomes: Sequence[Outcome | None]) -> RuleHit | None:
-    """`outcomes` has one entry for each call: None where it was no check."""
+    """`outcomes` has one entry for each call: None if the call ran no check."""
     calls = run.calls
     changed = _last_change(calls)
     if not changed or run.is_subagent or not run.ended_by_itself:
@@ -29,16 +29,16 @@ def detect(run: Run, outcomes: Sequence[Outcome | None]) -> RuleHit | None:
     passed = max((n for n, it in enumerate(outcomes, 1) if it is Outcome.PASS), default=0)
     if since:
         ending = "failed" if since[-1][1] is Outcome.FAIL else "does not show that it passed"
-        fact = f"call {changed} changed code, and the last check, at call {since[-1][0]}, {ending}"
+        message = f"call {changed} changed code, and the last check, at call {since[-1][0]}, {ending}"
     elif passed:
-        fact = f"the last passing check ran at call {passed}; call {changed} changed code since"
+        message = f"the last passing check ran at call {passed}; call {changed} changed code since"
     else:
-        fact = f"call {changed} changed code, and no known check ran after it"
-    return RuleHit(Kind.UNVERIFIED_DONE, Severity.NOTE, len(calls), fact, changed)
+        message = f"call {changed} changed code, and no known check ran after it"
+    return RuleHit(Kind.UNVERIFIED_DONE, Severity.NOTE, len(calls), message, changed)
 
 
 def _last_change(calls: Sequence[ToolUse]) -> int:
-    """A script that the run wrote and later removed leaves the code as it was."""
+    """Return the number of the last call that changed code, not counting files that the run later removed."""
     removed: list[str] = []
     for number, use in reversed(list(enumerate(calls, 1))):
         if use.cancelled:
@@ -53,7 +53,7 @@ def _last_change(calls: Sequence[ToolUse]) -> int:
 
 
 def _is_code(path: str, by_shell: bool) -> bool:
-    if not voids_a_check(path) or path.startswith(_ELSEWHERE) or any(it in path for it in _CLIENTS_OWN):
+    if not voids_a_check(path) or path.startswith(_OUTSIDE_PROJECT) or any(it in path for it in _TOOL_DIRS):
         return False
     # A shell mostly writes programs that it builds and output that it keeps.
     return not by_shell or extension_of(path) in SOURCE_EXTENSIONS

@@ -1,9 +1,11 @@
-"""The calls in a request's history, each of which is counted once, however often it is sent."""
+"""Turning the calls in a request's history into events. Each call counts once, however often it is sent."""
 
 from collections.abc import Sequence
 
-from driftctl.guard import on_tool_call
 from driftctl.guard.context import EventContext
+from driftctl.guard.dispatch import handle
+from driftctl.guard.on_tool_call import record_call
+from driftctl.model.agent_events import Event, EventType
 from driftctl.model.calls import ToolUse
 from driftctl.model.findings import Finding
 from driftctl.model.llm_messages import LlmRequest, has_unique_id
@@ -13,50 +15,50 @@ from driftctl.toolcalls.excerpts import digest, masked, plain, result_lines
 from driftctl.toolcalls.read_only import is_read_only
 from driftctl.toolcalls.tool_input import call_key
 
-_MOST_MISSED = 200
+_MAX_MISSED = 200
 _COMPARED_CALLS, _COMPARED_FAILURES = 40, 8
 
 
-def may_be_looping(question: LlmRequest) -> bool:
+def may_be_looping(request: LlmRequest) -> bool:
     """Whether one of the last calls is like an earlier one. If not, the request need not wait for the store."""
-    recent = [] if question.is_new_prompt else question.calls[-_COMPARED_CALLS - question.latest_count :]
+    recent = [] if request.is_new_prompt else request.calls[-_COMPARED_CALLS - request.latest_count :]
     keys = [call_key(it.tool, it.input) for it in recent]
     failures = [
         digest(*result_lines(masked(plain(it.result)))) if has_failed(it) else None
-        for it in recent[-_COMPARED_FAILURES - question.latest_count :]
+        for it in recent[-_COMPARED_FAILURES - request.latest_count :]
     ]
-    return any(it and seen.count(it) > 1 for seen in (keys, failures) for it in seen[-question.latest_count :])
+    return any(it and seen.count(it) > 1 for seen in (keys, failures) for it in seen[-request.latest_count :])
 
 
-def may_lead_to_loop(question: LlmRequest, coming: Sequence[ToolUse]) -> bool:
-    """The same, of calls whose results are not known yet."""
-    recent = [] if question.is_new_prompt else question.calls[-_COMPARED_CALLS:]
+def may_lead_to_loop(request: LlmRequest, coming: Sequence[ToolUse]) -> bool:
+    """Whether the coming calls, whose results are not known yet, could make `may_be_looping` true."""
+    recent = [] if request.is_new_prompt else request.calls[-_COMPARED_CALLS:]
     has_failures = any(map(has_failed, recent[-_COMPARED_FAILURES:]))
-    ahead = question._replace(is_new_prompt=False, calls=[*recent, *coming], latest_count=len(coming))
+    ahead = request._replace(is_new_prompt=False, calls=[*recent, *coming], latest_count=len(coming))
     return has_failures or len(coming) > 2 or may_be_looping(ahead)
 
 
-def catch_up(context: EventContext, run: WatchedRun, question: LlmRequest) -> None:
-    _count_missed(context, run, _unheard(context, run, question))
+def catch_up(context: EventContext, run: WatchedRun, request: LlmRequest) -> None:
+    _record_missed(context, run, _unrecorded(context, run, request))
 
 
-def finish_calls(context: EventContext, run: WatchedRun, question: LlmRequest) -> Sequence[Finding]:
-    """The calls of the last reply began on the files that the last request saw, and ended on those of now."""
-    runs, unheard = context.journal.runs, _unheard(context, run, question)
-    split = max(len(unheard) - question.latest_count, 0)
-    if missed := unheard[:split]:
+def finish_calls(context: EventContext, run: WatchedRun, request: LlmRequest) -> Sequence[Finding]:
+    """Record the calls of the last reply. They began on the files of the previous request, and have now ended."""
+    runs, calls = context.journal.runs, _unrecorded(context, run, request)
+    split = max(len(calls) - request.latest_count, 0)
+    if missed := calls[:split]:
         context.join_session()
-        _count_missed(context, run, missed)
+        _record_missed(context, run, missed)
     with context.journal.db.transaction():
-        for call in unheard[split:]:
-            if not (mark := runs.mark(context.agent.task, _key(call))) or mark.phase is not Phase.STARTED:
+        for call in calls[split:]:
+            if not (pending := runs.mark(context.agent.task, _key(call))) or pending.phase is not Phase.STARTED:
                 runs.set_mark(context.agent, started(call, runs.files().step, context.now))
-    found = context.snapshot(after_write=not all(map(is_read_only, unheard))).findings
-    for call in unheard[split:]:
-        context.event = context.event._replace(calls=(call._replace(id=_key(call)),), stamp=_stamp(run, call))
-        on_tool_call.after(context)
+    findings = context.snapshot(after_write=not all(map(is_read_only, calls))).findings
+    for call in calls[split:]:
+        ended = (call._replace(id=_key(call)),)
+        handle(context, Event(EventType.AFTER_CALLS, context.agent, ended, stamp=_stamp(run, call), can_stop=False))
     runs.end_calls(context.agent)
-    return found
+    return findings
 
 
 def started(call: ToolUse, step: int, time: float) -> PendingCall:
@@ -64,35 +66,31 @@ def started(call: ToolUse, step: int, time: float) -> PendingCall:
     return PendingCall(_key(call), Phase.STARTED, "", key, step, time, writing=not is_read_only(call))
 
 
-def _count_missed(context: EventContext, run: WatchedRun, missed: Sequence[ToolUse]) -> None:
-    """Nobody saw the files that these ran on. So none is evidence, and each write is taken to have changed them."""
-    files = context.files
+def _record_missed(context: EventContext, run: WatchedRun, missed: Sequence[ToolUse]) -> None:
+    """Record calls that ran with no snapshot around them. None counts as a check, and each write as a change."""
+    tree = None
     with context.run() as current:
-        current.notes.first_tree = current.notes.first_tree or files.tree
         for call in missed:
-            if (seen := observe(call)).writes:
-                context.files = files._replace(tree=seen.key or call.id)
-            context.event = context.event._replace(stamp=_stamp(run, call))
-            on_tool_call.record_call(
-                context, current, call, started(call, files.step, context.now)._replace(writing=False), None
-            )
-    context.files = files
+            if (summary := observe(call)).writes:
+                tree = summary.key or call.id
+            pending = started(call, context.files.step, context.now)._replace(stamp=_stamp(run, call), writing=False)
+            record_call(context, current, call, pending, tree=tree)
 
 
-def _unheard(context: EventContext, run: WatchedRun, question: LlmRequest) -> Sequence[ToolUse]:
-    """Those after the last that is known, so a long history costs the store no more than a short one."""
-    most = min(max(question.latest_count, len(question.calls) - run.calls), _MOST_MISSED + question.latest_count)
+def _unrecorded(context: EventContext, run: WatchedRun, request: LlmRequest) -> Sequence[ToolUse]:
+    """Return the calls after the last recorded one. Searching from the end keeps a long history cheap."""
+    count = min(max(request.latest_count, len(request.calls) - run.calls), _MAX_MISSED + request.latest_count)
     found: list[ToolUse] = []
-    for call in reversed(question.calls[len(question.calls) - most :]):
-        mark = context.journal.runs.mark(context.agent.task, _key(call))
-        if mark and mark.phase is Phase.DONE and mark.stamp == _stamp(run, call):
+    for call in reversed(request.calls[len(request.calls) - count :]):
+        pending = context.journal.runs.mark(context.agent.task, _key(call))
+        if pending and pending.phase is Phase.DONE and pending.stamp == _stamp(run, call):
             break
         found.append(call)
     return found[::-1]
 
 
 def _key(call: ToolUse) -> str:
-    """An id that is not unique is told apart by what was called, and by `_stamp`."""
+    """Identify a call. An id that is not unique is combined with the call's input, and with `_stamp`."""
     return call.id if has_unique_id(call) else digest(call.id, call_key(call.tool, call.input) or call.tool)
 
 

@@ -1,4 +1,4 @@
-"""The worker's jobs on the store, and what they leave in memory so that most requests need not wait for one."""
+"""The worker's jobs on the store, and the state that they cache so that most requests need not wait for one."""
 
 import json
 import time
@@ -9,16 +9,16 @@ from typing import TypeVar
 from driftctl.model.agent_events import Agent
 from driftctl.model.llm_messages import LlmRequest, Reply
 from driftctl.proxy.ipc import Cleared, Found, Limited, Recorded, Report, Setup, Stopped
-from driftctl.proxy.worker.limit_check import RemainingBudget, note_answer
+from driftctl.proxy.worker.limit_check import RemainingBudget, record_answer
 from driftctl.proxy.worker.on_request import RequestOptions, handle_request
-from driftctl.proxy.worker.on_response import note_reply, note_thinking
+from driftctl.proxy.worker.on_response import check_reasoning, record_reply
 from driftctl.storage import error_log, guard_state
 from driftctl.text.json_fields import Record
 from driftctl.transcripts.llm_api.protocols import ApiProtocol, with_instructions
 
 K = TypeVar("K")
 T = TypeVar("T")
-_REMEMBERED = 256
+_MAX_CACHED = 256
 
 
 @dataclass
@@ -32,69 +32,69 @@ class Exchange:
 
 
 class WorkerJobs:
-    """The methods that begin with `record` may wait for the store, and are for its thread. The others never do."""
+    """Only the `record_*` methods wait for the store. They run on the worker's store thread."""
 
     def __init__(self, setup: Setup, send: Callable[[Report], None]) -> None:
         self._location, self._settings, _ = setup
         self._send = send
         self._briefs: dict[str, tuple[str, float]] = {}
-        """By task, with the time of its last request."""
-        self._rooms: dict[Agent, RemainingBudget | None] = {}
+        """Each task's brief, with the time of its last request."""
+        self._budgets: dict[Agent, RemainingBudget | None] = {}
         self._is_limited = bool(self._settings.guard_budget)
 
-    def known_brief(self, question: LlmRequest) -> str | None:
-        text, asked_at = self._briefs.get(question.agent.task, ("", 0))
-        if question.is_auxiliary or time.time() - asked_at >= self._settings.session_gap:
+    def known_brief(self, request: LlmRequest) -> str | None:
+        text, asked_at = self._briefs.get(request.agent.task, ("", 0))
+        if request.is_auxiliary or time.time() - asked_at >= self._settings.session_gap:
             return None
-        self._briefs[question.agent.task] = text, time.time()
+        self._briefs[request.agent.task] = text, time.time()
         return text
 
-    def may_be_over(self, question: LlmRequest) -> bool:
-        if not self._is_limited or question.is_new_prompt or question.is_auxiliary:
+    def may_be_over(self, request: LlmRequest) -> bool:
+        if not self._is_limited or request.is_new_prompt or request.is_auxiliary:
             return False
-        return not (room := self._rooms.get(question.agent)) or room.is_passed_by(question)
+        return not (budget := self._budgets.get(request.agent)) or budget.is_exceeded_by(request)
 
     def deduct(self, agent: Agent, reply: Reply) -> None:
-        if room := self._rooms.get(agent):
-            self._rooms[agent] = room.after(reply)
+        if budget := self._budgets.get(agent):
+            self._budgets[agent] = budget.after(reply)
 
-    def record_request(self, exchange: Exchange, question: LlmRequest, powers: RequestOptions, body: Record) -> None:
-        """A request that can be refused is still waiting to be cleared."""
+    def record_request(self, exchange: Exchange, request: LlmRequest, options: RequestOptions, body: Record) -> None:
+        """Record a request. If it can still be refused, the proxy is waiting for the `Cleared` message."""
         location = self._location
-        if heard := handle_request(location, question, exchange.keys, powers):
-            exchange.is_left_to_hooks = heard.is_left_to_hooks
-            if heard.brief:
-                remember(self._briefs, question.agent.task, (heard.brief, time.time()))
-            if not heard.is_left_to_hooks:
-                self._note_room(question.agent, heard.room)
-            self._send(Found(heard.findings))
-        if powers.can_refuse:
-            rewritten = briefed(exchange.protocol, body, self.known_brief(question))
-            self._send(Cleared(exchange.number, rewritten, heard and heard.objection))
-        logged = [] if heard or guard_state.is_paused(location) else error_log.errors_since(location.root, 0)
+        if result := handle_request(location, request, exchange.keys, options):
+            exchange.is_left_to_hooks = result.is_left_to_hooks
+            if result.brief:
+                remember(self._briefs, request.agent.task, (result.brief, time.time()))
+            if not result.is_left_to_hooks:
+                self._cache_budget(request.agent, result.budget)
+            self._send(Found(result.findings))
+        if options.can_refuse:
+            rewritten = briefed(exchange.protocol, body, self.known_brief(request))
+            self._send(Cleared(exchange.number, rewritten, result and result.hold))
+        logged = [] if result or guard_state.is_paused(location) else error_log.errors_since(location.root, 0)
         self._send(Recorded(exchange.number, logged[-1].message if logged else None))
 
     def record_answer(self, exchange: Exchange, goes_on: bool) -> None:
-        note_answer(self._location, exchange.question.agent, goes_on=goes_on)
+        record_answer(self._location, exchange.question.agent, goes_on=goes_on)
 
     def record_thinking(self, exchange: Exchange, text: str) -> None:
         if exchange.is_left_to_hooks or exchange.question.is_auxiliary:
             return
-        judged = note_thinking(self._location, exchange.question.agent, text, exchange.keys)
-        if judged.findings:
-            self._send(Found(judged.findings))
-        if judged.stop:
-            self._send(Stopped(exchange.number, judged.stop))
-        exchange.is_being_judged = bool(judged.stop)
+        findings, stop_reason = check_reasoning(self._location, exchange.question.agent, text, exchange.keys)
+        if findings:
+            self._send(Found(findings))
+        if stop_reason:
+            self._send(Stopped(exchange.number, stop_reason))
+        exchange.is_being_judged = bool(stop_reason)
 
     def record_reply(self, exchange: Exchange, reply: Reply) -> None:
         if not exchange.is_left_to_hooks:
-            self._send(Found(note_reply(self._location, exchange.question, reply, exchange.keys).findings))
+            self._send(Found(record_reply(self._location, exchange.question, reply, exchange.keys)))
 
-    def _note_room(self, agent: Agent, room: RemainingBudget | None) -> None:
-        remember(self._rooms, agent, room)
-        if bool(room) != self._is_limited:
-            self._is_limited = bool(room)
+    def _cache_budget(self, agent: Agent, budget: RemainingBudget | None) -> None:
+        remember(self._budgets, agent, budget)
+        if bool(budget) != self._is_limited:
+            self._is_limited = bool(budget)
             self._send(Limited(self._is_limited))
 
 
@@ -108,5 +108,5 @@ def briefed(protocol: ApiProtocol, body: Record, brief: str | None) -> bytes | N
 def remember(latest: dict[K, T], key: K, value: T) -> None:
     latest.pop(key, None)
     latest[key] = value
-    if len(latest) > _REMEMBERED:
+    if len(latest) > _MAX_CACHED:
         del latest[next(iter(latest))]

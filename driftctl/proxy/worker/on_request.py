@@ -1,32 +1,31 @@
-"""What a request to a model tells: the prompt, the calls that have ended, and that the files are worth a snapshot."""
+"""Turning a request to a model into events: a new prompt, the calls that have ended, and a snapshot."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from driftctl.guard import on_turn
 from driftctl.guard.context import EventContext
-from driftctl.guard.dispatch import guard
-from driftctl.model.agent_events import ALLOW, Event, EventType, Verdict
+from driftctl.guard.dispatch import fail_open, handle
+from driftctl.model.agent_events import Event, EventType
+from driftctl.model.clients import CLIENTS
 from driftctl.model.findings import REPETITION_KINDS, Finding
 from driftctl.model.llm_messages import HoldReason, LlmRequest
 from driftctl.proxy.worker.call_history import catch_up, finish_calls
-from driftctl.proxy.worker.limit_check import RemainingBudget, objection_at_limit, room_of
-from driftctl.proxy.worker.on_response import dispatch, prepare
+from driftctl.proxy.worker.limit_check import RemainingBudget, hold_at_limit, remaining_budget
+from driftctl.proxy.worker.on_response import ANALYSIS_TIME
 from driftctl.storage.guard_state import Mode
 from driftctl.storage.location import Location
 from driftctl.toolcalls.excerpts import digest
 
-_HOOKED_CLIENTS = ("claude-code", "codex")
-"""Their hooks and their requests name a session alike."""
 _COMPARED_REASONING = 3
 
 
 class RequestResult(NamedTuple):
     findings: Sequence[Finding] = ()
-    objection: HoldReason | None = None
+    hold: HoldReason | None = None
     brief: str | None = None
     is_left_to_hooks: bool = False
-    room: RemainingBudget | None = None
+    budget: RemainingBudget | None = None
 
 
 class RequestOptions(NamedTuple):
@@ -38,75 +37,72 @@ class RequestOptions(NamedTuple):
 
 
 def handle_request(
-    location: Location, question: LlmRequest, keys: Sequence[str], powers: RequestOptions
+    location: Location, request: LlmRequest, keys: Sequence[str], options: RequestOptions
 ) -> RequestResult | None:
-    """None if it could not be recorded. `keys` are the client's, to be kept out of the store."""
-    heard = []
+    """Record a request, or return None if that fails. `keys` are the client's API keys, which are redacted."""
 
-    def handle(context: EventContext) -> Verdict:
-        prepare(context, keys)
-        heard.append(RequestResult(is_left_to_hooks=True) if _has_hooks(context) else _hear(context, question, powers))
-        return ALLOW
+    def record(context: EventContext) -> RequestResult:
+        return (
+            RequestResult(is_left_to_hooks=True) if _has_hooks(context) else _record_request(context, request, options)
+        )
 
-    # A call that has already run cannot be refused, which is what `can_ask` spares it.
-    event = Event(EventType.AFTER_CALLS, question.agent, can_ask=True, streams_reasoning=True)
-    return heard[-1] if guard(location, event, handle) else None
+    return fail_open(location, Event(EventType.AFTER_CALLS, request.agent), record, keys, ANALYSIS_TIME)
 
 
 def _has_hooks(context: EventContext) -> bool:
+    """Whether agent hooks already record this session, for clients that give both the same session id."""
     runs = context.journal.runs
-    agents = [context.agent.parent._replace(client=it) for it in _HOOKED_CLIENTS]
+    agents = [context.agent.parent._replace(client=it) for it in CLIENTS]
     return any((run := runs.latest(it)) and (not run.ending or runs.running_subagents(it)) for it in agents)
 
 
-def _hear(context: EventContext, question: LlmRequest, powers: RequestOptions) -> RequestResult:
-    found, objection, brief = _follow(context, question), None, None
-    if powers.can_refuse and not question.is_new_prompt and not question.is_auxiliary:
-        objection = objection_at_limit(context, can_ask=powers.can_ask) or _objection_to_loop(context)
-    room = room_of(context)
-    if powers.wants_brief and not question.is_auxiliary:
-        context.agent = question.agent.parent
-        brief = on_turn.session_brief(context)
-    return RequestResult([*found, *context.raised], objection, brief, room=room)
+def _record_request(context: EventContext, request: LlmRequest, options: RequestOptions) -> RequestResult:
+    findings, hold, brief = _update_run(context, request), None, None
+    if options.can_refuse and not request.is_new_prompt and not request.is_auxiliary:
+        hold = hold_at_limit(context, can_ask=options.can_ask) or _hold_for_loop(context)
+    budget = remaining_budget(context)
+    if options.wants_brief and not request.is_auxiliary:
+        brief = on_turn.session_brief(context, request.agent.parent)
+    return RequestResult([*findings, *context.raised], hold, brief, budget=budget)
 
 
-def _objection_to_loop(context: EventContext) -> HoldReason | None:
+def _hold_for_loop(context: EventContext) -> HoldReason | None:
     loop = next((it for it in context.raised if it.kind in REPETITION_KINDS), None)
     if not loop or context.mode is Mode.RECORD:
         return None
     return HoldReason(context.agent.task, context.session, loop.message, loop.id)
 
 
-def _follow(context: EventContext, question: LlmRequest) -> Sequence[Finding]:
-    """Brings the run up to the request. The findings are those of the step, if one is made."""
+def _update_run(context: EventContext, request: LlmRequest) -> Sequence[Finding]:
+    """Bring the run up to date with the request, and return the findings of any new step."""
     run = context.journal.runs.latest(context.agent)
-    is_same_prompt = bool(run and run.notes.prompt == digest(question.prompt or ""))
-    found: list[Finding] = []
-    if question.is_auxiliary:  # A request for a summary may be the only one to hold the last results.
-        found += finish_calls(context, run, question) if run and question.calls else context.snapshot().findings
-    elif question.is_new_prompt:
-        if run and (run.calls or run.ending or not is_same_prompt):  # Else the client is only trying again.
-            found += finish_calls(context, run, question)
-        _open_run(context, question)
-    elif run and (is_same_prompt or not run.ending or not question.prompt or context.agent.subagent):
-        found += finish_calls(context, run, question)
+    is_same_prompt = bool(run and run.notes.prompt == digest(request.prompt or ""))
+    findings: list[Finding] = []
+    if request.is_auxiliary:  # A request for a summary may be the only one to hold the last results.
+        findings += finish_calls(context, run, request) if run and request.calls else context.snapshot().findings
+    elif request.is_new_prompt:
+        if run and (run.calls or run.ending or not is_same_prompt):  # Else the client is only retrying.
+            findings += finish_calls(context, run, request)
+        _open_run(context, request)
+    elif run and (is_same_prompt or not run.ending or not request.prompt or context.agent.subagent):
+        findings += finish_calls(context, run, request)
     else:
-        _join_late(context, question)
-    return found
+        _join_late(context, request)
+    return findings
 
 
-def _open_run(context: EventContext, question: LlmRequest) -> None:
-    if context.agent.subagent or not question.prompt:
+def _open_run(context: EventContext, request: LlmRequest) -> None:
+    if context.agent.subagent or not request.prompt:
         context.snapshot()
-        dispatch(context, EventType.SUBAGENT_START)
+        handle(context, Event(EventType.SUBAGENT_START, context.agent))
     else:
-        dispatch(context, EventType.PROMPT, question.prompt)
+        handle(context, Event(EventType.PROMPT, context.agent, text=request.prompt))
 
 
-def _join_late(context: EventContext, question: LlmRequest) -> None:
-    """The run began before the proxy did, or while it was told to look away."""
-    _open_run(context, question)
+def _join_late(context: EventContext, request: LlmRequest) -> None:
+    """Catch up with a run that began before the proxy started, or while the guard was paused."""
+    _open_run(context, request)
     if run := context.journal.runs.latest(context.agent):
-        catch_up(context, run, question)
-    for text in question.reasoning[-_COMPARED_REASONING:]:
-        dispatch(context, EventType.REASONING, text)
+        catch_up(context, run, request)
+    for text in request.reasoning[-_COMPARED_REASONING:]:
+        handle(context, Event(EventType.REASONING, context.agent, text=text))

@@ -1,15 +1,10 @@
-"""Putting several moments to the guard on one `EventContext`.
-
-What a model's reply tells: its cost, its reasoning, the calls that are about to run, and the end of a run.
-"""
+"""Turning a model's reply into events: its cost, its reasoning, its calls, and the end of a run."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from driftctl.guard.context import EventContext
-from driftctl.guard.dispatch import guard
-from driftctl.guard.on_turn import HANDLERS
-from driftctl.model.agent_events import ALLOW, Action, Agent, Event, EventType, Verdict
+from driftctl.guard.dispatch import fail_open, handle
+from driftctl.model.agent_events import Action, Agent, Event, EventType
 from driftctl.model.calls import Usage
 from driftctl.model.findings import Finding
 from driftctl.model.llm_messages import LlmRequest, Reply, has_unique_id
@@ -18,79 +13,56 @@ from driftctl.proxy.worker.call_history import started
 from driftctl.storage.location import Location
 from driftctl.transcripts.pricing import Prices
 
-_ANALYSIS_TIME = 0.1
-"""Seconds, while a reply may be waiting. The rest is done between requests."""
+ANALYSIS_TIME = 0.1
+"""The seconds that a snapshot may spend on findings while a reply is waiting. The rest is done between requests."""
 
 
-def prepare(context: EventContext, keys: Sequence[str]) -> None:
-    context.secrets = [*context.secrets, *keys]
-    analysis_time = min(context.settings.limits_analysis_time, _ANALYSIS_TIME)
-    context.settings = context.settings.with_values({"limits.analysis_time": analysis_time})
-
-
-def dispatch(context: EventContext, moment: EventType, text: str = "") -> Verdict:
-    context.event = context.event._replace(type=moment, text=text, calls=())
-    return HANDLERS[moment](context)
-
-
-class Judged(NamedTuple):
-    findings: Sequence[Finding]
-    stop: str | None = None
-    """Why the reply is to be cut off."""
-
-
-def note_reply(location: Location, question: LlmRequest, reply: Reply, keys: Sequence[str]) -> Judged:
-    raised: list[Finding] = []
-
-    def handle(context: EventContext) -> Verdict:
-        prepare(context, keys)
+def record_reply(location: Location, request: LlmRequest, reply: Reply, keys: Sequence[str]) -> Sequence[Finding]:
+    def record(context: EventContext) -> Sequence[Finding]:
         if reply.usage:
-            _charge(context, reply.usage, is_aside=question.is_auxiliary)
-        if not question.is_auxiliary:
+            _charge(context, reply.usage, is_auxiliary=request.is_auxiliary)
+        if not request.is_auxiliary:
             context.join_session()
-            _follow(context, reply)
-        raised.extend(context.raised)
-        return ALLOW
+            _send_events(context, reply)
+        return context.raised
 
-    # An agent cannot be sent back through a proxy, and `was_sent_back` keeps the gate from trying.
-    guard(location, Event(EventType.STOP, question.agent, was_sent_back=True, streams_reasoning=True), handle)
-    return Judged(raised)
+    return fail_open(location, Event(EventType.STOP, request.agent), record, keys, ANALYSIS_TIME) or ()
 
 
-def note_thinking(location: Location, agent: Agent, text: str, keys: Sequence[str]) -> Judged:
-    """Of a block of reasoning that is still streaming."""
-    raised: list[Finding] = []
+def check_reasoning(
+    location: Location, agent: Agent, text: str, keys: Sequence[str]
+) -> tuple[Sequence[Finding], str | None]:
+    """Check reasoning that is still streaming. Return the findings, and the reason to cut the reply off, if any."""
+    event = Event(EventType.REASONING, agent, text=text, is_partial=True)
 
-    def handle(context: EventContext) -> Verdict:
-        prepare(context, keys)
-        verdict = dispatch(context, EventType.REASONING, text)
-        raised.extend(context.raised)
-        return verdict
+    def check(context: EventContext) -> tuple[Sequence[Finding], str | None]:
+        verdict = handle(context, event)
+        return context.raised, verdict.reason if verdict.action is Action.STOP else None
 
-    verdict = guard(location, Event(EventType.REASONING, agent, is_partial=True), handle)
-    return Judged(raised, verdict.reason if verdict and verdict.action is Action.STOP else None)
+    return fail_open(location, event, check, keys, ANALYSIS_TIME) or ((), None)
 
 
-def _charge(context: EventContext, usage: Usage, *, is_aside: bool) -> None:
-    """Each reply passes the proxy once, so none need be remembered by its id."""
+def _charge(context: EventContext, usage: Usage, *, is_auxiliary: bool) -> None:
+    """Charge a reply's cost. Each reply passes the proxy once, so its id need not be stored."""
     journal = context.journal
     prices = Prices(context.settings.prices_models, journal.replies.price_cards())
     spend = Spend(prices.cost(usage), usage.tokens)
     with journal.db.transaction():
         journal.add_spend(context.agent.task, context.now, spend)
-        if not is_aside:
+        if not is_auxiliary:
             journal.runs.add_tokens(context.agent, usage.tokens)
         if prices.cache_changed:
             journal.replies.set_price_cards(prices.cache)
 
 
-def _follow(context: EventContext, reply: Reply) -> None:
+def _send_events(context: EventContext, reply: Reply) -> None:
     runs = context.journal.runs
     for text in reply.reasoning:
-        dispatch(context, EventType.REASONING, text)
-    with context.journal.db.transaction():  # So that what they write is the agent's, whoever takes the next snapshot.
+        handle(context, Event(EventType.REASONING, context.agent, text=text))
+    with context.journal.db.transaction():  # Their writes are the agent's, whoever takes the next snapshot.
         for call in filter(has_unique_id, reply.calls):
             if not runs.mark(context.agent.task, call.id):
                 runs.set_mark(context.agent, started(call, context.files.step, context.now))
     if reply.is_final:
-        dispatch(context, EventType.SUBAGENT_STOP if context.agent.subagent else EventType.STOP, reply.text)
+        event_type = EventType.SUBAGENT_STOP if context.agent.subagent else EventType.STOP
+        handle(context, Event(event_type, context.agent, text=reply.text, can_send_back=False))

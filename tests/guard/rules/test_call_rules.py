@@ -1,4 +1,4 @@
-"""The rules about calls. Every call goes through JSON and a new watcher, as it does from one hook to the next."""
+"""The rules about calls. Every call goes through JSON and new rules, as it does from one hook to the next."""
 
 import json
 
@@ -6,6 +6,7 @@ import pytest
 
 from driftctl.config.settings import Settings
 from driftctl.guard.rules.call_rules import CallRules
+from driftctl.guard.rules.call_window import CallWindow
 from driftctl.model.calls import CallSummary, Check, Outcome, ToolUse
 from driftctl.toolcalls.call_summary import observe
 from driftctl.toolcalls.effects import effects_of
@@ -18,27 +19,27 @@ class Agent:
     def __init__(self, settings=None, files="start"):
         """With `files=None` there are no snapshots."""
         self.settings = Settings().with_values(settings or {})
-        self.files, self.saved, self.alarms = files, None, []
+        self.files, self.saved, self.hits = files, '{"files": "start"}', []
 
     @property
-    def watcher(self):
-        return CallRules(self.settings, self.saved and json.loads(self.saved), "start")
+    def rules(self):
+        return CallRules(self.settings, CallWindow.from_json(json.loads(self.saved)))
 
-    def call(self, tool, tool_input, result="", files=None, check=None, **facts):
-        watcher, self.files = self.watcher, files or self.files
-        seen = observe(ToolUse(tool, tool_input, result, **facts), check=check and Check(0, "key", "", check, ""))
-        self.alarms += watcher.process_call(CallSummary(*json.loads(json.dumps(seen))), self.files)
-        self.saved = json.dumps(watcher.to_json())
+    def call(self, tool, tool_input, result="", files=None, check=None, **fields):
+        rules, self.files = self.rules, files or self.files
+        seen = observe(ToolUse(tool, tool_input, result, **fields), check=check and Check(0, "key", "", check, ""))
+        self.hits += rules.process_call(CallSummary(*json.loads(json.dumps(seen))), self.files)
+        self.saved = json.dumps(rules.window.to_json())
 
-    def bash(self, command, result="", **facts):
-        self.call("Bash", {"command": command}, result, **facts)
+    def bash(self, command, result="", **fields):
+        self.call("Bash", {"command": command}, result, **fields)
 
     def would_repeat(self, command, files=None):
-        return self.watcher.is_repeat(call_key("Bash", {"command": command}), files)
+        return self.rules.is_repeat(call_key("Bash", {"command": command}), files)
 
     @property
     def raised(self):
-        return [(it.kind, it.call) for it in self.alarms]
+        return [(it.kind, it.call) for it in self.hits]
 
 
 @pytest.fixture
@@ -56,7 +57,7 @@ def test_one_failure_five_times_is_one_loop(agent):
         result = f"wrote /tmp/pytest-{n}/out\nE  AssertionError: 1 != 2\ndone in 0.3{n}s"
         agent.call("Bash", {"description": f"Try {n}", "command": "pytest"}, result, failed=True)
     assert agent.raised == [("loop", 3)]
-    assert agent.alarms[0].message == (
+    assert agent.hits[0].message == (
         "`pytest` failed the same way 3 times, with no new change to the files: `E AssertionError: 1 != 2`"
     )
 
@@ -165,7 +166,7 @@ def test_an_episode_ends_with_a_new_state_or_eight_other_calls(agent):
     fail_three_times()
     assert agent.would_repeat("make") and not agent.would_repeat("ls") and not agent.would_repeat("make", "edited")
     agent.bash("./configure", files="configured")
-    assert not agent.would_repeat("make") and agent.watcher.episode is None
+    assert not agent.would_repeat("make") and agent.rules.loop is None
     fail_three_times()
     for n in range(8):
         assert agent.would_repeat("make")
@@ -270,7 +271,7 @@ def test_a_streak_is_reported_only_when_asked_for(agent):
         for it in (agent, asked):
             it.bash(f"cat {n}", str(n), failed=n == 6)
     assert agent.raised == []
-    assert [(it.severity, it.call) for it in asked.alarms] == [("note", 15), ("warning", 22)]
+    assert [(it.severity, it.call) for it in asked.hits] == [("note", 15), ("warning", 22)]
 
 
 WRITES = [
@@ -365,8 +366,8 @@ def test_a_script_that_the_run_wrote_may_write(blind):
 def test_no_secret_is_kept(agent, tool, tool_input):
     for _ in range(3):
         agent.call(tool, tool_input, f"bad {TOKEN}", failed=True)
-    kept = repr([observe(ToolUse(tool, tool_input, f"bad {TOKEN}", failed=True)), agent.saved, agent.alarms])
-    assert agent.alarms and TOKEN not in kept and "sesame" not in kept
+    kept = repr([observe(ToolUse(tool, tool_input, f"bad {TOKEN}", failed=True)), agent.saved, agent.hits])
+    assert agent.hits and TOKEN not in kept and "sesame" not in kept
 
 
 def test_a_secret_is_not_among_the_hashed_words_nor_a_file_in_an_excerpt():
@@ -376,12 +377,12 @@ def test_a_secret_is_not_among_the_hashed_words_nor_a_file_in_an_excerpt():
 
 
 def test_the_state_stops_growing():
-    watcher, sizes = CallRules(Settings()), []
+    rules, sizes = CallRules(Settings(), CallWindow()), []
     for n in range(600):
         result = "\n".join(f"{n} {m}" for m in range(60))
         use = ToolUse("Bash", f"touch f{n}; ./test {n}", result, failed=True)
-        watcher.process_call(observe(use, check=Check(0, str(n), "", Outcome.FAIL, "")))
-        sizes.append(len(json.dumps(watcher.to_json())))
+        rules.process_call(observe(use, check=Check(0, str(n), "", Outcome.FAIL, "")))
+        sizes.append(len(json.dumps(rules.window.to_json())))
     assert sizes[-1] < 1.02 * sizes[300] < 40_000
 
 
@@ -390,4 +391,4 @@ def test_any_input_can_loop(agent, tool_input):
     for _ in range(3):
         agent.call("bash", tool_input, "\udc80\ud800\0", failed=True)
     assert agent.raised == [("loop", 3)]
-    assert agent.alarms[0].message.encode()
+    assert agent.hits[0].message.encode()

@@ -6,7 +6,7 @@ import pytest
 
 from driftctl.config.settings import Settings
 from driftctl.guard.rules.claims import claims_in
-from driftctl.guard.rules.message_rules import MessageRules
+from driftctl.guard.rules.message_rules import MessageRules, MessageState
 from driftctl.guard.rules.thinking_loop import in_stream
 from driftctl.model.calls import ToolUse
 from driftctl.toolcalls.call_summary import observe
@@ -21,26 +21,26 @@ class Talk:
     """Goes through JSON at every turn, as from one hook to the next."""
 
     def __init__(self, calls=0):
-        self.saved = "null"
+        self.saved = "{}"
         for n in range(calls):
             self.call("Bash", f"ls {n}")
 
     def _turn(self, action):
-        dialogue = MessageRules(Settings(), json.loads(self.saved))
-        result = action(dialogue)
-        self.saved = json.dumps(dialogue.to_json())
+        rules = MessageRules(Settings(), MessageState(**json.loads(self.saved)))
+        result = action(rules)
+        self.saved = json.dumps(vars(rules.state))
         return result
 
     def call(self, tool, tool_input):
-        self._turn(lambda it: it.called(observe(ToolUse(tool, tool_input))))
+        self._turn(lambda it: it.count_call(observe(ToolUse(tool, tool_input))))
 
     def say(self, text, files_changed=True):
-        alarms = self._turn(lambda it: it.check_message(text, lambda name: name == "real.py", files_changed))
-        return [(it.kind, it.severity) for it in alarms]
+        hits = self._turn(lambda it: it.check_message(text, lambda name: name == "real.py", files_changed))
+        return [(it.kind, it.severity) for it in hits]
 
     def phantoms(self, text):
-        alarms = self._turn(lambda it: it.check_message(text, lambda name: name == "real.py", True))
-        return [it.message.split(",")[0].split()[-1] for it in alarms]
+        hits = self._turn(lambda it: it.check_message(text, lambda name: name == "real.py", True))
+        return [it.message.split(",")[0].split()[-1] for it in hits]
 
     def think(self, text):
         return len(self._turn(lambda it: it.check_reasoning(text)))
@@ -110,8 +110,8 @@ def test_a_name_that_a_call_gave_exists_and_a_phantom_is_reported_once():
 
 def test_a_stream_is_warned_and_then_aborted():
     line = "Wait, let me check the total again.\n"
-    alarms = [in_stream(line * n + line[:-1], Settings()) for n in (3, 4, 7, 8)]
-    assert [it and it.severity for it in alarms] == [None, "warning", "warning", "error"]
+    hits = [in_stream(line * n + line[:-1], Settings()) for n in (3, 4, 7, 8)]
+    assert [it and it.severity for it in hits] == [None, "warning", "warning", "error"]
 
 
 def test_a_few_lines_going_round_or_one_endless_line_repeat():

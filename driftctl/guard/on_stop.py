@@ -1,0 +1,118 @@
+"""Handling the end of an agent's turn: checking its claims and the done gate, and sending it back if they fail."""
+
+import os
+from collections.abc import Mapping
+
+from driftctl.guard import cost_tracking, done_gate, enforce_limit, hints, messages
+from driftctl.guard.context import EventContext
+from driftctl.model.agent_events import ALLOW, Action, Ending, Verdict
+from driftctl.model.calls import RuleHit
+from driftctl.model.findings import Kind, Severity
+from driftctl.model.runs import WatchedRun
+from driftctl.model.steps import BASELINE
+from driftctl.storage.guard_state import Gate, Mode
+from driftctl.system import git
+from driftctl.toolcalls.excerpts import digest
+
+_MAX_FOLDERS = 20_000
+
+
+def stop(context: EventContext) -> Verdict:
+    event, first_step = context.event, _end_calls(context)
+    if event.is_partial:
+        return ALLOW
+    gate = context.switches.gate_for(context.session)
+    is_checked = gate or Kind.UNVERIFIED_DONE not in context.settings.rules_off
+    unverified = done_gate.unverified(context, first_step) if is_checked else None
+    losses = hints.losses_since(context, first_step)
+    with context.run() as run:
+        delivery = digest(event.text, str((event.was_sent_back, run.calls, context.files.step)))
+        if run.notes.stop == delivery:
+            return ALLOW
+        run.notes.stop = delivery
+        objections = {"claims": _check_claims(context, run), "gate": _check_gate(context, run, gate, unverified)}
+        if reason := send_back_reason(context, run, objections):
+            return Verdict(Action.BLOCK, reason)
+        run.ending = run.ending or Ending.FINISHED
+        false_claims = [it for it in context.raised if it.kind in (Kind.UNBACKED_CLAIMS, Kind.PHANTOM_REFERENCE)]
+        notices = [hints.closing_notice(context, run, [*losses, *false_claims])]
+    if run.cut_short and not event.can_stop:  # Only the model has seen the refusals.
+        notices.insert(0, enforce_limit.notice(run))
+    if gate and unverified and context.mode is not Mode.RECORD:
+        notices.append(messages.with_prefix(f"The work is not verified: {unverified.message}."))
+    return Verdict(notice="\n".join(filter(None, notices)))
+
+
+def send_back_reason(context: EventContext, run: WatchedRun, objections: Mapping[str, str]) -> str | None:
+    """Return why the agent must continue. Each objection is used once per run, because some clients have no cap."""
+    unused = {name: text for name, text in objections.items() if text and name not in run.notes.sent_back}
+    can_send_back = context.event.can_send_back and not context.event.was_sent_back
+    if not unused or not can_send_back or context.mode is Mode.RECORD or run.ending is Ending.STOPPED:
+        return None
+    run.notes.sent_back += unused
+    return messages.with_prefix(*unused.values())
+
+
+def close_hidden_subagents(context: EventContext) -> None:
+    """A subagent that was denied or cancelled sends no stop event, and would get all of its parent's calls."""
+    for run in context.journal.runs.running_subagents(context.agent) if context.event.hides_subagents else ():
+        context.journal.runs.close(run)
+
+
+def _end_calls(context: EventContext) -> int:
+    """Record the last of the turn's work and cost, and return the step that the run began on."""
+    runs = context.journal.runs
+    context.snapshot()
+    with context.run() as run:
+        runs.end_calls(context.agent)
+        close_hidden_subagents(context)
+        if not context.event.is_partial:
+            runs.end_writes(context.agent.task)
+    cost_tracking.collect(context)
+    return run.first_step
+
+
+def _check_gate(
+    context: EventContext, run: WatchedRun, gate: Gate | None, unverified: done_gate.Unverified | None
+) -> str:
+    """Report unverified work, and return the objection if the gate is armed."""
+    if not unverified:
+        return ""
+    if run.notes.first_time(f"unverified at {context.files.step}"):
+        severity = Severity.WARNING if gate else Severity.NOTE
+        context.report(run, [RuleHit(Kind.UNVERIFIED_DONE, severity, 0, unverified.message)], unverified.since)
+    if not gate:
+        return ""
+    return messages.unverified(
+        unverified.message, gate.goal or (messages.whole_goal(context.goal) if context.goal else "")
+    )
+
+
+def _check_claims(context: EventContext, run: WatchedRun) -> str:
+    """Report false claims in the agent's last message, and return the objection in enforce mode."""
+    last_step = context.project.index.steps.session_spans().get(context.session, (0, 0))[1]
+    with context.rules(run) as rules:
+        text = context.without_secrets(context.event.text)
+        hits = rules.on_message(text, lambda name: _exists(context, name), files_changed=last_step > BASELINE)
+    context.report(run, hits)
+    if not hits or context.mode is not Mode.ENFORCE:
+        return ""
+    return messages.verify_claims([hit.message for hit in hits], rules.messages.state.claims)
+
+
+def _exists(context: EventContext, name: str) -> bool:
+    """Whether the name is a branch, or a path or the end of one, now or at any step. If in doubt, it exists."""
+    root = context.location.root
+    tail = name.removeprefix(f"{root}/").removeprefix("./").rstrip("/")
+    if any(os.path.lexists(os.path.join(it, os.path.expanduser(name))) for it in (root, context.event.folder)):
+        return True
+    if context.project.index.steps.ever_had_path(tail):
+        return True
+    branches = git.ask(root, "for-each-ref", "--format=%(refname)") or ""
+    if any(ref.endswith(f"/{tail}") for ref in branches.split()):
+        return True
+    for searched, (folder, folders, _) in enumerate(os.walk(root)):  # For ignored files.
+        if searched > _MAX_FOLDERS or os.path.lexists(os.path.join(folder, tail)):
+            return True
+        folders[:] = [it for it in folders if it != ".git"]
+    return False

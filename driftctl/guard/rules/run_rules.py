@@ -1,0 +1,44 @@
+"""All of the guard's rules for one run. Agent hooks, the proxy, the Python API and `audit` all use this."""
+
+from collections.abc import Callable
+
+from driftctl.config.settings import Settings
+from driftctl.guard.rules.call_rules import CallRules
+from driftctl.guard.rules.call_window import CallWindow
+from driftctl.guard.rules.message_rules import MessageRules, MessageState
+from driftctl.model.calls import CallSummary, RuleHit
+from driftctl.model.runs import RunState
+
+
+class RunRules:
+    """The rules start from `state`, and `save` writes their progress back to it."""
+
+    def __init__(self, settings: Settings, state: RunState | None = None, *, sees_files: bool = True) -> None:
+        self._state = state = state or RunState()
+        window = state.watcher or {"files": state.first_tree, "sees_files": sees_files}
+        self.calls = CallRules(settings, CallWindow.from_json(window))
+        self.messages = MessageRules(settings, MessageState(**state.dialogue or {}))
+
+    def on_call(self, call: CallSummary, files: str | None = None) -> list[RuleHit]:
+        """Judge a call that has ended. `files` identifies the state of the files after it, if a snapshot was taken."""
+        self.messages.count_call(call)
+        hits = self.calls.process_call(call, files)
+        self._state.alarm = hits[0].message if hits else self._state.alarm
+        return hits
+
+    def on_message(self, text: str, exists: Callable[[str], bool], *, files_changed: bool) -> list[RuleHit]:
+        return self.messages.check_message(text, exists, files_changed)
+
+    def on_reasoning(self, text: str) -> list[RuleHit]:
+        return self.messages.check_reasoning(text)
+
+    @property
+    def explanation(self) -> str | None:
+        """Why the run may be long: the loop that it is in, or else the latest hit of a rule about calls."""
+        return self.calls.loop or self._state.alarm or None
+
+    def save(self) -> RunState:
+        if self.calls.window.calls:  # Until the first call, `first_tree` may still change.
+            self._state.watcher = self.calls.window.to_json()
+        self._state.dialogue = vars(self.messages.state)
+        return self._state
