@@ -6,7 +6,7 @@
 # Every hook imports this file, so it imports nothing until a name is asked for.
 __version__ = "0.2.0"
 
-_HOMES = {
+_EXPORTS = {
     "api.brakes": ("Brake", "brake"),
     "api.tasks": ("Stopped", "Task"),
     "api.project": ("Project",),
@@ -40,10 +40,10 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        for home, names in _HOMES.items():
+        for module, names in _EXPORTS.items():
             if name in names:
-                globals()[name] = found = getattr(__import__(f"{__name__}.{home}", fromlist=[name]), name)
-                return found
+                globals()[name] = value = getattr(__import__(f"{__name__}.{module}", fromlist=[name]), name)
+                return value
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__():

@@ -10,13 +10,13 @@ from driftctl.system.arguments import parse_args
 
 
 def main() -> None:
-    """Installed hooks call this by name."""
+    """Run the command line. Installed hooks import this function by name, so it must not move."""
     # Analysis makes millions of small objects and no cycles, and the collector would scan them over and over.
     gc.set_threshold(200_000, 20, 100)
     arguments = sys.argv[1:]
     command = parse_args(arguments)[0][:1] if {"-h", "--help"}.isdisjoint(arguments) else []
     if command == ["agent-event"]:
-        _hook(arguments)
+        _run_agent_hook(arguments)
     if arguments == ["guard", "statusline"]:  # A client runs it after every message, and click is slow to import.
         from driftctl.agents.status_line import print_status_line
 
@@ -33,12 +33,12 @@ def main() -> None:
         print(f"driftctl: The installation is incomplete: {error}. Install driftctl again.", file=sys.stderr)
         sys.exit(3)
     status = run(arguments, attempt)
-    gc.freeze()  # Or Python would go through every object once more on its way out.
+    gc.freeze()  # Skip the garbage collection at exit.
     sys.exit(status)
 
 
-def _hook(arguments: list[str]) -> None:
-    """Any other exit status would block the agent."""
+def _run_agent_hook(arguments: list[str]) -> None:
+    """Handle an agent hook and exit with 0, because any other status would block the agent."""
     try:
         payload = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_PAYLOAD + 1)
         while len(payload) > MAX_PAYLOAD and sys.stdin.buffer.read(1 << 20):

@@ -1,4 +1,4 @@
-"""Writes the tables of docs/settings.md from the settings themselves."""
+"""Write the tables of docs/settings.md from the settings themselves."""
 
 import re
 from pathlib import Path
@@ -12,7 +12,7 @@ _TABLE = re.compile(r"(<!-- ([a-z ]+) -->\n)(?:\|.*\n)*")
 
 
 def page() -> str:
-    return _TABLE.sub(lambda found: found[1] + _table(found[2].split()), PAGE.read_text(encoding="utf-8"))
+    return _TABLE.sub(lambda match: match[1] + _table(match[2].split()), PAGE.read_text(encoding="utf-8"))
 
 
 def _table(sections: list[str]) -> str:

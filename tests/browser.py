@@ -1,4 +1,4 @@
-"""One Chromium for a file of tests. It cannot last longer, because Playwright keeps an event loop running."""
+"""One Chromium for each test module. It cannot live longer, because Playwright keeps an event loop running."""
 
 import shutil
 

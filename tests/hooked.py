@@ -21,7 +21,7 @@ def rows(project, sql):
 
 
 def told(*replies):
-    """All that reaches the model as a hint."""
+    """Return the text of every hint in the replies."""
     return "".join(it.get("hookSpecificOutput", {}).get("additionalContext", "") for it in replies)
 
 
@@ -36,7 +36,7 @@ class Agent:
         self.transcript = project.base / f"{task}.jsonl"
 
     def hook(self, name, **fields):
-        """The reply to the first delivery."""
+        """Send a hook `deliveries` times, and return the first reply."""
         common = {"session_id": self.task, "transcript_path": str(self.transcript), "cwd": str(self.project.root)}
         payload = common | {"hook_event_name": name} | self.fields | fields
         self.replies = [send(self.project, self.client, payload, self.env) for _ in range(self.deliveries)]
@@ -57,7 +57,7 @@ class Agent:
         return self.hook("PostToolUse", **call, tool_response={"stdout": output, "stderr": "", **response})
 
     def run(self, command, output="", status=0, files=None, **response):
-        """The refusal, or else the reply after the call."""
+        """Make a whole tool call. Return the refusal, or else the reply after the call."""
         call, reply = self.begin(command)
         if not decision(reply):
             self.project.write(files or {})

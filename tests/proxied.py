@@ -1,4 +1,4 @@
-"""A scripted upstream on loopback, a proxy before it, and a conversation in any of the three protocols."""
+"""A scripted upstream on loopback, a proxy in front of it, and a conversation in any of the three protocols."""
 
 import http.client
 import itertools
@@ -83,7 +83,7 @@ class History:
         self.messages.append({"role": "user", "content": prompt})
 
     def add(self, reply, result=""):
-        """A reply, and the result of its call."""
+        """Append a reply, and the result of its call."""
         if self.path == MESSAGES:
             answer = {"type": "tool_result", "tool_use_id": f"toolu_{reply.id}", "content": result}
             own, answer = [{"role": "assistant", "content": _blocks(reply)}], {"role": "user", "content": [answer]}
@@ -194,7 +194,7 @@ class Proxy:
         return [json.loads(line) for line in self.output.read_text().splitlines(keepends=True) if line.endswith("\n")]
 
     def held(self):
-        """The id of the call that is waiting, once there is one."""
+        """Wait until a call is held, and return its id."""
 
         def waiting():
             states = {it["held"]["id"]: it["held"]["state"] for it in self.printed() if "held" in it}
@@ -203,7 +203,7 @@ class Proxy:
         return wait_until(waiting)
 
     def send(self, target, body=None, headers=(), method="POST"):
-        """With no header but these, and Host and Content-Length. The reply is left to be read."""
+        """Send a request with only these headers, Host and Content-Length. Return the unread response."""
         body = json.dumps(body).encode() if isinstance(body, dict) else body
         headers = list(headers.items() if isinstance(headers, dict) else headers)
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)

@@ -1,4 +1,4 @@
-"""A throw-away project under a private HOME, with driftctl run on it in processes of its own."""
+"""A throw-away project under a private HOME, and helpers that run driftctl on it in separate processes."""
 
 import ctypes
 import gc
@@ -20,7 +20,7 @@ from driftctl.source.source_cache import FileVersion
 
 
 def _preload():
-    """Once here, so that the processes forked below start at once. What needs an extra is left for them to load."""
+    """Import driftctl once, so that forked processes start quickly. Modules that need an extra are left out."""
     for module in pkgutil.walk_packages(driftctl.__path__, "driftctl."):
         if not module.name.startswith(("driftctl.dashboard.", "driftctl.proxy.", "driftctl.notify.")):
             importlib.import_module(module.name)
@@ -53,7 +53,7 @@ class Sandbox:
         self._notes = 0
 
     def write(self, files):
-        """Text or bytes for each path. None deletes it."""
+        """Write text or bytes to each path. None deletes the file."""
         for name, content in files.items():
             path = self.root / name
             if content is None:
@@ -75,7 +75,7 @@ class Sandbox:
         return stat.S_IMODE((self.root / name).stat().st_mode)
 
     def run(self, *argv, status=0, stdin=b"", cwd=".", env=None):
-        """Any program. A status of None accepts all."""
+        """Run any program, and assert its exit status unless `status` is None."""
         words = [os.fspath(word) if isinstance(word, Path) else str(word) for word in argv]
         done = subprocess.run(
             words, input=stdin, cwd=self.root / cwd, env=self.env | (env or {}), capture_output=True, timeout=120
@@ -83,7 +83,7 @@ class Sandbox:
         return _checked(done, status)
 
     def ctl(self, *args, status=0, stdin=b"", cwd=".", env=None, prepare=None):
-        """driftctl, in a forked process. `prepare` runs in that process first."""
+        """Run driftctl in a forked process. `prepare` runs in that process first."""
         words = [str(word) for word in args]
         with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
             given.write(stdin)
@@ -116,12 +116,12 @@ class Sandbox:
         self.git("commit", "--allow-empty", "-m", message)
 
     def step(self, files=None, *args):
-        """Writes the files and takes a snapshot. A fault in the analysis fails the test."""
+        """Write the files and take a snapshot. An error in the analysis fails the test."""
         self.write(files or {})
         return self.json("snapshot", *args, env={"DRIFTCTL_DEBUG": "1"})
 
     def idle(self, steps=3):
-        """Unrelated steps, so that what follows cannot be the second half of a move."""
+        """Record unrelated steps, so that what follows cannot be the second half of a move."""
         for _ in range(steps):
             self._notes += 1
             self.step({"notes.txt": f"note {self._notes}\n"})
@@ -144,16 +144,16 @@ class Sandbox:
         return [it for it in found if state in (None, it["state"]) and kind in (None, it["kind"])]
 
     def alarms(self):
-        """The kinds of all open findings above a note."""
+        """Return the kinds of all open findings above a note."""
         return sorted(it["kind"] for it in self.findings() if it["severity"] != "note")
 
     def follow(self, command, **options):
-        """Runs a command as driftctl printed it, through a shell."""
+        """Run a command as driftctl printed it, through a shell."""
         return self.run("sh", "-c", f'driftctl() {{ "{sys.executable}" -m driftctl "$@"; }}; {command}', **options)
 
 
 def files_in(folder):
-    """Each file's bytes and whether it is executable, and each link's target."""
+    """Return each file's bytes and whether it is executable, and each link's target."""
     found = {}
     for parent, folders, names in os.walk(folder):
         for path in (Path(parent, name) for name in (*folders, *names)):
@@ -167,19 +167,19 @@ def files_in(folder):
 def wait_until(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
-        assert time.monotonic() < deadline, "It never happened."
+        assert time.monotonic() < deadline, "Timed out waiting for the condition."
         time.sleep(0.03)
     return result
 
 
 def has_ended(pid):
-    """A process that nobody has waited for counts too."""
+    """Return whether a process has exited. A zombie counts as exited."""
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
     return state[:1] in ("", "Z")
 
 
 def obey_permissions():
-    """For `prepare`. Root gives up its right to pass over permissions, in this process and in those it starts."""
+    """Drop root's capability to bypass file permissions, in this process and its children. Pass it as `prepare`."""
     if os.geteuid() == 0:
         libc = ctypes.CDLL(None)
         drop_from_bounding_set, override, read_search, version_3 = 24, 1, 2, 0x20080522
@@ -189,7 +189,7 @@ def obey_permissions():
 
 
 def before_call(owner, name, action, call=1):
-    """For `prepare`. Runs the action just before the given call of a function or method."""
+    """Return a `prepare` function that runs the action just before the given call of a function or method."""
 
     def prepare():
         original, calls = getattr(owner, name), []
@@ -222,8 +222,8 @@ def _become_driftctl(words, streams, cwd, env, prepare):
             prepare()
         sys.argv = [str(Path(sys.executable).with_name("driftctl")), *words]
         main()
-    except SystemExit as leaving:
-        code = leaving.code or 0
+    except SystemExit as system_exit:
+        code = system_exit.code or 0
     except BaseException:
         traceback.print_exc()
     finally:
@@ -234,6 +234,6 @@ def _become_driftctl(words, streams, cwd, env, prepare):
 
 def _checked(done, status):
     errors = done.stderr.decode(errors="replace")[-3000:]
-    assert ("Traceback" not in errors and "fault in driftctl itself" not in errors) or status is None, errors
+    assert ("Traceback" not in errors and "Internal error" not in errors) or status is None, errors
     assert status in (None, done.returncode), f"{done.args}: exit {done.returncode}\n{errors}"
     return done

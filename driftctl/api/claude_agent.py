@@ -11,31 +11,31 @@ from driftctl.model.agent_events import SIGNATURE
 from driftctl.system.errors import DriftError
 
 _EVENTS = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop", "SubagentStop")
-_OPEN_RUNS = 1000
-"""A run that is stopped or broken off has no last hook, so the oldest is let go when there are more."""
+_MAX_OPEN_RUNS = 1000
+"""A stopped or interrupted run gets no final hook, so the oldest run is ended when there are this many."""
 
 
-def hooks(desk: NamedBrake, ask: Ask | None) -> dict[Any, list[Any]]:
+def sdk_hooks(brake: NamedBrake, ask: Ask | None) -> dict[Any, list[Any]]:
     try:
         from claude_agent_sdk import HookMatcher
     except ImportError as error:
         raise DriftError("These hooks need the Claude Agent SDK: pip install claude-agent-sdk") from error
-    listener = Listener(desk, ask)
-    return {event: [HookMatcher(hooks=[listener.hear])] for event in _EVENTS}
+    handler = _HookHandler(brake, ask)
+    return {event: [HookMatcher(hooks=[handler.handle])] for event in _EVENTS}
 
 
-class Listener:
-    """The SDK runs each hook in an asyncio task of its own, so runs are told by session and subagent."""
+class _HookHandler:
+    """The SDK runs each hook in an asyncio task of its own, so runs are keyed by session and subagent."""
 
-    def __init__(self, desk: NamedBrake, ask: Ask | None) -> None:
-        self._desk, self._ask = desk, ask
+    def __init__(self, brake: NamedBrake, ask: Ask | None) -> None:
+        self._brake, self._ask = brake, ask
         self._runs: dict[tuple[str, str], InProcessRun] = {}
 
-    async def hear(self, payload: Any, call: str | None = None, context: object = None) -> Any:
+    async def handle(self, payload: Any, tool_use_id: str | None = None, context: object = None) -> Any:
         try:
             return self._reply(payload)
         except Exception as error:
-            self._desk.fault("passed over a hook", error)
+            self._brake.fault("skipped a hook", error)
             return {}
 
     def _reply(self, payload: Mapping[str, Any]) -> dict[str, Any]:
@@ -43,7 +43,7 @@ class Listener:
         match event := text(payload, "hook_event_name"):
             case "UserPromptSubmit" if not text(payload, "prompt").lstrip().startswith("<task-notification>"):
                 self._end(agent, by_itself=False)
-            case "PreToolUse" if reason := self._run(agent).permit():
+            case "PreToolUse" if reason := self._open_run(agent).permit():
                 denial = specific(payload, permissionDecision="deny", permissionDecisionReason=SIGNATURE + reason)
                 return denial | {"continue_": False, "stopReason": SIGNATURE + reason}
             case "PostToolUse" | "PostToolUseFailure" if (run := self._runs.get(agent)) and run.wants_calls:
@@ -56,11 +56,11 @@ class Listener:
                 self._end(agent, by_itself=True)
         return {}
 
-    def _run(self, agent: tuple[str, str]) -> InProcessRun:
+    def _open_run(self, agent: tuple[str, str]) -> InProcessRun:
         if agent not in self._runs:
-            if len(self._runs) >= _OPEN_RUNS:
+            if len(self._runs) >= _MAX_OPEN_RUNS:
                 self._end(next(iter(self._runs)), by_itself=False)
-            self._runs[agent] = InProcessRun(self._desk, "", self._ask, log, subagent=agent[1])
+            self._runs[agent] = InProcessRun(self._brake, "", self._ask, log, subagent=agent[1])
         return self._runs[agent]
 
     def _end(self, agent: tuple[str, str], *, by_itself: bool) -> None:

@@ -1,4 +1,4 @@
-"""Where the API's warnings and errors go: into `logging`, and into one family of exceptions."""
+"""The API's error handling: warnings go to `logging`, and failures are raised as `DriftError`."""
 
 import logging
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ log = logging.getLogger("driftctl")
 log.addHandler(logging.NullHandler())
 
 
-class Logged(Reporter):
+class LogReporter(Reporter):
     def warn(self, message: str) -> None:
         log.warning("%s", message)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """Something that a rule noticed."""
+    """A problem that a rule detected."""
 
     id: str
     kind: str
@@ -24,7 +24,7 @@ class Finding:
     line: int | None
     message: str
     command: str | None
-    """A shell command that helps."""
+    """A shell command to inspect or fix the problem."""
     cost_usd: float | None
 
 
@@ -36,7 +36,7 @@ class Change:
     status: str
     """`added`, `modified`, `deleted` or `renamed`."""
     old_path: str | None = None
-    """Of a renamed file."""
+    """The earlier path of a renamed file."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,11 +49,11 @@ class Snapshot:
     session: int
     changes: tuple[Change, ...]
     skipped: Mapping[str, str]
-    """Why each file that is not stored is not."""
+    """The reason why each skipped file was not stored."""
     findings: tuple[Finding, ...]
-    """The new ones."""
+    """The findings that are new with this snapshot."""
     pending: bool
-    """Some analysis is left, which `Project.findings` finishes."""
+    """True if the analysis is unfinished. `Project.findings` finishes it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +75,7 @@ class TreeStep:
 
 @dataclass(frozen=True, kw_only=True)
 class Tree:
-    """The steps against the goal."""
+    """The steps, measured against the goal."""
 
     goal: str | None
     steps: tuple[TreeStep, ...]
@@ -94,18 +94,18 @@ class Restoration:
     """The step that holds the files as they were just before."""
     changes: tuple[Change, ...]
     stale: Mapping[str, str]
-    """Files of which the step holds an older version than they then had, and why."""
+    """The files that the step skipped, so that it holds an older version of them, each with the reason."""
     spared: tuple[str, ...]
-    """Files added since, and kept for want of `delete`."""
+    """The files added since the step, which were kept because `delete` was not set."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Calibration:
-    """What a brake has learnt."""
+    """The result of calibrating a brake."""
 
     limit: int | None
     """None if there are too few runs. An earlier limit then stays."""
     measure: str
     runs: int
     needed: int
-    """How many more good runs it takes."""
+    """How many more good runs are needed."""

@@ -1,4 +1,4 @@
-"""One run of an agent in Python, with a count of its own."""
+"""One run of an agent in Python, with its own count of calls and tokens."""
 
 import functools
 from collections.abc import Callable
@@ -27,41 +27,41 @@ class Stopped(Exception):
 
 
 class Task:
-    """What `Brake.task` gives. Calls are counted between entering and leaving it."""
+    """One run, made by `Brake.task`. Calls are counted between entering and leaving it."""
 
     success: bool | None
     """Set it to say whether the run was good. Left at None, it is good if it made a call and ended without error."""
 
-    def __init__(self, desk: NamedBrake, name: str, ask: Ask | None) -> None:
+    def __init__(self, brake: NamedBrake, name: str, ask: Ask | None) -> None:
         self.success = None
-        self._tally = InProcessRun(desk, name, ask, log)
+        self._run = InProcessRun(brake, name, ask, log)
         self._outer: Task | None = None
 
     @property
     def id(self) -> str:
-        """The run, as `guard feedback` names it."""
-        return self._tally.id
+        """The ID of the run, which `guard feedback` takes."""
+        return self._run.id
 
     @property
     def calls(self) -> int:
-        return self._tally.calls
+        return self._run.calls
 
     @property
     def tokens(self) -> int | None:
-        return self._tally.tokens
+        return self._run.tokens
 
     @property
     def limit(self) -> int | None:
-        """How long it may get, in calls or in tokens, whichever the brake was calibrated on."""
-        return self._tally.allowed
+        """The longest that the run may get, in calls or in tokens, whichever the brake was calibrated on."""
+        return self._run.allowed
 
     @property
     def stopped(self) -> bool:
-        return bool(self._tally.stopped_because)
+        return bool(self._run.stopped_because)
 
     def check(self) -> None:
         """Raise `Stopped` if one more call would pass the limit. It counts nothing."""
-        if reason := self._tally.permit(counts=False):
+        if reason := self._run.permit(counts=False):
             raise Stopped(reason, self.id)
 
     def record(
@@ -69,19 +69,19 @@ class Task:
     ) -> None:
         """Count a call that no wrapped tool made, and raise `Stopped` if it is past the limit.
 
-        `input` and `result` serve only to explain a stop. `tokens` are those spent on deciding to make the call.
+        `input` and `result` are used only to explain a stop. `tokens` are those spent on deciding to make the call.
         """
         self.add_tokens(tokens)
-        if self._admit():
-            self._tally.note(tool, input, result, failed=failed)
+        if self._count_call():
+            self._run.note(tool, input, result, failed=failed)
 
     def add_tokens(self, tokens: int | None) -> None:
-        """Count the tokens of one reply of the model. They are held against the limit at the next call."""
+        """Count the tokens of one reply of the model. They are compared with the limit at the next call."""
         if tokens is not None:
-            self._tally.add_tokens(tokens)
+            self._run.add_tokens(tokens)
 
     def bind(self, function: Callable[P, T]) -> Callable[P, T]:
-        """A function that runs inside this task in any thread. A new thread does not inherit a task by itself."""
+        """Wrap a function so that it runs inside this task in any thread. A new thread does not inherit a task."""
 
         @functools.wraps(function)
         def bound(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -94,20 +94,20 @@ class Task:
         return bound
 
     def __enter__(self) -> Self:
-        if self._tally.has_begun:
+        if self._run.has_begun:
             raise UsageError("A task is entered once. Call brake.task() again for another.")
-        self._tally.begin()
+        self._run.begin()
         outer = _innermost.get()
-        while outer and not outer._tally.is_open:
+        while outer and not outer._run.is_open:
             outer = outer._outer
         self._outer = outer
         _innermost.set(self)
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
-        if _innermost.get() is self:  # A generator or a fixture may leave in another context than it entered.
+        if _innermost.get() is self:  # A generator or a fixture may exit in a different context.
             _innermost.set(self._outer)
-        self._tally.end(by_itself=kind is None, success=self.success)
+        self._run.end(by_itself=kind is None, success=self.success)
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
@@ -117,16 +117,16 @@ class Task:
     ) -> None:
         self.__exit__(kind, error, trace)
 
-    def _admit(self) -> bool:
-        """Counts a call. Whether its input and result are wanted."""
-        if reason := self._tally.permit():
+    def _count_call(self) -> bool:
+        """Count a call or raise `Stopped`. Return whether the call's input and result should be recorded."""
+        if reason := self._run.permit():
             raise Stopped(reason, self.id)
-        return self._tally.wants_calls
+        return self._run.wants_calls
 
 
 def current(name: str) -> Task | None:
-    """The innermost open task of this brake. Brakes with one name are one brake."""
+    """Return the innermost open task of a brake. Brakes with the same name share their tasks."""
     task = _innermost.get()
-    while task and not (task._tally.is_open and task._tally.brake == name):
+    while task and not (task._run.is_open and task._run.brake == name):
         task = task._outer
     return task

@@ -1,4 +1,4 @@
-"""Wrapping a tool so that it stays the kind of function that it was. Frameworks look, and call it accordingly."""
+"""Tool wrappers. Each is the same kind of function as its tool, because frameworks inspect that before calling it."""
 
 import functools
 import inspect
@@ -9,30 +9,30 @@ from typing import Any
 from driftctl.api.tasks import Task
 
 Function = Callable[..., Any]
-Admit = Callable[[], Task | None]
-"""Counts a call or raises `Stopped`. It gives the task if that wants to hear how the call went."""
-_LATER = (Awaitable, Iterator, AsyncIterator)
-"""Results that say nothing yet of what the call will give."""
+CountCall = Callable[[], Task | None]
+"""Counts a call or raises `Stopped`. It returns the task if the call's outcome should be recorded."""
+_LAZY_RESULTS = (Awaitable, Iterator, AsyncIterator)
+"""Types of result whose real value is not known yet when the call returns."""
 
 
-def wrapped(function: Any, admit: Admit, name: str | None) -> Any:
+def wrap(function: Any, count_call: CountCall, name: str | None) -> Any:
     if isinstance(function, staticmethod | classmethod):
-        return type(function)(wrapped(function.__func__, admit, name))
+        return type(function)(wrap(function.__func__, count_call, name))
     if not callable(function) or isinstance(function, type):
         raise TypeError(f"brake.tool takes a function, not a {type(function).__name__}. Put it next to the `def`.")
     tool = _Tool(function, name)
 
-    def is_a(test: Callable[[object], bool]) -> bool:
+    def matches(test: Callable[[object], bool]) -> bool:
         return test(function) or test(type(function).__call__)
 
-    if is_a(inspect.iscoroutinefunction):
-        wrapper = _coroutine(function, admit, tool)
-    elif is_a(inspect.isasyncgenfunction):
-        wrapper = _async_generator(function, admit)
-    elif is_a(inspect.isgeneratorfunction):
-        wrapper = _generator(function, admit)
+    if matches(inspect.iscoroutinefunction):
+        wrapper = _wrap_coroutine(function, count_call, tool)
+    elif matches(inspect.isasyncgenfunction):
+        wrapper = _wrap_async_generator(function, count_call)
+    elif matches(inspect.isgeneratorfunction):
+        wrapper = _wrap_generator(function, count_call)
     else:
-        wrapper = _plain(function, admit, tool)
+        wrapper = _wrap_function(function, count_call, tool)
     return functools.wraps(function)(wrapper)
 
 
@@ -42,61 +42,60 @@ class _Tool:
         self._name = name or getattr(inner, "__name__", type(inner).__name__)
         self._parameters: list[str] = []
         with suppress(ValueError, TypeError):  # Some functions in C have no signature.
-            listed = inspect.signature(function).parameters.values()
-            self._parameters = [it.name for it in listed if it.kind < it.VAR_POSITIONAL]
+            parameters = inspect.signature(function).parameters.values()
+            self._parameters = [it.name for it in parameters if it.kind < it.VAR_POSITIONAL]
 
     def report(self, task: Task, args: tuple[Any, ...], kwargs: dict[str, Any], result: object, failed: bool) -> None:
-        given: dict[str, Any] = dict(zip(self._parameters, args, strict=False), **kwargs)
+        inputs: dict[str, Any] = dict(zip(self._parameters, args, strict=False), **kwargs)
         if rest := args[len(self._parameters) :]:
-            given["args"] = rest
+            inputs["args"] = rest
         if self._parameters[:1] in (["self"], ["cls"]):
-            given.pop(self._parameters[0], None)
-        is_known = not issubclass(type(result), _LATER)
-        task._tally.note(self._name, given if is_known else None, result if is_known else "", failed=failed)
+            inputs.pop(self._parameters[0], None)
+        is_known = not issubclass(type(result), _LAZY_RESULTS)
+        task._run.note(self._name, inputs if is_known else None, result if is_known else "", failed=failed)
 
 
-def _plain(function: Function, admit: Admit, tool: _Tool) -> Function:
+def _wrap_function(function: Function, count_call: CountCall, tool: _Tool) -> Function:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if not (task := admit()):
+        if not (task := count_call()):
             return function(*args, **kwargs)
         try:
             result = function(*args, **kwargs)
         except Exception as error:
-            tool.report(task, args, kwargs, error, True)
+            tool.report(task, args, kwargs, error, failed=True)
             raise
-        tool.report(task, args, kwargs, result, False)
+        tool.report(task, args, kwargs, result, failed=False)
         return result
 
     return wrapper
 
 
-def _coroutine(function: Function, admit: Admit, tool: _Tool) -> Function:
+def _wrap_coroutine(function: Function, count_call: CountCall, tool: _Tool) -> Function:
     async def wrapper(*args: Any, **kwargs: Any) -> Any:
-        task = admit()
+        if not (task := count_call()):
+            return await function(*args, **kwargs)
         try:
             result = await function(*args, **kwargs)
         except Exception as error:
-            if task:
-                tool.report(task, args, kwargs, error, True)
+            tool.report(task, args, kwargs, error, failed=True)
             raise
-        if task:
-            tool.report(task, args, kwargs, result, False)
+        tool.report(task, args, kwargs, result, failed=False)
         return result
 
     return wrapper
 
 
-def _generator(function: Function, admit: Admit) -> Function:
+def _wrap_generator(function: Function, count_call: CountCall) -> Function:
     def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        admit()
+        count_call()
         return (yield from function(*args, **kwargs))
 
     return wrapper
 
 
-def _async_generator(function: Function, admit: Admit) -> Function:
+def _wrap_async_generator(function: Function, count_call: CountCall) -> Function:
     async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-        admit()
+        count_call()
         inner = function(*args, **kwargs)
         step = inner.asend(None)
         while True:  # There is no `yield from` here, so what is sent or thrown in is passed on by hand.

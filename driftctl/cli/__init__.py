@@ -1,1 +1,1 @@
-"""The click commands, one file each, loaded on demand."""
+"""The click commands, loaded on demand. click drops the `_command` suffix from a function's name."""

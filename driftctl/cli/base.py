@@ -1,7 +1,7 @@
-"""What all commands share: the options that work before or after a name, examples in help, and kinds of argument."""
+"""What all commands share: the global options, examples in help, and argument types."""
 
-import math
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,36 +14,40 @@ from driftctl.system.errors import DriftError
 from driftctl.text.decoding import well_formed
 
 F = TypeVar("F", bound=Callable[..., Any])
-with_invocation = click.make_pass_decorator(Invocation, ensure=True)
 
 
-def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
-    if value and option.name:
+def remember_option(context: click.Context, option: click.Parameter, value: object) -> None:
+    """Set an option's value on the `Invocation`, so that it works before or after a subcommand's name."""
+    if value not in (None, False) and option.name:
         setattr(context.ensure_object(Invocation), option.name, value)
 
 
-class _Folder(click.Path):
+class _Directory(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if value == "":  # An unset shell variable must not come to mean the current folder.
             self.fail("it is empty.", param, ctx)
         return super().convert(value, param, ctx)
 
 
-def _shared_options() -> list[click.Option]:
-    shared: dict[str, Any] = {"expose_value": False, "callback": _remember}
-    folder: dict[str, Any] = {"type": _Folder(path_type=Path), "metavar": "DIR", **shared}
+def _global_options() -> list[click.Option]:
+    shared: dict[str, Any] = {"expose_value": False, "callback": remember_option}
+    folder: dict[str, Any] = {"type": _Directory(path_type=Path), "metavar": "DIR", **shared}
     return [
-        click.Option(["-C", "--repo"], help="The project. By default, the one around the current folder.", **folder),
-        click.Option(["--store"], help="The store. By default, the project's own.", **folder),
+        click.Option(["-C", "--repo"], help="Use this project, not the one that the current folder is in.", **folder),
+        click.Option(["--store"], help="Use this store, not the project's default one.", **folder),
         click.Option(["--json"], is_flag=True, help="Print one JSON object.", **shared),
     ]
 
 
 class Command(click.Command):
+    """A command with examples and the global options. Its function is passed the `Invocation` first."""
+
     def __init__(self, *args: Any, examples: list[str], **settings: Any) -> None:
         super().__init__(*args, **settings)
         self.examples = examples
-        self.params += _shared_options()
+        self.params += _global_options()
+        if self.callback:
+            self.callback = click.make_pass_decorator(Invocation, ensure=True)(self.callback)
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Examples" if len(self.examples) > 1 else "Example"):
@@ -73,11 +77,8 @@ class _Step(_Text):
                 labels = [label for labels in project.journal.labels().values() for label in labels]
         except (DriftError, OSError):
             labels = []
-        return [
-            CompletionItem(name)
-            for name in ("last", "prompt", "green", *labels)
-            if name.startswith(incomplete) and name.isprintable()
-        ]
+        names = ("last", "prompt", "green", *labels)
+        return [CompletionItem(name) for name in names if name.startswith(incomplete) and name.isprintable()]
 
 
 class _Time(click.ParamType[float]):
@@ -94,13 +95,10 @@ class _Dollars(click.ParamType[float]):
     name = "usd"
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        try:
-            amount = float(value.removeprefix("$"))
-        except ValueError:
-            amount = math.nan
-        if not 0 <= amount < 1e12:
-            self.fail(f"{value!r} is not an amount of dollars such as 0.04.", param, ctx)
-        return amount
+        with suppress(ValueError):
+            if 0 <= (amount := float(value.removeprefix("$"))) < 1e12:
+                return amount
+        raise click.BadParameter(f"{value!r} is not an amount of dollars such as 0.04.", ctx, param)
 
 
 class _Count(click.ParamType[int]):
@@ -108,21 +106,27 @@ class _Count(click.ParamType[int]):
 
     def convert(self, value: str | int, param: click.Parameter | None, ctx: click.Context | None) -> int:
         if not (text := str(value).strip()).isdecimal() or len(text) > 15:
-            self.fail(f"{value!r} is not a whole number from 0 up, of at most 15 digits.", param, ctx)
+            self.fail(f"{value!r} is not a whole number of 0 or more, with at most 15 digits.", param, ctx)
         return int(text)
 
 
 TEXT, STEP, TIME, DOLLARS = _Text(), _Step(), _Time(), _Dollars()
 PATH = click.Path(readable=False)
 COUNT = _Count()
+session_option = click.option("--session", type=COUNT, metavar="N", help="Show only this session.")
+task_option = click.option("--task", type=TEXT, metavar="ID", help="Name the conversation that this work belongs to.")
+dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would change, without changing anything.")
 
 
 def fail_on_option(default: Severity | None = None) -> Callable[[F], F]:
     levels = click.Choice([level.value for level in Severity])
     text = "Exit with status 1 if a finding is at this level or above."
-    return click.option(
-        "--fail-on", type=levels, default=default and default.value, show_default=bool(default), help=text
-    )
+    return click.option("--fail-on", type=levels, default=default and default.value, show_default=True, help=text)
+
+
+def port_option(default: int) -> Callable[[F], F]:
+    text = f"Listen on this port. The default is {default}, and 0 picks a free one."
+    return click.option("--port", type=click.IntRange(0, 65535), default=default, metavar="N", help=text)
 
 
 def kind_option(text: str) -> Callable[[F], F]:

@@ -1,11 +1,11 @@
-"""The brake's commands, which are among those of `guard`."""
+"""The `guard` subcommands that manage the brake."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from driftctl.cli.base import PATH, TEXT, Command, F, with_invocation
+from driftctl.cli.base import PATH, TEXT, Command, remember_option
 from driftctl.cli.invocation import Invocation
 from driftctl.config.files import load_config
 from driftctl.config.settings import Settings
@@ -16,27 +16,20 @@ from driftctl.model.runs import Feedback, Measure
 from driftctl.views import brake
 from driftctl.views.json import Document
 
-_NAME = "driftctl.brake"
+_MEASURES = click.Choice([measure.value for measure in Measure])
+_NAME_HELP = "Use the Python brake that has this name, not the project's brake."
+name_option = click.option(
+    "--name", "brake_name", metavar="NAME", expose_value=False, callback=remember_option, help=_NAME_HELP
+)
 
 
-def name_option(command: F) -> F:
-    """It works before or after the command's name."""
-
-    def remember(context: click.Context, _: click.Parameter, name: str | None) -> None:
-        if name is not None:
-            context.meta[_NAME] = name
-
-    meaning = "The brake that Python code made with this name, in place of the project's."
-    return click.option("--name", "brake", metavar="NAME", expose_value=False, callback=remember, help=meaning)(command)
-
-
-def site_of(app: Invocation) -> tuple[BrakeTarget, Settings]:
-    if (name := click.get_current_context().meta.get(_NAME)) is None:
+def selected_brake(app: Invocation) -> tuple[BrakeTarget, Settings]:
+    if app.brake_name is None:
         return BrakeTarget(app.location), app.configuration.settings
     if app.store:
-        raise click.UsageError("A brake with a name has no store. Leave out --name or --store.")
-    site = target.looked_up(name, app.terminal)
-    return site, load_config(site.folder, app.terminal).settings
+        raise click.UsageError("A named brake has no store. Leave out --name or --store.")
+    named = target.looked_up(app.brake_name, app.terminal)
+    return named, load_config(named.folder, app.terminal).settings
 
 
 @click.command(
@@ -49,27 +42,13 @@ def site_of(app: Invocation) -> tuple[BrakeTarget, Settings]:
 )
 @click.argument("files", type=PATH, metavar="[FILE]...", nargs=-1)
 @click.option(
-    "--alpha",
-    type=float,
-    default=0.05,
-    metavar="A",
-    show_default=True,
-    help="The share of good runs that may be stopped.",
+    "--alpha", type=float, default=0.05, metavar="A", show_default=True, help="Stop at most this share of good runs."
 )
-@click.option(
-    "--confidence", type=float, metavar="C", help="How likely this one limit must be to keep the promise, such as 0.9."
-)
-@click.option(
-    "--measure",
-    type=click.Choice([it.value for it in Measure]),
-    default="calls",
-    show_default=True,
-    help="What is counted.",
-)
-@click.option("--client", type=click.Choice(target.CLIENTS), help="Only this client's limit.")
-@click.option("--clear", is_flag=True, help="Take the limits away, and learn none.")
+@click.option("--confidence", type=float, metavar="C", help="Require --alpha to hold with this probability, e.g. 0.9.")
+@click.option("--measure", type=_MEASURES, default="calls", show_default=True, help="Measure a run in this unit.")
+@click.option("--client", type=click.Choice(target.CLIENTS), help="Change only this client's limit.")
+@click.option("--clear", is_flag=True, help="Remove the learned limits instead.")
 @name_option
-@with_invocation
 def calibrate(
     app: Invocation,
     files: Sequence[str],
@@ -81,58 +60,58 @@ def calibrate(
 ) -> None:
     """Learn a limit on the length of a run from good runs.
 
-    Each client learns from its own watched runs. A limit from FILEs, which are transcripts or runs files, applies to
+    Each client learns from its own recorded runs. A limit from FILEs, which are transcripts or runs files, applies to
     every client that has none of its own. With too few runs nothing changes, and it says how many more are needed.
     """
-    site, settings = site_of(app)
-    if (clear and files) or (client and site.name is not None):
-        raise click.UsageError("--clear takes no FILE." if clear and files else "--name takes no --client.")
+    site, settings = selected_brake(app)
+    if clear and files:
+        raise click.UsageError("--clear takes no FILE.")
+    if client and site.name is not None:
+        raise click.UsageError("--name takes no --client.")
     if clear:
-        gone, left = calibration.clear(site, settings, app.terminal, client)
-        document = {"cleared": brake.limits_document(gone), "limits": brake.limits_document(left)}
-        _report(app, document, text.cleared_lines(site, gone, left, commands.state(site, settings).brake.budget))
+        cleared, left = calibration.clear(site, settings, app.terminal, client)
+        document = {"cleared": brake.limits_document(cleared), "limits": brake.limits_document(left)}
+        _report(app, document, text.cleared_lines(site, cleared, left, commands.state(site, settings).brake.budget))
         return
-    promise = calibration.CalibrationParams(alpha, confidence, Measure(measure))
-    done = calibration.calibrate(site, settings, app.terminal, promise, list(map(Path, files)), client)
+    params = calibration.CalibrationParams(alpha, confidence, Measure(measure))
+    result = calibration.calibrate(site, settings, app.terminal, params, list(map(Path, files)), client)
     state = commands.state(site, settings)
-    lines = text.calibration_lines(site, done, state.brake.budget, acts=state.brakes)
-    _report(app, brake.calibration_document(done, state.brake.budget), lines)
+    lines = text.calibration_lines(site, result, state.brake.budget, acts=state.brakes)
+    _report(app, brake.calibration_document(result, state.brake.budget), lines)
 
 
 @click.command(
     cls=Command, examples=["driftctl guard feedback last --mistaken", "driftctl guard feedback 41 --exclude"]
 )
 @click.argument("run", type=TEXT, metavar="last|ID")
-@click.option("--mistaken", is_flag=True, help="The run was stopped, but it was a good, long one.")
+@click.option("--mistaken", is_flag=True, help="Mark a stopped run as a good run that was just long.")
 @click.option("--exclude", is_flag=True, help="Leave the run out of calibration.")
-@click.option("--clear", is_flag=True, help="Take back what was said of it.")
+@click.option("--clear", is_flag=True, help="Remove earlier feedback on the run.")
 @name_option
-@with_invocation
 def feedback(app: Invocation, run: str, mistaken: bool, exclude: bool, clear: bool) -> None:
-    """Say what a run was worth, for the next calibration.
+    """Give feedback on a run, for the next calibration.
 
     A run that the limit has stopped counts as longer than any other, until it is excluded. With --mistaken, `last` is
-    the last that was stopped. `driftctl guard` lists the latest stops with their IDs.
+    the last stopped run. `driftctl guard` lists the latest stops with their IDs.
     """
     if mistaken + exclude + clear != 1:
         raise click.UsageError("Give one of --mistaken, --exclude and --clear.")
-    said = Feedback.MISTAKEN if mistaken else Feedback.EXCLUDED if exclude else None
-    marked = run_status.give_feedback(*site_of(app), run, said)
+    label = Feedback.MISTAKEN if mistaken else Feedback.EXCLUDED if exclude else None
+    marked = run_status.give_feedback(*selected_brake(app), run, label)
     _report(app, {"run": brake.run_document(marked)}, [text.feedback_line(marked)])
 
 
 @click.command(cls=Command, examples=["driftctl guard statusline"])
 @name_option
-@with_invocation
 def statusline(app: Invocation) -> None:
-    """Print the latest run against its limit, in one line.
+    """Print the latest run's length and limit on one line.
 
     As Claude Code's `statusLine` command, it reads the session from the JSON on stdin. It never fails.
     """
     from driftctl.agents.status_line import status_line
 
-    glance = status_line(app.repo, app.store, click.get_current_context().meta.get(_NAME))
-    _report(app, glance._asdict(), [glance.text])
+    line = status_line(app.repo, app.store, app.brake_name)
+    _report(app, line._asdict(), [line.text])
 
 
 def _report(app: Invocation, document: Document, lines: Sequence[str]) -> None:

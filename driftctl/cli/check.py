@@ -2,57 +2,51 @@ import sys
 
 import click
 
-from driftctl.cli.base import PATH, Command, fail_on_option, with_invocation
+from driftctl.cli.base import PATH, Command, fail_on_option
 from driftctl.cli.invocation import Invocation
 from driftctl.model.findings import Severity
-from driftctl.precommit import check as checking
-from driftctl.precommit import install
+from driftctl.precommit.check import check
+from driftctl.precommit.install import BLOCKED
 from driftctl.storage.guard_state import is_turned_off
 from driftctl.views.precommit import check_document, show_check
 from driftctl.views.sarif import sarif_log
+
+# A crash also exits with 1, and must not block a commit.
+_HOOK_HELP = f"Run as a git hook: obey DRIFTCTL_OFF, omit notes, and exit with {BLOCKED} instead of 1."
 
 
 @click.command(
     cls=Command,
     examples=["driftctl check", "git diff | driftctl check --patch -", "driftctl check --sarif > driftctl.sarif"],
 )
-@click.option("--patch", type=PATH, metavar="FILE", help="Judge this patch, applied to HEAD. - is stdin.")
+@click.option("--patch", type=PATH, metavar="FILE", help="Check this patch, applied to HEAD. Use - for stdin.")
 @fail_on_option(Severity.ERROR)
 @click.option("--sarif", is_flag=True, help="Print a SARIF 2.1.0 log.")
-@click.option(
-    "--hook",
-    is_flag=True,
-    help=f"For git hooks: obey DRIFTCTL_OFF, leave out notes, and exit with {install.BLOCKED} in place of 1, "
-    "which a crash also gives.",
-)
-@with_invocation
-def check(app: Invocation, patch: str | None, fail_on: str, sarif: bool, hook: bool) -> None:
-    """Judge what is staged, or a patch.
+@click.option("--hook", is_flag=True, help=_HOOK_HELP)
+def check_command(app: Invocation, patch: str | None, fail_on: str, sarif: bool, hook: bool) -> None:
+    """Check the staged changes, or a patch, for drift.
 
     It compares with HEAD and the commits before it, needs no store, and records no step.
     """
     if hook and is_turned_off():
         return
-    findings = checking.check(app.location, app.configuration.settings, app.terminal, _read(patch))
+    findings = check(app.location, app.configuration.settings, app.terminal, _read_patch(patch))
     app.fail_on(fail_on, findings)
     if hook and app.exit_status:
-        app.exit_status = install.BLOCKED
+        app.exit_status = BLOCKED
     if sarif:
         app.terminal.raw(sarif_log(findings))
-    else:
-        app.report(
-            lambda: check_document(findings),
-            lambda terminal: show_check(
-                terminal, findings, Severity(fail_on), is_hook=hook, is_patch=patch is not None
-            ),
-        )
+        return
+    app.report(
+        lambda: check_document(findings),
+        lambda terminal: show_check(terminal, findings, Severity(fail_on), is_hook=hook, is_patch=patch is not None),
+    )
 
 
-def _read(name: str | None) -> bytes | None:
+def _read_patch(name: str | None) -> bytes | None:
     if name is None:
         return None
     if name == "-" and not sys.stdin:
         raise click.UsageError("stdin is closed. Pipe the patch in, or name its file.")
     with click.open_file(name, "rb") as file:
-        content: bytes = file.read()
-    return content
+        return bytes(file.read())

@@ -1,15 +1,14 @@
 import click
 from click.shell_completion import get_completion_class
 
-from driftctl.cli.base import Command, with_invocation
+from driftctl.cli.base import Command
 from driftctl.cli.invocation import Invocation
 
 
 @click.command(cls=Command, examples=['eval "$(driftctl completion bash)"', "driftctl completion fish | source"])
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
-@with_invocation
-def completion(app: Invocation, shell: str) -> None:
-    """Print a script that makes a shell complete driftctl."""
+def completion_command(app: Invocation, shell: str) -> None:
+    """Print a shell completion script."""
     completer = get_completion_class(shell)
     assert completer
     script = completer(click.get_current_context().find_root().command, {}, "driftctl", "_DRIFTCTL_COMPLETE").source()

@@ -2,26 +2,25 @@ import sys
 
 import click
 
-from driftctl.cli.base import TEXT, Group, with_invocation
+from driftctl.cli.base import TEXT, Group
 from driftctl.cli.invocation import Invocation
 from driftctl.config import files
 from driftctl.config.settings import SETTINGS
 from driftctl.text.decoding import read_text
 from driftctl.views.settings import setting_document, show_settings, value_text
 
-_key = click.argument("key", shell_complete=lambda _, __, start: [key for key in SETTINGS if key.startswith(start)])
+key_argument = click.argument("key", shell_complete=lambda _, __, start: [k for k in SETTINGS if k.startswith(start)])
 
 
 @click.group(cls=Group, examples=["driftctl config list", "driftctl config set session.gap 1h"])
-def config() -> None:
+def config(app: Invocation) -> None:
     """List, read and change settings.
 
-    The project's .driftctl.toml comes before your own file, but may only tune rules and name the goal and plan files.
+    The project's .driftctl.toml overrides your own file, but may only tune rules and name the goal and plan files.
     """
 
 
 @config.command("list", examples=["driftctl config list"])
-@with_invocation
 def list_(app: Invocation) -> None:
     """List every setting, with its value, source and meaning."""
     app.report(
@@ -31,18 +30,16 @@ def list_(app: Invocation) -> None:
 
 
 @config.command(examples=["driftctl config get limits.file_size"])
-@_key
-@with_invocation
+@key_argument
 def get(app: Invocation, key: str) -> None:
     """Print one setting's value."""
     document = setting_document(app.configuration, files.setting_named(key))
-    app.report(lambda: document, lambda terminal: terminal.line(value_text(document)))
+    app.report_line(document, value_text(document))
 
 
 @config.command("set", examples=["driftctl config set limits.file_size 50MiB", "driftctl config set rules.pivot false"])
-@_key
+@key_argument
 @click.argument("value", type=TEXT)
-@with_invocation
 def set_(app: Invocation, key: str, value: str) -> None:
     """Change a setting in your own file, for all your projects.
 
@@ -52,10 +49,9 @@ def set_(app: Invocation, key: str, value: str) -> None:
 
 
 @config.command(examples=["driftctl config unset session.gap"])
-@_key
-@with_invocation
+@key_argument
 def unset(app: Invocation, key: str) -> None:
-    """Take a setting out of your own file."""
+    """Remove a setting from your own file."""
     _save(app, key, None)
 
 
@@ -64,6 +60,4 @@ def _save(app: Invocation, key: str, value: str | None) -> None:
     document = setting_document(app.configuration, SETTINGS[key])
     if (source := app.configuration.sources.get(key)) and source.resolve() != file:
         app.terminal.warn(f"{file} is changed, but in this project {source} comes first.")
-    app.report(
-        lambda: document, lambda terminal: terminal.line(f"{key} = {value_text(document)}  ({document['source']})")
-    )
+    app.report_line(document, f"{key} = {value_text(document)}  ({document['source']})")

@@ -1,6 +1,6 @@
 import click
 
-from driftctl.cli.base import Group, with_invocation
+from driftctl.cli.base import Group
 from driftctl.cli.invocation import Invocation
 from driftctl.daemon import control
 from driftctl.model.daemon_status import DaemonStatus
@@ -9,8 +9,8 @@ from driftctl.views.status import daemon_document, daemon_text
 
 
 @click.group(cls=Group, examples=["driftctl daemon start", "driftctl daemon status"])
-def daemon() -> None:
-    """Keep the project open and watched, so that a step costs only what changed.
+def daemon(app: Invocation) -> None:
+    """Manage the daemon, which speeds up snapshots by watching for changed files.
 
     `snapshot` and agent hooks use the daemon when it runs, and give the same results when it does not. Agent hooks and
     `watch` start it. It exits when it is idle, when the project is gone, and when driftctl is upgraded.
@@ -18,10 +18,9 @@ def daemon() -> None:
 
 
 @daemon.command(examples=["driftctl daemon start"])
-@click.option("--foreground", is_flag=True, help="Be the daemon, as a service manager would want.")
-@with_invocation
+@click.option("--foreground", is_flag=True, help="Run in the foreground, for use under a service manager.")
 def start(app: Invocation, foreground: bool) -> None:
-    """Start the daemon, and return once it is ready and has caught up."""
+    """Start the daemon, and wait until it is ready and every step is analyzed."""
     control.refuse_if_forbidden()
     if foreground:
         from driftctl.cli.root import run
@@ -37,20 +36,18 @@ def start(app: Invocation, foreground: bool) -> None:
 
 
 @daemon.command(examples=["driftctl daemon stop"])
-@with_invocation
 def stop(app: Invocation) -> None:
     """Stop the daemon. Nothing is lost."""
     pid = control.stop(app.location)
     text = f"Stopped the daemon, process {pid}." if pid else "The daemon was not running."
-    app.report(lambda: {**daemon_document(DaemonStatus()), "stopped": pid}, lambda terminal: terminal.line(text))
+    app.report_line({**daemon_document(DaemonStatus()), "stopped": pid}, text)
 
 
 @daemon.command(examples=["driftctl daemon status --json"])
-@with_invocation
 def status(app: Invocation) -> None:
-    """Say whether the daemon runs, and whether it can watch the files."""
+    """Show whether the daemon is running, and whether it can watch the files."""
     _report(app, control.status(app.location))
 
 
-def _report(app: Invocation, found: DaemonStatus) -> None:
-    app.report(lambda: daemon_document(found), lambda terminal: terminal.line(f"The daemon is {daemon_text(found)}."))
+def _report(app: Invocation, state: DaemonStatus) -> None:
+    app.report_line(daemon_document(state), f"The daemon is {daemon_text(state)}.")

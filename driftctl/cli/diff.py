@@ -1,14 +1,14 @@
 import click
 
-from driftctl.cli.base import STEP, Command, with_invocation
+from driftctl.cli.base import STEP, Command
 from driftctl.cli.invocation import Invocation
 from driftctl.history.diff import Comparison
 from driftctl.views.diff import diff_document, show_functions, show_patches, show_stats
 from driftctl.views.terminal import Terminal
 
 
-class _WithPaths(Command):
-    """click forgets where `--` stood, and here it divides steps from paths."""
+class _DiffCommand(Command):
+    """Splits steps from paths at `--`, whose position click does not keep."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         split = args.index("--") if "--" in args else len(args)
@@ -20,12 +20,11 @@ class _WithPaths(Command):
         return ["[OPTIONS]", "[A [B]]", "[-- PATH...]"]
 
 
-@click.command(cls=_WithPaths, examples=["driftctl diff 2 14 -- src/rates.py", "driftctl diff last now --functions"])
+@click.command(cls=_DiffCommand, examples=["driftctl diff 2 14 -- src/rates.py", "driftctl diff last now --functions"])
 @click.argument("steps", type=STEP, nargs=-1)
 @click.option("--stat", is_flag=True, help="Count the lines added and removed in each file.")
 @click.option("--functions", is_flag=True, help="List the functions added, removed, modified, renamed and moved.")
-@with_invocation
-def diff(app: Invocation, steps: list[str], stat: bool, functions: bool, paths: list[str]) -> None:
+def diff_command(app: Invocation, steps: list[str], stat: bool, functions: bool, paths: list[str]) -> None:
     """Compare a step with its parent, or two steps.
 
     A is `last` by default. Either may be `now`, the files on disk. The output is a patch that `git apply` takes.
@@ -41,8 +40,7 @@ def diff(app: Invocation, steps: list[str], stat: bool, functions: bool, paths: 
         if not stat and not functions:
             show_patches(terminal, comparison.patches())
 
+    first, second = steps[0] if steps else "last", steps[1] if len(steps) == 2 else None
     with app.project() as project:
-        comparison = Comparison(
-            project, steps[0] if steps else "last", steps[1] if steps[1:] else None, app.paths(paths)
-        )
+        comparison = Comparison(project, first, second, app.paths(paths))
         app.report(lambda: diff_document(comparison, patch=not (stat or functions), functions=functions), show)

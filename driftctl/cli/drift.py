@@ -1,6 +1,6 @@
 import click
 
-from driftctl.cli.base import COUNT, STEP, TEXT, Group, fail_on_option, kind_option, with_invocation
+from driftctl.cli.base import STEP, TEXT, Group, fail_on_option, kind_option, session_option
 from driftctl.cli.invocation import Invocation
 from driftctl.drift import findings
 from driftctl.model.findings import Kind
@@ -15,10 +15,9 @@ from driftctl.views.findings import drift_document, show_drift
     examples=["driftctl drift", "driftctl drift --kind file-reverted --fail-on warning"],
 )
 @click.option("--all", "everything", is_flag=True, help="List every finding, in any state.")
-@click.option("--session", type=COUNT, metavar="N", help="Only this session.")
-@kind_option("Only this kind of finding. It may be repeated.")
+@session_option
+@kind_option("Show only this kind of finding. The option may be repeated.")
 @fail_on_option()
-@with_invocation
 def drift(app: Invocation, everything: bool, session: int | None, kinds: list[Kind], fail_on: str | None) -> None:
     """List sessions and the latest open findings."""
     context = click.get_current_context()
@@ -33,13 +32,12 @@ def drift(app: Invocation, everything: bool, session: int | None, kinds: list[Ki
 
 
 @drift.command(examples=["driftctl drift tree", "driftctl drift tree --patch 5 > detour.patch"])
-@click.option("--all", "everything", is_flag=True, help="Every step, under whichever goal it had.")
-@click.option("--session", type=COUNT, metavar="N", help="Only this session.")
-@click.option("--no-fold", is_flag=True, help="Give every step a line, however long the tree is.")
-@click.option("--patch", type=STEP, help="Print the off-goal branch that holds this step, as one patch.")
-@with_invocation
+@click.option("--all", "everything", is_flag=True, help="Include the steps that had an earlier goal.")
+@session_option
+@click.option("--no-fold", is_flag=True, help="Show every step on its own line, even in a long tree.")
+@click.option("--patch", type=STEP, help="Print the off-goal branch that contains this step, as one patch.")
 def tree(app: Invocation, everything: bool, session: int | None, no_fold: bool, patch: str | None) -> None:
-    """Draw the steps against the goal.
+    """Draw the steps as a tree, with each one's distance from the goal.
 
     Distance runs from 0, on goal, to 100. On-goal work is the trunk, work off the goal branches from it, and a step is
     crossed out when none of its lines is left.
@@ -47,11 +45,11 @@ def tree(app: Invocation, everything: bool, session: int | None, no_fold: bool, 
     if patch is not None:
         _print_detour(app, patch)
         return
-    from driftctl.drift import tree as workflow
+    from driftctl.drift.tree import build_goal_tree
     from driftctl.views.tree import ON_A_TERMINAL, show_tree
 
     with app.project() as project:
-        result = workflow.build_goal_tree(project, session=session, everything=everything)
+        result = build_goal_tree(project, session=session, everything=everything)
     limit = ON_A_TERMINAL if app.terminal.is_interactive and not everything else None
     app.report(lambda: json.tree(result), lambda terminal: show_tree(terminal, result, limit=limit, fold=not no_fold))
 
@@ -67,19 +65,16 @@ def _print_detour(app: Invocation, step: str) -> None:
 
 @drift.command(examples=["driftctl drift dismiss 3fa9c1", "driftctl drift dismiss --kind work-deleted --before 20"])
 @click.argument("ids", metavar="[ID]...", type=TEXT, nargs=-1)
-@kind_option("Every open finding of this kind.")
-@click.option("--before", type=STEP, help="Every open finding before this step.")
-@with_invocation
+@kind_option("Dismiss every open finding of this kind.")
+@click.option("--before", type=STEP, help="Dismiss every open finding before this step.")
 def dismiss(app: Invocation, ids: list[str], kinds: list[Kind], before: str | None) -> None:
-    """Silence findings.
+    """Dismiss findings, so that they are no longer listed.
 
-    The start of an ID is enough. Given together, IDs and options narrow each other.
+    A prefix of an ID is enough. If IDs and options are given together, a finding must match all of them.
     """
     if not (ids or kinds or before):
-        raise click.UsageError("Say which findings: an ID, --kind or --before.")
+        raise click.UsageError("Choose the findings with an ID, --kind or --before.")
     with app.project() as project:
         dismissed = findings.dismiss(project, ids, kinds, before)
-    app.report(
-        lambda: {"findings": [json.finding(finding) for finding in dismissed]},
-        lambda terminal: terminal.line(f"Dismissed {counted(len(dismissed), 'finding')}."),
-    )
+    document = {"findings": [json.finding(finding) for finding in dismissed]}
+    app.report_line(document, f"Dismissed {counted(len(dismissed), 'finding')}.")

@@ -1,6 +1,6 @@
 import click
 
-from driftctl.cli.base import TEXT, Group, with_invocation
+from driftctl.cli.base import TEXT, Group
 from driftctl.cli.invocation import Invocation
 from driftctl.drift import goal_timeline
 from driftctl.storage.location import OpenMode
@@ -9,11 +9,10 @@ from driftctl.views.goal import show_goal
 
 
 @click.group(cls=Group, invoke_without_command=True, examples=["driftctl goal"])
-@with_invocation
 def goal(app: Invocation) -> None:
     """Show the goal, and where it came from.
 
-    It comes from `goal set`; else from GOAL.md or REQUIREMENTS.md; else from each session's first request.
+    The goal is the first of these that exists: `goal set`, GOAL.md or REQUIREMENTS.md, or a session's first request.
     """
     if not click.get_current_context().invoked_subcommand:
         _report(app)
@@ -21,9 +20,8 @@ def goal(app: Invocation) -> None:
 
 @goal.command("set", examples=['driftctl goal set "Export invoices as CSV"'])
 @click.argument("words", metavar="TEXT", type=TEXT, nargs=-1, required=True)
-@with_invocation
 def set_(app: Invocation, words: list[str]) -> None:
-    """Set a goal in the store, over any goal file.
+    """Set a goal that overrides any goal file.
 
     TEXT may have all the parts of a goal file. It applies from the next step on.
     A first goal applies to earlier steps too.
@@ -34,9 +32,8 @@ def set_(app: Invocation, words: list[str]) -> None:
 
 
 @goal.command(examples=["driftctl goal clear"])
-@with_invocation
 def clear(app: Invocation) -> None:
-    """Drop the goal that was set, and go back to the goal file."""
+    """Remove the goal that was set, and go back to the goal file."""
     if app.location.has_store:
         with app.project() as project:
             goal_timeline.set_goal(project, None)

@@ -1,7 +1,7 @@
 import click
 
-from driftctl.cli.base import COUNT, Group, with_invocation
-from driftctl.cli.brake import calibrate, feedback, name_option, site_of, statusline
+from driftctl.cli.base import COUNT, Group
+from driftctl.cli.brake import calibrate, feedback, name_option, selected_brake, statusline
 from driftctl.cli.invocation import Invocation
 from driftctl.guard import commands
 from driftctl.storage.guard_state import Mode
@@ -11,9 +11,8 @@ from driftctl.views.guard import guard_document, show_guard
 
 @click.group(cls=Group, invoke_without_command=True, examples=["driftctl guard", "driftctl guard --name triage"])
 @name_option
-@with_invocation
 def guard(app: Invocation) -> None:
-    """Show or change how the guard answers an agent.
+    """Show or change how the guard responds to an agent.
 
     The guard sees an agent's calls through the hooks that `hooks install --agent` sets up.
     """
@@ -22,75 +21,69 @@ def guard(app: Invocation) -> None:
 
 
 @guard.command(examples=["driftctl guard mode enforce"])
-@click.argument("name", type=click.Choice([it.value for it in Mode], case_sensitive=False), required=False)
+@click.argument("name", type=click.Choice([mode.value for mode in Mode], case_sensitive=False), required=False)
 @name_option
-@with_invocation
 def mode(app: Invocation, name: str | None) -> None:
     """Set this project's mode, or show it.
 
-    `record` says nothing to the agent. `hint` tells it once that it is repeating itself. `enforce` goes on to refuse
+    `record` says nothing to the agent. `hint` tells it once that it is repeating itself. `enforce` also refuses
     the repeated call until the files change, and then stops the run.
     """
     if name:
-        commands.set_mode(*site_of(app), Mode(name))
+        commands.set_mode(*selected_brake(app), Mode(name))
     _report(app)
 
 
 @guard.command(examples=["driftctl guard arm", "driftctl guard arm --session 3"])
-@click.option("--session", type=COUNT, metavar="N", help="Only this session. By default, the whole project.")
-@with_invocation
+@click.option("--session", type=COUNT, metavar="N", help="Arm only this session, not the whole project.")
 def arm(app: Invocation, session: int | None) -> None:
-    """Refuse a stop, once, unless a check has passed on the code as it is.
+    """Send the agent back once if it stops before a check has passed on the current code.
 
     The goal's `Done when` is pinned as it is now, so that the agent cannot edit its own gate. Arm again to change it.
     """
-    _refuse_name(app)
+    _reject_named_brake(app)
     with app.project(OpenMode.CREATE) as project:
         commands.arm(project, session)
     _report(app)
 
 
 @guard.command(examples=["driftctl guard disarm"])
-@click.option("--session", type=COUNT, metavar="N", help="Only this session. By default, all.")
-@with_invocation
+@click.option("--session", type=COUNT, metavar="N", help="Disarm only this session, not all of them.")
 def disarm(app: Invocation, session: int | None) -> None:
     """Let the agent stop without a passing check."""
-    _refuse_name(app)
+    _reject_named_brake(app)
     commands.disarm(app.location, app.configuration.settings, session)
     _report(app)
 
 
 @guard.command(examples=["driftctl guard pause"])
 @name_option
-@with_invocation
 def pause(app: Invocation) -> None:
-    """Make every hook in this project do nothing, snapshots included.
+    """Pause every agent hook in this project, including its snapshots.
 
-    Unlike DRIFTCTL_OFF=1, it reaches an agent that is already running.
+    Unlike DRIFTCTL_OFF=1, it also affects an agent that is already running.
     """
-    commands.set_paused(*site_of(app), True)
+    commands.set_paused(*selected_brake(app), True)
     _report(app)
 
 
 @guard.command(examples=["driftctl guard resume"])
 @name_option
-@with_invocation
 def resume(app: Invocation) -> None:
-    """End a pause."""
-    commands.set_paused(*site_of(app), False)
+    """Resume the agent hooks after a pause."""
+    commands.set_paused(*selected_brake(app), False)
     _report(app)
 
 
 @guard.command(examples=["driftctl guard reset"])
 @name_option
-@with_invocation
 def reset(app: Invocation) -> None:
-    """Forget the calls and refusals that have been counted, and past faults.
+    """Reset the counts of calls and refusals, and clear the error log.
 
-    A refused call can then run again, and a run starts its way to the limit afresh. Findings, limits, the mode and the
-    gate stay.
+    A refused call can then run again, and each run counts toward its limit from zero. Findings, limits, the mode and
+    the gate are kept.
     """
-    commands.reset(*site_of(app), app.terminal)
+    commands.reset(*selected_brake(app), app.terminal)
     _report(app)
 
 
@@ -98,11 +91,11 @@ for command in (calibrate, feedback, statusline):
     guard.add_command(command)
 
 
-def _refuse_name(app: Invocation) -> None:
-    if site_of(app)[0].name is not None:
-        raise click.UsageError("A brake in Python has no gate. Leave out --name.")
+def _reject_named_brake(app: Invocation) -> None:
+    if selected_brake(app)[0].name is not None:
+        raise click.UsageError("A Python brake has no gate. Leave out --name.")
 
 
 def _report(app: Invocation) -> None:
-    state = commands.state(*site_of(app))
+    state = commands.state(*selected_brake(app))
     app.report(lambda: guard_document(state), lambda terminal: show_guard(terminal, state))

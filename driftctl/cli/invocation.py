@@ -1,4 +1,4 @@
-"""What every command is given: the options that work everywhere, the terminal, and the project."""
+"""The state of one command: the global options, the terminal and the project."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -6,8 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from driftctl.config import files
-from driftctl.config.files import load_config
+from driftctl.config.files import Configuration, load_config
 from driftctl.model.findings import Finding, FindingState, Severity
 from driftctl.storage.location import Location, OpenMode, locate
 from driftctl.views.terminal import Terminal
@@ -22,6 +21,7 @@ class Invocation:
         self.terminal = Terminal()
         self.repo: Path | None = None
         self.store: Path | None = None
+        self.brake_name: str | None = None
         self.json = False
         self.exit_status = 0
 
@@ -30,7 +30,7 @@ class Invocation:
         return locate(self.repo, self.store)
 
     @cached_property
-    def configuration(self) -> files.Configuration:
+    def configuration(self) -> Configuration:
         return load_config(self.location.root, self.terminal)
 
     def project(self, mode: OpenMode = OpenMode.READ) -> AbstractContextManager["Project"]:
@@ -46,6 +46,9 @@ class Invocation:
             self.terminal.json(document())
         else:
             text(self.terminal)
+
+    def report_line(self, document: Mapping[str, Any], line: str) -> None:
+        self.report(lambda: document, lambda terminal: terminal.line(line))
 
     def fail_on(self, level: str | None, findings: Sequence[Finding]) -> None:
         if level and any(it.state is FindingState.OPEN and it.severity.rank >= Severity(level).rank for it in findings):

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from driftctl.cli.base import Command, with_invocation
+from driftctl.cli.base import Command, port_option
 from driftctl.cli.invocation import Invocation
 from driftctl.config.files import load_config
 from driftctl.system.errors import DamagedManifest
@@ -16,17 +16,14 @@ from driftctl.system.extras import require
         "driftctl proxy --upstream https://api.openai.com --port 0 --brief",
     ],
 )
-@click.option("--upstream", metavar="URL", help="Where to forward to, in place of the proxy.upstream settings.")
-@click.option(
-    "--port", type=click.IntRange(0, 65535), default=8417, metavar="N", help="8417 by default; 0 is any free port."
-)
+@click.option("--upstream", metavar="URL", help="Forward to this URL, overriding the proxy.upstream settings.")
+@port_option(8417)
 @click.option("--brief", is_flag=True, help="Add the brief to each request's instructions.")
-@with_invocation
-def proxy(app: Invocation, upstream: str | None, port: int, brief: bool) -> None:
-    """Stand between an agent and its model, to give an agent with no hooks snapshots, costs and the guard.
+def proxy_command(app: Invocation, upstream: str | None, port: int, brief: bool) -> None:
+    """Proxy an agent's model requests, to get snapshots, costs and the guard without hooks.
 
-    Make the address that it prints the client's base URL. It reads Anthropic Messages, OpenAI Chat and OpenAI
-    Responses, forwards everything unaltered, and stores no key. With --json it prints one object on each line.
+    Set the client's base URL to the address that it prints. It reads Anthropic Messages, OpenAI Chat and OpenAI
+    Responses, forwards everything unaltered, and stores no API key. With --json it prints one object on each line.
     """
     require("serve", "aiohttp", "The proxy")
     from driftctl.proxy.server import run
@@ -34,6 +31,6 @@ def proxy(app: Invocation, upstream: str | None, port: int, brief: bool) -> None
     try:
         location, settings = app.location, app.configuration.settings
     except (DamagedManifest, PermissionError) as error:
-        app.terminal.warn(f"{error}\nThe proxy only forwards, until it is started with a store that it can read.")
+        app.terminal.warn(f"{error}\nThe proxy will only forward requests until it is restarted with a readable store.")
         location, settings = None, load_config(app.repo or Path.cwd(), app.terminal).settings
     run(location, settings, app.terminal, upstream=upstream, port=port, wants_brief=brief, as_json=app.json)

@@ -1,6 +1,6 @@
 import click
 
-from driftctl.cli.base import COUNT, Command, with_invocation
+from driftctl.cli.base import Command, session_option
 from driftctl.cli.invocation import Invocation
 
 
@@ -10,17 +10,16 @@ from driftctl.cli.invocation import Invocation
     "--output",
     type=click.Path(dir_okay=False, readable=False, allow_dash=True),
     metavar="FILE",
-    help="Where to write it, or - for stdout. By default, report.html in the store.",
+    help="Write to this file, or to stdout with -. The default is report.html in the store.",
 )
-@click.option("--all", "everything", is_flag=True, help="Every step, under whichever goal it had.")
-@click.option("--session", type=COUNT, metavar="N", help="Only this session.")
-@with_invocation
-def report(app: Invocation, output: str | None, everything: bool, session: int | None) -> None:
+@click.option("--all", "everything", is_flag=True, help="Include the steps that had an earlier goal.")
+@session_option
+def report_command(app: Invocation, output: str | None, everything: bool, session: int | None) -> None:
     """Write the tree, findings and diffs as one HTML file.
 
-    The page loads nothing from the network. It holds your code, so only you may read the file.
+    The page loads nothing from the network. It contains your code, so the file is readable only by you.
     """
-    from driftctl.report import data as reports
+    from driftctl.report.data import gather, save
     from driftctl.report.page import render
 
     if output == "":
@@ -28,9 +27,9 @@ def report(app: Invocation, output: str | None, everything: bool, session: int |
     if output == "-" and app.json:
         raise click.UsageError("The page and the JSON cannot both go to stdout. Give -o a file.")
     with app.project() as project:
-        page = render(reports.gather(project, session=session, everything=everything))
+        page = render(gather(project, session=session, everything=everything))
         if output == "-":
             app.terminal.raw(page)
             return
-        path = reports.save(project, page, output)
-    app.report(lambda: {"path": str(path), "bytes": len(page)}, lambda terminal: terminal.line(str(path)))
+        path = save(project, page, output)
+    app.report_line({"path": str(path), "bytes": len(page)}, str(path))

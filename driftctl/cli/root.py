@@ -19,13 +19,14 @@ from driftctl.views.terminal import silence
 _SECTIONS = {
     "Record": ("snapshot", "watch", "run", "replay"),
     "Find drift": ("drift", "goal", "report", "brief", "check", "hooks"),
-    "Look back, and get work back": ("log", "diff", "show", "trace", "bisect", "restore", "undo"),
+    "Inspect and restore": ("log", "diff", "show", "trace", "bisect", "restore", "undo"),
     "Guard an agent": ("guard", "audit", "agent-event"),
-    "Follow from afar": ("dashboard", "proxy", "approve", "deny", "alerts", "export"),
-    "Keep house": ("status", "config", "store", "daemon", "completion"),
+    "Monitor": ("dashboard", "proxy", "approve", "deny", "alerts", "export"),
+    "Maintain": ("status", "config", "store", "daemon", "completion"),
 }
 COMMANDS = tuple(name for names in _SECTIONS.values() for name in names)
-_HINTS = {"help": "Help is `--help`.", "init": "There is nothing to set up: start with `driftctl snapshot`."}
+_MODULES = {"agent-event": "agent_event", "deny": "approve"}
+_HINTS = {"help": "Use `driftctl --help`.", "init": "There is nothing to set up: start with `driftctl snapshot`."}
 
 
 class _Root(Group):
@@ -34,9 +35,8 @@ class _Root(Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in COMMANDS:
-            name = cmd_name.replace("-", "_")
-            command: click.Command = getattr(importlib.import_module(f"driftctl.cli.{name}"), name)
-            return command
+            members = vars(importlib.import_module(f"driftctl.cli.{_MODULES.get(cmd_name, cmd_name)}")).values()
+            return next(it for it in members if isinstance(it, click.Command) and it.name == cmd_name)
         if ctx.resilient_parsing:
             return None
         hint = f" {_HINTS[cmd_name]}" if cmd_name in _HINTS else did_you_mean(cmd_name, COMMANDS)
@@ -68,20 +68,20 @@ class _Root(Group):
     examples=["driftctl snapshot", "driftctl drift tree", "driftctl restore --step 3 src/rates.py"],
 )
 @click.version_option(__version__, message="driftctl %(version)s")
-def root() -> None:
-    """Snapshot a coding agent's work, see where it drifted, and get it back.
+def root(app: Invocation) -> None:
+    """Snapshot a coding agent's work, see where it drifted, and restore what was lost.
 
     A STEP is a number; `last` or `last~N`; `prompt` or `prompt~N`, the files when a request was made; `green`, the
     latest step on which a check passed; or a label given with `snapshot -m`.
 
-    A PATH is literal, never a glob, and relative to the current folder. `:/PATH` is from the project's root.
+    A PATH is literal, never a glob, and relative to the current folder. `:/PATH` starts at the project's root.
     """
 
 
 def run(arguments: Sequence[str], attempt: str | None = None) -> int:
-    invocation = Invocation(attempt)
+    app = Invocation(attempt)
     try:
-        retry_once(lambda: root.main(list(arguments), "driftctl", standalone_mode=False, obj=invocation))
+        retry_once(lambda: root.main(list(arguments), "driftctl", standalone_mode=False, obj=app))
         sys.stdout.flush()
     except BrokenPipeError:
         silence(sys.stdout)
@@ -90,32 +90,32 @@ def run(arguments: Sequence[str], attempt: str | None = None) -> int:
         return 2
     except click.UsageError as error:
         path = error.ctx.command_path if error.ctx else "driftctl"
-        return _fail(invocation, f"{error.format_message()}\nSee `{path} --help`.", 2)
+        return _fail(app, f"{error.format_message()}\nSee `{path} --help`.", 2)
     except (click.Abort, KeyboardInterrupt):
-        return _fail(invocation, "Interrupted.", 130)
+        return _fail(app, "Interrupted.", 130)
     except Exception as error:
         if os.environ.get("DRIFTCTL_DEBUG"):
             raise
-        return _fail(invocation, _explain(error), error.exit_status if isinstance(error, DriftError) else 3)
+        return _fail(app, _error_message(error), error.exit_status if isinstance(error, DriftError) else 3)
     finally:
-        invocation.terminal.end_progress()
-    return invocation.exit_status
+        app.terminal.end_progress()
+    return app.exit_status
 
 
-def _explain(error: Exception) -> str:
+def _error_message(error: Exception) -> str:
     if isinstance(error, DriftError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         name = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, (str, bytes, os.PathLike)) else ""
-        return f"{name}{error.strerror}." + (" Free some room, and try again." if error.errno == errno.ENOSPC else "")
-    return f"A fault in driftctl itself: {error!r}\nSet DRIFTCTL_DEBUG=1 to see where it happened."
+        return f"{name}{error.strerror}." + (" Free some space, and try again." if error.errno == errno.ENOSPC else "")
+    return f"Internal error: {error!r}\nSet DRIFTCTL_DEBUG=1 to see where it happened."
 
 
-def _fail(invocation: Invocation, message: str, status: int) -> int:
+def _fail(app: Invocation, message: str, status: int) -> int:
     try:
         sys.stdout.flush()
     except OSError:
         silence(sys.stdout)
     with suppress(OSError):
-        invocation.terminal.say(f"driftctl: {message}")
+        app.terminal.say(f"driftctl: {message}")
     return status

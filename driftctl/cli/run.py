@@ -1,9 +1,9 @@
 import click
 
-from driftctl.cli.base import TEXT, Command, with_invocation
+from driftctl.cli.base import Command, task_option
 from driftctl.cli.invocation import Invocation
 from driftctl.record.snapshot import SnapshotOptions
-from driftctl.runner import run as workflow
+from driftctl.runner.run import run
 from driftctl.views.run import run_document, say_run
 
 
@@ -12,10 +12,9 @@ from driftctl.views.run import run_document, say_run
     context_settings={"allow_interspersed_args": False},
     examples=["driftctl run -- pytest -q", "driftctl run -- sh -c 'make && ./smoke.sh'"],
 )
-@click.option("--task", type=TEXT, metavar="ID", help="The conversation that this work belongs to.")
+@task_option
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
-@with_invocation
-def run(app: Invocation, task: str | None, command: tuple[str, ...]) -> None:
+def run_command(app: Invocation, task: str | None, command: tuple[str, ...]) -> None:
     """Run a command between two snapshots, and record whether it passed.
 
     Its input, output, signals and exit status pass through. If it is a check (a test or build runner, or a command
@@ -24,8 +23,8 @@ def run(app: Invocation, task: str | None, command: tuple[str, ...]) -> None:
     With --json, the command's stdout goes to stderr.
     """
     options = SnapshotOptions(task=task or None)
-    ran = workflow.run(lambda: app.location, command, options, app.terminal, stdout=2 if app.json else 1)
-    app.exit_status = ran.ending.exit_status
-    say_run(app.terminal, ran)
+    result = run(lambda: app.location, command, options, app.terminal, stdout=2 if app.json else 1)
+    app.exit_status = result.ending.exit_status
+    say_run(app.terminal, result)
     if app.json:
-        app.terminal.json(run_document(ran))
+        app.terminal.json(run_document(result))

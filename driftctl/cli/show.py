@@ -1,6 +1,6 @@
 import click
 
-from driftctl.cli.base import PATH, STEP, Command, with_invocation
+from driftctl.cli.base import PATH, STEP, Command
 from driftctl.cli.invocation import Invocation
 from driftctl.history import restore
 from driftctl.history.function_lookup import show_function
@@ -13,11 +13,10 @@ from driftctl.views.restore import shown_document
     cls=Command,
     examples=["driftctl show --step 3 src/rates.py > old_rates.py", "driftctl show --step 3 --function Cart.total"],
 )
-@click.option("--step", type=STEP, required=True, help="The step to read from.")
-@click.option("--function", metavar="NAME", help="Only this function, with its decorators and its comment.")
+@click.option("--step", type=STEP, required=True, help="Read from this step.")
+@click.option("--function", metavar="NAME", help="Print only this function, with its decorators and comment.")
 @click.argument("path", type=PATH, required=False)
-@with_invocation
-def show(app: Invocation, step: str, function: str | None, path: str | None) -> None:
+def show_command(app: Invocation, step: str, function: str | None, path: str | None) -> None:
     """Print a file's or a function's exact bytes at a step.
 
     NAME is `total` or `Cart.total`. To pick one of several, add a PATH, or write NAME:LINE.
@@ -26,14 +25,12 @@ def show(app: Invocation, step: str, function: str | None, path: str | None) -> 
         raise click.UsageError("Name a PATH, or a function with --function.")
     with app.project() as project:
         if function is None:
-            shown, place = restore.show(project, step, app.location.path(path or "")), None
+            file, location = restore.show(project, step, app.location.path(path or "")), None
         else:
-            shown, place = show_function(project, step, parse_selector(function, path, app.location.path))
-    if shown.stale:
-        app.terminal.warn(
-            f"{shown.path} is stale: step {shown.step} skipped it ({shown.stale}), and holds an older version."
-        )
+            file, location = show_function(project, step, parse_selector(function, path, app.location.path))
+    if file.stale:
+        app.terminal.warn(f"{file.path} is stale: step {file.step} skipped it ({file.stale}), so this copy is older.")
     app.report(
-        lambda: shown_document(shown) | {"function": json.function(place)},
-        lambda terminal: terminal.raw(shown.content),
+        lambda: shown_document(file) | {"function": json.function(location)},
+        lambda terminal: terminal.raw(file.content),
     )

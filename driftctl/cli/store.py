@@ -2,43 +2,39 @@ import sys
 
 import click
 
-from driftctl.cli.base import PATH, Group, with_invocation
+from driftctl.cli.base import PATH, Group, dry_run_option
 from driftctl.cli.invocation import Invocation
 from driftctl.config.files import load_config
-from driftctl.config.settings import Settings
 from driftctl.system.errors import DriftError, UsageError
 from driftctl.views import store as views
 
 
 @click.group(cls=Group, examples=["driftctl store list", "driftctl store verify"])
-def store() -> None:
-    """Find, check, shrink or delete stores."""
+def store(app: Invocation) -> None:
+    """List, verify, repair, prune or delete stores."""
 
 
 @store.command(examples=['git -C "$(driftctl store path)/shadow.git" log -p'])
-@with_invocation
 def path(app: Invocation) -> None:
     """Print the store's folder."""
-    folder = app.location.store
-    app.report(lambda: {"path": str(folder)}, lambda terminal: terminal.raw(bytes(folder) + b"\n"))
+    store_dir = app.location.store
+    app.report(lambda: {"path": str(store_dir)}, lambda terminal: terminal.raw(bytes(store_dir) + b"\n"))
 
 
 @store.command("list", examples=["driftctl store list"])
-@with_invocation
 def list_(app: Invocation) -> None:
     """List every store, with its size and its project."""
     from driftctl.maintenance.stores import all_stores
 
-    found = all_stores()
+    stores = all_stores()
     app.report(
-        lambda: {"stores": [views.store_document(one) for one in found]},
-        lambda terminal: views.show_stores(terminal, found),
+        lambda: {"stores": list(map(views.store_document, stores))},
+        lambda terminal: views.show_stores(terminal, stores),
     )
 
 
 @store.command(examples=["driftctl store remove", "driftctl store remove --repo ~/old-project --yes"])
-@click.option("-y", "--yes", is_flag=True, help="Do not ask. Without a terminal, it is needed.")
-@with_invocation
+@click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation. This is required without a terminal.")
 def remove(app: Invocation, yes: bool) -> None:
     """Delete a store, and every step in it.
 
@@ -47,95 +43,88 @@ def remove(app: Invocation, yes: bool) -> None:
     from driftctl.daemon import control
     from driftctl.maintenance import stores
 
-    doomed = stores.to_remove(app.repo, app.store)
+    target = stores.to_remove(app.repo, app.store)
     if not yes:
         if not (sys.stdin and sys.stdin.isatty()):
-            raise UsageError(f"{views.stakes(doomed)}\nNothing was removed. Add --yes to go ahead.")
-        if not click.confirm(f"{views.stakes(doomed)}\nRemove it?", err=True):
+            raise UsageError(f"{views.stakes(target)}\nNothing was removed. Add --yes to go ahead.")
+        if not click.confirm(f"{views.stakes(target)}\nRemove it?", err=True):
             raise DriftError("Nothing was removed.")
-    if doomed.location:
-        control.stop(doomed.location)
-    stores.remove(doomed, load_config(doomed.folder, app.terminal).settings.limits_lock_wait)
-    app.report(
-        lambda: {"removed": views.store_document(doomed)}, lambda terminal: terminal.line(f"Removed {doomed.folder}")
-    )
+    if target.location:
+        control.stop(target.location)
+    stores.remove(target, load_config(target.folder, app.terminal).settings.limits_lock_wait)
+    app.report_line({"removed": views.store_document(target)}, f"Removed {target.folder}")
 
 
 @store.command(examples=["driftctl store verify"])
-@with_invocation
 def verify(app: Invocation) -> None:
-    """Read the whole store, and say what is damaged.
+    """Read the whole store, and report any damage.
 
-    Exits with status 1 if anything is. It changes nothing.
+    It exits with status 1 if it finds damage, and changes nothing.
     """
     from driftctl.maintenance.verify import verify
 
-    timeout = _settings_despite_damage(app).limits_lock_wait
-    found = verify(app.location, timeout, app.terminal)
+    _locate_despite_damage(app)
+    result = verify(app.location, app.configuration.settings.limits_lock_wait, app.terminal)
     options = (*(("--repo", str(app.location.root)) if app.repo else ()), *app.location.store_option)
     app.report(
-        lambda: views.verification_document(found), lambda terminal: views.show_verification(terminal, found, options)
+        lambda: views.verification_document(result), lambda terminal: views.show_verification(terminal, result, options)
     )
-    app.exit_status = int(bool(found.damage))
+    app.exit_status = int(bool(result.damage))
 
 
 @store.command(examples=["driftctl store repair"])
-@with_invocation
 def repair(app: Invocation) -> None:
-    """Heal what is damaged, from the project's files and its git history.
+    """Repair a damaged store from the project's files and its git history.
 
-    Lists what is nowhere to be had, and then exits with status 1. Either way, snapshots work afterwards.
+    If anything cannot be recovered, it lists that and exits with status 1. Either way, snapshots work afterwards.
     """
     from driftctl.maintenance.repair import repair
 
-    settings = _settings_despite_damage(app)
-    done = repair(app.location, settings, app.terminal)
-    app.report(lambda: views.repair_document(done), lambda terminal: views.show_repair(terminal, done))
-    app.exit_status = int(bool(done.lost or done.lost_steps))
+    _locate_despite_damage(app)
+    result = repair(app.location, app.configuration.settings, app.terminal)
+    app.report(lambda: views.repair_document(result), lambda terminal: views.show_repair(terminal, result))
+    app.exit_status = int(bool(result.lost or result.lost_steps))
 
 
 @store.command(examples=["driftctl store gc", "driftctl store gc --dry-run"])
-@click.option("--auto", is_flag=True, help="Only what is due, and nothing if another process is at it.")
-@click.option("--dry-run", is_flag=True, help="Say how many steps would be pruned, and change nothing.")
-@with_invocation
+@click.option("--auto", is_flag=True, help="Do only the work that is due, and nothing if another gc is running.")
+@dry_run_option
 def gc(app: Invocation, auto: bool, dry_run: bool) -> None:
     """Prune old steps, and pack the rest.
 
-    A step stays if it is within `retention.age` or `retention.steps`, has a label, or is the latest green one.
-    Step numbers do not change, and snapshots go on meanwhile.
+    A step is kept if it is within `retention.age` or `retention.steps`, has a label, or is the latest green one.
+    Step numbers do not change, and snapshots keep working while it runs.
     """
     from driftctl.maintenance.gc import collect
 
     with app.project() as project:
-        done = collect(project, auto=auto, dry_run=dry_run)
+        result = collect(project, auto=auto, dry_run=dry_run)
     app.report(
-        lambda: views.collected_document(done) | {"dry_run": dry_run},
-        lambda terminal: views.show_collected(terminal, done, dry_run=dry_run),
+        lambda: views.collected_document(result) | {"dry_run": dry_run},
+        lambda terminal: views.show_collected(terminal, result, dry_run=dry_run),
     )
 
 
 @store.command(examples=["driftctl store purge config/token.txt", "driftctl store purge --dry-run dumps"])
 @click.argument("path", type=PATH)
-@click.option("--dry-run", is_flag=True, help="Say what would be erased, and change nothing.")
-@with_invocation
+@dry_run_option
 def purge(app: Invocation, path: str, dry_run: bool) -> None:
     """Erase a file or a folder from all history.
 
-    A file goes under every name that it has had. This cannot be undone. The project is not touched.
+    A file is erased under every name that it has had. This cannot be undone. The project is not touched.
     """
     from driftctl.maintenance.purge import purge
 
     with app.project() as project:
-        done = purge(project, app.location.path(path), dry_run=dry_run)
+        result = purge(project, app.location.path(path), dry_run=dry_run)
     app.report(
-        lambda: views.purge_document(done) | {"dry_run": dry_run},
-        lambda terminal: views.show_purge(terminal, done, dry_run=dry_run),
+        lambda: views.purge_document(result) | {"dry_run": dry_run},
+        lambda terminal: views.show_purge(terminal, result, dry_run=dry_run),
     )
-    views.warn_of_purge(app.terminal, done)
+    views.warn_of_purge(app.terminal, result)
 
 
-def _settings_despite_damage(app: Invocation) -> Settings:
+def _locate_despite_damage(app: Invocation) -> None:
     from driftctl.maintenance.stores import locate_even_if_damaged
 
     app.location = locate_even_if_damaged(app.repo, app.store)
-    return app.configuration.settings

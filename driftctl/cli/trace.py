@@ -1,22 +1,21 @@
 import click
 
-from driftctl.cli.base import PATH, Command, with_invocation
+from driftctl.cli.base import PATH, Command
 from driftctl.cli.invocation import Invocation
-from driftctl.history import trace as workflow
 from driftctl.history.function_selector import parse_selector
+from driftctl.history.trace import trace
 from driftctl.views.trace import life_document, show_life
 
 
 @click.command(cls=Command, examples=["driftctl trace parse_rate", "driftctl trace Cart.total src/cart.py"])
 @click.argument("name")
 @click.argument("path", type=PATH, required=False)
-@with_invocation
-def trace(app: Invocation, name: str, path: str | None) -> None:
-    """Follow one function through its life.
+def trace_command(app: Invocation, name: str, path: str | None) -> None:
+    """Show the history of one function.
 
-    Lists its edits, renames, moves, removal and return. NAME is any name that it has had, such as `total` or
+    It lists each edit, rename, move, removal and return. NAME is any name that it has had, such as `total` or
     `Cart.total`. To pick one of several, add a PATH, or write PATH:NAME or NAME:LINE.
     """
     with app.project() as project:
-        life = workflow.trace(project, parse_selector(name, path, app.location.path))
-    app.report(lambda: life_document(life), lambda terminal: show_life(terminal, life, app.location.store_option))
+        result = trace(project, parse_selector(name, path, app.location.path))
+    app.report(lambda: life_document(result), lambda terminal: show_life(terminal, result, app.location.store_option))

@@ -1,27 +1,26 @@
 import click
 
-from driftctl.cli.base import STEP, Command, with_invocation
+from driftctl.cli.base import STEP, Command, dry_run_option
 from driftctl.cli.invocation import Invocation
-from driftctl.history import undo as workflow
 from driftctl.history.branch_patch import branch_holding
+from driftctl.history.undo import undo
 from driftctl.storage.location import OpenMode
 from driftctl.views import restore
 
 
 @click.command(cls=Command, examples=["driftctl undo", "driftctl undo 7 --dry-run", "driftctl undo --detour 5"])
 @click.argument("step", type=STEP, default="last")
-@click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
-@click.option("--detour", is_flag=True, help="Take back the whole off-goal branch that holds the step.")
-@with_invocation
-def undo(app: Invocation, step: str, detour: bool, dry_run: bool) -> None:
-    """Take back one step, and keep later work.
+@dry_run_option
+@click.option("--detour", is_flag=True, help="Undo the whole off-goal branch that contains the step.")
+def undo_command(app: Invocation, step: str, detour: bool, dry_run: bool) -> None:
+    """Undo one step, and keep later work.
 
-    STEP is `last` unless it is given, and may be a restore or an undo. Only the files that it changed are touched,
+    STEP is `last` by default, and may be a restore or an undo. Only the files that it changed are touched,
     under the names that they have now. If later work conflicts with it, nothing is changed.
     """
     with app.project(OpenMode.WRITE) as project:
         steps = [str(number) for number in branch_holding(project, step)[1]] if detour else [step]
-        result = workflow.undo(project, steps, dry_run=dry_run)
+        result = undo(project, steps, dry_run=dry_run)
     redo = restore.undo_command(result.restoration, app.location.store_option)
     restore.warn_of_undoing(app.terminal, result)
     app.report(

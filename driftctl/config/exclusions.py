@@ -1,4 +1,4 @@
-"""Names that are never stored, whatever git says."""
+"""File names that are never stored, even if git does not ignore them."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -12,7 +12,7 @@ UNTRACKED_CLUTTER = (
     *(".hg/", ".svn/", ".jj/", f"{TEMPORARY_PREFIX}*"),
 )
 
-_LONGEST_PATTERN = 4096
+_MAX_PATTERN_LENGTH = 4096
 _SECRET = re.compile(
     r"""/(?:
         \.env(?:\.(?![^/]*(?:example|sample|template|dist)\Z)[^/]*)?
@@ -33,7 +33,7 @@ _GIT_FILE = re.compile(r"/(?:\.gitmodules|gitmod~[1-4])[ .]*\Z", re.IGNORECASE)
 
 
 def matcher(patterns: Iterable[str], source: str) -> Callable[[str], bool]:
-    """Whether a path matches some gitignore patterns."""
+    """Return a function that tests a path against gitignore patterns. `source` names them in an error."""
     lines = list(patterns)
     if not lines:
         return lambda path: False
@@ -46,8 +46,8 @@ def matcher(patterns: Iterable[str], source: str) -> Callable[[str], bool]:
 
 
 def is_pattern(line: str) -> bool:
-    """git passes over a line that it cannot read."""
-    if len(line) > _LONGEST_PATTERN:
+    """Return whether a line is a valid pattern. git skips invalid lines too."""
+    if len(line) > _MAX_PATTERN_LENGTH:
         return False
     try:
         matcher([line], "")
@@ -57,12 +57,12 @@ def is_pattern(line: str) -> bool:
 
 
 class Exclusions:
-    def __init__(self, more_secrets: Iterable[str]) -> None:
-        self._is_named_secret = matcher(more_secrets, "secrets.patterns")
+    def __init__(self, secret_patterns: Iterable[str]) -> None:
+        self._matches_secret_pattern = matcher(secret_patterns, "secrets.patterns")
 
     def reason(self, path: str, mode: int) -> Skip | None:
         rooted = f"/{path}"
-        if _SECRET.search(rooted) or self._is_named_secret(path):
+        if _SECRET.search(rooted) or self._matches_secret_pattern(path):
             return Skip.SECRET
         if not path.isascii():
             rooted = _IGNORED_BY_MACOS.sub("", rooted)

@@ -1,4 +1,4 @@
-"""Settings from the project's file and the user's. Every hook loads them, so some imports wait for a file."""
+"""Reading and writing the settings files. Every agent hook loads this module, so slow imports are lazy."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -14,7 +14,7 @@ from driftctl.text.decoding import Decoded, decode_file
 
 PROJECT_FILE = ".driftctl.toml"
 IGNORE_FILE = ".driftignore"
-_LARGEST_FILE = 1 << 20
+_MAX_SETTINGS_FILE = 1 << 20
 _MAX_IGNORE_FILE = 2 << 20
 
 
@@ -29,18 +29,18 @@ def user_config_file() -> Path:
 
 
 def load_config(root: Path, reporter: Reporter = SILENT) -> Configuration:
-    """A fault in the project's file only warns, so that an agent cannot stop its own snapshots by breaking it."""
+    """Load both files. An error in the project's only warns, so an agent cannot stop snapshots by breaking it."""
     values: dict[str, Any] = {}
     sources: dict[str, Path] = {}
-    for file, is_personal in ((user_config_file(), True), (root / PROJECT_FILE, False)):
-        for key, value, fault in _entries(file, reporter):
-            if fault and is_personal:
-                raise DriftError(f"{file}: {fault}")
-            if fault:
-                reporter.warn(f"{file}: {fault} It is ignored.")
+    for file, is_user_file in ((user_config_file(), True), (root / PROJECT_FILE, False)):
+        for key, value, error in _read_entries(file, reporter):
+            if error and is_user_file:
+                raise DriftError(f"{file}: {error}")
+            if error:
+                reporter.warn(f"{file}: {error} It is ignored.")
             elif key not in SETTINGS:
-                reporter.warn(f"{file}: {_unknown(key)}")
-            elif not is_personal and not SETTINGS[key].in_project:
+                reporter.warn(f"{file}: {_unknown_key_message(key)}")
+            elif not is_user_file and not SETTINGS[key].in_project:
                 reporter.warn(f"{file}: {key} is ignored here. Set it with `driftctl config set`.")
             else:
                 values[key], sources[key] = value, file
@@ -60,25 +60,25 @@ def read_ignore_file(root: Path, reporter: Reporter = SILENT) -> list[str]:
     if not file.is_file():
         return []
     if file.stat().st_size > _MAX_IGNORE_FILE:
-        raise DriftError(f"{file} is larger than 2 MiB, which is too much for a list of patterns. Shorten it.")
+        raise DriftError(f"{file} is larger than 2 MiB, the limit for an ignore file. Shorten it.")
     return read_config_file(file, reporter).text.splitlines()
 
 
 def setting_named(key: str) -> Setting:
     if key not in SETTINGS:
-        raise UsageError(_unknown(key))
+        raise UsageError(_unknown_key_message(key))
     return SETTINGS[key]
 
 
 def save_setting(key: str, text: str | None) -> Path:
-    """Into the user's file, keeping its comments. None takes the setting out."""
+    """Save a setting in the user's file, keeping its comments, and return the file. None removes the setting."""
     import tomlkit
 
     setting = setting_named(key)
     try:
-        value = None if text is None else format_value(setting.form, _parsed(setting, text))
+        value = None if text is None else format_value(setting.form, _parse_setting(setting, text))
     except ValueError:
-        raise UsageError(_wrong_form(setting, text)) from None
+        raise UsageError(_bad_value_message(setting, text)) from None
     file = user_config_file().resolve()
     old = decode_file(file.read_bytes() if file.exists() else b"")
     try:
@@ -96,35 +96,33 @@ def save_setting(key: str, text: str | None) -> Path:
     try:
         content = tomlkit.dumps(document).encode(old.encoding)  # If the encoding was misjudged, the old bytes survive.
     except UnicodeEncodeError:
-        raise DriftError(
-            f"{file} is not UTF-8, so it cannot hold this value. Save it as UTF-8, and try again."
-        ) from None
+        raise DriftError(f"{file} is not UTF-8, so it cannot hold this value. Save it as UTF-8 first.") from None
     file.parent.mkdir(parents=True, exist_ok=True)
     write_atomic(file, content, mode=0o600 if setting.form is ValueType.SECRET_URLS and value else None)
     return file
 
 
-def _entries(file: Path, reporter: Reporter) -> Iterator[tuple[str, Any, str | None]]:
-    """Each key with its value, or with what is wrong."""
+def _read_entries(file: Path, reporter: Reporter) -> Iterator[tuple[str, Any, str | None]]:
+    """Yield each key with its parsed value, or with an error message."""
     if not file.is_file():
         return
     import tomllib
 
     try:
-        if file.stat().st_size > _LARGEST_FILE:
+        if file.stat().st_size > _MAX_SETTINGS_FILE:
             raise ValueError("it is larger than 1 MiB")
         document = tomllib.loads(read_config_file(file, reporter).text)
     except (ValueError, RecursionError, OSError) as error:
         yield "", None, f"it cannot be read as TOML: {error}."
         return
-    for key, value in _flattened(document):
+    for key, value in _flatten(document):
         try:
-            yield key, _parsed(SETTINGS[key], value) if key in SETTINGS else value, None
+            yield key, _parse_setting(SETTINGS[key], value) if key in SETTINGS else value, None
         except ValueError:
-            yield key, None, _wrong_form(SETTINGS[key], value)
+            yield key, None, _bad_value_message(SETTINGS[key], value)
 
 
-def _parsed(setting: Setting, value: object) -> Any:
+def _parse_setting(setting: Setting, value: object) -> Any:
     parsed = parse_value(setting.form, value)
     if setting.form is ValueType.PATTERNS:
         from driftctl.config.exclusions import is_pattern
@@ -134,21 +132,21 @@ def _parsed(setting: Setting, value: object) -> Any:
     return parsed
 
 
-def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in table.items():
         if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{name}.")
+            yield from _flatten(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value
 
 
-def _unknown(key: str) -> str:
+def _unknown_key_message(key: str) -> str:
     from driftctl.text.suggestions import did_you_mean
 
     return f"There is no setting {key}.{did_you_mean(key, SETTINGS)}"
 
 
-def _wrong_form(setting: Setting, value: object) -> str:
+def _bad_value_message(setting: Setting, value: object) -> str:
     if setting.form in (ValueType.URL, ValueType.SECRET_URLS):  # It may hold a token.
         return f"{setting.key} must be {setting.form.value}."
     return f"{setting.key} must be {setting.form.value}, not {value!r}."

@@ -1,7 +1,8 @@
 """Every setting, with its default and its meaning."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from driftctl.config.value_types import DAY, GIB, MIB, ValueType
@@ -9,6 +10,11 @@ from driftctl.model.findings import Kind
 
 TRANSCRIPT_LINE = 32 * MIB
 _OFF_BY_DEFAULT = frozenset({Kind.ERROR_FREE_STREAK})
+_PROJECT_PREFIXES = (
+    *("goal.", "plan.", "checks.", "session.", "rules.", "pivot.", "repeat.", "rewrite.", "request.", "loop."),
+    *("cycle.", "failure.", "stagnant.", "standstill.", "streak.", "thinking.", "claims."),
+    *("guard.off_goal_steps", "guard.exempt_subagents"),
+)
 
 
 class Setting(NamedTuple):
@@ -16,141 +22,120 @@ class Setting(NamedTuple):
     form: ValueType
     default: Any
     meaning: str
-    in_project: bool
-    """Whether the project's file may set it. An agent can write that file, so it only tunes rules and names files."""
+
+    @property
+    def in_project(self) -> bool:
+        """Whether the project's file may set it. An agent can edit that file, so it must not loosen any limit."""
+        return self.key.startswith(_PROJECT_PREFIXES) and self.key != f"rules.{Kind.OVER_LIMIT}"
 
 
-def setting(form: ValueType, default: Any, meaning: str, *, in_project: bool = True) -> Any:
-    """Declare a field of `Settings`."""
-    return field(default=default, metadata={"form": form, "meaning": meaning, "in_project": in_project})
+def _setting(value_type: ValueType, default: Any, meaning: str) -> Any:
+    return field(default=default, metadata={"type": value_type, "meaning": meaning})
 
 
-def user_only(form: ValueType, default: Any, meaning: str) -> Any:
-    return setting(form, default, meaning, in_project=False)
+_count = partial(_setting, ValueType.COUNT)
+_share = partial(_setting, ValueType.SHARE)
+_size = partial(_setting, ValueType.SIZE)
+_duration = partial(_setting, ValueType.DURATION)
+_switch = partial(_setting, ValueType.SWITCH)
+_names = partial(_setting, ValueType.NAMES, ())
+_url = partial(_setting, ValueType.URL, "")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Settings:
     """The key of a setting is the field's name with the first underscore as a dot."""
 
-    daemon_idle: float = user_only(ValueType.DURATION, 1800.0, "The daemon exits after this long without a request")
-    watch_quiet: float = user_only(
-        ValueType.DURATION, 1.0, "How long the files must be still before `watch` records them"
+    daemon_idle: float = _duration(1800.0, "The daemon exits after this long without a request.")
+    watch_quiet: float = _duration(1.0, "`watch` takes a snapshot once no file has changed for this long.")
+
+    retention_age: float = _duration(30.0 * DAY, "A step is kept for this long after the next one is made.")
+    retention_steps: int = _count(1000, "This many of the latest steps are kept, however old they are.")
+
+    limits_transcript_line: int = _size(TRANSCRIPT_LINE, "A transcript line longer than this is not read.")
+    prices_models: tuple[str, ...] = _setting(
+        ValueType.PRICES, (), "Set prices in dollars per million tokens, as `MODEL input=3 output=15`."
     )
 
-    retention_age: float = user_only(
-        ValueType.DURATION, 30.0 * DAY, "How long a step is kept after the next one is made"
-    )
-    retention_steps: int = user_only(
-        ValueType.COUNT, 1000, "How many of the latest steps are kept, however old they are"
-    )
-
-    limits_transcript_line: int = user_only(ValueType.SIZE, TRANSCRIPT_LINE, "The longest line read from a transcript")
-    prices_models: tuple[str, ...] = user_only(
-        ValueType.PRICES, (), "Dollars per million tokens: MODEL input=3 output=15"
-    )
-
-    guard_mode: str = user_only(ValueType.MODE, "hint", "The mode of a project for which `guard mode` has set none")
-    guard_brief: bool = user_only(
-        ValueType.SWITCH, False, "Give the agent the brief at session start, not just the goal"
-    )
-    guard_refusals: int = user_only(ValueType.COUNT, 3, "Refusals of a repeated call before the run is stopped")
-    guard_budget: int = user_only(
-        ValueType.CAP, 0, "Calls that a run may make where no limit has been learnt; 0 is any"
-    )
-    guard_lock_wait: float = user_only(ValueType.DURATION, 3.0, "How long a hook waits for a busy store")
-    guard_off_goal_steps: int = setting(ValueType.COUNT, 3, "Off-goal steps in a row before the goal is quoted")
-    guard_strict_subagents: tuple[str, ...] = user_only(
-        ValueType.NAMES, (), "Types of subagent that are sent back once if their work traces to nothing in the goal"
-    )
-    guard_exempt_subagents: tuple[str, ...] = setting(
-        ValueType.NAMES, ("Explore", "Plan"), "Types of subagent whose work is not held against the goal"
+    guard_mode: str = _setting(ValueType.MODE, "hint", "A project uses this mode until `guard mode` sets another.")
+    guard_brief: bool = _switch(False, "Give the agent the whole brief at session start, not just the goal.")
+    guard_refusals: int = _count(3, "A repeated call is refused this many times before the run is stopped.")
+    guard_budget: int = _setting(ValueType.CAP, 0, "Allow a run this many calls until a limit is learned; 0 is no cap.")
+    guard_lock_wait: float = _duration(3.0, "An agent hook waits this long for a busy store.")
+    guard_off_goal_steps: int = _count(3, "The agent is reminded of the goal after this many off-goal steps in a row.")
+    guard_strict_subagents: tuple[str, ...] = _names("Send these subagent types back once if their work is off goal.")
+    guard_exempt_subagents: tuple[str, ...] = _setting(
+        ValueType.NAMES, ("Explore", "Plan"), "The work of these subagent types is not compared with the goal."
     )
 
-    loop_repeats: int = setting(
-        ValueType.COUNT, 3, "Times that a call and its result occur in a loop; twice is a retry"
-    )
-    loop_window: int = setting(ValueType.COUNT, 8, "The latest calls among which they are counted")
-    loop_wait_repeats: int = setting(ValueType.COUNT, 20, "The same count for a call that waits or polls")
-    loop_wait_window: int = setting(ValueType.COUNT, 40, "The latest calls among which those are counted")
-    loop_similarity: float = setting(ValueType.SHARE, 0.85, "The share of words that the inputs of a near-repeat share")
-    loop_exempt_tools: tuple[str, ...] = setting(
-        ValueType.NAMES, (), "Tools that may repeat freely; * matches anything"
-    )
-    cycle_rounds: int = setting(ValueType.COUNT, 3, "Times that a sequence of calls goes round")
-    cycle_length: int = setting(ValueType.COUNT, 5, "Calls in the longest such sequence")
-    cycle_file_rounds: int = setting(
-        ValueType.COUNT, 2, "Times that the files go from one state to another; 2 is A B A B"
-    )
-    failure_repeats: int = setting(ValueType.COUNT, 3, "States of the files on which a check fails with one error")
-    stagnant_inputs: int = setting(ValueType.COUNT, 3, "Different inputs in a row that get one error from a tool")
-    standstill_calls: int = setting(ValueType.COUNT, 30, "Calls with no change to files in a standstill")
-    standstill_new_share: float = setting(ValueType.SHARE, 0.2, "The share of new output lines that shows progress")
-    streak_calls: int = setting(ValueType.COUNT, 8, "Calls without an error that make a note")
-    streak_warning_calls: int = setting(ValueType.COUNT, 15, "Calls without an error that make a warning")
+    loop_repeats: int = _count(3, "A call that gets the same result this many times is a loop; twice is only a retry.")
+    loop_window: int = _count(8, "Repeats are counted among this many of the latest calls.")
+    loop_wait_repeats: int = _count(20, "This replaces loop.repeats for a call that waits or polls.")
+    loop_wait_window: int = _count(40, "This replaces loop.window for a call that waits or polls.")
+    loop_similarity: float = _share(0.85, "Two calls are near-repeats if this share of their input words match.")
+    loop_exempt_tools: tuple[str, ...] = _names("These tools may repeat freely. In a name, * matches anything.")
+    cycle_rounds: int = _count(3, "A sequence of calls that occurs this many times in a row is a cycle.")
+    cycle_length: int = _count(5, "A cycle's sequence has at most this many calls.")
+    cycle_file_rounds: int = _count(2, "Report files that alternate between two states this often; 2 is A B A B.")
+    failure_repeats: int = _count(3, "Report a check that fails the same way on this many versions of the files.")
+    stagnant_inputs: int = _count(3, "Report a tool that gives the same error to this many different inputs in a row.")
+    standstill_calls: int = _count(30, "This many calls with no file change and little new output are a standstill.")
+    standstill_new_share: float = _share(0.2, "Calls make progress if this share of their output lines is new.")
+    streak_calls: int = _count(8, "Add a note after this many calls in a row without an error.")
+    streak_warning_calls: int = _count(15, "Add a warning after this many calls in a row without an error.")
 
-    thinking_similarity: float = setting(ValueType.SHARE, 0.8, "How alike repeated lines or blocks of reasoning are")
-    thinking_lines: int = setting(ValueType.COUNT, 4, "Similar lines of reasoning in a row")
-    thinking_window: int = setting(ValueType.COUNT, 100, "The latest lines among which repetition is measured")
-    thinking_repeated_share: float = setting(ValueType.SHARE, 0.75, "The share of those that repeat an earlier one")
-    thinking_blocks: int = setting(ValueType.COUNT, 3, "Similar blocks of reasoning in a row")
-    thinking_block_size: int = setting(ValueType.COUNT, 100, "Characters in a block; shorter ones are stock phrases")
+    thinking_similarity: float = _share(0.8, "Lines or blocks of reasoning that are this similar count as repeats.")
+    thinking_lines: int = _count(4, "This many similar lines of reasoning in a row are a thinking loop.")
+    thinking_window: int = _count(100, "Repetition is measured over this many consecutive lines of reasoning.")
+    thinking_repeated_share: float = _share(0.75, "Report reasoning if this share of a window's lines repeat.")
+    thinking_blocks: int = _count(3, "This many similar blocks of reasoning in a row are a thinking loop.")
+    thinking_block_size: int = _count(100, "A block of reasoning with fewer characters is ignored as a stock phrase.")
 
-    claims_messages: int = setting(ValueType.COUNT, 20, "The latest messages whose claims are counted")
-    claims_warning_ratio: float = setting(ValueType.SHARE, 0.3, "Calls per claim below which there is a warning")
-    claims_error_ratio: float = setting(ValueType.SHARE, 0.1, "Calls per claim below which there is an error")
+    claims_messages: int = _count(20, "Claims are counted in this many of the agent's latest messages.")
+    claims_warning_ratio: float = _share(0.3, "Report a warning if the agent makes fewer calls per claim than this.")
+    claims_error_ratio: float = _share(0.1, "Report an error if the agent makes fewer calls per claim than this.")
 
-    proxy_upstream: str = user_only(ValueType.URL, "", "Where the proxy forwards to")
-    proxy_anthropic_upstream: str = user_only(ValueType.URL, "", "Where it forwards Anthropic's requests to instead")
-    proxy_openai_upstream: str = user_only(ValueType.URL, "", "Where it forwards OpenAI's requests to instead")
-    proxy_hold: float = user_only(ValueType.DURATION, 120.0, "How long a held call waits for an answer; 0 holds none")
-    proxy_watched: bool = user_only(ValueType.SWITCH, False, "Hold calls even with no dashboard or terminal open")
-    proxy_store_wait: float = user_only(
-        ValueType.DURATION, 1.0, "How long a request or its reply may wait for the store"
-    )
-    limits_proxy_request: int = user_only(ValueType.SIZE, 64 * MIB, "The proxy refuses a larger request")
+    proxy_upstream: str = _url("The proxy forwards requests to this URL.")
+    proxy_anthropic_upstream: str = _url("This replaces proxy.upstream for Anthropic requests.")
+    proxy_openai_upstream: str = _url("This replaces proxy.upstream for OpenAI requests.")
+    proxy_hold: float = _duration(120.0, "A held call waits this long for approval; 0 turns holding off.")
+    proxy_watched: bool = _switch(False, "Hold calls even when no dashboard or terminal is open.")
+    proxy_store_wait: float = _duration(1.0, "A request or its reply waits at most this long for the store.")
+    limits_proxy_request: int = _size(64 * MIB, "The proxy refuses a request larger than this.")
 
-    alerts_urls: tuple[str, ...] = user_only(ValueType.SECRET_URLS, (), "Where alerts go, as apprise URLs")
-    alerts_cost: float = user_only(ValueType.DOLLARS, 0.5, "A finding that costs this many dollars raises an alert")
-    alerts_retry: float = user_only(
-        ValueType.DURATION, 10.0, "The wait before a failed alert is tried again; it then grows"
-    )
+    alerts_urls: tuple[str, ...] = _setting(ValueType.SECRET_URLS, (), "Alerts are sent to these apprise URLs.")
+    alerts_cost: float = _setting(ValueType.DOLLARS, 0.5, "A finding that costs this many dollars raises an alert.")
+    alerts_retry: float = _duration(10.0, "A failed alert is first retried after this long; later waits are longer.")
 
-    export_auto: bool = user_only(ValueType.SWITCH, False, "Export in the background while agents work")
-    export_interval: float = user_only(ValueType.DURATION, 10.0, "The time between two exports in the background")
-    export_endpoint: str = user_only(ValueType.URL, "", "The OTLP receiver, in place of OTEL_EXPORTER_OTLP_ENDPOINT")
-    export_content: bool = user_only(
-        ValueType.SWITCH, False, "Export redacted excerpts of commands, output and prompts too"
-    )
-    export_backlog: int = user_only(
-        ValueType.COUNT, 50_000, "Calls that may wait for export; older ones are passed over"
-    )
+    export_auto: bool = _switch(False, "Export in the background while agents work.")
+    export_interval: float = _duration(10.0, "Background exports are this far apart.")
+    export_endpoint: str = _url("Export to this OTLP receiver, overriding OTEL_EXPORTER_OTLP_ENDPOINT.")
+    export_content: bool = _switch(False, "Also export redacted excerpts of commands, output and prompts.")
+    export_backlog: int = _count(50_000, "At most this many calls wait for export; older ones are skipped.")
 
-    goal_file: str = setting(ValueType.PATH, "", "The goal file, in place of GOAL.md or REQUIREMENTS.md")
-    goal_off_distance: int = setting(ValueType.COUNT, 75, "The distance from which a step is off goal")
-    plan_file: str = setting(ValueType.PATH, "", "The plan file, in place of PLAN.md, TODO.md and TASKS.md")
-    checks_commands: tuple[str, ...] = setting(ValueType.COMMANDS, (), "More commands that count as checks")
-    session_gap: float = setting(ValueType.DURATION, 1800.0, "The idle time that ends a session")
+    goal_file: str = _setting(ValueType.PATH, "", "Read the goal from this file, not GOAL.md or REQUIREMENTS.md.")
+    goal_off_distance: int = _count(75, "A step is off goal if its distance from the goal is at least this.")
+    plan_file: str = _setting(ValueType.PATH, "", "Read the plan from this file, not PLAN.md, TODO.md and TASKS.md.")
+    checks_commands: tuple[str, ...] = _setting(ValueType.COMMANDS, (), "These commands also count as checks.")
+    session_gap: float = _duration(1800.0, "A session ends after this long without activity.")
 
-    pivot_lines: int = setting(ValueType.COUNT, 200, "Lines added plus removed in a pivot; less is an ordinary edit")
-    pivot_removed_lines: int = setting(ValueType.COUNT, 50, "Lines removed in a pivot; less is growth")
-    pivot_project_share: float = setting(ValueType.SHARE, 0.3, "The share of the project's lines that a pivot changes")
-    pivot_session_share: float = setting(
-        ValueType.SHARE, 0.5, "Or the share of the session's added lines that it removes"
-    )
-    repeat_lines: int = setting(ValueType.COUNT, 6, "Lines in a copy; shorter runs are idioms")
-    repeat_tokens: int = setting(ValueType.COUNT, 50, "Tokens in a copy; fewer match by chance")
-    rewrite_tokens: int = setting(ValueType.COUNT, 12, "Tokens in a rewritten function; fewer cost nothing to retype")
-    rewrite_file_share: float = setting(ValueType.SHARE, 0.6, "The share of a new file's lines that a deleted one held")
-    request_similarity: float = setting(ValueType.SHARE, 0.6, "The share of words that two requests have in common")
+    pivot_lines: int = _count(200, "A pivot adds and removes at least this many lines; fewer are an ordinary edit.")
+    pivot_removed_lines: int = _count(50, "A pivot removes at least this many lines; with fewer, the code only grew.")
+    pivot_project_share: float = _share(0.3, "A large step is a pivot if it changes this share of all lines.")
+    pivot_session_share: float = _share(0.5, "A large step is a pivot if it removes this share of a session's work.")
+    repeat_lines: int = _count(6, "Repeated code must have this many lines; shorter matches are idioms.")
+    repeat_tokens: int = _count(50, "Repeated code must have this many tokens; shorter matches occur by chance.")
+    rewrite_tokens: int = _count(12, "A rewritten function must have this many tokens; fewer cost little to retype.")
+    rewrite_file_share: float = _share(0.6, "A new file is a rewrite if a deleted one had this share of its lines.")
+    request_similarity: float = _share(0.6, "A request repeats an earlier one if this share of their words match.")
 
-    limits_file_size: int = user_only(ValueType.SIZE, 10 * MIB, "Larger files are skipped")
-    limits_parse_size: int = user_only(ValueType.SIZE, MIB, "Larger files are stored, but not read for findings")
-    limits_files: int = user_only(ValueType.COUNT, 500_000, "A project with more files is refused")
-    limits_first_snapshot: int = user_only(ValueType.SIZE, 5 * GIB, "A larger first snapshot is refused")
-    limits_lock_wait: float = user_only(ValueType.DURATION, 60.0, "How long to wait for another driftctl")
-    limits_analysis_time: float = user_only(ValueType.DURATION, 1.0, "How long a snapshot may spend on findings")
-    secrets_patterns: tuple[str, ...] = user_only(ValueType.PATTERNS, (), "More files that are never copied")
+    limits_file_size: int = _size(10 * MIB, "Files larger than this are skipped.")
+    limits_parse_size: int = _size(MIB, "Files larger than this are stored, but not analyzed.")
+    limits_files: int = _count(500_000, "A project with more files than this is refused.")
+    limits_first_snapshot: int = _size(5 * GIB, "A first snapshot larger than this is refused.")
+    limits_lock_wait: float = _duration(60.0, "A command waits this long for another driftctl process.")
+    limits_analysis_time: float = _duration(1.0, "A snapshot spends at most this long looking for findings.")
+    secrets_patterns: tuple[str, ...] = _setting(ValueType.PATTERNS, (), "Never store files that match these patterns.")
 
     rules_off: frozenset[Kind] = _OFF_BY_DEFAULT
 
@@ -158,7 +143,7 @@ class Settings:
         return path == self.plan_file if self.plan_file else path.lower() in ("plan.md", "todo.md", "tasks.md")
 
     def goal_files_among(self, paths: Iterable[str]) -> list[str]:
-        """The one that counts comes first."""
+        """Return the goal files, with the one that takes precedence first."""
         if self.goal_file:
             return [path for path in paths if path == self.goal_file]
         return sorted((path for path in paths if path.lower() in ("goal.md", "requirements.md")), key=str.lower)
@@ -176,26 +161,19 @@ class Settings:
 
     @property
     def analysis_key(self) -> str:
-        """Changes whenever the findings in an index would. Switches do not: they hide findings when they are read."""
-        deciding = ("plan.", "pivot.", "repeat.", "rewrite.", "request.", "limits.parse_size")
-        return repr([self.get(key) for key in SETTINGS if key.startswith(deciding)])
+        """A key that changes whenever the index's findings would. `rules.*` only filter findings when they are read."""
+        prefixes = ("plan.", "pivot.", "repeat.", "rewrite.", "request.", "limits.parse_size")
+        return repr([self.get(key) for key in SETTINGS if key.startswith(prefixes)])
 
 
-SETTINGS: Mapping[str, Setting] = {
-    it.key: it
-    for it in (
-        *(
-            Setting(it.name.replace("_", ".", 1), default=it.default, **it.metadata)
-            for it in fields(Settings)
-            if it.metadata
-        ),
-        *(
-            Setting(f"rules.{kind}", ValueType.SWITCH, kind not in _OFF_BY_DEFAULT, f"Report {kind}", in_project=True)
-            for kind in Kind
-            if kind is not Kind.OVER_LIMIT
-        ),
-        Setting(
-            f"rules.{Kind.OVER_LIMIT}", ValueType.SWITCH, True, "Hold runs to their limit or budget", in_project=False
-        ),
-    )
-}
+def _all_settings() -> Iterator[Setting]:
+    for entry in fields(Settings):
+        if metadata := entry.metadata:
+            yield Setting(entry.name.replace("_", ".", 1), metadata["type"], entry.default, metadata["meaning"])
+    for kind in Kind:
+        if kind is not Kind.OVER_LIMIT:
+            yield Setting(f"rules.{kind}", ValueType.SWITCH, kind not in _OFF_BY_DEFAULT, f"Report {kind} findings.")
+    yield Setting(f"rules.{Kind.OVER_LIMIT}", ValueType.SWITCH, True, "Enforce each run's limit or budget.")
+
+
+SETTINGS: Mapping[str, Setting] = {setting.key: setting for setting in _all_settings()}

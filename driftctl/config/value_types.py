@@ -1,7 +1,4 @@
-"""What a setting is, and how its values are written.
-
-What a model charges, and how a user writes that down.
-"""
+"""Parsing and formatting the values of settings, including model prices."""
 
 import re
 from collections.abc import Mapping
@@ -14,7 +11,7 @@ _INFINITY = float("inf")
 
 
 class ValueType(Enum):
-    """What a value must look like."""
+    """The type of a setting. Each value completes the error message "KEY must be ..."."""
 
     COUNT = "a whole number above 0"
     CAP = "a whole number, or 0 for none"
@@ -37,46 +34,31 @@ _SIZE_UNITS = {"": 1, "b": 1} | {
     letter + tail: factor for letter, factor in (("k", KIB), ("m", MIB), ("g", GIB)) for tail in ("", "b", "ib")
 }
 _TIME_UNITS = {
-    name: factor
-    for factor, names in (
-        (1, "s sec second seconds"),
-        (60, "m min minute minutes"),
-        (3600, "h hour hours"),
-        (DAY, "d day days"),
-    )
-    for name in names.split()
-} | {"": 60}
+    **dict.fromkeys(("s", "sec", "second", "seconds"), 1),
+    **dict.fromkeys(("", "m", "min", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hour", "hours"), 3600),
+    **dict.fromkeys(("d", "day", "days"), DAY),
+}
+_LIST_SEPARATORS = {ValueType.PATTERNS: ",", ValueType.NAMES: ",", ValueType.COMMANDS: "\n", ValueType.PRICES: "\n"}
 _ANY_URL = r"[A-Za-z][A-Za-z0-9+.-]{0,30}://[^\s…]*"
 _SWITCHES = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
 
 
-def parse_value(form: ValueType, value: object) -> Any:
-    """A value from a file or the command line. Raises ValueError if it does not have the form."""
-    if form in (ValueType.PATTERNS, ValueType.COMMANDS, ValueType.NAMES, ValueType.PRICES):
-        patterns = (
-            value.split("," if form in (ValueType.PATTERNS, ValueType.NAMES) else "\n")
-            if isinstance(value, str)
-            else value
-        )
-        if not isinstance(patterns, list) or not all(isinstance(pattern, str) for pattern in patterns):
-            raise ValueError
-        items = tuple(pattern.strip() for pattern in patterns if pattern.strip())
-        if form is ValueType.PRICES:
+def parse_value(value_type: ValueType, value: object) -> Any:
+    """Parse a value from a file or the command line. Raise ValueError if it does not have the type."""
+    if value_type in _LIST_SEPARATORS:
+        items = tuple(filter(None, map(str.strip, _split(value, _LIST_SEPARATORS[value_type]))))
+        if value_type is ValueType.PRICES:
             for item in items:
                 parse_price(item)
         return items
-    if form is ValueType.SECRET_URLS:
-        urls = value.split() if isinstance(value, str) else value
-        if not isinstance(urls, list) or not all(isinstance(it, str) and re.fullmatch(_ANY_URL, it) for it in urls):
-            raise ValueError
-        return tuple(urls)
     text = str(value).strip()
-    match form:
+    match value_type:
+        case ValueType.SECRET_URLS if all(re.fullmatch(_ANY_URL, url) for url in _split(value)):
+            return tuple(_split(value))
         case ValueType.SWITCH if text.lower() in _SWITCHES:
             return _SWITCHES[text.lower()]
-        case ValueType.PATH if (
-            isinstance(value, str) and not text.startswith(("/", "~")) and ".." not in text.split("/")
-        ):
+        case ValueType.PATH if isinstance(value, str) and not (text.startswith(("/", "~")) or ".." in text.split("/")):
             return text.removeprefix("./")
         case ValueType.URL if not text or _is_base_url(text):
             return text.rstrip("/")
@@ -97,6 +79,13 @@ def parse_value(form: ValueType, value: object) -> Any:
     raise ValueError
 
 
+def _split(value: object, separator: str | None = None) -> list[str]:
+    items = value.split(separator) if isinstance(value, str) else value
+    if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
+        raise ValueError
+    return items
+
+
 def _is_base_url(text: str) -> bool:
     parts = re.fullmatch(r"(?ai)https?://(?:[\w.-]+|\[[\da-f:.]+\])(?::(\d{1,5}))?(?:/[\w./~%:@+=,-]*)?", text)
     return bool(parts and 0 < int(parts[1] or 80) < 1 << 16)
@@ -109,9 +98,9 @@ def _quantity(text: str, units: Mapping[str, int]) -> float:
     return amount
 
 
-def format_value(form: ValueType, value: Any) -> Any:
-    """The value as it is written in a settings file. `parse_value` reads it back."""
-    match form:
+def format_value(value_type: ValueType, value: Any) -> Any:
+    """Return the value as it is written in a settings file. `parse_value` reads it back."""
+    match value_type:
         case ValueType.SIZE:
             return _in_largest_unit(value, {"GiB": GIB, "MiB": MIB, "KiB": KIB, "B": 1})
         case ValueType.DURATION:
@@ -122,7 +111,7 @@ def format_value(form: ValueType, value: Any) -> Any:
 
 
 def masked(url: str) -> str:
-    """Any part of an alert's URL may be its token, even what stands where a host would."""
+    """Hide all of an alert URL but its scheme, because any part may be a token, even the host."""
     return f"{url.partition(':')[0]}://…" if re.fullmatch(_ANY_URL, url) else "…"
 
 
@@ -132,7 +121,7 @@ def _in_largest_unit(value: float, units: Mapping[str, int]) -> str:
 
 
 class Rates(NamedTuple):
-    """Dollars for a million tokens. The names are those of `Usage`."""
+    """Dollars per million tokens. The field names match those of `Usage`."""
 
     input: float
     output: float
@@ -142,19 +131,17 @@ class Rates(NamedTuple):
 
 
 def rates_from(stated: dict[str, float]) -> Rates:
-    """Tokens in a cache tier that has no rate of its own cost what they would have cost outside it."""
-    plain = stated["input"]
-    written = stated.get("cache_write", plain)
-    return Rates(
-        plain, stated["output"], stated.get("cache_read", plain), written, stated.get("cache_write_1h", written)
-    )
+    """Fill in missing cache rates. A tier with no rate of its own costs what its tokens would cost outside it."""
+    base = stated["input"]
+    write = stated.get("cache_write", base)
+    return Rates(base, stated["output"], stated.get("cache_read", base), write, stated.get("cache_write_1h", write))
 
 
 def parse_price(text: str) -> tuple[str, Rates]:
-    """`MODEL input=3 output=15 cache_read=0.3`, where MODEL may hold `*`. Raises ValueError for anything else."""
+    """Parse `MODEL input=3 output=15 cache_read=0.3`, where MODEL may contain `*`, or raise ValueError."""
     model, *words = text.replace(",", " ").split()
     stated = {name: float(rate.removeprefix("$")) for name, _, rate in (word.partition("=") for word in words)}
-    named = {"input", "output"} <= stated.keys() <= set(Rates._fields) and len(stated) == len(words)
-    if not named or not all(0 <= rate < 1e9 for rate in stated.values()):
+    has_valid_names = {"input", "output"} <= stated.keys() <= set(Rates._fields) and len(stated) == len(words)
+    if not has_valid_names or not all(0 <= rate < 1e9 for rate in stated.values()):
         raise ValueError(text)
     return model.lower(), rates_from(stated)

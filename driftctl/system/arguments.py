@@ -1,6 +1,6 @@
 """Reading a command line without click, for the thin client and for hooks."""
 
-_WITH_A_FOLDER = {"-C": "repo", "--repo": "repo", "--store": "store"}
+_FOLDER_OPTIONS = {"-C": "repo", "--repo": "repo", "--store": "store"}
 
 
 def parse_args(arguments: list[str]) -> tuple[list[str], dict[str, str]]:
@@ -8,8 +8,8 @@ def parse_args(arguments: list[str]) -> tuple[list[str], dict[str, str]]:
     words, folders, rest = [], {}, iter(arguments)
     for word in rest:
         name, has_value, value = word.partition("=")
-        if name in _WITH_A_FOLDER:
-            folders[_WITH_A_FOLDER[name]] = value if has_value else next(rest, "")
+        if name in _FOLDER_OPTIONS:
+            folders[_FOLDER_OPTIONS[name]] = value if has_value else next(rest, "")
         elif word.startswith("-C"):
             folders["repo"] = word[2:]
         elif not word.startswith("-"):

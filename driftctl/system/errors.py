@@ -14,7 +14,7 @@ class DriftError(Exception):
 
 
 class UsageError(DriftError):
-    """What was asked makes no sense."""
+    """The arguments are invalid."""
 
     exit_status = 2
 
@@ -38,7 +38,7 @@ class DamagedManifest(DriftError):
 
 
 class DatabaseFailure(DriftError):
-    """One of the store's SQLite files cannot be used just now."""
+    """One of the store's SQLite files cannot be used at the moment."""
 
 
 class DamagedDatabase(DatabaseFailure):

@@ -1,4 +1,4 @@
-"""Telling from `stat` whether a file has changed."""
+"""Detecting from `stat` whether a file has changed."""
 
 import os
 from operator import attrgetter

@@ -1,4 +1,4 @@
-"""What the proxy and the dashboard share: listening on this machine only, saying where, and stopping cleanly."""
+"""The loopback-only HTTP server setup that the proxy and the dashboard share."""
 
 import asyncio
 import errno
@@ -11,18 +11,18 @@ from aiohttp import web
 from driftctl.system.errors import DriftError
 
 _ADDRESS = "127.0.0.1"
-_OWN_NAMES = (_ADDRESS, "localhost", "[::1]")
+_LOOPBACK_HOSTS = (_ADDRESS, "localhost", "[::1]")
 
 
 def listen(port: int) -> socket.socket:
-    """0 is any free port."""
+    """Open a listening socket. Port 0 picks a free port."""
     try:
         return socket.create_server((_ADDRESS, port), backlog=1024)
     except OSError as error:
-        why = {errno.EADDRINUSE: "is in use", errno.EACCES: "is not open to this user"}.get(error.errno or 0)
-        if not why:
+        reason = {errno.EADDRINUSE: "is in use", errno.EACCES: "needs higher privileges"}.get(error.errno or 0)
+        if not reason:
             raise
-        raise DriftError(f"Port {port} {why}. Choose another with --port; 0 is any free one.") from None
+        raise DriftError(f"Port {port} {reason}. Choose another with --port; 0 picks a free one.") from None
 
 
 def url_of(listener: socket.socket) -> str:
@@ -30,7 +30,7 @@ def url_of(listener: socket.socket) -> str:
 
 
 async def serve(runner: web.BaseRunner, listener: socket.socket, on_ready: Callable[[], None]) -> None:
-    """Until SIGINT or SIGTERM. Requests under way then get the runner's `shutdown_timeout` to finish."""
+    """Serve until SIGINT or SIGTERM. Requests in progress then get the runner's `shutdown_timeout` to finish."""
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, stop.set)
@@ -44,12 +44,12 @@ async def serve(runner: web.BaseRunner, listener: socket.socket, on_ready: Calla
 
 
 def has_own_host(request: web.BaseRequest) -> bool:
-    """A web page can point its own name at 127.0.0.1, and the browser then sends that name.
+    """Return whether the Host header names this machine, on any port, since a tunnel may change the port.
 
-    Any port will do, because a tunnel may have changed it.
+    This blocks DNS rebinding: a web page can point its own name at 127.0.0.1, but the browser then sends that name.
     """
     hosts = request.headers.getall("Host", [])
     if len(hosts) != 1:
         return False
     name, colon, port = hosts[0].rpartition(":")
-    return (name if colon and port.isdecimal() else hosts[0]).lower() in _OWN_NAMES
+    return (name if colon and port.isdecimal() else hosts[0]).lower() in _LOOPBACK_HOSTS

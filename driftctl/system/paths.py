@@ -20,18 +20,18 @@ def folder_of(path: str) -> str:
 
 
 def folders_above(path: str) -> Iterator[str]:
-    """`a/b` and then `a`, for `a/b/c`."""
+    """Yield `a/b` and then `a`, for `a/b/c`."""
     while path := folder_of(path):
         yield path
 
 
 def is_within(path: str, places: Collection[str]) -> bool:
-    """Whether the path is one of the places or below one. The empty string is the root."""
+    """Return whether the path is one of the places or below one. The empty string is the root."""
     return path in places or "" in places or any(folder in places for folder in folders_above(path))
 
 
 def shell_word(word: str) -> str:
-    """The word as a POSIX shell must read it, in printable characters only."""
+    """Quote a word for a POSIX shell, using only printable characters."""
     import shlex  # Every hook imports this module, and few print a command.
 
     if word.isprintable():

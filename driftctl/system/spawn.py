@@ -22,7 +22,7 @@ def spawn_self(
 
     It inherits none of the caller's pipes, because an agent client waits until each pipe of its hook is closed.
     """
-    _children[:] = [child for child in _children if child.poll() is None]  # A daemon would collect zombies.
+    _children[:] = [child for child in _children if child.poll() is None]  # Reap zombies, for the daemon.
     # -P keeps the current directory, which is the user's project, off the import path.
     python = [sys.executable, "-P", *(["-E"] if sys.flags.ignore_environment else [])]
     child = subprocess.Popen(

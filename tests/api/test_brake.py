@@ -30,7 +30,7 @@ def calls_made(tool, tries=50):
     return made
 
 
-def standing(project, name="triage"):
+def brake_status(project, name="triage"):
     return project.json("guard", "--name", name)["brake"]
 
 
@@ -60,10 +60,10 @@ def test_a_call_past_the_limit_does_not_run_and_the_loop_rules_say_why(project, 
     assert len(ran) == task.calls == 3 and task.stopped
     assert "budget of 3 calls" in str(caught.value) and "`read_ticket number=42` failed the same way" in caplog.text
     assert pickle.loads(pickle.dumps(caught.value)).run == task.id
-    assert [(it["id"], it["reason"]) for it in standing(project)["stops"]] == [(task.id, str(caught.value))]
+    assert [(it["id"], it["reason"]) for it in brake_status(project)["stops"]] == [(task.id, str(caught.value))]
 
 
-def test_a_secret_in_an_argument_is_neither_said_nor_stored(project, brake):
+def test_a_secret_in_an_argument_is_neither_reported_nor_stored(project, brake):
     secret, log_in = "ghp_" + "a1B2c3" * 6, brake.tool(lambda token: "denied", name="log_in")
     with pytest.raises(driftctl.Stopped, match="log_in") as caught, brake.task():
         while True:
@@ -71,7 +71,7 @@ def test_a_secret_in_an_argument_is_neither_said_nor_stored(project, brake):
     assert secret not in str(caught.value) + (target.named("triage").folder / "runs.jsonl").read_text()
 
 
-def test_an_argument_that_is_changed_later_is_no_loop(brake):
+def test_an_argument_that_is_changed_later_is_not_a_loop(brake):
     reply, history = brake.tool(lambda history: "ok"), []
     with pytest.raises(driftctl.Stopped, match="no repetition"), brake.task():
         while True:
@@ -79,7 +79,7 @@ def test_an_argument_that_is_changed_later_is_no_loop(brake):
             reply(history)
 
 
-def test_each_kind_of_tool_stays_what_it_was():
+def test_a_wrapped_tool_keeps_its_kind_and_signature():
     brake = driftctl.brake()
 
     class Tools:
@@ -140,7 +140,7 @@ def test_nested_tasks_and_other_brakes_have_their_own_counts(brake):
     assert (outer.calls, brake.current) == (3, None)
 
 
-def test_asyncio_tasks_have_their_own_counts_and_parallel_calls_cannot_slip_past(brake):
+def test_asyncio_tasks_have_their_own_counts_and_parallel_calls_cannot_exceed_the_limit(brake):
     @brake.tool
     async def fetch():
         await asyncio.sleep(0)
@@ -169,10 +169,10 @@ def test_threads_have_their_own_tasks_and_share_one_when_bound(project, brake, c
             assert sum(pool.map(task.bind(calls_made), [tool] * 4)) == 3
             assert pool.submit(calls_made, tool).result() == 50
     assert caplog.text.count("outside every task") == 1
-    assert standing(project)["stopped"] == 5
+    assert brake_status(project)["stopped"] == 5
 
 
-def test_runs_reported_by_hand_teach_a_limit(project):
+def test_a_limit_is_calibrated_from_manually_recorded_calls(project):
     brake = driftctl.brake("by hand")
 
     def run(calls, success=None, name=None):
@@ -194,10 +194,10 @@ def test_runs_reported_by_hand_teach_a_limit(project):
     )
     assert [run(calls).stopped for calls in (3, 4)] == [False, True]
     project.ctl("guard", "feedback", "last", "--mistaken", "--name", "by hand")
-    assert standing(project, "by hand")["mistaken"] == 1
+    assert brake_status(project, "by hand")["mistaken"] == 1
 
 
-def test_someone_can_be_asked_and_is_asked_again_at_twice_the_length():
+def test_ask_is_called_at_the_limit_and_again_at_twice_the_length():
     questions = []
     brake = driftctl.brake(budget=2, ask=lambda question: questions.append(question) or len(questions) < 3)
     with brake.task() as task:
@@ -220,7 +220,7 @@ def test_the_guards_commands_reach_a_task_that_is_running(project, brake):
     project.ctl("guard", "pause", "--name", "triage")
     with brake.task():
         assert calls_made(tool) == 50
-    assert standing(project)["watched"] == 1
+    assert brake_status(project)["watched"] == 1
 
 
 def test_enforce_stops_a_loop_with_no_limit(project):
@@ -233,7 +233,7 @@ def test_enforce_stops_a_loop_with_no_limit(project):
 
 
 @pytest.mark.parametrize("name", ["../../out", "/etc/x", "-x $(y) 'z'", "Ünï 名\n\x1b[2J", "x" * 5000])
-def test_a_name_is_text_and_no_path(project, name):
+def test_a_name_is_never_used_as_a_path(project, name):
     for each in (name, name.swapcase()):
         with driftctl.brake(each).task() as task:
             task.record("read")
@@ -250,7 +250,7 @@ class Hostile:
     __str__ = __bool__ = __eq__ = __repr__
 
 
-def test_what_cannot_be_shown_never_reaches_the_agent(brake):
+def test_an_object_whose_repr_raises_does_not_break_the_agent(brake):
     tool, hostile = brake.tool(lambda it: it), Hostile()
     with brake.task() as task:
         task.success = hostile
@@ -266,10 +266,10 @@ def test_a_store_that_cannot_be_made_is_logged_once_and_the_budget_holds(project
         with brake.task():
             assert calls_made(brake.tool(repr)) == 3
     assert caplog.text.count("cannot record") == 1
-    project.ctl("guard", "reset", "--name", "triage")  # The fault was noted outside the sandbox.
+    project.ctl("guard", "reset", "--name", "triage")  # The error was logged outside the sandbox.
 
 
-def test_damaged_files_are_passed_over(project, brake):
+def test_damaged_files_are_skipped(project, brake):
     with brake.task() as task:
         task.record("read")
     for name in ("limits.json", "guard.json", "runs.jsonl"):
@@ -285,17 +285,17 @@ def test_the_record_of_runs_stays_bounded(project, brake, monkeypatch):
     for _ in range(100):
         with brake.task() as task:
             task.record("read")
-    assert 4 < standing(project)["watched"] < 20
+    assert 4 < brake_status(project)["watched"] < 20
     assert project.json("guard", "feedback", "last", "--exclude", "--name", "triage")["run"]["id"] == task.id
 
 
 @pytest.mark.parametrize("arguments", [{"name": " "}, {"name": 3}, {"budget": 0}, {"budget": "9"}, {"ask": True}])
-def test_a_mistake_in_the_set_up_is_refused_at_once(arguments):
+def test_invalid_arguments_are_rejected_at_once(arguments):
     with pytest.raises(driftctl.UsageError):
         driftctl.brake(**arguments)
 
 
-def test_hooks_for_the_claude_agent_sdk_count_each_prompt_and_subagent_apart(project, brake, monkeypatch):
+def test_hooks_for_the_claude_agent_sdk_count_each_prompt_and_subagent_separately(project, brake, monkeypatch):
     monkeypatch.setitem(sys.modules, "claude_agent_sdk", None)
     with pytest.raises(driftctl.DriftError, match="pip install claude-agent-sdk"):
         brake.claude_agent_hooks()
@@ -312,4 +312,4 @@ def test_hooks_for_the_claude_agent_sdk_count_each_prompt_and_subagent_apart(pro
     refusal = hook("PreToolUse")
     assert refusal["continue_"] is False and "`ls` gave the same result 3 times" in json.dumps(refusal)
     assert hook("UserPromptSubmit", prompt="Go on") == hook("PreToolUse") == hook("Stop") == {}
-    assert [standing(project)[it] for it in ("watched", "stopped")] == [2, 1]
+    assert [brake_status(project)[it] for it in ("watched", "stopped")] == [2, 1]

@@ -32,7 +32,7 @@ def test_results_are_those_of_the_commands(project):
     ]
 
 
-def test_files_and_functions_come_back_by_paths_from_the_root(project, monkeypatch):
+def test_files_and_functions_are_restored_by_paths_relative_to_the_root(project, monkeypatch):
     project.write({"src/rates.py": RATES})
     api = driftctl.Project(project.root)
     api.snapshot()
@@ -48,7 +48,7 @@ def test_files_and_functions_come_back_by_paths_from_the_root(project, monkeypat
     assert b"LOST" in api.show(done.backup, Path("src/rates.py"))
 
 
-def test_what_cannot_be_done_is_a_drift_error(project):
+def test_failures_raise_drift_error(project):
     api = driftctl.Project(project.root)
     with pytest.raises(driftctl.DriftError, match="Nothing is recorded"):
         api.findings()
@@ -79,7 +79,7 @@ def test_threads_share_a_project(project):
 
 
 def test_the_examples_in_the_manual_print_what_it_says(project):
-    """They make one program. A `text` block is what the example before it prints. The SDK's runs with the clients."""
+    """The examples form one program, whose output is the `text` blocks. tests/clients runs the SDK example."""
     page = (Path(__file__).parents[2] / "docs/python.md").read_text()
     blocks = re.findall(r"(?ms)^```(python|text)\n(.*?)^```", page)
     program, printed = (

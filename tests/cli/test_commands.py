@@ -1,4 +1,4 @@
-"""What works the same in every command, and the small commands."""
+"""Behaviour that all commands share, and the small commands."""
 
 import json
 import os
@@ -27,7 +27,7 @@ def test_an_unknown_step_is_explained_in_a_line(three_steps):
         assert len(three_steps.error("show", "--step", name, "src/a").splitlines()) == 1
 
 
-def test_an_empty_step_name_is_not_taken_for_none(three_steps):
+def test_an_empty_step_name_is_not_treated_as_missing(three_steps):
     assert "no step" in three_steps.error("diff", 1, "")
 
 
@@ -82,8 +82,8 @@ def test_shared_options_work_before_and_after_the_name(project):
 
 
 def test_a_path_is_from_the_current_folder_or_from_the_root(three_steps):
-    (three_steps.base / "door").symlink_to(three_steps.root)
-    for path in ("a", "./a", "../src/a", ":/src/a", three_steps.root / "src/a", three_steps.base / "door/src/a"):
+    (three_steps.base / "link").symlink_to(three_steps.root)
+    for path in ("a", "./a", "../src/a", ":/src/a", three_steps.root / "src/a", three_steps.base / "link/src/a"):
         assert three_steps.text("show", "--step", 1, path, cwd="src") == "1"
     assert "No step holds src/src/a" in three_steps.error("show", "--step", 1, "src/a", cwd="src")
 
@@ -101,7 +101,7 @@ def test_the_project_is_the_nearest_folder_with_a_store_or_a_repository(project)
     assert "not a folder" in project.error("status", "-C", "nonesuch")
 
 
-def test_a_repository_of_dotfiles_does_not_own_the_folders_below(project):
+def test_a_repository_of_dotfiles_is_not_the_project_of_folders_below_it(project):
     project.git("init", cwd=project.home)
     (work := project.home / "work").mkdir()
     assert project.json("status", cwd=work)["project"] == str(work)
@@ -117,7 +117,7 @@ def test_a_missing_git_is_named(project):
     assert "git is not on PATH" in project.error("snapshot", env={"PATH": str(project.home)})
 
 
-def test_status_sums_up(three_steps):
+def test_status_summarizes_the_project(three_steps):
     three_steps.step({".env": "KEY=1", "b": "b"}, "--cost", "1.5", "--tokens", 2000)
     text = three_steps.text("status")
     for words in ("4 in 1 session", "2 stored, 1 skipped", "$1.50, 2,000 tokens", "nothing is degraded"):

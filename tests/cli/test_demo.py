@@ -8,7 +8,7 @@ README = Path(__file__).parents[2] / "README.md"
 PROGRAM = Path(sysconfig.get_path("scripts")) / "driftctl"
 
 
-def test_the_demo_tells_the_story_that_the_readme_shows(project):
+def test_the_demo_prints_what_the_readme_shows(project):
     scratch = project.base / "scratch"
     scratch.mkdir()
 

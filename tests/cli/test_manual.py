@@ -48,7 +48,7 @@ def test_the_docs_name_every_kind_of_finding():
     assert [kind for kind in Kind if f"`{kind}`" not in text] == []
 
 
-def test_links_between_pages_lead_somewhere():
+def test_links_between_pages_are_not_broken():
     broken = []
     for file in (CHECKOUT / "README.md", *(CHECKOUT / "docs").glob("*.md")):
         for name, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)(?:#([^)]+))?\)", file.read_text(encoding="utf-8")):

@@ -2,9 +2,11 @@
 
 import pytest
 
+from driftctl.config.settings import SETTINGS
+
 
 @pytest.fixture
-def personal(project):
+def user_file(project):
     file = project.home / ".config/driftctl/config.toml"
     file.parent.mkdir(parents=True)
     return file
@@ -18,6 +20,11 @@ def test_the_projects_file_comes_before_the_users_and_that_before_the_default(pr
     assert "comes first" in project.error("config", "set", "session.gap", "2h", status=0)
     setting = project.json("config", "get", "session.gap")
     assert (setting["value"], setting["source"]) == ("5m", str(project.root / ".driftctl.toml"))
+
+
+@pytest.mark.parametrize("key", ["guard.mode", "guard.budget", "rules.over-limit", "proxy.upstream", "alerts.urls"])
+def test_the_projects_file_cannot_loosen_the_guard_or_redirect_data(key):
+    assert not SETTINGS[key].in_project
 
 
 def test_every_setting_is_listed_with_its_meaning(project):
@@ -40,26 +47,26 @@ def test_every_setting_is_listed_with_its_meaning(project):
         pytest.param("a = " + "[" * 5000, "TOML", id="endless nesting"),
     ],
 )
-def test_a_fault_in_the_projects_file_only_warns(project, text, warning):
+def test_an_error_in_the_projects_file_only_warns(project, text, warning):
     project.write({".driftctl.toml": text, "a": "kept"})
     assert warning in project.error("snapshot", status=0)
     assert project.show(1, "a") == b"kept"
 
 
-def test_a_fault_in_the_users_file_stops_and_can_be_mended(project, personal):
-    personal.write_text('[limits]\nfiles = "many"\n')
+def test_an_error_in_the_users_file_is_fatal_and_can_be_fixed(project, user_file):
+    user_file.write_text('[limits]\nfiles = "many"\n')
     assert "limits.files must be" in project.error("snapshot")
     project.ctl("config", "unset", "limits.files")
     assert project.step()["created"]
 
 
-def test_setting_keeps_the_files_comments_and_permissions(project, personal):
-    personal.write_text("# mine\nsession.gap = '1h'\n")
-    personal.chmod(0o600)
+def test_setting_keeps_the_files_comments_and_permissions(project, user_file):
+    user_file.write_text("# mine\nsession.gap = '1h'\n")
+    user_file.chmod(0o600)
     project.ctl("config", "set", "session.gap", "2h")
     project.ctl("config", "set", "rules.pivot", "off")
-    assert personal.read_text().startswith("# mine\n")
-    assert personal.stat().st_mode & 0o777 == 0o600
+    assert user_file.read_text().startswith("# mine\n")
+    assert user_file.stat().st_mode & 0o777 == 0o600
     assert [project.text("config", "get", key) for key in ("session.gap", "rules.pivot")] == ["2h\n", "false\n"]
 
 
@@ -67,6 +74,6 @@ def test_setting_keeps_the_files_comments_and_permissions(project, personal):
     ("key", "value"),
     [("session.gpa", "1h"), ("limits.files", "0"), ("rules.pivot", "maybe"), ("secrets.patterns", "vault\\")],
 )
-def test_a_wrong_key_or_value_is_not_saved(project, personal, key, value):
+def test_a_wrong_key_or_value_is_not_saved(project, user_file, key, value):
     assert key in project.error("config", "set", key, value, status=2)
-    assert not personal.exists()
+    assert not user_file.exists()
