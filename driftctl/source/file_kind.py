@@ -1,4 +1,4 @@
-"""Whether a file is someone's writing, data, or a tool's output."""
+"""Classifies a file as code, text, data or a tool's output."""
 
 import re
 
@@ -27,10 +27,10 @@ _DATA = re.compile(
     re.IGNORECASE,
 )
 _HEADER_BYTES = 1200
-_MINIFIED_LINE = 300
-_LONGEST_LINE = 200_000
-_ABYSSES = tuple(bracket * 12_000 for bracket in (b"(", b"[", b"{"))
-"""Nobody writes these, and some grammars take quadratic time in their depth."""
+_MAX_MEAN_LINE_LENGTH = 300
+_MAX_LINE_LENGTH = 200_000
+_DEEP_NESTING = tuple(bracket * 12_000 for bracket in (b"(", b"[", b"{"))
+"""Only tools write brackets this deep, and some grammars take quadratic time in the depth."""
 
 
 def nature_by_name(path: str) -> FileKind | None:
@@ -39,12 +39,12 @@ def nature_by_name(path: str) -> FileKind | None:
     return FileKind.GENERATED if _GENERATED_PATH.search(path) else None
 
 
-def nature_by_content(path: str, raw: bytes, *, has_grammar: bool) -> FileKind:
+def kind_by_content(path: str, raw: bytes, *, has_grammar: bool) -> FileKind:
     if is_binary(raw) or _DATA.search(path):
         return FileKind.DATA
-    is_minified = len(raw) > _MINIFIED_LINE * (raw.count(b"\n") + 3) and (has_grammar or path.endswith(".css"))
-    is_minified |= len(raw) > _LONGEST_LINE and max(map(len, raw.split(b"\n"))) > _LONGEST_LINE
-    is_minified |= any(it[:4] in raw and it in raw for it in _ABYSSES)  # A long needle is slow to prepare.
+    is_minified = len(raw) > _MAX_MEAN_LINE_LENGTH * (raw.count(b"\n") + 3) and (has_grammar or path.endswith(".css"))
+    is_minified |= len(raw) > _MAX_LINE_LENGTH and max(map(len, raw.split(b"\n"))) > _MAX_LINE_LENGTH
+    is_minified |= any(it[:4] in raw and it in raw for it in _DEEP_NESTING)  # Searching for a long string is slow.
     if is_minified or _GENERATED_HEADER.search(raw, 0, _HEADER_BYTES):
         return FileKind.GENERATED
     return FileKind.CODE if has_grammar else FileKind.TEXT

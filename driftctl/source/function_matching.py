@@ -1,69 +1,51 @@
-"""Which function became which, over all the files of one change at once. Never by line.
+"""Matches old functions to new ones across all the files of a change, without relying on line numbers.
 
-Sure matches come first: the same place and name, then the same body. What they reveal, such as a renamed class or a
-changed call, then helps to weigh the rest.
+Exact matches come first: the same scope and name, then the same body. What they reveal, such as a renamed class or a
+changed call, helps to score the rest.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 
 from driftctl.model.source import Function
-from driftctl.source.function_similarity import TINY, Evidence, Home
+from driftctl.source.function_similarity import MIN_BODY_TOKENS, SimilarityScorer, group_by
 
-_ROUNDS = (1.0, 0.75, 0.55)
-"""The least score in each round. A round's matches are evidence for the next."""
-
-
-class Matcher:
-    """`renamed` maps old paths to new ones."""
-
-    def __init__(self, before: Sequence[Function], after: Sequence[Function], renamed: Mapping[str, str]) -> None:
-        self._before, self._after = before, after
-        self._homes: dict[Function, Home] = {it: (renamed.get(it.path, it.path), it.container) for it in before}
-        self._homes.update((it, (it.path, it.container)) for it in after)
-        self._old = dict.fromkeys(before)
-        self._new = dict.fromkeys(after)
-        self._origins: dict[Function, Function] = {}
-
-    def match(self) -> dict[Function, Function]:
-        """For each function that had an earlier version, that version."""
-        home = self._homes
-        self._pair(lambda it: (home[it], it.name, it.parameters, it.digest), in_order=True)
-        self._pair(lambda it: (home[it], it.name, it.parameters), in_order=True)
-        self._pair(lambda it: (home[it], it.name))
-        self._pair(lambda it: (it.qualified, it.digest) if len(it.body) >= TINY else None)
-        self._pair(lambda it: (it.name, it.digest) if len(it.body) >= TINY else None)
-        self._pair(lambda it: it.digest if len(it.body) >= 2 * TINY else None)
-        if self._old and self._new:
-            evidence = Evidence(self._before, self._after, home)
-            for least in _ROUNDS:
-                self._pair_best(evidence, least)
-        return self._origins
-
-    def _link(self, old: Function, new: Function) -> None:
-        self._origins[new] = old
-        del self._old[old], self._new[new]
-
-    def _pair(self, key: Callable[[Function], Hashable], *, in_order: bool = False) -> None:
-        olds, news = _grouped(self._old, key), _grouped(self._new, key)
-        for name, group in olds.items():
-            others = news.get(name, [])
-            if name is not None and len(group) == len(others) and (in_order or len(group) == 1):
-                for old, new in zip(group, others, strict=True):
-                    self._link(old, new)
-
-    def _pair_best(self, evidence: Evidence, least: float) -> None:
-        if not self._old or not self._new:
-            return
-        evidence.learn(self._origins)
-        scored = [(evidence.score(old, new), old, new) for old, new in evidence.candidates(self._old, self._new)]
-        for score, old, new in sorted(scored, key=lambda it: -it[0]):
-            if score >= least and old in self._old and new in self._new:
-                self._link(old, new)
+_MIN_SCORES = (1.0, 0.75, 0.55)
+"""The minimum score in each round. Each round's matches inform the scores of the next."""
 
 
-def _grouped(functions: Iterable[Function], key: Callable[[Function], Hashable]) -> dict[Hashable, list[Function]]:
-    groups = defaultdict(list)
-    for function in functions:
-        groups[key(function)].append(function)
-    return groups
+def match_functions(
+    before: Sequence[Function], after: Sequence[Function], renamed: Mapping[str, str]
+) -> dict[Function, Function]:
+    """Map each function that has an earlier version to that version. `renamed` maps old paths to new ones."""
+    scopes = {it: (renamed.get(it.path, it.path), it.container) for it in before}
+    scopes.update((it, (it.path, it.container)) for it in after)
+    olds, news = dict.fromkeys(before), dict.fromkeys(after)
+    origins: dict[Function, Function] = {}
+
+    def link(pairs: Iterable[tuple[Function, Function]]) -> None:
+        for old, new in pairs:
+            if old in olds and new in news:
+                origins[new] = old
+                del olds[old], news[new]
+
+    def link_by(key: Callable[[Function], Hashable], *, in_order: bool = False) -> None:
+        new_groups = group_by(news, key)
+        for value, group in group_by(olds, key).items():
+            others = new_groups.get(value, [])
+            if value is not None and len(group) == len(others) and (in_order or len(group) == 1):
+                link(zip(group, others, strict=True))
+
+    link_by(lambda it: (scopes[it], it.name, it.parameters, it.digest), in_order=True)
+    link_by(lambda it: (scopes[it], it.name, it.parameters), in_order=True)
+    link_by(lambda it: (scopes[it], it.name))
+    link_by(lambda it: (it.qualified, it.digest) if len(it.body) >= MIN_BODY_TOKENS else None)
+    link_by(lambda it: (it.name, it.digest) if len(it.body) >= MIN_BODY_TOKENS else None)
+    link_by(lambda it: it.digest if len(it.body) >= 2 * MIN_BODY_TOKENS else None)
+    scorer = None
+    for min_score in _MIN_SCORES:
+        if olds and news:
+            scorer = scorer or SimilarityScorer(before, after, scopes)
+            scorer.learn(origins)
+            scored = [(scorer.score(*pair), pair) for pair in scorer.candidates(olds, news)]
+            link(pair for score, pair in sorted(scored, key=lambda it: -it[0]) if score >= min_score)
+    return origins

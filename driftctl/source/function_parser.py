@@ -1,7 +1,7 @@
-"""The functions in a file, by tree-sitter.
+"""Finds the functions in a file with tree-sitter.
 
 A query marks each `@function` with its `@name`, and its `@parameters`, `@body` and `@owner` where it has them. It marks
-each `@container`, such as a class, with its `@name`. Where a grammar has no one node for these, `@prefix` marks what
+each `@container`, such as a class, with its `@name`. Where a grammar has no single node for these, `@prefix` marks what
 goes before the name, `@parameters_end` the closing bracket, and `@declarator` a C declarator.
 """
 
@@ -11,26 +11,24 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import tree_sitter
-from tree_sitter import Node
+from tree_sitter import Node, Tree
 
 from driftctl.model.source import Code, Function, Outline
+from driftctl.source.incremental_parser import Reparser
 from driftctl.source.languages import Language
 from driftctl.system.paths import decode, encode
 from driftctl.text.lexer import lex
 
-if TYPE_CHECKING:
-    from driftctl.source.incremental_parser import Reparser
-
-_DEEPEST = 200
-"""Matching takes quadratic time in depth, and no one nests a definition this deep."""
+_MAX_DEPTH = 200
+"""Matching takes quadratic time in depth, and real definitions are never nested this deep."""
 _WRAPPERS = frozenset(
     {"decorated_definition", "export_statement", "lexical_declaration", "variable_declaration", "expression_statement"}
     | {"template_declaration", "var_declaration", "linkage_specification"}
 )
-_ATTRIBUTES = frozenset({"decorator", "attribute_item"})
+ATTRIBUTE_TYPES = frozenset({"decorator", "attribute_item"})
 _SIGNATURES = frozenset({"function_signature", "method_signature", "export_statement"})
 _TEST_MACRO = re.compile(r"(?:TYPED_)?TEST(?:_[FP])?")
 _OPERATOR = re.compile(r"\b(operator)\b")
@@ -56,7 +54,7 @@ class Definition(NamedTuple):
 
 
 @cache
-def _machinery(language: Language) -> tuple[tree_sitter.Parser, tree_sitter.Query]:
+def _parser_and_query(language: Language) -> tuple[tree_sitter.Parser, tree_sitter.Query]:
     module, _, function = language.grammar.partition(".")
     grammar = tree_sitter.Language(getattr(importlib.import_module(f"tree_sitter_{module}"), function)())
     folder = Path(__file__).with_name("queries")
@@ -64,44 +62,43 @@ def _machinery(language: Language) -> tuple[tree_sitter.Parser, tree_sitter.Quer
     return tree_sitter.Parser(grammar), tree_sitter.Query(grammar, query)
 
 
-def outline(path: str, raw: bytes, language: Language, reparser: "Reparser | None" = None) -> Outline:
-    tree = reparser.parse(_machinery(language)[0], path, raw) if reparser else None
-    root, found = definitions(raw, language, tree)
-    functions = (_function(path, raw, language, it) for it in found if it.name and "function" in it.parts)
+def outline(path: str, raw: bytes, language: Language, reparser: Reparser | None = None) -> Outline:
+    tree = reparser.parse(_parser_and_query(language)[0], path, raw) if reparser else None
+    root, definitions = find_definitions(raw, language, tree)
+    functions = (_build_function(path, raw, language, it) for it in definitions if it.name and "function" in it.parts)
     return Outline(tuple(functions), _count_errors(root))
 
 
-def definitions(raw: bytes, language: Language, tree: tree_sitter.Tree | None = None) -> tuple[Node, list[Definition]]:
-    """The syntax tree, and its functions and containers in the order in which they start."""
-    parser, query = _machinery(language)
+def find_definitions(raw: bytes, language: Language, tree: Tree | None = None) -> tuple[Node, list[Definition]]:
+    """Return the syntax tree's root, and its functions and containers in order of their start."""
+    parser, query = _parser_and_query(language)
     root = (tree or parser.parse(raw)).root_node
     cursor = tree_sitter.QueryCursor(query)
-    cursor.set_max_start_depth(_DEEPEST)
+    cursor.set_max_start_depth(_MAX_DEPTH)
     matches: dict[tuple[int, int], dict[str, Node]] = {}
     for _, captures in cursor.matches(root):
         parts = {name: nodes[0] for name, nodes in captures.items()}
         node = parts.get("function") or parts["container"]
         if "function" in parts or (node.start_byte, -node.end_byte) not in matches:
             matches[node.start_byte, -node.end_byte] = parts
-    found = []
-    around: list[tuple[int, str, bool]] = []
+    definitions = []
+    enclosing: list[tuple[int, str, bool]] = []
     for (start, negated_end), parts in sorted(matches.items(), key=lambda item: item[0]):
-        while around and around[-1][0] <= start:
-            around.pop()
-        _, outer, nested = around[-1] if around else (0, "", False)
-        owner, name = _declared_names(parts, raw) if "declarator" in parts else _names(parts, raw)
+        while enclosing and enclosing[-1][0] <= start:
+            enclosing.pop()
+        _, outer, nested = enclosing[-1] if enclosing else (0, "", False)
+        owner, name = _c_owner_and_name(parts, raw) if "declarator" in parts else _owner_and_name(parts, raw)
         container = ".".join(filter(None, (outer, owner)))
-        found.append(Definition(parts, name, container, nested))
-        around.append((-negated_end, ".".join(filter(None, (container, name))), nested or "function" in parts))
-    return root, found
+        definitions.append(Definition(parts, name, container, nested))
+        enclosing.append((-negated_end, ".".join(filter(None, (container, name))), nested or "function" in parts))
+    return root, definitions
 
 
 def _text(node: Node | None, raw: bytes) -> str:
     return decode(raw[node.start_byte : node.end_byte]) if node else ""
 
 
-def _names(parts: Mapping[str, Node], raw: bytes) -> tuple[str, str]:
-    """The owner and the name."""
+def _owner_and_name(parts: Mapping[str, Node], raw: bytes) -> tuple[str, str]:
     name = _text(parts.get("name") or parts["function"].child_by_field_name("name"), raw)
     if "prefix" in parts:
         name = _text(parts["prefix"], raw) + (" " if name[:1].isalpha() and parts["prefix"].type != "~" else "") + name
@@ -112,34 +109,34 @@ def _names(parts: Mapping[str, Node], raw: bytes) -> tuple[str, str]:
     return _OWNER_NOISE.sub("", _text(parts["owner"], raw)) if "owner" in parts else "", name
 
 
-def _declared_names(parts: dict[str, Node], raw: bytes) -> tuple[str, str]:
-    """In C and C++. The innermost list of parameters is the function's own, and is added to the parts."""
+def _c_owner_and_name(parts: dict[str, Node], raw: bytes) -> tuple[str, str]:
+    """Read a C or C++ declarator. Also add its innermost parameter list, the function's own, to `parts`."""
     node: Node | None = parts["declarator"]
-    written = ""
+    spelling = ""
     while node:
         if parameters := node.child_by_field_name("parameters"):
             parts["parameters"] = parameters
             named = node.child_by_field_name("declarator")
-            written = _text(named, raw) or decode(raw[parts["declarator"].start_byte : parameters.start_byte])
+            spelling = _text(named, raw) or decode(raw[parts["declarator"].start_byte : parameters.start_byte])
         node = node.child_by_field_name("declarator") or next(reversed(node.named_children), None)
-    if _TEST_MACRO.fullmatch(written) and len(words := parts["parameters"].named_children) == 2:
+    if _TEST_MACRO.fullmatch(spelling) and len(words := parts["parameters"].named_children) == 2:
         return _text(words[0], raw), _text(words[1], raw)
-    scope, keyword, symbol = [*_OPERATOR.split(" ".join(written.split()), maxsplit=1), "", ""][:3]
+    scope, keyword, symbol = [*_OPERATOR.split(" ".join(spelling.split()), maxsplit=1), "", ""][:3]
     owner, _, name = _TEMPLATE_ARGUMENTS.sub("", scope).rpartition("::")
     return _OWNER_NOISE.sub("", owner).replace("::", "."), name.strip("*& ") + keyword + symbol
 
 
-def _function(path: str, raw: bytes, language: Language, definition: Definition) -> Function:
+def _build_function(path: str, raw: bytes, language: Language, definition: Definition) -> Function:
     parts = definition.parts
     node = with_wrappers(parts["function"])
     first = first_attribute(node)
     body = parts.get("body")
-    last = last_code(node) if language.indented or (body and body.type == "indented_block") else node
-    parameters = parts.get("parameters") or _parameters_beside(body)
-    listed = raw[parameters.start_byte : parts.get("parameters_end", parameters).end_byte] if parameters else b""
-    split = body.start_byte if body else last.end_byte
-    lead = b" " * body.start_point[1] if body and language.indented else b""
-    tokens, digest = _digested(lead + raw[split : body.end_byte] if body else b"", language)
+    last = last_code_node(node) if language.indented or (body and body.type == "indented_block") else node
+    parameters = parts.get("parameters") or (body and body.parent and body.parent.child_by_field_name("parameters"))
+    signature = raw[parameters.start_byte : parts.get("parameters_end", parameters).end_byte] if parameters else b""
+    body_start = body.start_byte if body else last.end_byte
+    indent = b" " * body.start_point[1] if body and language.indented else b""
+    tokens, digest = _tokens_and_digest(indent + raw[body_start : body.end_byte] if body else b"", language)
     return Function(
         path=path,
         name=definition.name,
@@ -148,8 +145,8 @@ def _function(path: str, raw: bytes, language: Language, definition: Definition)
         end_line=last.end_point[0] + (last.end_point[1] > 0),
         start_byte=first.start_byte,
         end_byte=last.end_byte,
-        header=_digested(raw[first.start_byte : split], language)[0],
-        parameters=_digested(listed, language)[0],
+        header=_tokens_and_digest(raw[first.start_byte : body_start], language)[0],
+        parameters=_tokens_and_digest(signature, language)[0],
         body=tokens,
         digest=digest,
         nested=definition.nested,
@@ -158,31 +155,27 @@ def _function(path: str, raw: bytes, language: Language, definition: Definition)
 
 
 def first_attribute(node: Node) -> Node:
-    """The first of the decorators, attributes and overload signatures that stand before a definition, or itself."""
-    first = at = node
-    while previous := at.prev_named_sibling:
-        if (kind := previous.type) in _ATTRIBUTES or (kind in _SIGNATURES and _is_signature(previous, node)):
+    """Return the first decorator, attribute or overload signature before a definition, or else the definition."""
+    first = current = node
+    while previous := current.prev_named_sibling:
+        if (kind := previous.type) in ATTRIBUTE_TYPES or (kind in _SIGNATURES and _is_signature(previous, node)):
             first = previous
         elif not previous.is_extra:
             break
-        at = previous
+        current = previous
     return first
 
 
-def _is_signature(node: Node, of: Node) -> bool:
-    signature, function = (it.child_by_field_name("declaration") or it for it in (node, of))
+def _is_signature(node: Node, definition: Node) -> bool:
+    signature, function = (it.child_by_field_name("declaration") or it for it in (node, definition))
     if not signature.type.endswith("_signature"):
         return False
     theirs, ours = (it.child_by_field_name("name") for it in (signature, function))
     return bool(theirs and ours and theirs.text == ours.text)
 
 
-def _parameters_beside(body: Node | None) -> Node | None:
-    return body.parent.child_by_field_name("parameters") if body and body.parent else None
-
-
 def with_wrappers(node: Node) -> Node:
-    """With its decorators, its `export`, and the `const` that declares it alone."""
+    """Return the node that includes a function's decorators, its `export`, and a `const` that declares only it."""
     while (parent := node.parent) and parent.type in _WRAPPERS:
         if sum(child.type == node.type for child in parent.named_children) > 1:
             break
@@ -192,8 +185,8 @@ def with_wrappers(node: Node) -> Node:
     return node
 
 
-def last_code(node: Node) -> Node:
-    """Without the comments that follow an indented block, which the grammar counts into it."""
+def last_code_node(node: Node) -> Node:
+    """Return the node where the code ends. The grammar includes trailing comments in an indented block."""
     while children := [child for child in node.children if not child.is_extra]:
         if node.children[-1].child_count == 0 and not node.children[-1].is_extra:
             break
@@ -202,8 +195,8 @@ def last_code(node: Node) -> Node:
 
 
 @lru_cache(maxsize=1 << 13)
-def _digested(raw: bytes, language: Language) -> tuple[tuple[str, ...], str]:
-    """Cached, because most functions of a changed file are as they were."""
+def _tokens_and_digest(raw: bytes, language: Language) -> tuple[tuple[str, ...], str]:
+    """Tokenize and hash some code. This is cached, because most functions in a changed file are unchanged."""
     text = decode(raw)
     code = lex(text, language.syntax)
     structure = _block_levels(text.split("\n"), code) if language.indented else []
@@ -211,7 +204,7 @@ def _digested(raw: bytes, language: Language) -> tuple[tuple[str, ...], str]:
 
 
 def _block_levels(lines: Sequence[str], code: Code) -> list[tuple[int, int]]:
-    """The tokens at which the depth of indentation changes, with the new depth."""
+    """Return the index of each token at which the indentation depth changes, with the new depth."""
     levels: list[tuple[int, int]] = []
     widths: list[int] = []
     brackets, continued = 0, False

@@ -1,8 +1,8 @@
-"""Boiling changes and files down to the words that the goal is measured by."""
+"""Extracts the words and names of changes and files, for comparison with the goal."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from driftctl.model.changes import FileChange, FunctionChange
 from driftctl.model.goal import FileWork
@@ -10,10 +10,9 @@ from driftctl.model.source import FileKind, Source, is_first_party
 from driftctl.text.lexer import NAME as NAME_SHAPE
 from driftctl.text.words import NAME, count_stems, stems_of_name
 
-_WORDY = re.compile(r"[A-Za-z_]+\d{0,3}[A-Za-z_]*")
-"""Unlike a hash."""
-_FILES, _WORDS, _NAMES, _FUNCTIONS = 200, 400, 200, 40
-"""A step is described by no more than this, however large it is."""
+_NOT_A_HASH = re.compile(r"[A-Za-z_]+\d{0,3}[A-Za-z_]*")
+_MAX_FILES, _MAX_WORDS, _MAX_NAMES, _MAX_FUNCTIONS = 200, 400, 200, 40
+"""These limit the size of a step's summary."""
 
 
 def describe_work(files: Sequence[FileChange], functions: Sequence[FunctionChange]) -> list[FileWork]:
@@ -21,58 +20,45 @@ def describe_work(files: Sequence[FileChange], functions: Sequence[FunctionChang
     for change in functions:
         by_path.setdefault(change.function.path, []).append(change)
     largest = sorted(files, key=lambda file: (not is_first_party(file.source), -len(file.added) - len(file.removed)))
-    return [_describe(file, by_path.get(file.path, [])) for file in largest[:_FILES]]
+    return [_describe(file, by_path.get(file.path, [])) for file in largest[:_MAX_FILES]]
 
 
 def _describe(file: FileChange, functions: Sequence[FunctionChange]) -> FileWork:
-    came = _Lines(file.after, [hunk.new for hunk in file.hunks])
-    went = _Lines(file.before, [hunk.old for hunk in file.hunks])
-    words = count_stems("\n".join([came.text, went.text, *(it.function.qualified for it in functions)]))
-    # A goal to "export invoices" is not served by JavaScript's `export`.
-    words -= count_stems(" ".join([*came.keywords(), *went.keywords()]))
-    sides = [came.names(), went.names()]
-    telling = [name for one, other in (sides, sides[::-1]) for name, _ in one.most_common() if name not in other][
-        :_NAMES
-    ]
-    outer = sorted(functions, key=lambda it: it.function.nested)
+    new_text, new_keywords, new_names = _changed_text(file.after, [hunk.new for hunk in file.hunks])
+    old_text, old_keywords, old_names = _changed_text(file.before, [hunk.old for hunk in file.hunks])
+    words = count_stems("\n".join([new_text, old_text, *(it.function.qualified for it in functions)]))
+    # JavaScript's `export` keyword must not match a goal to "export invoices".
+    words -= count_stems(new_keywords + old_keywords)
+    one_sided = [name for name, _ in new_names.most_common() if name not in old_names]
+    one_sided += [name for name, _ in old_names.most_common() if name not in new_names]
+    outer_first = sorted(functions, key=lambda it: it.function.nested)
     return FileWork(
         path=file.path,
         status=file.status,
         added=len(file.added),
         removed=len(file.removed),
-        words=dict(words.most_common(_WORDS)),
-        names=[*telling, *(name for name in sides[0] if name in sides[1])][:_NAMES],
-        telling=len(telling),
-        functions=[(it.change_type, it.function.name) for it in outer[:_FUNCTIONS]],
+        words=dict(words.most_common(_MAX_WORDS)),
+        names=[*one_sided, *(name for name in new_names if name in old_names)][:_MAX_NAMES],
+        telling=min(len(one_sided), _MAX_NAMES),
+        functions=[(it.change_type, it.function.name) for it in outer_first[:_MAX_FUNCTIONS]],
         own=is_first_party(file.source),
     )
 
 
-class _Lines:
-    """One side of a file's hunks."""
-
-    def __init__(self, source: Source | None, spans: Sequence[range]) -> None:
-        self.text = "\n".join(line for it in spans for line in source.lines[it.start : it.stop]) if source else ""
-        self._is_code = bool(source and source.language)
-        self._tokens: Counter[tuple[str, str]] = Counter()
-        if source and self._is_code:
-            code = source.code
-            for part in (slice(code.starts[it.start], code.starts[it.stop]) for it in spans):
-                self._tokens.update(zip(code.tokens[part], code.shape[part], strict=True))
-
-    def keywords(self) -> Iterator[str]:
-        return (f"{token} " * count for (token, shape), count in self._tokens.items() if not shape.isascii())
-
-    def names(self) -> Counter[str]:
-        """In text, only what is spelt like an identifier."""
-        if self._is_code:
-            return Counter(
-                {it: count for (it, shape), count in self._tokens.items() if shape == NAME_SHAPE and len(it) > 2}
-            )
-        counts = Counter(NAME.findall(self.text))
-        return Counter(
-            {it: count for it, count in counts.items() if len(stems_of_name(it)) > 1 and _WORDY.fullmatch(it)}
-        )
+def _changed_text(source: Source | None, spans: Sequence[range]) -> tuple[str, str, Counter[str]]:
+    """Return the text, the keywords and the identifiers on one side of a file's hunks."""
+    text = "\n".join(line for span in spans for line in source.lines[span.start : span.stop]) if source else ""
+    if not source or not source.language:  # Outside code, a word counts only if it is spelled like an identifier.
+        words = Counter(NAME.findall(text))
+        names = {word: n for word, n in words.items() if len(stems_of_name(word)) > 1 and _NOT_A_HASH.fullmatch(word)}
+        return text, "", Counter(names)
+    code = source.code
+    tokens: Counter[tuple[str, str]] = Counter()
+    for part in (slice(code.starts[span.start], code.starts[span.stop]) for span in spans):
+        tokens.update(zip(code.tokens[part], code.shape[part], strict=True))
+    keywords = "".join(f"{token} " * n for (token, shape), n in tokens.items() if not shape.isascii())
+    names = {token: n for (token, shape), n in tokens.items() if shape == NAME_SHAPE and len(token) > 2}
+    return text, keywords, Counter(names)
 
 
 def word_term(stem: str) -> str:
@@ -84,8 +70,8 @@ def name_term(name: str) -> str:
 
 
 def search_terms(source: Source) -> set[str]:
-    """What the index knows a file by: its stems, and in code its names."""
-    # Most words come many times, and splitting is far quicker than matching.
+    """Return the terms that a file is indexed by: its word stems and, for code, its names."""
+    # Most words repeat, and splitting is much faster than matching.
     names = set(NAME.findall(" ".join(set(source.text.split()))))
     stems = set().union(*map(stems_of_name, (*names, *NAME.findall(source.path))))
     return {*map(word_term, stems), *map(name_term, names if source.kind is FileKind.CODE else ())}

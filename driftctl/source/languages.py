@@ -1,17 +1,9 @@
-"""The languages that are parsed. Each is a row here and a file in `queries/`."""
+"""The supported languages. Each has a row here and a query file in `queries/`."""
 
 from dataclasses import dataclass, replace
 
-from driftctl.text.lexer import (
-    BACKTICKED,
-    CHARACTER,
-    DOUBLE_QUOTED,
-    HASH_COMMENTS,
-    SINGLE_QUOTED,
-    SLASH_COMMENTS,
-    TRIPLE_QUOTED,
-    Syntax,
-)
+from driftctl.system.paths import basename
+from driftctl.text.lexer import Syntax
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,90 +11,95 @@ class Language:
     name: str
     suffixes: str
     grammar: str
-    """`module.function`, after `tree_sitter_`."""
+    """The grammar's `module.function`, without the `tree_sitter_` prefix."""
     syntax: Syntax
     queries: str = ""
-    """The query files, where they are not just the language's own."""
+    """The names of the query files, if they differ from the language's name."""
     indented: bool = False
-    """Indentation is block structure."""
+    """Whether indentation defines blocks."""
     overloads: bool = False
-    """Functions of one name can differ by their parameters."""
+    """Whether functions can share a name if their parameters differ."""
 
 
-_QUOTED = (DOUBLE_QUOTED, SINGLE_QUOTED)
-_C_QUOTED = (DOUBLE_QUOTED, CHARACTER)
+_DOUBLE_QUOTED = r'"(?:[^"\\\n]++|\\.)*+"'
+_SINGLE_QUOTED = r"'(?:[^'\\\n]++|\\.)*+'"
+_CHARACTER = r"'(?:[^'\\\n]|\\[^'\n]{1,9}|\\')'"
+_TRIPLE_QUOTED = r'"""(?:[^"\\]++|\\.|"(?!""))*+"""'
+_BACKTICKED = r"`(?:[^`\\]|\\.)*+`"
+_SLASH_COMMENTS = r"(?<![:\\])//[^\n]*|/\*.*?(?:\*/|\Z)"
+_HASH_COMMENTS = r"\#[^\n]*"
+_QUOTED = (_DOUBLE_QUOTED, _SINGLE_QUOTED)
+_C_QUOTED = (_DOUBLE_QUOTED, _CHARACTER)
 _C_FLOW = "if else for while do switch case default break continue return"
 _C_ERRORS = "try catch finally throw new"
-_PREFIXED = tuple(
-    rf"[rRbBfFuUtT]{{0,2}}{quoted}" for quoted in (TRIPLE_QUOTED, TRIPLE_QUOTED.replace('"', "'"), *_QUOTED)
-)
+_PYTHON_QUOTED = (_TRIPLE_QUOTED, _TRIPLE_QUOTED.replace('"', "'"), *_QUOTED)
 _REGEX = r"(?:(?<=[(,=:!&|])|(?<=[(,=:!&|] ))/(?![/*>])(?:[^/\\\[\n]|\\.|\[(?:[^\]\\\n]|\\.){0,200}\]){1,200}/"
 
 _PYTHON = Syntax(
-    HASH_COMMENTS,
-    _PREFIXED,
+    _HASH_COMMENTS,
+    tuple(rf"[rRbBfFuUtT]{{0,2}}{quoted}" for quoted in _PYTHON_QUOTED),
     "if elif else for while try except finally with break continue return raise yield def class lambda import from as "
     "in is not and or assert del pass global nonlocal async await",
     docstrings=True,
     optional_semicolons=True,
 )
 _SCRIPT = Syntax(
-    SLASH_COMMENTS,
-    (*_QUOTED, BACKTICKED, _REGEX),
+    _SLASH_COMMENTS,
+    (*_QUOTED, _BACKTICKED, _REGEX),
     f"{_C_FLOW} {_C_ERRORS} function class const let var import export async await yield typeof instanceof in of",
     optional_semicolons=True,
 )
 _GO = Syntax(
-    SLASH_COMMENTS,
+    _SLASH_COMMENTS,
     (*_C_QUOTED, "`[^`]*+`"),
     "if else for switch case default break continue return func go defer select range var const type struct import",
 )
 _RUST = Syntax(
-    SLASH_COMMENTS,
-    (r'r\#"(?:[^"]|"(?!\#))*+"\#', r'"(?:[^"\\]|\\.)*+"', CHARACTER),
+    _SLASH_COMMENTS,
+    (r'r\#"(?:[^"]|"(?!\#))*+"\#', r'"(?:[^"\\]|\\.)*+"', _CHARACTER),
     "if else for while loop match break continue return fn let mut impl struct enum trait use pub in as async await",
 )
 _JAVA = Syntax(
-    SLASH_COMMENTS,
-    (TRIPLE_QUOTED, *_C_QUOTED),
+    _SLASH_COMMENTS,
+    (_TRIPLE_QUOTED, *_C_QUOTED),
     f"{_C_FLOW} {_C_ERRORS} foreach class interface import using public private protected static instanceof await",
 )
 _CSHARP = replace(_JAVA, strings=(r'@\$?"(?:[^"]|"")*+"', *_JAVA.strings))
 _KOTLIN = Syntax(
-    SLASH_COMMENTS,
+    _SLASH_COMMENTS,
     (r'""".*?(?:"""|\Z)', *_C_QUOTED),
     "if else for while do when break continue return try catch finally throw fun val var class object import in is",
     optional_semicolons=True,
 )
 _SCALA = Syntax(
-    SLASH_COMMENTS,
+    _SLASH_COMMENTS,
     _KOTLIN.strings,
     f"if else for while do match case return yield {_C_ERRORS} def val var class object trait import",
     optional_semicolons=True,
 )
 _SWIFT = Syntax(
-    SLASH_COMMENTS,
-    (TRIPLE_QUOTED, DOUBLE_QUOTED),
+    _SLASH_COMMENTS,
+    (_TRIPLE_QUOTED, _DOUBLE_QUOTED),
     f"{_C_FLOW} guard try catch throw defer func let var class struct enum import in await",
     optional_semicolons=True,
 )
-_C = Syntax(SLASH_COMMENTS, _C_QUOTED, f"{_C_FLOW} try catch throw goto struct enum typedef static const sizeof")
+_C = Syntax(_SLASH_COMMENTS, _C_QUOTED, f"{_C_FLOW} try catch throw goto struct enum typedef static const sizeof")
 _CPP = replace(_C, strings=(r'R"\w{0,16}\(.*?(?:\)\w{0,16}"|\Z)', *_C.strings))
 _RUBY = Syntax(
-    rf"{HASH_COMMENTS}|(?<![^\n])=begin.*?(?:\n=end|\Z)",
+    rf"{_HASH_COMMENTS}|(?<![^\n])=begin.*?(?:\n=end|\Z)",
     _QUOTED,
     "if elsif else unless for while until do case when break next return begin rescue ensure raise yield def end class "
     "module and or not",
     optional_semicolons=True,
 )
 _PHP = Syntax(
-    rf"{SLASH_COMMENTS}|\#(?!\[)[^\n]*",
+    rf"{_SLASH_COMMENTS}|\#(?!\[)[^\n]*",
     _QUOTED,
     f"{_C_FLOW} {_C_ERRORS} elseif foreach as function fn class use public private protected static",
 )
 _BASH = Syntax(
     r"(?<![^\s;])\#[^\n]*",
-    (DOUBLE_QUOTED, "'[^'\n]*+'"),
+    (_DOUBLE_QUOTED, "'[^'\n]*+'"),
     "if then elif else fi for while until do done case esac in function return local break continue",
     optional_semicolons=True,
 )
@@ -123,8 +120,8 @@ LANGUAGES = (
     Language("java", "java", "java.language", _JAVA, overloads=True),
     Language("kotlin", "kt kts", "kotlin.language", _KOTLIN, overloads=True),
     Language("c", "c", "c.language", _C),
-    # A `.h` file may be either, and the C++ grammar reads nearly all C.
-    Language("cpp", "cc cpp cxx h hh hpp hxx", "cpp.language", _CPP, overloads=True),
+    # A `.h` file may be either, and the C++ grammar parses nearly all C.
+    Language("cpp", "cc cpp cxx h hh hpp hxx", "cpp.language", _CPP, "c cpp", overloads=True),
     Language("csharp", "cs", "c_sharp.language", _CSHARP, overloads=True),
     Language("ruby", "rb rake", "ruby.language", _RUBY),
     Language("php", "php", "php.language_php", _PHP),
@@ -138,7 +135,7 @@ _BY_INTERPRETER = {b"python": "py", b"node": "js", b"ruby": "rb", b"bash": "sh",
 
 
 def language_of(path: str, raw: bytes) -> Language | None:
-    _, dot, suffix = path.rpartition("/")[2].rpartition(".")
+    _, dot, suffix = basename(path).rpartition(".")
     if not dot and raw.startswith(b"#!"):
         programs = (word.rpartition(b"/")[2].rstrip(b"0123456789.") for word in raw[:100].partition(b"\n")[0].split())
         return next((_BY_SUFFIX[_BY_INTERPRETER[name]] for name in programs if name in _BY_INTERPRETER), None)

@@ -1,9 +1,10 @@
-"""Which lines of a change are new or gone, and which only moved, were reformatted or got new names."""
+"""Separates added and removed lines from those that were only moved, reformatted or given new names."""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import count, filterfalse
 
 from driftctl.model.changes import ChangeOrigin, FileChange, Hunk
 from driftctl.model.source import FileKind
@@ -13,155 +14,133 @@ from driftctl.source.source_cache import FileVersion, Sources
 from driftctl.text.lines import is_substantial, is_telling
 from driftctl.text.words import NAME
 
-_TRIES = 12
-"""Places to try for one line. It bounds the work on files made of one repeated line."""
-_PREFIX = 3
+_MAX_CANDIDATES = 12
+"""How many old lines are tried for one new line. This bounds the work on a file that repeats one line."""
+_PREFIX_LENGTH = 3
 _NAME_PARTS = re.compile(f"({NAME.pattern})")
+_NO_FILE = FileVersion("", "", b"", FileKind.DATA)
 
 
 @dataclass(eq=False)
 class _LineChanges:
-    before: FileVersion | None
-    after: FileVersion | None
+    before: FileVersion
+    after: FileVersion
     hunks: Sequence[Hunk]
     added: set[int]
     removed: set[int]
-    carried: dict[int, tuple[str, int]] = field(default_factory=dict)
+    moved_from: dict[int, tuple[str, int]] = field(default_factory=dict)
 
-    @property
-    def old_keys(self) -> Sequence[str]:
-        return self.before.keys if self.before else ()
-
-    @property
-    def new_keys(self) -> Sequence[str]:
-        return self.after.keys if self.after else ()
-
-    def take(self, new: range, origin: "_LineChanges", old: range) -> None:
-        assert origin.before
+    def record_move(self, new: range, origin: "_LineChanges", old: range) -> None:
         for offset, line in enumerate(new):
-            self.carried[line] = (origin.before.path, old[offset * len(old) // len(new)])
+            self.moved_from[line] = (origin.before.path, old[offset * len(old) // len(new)])
         self.added.difference_update(new)
         origin.removed.difference_update(old)
 
 
 def file_changes(
-    changes: Sequence[Change],
-    sources: Sources,
-    maker_of: Callable[[Change], ChangeOrigin] = lambda _: ChangeOrigin.AUTHOR,
+    changes: Sequence[Change], sources: Sources, origin_of: Callable[[Change], ChangeOrigin] | None = None
 ) -> list[FileChange]:
-    flows = []
+    diffs = []
     for change in changes:
-        before = sources.of(change.old_path, change.before) if change.before else None
-        after = sources.of(change.path, change.after) if change.after else None
-        hunks = line_hunks(before.raw if before else b"", after.raw if after else b"")
+        before = sources.of(change.old_path, change.before) if change.before else _NO_FILE
+        after = sources.of(change.path, change.after) if change.after else _NO_FILE
+        hunks = line_hunks(before.raw, after.raw)
         added, removed = {n for hunk in hunks for n in hunk.new}, {n for hunk in hunks for n in hunk.old}
-        flows.append(_LineChanges(before, after, hunks, added, removed))
-    for flow in flows:
-        for hunk in flow.hunks:
-            _carry_reformatted(flow, hunk)
-        _carry_renamed(flow)
-    _carry_moved(flows)
-    return [
-        FileChange(it.before, it.after, maker_of(change), it.hunks, sorted(it.added), sorted(it.removed), it.carried)
-        for change, it in zip(changes, flows, strict=True)
-    ]
+        diffs.append(diff := _LineChanges(before, after, hunks, added, removed))
+        for hunk in hunks:
+            _mark_reformatted(diff, hunk)
+        _mark_renamed(diff)
+    _mark_moved(diffs)
+    files = []
+    for change, diff in zip(changes, diffs, strict=True):
+        sides = (change.before and diff.before, change.after and diff.after)
+        origin = origin_of(change) if origin_of else ChangeOrigin.AUTHOR
+        files.append(FileChange(*sides, origin, diff.hunks, sorted(diff.added), sorted(diff.removed), diff.moved_from))
+    return files
 
 
-def _carry_reformatted(flow: _LineChanges, hunk: Hunk) -> None:
-    """Lines that read the same once they are joined, however they are wrapped."""
+def _mark_reformatted(diff: _LineChanges, hunk: Hunk) -> None:
+    """Mark lines that are equal once joined, however they are wrapped."""
     if not hunk.old or not hunk.new:
         return
-    starting = defaultdict(list)
+    by_prefix = defaultdict(list)
     for line in reversed(hunk.old):
-        starting[flow.old_keys[line][:_PREFIX]].append(line)
+        by_prefix[diff.before.keys[line][:_PREFIX_LENGTH]].append(line)
     for line in hunk.new:
-        if line not in flow.added:
+        if line not in diff.added:
             continue
-        key = flow.new_keys[line]
-        for places in (starting.get(key[:length], []) for length in range(min(len(key), _PREFIX), -1, -1)):
-            while places and places[-1] not in flow.removed:
-                places.pop()
-            joined = (
-                _joined(flow, range(old, hunk.old.stop), range(line, hunk.new.stop))
-                for old in places[: -_TRIES - 1 : -1]
-            )
+        key = diff.after.keys[line]
+        for candidates in (by_prefix.get(key[:length], []) for length in range(min(len(key), _PREFIX_LENGTH), -1, -1)):
+            while candidates and candidates[-1] not in diff.removed:
+                candidates.pop()
+            joined = (_match_joined(diff, hunk, old, line) for old in candidates[: -_MAX_CANDIDATES - 1 : -1])
             if found := next(filter(None, joined), None):
-                flow.take(found.new, flow, found.old)
+                diff.record_move(found.new, diff, found.old)
                 break
 
 
-def _joined(flow: _LineChanges, old: range, new: range) -> Hunk | None:
-    """The shortest starts of the two ranges that have the same text."""
-    olds, news = iter(old), iter(new)
-    last_old, last_new = next(olds), next(news)
-    ours, theirs = flow.old_keys[last_old], flow.new_keys[last_new]
+def _match_joined(diff: _LineChanges, hunk: Hunk, old: int, new: int) -> Hunk | None:
+    """Return the shortest runs of lines that start at `old` and `new` and have the same text when joined."""
+    last_old, last_new = old, new
+    ours, theirs = diff.before.keys[last_old], diff.after.keys[last_new]
     if bool(ours) != bool(theirs):
         return None
-    while last_old in flow.removed and last_new in flow.added:
+    while last_old in diff.removed and last_new in diff.added:
         if ours == theirs:
-            return Hunk(range(old.start, last_old + 1), range(new.start, last_new + 1))
-        if theirs.startswith(ours) and (last_old := next(olds, -1)) >= 0:
-            ours, theirs = flow.old_keys[last_old], theirs[len(ours) :]
-        elif ours.startswith(theirs) and (last_new := next(news, -1)) >= 0:
-            ours, theirs = ours[len(theirs) :], flow.new_keys[last_new]
+            return Hunk(range(old, last_old + 1), range(new, last_new + 1))
+        if theirs.startswith(ours) and (last_old := last_old + 1) in hunk.old:
+            ours, theirs = diff.before.keys[last_old], theirs[len(ours) :]
+        elif ours.startswith(theirs) and (last_new := last_new + 1) in hunk.new:
+            ours, theirs = ours[len(theirs) :], diff.after.keys[last_new]
         else:
             break
     return None
 
 
-def _carry_renamed(flow: _LineChanges) -> None:
-    """Lines that differ only in names, where the old name has left the file and the new one has just come."""
-    if not flow.before or not flow.after or flow.after.kind is not FileKind.CODE:
+def _mark_renamed(diff: _LineChanges) -> None:
+    """Mark lines that differ only in names, if each old name has left the file or its replacement is new to it."""
+    if diff.after.kind is not FileKind.CODE:
         return
-    pairs = [
-        (old, new)
-        for hunk in flow.hunks
-        for old, new in zip(hunk.old, hunk.new, strict=False)
-        if old in flow.removed and new in flow.added
-    ]
-    names: tuple[set[str], set[str]] | None = None
-    for old, new in pairs:
-        ours, theirs = (_NAME_PARTS.split(text.strip()) for text in (flow.before.lines[old], flow.after.lines[new]))
-        if ours[::2] != theirs[::2] or flow.before.code.shape_of(old) != flow.after.code.shape_of(new):
+    names = None
+    for old, new in (pair for hunk in diff.hunks for pair in zip(hunk.old, hunk.new, strict=False)):
+        if old not in diff.removed or new not in diff.added:
             continue
-        names = names or (set(flow.before.code.tokens), set(flow.after.code.tokens))
+        ours, theirs = (_NAME_PARTS.split(text.strip()) for text in (diff.before.lines[old], diff.after.lines[new]))
+        if ours[::2] != theirs[::2] or diff.before.code.shape_of(old) != diff.after.code.shape_of(new):
+            continue
+        old_names, new_names = names = names or (set(diff.before.code.tokens), set(diff.after.code.tokens))
         swaps = [(was, now) for was, now in zip(ours[1::2], theirs[1::2], strict=True) if was != now]
-        if all(
-            was in names[0] and now in names[1] and (was not in names[1] or now not in names[0]) for was, now in swaps
-        ):
-            flow.take(range(new, new + 1), flow, range(old, old + 1))
+        if all(a in old_names and b in new_names and (a not in new_names or b not in old_names) for a, b in swaps):
+            diff.record_move(range(new, new + 1), diff, range(old, old + 1))
 
 
-def _carry_moved(flows: Sequence[_LineChanges]) -> None:
-    """Runs of lines that left one place and arrived in another."""
-    places = defaultdict(list)
-    for flow in reversed(flows):
-        for line in sorted(flow.removed, reverse=True):
-            places[flow.old_keys[line]].append((flow, line))
-    for flow in flows if places else ():
-        for line in sorted(flow.added):
-            key = flow.new_keys[line]
-            if line not in flow.added or key not in places or not is_telling(key):
+def _mark_moved(diffs: Sequence[_LineChanges]) -> None:
+    """Mark runs of lines that were removed in one place and added in another."""
+    removed_by_key = defaultdict(list)
+    for diff in reversed(diffs):
+        for line in sorted(diff.removed, reverse=True):
+            removed_by_key[diff.before.keys[line]].append((diff, line))
+    for diff in diffs if removed_by_key else ():
+        for line in sorted(diff.added):
+            key = diff.after.keys[line]
+            if line not in diff.added or key not in removed_by_key or not is_telling(key):
                 continue
-            candidates = places[key]
+            candidates = removed_by_key[key]
             while candidates and candidates[-1][1] not in candidates[-1][0].removed:
                 candidates.pop()
-            found = max(_runs(flow, line, candidates[: -_TRIES - 1 : -1]), key=lambda it: len(it[1].new), default=None)
-            if found and (found[0] is flow or is_substantial([flow.new_keys[n] for n in found[1].new])):
-                flow.take(found[1].new, found[0], found[1].old)
+            recent = candidates[: -_MAX_CANDIDATES - 1 : -1]
+            if runs := [(it, _equal_run(diff, line, it, old)) for it, old in recent if old in it.removed]:
+                origin, run = max(runs, key=lambda it: len(it[1].new))
+                if origin is diff or is_substantial([diff.after.keys[n] for n in run.new]):
+                    diff.record_move(run.new, origin, run.old)
 
 
-def _runs(
-    flow: _LineChanges, line: int, candidates: Sequence[tuple[_LineChanges, int]]
-) -> Iterator[tuple[_LineChanges, Hunk]]:
-    for origin, old in candidates:
-        if old not in origin.removed:
-            continue
-        new_keys, old_keys = flow.new_keys, origin.old_keys
-        reach = {}
-        for direction in (-1, 1):
-            n = direction
-            while line + n in flow.added and old + n in origin.removed and new_keys[line + n] == old_keys[old + n]:
-                n += direction
-            reach[direction] = n
-        yield origin, Hunk(range(old + reach[-1] + 1, old + reach[1]), range(line + reach[-1] + 1, line + reach[1]))
+def _equal_run(diff: _LineChanges, new: int, origin: _LineChanges, old: int) -> Hunk:
+    """Extend a match between an added line and a removed line as far as possible in both directions."""
+    new_keys, old_keys = diff.after.keys, origin.before.keys
+
+    def matches(n: int) -> bool:
+        return new + n in diff.added and old + n in origin.removed and new_keys[new + n] == old_keys[old + n]
+
+    start, stop = (next(filterfalse(matches, count(step, step))) for step in (-1, 1))
+    return Hunk(range(old + start + 1, old + stop), range(new + start + 1, new + stop))

@@ -1,29 +1,30 @@
-"""Versions of files, read and parsed no sooner and no more often than is needed."""
+"""Versions of files, read and parsed on first use and then cached."""
 
 import pickle
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Mapping, Sequence, Set
 from functools import cached_property
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING, Protocol
 
 from driftctl.model.source import Code, FileKind, Outline
 from driftctl.model.steps import LINK, Entry
-from driftctl.source.file_kind import nature_by_content, nature_by_name
+from driftctl.source.file_kind import kind_by_content, nature_by_name
 from driftctl.source.languages import Language, language_of
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import decode
 from driftctl.text.decoding import as_utf8, is_binary, read_text
-from driftctl.text.fingerprints import block_prints, content_lines, shape_prints
+from driftctl.text.fingerprints import block_prints, content_lines, shape_fingerprints
 from driftctl.text.lexer import lex
-from driftctl.text.lines import import_lines, keys_of, split_lines
+from driftctl.text.lines import import_lines, line_keys, split_lines
 from driftctl.text.path_kinds import is_documentation
 
 if TYPE_CHECKING:
     from driftctl.source.incremental_parser import Reparser
 
-_CACHED_BYTES = 7 << 20
-"""Of source text. Its tokens and functions take some thirty times as much."""
+_MAX_CACHED_BYTES = 7 << 20
+"""This counts source text. The tokens and functions take about thirty times as much memory."""
+_SAVED_PROPERTIES = ("code", "outline", "fingerprints", "fingerprint_counts", "imports")
 
 
 class Blobs(Protocol):
@@ -32,17 +33,17 @@ class Blobs(Protocol):
 
 
 class FileVersion:
-    """A `Source`."""
+    """Implements the `Source` protocol."""
 
-    def __init__(self, path: str, blob: str, raw: bytes, nature: FileKind | None = None) -> None:
+    def __init__(self, path: str, blob: str, raw: bytes, kind: FileKind | None = None) -> None:
         self.path = path
         self.blob = blob
         self.reparser: Reparser | None = None
         self.raw = as_utf8(raw)
-        if is_documentation(path) and b"\0" in self.raw:  # A plan in UTF-16 without a mark is still a plan.
+        if is_documentation(path) and b"\0" in self.raw:  # A plan may be UTF-16 without a byte-order mark.
             self.raw = read_text(raw).replace("\0", "").encode()
         grammar = language_of(path, self.raw)
-        self.kind = nature or nature_by_content(path, self.raw, has_grammar=grammar is not None)
+        self.kind = kind or kind_by_content(path, self.raw, has_grammar=grammar is not None)
         self.grammar: Language | None = grammar if self.kind is FileKind.CODE else None
         self.language = self.grammar.name if self.grammar else None
         if is_binary(self.raw):
@@ -54,11 +55,11 @@ class FileVersion:
 
     @cached_property
     def lines(self) -> Sequence[str]:
-        return split_lines(self.text, closed=self.raw.endswith(b"\n") or not self.raw)
+        return split_lines(self.text, ends_with_newline=self.raw.endswith(b"\n") or not self.raw)
 
     @cached_property
     def keys(self) -> Sequence[str]:
-        return keys_of(self.raw)
+        return line_keys(self.raw)
 
     @cached_property
     def code(self) -> Code:
@@ -76,7 +77,7 @@ class FileVersion:
     def fingerprints(self) -> Sequence[tuple[int, int]]:
         if self.kind is FileKind.TEXT:
             return block_prints(content_lines(self.path, self.text))
-        return shape_prints(self.code)
+        return shape_fingerprints(self.code)
 
     @cached_property
     def fingerprint_counts(self) -> Mapping[int, int]:
@@ -92,16 +93,16 @@ class Sources:
         self,
         blobs: Blobs,
         parse_limit: int,
-        parsed_before: Callable[[str, str], bytes | None] = lambda *_: None,
-        cached_bytes: int = _CACHED_BYTES,
+        load_parsed: Callable[[str, str], bytes | None] = lambda *_: None,
+        cached_bytes: int = _MAX_CACHED_BYTES,
         reparser: "Reparser | None" = None,
     ) -> None:
         self._reparser = reparser
         self._blobs = blobs
         self._parse_limit = parse_limit
-        self._parsed_before = parsed_before
+        self._load_parsed = load_parsed
         self._recent: OrderedDict[tuple[str, str], FileVersion] = OrderedDict()
-        self._room = cached_bytes
+        self._free_bytes = cached_bytes
         self.ready: Mapping[tuple[str, str], bytes] = {}
         """Versions that another process has just parsed."""
 
@@ -111,12 +112,9 @@ class Sources:
         return self.get(path, entry.blob)
 
     def parsed(self, path: str, entry: Entry) -> bytes:
-        """The costly part of a version, to be kept for a later process. Empty if it cannot be had."""
+        """Serialize a version's expensive properties for another process. Return nothing if it is unreadable."""
         try:
-            version = self.of(path, entry)
-            return pickle.dumps(
-                (version.code, version.outline, version.fingerprints, version.fingerprint_counts, version.imports)
-            )
+            return pickle.dumps(attrgetter(*_SAVED_PROPERTIES)(self.of(path, entry)))
         except DriftError:
             return b""
 
@@ -124,23 +122,21 @@ class Sources:
         if (key := (path, blob)) in self._recent:
             self._recent.move_to_end(key)
             return self._recent[key]
-        if (nature := nature_by_name(path)) or self._blobs.size(blob) > self._parse_limit:
-            return FileVersion(path, blob, b"", nature or FileKind.DATA)
+        if (kind := nature_by_name(path)) or self._blobs.size(blob) > self._parse_limit:
+            return FileVersion(path, blob, b"", kind or FileKind.DATA)
         version = self._recent[key] = FileVersion(path, blob, self._blobs.read(blob))
         version.reparser = self._reparser
-        if parsed := self.ready.get(key) or self._parsed_before(path, blob):
-            version.code, version.outline, version.fingerprints, version.fingerprint_counts, version.imports = (
-                pickle.loads(parsed)
-            )
-        self._room -= len(version.raw)
-        while self._room < 0 and len(self._recent) > 1:
+        if parsed := self.ready.get(key) or self._load_parsed(path, blob):
+            vars(version).update(zip(_SAVED_PROPERTIES, pickle.loads(parsed), strict=True))
+        self._free_bytes -= len(version.raw)
+        while self._free_bytes < 0 and len(self._recent) > 1:
             self._drop_oldest()
         return version
 
     def keep_last(self, count: int) -> None:
-        """Small versions weigh next to nothing, so in a process that lives on they would pile up."""
+        """Limit the number of versions. Small ones barely count toward the size limit, so they would pile up."""
         while len(self._recent) > count:
             self._drop_oldest()
 
     def _drop_oldest(self) -> None:
-        self._room += len(self._recent.popitem(last=False)[1].raw)
+        self._free_bytes += len(self._recent.popitem(last=False)[1].raw)

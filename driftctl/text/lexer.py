@@ -1,9 +1,10 @@
-"""Source text as tokens, without comments or layout.
+"""Splits source text into tokens, without comments or layout.
 
-A regular expression does this, and not the parser: it is several times quicker, and a syntax error cannot derail it.
+It uses a regular expression, which is several times faster than the parser and unaffected by syntax errors.
 """
 
 import re
+from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cache
 
@@ -13,19 +14,11 @@ NAME, LITERAL = "n", "l"
 _NEWLINE, _DROPPED, _LONG_STRING = "\n", "", "L"
 
 _OPERATORS = ("===", "!==", "...", "==", "!=", "<=", ">=", "&&", "||", "->", "=>", "::", ":=", "+=", "-=", "++", "--")
-CONTROL_WORDS = frozenset(
+_CONTROL_WORDS = frozenset(
     {"if", "elif", "elsif", "elseif", "else", "unless", "for", "foreach", "while", "until", "loop", "switch", "match"}
     | {"case", "when", "try", "except", "catch", "rescue", "finally", "with", "guard", "select"}
 )
 _CONSTANTS = frozenset({"true", "false", "True", "False", "None", "null", "nil", "NULL", "nullptr", "undefined"})
-
-DOUBLE_QUOTED = r'"(?:[^"\\\n]++|\\.)*+"'
-SINGLE_QUOTED = r"'(?:[^'\\\n]++|\\.)*+'"
-CHARACTER = r"'(?:[^'\\\n]|\\[^'\n]{1,9}|\\')'"
-TRIPLE_QUOTED = r'"""(?:[^"\\]++|\\.|"(?!""))*+"""'
-BACKTICKED = r"`(?:[^`\\]|\\.)*+`"
-SLASH_COMMENTS = r"(?<![:\\])//[^\n]*|/\*.*?(?:\*/|\Z)"
-HASH_COMMENTS = r"\#[^\n]*"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,21 +26,21 @@ class Syntax:
     comments: str
     strings: tuple[str, ...]
     keywords: str
-    """Separated by spaces."""
+    """The keywords, separated by spaces."""
     docstrings: bool = False
     optional_semicolons: bool = False
 
 
 def shape_of_word(word: str) -> str:
-    """The character that stands for a keyword or an operator. It is the same in every language and release."""
+    """Return the character that stands for a keyword or operator. It is the same in every language and release."""
     return chr(0x100 + int.from_bytes(word.encode(), "big") % 0xD003)
 
 
-CONTROL = frozenset(map(shape_of_word, CONTROL_WORDS))
+CONTROL = frozenset(map(shape_of_word, _CONTROL_WORDS))
 
 
-class _Kinds(dict[str, tuple[str, str, int]]):
-    """For each token as written: how it is kept, its shape, and the line ends in it."""
+class _TokenCache(dict[str, tuple[str, str, int]]):
+    """Maps a token to its normalized text, its shape and the number of newlines in it."""
 
     def __init__(self, syntax: Syntax) -> None:
         self._keywords = frozenset(syntax.keywords.split())
@@ -80,20 +73,20 @@ class _Kinds(dict[str, tuple[str, str, int]]):
 
 
 @cache
-def _machinery(syntax: Syntax) -> tuple[re.Pattern[str], _Kinds]:
+def _compile(syntax: Syntax) -> tuple[re.Pattern[str], _TokenCache]:
     operators = map(re.escape, _OPERATORS)
-    commonest = r"[\n(),]|[a-zA-Z_][\w$]*+(?![\"'#])"  # Neither can open a string or a comment.
-    choices = (commonest, syntax.comments, *syntax.strings, r"\d[\w.]*", r"[\w$]+", *operators, r"\S")
-    return re.compile(rf"[^\S\n]*+({'|'.join(choices)})", re.DOTALL), _Kinds(syntax)
+    frequent = r"[\n(),]|[a-zA-Z_][\w$]*+(?![\"'#])"  # Neither can open a string or a comment.
+    choices = (frequent, syntax.comments, *syntax.strings, r"\d[\w.]*", r"[\w$]+", *operators, r"\S")
+    return re.compile(rf"[^\S\n]*+({'|'.join(choices)})", re.DOTALL), _TokenCache(syntax)
 
 
 def lex(text: str, syntax: Syntax) -> Code:
-    """Quotes are made alike, and a comma before a closing bracket is dropped, because formatters change both."""
-    pattern, kinds = _machinery(syntax)
+    """Tokenize text. Quotes are normalized and trailing commas are dropped, because formatters change both."""
+    pattern, token_cache = _compile(syntax)
     tokens: list[str] = []
     shapes: list[str] = []
     starts = [0]
-    for token, shape, line_ends in map(kinds.__getitem__, pattern.findall(text.rstrip())):
+    for token, shape, line_ends in map(token_cache.__getitem__, pattern.findall(text.rstrip())):
         if shape == _NEWLINE:
             starts.append(len(tokens))
             continue
@@ -103,17 +96,11 @@ def lex(text: str, syntax: Syntax) -> Code:
         if shape:
             if shape in ")]}" and shapes and shapes[-1] == ",":
                 del tokens[-1], shapes[-1]
-                _pull_back(starts, len(tokens))
+                later = bisect_right(starts, len(tokens))
+                starts[later:] = [len(tokens)] * (len(starts) - later)
             tokens.append(token)
             shapes.append(shape)
         if line_ends:
             starts += [len(tokens)] * line_ends
     starts += [len(tokens)] * (text.count("\n") + 2 - len(starts))
     return Code(tokens, "".join(shapes), starts)
-
-
-def _pull_back(starts: list[int], count: int) -> None:
-    line = len(starts) - 1
-    while starts[line] > count:
-        starts[line] = count
-        line -= 1

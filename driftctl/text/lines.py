@@ -1,4 +1,4 @@
-"""Lines without their layout, and which of them say anything."""
+"""Normalizes and hashes lines, and tells significant lines from boilerplate."""
 
 import re
 import zlib
@@ -8,7 +8,7 @@ from driftctl.system.paths import decode, encode
 
 _LAYOUT = b" \t\r\f\v(),;\\"
 _QUOTES = bytes.maketrans(b"'", b'"')
-_IDIOM = re.compile(
+_BOILERPLATE = re.compile(
     r"\W*(?:else|try|finally|end|fi|done|do|then|pass|break|continue|default|iferr!=nil"
     r"|return(?:None|nil|null|err|[Tt]rue|[Ff]alse)?)?\W*"
 )
@@ -20,27 +20,27 @@ _IMPORT = re.compile(
       | (?:export(?:[ ]type)?|const|let|var)[ ]*\{[^{}]{0,4000}+\}\s*(?:from[ ]+["']|=[ ]*require\b) )""",
     re.VERBOSE,
 )
-_LONGEST_IMPORT = 300
+_MAX_IMPORT_LINES = 300
 
 
-def keys_of(raw: bytes) -> list[str]:
-    """What is left of each line when a formatter has had its way."""
-    return split_lines(decode(raw.translate(_QUOTES, _LAYOUT)), closed=raw.endswith(b"\n") or not raw)
+def line_keys(raw: bytes) -> list[str]:
+    """Return each line without the whitespace and punctuation that a formatter may change."""
+    return split_lines(decode(raw.translate(_QUOTES, _LAYOUT)), ends_with_newline=raw.endswith(b"\n") or not raw)
 
 
-def split_lines(text: str, *, closed: bool) -> list[str]:
-    """As git counts them: only a line feed ends a line."""
+def split_lines(text: str, *, ends_with_newline: bool) -> list[str]:
+    """Split lines as git does: only a line feed ends a line."""
     lines = text.split("\n")
-    return lines[:-1] if closed else lines
+    return lines[:-1] if ends_with_newline else lines
 
 
 def is_telling(key: str) -> bool:
-    """Blank lines, lone brackets and `else:` stand in every function, and so identify none."""
-    return len(key) > 24 or not _IDIOM.fullmatch(key)
+    """Return False for blank lines, lone brackets, `else:` and the like, which occur in every function."""
+    return len(key) > 24 or not _BOILERPLATE.fullmatch(key)
 
 
 def key_hash(key: str) -> int:
-    """The low bits are the line's length, so that lines can be weighed by their hashes alone."""
+    """Hash a line. The low byte holds its length, so that `total_length` needs only the hashes."""
     return zlib.crc32(encode(key)) << 8 | min(len(key), 0xFF)
 
 
@@ -49,7 +49,7 @@ def total_length(hashes: Iterable[int]) -> int:
 
 
 def sample_of(hashes: Iterable[int], count: int) -> list[int]:
-    """Two sets that overlap much give samples that overlap much."""
+    """Return the smallest hashes, so that similar sets give similar samples."""
     return sorted(hashes)[:count]
 
 
@@ -58,14 +58,14 @@ def telling_hashes(keys: Iterable[str]) -> frozenset[int]:
 
 
 def import_lines(text: str) -> set[int]:
-    """With the lines that a bracketed import runs on to."""
+    """Return the indexes of import lines, including the continuation lines of a bracketed import."""
     text = f"\n{text}\n"
     found: set[int] = set()
     line = counted = 0
     for start in (match.start() for match in _IMPORT.finditer(text)):
         line += text.count("\n", counted, start)
         counted, depth = start, 0
-        for number in range(line, line + _LONGEST_IMPORT):
+        for number in range(line, line + _MAX_IMPORT_LINES):
             found.add(number)
             row = text[start : (start := text.find("\n", start + 1))]
             depth += row.count("(") + row.count("{") - row.count(")") - row.count("}")
@@ -75,7 +75,7 @@ def import_lines(text: str) -> set[int]:
 
 
 def runs(numbers: Iterable[int]) -> Iterator[range]:
-    """Ascending numbers as unbroken ranges."""
+    """Group ascending numbers into consecutive ranges."""
     start = end = -1
     for number in numbers:
         if number != end:
@@ -88,6 +88,6 @@ def runs(numbers: Iterable[int]) -> Iterator[range]:
 
 
 def is_substantial(keys: Sequence[str]) -> bool:
-    """Whether these lines, seen together elsewhere, are the same code rather than a coincidence."""
-    telling = [key for key in keys if is_telling(key)]
-    return sum(map(len, telling)) >= (30 if len(telling) > 1 else 40)
+    """Return whether the lines are long enough that finding them elsewhere is unlikely to be a coincidence."""
+    significant = [key for key in keys if is_telling(key)]
+    return sum(map(len, significant)) >= (30 if len(significant) > 1 else 40)

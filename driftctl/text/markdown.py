@@ -1,4 +1,4 @@
-"""The little of Markdown that goal and plan files use."""
+"""Reads the subset of Markdown that goal and plan files use."""
 
 import re
 import unicodedata
@@ -8,12 +8,12 @@ from driftctl.model.goal import ChecklistItem
 _BULLET = re.compile(r"[\s>]*(?:[-*+•◦▪‣·–—]\s+|[-*+•](?=\[)|\(?\d{1,3}[.)]\s+)")
 _FENCE_OR_RULE = re.compile(r"```|~~~|^[ \t]*[-=*_][-=*_ \t]*$", re.MULTILINE)
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\0\u200b\ufeff]")
-"""What comes along when text is pasted from a terminal or a web page."""
-_BOX = re.compile(r"(?:\[\s*([xX✓✔]?)\s*\]|([☐⬜])|([☑☒✅]))\ufe0f?(?!\()\s*")
+"""Color codes and invisible characters in text pasted from a terminal or a web page."""
+_CHECKBOX = re.compile(r"(?:\[\s*([xX✓✔]?)\s*\]|([☐⬜])|([☑☒✅]))\ufe0f?(?!\()\s*")
 
 
 def prose_lines(text: str, *, keep_fenced: bool = False) -> list[str]:
-    """The lines without comments, front matter, rules and code fences. Underlined headings become `#` headings."""
+    """Return the lines without comments, front matter, rules or code fences. Underlined headings get a `#`."""
     text = _INVISIBLE.sub("", unicodedata.normalize("NFC", text)).replace("\xa0", " ")
     text = re.sub(r"\A---\n(?=\w+:)(?:.*\n)*?---\s*\n", "", text)
     text = re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", text)
@@ -34,19 +34,17 @@ def prose_lines(text: str, *, keep_fenced: bool = False) -> list[str]:
 
 
 def without_bullet(line: str) -> str | None:
-    """The text of a list item, or None for any other line."""
+    """Return the text of a list item, or None for any other line."""
     bullet = _BULLET.match(line)
     return line[bullet.end() :].strip() if bullet else None
 
 
 def checklist_item(line: str) -> ChecklistItem | None:
     text = without_bullet(line) or line.strip()
-    box = _BOX.match(text)
-    return (
-        ChecklistItem(" ".join(text[box.end() :].split()), bool(box[1] or box[3]))
-        if box and text[box.end() :]
-        else None
-    )
+    box = _CHECKBOX.match(text)
+    if not box or not (label := text[box.end() :]):
+        return None
+    return ChecklistItem(" ".join(label.split()), bool(box[1] or box[3]))
 
 
 def checklist(text: str) -> list[ChecklistItem]:

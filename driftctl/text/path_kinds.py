@@ -1,4 +1,4 @@
-"""What a path says about its file."""
+"""Recognizes tests and documentation by their paths."""
 
 import re
 
@@ -18,7 +18,7 @@ def is_documentation(path: str) -> bool:
 
 
 def subject_of(path: str) -> str:
-    """The name that a source file and its test have in common: `rates` for `test_rates.py` and `RatesTest.java`."""
+    """Return the name that a source file shares with its test: `rates` for `test_rates.py` and `RatesTest.java`."""
     folder, _, name = path.rpartition("/")
     stem = _TEST_AFFIX.sub("", name.rpartition(".")[0] or name)
     return (folder.rpartition("/")[2] if stem in ("__init__", "index", "mod") else stem).lower().strip("_")

@@ -1,10 +1,10 @@
-"""Taking secrets out of commands and their output. It errs towards taking too much."""
+"""Removes secrets from commands and their output. When in doubt, it removes too much."""
 
 import re
 from collections.abc import Iterable, Mapping
 
 MASK = "[redacted]"
-_SHORTEST_VALUE = 8
+_MIN_VALUE_LENGTH = 8
 """A shorter value of a secret variable, such as `true`, would be found in every text."""
 
 _NAME = r"(?:token|secret|passw(?:or)?d|passphrase|credential|cookie|[_-](?:key|pass|pwd|pat|auth)(?![a-z])|apikey)"
@@ -31,10 +31,10 @@ _LONG_WORD = r"[A-Za-z0-9+/_-]{32,}"
 
 
 def secret_values(environment: Mapping[str, str]) -> list[str]:
-    """A token of no known shape can still be told by the variable that it came from."""
+    """Return the values of secret environment variables, which catches tokens that match no known pattern."""
     urls = environment.get("DRIFTCTL_ALERT_URLS", "").split()
-    return [url for url in urls if len(url) >= _SHORTEST_VALUE] + [
-        value for name, value in environment.items() if len(value) >= _SHORTEST_VALUE and re.search(_NAME, name, re.I)
+    return [url for url in urls if len(url) >= _MIN_VALUE_LENGTH] + [
+        value for name, value in environment.items() if len(value) >= _MIN_VALUE_LENGTH and re.search(_NAME, name, re.I)
     ]
 
 
@@ -47,5 +47,5 @@ def redact(text: str, known: Iterable[str] = ()) -> str:
 
 
 def _looks_random(word: str) -> bool:
-    """Paths and long names have few digits, and those at the ends of words."""
+    """Count digits before letters. Paths and long names have few digits, mostly at the ends of words."""
     return len(re.findall(r"\d[A-Za-z]", word)) >= 3

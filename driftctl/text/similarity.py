@@ -1,4 +1,4 @@
-"""How alike two sets, names or runs of tokens are, from 0 to 1."""
+"""Similarity of sets, names and token sequences, from 0 to 1."""
 
 from collections import Counter
 from collections.abc import Hashable, Sequence, Set
@@ -11,7 +11,7 @@ def jaccard(first: Set[Hashable], second: Set[Hashable]) -> float:
 
 
 def name_likeness(first: str, second: str) -> float:
-    from driftctl.text.words import stems_of_name  # Hooks use this module, and cannot wait for the stemmer.
+    from driftctl.text.words import stems_of_name  # Agent hooks use this module, and the stemmer loads slowly.
 
     if first == second:
         return 1.0
@@ -19,14 +19,14 @@ def name_likeness(first: str, second: str) -> float:
     return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
 
 
-def token_likeness(first: Sequence[str], second: Sequence[str]) -> float:
-    """The share of neighbouring pairs of tokens that they have in common, so that order counts."""
+def token_similarity(first: Sequence[str], second: Sequence[str]) -> float:
+    """Return the share of adjacent token pairs that both have, so that order counts."""
     ours, theirs = Counter(pairwise(first)), Counter(pairwise(second))
     return 2 * (ours & theirs).total() / (ours.total() + theirs.total() or 1)
 
 
 def sampled_jaccard(first: Sequence[int], second: Sequence[int], size: int) -> float:
-    """From the `size` smallest hashes of each set. It is exact for sets that are smaller than that."""
+    """Estimate the Jaccard index from the `size` smallest hashes of each set. It is exact for smaller sets."""
     ours, theirs = set(first), set(second)
     if max(len(ours), len(theirs)) < size:
         return jaccard(ours, theirs)

@@ -7,12 +7,12 @@ from functools import lru_cache
 import Stemmer
 
 NAME = re.compile(r"[^\W\d]\w*")
-_HUMPS = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[\d_]+")
-_UNSPACED = re.compile("([\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+)")
-_LONGEST_NAME = 80
+_WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[\d_]+")
+_CJK_RUN = re.compile("([\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+)")
+_MAX_NAME_LENGTH = 80
 _STEMMER = Stemmer.Stemmer("english")
 
-_FILLER = frozenset(
+_STOP_WORDS = frozenset(
     _STEMMER.stemWords(
         """a about after again all also an and any are as at be been before but by can could did do does doing don each
         for from had has have how i if in instead into is it its just let like me more must my need no not now of on
@@ -26,15 +26,15 @@ _FILLER = frozenset(
 
 @lru_cache(maxsize=1 << 17)
 def stems_of_name(name: str) -> tuple[str, ...]:
-    """`parseHTTPHeaders` gives pars, http and header. Scripts without spaces give pairs of characters."""
-    if len(name) > _LONGEST_NAME and name.isascii():
+    """Split a name into stems: `parseHTTPHeaders` gives pars, http and header. CJK text gives character pairs."""
+    if len(name) > _MAX_NAME_LENGTH and name.isascii():
         return ()
     parts: list[str] = []
-    for position, run in enumerate(_UNSPACED.split(name)):
+    for position, run in enumerate(_CJK_RUN.split(name)):
         if position % 2:
             parts += (run[at : at + 2] for at in range(max(1, len(run) - 1)))
         else:
-            parts += (part.lower() for part in _HUMPS.split(run) if len(part) > 1)
+            parts += (part.lower() for part in _WORD_BOUNDARY.split(run) if len(part) > 1)
     return tuple(_STEMMER.stemWords(parts))
 
 
@@ -47,12 +47,12 @@ def count_stems(text: str) -> Counter[str]:
 
 
 def content_words(text: str) -> dict[str, str]:
-    """The stems of a sentence that say what it is about, each with a word that it came from."""
+    """Map each stem in the text, except for stop words, to the first word that it came from."""
     found: dict[str, str] = {}
     for name in NAME.findall(text):
         stems = stems_of_name(name)
-        spelt = [part.lower() for part in _HUMPS.split(name) if len(part) > 1]
-        for stem, word in zip(stems, spelt if len(spelt) == len(stems) else stems, strict=True):
-            if stem not in _FILLER:
+        words = [part.lower() for part in _WORD_BOUNDARY.split(name) if len(part) > 1]
+        for stem, word in zip(stems, words if len(words) == len(stems) else stems, strict=True):
+            if stem not in _STOP_WORDS:
                 found.setdefault(stem, word)
     return found

@@ -1,15 +1,15 @@
-"""Which function became which, as `diff --functions` tells it."""
+"""Matching functions across versions, as `diff --functions` reports it."""
 
 from textwrap import indent
 
 from driftctl.model.changes import FileChange
 from driftctl.source.function_diff import compare_functions
-from driftctl.source.function_similarity import Evidence
+from driftctl.source.function_similarity import SimilarityScorer
 from driftctl.source.source_cache import FileVersion
 from tests.samples import MERGE, PARSE_RATE, WRAP
 
 
-def fates(project, before, after):
+def changes(project, before, after):
     project.step(before)
     project.step(after)
     found = project.json("diff", "--functions")["functions"]
@@ -24,40 +24,40 @@ def in_class(name, text):
 
 def test_layout_and_comments_change_no_function(project):
     before = in_class("A", WRAP) + in_class("B", WRAP)
-    assert fates(project, {"a.py": before}, {"a.py": "\n# Rows.\n" + before.replace('""', "''  # none")}) == []
+    assert changes(project, {"a.py": before}, {"a.py": "\n# Rows.\n" + before.replace('""', "''  # none")}) == []
 
 
 def test_a_dedent_is_a_change(project):
     after = MERGE.replace("        merged.append", "    merged.append")
-    assert fates(project, {"a.py": MERGE}, {"a.py": after}) == [("modified", "merge_spans", "merge_spans")]
+    assert changes(project, {"a.py": MERGE}, {"a.py": after}) == [("modified", "merge_spans", "merge_spans")]
 
 
 def test_renamed_moved_and_edited_at_once(project):
     moved = in_class("Rates", PARSE_RATE.replace("parse_rate", "read").replace("4)", "6)"))
-    found = fates(project, {"a.py": PARSE_RATE + WRAP, "b.py": MERGE}, {"a.py": WRAP, "b.py": MERGE + moved})
+    found = changes(project, {"a.py": PARSE_RATE + WRAP, "b.py": MERGE}, {"a.py": WRAP, "b.py": MERGE + moved})
     assert found == [("moved", "parse_rate", "Rates.read")]
 
 
-def test_an_extracted_helper_is_new_and_its_source_lives_on(project):
+def test_an_extracted_helper_is_new_and_its_source_is_modified(project):
     after = MERGE.replace("merge_spans", "_merge") + "def merge_spans(spans):\n    return _merge(spans)\n"
-    assert fates(project, {"a.py": MERGE}, {"a.py": after}) == [
+    assert changes(project, {"a.py": MERGE}, {"a.py": after}) == [
         ("added", "", "_merge"),
         ("modified", "merge_spans", "merge_spans"),
     ]
 
 
-def test_a_changed_call_tells_a_tiny_functions_new_name(project):
+def test_a_changed_call_reveals_a_tiny_functions_new_name(project):
     text = "def {0}():\n    return {1}\n\n\n" + MERGE + "def total(n):\n    return n * {0}()\n"
-    found = fates(project, {"a.py": text.format("vat", "RATE")}, {"a.py": text.format("tax_share", "RATE / 100")})
+    found = changes(project, {"a.py": text.format("vat", "RATE")}, {"a.py": text.format("tax_share", "RATE / 100")})
     assert ("renamed", "vat", "tax_share") in found
 
 
 def test_unrelated_work_in_the_same_place_is_not_a_rename(project):
-    found = fates(project, {"a.py": WRAP + MERGE}, {"a.py": WRAP + PARSE_RATE})
+    found = changes(project, {"a.py": WRAP + MERGE}, {"a.py": WRAP + PARSE_RATE})
     assert found == [("added", "", "parse_rate"), ("removed", "merge_spans", "")]
 
 
-def test_the_pairs_that_are_weighed_grow_with_the_functions_and_not_their_square(monkeypatch):
+def test_the_pairs_that_are_scored_grow_with_the_functions_and_not_their_square(monkeypatch):
     def version(path, text):
         return FileVersion(path, "", text.encode())
 
@@ -71,8 +71,8 @@ def test_the_pairs_that_are_weighed_grow_with_the_functions_and_not_their_square
         )
         for n in range(300)
     ]
-    weighed = []
-    score = Evidence.score
-    monkeypatch.setattr(Evidence, "score", lambda *args: weighed.append(1) or score(*args))
+    scored = []
+    score = SimilarityScorer.score
+    monkeypatch.setattr(SimilarityScorer, "score", lambda *args: scored.append(1) or score(*args))
     assert len(compare_functions(files).origins) == 300
-    assert len(weighed) <= 300 * 8 * 3
+    assert len(scored) <= 300 * 8 * 3

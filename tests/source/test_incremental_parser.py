@@ -17,12 +17,12 @@ def outline_of(name, raw, reparser=None):
 @pytest.mark.parametrize(
     "sample", sorted((Path(__file__).parents[2] / "fixtures/languages").iterdir()), ids=lambda it: it.name
 )
-def test_a_file_reads_the_same_whatever_came_before_it(sample):
-    chance, reparser, whole = random.Random(sample.name), Reparser(), sample.read_bytes().splitlines(keepends=True)
+def test_incremental_parsing_gives_the_same_outline_as_a_full_parse(sample):
+    rng, reparser, whole = random.Random(sample.name), Reparser(), sample.read_bytes().splitlines(keepends=True)
     for _ in range(20):
         lines = list(whole)
-        for _ in range(chance.randrange(3)):
-            at = chance.randrange(len(lines))
-            lines[at : at + chance.randrange(2)] = chance.choice(([], [b"\n"], [chance.choice(whole)]))
-        raw = b"".join(lines).rstrip(chance.choice((b"", b"\n")))
+        for _ in range(rng.randrange(3)):
+            at = rng.randrange(len(lines))
+            lines[at : at + rng.randrange(2)] = rng.choice(([], [b"\n"], [rng.choice(whole)]))
+        raw = b"".join(lines).rstrip(rng.choice((b"", b"\n")))
         assert outline_of(sample.name, raw, reparser) == outline_of(sample.name, raw)

@@ -82,7 +82,7 @@ def fixture(name):
     return FileVersion(name, "", (FIXTURES / name).read_bytes())
 
 
-def test_every_language_has_a_fixture_and_a_story():
+def test_every_language_has_a_fixture_and_a_template():
     names = {language.name for language in LANGUAGES}
 
     assert {fixture(name).language for name in OUTLINES} == names
@@ -98,7 +98,7 @@ def test_the_outline_has_each_function_with_its_container_and_lines(name):
 
 
 @pytest.mark.parametrize("name", OUTLINES)
-def test_each_function_can_be_put_over_itself_or_into_an_empty_file(name):
+def test_each_function_can_replace_itself_or_be_inserted_into_an_empty_file(name):
     old = fixture(name)
     empty = FileVersion(name, "", preamble(old))
 

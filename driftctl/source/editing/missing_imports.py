@@ -1,4 +1,4 @@
-"""What a function relied on in its old file, and does not find in its new one."""
+"""Finds the imports and functions that a restored function needs and its file no longer has."""
 
 import re
 from collections.abc import Iterator
@@ -9,34 +9,30 @@ from driftctl.source.source_cache import FileVersion
 from driftctl.text.words import NAME
 
 _AFTER_A_BINDING = frozenset({",", ")", "}", ";", "=", "from", ""})
-_OPAQUE = re.compile(r"#\s*include|using\s[^=]*$|require(?:_relative|_once)?\b|.*(?:import\s+\*|[.:]\*|\._)\s*;?$")
+_WILDCARD = re.compile(r"#\s*include|using\s[^=]*$|require(?:_relative|_once)?\b|.*(?:import\s+\*|[.:]\*|\._)\s*;?$")
 
 
 class Import(NamedTuple):
     name: str | None
-    """None where the statement does not say which names it brings, so that it may not be needed."""
+    """None if the statement does not list the names that it imports, in which case it may not be needed."""
     statement: str
 
 
-def missing_imports(old: FileVersion, function: Function, today: FileVersion) -> list[Import]:
-    used = _names_used(old, function)
-    present = list(_imports(today))
-    supplied = {it.name for it in present} | {it.name for it in today.outline.functions if not it.container}
+def missing_imports(old: FileVersion, function: Function, current: FileVersion) -> list[Import]:
+    present = list(_imports(current))
+    available = {it.name for it in present} | {it.name for it in current.outline.functions if not it.container}
+    missing = _names_used(old, function) - available
     statements = {it.statement for it in present}
-    found = (
-        it
-        for it in _imports(old)
-        if (it.name in used and it.name not in supplied) or (it.name is None and it.statement not in statements)
-    )
-    return list(dict.fromkeys(found))
+    old_imports = dict.fromkeys(_imports(old))
+    return [it for it in old_imports if it.name in missing or (it.name is None and it.statement not in statements)]
 
 
-def missing_functions(old: FileVersion, function: Function, today: FileVersion) -> list[str]:
-    """Its old neighbours that it calls."""
-    supplied = {it.name for it in today.outline.functions} | {it.name for it in _imports(today)}
-    lacking = function.calls - supplied
-    near = (it for it in old.outline.functions if it.container in ("", function.container))
-    return list(dict.fromkeys(it.qualified for it in near if it.name in lacking))
+def missing_functions(old: FileVersion, function: Function, current: FileVersion) -> list[str]:
+    """Return the functions of the old file that it calls and that the current file lacks."""
+    available = {it.name for it in current.outline.functions} | {it.name for it in _imports(current)}
+    missing = function.calls - available
+    siblings = (it for it in old.outline.functions if it.container in ("", function.container))
+    return list(dict.fromkeys(it.qualified for it in siblings if it.name in missing))
 
 
 def _names_used(version: FileVersion, function: Function) -> set[str]:
@@ -58,7 +54,7 @@ def _imports(version: FileVersion) -> Iterator[Import]:
             yield from _go_import(tokens)
         elif sum(map(tokens.count, "({")) > sum(map(tokens.count, ")}")):
             continue
-        elif _OPAQUE.match(statement := " ".join(lines)) or version.language == "swift":
+        elif _WILDCARD.match(statement := " ".join(lines)) or version.language == "swift":
             yield Import(None, statement)
         elif tokens and tokens[0] != "package":
             yield from (Import(name, statement) for name in _bindings(tokens, version.language))
@@ -71,8 +67,8 @@ def _bindings(tokens: list[str], language: str | None) -> Iterator[str]:
             yield from clause.split()[-1:] if " as " in clause else clause.split()[:1]
         return
     tokens = tokens[: tokens.index("=")] if "=" in tokens else tokens
-    for at, (token, following) in enumerate(zip(tokens, [*tokens[1:], ""], strict=False)):
-        if token == "self" and "{" in tokens[2:at]:  # Rust's `use std::fmt::{self}`
+    for index, (token, following) in enumerate(zip(tokens, [*tokens[1:], ""], strict=False)):
+        if token == "self" and "{" in tokens[2:index]:  # Rust's `use std::fmt::{self}`
             yield tokens[tokens.index("{") - 2]
         elif following in _AFTER_A_BINDING and NAME.fullmatch(token.replace("$", "_")):
             yield token

@@ -1,16 +1,16 @@
-"""One old function in today's file, with every other byte as it was."""
+"""Puts an old version of one function into the current file, and leaves every other byte unchanged."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Set
+from dataclasses import dataclass, replace
 
 from driftctl.model.source import FileKind, Function
-from driftctl.source.editing.insert_function import Insertion
+from driftctl.source.editing.insert_function import FunctionInserter
 from driftctl.source.editing.snippet import Snippet
-from driftctl.source.editing.syntax_members import Extent, Syntax, is_broken, parses_worse
+from driftctl.source.editing.syntax_members import Extent, SyntaxTree, is_broken, parses_worse
 from driftctl.source.editing.whitespace import ends_line, indent_at, indent_of, line_start, line_stop
-from driftctl.source.function_matching import Matcher
+from driftctl.source.function_matching import match_functions
 from driftctl.source.function_parser import with_wrappers
 from driftctl.source.source_cache import FileVersion
 from driftctl.system.errors import DriftError
@@ -22,123 +22,113 @@ _CLOSER = re.compile(rb"\s*(?:[)\]{}]|end\b)")
 
 
 @dataclass(frozen=True)
-class Graft:
+class FunctionEdit:
     version: FileVersion
     function: Function
-    """As it now stands."""
+    """The function as it is in `version`."""
     replaced: Function | None = None
     rebuilt: tuple[str, ...] = ()
-    """The containers that had to be made again."""
+    """The containers that had to be recreated."""
 
 
-def graft(old: FileVersion, function: Function, today: FileVersion, heir: Function | None) -> Graft:
-    """`heir` is what the function has become in today's file, where its history says so."""
-    source, target = Syntax(old), Syntax(today)
-    origins = Matcher(old.outline.functions, today.outline.functions, {old.path: today.path}).match()
+def graft(old: FileVersion, function: Function, current: FileVersion, successor: Function | None) -> FunctionEdit:
+    """Replace or insert the function. `successor` is its version in the current file, if the history shows one."""
+    source, target = SyntaxTree(old), SyntaxTree(current)
+    origins = match_functions(old.outline.functions, current.outline.functions, {old.path: current.path})
     successors = {was: now for now, was in origins.items()}
-    heir = _to_replace(old, function, today, heir, successors)
+    overloads = [it for it in old.outline.functions if it.qualified == function.qualified and it is not function]
+    successor = _function_to_replace(function, current, successor, {successors.get(it) for it in overloads})
     successors.pop(function, None)
-    is_alone = sum(it.qualified == function.qualified for it in old.outline.functions) == 1
-    if is_alone and is_broken(today):
-        for extent in _broken_extents(source, function, target):
-            raw = _replaced(Snippet.of(source, source.function_extent(function), semicolon=True), today.raw, extent)
-            result = _checked(raw, function, today, extent)
-            if result and result[1].qualified == function.qualified and not is_broken(result[0]):
-                return Graft(*result, heir or function)
-            if not heir or heir.broken or target.function_extent(heir).code_stop != extent.code_stop:
-                raise _unsafe(function, today)
-    if heir:
-        extent = target.function_extent(heir)
-        if not heir.broken and (result := _checked(_over(source, function, target, heir), function, today, extent)):
-            return Graft(*result, heir)
-        if heir.qualified == function.qualified or heir.broken:
-            raise _unsafe(function, today)
-    insertion = Insertion(source, target, successors)
+    if not overloads and is_broken(current) and (extent := _guess_extent(source, function, target)):
+        raw = _replace_extent(Snippet.of(source, source.function_extent(function), semicolon=True), current.raw, extent)
+        result = _verify(raw, function, current, extent)
+        if result and result[1].qualified == function.qualified and not is_broken(result[0]):
+            return FunctionEdit(*result, successor or function)
+        if not successor or successor.broken or target.function_extent(successor).code_stop != extent.code_stop:
+            raise _unsafe_error(function, current)
+    if successor and not successor.broken:
+        raw = _overwrite(source, function, target, successor)
+        if result := _verify(raw, function, current, target.function_extent(successor)):
+            return FunctionEdit(*result, successor)
+    if successor and (successor.qualified == function.qualified or successor.broken):
+        raise _unsafe_error(function, current)
+    inserter = FunctionInserter(source, target, successors)
     try:
-        raw = insertion.insert(function)
+        raw = inserter.insert(function)
     except DriftError as error:
-        raise DriftError(f"{function.qualified} has no place in {today.path}. Nothing was changed.\n{error}") from error
-    if not (result := _checked(raw, function, today, None)):
-        raise _unsafe(function, today)
-    return Graft(*result, None, tuple(insertion.rebuilt))
+        summary = f"Cannot insert {function.qualified} into {current.path}. Nothing was changed."
+        raise DriftError(f"{summary}\n{error}") from error
+    if not (result := _verify(raw, function, current, None)):
+        raise _unsafe_error(function, current)
+    return FunctionEdit(*result, None, tuple(inserter.rebuilt))
 
 
 def preamble(version: FileVersion) -> bytes:
-    """What a file in this language needs before any function, such as its `package` line."""
-    raw, syntax = version.raw, Syntax(version)
-    nodes = [
-        it for it in syntax.root.named_children if _PREAMBLE.fullmatch(it.type) and not it.child_by_field_name("body")
-    ]
+    """Return the lines that a file needs before any function, such as its `package` line."""
+    raw, root = version.raw, SyntaxTree(version).root
+    nodes = [it for it in root.named_children if _PREAMBLE.fullmatch(it.type) and not it.child_by_field_name("body")]
     starts = {line_start(raw, it.start_byte) for it in nodes} | ({0} if raw.startswith(b"#!") else set())
     return b"".join(raw[start : line_stop(raw, start)] for start in sorted(starts))
 
 
-def encoded_like(raw: bytes, model: bytes) -> bytes:
-    """With the byte-order mark and the encoding that parsing took off the model."""
-    mark, encoding = byte_order_mark(model)
+def encoded_like(raw: bytes, original: bytes) -> bytes:
+    """Encode UTF-8 content with the original file's byte-order mark and encoding."""
+    mark, encoding = byte_order_mark(original)
     if encoding == "utf-8":
         return mark + raw
-    if model.decode(encoding, "replace").encode(encoding) != model:
+    if original.decode(encoding, "replace").encode(encoding) != original:
         raise DriftError("The file is not valid UTF-16, so it cannot be edited safely. Nothing was changed.")
     return mark + raw.decode(errors="replace").encode(encoding)
 
 
-def _to_replace(
-    old: FileVersion,
-    function: Function,
-    today: FileVersion,
-    heir: Function | None,
-    successors: Mapping[Function, Function],
+def _function_to_replace(
+    function: Function, current: FileVersion, successor: Function | None, taken: Set[Function | None]
 ) -> Function | None:
-    """A function that holds its name comes first, because the two could not stand side by side."""
-    if heir and heir.qualified == function.qualified:
-        return heir
-    overloads = bool(today.grammar and today.grammar.overloads)
-    twins = [it for it in old.outline.functions if it.qualified == function.qualified and it is not function]
-    taken = {successors.get(it) for it in twins}
-    for container in dict.fromkeys((function.container, (heir or function).container)):
-        named = [it for it in today.outline.functions if (it.container, it.name) == (container, function.name)]
+    """Prefer a function with the same name, since both cannot coexist. `taken` holds other overloads' successors."""
+    if successor and successor.qualified == function.qualified:
+        return successor
+    overloads = bool(current.grammar and current.grammar.overloads)
+    for container in dict.fromkeys((function.container, (successor or function).container)):
+        named = [it for it in current.outline.functions if (it.container, it.name) == (container, function.name)]
         free = [it for it in named if it not in taken]
         if found := [it for it in free if it.parameters == function.parameters] or ([] if overloads else free):
             return found[-1]
     # A method's text makes no sense as a plain function, nor the other way round.
-    return heir if heir and (bool(heir.container), heir.nested) == (bool(function.container), function.nested) else None
+    fits = successor and (bool(successor.container), successor.nested) == (bool(function.container), function.nested)
+    return successor if fits else None
 
 
-def _over(source: Syntax, function: Function, target: Syntax, heir: Function) -> bytes:
-    was, now = source.node(function), target.node(heir)
-    if was.type == now.type and with_wrappers(was).type != with_wrappers(now).type and "declarator" in was.type:
-        bare = [it for it in (was, now) if with_wrappers(it) == it]
-        if bare:  # On one side it shares its `const` with others.
-            return _replaced(Snippet.of(source, source.extent(was)), target.raw, target.extent(now))
-    old, extent = source.function_extent(function), target.function_extent(heir)
-    if extent.start == 0 and old.start == old.code_start:  # A comment at the very top may well be the file's.
-        extent = Extent(extent.code_start, extent.code_start, extent.code_stop, extent.separator_stop, extent.stop)
-    return _replaced(Snippet.of(source, old), target.raw, extent)
+def _overwrite(source: SyntaxTree, function: Function, target: SyntaxTree, successor: Function) -> bytes:
+    old_node, new_node = source.node(function), target.node(successor)
+    shares_const = "declarator" in old_node.type and any(with_wrappers(it) == it for it in (old_node, new_node))
+    if shares_const and old_node.type == new_node.type and with_wrappers(old_node).type != with_wrappers(new_node).type:
+        return _replace_extent(Snippet.of(source, source.extent(old_node)), target.raw, target.extent(new_node))
+    old, extent = source.function_extent(function), target.function_extent(successor)
+    if extent.start == 0 and old.start == old.code_start:  # A comment at the very top may describe the whole file.
+        extent = replace(extent, start=extent.code_start)
+    return _replace_extent(Snippet.of(source, old), target.raw, extent)
 
 
-def _replaced(cutting: Snippet, raw: bytes, extent: Extent) -> bytes:
+def _replace_extent(snippet: Snippet, raw: bytes, extent: Extent) -> bytes:
     separator, indent = raw[extent.code_stop : extent.separator_stop], indent_at(raw, extent.start)
-    text = cutting.fitted(raw, indent, separator, remark=ends_line(raw, extent.stop))
+    text = snippet.format_for(raw, indent, separator, comment=ends_line(raw, extent.stop))
     return raw[: extent.start] + text + raw[extent.stop :]
 
 
-def _broken_extents(source: Syntax, function: Function, target: Syntax) -> Iterator[Extent]:
-    """Where the function may be in a file that does not parse, going by its first words and by indentation."""
+def _guess_extent(source: SyntaxTree, function: Function, target: SyntaxTree) -> Extent | None:
+    """Locate the function in a file that does not parse, by its first words and by indentation."""
     old, raw = source.raw, target.raw
     node = source.node(function)
-    named = old.find(encode(function.name), (node.child_by_field_name("name") or node).start_byte)
-    opening = old[line_start(old, named) : named].lstrip() + encode(function.name)
-    after = raw.find(encode(function.container.rpartition(".")[2]))
-    indent = rb"[ \t]+" if indent_at(old, named) else b""
+    name_start = old.find(encode(function.name), (node.child_by_field_name("name") or node).start_byte)
+    opening = old[line_start(old, name_start) : name_start].lstrip() + encode(function.name)
+    container_start = raw.find(encode(function.container.rpartition(".")[2]))
+    indent = rb"[ \t]+" if indent_at(old, name_start) else b""
     pattern = re.compile(rb"^%s(%s)(?![\w$])(?![^\n]*;\r?$)" % (indent, re.escape(opening)), re.MULTILINE)
-    if named < 0 or not (found := pattern.search(raw, max(after, 0))):
-        return
+    if name_start < 0 or not (found := pattern.search(raw, max(container_start, 0))):
+        return None
     start, depth = found.start(1), found.start(1) - found.start()
-    while (at := line_start(raw, start)) and raw[(above := line_start(raw, at - 1)) + depth :].startswith(
-        (b"@", b"#[")
-    ):
-        start = above + depth
+    while (at := line_start(raw, start)) and raw.startswith((b"@", b"#["), above := line_start(raw, at - 1) + depth):
+        start = above
     stop = at = line_stop(raw, found.end())
     while line := raw[at : line_stop(raw, at)]:
         width = len(indent_of(line))
@@ -147,37 +137,37 @@ def _broken_extents(source: Syntax, function: Function, target: Syntax) -> Itera
         at += len(line)
         stop = at if line.strip() else stop
     stop = len(raw[:stop].rstrip())
-    yield Extent(target.comment_start(start), start, stop - raw.endswith(b"},", 0, stop), stop, stop)
+    return Extent(target.comment_start(start), start, stop - raw.endswith(b"},", 0, stop), stop, stop)
 
 
-def _checked(
-    raw: bytes, function: Function, today: FileVersion, replaced: Extent | None
+def _verify(
+    raw: bytes, function: Function, current: FileVersion, replaced: Extent | None
 ) -> tuple[FileVersion, Function] | None:
-    """The new file and the function in it, if it reads as it did and the other functions still do."""
-    after = FileVersion(today.path, "", raw, FileKind.CODE)
-    if parses_worse(after, today):
+    """Return the new file and the function in it, unless the edit damaged that function or any other."""
+    after = FileVersion(current.path, "", raw, FileKind.CODE)
+    if parses_worse(after, current):
         return None
     start, stop = (replaced.start, replaced.stop) if replaced else (0, 0)
-    others = Counter(it.qualified for it in today.outline.functions if not start <= it.start_byte < stop)
-    if not is_broken(today) and others - Counter(it.qualified for it in after.outline.functions):
+    others = Counter(it.qualified for it in current.outline.functions if not start <= it.start_byte < stop)
+    if not is_broken(current) and others - Counter(it.qualified for it in after.outline.functions):
         return None
-    changed = next((at for at, (a, b) in enumerate(zip(raw, today.raw, strict=False)) if a != b), len(today.raw))
+    changed = next((at for at, (a, b) in enumerate(zip(raw, current.raw, strict=False)) if a != b), len(current.raw))
     same = [
         it
         for it in after.outline.functions
         if (it.name, it.parameters) == (function.name, function.parameters)
-        and (it.digest == function.digest or _squeezed(it) == _squeezed(function))
+        and (it.digest == function.digest or _compact_body(it) == _compact_body(function))
     ]
     near = start if replaced else changed
     return (after, min(same, key=lambda it: abs(it.start_byte - near))) if same else None
 
 
-def _squeezed(function: Function) -> str:
+def _compact_body(function: Function) -> str:
     return "".join("".join(function.body).split())
 
 
-def _unsafe(function: Function, today: FileVersion) -> DriftError:
-    cause = f"{today.path} does not parse" if is_broken(today) else f"{today.path} would no longer parse"
+def _unsafe_error(function: Function, current: FileVersion) -> DriftError:
+    cause = f"{current.path} does not parse" if is_broken(current) else f"{current.path} would no longer parse"
     return DriftError(
         f"{function.qualified} cannot be put back safely: {cause}.\n"
         "Nothing was changed. Copy it in from `driftctl show`, or restore the whole file."

@@ -1,4 +1,4 @@
-"""What today's files would be without some steps. Nothing here touches the project."""
+"""Computes the current files with some steps reverted. Nothing here writes to the project."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from driftctl.source.editing.three_way_merge import merge
 
 @dataclass(frozen=True)
 class PastStep:
-    """Only a step that is taken back needs more than its changes."""
+    """A step's changes. The other fields are needed only if the step is reverted."""
 
     number: int
     changes: Sequence[Change]
@@ -21,84 +21,84 @@ class PastStep:
 @dataclass(frozen=True)
 class Reversal:
     state: State
-    """All the files afterwards. Its `skipped` are those that come back in a stale version."""
+    """All files after the revert. Its `skipped` lists the files that are restored in an outdated version."""
     wanted: Mapping[str, Entry | None]
-    """The paths that differ from today's. None is a removal."""
+    """The paths that differ from the current files. None means that the file is removed."""
     conflicts: Mapping[str, str]
-    """With the reason. If there is any, the rest must not be used."""
+    """The reason for each conflicting path. If there are any, the other fields must not be used."""
     spared: Sequence[str]
     """Files that a step only seemed to add, because they were skipped before it."""
 
 
 def take_back(
-    today: State,
+    current: State,
     history: Sequence[PastStep],
     chosen: Collection[int],
     read: Callable[[str], bytes],
     write: Callable[[bytes], str],
 ) -> Reversal:
-    """`history` runs from the first chosen step up to today, oldest first. `write` names and keeps merged content."""
-    files = _Files(today, read, write)
+    """Revert the chosen steps. `history` runs from the first of them to now. `write` stores a merged blob."""
+    files = _Reverter(current, read, write)
     for step in reversed(history):
         if step.number in chosen:
-            files.take_back(step)
+            files.revert(step)
         else:
-            files.pass_over(step)
+            files.follow_renames(step)
     wanted = {
         path: files.entries.get(path)
         for path in sorted(files.touched)
         if (files.entries.get(path), files.permissions.get(path))
-        != (today.files.get(path), today.permissions.get(path))
+        != (current.files.get(path), current.permissions.get(path))
     }
-    unheld = {path: f"cannot be backed up: {today.skipped[path]}" for path in files.touched & today.skipped.keys()}
-    state = State(files.entries, files.permissions, files.stale, today.umask)
-    return Reversal(state, wanted, dict(sorted((files.conflicts | unheld).items())), files.spared)
+    unsaved = {path: f"cannot be backed up: {current.skipped[path]}" for path in files.touched & current.skipped.keys()}
+    state = State(files.entries, files.permissions, files.stale, current.umask)
+    return Reversal(state, wanted, dict(sorted((files.conflicts | unsaved).items())), files.kept)
 
 
-class _Files:
-    def __init__(self, today: State, read: Callable[[str], bytes], write: Callable[[bytes], str]) -> None:
+class _Reverter:
+    def __init__(self, current: State, read: Callable[[str], bytes], write: Callable[[bytes], str]) -> None:
         self._read, self._write = read, write
-        self._now: dict[str, str] = {}
-        """For a path at the step in hand, the name that later work has given it."""
-        self.entries, self.permissions = dict(today.files), dict(today.permissions)
+        self._current_paths: dict[str, str] = {}
+        """Maps a path at the step being reverted to the name that later steps gave it."""
+        self.entries, self.permissions = dict(current.files), dict(current.permissions)
         self.touched: set[str] = set()
         self.conflicts: dict[str, str] = {}
         self.stale: dict[str, Skip] = {}
-        self.spared: list[str] = []
+        self.kept: list[str] = []
 
-    def pass_over(self, step: PastStep) -> None:
+    def follow_renames(self, step: PastStep) -> None:
         for change in step.changes:
             if change.status is Status.RENAMED:
-                self._now[change.old_path] = self._now.pop(change.path, change.path)
+                self._current_paths[change.old_path] = self._current_paths.pop(change.path, change.path)
             elif change.status is Status.ADDED:
-                self._now.pop(change.path, None)
+                self._current_paths.pop(change.path, None)
 
-    def take_back(self, step: PastStep) -> None:
+    def revert(self, step: PastStep) -> None:
         for change in step.changes:
             if change.before and change.after:
-                self._revert(change, change.before, change.after, step)
+                self._revert_edit(change, change.before, change.after, step)
             elif change.before:
-                self._bring_back(change.path, change.before, step)
+                self._restore(change.path, change.before, step)
             elif change.after:
                 self._remove(change.path, change.after, step)
         changed = {path for change in step.changes for path in (change.path, change.old_path)}
         for path in {path for path, _ in step.permissions_before.items() ^ step.permissions_after.items()} - changed:
-            now, bits = self._now.get(path, path), step.permissions_before.get(path)
-            if path.endswith("/") and bits is not None:  # Used only if the folder has to be made.
+            current, bits = self._current_paths.get(path, path), step.permissions_before.get(path)
+            if path.endswith("/") and bits is not None:  # Used only if the folder has to be created.
                 self.permissions[path] = bits
-            elif now in self.entries and self.permissions.get(now) == step.permissions_after.get(path):
-                self._put(now, self.entries[now], bits)
+            elif current in self.entries and self.permissions.get(current) == step.permissions_after.get(path):
+                self._put(current, self.entries[current], bits)
 
     def _remove(self, path: str, added: Entry, step: PastStep) -> None:
-        now = self._now.pop(path, path)
+        current = self._current_paths.pop(path, path)
         if path in step.skipped_before:
-            self.spared.append(now)
-        elif now in self.entries and self.entries[now].blob != added.blob:
-            self.conflicts.setdefault(now, "has changed since it was added")
-        elif now in self.entries:
-            self._put(now, None, None)
+            self.kept.append(current)
+        elif current in self.entries and self.entries[current].blob != added.blob:
+            self.conflicts.setdefault(current, "has changed since it was added")
+        elif current in self.entries:
+            self._put(current, None, None)
 
-    def _bring_back(self, path: str, deleted: Entry, step: PastStep) -> None:
+    def _restore(self, path: str, deleted: Entry, step: PastStep) -> None:
         if path not in self.entries:
             self._put(path, deleted, step.permissions_before.get(path))
             if path in step.skipped_before:
@@ -106,27 +106,27 @@ class _Files:
         elif self.entries[path].blob != deleted.blob:
             self.conflicts.setdefault(path, "exists again, with other content")
 
-    def _revert(self, change: Change, before: Entry, after: Entry, step: PastStep) -> None:
-        now = self._now.pop(change.path, change.path)
-        # A name that was given later is later work, and stays.
-        place = self._now[change.old_path] = change.old_path if now == change.path else now
-        if not (ours := self.entries.get(now)):
+    def _revert_edit(self, change: Change, before: Entry, after: Entry, step: PastStep) -> None:
+        current = self._current_paths.pop(change.path, change.path)
+        # If a later step renamed the file, it keeps that name.
+        target = self._current_paths[change.old_path] = change.old_path if current == change.path else current
+        if not (ours := self.entries.get(current)):
             if self.entries.get(change.old_path) != before:
-                self.conflicts.setdefault(now, "has since been deleted")
+                self.conflicts.setdefault(current, "has since been deleted")
         elif reason := step.skipped_before.get(change.old_path):
-            self.conflicts.setdefault(now, f"was not stored before step {step.number}: {reason}")
-        elif not (merged := self._merged(place, after, ours, before)):
-            self.conflicts.setdefault(now, "has later changes in the same place")
-        elif place != now and self.entries.get(place, merged) != merged:
-            self.conflicts.setdefault(place, "exists again, with other content")
+            self.conflicts.setdefault(current, f"was not stored before step {step.number}: {reason}")
+        elif not (merged := self._merge(target, after, ours, before)):
+            self.conflicts.setdefault(current, "has later changes in the same place")
+        elif target != current and self.entries.get(target, merged) != merged:
+            self.conflicts.setdefault(target, "exists again, with other content")
         else:
-            bits = self.permissions.get(now)
+            bits = self.permissions.get(current)
             if bits == step.permissions_after.get(change.path):
                 bits = step.permissions_before.get(change.old_path)
-            self._put(now, None, None)
-            self._put(place, merged, bits)
+            self._put(current, None, None)
+            self._put(target, merged, bits)
 
-    def _merged(self, path: str, base: Entry, ours: Entry, theirs: Entry) -> Entry | None:
+    def _merge(self, path: str, base: Entry, ours: Entry, theirs: Entry) -> Entry | None:
         if LINK in (base.mode, ours.mode, theirs.mode):
             return theirs if ours in (base, theirs) else ours if base == theirs else None
         mode = theirs.mode if ours.mode == base.mode else ours.mode

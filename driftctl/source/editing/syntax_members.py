@@ -1,7 +1,4 @@
-"""Whether an edit that driftctl is about to make would break a file.
-
-A file's syntax tree as lists of members, such as statements or methods, each with its comments.
-"""
+"""A file's syntax tree as lists of members, such as statements or methods, and checks that an edit still parses."""
 
 import ast
 import re
@@ -12,8 +9,9 @@ from dataclasses import dataclass
 from tree_sitter import Node
 
 from driftctl.model.source import Function
+from driftctl.source import function_parser
 from driftctl.source.editing.whitespace import ends_line, indent_at, line_start, line_stop, starts_line
-from driftctl.source.function_parser import Definition, definitions, first_attribute, last_code, with_wrappers
+from driftctl.source.function_parser import ATTRIBUTE_TYPES, Definition, first_attribute, last_code_node, with_wrappers
 from driftctl.source.source_cache import FileVersion
 
 
@@ -22,7 +20,7 @@ def parses_worse(after: FileVersion, before: FileVersion) -> bool:
 
 
 def is_broken(version: FileVersion) -> bool:
-    """Python is also put to its own parser, because the grammar passes over bad indentation and empty blocks."""
+    """Check for syntax errors. Python also goes through `ast`: the grammar accepts bad indents and empty blocks."""
     if version.outline.errors or version.language != "python":
         return bool(version.outline.errors)
     try:
@@ -33,19 +31,18 @@ def is_broken(version: FileVersion) -> bool:
     return False
 
 
-_LIST = re.compile(
+_MEMBER_LIST = re.compile(
     r"\w*block|\w*body(?:_statement|_declarations)?|\w*declaration_list|\w*statements|statement_list|var_spec_list"
     r"|compound_statement|object|table_constructor|preproc_(?:if|el)\w*|(?:if|else)_(?:statement|clause)|do_group|then"
     r"|file_scoped_namespace_declaration"
 )
-_NOT_MEMBERS = frozenset({"decorator", "attribute_item"})
 _FILE_DIRECTIVE = re.compile(rb"#!|#.*coding[:=]|# frozen_string_literal|//go:build|//!")
 _SEPARATOR = re.compile(rb"[ \t]*[,;]")
 
 
 @dataclass(frozen=True)
 class Extent:
-    """Offsets in order: the comment above, the code, its comma or semicolon, and the comment after."""
+    """A member's offsets, in order: the comment above, the code, its comma or semicolon, and the trailing comment."""
 
     start: int
     code_start: int
@@ -54,12 +51,12 @@ class Extent:
     stop: int
 
 
-class Syntax:
+class SyntaxTree:
     def __init__(self, version: FileVersion) -> None:
         assert version.grammar
         self.version = version
         self.raw = version.raw
-        self.root, self.definitions = definitions(version.raw, version.grammar)
+        self.root, self.definitions = function_parser.find_definitions(version.raw, version.grammar)
         self._by_node = {it.node: it for it in self.definitions}
         named = [it.node for it in self.definitions if it.name and "function" in it.parts]
         self._nodes = dict(zip(version.outline.functions, named, strict=True))
@@ -68,25 +65,25 @@ class Syntax:
         return self._nodes[function]
 
     def member(self, node: Node) -> Node:
-        """The statement, method or entry that a node is part of."""
-        while (parent := node.parent) and parent != self.root and not _LIST.fullmatch(parent.type):
+        """Return the statement, method or entry that a node is part of."""
+        while (parent := node.parent) and parent != self.root and not _MEMBER_LIST.fullmatch(parent.type):
             node = parent
         return node
 
     def members(self, body: Node) -> list[Node]:
         heads = [body.child_by_field_name(it) for it in ("name", "condition")]
-        return [it for it in body.named_children if not (_is_comment(it) or it.type in _NOT_MEMBERS or it in heads)]
+        return [it for it in body.named_children if not (_is_comment(it) or it.type in ATTRIBUTE_TYPES or it in heads)]
 
     def owner(self, node: Node) -> Definition | None:
-        """The innermost definition around a node."""
-        return next((self._by_node[it] for it in ancestry(node.parent) if it in self._by_node), None)
+        """Return the innermost definition around a node."""
+        return next((self._by_node[it] for it in ancestors(node.parent) if it in self._by_node), None)
 
     def function_extent(self, function: Function) -> Extent:
         return self.extent(with_wrappers(self.node(function)))
 
     def extent(self, node: Node) -> Extent:
         raw, code_start = self.raw, first_attribute(node).start_byte
-        code_stop = code_start + len(raw[code_start : last_code(node).end_byte].rstrip())
+        code_stop = code_start + len(raw[code_start : last_code_node(node).end_byte].rstrip())
         separator = _SEPARATOR.match(raw, code_stop)
         stop = separator_stop = separator.end() if separator else code_stop
         rest = raw[stop : line_stop(raw, stop)]
@@ -100,7 +97,7 @@ class Syntax:
         return Extent(self.comment_start(code_start), code_start, code_stop, separator_stop, stop)
 
     def comment_start(self, start: int) -> int:
-        """Of the comments that stand right above, with no blank line between."""
+        """Return the start of the comments directly above `start`, with no blank line between."""
         raw, depth = self.raw, len(indent_at(self.raw, start))
         while starts_line(raw, start) and (stop := line_start(raw, start)):
             above = line_start(raw, stop - 1)
@@ -112,39 +109,39 @@ class Syntax:
             start = comment[0]
         return start
 
-    def is_in_string(self, at: int) -> bool:
-        """Whether a line starts inside a string, so that its indentation is data. A docstring's is not."""
-        for node in ancestry(self.root.descendant_for_byte_range(at, at + 1)):
-            if node.start_byte < at and re.search("string|heredoc|nowdoc|text_block", node.type):
+    def is_in_string(self, offset: int) -> bool:
+        """Return whether a line starts inside a string other than a docstring, so that its indentation is data."""
+        for node in ancestors(self.root.descendant_for_byte_range(offset, offset + 1)):
+            if node.start_byte < offset and re.search("string|heredoc|nowdoc|text_block", node.type):
                 string = node.parent if node.type in ("string_content", "string_end") and node.parent else node
                 is_statement = bool(string.parent and string.parent.type in ("expression_statement", "block"))
                 return node.type != "concatenated_string" and not (self.version.language == "python" and is_statement)
-            if _LIST.fullmatch(node.type):
+            if _MEMBER_LIST.fullmatch(node.type):
                 break
         return False
 
-    def _comment_at(self, at: int) -> tuple[int, int] | None:
-        comments = [it for it in ancestry(self.root.descendant_for_byte_range(at, at + 1)) if _is_comment(it)]
+    def _comment_at(self, offset: int) -> tuple[int, int] | None:
+        comments = [it for it in ancestors(self.root.descendant_for_byte_range(offset, offset + 1)) if _is_comment(it)]
         if not comments:
             return None
         start = comments[-1].start_byte
         return start, start + len(self.raw[start : comments[-1].end_byte].rstrip(b"\r\n"))
 
 
-def ancestry(node: Node | None) -> Iterator[Node]:
-    """The node, and then those around it."""
+def ancestors(node: Node | None) -> Iterator[Node]:
+    """Yield the node and then its ancestors."""
     while node:
         yield node
         node = node.parent
 
 
-def holds(outer: Node, inner: Node) -> bool:
+def contains(outer: Node, inner: Node) -> bool:
     return outer.start_byte <= inner.start_byte and inner.end_byte <= outer.end_byte
 
 
 def excerpt(version: FileVersion, function: Function) -> bytes:
-    """A function with its comments, as whole lines where it has them to itself."""
-    raw, extent = version.raw, Syntax(version).function_extent(function)
+    """Return a function with its comments, as whole lines unless it shares them with other code."""
+    raw, extent = version.raw, SyntaxTree(version).function_extent(function)
     start = line_start(raw, extent.start) if starts_line(raw, extent.start) else extent.start
     return raw[start : line_stop(raw, extent.stop) if ends_line(raw, extent.stop) else extent.code_stop]
 

@@ -1,11 +1,12 @@
 """Three-way merge of one file, from libgit2's diffs of each side against the base.
 
-git calls edits that merely touch a conflict. Here they merge, unless one may depend on the other.
+git reports adjacent edits as a conflict. Here they are merged, unless one may depend on the other.
 """
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from driftctl.source.editing.syntax_members import parses_worse
@@ -15,13 +16,13 @@ from driftctl.source.source_cache import FileVersion
 from driftctl.text.decoding import is_binary
 
 _LINE = re.compile(rb"[^\n]*\n")
-_LEADS_ON = re.compile(rb"\s*(?:@|#\[)")
-_FOLLOWS_ON = re.compile(rb"\s*(?:(?:else|elif|elsif|except|catch|finally|rescue)\b|\.\w)")
+_DECORATOR = re.compile(rb"\s*(?:@|#\[)")
+_CONTINUATION = re.compile(rb"\s*(?:(?:else|elif|elsif|except|catch|finally|rescue)\b|\.\w)")
 _COMMENT = re.compile(rb"\s*(?:#|//|/?\*|--|$)")
 
 
 class _Edit(NamedTuple):
-    """Lines in the place of some lines of the base."""
+    """The lines that replace a range of the base's lines."""
 
     start: int
     stop: int
@@ -29,7 +30,7 @@ class _Edit(NamedTuple):
 
 
 def merge(path: str, base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
-    """Ours with what theirs did to the base. None for a conflict."""
+    """Apply their changes to our version. Return None for a conflict."""
     if base == ours or theirs in (base, ours):
         return theirs if base == ours else ours
     if any(is_binary(side) for side in (base, ours, theirs)):
@@ -37,12 +38,13 @@ def merge(path: str, base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     end = line_end_of(ours)
     if b"\n" in ours and line_end_of(base) != end:
         base, theirs = with_line_end(base, end), with_line_end(theirs, end)
-    is_open = _is_open(theirs if _is_open(base) == _is_open(ours) else ours)
-    lines, our_lines, their_lines = (_LINE.findall(it + end if _is_open(it) else it) for it in (base, ours, theirs))
-    kept = _edits(lines, our_lines)
-    made = [edit for edit in _edits(lines, their_lines) if not any(_includes(other, edit) for other in kept)]
-    kept, made = [_slid_clear(it, made, lines) for it in kept], [_slid_clear(it, kept, lines) for it in made]
-    edits = sorted([*made, *kept], key=lambda it: it[:2])
+    lacks_newline = _lacks_newline(theirs if _lacks_newline(base) == _lacks_newline(ours) else ours)
+    lines, *side_lines = (_LINE.findall(it + end if _lacks_newline(it) else it) for it in (base, ours, theirs))
+    our_edits, their_edits = (_edits(lines, side) for side in side_lines)
+    their_edits = [edit for edit in their_edits if not any(_includes(other, edit) for other in our_edits)]
+    edits = [_slide_outside(edit, our_edits, lines) for edit in their_edits]
+    edits += [_slide_outside(edit, their_edits, lines) for edit in our_edits]
+    edits.sort(key=lambda edit: (edit.start, edit.stop))
     merged: list[bytes] = []
     touching = False
     for first, second in zip([_Edit(0, 0, ()), *edits], edits, strict=False):
@@ -52,14 +54,14 @@ def merge(path: str, base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
                 return None
         merged += [*lines[first.stop : second.start], *second.lines]
     result = b"".join([*merged, *lines[edits[-1].stop if edits else 0 :]])
-    result = result.removesuffix(end) if is_open else result
+    result = result.removesuffix(end) if lacks_newline else result
     after, *sides = (FileVersion(path, "", raw) for raw in (result, ours, theirs))
-    if _doubles_a_function(after, sides) or (touching and all(parses_worse(after, side) for side in sides)):
+    if _duplicates_function(after, sides) or (touching and all(parses_worse(after, side) for side in sides)):
         return None
     return result
 
 
-def _is_open(raw: bytes) -> bool:
+def _lacks_newline(raw: bytes) -> bool:
     return bool(raw) and not raw.endswith(b"\n")
 
 
@@ -69,49 +71,44 @@ def _edits(base: Sequence[bytes], side: Sequence[bytes]) -> list[_Edit]:
 
 
 def _includes(whole: _Edit, part: _Edit) -> bool:
-    """Whether the one edit already does, line for line, what the other would."""
+    """Return whether `whole` already makes, line for line, the change that `part` makes."""
     if not whole.start <= part.start <= part.stop <= whole.stop:
         return False
-    in_step = all(len(it.lines) == it.stop - it.start for it in (whole, part))
-    same = in_step and whole.lines[part.start - whole.start : part.stop - whole.start] == part.lines
+    is_aligned = all(len(it.lines) == it.stop - it.start for it in (whole, part))
+    same = is_aligned and whole.lines[part.start - whole.start : part.stop - whole.start] == part.lines
     return same or whole == part or not (whole.lines or part.lines)
 
 
-def _slid_clear(edit: _Edit, others: Sequence[_Edit], base: Sequence[bytes]) -> _Edit:
-    """Blank lines and closing brackets let one insertion be read at several places. This picks one outside the rest."""
-
-    def is_clear(it: _Edit) -> bool:
-        return not any(other.start < it.start < other.stop for other in others)
-
-    if edit.start != edit.stop or is_clear(edit):
-        return edit
-    return next(filter(is_clear, _slides(edit, base)), edit)
+def _slide_outside(edit: _Edit, others: Sequence[_Edit], base: Sequence[bytes]) -> _Edit:
+    """Move an insertion out of the other edits, if blank lines or closing brackets make its position ambiguous."""
+    candidates = chain([edit], _equivalent_insertions(edit, base)) if edit.start == edit.stop else ()
+    return next((it for it in candidates if not any(other.start < it.start < other.stop for other in others)), edit)
 
 
-def _slides(insertion: _Edit, base: Sequence[bytes]) -> Iterator[_Edit]:
-    at, _, lines = insertion
-    while at and base[at - 1] == lines[-1] and len(lines[-1].strip()) <= len(b"end"):
-        at, lines = at - 1, (lines[-1], *lines[:-1])
-        yield _Edit(at, at, lines)
-    at, _, lines = insertion
-    while at < len(base) and base[at] == lines[0] and len(lines[0].strip()) <= len(b"end"):
-        at, lines = at + 1, (*lines[1:], lines[0])
-        yield _Edit(at, at, lines)
+def _equivalent_insertions(insertion: _Edit, base: Sequence[bytes]) -> Iterator[_Edit]:
+    index, _, lines = insertion
+    while index and base[index - 1] == lines[-1] and len(lines[-1].strip()) <= len(b"end"):
+        index, lines = index - 1, (lines[-1], *lines[:-1])
+        yield _Edit(index, index, lines)
+    index, _, lines = insertion
+    while index < len(base) and base[index] == lines[0] and len(lines[0].strip()) <= len(b"end"):
+        index, lines = index + 1, (*lines[1:], lines[0])
+        yield _Edit(index, index, lines)
 
 
 def _are_independent(path: str, first: _Edit, second: _Edit, base: Sequence[bytes]) -> bool:
-    """For two edits that touch."""
-    if first.start == second.stop:  # Two insertions have no known order, and one may stand in for the other.
+    """Return whether two adjacent edits can both be applied."""
+    if first.start == second.stop:  # Two insertions have no known order, and one may replace the other.
         return all(_is_whole_functions(path, it.lines) for it in (first, second))
     if all(len(it.lines) == it.stop - it.start for it in (first, second)):
         return True
     above, below = ([line for line in it.lines if line.strip()] for it in (first, second))
-    if above and _LEADS_ON.match(above[-1]) and not below:
+    if above and _DECORATOR.match(above[-1]) and not below:
         return False  # A decorator would pass to the next definition.
     if not below:
         return True
-    # What hangs from the lines above must still have such lines to hang from.
-    depth = len(indent_of(below[0])) + bool(_FOLLOWS_ON.match(below[0]))
+    # Indented or continuing lines still need the enclosing lines that they had above them.
+    depth = len(indent_of(below[0])) + bool(_CONTINUATION.match(below[0]))
     was, now = (
         any(line.strip() and len(indent_of(line)) < depth for line in lines)
         for lines in (base[first.start : first.stop], above)
@@ -124,13 +121,13 @@ def _is_whole_functions(path: str, lines: Sequence[bytes]) -> bool:
     for before, after in ((b"", b""), (b"class A:\n", b""), (b"class A {\n", b"}\n")):
         outline = FileVersion(path, "", (b"<?php " if path.endswith(".php") else b"") + before + text + after).outline
         inside = {line - before.count(b"\n") for function in outline.functions for line in function.lines}
-        if not outline.errors and all(at in inside or _COMMENT.match(line) for at, line in enumerate(lines)):
+        if not outline.errors and all(index in inside or _COMMENT.match(line) for index, line in enumerate(lines)):
             return bool(inside) or not text.strip()
     return False
 
 
-def _doubles_a_function(merged: FileVersion, sides: Sequence[FileVersion]) -> bool:
-    """As when a function was removed, and has since been written again further down."""
+def _duplicates_function(merged: FileVersion, sides: Sequence[FileVersion]) -> bool:
+    """Return whether a function now occurs twice, as when it was removed and later written again elsewhere."""
     overloads = bool(merged.grammar and merged.grammar.overloads)
     after, ours, theirs = (
         Counter((it.qualified, overloads and it.parameters) for it in version.outline.functions)

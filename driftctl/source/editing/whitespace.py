@@ -1,4 +1,4 @@
-"""How a file lays out its lines: their ends, their indentation and the blank ones between them."""
+"""Reads a file's line endings, indentation and blank lines."""
 
 import re
 from collections import Counter
@@ -20,12 +20,12 @@ def indent_of(line: bytes) -> bytes:
     return line[: len(line) - len(line.lstrip(b" \t"))]
 
 
-def indent_at(raw: bytes, at: int) -> bytes:
-    return indent_of(raw[line_start(raw, at) : line_stop(raw, at)])
+def indent_at(raw: bytes, offset: int) -> bytes:
+    return indent_of(raw[line_start(raw, offset) : line_stop(raw, offset)])
 
 
 def indent_step(raw: bytes) -> bytes:
-    """What the file most often adds for one level. Empty if nothing in it is indented."""
+    """Return the file's most common indentation for one level, or nothing if no line is indented."""
     steps = Counter(
         inner[len(outer) :]
         for outer, inner in pairwise(_INDENTS.findall(raw))
@@ -34,27 +34,27 @@ def indent_step(raw: bytes) -> bytes:
     return max(steps, key=steps.__getitem__, default=b"")
 
 
-def line_start(raw: bytes, at: int) -> int:
-    return raw.rfind(b"\n", 0, at) + 1
+def line_start(raw: bytes, offset: int) -> int:
+    return raw.rfind(b"\n", 0, offset) + 1
 
 
-def line_stop(raw: bytes, at: int) -> int:
-    """Past the line's end."""
-    return raw.find(b"\n", at) + 1 or len(raw)
+def line_stop(raw: bytes, offset: int) -> int:
+    """Return the offset just past the line ending."""
+    return raw.find(b"\n", offset) + 1 or len(raw)
 
 
-def starts_line(raw: bytes, at: int) -> bool:
-    return not raw[line_start(raw, at) : at].strip()
+def starts_line(raw: bytes, offset: int) -> bool:
+    return not raw[line_start(raw, offset) : offset].strip()
 
 
-def ends_line(raw: bytes, at: int) -> bool:
-    return not raw[at : line_stop(raw, at)].strip()
+def ends_line(raw: bytes, offset: int) -> bool:
+    return not raw[offset : line_stop(raw, offset)].strip()
 
 
-def blanks_around(raw: bytes, at: int) -> tuple[int, int]:
-    """The start and the stop of the run of blank lines at the start of a line."""
-    start = at
+def blanks_around(raw: bytes, offset: int) -> tuple[int, int]:
+    """Return the start and stop of the blank lines around `offset`, which must be the start of a line."""
+    start = offset
     while start and starts_line(raw, start - 1):
         start = line_start(raw, start - 1)
-    blanks = _BLANKS.match(raw, at)
-    return start, blanks.end() if blanks else at
+    blanks = _BLANKS.match(raw, offset)
+    return start, blanks.end() if blanks else offset

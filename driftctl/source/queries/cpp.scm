@@ -1,5 +1,3 @@
-; The name and the parameters are found inside the declarator, under any number of pointers and scopes.
-(function_definition declarator: (_) @declarator body: (_) @body) @function
 [
   (class_specifier name: (_) @name body: (_))
   (struct_specifier name: (_) @name body: (_))

@@ -1,4 +1,4 @@
-; What JavaScript and TypeScript share.
+; Shared by JavaScript and TypeScript.
 (function_declaration name: (_) @name parameters: (_) @parameters body: (_) @body) @function
 (generator_function_declaration name: (_) @name parameters: (_) @parameters body: (_) @body) @function
 (method_definition name: (_) @name parameters: (_) @parameters body: (_) @body) @function

@@ -1,4 +1,4 @@
-; The grammar also calls a return type `name`, so the name is left to be read from the first such field.
+; The grammar also calls a return type `name`, so the parser reads the name from the first such field.
 (function_declaration "(" @parameters ")" @parameters_end body: (_) @body) @function
 (init_declaration "init" @name "(" @parameters ")" @parameters_end body: (_) @body) @function
 (deinit_declaration "deinit" @name body: (_) @body) @function

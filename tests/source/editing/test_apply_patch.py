@@ -95,7 +95,7 @@ def test_two_files_swap_names(project):
 
 
 @pytest.mark.parametrize("command", [("format-patch", "--stdout"), ("log", "-p", "--reverse", "--format=")])
-def test_a_series_that_touches_a_file_again_and_again(project, command):
+def test_a_series_that_touches_a_file_repeatedly(project, command):
     project.commit({"a.txt": POEM})
     project.commit({"a.txt": EDITED, "draft.txt": "1\n"}, "Edit\n\n--- not a header\nnew file mode 100644")
     project.commit({"a.txt": None, "b.txt": EDITED, "draft.txt": "2\n"})
@@ -105,7 +105,7 @@ def test_a_series_that_touches_a_file_again_and_again(project, command):
 
 
 @pytest.mark.parametrize("options", [(), ("--binary",), ("--submodule=log",)])
-def test_binaries_and_submodules_are_passed_over(project, options):
+def test_binaries_and_submodules_are_skipped(project, options):
     before = {"a.bin": b"\0one", "run me": b"true\n", "z.txt": POEM}
     project.commit(before)
     project.write({"a.bin": b"\0two", "z.txt": EDITED})
