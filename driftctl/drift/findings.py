@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from driftctl.drift.analyzer import catch_up
 from driftctl.drift.goal_timeline import out_of_scope_findings
 from driftctl.model.findings import Finding, FindingState, Kind, Severity
+from driftctl.model.step_references import Command
 from driftctl.model.steps import Session, Spend
 from driftctl.project.log import sessions
 from driftctl.project.project import Project
@@ -33,6 +34,13 @@ def findings_since(project: Project, step: int) -> list[Finding]:
     return sorted(findings, key=lambda it: (it.step, -it.severity.rank))
 
 
+def runnable_command(project: Project, command: Command) -> Command:
+    """Add the option that selects the store. A replay cannot restore files, so `show` replaces `restore` there."""
+    if project.is_replay and command[:1] == ("restore",):
+        command = ("show", *command[1:])
+    return (*project.location.store_option, *command) if command else ()
+
+
 def with_cost_and_state(project: Project, findings: Sequence[Finding]) -> list[Finding]:
     if not findings:
         return []
@@ -41,15 +49,13 @@ def with_cost_and_state(project: Project, findings: Sequence[Finding]) -> list[F
 
     def annotate(finding: Finding) -> Finding:
         command = finding.command
-        if project.is_replay and command[:1] == ("restore",):
-            command = ("show", *command[1:])
         if finding.kind.is_the_guards and not all(map(steps.commit, finding.related_steps)):
             command = ("log",)  # A step that the command refers to has been pruned.
         is_own_step = finding.kind is not Kind.REQUEST_REPEATED or steps.session_of(finding.step) == finding.session
         step_cost = spend.get(finding.step, Spend()).usd if is_own_step else None
         return replace(
             finding,
-            command=(*project.location.store_option, *command) if command else (),
+            command=runnable_command(project, command),
             cost_usd=finding.cost_usd if finding.kind.is_the_guards else step_cost,
             state=FindingState.DISMISSED if finding.id in dismissed else finding.state,
         )

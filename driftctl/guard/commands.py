@@ -1,4 +1,4 @@
-"""The user's commands to the guard, and how it stands."""
+"""The `guard` subcommands: read the guard's state, and change it."""
 
 import os
 import time
@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from driftctl.config.settings import Settings
 from driftctl.guard import messages
-from driftctl.guard.brake import run_status, target
-from driftctl.guard.brake.target import BrakeTarget
+from driftctl.guard.brake import run_status
+from driftctl.guard.brake.target import RESET, BrakeTarget, create_store
 from driftctl.storage import error_log, guard_state, layout
 from driftctl.storage.guard_state import WHOLE_PROJECT, Gate, Mode
 from driftctl.storage.location import Location
@@ -19,7 +19,7 @@ from driftctl.system.reporter import Reporter
 if TYPE_CHECKING:
     from driftctl.project.project import Project
 
-_FAULTS_SHOWN_FOR = 86400
+_MAX_ERROR_AGE = 86400
 
 
 class GuardState(NamedTuple):
@@ -36,26 +36,26 @@ class GuardState(NamedTuple):
 def state(target: BrakeTarget, settings: Settings) -> GuardState:
     current, paused = guard_state.read(target.location), guard_state.is_paused(target.location)
     mode = current.effective_mode(settings)
-    recent = error_log.errors_since(target.location.root, time.time() - _FAULTS_SHOWN_FOR)
-    brakes = not paused and guard_state.limit_is_enforced(mode, settings)
-    return GuardState(mode, paused, current.gates, recent, target, run_status.status(target, settings), brakes)
+    recent = error_log.errors_since(target.location.root, time.time() - _MAX_ERROR_AGE)
+    is_enforced = not paused and guard_state.limit_is_enforced(mode, settings)
+    return GuardState(mode, paused, current.gates, recent, target, run_status.status(target, settings), is_enforced)
 
 
-def set_mode(site: BrakeTarget, settings: Settings, mode: Mode) -> None:
-    target.prepare(site, settings)
-    with layout.locked(site.folder, settings.limits_lock_wait):
-        guard_state.write(site.location, guard_state.read(site.location)._replace(mode=mode))
+def set_mode(target: BrakeTarget, settings: Settings, mode: Mode) -> None:
+    create_store(target, settings)
+    with layout.locked(target.folder, settings.limits_lock_wait):
+        guard_state.write(target.location, guard_state.read(target.location)._replace(mode=mode))
 
 
-def set_paused(site: BrakeTarget, settings: Settings, paused: bool) -> None:
-    """It takes no lock and opens no database: a store in trouble is one reason to pause."""
+def set_paused(target: BrakeTarget, settings: Settings, paused: bool) -> None:
+    """Pause or resume without a lock or a database, because a broken store is one reason to pause."""
     if paused:
-        target.prepare(site, settings)
-    guard_state.set_paused(site.location, paused)
+        create_store(target, settings)
+    guard_state.set_paused(target.location, paused)
 
 
 def arm(project: "Project", session: int | None) -> None:
-    """Arming again pins the goal as it is now."""
+    """Arm the gate with the current goal. Arming again replaces the saved goal."""
     from driftctl.drift.goal_timeline import GoalTimeline
 
     if session is not None and session not in (known := project.journal.tasks()):
@@ -71,7 +71,7 @@ def arm(project: "Project", session: int | None) -> None:
 
 
 def disarm(location: Location, settings: Settings, session: int | None) -> None:
-    """With no session, every gate."""
+    """Disarm one session's gate, or without a session, every gate."""
     if not location.has_store:
         return
     with layout.locked(location.store, settings.limits_lock_wait):
@@ -82,13 +82,13 @@ def disarm(location: Location, settings: Settings, session: int | None) -> None:
         guard_state.write(location, current._replace(gates=kept))
 
 
-def reset(site: BrakeTarget, settings: Settings, reporter: Reporter) -> None:
-    """Findings and limits stay, and so does the record of each run."""
-    error_log.forget(site.location.root)
-    if site.name is not None and site.folder.is_dir():
-        atomic_write.write_atomic(site.folder / target.RESET, os.urandom(8).hex().encode())
-    elif site.location.has_store:
+def reset(target: BrakeTarget, settings: Settings, reporter: Reporter) -> None:
+    """Reset the counts and the error log. Findings, limits and run records are kept."""
+    error_log.forget(target.location.root)
+    if target.name is not None and target.folder.is_dir():
+        atomic_write.write_atomic(target.folder / RESET, os.urandom(8).hex().encode())
+    elif target.location.has_store:
         from driftctl.project.open import open_project
 
-        with open_project(site.location, reporter=reporter, settings=settings) as project:
+        with open_project(target.location, reporter=reporter, settings=settings) as project:
             project.journal.runs.forget_counts()

@@ -1,4 +1,4 @@
-"""Distance over time. Places are percentages, so that the chart fits any width without stretching its marks."""
+"""Lays out the chart of distance over time. Coordinates are percentages, so that it fits any width."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,19 +6,16 @@ from statistics import fmean
 
 from driftctl.model.goal import Node
 
-_TICKS = 12
-_ROOMY = 60
-"""Past this many steps, full-size marks would overlap, and a line through each would be a scribble."""
+_MAX_TICKS = 12
+_MAX_SPARSE = 60
+"""Past this many steps, full-size marks would overlap, and the line needs smoothing."""
 
 
 @dataclass(frozen=True)
 class Point:
     node: Node
     x: float
-
-    @property
-    def y(self) -> int:
-        return 100 - (self.node.distance or 0)
+    y: int
 
 
 @dataclass(frozen=True)
@@ -28,21 +25,22 @@ class Chart:
     measured: Sequence[Point]
     line: Sequence[tuple[float, float]]
     window: int
-    """How many steps each point of the line is the mean of."""
+    """The number of steps in the line's moving average."""
     ticks: Sequence[Point]
     is_dense: bool
 
 
-def chart(nodes: Sequence[Node]) -> Chart:
-    points = [Point(node, round((position + 0.5) * 100 / len(nodes), 2)) for position, node in enumerate(nodes)]
+def build_chart(nodes: Sequence[Node]) -> Chart:
+    xs = (round((position + 0.5) * 100 / len(nodes), 2) for position in range(len(nodes)))
+    points = [Point(node, x, 100 - (node.distance or 0)) for node, x in zip(nodes, xs, strict=True)]
     # Long numbers need more room on a narrow screen.
-    most = _TICKS if not nodes or nodes[-1].step < 100 else _TICKS // 2
+    max_ticks = _MAX_TICKS if not nodes or nodes[-1].step < 100 else _MAX_TICKS // 2
     strides = (digit * 10**power for power in range(9) for digit in (1, 2, 5))
-    stride = next(stride for stride in strides if len(points) <= stride * most)
+    stride = next(stride for stride in strides if len(points) <= stride * max_ticks)
     measured = [point for point in points if point.node.distance is not None]
-    reach = len(measured) // _ROOMY
+    radius = len(measured) // _MAX_SPARSE
     line = [
-        (point.x, round(fmean(it.y for it in measured[max(0, position - reach) : position + reach + 1]), 1))
+        (point.x, round(fmean(it.y for it in measured[max(0, position - radius) : position + radius + 1]), 1))
         for position, point in enumerate(measured)
     ]
-    return Chart(points, measured, line, 2 * reach + 1, points[stride - 1 :: stride], len(points) > _ROOMY)
+    return Chart(points, measured, line, 2 * radius + 1, points[stride - 1 :: stride], len(points) > _MAX_SPARSE)

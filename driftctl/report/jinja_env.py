@@ -1,4 +1,4 @@
-"""The templates' environment. Whatever a template prints is spelt out and escaped, unless it is marked as ours."""
+"""The templates' environment. Every value is made printable and HTML-escaped, unless it is `Markup`."""
 
 import re
 from collections.abc import Sequence
@@ -8,21 +8,25 @@ from itertools import groupby
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from driftctl.report.graph import standing
-from driftctl.report.summary import branch_name, spend
+from driftctl.model.goal import Tree
+from driftctl.report.graph import mark_name
 from driftctl.text.decoding import printable
 from driftctl.text.phrases import counted, shortened
-from driftctl.views.formatting import command_line, iso_time, local_time, money
+from driftctl.views.formatting import command_line, iso_time, local_time, money, total_cost
 from driftctl.views.steps import change_name
 
-# A browser acts on more than a terminal does: these turn text round, or hide in it.
+# In a browser, these characters reverse the direction of text or are invisible.
 _INVISIBLE = re.compile("[\u061c\u200b\u200e\u200f\u2060\ufeff]")
 _CODE = re.compile("`([^`]+)`")
 _LINE_KINDS = {"+": "added", "-": "removed", "@": "hunk", "\\": "hunk"}
 
 
 def visible(text: str, keep: str = "") -> str:
-    return _INVISIBLE.sub(lambda found: f"\\u{ord(found[0]):04x}", printable(text, keep))
+    return _INVISIBLE.sub(lambda match: f"\\u{ord(match[0]):04x}", printable(text, keep))
+
+
+def _branch_name(tree: Tree, branch: int) -> str:
+    return tree.branch_names.get(branch) or f"from step {branch}"
 
 
 def _finalize(value: object) -> object:
@@ -30,20 +34,20 @@ def _finalize(value: object) -> object:
 
 
 def _prose(text: str) -> Markup:
-    """One of driftctl's messages, with what it has in backticks as code."""
+    """Render a driftctl message, with the parts in backticks as code."""
     pieces = _CODE.split(visible(shortened(text, 600)))
     return Markup().join(Markup("<code>{}</code>").format(it) if n % 2 else it for n, it in enumerate(pieces))
 
 
-def _runs(lines: Sequence[str]) -> list[tuple[str, Markup]]:
-    """Like lines of a diff share an element, which keeps a long history light."""
+def _line_groups(lines: Sequence[str]) -> list[tuple[str, Markup]]:
+    """Put consecutive diff lines of one kind in one element, which keeps a long report small."""
     groups = groupby(lines, lambda line: _LINE_KINDS.get(line[:1], "same"))
     return [(kind, Markup.escape(visible("\n".join(group) + "\n", keep="\n\t"))) for kind, group in groups]
 
 
 @cache
 def environment() -> Environment:
-    made = Environment(
+    env = Environment(
         loader=PackageLoader("driftctl.report"),
         autoescape=True,
         finalize=_finalize,
@@ -52,6 +56,7 @@ def environment() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    filters = (branch_name, change_name, command_line, counted, iso_time, local_time, money, shortened, spend, standing)
-    made.filters.update({it.__name__: it for it in filters}, runs=_runs, prose=_prose)
-    return made
+    functions = (change_name, command_line, counted, iso_time, local_time, mark_name, money, shortened, total_cost)
+    env.filters.update({it.__name__: it for it in functions})
+    env.filters.update(branch_name=_branch_name, line_groups=_line_groups, prose=_prose)
+    return env

@@ -1,4 +1,4 @@
-"""The report as one file that needs nothing else."""
+"""Renders the report as one self-contained HTML file."""
 
 import base64
 import hashlib
@@ -7,11 +7,13 @@ from importlib.resources import files
 from markupsafe import Markup
 
 from driftctl import __version__
-from driftctl.report.chart import chart
-from driftctl.report.data import SIGNATURE, Report
-from driftctl.report.graph import fold, lay_out
+from driftctl.report.chart import build_chart
+from driftctl.report.data import Report
+from driftctl.report.graph import fold, lay_out, mark_name
 from driftctl.report.jinja_env import environment
-from driftctl.report.summary import summarise
+
+SIGNATURE = "<!doctype html>\n<!-- driftctl report -->\n"
+"""The start of every report. It marks a file that a later report may overwrite."""
 
 
 def asset(name: str, package: str = "driftctl.report") -> str:
@@ -19,30 +21,33 @@ def asset(name: str, package: str = "driftctl.report") -> str:
 
 
 def context(report: Report) -> dict[str, object]:
-    """What every template is given."""
-    rows = lay_out(report.steps)
+    """Return the variables that every template gets."""
+    rows, tree = lay_out(report.steps), report.tree
     return {
         "is_live": False,
         "report": report,
-        "tree": report.tree,
-        "summary": summarise(report.tree),
-        "chart": chart([it.node for it in report.steps]),
-        "stretches": fold(rows, report.tree.last_green),
+        "tree": tree,
+        "is_measured": any(node.distance is not None for node in tree.nodes),
+        "on_goal": [node for node in tree.nodes if mark_name(node) == "on"],
+        "wasted": [node for node in tree.nodes if node.off_goal or node.dead],
+        "longest_branches": sorted(tree.branches, key=lambda first: -len(tree.branches[first])),
+        "chart": build_chart([it.node for it in report.steps]),
+        "groups": fold(rows, tree.last_green),
         "side_lanes": max((row.lane for row in rows), default=0),
         "shown": {it.node.step for it in report.steps},
-        "openings": {it.first_step: it for it in report.sessions},
+        "session_starts": {it.first_step: it for it in report.sessions},
     }
 
 
 def render(report: Report) -> bytes:
     style, script = asset("report.css"), asset("report.js")
     policy = policy_for(style, script)
-    ours = {"style": Markup(style), "script": Markup(script), "policy": Markup(policy), "version": __version__}
-    return (SIGNATURE + environment().get_template("page.html").render(context(report) | ours)).encode()
+    page = {"style": Markup(style), "script": Markup(script), "policy": Markup(policy), "version": __version__}
+    return (SIGNATURE + environment().get_template("page.html").render(context(report) | page)).encode()
 
 
 def policy_for(style: str, script: str) -> str:
-    """Only these two may run, so text that slipped past the escaping could still neither act nor load anything."""
+    """Return a CSP that allows only this style and script, in case some text slips past the escaping."""
     return (
         f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'; "
         "base-uri 'none'; form-action 'none'"

@@ -1,7 +1,4 @@
-"""Ways in which a command in a copy of a step would still reach the project's live files.
-
-Trying a command on a copy of one step.
-"""
+"""Runs a command on a temporary copy of a step, and detects ways in which it could still reach the live files."""
 
 import os
 import re
@@ -14,21 +11,23 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from driftctl.project.project import Project
-from driftctl.runner.subprocess_runner import KEPT_BYTES, ProcessResult, refused, run_in_new_session
+from driftctl.runner.subprocess_runner import MAX_OUTPUT_BYTES, ProcessResult, run_in_new_session, start_failure
 from driftctl.system.paths import decode
 from driftctl.worktree.git.ls_files import on_disk
 from driftctl.worktree.temp_checkout import inside, temporary_copy
 
 _SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH", "PATH")
 _ABSOLUTE_PATH = re.compile(r"""(?m)^/.*$|(?<=["'])/[^"'\n]+(?=["'])""")
+# Inside a git hook, git exports GIT_DIR and more, which would point the command's git at the project. These are safe.
+_HARMLESS_GIT = ("GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_SSH", "GIT_SSL", "GIT_EXEC_PATH")
+_GIT_SETTINGS = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
 
 
-def leaks(root: Path, stored: Collection[str], argv: Sequence[str], shared: Sequence[str]) -> Iterator[str]:
-    """`stored` has the files and folders that a step holds. All else is the same at every step."""
+def leak_warnings(root: Path, stored: Collection[str], argv: Sequence[str], shared: Sequence[str]) -> Iterator[str]:
+    """Yield a warning for each way to reach a live path in `stored`. Other paths are the same at every step."""
 
-    def is_live(place: str | Path) -> bool:
-        within = inside(root, Path(place)) if os.path.isabs(place) else None
-        return within is not None and (within == Path() or decode(bytes(within)) in stored)
+    def is_live(path: str | Path) -> bool:
+        return _stored_path(root, stored, path) is not None
 
     for name in _SEARCH_PATHS:
         for entry in filter(is_live, os.environ.get(name, "").split(os.pathsep)):
@@ -41,25 +40,22 @@ def leaks(root: Path, stored: Collection[str], argv: Sequence[str], shared: Sequ
                     "each step's. Put the copy first, as in `bisect -- env PYTHONPATH=src pytest`."
                 )
     for folder in (on_disk(root, path) for path in shared):
-        if link := next(
-            (
-                it
-                for it in (*folder.glob("*"), *folder.glob("@*/*"))
-                if _leads_out(it, folder) and is_live(it.resolve())
-            ),
-            None,
-        ):
+        links = (it for it in (*folder.glob("*"), *folder.glob("@*/*")) if it.is_symlink() and it.exists())
+        outward = (link for link in links if not link.resolve().is_relative_to(folder))
+        if link := next((it for it in outward if is_live(it.resolve())), None):
             yield f"{link} links back into the project, so its live files may be tested in place of each step's."
     if any(re.search(rf"{re.escape(str(root))}(?![\w.-])", word) and not word.startswith(str(root)) for word in argv):
         yield f"The command names {root}, which is the live project. Use relative paths."
 
 
-def _leads_out(link: Path, folder: Path) -> bool:
-    return link.is_symlink() and link.exists() and not link.resolve().is_relative_to(folder)
+def _stored_path(root: Path, stored: Collection[str], path: str | Path) -> Path | None:
+    """Return the path relative to the root, if it is absolute and names the root or something in `stored`."""
+    relative = inside(root, Path(path)) if os.path.isabs(path) else None
+    return relative if relative and (relative == Path() or decode(bytes(relative)) in stored) else None
 
 
 def _path_files(root: Path, argv: Sequence[str], shared: Sequence[str]) -> Iterator[Path]:
-    """The files by which installers extend `sys.path`, in each Python that the command may use. None is run."""
+    """Yield the files with which installers extend `sys.path`, for each Python that the command may use."""
     programs = [Path(it).absolute() for name in (argv[0], "python", "python3") if (it := shutil.which(name))]
     prefixes = [
         *(program.parent.parent for program in programs),
@@ -77,21 +73,16 @@ def _path_files(root: Path, argv: Sequence[str], shared: Sequence[str]) -> Itera
             yield from sorted(folder.glob(pattern))
 
 
-# Inside a hook, git exports GIT_DIR and more, and the command's own git would then work on the project.
-_HARMLESS_GIT = ("GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_SSH", "GIT_SSL", "GIT_EXEC_PATH")
-_GIT_SETTINGS = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
-
-
 @dataclass(frozen=True)
-class Trial:
+class Sandbox:
     argv: Sequence[str]
     folder: str
-    """From the root."""
+    """The working directory, relative to the root."""
     shared: Sequence[str]
     stored: Collection[str]
-    """Files and folders. An argument that names one by its absolute path is given the copy's."""
+    """The stored files and directories. An absolute path to one in `argv` is redirected to the copy."""
 
-    def on(self, project: Project, step: int) -> ProcessResult:
+    def run(self, project: Project, step: int) -> ProcessResult:
         with (
             temporary_copy(project.root, project.state(step), project.shadow.read, self.shared) as copy,
             tempfile.TemporaryFile(dir=copy.parent) as log,
@@ -101,19 +92,17 @@ class Trial:
             try:
                 folder.mkdir(parents=True, exist_ok=True)
                 streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-                # Whatever it left running would hold ports and files that the next try needs.
+                # A process left running would hold ports and files that the next step needs.
                 status = run_in_new_session(argv, folder, env=_environment(copy, folder), **streams)
             except OSError as error:
-                return refused(self.argv[0], error)
-            log.seek(max(0, log.seek(0, os.SEEK_END) - KEPT_BYTES))
+                return start_failure(self.argv[0], error)
+            log.seek(max(0, log.seek(0, os.SEEK_END) - MAX_OUTPUT_BYTES))
             return ProcessResult(status, decode(log.read()))
 
     def _in_copy(self, word: str, root: Path, copy: Path) -> str:
         path, *test = word.partition("::")
-        within = inside(root, Path(path)) if os.path.isabs(path) else None
-        if within is None or (within != Path() and decode(bytes(within)) not in self.stored):
-            return word
-        return "".join((str(copy / within), *test))
+        relative = _stored_path(root, self.stored, path)
+        return "".join((str(copy / relative), *test)) if relative else word
 
 
 def _environment(copy: Path, folder: Path) -> dict[str, str]:

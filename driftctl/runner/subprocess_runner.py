@@ -1,4 +1,4 @@
-"""Running the user's command as if driftctl were not there, while keeping the end of what it prints."""
+"""Runs the user's command transparently, and keeps the end of its output."""
 
 import errno
 import fcntl
@@ -17,23 +17,23 @@ from typing import Any
 from driftctl.system.paths import decode
 
 NOT_RUNNABLE, NOT_FOUND = 126, 127
-KEPT_BYTES = 1 << 18
-ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
-_POLL = 0.05
-_LAST_READS = 64
-"""After the command ends. They empty any pipe, and a chatty process left in the background cannot keep us."""
-_FROM_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
-_PASSED_ON = (*_FROM_KEYBOARD, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+MAX_OUTPUT_BYTES = 1 << 18
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+_POLL_SECONDS = 0.05
+_MAX_FINAL_READS = 64
+"""The reads after the command exits: enough to drain a pipe, but finite in case a background process keeps writing."""
+_KEYBOARD_SIGNALS = (signal.SIGINT, signal.SIGQUIT)
+_FORWARDED_SIGNALS = (*_KEYBOARD_SIGNALS, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 
 
 @dataclass(frozen=True)
 class ProcessResult:
     exit_status: int
-    """As a shell gives it."""
+    """The status as a shell reports it, so 128 + N for signal N."""
     output: str = ""
     """The end of both streams."""
     refusal: str | None = None
-    """Why it could not be started."""
+    """Why the command could not be started."""
 
 
 def start(argv: Sequence[str], folder: Path | None, **options: Any) -> subprocess.Popen[bytes]:
@@ -42,11 +42,11 @@ def start(argv: Sequence[str], folder: Path | None, **options: Any) -> subproces
     except OSError as error:
         if error.errno != errno.ENOEXEC:
             raise
-    # A shell runs a script that has no `#!` line itself.
+    # Run a script without a `#!` line through sh, as a shell would.
     return subprocess.Popen(["/bin/sh", "-c", '"$@"', "sh", *argv], cwd=folder, **options)
 
 
-def refused(name: str, error: OSError) -> ProcessResult:
+def start_failure(name: str, error: OSError) -> ProcessResult:
     if isinstance(error, (FileNotFoundError, NotADirectoryError)) or not name:
         hint = ". For a line of shell, use `sh -c`" if " " in name else ""
         return ProcessResult(NOT_FOUND, refusal=f"{name}: command not found{hint}")
@@ -58,67 +58,67 @@ def shell_status(returncode: int) -> int:
 
 
 @contextmanager
-def handling(numbers: Sequence[int], handler: Callable[[int, Any], None]) -> Iterator[None]:
-    """A signal that is ignored, as under `nohup`, stays so."""
-    former = {it: signal.signal(it, handler) for it in numbers if signal.getsignal(it) is not signal.SIG_IGN}
+def signal_handler(numbers: Sequence[int], handler: Callable[[int, Any], None]) -> Iterator[None]:
+    """Handle the signals within the block. A signal that is ignored, as under `nohup`, stays ignored."""
+    previous = {it: signal.signal(it, handler) for it in numbers if signal.getsignal(it) is not signal.SIG_IGN}
     try:
         yield
     finally:
-        for number, old in former.items():
+        for number, old in previous.items():
             signal.signal(number, old)
 
 
 def run_in_new_session(argv: Sequence[str], folder: Path, **options: Any) -> int:
-    """In a session of its own, all of which ends with it. An interruption ends it too, and is raised after."""
-    # Raised at once, an interruption could fall between the fork and our knowing the child, or just before a wait.
-    heard: list[int] = []
-    with handling((signal.SIGINT, *ENDING_SIGNALS), lambda number, frame: heard.append(number)):
+    """Run the command, then kill its whole process group. After a signal, kill it and raise KeyboardInterrupt."""
+    # Signals are only noted, because an exception right after the fork or just before a wait would orphan the child.
+    received: list[int] = []
+    with signal_handler((signal.SIGINT, *STOP_SIGNALS), lambda number, frame: received.append(number)):
         child = start(argv, folder, start_new_session=True, **options)
-        while not heard and child.returncode is None:
+        while not received and child.returncode is None:
             with suppress(subprocess.TimeoutExpired):
-                child.wait(_POLL)
+                child.wait(_POLL_SECONDS)
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(child.pid, signal.SIGKILL)
         child.wait()
-    if heard:
+    if received:
         raise KeyboardInterrupt
     return shell_status(child.returncode)
 
 
 def pass_through(argv: Sequence[str], folder: Path | None, *, stdout: int, reads_terminal: bool) -> ProcessResult:
-    """`stdout` is the descriptor that the command's stdout goes to.
+    """Run the command and relay its output. Its stdout goes to the descriptor `stdout`.
 
-    A terminal is handed over as it is, since editors and pagers set its modes. With `reads_terminal`, a second
-    terminal stands in front of it, so that a runner's summary can be read.
+    A terminal is passed on directly, because editors and pagers set its modes. With `reads_terminal`, a
+    pseudo-terminal is put in between, so that a test runner's summary can be read.
     """
     relay = _Relay(reads_terminal)
     child: subprocess.Popen[bytes] | None = None
-    early: list[int] = []
+    pending: list[int] = []
 
-    def pass_on(number: int, frame: object) -> None:
+    def forward_signal(number: int, frame: object) -> None:
         if number == signal.SIGWINCH:
             relay.resize()
         elif not child:
-            early.append(number)
-        elif number not in _FROM_KEYBOARD or not _is_in_foreground():  # Else the terminal has sent it to both.
+            pending.append(number)
+        elif number not in _KEYBOARD_SIGNALS or not _is_in_foreground():  # Otherwise the child got it too.
             child.send_signal(number)
 
-    with handling((*_PASSED_ON, signal.SIGWINCH), pass_on):
-        out = relay.inlet(stdout)
+    with signal_handler((*_FORWARDED_SIGNALS, signal.SIGWINCH), forward_signal):
+        out = relay.open_for(stdout)
         # One pipe for both keeps their order.
-        errors = out if os.path.sameopenfile(stdout, 2) else relay.inlet(2)
+        errors = out if os.path.sameopenfile(stdout, 2) else relay.open_for(2)
         environment = (os.environ | {"PWD": str(folder)}) if folder else None
         try:
             child = start(argv, folder, stdout=out, stderr=errors, env=environment, close_fds=False)
         except OSError as error:
-            return refused(argv[0], error)
+            return start_failure(argv[0], error)
         finally:
             for descriptor in {out, errors} - {stdout, 2}:
                 os.close(descriptor)
-        for number in early:
+        for number in pending:
             child.send_signal(number)
         relay.copy_while(child)
-        return ProcessResult(shell_status(child.wait()), relay.kept())
+        return ProcessResult(shell_status(child.wait()), relay.output())
 
 
 def _is_in_foreground() -> bool:
@@ -133,22 +133,22 @@ class _Relay:
     def __init__(self, reads_terminal: bool) -> None:
         self._reads_terminal = reads_terminal
         self._targets: dict[int, int] = {}
-        self._kept: Mapping[int, bytearray] = {1: bytearray(), 2: bytearray()}
+        self._tails: Mapping[int, bytearray] = {1: bytearray(), 2: bytearray()}
 
-    def inlet(self, target: int) -> int:
-        """What the command writes to, in place of the target."""
+    def open_for(self, target: int) -> int:
+        """Return the descriptor that the command writes to in place of `target`."""
         if not os.isatty(target):
-            source, inlet = os.pipe()
+            source, writer = os.pipe()
         elif self._reads_terminal:
-            source, inlet = os.openpty()
-            modes = termios.tcgetattr(inlet)
-            modes[1] &= ~termios.OPOST  # The real terminal turns line ends round, and once is enough.
-            termios.tcsetattr(inlet, termios.TCSANOW, modes)
+            source, writer = os.openpty()
+            modes = termios.tcgetattr(writer)
+            modes[1] &= ~termios.OPOST  # The real terminal already converts line endings.
+            termios.tcsetattr(writer, termios.TCSANOW, modes)
         else:
             return target
         self._targets[source] = target
         self.resize()
-        return inlet
+        return writer
 
     def resize(self) -> None:
         for source, target in self._targets.items():
@@ -157,19 +157,19 @@ class _Relay:
 
     def copy_while(self, child: subprocess.Popen[bytes]) -> None:
         while self._targets and child.poll() is None:
-            self._copy(_POLL)
-        for _ in range(_LAST_READS):
+            self._copy(_POLL_SECONDS)
+        for _ in range(_MAX_FINAL_READS):
             if not self._targets or not self._copy(0):
                 break
-        # Something that the command left running still writes here, and would die of a closed pipe.
+        # A background process may still write here, and a closed pipe would kill it, so `cat` takes over.
         for source, target in self._targets.items():
             with suppress(OSError):
                 cat = shutil.which("cat", path=os.defpath) or "cat"
                 subprocess.Popen([cat], stdin=source, stdout=target, stderr=subprocess.DEVNULL)
 
-    def kept(self) -> str:
-        """stdout last, since that is where most runners sum up."""
-        return "\n".join(decode(bytes(self._kept[target])) for target in (2, 1) if self._kept[target])
+    def output(self) -> str:
+        """Return the saved output with stdout last, because most test runners print their summary there."""
+        return "\n".join(decode(bytes(self._tails[target])) for target in (2, 1) if self._tails[target])
 
     def _copy(self, timeout: float) -> bool:
         ready = select.select(list(self._targets), [], [], timeout)[0]
@@ -177,10 +177,10 @@ class _Relay:
             target = self._targets[source]
             try:
                 chunk = os.read(source, 1 << 16)
-                self._kept[target].extend(chunk)
-                del self._kept[target][:-KEPT_BYTES]
+                self._tails[target].extend(chunk)
+                del self._tails[target][:-MAX_OUTPUT_BYTES]
                 _write_all(target, chunk)
-            except OSError:  # The end of a terminal, or our reader has gone: the command then meets a closed pipe too.
+            except OSError:  # The terminal has closed, or our reader has. Close the command's pipe too.
                 chunk = b""
             if not chunk:
                 del self._targets[source]

@@ -1,10 +1,11 @@
-"""What `audit` found in each run."""
+"""Shows what `audit` found in each run."""
 
 from collections import Counter
 
 from driftctl.guard.audit import Audit, AuditedRun
+from driftctl.model.calls import RuleHit
 from driftctl.text.phrases import counted, shortened
-from driftctl.views.findings import severity_label, show_message, tally
+from driftctl.views.findings import severity_counts, severity_label, show_message
 from driftctl.views.formatting import money
 from driftctl.views.json import Document
 from driftctl.views.terminal import Terminal
@@ -28,51 +29,47 @@ def _run_document(run: AuditedRun) -> Document:
         "calls": run.calls,
         "tokens": run.tokens,
         "cost_usd": run.cost_usd,
-        "findings": [
-            {
-                "kind": it.kind,
-                "severity": it.severity,
-                "call": max(1, it.call),
-                "first_call": it.first_call or None,
-                "message": it.message,
-            }
-            for it in run.alarms
-        ],
+        "findings": [_hit_document(hit) for hit in run.alarms],
     }
+
+
+def _hit_document(hit: RuleHit) -> Document:
+    calls = {"call": max(1, hit.call), "first_call": hit.first_call or None}
+    return {"kind": hit.kind, "severity": hit.severity, **calls, "message": hit.message}
 
 
 def show_audit(terminal: Terminal, audit: Audit, *, everything: bool) -> None:
     has_many_files = len({run.file for run in audit.runs}) > 1
     for run in audit.runs:
         if run.alarms or everything:
-            is_plain = not has_many_files or not run.name.startswith(run.file.name)
-            _show_run(terminal, run, run.name if is_plain else str(run.file.parent / run.name))
-    alarms, runs = audit.alarms, audit.runs
-    spent = _spent(sum(run.calls for run in runs), audit.tokens, audit.cost_usd)
-    terminal.line((counted(len(runs), "run"), "bold"), f" · {spent}")
+            is_unambiguous = not has_many_files or not run.name.startswith(run.file.name)
+            _show_run(terminal, run, run.name if is_unambiguous else str(run.file.parent / run.name))
+    hits, runs = audit.alarms, audit.runs
+    usage = _usage_text(sum(run.calls for run in runs), audit.tokens, audit.cost_usd)
+    terminal.line((counted(len(runs), "run"), "bold"), f" · {usage}")
     unpriced = sum(bool(run.tokens) and run.cost_usd is None for run in runs)
     if unpriced and audit.cost_usd is not None:
         terminal.line((f"The cost leaves out {counted(unpriced, 'run')} with no known price.", "dim"))
     if audit.copies:
         terminal.line((f"Left out: {counted(audit.copies, 'run')} that another transcript also holds.", "dim"))
-    if not alarms:
+    if not hits:
         terminal.line("No findings.")
         return
-    kinds = ", ".join(f"{count:,} {kind}" for kind, count in Counter(it.kind for it in alarms).most_common())
-    terminal.line(f"{tally(alarms)} in {counted(sum(bool(run.alarms) for run in runs), 'run')}: {kinds}.")
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in Counter(it.kind for it in hits).most_common())
+    terminal.line(f"{severity_counts(hits)} in {counted(sum(bool(run.alarms) for run in runs), 'run')}: {kinds}.")
 
 
 def _show_run(terminal: Terminal, run: AuditedRun, name: str) -> None:
-    terminal.line((name, "bold"), f"  {_spent(run.calls, run.tokens, run.cost_usd)}")
+    terminal.line((name, "bold"), f"  {_usage_text(run.calls, run.tokens, run.cost_usd)}")
     if run.request:
         terminal.line((f'"{shortened(run.request, terminal.width - 2)}"', "dim"))
-    for alarm in run.alarms:
-        place = f"calls {alarm.first_call}-{alarm.call}" if 0 < alarm.first_call < alarm.call else f"call {alarm.call}"
-        terminal.line(severity_label(alarm.severity), (f"{place}  " if alarm.call else "", "bold"), alarm.kind)
-        show_message(terminal, alarm.message)
+    for hit in run.alarms:
+        place = f"calls {hit.first_call}-{hit.call}" if 0 < hit.first_call < hit.call else f"call {hit.call}"
+        terminal.line(severity_label(hit.severity), (f"{place}  " if hit.call else "", "bold"), hit.kind)
+        show_message(terminal, hit.message)
     terminal.line()
 
 
-def _spent(calls: int, tokens: int | None, usd: float | None) -> str:
-    facts = (counted(calls, "call"), "" if tokens is None else counted(tokens, "token"), money(usd))
-    return " · ".join(filter(None, facts))
+def _usage_text(calls: int, tokens: int | None, usd: float | None) -> str:
+    parts = (counted(calls, "call"), "" if tokens is None else counted(tokens, "token"), money(usd))
+    return " · ".join(filter(None, parts))

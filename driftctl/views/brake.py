@@ -1,8 +1,8 @@
-"""The brake as JSON. Its words are in `workflows.brake.text`, because a chat shows them too."""
+"""The brake's JSON. Its text is in `guard.brake.text`, because chat commands show that too."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from driftctl.guard.brake.calibration import Calibrated
 from driftctl.guard.brake.limits import ANY_CLIENT, Limits, in_force
 from driftctl.guard.brake.run_status import BrakeStatus, RunProgress
 from driftctl.model.runs import Limit, RunRecord
@@ -10,47 +10,44 @@ from driftctl.views.formatting import iso_time
 from driftctl.views.json import Document
 from driftctl.views.terminal import Terminal
 
-if TYPE_CHECKING:
-    from driftctl.guard.brake.calibration import Calibrated
-
 
 def show_lines(terminal: Terminal, lines: Sequence[str]) -> None:
     for line in lines:
         terminal.line(line)
 
 
-def standing_document(standing: BrakeStatus) -> Document:
+def brake_document(status: BrakeStatus) -> Document:
     return {
-        "limits": limits_document(standing.limits),
-        "budget": standing.budget or None,
-        "watched": standing.watched,
-        "stopped": standing.stopped,
-        "mistaken": standing.mistaken,
-        "excluded": standing.excluded,
-        "running": list(map(_gauge, standing.running)),
-        "stops": list(map(_gauge, standing.stops)),
+        "limits": limits_document(status.limits),
+        "budget": status.budget or None,
+        "watched": status.watched,
+        "stopped": status.stopped,
+        "mistaken": status.mistaken,
+        "excluded": status.excluded,
+        "running": list(map(_progress_document, status.running)),
+        "stops": list(map(_progress_document, status.stops)),
     }
 
 
-def calibration_document(done: "Calibrated", budget: int) -> Document:
-    """The keys at the top are those of the client that ran last."""
+def calibration_document(result: Calibrated, budget: int) -> Document:
+    """Return every client's result. The top-level keys repeat those of the client that ran last."""
     clients = [
         {
-            "client": _client(it.client),
-            "limit": it.learnt.length if it.learnt else None,
-            "runs": it.runs,
-            "needed": it.needed,
-            "cut_short": it.cut_short,
-            "left_out": dict(it.left_out),
-            "holds": _limit(held) if (held := in_force(done.limits, it.client, budget)) else None,
+            "client": _client(entry.client),
+            "limit": entry.learnt.length if entry.learnt else None,
+            "runs": entry.runs,
+            "needed": entry.needed,
+            "cut_short": entry.cut_short,
+            "left_out": dict(entry.left_out),
+            "holds": _limit_document(active) if (active := in_force(result.limits, entry.client, budget)) else None,
         }
-        for it in done.lessons
+        for entry in result.lessons
     ]
-    return {**clients[0], **done.promise._asdict(), "clients": clients}
+    return {**clients[0], **result.promise._asdict(), "clients": clients}
 
 
 def limits_document(limits: Limits) -> list[Document]:
-    return [{"client": _client(client), **_limit(it)} for client, it in sorted(limits.items())]
+    return [{"client": _client(client), **_limit_document(it)} for client, it in sorted(limits.items())]
 
 
 def run_document(run: RunRecord) -> Document:
@@ -70,20 +67,20 @@ def run_document(run: RunRecord) -> Document:
     }
 
 
-def _gauge(it: RunProgress) -> Document:
-    measure = it.limit.measure if it.limit else None
-    return run_document(it.run) | {"length": it.length, "limit": it.allowed, "measure": measure}
+def _progress_document(progress: RunProgress) -> Document:
+    measure = progress.limit.measure if progress.limit else None
+    return run_document(progress.run) | {"length": progress.length, "limit": progress.allowed, "measure": measure}
 
 
-def _limit(it: Limit) -> Document:
+def _limit_document(limit: Limit) -> Document:
     return {
-        "limit": it.length,
-        "measure": it.measure,
-        "source": it.source,
-        "runs": it.runs,
-        "alpha": it.alpha,
-        "confidence": it.confidence,
-        "time": None if it.time is None else iso_time(it.time),
+        "limit": limit.length,
+        "measure": limit.measure,
+        "source": limit.source,
+        "runs": limit.runs,
+        "alpha": limit.alpha,
+        "confidence": limit.confidence,
+        "time": None if limit.time is None else iso_time(limit.time),
     }
 
 

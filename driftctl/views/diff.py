@@ -1,22 +1,20 @@
-"""Patches, their statistics, and changed functions."""
+"""Shows patches, their statistics, and changed functions."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
+from driftctl.history.branch_patch import Detour
 from driftctl.history.diff import Comparison, FileStat
 from driftctl.model.changes import ChangeType, FunctionChange
 from driftctl.model.source import FunctionLocation
 from driftctl.system.paths import decode
 from driftctl.text.phrases import counted
 from driftctl.views import json
+from driftctl.views.formatting import step_list
 from driftctl.views.steps import change_name
-from driftctl.views.terminal import Terminal
-
-if TYPE_CHECKING:
-    from driftctl.history.branch_patch import Detour
+from driftctl.views.terminal import Span, Terminal
 
 _LINE_STYLES = {"+": "green", "-": "red", "@": "cyan"}
-FATE_STYLES = {
+_CHANGE_STYLES = {
     ChangeType.ADDED: "green",
     ChangeType.REMOVED: "red",
     ChangeType.MODIFIED: "yellow",
@@ -26,7 +24,7 @@ FATE_STYLES = {
 
 
 def show_patches(terminal: Terminal, patches: Iterable[bytes]) -> None:
-    """Exact bytes for a program, and escaped text for a terminal."""
+    """Write the exact bytes to a pipe, and escaped, colored text to a terminal."""
     for patch in patches:
         if not terminal.is_interactive:
             terminal.raw(patch)
@@ -38,32 +36,30 @@ def show_patches(terminal: Terminal, patches: Iterable[bytes]) -> None:
 
 
 def show_stats(terminal: Terminal, stats: Sequence[FileStat]) -> None:
-    for it in stats:
-        counts = (
-            [f"{'binary':>13}"]
-            if it.added is None
-            else [(f"{it.added:>+6}", "green"), (f"{f'-{it.removed}':>7}", "red")]
-        )
-        terminal.line(*counts, f"  {change_name(it.change)}")
+    for stat in stats:
+        name = f"  {change_name(stat.change)}"
+        if stat.added is None:
+            terminal.line(f"{'binary':>13}", name)
+        else:
+            terminal.line((f"{stat.added:>+6}", "green"), (f"{f'-{stat.removed}':>7}", "red"), name)
     added, removed = sum(it.added or 0 for it in stats), sum(it.removed or 0 for it in stats)
     terminal.line(f"{counted(len(stats), 'file')} changed: {counted(added, 'line')} added, {removed:,} removed")
 
 
-def describe_function(before: FunctionLocation | None, after: FunctionLocation | None) -> str:
-    now = after or before
-    assert now
-    text = f"{now.qualified}  {now.path}:{now.start_line}"
-    if before and after and before.path != after.path:
-        return f"{text}  (was {before.qualified} in {before.path})"
-    return f"{text}  (was {before.qualified})" if before and before.qualified != now.qualified else text
+def function_spans(kind: ChangeType, before: FunctionLocation | None, after: FunctionLocation | None) -> list[Span]:
+    current = after or before
+    assert current
+    text = f"{current.qualified}  {current.path}:{current.start_line}"
+    if before and before.path != current.path:
+        text += f"  (was {before.qualified} in {before.path})"
+    elif before and before.qualified != current.qualified:
+        text += f"  (was {before.qualified})"
+    return [(f"{kind:<10}", _CHANGE_STYLES[kind]), text]
 
 
 def show_functions(terminal: Terminal, changes: Sequence[FunctionChange]) -> None:
     for change in changes:
-        terminal.line(
-            (f"{change.change_type:<10}", FATE_STYLES[change.change_type]),
-            describe_function(change.before, change.after),
-        )
+        terminal.line(*function_spans(change.change_type, change.before, change.after))
     if not changes:
         terminal.say("No function changed.")
 
@@ -81,13 +77,12 @@ def diff_document(comparison: Comparison, *, patch: bool, functions: bool) -> js
     return document
 
 
-def show_detour(terminal: Terminal, detour: "Detour") -> None:
-    steps = ", ".join(map(str, detour.steps))
-    terminal.say(f"Off goal: {detour.name} (step{'s' * (len(detour.steps) > 1)} {steps}), as of step {detour.as_of}")
+def show_detour(terminal: Terminal, detour: Detour) -> None:
+    terminal.say(f"Off goal: {detour.name} ({step_list(detour.steps)}), as of step {detour.as_of}")
     show_patches(terminal, detour.patches)
 
 
-def detour_document(detour: "Detour") -> json.Document:
+def detour_document(detour: Detour) -> json.Document:
     return {
         "name": detour.name,
         "steps": detour.steps,

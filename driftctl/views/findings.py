@@ -1,4 +1,4 @@
-"""Findings and sessions in the terminal."""
+"""Shows findings and sessions."""
 
 import textwrap
 from collections import Counter
@@ -16,33 +16,31 @@ from driftctl.views.terminal import Span, Terminal
 
 _STYLES = {Severity.NOTE: "cyan", Severity.WARNING: "bold yellow", Severity.ERROR: "bold red"}
 _INDENT = " " * 9
-_UNFOLDED = 3
-_SESSIONS = 5
+_MAX_PER_GROUP = 3
+_MAX_SESSIONS = 5
 
 
 def show_findings(terminal: Terminal, findings: Sequence[Finding], *, fold: bool = True) -> None:
-    """One step's like findings share a heading."""
-    for _, like in groupby(findings, lambda it: (it.step, it.kind, it.severity, it.state) if fold else it.id):
-        group = list(like)
+    """Print findings. With `fold`, those of one kind in one step share a heading."""
+    for _, similar in groupby(findings, lambda it: (it.step, it.kind, it.severity, it.state) if fold else it.id):
+        group = list(similar)
         first = group[0]
-        remarks = [
-            first.id if len(group) == 1 else f"×{len(group)}",
-            *([first.state] if first.state is not FindingState.OPEN else []),
-            *([] if any(it.confident for it in group) else ["low confidence"]),
-        ]
+        is_open = first.state is FindingState.OPEN
+        confidence = "" if any(it.confident for it in group) else "low confidence"
+        remarks = (first.id if len(group) == 1 else f"×{len(group)}", "" if is_open else first.state, confidence)
         terminal.line(
-            severity_label(first.severity, is_open=first.state is FindingState.OPEN),
+            severity_label(first.severity, is_open=is_open),
             *([(f"step {first.step}  ", "bold")] if first.step else []),
             f"{first.kind}  ",
-            ("  ".join(remarks), "dim"),
+            ("  ".join(filter(None, remarks)), "dim"),
             f"  {money(first.cost_usd)}",
         )
-        for finding in group[:_UNFOLDED]:
+        for finding in group[:_MAX_PER_GROUP]:
             show_message(terminal, finding.message)
             if finding.command:
                 terminal.line(_INDENT, (command_line(finding.command), "dim"))
-        if len(group) > _UNFOLDED:
-            terminal.line(_INDENT, f"and {len(group) - _UNFOLDED:,} more like these")
+        if len(group) > _MAX_PER_GROUP:
+            terminal.line(_INDENT, f"and {len(group) - _MAX_PER_GROUP:,} more like these")
 
 
 def severity_label(severity: Severity, *, is_open: bool = True) -> Span:
@@ -50,58 +48,46 @@ def severity_label(severity: Severity, *, is_open: bool = True) -> Span:
 
 
 def show_message(terminal: Terminal, message: str) -> None:
-    for line in _wrapped(terminal, message):
+    """Wrap the message on a terminal. In a pipe it stays on one line, for grep."""
+    width = terminal.width - len(_INDENT)
+    wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False, replace_whitespace=False)
+    for line in wrapper.wrap(message) if terminal.is_interactive else [message]:
         terminal.line(_INDENT, line)
 
 
-def tally(findings: Sequence[Finding | RuleHit]) -> str:
+def severity_counts(findings: Sequence[Finding | RuleHit]) -> str:
     counts = Counter(finding.severity for finding in findings)
     return ", ".join(counted(counts[level], level) for level in reversed(Severity) if counts[level])
 
 
 def show_drift(terminal: Terminal, drift: DriftSummary, *, everything: bool) -> None:
-    sessions = drift.sessions if everything else drift.sessions[-_SESSIONS:]
+    sessions = drift.sessions if everything else drift.sessions[-_MAX_SESSIONS:]
     if len(sessions) < len(drift.sessions):
         terminal.line((counted(len(drift.sessions) - len(sessions), "earlier session"), "dim"))
     for session in sessions:
         first, last = session.first_step, session.last_step
         steps = "no steps" if not first else f"step {first}" if first == last else f"steps {first}-{last}"
-        facts = f"  {steps}" + (f"  task {shortened(session.task, 20)}" if session.task else "")
+        details = f"  {steps}" + (f"  task {shortened(session.task, 20)}" if session.task else "")
         spend = drift.spend.get(session.number, Spend())
         if spent := money(spend.usd) or (spend.tokens and counted(spend.tokens, "token")):
-            facts += f"  {spent}"
-        room = max(20, terminal.width - len(facts) - 16)
-        terminal.line(
-            (f"Session {session.number}", "bold"),
-            facts,
-            f'  "{shortened(session.request, room)}"' if session.request else "",
-        )
+            details += f"  {spent}"
+        width = max(20, terminal.width - len(details) - 16)
+        request = f'  "{shortened(session.request, width)}"' if session.request else ""
+        terminal.line((f"Session {session.number}", "bold"), details, request)
     terminal.line()
     show_findings(terminal, drift.shown, fold=not everything)
     if drift.shown:
         terminal.line()
     spent = f" · {money(drift.warned_usd)} spent on steps with a warning" if drift.warned_usd is not None else ""
-    terminal.line(f"Open: {tally(drift.open)}{spent}" if drift.open else "No open findings.")
+    terminal.line(f"Open: {severity_counts(drift.open)}{spent}" if drift.open else "No open findings.")
     if len(drift.shown) < len(drift.open):
         terminal.line((f"These are the latest {len(drift.shown)}. Add --all to see every one.", "dim"))
 
 
 def drift_document(drift: DriftSummary) -> json.Document:
     return {
-        "sessions": [
-            json.session(it) | {"cost_usd": spend.usd, "tokens": spend.tokens}
-            for it in drift.sessions
-            for spend in [drift.spend.get(it.number, Spend())]
-        ],
+        "sessions": [json.session(it, drift.spend.get(it.number, Spend())) for it in drift.sessions],
         "findings": [json.finding(it) for it in drift.shown],
         "open": len(drift.open),
         "warned_usd": drift.warned_usd,
     }
-
-
-def _wrapped(terminal: Terminal, message: str) -> list[str]:
-    """Only for eyes: in a pipe, a message stays on one line for grep."""
-    if not terminal.is_interactive:
-        return [message]
-    width = terminal.width - len(_INDENT)
-    return textwrap.wrap(message, width, break_long_words=False, break_on_hyphens=False, replace_whitespace=False)

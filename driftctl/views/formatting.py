@@ -1,8 +1,20 @@
-"""Amounts, times and commands, as they are printed."""
+"""Formats amounts, times, step numbers and commands."""
 
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
+from driftctl.model.goal import Node
 from driftctl.system.paths import command_line as command_line
+from driftctl.text.phrases import plural
+
+
+def total_cost(nodes: Iterable[Node]) -> float | None:
+    costs = [node.cost_usd for node in nodes if node.cost_usd is not None]
+    return round(sum(costs), 6) if costs else None
+
+
+def step_list(steps: Sequence[int]) -> str:
+    return f"{plural('step', len(steps))} {', '.join(map(str, steps))}"
 
 
 def money(usd: float | None) -> str:
@@ -19,13 +31,13 @@ def size(count: int) -> str:
 
 
 def iso_time(seconds: float) -> str:
-    return _moment(seconds).isoformat(timespec="seconds").replace("+00:00", "Z")
+    return _datetime(seconds).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 def local_time(seconds: float) -> str:
-    return _moment(seconds).astimezone().strftime("%Y-%m-%d %H:%M")
+    return _datetime(seconds).astimezone().strftime("%Y-%m-%d %H:%M")
 
 
-def _moment(seconds: float) -> datetime:
-    """A commit can carry any date at all."""
+def _datetime(seconds: float) -> datetime:
+    """Clamp the time to a range that `datetime` accepts, because a commit can have any date."""
     return datetime.fromtimestamp(min(max(seconds, 0), 253_370_764_800), UTC)

@@ -1,4 +1,4 @@
-"""The goal in the terminal."""
+"""Shows the goal."""
 
 from driftctl.drift.goal_timeline import SET_BY_COMMAND
 from driftctl.model.goal import Goal

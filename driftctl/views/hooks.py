@@ -1,4 +1,4 @@
-"""The pre-commit hook and agents' hooks: whether they are in place, and what is left for the user to do."""
+"""Shows whether the git hook and the agent hooks are installed, and what the user still has to do."""
 
 from collections.abc import Sequence
 
@@ -51,7 +51,7 @@ def show_removal(terminal: Terminal, hook: Hook) -> None:
     elif not hook.installed:
         terminal.line("The pre-commit hook is not installed, so nothing was changed.")
     if hook.installed:
-        terminal.line(f"{hook.file} runs driftctl, and is not driftctl's to change. Take that part out by hand.")
+        terminal.line(f"{hook.file} runs driftctl, but driftctl does not manage that file. Remove that part by hand.")
     if hook.chained:
         terminal.line(f"An earlier hook is left as {hook.chained}, because another has taken its place.")
 
@@ -75,16 +75,15 @@ def show_agent(terminal: Terminal, hooks: AgentHooks) -> None:
     elif hooks.installed:
         terminal.line(f"The hooks for {title} are {'now ' if hooks.changed else ''}installed: {hooks.file}")
     else:
-        terminal.line(
-            f"The hooks for {title} are not installed. Add them with `driftctl hooks install --agent {hooks.agent}`."
-        )
+        command = f"driftctl hooks install --agent {hooks.agent}"
+        terminal.line(f"The hooks for {title} are not installed. Add them with `{command}`.")
 
 
 def show_agent_installed(terminal: Terminal, hooks: AgentHooks) -> None:
     show_agent(terminal, hooks)
     if hooks.baseline:
         terminal.line("The files as they are now are step 1, the baseline.")
-    terminal.line(f"In the chat, `{hooks.setup.chat}` shows how the guard stands.")
+    terminal.line(f"In the chat, `{hooks.setup.chat}` shows the guard's status.")
     terminal.line(("Next: ", "bold"), hooks.setup.trust)
 
 

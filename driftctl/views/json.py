@@ -7,79 +7,82 @@ from driftctl.model.changes import FunctionChange
 from driftctl.model.findings import Finding
 from driftctl.model.goal import Goal, Tree
 from driftctl.model.source import FunctionLocation
-from driftctl.model.steps import Change, Session, Skip, Status
+from driftctl.model.steps import Change, Session, Skip, Spend, Status
 from driftctl.views.formatting import command_line
 
 Document = dict[str, Any]
 
 
-def finding(it: Finding) -> Document:
+def finding(finding: Finding) -> Document:
     return {
-        "id": it.id,
-        "kind": it.kind,
-        "severity": it.severity,
-        "state": it.state,
-        "confidence": "high" if it.confident else "low",
-        "step": it.step or None,
-        "session": it.session or None,
-        "related_steps": it.related_steps,
-        "path": it.path,
-        "function": it.function,
-        "line": it.line,
-        "message": it.message,
-        "command": command_line(it.command) if it.command else None,
-        "cost_usd": it.cost_usd,
+        "id": finding.id,
+        "kind": finding.kind,
+        "severity": finding.severity,
+        "state": finding.state,
+        "confidence": "high" if finding.confident else "low",
+        "step": finding.step or None,
+        "session": finding.session or None,
+        "related_steps": finding.related_steps,
+        "path": finding.path,
+        "function": finding.function,
+        "line": finding.line,
+        "message": finding.message,
+        "command": command_line(finding.command) if finding.command else None,
+        "cost_usd": finding.cost_usd,
     }
 
 
-def change(it: Change) -> Document:
-    return {"path": it.path, "status": it.status} | ({"old_path": it.old_path} if it.status is Status.RENAMED else {})
+def change(change: Change) -> Document:
+    renamed = {"old_path": change.old_path} if change.status is Status.RENAMED else {}
+    return {"path": change.path, "status": change.status, **renamed}
 
 
 def skipped(reasons: Mapping[str, Skip]) -> list[Document]:
     return [{"path": path, "reason": reason} for path, reason in sorted(reasons.items())]
 
 
-def session(it: Session) -> Document:
+def session(session: Session, spend: Spend) -> Document:
     return {
-        "session": it.number,
-        "task": it.task,
-        "request": it.request,
-        "first_step": it.first_step,
-        "last_step": it.last_step,
+        "session": session.number,
+        "task": session.task,
+        "request": session.request,
+        "first_step": session.first_step,
+        "last_step": session.last_step,
+        "cost_usd": spend.usd,
+        "tokens": spend.tokens,
     }
 
 
-def function(it: FunctionLocation | None) -> Document | None:
-    if not it:
+def function(location: FunctionLocation | None) -> Document | None:
+    if not location:
         return None
     return {
-        "path": it.path,
-        "name": it.name,
-        "qualified": it.qualified,
-        "start_line": it.start_line,
-        "end_line": it.end_line,
+        "path": location.path,
+        "name": location.name,
+        "qualified": location.qualified,
+        "start_line": location.start_line,
+        "end_line": location.end_line,
     }
 
 
-def function_change(it: FunctionChange) -> Document:
-    return {"change": it.change_type, "before": function(it.before), "after": function(it.after)}
+def function_change(change: FunctionChange) -> Document:
+    return {"change": change.change_type, "before": function(change.before), "after": function(change.after)}
 
 
-def goal(it: Goal | None) -> Document:
+def goal(goal: Goal | None) -> Document:
     return {
-        "text": it and it.text,
-        "source": it and it.source,
-        "requirements": [{"text": item.text, "done": item.done} for item in (it.requirements if it else ())],
-        "scope": it.scope if it else (),
-        "done_when": it.done_when if it else (),
-        "not_part": it.not_part if it else (),
+        "text": goal and goal.text,
+        "source": goal and goal.source,
+        "requirements": [{"text": item.text, "done": item.done} for item in (goal.requirements if goal else ())],
+        "scope": goal.scope if goal else (),
+        "done_when": goal.done_when if goal else (),
+        "not_part": goal.not_part if goal else (),
     }
 
 
-def tree(it: Tree) -> Document:
+def tree(tree: Tree) -> Document:
     return {
-        "goal": it.goal and it.goal.text,
+        "goal": tree.goal and tree.goal.text,
         "steps": [
             {
                 "step": node.step,
@@ -96,15 +99,15 @@ def tree(it: Tree) -> Document:
                 "warnings": node.warnings,
                 "cost_usd": node.cost_usd,
             }
-            for node in it.nodes
+            for node in tree.nodes
         ],
         "branches": [
             {"branch": first, "name": name, "steps": steps}
-            for first, name in it.branch_names.items()
-            if (steps := it.branches.get(first))
+            for first, name in tree.branch_names.items()
+            if (steps := tree.branches.get(first))
         ],
-        "requirements": [{"text": item.text, "done": item.done, "steps": steps} for item, steps in it.requirements],
-        "last_green": it.last_green,
-        "off_goal_usd": it.off_goal_usd,
-        "thrown_away_usd": it.thrown_away_usd,
+        "requirements": [{"text": item.text, "done": item.done, "steps": steps} for item, steps in tree.requirements],
+        "last_green": tree.last_green,
+        "off_goal_usd": tree.off_goal_usd,
+        "thrown_away_usd": tree.thrown_away_usd,
     }

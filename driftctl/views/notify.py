@@ -1,4 +1,4 @@
-"""Alerts and export: how they stand, and what was sent."""
+"""Shows the status of alerts and of the export, and what was sent."""
 
 from collections.abc import Sequence
 
@@ -13,26 +13,26 @@ from driftctl.views.terminal import Terminal
 _NOUNS = {Signal.TRACES: "span", Signal.METRICS: "counter"}
 
 
-def alerts_document(standing: AlertStatus) -> Document:
+def alerts_document(status: AlertStatus) -> Document:
     return {
-        "receivers": standing.receivers,
-        "cost_usd": standing.cost,
-        "waiting": standing.waiting,
-        "degraded": standing.troubles,
+        "receivers": status.receivers,
+        "cost_usd": status.cost,
+        "waiting": status.waiting,
+        "degraded": status.troubles,
     }
 
 
-def show_alerts(terminal: Terminal, standing: AlertStatus) -> None:
-    if standing.receivers:
-        terminal.line(f"Loops, stops and findings that cost {money(standing.cost)} or more are sent to:")
+def show_alerts(terminal: Terminal, status: AlertStatus) -> None:
+    if status.receivers:
+        terminal.line(f"Loops, stops and findings that cost {money(status.cost)} or more are sent to:")
     else:
         terminal.line("Alerts are off. `driftctl config set alerts.urls URL` switches them on.")
-    for receiver in standing.receivers:
+    for receiver in status.receivers:
         terminal.line(f"  {receiver}")
-    if standing.waiting:
-        terminal.line(f"Waiting: {counted(standing.waiting, 'alert')}.")
-    for trouble in standing.troubles:
-        terminal.line((trouble, "red"))
+    if status.waiting:
+        terminal.line(f"Waiting: {counted(status.waiting, 'alert')}.")
+    for error in status.troubles:
+        terminal.line((error, "red"))
 
 
 def outcomes_document(outcomes: Sequence[Outcome]) -> Document:
@@ -61,9 +61,9 @@ def pending_document(pending: Pending) -> Document:
 
 
 def show_pending(terminal: Terminal, pending: Pending) -> None:
-    terminal.line(f"Waiting: {waiting}." if (waiting := _waiting(pending)) else "Nothing is waiting.")
+    terminal.line(f"Waiting: {waiting}." if (waiting := _pending_text(pending)) else "Nothing is waiting.")
     if pending.passed_over:
-        terminal.line(f"Beyond export.backlog, and so not to be sent: {counted(pending.passed_over, 'older span')}.")
+        terminal.line(f"Skipped because of export.backlog: {counted(pending.passed_over, 'older span')}.")
     if pending.trouble:
         terminal.line(f"The last export failed. {pending.trouble}.")
 
@@ -82,15 +82,15 @@ def show_sent(terminal: Terminal, sent: Sent) -> None:
         if sent.counts[signal]:
             terminal.line(f"Sent {counted(sent.counts[signal], _NOUNS[signal])} to {route.shown}")
     if sent.passed_over:
-        terminal.warn(f"Passed over {counted(sent.passed_over, 'older span')}, beyond export.backlog.")
+        terminal.warn(f"Skipped {counted(sent.passed_over, 'older span')} because of export.backlog.")
     if sent.trouble:
-        waiting = _waiting(sent.left)
+        waiting = _pending_text(sent.left)
         advice = f"Waiting for the next export: {waiting}." if waiting else "Check its address and headers."
         terminal.say(f"driftctl: Could not export to {sent.trouble}.\n{advice}")
     elif not any(sent.counts.values()):
         terminal.line("Nothing new to export.")
 
 
-def _waiting(pending: Pending) -> str:
+def _pending_text(pending: Pending) -> str:
     counts = {"run": pending.runs, "call": pending.calls, "counter": pending.counters}
     return ", ".join(counted(count, noun) for noun, count in counts.items() if count)

@@ -1,10 +1,10 @@
-"""What `check` found, and what can be done about it."""
+"""Shows what the `check` command found, and how to go on."""
 
 from collections.abc import Sequence
 
 from driftctl.model.findings import Finding, Severity
 from driftctl.views import json
-from driftctl.views.findings import show_findings, tally
+from driftctl.views.findings import severity_counts, show_findings
 from driftctl.views.terminal import Terminal
 
 
@@ -24,9 +24,9 @@ def show_check(
     show_findings(terminal, shown, fold=is_hook)
     terminal.line()
     if not blocking:
-        terminal.line(f"driftctl: {tally(shown)}." + (" The commit goes ahead." if is_hook else ""))
+        terminal.line(f"driftctl: {severity_counts(shown)}." + (" The commit goes ahead." if is_hook else ""))
         return
-    terminal.line((f"driftctl: {tally(shown)}." + (" The commit is stopped." if is_hook else ""), "bold"))
+    terminal.line((f"driftctl: {severity_counts(shown)}." + (" The commit is stopped." if is_hook else ""), "bold"))
     if is_hook and len(shown) > 3:
         terminal.line("To see every one:  driftctl check")
     terminal.line(f"To fix it:         change the code, and {'make the patch again' if is_patch else 'stage it'}")

@@ -1,4 +1,4 @@
-"""The summary of a replay."""
+"""Shows the summary of a replay."""
 
 from collections import Counter
 
@@ -6,19 +6,17 @@ from driftctl.model.findings import FindingState
 from driftctl.record.replay import Replay
 from driftctl.text.phrases import counted
 from driftctl.views import json
-from driftctl.views.findings import tally
+from driftctl.views.findings import severity_counts
 from driftctl.views.formatting import command_line
 from driftctl.views.terminal import Terminal
 
 
 def show_replay(terminal: Terminal, replay: Replay) -> None:
-    terminal.line(
-        (f"Replayed {counted(replay.steps, 'commit')}", "bold"),
-        f", {replay.first_commit[:10]} to {replay.last_commit[:10]}",
-    )
+    commits = f"{replay.first_commit[:10]} to {replay.last_commit[:10]}"
+    terminal.line((f"Replayed {counted(replay.steps, 'commit')}", "bold"), f", {commits}")
     still_open = [finding for finding in replay.findings if finding.state is FindingState.OPEN]
     for kind in sorted({finding.kind for finding in still_open}):
-        terminal.line(f"  {kind:<20}", tally([finding for finding in still_open if finding.kind is kind]))
+        terminal.line(f"  {kind:<20}", severity_counts([finding for finding in still_open if finding.kind is kind]))
     if not still_open:
         terminal.line("  No open findings.")
     for reason, count in Counter(replay.skipped.values()).items():

@@ -1,13 +1,7 @@
-"""What `show` and `restore` gave back.
-
-What `restore --function` gave back, and what the function now lacks.
-
-What `undo` took back.
-"""
+"""Shows the results of `show`, `restore` and `undo`."""
 
 import base64
 from collections.abc import Sequence
-from dataclasses import replace
 
 from driftctl.history.restore import FileAtStep, Restoration
 from driftctl.history.restore_function import FunctionRestoration
@@ -16,25 +10,25 @@ from driftctl.model.steps import Status
 from driftctl.text.decoding import printable
 from driftctl.text.phrases import counted, shortened
 from driftctl.views import json
-from driftctl.views.formatting import command_line
+from driftctl.views.formatting import command_line, step_list
 from driftctl.views.steps import show_changes
 from driftctl.views.terminal import Terminal
 
-_LISTED = 20
-_NAMED_IN_UNDO = 8
+_MAX_LISTED = 20
+_MAX_UNDO_PATHS = 8
 
 
-def shown_document(shown: FileAtStep) -> json.Document:
+def shown_document(file: FileAtStep) -> json.Document:
     try:
-        content, encoding = shown.content.decode(), "utf-8"
+        content, encoding = file.content.decode(), "utf-8"
     except UnicodeDecodeError:
-        content, encoding = base64.b64encode(shown.content).decode(), "base64"
+        content, encoding = base64.b64encode(file.content).decode(), "base64"
     return {
-        "step": shown.step,
-        "path": shown.path,
+        "step": file.step,
+        "path": file.path,
         "content": content,
         "encoding": encoding,
-        "stale": bool(shown.stale),
+        "stale": bool(file.stale),
     }
 
 
@@ -43,7 +37,7 @@ def undo_command(result: Restoration, store: Sequence[str]) -> str | None:
         return None
     delete = ["--delete"] if any(change.status is Status.ADDED for change in result.changes) else []
     paths = [f":/{change.path}" for change in result.changes]
-    if len(paths) > _NAMED_IN_UNDO:
+    if len(paths) > _MAX_UNDO_PATHS:
         paths = sorted({f":/{change.path.partition('/')[0]}" for change in result.changes})
     return command_line([*result.repo_option, *store, "restore", "--step", str(result.backup), *delete, "--", *paths])
 
@@ -53,12 +47,11 @@ def show_restoration(terminal: Terminal, result: Restoration, undo: str | None, 
     if dry_run and result.changes:
         terminal.line(f"Would restore {files} from step {result.source}. Nothing was changed.")
     elif result.changes:
-        terminal.line(
-            f"Restored {'only ' if result.is_partial else ''}{files} from step {result.source}, as step {result.step}."
-        )
+        only = "only " if result.is_partial else ""
+        terminal.line(f"Restored {only}{files} from step {result.source}, as step {result.step}.")
     elif not result.is_partial:
         terminal.line(f"Nothing to restore: the files are as step {result.source} has them.")
-    show_changes(terminal, result.changes, "  ", None if dry_run else _LISTED)
+    show_changes(terminal, result.changes, "  ", None if dry_run else _MAX_LISTED)
     if result.spared:
         terminal.line(f"Kept {counted(len(result.spared), 'file')} added since. --delete removes such files.")
     if undo:
@@ -70,9 +63,8 @@ def warn_of_restoration(terminal: Terminal, result: Restoration) -> None:
         terminal.warn(f"{printable(path)} is left as it is, because it cannot be backed up: {reason}.")
     for path, reason in result.stale.items():
         if path not in result.left:
-            terminal.warn(
-                f"{printable(path)} is stale: step {result.source} skipped it ({reason}), and holds an older version."
-            )
+            cause = f"step {result.source} skipped it ({reason})"
+            terminal.warn(f"{printable(path)} is stale: {cause}, and holds an older version.")
     for path in result.narrowed:
         terminal.warn(f"{printable(path)} keeps its stricter permissions.")
 
@@ -104,16 +96,14 @@ def show_function_restoration(
     else:
         terminal.line(f"Restored {what}, as step {files.step}.")
     if result.replaced and result.replaced.name != function.name:
-        terminal.line(f"It takes the place of {result.replaced.qualified}, its later name. Check what calls that.")
+        terminal.line(f"It replaces {result.replaced.qualified}, to which it was renamed. Check the callers.")
     if result.left:
         terminal.line(f"It had become {result.left.qualified} in {result.left.path}, which is left as it is.")
     for container in result.rebuilt:
-        terminal.line(f"{container} was gone, and comes back with nothing else in it.")
+        terminal.line(f"{container} was gone, so it is recreated with only this function in it.")
     for name, statement in result.missing_imports:
-        lack = (
-            f"It uses {name}, which {function.path} does not import" if name else "It may need an import that is gone"
-        )
-        terminal.line((f"{lack}: ", "yellow"), shortened(statement, 160))
+        text = f"uses {name}, which {function.path} does not import" if name else "may need an import that is gone"
+        terminal.line((f"It {text}: ", "yellow"), shortened(statement, 160))
     for name in result.missing_functions:
         terminal.line((f"It calls {name}, which is not in {function.path}.", "yellow"))
     if undo:
@@ -132,7 +122,7 @@ def function_restoration_document(result: FunctionRestoration, undo: str | None,
 
 def show_undoing(terminal: Terminal, undoing: Undoing, redo: str | None, *, dry_run: bool) -> None:
     result = undoing.restoration
-    steps = f"step{'s' * (len(undoing.steps) > 1)} {', '.join(map(str, undoing.steps))}"
+    steps = step_list(undoing.steps)
     files = counted(len(result.changes), "file")
     if not result.changes:
         terminal.line(f"Nothing to undo: no change of {steps} is left to take back.")
@@ -140,15 +130,15 @@ def show_undoing(terminal: Terminal, undoing: Undoing, redo: str | None, *, dry_
         terminal.line(f"Would undo {steps} in {files}. Nothing was changed.")
     else:
         terminal.line(f"Undid {steps} in {files}, as step {result.step}.")
-    show_changes(terminal, result.changes, "  ", None if dry_run else _LISTED)
+    show_changes(terminal, result.changes, "  ", None if dry_run else _MAX_LISTED)
     if redo:
         terminal.line("To undo this: ", (redo, "bold"))
 
 
 def warn_of_undoing(terminal: Terminal, undoing: Undoing) -> None:
-    warn_of_restoration(terminal, replace(undoing.restoration, spared=()))
+    warn_of_restoration(terminal, undoing.restoration)
     for path in undoing.restoration.spared:
-        terminal.warn(f"{printable(path)} is kept: it was there before, and was only not being stored.")
+        terminal.warn(f"{printable(path)} is kept: it existed before that step, but was not stored.")
 
 
 def undoing_document(undoing: Undoing, redo: str | None, *, dry_run: bool) -> json.Document:

@@ -1,4 +1,4 @@
-"""What `run` adds to a command's own output."""
+"""Shows what `run` adds to a command's own output."""
 
 from driftctl.model.calls import Check
 from driftctl.model.findings import FindingState, Severity
@@ -9,35 +9,35 @@ from driftctl.views import json
 from driftctl.views.formatting import command_line
 from driftctl.views.terminal import Terminal
 
-_LISTED = 5
+_MAX_LISTED = 5
 
 
-def say_run(terminal: Terminal, ran: RunResult) -> None:
-    """All on stderr: stdout is the command's."""
-    lines = [ran.ending.refusal] if ran.ending.refusal else []
-    if ran.check:
-        lines.append(f"the check {VERBS[ran.check.outcome]} on step {ran.check.step}: {ran.check.reason}")
-    if ran.call and ran.call.step_after != ran.call.step_before:
-        lines.append(f"the files that changed are recorded as step {ran.call.step_after}")
-    alarms = [it for it in ran.findings if it.state is FindingState.OPEN and it.severity is not Severity.NOTE]
-    for it in alarms[:_LISTED]:
-        remedy = f". See {command_line(it.command)}" if it.command else ""
-        lines.append(f"{it.severity}: step {it.step}: {it.message}{remedy}")
-    if alarms[_LISTED:]:
-        lines.append(f"`driftctl drift` has {len(alarms) - _LISTED:,} more")
+def say_run(terminal: Terminal, run: RunResult) -> None:
+    """Print the summary to stderr, because stdout belongs to the command."""
+    lines = [run.ending.refusal] if run.ending.refusal else []
+    if run.check:
+        lines.append(f"the check {VERBS[run.check.outcome]} on step {run.check.step}: {run.check.reason}")
+    if run.call and run.call.step_after != run.call.step_before:
+        lines.append(f"the files that changed are recorded as step {run.call.step_after}")
+    warnings = [it for it in run.findings if it.state is FindingState.OPEN and it.severity is not Severity.NOTE]
+    for finding in warnings[:_MAX_LISTED]:
+        hint = f". See {command_line(finding.command)}" if finding.command else ""
+        lines.append(f"{finding.severity}: step {finding.step}: {finding.message}{hint}")
+    if warnings[_MAX_LISTED:]:
+        lines.append(f"`driftctl drift` has {len(warnings) - _MAX_LISTED:,} more")
     for line in lines:
         terminal.say(f"driftctl: {printable(line)}")
 
 
-def run_document(ran: RunResult) -> json.Document:
+def run_document(run: RunResult) -> json.Document:
     return {
-        "exit_status": ran.ending.exit_status,
-        "recorded": ran.call is not None,
-        "command": ran.call and ran.call.input.excerpt,
-        "step_before": ran.call and ran.call.step_before,
-        "step_after": ran.call and ran.call.step_after,
-        "check": check_document(ran.check),
-        "findings": [json.finding(it) for it in ran.findings],
+        "exit_status": run.ending.exit_status,
+        "recorded": run.call is not None,
+        "command": run.call and run.call.input.excerpt,
+        "step_before": run.call and run.call.step_before,
+        "step_after": run.call and run.call.step_after,
+        "check": check_document(run.check),
+        "findings": [json.finding(it) for it in run.findings],
     }
 
 

@@ -30,10 +30,14 @@ _RULES = {
 
 def sarif_log(findings: Sequence[Finding]) -> bytes:
     kinds = list(dict.fromkeys((*_RULES, *(it.kind for it in findings))))
-    results = [
-        _result(finding, kinds.index(finding.kind), fingerprint)
-        for finding, fingerprint in zip(findings, _fingerprints(findings), strict=True)
-    ]
+    seen: Counter[str] = Counter()
+    results = []
+    for finding in findings:
+        # A finding's id changes with lines and commits, so it is no fingerprint. Equal keys are numbered in order.
+        key = "\0".join((finding.kind, finding.path or "", finding.function or ""))
+        seen[key] += 1
+        fingerprint = hashlib.sha256(encode(f"{key}\0{seen[key]}")).hexdigest()[:32]
+        results.append(_result(finding, kinds.index(finding.kind), fingerprint))
     driver = {"name": "driftctl", "version": __version__, "rules": [_rule(kind) for kind in kinds]}
     log = {"$schema": _SCHEMA, "version": "2.1.0", "runs": [{"tool": {"driver": driver}, "results": results}]}
     return json.dumps(log, indent=2).encode() + b"\n"
@@ -52,11 +56,12 @@ def _rule(kind: Kind) -> Document:
 
 
 def _result(finding: Finding, rule: int, fingerprint: str) -> Document:
-    # GitHub refuses a log in which a result has no place, so a finding on the whole project points at its root.
-    place = {"uri": quote(encode(finding.path or ".")), "uriBaseId": "%SRCROOT%"}
-    location: Document = {"physicalLocation": {"artifactLocation": place, "region": {"startLine": finding.line or 1}}}
+    # GitHub refuses a log in which a result has no location, so a finding on the whole project points at its root.
+    file = {"uri": quote(encode(finding.path or ".")), "uriBaseId": "%SRCROOT%"}
+    location: Document = {"physicalLocation": {"artifactLocation": file, "region": {"startLine": finding.line or 1}}}
     if finding.function:
         location["logicalLocations"] = [{"fullyQualifiedName": printable(finding.function), "kind": "function"}]
+    command = {"command": command_line(finding.command)} if finding.command else {}
     return {
         "ruleId": finding.kind,
         "ruleIndex": rule,
@@ -64,19 +69,5 @@ def _result(finding: Finding, rule: int, fingerprint: str) -> Document:
         "message": {"text": printable(finding.message)},
         "locations": [location],
         "partialFingerprints": {"driftctl/v1": fingerprint},
-        "properties": {
-            "confidence": "high" if finding.confident else "low",
-            **({"command": command_line(finding.command)} if finding.command else {}),
-        },
+        "properties": {"confidence": "high" if finding.confident else "low", **command},
     }
-
-
-def _fingerprints(findings: Sequence[Finding]) -> list[str]:
-    """Not the findings' ids, which change with lines and commits. Like findings are told apart by their order."""
-    seen: Counter[str] = Counter()
-    prints = []
-    for finding in findings:
-        facts = "\0".join((finding.kind, finding.path or "", finding.function or ""))
-        seen[facts] += 1
-        prints.append(hashlib.sha256(encode(f"{facts}\0{seen[facts]}")).hexdigest()[:32])
-    return prints

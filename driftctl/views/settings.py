@@ -1,4 +1,4 @@
-"""Settings, with their values, sources and meanings."""
+"""Shows settings with their values, sources and descriptions."""
 
 import json
 
@@ -28,7 +28,6 @@ def value_text(document: Document) -> str:
 def show_settings(terminal: Terminal, configuration: Configuration) -> None:
     for setting in SETTINGS.values():
         document = setting_document(configuration, setting)
-        terminal.line(
-            (setting.key, "bold"), f" = {value_text(document) or 'not set'}  ", (f"({document['source']})", "dim")
-        )
+        value = value_text(document) or "not set"
+        terminal.line((setting.key, "bold"), f" = {value}  ", (f"({document['source']})", "dim"))
         terminal.line("    ", setting.meaning)

@@ -1,7 +1,4 @@
-"""The daemon's state.
-
-The state of the store.
-"""
+"""Shows the status of the store, the guard and the daemon."""
 
 from collections.abc import Sequence
 
@@ -12,10 +9,11 @@ from driftctl.runner.results import check_text, green_text
 from driftctl.text.phrases import counted
 from driftctl.views import json
 from driftctl.views.formatting import iso_time, local_time, money, size
-from driftctl.views.guard import fault_lines, guard_document, guard_rows
-from driftctl.views.json import Document
+from driftctl.views.guard import error_lines, guard_document, guard_rows
 from driftctl.views.run import check_document
 from driftctl.views.terminal import Terminal
+
+_MAX_SKIPPED = 5
 
 
 def daemon_text(status: DaemonStatus) -> str:
@@ -27,7 +25,7 @@ def daemon_text(status: DaemonStatus) -> str:
     return f"running as process {status.pid}; {how}"
 
 
-def daemon_document(status: DaemonStatus) -> Document:
+def daemon_document(status: DaemonStatus) -> json.Document:
     return {
         "running": status.pid is not None,
         "pid": status.pid,
@@ -37,22 +35,18 @@ def daemon_document(status: DaemonStatus) -> Document:
     }
 
 
-_LISTED = 5
-
-
 def show_status(terminal: Terminal, status: Status, hooks: Sequence[AgentHooks], daemon: DaemonStatus) -> None:
     rows = [("Project", str(status.root)), ("Store", f"{status.store}{' (a replay)' if status.replay else ''}")]
-    if not status.is_readable:
+    if status.last or not status.is_readable:
         rows.append(("Size", size(status.size)))
-    elif not status.last:
-        rows.append(("Steps", "none yet. Start with `driftctl snapshot`."))
     else:
+        rows.append(("Steps", "none yet. Start with `driftctl snapshot`."))
+    if status.last and status.is_readable:
         when = local_time(status.last.time)
-        rows.append(("Size", size(status.size)))
         pruned = f", and {gone:,} pruned" if (gone := status.last.number - status.steps) else ""
         rows.append(("Steps", f"{status.steps:,} in {counted(status.sessions, 'session')}, the last at {when}{pruned}"))
         rows.append(("Files", f"{status.files:,} stored, {len(status.skipped):,} skipped"))
-        rows += [("", f"{path}: {reason}") for path, reason in sorted(status.skipped.items())[:_LISTED]]
+        rows += [("", f"{path}: {reason}") for path, reason in sorted(status.skipped.items())[:_MAX_SKIPPED]]
         pending = f", and {counted(status.pending_steps, 'step')} yet to be analysed" if status.pending_steps else ""
         rows.append(("Findings", f"{status.open_findings:,} open{pending}"))
         no_green = "none yet. `driftctl run -- COMMAND` records a check."
@@ -68,8 +62,7 @@ def show_status(terminal: Terminal, status: Status, hooks: Sequence[AgentHooks],
     rows += [("Upkeep", hint) for hint in status.hints]
     healthy = [("Health", "nothing is degraded")] if status.last else []
     rows += [("Degraded", reason) for reason in _degraded(status, hooks)] or healthy
-    for name, value in rows:
-        terminal.line((f"{name:<10}", "bold red" if name == "Degraded" else "bold"), value)
+    terminal.status_rows(rows)
 
 
 def status_document(status: Status, hooks: Sequence[AgentHooks], daemon: DaemonStatus) -> json.Document:
@@ -102,4 +95,4 @@ def status_document(status: Status, hooks: Sequence[AgentHooks], daemon: DaemonS
 
 def _degraded(status: Status, hooks: Sequence[AgentHooks]) -> list[str]:
     broken = [f"The hooks for {it.agent} do not work: {it.fault}" for it in hooks if it.fault]
-    return [*status.degraded, *broken, *(fault_lines(status.guard) if status.guard else ())]
+    return [*status.degraded, *broken, *(error_lines(status.guard) if status.guard else ())]

@@ -1,7 +1,4 @@
-"""Snapshots and the step journal.
-
-What `watch` has to say.
-"""
+"""Shows steps, for `snapshot`, `log` and `watch`."""
 
 import sys
 from collections import Counter
@@ -25,14 +22,14 @@ _MARKS = {
     Status.DELETED: ("D", "red"),
     Status.RENAMED: ("R", "cyan"),
 }
-_LISTED = 5
+_MAX_LISTED = 5
 
 
 def change_name(change: Change) -> str:
     return f"{change.old_path} → {change.path}" if change.status is Status.RENAMED else change.path
 
 
-def show_changes(terminal: Terminal, changes: Sequence[Change], indent: str, limit: int | None = _LISTED) -> None:
+def show_changes(terminal: Terminal, changes: Sequence[Change], indent: str, limit: int | None = _MAX_LISTED) -> None:
     for change in changes[:limit]:
         terminal.line(indent, _MARKS[change.status], f" {change_name(change)}")
     if limit and len(changes) > limit:
@@ -40,10 +37,10 @@ def show_changes(terminal: Terminal, changes: Sequence[Change], indent: str, lim
 
 
 def say_skipped(terminal: Terminal, skipped: Mapping[str, Skip]) -> None:
-    for path, reason in sorted(skipped.items())[:_LISTED]:
+    for path, reason in sorted(skipped.items())[:_MAX_LISTED]:
         terminal.say(f"Skipped {printable(path)}: {reason}")
-    if len(skipped) > _LISTED:
-        terminal.say(f"Skipped {len(skipped) - _LISTED:,} more. `driftctl status --json` lists them.")
+    if len(skipped) > _MAX_LISTED:
+        terminal.say(f"Skipped {len(skipped) - _MAX_LISTED:,} more. `driftctl status --json` lists them.")
 
 
 def show_snapshot(terminal: Terminal, snapshot: Snapshot, *, quiet: bool) -> None:
@@ -71,17 +68,14 @@ def snapshot_document(snapshot: Snapshot) -> json.Document:
 
 
 def show_log(terminal: Terminal, steps: Sequence[LoggedStep], *, whole: bool) -> None:
-    """`whole` says that each step's changes are all that it made."""
+    """Print the steps. `whole` is false if their changes have been filtered by path."""
     width, session = len(str(steps[-1].step.number)), None
     for logged in steps:
         step = logged.step
         if step.pruned:
-            gone = (
-                f"Step {step.number - 1} was"
-                if step.pruned == 1
-                else f"Steps {step.previous + 1} to {step.number - 1} were"
-            )
-            terminal.line((f"{gone} pruned, and folded into step {step.number}", "dim"))
+            first, last = step.previous + 1, step.number - 1
+            pruned = f"Step {last} was" if step.pruned == 1 else f"Steps {first} to {last} were"
+            terminal.line((f"{pruned} pruned, and folded into step {step.number}", "dim"))
         if step.session != session:
             terminal.line((f"Session {step.session}", "bold"))
             session = step.session
@@ -102,25 +96,25 @@ def show_log(terminal: Terminal, steps: Sequence[LoggedStep], *, whole: bool) ->
 
 
 def log_document(steps: Sequence[LoggedStep]) -> json.Document:
+    return {"steps": [_step_document(logged) for logged in steps]}
+
+
+def _step_document(logged: LoggedStep) -> json.Document:
+    step = logged.step
     return {
-        "steps": [
-            {
-                "step": it.step.number,
-                "session": it.step.session,
-                "time": iso_time(it.step.time),
-                "label": it.labels[-1] if it.labels else None,
-                "labels": it.labels,
-                "actor": it.step.actor,
-                "head": it.step.head,
-                "subject": it.step.subject,
-                "changes": [json.change(change) for change in it.changes],
-                "cost_usd": it.spend.usd,
-                "tokens": it.spend.tokens,
-                "cause": it.step.cause,
-                "pruned_before": it.step.pruned,
-            }
-            for it in steps
-        ]
+        "step": step.number,
+        "session": step.session,
+        "time": iso_time(step.time),
+        "label": logged.labels[-1] if logged.labels else None,
+        "labels": logged.labels,
+        "actor": step.actor,
+        "head": step.head,
+        "subject": step.subject,
+        "changes": [json.change(change) for change in logged.changes],
+        "cost_usd": logged.spend.usd,
+        "tokens": logged.spend.tokens,
+        "cause": step.cause,
+        "pruned_before": step.pruned,
     }
 
 
@@ -131,14 +125,14 @@ def _summary(snapshot: Snapshot) -> str:
     if 0 < len(changes) <= 2:
         return ", ".join(f"{change.status} {change_name(change)}" for change in changes)
     counts = Counter(change.status for change in changes)
-    return ", ".join(f"{counts[it]:,} {it}" for it in Status if counts[it]) or "only permissions, or what is skipped"
+    return ", ".join(f"{counts[it]:,} {it}" for it in Status if counts[it]) or "only permissions or skipped files"
 
 
 def show_update(terminal: Terminal, update: Update, *, as_json: bool, quiet: bool) -> None:
     snapshot = update.snapshot and replace(update.snapshot, findings=update.findings, pending=False)
     if as_json:
-        elsewhere = {"created": False, "findings": [json.finding(it) for it in update.findings]}
-        terminal.json(snapshot_document(snapshot) if snapshot else elsewhere, one_line=True)
+        findings_only = {"created": False, "findings": [json.finding(it) for it in update.findings]}
+        terminal.json(snapshot_document(snapshot) if snapshot else findings_only, one_line=True)
     elif snapshot:
         show_snapshot(terminal, snapshot, quiet=quiet)
     else:

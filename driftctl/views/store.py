@@ -1,11 +1,11 @@
-"""The stores, and what upkeep found or did."""
+"""Shows the results of the `store` commands."""
 
 from collections.abc import Sequence
-from itertools import groupby
 from typing import TYPE_CHECKING
 
 from driftctl.text.decoding import printable
-from driftctl.text.phrases import counted
+from driftctl.text.lines import runs
+from driftctl.text.phrases import counted, plural
 from driftctl.views.formatting import command_line, iso_time, local_time, size
 from driftctl.views.json import Document
 from driftctl.views.terminal import Terminal
@@ -17,16 +17,17 @@ if TYPE_CHECKING:
     from driftctl.maintenance.stores import Listed
     from driftctl.maintenance.verify import Damage, Verification
 
-_LISTED = 20
+_MAX_LISTED = 20
 
 
 def show_stores(terminal: Terminal, stores: Sequence["Listed"]) -> None:
-    for it in stores:
-        notes = ["gone" if it.root_exists is False else "", "a replay" if it.replay else "", it.problem]
+    for store in stores:
+        notes = ["gone" if store.root_exists is False else "", "a replay" if store.replay else "", store.problem]
         remark = f"  ({', '.join(filter(None, notes))})" if any(notes) else ""
-        terminal.line(f"{size(it.size):>10}  ", (str(it.root or "An unknown project"), "bold"), (remark, "yellow"))
-        last = f"step {it.last.number:,} at {local_time(it.last.time)}, in " if it.last else ""
-        terminal.line((f"{'':12}{last}{it.folder}", "dim"))
+        name = str(store.root or "An unknown project")
+        terminal.line(f"{size(store.size):>10}  ", (name, "bold"), (remark, "yellow"))
+        last = f"step {store.last.number:,} at {local_time(store.last.time)}, in " if store.last else ""
+        terminal.line((f"{'':12}{last}{store.folder}", "dim"))
     total = f"{counted(len(stores), 'store')}, {size(sum(it.size for it in stores))}"
     terminal.line(f"{total}." if stores else "There is no store yet. `driftctl snapshot` makes one.")
     if gone := [it for it in stores if it.root_exists is False]:
@@ -34,102 +35,99 @@ def show_stores(terminal: Terminal, stores: Sequence["Listed"]) -> None:
         terminal.line("To delete one whose project is gone: ", (command, "cyan"))
 
 
-def store_document(it: "Listed") -> Document:
+def store_document(store: "Listed") -> Document:
     return {
-        "store": str(it.folder),
-        "project": it.root and str(it.root),
-        "project_exists": it.root_exists,
-        "replay": it.replay,
-        "size_bytes": it.size,
-        "last_step": it.last and it.last.number,
-        "last_time": it.last and iso_time(it.last.time),
-        "problem": it.problem,
+        "store": str(store.folder),
+        "project": store.root and str(store.root),
+        "project_exists": store.root_exists,
+        "replay": store.replay,
+        "size_bytes": store.size,
+        "last_step": store.last and store.last.number,
+        "last_time": store.last and iso_time(store.last.time),
+        "problem": store.problem,
     }
 
 
-def stakes(it: "Listed") -> str:
-    steps = f"every step up to {it.last.number:,}" if it.last else "every step"
-    risk = "" if it.replay else ", which may be the only copy of uncommitted work"
-    return printable(f"This deletes {steps} of {it.root or it.folder} ({size(it.size)}){risk}.")
+def stakes(store: "Listed") -> str:
+    steps = f"every step up to {store.last.number:,}" if store.last else "every step"
+    risk = "" if store.replay else ", which may be the only copy of uncommitted work"
+    return printable(f"This deletes {steps} of {store.root or store.folder} ({size(store.size)}){risk}.")
 
 
-def show_verification(terminal: Terminal, it: "Verification", options: Sequence[str]) -> None:
-    _show_damage(terminal, it.damage, ("Damage", "red"))
-    checked = f"{counted(it.steps, 'step')} and {counted(it.objects, 'object')}"
-    if it.damage:
-        terminal.line(
-            f"Checked {checked}. To heal what can be: ", (command_line([*options, "store", "repair"]), "cyan")
-        )
+def show_verification(terminal: Terminal, result: "Verification", options: Sequence[str]) -> None:
+    _show_damage(terminal, result.damage, "Damage", "red")
+    checked = f"{counted(result.steps, 'step')} and {counted(result.objects, 'object')}"
+    if result.damage:
+        terminal.line(f"Checked {checked}. To repair: ", (command_line([*options, "store", "repair"]), "cyan"))
     else:
         terminal.line(f"Checked {checked}. Nothing is damaged.")
 
 
-def verification_document(it: "Verification") -> Document:
-    return {"ok": not it.damage, "steps": it.steps, "objects": it.objects, "damage": list(map(_damage, it.damage))}
+def verification_document(result: "Verification") -> Document:
+    damage = list(map(_damage_document, result.damage))
+    return {"ok": not damage, "steps": result.steps, "objects": result.objects, "damage": damage}
 
 
-def show_repair(terminal: Terminal, it: "Repair") -> None:
-    _show_damage(terminal, it.healed, ("Healed", "green"))
-    _show_damage(terminal, it.lost, ("Lost", "red"))
-    if it.lost_steps:
-        terminal.line((f"{'Lost':<8}", "red"), f"{_steps(it.lost_steps)}, which will be named as pruned")
-    for path in it.set_aside:
+def show_repair(terminal: Terminal, repair: "Repair") -> None:
+    _show_damage(terminal, repair.healed, "Healed", "green")
+    _show_damage(terminal, repair.lost, "Lost", "red")
+    if repair.lost_steps:
+        terminal.line((f"{'Lost':<8}", "red"), f"{_step_ranges(repair.lost_steps)}, which will be shown as pruned")
+    for path in repair.set_aside:
         terminal.line(f"What could be read was copied from {path}, which can now be deleted.")
-    if it.lost:
-        terminal.line("The project has no copy of what is lost. Those steps still give every other file.")
+    if repair.lost:
+        terminal.line("The project has no copy of what is lost. All other files in those steps are intact.")
         terminal.line("If a copy turns up, put it anywhere in the project and repair again.")
-    terminal.line(
-        "The store takes snapshots again." if it.healed or it.lost or it.lost_steps else "Nothing is damaged."
-    )
+    was_damaged = repair.healed or repair.lost or repair.lost_steps
+    terminal.line("The store takes snapshots again." if was_damaged else "Nothing is damaged.")
 
 
-def repair_document(it: "Repair") -> Document:
+def repair_document(repair: "Repair") -> Document:
     return {
-        "healed": list(map(_damage, it.healed)),
-        "lost": list(map(_damage, it.lost)),
-        "lost_steps": it.lost_steps,
-        "set_aside": list(map(str, it.set_aside)),
+        "healed": list(map(_damage_document, repair.healed)),
+        "lost": list(map(_damage_document, repair.lost)),
+        "lost_steps": repair.lost_steps,
+        "set_aside": list(map(str, repair.set_aside)),
     }
 
 
-def show_collected(terminal: Terminal, it: "Collected", *, dry_run: bool) -> None:
+def show_collected(terminal: Terminal, gc: "Collected", *, dry_run: bool) -> None:
     if dry_run:
-        terminal.line(f"Would prune {counted(it.pruned, 'step')}, and keep {it.kept:,}. Nothing was changed.")
-    elif it.ran:
-        pruned = f"Pruned {counted(it.pruned, 'step')}, and packed" if it.pruned else "Packed"
-        terminal.line(
-            f"{pruned} {counted(it.kept, 'step')}. The store was {size(it.size_before)}, and is {size(it.size)}."
-        )
+        terminal.line(f"Would prune {counted(gc.pruned, 'step')}, and keep {gc.kept:,}. Nothing was changed.")
+    elif gc.ran:
+        pruned = f"Pruned {counted(gc.pruned, 'step')}, and packed" if gc.pruned else "Packed"
+        sizes = f"The store was {size(gc.size_before)}, and is {size(gc.size)}."
+        terminal.line(f"{pruned} {counted(gc.kept, 'step')}. {sizes}")
 
 
-def collected_document(it: "Collected") -> Document:
+def collected_document(gc: "Collected") -> Document:
     return {
-        "ran": it.ran,
-        "pruned_steps": it.pruned,
-        "kept_steps": it.kept,
-        "size_bytes_before": it.size_before,
-        "size_bytes": it.size,
+        "ran": gc.ran,
+        "pruned_steps": gc.pruned,
+        "kept_steps": gc.kept,
+        "size_bytes_before": gc.size_before,
+        "size_bytes": gc.size,
     }
 
 
-def show_purge(terminal: Terminal, it: "Purge", *, dry_run: bool) -> None:
-    if it.names:
-        what = f"{counted(it.versions, 'version')} of {_some(it.names)}"
+def show_purge(terminal: Terminal, purge: "Purge", *, dry_run: bool) -> None:
+    if purge.names:
+        what = f"{counted(purge.versions, 'version')} of {_short_list(purge.names)}"
         terminal.line(f"Would erase {what}. Nothing was changed." if dry_run else f"Erased {what} from every step.")
     else:
-        terminal.line(f"No step holds {it.path}.", "" if dry_run else " Whatever else named it is erased.")
+        terminal.line(f"No step holds {purge.path}.", "" if dry_run else " Other mentions of it were erased.")
 
 
-def warn_of_purge(terminal: Terminal, it: "Purge") -> None:
-    if it.on_disk:
+def warn_of_purge(terminal: Terminal, purge: "Purge") -> None:
+    if purge.on_disk:
         terminal.warn(
-            f"Still on disk, where the next snapshot would store it again: {printable(_some(it.on_disk))}.\n"
+            f"Still on disk, where the next snapshot would store it again: {printable(_short_list(purge.on_disk))}.\n"
             "Delete it, or add it to .driftignore. If a snapshot comes first, purge again."
         )
-    if it.copies:
-        terminal.warn(f"The same bytes are also stored as {printable(_some(it.copies))}. Purge that too.")
-    if it.replay:
-        command = command_line(["store", "remove", "--store", str(it.replay)])
+    if purge.copies:
+        terminal.warn(f"The same bytes are also stored as {printable(_short_list(purge.copies))}. Purge that too.")
+    if purge.replay:
+        command = command_line(["store", "remove", "--store", str(purge.replay)])
         terminal.warn(f"The project's replay is another store, and may hold it too. To delete that: {command}")
 
 
@@ -137,28 +135,26 @@ def purge_document(it: "Purge") -> Document:
     return {"path": it.path, "paths": it.names, "versions": it.versions, "copies": it.copies, "on_disk": it.on_disk}
 
 
-def _show_damage(terminal: Terminal, damage: Sequence["Damage"], heading: tuple[str, str]) -> None:
-    for it in damage[:_LISTED]:
-        if it.part == "object":
-            what = _some(it.paths) if it.paths else "the commit" if it.steps else "an object that no step needs"
-            what += f" at {_steps(it.steps)}" if it.steps else ""
-            text = f"{what} (object {it.name[:12]}): {it.problem}"
-        else:
-            text = f"{it.name}: {it.problem}"
-        terminal.line((f"{heading[0]:<8}", heading[1]), text)
-    if len(damage) > _LISTED:
-        terminal.line(f"{'':8}and {len(damage) - _LISTED:,} more, which --json lists")
+def _show_damage(terminal: Terminal, damaged: Sequence["Damage"], label: str, style: str) -> None:
+    for damage in damaged[:_MAX_LISTED]:
+        what = damage.name
+        if damage.part == "object":
+            what = _short_list(damage.paths) or ("the commit" if damage.steps else "an object that no step needs")
+            what += f" at {_step_ranges(damage.steps)}" if damage.steps else ""
+            what += f" (object {damage.name[:12]})"
+        terminal.line((f"{label:<8}", style), f"{what}: {damage.problem}")
+    if len(damaged) > _MAX_LISTED:
+        terminal.line(f"{'':8}and {len(damaged) - _MAX_LISTED:,} more, which --json lists")
 
 
-def _damage(it: "Damage") -> Document:
+def _damage_document(it: "Damage") -> Document:
     return {"part": it.part, "name": it.name, "problem": it.problem, "steps": it.steps, "paths": it.paths}
 
 
-def _some(paths: Sequence[str], most: int = 3) -> str:
-    return ", ".join(paths[:most]) + (f" and {len(paths) - most:,} more" if paths[most:] else "")
+def _short_list(items: Sequence[str], limit: int = 3) -> str:
+    return ", ".join(items[:limit]) + (f" and {len(items) - limit:,} more" if items[limit:] else "")
 
 
-def _steps(steps: Sequence[int]) -> str:
-    runs = [[step for _, step in run] for _, run in groupby(enumerate(steps), lambda it: it[1] - it[0])]
-    spans = [f"{run[0]} to {run[-1]}" if run[1:] else str(run[0]) for run in runs]
-    return f"step{'s' * (len(steps) > 1)} {_some(spans, 6)}"
+def _step_ranges(steps: Sequence[int]) -> str:
+    ranges = [f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs(steps)]
+    return f"{plural('step', len(steps))} {_short_list(ranges, 6)}"

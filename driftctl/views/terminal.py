@@ -1,55 +1,50 @@
-"""The one owner of stdout and stderr. Users' text stays text: never markup, never a control sequence."""
+"""Writes all output. Users' text is escaped, so that it never acts as markup or as a control sequence."""
 
 import json
 import os
 import shutil
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TextIO
 
 from driftctl.system.reporter import Reporter
 from driftctl.text.decoding import printable
 
 if TYPE_CHECKING:
-    from rich.progress import Progress, TaskID
+    from rich.progress import Progress
 
 Span = str | tuple[str, str]
 """Text, or text with a rich style."""
 
-_PATIENCE = 0.5
+_PROGRESS_DELAY = 0.5
 """Seconds of work before a progress bar appears."""
 _PLAIN_SYMBOLS = str.maketrans("●○✗✓├│┆─╮·…→×", "*ox+||:-..~>x")
 
 
 class Terminal(Reporter):
-    """rich is imported only when there is a terminal to colour, because it doubles the time of a snapshot."""
+    """Imports rich only for color or a progress bar, because the import doubles the time of a snapshot."""
 
     def __init__(self) -> None:
-        # A caller may have closed either. Python then gives None.
+        # Python sets a stream to None if the caller has closed it.
         sys.stdout, sys.stderr = (stream or open(os.devnull, "w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
         is_dumb = os.environ.get("TERM") == "dumb"
         self.is_interactive = sys.stdout.isatty()
         self.width = max(40, shutil.get_terminal_size((80, 24)).columns)
-        self._is_coloured = self.is_interactive and not is_dumb and not os.environ.get("NO_COLOR")
+        self._is_colored = self.is_interactive and not is_dumb and not os.environ.get("NO_COLOR")
         self._shows_progress = sys.stderr.isatty() and not is_dumb
         self._started = time.monotonic()
-        self._bar: tuple[Progress, TaskID] | None = None
+        self._bar: Progress | None = None
         self._warned: set[str] = set()
 
     def line(self, *spans: Span) -> None:
         self.end_progress()
-        parts = [(span, "") if isinstance(span, str) else span for span in spans]
-        parts = [(_encodable(printable(text, keep="\t"), sys.stdout), style) for text, style in parts]
-        if self._is_coloured:
-            from rich.color import ColorSystem
-            from rich.style import Style
+        texts = (self._render(span) if isinstance(span, str) else self._render(*span) for span in spans)
+        sys.stdout.write("".join(texts).rstrip(" ") + "\n")
 
-            parts = [
-                (Style.parse(style or "none").render(text, color_system=ColorSystem.STANDARD), "")
-                for text, style in parts
-            ]
-        sys.stdout.write("".join(text for text, _ in parts).rstrip(" ") + "\n")
+    def status_rows(self, rows: Iterable[tuple[str, str]]) -> None:
+        for name, value in rows:
+            self.line((f"{name:<10}", "bold red" if name == "Degraded" else "bold"), value)
 
     def json(self, document: Mapping[str, Any], *, one_line: bool = False) -> None:
         self.end_progress()
@@ -70,7 +65,7 @@ class Terminal(Reporter):
         sys.stdout.buffer.write(content)
 
     def say(self, message: str) -> None:
-        """A message that is not the result. The work goes on even if nobody can read it."""
+        """Print a message to stderr. A closed stderr does not stop the command."""
         self.end_progress()
         sys.stdout.flush()
         try:
@@ -85,34 +80,37 @@ class Terminal(Reporter):
             self.say(f"driftctl: warning: {message}")
 
     def progress(self, task: str, done: int, total: int) -> None:
-        if not self._shows_progress or time.monotonic() - self._started < _PATIENCE:
+        if not self._shows_progress or time.monotonic() - self._started < _PROGRESS_DELAY:
             return
         if not self._bar:
-            from rich import progress
             from rich.console import Console
+            from rich.progress import Progress
 
-            columns = (
-                "{task.description}",
-                progress.BarColumn(),
-                progress.TaskProgressColumn(),
-                progress.TimeRemainingColumn(),
-            )
-            bar = progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-            self._bar = (bar, bar.add_task(task, total=total))
-            bar.start()
-        bar, task_id = self._bar
-        if bar.tasks[0].description != task:
-            bar.reset(task_id, description=task)
-        bar.update(task_id, completed=done, total=total)
+            self._bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            self._bar.add_task(task, total=total)
+            self._bar.start()
+        (current,) = self._bar.tasks
+        if current.description != task:
+            self._bar.reset(current.id, description=task)
+        self._bar.update(current.id, completed=done, total=total)
 
     def end_progress(self) -> None:
         if self._bar:
-            self._bar[0].stop()
+            self._bar.stop()
             self._bar = None
+
+    def _render(self, text: str, style: str = "") -> str:
+        text = _encodable(printable(text, keep="\t"), sys.stdout)
+        if not (style and self._is_colored):
+            return text
+        from rich.color import ColorSystem
+        from rich.style import Style
+
+        return Style.parse(style).render(text, color_system=ColorSystem.STANDARD)
 
 
 def silence(stream: TextIO) -> None:
-    """For a stream that cannot be written. Python would try again on its way out, and change the exit status."""
+    """Redirect a broken stream to /dev/null. Otherwise Python flushes it at exit, and changes the exit status."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 

@@ -1,4 +1,4 @@
-"""The tree of steps against the goal, in the terminal. It is legible without colour."""
+"""Draws the goal tree in the terminal. It is legible without color."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,22 +10,22 @@ from driftctl.model.calls import Outcome
 from driftctl.model.goal import Node, Tree
 from driftctl.text.decoding import printable
 from driftctl.text.lines import runs
-from driftctl.text.phrases import counted
-from driftctl.views.formatting import money
+from driftctl.text.phrases import counted, plural
+from driftctl.views.formatting import money, total_cost
 from driftctl.views.goal import NO_GOAL
 from driftctl.views.terminal import Span, Terminal
 
 ON_A_TERMINAL = 50
-_SHORT = 24
-"""Steps. A tree that fits a screen is not folded."""
-_FOLDED = 3
+_MAX_UNFOLDED = 24
+"""A tree of up to this many steps fits a screen, and is not folded."""
+_MIN_FOLD = 3
 _SIGNS = {"added": "+", "removed": "-", "modified": "~", "renamed": "→", "moved": "→"}
 _CHECKS = {Outcome.PASS: "✓ green", Outcome.FAIL: "failing"}
 
 
 def show_tree(terminal: Terminal, tree: Tree, *, limit: int | None, fold: bool) -> None:
     if tree.goal:
-        terminal.line(("Goal: ", "bold"), _fitted(tree.goal.title, terminal.width - 6))
+        terminal.line(("Goal: ", "bold"), _truncate(tree.goal.title, terminal.width - 6))
     else:
         terminal.line(NO_GOAL)
     if not tree.nodes:
@@ -36,27 +36,23 @@ def show_tree(terminal: Terminal, tree: Tree, *, limit: int | None, fold: bool) 
     table.heading()
     if len(nodes) < len(tree.nodes):
         terminal.line((f"┆   {counted(len(tree.nodes) - len(nodes), 'earlier step')}: --all shows them", "dim"))
-    for stretch in _stretches(nodes, tree) if fold and len(nodes) > _SHORT else ([node] for node in nodes):
-        table.row(stretch)
+    for group in _row_groups(nodes, tree) if fold and len(nodes) > _MAX_UNFOLDED else ([node] for node in nodes):
+        table.row(group)
     _show_requirements(terminal, tree)
     _show_totals(terminal, tree)
 
 
-def _stretches(nodes: Sequence[Node], tree: Tree) -> Iterator[Sequence[Node]]:
-    """Like steps in a row share a line, after the first of them. What raised a warning or last worked stands alone."""
+def _row_groups(nodes: Sequence[Node], tree: Tree) -> Iterator[Sequence[Node]]:
+    """Yield the nodes of each row. Similar consecutive steps share a row, after the first of them."""
 
-    def kind(node: Node) -> object:
-        stands_out = (
-            node.warnings
-            or (node.distance is None and not node.work.files)
-            or node.step in (tree.last_green, nodes[-1].step)
-        )
-        return node.step if stands_out else (node.branch, node.dead, node.work.session)
+    def key(node: Node) -> object:
+        is_empty = node.distance is None and not node.work.files
+        is_notable = node.warnings or is_empty or node.step in (tree.last_green, nodes[-1].step)
+        return node.step if is_notable else (node.branch, node.dead, node.work.session)
 
-    for _, like in groupby(nodes, kind):
-        first, *rest = like
+    for _, (first, *rest) in groupby(nodes, key):
         yield [first]
-        yield from [rest] if len(rest) >= _FOLDED else ([node] for node in rest)
+        yield from [rest] if len(rest) >= _MIN_FOLD else ([node] for node in rest)
 
 
 class _Table:
@@ -66,60 +62,52 @@ class _Table:
         self._branch: int | None = None
         self._named: set[int] = set()
         self._step_width = max(4, len(str(nodes[-1].step)))
-        total = sum(node.cost_usd or 0 for node in nodes) if len(nodes) > _SHORT else 0
+        total = sum(node.cost_usd or 0 for node in nodes) if len(nodes) > _MAX_UNFOLDED else 0
         self._cost_width = max(len(money(total or None)), *(len(money(node.cost_usd)) for node in nodes))
-        room = terminal.width - (self._step_width + 13 + (self._cost_width and self._cost_width + 1))
-        longest_why = max(cell_len("; ".join(_remarks(node))) for node in nodes)
-        self._what_width = min(
-            max(6, *(cell_len(_what(node, room)) for node in nodes)), max(room // 2, room - longest_why)
-        )
-        self._why_width = room - self._what_width
+        available = terminal.width - (self._step_width + 13 + (self._cost_width and self._cost_width + 1))
+        longest_reason = max(cell_len("; ".join(_remarks(node))) for node in nodes)
+        longest_change = max(6, *(cell_len(_change_text(node, available)) for node in nodes))
+        self._change_width = min(longest_change, max(available // 2, available - longest_reason))
+        self._why_width = available - self._change_width
 
     def heading(self) -> None:
-        self._terminal.line((f"{'step':>{self._step_width + 4}} dist  {'change':<{self._what_width}}  why", "dim"))
+        self._terminal.line((f"{'step':>{self._step_width + 4}} dist  {'change':<{self._change_width}}  why", "dim"))
 
-    def row(self, stretch: Sequence[Node]) -> None:
-        node = stretch[0]
+    def row(self, group: Sequence[Node]) -> None:
+        node = group[0]
         style = "red" if node.dead else "yellow" if node.off_goal else "green"
+        resumes = node.branch in self._named and node.branch != self._branch
         if node.branch and node.branch not in self._named:
             self._named.add(node.branch)
-            self._branch = node.branch
             name = self._tree.branch_names.get(node.branch, "")
-            again = "" if node.branch == node.step else f" (from step {node.branch})"
-            self._terminal.line("├─╮ ", (_fitted(f"off goal: {name}{again}", self._terminal.width - 4), "yellow"))
-        resumes = node.branch is not None and node.branch != self._branch
+            origin = "" if node.branch == node.step else f" (from step {node.branch})"
+            self._terminal.line("├─╮ ", (_truncate(f"off goal: {name}{origin}", self._terminal.width - 4), "yellow"))
         self._branch = node.branch
-        stem = "│ " if node.branch and not resumes else "├─" if node.dead or resumes else ""
-        if resumes and not node.dead:  # Its branch's name is further up, so say first where it belongs.
+        prefix = "│ " if node.branch and not resumes else "├─" if node.dead or resumes else ""
+        if resumes and not node.dead:  # The branch's heading is further up, so name the branch first.
             node = replace(node, reasons=(node.reasons[-1], *node.reasons[:-1]))
-        costs = [it.cost_usd for it in stretch if it.cost_usd is not None]
-        cost = f" {money(round(sum(costs), 6) if costs else None):>{self._cost_width}}"
-        if len(stretch) > 1:
-            width = self._step_width + self._what_width + self._why_width + 9
-            summary = set_cell_size(_fitted(_summary(stretch), width), width)
-            self._terminal.line(stem, (f"{'┆':<{4 - len(stem)}}", style), (summary, "dim"), cost)
-            return
-        self._terminal.line(
-            stem,
-            (f"{'✗' if node.dead else '○' if node.off_goal else '●':<{4 - len(stem)}}", style),
+        cost = f" {money(total_cost(group)):>{self._cost_width}}"
+        mark = "┆" if len(group) > 1 else "✗" if node.dead else "○" if node.off_goal else "●"
+        self._terminal.line(prefix, (f"{mark:<{4 - len(prefix)}}", style), *self._cells(node, group, style), cost)
+
+    def _cells(self, node: Node, group: Sequence[Node], style: str) -> list[Span]:
+        if len(group) > 1:
+            return [(_cell(_fold_text(group), self._step_width + self._change_width + self._why_width + 9), "dim")]
+        return [
             (f"{node.step:>{self._step_width}}", "bold"),
             (f"{'' if node.distance is None else node.distance:>5}  ", style),
-            set_cell_size(_what(node, self._what_width), self._what_width),
-            (f"  {set_cell_size(_why(node, self._why_width), self._why_width)}", "yellow" if node.warnings else "dim"),
-            cost,
-        )
+            _cell(_change_text(node, self._change_width), self._change_width),
+            (f"  {_cell(_reason_text(node, self._why_width), self._why_width)}", "yellow" if node.warnings else "dim"),
+        ]
 
 
-def _summary(stretch: Sequence[Node]) -> str:
-    first = stretch[0]
-    kind = (
-        "thrown away" if first.dead else "off goal" if first.off_goal else "" if first.distance is None else "on goal"
-    )
-    paths = list(dict.fromkeys(file.path for node in stretch for file in node.work.files))
+def _fold_text(group: Sequence[Node]) -> str:
+    first = group[0]
+    on_goal = "" if first.distance is None else "on goal "
+    state = "thrown away " if first.dead else "off goal " if first.off_goal else on_goal
+    paths = list({file.path for node in group for file in node.work.files})
     where = paths[0] if len(paths) == 1 else counted(len(paths), "file")
-    return f"{first.step}-{stretch[-1].step}: " + " ".join(
-        filter(None, [f"{len(stretch)} more steps", kind, f"in {where}"])
-    )
+    return f"{first.step}-{group[-1].step}: {len(group)} more steps {state}in {where}"
 
 
 def _show_requirements(terminal: Terminal, tree: Tree) -> None:
@@ -129,12 +117,10 @@ def _show_requirements(terminal: Terminal, tree: Tree) -> None:
     width = min(max(cell_len(item.text) for item, _ in tree.requirements), terminal.width - 36)
     for number, (item, steps) in enumerate(tree.requirements, 1):
         spans = ", ".join(f"{it.start}-{it[-1]}" if len(it) > 1 else str(it.start) for it in runs(steps))
-        served: Span = _fitted(f"step{'s' * (len(steps) > 1)} {spans}", terminal.width - width - 11)
+        served: Span = _truncate(f"{plural('step', len(steps))} {spans}", terminal.width - width - 11)
         if not steps:
             served = ("ticked, but no step" if item.done else "no step yet", "yellow")
-        terminal.line(
-            f"{number:>3} [{'x' if item.done else ' '}] ", set_cell_size(_fitted(item.text, width), width), "  ", served
-        )
+        terminal.line(f"{number:>3} [{'x' if item.done else ' '}] {_cell(item.text, width)}  ", served)
 
 
 def _show_totals(terminal: Terminal, tree: Tree) -> None:
@@ -142,20 +128,18 @@ def _show_totals(terminal: Terminal, tree: Tree) -> None:
         return counted(len(nodes), "step") + (f", {money(usd)}" if usd else "")
 
     off_goal = f"Off goal: {total([it for it in tree.nodes if it.off_goal], tree.off_goal_usd)} · " if tree.goal else ""
-    terminal.line(
-        (f"{off_goal}Thrown away: {total([it for it in tree.nodes if it.dead], tree.thrown_away_usd)}", "bold")
-    )
+    thrown_away = total([it for it in tree.nodes if it.dead], tree.thrown_away_usd)
+    terminal.line((f"{off_goal}Thrown away: {thrown_away}", "bold"))
     if tree.last_green:
         terminal.line((f"A check last passed at step {tree.last_green}.", "bold"))
-    caveats = ["distance is a heuristic"] * bool(tree.goal) + ["spend is an estimate"] * any(
-        it.cost_usd for it in tree.nodes
-    )
+    caveats = ["distance is a heuristic"] if tree.goal else []
+    caveats += ["spend is an estimate"] if any(it.cost_usd for it in tree.nodes) else []
     if caveats:
         terminal.line((", and ".join(caveats).capitalize() + ".", "dim"))
 
 
-def _what(node: Node, width: int) -> str:
-    """The main file, with as much more as fits."""
+def _change_text(node: Node, width: int) -> str:
+    """Return the step's main file, with as many details as fit."""
     if not node.work.files:
         return ""
     main, *others = node.work.files
@@ -164,11 +148,8 @@ def _what(node: Node, width: int) -> str:
         while cell_len(path) >= width and path:
             path = path[1:]
         return f"…{path}"
-    details = (
-        [main.status]
-        if main.status in ("deleted", "renamed")
-        else [f"{_SIGNS[fate]} {name}" for fate, name in main.functions[:1]]
-    )
+    functions = [f"{_SIGNS[change_type]} {name}" for change_type, name in main.functions[:1]]
+    details = [main.status] if main.status in ("deleted", "renamed") else functions
     more = [f"+{counted(len(others), 'file')}"] if others else []
     choices = ([path, *details, *more], [path, *more], [path, *details], [path])
     return next(text for parts in choices if cell_len(text := printable("  ".join(parts))) <= width)
@@ -176,21 +157,25 @@ def _what(node: Node, width: int) -> str:
 
 def _remarks(node: Node) -> list[str]:
     check = [_CHECKS[node.check]] if node.check in _CHECKS else []
-    alerts = [f"! {kind}" for kind in node.warnings]
-    return [*node.reasons[:1], *alerts, *check, *node.reasons[1:]] if node.dead else [*alerts, *check, *node.reasons]
+    flags = [*(f"! {kind}" for kind in node.warnings), *check]
+    return [*node.reasons[:1], *flags, *node.reasons[1:]] if node.dead else [*flags, *node.reasons]
 
 
-def _why(node: Node, width: int) -> str:
-    """Whole remarks, as many as fit."""
+def _reason_text(node: Node, width: int) -> str:
+    """Join as many whole remarks as fit."""
     text, *others = map(printable, _remarks(node))
     for remark in others:
         shorter = (remark, remark.partition(":")[0], remark.partition(",")[0])
         text = next((longer for it in shorter if cell_len(longer := f"{text}; {it}") <= width), text)
     while cell_len(text) > width and ', "' in text:
         text = text.rpartition(', "')[0]
-    return _fitted(text, width)
+    return text
 
 
-def _fitted(text: str, width: int) -> str:
+def _truncate(text: str, width: int) -> str:
     text = printable(text)
     return text if cell_len(text) <= width else set_cell_size(text, width - 1).rstrip() + "…"
+
+
+def _cell(text: str, width: int) -> str:
+    return set_cell_size(_truncate(text, width), width)

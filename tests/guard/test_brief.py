@@ -1,11 +1,11 @@
-"""The handover."""
+"""The `brief` command."""
 
 import json
 
 from tests.samples import MERGE, PARSE_RATE, WRAP
 
 
-def test_it_tells_the_goal_the_past_and_what_comes_next(project):
+def test_it_shows_the_goal_past_sessions_and_next_items(project):
     goal = "# Bill customers\n- [x] Read rates\n- [ ] Round totals\n\nDone when: `test -e a.py`\n"
     project.step({"GOAL.md": goal, "PLAN.md": "- [ ] Ask about [bold]VAT[/bold]\n"}, "--request", "Start on billing")
     project.step({"a.py": WRAP})
@@ -19,7 +19,7 @@ def test_it_tells_the_goal_the_past_and_what_comes_next(project):
     assert "The last green step is step 2" in brief
 
 
-def test_its_commands_give_back_what_is_lost(project):
+def test_its_commands_restore_lost_files_and_functions(project):
     project.step({"a.py": WRAP + MERGE, "old rates.py": PARSE_RATE})
     project.step({"a.py": WRAP})
     project.step({"old rates.py": None})

@@ -12,7 +12,7 @@ from driftctl.model.goal import ChecklistItem, Goal, Node, StepWork, Tree
 from driftctl.model.steps import Cause, Step
 from driftctl.report import data as reports
 from driftctl.report.graph import SIDE_LANES, fold, lay_out
-from driftctl.report.page import render
+from driftctl.report.page import SIGNATURE, render
 from fixtures.demo import play
 from tests.browser import browser as browser
 from tests.sandbox import Sandbox, files_in
@@ -29,8 +29,8 @@ def with_limits(**limits):
     return lambda: vars(reports).update(limits)
 
 
-def made_up(branches):
-    """A step for each item: the first step of its branch, or None for the trunk."""
+def fake_steps(branches):
+    """Return a step for each item, which is the first step of its branch, or None for the trunk."""
     return [
         reports.ReportedStep(
             Node(StepWork(n, 1, Cause.EDIT, (), 1, 1, None), None, 90 if at else 10, bool(at), ("why",), branch=at),
@@ -74,10 +74,10 @@ def test_in_the_project_or_the_store_it_replaces_only_a_report(project):
 def test_a_pipe_is_written_to_and_not_replaced(project):
     project.step({"a.py": "a = 1\n"})
 
-    assert project.follow("driftctl report -o /dev/stdout | cat").stdout.startswith(reports.SIGNATURE.encode())
+    assert project.follow("driftctl report -o /dev/stdout | cat").stdout.startswith(SIGNATURE.encode())
 
 
-def test_what_cannot_be_done_is_named(project):
+def test_bad_arguments_get_a_clear_error(project):
     assert "Nothing is recorded" in project.error("report")
     project.step({"a.py": "a = 1\n"})
 
@@ -113,11 +113,11 @@ def test_steps_under_an_earlier_goal_are_there_on_request(project):
     assert 'id="step-2"' in everything and 'id="step-3"' in everything
 
 
-def test_what_is_cut_is_said_with_the_command_that_shows_it(project):
+def test_a_truncated_diff_names_the_command_that_shows_all_of_it(project):
     project.step({"a.py": "a = 1\n"})
     long = "".join(f"row {n}\n" for n in range(50_000))
     project.step({"long.txt": long, "wide.txt": "w" * 200_000, "huge.txt": "h\n" * 600_000, "logo.png": b"\0PNG"})
-    project.step({f"many/{n}.txt": f"{n}\n" for n in range(reports.MOST_FILES + 5)})
+    project.step({f"many/{n}.txt": f"{n}\n" for n in range(reports.MAX_FILES + 5)})
 
     page = page_of(project)
 
@@ -128,11 +128,11 @@ def test_what_is_cut_is_said_with_the_command_that_shows_it(project):
     assert b"+row 49999\n" in project.follow(command).stdout
 
 
-def test_every_step_gets_a_share_of_the_room_and_the_oldest_go_first(project):
+def test_every_step_gets_a_share_of_the_diff_budget_and_the_oldest_are_dropped(project):
     for step in range(1, 9):
         project.step({f"{step}.txt": "".join(f"step {step} row {n}\n" for n in range(500))})
 
-    page = page_of(project, prepare=with_limits(ALL_DIFFS=6000, MOST_STEPS=6))
+    page = page_of(project, prepare=with_limits(MAX_TOTAL_DIFF=6000, MAX_STEPS=6))
 
     assert "2 earlier steps left out" in page and 'id="step-2"' not in page
     for step in range(3, 9):
@@ -140,7 +140,7 @@ def test_every_step_gets_a_share_of_the_room_and_the_oldest_go_first(project):
 
 
 def test_branches_that_overlap_keep_a_lane_each():
-    rows = lay_out(made_up([None, 2, 3, None, 2, 3, 7]))
+    rows = lay_out(fake_steps([None, 2, 3, None, 2, 3, 7]))
 
     assert [row.lane for row in rows] == [0, 1, 2, 0, 1, 2, 1]
     assert [row.passing for row in rows] == [(), (), (1,), (1, 2), (2,), (), ()]
@@ -148,42 +148,42 @@ def test_branches_that_overlap_keep_a_lane_each():
 
 
 def test_with_more_branches_than_lanes_a_branch_says_where_it_left_off():
-    rows = lay_out(made_up([1, 2, 3, 4, 5] * 2))
+    rows = lay_out(fake_steps([1, 2, 3, 4, 5] * 2))
 
     assert all(0 < row.lane <= SIDE_LANES and row.lane not in row.passing for row in rows)
     assert [row.resumes for row in rows[5:]] == [None, None, 3, 4, 5]
 
 
-def test_quiet_stretches_fold_round_what_matters():
-    stretches = fold(lay_out(made_up([None] * 40 + [41] * 20 + [None] * 40)), last_green=80)
+def test_uneventful_steps_fold_around_notable_ones():
+    groups = fold(lay_out(fake_steps([None] * 40 + [41] * 20 + [None] * 40)), last_green=80)
 
-    unfolded = [row.node.step for it in stretches if not it.folded for row in it.rows]
+    unfolded = [row.node.step for it in groups if not it.folded for row in it.rows]
     assert unfolded == [1, 41, 60, 80, 96, 97, 98, 99, 100]
 
 
 @pytest.fixture
 def visit(browser):
-    """Opens a report. The test fails if the page asks for anything or complains of anything."""
-    pages, troubles = [], []
+    """Open a report. The test fails if the page makes a request or logs anything."""
+    pages, errors = [], []
 
     def visit(path, **options):
         pages.append(page := browser.new_page(offline=True, **options))
-        page.on("request", lambda it: it.url == path.as_uri() or troubles.append(it.url))
-        page.on("console", lambda it: troubles.append(it.text))
-        page.on("pageerror", troubles.append)
+        page.on("request", lambda it: it.url == path.as_uri() or errors.append(it.url))
+        page.on("console", lambda it: errors.append(it.text))
+        page.on("pageerror", errors.append)
         page.goto(path.as_uri())
         return page
 
-    visit.troubles = troubles
+    visit.errors = errors
     yield visit
     for page in pages:
         page.close()
-    assert not troubles
+    assert not errors
 
 
 @pytest.fixture(scope="module")
-def story(browser, tmp_path_factory):
-    project = Sandbox(tmp_path_factory.mktemp("story"))
+def sample_report(browser, tmp_path_factory):
+    project = Sandbox(tmp_path_factory.mktemp("sample_report"))
     goal = "# Export invoices as CSV\n- [ ] Export invoices\n- [ ] Translate to Welsh\nScope: billing/**\n"
     project.step({"GOAL.md": goal})
     project.step({"billing/export.py": EXPORT}, "--cost", 0.25)
@@ -199,8 +199,8 @@ def _passing_test(project):
     return path
 
 
-def test_the_top_of_the_page_answers_the_five_questions(visit, story):
-    page = visit(story)
+def test_the_top_of_the_page_answers_the_five_questions(visit, sample_report):
+    page = visit(sample_report)
 
     for part, words in {
         "#served": "1 of 2 requirements",
@@ -219,8 +219,8 @@ def test_the_top_of_the_page_answers_the_five_questions(visit, story):
     assert shapes[:4] == ["#mark-plain", "#mark-on", "#mark-off", "#mark-dead"]
 
 
-def test_the_keyboard_reaches_and_opens_a_diff(visit, story):
-    page = visit(story)
+def test_the_keyboard_reaches_and_opens_a_diff(visit, sample_report):
+    page = visit(sample_report)
     diff = page.locator("#step-2 pre")
 
     page.keyboard.press("Tab")
@@ -235,8 +235,8 @@ def test_the_keyboard_reaches_and_opens_a_diff(visit, story):
     expect(diff).to_contain_text("+def export_csv(invoices):")
 
 
-def test_it_works_without_javascript(visit, story):
-    page = visit(story, java_script_enabled=False)
+def test_it_works_without_javascript(visit, sample_report):
+    page = visit(sample_report, java_script_enabled=False)
 
     page.locator("#step-2 summary").press("Enter")
 
@@ -245,8 +245,8 @@ def test_it_works_without_javascript(visit, story):
 
 
 @pytest.mark.parametrize("system", ["light", "dark"])
-def test_the_theme_follows_the_system_until_it_is_switched(visit, story, system):
-    page = visit(story, color_scheme=system)
+def test_the_theme_follows_the_system_until_it_is_switched(visit, sample_report, system):
+    page = visit(sample_report, color_scheme=system)
 
     def is_dark():
         return page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0] < 128")
@@ -278,16 +278,16 @@ def test_hostile_text_stays_text_and_fits_a_narrow_screen(visit, project):
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
 
 
-def test_the_policy_stops_a_script_that_is_not_its_own(visit, story, tmp_path):
+def test_the_policy_stops_a_script_that_is_not_its_own(visit, sample_report, tmp_path):
     tampered = tmp_path / "tampered.html"
-    tampered.write_bytes(story.read_bytes().replace(b"<main>", b"<main><script>window.ran = 1</script>"))
+    tampered.write_bytes(sample_report.read_bytes().replace(b"<main>", b"<main><script>window.ran = 1</script>"))
 
     assert visit(tampered).evaluate("window.ran") is None
-    assert "Content Security Policy" in visit.troubles.pop()
+    assert "Content Security Policy" in visit.errors.pop()
 
 
 def test_a_link_opens_a_step_that_is_folded_away_among_a_thousand(visit, tmp_path):
-    steps = made_up([None] * 1000)
+    steps = fake_steps([None] * 1000)
     steps[699] = replace(steps[699], node=replace(steps[699].node, check=Outcome.PASS))
     item = ChecklistItem(HOSTILE, done=False)
     tree = Tree(Goal(HOSTILE, HOSTILE), [it.node for it in steps], requirements=[(item, [500])], last_green=700)
@@ -305,7 +305,7 @@ def test_a_link_opens_a_step_that_is_folded_away_among_a_thousand(visit, tmp_pat
     expect(page.locator("#step-500 .inside")).to_be_in_viewport()
 
 
-def test_the_demo_takes_its_own_picture(browser, project):
+def test_the_demo_saves_a_screenshot(browser, project):
     program, picture = Path(sysconfig.get_path("scripts")) / "driftctl", project.base / "report.png"
 
     project.run(sys.executable, play.__file__, "--driftctl", program, "--report", picture)

@@ -17,7 +17,7 @@ def history(project, *states):
         project.step({"state": f"{state} {number}\n"})
 
 
-def answer(project, *args, **options):
+def good_and_bad(project, *args, **options):
     found = project.json("bisect", *args, **options)
     return found["last_good"], found["first_bad"]
 
@@ -27,16 +27,16 @@ def test_it_names_the_first_bad_step_and_leaves_nothing_behind(project):
     (scratch := project.base / "scratch").mkdir()
     before = files_in(project.root)
     script = "echo noise; test ! -e built && touch built && grep -q fine state && rm state"
-    assert answer(project, "--", "sh", "-c", script, env={"TMPDIR": str(scratch)}) == (3, 4)
+    assert good_and_bad(project, "--", "sh", "-c", script, env={"TMPDIR": str(scratch)}) == (3, 4)
     assert (files_in(project.root), list(scratch.iterdir())) == (before, [])
     assert b"+broken 4" in project.follow(project.text("bisect", *FINE).splitlines()[-1]).stdout
 
 
 def test_edits_that_no_step_holds_yet_are_tried_too(project):
     history(project, "fine", "fine")
-    assert answer(project, *FINE) == (2, None)
+    assert good_and_bad(project, *FINE) == (2, None)
     project.write({"state": "broken"})
-    assert answer(project, *FINE) == (2, 3)
+    assert good_and_bad(project, *FINE) == (2, 3)
 
 
 def test_it_starts_from_where_the_command_last_passed(project):
@@ -44,12 +44,12 @@ def test_it_starts_from_where_the_command_last_passed(project):
     project.ctl("run", *FINE)
     history(project, "broken", "broken")
     assert [it["step"] for it in project.json("bisect", *FINE)["tried"]] == [7, 5, 6]
-    assert answer(project, "--good", 1, "--bad", 4, *FINE) == (1, 2)
+    assert good_and_bad(project, "--good", 1, "--bad", 4, *FINE) == (1, 2)
     assert "given as good" in project.error("bisect", "--good", 2, *FINE)
     assert "must come before" in project.error("bisect", "--good", 5, "--bad", 2, *FINE, status=2)
 
 
-def test_skipped_steps_are_passed_over_or_reported_as_a_range(project):
+def test_skipped_steps_are_ignored_or_reported_as_a_range(project):
     history(project, "fine", "fine", "skip", "fine", "skip", "broken", "skip")
     found = project.json("bisect", "--", "sh", "-c", "grep -q skip state && exit 125; grep -q fine state")
     assert (found["last_good"], found["candidates"]) == (4, [5, 6])
@@ -58,8 +58,8 @@ def test_skipped_steps_are_passed_over_or_reported_as_a_range(project):
 
 def test_a_baseline_that_is_older_than_the_test_or_already_fails(project):
     history(project, "early", "early", "fine", "broken", "broken", "broken", "broken", "broken")
-    assert answer(project, *FINE) == (3, 4)
-    assert answer(project, "--", "false") == (None, 1)
+    assert good_and_bad(project, *FINE) == (3, 4)
+    assert good_and_bad(project, "--", "false") == (None, 1)
 
 
 @pytest.mark.parametrize("command", [["no-such-program"], ["./absent"], ["sh", "-c", "no-such-program"]])
@@ -74,7 +74,7 @@ def test_modes_links_and_the_working_folder_are_those_of_the_step(project):
     for mode in (0o755, 0o700, 0o600):
         (project.root / "tools/real").chmod(mode)
         project.step()
-    assert answer(project, "--", "./check", cwd="tools") == (3, 4)
+    assert good_and_bad(project, "--", "./check", cwd="tools") == (3, 4)
 
 
 def test_links_arguments_and_git_variables_do_not_lead_back_to_the_project(project):
@@ -85,7 +85,7 @@ def test_links_arguments_and_git_variables_do_not_lead_back_to_the_project(proje
     before = files_in(project.root)
     script = 'git tag leaked; grep -q fine "$0" && echo x > absolute && echo x > roundabout'
     variables = {"GIT_DIR": str(project.root / ".git"), "TMPDIR": str(project.root)}
-    assert answer(project, "--", "sh", "-c", script, project.root / "state", env=variables) == (1, 2)
+    assert good_and_bad(project, "--", "sh", "-c", script, project.root / "state", env=variables) == (1, 2)
     assert files_in(project.root) == before
 
 
@@ -94,7 +94,7 @@ def test_only_linked_folders_are_shared(project):
     history(project, "fine", "broken")
     command = ("--", "sh", "-c", "ls node_modules/tool .venv/tool && grep -q fine state")
     assert "--link" in project.text("bisect", *command)
-    assert answer(project, "--link", "node_modules", ".venv", *command) == (1, 2)
+    assert good_and_bad(project, "--link", "node_modules", ".venv", *command) == (1, 2)
     assert (project.root / "node_modules/tool").exists()
     assert "Check --link" in project.error("bisect", "--link", "absent", *command)
 

@@ -28,8 +28,8 @@ def test_every_kind_has_its_rule_and_level():
     run = valid_run(sarif_log(findings))
 
     rules = run["tool"]["driver"]["rules"]
-    told = [(it["ruleId"], rules[it["ruleIndex"]]["id"], it["level"]) for it in run["results"]]
-    assert told == [(it.kind, it.kind, it.severity) for it in findings]
+    reported = [(it["ruleId"], rules[it["ruleIndex"]]["id"], it["level"]) for it in run["results"]]
+    assert reported == [(it.kind, it.kind, it.severity) for it in findings]
 
 
 def test_a_path_becomes_a_uri():
@@ -43,7 +43,7 @@ def test_a_path_becomes_a_uri():
     assert result["message"]["text"] == "in \\xff.py"
 
 
-def test_fingerprints_differ_and_outlive_a_shift_of_lines():
+def test_fingerprints_differ_and_survive_a_shift_of_lines():
     before = fingerprints(COPY, replace(COPY, line=30, mark="30"), replace(COPY, path="b.py"))
 
     assert len(set(before)) == 3

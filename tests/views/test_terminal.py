@@ -15,11 +15,11 @@ HOSTILE = "[bold]x[red] \x1b]0;title\x07\r\x9b"
 
 
 def on_terminal(project, *args, streams=(1, 2), env=None):
-    """All that a real terminal is sent. A progress bar appears at once."""
+    """Return what the command sends to a real terminal. A progress bar appears at once."""
     master, slave = pty.openpty()
 
     def attach():
-        terminal._PATIENCE = 0
+        terminal._PROGRESS_DELAY = 0
         for stream in streams:
             os.dup2(slave, stream)
 
@@ -80,7 +80,7 @@ def test_user_text_is_neither_markup_nor_control(project):
     assert project.show(2, f"app/[slug]/{HOSTILE}") == HOSTILE.encode()
 
 
-def test_colour_is_only_for_a_terminal_that_wants_it(project):
+def test_color_is_used_only_on_a_terminal_that_allows_it(project):
     project.step({"a": "a\n"})
     assert "\x1b[32m+a" in on_terminal(project, "diff")
     assert "\x1b" not in on_terminal(project, "diff", env={"NO_COLOR": "1"})
@@ -88,7 +88,7 @@ def test_colour_is_only_for_a_terminal_that_wants_it(project):
     assert "\x1b" not in project.text("log", env={"FORCE_COLOR": "1"})
 
 
-def test_a_progress_bar_is_drawn_on_stderr_and_gives_the_cursor_back(project):
+def test_a_progress_bar_is_drawn_on_stderr_and_restores_the_cursor(project):
     project.write({f"f{n}": str(n) for n in range(30)})
     screen = on_terminal(project, "snapshot", streams=[2])
     assert "Storing files" in screen
@@ -96,7 +96,7 @@ def test_a_progress_bar_is_drawn_on_stderr_and_gives_the_cursor_back(project):
     assert screen.rindex("\x1b[?25h") > screen.rindex("\x1b[?25l")
 
 
-def test_a_terminal_that_knows_only_ascii_is_served(project):
+def test_an_ascii_terminal_gets_escapes_and_plain_symbols(project):
     project.step({"日本語": "a"})
     project.step({"日本語": None, "b": "a"})
     assert b"\\u65e5\\u672c\\u8a9e > b" in project.run(*DRIFTCTL, "log", env={"PYTHONIOENCODING": "ascii"}).stdout

@@ -1,11 +1,8 @@
-"""How long a run is, and whether the brake may learn from it.
-
-Learning a limit from good runs, and taking one away.
-"""
+"""Learns the brake's limits from good runs, and clears them."""
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import accumulate
@@ -14,11 +11,11 @@ from random import Random
 from typing import NamedTuple
 
 from driftctl.config.settings import Settings
-from driftctl.guard.brake import conformal, limits, run_status, target
+from driftctl.guard.brake import conformal, limits, run_status
 from driftctl.guard.brake.conformal import Sample
 from driftctl.guard.brake.limit_check import was_stopped
 from driftctl.guard.brake.limits import ANY_CLIENT, Limits
-from driftctl.guard.brake.target import BrakeTarget
+from driftctl.guard.brake.target import BrakeTarget, create_store
 from driftctl.model.agent_events import Ending
 from driftctl.model.calls import Run, ToolUse
 from driftctl.model.runs import Feedback, Limit, LimitSource, Measure, RunRecord
@@ -27,22 +24,21 @@ from driftctl.system.reporter import Reporter
 
 
 def running_lengths(calls: Iterable[ToolUse], measure: Measure) -> list[int]:
-    """The length after each call. A call that was refused does not count, but the tokens spent on it do."""
+    """Return the length after each call. A refused call does not count, but its tokens do."""
     if measure is Measure.CALLS:
         return list(accumulate(int(not call.cancelled) for call in calls))
     return list(accumulate(call.tokens or 0 for call in calls))
 
 
 def length_of(run: Run, measure: Measure) -> int | None:
-    """At its last call, which is the last point at which a brake can act. None if its tokens are unknown."""
-    calls = run.calls
-    if measure is Measure.TOKENS and all(call.tokens is None for call in calls):
+    """Return the length at the last call, after which a brake cannot act. Return None if the tokens are unknown."""
+    if measure is Measure.TOKENS and all(call.tokens is None for call in run.calls):
         return run.tokens
-    return max(running_lengths(calls, measure), default=0)
+    return max(running_lengths(run.calls, measure), default=0)
 
 
 def is_good(run: Run) -> bool:
-    """As it is labelled. Without a label, it must have made a call and ended by itself."""
+    """Return the run's label. An unlabeled run is good if it made a call and ended by itself."""
     if run.success is not None:
         return run.success
     return run.ended_by_itself and any(not call.cancelled for call in run.calls)
@@ -66,8 +62,6 @@ class LeftOut(StrEnum):
 
 @dataclass(frozen=True)
 class ClientCalibration:
-    """What the runs of one client have taught."""
-
     client: str
     learnt: Limit | None
     runs: int
@@ -80,59 +74,55 @@ class ClientCalibration:
 class Calibrated:
     promise: CalibrationParams
     lessons: Sequence[ClientCalibration]
-    """At least one. The client that ran last comes first."""
+    """There is at least one. The client that ran last comes first."""
     limits: Limits
-    """All that hold now. Where there were too few runs, the earlier limit is among them."""
+    """All limits now in force. A client with too few runs keeps its earlier limit."""
 
 
 def calibrate(
-    site: BrakeTarget,
+    target: BrakeTarget,
     settings: Settings,
     reporter: Reporter,
-    promise: CalibrationParams,
+    params: CalibrationParams,
     files: Sequence[Path],
     client: str | None,
 ) -> Calibrated:
-    """From the files, for every client unless one is named. With no files, each client from its own watched runs."""
-    conformal.rank(0, promise.alpha, promise.confidence)  # Bad numbers are refused before anything is read.
-    judged: dict[str, list[Sample | LeftOut]] = defaultdict(list)
+    """Learn one limit from the files, or without files, a limit for each client from its recorded runs."""
+    conformal.rank(0, params.alpha, params.confidence)  # Validate the numbers before reading anything.
+    samples: dict[str, list[Sample | LeftOut]] = defaultdict(list)
     if files:
-        judged[client or ANY_CLIENT] = [_saved(it, promise.measure) for it in _read(files, settings, reporter)]
+        for saved in _read_files(files, settings, reporter):
+            samples[client or ANY_CLIENT].append(_file_sample(saved, params.measure))
     else:
-        for run in reversed(run_status.recorded(site, settings)):
+        for run in reversed(run_status.recorded(target, settings)):
             if client in (None, run.client):
-                judged[run.client].append(_watched(run, promise.measure, tasks_repeat=site.name is not None))
-    if site.name is not None:  # It has one client, so a limit from files and one from its runs replace each other.
-        judged = {ANY_CLIENT: [it for group in judged.values() for it in group]}
+                samples[run.client].append(_recorded_sample(run, params.measure, tasks_repeat=target.name is not None))
+    if target.name is not None:  # A named brake has a single limit, whether from files or from its runs.
+        samples = {ANY_CLIENT: [it for group in samples.values() for it in group]}
     source = LimitSource.FILES if files else LimitSource.WATCHED
-    lessons = [_lesson(*group, promise, source) for group in (judged or {client or ANY_CLIENT: []}).items()]
-    learnt = {it.client: it.learnt for it in lessons if it.learnt}
-    if not learnt:
-        return Calibrated(promise, lessons, _readable(site, reporter))
-    target.prepare(site, settings)
-    return Calibrated(promise, lessons, _update(site, settings, reporter, lambda old: {**old, **learnt})[1])
+    results = [_calibrate_client(*group, params, source) for group in (samples or {client or ANY_CLIENT: []}).items()]
+    learned = {it.client: it.learnt for it in results if it.learnt}
+    if not learned:
+        return Calibrated(params, results, _read_limits(target, reporter))
+    create_store(target, settings)
+    with layout.locked(target.folder, settings.limits_lock_wait):
+        updated = {**_read_limits(target, reporter), **learned}
+        limits.write(target.folder, updated)
+    return Calibrated(params, results, updated)
 
 
 def clear(target: BrakeTarget, settings: Settings, reporter: Reporter, client: str | None) -> tuple[Limits, Limits]:
-    """One client's own limit, or all. Those that went, and those that stay."""
+    """Remove one client's limit, or all limits. Return the removed ones and the remaining ones."""
     if not (target.folder / guard_state.LIMITS).exists():
         return {}, {}
-    before, after = _update(
-        target, settings, reporter, lambda old: {it: old[it] for it in old if client not in (None, it)}
-    )
-    return {name: it for name, it in before.items() if name not in after}, after
-
-
-def _update(
-    target: BrakeTarget, settings: Settings, reporter: Reporter, change: Callable[[Limits], Limits]
-) -> tuple[Limits, Limits]:
     with layout.locked(target.folder, settings.limits_lock_wait):
-        before = _readable(target, reporter)
-        limits.write(target.folder, after := change(before))
-    return before, after
+        before = _read_limits(target, reporter)
+        kept = {name: limit for name, limit in before.items() if client not in (None, name)}
+        limits.write(target.folder, kept)
+    return {name: limit for name, limit in before.items() if name not in kept}, kept
 
 
-def _readable(target: BrakeTarget, reporter: Reporter) -> Limits:
+def _read_limits(target: BrakeTarget, reporter: Reporter) -> Limits:
     try:
         return limits.read(target.folder)
     except limits.DamagedLimits:
@@ -140,20 +130,20 @@ def _readable(target: BrakeTarget, reporter: Reporter) -> Limits:
         return {}
 
 
-def _lesson(
-    client: str, judged: Sequence[Sample | LeftOut], promise: CalibrationParams, source: LimitSource
+def _calibrate_client(
+    client: str, classified: Sequence[Sample | LeftOut], params: CalibrationParams, source: LimitSource
 ) -> ClientCalibration:
-    samples = [it for it in judged if isinstance(it, Sample)]
-    # The seed is fixed, so that to calibrate again is not to draw again until the limit pleases.
-    found = conformal.calibrate(samples, promise.alpha, promise.confidence, Random(0))
-    left_out = Counter(it for it in judged if isinstance(it, LeftOut))
-    left_out += Counter({LeftOut.SAME_TASK: len(samples) - found.runs})
-    basis = (promise.measure, source, found.runs, promise.alpha, promise.confidence, time.time())
-    learnt = None if found.limit is None else Limit(found.limit, *basis)
-    return ClientCalibration(client, learnt, found.runs, found.cut_short, found.needed, left_out)
+    samples = [it for it in classified if isinstance(it, Sample)]
+    # The seed is fixed, so that the same runs always give the same limit.
+    result = conformal.calibrate(samples, params.alpha, params.confidence, Random(0))
+    left_out = Counter(it for it in classified if isinstance(it, LeftOut))
+    left_out += Counter({LeftOut.SAME_TASK: len(samples) - result.runs})
+    basis = (params.measure, source, result.runs, params.alpha, params.confidence, time.time())
+    limit = None if result.limit is None else Limit(result.limit, *basis)
+    return ClientCalibration(client, limit, result.runs, result.cut_short, result.needed, left_out)
 
 
-def _read(files: Sequence[Path], settings: Settings, reporter: Reporter) -> Iterable[Run]:
+def _read_files(files: Sequence[Path], settings: Settings, reporter: Reporter) -> Iterable[Run]:
     from driftctl.transcripts.read_runs import read_runs
 
     distinct = {it.resolve(): it for it in files}
@@ -166,7 +156,7 @@ def _read(files: Sequence[Path], settings: Settings, reporter: Reporter) -> Iter
             reporter.warn(f"{file} holds no runs.")
 
 
-def _saved(run: Run, measure: Measure) -> Sample | LeftOut:
+def _file_sample(run: Run, measure: Measure) -> Sample | LeftOut:
     if run.is_subagent:
         return LeftOut.SUBAGENT
     if was_stopped(run):
@@ -177,8 +167,8 @@ def _saved(run: Run, measure: Measure) -> Sample | LeftOut:
     return LeftOut.NO_TOKENS if length is None else Sample(length, run.task)
 
 
-def _watched(run: RunRecord, measure: Measure, *, tasks_repeat: bool) -> Sample | LeftOut:
-    """A stop outweighs a label: a run that is stopped has no chance to succeed."""
+def _recorded_sample(run: RunRecord, measure: Measure, *, tasks_repeat: bool) -> Sample | LeftOut:
+    """Classify a recorded run. A stop overrides its label, because a stopped run had no chance to succeed."""
     task = run.task if tasks_repeat and run.task else None
     if run.subagent:
         return LeftOut.SUBAGENT

@@ -1,4 +1,4 @@
-"""A limit on a run's length, set from good runs by split-conformal calibration. The arithmetic is exact."""
+"""Computes a limit on a run's length from good runs, by split-conformal calibration in exact arithmetic."""
 
 from bisect import bisect_left
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from random import Random
 
 from driftctl.system.errors import UsageError
 
-_LEAST_ALPHA = 0.0001
+_MIN_ALPHA = 0.0001
 """This needs 9,999 good runs already, and the exact sums grow with their number."""
 
 
@@ -18,25 +18,24 @@ class Sample:
     """One good run."""
 
     length: int | None
-    """None if the limit cut it short. It then counts as longer than any other: to drop it would lower the limit."""
+    """None if the limit cut it short. It then counts as the longest, because dropping it would lower the limit."""
     task: str | None = None
-    """None: it is its own."""
+    """None if no other run has the same task."""
 
 
 @dataclass(frozen=True)
 class Calibration:
     limit: int | None
-    """A run goes over when it is longer."""
+    """The greatest allowed length, or None if there are too few runs."""
     runs: int
-    """Those that counted: one for each task."""
+    """The number of runs used, which is one for each task."""
     cut_short: int
-    """Of those."""
     needed: int
-    """How many more, from new tasks and not cut short, before there is a limit."""
+    """How many more complete runs of new tasks a limit needs."""
 
 
 def calibrate(samples: Iterable[Sample], alpha: float, confidence: float | None, random: Random) -> Calibration:
-    """A new good run goes over with probability at most `alpha`, if it is like these.
+    """Return a limit that a new good run, if it is like these, exceeds with probability at most `alpha`.
 
     That holds on average over calibrations. With `confidence`, it holds for this one limit with that probability.
     """
@@ -50,40 +49,41 @@ def calibrate(samples: Iterable[Sample], alpha: float, confidence: float | None,
 
 
 def one_per_task(samples: Iterable[Sample], random: Random) -> list[Sample]:
-    """Tries at one task are alike, so together they tell less than their number suggests."""
-    tries: dict[str | int, list[Sample]] = {}
+    """Draw one run of each task, because runs of the same task are not independent."""
+    by_task: dict[str | int, list[Sample]] = {}
     for number, sample in enumerate(samples):
-        tries.setdefault(number if sample.task is None else sample.task, []).append(sample)
-    return [random.choice(group) for group in tries.values()]
+        by_task.setdefault(number if sample.task is None else sample.task, []).append(sample)
+    return [random.choice(group) for group in by_task.values()]
 
 
 def rank(runs: int, alpha: float, confidence: float | None = None) -> int:
-    """The limit is the k-th smallest length. k is `runs + 1` if there are too few runs for any."""
-    if not _LEAST_ALPHA <= alpha < 1:
-        raise UsageError(f"alpha must be at least {_LEAST_ALPHA} and below 1, such as 0.05, not {alpha}.")
+    """Return k such that the limit is the k-th smallest length, or `runs + 1` if there are too few runs."""
+    if not _MIN_ALPHA <= alpha < 1:
+        raise UsageError(f"alpha must be at least {_MIN_ALPHA} and below 1, such as 0.05, not {alpha}.")
     if confidence is None:
-        return ceil((runs + 1) * (1 - _as_written(alpha)))
+        return ceil((runs + 1) * (1 - _exact(alpha)))
     if not 0 < confidence < 1:
         raise UsageError(f"confidence must be above 0 and below 1, such as 0.9, not {confidence}.")
-    return _confident_rank(runs, _as_written(alpha), _as_written(confidence))
+    return _confident_rank(runs, _exact(alpha), _exact(confidence))
 
 
 def runs_needed(alpha: float, confidence: float | None = None, cut_short: int = 0) -> int:
-    """The fewest runs that give a limit, if `cut_short` of them take the top places."""
+    """Return the fewest runs that give a limit, if `cut_short` of them count as the longest."""
 
     def is_enough(runs: int) -> bool:
         return rank(runs, alpha, confidence) <= runs - cut_short
 
-    plenty = 1
-    while not is_enough(plenty):
-        plenty *= 2
-    return bisect_left(range(plenty), True, lo=plenty // 2, key=is_enough)
+    upper = 1
+    while not is_enough(upper):
+        upper *= 2
+    return bisect_left(range(upper), True, lo=upper // 2, key=is_enough)
 
 
 def _confident_rank(runs: int, alpha: Fraction, confidence: Fraction) -> int:
-    """The k-th smallest is too low if at most `runs - k` runs fell among the longest `alpha` of all possible runs.
+    """Return the smallest k that is high enough with this confidence.
 
-    That count is binomial. Its terms are kept as whole numbers, over `alpha.denominator ** runs`.
+    The k-th smallest is too low if at most `runs - k` runs are among the longest `alpha` of all possible runs.
+    That count is binomial. Its terms are kept as integers, over `alpha.denominator ** runs`.
     """
     long, short = alpha.numerator, alpha.denominator - alpha.numerator
     risk = alpha.denominator**runs * (confidence.denominator - confidence.numerator) // confidence.denominator
@@ -96,6 +96,6 @@ def _confident_rank(runs: int, alpha: Fraction, confidence: Fraction) -> int:
     return runs - count + 1
 
 
-def _as_written(share: float) -> Fraction:
-    """One twentieth for 0.05, which as a float is a little more."""
+def _exact(share: float) -> Fraction:
+    """Return the decimal as it was written: 1/20 for 0.05, which as a float is a little more."""
     return Fraction(str(share))

@@ -1,39 +1,34 @@
-"""The runs that a brake has watched: how they stand against their limits, and what the user says of them."""
+"""Reads a brake's recorded runs, compares them with their limits, and stores the user's feedback on them."""
 
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from driftctl.config.settings import Settings
 from driftctl.guard.brake import limits
 from driftctl.guard.brake.limits import Limits
 from driftctl.guard.brake.target import BrakeTarget
 from driftctl.model.runs import Feedback, Limit, RunRecord
+from driftctl.storage.journal.journal import open_journal
+from driftctl.storage.journal.jsonl_runs import RunLog
+from driftctl.storage.journal.runs import RunRecords
 from driftctl.storage.layout import JOURNAL
 from driftctl.system.errors import DriftError
 
 LAST = "last"
-_STOPS_LISTED = 20
-
-
-class RunStore(Protocol):
-    def records(self) -> list[RunRecord]: ...
-
-    def latest_record(self, task: str | None) -> RunRecord | None: ...
-
-    def set_feedback(self, run: str, feedback: Feedback | None) -> None: ...
+_MAX_STOPS = 20
 
 
 class RunProgress(NamedTuple):
-    """A run, against the limit that holds for it now."""
+    """A run, and the limit that now applies to it."""
 
     run: RunRecord
     limit: Limit | None
 
     @property
     def length(self) -> int:
-        """In the limit's measure, and with no limit in calls."""
+        """Return the length in the limit's measure, or in calls if there is no limit."""
         return self.run.meter.length(self.limit or Limit(0), self.run.calls, self.run.tokens)
 
     @property
@@ -45,7 +40,7 @@ class BrakeStatus(NamedTuple):
     limits: Limits
     budget: int
     watched: int
-    """Runs that made a call. These counts leave out subagents."""
+    """The number of runs that made a call. All the counts leave out subagents."""
     stopped: int
     mistaken: int
     excluded: int
@@ -56,93 +51,87 @@ class BrakeStatus(NamedTuple):
 
 
 def recorded(target: BrakeTarget, settings: Settings) -> list[RunRecord]:
-    """Oldest first."""
-    with _opened(target, settings) as book:
-        return book.records() if book else []
+    """Return all runs, oldest first."""
+    with _open_runs(target, settings) as store:
+        return store.records() if store else []
 
 
 def latest(target: BrakeTarget, settings: Settings, task: str | None) -> RunProgress | None:
-    """The latest run of a conversation, or of any, that is no subagent's."""
-    with _opened(target, settings) as book:
-        run = book.latest_record(task) if book else None
-    return _gauge(run, limits.read(target.folder), settings) if run else None
+    """Return the latest run of a conversation, or of any conversation. Skip subagents' runs."""
+    with _open_runs(target, settings) as store:
+        run = store.latest_record(task) if store else None
+    return _with_limit(run, limits.read(target.folder), settings) if run else None
 
 
 def status(target: BrakeTarget, settings: Settings) -> BrakeStatus:
-    """What cannot be read is left out, and named in `trouble`."""
-    learnt: Limits = {}
-    runs, trouble = [], None
+    """Return the brake's status. A file that cannot be read is left out, and its error is included."""
+    learned: Limits = {}
+    runs, read_error = [], None
     try:
-        learnt = limits.read(target.folder)
+        learned = limits.read(target.folder)
     except (DriftError, OSError) as error:
-        trouble = str(error)
+        read_error = str(error)
     try:
         runs = [it for it in reversed(recorded(target, settings)) if it.calls or it.was_stopped]
     except (DriftError, OSError) as error:
-        trouble = str(error)
+        read_error = str(error)
 
-    own, since = [it for it in runs if not it.subagent], time.time() - settings.session_gap
+    progress = [_with_limit(run, learned, settings) for run in runs]
+    top_level, since = [it for it in runs if not it.subagent], time.time() - settings.session_gap
     return BrakeStatus(
-        learnt,
+        learned,
         (runs[0].budget if runs else 0) or settings.guard_budget,
-        watched=len(own),
-        stopped=sum(it.was_stopped for it in own),
-        mistaken=sum(it.feedback is Feedback.MISTAKEN for it in own),
-        excluded=sum(it.feedback is Feedback.EXCLUDED for it in own),
-        running=[
-            _gauge(it, learnt, settings) for it in runs if not it.ending and not it.cut_short and it.active > since
-        ],
-        stops=[_gauge(it, learnt, settings) for it in runs if it.was_stopped][:_STOPS_LISTED],
-        trouble=trouble,
+        watched=len(top_level),
+        stopped=sum(it.was_stopped for it in top_level),
+        mistaken=sum(it.feedback is Feedback.MISTAKEN for it in top_level),
+        excluded=sum(it.feedback is Feedback.EXCLUDED for it in top_level),
+        running=[it for it in progress if not it.run.ending and not it.run.cut_short and it.run.active > since],
+        stops=[it for it in progress if it.run.was_stopped][:_MAX_STOPS],
+        trouble=read_error,
     )
 
 
 def give_feedback(
     target: BrakeTarget, settings: Settings, name: str, feedback: Feedback | None, *, task: str | None = None
 ) -> RunRecord:
-    """`name` is a run's id, or `last`, which `task` narrows to one conversation. None takes feedback back."""
-    with _opened(target, settings) as book:
-        if not book or not (runs := book.records()):
+    """Set or clear a run's feedback. `name` is an id, or `last`, which `task` limits to one conversation."""
+    with _open_runs(target, settings) as store:
+        if not store or not (runs := store.records()):
             raise DriftError("No run has been watched yet, so there is nothing to give feedback on.")
         if name == LAST:
-            run = _last([it for it in runs if task in (None, it.task)], feedback)
+            run = _last_applicable([it for it in runs if task in (None, it.task)], feedback)
         elif not (found := [it for it in runs if it.id == name]):
             raise DriftError(f"There is no run {name}. `driftctl guard` lists the latest stops.")
         else:
             run = found[0]
         if feedback is Feedback.MISTAKEN and not run.was_stopped:
             raise DriftError(f"Run {run.id} was not stopped. `driftctl guard` lists the latest stops.")
-        book.set_feedback(run.id, feedback)
+        store.set_feedback(run.id, feedback)
     return run._replace(feedback=feedback)
 
 
-def _gauge(run: RunRecord, learnt: Limits, settings: Settings) -> RunProgress:
-    return RunProgress(run, limits.in_force(learnt, run.client, run.budget or settings.guard_budget))
+def _with_limit(run: RunRecord, learned: Limits, settings: Settings) -> RunProgress:
+    return RunProgress(run, limits.in_force(learned, run.client, run.budget or settings.guard_budget))
 
 
-def _last(runs: Sequence[RunRecord], feedback: Feedback | None) -> RunRecord:
-    """The last of which this can be said."""
+def _last_applicable(runs: Sequence[RunRecord], feedback: Feedback | None) -> RunRecord:
+    """Return the last run to which this feedback can apply."""
     if feedback is Feedback.MISTAKEN:
-        fitting, lack = [it for it in runs if it.was_stopped], "been stopped"
+        applicable, condition = [it for it in runs if it.was_stopped], "been stopped"
     elif feedback is Feedback.EXCLUDED:
-        fitting, lack = [it for it in runs if not it.subagent and (it.calls or it.was_stopped)], "made a call"
+        applicable, condition = [it for it in runs if not it.subagent and (it.calls or it.was_stopped)], "made a call"
     else:
-        fitting, lack = [it for it in runs if it.feedback], "had feedback"
-    if not fitting:
-        raise DriftError(f"No run has {lack} yet, so nothing was marked.")
-    return fitting[-1]
+        applicable, condition = [it for it in runs if it.feedback], "had feedback"
+    if not applicable:
+        raise DriftError(f"No run has {condition} yet, so nothing was marked.")
+    return applicable[-1]
 
 
 @contextmanager
-def _opened(target: BrakeTarget, settings: Settings) -> Iterator[RunStore | None]:
+def _open_runs(target: BrakeTarget, settings: Settings) -> Iterator[RunLog | RunRecords | None]:
     if target.name is not None:
-        from driftctl.storage.journal.jsonl_runs import RunLog
-
         yield RunLog(target.folder)
     elif (target.folder / JOURNAL).exists():
-        from driftctl.storage.journal.journal import open_journal
-        from driftctl.storage.journal.runs import RunRecords
-
         with open_journal(target.folder, lock_timeout=settings.guard_lock_wait) as journal:
             yield RunRecords(journal.db)
     else:

@@ -1,4 +1,4 @@
-"""The brake in one line. A client asks for it after every message, so it opens no project."""
+"""The brake's status in one line. A client asks for it after every message, so it opens no project."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from driftctl.guard.brake.target import BrakeTarget
 from driftctl.model.runs import Limit
 from driftctl.storage import error_log, guard_state
 
-_DEGRADED_FOR = 600
+_DEGRADED_SECONDS = 600
 
 
 class StatusLine(NamedTuple):
@@ -23,21 +23,19 @@ class StatusLine(NamedTuple):
 
 
 def glance(target: BrakeTarget, task: str | None) -> StatusLine:
-    """At the latest run of a conversation of Claude Code, and with none, of any client."""
+    """Describe the latest run of a Claude Code conversation, or without a task, the latest run of any client."""
     if guard_state.is_paused(target.location) or guard_state.is_turned_off():
         return StatusLine("driftctl: paused")
     settings = load_config(target.location.root).settings
     mode = guard_state.read(target.location).effective_mode(settings)
-    gauge = run_status.latest(target, settings, task)
-    limit = gauge.limit if gauge else limits.in_force(limits.read(target.folder), "claude-code", settings.guard_budget)
-    allowed = gauge.allowed if gauge else limit and limit.length
-    length, measure, stopped = (
-        gauge.length if gauge else 0,
-        (limit or Limit(0)).measure,
-        bool(gauge and gauge.run.was_stopped),
-    )
+    if latest := run_status.latest(target, settings, task):
+        limit, allowed, length, stopped = latest.limit, latest.allowed, latest.length, latest.run.was_stopped
+    else:
+        limit = limits.in_force(limits.read(target.folder), "claude-code", settings.guard_budget)
+        allowed, length, stopped = limit.length if limit else None, 0, False
+    measure = (limit or Limit(0)).measure
     parts = [amount(length, measure), "no limit"] if allowed is None else [f"{length:,}/{amount(allowed, measure)}"]
-    parts += ["stopped" if gauge and gauge.run.ending else "held"] * stopped
+    parts += ["stopped" if latest and latest.run.ending else "held"] * stopped
     parts += ["not enforced"] * (bool(limit) and not guard_state.limit_is_enforced(mode, settings))
-    parts += ["degraded"] * (error_log.seconds_since_error(target.location.root) < _DEGRADED_FOR)
+    parts += ["degraded"] * (error_log.seconds_since_error(target.location.root) < _DEGRADED_SECONDS)
     return StatusLine(f"driftctl: {', '.join(parts)}", length, allowed, measure, stopped)

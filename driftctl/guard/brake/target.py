@@ -1,4 +1,4 @@
-"""Whose brake is meant: a project's, or one that an agent in Python has named."""
+"""Identifies a brake: either a project's, or one that Python code created with a name."""
 
 import hashlib
 import os
@@ -19,13 +19,13 @@ CLIENTS = (*clients.CLIENTS, "proxy")
 PYTHON = "python"
 """The one client of a named brake."""
 RESET = "reset"
-"""A file of a named brake. Its tasks start their counts afresh when it is replaced."""
-_NAME = "name"
+"""A file in a named brake's store. When it changes, running tasks reset their counts."""
+_NAME_FILE = "name"
 
 
 class BrakeTarget(NamedTuple):
     location: Location
-    """For a named brake, its folder is both root and store, and holds the same switches as a project's."""
+    """A named brake's directory is both its root and its store."""
     name: str | None = None
 
     @property
@@ -34,51 +34,51 @@ class BrakeTarget(NamedTuple):
 
     @property
     def options(self) -> tuple[str, ...]:
-        """What a printed command needs in order to reach it."""
+        """Return the options that select this brake in a printed command."""
         if self.name is None:
             return (*self.location.repo_option, *self.location.store_option)
         return ("--name", self.name)
 
 
 def named(name: str) -> BrakeTarget:
-    """Any text will do. The folder is told by its hash, and the letters are only for a person who looks."""
+    """Return the brake with this name. A hash identifies its directory, and the slug is only for people."""
     if not name.strip():
         raise UsageError("A brake's name cannot be empty.")
-    whole = unicodedata.normalize("NFC", name).encode(errors="surrogatepass")
-    slug = re.sub(rb"\W+", b"_", whole)[:32].decode()
-    folder = _home() / f"{slug}-{hashlib.sha256(whole).hexdigest()[:12]}"
-    return BrakeTarget(Location(folder, folder, store_named=False), name)
+    encoded = unicodedata.normalize("NFC", name).encode(errors="surrogatepass")
+    slug = re.sub(rb"\W+", b"_", encoded)[:32].decode()
+    store_dir = _brakes_dir() / f"{slug}-{hashlib.sha256(encoded).hexdigest()[:12]}"
+    return BrakeTarget(Location(store_dir, store_dir, store_named=False), name)
 
 
 def looked_up(name: str, reporter: Reporter) -> BrakeTarget:
-    """A name that is new is no error, since a brake may be set up before its first run. But it may be a slip."""
-    site = named(name)
-    if not site.folder.is_dir():
+    """Return a named brake, and warn of a possible typo if it is new. It may be set up before its first run."""
+    target = named(name)
+    if not target.folder.is_dir():
         others = f" The names so far: {', '.join(map(repr, known[:20]))}." if (known := known_names()) else ""
         reporter.warn(f"No brake has been named {name!r} before.{others}")
-    return site
+    return target
 
 
 def known_names() -> list[str]:
     names = []
-    for file in _home().glob(f"*/{_NAME}"):
+    for file in _brakes_dir().glob(f"*/{_NAME_FILE}"):
         with suppress(OSError):
             names.append(file.read_text("utf-8", "replace"))
     return sorted(names)
 
 
-def prepare(target: BrakeTarget, settings: Settings) -> None:
-    """Makes its folder, if it has none."""
+def create_store(target: BrakeTarget, settings: Settings) -> None:
+    """Create the brake's store if it does not exist."""
     if target.name is None:
         from driftctl.project.project import prepare_store
 
         refuse_wide_root(target.location.root)
         prepare_store(target.location, settings.limits_lock_wait)
-    elif not os.path.exists(target.folder / _NAME):
+    elif not os.path.exists(target.folder / _NAME_FILE):
         os.makedirs(target.folder, 0o700, exist_ok=True)
-        (target.folder / _NAME).write_text(target.name, "utf-8", "replace")
+        (target.folder / _NAME_FILE).write_text(target.name, "utf-8", "replace")
 
 
-def _home() -> Path:
-    """`Path.resolve` would raise on a loop of links, in the user's agent."""
+def _brakes_dir() -> Path:
+    """Use `realpath`, because `Path.resolve` would raise on a symlink loop, inside the user's agent."""
     return Path(os.path.realpath(state_folder()), "brakes")

@@ -1,8 +1,7 @@
-"""The brake in plain words, for a terminal and for a chat."""
+"""The brake's messages, for the terminal and for chat commands."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
+from driftctl.guard.brake.calibration import Calibrated, ClientCalibration
+from driftctl.guard.brake.conformal import runs_needed
 from driftctl.guard.brake.limits import ANY_CLIENT, Limits, amount, in_force
 from driftctl.guard.brake.run_status import BrakeStatus, RunProgress
 from driftctl.guard.brake.target import BrakeTarget
@@ -10,10 +9,7 @@ from driftctl.model.runs import Feedback, Limit, LimitSource, Measure, RunRecord
 from driftctl.system.paths import command_line
 from driftctl.text.phrases import counted, shortened
 
-if TYPE_CHECKING:
-    from driftctl.guard.brake.calibration import Calibrated, ClientCalibration
-
-_LISTED = 3
+_MAX_LISTED = 3
 _LEFT_OUT = {
     "failed": "labelled as failed",
     "unfinished": "that did not end by themselves",
@@ -29,124 +25,123 @@ def command(target: BrakeTarget, *words: str) -> str:
     return f"`{command_line(['guard', *words, *target.options])}`"
 
 
-def standing_rows(target: BrakeTarget, standing: BrakeStatus, *, acts: bool) -> list[tuple[str, str]]:
-    idle = "" if acts else " (not enforced now)"
-    held = [f"{_whom(target, standing.limits, client)}{_limit(it)}" for client, it in sorted(standing.limits.items())]
-    if standing.budget and ANY_CLIENT not in standing.limits:
-        held.append(f"{'other clients: ' * bool(held)}{_limit(Limit(standing.budget))}")
-    rows = [("Limit", it + idle) for it in held] or [("Limit", f"none. {command(target, 'calibrate')} learns one.")]
-    if standing.watched:
-        marks = [f"{n:,} {word}" for n, word in ((standing.mistaken, "mistaken"), (standing.excluded, "excluded")) if n]
-        rows.append(("Runs", ", ".join([f"{standing.watched:,} watched", f"{standing.stopped:,} stopped", *marks])))
-    rows += [("Running", f"{_run(it.run)}: {progress(it)}") for it in standing.running[:_LISTED]]
-    for run in (it.run for it in standing.stops[:_LISTED]):
-        said = f", {run.feedback}" if run.feedback else ""
-        rows.append(("Stopped", f"{_run(run)} after {counted(run.calls, 'call')}{said}. {run.reason}".rstrip()))
+def brake_rows(target: BrakeTarget, status: BrakeStatus, *, is_enforced: bool) -> list[tuple[str, str]]:
+    note = "" if is_enforced else " (not enforced now)"
+    limits = [text for _, text in sorted(_limit_texts(target, status.limits).items())]
+    if status.budget and ANY_CLIENT not in status.limits:
+        limits.append(f"{'other clients: ' * bool(limits)}{_limit_text(Limit(status.budget))}")
+    rows = [("Limit", it + note) for it in limits] or [("Limit", f"none. {command(target, 'calibrate')} learns one.")]
+    if status.watched:
+        marks = [f"{n:,} {word}" for n, word in ((status.mistaken, "mistaken"), (status.excluded, "excluded")) if n]
+        rows.append(("Runs", ", ".join([f"{status.watched:,} watched", f"{status.stopped:,} stopped", *marks])))
+    rows += [("Running", f"{_label(it.run)}: {progress_text(it)}") for it in status.running[:_MAX_LISTED]]
+    for run in (it.run for it in status.stops[:_MAX_LISTED]):
+        feedback = f", {run.feedback}" if run.feedback else ""
+        rows.append(("Stopped", f"{_label(run)} after {counted(run.calls, 'call')}{feedback}. {run.reason}".rstrip()))
     return rows
 
 
-def progress(gauge: RunProgress) -> str:
-    if gauge.limit is None or gauge.allowed is None:
-        return amount(gauge.length, Measure.CALLS)
-    return f"{gauge.length:,} of {amount(gauge.allowed, gauge.limit.measure)}"
+def progress_text(run: RunProgress) -> str:
+    if run.limit is None or run.allowed is None:
+        return amount(run.length, Measure.CALLS)
+    return f"{run.length:,} of {amount(run.allowed, run.limit.measure)}"
 
 
-def calibration_lines(target: BrakeTarget, done: "Calibrated", budget: int, *, acts: bool) -> list[str]:
+def calibration_lines(target: BrakeTarget, result: Calibrated, budget: int, *, acts: bool) -> list[str]:
     lines = []
-    for lesson in done.lessons:
-        whom = "" if target.name is not None or lesson.client == ANY_CLIENT else f" for {lesson.client}"
-        if lesson.learnt:
-            whom = whom or " for every client that has none of its own" * (target.name is None)
-            size = amount(lesson.learnt.length, lesson.learnt.measure)
-            lines.append(f"The limit{whom} is {size}, learnt from {counted(lesson.runs, 'good run')}.")
+    for entry in result.lessons:
+        scope = "" if target.name is not None or entry.client == ANY_CLIENT else f" for {entry.client}"
+        if entry.learnt:
+            scope = scope or " for every client that has none of its own" * (target.name is None)
+            size = amount(entry.learnt.length, entry.learnt.measure)
+            lines.append(f"The limit{scope} is {size}, learnt from {counted(entry.runs, 'good run')}.")
         else:
-            have = counted(lesson.runs, "good run")
-            lines.append(f"Too few runs to learn a limit{whom}: with {have}, it needs {lesson.needed:,} more.")
-        lines += [f"  {it}" for it in _remarks(target, lesson, done.limits, budget)]
-    if any(it.learnt for it in done.lessons):
-        lines += _promise(done)
+            have = counted(entry.runs, "good run")
+            lines.append(f"Too few runs to learn a limit{scope}: with {have}, it needs {entry.needed:,} more.")
+        lines += [f"  {it}" for it in _remarks(target, entry, result.limits, budget)]
+    if any(it.learnt for it in result.lessons):
+        lines += _guarantee_lines(result)
         lines += [] if acts else [f"It is not enforced now: see {command(target)}."]
     return lines
 
 
 def cleared_lines(target: BrakeTarget, gone: Limits, left: Limits, budget: int) -> list[str]:
-    lines = [f"Cleared: {_whom(target, gone, client)}{_limit(it)}." for client, it in gone.items()]
-    holding = [f"Still holds: {_whom(target, left, client)}{_limit(it)}." for client, it in left.items()]
-    holding += [f"Still holds: {_limit(Limit(budget))}."] if budget and ANY_CLIENT not in left else []
-    return [*(lines or ["There was no such limit to clear."]), *(holding or ["Runs have no limit."])]
+    lines = [f"Cleared: {text}." for text in _limit_texts(target, gone).values()]
+    remaining = [f"Still holds: {text}." for text in _limit_texts(target, left).values()]
+    remaining += [f"Still holds: {_limit_text(Limit(budget))}."] if budget and ANY_CLIENT not in left else []
+    return [*(lines or ["There was no such limit to clear."]), *(remaining or ["Runs have no limit."])]
 
 
 def feedback_line(run: RunRecord) -> str:
     if run.feedback is None:
-        return f"The feedback on {_run(run)} is taken back."
+        return f"The feedback on {_label(run)} is cleared."
     if run.subagent:
-        return f"Marked {_run(run)} as {run.feedback}. Subagents' runs never count towards a limit."
+        return f"Marked {_label(run)} as {run.feedback}. Subagents' runs never count towards a limit."
     if run.feedback is Feedback.EXCLUDED:
-        return f"Excluded {_run(run)}, of {counted(run.calls, 'call')}. The next calibration leaves it out."
-    return f"Marked the stop of {_run(run)} as mistaken. The next calibration counts it as a good run, and the longest."
+        return f"Excluded {_label(run)}, of {counted(run.calls, 'call')}. The next calibration leaves it out."
+    return f"Marked the stop of {_label(run)} as mistaken. The next calibration counts it as the longest good run."
 
 
-def _remarks(target: BrakeTarget, lesson: "ClientCalibration", limits: Limits, budget: int) -> list[str]:
+def _remarks(target: BrakeTarget, entry: ClientCalibration, limits: Limits, budget: int) -> list[str]:
     remarks = []
-    if lesson.left_out:
-        remarks.append(f"Left out: {'; '.join(f'{n:,} {_LEFT_OUT[why]}' for why, n in lesson.left_out.items())}.")
-    if lesson.cut_short:
-        remarks.append(f"Cut short by a limit, and so counted as longer than any other: {lesson.cut_short:,}.")
-    if lesson.learnt:
+    if entry.left_out:
+        remarks.append(f"Left out: {'; '.join(f'{n:,} {_LEFT_OUT[why]}' for why, n in entry.left_out.items())}.")
+    if entry.cut_short:
+        remarks.append(f"Cut short by a limit, and so counted as longer than any other: {entry.cut_short:,}.")
+    if entry.learnt:
         own = [f"{client} ({amount(*it[:2])})" for client, it in limits.items() if client != ANY_CLIENT]
-        keepers = [f"These keep their own: {', '.join(own)}."] if own and lesson.client == ANY_CLIENT else []
-        return [*remarks, *keepers]
-    if lesson.cut_short:
+        if own and entry.client == ANY_CLIENT:
+            remarks.append(f"These clients keep their own limits: {', '.join(own)}.")
+        return remarks
+    if entry.cut_short:
         exclude = command(target, "feedback", "ID", "--exclude")
         remarks.append(f"If they were good runs, that limit is too low. If not, leave them out with {exclude}.")
-    return [*remarks, *_what_holds(target, lesson.client, limits, budget)]
+    return [*remarks, *_remaining_limit_lines(target, entry.client, limits, budget)]
 
 
-def _what_holds(target: BrakeTarget, client: str, limits: Limits, budget: int) -> Sequence[str]:
+def _remaining_limit_lines(target: BrakeTarget, client: str, limits: Limits, budget: int) -> list[str]:
     kept = limits if client == ANY_CLIENT else {it: limits[it] for it in (client, ANY_CLIENT) if it in limits}
     if not kept and (fixed := in_force({}, client, budget)):
-        return [f"Meanwhile {_limit(fixed)} holds."]
+        return [f"Meanwhile {_limit_text(fixed)} holds."]
     if not kept:
         return ["There is no limit meanwhile. `driftctl config set guard.budget 120` sets a fixed one."]
-    names = list(kept) if client == ANY_CLIENT else list(kept)[:1]
-    lines = [f"The earlier limit still holds: {_whom(target, kept, it)}{_limit(kept[it])}." for it in names]
-    return [*lines, f"{command(target, 'calibrate', '--clear')} takes limits away."]
+    texts = list(_limit_texts(target, kept).values())
+    lines = [f"The earlier limit still holds: {text}." for text in (texts if client == ANY_CLIENT else texts[:1])]
+    return [*lines, f"{command(target, 'calibrate', '--clear')} removes limits."]
 
 
-def _promise(done: "Calibrated") -> list[str]:
-    alpha, confidence, _ = done.promise
+def _guarantee_lines(result: Calibrated) -> list[str]:
+    alpha, confidence, _ = result.promise
     condition = "if your tasks, model and tools stay like those of these runs."
     if confidence is not None:
-        return [f"With {_share(confidence)} confidence it stops at most {_share(alpha)} of good runs, {condition}"]
-    from driftctl.guard.brake.conformal import runs_needed
-
-    lack = runs_needed(alpha, 0.9) - min(it.runs for it in done.lessons if it.learnt)
+        return [f"With {_percent(confidence)} confidence it stops at most {_percent(alpha)} of good runs, {condition}"]
+    missing = runs_needed(alpha, 0.9) - min(it.runs for it in result.lessons if it.learnt)
     return [
-        f"It stops at most {_share(alpha)} of good runs on average, {condition}",
-        "This one limit may stop more. `--confidence 0.9` gives one that keeps the promise 9 times in 10"
-        + (f", and needs {counted(lack, 'more good run')}." if lack > 0 else "."),
+        f"It stops at most {_percent(alpha)} of good runs on average, {condition}",
+        "This one limit may stop more. `--confidence 0.9` gives one that stays within that share 9 times in 10"
+        + (f", and needs {counted(missing, 'more good run')}." if missing > 0 else "."),
     ]
 
 
-def _limit(limit: Limit) -> str:
+def _limit_text(limit: Limit) -> str:
     size = amount(limit.length, limit.measure)
     if limit.source is LimitSource.BUDGET:
         return f"a budget of {size}"
-    sure = f", confidence {limit.confidence:g}" if limit.confidence else ""
+    confidence = f", confidence {limit.confidence:g}" if limit.confidence else ""
     where = " in files" * (limit.source is LimitSource.FILES)
-    return f"{size}, from {counted(limit.runs, 'good run')}{where} (alpha {limit.alpha:g}{sure})"
+    return f"{size}, from {counted(limit.runs, 'good run')}{where} (alpha {limit.alpha:g}{confidence})"
 
 
-def _whom(target: BrakeTarget, limits: Limits, client: str) -> str:
-    if client != ANY_CLIENT:
-        return f"{client}: "
-    return "other clients: " if len(limits) > 1 and target.name is None else ""
+def _limit_texts(target: BrakeTarget, limits: Limits) -> dict[str, str]:
+    """Describe each client's limit, with the client's name where it is needed."""
+    default = "other clients: " if len(limits) > 1 and target.name is None else ""
+    return {name: (default if name == ANY_CLIENT else f"{name}: ") + _limit_text(it) for name, it in limits.items()}
 
 
-def _run(run: RunRecord) -> str:
+def _label(run: RunRecord) -> str:
     who = f"a subagent of {run.client}" if run.subagent else run.client
     return f"run {run.id} ({who if run.session is not None else shortened(run.task, 40) or who})"
 
 
-def _share(share: float) -> str:
+def _percent(share: float) -> str:
     return f"{100 * share:.6g}%"

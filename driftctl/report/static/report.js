@@ -1,4 +1,4 @@
-// Comforts only: the page reads, and its steps open, without any of this.
+// Optional enhancements. The page is readable, and its steps open, without JavaScript.
 "use strict";
 {
   const root = document.documentElement;
@@ -15,7 +15,7 @@
     }
   };
 
-  // Choosing what the system has goes back to following it.
+  // Choosing the system's theme clears the override, so the page follows the system again.
   const toggleTheme = () => {
     const dark = !isDark();
     root.dataset.theme = dark === systemIsDark.matches ? "" : dark ? "dark" : "light";
@@ -53,7 +53,7 @@
     next.focus();
   };
 
-  // Before the first paint, so that the other theme does not flash.
+  // This runs before the first paint, so that the other theme does not flash.
   root.dataset.theme = withStorage((storage) => storage.getItem("driftctl-theme")) ?? "";
 
   // Listeners sit on the document, so that any part of the page can be replaced.
@@ -61,7 +61,7 @@
   document.addEventListener("click", ({ target }) => {
     if (target.matches("#theme")) toggleTheme();
     if (target.matches(".copy")) copy(target);
-    // A link to the step that the address already names changes no hash.
+    // A link to the current hash fires no hashchange event.
     const link = target.closest("a")?.getAttribute("href");
     if (link === location.hash) setTimeout(reveal, 0, link);
   });

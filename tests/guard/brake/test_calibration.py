@@ -1,4 +1,4 @@
-"""Learning a limit from files and from watched runs, and what is said about it."""
+"""Learning a limit from files and from recorded runs, and the messages about it."""
 
 import json
 
@@ -35,18 +35,18 @@ def limits(project):
         (19, ["--measure", "tokens"], 190, 0),
     ],
 )
-def test_a_limit_is_learnt_from_files_where_there_is_no_store(project, count, options, limit, needed):
+def test_a_limit_is_learned_from_files_where_there_is_no_store(project, count, options, limit, needed):
     result = project.json("guard", "calibrate", runs_file(project, range(1, count + 1)), *options)
     assert (result["limit"], result["needed"], result["runs"]) == (limit, needed, count)
     assert limits(project) == ({None: limit} if limit else {})
     assert (project.base / "stores").exists() == bool(limit)
 
 
-def test_it_says_the_promise_its_condition_and_what_was_left_out(project):
+def test_it_prints_the_guarantee_its_condition_and_what_was_left_out(project):
     good, failed = runs_file(project, range(1, 21)), runs_file(project, [99], "failed.jsonl", success=False)
-    said = project.text("guard", "calibrate", good, good, failed, runs_file(project, [1, 2], "t.jsonl", task="t"))
-    assert "is 20 calls, learnt from 21 good runs" in said and "1 labelled as failed; 1 of a task" in said
-    assert "at most 5% of good runs on average, if your tasks" in said and "needs 24 more" in said
+    output = project.text("guard", "calibrate", good, good, failed, runs_file(project, [1, 2], "t.jsonl", task="t"))
+    assert "is 20 calls, learnt from 21 good runs" in output and "1 labelled as failed; 1 of a task" in output
+    assert "at most 5% of good runs on average, if your tasks" in output and "needs 24 more" in output
 
 
 def test_too_few_runs_keep_the_earlier_limit_and_say_so(project):
@@ -82,20 +82,20 @@ def test_a_stopped_run_counts_as_the_longest_until_it_is_excluded(project):
     for calls in (1, 2, 3):
         work(agent, calls)
 
-    def learnt():
+    def learned_limit():
         return project.json("guard", "calibrate", "--alpha", "0.5")["limit"]
 
-    assert learnt() == 2
+    assert learned_limit() == 2
     work(agent, 3, finish=False)
     work(agent, 0)
-    assert learnt() == 3
+    assert learned_limit() == 3
     assert project.json("guard", "feedback", "last", "--mistaken")["run"]["id"] == "4"
-    assert learnt() == 3
+    assert learned_limit() == 3
     assert "4 watched, 1 stopped, 1 mistaken" in project.text("status")
     project.ctl("guard", "feedback", "4", "--exclude")
-    assert learnt() == 2
+    assert learned_limit() == 2
     project.ctl("guard", "feedback", "last", "--clear")
-    assert learnt() == 3
+    assert learned_limit() == 3
     assert "was not stopped" in project.error("guard", "feedback", "1", "--mistaken")
     assert "no run 99" in project.error("guard", "feedback", "99", "--exclude")
 

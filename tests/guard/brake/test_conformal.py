@@ -19,7 +19,7 @@ def learn(samples, alpha=0.05, confidence=None, seed=0):
     return calibrate(samples, alpha, confidence, Random(seed))
 
 
-def ladder(count):
+def samples_up_to(count):
     return [Sample(length) for length in range(1, count + 1)]
 
 
@@ -33,7 +33,7 @@ def ladder(count):
     ],
 )
 def test_the_limit(count, alpha, confidence, limit, needed):
-    assert learn(ladder(count), alpha, confidence) == Calibration(limit, count, 0, needed)
+    assert learn(samples_up_to(count), alpha, confidence) == Calibration(limit, count, 0, needed)
 
 
 @pytest.mark.parametrize(("alpha", "confidence"), [("0.05", "0.9"), ("0.3", "0.99"), ("0.5", "0.5")])
@@ -48,40 +48,40 @@ def test_the_confident_rank_is_the_smallest_that_holds(alpha, confidence):
 
 
 def test_each_task_gives_one_run_drawn_at_random():
-    samples = [*ladder(18), Sample(50, "task"), Sample(60, "task")]
+    samples = [*samples_up_to(18), Sample(50, "task"), Sample(60, "task")]
     assert {(it.limit, it.runs) for it in (learn(samples, seed=seed) for seed in range(20))} == {(50, 19), (60, 19)}
 
 
 @pytest.mark.parametrize("confidence", [None, 0.9])
-def test_runs_that_were_cut_short_take_the_top_places(confidence):
+def test_runs_that_were_cut_short_count_as_the_longest(confidence):
     cut = [Sample(None)] * 2
-    needed = learn(ladder(19) + cut, confidence=confidence).needed
-    assert learn(ladder(18 + needed) + cut, confidence=confidence).limit is None
-    assert learn(ladder(19 + needed) + cut, confidence=confidence).limit == 19 + needed
+    needed = learn(samples_up_to(19) + cut, confidence=confidence).needed
+    assert learn(samples_up_to(18 + needed) + cut, confidence=confidence).limit is None
+    assert learn(samples_up_to(19 + needed) + cut, confidence=confidence).limit == 19 + needed
 
 
 @pytest.mark.parametrize(("alpha", "confidence"), [(0, None), (1, None), (float("nan"), None), (0.05, 1), (0.05, 0)])
-def test_a_promise_that_cannot_be_made(alpha, confidence):
+def test_invalid_parameters_are_refused(alpha, confidence):
     with pytest.raises(UsageError, match="such as"):
         runs_needed(alpha, confidence)
 
 
 def shares_stopped(runs, confidence):
     """Lengths are uniform, so the share of all runs that a limit stops is known exactly."""
-    chance, longest = Random(1), 10**6
-    draws = ([Sample(chance.randint(1, longest)) for _ in range(runs)] for _ in range(2000))
-    return [1 - calibrate(draw, 0.05, confidence, chance).limit / longest for draw in draws]
+    random, longest = Random(1), 10**6
+    draws = ([Sample(random.randint(1, longest)) for _ in range(runs)] for _ in range(2000))
+    return [1 - calibrate(draw, 0.05, confidence, random).limit / longest for draw in draws]
 
 
 @pytest.mark.parametrize("runs", [19, 59])
-def test_the_plain_promise_holds_on_average_but_not_each_time(runs):
+def test_the_plain_guarantee_holds_on_average_but_not_each_time(runs):
     shares = shares_stopped(runs, None)
     assert fmean(shares) == pytest.approx(0.05, abs=0.003)
     assert fmean(share > 0.05 for share in shares) > 0.3
 
 
 @pytest.mark.parametrize("runs", [45, 77])
-def test_the_confident_promise_holds_nine_times_in_ten(runs):
+def test_the_confident_guarantee_holds_nine_times_in_ten(runs):
     assert fmean(share > 0.05 for share in shares_stopped(runs, 0.9)) == pytest.approx(0.1, abs=0.02)
 
 
