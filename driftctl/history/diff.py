@@ -1,4 +1,4 @@
-"""Two steps side by side."""
+"""Comparing two steps, by file and by function."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from driftctl.model.changes import FunctionChange
 from driftctl.model.steps import Change, differences
-from driftctl.project.project import Project, is_step_name
+from driftctl.project.project import Project
 from driftctl.project.scan import scan_project
+from driftctl.project.step_names import STEP_NAME
 from driftctl.source.function_diff import compare_functions
 from driftctl.source.line_diff import line_hunks
 from driftctl.source.moved_lines import file_changes
@@ -17,15 +18,13 @@ from driftctl.system.paths import is_within
 from driftctl.text.decoding import is_binary
 from driftctl.worktree.git.format_patch import patch_of
 
-NOW = "now"
-
 
 @dataclass(frozen=True)
 class FileStat:
     change: Change
     added: int | None
     removed: int | None
-    """Both None for a binary file."""
+    """Both counts are None for a binary file."""
 
 
 class Comparison:
@@ -33,38 +32,42 @@ class Comparison:
 
     def __init__(self, project: Project, first: str, second: str | None, paths: Sequence[str]) -> None:
         self._project = project
-        self.after, self._new = self._side(first if second is None else second)
+        self.after, self._new = self._resolve_side(first if second is None else second)
         self.before: int | str | None
         self._old: str | None
         if second is not None:
-            self.before, self._old = self._side(first)
+            self.before, self._old = self._resolve_side(first)
         else:
             self.before = self._parent(self.after) if isinstance(self.after, int) else project.last_step()
             self._old = project.commit(self.before) if self.before else None
-        self._places = set(paths) or {""}
-        self._everything = project.shadow.changes(self._old, self._new)
-        self._refuse_unknown(paths)
-        self.changes = pair_renames([it for it in self._everything if self._is_chosen(it.path)], project.shadow)
+        self._paths = set(paths) or {""}
+        self._all_changes = project.shadow.changes(self._old, self._new)
+        for path in paths:
+            if not any(project.shadow.holds(side, path) for side in (self._old, self._new) if side):
+                raise DriftError(
+                    f"{path} is in neither of the two steps. Paths are literal, and relative to the current folder."
+                )
+        self.changes = pair_renames([it for it in self._all_changes if is_within(it.path, self._paths)], project.shadow)
 
     def patches(self) -> Iterator[bytes]:
         return (patch_of(change, self._project.shadow.read) for change in self.changes)
 
     def stats(self) -> list[FileStat]:
-        found = []
+        stats = []
         for change in self.changes:
             old, new = (self._project.shadow.read(it.blob) if it else b"" for it in (change.before, change.after))
             if is_binary(old) or is_binary(new):
-                found.append(FileStat(change, None, None))
+                stats.append(FileStat(change, None, None))
             else:
                 hunks = line_hunks(old, new)
-                found.append(FileStat(change, sum(len(it.new) for it in hunks), sum(len(it.old) for it in hunks)))
-        return found
+                stats.append(FileStat(change, sum(len(it.new) for it in hunks), sum(len(it.old) for it in hunks)))
+        return stats
 
     def functions(self) -> list[FunctionChange]:
-        """Matched over every changed file, so that a move is seen even if only one end was asked for."""
-        changes = [it for it in pair_renames(self._everything, self._project.shadow) if it.alters_content]
+        """Return the changed functions. All files are matched, so a move shows even if only one end is selected."""
+        changes = [it for it in pair_renames(self._all_changes, self._project.shadow) if it.alters_content]
         found = compare_functions(file_changes(changes, self._project.sources)).changes
-        chosen = [it for it in found if any(side and self._is_chosen(side.path) for side in (it.before, it.after))]
+        chosen = [it for it in found if any(is_within(f.path, self._paths) for f in (it.before, it.after) if f)]
         return sorted(chosen, key=lambda it: (it.function.path, it.function.start_line))
 
     def _parent(self, number: int) -> int | None:
@@ -74,13 +77,10 @@ class Comparison:
             self._project.reporter.warn(f"Step {number - 1} was pruned, so step {number} is compared with {base}.")
         return step.previous or None
 
-    def _is_chosen(self, path: str) -> bool:
-        return is_within(path, self._places)
-
-    def _side(self, name: str) -> tuple[int | str, str]:
+    def _resolve_side(self, name: str) -> tuple[int | str, str]:
         project = self._project
-        if name != NOW:
-            if not is_step_name(name) and not project.journal.labelled(name) and name and os.path.lexists(name):
+        if name != "now":
+            if not STEP_NAME.fullmatch(name) and not project.journal.labelled(name) and name and os.path.lexists(name):
                 raise DriftError(f"There is no step {name}. If you mean the file, put `--` before it.")
             return (number := project.step_named(name)), project.commit(number)
         if project.is_replay or not project.root.is_dir():
@@ -88,11 +88,4 @@ class Comparison:
         with project.locked():
             previous, scan = scan_project(project)
             edits = {change.path: change.after for change in differences(previous.files, scan.state.files)}
-            return NOW, project.shadow.write_tree(project.shadow.tip(), edits)
-
-    def _refuse_unknown(self, paths: Sequence[str]) -> None:
-        for path in paths:
-            if not any(self._project.shadow.holds(side, path) for side in (self._old, self._new) if side):
-                raise DriftError(
-                    f"{path} is in neither of the two steps. Paths are literal, and relative to the current folder."
-                )
+            return "now", project.shadow.write_tree(project.shadow.tip(), edits)

@@ -1,18 +1,19 @@
-"""Taking back what some steps did, and keeping the work that came after."""
+"""Reverting some steps, and keeping the work that came after them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from driftctl.drift.analyzer import analyze_with_deadline
-from driftctl.history.restore import Restoration, present_files, write_edits
+from driftctl.history.restore import Restoration, write_edits
 from driftctl.model.steps import BASELINE, Change, State
 from driftctl.project.project import Project
+from driftctl.project.scan import unrecorded_changes
 from driftctl.source.editing.revert_steps import PastStep, Reversal, take_back
 from driftctl.system.errors import DriftError
 from driftctl.text.decoding import printable
 from driftctl.text.phrases import counted
 
-_LISTED = 20
+_MAX_LISTED = 20
 
 
 @dataclass(frozen=True)
@@ -22,30 +23,25 @@ class Undoing:
 
 
 def undo(project: Project, names: Sequence[str], *, dry_run: bool = False) -> Undoing:
-    """All of the steps, as one new step, or none of them."""
+    """Revert the steps as one new step. On a conflict, change nothing."""
     with project.locked():
         steps = sorted({project.step_named(name) for name in names})
-        present, unrecorded = present_files(project)
-        without = reversal(project, steps, present, unrecorded)
-        if without.conflicts:
-            raise _conflict(steps, without)
-        result = write_edits(project, steps[0] - 1, present, without.state, without.wanted, dry_run=dry_run)
+        current, unrecorded = unrecorded_changes(project)
+        reverted = revert_steps(project, steps, current, unrecorded)
+        if reverted.conflicts:
+            raise _conflict_error(steps, reverted)
+        result = write_edits(project, steps[0] - 1, current, reverted.state, reverted.wanted, dry_run=dry_run)
     if result.step:
         analyze_with_deadline(project)
-    return Undoing(steps, replace(result, spared=without.spared))
+    return Undoing(steps, replace(result, spared=reverted.spared))
 
 
-def reversal(
-    project: Project,
-    steps: Collection[int],
-    today: State,
-    unrecorded: Sequence[Change] = (),
-    *,
-    through: int | None = None,
+def revert_steps(
+    project: Project, steps: Sequence[int], state: State, unrecorded: Sequence[Change] = (), *, through: int = 0
 ) -> Reversal:
-    """Merged files are stored, so the lock must be held.
+    """Work out the files without the steps' changes. Merged files are stored, so the lock must be held.
 
-    `today` is the last step, or the step `through`, with the `unrecorded` changes made to it.
+    `state` is that of the last step, or of the step `through`, plus the `unrecorded` changes.
     """
     if BASELINE in steps:
         raise DriftError("Step 1 is the baseline, and has nothing before it to go back to. See `driftctl log`.")
@@ -55,29 +51,23 @@ def reversal(
             f"Step {step} cannot be undone: step {step - 1} was pruned, so its own changes are no longer known.\n"
             "`driftctl restore` can still go back to any step in `driftctl log`."
         )
-    history = [
-        PastStep(
-            n,
-            step_table.changes(n),
-            step_table.permissions(n - 1),
-            step_table.permissions(n),
-            step_table.skipped(n - 1),
-        )
-        if n in steps
-        else PastStep(n, step_table.changes(n))
-        for n in step_table.numbers(after=min(steps) - 1)
-        if n <= last
-    ]
+    history = []
+    for n in (n for n in step_table.numbers(after=min(steps) - 1) if n <= last):
+        if n in steps:
+            before, after = step_table.permissions(n - 1), step_table.permissions(n)
+            history.append(PastStep(n, step_table.changes(n), before, after, step_table.skipped(n - 1)))
+        else:
+            history.append(PastStep(n, step_table.changes(n)))
     history.append(PastStep(last + 1, unrecorded))
-    return take_back(today, history, steps, project.shadow.read, project.shadow.write_blob)
+    return take_back(state, history, steps, project.shadow.read, project.shadow.write_blob)
 
 
-def _conflict(steps: Sequence[int], without: Reversal) -> DriftError:
-    named = [f"{printable(path)} {reason}" for path, reason in without.conflicts.items()]
-    more = [f"and {len(named) - _LISTED:,} more"] if len(named) > _LISTED else []
+def _conflict_error(steps: Sequence[int], reverted: Reversal) -> DriftError:
+    conflicts = [f"{printable(path)} {reason}" for path, reason in reverted.conflicts.items()]
+    more = [f"and {len(conflicts) - _MAX_LISTED:,} more"] if len(conflicts) > _MAX_LISTED else []
     what = f"Step {steps[0]}" if len(steps) == 1 else counted(len(steps), "step")
     return DriftError(
-        f"{what} cannot be undone, because of a conflict: {'; '.join([*named[:_LISTED], *more])}.\n"
+        f"{what} cannot be undone, because of a conflict: {'; '.join([*conflicts[:_MAX_LISTED], *more])}.\n"
         f"Nothing was changed. See `driftctl diff {steps[0]}`, "
         f"or drop the later work too with `driftctl restore --step {steps[0] - 1} PATH`."
     )

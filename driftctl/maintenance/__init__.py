@@ -1,1 +1,1 @@
-"""Looking after a store: status, gc, purge, verify and repair."""
+"""Maintaining a store: status, gc, purge, verify and repair."""

@@ -1,22 +1,23 @@
-"""Keeping the store small: pruning and packing, and knowing when they are due."""
+"""Garbage collection: pruning old steps, packing objects, and deciding when that is due."""
 
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from driftctl.maintenance.retention import Folding, expired_steps, is_worth_pruning
+from driftctl.maintenance.retention import StepSquasher, expired_steps, is_worth_pruning
 from driftctl.maintenance.rewrite import freeze_findings, repack, rewrite, scratch_dir
 from driftctl.project.project import Project
 from driftctl.storage import layout
 from driftctl.storage.journal import cleanup
 from driftctl.storage.layout import GC_FAILED, SHADOW, UNSWEPT
 from driftctl.storage.shadow.repack import estimate_loose, packs_in
+from driftctl.storage.shadow.repository import Shadow
 from driftctl.system.errors import Busy, DriftError
 from driftctl.worktree import stat_cache
 
-_MOST_LOOSE, _MOST_PACKS = 3000, 20
-_RETRY = 3600
+_MAX_LOOSE, _MAX_PACKS = 3000, 20
+_RETRY_DELAY = 3600
 """Seconds before a failed `gc` is due again."""
 
 
@@ -30,15 +31,17 @@ class Collected:
 
 
 def is_due(project: Project) -> bool:
-    """It reads three small folders, and on a long history two commits."""
+    """Return whether `gc` has work to do. This reads only three small folders and two commits."""
+    store_dir = project.location.store
     with suppress(FileNotFoundError):
-        if time.time() - (project.location.store / GC_FAILED).stat().st_mtime < _RETRY:
+        if time.time() - (store_dir / GC_FAILED).stat().st_mtime < _RETRY_DELAY:
             return False
-    return _is_untidy(project.location.store) or is_worth_pruning(project)
+    needs_packing = estimate_loose(store_dir / SHADOW) > _MAX_LOOSE or len(packs_in(store_dir / SHADOW)) > _MAX_PACKS
+    return needs_packing or (store_dir / UNSWEPT).exists() or is_worth_pruning(project)
 
 
 def hints(project: Project) -> list[str]:
-    """Advice for `status`."""
+    """Return advice for `status`."""
     with suppress(FileNotFoundError):
         reason = (project.location.store / GC_FAILED).read_text(errors="replace").partition("\n")[0]
         return [f"The last `driftctl store gc` failed. {reason}"]
@@ -46,64 +49,67 @@ def hints(project: Project) -> list[str]:
 
 
 def collect(project: Project, *, auto: bool = False, dry_run: bool = False) -> Collected:
-    """With `auto`, only what is due, and nothing if another process is at it."""
-    folder = project.location.store
-    before, ran, pruned = layout.size_of(folder), False, 0
+    """Prune and pack. With `auto`, do only what is due, and nothing if other maintenance is running."""
+    store_dir = project.location.store
+    before, ran, pruned = layout.size_of(store_dir), False, 0
     if not auto or is_due(project):
         if dry_run:
-            pruned = len(_to_prune(project, auto=auto))
+            pruned = len(_steps_to_prune(project, auto=auto))
             return Collected(False, pruned, project.index.steps.count() - pruned, before, before)
-        with ExitStack() as held:
-            try:
-                workshop = held.enter_context(scratch_dir(folder, 0 if auto else project.lock_timeout))
-            except Busy:
-                if not auto:
-                    raise
-            else:
-                ran, pruned = True, _collect(project, workshop, auto=auto)
-    return Collected(ran, pruned, project.index.steps.count(), before, layout.size_of(folder))
+        try:
+            with scratch_dir(store_dir, 0 if auto else project.lock_timeout) as scratch:
+                ran = True
+                pruned = _prune_and_pack(project, scratch, auto=auto)
+        except Busy:
+            if ran or not auto:
+                raise
+    return Collected(ran, pruned, project.index.steps.count(), before, layout.size_of(store_dir))
 
 
-def _collect(project: Project, workshop: Path, *, auto: bool) -> int:
-    failure = project.location.store / GC_FAILED
+def _prune_and_pack(project: Project, scratch: Path, *, auto: bool) -> int:
+    failure_file = project.location.store / GC_FAILED
     try:
         with project.locked():  # Another process may have pruned while this one waited.
             pass
-        if expired := _to_prune(project, auto=auto):
-            _prune(project, workshop, expired)
-        repack(project, workshop)
+        if expired := _steps_to_prune(project, auto=auto):
+            _prune(project, scratch, expired)
+        repack(project, scratch)
         for db in (project.journal.db, project.index.db):
             cleanup.empty_log(db)
     except (DriftError, OSError) as error:
         with suppress(OSError):
-            failure.write_text(str(error), errors="replace")
+            failure_file.write_text(str(error), errors="replace")
         raise
-    failure.unlink(missing_ok=True)
+    failure_file.unlink(missing_ok=True)
     return len(expired)
 
 
-def _to_prune(project: Project, *, auto: bool) -> list[int]:
+def _steps_to_prune(project: Project, *, auto: bool) -> list[int]:
     return expired_steps(project) if not auto or is_worth_pruning(project) else []
 
 
-def _prune(project: Project, workshop: Path, expired: list[int]) -> None:
+def _prune(project: Project, scratch: Path, expired: list[int]) -> None:
+    store_dir, dropped, squasher = project.location.store, set(expired), StepSquasher()
+    new_commits: dict[str, str] = {}
+
+    def squash(target: Shadow, parent: str | None, number: int) -> str | None:
+        if number in dropped:
+            squasher.drop(project.step(number))
+            return parent
+        old = project.commit(number)
+        new_commits[old] = target.write_commit(parent, target.write_tree(old, {}), squasher.keep(project.step(number)))
+        return new_commits[old]
+
     def prune_journal() -> None:
-        step_table, gone = project.index.steps, set(expired)
-        sessions = {step_table.session_of(step) for step in step_table.numbers() if step not in gone}
+        step_table = project.index.steps
+        sessions = {step_table.session_of(step) for step in step_table.numbers() if step not in dropped}
         cleanup.prune(project.journal.db, expired, sessions, time.time() - project.settings.retention_age)
         cleanup.shrink(project.journal.db)
 
-    folder, folding = project.location.store, Folding(project, set(expired))
     freeze_findings(project)
-    rewrite(project, workshop, folding, prune_journal)
+    rewrite(project, scratch, squash, prune_journal)
     with project.locked():
         # The step holds the same files under another commit, so the next snapshot need not read them all again.
-        if (known := stat_cache.load(folder)) and (commit := folding.successors.get(known.commit)):
-            known.commit = commit
-            known.save(folder)
-
-
-def _is_untidy(folder: Path) -> bool:
-    repository = folder / SHADOW
-    is_scattered = estimate_loose(repository) > _MOST_LOOSE or len(packs_in(repository)) > _MOST_PACKS
-    return is_scattered or (folder / UNSWEPT).exists()
+        if (cache := stat_cache.load(store_dir)) and (commit := new_commits.get(cache.commit)):
+            cache.commit = commit
+            cache.save(store_dir)

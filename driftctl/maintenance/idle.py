@@ -33,7 +33,7 @@ class IdleWorker:
         self.settings = settings
         self.change_detector = InotifyDetector(location)
         self._location = location
-        self._cache = ProjectCache(location, self.change_detector, analyzes_later=True)
+        self._cache = ProjectCache(location, self.change_detector, analyzes_when_idle=True)
         self._gc_process: Popen[bytes] | None = None
         self._ticked_at = time.monotonic()
         self.note_request()
@@ -43,9 +43,9 @@ class IdleWorker:
         self.change_detector.close()
 
     def warm_up(self) -> None:
-        """The first two scans set up inotify and git's state stamps. The third finds what changed in the meantime."""
+        """Scan three times: twice to set up inotify and git's state stamps, and once for what changed meanwhile."""
         for _ in range(3):
-            self._try(self._scan)
+            self._run_ignoring_errors(self._scan)
         gc.freeze()
 
     def note_request(self) -> None:
@@ -58,14 +58,14 @@ class IdleWorker:
 
     @property
     def timeout(self) -> float:
-        """How long to wait for a request before the next `idle_tick`."""
+        """Return how long to wait for a request before the next `idle_tick`."""
         return _ANALYSIS_PAUSE if self._may_have_backlog else _TICK
 
     def idle_tick(self) -> bool:
         """Do a short piece of background work. Return whether it included the work that is due once a second."""
         if self._may_have_backlog:
             self._may_have_backlog = False
-            self._try(self._analyze)
+            self._run_ignoring_errors(self._analyze)
         if time.monotonic() - self._ticked_at < _TICK:
             return False
         self._ticked_at = time.monotonic()
@@ -76,7 +76,7 @@ class IdleWorker:
         is_gc_running = self._gc_process and self._gc_process.poll() is None
         if self._may_need_gc and not is_gc_running and self.idle_seconds > _GC_DELAY:
             self._may_need_gc = False
-            self._try(self._start_gc)
+            self._run_ignoring_errors(self._start_gc)
         return True
 
     def _scan(self, project: Project) -> None:
@@ -90,7 +90,7 @@ class IdleWorker:
         if is_due(project):
             self._gc_process = spawn_self(["store", "gc", "--auto", *self._location.explicit_options])
 
-    def _try(self, work: Callable[[Project], None]) -> None:
+    def _run_ignoring_errors(self, work: Callable[[Project], None]) -> None:
         try:
             with open_project(self._location, settings=self.settings, lock_timeout=_LOCK_TIMEOUT) as project:
                 work(project)

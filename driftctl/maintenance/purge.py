@@ -12,6 +12,7 @@ from driftctl.config.exclusions import TEMPORARY_PREFIX, Exclusions
 from driftctl.maintenance.rewrite import freeze_findings, repack, rewrite, scratch_dir
 from driftctl.model.steps import REGULAR, Change, edits_of
 from driftctl.project.change_detector import lister_for
+from driftctl.project.log import unknown_path
 from driftctl.project.project import Project
 from driftctl.storage import guard_state, layout
 from driftctl.storage.journal import cleanup
@@ -25,8 +26,8 @@ from driftctl.worktree import stat_cache
 from driftctl.worktree.git.ls_files import on_disk
 from driftctl.worktree.scanner import read_file
 
-_DERIVED = ("report.html", f"{stat_cache.FILE_NAME}*", "*.damaged-*", f"{TEMPORARY_PREFIX}*")
-_EMPTY = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
+_DERIVED_FILES = ("report.html", f"{stat_cache.FILE_NAME}*", "*.damaged-*", f"{TEMPORARY_PREFIX}*")
+_EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
 
 @dataclass(frozen=True)
@@ -36,133 +37,128 @@ class Purge:
     """Every path that the erased files had."""
     versions: int
     copies: Sequence[str]
-    """Other files that hold the bytes of an erased version, and stay."""
+    """Other files with the same content as an erased version. They are kept."""
     on_disk: Sequence[str]
-    """Those of the names that the next snapshot would store again."""
+    """The erased paths that the next snapshot would store again."""
     replay: Path | None
-    """A store of the same project that this does not reach."""
+    """The project's replay store, which is not purged."""
 
 
 def purge(project: Project, path: str, *, dry_run: bool = False) -> Purge:
     if not path:
         raise UsageError("That is the whole project. `driftctl store remove` deletes all of its steps.")
     project.last_step()
-    folder = project.location.store
-    with scratch_dir(folder, project.lock_timeout) as workshop:
+    store_dir = project.location.store
+    with scratch_dir(store_dir, project.lock_timeout) as scratch:
         with project.locked():  # Another process may have rewritten the steps while this one waited.
-            erasure = _Erasure(project, path)
-        erasure.survey()
-        is_unfinished = (folder / layout.UNSWEPT).exists()
-        if not (erasure.names or is_unfinished or os.path.lexists(on_disk(project.root, path))):
-            raise DriftError(f"No step holds {path}. Paths are literal, and relative to the current folder.")
+            eraser = _Eraser(project, path)
+        eraser.find_changes()
+        is_unfinished = (store_dir / layout.UNSWEPT).exists()
+        if not (eraser.names or is_unfinished or os.path.lexists(on_disk(project.root, path))):
+            raise unknown_path(path)
         if not dry_run:
             freeze_findings(project)
-            erasure.erase_traces()
-            rewrite(project, workshop, erasure.revise, erasure.erase_traces)
+            eraser.erase_quotes()
+            rewrite(project, scratch, eraser.revise, eraser.erase_quotes)
             try:
-                repack(project, workshop, thorough=True)
+                repack(project, scratch, thorough=True)
             except DriftError as error:
-                raise DriftError(
-                    f"No step holds {path} now, but its bytes stay until a `store gc` works. {error}"
-                ) from error
+                message = f"No step holds {path} now, but its bytes stay until a `store gc` works. {error}"
+                raise DriftError(message) from error
     replay = layout.default_folder(project.root, replay=True)
     return Purge(
         path,
-        sorted(erasure.names),
-        len(erasure.blobs),
-        erasure.copies,
-        _would_be_stored(project, {path, *erasure.latest_names}),
-        replay if replay != folder and replay.is_dir() else None,
+        sorted(eraser.names),
+        len(eraser.blobs),
+        eraser.copies,
+        _would_be_stored(project, {path, *eraser.latest_names}),
+        replay if replay != store_dir and replay.is_dir() else None,
     )
 
 
-class _Erasure:
-    """A file goes under every name that it had, for as long as it had it. Another file of such a name stays."""
+class _Eraser:
+    """Erases a file under every name that it had. A different file that once had one of those names is kept."""
 
     def __init__(self, project: Project, path: str) -> None:
         self._project = project
-        self._places = {path}
-        self._surveyed = 0
-        self._doomed: Mapping[int, Set[Change]] = {}
-        self._present: set[str] = set()
-        self._traces = Traces()
-        # A version that was never stored, as of `.env`, may have been quoted all the same.
-        self._traces.add_content(_text_on_disk(project, path))
-        self._read: set[str] = set()
+        self._paths = {path}
+        self._last_read_step = 0
+        self._erased: Mapping[int, Set[Change]] = {}
+        self._erased_paths: set[str] = set()
+        self._quotes = Traces()
+        # A file that was never stored, such as `.env`, may still have been quoted.
+        self._quotes.add_content(_text_on_disk(project, path))
+        self._read_blobs: set[str] = set()
         self.names: set[str] = set()
         self.latest_names: set[str] = set()
         self.blobs: set[str] = set()
         self.copies: list[str] = []
 
-    def survey(self) -> None:
+    def find_changes(self) -> None:
         step_table = self._project.index.steps
-        lives: list[list[tuple[int, Change]]] = []
-        living: dict[str, list[tuple[int, Change]]] = {}
-        for self._surveyed in step_table.numbers():
-            for change in step_table.changes(self._surveyed):
+        histories: list[list[tuple[int, Change]]] = []
+        history_by_path: dict[str, list[tuple[int, Change]]] = {}
+        for self._last_read_step in step_table.numbers():
+            for change in step_table.changes(self._last_read_step):
                 if not change.before:
-                    lives.append([])
-                life = living.pop(change.old_path) if change.before else lives[-1]
-                life.append((self._surveyed, change))
+                    histories.append([])
+                history = history_by_path.pop(change.old_path) if change.before else histories[-1]
+                history.append((self._last_read_step, change))
                 if change.after:
-                    living[change.path] = life
-        doomed = defaultdict(set)
-        staying: list[Change] = []
-        for life in lives:
-            if any(is_within(name, self._places) for name in {change.path for _, change in life}):
-                for step, change in life:
-                    doomed[step].add(change)
-                self.latest_names.update(change.path for _, change in life[-1:] if change.after)
+                    history_by_path[change.path] = history
+        erased = defaultdict(set)
+        kept: list[Change] = []
+        for history in histories:
+            if any(is_within(name, self._paths) for name in {change.path for _, change in history}):
+                for step, change in history:
+                    erased[step].add(change)
+                self.latest_names.update(change.path for _, change in history[-1:] if change.after)
             else:
-                staying += (change for _, change in life)
-        self._doomed = doomed
-        self.names = {change.path for changes in doomed.values() for change in changes}
-        self.blobs = {change.after.blob for changes in doomed.values() for change in changes if change.after}
-        telling = self.blobs - {_EMPTY}
-        self.copies = sorted({it.path for it in staying if it.after and it.after.blob in telling})
+                kept += (change for _, change in history)
+        self._erased = erased
+        self.names = {change.path for changes in erased.values() for change in changes}
+        self.blobs = {change.after.blob for changes in erased.values() for change in changes if change.after}
+        non_empty = self.blobs - {_EMPTY_BLOB}
+        self.copies = sorted({it.path for it in kept if it.after and it.after.blob in non_empty})
 
     def revise(self, target: Shadow, parent: str | None, number: int) -> str:
-        if number > self._surveyed:
-            self.survey()
-        doomed = self._doomed.get(number, frozenset())
-        edits = edits_of(it for it in self._project.index.steps.changes(number) if it not in doomed)
-        self._present.update(it.path for it in doomed)
+        if number > self._last_read_step:
+            self.find_changes()
+        erased = self._erased.get(number, frozenset())
+        edits = edits_of(it for it in self._project.index.steps.changes(number) if it not in erased)
+        self._erased_paths.update(it.path for it in erased)
 
-        def stays(path: str) -> bool:
-            return path not in self._present and not is_within(path.removesuffix("/"), self._places)
+        def is_kept(path: str) -> bool:
+            return path not in self._erased_paths and not is_within(path.removesuffix("/"), self._paths)
 
         step = self._project.step(number)
         step = replace(
             step,
-            permissions={path: it for path, it in step.permissions.items() if stays(path)},
-            skipped={path: it for path, it in step.skipped.items() if stays(path)},
-            by_git=tuple(filter(stays, step.by_git)),
-            unstashed=tuple(filter(stays, step.unstashed)),
+            permissions={path: it for path, it in step.permissions.items() if is_kept(path)},
+            skipped={path: it for path, it in step.skipped.items() if is_kept(path)},
+            by_git=tuple(filter(is_kept, step.by_git)),
+            unstashed=tuple(filter(is_kept, step.unstashed)),
         )
-        self._present.difference_update(it.old_path for it in doomed if not it.after or it.old_path != it.path)
+        self._erased_paths.difference_update(it.old_path for it in erased if not it.after or it.old_path != it.path)
         return target.write_commit(parent, target.write_tree(parent, edits), step)
 
-    def erase_traces(self) -> None:
+    def erase_quotes(self) -> None:
         project = self._project
-        for blob in self.blobs - self._read:
-            self._read.add(blob)
-            with suppress(DriftError):  # Purging is also the way to be rid of a file that is damaged.
-                self._traces.add_content(read_text(project.shadow.read(blob)))
-        for name in self._places | {it for it in self.names if not is_within(it, self._places)}:
-            self._traces.add_name(basename(name))
+        for blob in self.blobs - self._read_blobs:
+            self._read_blobs.add(blob)
+            with suppress(DriftError):  # Purging is also the way to get rid of a file that is damaged.
+                self._quotes.add_content(read_text(project.shadow.read(blob)))
+        for name in self._paths | {it for it in self.names if not is_within(it, self._paths)}:
+            self._quotes.add_name(basename(name))
         with project.locked():
-            cleanup.erase(project.journal.db, self._traces)
-            self._erase_pinned_goals()
-            for path in (it for pattern in _DERIVED for it in project.location.store.glob(pattern)):
+            cleanup.erase(project.journal.db, self._quotes)
+            state, erase = guard_state.read(project.location), self._quotes.without_quotes
+            gates = {session: gate._replace(goal=erase(gate.goal)) for session, gate in state.gates.items()}
+            if gates != state.gates:
+                guard_state.write(project.location, state._replace(gates=gates))
+            for path in (it for pattern in _DERIVED_FILES for it in project.location.store.glob(pattern)):
                 delete(path)
         layout.delete_check_cache(project.root, project.lock_timeout)
-
-    def _erase_pinned_goals(self) -> None:
-        location, without = self._project.location, self._traces.without_quotes
-        pinned = guard_state.read(location)
-        gates = {session: gate._replace(goal=without(gate.goal)) for session, gate in pinned.gates.items()}
-        if gates != pinned.gates:
-            guard_state.write(location, pinned._replace(gates=gates))
 
 
 def _text_on_disk(project: Project, path: str) -> str:
@@ -173,10 +169,10 @@ def _text_on_disk(project: Project, path: str) -> str:
     return ""
 
 
-def _would_be_stored(project: Project, places: Set[str]) -> list[str]:
-    there = {it for it in places if os.path.lexists(on_disk(project.root, it))}
-    if project.is_replay or not there:
+def _would_be_stored(project: Project, paths: Set[str]) -> list[str]:
+    existing = {it for it in paths if os.path.lexists(on_disk(project.root, it))}
+    if project.is_replay or not existing:
         return []
     listing = lister_for(project.location).whole()
     exclusions = Exclusions(project.settings.secrets_patterns)
-    return sorted(it for it in listing.paths if is_within(it, there) and not exclusions.reason(it, REGULAR))
+    return sorted(it for it in listing.paths if is_within(it, existing) and not exclusions.reason(it, REGULAR))

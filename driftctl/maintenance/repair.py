@@ -1,4 +1,4 @@
-"""Healing a store from its own index and from the project. An object is taken only if its hash is the one wanted."""
+"""Repairing a store from its own index and from the project. An object is accepted only if its hash matches."""
 
 import os
 import stat
@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from driftctl.config.settings import Settings
-from driftctl.maintenance.rebuild_branch import relink, steps_from_index
+from driftctl.maintenance.rebuild_branch import rebuild_branch, steps_from_index
 from driftctl.maintenance.rewrite import scratch_dir
-from driftctl.maintenance.verify import Damage, Part, examine, indexed_commits, inspect, refuse_unless_store
+from driftctl.maintenance.verify import Damage, Part, find_damage, indexed_commits, inspect_objects, require_store
 from driftctl.project.change_detector import lister_for
 from driftctl.project.project import Project
 from driftctl.storage import layout
@@ -19,7 +19,7 @@ from driftctl.storage.journal.journal import Journal
 from driftctl.storage.layout import INDEX, JOURNAL, LOST, SHADOW
 from driftctl.storage.location import Location
 from driftctl.storage.shadow import salvage
-from driftctl.storage.shadow.fsck import DamagedObject, Inspection, damaged_packs
+from driftctl.storage.shadow.fsck import DamagedObject, damaged_packs
 from driftctl.storage.shadow.raw_objects import Object
 from driftctl.storage.shadow.repack import delete, packs_in
 from driftctl.system import atomic_write
@@ -35,50 +35,50 @@ from driftctl.worktree.scanner import read_file
 class Repair:
     healed: Sequence[Damage] = ()
     lost: Sequence[Damage] = ()
-    """Versions of files that are nowhere to be had. Their steps stay."""
+    """File versions that could not be found anywhere. Their steps are kept."""
     lost_steps: Sequence[int] = ()
-    """Those of which too little was left. They now count as pruned."""
+    """Steps that could not be rebuilt. They now count as pruned."""
     set_aside: Sequence[Path] = ()
 
 
 def repair(location: Location, settings: Settings, reporter: Reporter) -> Repair:
-    refuse_unless_store(location)
-    folder = location.store
-    with scratch_dir(folder, settings.limits_lock_wait) as workshop:
-        if not (found := examine(folder, reporter)[0].damage):
-            (folder / LOST).unlink(missing_ok=True)
+    require_store(location)
+    store_dir = location.store
+    with scratch_dir(store_dir, settings.limits_lock_wait) as scratch:
+        if not (found := find_damage(store_dir, reporter).damage):
+            (store_dir / LOST).unlink(missing_ok=True)
             return Repair()
         parts = {it.part for it in found}
-        before = set(folder.glob("*.damaged-*"))
+        before = set(store_dir.glob("*.damaged-*"))
         lost_steps: list[int] = []
-        with layout.locked(folder, settings.limits_lock_wait):
+        with layout.locked(store_dir, settings.limits_lock_wait):
             if Part.MANIFEST in parts:
-                layout.write_manifest(folder, layout.Manifest(location.root, folder.name.endswith("-replay")))
+                layout.write_manifest(store_dir, layout.Manifest(location.root, store_dir.name.endswith("-replay")))
             if Part.REPOSITORY in parts:
-                salvage.mend_frame(folder / SHADOW, workshop)
+                salvage.mend_frame(store_dir / SHADOW, scratch)
             if Part.INDEX in parts:
-                discard(folder / INDEX)
+                discard(store_dir / INDEX)
             if Part.JOURNAL in parts:
-                _renew_journal(folder / JOURNAL)
+                _rebuild_journal(store_dir / JOURNAL)
             if parts & {Part.REPOSITORY, Part.BRANCH, Part.PACK, Part.OBJECT}:
-                lost_steps = _heal_history(location, workshop, settings, reporter)
-            # Both may vouch for objects that are gone, and the index has passed over the steps that it could not read.
-            delete(folder / stat_cache.FILE_NAME)
-            discard(folder / INDEX)
+                lost_steps = _repair_history(location, scratch, settings, reporter)
+            # Both may refer to objects that are gone, and the index has skipped the steps that it could not read.
+            delete(store_dir / stat_cache.FILE_NAME)
+            discard(store_dir / INDEX)
         Project(location, settings, reporter).close()
-        left = examine(folder, reporter)[0].damage
-        atomic_write.write_atomic(folder / LOST, "".join(f"{it.name}\n" for it in left).encode())
-        for stale in (layout.GC_FAILED, *([] if left else [LOST])):
-            (folder / stale).unlink(missing_ok=True)
-        for pack in () if left or lost_steps else set(folder.glob("pack.damaged-*")) - before:
+        remaining = find_damage(store_dir, reporter).damage
+        atomic_write.write_atomic(store_dir / LOST, "".join(f"{it.name}\n" for it in remaining).encode())
+        for stale in (layout.GC_FAILED, *([] if remaining else [LOST])):
+            (store_dir / stale).unlink(missing_ok=True)
+        for pack in () if remaining or lost_steps else set(store_dir.glob("pack.damaged-*")) - before:
             pack.unlink()
-    unhealed = {it.name for it in left}
-    healed = [it for it in found if it.name not in unhealed and not (it.steps and set(it.steps) <= set(lost_steps))]
-    aside = sorted(it for it in set(folder.glob("*.damaged-*")) - before if it.suffix in (".db", ".pack"))
-    return Repair(healed, left, lost_steps, aside)
+    unrepaired = {it.name for it in remaining}
+    repaired = [it for it in found if it.name not in unrepaired and not (it.steps and set(it.steps) <= set(lost_steps))]
+    aside = sorted(it for it in set(store_dir.glob("*.damaged-*")) - before if it.suffix in (".db", ".pack"))
+    return Repair(repaired, remaining, lost_steps, aside)
 
 
-def _renew_journal(path: Path) -> None:
+def _rebuild_journal(path: Path) -> None:
     kept = layout.damaged_journal_path(path.parent)
     discard(path, keep_as=None if is_blank(path) else kept)
     with closing(Journal(path).db) as fresh:
@@ -86,67 +86,56 @@ def _renew_journal(path: Path) -> None:
             copy_readable_rows(kept, fresh)
 
 
-def _heal_history(location: Location, workshop: Path, settings: Settings, reporter: Reporter) -> list[int]:
-    folder, repository = location.store, location.store / SHADOW
-    known = indexed_commits(folder)
+def _repair_history(location: Location, scratch: Path, settings: Settings, reporter: Reporter) -> list[int]:
+    store_dir, repository = location.store, location.store / SHADOW
+    known = indexed_commits(store_dir)
     packs = damaged_packs(repository)
-    salvage.salvage(repository, [*packs, *(it for it in packs_in(repository) if not _has_index(it))], workshop)
+    unindexed = [it for it in packs_in(repository) if not it.with_suffix(".idx").exists()]
+    salvage.salvage(repository, [*packs, *unindexed], scratch)
     for pack in packs:
-        salvage.set_aside(pack, folder)
-    inspection = inspect(folder, known, reporter)
+        salvage.set_aside(pack, store_dir)
+    inspection = inspect_objects(store_dir, known, reporter)
     for name in inspection.damaged_loose():
         os.unlink(inspection.objects.file_of(name))
-    recollection = steps_from_index(folder, inspect(folder, known, reporter))
-    supply = ObjectRecovery(location, settings)
-    supply.heal_all(known, reporter)
-    lost_steps = relink(repository, inspect(folder, known, reporter), recollection)
-    if recollection:
-        supply.heal_all({}, reporter)  # Steps that were made again from the index may need more.
+    from_index = steps_from_index(store_dir, inspect_objects(store_dir, known, reporter))
+    _recover_objects(location, known, settings.limits_file_size, reporter)
+    lost_steps = rebuild_branch(repository, inspect_objects(store_dir, known, reporter), from_index)
+    if from_index:  # The steps that were rebuilt from the index may lack further objects.
+        _recover_objects(location, {}, settings.limits_file_size, reporter)
     return lost_steps
 
 
-def _has_index(pack: Path) -> bool:
-    return pack.with_suffix(".idx").exists()
-
-
-class ObjectRecovery:
-    """The project: its files under the names that the store knows, its git objects, and then all of its files."""
-
-    def __init__(self, location: Location, settings: Settings) -> None:
-        self._location = location
-        self._repository = location.store / SHADOW
-        self._limit = settings.limits_file_size
-
-    def heal_all(self, known: Mapping[int, str], reporter: Reporter) -> None:
-        """A folder that is healed may show more damage below it."""
-        while self._heal(inspect(self._location.store, known, reporter)):
-            pass
-
-    def _heal(self, inspection: Inspection) -> bool:
-        wanted = {name: wound for name, wound in inspection.wounds.items() if wound.kind != "commit"}
+def _recover_objects(location: Location, known: Mapping[int, str], size_limit: int, reporter: Reporter) -> None:
+    """Copy damaged objects back from the project. A recovered tree can reveal more damage, so this repeats."""
+    while True:
+        damaged = inspect_objects(location.store, known, reporter).wounds
+        wanted = {name: it for name, it in damaged.items() if it.kind != "commit"}
         count = len(wanted)
-        for found in self._offers(wanted) if wanted and self._location.root.is_dir() else ():
+        for found in _project_objects(location, wanted, size_limit) if wanted and location.root.is_dir() else ():
             if wanted.pop(found.name, None):
-                salvage.put_object(self._repository, found)
+                salvage.put_object(location.store / SHADOW, found)
             if not wanted:
                 break
-        salvage.sync_objects(self._repository)
-        return len(wanted) < count
+        salvage.sync_objects(location.store / SHADOW)
+        if len(wanted) == count:
+            return
 
-    def _offers(self, wanted: Mapping[str, DamagedObject]) -> Iterator[Object]:
-        root = self._location.root
-        yield from self._files({path for wound in wanted.values() if wound.kind == "blob" for path in wound.paths})
-        with closing(commits.Objects(root)) as objects:
-            for name, wound in list(wanted.items()):
-                if (content := objects.read(name)) is not None:
-                    yield Object(wound.kind, content)
-        with suppress(DriftError):
-            yield from self._files(lister_for(self._location).whole().paths)
 
-    def _files(self, paths: set[str]) -> Iterator[Object]:
-        for path in sorted(paths):
-            file = bytes(on_disk(self._location.root, path))
-            with suppress(OSError):
-                status = os.lstat(file)
-                if (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)) and status.st_size <= self._limit:
-                    yield Object("blob", read_file(file, status, self._limit))
+def _project_objects(location: Location, wanted: Mapping[str, DamagedObject], size_limit: int) -> Iterator[Object]:
+    """Yield the files at the wanted objects' paths, then the project's git objects, then all of its files."""
+    root = location.root
+    yield from _read_blobs(root, {path for it in wanted.values() if it.kind == "blob" for path in it.paths}, size_limit)
+    with closing(commits.Objects(root)) as objects:
+        for name, damaged in list(wanted.items()):
+            if (content := objects.read(name)) is not None:
+                yield Object(damaged.kind, content)
+    with suppress(DriftError):
+        yield from _read_blobs(root, lister_for(location).whole().paths, size_limit)
+
+
+def _read_blobs(root: Path, paths: set[str], size_limit: int) -> Iterator[Object]:
+    for path in sorted(paths):
+        with suppress(OSError):
+            status = os.lstat(file := bytes(on_disk(root, path)))
+            if (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)) and status.st_size <= size_limit:
+                yield Object("blob", read_file(file, status, size_limit))

@@ -1,64 +1,42 @@
-"""Which steps have been kept long enough, and folding them into those that stay."""
+"""Choosing the steps that have expired, and squashing them into those that are kept."""
 
 import time
-from collections.abc import Callable, Set
 from dataclasses import replace
 
 from driftctl.model.steps import Cause, Skip, Step
 from driftctl.project.project import Project
-from driftctl.storage.shadow.repository import Shadow
 
 
 def expired_steps(project: Project) -> list[int]:
-    return list(filter(_expiry(project), _candidates(project)))
+    return [step for step in _candidates(project) if _is_expired(project, step)]
 
 
 def is_worth_pruning(project: Project) -> bool:
-    """Pruning has every kept step analysed again, so unasked it waits until it can drop a good part of them."""
-    count, least = project.index.steps.count(), project.settings.retention_steps
-    batch = max(least // 2, count // 4, 1)
-    if count <= least + batch:
+    """Return whether a large part of the steps has expired. Pruning analyzes every kept step again."""
+    count, minimum = project.index.steps.count(), project.settings.retention_steps
+    batch = max(minimum // 2, count // 4, 1)
+    if count <= minimum + batch:
         return False
     candidates = _candidates(project)
-    return len(candidates) >= batch and _expiry(project)(candidates[batch - 1])
+    return len(candidates) >= batch and _is_expired(project, candidates[batch - 1])
 
 
 def _candidates(project: Project) -> list[int]:
-    """One step more than `retention.steps` stays, so that each of those can be compared with the one before it."""
+    """Return the steps that may be pruned. One more than `retention.steps` is kept, to compare the oldest with."""
     if project.is_replay:
         return []
-    named = {*project.journal.labels(), *project.journal.calls.green_steps()[:1]}
-    return [it for it in project.index.steps.numbers()[: -project.settings.retention_steps - 1] if it not in named]
+    protected = {*project.journal.labels(), *project.journal.calls.green_steps()[:1]}
+    return [it for it in project.index.steps.numbers()[: -project.settings.retention_steps - 1] if it not in protected]
 
 
-def _expiry(project: Project) -> Callable[[int], bool]:
-    """A step ages from when the next replaced it. So the backup that a restore names is as young as the restore."""
+def _is_expired(project: Project, step: int) -> bool:
+    """Return whether a step is too old. It ages from when the next replaced it, so a restore's backup is new."""
     cutoff = time.time() - project.settings.retention_age
-    return lambda step: all(project.step(it).time < cutoff for it in (project.index.steps.after(step), step))
-
-
-class Folding:
-    """A `Reviser`. Steps must come in order."""
-
-    def __init__(self, project: Project, dropped: Set[int]) -> None:
-        self._project = project
-        self._dropped = dropped
-        self._folder = StepSquasher()
-        self.successors: dict[str, str] = {}
-        """The new commit of each kept step, by its old one."""
-
-    def __call__(self, target: Shadow, parent: str | None, number: int) -> str | None:
-        step = self._project.step(number)
-        if number in self._dropped:
-            self._folder.drop(step)
-            return parent
-        old = self._project.commit(number)
-        self.successors[old] = target.write_commit(parent, target.write_tree(old, {}), self._folder.keep(step))
-        return self.successors[old]
+    return all(project.step(it).time < cutoff for it in (project.index.steps.after(step), step))
 
 
 class StepSquasher:
-    """Messages hold changes to the permissions and skips, so a kept step takes over those of the dropped ones."""
+    """A step stores only its changes to permissions and skips, so a kept step inherits those of dropped ones."""
 
     def __init__(self) -> None:
         self._previous = 0

@@ -1,4 +1,4 @@
-"""What `gc`, `purge` and `repair` share: one runs at a time, prepares its work aside, and takes the lock briefly."""
+"""Rewriting and repacking the history. The work is done in a scratch directory, so the lock is held briefly."""
 
 import tempfile
 import time
@@ -20,91 +20,86 @@ from driftctl.system.errors import DriftError
 from driftctl.system.reporter import Reporter
 
 Reviser = Callable[[repository.Shadow, str | None, int], str | None]
-"""Writes a step's new commit on the given parent, and returns it. To drop the step, it returns the parent."""
+"""Writes a step's new commit on the given parent and returns it, or returns the parent to drop the step."""
 
-_PREFIX = "workshop-"
-_TURN = 0.1
-"""Seconds for which files are deleted in one hold of the lock."""
+_SCRATCH_PREFIX = "workshop-"
+_MAX_SWEEP_TIME = 0.1
+"""The longest time, in seconds, for which the lock is held to delete files."""
 
 
 @contextmanager
-def scratch_dir(folder: Path, timeout: float) -> Iterator[Path]:
-    """An empty folder in the store, for as long as the upkeep lock is held."""
-    with layout.locked(folder, timeout, layout.UPKEEP_LOCK):
-        for leftover in folder.glob(f"{_PREFIX}*"):
+def scratch_dir(store_dir: Path, timeout: float) -> Iterator[Path]:
+    """Yield an empty directory in the store, holding the lock that lets one `gc`, `purge` or `repair` run."""
+    with layout.locked(store_dir, timeout, layout.UPKEEP_LOCK):
+        for leftover in store_dir.glob(f"{_SCRATCH_PREFIX}*"):
             delete(leftover)
         # The name is new, because a git whose parent was killed may still be writing under the old one.
-        workshop = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=folder))
+        scratch = Path(tempfile.mkdtemp(prefix=_SCRATCH_PREFIX, dir=store_dir))
         try:
-            yield workshop
+            yield scratch
         finally:
             with suppress(OSError):
-                delete(workshop)
+                delete(scratch)
 
 
 def freeze_findings(project: Project) -> None:
-    """Notes the findings that there are, so that the rules cannot come to others from a history with holes."""
+    """Save the current finding ids, so that analyzing the pruned history again cannot add new ones."""
     catch_up(project)
     with project.locked(), project.journal.db.transaction():
-        settle_findings(
-            project.journal.db, last_analyzed_step(project), (it.id for it in project.index.findings.since(0))
-        )
+        ids = (finding.id for finding in project.index.findings.since(0))
+        settle_findings(project.journal.db, last_analyzed_step(project), ids)
 
 
-def rewrite(project: Project, workshop: Path, revise: Reviser, finish: Callable[[], None] = lambda: None) -> None:
-    """The new history and its index are made aside, while snapshots go on. `finish` runs just before the swap."""
-    folder = project.location.store
-    draft = _Draft(project, workshop / "draft", revise)
+def rewrite(project: Project, scratch: Path, revise: Reviser, finish: Callable[[], None]) -> None:
+    """Build the new history and its index while snapshots go on. `finish` runs just before they are swapped in."""
+    store_dir = project.location.store
+    draft = _Draft(project, scratch / "draft", revise)
     for _ in range(2):  # The second round is for the steps that were recorded during the first.
         draft.copy_new_steps()
         draft.analyze()
     with project.locked():
         tip = draft.copy_new_steps()
         finish()
-        atomic_write.write_atomic(folder / UNSWEPT, b"")
+        atomic_write.write_atomic(store_dir / UNSWEPT, b"")
         # The old index goes first. If this is killed, the next command makes one for whichever history it finds.
-        discard(folder / INDEX)
+        discard(store_dir / INDEX)
         project.shadow.publish(tip)
-        (draft.folder / INDEX).replace(folder / INDEX)
+        (draft.store_dir / INDEX).replace(store_dir / INDEX)
     catch_up(project)
 
 
-def repack(project: Project, workshop: Path, *, thorough: bool = False) -> None:
-    """After a rewrite, or if `thorough`, nothing is spared that the steps do not need."""
-    folder = project.location.store
-    thorough = thorough or (folder / UNSWEPT).exists()
+def repack(project: Project, scratch: Path, *, thorough: bool = False) -> None:
+    """Pack the objects. After a rewrite, or if `thorough`, delete every object that no step needs."""
+    store_dir = project.location.store
+    thorough = thorough or (store_dir / UNSWEPT).exists()
+    lost = set((store_dir / LOST).read_text("latin-1").split()) if (store_dir / LOST).exists() else set()
     # git looks for no deltas between the objects of one pack, and a replay may have every version in one.
-    repacking = Repacking(folder / SHADOW, workshop / "packs.git", lost_objects(folder), afresh=project.is_replay)
+    repacking = Repacking(store_dir / SHADOW, scratch / "packs.git", lost, afresh=project.is_replay)
     repacking.pack(project.shadow.tip())
     while True:
         with project.locked():
-            if repacking.sweep(project.shadow.tip(), time.monotonic() + _TURN, thorough=thorough):
+            if repacking.sweep(project.shadow.tip(), time.monotonic() + _MAX_SWEEP_TIME, thorough=thorough):
                 break
         time.sleep(4 * layout.LOCK_POLL)
-    (folder / UNSWEPT).unlink(missing_ok=True)
-
-
-def lost_objects(folder: Path) -> set[str]:
-    """Those that `repair` could not find anywhere."""
-    return set((folder / LOST).read_text("latin-1").split()) if (folder / LOST).exists() else set()
+    (store_dir / UNSWEPT).unlink(missing_ok=True)
 
 
 class _Draft:
     """A store that shares the objects and the journal, and has a branch and an index of its own."""
 
-    def __init__(self, project: Project, folder: Path, revise: Reviser) -> None:
-        self.folder = folder
+    def __init__(self, project: Project, store_dir: Path, revise: Reviser) -> None:
+        self.store_dir = store_dir
         self._project = project
         self._revise = revise
         self._tip: str | None = None
         self._copied: tuple[int, str | None] = (0, None)
-        folder.mkdir()
-        layout.write_manifest(folder, layout.Manifest(project.root, project.is_replay))
-        repository.create(folder / SHADOW)
-        delete(folder / SHADOW / "objects")
+        store_dir.mkdir()
+        layout.write_manifest(store_dir, layout.Manifest(project.root, project.is_replay))
+        repository.create(store_dir / SHADOW)
+        delete(store_dir / SHADOW / "objects")
         for name in (f"{SHADOW}/objects", JOURNAL):
-            (folder / name).symlink_to(project.location.store / name)
-        self._shadow = repository.Shadow(folder / SHADOW)
+            (store_dir / name).symlink_to(project.location.store / name)
+        self._shadow = repository.Shadow(store_dir / SHADOW)
 
     def copy_new_steps(self) -> str:
         project = self._project
@@ -124,13 +119,13 @@ class _Draft:
 
     def analyze(self) -> None:
         project = self._project
-        location = Location(project.root, self.folder, store_named=True)
+        location = Location(project.root, self.store_dir, store_named=True)
         with closing(Project(location, project.settings, _ProgressOnly(project.reporter))) as draft:
             catch_up(draft)
 
 
 class _ProgressOnly(Reporter):
-    """Whatever the analysis has to warn of, it has said before."""
+    """Drops warnings, which were already given when the steps were first analyzed."""
 
     def __init__(self, reporter: Reporter) -> None:
         self._reporter = reporter

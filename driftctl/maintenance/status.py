@@ -1,7 +1,4 @@
-"""What `status` says about alerts and export.
-
-How the store is doing.
-"""
+"""Collecting what `status` shows about the store, the guard, alerts and export."""
 
 import errno
 import os
@@ -26,21 +23,11 @@ from driftctl.project.open import open_project
 from driftctl.project.project import Project
 from driftctl.runner.results import Green, last_failure, last_green
 from driftctl.storage import layout
-from driftctl.storage.journal.journal import Journal
 from driftctl.storage.location import Location
 from driftctl.system.errors import DriftError, RetryCommand
 from driftctl.system.reporter import Reporter
 
-
-def troubles(journal: Journal, settings: Settings) -> list[str]:
-    """An export that was asked for by hand has already said how it went."""
-    found = delivery.troubles(outbox.queued(journal.db), settings)
-    if settings.export_auto and (cause := export.trouble(journal)):
-        found.append(f"The last export failed. {cause}. `driftctl export --pending` shows what waits.")
-    return found
-
-
-_LOCK_WAIT = 3.0
+_LOCK_TIMEOUT = 3.0
 
 
 @dataclass(frozen=True)
@@ -60,66 +47,69 @@ class Status:
     failing: Check | None = None
     degraded: Sequence[str] = ()
     steps: int = 0
-    """Those that are kept."""
+    """The number of steps that are kept."""
     is_readable: bool = True
     guard: GuardState | None = None
     hints: Sequence[str] = ()
 
 
 def status(location: Location, settings: Settings, reporter: Reporter) -> Status:
-    """People ask for it when something is wrong, so a store that cannot be used is an answer, not an error."""
-    found = Status(location.root, location.store)
-    troubles = []
+    """Return the status. It is used to diagnose problems, so an unusable store is reported and not raised."""
+    result = Status(location.root, location.store)
+    errors = []
     if location.has_store:
-        troubles += _unwritable(location.store)
+        errors += _write_errors(location.store)
         try:
-            with open_project(location, reporter=reporter, settings=settings, lock_timeout=_LOCK_WAIT) as project:
-                found = _of_the_store(project)
+            with open_project(location, reporter=reporter, settings=settings, lock_timeout=_LOCK_TIMEOUT) as project:
+                result = _store_status(project)
         except RetryCommand:
             raise
         except (DriftError, OSError) as error:
-            found = replace(found, size=layout.size_of(location.store), is_readable=False)
-            troubles.append(f"The store cannot be read: {' '.join(str(error).split())}")
+            result = replace(result, size=layout.size_of(location.store), is_readable=False)
+            errors.append(f"The store cannot be read: {' '.join(str(error).split())}")
     try:
-        found = replace(found, guard=None if found.replay else state(BrakeTarget(location), settings))
+        result = replace(result, guard=None if result.replay else state(BrakeTarget(location), settings))
     except (DriftError, OSError) as error:
-        troubles.append(f"The guard does nothing: {error}")
-    return replace(found, degraded=[*troubles, *found.degraded])
+        errors.append(f"The guard does nothing: {error}")
+    return replace(result, degraded=[*errors, *result.degraded])
 
 
-def _unwritable(folder: Path) -> list[str]:
+def _write_errors(store_dir: Path) -> list[str]:
     try:
-        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+        with tempfile.TemporaryFile(dir=store_dir, buffering=0) as probe:
             probe.write(bytes(4096))
-        if not all(os.access(it, os.W_OK) for it in (folder / layout.JOURNAL, folder / layout.SHADOW) if it.exists()):
+        parts = (store_dir / layout.JOURNAL, store_dir / layout.SHADOW)
+        if not all(os.access(part, os.W_OK) for part in parts if part.exists()):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
     except OSError as error:
         return [f"Nothing can be recorded, because the store cannot be written: {error.strerror}."]
     return []
 
 
-def _of_the_store(project: Project) -> Status:
-    step_table, folder = project.index.steps, project.location.store
+def _store_status(project: Project) -> Status:
+    step_table, store_dir = project.index.steps, project.location.store
     if not (last := step_table.last()):
-        return Status(project.root, folder, size=layout.size_of(folder))
-    set_aside = [f"A damaged journal was set aside as {path}" for path in layout.damaged_journals(folder)]
+        return Status(project.root, store_dir, size=layout.size_of(store_dir))
+    errors = [f"A damaged journal was set aside as {path}" for path in layout.damaged_journals(store_dir)]
+    errors += delivery.troubles(outbox.queued(project.journal.db), project.settings)
+    if project.settings.export_auto and (cause := export.trouble(project.journal)):  # A manual export reports itself.
+        errors.append(f"The last export failed. {cause}. `driftctl export --pending` shows what waits.")
+    findings = with_cost_and_state(project, findings_since(project, 0))
     return Status(
         root=project.root,
-        store=folder,
+        store=store_dir,
         replay=project.is_replay,
-        size=layout.size_of(folder),
+        size=layout.size_of(store_dir),
         last=project.step(last),
         sessions=len(sessions(project)),
         files=step_table.count_files(),
         skipped=step_table.skipped(last),
-        open_findings=sum(
-            it.state is FindingState.OPEN for it in with_cost_and_state(project, findings_since(project, 0))
-        ),
+        open_findings=sum(it.state is FindingState.OPEN for it in findings),
         pending_steps=step_table.count(after=last_analyzed_step(project)),
         steps=step_table.count(),
         spend=project.journal.whole_spend(),
         green=last_green(project),
         failing=last_failure(project),
-        degraded=[*analysis_errors(project), *set_aside, *troubles(project.journal, project.settings)],
+        degraded=[*analysis_errors(project), *errors],
         hints=gc.hints(project),
     )

@@ -1,4 +1,4 @@
-"""All the stores on this machine, and deleting one."""
+"""Listing the stores on this machine, and deleting one."""
 
 import os
 import shutil
@@ -11,8 +11,6 @@ from driftctl.storage import layout
 from driftctl.storage.location import Location, locate
 from driftctl.storage.shadow.raw_objects import Objects, read_branch
 from driftctl.system.errors import DamagedManifest, DriftError
-
-_DOOMED = ".removed"
 
 
 @dataclass(frozen=True)
@@ -27,76 +25,76 @@ class Listed:
 
     @property
     def location(self) -> Location | None:
-        """For a store that a daemon may be serving."""
+        """Return the location, if a daemon could be serving this store."""
         return Location(self.root, self.folder, store_named=True) if self.root and not self.replay else None
 
 
 def all_stores() -> list[Listed]:
-    """Those in the usual place. A link there is only another name for one of them."""
+    """Return the stores in the default directory. A link there is only another name for one of them."""
     home = layout.stores_home()
-    folders = [it for it in home.iterdir() if not it.is_symlink()] if home.is_dir() else []
-    listed = [describe(it) for it in folders if layout.is_store(it)]
+    store_dirs = [it for it in home.iterdir() if not it.is_symlink()] if home.is_dir() else []
+    listed = [read_store_info(it) for it in store_dirs if layout.is_store(it)]
     return sorted(listed, key=lambda it: (it.root is None, str(it.root), it.folder))
 
 
-def describe(folder: Path) -> Listed:
-    size = layout.size_of(folder)
+def read_store_info(store_dir: Path) -> Listed:
+    size = layout.size_of(store_dir)
     try:
-        manifest = layout.read_manifest(folder)
+        manifest = layout.read_manifest(store_dir)
     except DamagedManifest:
-        return Listed(folder, size, problem=f"{layout.MANIFEST} is damaged")
+        return Listed(store_dir, size, problem=f"{layout.MANIFEST} is damaged")
     except DriftError:
-        return Listed(folder, size, problem="made by a newer driftctl")
+        return Listed(store_dir, size, problem="made by a newer driftctl")
     except OSError as error:
-        return Listed(folder, size, problem=error.strerror)
+        return Listed(store_dir, size, problem=error.strerror)
     if not manifest:
-        return Listed(folder, size, problem=f"{layout.MANIFEST} is missing")
-    tip = read_branch(folder / layout.SHADOW)
-    commit = Objects(folder / layout.SHADOW).commit(tip) if tip else None
+        return Listed(store_dir, size, problem=f"{layout.MANIFEST} is missing")
+    tip = read_branch(store_dir / layout.SHADOW)
+    commit = Objects(store_dir / layout.SHADOW).commit(tip) if tip else None
     problem = "the last step is damaged" if tip and not commit else None
     last = commit.step if commit else None
-    return Listed(folder, size, manifest.root, os.path.isdir(manifest.root), manifest.replay, last, problem)
+    return Listed(store_dir, size, manifest.root, os.path.isdir(manifest.root), manifest.replay, last, problem)
 
 
 def locate_even_if_damaged(repo: Path | None, named: Path | None) -> Location:
     try:
         return locate(repo, named)
-    except DamagedManifest as damage:
-        root = damage.root or (repo.resolve() if repo else None)
+    except DamagedManifest as error:
+        root = error.root or (repo.resolve() if repo else None)
         if not root:
-            raise DriftError(f"{damage.folder / layout.MANIFEST} is damaged. Name its project with --repo.") from None
-        return Location(root, damage.folder, store_named=named is not None)
+            raise DriftError(f"{error.folder / layout.MANIFEST} is damaged. Name its project with --repo.") from None
+        return Location(root, error.folder, store_named=named is not None)
 
 
 def to_remove(repo: Path | None, named: Path | None) -> Listed:
-    """Neither the project nor a manifest that can be read is needed."""
+    """Find the store to remove, even if its project is gone or its manifest is damaged."""
     if named:
-        folder = named.resolve()
+        store_dir = named.resolve()
     elif repo and not os.path.lexists(repo):
-        folder = layout.default_folder(repo.resolve())
+        store_dir = layout.default_folder(repo.resolve())
     else:
-        folder = locate_even_if_damaged(repo, None).store
-    if not layout.is_store(folder):
-        what = f"{folder} is not a store" if named else "This project has no store"
-        raise DriftError(f"{what}, so nothing was removed. `driftctl store list` shows those that there are.")
-    listed = describe(folder.resolve())
+        store_dir = locate_even_if_damaged(repo, None).store
+    if not layout.is_store(store_dir):
+        what = f"{store_dir} is not a store" if named else "This project has no store"
+        raise DriftError(f"{what}, so nothing was removed. `driftctl store list` shows the stores.")
+    listed = read_store_info(store_dir.resolve())
     if listed.root and listed.root.is_relative_to(listed.folder):
         raise DriftError(f"{listed.folder} holds the project itself, so nothing was removed.")
     return listed
 
 
 def remove(listed: Listed, timeout: float) -> None:
-    """It stops being a store in one step, so no process goes on with half of one."""
-    folder = listed.folder
-    doomed = folder.with_name(folder.name + _DOOMED)
-    with layout.locked(folder, timeout, layout.UPKEEP_LOCK), layout.locked(folder, timeout):
-        if layout.is_store(doomed):
-            shutil.rmtree(doomed)
-        folder.rename(doomed)
-    shutil.rmtree(doomed)
+    """Delete a store. It is renamed first, so that no process goes on with half of it."""
+    store_dir = listed.folder
+    renamed = store_dir.with_name(f"{store_dir.name}.removed")
+    with layout.locked(store_dir, timeout, layout.UPKEEP_LOCK), layout.locked(store_dir, timeout):
+        if layout.is_store(renamed):
+            shutil.rmtree(renamed)
+        store_dir.rename(renamed)
+    shutil.rmtree(renamed)
     with suppress(FileNotFoundError):
         for link in layout.stores_home().iterdir():
-            if link.is_symlink() and link.resolve() == folder:
+            if link.is_symlink() and link.resolve() == store_dir:
                 link.unlink()
     if listed.root and not listed.replay:
         layout.delete_check_cache(listed.root, timeout)

@@ -1,4 +1,4 @@
-"""Reading all of a store, to find what is damaged. It changes nothing, and snapshots go on meanwhile."""
+"""Reading a whole store to find damage. Nothing is changed, and snapshots can go on meanwhile."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
+from driftctl.project.project import nothing_recorded
 from driftctl.storage import layout
 from driftctl.storage.database import Database, fault_in, is_blank
 from driftctl.storage.index.steps import StepTable
-from driftctl.storage.layout import INDEX, JOURNAL, SHADOW
+from driftctl.storage.layout import INDEX, JOURNAL, MANIFEST, SHADOW
 from driftctl.storage.location import Location
 from driftctl.storage.shadow.fsck import Inspection, damaged_packs
 from driftctl.storage.shadow.raw_objects import read_branch
 from driftctl.storage.shadow.salvage import is_valid_repository
-from driftctl.system.errors import DamagedManifest, DatabaseFailure, DriftError
+from driftctl.system.errors import DamagedManifest, DatabaseFailure
 from driftctl.system.reporter import Reporter
 
 
@@ -48,82 +49,81 @@ class Verification:
 
 
 def verify(location: Location, timeout: float, reporter: Reporter) -> Verification:
-    refuse_unless_store(location)
+    require_store(location)
     with layout.locked(location.store, timeout, layout.UPKEEP_LOCK):
-        return examine(location.store, reporter)[0]
+        return find_damage(location.store, reporter)
 
 
-def refuse_unless_store(location: Location) -> None:
-    folder = location.store
+def require_store(location: Location) -> None:
+    store_dir = location.store
     # A first snapshot that was refused leaves a folder with neither a manifest nor a step.
-    if not layout.is_store(folder) or not ((folder / layout.MANIFEST).exists() or read_branch(folder / SHADOW)):
-        where = location.store if location.store_named else location.root
-        raise DriftError(f"Nothing is recorded in {where} yet. Start with `driftctl snapshot`.")
+    if not (layout.is_store(store_dir) and ((store_dir / MANIFEST).exists() or read_branch(store_dir / SHADOW))):
+        raise nothing_recorded(location)
 
 
-def examine(folder: Path, reporter: Reporter) -> tuple[Verification, Inspection]:
+def find_damage(store_dir: Path, reporter: Reporter) -> Verification:
     # The index is read first, so a step that is recorded meanwhile cannot make the branch look as if it were behind.
-    databases = list(_in_databases(folder))
-    known = indexed_commits(folder)
-    inspection = inspect(folder, known, reporter)
-    damage = [*_in_frame(folder), *_in_branch(inspection, known), *_in_objects(folder, inspection), *databases]
-    if inspection.commits and is_blank(folder / JOURNAL):
+    databases = list(_database_damage(store_dir))
+    known = indexed_commits(store_dir)
+    inspection = inspect_objects(store_dir, known, reporter)
+    damage = [*_layout_damage(store_dir), *_branch_damage(inspection, known), *_object_damage(store_dir, inspection)]
+    damage += databases
+    if inspection.commits and is_blank(store_dir / JOURNAL):
         damage.append(Damage(Part.JOURNAL, JOURNAL, "missing or empty"))
-    return Verification(len(inspection.commits), inspection.count, damage), inspection
+    return Verification(len(inspection.commits), inspection.count, damage)
 
 
-def inspect(folder: Path, known: Mapping[int, str], reporter: Reporter) -> Inspection:
-    return Inspection(folder / SHADOW, set(known.values()), lambda *it: reporter.progress("Checking steps", *it))
+def inspect_objects(store_dir: Path, known: Mapping[int, str], reporter: Reporter) -> Inspection:
+    return Inspection(store_dir / SHADOW, set(known.values()), lambda *it: reporter.progress("Checking steps", *it))
 
 
-def indexed_commits(folder: Path) -> dict[int, str]:
-    """By step, as far as the index can tell."""
-    if (folder / INDEX).exists():
-        with suppress(DatabaseFailure, ValueError), closing(Database(folder / INDEX, durable=False)) as db:
+def indexed_commits(store_dir: Path) -> dict[int, str]:
+    """Return each step's commit, as far as the index can be read."""
+    if (store_dir / INDEX).exists():
+        with suppress(DatabaseFailure, ValueError), closing(Database(store_dir / INDEX, durable=False)) as db:
             step_table = StepTable(db)
             return {step: commit for step in step_table.numbers() if (commit := step_table.commit(step))}
     return {}
 
 
-def _in_frame(folder: Path) -> Iterator[Damage]:
+def _layout_damage(store_dir: Path) -> Iterator[Damage]:
     try:
-        if not layout.read_manifest(folder):
-            yield Damage(Part.MANIFEST, layout.MANIFEST, "missing")
+        if not layout.read_manifest(store_dir):
+            yield Damage(Part.MANIFEST, MANIFEST, "missing")
     except DamagedManifest:
-        yield Damage(Part.MANIFEST, layout.MANIFEST, "corrupt")
-    if not is_valid_repository(folder / SHADOW):
-        yield Damage(Part.REPOSITORY, SHADOW, "corrupt" if (folder / SHADOW).exists() else "missing")
+        yield Damage(Part.MANIFEST, MANIFEST, "corrupt")
+    if not is_valid_repository(store_dir / SHADOW):
+        yield Damage(Part.REPOSITORY, SHADOW, "corrupt" if (store_dir / SHADOW).exists() else "missing")
 
 
-def _in_branch(inspection: Inspection, known: Mapping[int, str]) -> Iterator[Damage]:
+def _branch_damage(inspection: Inspection, known: Mapping[int, str]) -> Iterator[Damage]:
     commits, branch = inspection.commits, inspection.branch
+    name = "the branch of steps"
     if commits and commits[-1].name == branch:
         return
     if branch and not inspection.objects.commit(branch):
-        step = next((step for step, commit in known.items() if commit == branch), None)
-        yield Damage(
-            Part.BRANCH, "the branch of steps", "its last commit is corrupt or missing", [step] if step else []
-        )
+        steps = [step for step, commit in known.items() if commit == branch]
+        yield Damage(Part.BRANCH, name, "its last commit is corrupt or missing", steps)
     elif branch:
-        yield Damage(Part.BRANCH, "the branch of steps", f"short of step {commits[-1].step.number}")
+        yield Damage(Part.BRANCH, name, f"short of step {commits[-1].step.number}")
     elif inspection.has_branch_file or known or commits:
-        yield Damage(Part.BRANCH, "the branch of steps", "corrupt" if inspection.has_branch_file else "missing")
+        yield Damage(Part.BRANCH, name, "corrupt" if inspection.has_branch_file else "missing")
 
 
-def _in_objects(folder: Path, inspection: Inspection) -> Iterator[Damage]:
-    for pack in damaged_packs(folder / SHADOW):
+def _object_damage(store_dir: Path, inspection: Inspection) -> Iterator[Damage]:
+    for pack in damaged_packs(store_dir / SHADOW):
         yield Damage(Part.PACK, pack.name, "corrupt" if pack.exists() else "missing")
     packed = set(inspection.objects.packed_names()) if inspection.wounds else set()
-    for name, wound in sorted(inspection.wounds.items(), key=lambda it: (sorted(it[1].paths), min(it[1].steps))):
-        is_there = name in packed or os.path.exists(inspection.objects.file_of(name))
-        problem = "corrupt" if is_there else "missing"
-        yield Damage(Part.OBJECT, name, problem, sorted(wound.steps), sorted(it or "./" for it in wound.paths))
+    for name, damaged in sorted(inspection.wounds.items(), key=lambda it: (sorted(it[1].paths), min(it[1].steps))):
+        exists = name in packed or os.path.exists(inspection.objects.file_of(name))
+        problem = "corrupt" if exists else "missing"
+        yield Damage(Part.OBJECT, name, problem, sorted(damaged.steps), sorted(it or "./" for it in damaged.paths))
     for name in inspection.damaged_loose():
         if name not in inspection.wounds and name != inspection.branch:
             yield Damage(Part.OBJECT, name, "corrupt")
 
 
-def _in_databases(folder: Path) -> Iterator[Damage]:
+def _database_damage(store_dir: Path) -> Iterator[Damage]:
     for part, name in ((Part.JOURNAL, JOURNAL), (Part.INDEX, INDEX)):
-        if (folder / name).exists() and (fault := fault_in(folder / name)):
-            yield Damage(part, name, f"corrupt ({fault})")
+        if (store_dir / name).exists() and (error := fault_in(store_dir / name)):
+            yield Damage(part, name, f"corrupt ({error})")

@@ -1,4 +1,4 @@
-"""Finding out which files may differ from the last step, so that only those are looked at."""
+"""Finding the files that may differ from the last step, so that a snapshot reads only those."""
 
 from collections.abc import Mapping, Set
 from concurrent.futures import ThreadPoolExecutor
@@ -22,8 +22,8 @@ from driftctl.worktree.stat_cache import ABSENT, StatCache
 class ChangeCandidates:
     listing: Listing
     positions: Mapping[str, reflog.Position]
-    suspects: Set[str] | None
-    """None: any file."""
+    paths: Set[str] | None
+    """None means that any file may have changed."""
 
 
 def lister_for(location: Location) -> Lister:
@@ -31,75 +31,74 @@ def lister_for(location: Location) -> Lister:
 
 
 class ChangeDetector:
-    """It compares every file's stamp with the census. The store's lock must be held."""
+    """Compares every file's stamp with the stat cache. The store's lock must be held."""
+
+    _saves_every_update = True
 
     def __init__(self, location: Location) -> None:
         self._location = location
-        self._census: StatCache | None = None
+        self._cache: StatCache | None = None
 
     def find_candidates(self, index: Index, settings: Settings, *, thorough: bool = False) -> ChangeCandidates:
-        """What is found stays suspect until it is settled, so a snapshot that fails forgets nothing."""
-        known = self._valid_census(index, settings)
+        """Return the paths to scan. They stay dirty until `update_cache`, so a failed snapshot retries them."""
+        cache = self._load_cache(index, settings)
         with ThreadPoolExecutor(1) as pool:
-            asking = pool.submit(self._ask_git, known.listing if known else None)
-            changed = known.changed(self._location.root) if known else set()
-        listing, positions = asking.result()
-        if not known:
+            git_query = pool.submit(self._query_git, cache.listing if cache else None)
+            changed = cache.changed(self._location.root) if cache else set()
+        listing, positions = git_query.result()
+        if not cache:
             return ChangeCandidates(listing, positions, None)
-        if listing is not known.listing:
-            changed |= (listing.paths ^ known.listing.paths) | (listing.sparse ^ known.listing.sparse)
-            known.listing = listing
-        known.unsettled |= changed
-        return ChangeCandidates(listing, positions, known.unsettled)
+        if listing is not cache.listing:
+            changed |= (listing.paths ^ cache.listing.paths) | (listing.sparse ^ cache.listing.sparse)
+            cache.listing = listing
+        cache.unsettled |= changed
+        return ChangeCandidates(listing, positions, cache.unsettled)
 
     def update_cache(
         self, candidates: ChangeCandidates, scan: Scan, unrecorded: Set[str], step_table: StepTable, settings: Settings
     ) -> None:
-        """The last step now holds what the scan found, but for the unrecorded paths."""
-        known = self._census = self._census or StatCache(_key(self._location, settings), candidates.listing)
-        known.step = step_table.last()
-        known.commit = step_table.commit(known.step) or ""
-        for path in (candidates.suspects or set()) - scan.seen.keys():
-            known.files.pop(encode(path), None)
+        """Record that the last step matches the scan, except for the `unrecorded` paths."""
+        cache = self._cache = self._cache or StatCache(self._cache_key(settings), candidates.listing)
+        cache.step = step_table.last()
+        cache.commit = step_table.commit(cache.step) or ""
+        for path in (candidates.paths or set()) - scan.seen.keys():
+            cache.files.pop(encode(path), None)
         for path, stamp in scan.seen.items():
             if stamp == ABSENT and path not in candidates.listing.paths and path not in scan.state.skipped:
-                known.files.pop(encode(path), None)
+                cache.files.pop(encode(path), None)
             else:
-                known.files[encode(path)] = stamp
+                cache.files[encode(path)] = stamp
         for folder, stamp in scan.folders.items():
-            known.folders[encode(folder)] = stamp
             if stamp == ABSENT:
-                del known.folders[encode(folder)]
-        known.linked = {path for path in known.linked if path not in scan.seen} | scan.linked
-        known.unsettled = {*scan.unsettled, *unrecorded}
-        if candidates.suspects is None or candidates.suspects:
-            self._keep(known, is_new=candidates.suspects is None)
+                cache.folders.pop(encode(folder), None)
+            else:
+                cache.folders[encode(folder)] = stamp
+        cache.linked = {path for path in cache.linked if path not in scan.seen} | scan.linked
+        cache.unsettled = {*scan.unsettled, *unrecorded}
+        if candidates.paths is None or (candidates.paths and self._saves_every_update):
+            cache.save(self._location.store)
 
-    def forget(self) -> None:
-        self._census = None
+    def clear_cache(self) -> None:
+        self._cache = None
 
-    def _keep(self, known: StatCache, *, is_new: bool) -> None:
-        known.save(self._location.store)
+    def _load_cache(self, index: Index, settings: Settings) -> StatCache | None:
+        """Return the stat cache if it is valid. Mark as dirty what other processes have recorded since."""
+        key = self._cache_key(settings)
 
-    def _valid_census(self, index: Index, settings: Settings) -> StatCache | None:
-        """With whatever other processes have recorded since it was taken."""
+        def if_valid(cache: StatCache | None) -> StatCache | None:
+            return cache if cache and cache.key == key and cache.commit == index.steps.commit(cache.step) else None
 
-        def if_valid(it: StatCache | None) -> StatCache | None:
-            is_valid = it and (it.key, it.commit) == (_key(self._location, settings), index.steps.commit(it.step))
-            return it if is_valid else None
-
-        known = self._census = if_valid(self._census) or if_valid(stat_cache.load(self._location.store))
-        if known and known.step < index.steps.last():
-            touched = steps.paths_touched_after(index.db, known.step)
+        cache = self._cache = if_valid(self._cache) or if_valid(stat_cache.load(self._location.store))
+        if cache and cache.step < index.steps.last():
+            touched = steps.paths_touched_after(index.db, cache.step)
             folders = {path for path in touched if path.endswith("/")}
-            known.unsettled |= (touched - folders) | known.below([folder[:-1] for folder in folders])
-        return self._census
+            cache.unsettled |= (touched - folders) | cache.below([folder[:-1] for folder in folders])
+        return self._cache
 
-    def _ask_git(self, known: Listing | None) -> tuple[Listing, dict[str, reflog.Position]]:
+    def _query_git(self, previous: Listing | None) -> tuple[Listing, dict[str, reflog.Position]]:
         root = self._location.root
-        listing = lister_for(self._location).whole(known)
+        listing = lister_for(self._location).whole(previous)
         return listing, {folder: reflog.position(on_disk(root, folder)) for folder in listing.repositories}
 
-
-def _key(location: Location, settings: Settings) -> str:
-    return ascii((str(location.root), settings.limits_file_size, settings.secrets_patterns))
+    def _cache_key(self, settings: Settings) -> str:
+        return ascii((str(self._location.root), settings.limits_file_size, settings.secrets_patterns))

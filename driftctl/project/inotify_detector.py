@@ -1,4 +1,4 @@
-"""A lookout for a process that stays: it hears what changes, and compares every stamp only when in doubt."""
+"""Change detection for a long-running process. It uses inotify, and compares every stamp only when in doubt."""
 
 import os
 import stat
@@ -18,152 +18,141 @@ from driftctl.worktree.git_state_stamps import GitStateStamps
 from driftctl.worktree.inotify import FileEvents, FolderWatch, Unwatchable
 from driftctl.worktree.stat_cache import ABSENT, StatCache
 
-_DECIDING = frozenset({".git", ".gitignore", IGNORE_FILE, ENVIRONMENT_MARK})
-_MOST_PLACES = 200
-"""git is asked about no more than this many new paths by name."""
-_PATROL = 500
-"""Files whose stamps are compared at a time, because no watch hears a write to a mapped file, or by a new link."""
+_LISTING_INPUTS = frozenset({".git", ".gitignore", IGNORE_FILE, ENVIRONMENT_MARK})
+_MAX_NEW_PATHS = 200
+"""With more new paths than this, git lists the whole project instead."""
+_RECHECK_BATCH = 500
+"""Files to recheck at a time. inotify misses writes to a memory-mapped file, or through a new hard link."""
 
 
 class InotifyDetector(ChangeDetector):
+    _saves_every_update = False  # An older cache on disk is still correct, and only slows a new process a little.
+
     def __init__(self, location: Location) -> None:
         super().__init__(location)
-        self._watch: FolderWatch | None = None
-        self._marks: GitStateStamps | None = None
+        self.watch: FolderWatch | None = None
+        self._git_stamps: GitStateStamps | None = None
         self._last: ChangeCandidates | None = None
         self._newly_watched: set[str] = set()
-        self._unpatrolled: Iterator[bytes] = iter(())
+        self._recheck_queue: Iterator[bytes] = iter(())
         self.why_scanning: str | None = None
         """Why there is no watch."""
 
-    @property
-    def watch(self) -> FolderWatch | None:
-        return self._watch
-
     def find_candidates(self, index: Index, settings: Settings, *, thorough: bool = False) -> ChangeCandidates:
-        last, self._last = self._last, None  # If this look fails halfway, the next must not build on it.
-        if not self._watch and (thorough or not self.why_scanning):
-            self._start_watch()
-        followed, known = self._census, self._valid_census(index, settings)
-        news = self._watch.take_news() if self._watch else None
-        is_trusted = news and not thorough and not news.is_incomplete and self._marks and not self._marks.have_moved()
-        if not (is_trusted and news and known and known is followed and last and self._follow(known, news)):
-            last = self._scan(index, settings, known.listing if known else None)
+        last, self._last = self._last, None  # If this call fails halfway, the next must not build on it.
+        if not self.watch and (thorough or not self.why_scanning):
+            try:
+                self.watch, self.why_scanning = FolderWatch(self._location.root), None
+            except Unwatchable as reason:
+                self.why_scanning = str(reason)
+        previous_cache, cache = self._cache, self._load_cache(index, settings)
+        events = self.watch.take_news() if self.watch else None
+        is_stale = thorough or cache is not previous_cache or not self._git_stamps or self._git_stamps.have_moved()
+        if is_stale or not (events and cache and last and self._apply_events(cache, events)):
+            last = self._scan(index, settings, cache.listing if cache else None)
         self._last = last
-        return ChangeCandidates(last.listing, last.positions, known.unsettled if known else None)
+        return ChangeCandidates(last.listing, last.positions, cache.unsettled if cache else None)
 
     def changed_stamps(self, index: Index, settings: Settings) -> dict[str, int]:
-        """The stamp of each file that is not as it was last scanned."""
+        """Return the stamp of each file that has changed since it was last scanned."""
         self.recheck_batch()
-        sighting, root = self.find_candidates(index, settings), self._location.root
-        known = self._census.files if self._census else {}
-        paths = sighting.listing.paths if sighting.suspects is None else sighting.suspects
+        candidates, root = self.find_candidates(index, settings), self._location.root
+        cached = self._cache.files if self._cache else {}
+        paths = candidates.listing.paths if candidates.paths is None else candidates.paths
         stamps = {
             path: file_stamp(status) if (status := stat_or_none(on_disk(root, path), follow_symlinks=False)) else ABSENT
             for path in paths
-            if path in sighting.listing.paths or encode(path) in known
+            if path in candidates.listing.paths or encode(path) in cached
         }
-        return {path: stamp for path, stamp in stamps.items() if stamp != known.get(encode(path), ABSENT)}
+        return {path: stamp for path, stamp in stamps.items() if stamp != cached.get(encode(path), ABSENT)}
 
     def recheck_batch(self) -> None:
-        """For idle moments. A small project is gone through whole at every look."""
-        if (known := self._census) and self._watch:
-            if len(known.files) <= _PATROL or not (names := list(islice(self._unpatrolled, _PATROL))):
-                self._unpatrolled = iter(list(known.files))
-                names = list(islice(self._unpatrolled, _PATROL))
-            known.unsettled |= known.changed_among(self._location.root, names)
+        """Compare the stamps of the next batch of files. A small project fits in one batch."""
+        if (cache := self._cache) and self.watch:
+            if len(cache.files) <= _RECHECK_BATCH or not (names := list(islice(self._recheck_queue, _RECHECK_BATCH))):
+                self._recheck_queue = iter(list(cache.files))
+                names = list(islice(self._recheck_queue, _RECHECK_BATCH))
+            cache.unsettled |= cache.changed_among(self._location.root, names)
 
     def close(self) -> None:
         self._stop_watch("it is closed")
-        if self._census and self._location.has_store:
-            self._census.save(self._location.store)
-
-    def _keep(self, known: StatCache, *, is_new: bool) -> None:
-        """The census stays in memory. An older one on disk is as true, and only costs a cold process a little more."""
-        if is_new:
-            known.save(self._location.store)
+        if self._cache and self._location.has_store:
+            self._cache.save(self._location.store)
 
     def _scan(self, index: Index, settings: Settings, before: Listing | None) -> ChangeCandidates:
-        """The marks are read before git is asked, and are good if git then names the same repositories."""
+        """Compare every stamp. Git's state is stamped first, and kept only if git then lists the same repositories."""
         root, shadow = self._location.root, self._location.store / layout.SHADOW
-        git_folders = set(self._watch.git_folders) if self._watch else set()
-        self._marks = GitStateStamps(root, shadow, before, git_folders) if before and self._watch else None
-        sighting = super().find_candidates(index, settings)
-        self._newly_watched = self._cover([""], lister_for(self._location), sighting.listing)
-        is_same = before and before.asked == sighting.listing.asked
-        if not (is_same and self._watch and git_folders == self._watch.git_folders):
-            self._marks = None
-        return sighting
+        git_folders = set(self.watch.git_folders) if self.watch else set()
+        self._git_stamps = GitStateStamps(root, shadow, before, git_folders) if before and self.watch else None
+        candidates = super().find_candidates(index, settings)
+        self._newly_watched = self._add_watches([""], lister_for(self._location), candidates.listing)
+        is_same = before and before.asked == candidates.listing.asked
+        if not (is_same and self.watch and git_folders == self.watch.git_folders):
+            self._git_stamps = None
+        return candidates
 
-    def _follow(self, known: StatCache, news: FileEvents) -> bool:
-        """Makes suspects of what the watch has heard, or says that this is not enough."""
-        if len(known.files) <= _PATROL:
-            self.recheck_batch()
-        known.unsettled |= known.changed_among(self._location.root, map(encode, known.linked))
-        listing, folders = known.listing, _outermost(news.folders | self._newly_watched)
-        heard = {it for it in news.written if it in listing.paths or encode(it) in known.files} | news.named
-        if "" in folders or any(basename(it) in _DECIDING for it in (*news.written, *heard, *news.folders)):
+    def _apply_events(self, cache: StatCache, events: FileEvents) -> bool:
+        """Mark the paths in the events as dirty. Return False if a full scan is needed."""
+        if events.is_incomplete:
             return False
-        statuses = {it: stat_or_none(on_disk(self._location.root, it), follow_symlinks=False) for it in news.named}
+        if len(cache.files) <= _RECHECK_BATCH:
+            self.recheck_batch()
+        cache.unsettled |= cache.changed_among(self._location.root, map(encode, cache.linked))
+        listing, changed_folders = cache.listing, events.folders | self._newly_watched
+        folders = {it for it in changed_folders if not it or not is_within(folder_of(it), changed_folders)}
+        touched = {it for it in events.written if it in listing.paths or encode(it) in cache.files} | events.named
+        if "" in folders or any(basename(it) in _LISTING_INPUTS for it in (*events.written, *touched, *events.folders)):
+            return False
+        statuses = {it: stat_or_none(on_disk(self._location.root, it), follow_symlinks=False) for it in events.named}
         if any(status and status.st_nlink > 1 and not stat.S_ISDIR(status.st_mode) for status in statuses.values()):
             return False
-        strangers = {it for it, status in statuses.items() if status and not (it in listing.paths and _is_file(status))}
-        places = folders | strangers
+        unlisted = {it for it, status in statuses.items() if status and not (it in listing.paths and _is_file(status))}
+        paths = folders | unlisted
         gone = {it for it, status in statuses.items() if not status} - listing.sparse
-        if len(places) > _MOST_PLACES or not gone.isdisjoint(listing.inner):
+        if len(paths) > _MAX_NEW_PATHS or not gone.isdisjoint(listing.inner):
             return False
-        if (found := self._list(listing, places, folders) if places else set[str]()) is None:
+        if (listed := self._list_paths(listing, paths, folders) if paths else set[str]()) is None:
             return False
-        stale = places | gone | known.below(folders) | _below(listing.paths, folders)
-        if places or gone:
+        stale = paths | gone | cache.below(folders) | _below(listing.paths, folders)
+        if paths or gone:
             listing.paths -= stale
-            listing.paths |= found
+            listing.paths |= listed
             listing.digest = b""
-        known.unsettled |= heard | stale | found
+        cache.unsettled |= touched | stale | listed
         return True
 
-    def _list(self, listing: Listing, places: set[str], folders: set[str]) -> set[str] | None:
-        assert self._watch
-        lister, git_folders = lister_for(self._location), set(self._watch.git_folders)
+    def _list_paths(self, listing: Listing, paths: set[str], folders: set[str]) -> set[str] | None:
+        assert self.watch
+        lister, git_folders = lister_for(self._location), set(self.watch.git_folders)
         self._newly_watched = set()
         if folders:
-            self._cover(folders, lister, listing)
-        if not self._watch or git_folders != self._watch.git_folders:
+            self._add_watches(folders, lister, listing)
+        if not self.watch or git_folders != self.watch.git_folders:
             return None
-        return lister.part(listing, places)
+        return lister.part(listing, paths)
 
-    def _cover(self, places: Collection[str], lister: Lister, listing: Listing) -> set[str]:
-        if not self._watch:
+    def _add_watches(self, paths: Collection[str], lister: Lister, listing: Listing) -> set[str]:
+        if not self.watch:
             return set()
-        stamped = map(decode, self._census.files) if self._census else ()
-        held = [*listing.paths, *stamped] if "" in places else _below([*listing.paths, *stamped], places)
-        parents = {folder_of(path) for path in held}
+        stamped = map(decode, self._cache.files) if self._cache else ()
+        tracked = [*listing.paths, *stamped] if "" in paths else _below([*listing.paths, *stamped], paths)
+        parents = {folder_of(path) for path in tracked}
         needed = parents.union(listing.asked, *map(folders_above, (*parents, *listing.asked)))
         try:
-            return self._watch.cover(places, lambda folders: lister.ignored_dirs(listing, set(folders) - needed))
+            return self.watch.cover(paths, lambda folders: lister.ignored_dirs(listing, set(folders) - needed))
         except Unwatchable as reason:
             self._stop_watch(str(reason))
             return set()
 
-    def _start_watch(self) -> None:
-        try:
-            self._watch, self.why_scanning = FolderWatch(self._location.root), None
-        except Unwatchable as reason:
-            self.why_scanning = str(reason)
-
     def _stop_watch(self, reason: str) -> None:
-        if self._watch:
-            self._watch.close()
-        self._watch, self.why_scanning = None, reason
-
-
-def _outermost(folders: set[str]) -> set[str]:
-    return {it for it in folders if not it or not is_within(folder_of(it), folders)}
+        if self.watch:
+            self.watch.close()
+        self.watch, self.why_scanning = None, reason
 
 
 def _below(paths: Collection[str], folders: Collection[str]) -> set[str]:
-    starts = tuple(f"{folder}/" for folder in folders)
-    return {path for path in paths if path.startswith(starts)} if starts else set()
+    prefixes = tuple(f"{folder}/" for folder in folders)
+    return {path for path in paths if path.startswith(prefixes)} if prefixes else set()
 
 
 def _is_file(status: os.stat_result) -> bool:

@@ -1,4 +1,4 @@
-"""The step journal, the sessions, and the state of the store."""
+"""Listing a project's steps and sessions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,27 +18,31 @@ class LoggedStep:
 
 
 def log(project: Project, path: str | None = None, limit: int | None = None) -> list[LoggedStep]:
-    """Oldest first. With a path, the steps that changed it or what is below it, followed through renames."""
+    """Return the steps, oldest first. With a path, return those that changed it, following renames."""
     labels, spend = project.journal.labels(), project.journal.spend()
     project.last_step()
-    places = {path or ""}
-    found: list[LoggedStep] = []
+    paths = {path or ""}
+    logged: list[LoggedStep] = []
     for number in reversed(project.index.steps.numbers()):
         changes = project.index.steps.changes(number)
         if path:
-            changes = [it for it in changes if is_within(it.path, places) or is_within(it.old_path, places)]
-            places.update(it.old_path for it in changes if it.path in places)
+            changes = [it for it in changes if is_within(it.path, paths) or is_within(it.old_path, paths)]
+            paths.update(it.old_path for it in changes if it.path in paths)
         if changes or not path:
-            found.append(LoggedStep(project.step(number), labels.get(number, []), changes, spend.get(number, Spend())))
-        if len(found) == limit:
+            logged.append(LoggedStep(project.step(number), labels.get(number, []), changes, spend.get(number, Spend())))
+        if len(logged) == limit:
             break
-    if not found:
-        raise DriftError(f"No step holds {path}. Paths are literal, and relative to the current folder.")
-    return found[::-1]
+    if not logged:
+        raise unknown_path(path)
+    return logged[::-1]
+
+
+def unknown_path(path: str | None) -> DriftError:
+    return DriftError(f"No step holds {path}. Paths are literal, and relative to the current folder.")
 
 
 def sessions(project: Project, only: int | None = None) -> list[Session]:
-    """The steps themselves name their sessions, so these are known even if the journal is lost."""
+    """Return the sessions. Each step names its session, so they are known even if the journal is lost."""
     project.last_step()
     spans, tasks = project.index.steps.session_spans(), project.journal.tasks()
     requests = {it.session: it.text for it in project.journal.requests() if it.opens_session and it.text}

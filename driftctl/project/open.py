@@ -1,4 +1,4 @@
-"""Opening a project for one piece of work, and keeping one open between many."""
+"""Opening a project for one command, and keeping it open in a long-running process."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
@@ -7,7 +7,8 @@ from pathlib import Path
 from driftctl.config.files import load_config
 from driftctl.config.settings import Settings
 from driftctl.project.change_detector import ChangeDetector
-from driftctl.project.project import Project, prepare_store
+from driftctl.project.prepare import prepare_store
+from driftctl.project.project import Project
 from driftctl.storage.database import identity_of
 from driftctl.storage.layout import INDEX, JOURNAL
 from driftctl.storage.location import Location, OpenMode, refuse_wide_root
@@ -15,7 +16,7 @@ from driftctl.system.errors import Busy, DamagedDatabase, DatabaseReset, DriftEr
 from driftctl.system.reporter import SILENT, Reporter
 
 _caches: dict[tuple[Path, Path], "ProjectCache"] = {}
-_VERSIONS_KEPT = 256
+_MAX_CACHED_VERSIONS = 256
 
 
 @contextmanager
@@ -39,7 +40,7 @@ def open_project(
         prepare_store(location, timeout)
     with ExitStack() as stack:
         if cache := _caches.get((location.root, location.store)):
-            project = cache.project(location, settings, reporter, timeout)
+            project = cache.get(location, settings, reporter, timeout)
         else:
             project = stack.enter_context(closing(Project(location, settings, reporter, timeout)))
         try:
@@ -51,25 +52,27 @@ def open_project(
             raise RetryCommand(str(damage)) from damage
         except (DriftError, OSError, KeyboardInterrupt) as error:
             if is_new:
-                project.disown_if_unused()
+                project.remove_manifest_if_empty()
             is_reading = mode is OpenMode.READ and isinstance(error, DriftError)
             if is_reading and not isinstance(error, UsageError) and (project.was_replaced or project.is_outdated()):
-                raise RetryCommand(str(error)) from error  # It has met a `store gc` halfway.
+                raise RetryCommand(str(error)) from error  # A `store gc` rewrote the store during the read.
             raise
 
 
 class ProjectCache:
-    """While this is open, `opened` gives the same project each time, with all that it has in memory. For one thread."""
+    """While this is open, `open_project` reuses one project and its caches. Use it from one thread."""
 
-    def __init__(self, location: Location, change_detector: ChangeDetector, *, analyzes_later: bool = False) -> None:
+    def __init__(
+        self, location: Location, change_detector: ChangeDetector, *, analyzes_when_idle: bool = False
+    ) -> None:
         self.location = location
         self._change_detector = change_detector
-        self._analyzes_later = analyzes_later
+        self._analyzes_when_idle = analyzes_when_idle
         self._project: Project | None = None
-        self._databases: list[object] = []
+        self._database_ids: list[object] = []
         _caches[location.root, location.store] = self
 
-    def project(self, location: Location, settings: Settings, reporter: Reporter, lock_timeout: float) -> Project:
+    def get(self, location: Location, settings: Settings, reporter: Reporter, lock_timeout: float) -> Project:
         self.drop_replaced()
         project = self._project
         if project and project.settings.analysis_key == settings.analysis_key and location.has_store:
@@ -77,37 +80,36 @@ class ProjectCache:
             project.lock_timeout = lock_timeout
             project.has_recorded = project.was_replaced = False
             if "sources" in vars(project):
-                project.sources.keep_last(_VERSIONS_KEPT)
+                project.sources.keep_last(_MAX_CACHED_VERSIONS)
             try:
                 with project.locked() if project.is_behind() else nullcontext():
                     return project
-            except Busy:
+            except (DriftError, OSError) as error:
+                if not isinstance(error, Busy):
+                    self._close_project()
                 raise
-            except (DriftError, OSError):
-                self._close()
-                raise
-        self._close()
+        self._close_project()
         self._project = Project(location, settings, reporter, lock_timeout)
-        self._project.change_detector, self._project.analyzes_later = self._change_detector, self._analyzes_later
-        self._databases = self._identify_databases()
+        self._project.change_detector, self._project.analyzes_later = self._change_detector, self._analyzes_when_idle
+        self._database_ids = self._read_database_ids()
         return self._project
 
     def drop_replaced(self) -> None:
-        """Held open, a database that was purged would stay on the disk, and a damaged one would lock others out."""
-        if self._databases and self._databases != self._identify_databases():
-            self._databases = []
-            self._change_detector.forget()
-            self._close()
+        """Close replaced databases. Left open, a purged one stays on disk and a damaged one locks others out."""
+        if self._database_ids and self._database_ids != self._read_database_ids():
+            self._database_ids = []
+            self._change_detector.clear_cache()
+            self._close_project()
 
     def close(self) -> None:
         del _caches[self.location.root, self.location.store]
         self.drop_replaced()
-        self._close()
+        self._close_project()
 
-    def _identify_databases(self) -> list[object]:
+    def _read_database_ids(self) -> list[object]:
         return [identity_of(f"{self.location.store}/{name}") for name in (JOURNAL, INDEX)]
 
-    def _close(self) -> None:
+    def _close_project(self) -> None:
         project, self._project = self._project, None
         if project:
             project.close()

@@ -1,22 +1,21 @@
-"""Comparing the files on disk with the last step. Their blobs are stored; no step is made."""
+"""Comparing the files on disk with the last step. A scan stores their blobs, but records no step."""
 
 from collections.abc import Set
+from functools import partial
 
-from driftctl.model.steps import State
+from driftctl.model.steps import Change, State, differences
 from driftctl.project.change_detector import lister_for
 from driftctl.project.project import Project
+from driftctl.source.renames import pair_renames
 from driftctl.storage.index import steps
 from driftctl.system.paths import folder_of, folders_above
 from driftctl.worktree.git.ls_files import Listing
 from driftctl.worktree.scanner import Scan, Scanner
 
 
-def scan_project(project: Project) -> tuple[State, Scan]:
-    """The last step, and all of the files as they are now."""
-    return scan_all(project, lister_for(project.location).whole())
-
-
-def scan_all(project: Project, listing: Listing) -> tuple[State, Scan]:
+def scan_project(project: Project, listing: Listing | None = None) -> tuple[State, Scan]:
+    """Return the state of the last step, and a scan of every file on disk."""
+    listing = listing or lister_for(project.location).whole()
     step_table = project.index.steps
     files, stamps = step_table.files()
     last = step_table.last()
@@ -26,21 +25,24 @@ def scan_all(project: Project, listing: Listing) -> tuple[State, Scan]:
     return previous, scanner.scan(paths, listing, project.shadow, project.reporter, is_first=not files)
 
 
-def scan_some(project: Project, listing: Listing, suspects: Set[str]) -> tuple[State, Scan]:
-    """Both states cover only the suspects, and the permissions of the folders above them."""
+def scan_paths(project: Project, listing: Listing, candidates: Set[str]) -> tuple[State, Scan]:
+    """Return the same for the candidate paths alone, with the permissions of the folders above them."""
     db, step_table = project.index.db, project.index.steps
-    files, stamps = steps.files_among(db, suspects)
-    paths = files.keys() | (suspects & listing.paths)
+    files, stamps = steps.files_among(db, candidates)
+    paths = files.keys() | (candidates & listing.paths)
     parents = {folder_of(path) for path in paths}
     folders = parents.union(*map(folders_above, parents))
     permissions = steps.permissions_among(db, [*paths, *(f"{folder}/" for folder in folders)])
-    skipped = {path: why for path, why in step_table.skipped(step_table.last()).items() if path in suspects}
+    skipped = {path: reason for path, reason in step_table.skipped(step_table.last()).items() if path in candidates}
     previous = State(files, permissions, skipped, project.umask())
-    return previous, Scanner(project.root, previous, stamps, project.settings).scan(
-        paths,
-        listing,
-        project.shadow,
-        project.reporter,
-        is_first=not steps.has_files(db),
-        holds_others=lambda folder: steps.has_other_files(db, folder, paths),
-    )
+    scanner = Scanner(project.root, previous, stamps, project.settings)
+    is_first = not steps.has_files(db)
+    holds_others = partial(steps.has_other_files, db, paths=paths)
+    scan = scanner.scan(paths, listing, project.shadow, project.reporter, is_first=is_first, holds_others=holds_others)
+    return previous, scan
+
+
+def unrecorded_changes(project: Project) -> tuple[State, list[Change]]:
+    """Return the files on disk, and how they differ from the last step. The lock must be held."""
+    recorded, scan = scan_project(project)
+    return scan.state, pair_renames(differences(recorded.files, scan.state.files), project.shadow)

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from driftctl.config.exclusions import Exclusions
@@ -39,91 +40,71 @@ def replay(location: Location, revisions: str, limit: int, settings: Settings, r
     history = commits.first_parents(root, revisions, limit)
     if not history:
         raise DriftError(f"{revisions} holds no commit. Name a range that does, such as main~50..main.")
-    folder = location.store if location.store_named else layout.default_folder(root, replay=True)
-    if (manifest := layout.read_manifest(folder)) and not manifest.replay:
-        raise DriftError(f"{folder} holds live steps, which a replay would replace. Give --store a new folder.")
-    if not manifest and (folder / SHADOW).exists():
-        raise DriftError(f"{folder} may hold live steps, which a replay would replace. Give --store a new folder.")
-    layout.claim(folder)
-    with layout.locked(folder, settings.limits_lock_wait):
-        layout.write_manifest(folder, layout.Manifest(root, replay=True))
-        shutil.rmtree(folder / SHADOW, ignore_errors=True)
+    store_dir = location.store if location.store_named else layout.default_folder(root, replay=True)
+    if (manifest := layout.read_manifest(store_dir)) and not manifest.replay:
+        raise DriftError(f"{store_dir} holds live steps, which a replay would replace. Give --store a new folder.")
+    if not manifest and (store_dir / SHADOW).exists():
+        raise DriftError(f"{store_dir} may hold live steps, which a replay would replace. Give --store a new folder.")
+    layout.claim(store_dir)
+    with layout.locked(store_dir, settings.limits_lock_wait):
+        layout.write_manifest(store_dir, layout.Manifest(root, replay=True))
+        shutil.rmtree(store_dir / SHADOW, ignore_errors=True)
         for database in (JOURNAL, INDEX):
-            discard(folder / database)
-        repository.create(folder / SHADOW)
-        with closing(commits.Objects(root)) as objects:
-            target = repository.Shadow(folder / SHADOW)
-            copier = _Copier(objects, target, settings)
-            edits = list(commits.edits_along(root, [commit.id for commit in history]))
-            copier.expect(edits)
-            with target.writing(sys.maxsize):
-                for number, (commit, edit) in enumerate(zip(history, edits, strict=True), 1):
-                    copier.add_step(number, commit, edit)
-                    reporter.progress("Copying commits", number, len(history))
-            copier.finish()
-    with closing(Project(Location(root, folder, store_named=True), settings, reporter)) as project:
+            discard(store_dir / database)
+        repository.create(store_dir / SHADOW)
+        skipped = _copy_commits(root, history, repository.Shadow(store_dir / SHADOW), settings, reporter)
+    with closing(Project(Location(root, store_dir, store_named=True), settings, reporter)) as project:
         findings = list(summarize_drift(project, everything=True).shown)
-    return Replay(folder, len(history), history[0].id, history[-1].id, copier.ever_skipped, findings)
+    return Replay(store_dir, len(history), history[0].id, history[-1].id, skipped, findings)
 
 
-class _Copier:
-    """Blobs are copied, never borrowed, so the steps outlive a rewritten and pruned history."""
+def _copy_commits(
+    root: Path, history: Sequence[commits.Commit], target: repository.Shadow, settings: Settings, reporter: Reporter
+) -> dict[str, Skip]:
+    """Write a step for each commit, and return the skipped paths. Blobs are copied, so steps survive a rebase."""
+    exclusions = Exclusions(settings.secrets_patterns)
+    all_edits = list(commits.edits_along(root, [commit.id for commit in history]))
+    skipped: dict[str, Skip | None] = {}
+    ever_skipped: dict[str, Skip] = {}
+    tip = None
 
-    def __init__(self, objects: commits.Objects, target: repository.Shadow, settings: Settings) -> None:
-        self._objects = objects
-        self._target = target
-        self._settings = settings
-        self._exclusions = Exclusions(settings.secrets_patterns)
-        self._copied: dict[str, str] = {}
-        self._skipped: dict[str, Skip] = {}
-        self._tip: str | None = None
-        self.ever_skipped: dict[str, Skip] = {}
+    @cache
+    def copy_blob(blob: str) -> str | Skip:
+        if (content := objects.read(blob, settings.limits_file_size)) is None:
+            return Skip.MISSING if objects.size(blob) is None else Skip.TOO_LARGE
+        return target.write_blob(content)
 
-    def expect(self, edits: Sequence[Mapping[str, Entry | None]]) -> None:
-        files = ((path, entry) for edit in edits for path, entry in edit.items() if entry)
-        self._objects.expect(dict.fromkeys(it.blob for path, it in files if not self._exclusions.reason(path, it.mode)))
+    def copy_entry(path: str, entry: Entry) -> Entry | Skip:
+        copy = exclusions.reason(path, entry.mode) or copy_blob(entry.blob)
+        return copy if isinstance(copy, Skip) else Entry(copy, entry.mode)
 
-    def add_step(self, number: int, commit: commits.Commit, edits: Mapping[str, Entry | None]) -> None:
-        if len(edits) > self._settings.limits_files:
-            raise DriftError(
-                f"Commit {commit.id[:10]} has {len(edits):,} files, more than limits.files. Raise that limit."
+    with closing(commits.Objects(root)) as objects, target.writing(sys.maxsize):
+        files = ((path, entry) for edits in all_edits for path, entry in edits.items() if entry)
+        objects.expect(dict.fromkeys(it.blob for path, it in files if not exclusions.reason(path, it.mode)))
+        for number, (commit, edits) in enumerate(zip(history, all_edits, strict=True), 1):
+            if len(edits) > settings.limits_files:
+                raise DriftError(
+                    f"Commit {commit.id[:10]} has {len(edits):,} files, more than limits.files. Raise that limit."
+                )
+            copies = {path: copy_entry(path, entry) if entry else None for path, entry in edits.items()}
+            stored = {path: copy for path, copy in copies.items() if not isinstance(copy, Skip)}
+            reasons = {path: copy for path, copy in copies.items() if isinstance(copy, Skip)}
+            skip_changes = {path: reasons.get(path) for path in edits if skipped.get(path) != reasons.get(path)}
+            skipped |= skip_changes
+            ever_skipped |= reasons
+            step = Step(
+                number,
+                session=1,
+                time=commit.time,
+                cause=Cause.BASELINE if number == BASELINE else Cause.REPLAY,
+                actor=commit.author,
+                head=commit.id,
+                subject=commit.subject,
+                umask=0o022 if number == BASELINE else None,
+                skipped=skip_changes,
             )
-        stored: dict[str, Entry | None] = {}
-        skipped: dict[str, Skip | None] = {}
-        for path, entry in edits.items():
-            copy = self._copy(path, entry) if entry else None
-            reason = copy if isinstance(copy, Skip) else None
-            if not isinstance(copy, Skip):
-                stored[path] = copy
-            if self._skipped.get(path) != reason:
-                skipped[path] = reason
-            if reason:
-                self._skipped[path] = self.ever_skipped[path] = reason
-            else:
-                self._skipped.pop(path, None)
-        is_first = number == BASELINE
-        step = Step(
-            number,
-            session=1,
-            time=commit.time,
-            cause=Cause.BASELINE if is_first else Cause.REPLAY,
-            actor=commit.author,
-            head=commit.id,
-            subject=commit.subject,
-            umask=0o022 if is_first else None,
-            skipped=skipped,
-        )
-        self._tip = self._target.write_commit(self._tip, self._target.write_tree(self._tip, stored), step)
-
-    def finish(self) -> None:
-        assert self._tip
-        self._target.publish(self._tip)
-
-    def _copy(self, path: str, entry: Entry) -> Entry | Skip:
-        if reason := self._exclusions.reason(path, entry.mode):
-            return reason
-        if entry.blob not in self._copied:
-            if (content := self._objects.read(entry.blob, self._settings.limits_file_size)) is None:
-                return Skip.MISSING if self._objects.size(entry.blob) is None else Skip.TOO_LARGE
-            self._copied[entry.blob] = self._target.write_blob(content)
-        return Entry(self._copied[entry.blob], entry.mode)
+            tip = target.write_commit(tip, target.write_tree(tip, stored), step)
+            reporter.progress("Copying commits", number, len(history))
+    assert tip
+    target.publish(tip)
+    return ever_skipped

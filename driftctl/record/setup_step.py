@@ -1,4 +1,4 @@
-"""Changing a client's settings in the project, so that the change is not taken for anyone's work."""
+"""Recording a change to an agent client's settings as a step of its own, so that it is not taken for work."""
 
 import os
 import time
@@ -13,7 +13,7 @@ from driftctl.model.steps import Cause, Step
 from driftctl.project.open import open_project
 from driftctl.project.project import Project
 from driftctl.project.scan import scan_project
-from driftctl.record import snapshot
+from driftctl.record.snapshot import SnapshotOptions, capture, publish
 from driftctl.storage.location import Location, OpenMode
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import decode, folders_above
@@ -24,49 +24,49 @@ Action = Callable[[], None]
 
 
 def set_up(
-    location: Location, settings: Settings, reporter: Reporter, files: Sequence[Path], write: Action, take_back: Action
+    location: Location, settings: Settings, reporter: Reporter, files: Sequence[Path], write: Action, roll_back: Action
 ) -> bool:
-    """Whether this took the baseline, which then holds the files. If the project is refused, they are taken back."""
+    """Write the files, and return whether that took the baseline. Roll them back if recording fails."""
     with open_project(location, OpenMode.CREATE, reporter, settings=settings) as project:
         with project.locked():
             is_first = not project.index.steps.last()
             try:
                 if is_first:
                     write()
-                    snapshot.capture(project, snapshot.SnapshotOptions())
+                    capture(project, SnapshotOptions())
                 else:
-                    _record_apart(project, files, write)
+                    _record_separately(project, files, write)
             except BaseException:
-                take_back()
+                roll_back()
                 raise
         analyze_with_deadline(project, finish=False)
     return is_first
 
 
 def take_down(location: Location, reporter: Reporter, files: Sequence[Path], write: Action) -> None:
-    """No fault of the store or the settings may keep the hooks in place."""
-    is_tried = False
+    """Write the files even if the store or the settings are broken, so that agent hooks can always be removed."""
+    was_attempted = False
 
-    def try_writing() -> None:
-        nonlocal is_tried
-        is_tried = True
+    def attempt_write() -> None:
+        nonlocal was_attempted
+        was_attempted = True
         write()
 
     try:
         if location.has_store:
             with open_project(location, OpenMode.WRITE, reporter) as project, project.locked():
-                _record_apart(project, files, try_writing)
+                _record_separately(project, files, attempt_write)
     except (DriftError, OSError) as error:
-        if is_tried:
+        if was_attempted:
             raise
         reporter.warn(f"The change is not recorded as a step: {error}")
-    if not is_tried:
+    if not was_attempted:
         write()
 
 
-def _record_apart(project: Project, files: Sequence[Path], write: Action) -> None:
-    """What had changed before makes one step, and the files another."""
-    earlier = snapshot.capture(project, snapshot.SnapshotOptions())
+def _record_separately(project: Project, files: Sequence[Path], write: Action) -> None:
+    """Record earlier changes as one step, then write the files and record them as another."""
+    earlier = capture(project, SnapshotOptions())
     write()
     before, scan = scan_project(project)
     paths = [decode(os.fsencode(os.path.relpath(file, project.root))) for file in files]
@@ -74,15 +74,15 @@ def _record_apart(project: Project, files: Sequence[Path], write: Action) -> Non
         return
     names = {*paths, *(f"{folder}/" for path in paths for folder in folders_above(path))}
 
-    def merged(old: Mapping[str, T], new: Mapping[str, T]) -> dict[str, T]:
+    def merge(old: Mapping[str, T], new: Mapping[str, T]) -> dict[str, T]:
         return {name: it for name, it in old.items() if name not in names} | {it: new[it] for it in names & new.keys()}
 
     after = replace(
         before,
-        files=merged(before.files, scan.state.files),
-        permissions=merged(before.permissions, scan.state.permissions),
-        skipped=merged(before.skipped, scan.state.skipped),
+        files=merge(before.files, scan.state.files),
+        permissions=merge(before.permissions, scan.state.permissions),
+        skipped=merge(before.skipped, scan.state.skipped),
     )
     step = Step(earlier.step + 1, earlier.session, time.time(), Cause.SETUP, actor="user", head=earlier.head)
-    snapshot.publish(project, step, before, after)
+    publish(project, step, before, after)
     project.sync()

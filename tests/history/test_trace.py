@@ -3,7 +3,7 @@ from tests.samples import MERGE, PARSE_RATE, WRAP
 TWINS = "class A:\n    def run(self):\n        return 1\n\n\nclass B:\n    def run(self):\n        return 2\n"
 
 
-def life(project, *words):
+def traced_events(project, *words):
     return [(it["step"], it["change"]) for it in project.json("trace", *words)["events"]]
 
 
@@ -11,7 +11,7 @@ def test_a_function_untouched_since_the_baseline_was_added_by_it(project):
     project.step({"a.py": PARSE_RATE, "b.py": WRAP})
     project.step({"a.py": MERGE + PARSE_RATE})
 
-    assert life(project, "wrap_words") == life(project, "parse_rate") == [(1, "added")]
+    assert traced_events(project, "wrap_words") == traced_events(project, "parse_rate") == [(1, "added")]
     assert project.json("trace", "parse_rate")["events"][0]["after"]["start_line"] == 1
 
 
@@ -25,7 +25,7 @@ def test_any_name_that_it_had_finds_it_through_removal_and_return(project):
     project.step({"b.py": renamed})
 
     expected = [(1, "added"), (2, "renamed"), (3, "removed"), (7, "added")]
-    assert life(project, "parse_rate") == life(project, "read_rate") == expected
+    assert traced_events(project, "parse_rate") == traced_events(project, "read_rate") == expected
     assert project.follow(command).stdout.decode().strip() == renamed.strip()
 
 
@@ -34,8 +34,10 @@ def test_an_ambiguous_name_lists_the_ways_to_pick_one(project):
     project.step({"b.py": TWINS.replace("2", "3")})
 
     assert "B.run :/b.py" in project.error("trace", "run")
-    assert life(project, "B.run", "a.py") == [(1, "added")]
-    assert life(project, "b.py:B.run") == life(project, "b.py:run:7") == [(1, "added"), (2, "modified")]
+    assert traced_events(project, "B.run", "a.py") == [(1, "added")]
+    assert (
+        traced_events(project, "b.py:B.run") == traced_events(project, "b.py:run:7") == [(1, "added"), (2, "modified")]
+    )
 
 
 def test_an_unknown_name_is_an_error(project):

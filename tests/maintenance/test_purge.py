@@ -9,7 +9,7 @@ WORD = "zebracorn"
 SECRET = f"def {WORD}_key():\n    return '{WORD} 41 is the password'\n"
 
 
-def holders(project, word=WORD):
+def files_containing(project, word=WORD):
     """The files beside the stores that hold the word, and the objects."""
     folder = project.base / "stores"
     files = [it for it in folder.rglob("*") if it.is_file()]
@@ -41,12 +41,12 @@ def test_no_byte_of_a_purged_file_is_left(project):
     project.git("add", "-A")
     project.ctl("check", status=None)
     project.ctl("report")
-    assert {"journal.db", "index.db", "report.html", "objects"} <= set(holders(project))
+    assert {"journal.db", "index.db", "report.html", "objects"} <= set(files_containing(project))
     assert project.json("store", "purge", "keys.py", "--dry-run")["versions"] == 2
     assert project.show(1, "keys.py") == SECRET.encode()
     assert not project.ctl("store", "purge", "keys.py").stderr
-    assert holders(project) == []
-    assert holders(project, "innocent") == ["journal.db"]
+    assert files_containing(project) == []
+    assert files_containing(project, "innocent") == ["journal.db"]
     assert [it["step"] for it in project.json("log")["steps"]] == [1, 2, 3]
     assert project.show("kept", "a.py") == b"x = 2\n"
     assert project.json("drift")["sessions"][0]["request"] == "Use this:\n\nand go on"
@@ -62,7 +62,7 @@ def test_a_file_goes_under_each_of_its_names_and_its_namesakes_stay(project):
     project.step({"third": None})
     assert project.json("store", "purge", "second")["paths"] == ["first", "second", "third"]
     assert [paths(project, n) for n in (1, 2, 3, 4)] == [{"a"}, {"a"}, {"a", "first"}, {"a", "first"}]
-    assert holders(project) == []
+    assert files_containing(project) == []
 
 
 def test_a_folder_goes_with_its_permissions_and_skips(project):
@@ -83,7 +83,7 @@ def test_purge_says_what_would_bring_it_back(project):
     project.write({".driftignore": "key\ncopy\n"})
     assert not project.ctl("store", "purge", "copy").stderr
     project.step()
-    assert holders(project) == []
+    assert files_containing(project) == []
     assert project.read("key") == SECRET
 
 
@@ -97,7 +97,7 @@ def test_a_step_made_during_a_purge_is_purged_too(project):
     done = project.json("store", "purge", "key", prepare=before_call(rewrite._Draft, "analyze", snapshot, 2))
     assert done["on_disk"] == ["moved"]
     assert project.show(2, "a") == b"2"
-    assert holders(project) == []
+    assert files_containing(project) == []
 
 
 def test_purge_refuses_the_root_and_a_path_that_matches_nothing(project):
@@ -114,9 +114,9 @@ def test_a_secret_goes_where_it_was_used_without_its_line_even_if_its_file_was_n
     project.step({}, "--request", f"Sign with {key}, please")
     for word in (f"https://example.com/{key}", WORD, "fetch_it_now"):
         project.ctl("run", "--", "echo", word)
-    assert holders(project) and holders(project, key)
+    assert files_containing(project) and files_containing(project, key)
     for path in ("conf.py", ".env"):
         project.ctl("store", "purge", path)
 
-    assert holders(project) == holders(project, key) == []
-    assert holders(project, "fetch_it_now") == ["journal.db"]
+    assert files_containing(project) == files_containing(project, key) == []
+    assert files_containing(project, "fetch_it_now") == ["journal.db"]

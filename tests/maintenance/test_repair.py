@@ -1,4 +1,4 @@
-"""Finding damage, and healing it."""
+"""Finding damage, and repairing it."""
 
 import os
 import random
@@ -16,7 +16,7 @@ def loose(project, name):
     return project.store / "shadow.git/objects" / found[:2] / found[2:]
 
 
-def spoil(path, how):
+def corrupt(path, how):
     path.chmod(0o600)
     content = bytearray(path.read_bytes())
     content[len(content) // 2] ^= 0xFF
@@ -45,8 +45,8 @@ def three(project):
 
 
 @pytest.mark.parametrize("how", ["empty", "cut", "flipped", "deleted"])
-def test_a_file_is_healed_from_the_disk_under_any_name(three, how):
-    spoil(loose(three, "HEAD:same"), how)
+def test_a_file_is_repaired_from_the_disk_under_any_name(three, how):
+    corrupt(loose(three, "HEAD:same"), how)
     objects = files_in(three.store / "shadow.git")
     assert damage(three) == [("object", [1, 2, 3], ["same"])]
     assert files_in(three.store / "shadow.git") == objects
@@ -56,13 +56,13 @@ def test_a_file_is_healed_from_the_disk_under_any_name(three, how):
     assert_whole(three, 3)
 
 
-def test_an_old_version_is_healed_from_git_and_the_rest_is_listed(project):
+def test_an_old_version_is_repaired_from_git_and_the_rest_is_listed(project):
     project.commit({"a": "committed"})
     project.step()
     project.step({"a": "never committed", "b": "b"})
     project.step({"a": "now"})
     for path in [loose(project, name) for name in ("HEAD~2:a", "HEAD~:a")]:
-        spoil(path, "empty")
+        corrupt(path, "empty")
     done = project.json("store", "repair", status=1)
     assert [[it["steps"] for it in done[key]] for key in ("healed", "lost")] == [[[1]], [[2]]]
     assert project.show(1, "a") == b"committed"
@@ -77,7 +77,7 @@ def test_an_old_version_is_healed_from_git_and_the_rest_is_listed(project):
 
 @pytest.mark.parametrize("name", ["HEAD", "HEAD~", "HEAD~2", "HEAD~:d", "HEAD^{tree}"])
 def test_folders_and_commits_are_made_again_from_the_index(three, name):
-    spoil(loose(three, name), "cut")
+    corrupt(loose(three, name), "cut")
     assert damage(three)
     three.ctl("store", "repair")
     assert [three.show(n, "d/a") for n in ("start", 2, 3)] == [b"1", b"2", b"3"]
@@ -88,7 +88,7 @@ def test_folders_and_commits_are_made_again_from_the_index(three, name):
     ("name", "lost", "last"), [("HEAD~", 2, 3), ("HEAD~:d", 2, 3), ("HEAD", 3, 4), ("HEAD:d", 3, 4)]
 )
 def test_without_the_index_a_lost_step_becomes_a_gap_and_keeps_its_number(three, name, lost, last):
-    spoil(loose(three, name), "empty")
+    corrupt(loose(three, name), "empty")
     (three.store / "index.db").unlink()
     assert three.json("store", "repair", status=1)["lost_steps"] == [lost]
     assert "pruned" in three.error("show", "--step", lost, "d/a")
@@ -119,7 +119,7 @@ def test_a_damaged_pack_is_salvaged(project, suffix, how):
     project.step(files)
     project.step({"more": "1"})
     project.ctl("store", "gc")
-    spoil(next((project.store / "shadow.git/objects/pack").glob(f"*.{suffix}")), how)
+    corrupt(next((project.store / "shadow.git/objects/pack").glob(f"*.{suffix}")), how)
     assert damage(project)
     project.ctl("store", "repair")
     assert {name: project.show(1, name) for name in files} == files
@@ -127,7 +127,7 @@ def test_a_damaged_pack_is_salvaged(project, suffix, how):
 
 
 @pytest.mark.parametrize("part", ["HEAD", "config", "refs", ""])
-def test_the_repository_itself_is_mended(project, part):
+def test_the_repository_itself_is_repaired(project, part):
     project.step({"a": "1"})
     project.step({"b": "2"})
     path = project.store / "shadow.git" / part
@@ -152,7 +152,7 @@ def test_a_damaged_database_is_found_and_what_is_readable_is_kept(three, name, h
 
 @pytest.mark.parametrize("how", ["deleted", "empty"])
 def test_a_missing_journal_is_damage_and_a_missing_index_is_not(three, how):
-    spoil(three.store / "journal.db", how)
+    corrupt(three.store / "journal.db", how)
     assert damage(three) == [("journal", [], [])]
     three.ctl("store", "repair")
     (three.store / "index.db").unlink()

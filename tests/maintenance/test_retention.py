@@ -37,7 +37,7 @@ def gc(project, *options, **more):
 
 
 @pytest.fixture
-def gappy(project):
+def pruned_project(project):
     """Steps 3, 7, 8 and 9 are left."""
     project.step({"GOAL.md": "Total the prices\n", "a.py": function("one", 1)}, "--request", "Total the prices", *OLD)
     project.ctl("run", "--", "true")
@@ -53,34 +53,39 @@ def gappy(project):
     return project
 
 
-def test_every_command_works_across_gaps(gappy):
-    assert [(it["step"], it["pruned_before"]) for it in gappy.json("log")["steps"]] == [(3, 2), (7, 3), (8, 0), (9, 0)]
-    assert "Steps 4 to 6 were pruned" in gappy.text("log")
-    assert gappy.show("good", "gone.txt") == b"soon gone\n"
-    assert "Step 6 was pruned, so step 7 is compared with step 3" in gappy.ctl("diff", 7).stderr.decode()
-    assert "last existed at step 3" in gappy.error("show", "--step", 8, "gone.txt")
-    events = gappy.json("trace", "one")["events"]
+def test_every_command_works_across_gaps(pruned_project):
+    assert [(it["step"], it["pruned_before"]) for it in pruned_project.json("log")["steps"]] == [
+        (3, 2),
+        (7, 3),
+        (8, 0),
+        (9, 0),
+    ]
+    assert "Steps 4 to 6 were pruned" in pruned_project.text("log")
+    assert pruned_project.show("good", "gone.txt") == b"soon gone\n"
+    assert "Step 6 was pruned, so step 7 is compared with step 3" in pruned_project.ctl("diff", 7).stderr.decode()
+    assert "last existed at step 3" in pruned_project.error("show", "--step", 8, "gone.txt")
+    events = pruned_project.json("trace", "one")["events"]
     assert [(it["step"], it["follows_pruned"]) for it in events] == [(3, True), (7, True), (8, False)]
-    tree = {it["step"]: it for it in gappy.json("drift", "tree")["steps"]}
+    tree = {it["step"]: it for it in pruned_project.json("drift", "tree")["steps"]}
     assert (tree[7]["distance"], tree[7]["parent"]) == (None, 3)
-    assert [(it["kind"], it["step"]) for it in gappy.findings(state=None)] == [("work-deleted", 9)]
-    assert gappy.json("goal")["text"] == "Total the prices"
-    assert "gone.txt" not in gappy.text("brief")
-    assert "another goal" not in gappy.text("report", "-o", "-")
-    assert gappy.json("status")["last_step"] == 9
-    assert "4 to 7: all but 7 were pruned" in gappy.text("bisect", "--", "test", "!", "-e", "bad")
-    gappy.ctl("undo", 8)
-    assert gappy.read("a.py") == function("one", 5)
-    assert gappy.json("restore", "--step", "good", "--function", "two")["step"] == 11
-    assert gappy.json("restore", "--step", "good", "--delete")["step"] == 12
+    assert [(it["kind"], it["step"]) for it in pruned_project.findings(state=None)] == [("work-deleted", 9)]
+    assert pruned_project.json("goal")["text"] == "Total the prices"
+    assert "gone.txt" not in pruned_project.text("brief")
+    assert "another goal" not in pruned_project.text("report", "-o", "-")
+    assert pruned_project.json("status")["last_step"] == 9
+    assert "4 to 7: all but 7 were pruned" in pruned_project.text("bisect", "--", "test", "!", "-e", "bad")
+    pruned_project.ctl("undo", 8)
+    assert pruned_project.read("a.py") == function("one", 5)
+    assert pruned_project.json("restore", "--step", "good", "--function", "two")["step"] == 11
+    assert pruned_project.json("restore", "--step", "good", "--delete")["step"] == 12
 
 
-def test_a_pruned_step_is_named_as_pruned(gappy):
+def test_a_pruned_step_is_named_as_pruned(pruned_project):
     for command in (
         *(("show", "--step", 5, "a.py"), ("restore", "--step", 1), ("diff", 2, 9), ("diff", "last~3")),
         *(("diff", "prompt", "last"), ("undo", 4), ("undo", 7), ("undo", 3), ("drift", "tree", "--patch", 5)),
     ):
-        assert "pruned" in gappy.error(*command), command
+        assert "pruned" in pruned_project.error(*command), command
 
 
 def test_recent_labelled_and_green_steps_stay_with_a_restores_backup(project):
@@ -105,7 +110,7 @@ def test_retention_cannot_be_set_by_the_project(project):
     assert gc(project)["pruned_steps"] == 0
 
 
-def test_permissions_skips_and_the_umask_are_folded(project):
+def test_permissions_skips_and_the_umask_are_squashed(project):
     def snapshot(files, *options):
         project.write(files)
         project.ctl("snapshot", *OLD, *options)
@@ -179,7 +184,7 @@ def test_gc_leaves_one_pack_whatever_git_is_set_to(project):
 @pytest.mark.parametrize(
     ("owner", "name", "call"), [(rewrite._Draft, "analyze", 2), (Repacking, "pack", 1), (rewrite.time, "sleep", 1)]
 )
-def test_a_snapshot_during_gc_is_kept_even_if_it_needs_a_doomed_object(project, owner, name, call):
+def test_a_snapshot_during_gc_is_kept_even_if_it_needs_an_unreachable_object(project, owner, name, call):
     count_up(project, (1, 2))
     gc(project)
     project.ctl("config", "set", "retention.age", "0s")
@@ -191,7 +196,7 @@ def test_a_snapshot_during_gc_is_kept_even_if_it_needs_a_doomed_object(project, 
         project.run(*DRIFTCTL, "snapshot", "-m", "meanwhile")
 
     def prepare():
-        rewrite._TURN = 0
+        rewrite._MAX_SWEEP_TIME = 0
         before_call(owner, name, snapshot, call)()
 
     gc(project, prepare=prepare)

@@ -1,4 +1,4 @@
-"""A watch, a census and a scan of every file must all record the same."""
+"""inotify, the stat cache and a scan of every file must all record the same."""
 
 import errno
 import mmap
@@ -21,7 +21,7 @@ from driftctl.storage.location import Location, OpenMode
 from driftctl.worktree import inotify, stat_cache
 from tests.samples import MERGE, PARSE_RATE, WRAP
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has a watch.")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has inotify.")
 
 FOLDERS = ["pkg", "pkg/deep", "build", "lib", "node_modules", "lib/[é] x"]
 NAMES = ["a.py", "b.py", "c.log", ".env", "pkg", "build", "deep"]
@@ -33,8 +33,8 @@ class Recorders:
     """Three stores of one project."""
 
     def __init__(self, project, monkeypatch):
-        self.places = [Location(project.root, project.base / it, True) for it in ("watched", "cached", "scanned")]
-        self.change_detector = inotify_detector.InotifyDetector(self.places[0])
+        self.locations = [Location(project.root, project.base / it, True) for it in ("watched", "cached", "scanned")]
+        self.change_detector = inotify_detector.InotifyDetector(self.locations[0])
         self.scans = 0
         scan = self.change_detector._scan
 
@@ -44,25 +44,25 @@ class Recorders:
 
         monkeypatch.setattr(self.change_detector, "_scan", counted)
 
-    def agree(self):
-        (self.places[2].store / stat_cache.FILE_NAME).unlink(missing_ok=True)
-        watched, cached, scanned = map(self._record, self.places)
+    def assert_agree(self):
+        (self.locations[2].store / stat_cache.FILE_NAME).unlink(missing_ok=True)
+        watched, cached, scanned = map(self._record, self.locations)
         assert watched == scanned
         assert cached == scanned
         return scanned[0]
 
-    def calm(self):
-        """Until the watch is trusted."""
+    def wait_until_incremental(self):
+        """Record until inotify is trusted, and no full scan is made."""
         for _ in range(20):
             before = self.scans
-            self._record(self.places[0])
+            self._record(self.locations[0])
             if self.scans == before:
-                return self.agree()
+                return self.assert_agree()
             time.sleep(0.02)
         raise AssertionError("It scans every time.")
 
-    def _record(self, place):
-        with open_project(place, OpenMode.CREATE, settings=SETTINGS) as project:
+    def _record(self, location):
+        with open_project(location, OpenMode.CREATE, settings=SETTINGS) as project:
             taken = take_snapshot(project, SnapshotOptions())
             step, state = project.step(taken.step), project.state(taken.step)
             findings = [(it.id, it.state, it.message) for it in summarize_drift(project, everything=True).shown]
@@ -75,36 +75,45 @@ def recorders(project, monkeypatch):
         monkeypatch.delenv(name)
     for name, value in project.env.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(inotify_detector, "_PATROL", 0)
+    monkeypatch.setattr(inotify_detector, "_RECHECK_BATCH", 0)
     found = Recorders(project, monkeypatch)
-    with closing(ProjectCache(found.places[0], found.change_detector)), closing(found.change_detector):
+    with closing(ProjectCache(found.locations[0], found.change_detector)), closing(found.change_detector):
         yield found
 
 
-class Meddler:
+class RandomEditor:
     def __init__(self, project, seed):
         self.project = project
         self.pick = random.Random(seed).choice
 
-    def meddle(self):
+    def edit(self):
         common = [self.write, self.write, self.write, self.rename, self.move_folder, self.remove, self.chmod]
-        rare = [self.ignore, self.ignore, self.link, self.fifo, self.make_folder, self.git, self.nest, self.away]
+        rare = [
+            self.ignore,
+            self.ignore,
+            self.link,
+            self.fifo,
+            self.make_folder,
+            self.git,
+            self.nest,
+            self.move_outside,
+        ]
         with suppress(OSError, IndexError):
             self.pick(3 * common + rare)()
 
     def write(self):
-        path = self._place()
+        path = self._random_path()
         path.parent.mkdir(parents=True, exist_ok=True)
         if not path.is_fifo():
             path.write_text(self.pick([PARSE_RATE, WRAP, MERGE, WRAP + MERGE, "", "x" * 6000]))
 
     def rename(self):
-        self._existing(os.path.isfile).replace(self._place())
+        self._existing(os.path.isfile).replace(self._random_path())
 
     def move_folder(self):
         self._existing(os.path.isdir).replace(self.project.root / self.pick(FOLDERS))
 
-    def away(self):
+    def move_outside(self):
         inside, outside = self.project.root / self.pick(FOLDERS), self.project.base / "away"
         outside.replace(inside) if os.path.lexists(outside) else inside.replace(outside)
 
@@ -121,10 +130,10 @@ class Meddler:
         (folder / file).write_text(self.pick(RULES))
 
     def link(self):
-        self._place().symlink_to(self.pick(["a.py", "lib", "nowhere"]))
+        self._random_path().symlink_to(self.pick(["a.py", "lib", "nowhere"]))
 
     def fifo(self):
-        os.mkfifo(self._place())
+        os.mkfifo(self._random_path())
 
     def make_folder(self):
         (self.project.root / self.pick(FOLDERS)).mkdir(parents=True)
@@ -136,7 +145,7 @@ class Meddler:
     def nest(self):
         self.project.git("init", self._existing(os.path.isdir), status=None)
 
-    def _place(self):
+    def _random_path(self):
         return self.project.root / self.pick(["", "", *FOLDERS]) / self.pick(NAMES)
 
     def _existing(self, wanted):
@@ -147,31 +156,31 @@ class Meddler:
 def test_random_writes_renames_folder_moves_and_ignore_changes(project, recorders, seed):
     files = {"a.py": PARSE_RATE, "pkg/b.py": WRAP, "pkg/deep/c.log": "1\n"}
     project.commit(files) if seed % 2 else project.write(files)
-    meddler = Meddler(project, seed)
-    recorders.calm()
+    editor = RandomEditor(project, seed)
+    recorders.wait_until_incremental()
     for _ in range(15):
-        for _ in range(meddler.pick([1, 1, 2, 5])):
-            meddler.meddle()
+        for _ in range(editor.pick([1, 1, 2, 5])):
+            editor.edit()
         scans = recorders.scans
-        recorders.agree()
+        recorders.assert_agree()
         if recorders.scans > scans:
-            recorders.calm()
+            recorders.wait_until_incremental()
 
 
 def test_ordinary_work_needs_no_scan(project, recorders):
     project.commit({"a.py": "1\n", "pkg/b.py": "1\n", ".gitignore": "build/\n*.log\n", "build/x": ""})
     (project.root / "empty").mkdir()
-    recorders.calm()
+    recorders.wait_until_incremental()
     scans = recorders.scans
 
     project.write({"a.py": "2\n", "empty/new.py": "", "new/deep/c.py": "", "run.log": "", "build/y": ""})
-    recorders.agree()
+    recorders.assert_agree()
     (project.root / "new").rename(project.root / "pkg/moved")
     project.write({"pkg/moved/deep/d.py": "", "a.py": None})
-    recorders.agree()
+    recorders.assert_agree()
     project.write({"pkg/moved/deep/d.py": "later\n"})
 
-    assert set(recorders.agree()) == {
+    assert set(recorders.assert_agree()) == {
         ".gitignore",
         "empty/new.py",
         "pkg/b.py",
@@ -189,22 +198,22 @@ def test_a_change_to_the_users_ignore_rules_is_seen(project, recorders, file):
     rules.parent.mkdir(parents=True, exist_ok=True)
     rules.write_text("hidden/\n")
     project.commit({"a.py": "", "hidden/b.py": ""})
-    recorders.calm()
+    recorders.wait_until_incremental()
 
     rules.write_text("")
 
-    assert "hidden/b.py" in recorders.agree()
+    assert "hidden/b.py" in recorders.assert_agree()
 
 
 def test_an_overflow_of_the_kernels_queue(project, recorders):
     project.write({"a": "", "b": "", "last": ""})
-    recorders.calm()
+    recorders.wait_until_incremental()
     with open("/proc/sys/fs/inotify/max_queued_events") as limit:
         for n in range(min(int(limit.read()), 100_000) + 1):
             os.utime(project.root / "ab"[n % 2])
-    project.write({"last": "unheard", "new/file": ""})
+    project.write({"last": "dropped", "new/file": ""})
 
-    assert "new/file" in recorders.agree()
+    assert "new/file" in recorders.assert_agree()
 
 
 @contextmanager
@@ -222,48 +231,48 @@ def a_network_file_system(monkeypatch):
     yield "does not report every write"
 
 
-@pytest.mark.parametrize("trouble", [too_few_watches, a_network_file_system])
-def test_it_scans_when_the_watch_promises_nothing(project, recorders, monkeypatch, trouble):
+@pytest.mark.parametrize("failure", [too_few_watches, a_network_file_system])
+def test_it_scans_when_inotify_is_unreliable(project, recorders, monkeypatch, failure):
     project.write({"a": "1"})
-    with trouble(monkeypatch) as reason:
-        recorders.agree()
+    with failure(monkeypatch) as reason:
+        recorders.assert_agree()
         project.write({"a": "2", "new/b": ""})
 
-        assert "new/b" in recorders.agree()
+        assert "new/b" in recorders.assert_agree()
     assert reason in recorders.change_detector.why_scanning
 
 
-def test_writes_by_another_name(project, recorders):
+def test_writes_through_a_hard_link(project, recorders):
     project.write({"inner": "1", "outer": "1", ".gitignore": "*.tmp\n"})
     os.link(project.root / "outer", project.base / "elsewhere")
-    before = recorders.calm()
+    before = recorders.wait_until_incremental()
 
     (project.base / "elsewhere").write_text("2")
-    assert recorders.agree()["outer"] != before["outer"]
+    assert recorders.assert_agree()["outer"] != before["outer"]
     time.sleep(0.06)
-    recorders.calm()
+    recorders.wait_until_incremental()
     os.link(project.root / "inner", project.root / "inner.tmp")
     project.write({"inner.tmp": "2"})
-    assert recorders.agree()["inner"] != before["inner"]
+    assert recorders.assert_agree()["inner"] != before["inner"]
 
 
-def test_the_patrol_finds_a_write_to_a_mapped_file(project, recorders, monkeypatch):
-    monkeypatch.setattr(inotify_detector, "_PATROL", 10)
+def test_a_recheck_finds_a_write_to_a_mapped_file(project, recorders, monkeypatch):
+    monkeypatch.setattr(inotify_detector, "_RECHECK_BATCH", 10)
     project.write({"a": "1"})
     with (project.root / "a").open("r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
         time.sleep(0.06)
-        before = recorders.calm()
+        before = recorders.wait_until_incremental()
         mapped[:] = b"2"
 
-        assert recorders.agree() != before
+        assert recorders.assert_agree() != before
 
 
-def test_a_damaged_census_only_costs_a_scan(project, recorders):
+def test_a_damaged_stat_cache_only_costs_a_scan(project, recorders):
     project.write({"a": "1"})
-    recorders.agree()
-    file = recorders.places[1].store / stat_cache.FILE_NAME
+    recorders.assert_agree()
+    file = recorders.locations[1].store / stat_cache.FILE_NAME
     file.write_bytes(file.read_bytes()[:-9])
     project.write({"a": "2"})
 
-    recorders.agree()
+    recorders.assert_agree()
     assert stat_cache.load(file.parent).step == 2

@@ -7,13 +7,20 @@ from driftctl.project.open import ProjectCache, open_project
 from driftctl.storage.location import Location
 
 
-def test_a_resident_lets_go_of_old_versions_however_small(project):
-    project.write({f"m{n}.py": "" for n in range(300)})
+def test_a_project_that_stays_open_keeps_recent_file_versions_and_frees_old_ones(project):
+    project.write({"empty.py": ""})
     project.ctl("snapshot", "--store", store := project.base / "store")
-    place = Location(project.root, store, True)
-    with closing(ProjectCache(place, ChangeDetector(place))):
-        with open_project(place, settings=Settings()) as held:
-            versions = [weakref.ref(held.sources.of(*file)) for file in held.state(1).files.items()]
-            assert all(version() for version in versions)
-        with open_project(place, settings=Settings()):
-            assert (versions[0](), bool(versions[-1]())) == (None, True)
+    location = Location(project.root, store, True)
+    versions = []
+
+    with closing(ProjectCache(location, ChangeDetector(location))):
+        for request in range(1000):
+            with open_project(location, settings=Settings()) as opened:
+                if versions:
+                    assert versions[-1](), "The last request's work is not reused."
+                    if not versions[0]():
+                        break
+                entry = opened.state(1).files["empty.py"]
+                versions += [weakref.ref(opened.sources.of(f"m{request}_{n}.py", entry)) for n in range(20)]
+
+        assert versions[0]() is None

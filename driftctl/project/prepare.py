@@ -1,0 +1,70 @@
+"""Making a store usable: creating it, and replacing a database that is damaged."""
+
+from pathlib import Path
+
+from driftctl import __version__
+from driftctl.config.settings import Settings
+from driftctl.storage import layout
+from driftctl.storage.database import discard
+from driftctl.storage.index.index import LAYOUT, Index
+from driftctl.storage.journal.journal import Journal
+from driftctl.storage.layout import INDEX, JOURNAL, SHADOW
+from driftctl.storage.location import Location
+from driftctl.storage.shadow import repository
+from driftctl.system.errors import DamagedDatabase, DriftError
+from driftctl.system.reporter import Reporter
+
+
+def prepare_store(location: Location, lock_timeout: float) -> None:
+    """Create the project's store if it has none, or take over the one named with --store."""
+    store_dir = location.store
+    manifest = layout.read_manifest(store_dir)
+    if manifest and manifest.replay:
+        raise DriftError(
+            f"{store_dir} holds a replay, which cannot be added to or restored from.\n"
+            "Use `driftctl show` to get a file out of it."
+        )
+    if not location.root.is_dir():
+        raise DriftError(f"The project {location.root} is gone. If it has moved, name its new place with --repo.")
+    if manifest and manifest.root == location.root and (store_dir / SHADOW).is_dir():
+        return
+    if location.root.is_relative_to(store_dir):
+        raise DriftError(f"The store cannot be {store_dir}, which holds the project. Give --store another folder.")
+    layout.claim(store_dir)
+    with layout.locked(store_dir, lock_timeout):
+        if manifest:
+            layout.reattach(store_dir, location.root)
+        else:
+            layout.write_manifest(store_dir, layout.Manifest(location.root))
+        if not (store_dir / SHADOW).is_dir():
+            discard(store_dir / INDEX)
+            # The journal's labels and costs belong to lost steps, whose numbers are about to be reused.
+            discard(store_dir / JOURNAL, keep_as=layout.damaged_journal_path(store_dir))
+            repository.create(store_dir / SHADOW)
+
+
+def open_journal(store_dir: Path, reporter: Reporter) -> Journal:
+    try:
+        return Journal(store_dir / JOURNAL)
+    except DamagedDatabase:
+        discard_damaged(store_dir / JOURNAL, reporter)
+        return Journal(store_dir / JOURNAL)
+
+
+def open_index(store_dir: Path, settings: Settings, journal: Journal) -> Index:
+    key = f"{__version__} {LAYOUT} {settings.analysis_key} {journal.identity}"
+    try:
+        return Index(store_dir / INDEX, key)
+    except DamagedDatabase:
+        discard(store_dir / INDEX)
+        return Index(store_dir / INDEX, key)
+
+
+def discard_damaged(path: Path, reporter: Reporter) -> None:
+    """Delete a damaged index, which can be rebuilt, or set a damaged journal aside."""
+    kept = None if path.name == INDEX else layout.damaged_journal_path(path.parent)
+    discard(path, keep_as=kept)
+    if kept:
+        reporter.warn(
+            f"The journal was damaged, and is set aside as {kept}. Every step is intact, without its label and cost."
+        )
