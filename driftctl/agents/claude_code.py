@@ -1,106 +1,88 @@
-"""Claude Code's hooks."""
+"""The adapter for Claude Code's hooks."""
 
 import os
 import re
 from contextlib import suppress
 
-from driftctl.agents.payloads import (
-    Payload,
-    Reply,
-    as_text,
-    call_of,
-    context_reply,
-    event_of,
-    from_the_user,
-    part,
-    parts,
-    specific,
-    start_of,
-    text,
-)
+from driftctl.agents import payloads
+from driftctl.agents.adapter import HookSetup
+from driftctl.agents.payloads import as_text, parse_call
 from driftctl.model.agent_events import Action, Event, EventType, Verdict
 from driftctl.model.calls import ToolUse
+from driftctl.text.json_fields import Record, record, records, string
 
-NAME = "claude-code"
-_MOMENTS = {
-    "UserPromptSubmit": EventType.PROMPT,
-    "PreToolUse": EventType.BEFORE_CALL,
-    "PostToolUse": EventType.AFTER_CALLS,
+_EVENT_TYPES = payloads.COMMON_EVENTS | {
     "PostToolUseFailure": EventType.AFTER_CALLS,
     "PostToolBatch": EventType.AFTER_CALLS,
-    "SubagentStart": EventType.SUBAGENT_START,
-    "SubagentStop": EventType.SUBAGENT_STOP,
     "TaskCompleted": EventType.TASK_DONE,
-    "Stop": EventType.STOP,
     "SessionEnd": EventType.SESSION_END,
 }
-_ERROR = "<tool_use_error>"
-_NOT_THE_CALLS_FAULT = ("Cancelled", "Sibling tool call errored")
-_TAIL = 8192
-"""Bytes from the end of a long output, where a runner's summary is."""
+SETUP = HookSetup(
+    name="claude-code",
+    title="Claude Code",
+    file=".claude/settings.local.json",
+    user_dir=("CLAUDE_CONFIG_DIR", "", ".claude"),
+    shared_files=("settings.json",),
+    trust="Start Claude Code again, and trust this folder if it asks. It runs no hook before that.",
+    events=tuple(_EVENT_TYPES),
+    slash_command_file=".claude/commands/driftctl.md",
+    label_key="statusMessage",
+    allows_byte_order_mark=True,
+    off_switch=(("disableAllHooks",), True),
+)
+_ERROR_TAG = "<tool_use_error>"
+_CANCELLATIONS = ("Cancelled", "Sibling tool call errored")
+_TAIL_BYTES = 8192
+"""How much to read from the end of a long output, where a test runner's summary is."""
 
 
-def session_folder(payload: Payload) -> str:
-    return text(payload, "cwd")
-
-
-def read(payload: Payload) -> Event | None:
-    name = text(payload, "hook_event_name")
-    moment = start_of(text(payload, "source")) if name == "SessionStart" else _MOMENTS.get(name)
-    if not moment:
+def read(payload: Record) -> Event | None:
+    if not (event := payloads.parse_event(SETUP.name, _EVENT_TYPES, payload)):
         return None
-    event = event_of(NAME, moment, payload)
-    if moment is EventType.PROMPT:
-        return _notification(event) if event.text.lstrip().startswith("<task-notification>") else from_the_user(event)
-    if moment is EventType.SUBAGENT_STOP and not event.agent.subagent_type:  # It only wrote a summary for compaction.
-        return None
-    if moment is EventType.TASK_DONE:
-        return event._replace(text=f"{text(payload, 'task_subject')}\n{text(payload, 'task_description')}")
+    match event.type:
+        case EventType.PROMPT if event.text.lstrip().startswith("<task-notification>"):
+            return _background_end(event)
+        case EventType.PROMPT:
+            return payloads.user_prompt(event)
+        case EventType.SUBAGENT_STOP if not event.agent.subagent_type:  # It only wrote a summary for compaction.
+            return None
+        case EventType.TASK_DONE:
+            subject, description = string(payload.get("task_subject")), string(payload.get("task_description"))
+            return event._replace(text=f"{subject}\n{description}")
+    tasks = records(payload.get("background_tasks"))
     return event._replace(
-        calls=_calls(name, payload),
+        calls=_calls(payload),
         can_ask=os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") == "1",
-        is_partial=any(it.get("status") in (None, "running", "pending") for it in parts(payload, "background_tasks")),
+        is_partial=any(task.get("status") in (None, "running", "pending") for task in tasks),
     )
 
 
-def reply(payload: Payload, verdict: Verdict) -> Reply:
-    answer = context_reply(payload, verdict)
-    if verdict.action in (Action.ALLOW, Action.HINT):
-        return answer
-    if (
-        text(payload, "hook_event_name") == "PreToolUse"
-    ):  # Ending the run does not by itself keep the tool from running.
+def reply(payload: Record, verdict: Verdict) -> Record:
+    refusal = {"decision": "block", "reason": verdict.reason}
+    if payload["hook_event_name"] == "PreToolUse":  # Ending the run does not by itself keep the tool from running.
         decision = "ask" if verdict.action is Action.ASK else "deny"
-        answer |= specific(payload, permissionDecision=decision, permissionDecisionReason=verdict.reason)
-    else:
-        answer |= {"decision": "block", "reason": verdict.reason}
-    return answer | {"continue": False, "stopReason": verdict.reason} if verdict.action is Action.STOP else answer
+        refusal = payloads.specific(payload, permissionDecision=decision, permissionDecisionReason=verdict.reason)
+    return payloads.build_reply(payload, verdict, refusal | payloads.stop_fields(verdict))
 
 
-def _calls(name: str, payload: Payload) -> tuple[ToolUse, ...]:
-    match name:
-        case "PreToolUse":
-            return (call_of(payload),)
-        case "PostToolUse":
-            return (_succeeded(payload),)
-        case "PostToolUseFailure":
-            return (_failed(payload),)
-        case "PostToolBatch":
-            return tuple(map(_in_a_batch, parts(payload, "tool_calls")))
-    return ()
+def _calls(payload: Record) -> tuple[ToolUse, ...]:
+    if payload["hook_event_name"] == "PostToolBatch":
+        return tuple(map(_batched_call, records(payload.get("tool_calls"))))
+    parsers = {"PreToolUse": parse_call, "PostToolUse": _successful_call, "PostToolUseFailure": _failed_call}
+    return (parse(payload),) if (parse := parsers.get(payload["hook_event_name"])) else ()
 
 
-def _succeeded(payload: Payload) -> ToolUse:
-    response = part(payload, "tool_response")
+def _successful_call(payload: Record) -> ToolUse:
+    response = record(payload.get("tool_response"))
     if "stdout" not in response:
-        return call_of(payload, result=as_text(payload.get("tool_response")), failed=False)
-    output = (text(response, "stdout"), _end_of(text(response, "persistedOutputPath")), text(response, "stderr"))
+        return parse_call(payload, result=as_text(payload.get("tool_response")), failed=False)
+    stdout, stderr, path = (string(response.get(key)) for key in ("stdout", "stderr", "persistedOutputPath"))
     in_background, cancelled = bool(response.get("backgroundTaskId")), response.get("interrupted") is True
-    # The client also reports here a status above 0 that it takes to be harmless, as from a grep with no match.
+    # Claude Code also reports here a non-zero status that it considers harmless, as from a grep with no match.
     is_zero = not (in_background or cancelled or response.get("exitMeaning") or "returnCodeInterpretation" in response)
-    return call_of(
+    return parse_call(
         payload,
-        result="\n".join(filter(None, output)),
+        result="\n".join(filter(None, (stdout, _read_tail(path), stderr))),
         failed=False,
         exit_status=0 if is_zero else None,
         in_background=in_background,
@@ -108,43 +90,36 @@ def _succeeded(payload: Payload) -> ToolUse:
     )
 
 
-def _failed(payload: Payload) -> ToolUse:
-    error = text(payload, "error")
-    first, _, rest = error.partition("\n")
-    code = first.removeprefix("Exit code ")
-    status = int(code) if code != first and code.isdecimal() and len(code) < 10 else None
-    return call_of(
-        payload,
-        result=error if status is None else rest,
-        failed=True,
-        exit_status=status,
-        cancelled=payload.get("is_interrupt") is True,
-    )
+def _failed_call(payload: Record) -> ToolUse:
+    error = string(payload.get("error"))
+    call = parse_call(payload, result=error, failed=True, cancelled=payload.get("is_interrupt") is True)
+    header = re.match(r"Exit code (\d{1,9})(?:\n|\Z)", error)
+    return call._replace(result=error[header.end() :], exit_status=int(header[1])) if header else call
 
 
-def _in_a_batch(call: Payload) -> ToolUse:
-    """Only here is a call reported that could not be tried. Any other has been reported already, or was denied."""
+def _batched_call(call: Record) -> ToolUse:
+    """Parse a call in a batch. One that could not start appears only here; any other was reported before, or denied."""
     result = as_text(call.get("tool_response"))
-    if result.startswith(_ERROR) and not result.removeprefix(_ERROR).startswith(_NOT_THE_CALLS_FAULT):
-        return call_of(call, result=result.removeprefix(_ERROR).removesuffix("</tool_use_error>"), failed=True)
-    return call_of(call, cancelled=True)
+    if result.startswith(_ERROR_TAG) and not (error := result.removeprefix(_ERROR_TAG)).startswith(_CANCELLATIONS):
+        return parse_call(call, result=error.removesuffix("</tool_use_error>"), failed=True)
+    return parse_call(call, cancelled=True)
 
 
-def _notification(event: Event) -> Event | None:
-    """The end of background work comes as a prompt. Only a command's has an exit code."""
+def _background_end(event: Event) -> Event | None:
+    """Parse the prompt that announces the end of background work. Only a command's has an exit code."""
     fields = dict(reversed(re.findall(r"(?m)^<(tool-use-id|output-file|summary)>(.*)</\1>$", event.text)))
     if not (code := re.search(r"exit code (\d{1,3})\)?$", fields.get("summary", ""))) or "tool-use-id" not in fields:
         return None
-    output, status = _end_of(fields.get("output-file", "")), int(code[1])
+    output, status = _read_tail(fields.get("output-file", "")), int(code[1])
     call = ToolUse("Bash", None, output, failed=status != 0, exit_status=status, id=fields["tool-use-id"])
     return event._replace(type=EventType.BACKGROUND_END, calls=(call,), text="")
 
 
-def _end_of(path: str) -> str:
-    """A payload has only the start of a long output, and none of one from the background."""
+def _read_tail(path: str) -> str:
+    """Read the end of a saved output. A payload has only the start of a long one, and none of a background one."""
     if os.path.isfile(path):
         with suppress(OSError), open(path, "rb") as file:
-            start = file.seek(max(0, os.path.getsize(path) - _TAIL))
-            tail = file.read(_TAIL).decode(errors="replace")
+            start = file.seek(max(0, os.path.getsize(path) - _TAIL_BYTES))
+            tail = file.read(_TAIL_BYTES).decode(errors="replace")
             return tail.partition("\n")[2] if start else tail
     return ""

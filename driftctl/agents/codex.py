@@ -1,69 +1,56 @@
-"""Codex's hooks."""
+"""The adapter for Codex's hooks."""
 
-from driftctl.agents.payloads import (
-    Payload,
-    Reply,
-    as_text,
-    call_of,
-    context_reply,
-    event_of,
-    from_the_user,
-    specific,
-    start_of,
-    text,
-)
+from driftctl.agents import payloads
+from driftctl.agents.adapter import HookSetup
 from driftctl.model.agent_events import Action, Event, EventType, Verdict
 from driftctl.model.calls import ToolUse
+from driftctl.text.json_fields import Record
 from driftctl.toolcalls.read_only import is_read_only
 
-NAME = "codex"
-_MOMENTS = {
-    "UserPromptSubmit": EventType.PROMPT,
-    "PreToolUse": EventType.BEFORE_CALL,
-    "PostToolUse": EventType.AFTER_CALLS,
-    "SubagentStart": EventType.SUBAGENT_START,
-    "SubagentStop": EventType.SUBAGENT_STOP,
-    "Stop": EventType.STOP,
-    "SessionEnd": EventType.SESSION_END,
-}
+_EVENT_TYPES = payloads.COMMON_EVENTS | {"SessionEnd": EventType.SESSION_END}
+SETUP = HookSetup(
+    name="codex",
+    title="Codex",
+    file=".codex/hooks.json",
+    user_dir=("CODEX_HOME", "", ".codex"),
+    shared_files=("hooks.json", "config.toml"),
+    trust="Start `codex` here, trust the project, and approve the hooks. Until then it silently skips them.",
+    events=tuple(_EVENT_TYPES),
+    chat="driftctl status",
+    repository_wide=True,
+)
 
 
-def session_folder(payload: Payload) -> str:
-    """With a call, `cwd` is that call's own folder, but the hook is started in the session's."""
-    return "" if "tool_name" in payload else text(payload, "cwd")
-
-
-def read(payload: Payload) -> Event | None:
-    name = text(payload, "hook_event_name")
-    moment = start_of(text(payload, "source")) if name == "SessionStart" else _MOMENTS.get(name)
-    if not moment:
+def read(payload: Record) -> Event | None:
+    if not (event := payloads.parse_event(SETUP.name, _EVENT_TYPES, payload)):
         return None
-    event = event_of(NAME, moment, payload)._replace(can_stop=False)
-    if moment is EventType.PROMPT:
-        return from_the_user(event)
-    if moment is EventType.BEFORE_CALL:
-        return event._replace(calls=(call_of(payload),), fails_silently=text(payload, "tool_name") == "apply_patch")
-    return event._replace(calls=(_finished(payload),)) if moment is EventType.AFTER_CALLS else event
+    event = event._replace(can_stop=False)
+    match event.type:
+        case EventType.PROMPT:
+            return payloads.user_prompt(event)
+        case EventType.BEFORE_CALL:
+            call = payloads.parse_call(payload)
+            return event._replace(calls=(call,), fails_silently=call.tool == "apply_patch")
+        case EventType.AFTER_CALLS:
+            return event._replace(calls=(_finished_call(payload, event.transcript),))
+    return event
 
 
-def reply(payload: Payload, verdict: Verdict) -> Reply:
-    answer = context_reply(payload, verdict)
-    if verdict.action in (Action.ALLOW, Action.HINT):
-        return answer
-    if text(payload, "hook_event_name") != "PreToolUse":
-        return answer | {"decision": "block", "reason": verdict.reason}
-    # With `ask`, `continue` or any key that it does not know, Codex runs the tool.
-    return specific(payload, permissionDecision="deny", permissionDecisionReason=verdict.reason)
+def reply(payload: Record, verdict: Verdict) -> Record:
+    if payload["hook_event_name"] == "PreToolUse" and verdict.action not in (Action.ALLOW, Action.HINT):
+        # With `ask`, `continue` or any key that it does not know, Codex runs the tool.
+        return payloads.specific(payload, permissionDecision="deny", permissionDecisionReason=verdict.reason)
+    return payloads.build_reply(payload, verdict, {"decision": "block", "reason": verdict.reason})
 
 
-def _finished(payload: Payload) -> ToolUse:
-    result, call = as_text(payload.get("tool_response")), call_of(payload)
+def _finished_call(payload: Record, transcript: str) -> ToolUse:
+    call = payloads.parse_call(payload, result=payloads.as_text(payload.get("tool_response")))
     if call.tool == "apply_patch":
-        return call_of(payload, result=result, failed=False)
-    status = None
+        return call._replace(failed=False)
     if call.tool == "Bash" and not is_read_only(call):
         # In the payload, a command that failed looks like one that passed.
         from driftctl.transcripts.codex_exit_status import exit_status
 
-        status = exit_status(text(payload, "transcript_path"), call.id)
-    return call_of(payload, result=result, failed=None if status is None else status != 0, exit_status=status)
+        if (status := exit_status(transcript, call.id)) is not None:
+            return call._replace(failed=status != 0, exit_status=status)
+    return call

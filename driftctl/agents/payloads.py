@@ -1,107 +1,101 @@
-"""Reading JSON that another program wrote: any field may be missing, or of another type than expected."""
+"""The parts of hook payloads and replies that clients have in common. Any field may be missing or of a wrong type."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from collections.abc import Mapping
+from typing import Any
 
 from driftctl.model.agent_events import SIGNATURE, Action, Agent, Event, EventType, Verdict
 from driftctl.model.calls import ToolUse
-from driftctl.text.decoding import well_formed
-from driftctl.text.json_fields import record, records, string
+from driftctl.text.json_fields import Record, records, string
 
-Payload = Mapping[str, Any]
-Reply = dict[str, Any]
-
-_COMMANDS = ("status", "reset", "calibrate", "mistaken", "exclude", "help")
-
-
-class Adapter(Protocol):
-    """A module for one client."""
-
-    def session_folder(self, payload: Payload) -> str:
-        """Return where the session began, if the environment does not say. Empty means the current directory."""
-
-    def read(self, payload: Payload) -> Event | None:
-        """None for what the guard has no use for."""
-
-    def reply(self, payload: Payload, verdict: Verdict) -> Reply: ...
+COMMON_EVENTS = {
+    "SessionStart": EventType.SESSION_START,
+    "UserPromptSubmit": EventType.PROMPT,
+    "PreToolUse": EventType.BEFORE_CALL,
+    "PostToolUse": EventType.AFTER_CALLS,
+    "Stop": EventType.STOP,
+    "SubagentStart": EventType.SUBAGENT_START,
+    "SubagentStop": EventType.SUBAGENT_STOP,
+}
+"""The hooks that Claude Code and Codex both have."""
+_CHAT_COMMANDS = ("status", "reset", "calibrate", "mistaken", "exclude", "help")
 
 
-def text(payload: Payload, key: str) -> str:
+def text(payload: Mapping[str, Any], key: str) -> str:
     return string(payload.get(key))
 
 
-def part(payload: Payload, key: str) -> Payload:
-    return record(payload.get(key))
-
-
-def parts(payload: Payload, key: str) -> Sequence[Payload]:
+def parts(payload: Mapping[str, Any], key: str) -> list[Record]:
     return records(payload.get(key))
 
 
 def as_text(result: object) -> str:
-    """A string, a list of content blocks, or any other JSON."""
-    if isinstance(result, str):
-        return well_formed(result)
+    """Return a tool's result as text. It may be a string, a list of content blocks, or any other JSON."""
     if isinstance(result, list):
         return "\n".join(map(as_text, result))
     if isinstance(result, dict) and isinstance(result.get("text"), str):
-        return text(result, "text")
+        return string(result["text"])
     if isinstance(result, dict):  # Not as JSON, which would make one line of a whole file.
-        return "\n".join(f"{well_formed(key)}: {as_text(value)}" for key, value in sorted(result.items()))
-    return "" if result is None else str(result)
+        return "\n".join(f"{string(key)}: {as_text(value)}" for key, value in sorted(result.items()))
+    return "" if result is None else string(str(result))
 
 
-def event_of(client: str, moment: EventType, payload: Payload) -> Event:
-    """From the fields that all clients name alike."""
-    subagent = text(payload, "agent_id")
-    agent = Agent(client, text(payload, "session_id") or client, subagent, subagent and text(payload, "agent_type"))
+def parse_event(client: str, event_types: Mapping[str, EventType], payload: Record) -> Event | None:
+    """Build an event from the fields that all clients name alike. Return None for a hook not in `event_types`."""
+    if not (event_type := event_types.get(string(payload.get("hook_event_name")))):
+        return None
+    if event_type is EventType.SESSION_START and payload.get("source") == "compact":
+        event_type = EventType.COMPACTED
+    elif event_type is EventType.SESSION_START and payload.get("source") in ("resume", "fork", "reload"):
+        event_type = EventType.SESSION_RESUMED
+    session, subagent = string(payload.get("session_id")), string(payload.get("agent_id"))
     return Event(
-        moment,
-        agent,
-        text=text(payload, "prompt" if moment is EventType.PROMPT else "last_assistant_message"),
-        folder=text(payload, "cwd"),
-        transcript=text(payload, "transcript_path"),
+        event_type,
+        Agent(client, session or client, subagent, subagent and string(payload.get("agent_type"))),
+        text=string(payload.get("prompt" if event_type is EventType.PROMPT else "last_assistant_message")),
+        folder=string(payload.get("cwd")),
+        transcript=string(payload.get("transcript_path")),
         was_sent_back=payload.get("stop_hook_active") is True,
     )
 
 
-def start_of(source: str) -> EventType:
-    if source == "compact":
-        return EventType.COMPACTED
-    return EventType.SESSION_RESUMED if source in ("resume", "fork", "reload") else EventType.SESSION_START
+def parse_call(payload: Record, **outcome: Any) -> ToolUse:
+    tool, call_id = string(payload.get("tool_name")), string(payload.get("tool_use_id"))
+    return ToolUse(tool, payload.get("tool_input"), id=call_id, **outcome)
 
 
-def call_of(payload: Payload, **outcome: Any) -> ToolUse:
-    return ToolUse(text(payload, "tool_name"), payload.get("tool_input"), id=text(payload, "tool_use_id"), **outcome)
-
-
-def from_the_user(prompt: Event) -> Event | None:
-    """Clients also report as a prompt the end of background work, and the reason for a refused stop."""
+def user_prompt(prompt: Event) -> Event | None:
+    """Return the user's request or chat command. Clients also send background results and our refusals as prompts."""
     from driftctl.transcripts.prompts import extract_prompt
 
     request = extract_prompt([prompt.text]) if prompt.text.strip() else ""
     if request is None or request.startswith(SIGNATURE):
         return None
-    if (words := _command_in(request)) is not None:
+    if (words := _chat_command(request)) is not None:
         return prompt._replace(type=EventType.COMMAND, text=" ".join(words))
     return prompt._replace(text=request)
 
 
-def context_reply(payload: Payload, verdict: Verdict) -> Reply:
-    """A hint and a notice, which the three clients with hooks take alike."""
-    reply: Reply = {"systemMessage": verdict.notice} if verdict.notice else {}
-    return reply | specific(payload, additionalContext=verdict.reason) if verdict.action is Action.HINT else reply
+def build_reply(payload: Record, verdict: Verdict, refusal: Record) -> Record:
+    """Return the reply that Claude Code, Codex and Gemini CLI all accept. Only the fields of a refusal differ."""
+    reply: Record = {"systemMessage": verdict.notice} if verdict.notice else {}
+    if verdict.action is Action.ALLOW:
+        return reply
+    if verdict.action is Action.HINT:
+        return reply | specific(payload, additionalContext=verdict.reason)
+    return reply | refusal
 
 
-def specific(payload: Payload, **fields: str) -> Reply:
-    return {"hookSpecificOutput": {"hookEventName": text(payload, "hook_event_name"), **fields}}
+def stop_fields(verdict: Verdict) -> Record:
+    return {"continue": False, "stopReason": verdict.reason} if verdict.action is Action.STOP else {}
 
 
-def _command_in(request: str) -> list[str] | None:
-    """Without a slash it must be nothing but a command, because a request may well start with the name."""
+def specific(payload: Mapping[str, Any], **fields: str) -> Record:
+    return {"hookSpecificOutput": {"hookEventName": string(payload.get("hook_event_name")), **fields}}
+
+
+def _chat_command(request: str) -> list[str] | None:
+    """Return a command's arguments. Without a slash it must match exactly, as a request may start with "driftctl"."""
     name, *words = request.lower().split(maxsplit=4) or [""]
-    is_marking = (
-        len(words) == 2 and words[0] in ("mistaken", "exclude") and (words[1].isdecimal() or words[1] == "last")
-    )
-    is_whole = is_marking or (len(words) == 1 and words[0] in _COMMANDS)
-    return words if name == "/driftctl" or (name == "driftctl" and is_whole) else None
+    marks_run = len(words) == 2 and words[0] in ("mistaken", "exclude") and (words[1].isdecimal() or words[1] == "last")
+    is_exact = marks_run or (len(words) == 1 and words[0] in _CHAT_COMMANDS)
+    return words if name == "/driftctl" or (name == "driftctl" and is_exact) else None

@@ -1,11 +1,13 @@
-"""What driftctl's extension for Pi sends: Pi's own event, inside an object with the session's facts."""
+"""The adapter for driftctl's Pi extension, which sends Pi's own event inside an object with the session's data."""
 
-from driftctl.agents.payloads import Payload, Reply, as_text, event_of, from_the_user, part, start_of, text
+from driftctl.agents.adapter import HookSetup
+from driftctl.agents.payloads import as_text, parse_event, user_prompt
 from driftctl.model.agent_events import ALLOW, Event, EventType, Verdict
 from driftctl.model.calls import ToolUse
+from driftctl.text.json_fields import Record, record, string
 
-NAME = "pi"
-_MOMENTS = {
+_EVENT_TYPES = {
+    "session_start": EventType.SESSION_START,
     "session_compact": EventType.COMPACTED,
     "before_agent_start": EventType.PROMPT,
     "command": EventType.COMMAND,
@@ -15,49 +17,52 @@ _MOMENTS = {
     "agent_before_settle": EventType.STOP,
     "session_shutdown": EventType.SESSION_END,
 }
+SETUP = HookSetup(
+    name="pi",
+    title="Pi",
+    file=".pi/extensions/driftctl.js",
+    user_dir=("PI_CODING_AGENT_DIR", "extensions", ".pi/agent/extensions"),
+    shared_files=("driftctl.js",),
+    trust="Start `pi` here, and trust the project. With `-p`, add `--approve`, or the extension is silently skipped.",
+)
 
 
-def session_folder(payload: Payload) -> str:
-    return text(payload, "cwd")
-
-
-def read(payload: Payload) -> Event | None:
-    name, own = text(payload, "hook_event_name"), part(payload, "event")
-    moment = start_of(text(own, "reason")) if name == "session_start" else _MOMENTS.get(name)
-    if not moment:
+def read(payload: Record) -> Event | None:
+    data = record(payload.get("event"))
+    if not (event := parse_event(SETUP.name, _EVENT_TYPES, payload | {"source": data.get("reason")})):
         return None
-    event = event_of(NAME, moment, payload)._replace(can_ask=payload.get("hasUI") is True, streams_reasoning=True)
-    match moment:
+    event = event._replace(can_ask=payload.get("hasUI") is True, streams_reasoning=True)
+    match event.type:
         case EventType.PROMPT:
-            # It cannot turn a prompt down, so one that looks like a command is a request all the same.
-            prompt = event._replace(text=text(own, "prompt"))
-            return prompt if (told := from_the_user(prompt)) and told.type is EventType.COMMAND else told
+            # Pi cannot reject a prompt, so one that looks like a chat command still reaches the model as a request.
+            prompt = event._replace(text=string(data.get("prompt")))
+            return prompt if (parsed := user_prompt(prompt)) and parsed.type is EventType.COMMAND else parsed
         case EventType.COMMAND:
-            return event._replace(text=text(own, "words").lower())
+            return event._replace(text=string(data.get("words")).lower())
         case EventType.BEFORE_CALL | EventType.AFTER_CALLS:
-            return event._replace(calls=(_call(own),))
+            return event._replace(calls=(_parse_call(data),))
         case EventType.REASONING:
-            return event._replace(text=text(own, "text"), is_partial=own.get("final") is not True)
-        case EventType.STOP if text(own, "outcome") not in ("", "completed"):  # Nobody has said that the work is done.
+            return event._replace(text=string(data.get("text")), is_partial=data.get("final") is not True)
+        case EventType.STOP if string(data.get("outcome")) not in ("", "completed"):  # It does not claim to be done.
             return event._replace(type=EventType.SESSION_END)
     return event
 
 
-def reply(payload: Payload, verdict: Verdict) -> Reply:
+def reply(payload: Record, verdict: Verdict) -> Record:
     return {} if verdict == ALLOW else {key: value for key, value in verdict._asdict().items() if value}
 
 
-def _call(own: Payload) -> ToolUse:
-    facts = part(own, "structuredContent")
-    status = facts.get("exit_code")
-    result = text(facts, "output") if "output" in facts else as_text(own.get("content"))
-    failed = own.get("isError") is True
+def _parse_call(data: Record) -> ToolUse:
+    structured = record(data.get("structuredContent"))
+    status = structured.get("exit_code")
+    result = string(structured["output"]) if "output" in structured else as_text(data.get("content"))
+    failed = data.get("isError") is True
     return ToolUse(
-        text(own, "toolName"),
-        own.get("input"),
+        string(data.get("toolName")),
+        data.get("input"),
         result,
         failed=failed,
         exit_status=status if isinstance(status, int) and 0 <= status < 1 << 31 else None,
-        id=text(own, "toolCallId"),
+        id=string(data.get("toolCallId")),
         cancelled=failed and result.rstrip().endswith(("Command aborted", "Operation aborted")),
     )

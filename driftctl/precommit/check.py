@@ -1,4 +1,4 @@
-"""Judging what is about to be committed, with the same rules as a step. It needs no store, and records nothing."""
+"""Runs the detectors on what is about to be committed, as if it were a step. It needs no store, and records nothing."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -32,23 +32,27 @@ from driftctl.system.errors import DatabaseFailure, DriftError
 from driftctl.system.reporter import Reporter
 from driftctl.worktree.git import commits, staged
 
-COMMITS = 200
-_SWEEPING = 200
+MAX_COMMITS = 200
+_MAX_COMMIT_FILES = 200
 """Files. An earlier commit with more is an import or a reformat, and is not read for functions."""
-_BATCH = 100
+_BATCH_SIZE = 100
 
 
 def check(location: Location, settings: Settings, reporter: Reporter, patch: bytes | None = None) -> list[Finding]:
-    """The findings on what is staged, or on a patch applied to HEAD."""
+    """Return the findings on what is staged, or on a patch applied to HEAD."""
     root = commits.top_level(location.root)
     with closing(_Checker(root, settings, reporter)) as checker:
-        changes = checker.staged() if patch is None else checker.patched(patch)
-        return checker.judge(changes, is_staged=patch is None) if changes else []
+        if patch is None:
+            changes = checker.staged_changes()
+            target = CheckTarget.ON_DISK if staged.is_temporary() else CheckTarget.STAGED
+        else:
+            changes, target = checker.patch_changes(patch), CheckTarget.PATCH
+        return checker.analyze(changes, target) if changes else []
 
 
-def warm(location: Location, settings: Settings, reporter: Reporter) -> None:
+def warm_cache(location: Location, settings: Settings, reporter: Reporter) -> None:
     with closing(_Checker(commits.top_level(location.root), settings, reporter)) as checker:
-        checker.judge([], is_staged=True)
+        checker.analyze([], CheckTarget.STAGED)
 
 
 class _Checker:
@@ -57,18 +61,18 @@ class _Checker:
         self._blobs = staged.ProjectBlobs(root)
         self._sources = Sources(self._blobs, settings.limits_parse_size)
         self._exclusions = Exclusions(settings.secrets_patterns)
-        self._commits = staged.recent_commits(root, COMMITS + 1)
+        self._commits = staged.recent_commits(root, MAX_COMMITS + 1)
         self._head = self._commits[-1][0] if self._commits else None
 
     def close(self) -> None:
         self._blobs.close()
 
-    def staged(self) -> list[Change]:
+    def staged_changes(self) -> list[Change]:
         changes = staged.staged_changes(self._root, self._head)
         # A first commit of that size brings in a project. It is a baseline, and not a piece of work.
-        return [] if not self._head and len(changes) > _SWEEPING else changes
+        return [] if not self._head and len(changes) > _MAX_COMMIT_FILES else changes
 
-    def patched(self, patch: bytes) -> list[Change]:
+    def patch_changes(self, patch: bytes) -> list[Change]:
         from driftctl.source.editing.apply_patch import apply_patch
 
         old = commits.files_at(self._root, self._head) if self._head else {}
@@ -80,93 +84,87 @@ class _Checker:
         }
         return differences({path: old[path] for path in contents.keys() & old.keys()}, new)
 
-    def judge(self, changes: Sequence[Change], *, is_staged: bool) -> list[Finding]:
-        """The cache only saves time. If it cannot be used, the same work is done in memory."""
-        folder = layout.check_cache_folder(self._root)
-        with ExitStack() as held:
+    def analyze(self, changes: Sequence[Change], target: CheckTarget) -> list[Finding]:
+        """Return the findings. The cache only saves time: if it cannot be used, the same work is done in memory."""
+        cache_dir = layout.check_cache_folder(self._root)
+        with ExitStack() as stack:
             try:
-                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                held.enter_context(layout.locked(folder, self._settings.limits_lock_wait))
+                cache_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+                stack.enter_context(layout.locked(cache_dir, self._settings.limits_lock_wait))
             except (OSError, DriftError):
-                return self._judge_with(IN_MEMORY, changes, is_staged)
+                return self._analyze_with_cache(IN_MEMORY, changes, target)
             try:
-                return self._judge_with(folder / layout.INDEX, changes, is_staged)
+                return self._analyze_with_cache(cache_dir / layout.INDEX, changes, target)
             except (DatabaseFailure, git.GitFailed):  # Damaged, on a full disk, or of a commit since pruned.
                 with suppress(OSError):
-                    discard(folder / layout.INDEX)
-        return self._judge_with(IN_MEMORY, changes, is_staged)
+                    discard(cache_dir / layout.INDEX)
+        return self._analyze_with_cache(IN_MEMORY, changes, target)
 
-    def _judge_with(self, path: Path, changes: Sequence[Change], is_staged: bool) -> list[Finding]:
+    def _analyze_with_cache(self, path: Path, changes: Sequence[Change], target: CheckTarget) -> list[Finding]:
         settings = self._settings
         cache = CommitCache(path, f"{__version__} {LAYOUT} {settings.limits_parse_size} {settings.secrets_patterns}")
         with closing(cache.db):
             with cache.db.transaction():
-                self._survey_head(cache)
-            self._study_commits(cache)
+                self._index_head(cache)
+            self._index_commits(cache)
             with cache.db.rolled_back():
-                found = list(self._findings(cache, self._readable(changes), is_staged))
-        found = [replace(it, step=0, related_steps=()) for it in found if it.kind not in settings.rules_off]
-        return sorted(found, key=lambda it: (-it.severity.rank, it.kind, it.path or "", it.line or 0))
+                findings = list(self._findings(cache, self._analyzable(changes), target))
+        findings = [replace(it, step=0, related_steps=()) for it in findings if it.kind not in settings.rules_off]
+        return sorted(findings, key=lambda it: (-it.severity.rank, it.kind, it.path or "", it.line or 0))
 
-    def _findings(self, cache: CommitCache, changes: Sequence[Change], is_staged: bool) -> Iterator[Finding]:
-        judged = (
-            CheckTarget.PATCH if not is_staged else CheckTarget.ON_DISK if staged.is_temporary() else CheckTarget.STAGED
-        )
-        theirs = staged.merged_in(self._root) if is_staged else {}
+    def _findings(self, cache: CommitCache, changes: Sequence[Change], target: CheckTarget) -> Iterator[Finding]:
+        theirs = {} if target is CheckTarget.PATCH else staged.merged_in(self._root)
         changes = pair_renames(changes, self._blobs)
         files = file_changes(changes, self._sources)
         lines = cache.search.line_count()
         index_changes(cache.search, self._sources, changes)
-        history = CommitHistory(self._commits, files, cache, self._sources, self._settings, judged)
-        functions = [history.with_return(it) for it in compare_functions(files).changes]
+        history = CommitHistory(self._commits, files, cache, self._sources, self._settings, target)
+        functions = [history.link_to_removal(it) for it in compare_functions(files).changes]
         whole = StepChange(Step(history.step, 0, time.time(), Cause.REPLAY), files, functions, {}, lines)
         # What a merge brings in is not blamed, but a function that the merged tree lacks is lost all the same.
-        own = (
-            replace(whole, files=[replace(it, origin=ChangeOrigin.GIT) if it.path in theirs else it for it in files])
-            if theirs
-            else whole
-        )
+        own_files = [replace(it, origin=ChangeOrigin.GIT) if it.path in theirs else it for it in files]
+        own = replace(whole, files=own_files) if theirs else whole
         for finding in detectors.detect(own, history):
             if not (theirs and finding.kind is Kind.FUNCTION_LOST) and not detectors.resolves(finding, own, history):
                 yield finding
         if theirs:
             yield from function_lost.detect(whole, history)
 
-    def _readable(self, changes: Sequence[Change]) -> list[Change]:
+    def _analyzable(self, changes: Sequence[Change]) -> list[Change]:
         return [it for it in changes if it.alters_content and not self._exclusions.reason(it.path, REGULAR)]
 
-    def _survey_head(self, cache: CommitCache) -> None:
-        surveyed = cache.db.get("surveyed")
-        if surveyed == self._head:
+    def _index_head(self, cache: CommitCache) -> None:
+        indexed = cache.db.get("surveyed")
+        if indexed == self._head:
             return
-        if surveyed and self._head:
-            changes = staged.changes_between(self._root, surveyed, self._head)
+        if indexed and self._head:
+            changes = staged.changes_between(self._root, indexed, self._head)
         else:
-            changes = differences(*(commits.files_at(self._root, it) if it else {} for it in (surveyed, self._head)))
-        changes = self._readable(changes)
-        for start in range(0, len(changes), _BATCH):
-            index_changes(cache.search, self._sources, changes[start : start + _BATCH])
+            changes = differences(*(commits.files_at(self._root, it) if it else {} for it in (indexed, self._head)))
+        changes = self._analyzable(changes)
+        for start in range(0, len(changes), _BATCH_SIZE):
+            index_changes(cache.search, self._sources, changes[start : start + _BATCH_SIZE])
             flush_search_index(cache.search, self._sources)
-            self._reporter.progress("Reading the project", min(start + _BATCH, len(changes)), len(changes))
+            self._reporter.progress("Reading the project", min(start + _BATCH_SIZE, len(changes)), len(changes))
         cache.db.put("surveyed", self._head)
 
-    def _study_commits(self, cache: CommitCache) -> None:
+    def _index_commits(self, cache: CommitCache) -> None:
         known = cache.known_commits()
-        waiting = [(commit, changes) for commit, changes in self._commits[1:] if commit not in known]
-        for done, (commit, changes) in enumerate(waiting, 1):
+        pending = [(commit, changes) for commit, changes in self._commits[1:] if commit not in known]
+        for done, (commit, changes) in enumerate(pending, 1):
+            analyzable = self._analyzable(changes) if len(changes) <= _MAX_COMMIT_FILES else []
             files = [
                 FileChange(
                     it.before and self._sources.of(it.old_path, it.before),
                     it.after and self._sources.of(it.path, it.after),
                 )
-                for it in pair_renames(self._readable(changes) if len(changes) <= _SWEEPING else [], self._blobs)
+                for it in pair_renames(analyzable, self._blobs)
             ]
             functions = compare_functions(files).changes
+            removed = ((it.function, lookup_keys(it.function)) for it in functions if not it.after)
             with cache.db.transaction():
-                cache.add_commit(
-                    commit, functions, ((it.function, lookup_keys(it.function)) for it in functions if not it.after)
-                )
-            self._reporter.progress("Reading recent commits", done, len(waiting))
-        if len(known) > 5 * COMMITS:
+                cache.add_commit(commit, functions, removed)
+            self._reporter.progress("Reading recent commits", done, len(pending))
+        if len(known) > 5 * MAX_COMMITS:
             with cache.db.transaction():
                 cache.keep_only(commit for commit, _ in self._commits)

@@ -1,9 +1,10 @@
-"""The project's recent commits, as the rules see them. Each is a step, and the change being judged is the next."""
+"""The project's recent commits, as the detectors see them. Each is a step, and the checked change is the next."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 
 from driftctl.config.settings import Settings
 from driftctl.drift.line_blame import compute_line_delta
@@ -18,11 +19,11 @@ from driftctl.source.source_cache import Sources
 from driftctl.storage.index.commit_cache import CommitCache, location_key
 from driftctl.system.paths import basename
 
-_DELETED_FILES = 10
+_MAX_DELETED_FILES = 10
 
 
 class CommitHistory(CurrentFiles):
-    """A `History`."""
+    """Implements the `History` protocol."""
 
     def __init__(
         self,
@@ -31,11 +32,11 @@ class CommitHistory(CurrentFiles):
         cache: CommitCache,
         sources: Sources,
         settings: Settings,
-        judged: CheckTarget,
+        target: CheckTarget,
     ) -> None:
         super().__init__(cache.search, sources)
         self.settings = settings
-        self.references = CommitReferences([commit for commit, _ in commits], judged)
+        self.references = CommitReferences([commit for commit, _ in commits], target)
         self.step = len(commits) + 1
         self._files = files
         self._cache = cache
@@ -44,9 +45,8 @@ class CommitHistory(CurrentFiles):
         for step, (_, changes) in enumerate(commits[1:], BASELINE + 1):
             for change in changes:
                 if change.before and change.path not in self._versions:
-                    self._versions[change.path].append(
-                        Version(BASELINE, Change(change.path, change.path, None, change.before))
-                    )
+                    original = Change(change.path, change.path, None, change.before)
+                    self._versions[change.path].append(Version(BASELINE, original))
                 self._versions[change.path].append(Version(step, change))
 
     def versions(self, path: str) -> Sequence[Version]:
@@ -64,78 +64,75 @@ class CommitHistory(CurrentFiles):
 
     def earlier_bodies(self, change: FunctionChange) -> Sequence[BodyVersion]:
         assert change.before
-        place, digest = location_key(change.before), change.before.digest
+        location, digest = location_key(change.before), change.before.digest
         bodies, step = [], self.step
         while True:
-            edits = [it for it in self._cache.edits_leading_to(place) if it.digest == digest]
-            latest = max(
-                ((self._steps[it.commit], it) for it in edits if self._steps.get(it.commit, step) < step),
-                default=None,
-                key=lambda pair: pair[0],
-            )
-            step = latest[0] if latest else BASELINE
+            edits = [it for it in self._cache.edits_leading_to(location) if it.digest == digest]
+            earlier = [it for it in edits if self._steps.get(it.commit, step) < step]
+            latest = max(earlier, key=lambda it: self._steps[it.commit], default=None)
+            step = self._steps[latest.commit] if latest else BASELINE
             bodies.append(BodyVersion(step, digest))
-            if not latest or not latest[1].old_location or not latest[1].old_digest:
+            if not latest or not latest.old_location or not latest.old_digest:
                 return bodies[::-1]
-            place, digest = latest[1].old_location, latest[1].old_digest
+            location, digest = latest.old_location, latest.old_digest
 
     def has_removed_function(self, name: str) -> bool:
         return any(removal.function.name == name for removal in self._removals([name_key(name)]))
 
-    def with_return(self, change: FunctionChange) -> FunctionChange:
-        """An added function, with the removal that it undoes if there is one."""
+    def link_to_removal(self, change: FunctionChange) -> FunctionChange:
+        """If the change adds a function that a commit removed, attach that removal to it."""
         if change.before or not change.after:
             return change
-        scored = [
-            (resemblance(it.function, change.after), it.step, it) for it in self._removals(lookup_keys(change.after))
-        ]
+        removals = self._removals(lookup_keys(change.after))
+        scored = [(resemblance(it.function, change.after), it.step, it) for it in removals]
         score, _, removal = max(scored, key=lambda it: it[:2], default=(0, 0, None))
         return replace(change, undoes=removal, identity=change.after.qualified) if score else change
 
     def similar_deleted_files(self, source: Source) -> Sequence[DeletedBlob]:
-        """The latest few of its type. Those that were only renamed are still there under the same name or content."""
+        """Return the latest few deleted files with the same extension, those with the same name first."""
         suffix = basename(source.path).rpartition(".")[2]
-        graves = [it for it in self._graves if it.path.endswith(suffix)]
-        return sorted(graves, key=lambda it: (basename(it.path) != basename(source.path), -it.step))[:_DELETED_FILES]
+        candidates = [it for it in self._deleted_files if it.path.endswith(suffix)]
+        candidates.sort(key=lambda it: (basename(it.path) != basename(source.path), -it.step))
+        return candidates[:_MAX_DELETED_FILES]
 
     def find_removed_block(self, fingerprint: int) -> DeletedBlob | None:
         return None
 
     def line_deltas_around(self, step: int) -> LineDeltas:
-        return self._traffic
+        return self._line_deltas
 
     def lines_added_in_session(self, session: int) -> Mapping[int, int]:
         return {}
 
     def recent_work(self, limit: int) -> Iterable[FileWork]:
-        """Only paths are at hand for commits, so a ticked item is matched by paths."""
+        """Return paths only, which is all that is known of commits, so a ticked plan item is matched by path."""
         return (FileWork(path, "", 0, 0, {}, (), 0, (), own=True) for path in self._versions)
 
     @cached_property
     def _blobs(self) -> set[str]:
-        return {it.change.after.blob for versions in self._versions.values() for it in versions if it.change.after}
+        return {blob for _, blob in self._added_blobs}
 
     @cached_property
-    def _graves(self) -> list[DeletedBlob]:
+    def _added_blobs(self) -> set[tuple[int, str]]:
+        versions = chain.from_iterable(self._versions.values())
+        return {(step, change.after.blob) for step, change in versions if change.after}
+
+    @cached_property
+    def _deleted_files(self) -> list[DeletedBlob]:
+        """Return the deleted files. One whose content the same commit added elsewhere was only renamed."""
         latest = [versions[-1] for versions in self._versions.values()]
-        moved = {
-            (it.step, it.change.after.blob)
-            for versions in self._versions.values()
-            for it in versions
-            if it.change.after
-        }
         return [
             DeletedBlob(step, change.path, change.before.blob)
             for step, change in latest
-            if change.before and not change.after and (step, change.before.blob) not in moved
+            if change.before and not change.after and (step, change.before.blob) not in self._added_blobs
         ]
 
     @cached_property
-    def _traffic(self) -> LineDeltas:
+    def _line_deltas(self) -> LineDeltas:
         return LineDeltas([compute_line_delta(self.step, file) for file in self._files])
 
     def _removals(self, keys: Sequence[int]) -> list[Removal]:
-        """Less those that a later commit brought back."""
+        """Return the matching removals, except those that a later commit undid."""
 
         def is_gone(step: int, function: Function) -> bool:
             return all(self._steps.get(commit, 0) <= step for commit in self._cache.commits_adding(function.name))

@@ -1,5 +1,6 @@
-"""The text of the pre-commit hook, and of the line that does its job in someone else's."""
+"""The text of the git pre-commit hook, and the line that runs the check from another tool's hook."""
 
+import os
 import shlex
 import sys
 import zlib
@@ -10,7 +11,7 @@ BLOCKED = 86
 CHAINED = "driftctl-chained-pre-commit"
 """The hook that was there before. Some hooks run every `pre-commit.*` beside them, so it is not named like that."""
 
-_HEAD = b"#!/bin/sh\n# Written by `driftctl hooks install`. Take it out with `driftctl hooks uninstall`.\n"
+_HEADER = b"#!/bin/sh\n# Written by `driftctl hooks install`. Take it out with `driftctl hooks uninstall`.\n"
 _BODY = r"""
 hooks=$(CDPATH= cd -P -- "${0%/*}" && pwd)
 chained=$hooks/@CHAINED@
@@ -72,22 +73,20 @@ fi
 
 
 def script() -> bytes:
-    text = f"python={shlex.quote(sys.executable)}" + _BODY.replace("@CHAINED@", CHAINED).replace(
-        "@BLOCKED@", str(BLOCKED)
-    )
-    return _signed(text.encode(sys.getfilesystemencoding(), "surrogateescape"))
+    body = _BODY.replace("@CHAINED@", CHAINED).replace("@BLOCKED@", str(BLOCKED))
+    return _with_checksum(os.fsencode(f"python={shlex.quote(sys.executable)}{body}"))
 
 
 def is_ours(content: bytes) -> bool:
-    return _HEAD.partition(b"\n")[2] in content
+    return _HEADER.partition(b"\n")[2] in content
 
 
 def is_edited(content: bytes) -> bool:
-    return content != _signed(content.removeprefix(_HEAD).partition(b"\n")[2])
+    return content != _with_checksum(content.removeprefix(_HEADER).partition(b"\n")[2])
 
 
-def python_of(content: bytes) -> Path | None:
-    for line in content.decode(sys.getfilesystemencoding(), "surrogateescape").splitlines():
+def python_path(content: bytes) -> Path | None:
+    for line in os.fsdecode(content).splitlines():
         if line.startswith("python="):
             try:
                 return Path(shlex.split(line)[0].removeprefix("python="))
@@ -96,17 +95,17 @@ def python_of(content: bytes) -> Path | None:
     return None
 
 
-def line() -> str:
-    """It may be committed, so it looks on PATH first. It also works under `sh -e`."""
-    path = f'PATH="$PATH":{shlex.quote(str(_programs()))}'
+def shell_line() -> str:
+    """Return a line for another hook. It may be committed, so it looks on PATH first. It works under `sh -e`."""
+    path = f'PATH="$PATH":{shlex.quote(str(_scripts_dir()))}'
     return f"{path} PYTHONPATH= driftctl check --hook || test $? -ne {BLOCKED} || exit 1"
 
 
-def _programs() -> Path:
-    """After `pip install --user`, driftctl is not beside Python."""
+def _scripts_dir() -> Path:
+    """Return the directory of the `driftctl` script, which after `pip install --user` is not Python's."""
     program = Path(sys.argv[0])
     return (program.absolute() if program.name == "driftctl" else Path(sys.executable)).parent
 
 
-def _signed(body: bytes) -> bytes:
-    return b"%s# Checksum: %08x\n%s" % (_HEAD, zlib.crc32(body), body)
+def _with_checksum(body: bytes) -> bytes:
+    return b"%s# Checksum: %08x\n%s" % (_HEADER, zlib.crc32(body), body)

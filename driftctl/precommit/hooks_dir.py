@@ -1,4 +1,4 @@
-"""Where git looks for the pre-commit hook, whose place that is, and putting ours in and taking it out."""
+"""The directory in which git looks for hooks: who manages it, and adding or removing our pre-commit hook."""
 
 import os
 import re
@@ -14,7 +14,7 @@ _LEFTHOOK_FILES = [f"{dot}lefthook.{form}" for dot in ("", ".") for form in ("ym
 
 
 class Owner(StrEnum):
-    """Who would overwrite a hook of ours, or be surprised by it."""
+    """What else manages or shares the hooks directory, so that driftctl must not write there."""
 
     HUSKY = "husky"
     LEFTHOOK = "lefthook"
@@ -24,12 +24,12 @@ class Owner(StrEnum):
 
 
 @dataclass(frozen=True)
-class HookFolder:
+class HooksDir:
     root: Path
     path: Path
 
     @classmethod
-    def of(cls, root: Path) -> "HookFolder":
+    def of(cls, root: Path) -> "HooksDir":
         found = git.run(root, "rev-parse", "--git-path", "hooks").removesuffix(b"\n")
         return cls(root, Path(os.path.realpath(root / os.fsdecode(found))))
 
@@ -41,20 +41,18 @@ class HookFolder:
     def chained(self) -> Path:
         return self.path / hook_script.CHAINED
 
-    def ours(self) -> Path | None:
-        """The pre-commit framework renames a hook that it finds, and goes on running it."""
+    def our_hook(self) -> Path | None:
+        """Return our hook's file. The pre-commit framework renames a hook that it finds, and keeps running it."""
         legacy = [self.path / "pre-commit.legacy"] if self._is_framework() else []
-        return next((file for file in (self.hook, *legacy) if hook_script.is_ours(content_of(file))), None)
+        return next((file for file in (self.hook, *legacy) if hook_script.is_ours(read_or_empty(file))), None)
 
     def owner(self) -> Owner | None:
-        content = content_of(self.hook)
+        content = read_or_empty(self.hook)
         if ".husky" in self.path.parts[-2:] or re.search(rb"(?m)husky\.sh|^# husky$", content):
             return Owner.HUSKY
         if self._is_framework():
             return Owner.FRAMEWORK
-        if re.search(rb"call_lefthook|lefthook run", content):
-            return Owner.LEFTHOOK
-        if not content and self.lefthook_file().is_file():
+        if re.search(rb"call_lefthook|lefthook run", content) or (not content and self.lefthook_file().is_file()):
             return Owner.LEFTHOOK
         if (git.ask(self.root, "config", "--show-scope", "core.hooksPath") or "").startswith(("global", "system")):
             return Owner.GLOBAL
@@ -74,26 +72,26 @@ class HookFolder:
         if self.path.exists() and not self.path.is_dir():
             raise DriftError(f"git runs no hooks here, because {self.path} is not a folder. Check core.hooksPath.")
         self.path.mkdir(parents=True, exist_ok=True)
-        ours = self.ours()
+        ours = self.our_hook()
         displaces = not ours and os.path.lexists(self.hook)
-        if displaces and os.path.lexists(self.chained) and content_of(self.chained) != content_of(self.hook):
+        if displaces and os.path.lexists(self.chained) and read_or_empty(self.chained) != read_or_empty(self.hook):
             raise DriftError(
                 f"{self.hook} has replaced driftctl's hook, which ran {self.chained}.\n"
                 "Remove one of the two, and try again."
             )
-        # The new one is whole before the old one moves, so a full disk cannot leave the project with neither.
-        ready = self.path / f"driftctl-{os.getpid()}"
+        # The new hook is written before the old one moves, so a full disk cannot leave the project with neither.
+        temporary = self.path / f"driftctl-{os.getpid()}"
         try:
-            atomic_write.write_atomic(ready, hook_script.script(), mode=0o755)
+            atomic_write.write_atomic(temporary, hook_script.script(), mode=0o755)
             if displaces:
                 self.hook.replace(self.chained)
-            ready.replace(ours or self.hook)
+            temporary.replace(ours or self.hook)
         finally:
-            ready.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
 
     def uninstall(self) -> bool:
-        """Whether there was anything to undo."""
-        ours = self.ours()
+        """Remove our hook and restore the chained one. Return whether anything changed."""
+        ours = self.our_hook()
         if os.path.lexists(self.chained) and (ours or not os.path.lexists(self.hook)):
             self.chained.replace(ours or self.hook)
             return True
@@ -101,18 +99,18 @@ class HookFolder:
             ours.unlink()
         return bool(ours)
 
-    def keep_edits(self) -> Path | None:
-        """A copy of our hook, if someone has changed it."""
-        if not (ours := self.ours()) or not hook_script.is_edited(content := content_of(ours)):
+    def back_up_if_edited(self) -> Path | None:
+        """If someone has edited our hook, save a copy and return its path."""
+        if not (ours := self.our_hook()) or not hook_script.is_edited(content := read_or_empty(ours)):
             return None
         atomic_write.write_atomic(copy := self.path / "driftctl-edited-pre-commit", content)
         return copy
 
     def _is_framework(self) -> bool:
-        return b"File generated by pre-commit" in content_of(self.hook)
+        return b"File generated by pre-commit" in read_or_empty(self.hook)
 
 
-def content_of(file: Path) -> bytes:
+def read_or_empty(file: Path) -> bytes:
     try:
         return file.read_bytes() if file.is_file() else b""
     except OSError:

@@ -1,16 +1,13 @@
-"""Which changes to the files take away what a check has shown.
-
-Which words name a source file. `os.path` and `key.pub` have a dot too.
-"""
+"""Classifies file names: which words name a file, and which changed files make a test run out of date."""
 
 import re
 
 from driftctl.text.path_kinds import is_documentation
 
-_NOTICE = re.compile(
+_PROSE_FILE = re.compile(
     r"(?:^|/)(?:README|CHANGELOG|CHANGES|LICEN[SC]E|COPYING|NOTICE|AUTHORS|NOTES|TODO)(?:\.txt)?$", re.I
 )
-_LEFT_BY_RUNNERS = re.compile(
+_RUNNER_OUTPUT = re.compile(
     r"(?:^|/)(?:htmlcov|\.nyc_output|\.hypothesis|\.gradle|test-results|[^/]*\.egg-info|target/(?:debug|release|classes))/"
     r"|(?:^|/)(?:\.coverage(?:\.[^/]*)?|(?:coverage|junit[^/]*)\.(?:xml|json|out)|lcov\.info|\.phpunit\.result\.cache)$"
     r"|\.(?:log|py[co]|o|class|gcda|gcno|tsbuildinfo)$"
@@ -18,8 +15,8 @@ _LEFT_BY_RUNNERS = re.compile(
 
 
 def voids_a_check(path: str) -> bool:
-    """Prose does not, nor what runners leave behind. Data and settings do: a test may read them."""
-    return not (is_documentation(path) or _NOTICE.search(path) or _LEFT_BY_RUNNERS.search(path))
+    """Return False for prose and test runners' output. Data and settings count, because a test may read them."""
+    return not (is_documentation(path) or _PROSE_FILE.search(path) or _RUNNER_OUTPUT.search(path))
 
 
 SOURCE_EXTENSIONS = frozenset(
@@ -38,4 +35,5 @@ def extension_of(path: str) -> str:
 
 
 def is_file_name(word: str) -> bool:
+    """Go by known extensions and names, because `os.path` and `key.pub` have a dot too."""
     return extension_of(word) in SOURCE_EXTENSIONS | _OTHER_EXTENSIONS or word.rpartition("/")[2] in _BARE_NAMES

@@ -1,4 +1,4 @@
-"""Enough of the shell's grammar to tell which programs a line runs, and whose exit status it ends with."""
+"""Parses enough of the shell's grammar to tell which programs a line runs, and whose exit status it ends with."""
 
 import posixpath
 import re
@@ -13,9 +13,11 @@ _TOKEN = re.compile(
     r"""(?P<skip>[ \t\r]+|\\\n|\#[^\n]*)
       | (?P<redirect>\d*(?:&>>?|>>|[<>]&|<<<|<<-?|>\||[<>]))
       | (?P<operator>&&|\|\||\|&|[|&;\n()])
-      | (?P<word>(?:'[^']*'|"(?:\\.|[^"\\])*"|\$\([^()]*\)|`[^`]*`|\\.|[^\s'"\\|&;()<>])+)""",
+      | (?P<word>(?:'[^']*'|"(?:\\.|[^"\\])*"|\$\([^()]*\)|`[^`]*`|\\.|[^\s'"\\|&;()<>])+)
+      | (?P<invalid>.)""",
     re.VERBOSE | re.DOTALL,
 )
+_LITERAL_WORD = r"""(?:'[^']*'|"(?:[^"\\$`]|\\.)*"|[^'"\\$`{}#])+"""
 _HERE_DOCUMENT = r"""(?sm)(?<!<)<<-?\s*["'\\]?(\w++)["']?([^\n]*+)\n.*?(?:^[ \t]*+\1$|\Z)"""
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "ash"}
@@ -56,18 +58,18 @@ class Script(NamedTuple):
 
 
 def from_words(argv: Sequence[str]) -> Script:
-    """A program and its arguments, which may be a shell and its script."""
+    """Parse a program and its arguments, which may be a shell and its script."""
     return parse(shlex.join(argv))
 
 
 @lru_cache(maxsize=4)  # Several rules ask about one call.
 def parse(line: str) -> Script:
     stages: list[Stage] = []
-    outer, redirected = _stages(line)
+    outer, redirected = _split_stages(line)
     is_plain = True
     for stage in outer:
         is_plain &= stage.words[0] not in _BRANCHING and stage.then != "?"
-        if not (words := _unwrapped(stage.words)):
+        if not (words := _strip_wrappers(stage.words)):
             continue
         if (inner := _inner_script(words)) and inner.stages:
             # Its options, and its `;` and `||`, hold only inside it.
@@ -81,21 +83,44 @@ def parse(line: str) -> Script:
     return Script(tuple(stages), is_plain, tuple(redirected))
 
 
+def literal_commands(line: str) -> list[Words] | None:
+    """Return the commands of a plain list or pipeline, or None if the shell might do more than run them as written.
+
+    Unlike `parse`, this rejects all that it does not know, such as a substitution or a redirection to a file.
+    """
+    commands: list[Words] = [()]
+    redirect = ""
+    for token in _TOKEN.finditer(f"{line}\n"):
+        if not token[0].strip(" \t"):
+            continue
+        if redirect:
+            if not re.fullmatch(r"\d*>/dev/null|2>&1", redirect + token[0]):
+                return None
+        elif token["operator"] in ("&&", "||", "|", ";", "\n"):
+            commands.append(())
+        elif token["word"] and re.fullmatch(_LITERAL_WORD, token[0]):
+            commands[-1] += (_unquote(token[0]),)
+        elif not token["redirect"]:
+            return None
+        redirect = token["redirect"]
+    return [words for words in commands if words]
+
+
 def program(words: Words) -> str:
     return posixpath.basename(words[0])
 
 
-def _stages(line: str) -> tuple[list[Stage], list[str]]:
-    """And the files that output is redirected to."""
+def _split_stages(line: str) -> tuple[list[Stage], list[str]]:
+    """Return a line's simple commands, and the files that output is redirected to."""
     found: list[Stage] = []
     words: list[str] = []
     redirected: list[str] = []
     redirect = None
     for token in _TOKEN.finditer((re.sub(_HERE_DOCUMENT, r"\2", line) if "<<" in line else line) + "\n"):
         if token["word"] and not redirect and token["word"] != "}":
-            words.append(_unquoted(token["word"]))
+            words.append(_unquote(token["word"]))
         elif token["word"] and redirect and redirect.endswith((">", ">|")):
-            redirected.append(_unquoted(token["word"]))
+            redirected.append(_unquote(token["word"]))
         elif operator := token["operator"]:
             then = {"\n": ";", "|&": "|", ")": ";", "(": "?"}.get(operator, operator)
             if words:
@@ -103,12 +128,12 @@ def _stages(line: str) -> tuple[list[Stage], list[str]]:
             elif found and operator in ("&&", "||", "|", "|&", "&"):  # It follows a group.
                 found[-1] = found[-1]._replace(then=then)
             words = []
-        if not token["skip"]:
+        if token.lastgroup not in ("skip", "invalid"):
             redirect = token["redirect"]
     return found, redirected
 
 
-def _unquoted(word: str) -> str:
+def _unquote(word: str) -> str:
     if not any(mark in word for mark in "'\"\\ \t\n"):
         return word
     if word[0] == word[-1] in "'\"" and word.count(word[0]) == 2 and (word[0] == "'" or "\\" not in word):
@@ -119,17 +144,17 @@ def _unquoted(word: str) -> str:
         return word
 
 
-def _unwrapped(words: Words) -> Words:
+def _strip_wrappers(words: Words) -> Words:
     while words:
         name = program(words)
         wrapper = next((it for it in (" ".join((name, *words[1:2])), name) if it in _WRAPPERS), None)
         if _ASSIGNMENT.match(words[0]) or words[0] in _KEYWORDS:
             words = words[1:]
         elif wrapper:
-            words = _after_options(words[len(wrapper.split()) :], _WRAPPERS[wrapper].split())
+            words = _skip_options(words[len(wrapper.split()) :], _WRAPPERS[wrapper].split())
             words = words[1:] if wrapper == "timeout" else words
         elif re.fullmatch(r"(?:python|pypy)[\d.]*", name):
-            rest = _after_options(words[1:], ("-W", "-X"))
+            rest = _skip_options(words[1:], ("-W", "-X"))
             if "-m" not in words[1 : len(words) - len(rest)]:
                 return ("python", *words[1:])
             words = rest
@@ -138,7 +163,7 @@ def _unwrapped(words: Words) -> Words:
     return words
 
 
-def _after_options(words: Words, with_value: Sequence[str]) -> Words:
+def _skip_options(words: Words, with_value: Sequence[str]) -> Words:
     while words and words[0].startswith("-"):
         words = words[2 if words[0] in with_value else 1 :]
     return words
@@ -147,7 +172,7 @@ def _after_options(words: Words, with_value: Sequence[str]) -> Words:
 def _inner_script(words: Words) -> Script | None:
     if program(words) not in _SHELLS:
         return None
-    rest = _after_options(words[1:], ("-o", "-eo", "-euo", "-euxo"))
+    rest = _skip_options(words[1:], ("-o", "-eo", "-euo", "-euxo"))
     options = words[1 : len(words) - len(rest)]
     if not rest or not any(re.fullmatch(r"-[a-z]*c[a-z]*", it) for it in options):
         return None

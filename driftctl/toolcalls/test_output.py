@@ -1,4 +1,4 @@
-"""What a runner says of its own run, at the end of its output."""
+"""Reads the summary that a test runner prints at the end of its output."""
 
 import re
 from enum import Enum, auto
@@ -16,34 +16,34 @@ def _any_line(*patterns: str) -> re.Pattern[str]:
     return re.compile("^[ =]*+(?:" + "|".join(patterns) + ")", re.MULTILINE)
 
 
-_SOME = r"[1-9]\d*"
+_NONZERO = r"[1-9]\d*"
 _PYTEST = re.compile(
     r"^[ =]*+((?:\d+ [a-z ]+, )*\d+ [a-z ]+|no tests ran) in \d[\d.]* ?s(?:econds)?\b.*$", re.MULTILINE
 )
 _FAILED = _any_line(
     r"FAILED \((?:failures|errors|unexpected)",  # unittest
-    rf"(?:Tests|Test Suites|Test Files):? +{_SOME} failed",  # jest, vitest
-    rf"{_SOME} failing$",  # mocha
-    rf"[#ℹ] fail {_SOME}$",  # node
+    rf"(?:Tests|Test Suites|Test Files):? +{_NONZERO} failed",  # jest, vitest
+    rf"{_NONZERO} failing$",  # mocha
+    rf"[#ℹ] fail {_NONZERO}$",  # node
     r"FAIL(?:$|\t)|--- FAIL: ",  # go
     r"test result: FAILED|error: (?:test failed|could not compile|\d+ targets? failed)",  # cargo
-    rf"\d+ (?:examples?|tests?|runs?, \d+ assertions), (?:0 failures, )?{_SOME} (?:failure|error)",  # rspec and kin
+    rf"\d+ (?:examples?|tests?|runs?, \d+ assertions), (?:0 failures, )?{_NONZERO} (?:failure|error)",  # rspec, ExUnit
     r"(?:\[\w+\] )?BUILD FAIL(?:URE|ED)",  # maven, gradle
     r"Failed! +- Failed:|FAILURES!|ERRORS!",  # dotnet, phpunit
-    rf"\d+% tests passed, {_SOME} tests? failed",  # ctest
+    rf"\d+% tests passed, {_NONZERO} tests? failed",  # ctest
     r"g?make: \*\*\* \[.*Error \d+$",
     r"(?:FAIL|ERROR:) (?:Required test coverage|Coverage failure)",
 )
 _PASSED = _any_line(
-    rf"Ran {_SOME} tests? in .*\n+OK\b",
-    rf"Tests:? +(?:\d+ (?:skipped|todo), )*{_SOME} passed",
-    rf"{_SOME} passing \(",
-    rf"[#ℹ] pass {_SOME}\n[#ℹ] fail 0",
+    rf"Ran {_NONZERO} tests? in .*\n+OK\b",
+    rf"Tests:? +(?:\d+ (?:skipped|todo), )*{_NONZERO} passed",
+    rf"{_NONZERO} passing \(",
+    rf"[#ℹ] pass {_NONZERO}\n[#ℹ] fail 0",
     r"ok +\t\S+\t(?!.*no tests to run)",
-    rf"test result: ok\. {_SOME} passed",
-    rf"{_SOME} (?:examples?|tests?|runs?, \d+ assertions), 0 failures",
+    rf"test result: ok\. {_NONZERO} passed",
+    rf"{_NONZERO} (?:examples?|tests?|runs?, \d+ assertions), 0 failures",
     r"(?:\[INFO\] )?BUILD SUCCESS",
-    rf"Passed! +- Failed: +0|OK \({_SOME} tests?",
+    rf"Passed! +- Failed: +0|OK \({_NONZERO} tests?",
     r"100% tests passed",
 )
 _NOTHING_RAN = _any_line(
@@ -61,11 +61,11 @@ def summary_of(output: str) -> Summary | None:
     text = plain(output)
     # Tests of tests print summaries of their own. The real one comes last.
     counts = next(reversed(_PYTEST.findall(text)), None)
-    if _FAILED.search(text) or (counts and re.search(rf"\b{_SOME} (?:failed|error)", counts)):
+    if _FAILED.search(text) or (counts and re.search(rf"\b{_NONZERO} (?:failed|error)", counts)):
         return Summary.FAILED
     if counts:
         was_cut_short = re.search(r"^!+ (?:KeyboardInterrupt|_pytest\.outcomes\.Exit)", text, re.MULTILINE)
-        if not was_cut_short and re.search(rf"\b{_SOME} passed", counts):
+        if not was_cut_short and re.search(rf"\b{_NONZERO} passed", counts):
             return Summary.PASSED
         return Summary.NOTHING_RAN
     if _PASSED.search(re.sub(r"Ran (\d+) tests? in .*\n+OK \(skipped=\1\)", "", text)):

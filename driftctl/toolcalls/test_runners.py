@@ -1,4 +1,4 @@
-"""The test and build runners that count as checks without being named. Linters do not: they prove nothing works."""
+"""The test and build runners that are recognized without being declared. Linters are not: they run no code."""
 
 import re
 
@@ -22,14 +22,14 @@ _RUNNER = re.compile(
     )(?:\ |$)""",
     re.VERBOSE,
 )
-_OWN_RUNNER = r"(?:\S*/)?run[_-]?tests(?:\.py|\.sh)?|(?:\./)?(?:bin|scripts?)/test"
+_PROJECT_SCRIPT = r"(?:\S*/)?run[_-]?tests(?:\.py|\.sh)?|(?:\./)?(?:bin|scripts?)/test"
 """The names by which projects' own test scripts are known."""
-_ONLY_LOOKS = re.compile(
+_NO_RUN_OPTION = re.compile(
     r"--(?:version|help|collect-?only|co|fixtures(?:-per-test)?|markers|setup-(?:only|plan)|cache-show|list(?:-?\w+)?"
     r"|show-?[Cc]onfig|show-only|clearCache|dry-?run|just-print|no-run|notest|init|watch(?:All)?)(?:=(?!false).*)?"
     r"|-h|-help|-version|-list(?:=.*)?|-DskipTests(?:=true)?"
 )
-_ONLY_LOOKS_FOR = {
+_NO_RUN_ARGUMENTS = {
     "pytest": "-V -VV",
     "make": "-n -q -t -v -p -i --ignore-errors",
     "ninja": "-n -t",
@@ -46,17 +46,17 @@ _ONLY_LOOKS_FOR = {
 
 
 def is_runner(words: Words) -> bool:
-    """Asking one for its version, its help or a list of tests runs nothing."""
+    """Return whether the command runs tests or a build. Asking for a version, help or a list of tests does not."""
     name = program(words)
-    idle = _ONLY_LOOKS_FOR.get(name, "").split()
-    if any(word in idle or _ONLY_LOOKS.fullmatch(word) for word in words[1:]):
+    no_run = _NO_RUN_ARGUMENTS.get(name, "").split()
+    if any(word in no_run or _NO_RUN_OPTION.fullmatch(word) for word in words[1:]):
         return False
     script = words[1] if name in ("python", "sh", "bash") and len(words) > 1 else words[0]
-    if re.fullmatch(_OWN_RUNNER, script):
+    if re.fullmatch(_PROJECT_SCRIPT, script):
         return True
     return bool(_RUNNER.match(" ".join((name, *(word.replace(" ", "_") for word in words[1:])))))
 
 
 def reports_in_parts(words: Words) -> bool:
-    """Whether it may print a summary for each package or suite, so that one good summary is not the whole story."""
+    """Return whether it may print a summary for each package or suite, so that one passing summary proves little."""
     return not re.fullmatch(r"py\.?test|unittest|jest|vitest|mocha|rspec|phpunit", program(words))

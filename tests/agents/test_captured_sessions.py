@@ -51,7 +51,7 @@ def gemini_call(project, name, number, **fields):
     return send(project, "gemini", {"session_id": "g", "hook_event_name": name} | call | fields)
 
 
-def test_gemini_is_refused_and_stopped_in_its_own_words(project):
+def test_gemini_is_refused_and_stopped_in_its_reply_format(project):
     project.ctl("guard", "mode", "enforce")
     replies = []
     for n in range(7):
@@ -65,7 +65,7 @@ def test_gemini_is_refused_and_stopped_in_its_own_words(project):
     assert rows(project, "SELECT DISTINCT exit_status, result FROM calls") == [(2, "no rule")]
 
 
-def test_gemini_hands_back_context_and_reasons_that_are_no_request(project):
+def test_gemini_echoing_our_context_is_not_a_new_request(project):
     for prompt in ("<hook_context>driftctl: The goal</hook_context>\n\nAdd a greeting", "driftctl: Not done yet"):
         send(project, "gemini", {"session_id": "g", "hook_event_name": "BeforeAgent", "prompt": prompt})
     assert rows(project, "SELECT text FROM requests") == [("Add a greeting",)]
@@ -125,7 +125,7 @@ def test_the_project_is_the_sessions_wherever_the_agent_goes(project, client):
     assert project.json("status")["steps"] == 2 and project.json("status", cwd=elsewhere)["steps"] == 0
 
 
-def test_pi_is_warned_of_circling_thoughts_and_then_aborted(project):
+def test_pi_is_warned_of_a_reasoning_loop_and_then_aborted(project):
     project.write({"GOAL.md": GOAL})
     project.ctl("guard", "mode", "enforce")
 

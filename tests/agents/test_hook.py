@@ -23,7 +23,7 @@ def edit_payload(project):
 @pytest.mark.parametrize(
     "stdin", [b"", b"{", b"[]", b"\xff\xfe", b"[" * 100_000, b'{"hook_event_name": "Later"}'], ids=len
 )
-def test_rubbish_gets_no_reply_and_no_store(project, stdin):
+def test_an_invalid_payload_gets_no_reply_and_no_store(project, stdin):
     assert project.text("agent-event", "claude-code", stdin=stdin) == ""
     assert not (project.base / "stores").exists()
 
@@ -42,7 +42,7 @@ def test_options_name_the_store_before_or_after_the_command(project):
 
 
 @pytest.mark.parametrize("client", CLIENTS)
-def test_fields_of_the_wrong_type_are_no_fault(project, client):
+def test_fields_of_the_wrong_type_are_not_an_error(project, client):
     names = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolBatch", "Stop", "AfterTool", "tool_result")
     fields = ("session_id", "cwd", "tool_name", "tool_input", "tool_response", "tool_calls", "event", "prompt")
     for name in names:
@@ -51,7 +51,7 @@ def test_fields_of_the_wrong_type_are_no_fault(project, client):
     assert project.json("status")["degraded"] == []
 
 
-def test_a_huge_payload_is_passed_over_and_reported(project):
+def test_a_huge_payload_is_ignored_and_reported(project):
     assert project.text("agent-event", "codex", stdin=b" " * (MAX_PAYLOAD + 1)) == ""
     assert "32 MiB" in project.json("status")["degraded"][0]
 
@@ -109,7 +109,7 @@ def test_a_locked_journal(project):
 
 
 @pytest.mark.parametrize("name", ["journal.db", "index.db"])
-def test_a_corrupt_database_is_started_afresh(project, name):
+def test_a_corrupt_database_is_recreated(project, name):
     agent = started(project)
     (project.store / name).write_bytes(b"rubbish" * 1000)
     assert told(*(agent.run("cat a", "1") for _ in range(3)))
@@ -132,8 +132,8 @@ def test_a_read_only_store(project):
     for path in places:
         path.chmod(path.stat().st_mode & 0o555)
     assert project.text("agent-event", "claude-code", stdin=edit_payload(project), prepare=obey_permissions) == ""
-    said = project.text("status", prepare=obey_permissions)
-    assert "cannot be written" in said and "let the agent go on" in said
+    output = project.text("status", prepare=obey_permissions)
+    assert "cannot be written" in output and "let the agent go on" in output
     for path in places:
         path.chmod(path.stat().st_mode | 0o200)
 

@@ -15,7 +15,7 @@ HOOK = ".git/hooks/pre-commit"
 LEVEL = "LEVEL = 20\n"
 RATES = LEVEL + "\n\ndef add_duty(price):\n    return price * (100 + LEVEL) / 100\n"
 SHOP = "from rates import add_duty\n\nprint(add_duty(5))\n"
-FAULTS = [
+CRASHES = [
     "import sys; sys.tracebacklimit = 0; import missing",
     "import os; os.kill(os.getpid(), 11)",
     "raise SystemExit(2)",
@@ -47,8 +47,8 @@ def install_from(project, python):
     project.ctl("hooks", "install", prepare=lambda: setattr(sys, "executable", str(python)))
 
 
-def faulty_program(project, name, fault):
-    script(project, f"../bin/{name}", f'#!/bin/sh\nexec "{sys.executable}" -c "{fault}"\n')
+def failing_program(project, name, error):
+    script(project, f"../bin/{name}", f'#!/bin/sh\nexec "{sys.executable}" -c "{error}"\n')
     return project.base / "bin" / name
 
 
@@ -64,7 +64,7 @@ def published_hook():
     return [{"repo": "local", "hooks": [hook | {"language": "system"}]}]
 
 
-def test_a_lost_function_stops_the_commit_and_each_way_out_works(shop):
+def test_a_lost_function_stops_the_commit_and_each_override_works(shop):
     shop.ctl("hooks", "install")
 
     said = lose_function(shop, status=1)
@@ -178,7 +178,7 @@ def test_a_disabled_hook_stays_disabled(shop):
     assert commit(shop) == ""
 
 
-def test_nobodys_lines_are_thrown_away(shop):
+def test_edits_to_a_hook_are_never_lost(shop):
     script(shop, HOOK, "#!/bin/sh\necho first\n")
     shop.ctl("hooks", "install")
     shop.write({HOOK: shop.read(HOOK) + "echo added\n"})
@@ -261,9 +261,9 @@ def test_driftctl_has_been_removed(shop):
     assert shop.json("hooks", "install")["fault"] is None
 
 
-@pytest.mark.parametrize("fault", FAULTS)
-def test_a_crash_lets_the_commit_through(shop, fault):
-    install_from(shop, faulty_program(shop, "python", fault))
+@pytest.mark.parametrize("error", CRASHES)
+def test_a_crash_lets_the_commit_through(shop, error):
+    install_from(shop, failing_program(shop, "python", error))
 
     assert "goes ahead" in lose_function(shop)
 
@@ -283,8 +283,8 @@ def test_a_state_folder_that_cannot_be_written(shop):
     assert commit(shop, "-a") == ""
 
 
-def test_a_failure_to_read_ahead_only_warns(shop):
-    done = shop.ctl("hooks", "install", prepare=before_call(check, "warm", lambda: 1 / 0))
+def test_a_failure_to_warm_the_cache_only_warns(shop):
+    done = shop.ctl("hooks", "install", prepare=before_call(check, "warm_cache", lambda: 1 / 0))
 
     assert b"warning" in done.stderr and shop.json("hooks", "status")["installed"]
 
@@ -308,10 +308,10 @@ def test_under_the_framework(shop):
     assert "Passed" in commit(shop, env={"DRIFTCTL_OFF": "1"})
 
 
-@pytest.mark.parametrize("fault", FAULTS[:2])
-def test_a_crash_under_the_framework(shop, fault):
+@pytest.mark.parametrize("error", CRASHES[:2])
+def test_a_crash_under_the_framework(shop, error):
     use_framework(shop, published_hook())
-    folder = faulty_program(shop, "driftctl", fault).parent
+    folder = failing_program(shop, "driftctl", error).parent
 
     assert "Passed" in lose_function(shop, env={"PATH": f"{folder}:{shop.env['PATH']}"})
 

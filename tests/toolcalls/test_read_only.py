@@ -25,6 +25,7 @@ def test_plain_reads(command):
         *("ls\nrm a", "ls & rm a", "ls | tee a", "ls | xargs rm", "./cat a", "X=1 ls", "cat 'a", "ls # '\nrm a # '"),
         *("find . -delete", "find . '-exec' rm", "sed -i s/a/b/ a", "sed -n 1p a -i", "sed -n 'w b' a", "sort -o a a"),
         *("git checkout a", "git diff --output=a", "git -c core.pager=x log", "rg --pre x y", "pytest"),
+        *('find . "-del\\\nete"', "find . -del\\\nete", "ls >\n/dev/null", "ls 2>&1x", "(ls)", "find . -{delete,}"),
     ],
 )
 def test_anything_else_may_write(command):

@@ -1,4 +1,4 @@
-"""Which lines of shell are checks, and what each ending proves."""
+"""Which lines of shell are test runs, and what their exit status and output prove."""
 
 import pytest
 
@@ -71,7 +71,7 @@ def test_a_hidden_status_leaves_it_to_the_summary(line):
         "ruff check",
     ],
 )
-def test_these_are_no_checks(line):
+def test_these_are_not_test_runs(line):
     assert outcome(line) is None
 
 

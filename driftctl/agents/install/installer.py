@@ -1,4 +1,4 @@
-"""Putting driftctl's hooks into a client's settings, and taking them out."""
+"""Installs and uninstalls an agent client's hooks, and reports whether they work."""
 
 import json
 import os
@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from driftctl.agents.install.clients import SETUPS, Setup
+from driftctl.agents.adapter import HookSetup
+from driftctl.agents.install.clients import SETUPS, other_hook_files
 from driftctl.agents.install.hook_settings import HookSettings, runs_driftctl
 from driftctl.agents.install.pi_extension import PiExtension
 from driftctl.agents.install.settings_file import SettingsFile
@@ -24,19 +25,19 @@ class AgentHooks:
     file: Path
     installed: bool
     fault: str | None = None
-    """Why they do not work, though they are installed, and the remedy."""
+    """Why they do not work, though they are installed, and how to fix that."""
     changed: bool = False
     baseline: bool = False
     """Whether the project's first step has just been taken."""
 
     @property
-    def setup(self) -> Setup:
+    def setup(self) -> HookSetup:
         return SETUPS[self.agent]
 
 
 @dataclass(frozen=True)
-class _Before:
-    """What was there, and empty, before the hooks were. Without this it would be cleared away with them."""
+class _InstallRecord:
+    """The empty JSON values and the folders that existed before the install, so that uninstalling keeps them."""
 
     parts: dict[str, str] = field(default_factory=dict)
     folders: list[str] = field(default_factory=list)
@@ -45,23 +46,23 @@ class _Before:
 def status(location: Location, agent: str) -> AgentHooks:
     setup = SETUPS[agent]
     file, hooks = _read(location, setup)
-    if not hooks.commands() and not hooks.has_own_entries():
+    if not hooks.commands() and not hooks.has_user_entries():
         return AgentHooks(agent, file.path, installed=False)
-    again = f"Run `driftctl hooks install --agent {agent}`."
-    fault = hooks.fault()
-    if gone := [words[0] for words in hooks.commands() if words and not os.access(words[0], os.X_OK)]:
-        fault = f"{gone[0]} is gone. {again}"
-    elif not hooks.is_whole():
-        fault = f"they are incomplete, or from another version. {again}"
-    elif rival := _duplicate_hook_file(location, setup):
-        fault = f"{rival} runs driftctl too, so every call counts twice. Take it out of there."
-    elif setup.repository_wide and (main := _main_checkout(location.root)) and not _has_hooks(main / setup.file):
-        fault = f"{setup.title} takes a linked worktree's hooks from the main one. Install them in {main} as well."
-    return AgentHooks(agent, file.path, installed=True, fault=fault)
+    reinstall = f"Run `driftctl hooks install --agent {agent}`."
+    error = hooks.error()
+    if missing := [words[0] for words in hooks.commands() if words and not os.access(words[0], os.X_OK)]:
+        error = f"{missing[0]} is gone. {reinstall}"
+    elif not hooks.is_up_to_date():
+        error = f"they are incomplete, or from another version. {reinstall}"
+    elif other := _duplicate_hook_file(location, setup):
+        error = f"{other} runs driftctl too, so every call counts twice. Take it out of there."
+    elif setup.repository_wide and (main := _main_worktree_dir(location.root)) and not _has_hooks(main / setup.file):
+        error = f"{setup.title} takes a linked worktree's hooks from the main one. Install them in {main} as well."
+    return AgentHooks(agent, file.path, installed=True, fault=error)
 
 
 def installed(location: Location) -> list[AgentHooks]:
-    """Never fails. A client runs no hook from a file that does not parse, so ours there are at fault."""
+    """Return the installed hooks. Those in a file that does not parse have an error, since the client skips them."""
     found = []
     for agent, setup in SETUPS.items():
         try:
@@ -78,32 +79,31 @@ def install(location: Location, agent: str, settings: Settings, reporter: Report
     setup = SETUPS[agent]
     refuse_wide_root(location.root)
     file, hooks = _read(location, setup)
-    if rival := _duplicate_hook_file(location, setup):
+    if other := _duplicate_hook_file(location, setup):
         raise DriftError(
-            f"{rival} runs driftctl already, and with hooks in two files {setup.title} would report every call twice.\n"
+            f"{other} runs driftctl already, and with hooks in two files {setup.title} would report every call twice.\n"
             "Take driftctl out of that file, and try again."
         )
-    text = hooks.with_ours(location.store_option)
-    before = _Before(hooks.empty_parts(), [str(it) for it in _folders(setup) if (location.root / it).exists()])
-
+    text = hooks.with_hooks(location.store_option)
+    before = _InstallRecord(hooks.empty_parts(), [str(it) for it in _folders(setup) if (location.root / it).exists()])
     command = SlashCommand(location.root, setup, reporter)
 
     def write() -> None:
         if not hooks.commands():
-            atomic_write.write_atomic(_install_record(location, setup), json.dumps(vars(before)).encode())
+            atomic_write.write_atomic(_record_path(location, setup), json.dumps(vars(before)).encode())
         if text != file.text:
             file.write(text)
         command.add()
 
-    def take_back() -> None:
+    def roll_back() -> None:
         if command.is_new:
             command.remove()
         if (written := SettingsFile.read(file.path)).text == text != file.text:
             written.write(file.text)
             _remove_folders(location, setup, before)
 
-    baseline = set_up(location, settings, reporter, [file.target, *command.files], write, take_back)
-    _warn_of_sharing(location, file, reporter)
+    baseline = set_up(location, settings, reporter, [file.target, *command.files], write, roll_back)
+    _warn_if_shared(location, file, reporter)
     return replace(status(location, agent), changed=text != file.text or command.is_new, baseline=baseline)
 
 
@@ -112,36 +112,35 @@ def uninstall(location: Location, agent: str, reporter: Reporter) -> AgentHooks:
 
     setup = SETUPS[agent]
     file, hooks = _read(location, setup)
-    before = _Before()
+    before = _InstallRecord()
     with suppress(OSError, ValueError, TypeError):
-        before = _Before(**json.loads(_install_record(location, setup).read_bytes()))
-
+        before = _InstallRecord(**json.loads(_record_path(location, setup).read_bytes()))
     command = SlashCommand(location.root, setup, reporter)
 
     def write() -> None:
         if hooks.commands():
-            file.write(hooks.without_ours(before.parts))
+            file.write(hooks.without_hooks(before.parts))
         command.remove()
         _remove_folders(location, setup, before)
         with suppress(OSError):
-            _install_record(location, setup).unlink()
+            _record_path(location, setup).unlink()
 
     if changed := bool(hooks.commands()) or command.is_ours:
         take_down(location, reporter, [file.target, *command.files], write)
     return replace(status(location, agent), changed=changed)
 
 
-def _read(location: Location, setup: Setup) -> tuple[SettingsFile, HookSettings | PiExtension]:
+def _read(location: Location, setup: HookSetup) -> tuple[SettingsFile, HookSettings | PiExtension]:
     file = SettingsFile.read(location.root / setup.file)
     return file, HookSettings(setup, file) if setup.events else PiExtension(setup, file)
 
 
-def _duplicate_hook_file(location: Location, setup: Setup) -> Path | None:
-    return next(filter(_has_hooks, setup.other_files(location.root)), None)
+def _duplicate_hook_file(location: Location, setup: HookSetup) -> Path | None:
+    return next(filter(_has_hooks, other_hook_files(setup, location.root)), None)
 
 
-def _main_checkout(root: Path) -> Path | None:
-    """The folder in the repository's main worktree that corresponds to the root."""
+def _main_worktree_dir(root: Path) -> Path | None:
+    """Return the folder in the repository's main worktree that corresponds to the root."""
     answer = git.ask(root, "rev-parse", "--git-common-dir", "--show-prefix") or ""
     common, _, prefix = answer.partition("\n")
     folder = (root / common).resolve()
@@ -155,27 +154,28 @@ def _has_hooks(path: Path) -> bool:
         return False
 
 
-def _install_record(location: Location, setup: Setup) -> Path:
+def _record_path(location: Location, setup: HookSetup) -> Path:
     return location.store / f"hooks-{setup.name}.json"
 
 
-def _folders(setup: Setup) -> list[Path]:
-    """The deepest first."""
-    return list(Path(setup.command_file or setup.file).parents)[:-1]
+def _folders(setup: HookSetup) -> list[Path]:
+    """Return the folders that an install may create, deepest first."""
+    return list(Path(setup.slash_command_file or setup.file).parents)[:-1]
 
 
-def _remove_folders(location: Location, setup: Setup, before: _Before) -> None:
+def _remove_folders(location: Location, setup: HookSetup, before: _InstallRecord) -> None:
     for folder in _folders(setup):
         if str(folder) not in before.folders:
             with suppress(OSError):  # It holds something else, or is a link.
                 (location.root / folder).rmdir()
 
 
-def _warn_of_sharing(location: Location, file: SettingsFile, reporter: Reporter) -> None:
-    target = file.target
-    if not target.is_relative_to(location.root):
-        reporter.warn(f"{file.path} leads out of the project, so the hooks are in {target}.")
-    name = target.relative_to(location.root) if target.is_relative_to(location.root) else target
+def _warn_if_shared(location: Location, file: SettingsFile, reporter: Reporter) -> None:
+    name = target = file.target
+    if target.is_relative_to(location.root):
+        name = target.relative_to(location.root)
+    else:
+        reporter.warn(f"{file.path} links to a file outside the project, so the hooks are in {target}.")
     listed = git.ask(target.parent, "ls-files", "-t", "--cached", "--others", "--exclude-standard", "--", target.name)
     if listed and listed.startswith("?"):
         reporter.warn(f"{name} names a path on this machine, and would be committed. Add it to .git/info/exclude.")

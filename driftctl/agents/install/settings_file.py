@@ -1,4 +1,4 @@
-"""A client's file, read and written so that its encoding, permissions, owner and links stay as they are."""
+"""Reads and writes a client's settings file, preserving its encoding, permissions, owner and links."""
 
 import os
 from contextlib import suppress
@@ -15,7 +15,7 @@ class SettingsFile:
     path: Path
     text: str | None
     """None if there is no such file."""
-    mark: bytes = b""
+    bom: bytes = b""
 
     @classmethod
     def read(cls, path: Path) -> "SettingsFile":
@@ -24,9 +24,9 @@ class SettingsFile:
         if not path.is_file():
             raise DriftError(f"{path} is not a file. Move it away, and try again.")
         raw = path.read_bytes()
-        mark, encoding = byte_order_mark(raw)
+        bom, encoding = byte_order_mark(raw)
         try:
-            return cls(path, raw[len(mark) :].decode(encoding, "surrogateescape"), mark)
+            return cls(path, raw[len(bom) :].decode(encoding, "surrogateescape"), bom)
         except UnicodeError:
             raise DriftError(f"{path} is not text. Save it as UTF-8, and try again.") from None
 
@@ -34,19 +34,18 @@ class SettingsFile:
     def target(self) -> Path:
         return Path(os.path.realpath(self.path))
 
-    def write(self, text: str | None) -> "SettingsFile":
-        """None removes it."""
+    def write(self, text: str | None) -> None:
+        """Write the text, or delete the file if it is None."""
         if self.read(self.path) != self:
             raise DriftError(f"{self.path} has just been changed by something else. Try again.")
         if text is None:
             self.target.unlink()
-            return SettingsFile(self.path, None)
-        content = self.mark + text.encode(byte_order_mark(self.mark)[1], "surrogateescape")
+            return
+        content = self.bom + text.encode(byte_order_mark(self.bom)[1], "surrogateescape")
         if self.text is None:
             self._create(content)
         else:
             self._overwrite(content)
-        return SettingsFile(self.path, text, self.mark)
 
     def _create(self, content: bytes) -> None:
         try:
@@ -64,7 +63,7 @@ class SettingsFile:
             with suppress(PermissionError):
                 os.chown(self.target, status.st_uid, status.st_gid)
             return
-        # A rename would part it from its other names. It grows first, by spaces, so that a full disk does no harm.
+        # A rename would break its hard links. Pad it with spaces first, so that a full disk leaves it valid.
         with self.target.open("r+b") as file:
             file.seek(0, os.SEEK_END)
             file.write(b" " * (len(content) - status.st_size))

@@ -2,34 +2,34 @@
 
 from pathlib import Path
 
-from driftctl.agents.install.clients import Setup
+from driftctl.agents.adapter import HookSetup
 from driftctl.agents.install.settings_file import SettingsFile
 from driftctl.system.errors import DriftError
 from driftctl.system.reporter import Reporter
 
-_MARK = "# Written by `driftctl hooks install`, which overwrites any edit. `hooks uninstall` takes it out."
-_MEANING = "See the guard's status, reset it, calibrate the brake, or mark a stop as mistaken"
+_MARKER = "# Written by `driftctl hooks install`, which overwrites any edit. `hooks uninstall` takes it out."
+_DESCRIPTION = "See the guard's status, reset it, calibrate the brake, or mark a stop as mistaken"
 _TEXTS = {
     ".md": f"""---
-{_MARK}
-description: {_MEANING}
+{_MARKER}
+description: {_DESCRIPTION}
 argument-hint: "[status|reset|calibrate|mistaken|exclude]"
 disable-model-invocation: true
 ---
 Use no tool. Say only that driftctl's hook did not answer this command, and that `driftctl hooks status` tells why.
 """,
-    ".toml": f"""{_MARK}
-description = "{_MEANING}"
+    ".toml": f"""{_MARKER}
+description = "{_DESCRIPTION}"
 prompt = "/driftctl {{{{args}}}}"
 """,
 }
 
 
 class SlashCommand:
-    """The hooks work without it, so trouble with it only warns. A file of the user's own is never touched."""
+    """The hooks work without this file, so an error only warns. A file that the user wrote is never touched."""
 
-    def __init__(self, root: Path, setup: Setup, reporter: Reporter) -> None:
-        self._path = root / setup.command_file if setup.command_file else None
+    def __init__(self, root: Path, setup: HookSetup, reporter: Reporter) -> None:
+        self._path = root / setup.slash_command_file if setup.slash_command_file else None
         self._reporter = reporter
         self.is_new = False
 
@@ -40,7 +40,7 @@ class SlashCommand:
     @property
     def is_ours(self) -> bool:
         try:
-            return self._path is not None and _MARK in (SettingsFile.read(self._path).text or "")
+            return self._path is not None and _MARKER in (SettingsFile.read(self._path).text or "")
         except (DriftError, OSError):
             return False
 
@@ -50,16 +50,16 @@ class SlashCommand:
         try:
             file = SettingsFile.read(self._path)
             if file.text is not None and not self.is_ours:
-                raise DriftError(f"{self._path} is your own.")
+                raise DriftError(f"{self._path} was not written by driftctl.")
             if file.text != _TEXTS[self._path.suffix]:
                 file.write(_TEXTS[self._path.suffix])
                 self.is_new = file.text is None
         except (DriftError, OSError) as error:
-            self._reporter.warn(f"/driftctl is not installed: {error} The message `driftctl status` does the same.")
+            self._reporter.warn(f"/driftctl is not installed: {error} Type `driftctl status` in the chat instead.")
 
     def remove(self) -> None:
         try:
             if self._path and self.is_ours:
                 SettingsFile.read(self._path).write(None)
         except (DriftError, OSError) as error:
-            self._reporter.warn(f"/driftctl is left in place: {error}")
+            self._reporter.warn(f"/driftctl could not be removed: {error}")

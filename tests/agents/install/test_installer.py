@@ -36,8 +36,8 @@ def test_one_command_sets_up_and_one_leaves_no_trace(project, agent):
     project.write({"app.py": "print(1)\n"})
     before = tree(project.root)
     assert not hooks(project, "status", agent)["installed"]
-    said = project.text("hooks", "install", "--agent", agent)
-    assert "baseline" in said and "trust" in said
+    output = project.text("hooks", "install", "--agent", agent)
+    assert "baseline" in output and "trust" in output
     written = files_in(project.root)
     again = hooks(project, "install", agent)
     assert (again["installed"], again["changed"], again["fault"]) == (True, False, None)
@@ -65,7 +65,7 @@ def test_one_command_sets_up_and_one_leaves_no_trace(project, agent):
         json.dumps(SETTINGS, indent=2).encode("utf-16"),
     ],
 )
-def test_uninstall_gives_back_the_very_bytes(project, content):
+def test_uninstall_restores_the_exact_bytes(project, content):
     project.write({GEMINI: content})
     assert hooks(project, "install", "gemini")["installed"]
     hooks(project, "uninstall", "gemini")
@@ -151,7 +151,7 @@ def test_the_command_runs_with_no_path_from_an_odd_folder_and_only_warns_once_th
     assert len(handlers(project, GEMINI)) == 1
 
 
-def test_in_a_watched_project_the_file_is_nobodys_work(project):
+def test_in_a_watched_project_the_file_is_recorded_as_setup(project):
     project.commit({"GOAL.md": "# Export invoices\n\n## Scope\n- billing/\n", GEMINI: COMMENTED})
     project.step()
     project.write({"billing/export.py": "def export_invoices():\n    return []\n"})
@@ -168,9 +168,9 @@ def test_in_a_watched_project_the_file_is_nobodys_work(project):
 
 def test_it_warns_where_the_file_would_be_committed(project):
     project.commit({".gitignore": ".claude/\n", GEMINI: "{}"})
-    said = {it: project.ctl("hooks", "install", "--agent", it).stderr.decode() for it in SETUPS}
-    assert said["claude-code"] == ""
-    assert "would be committed" in said["codex"] and "git tracks" in said["gemini"]
+    output = {it: project.ctl("hooks", "install", "--agent", it).stderr.decode() for it in SETUPS}
+    assert output["claude-code"] == ""
+    assert "would be committed" in output["codex"] and "git tracks" in output["gemini"]
 
 
 def test_hooks_are_never_put_in_a_second_file(project):
@@ -218,7 +218,7 @@ def test_a_refused_project_gets_no_hooks(project):
     assert not (project.home / ".codex").exists()
 
 
-def test_a_broken_store_does_not_keep_the_hooks_in(project):
+def test_a_broken_store_does_not_prevent_uninstall(project):
     hooks(project, "install", "codex")
     (project.store / "shadow.git/HEAD").write_text("nonsense")
     assert hooks(project, "uninstall", "codex")["changed"]

@@ -42,7 +42,7 @@ def replying(**verdict):
 
 
 @pytest.mark.parametrize("script", ["echo '{broken'", "echo null", "kill -9 $$"])
-def test_a_fault_lets_the_call_through(project, script):
+def test_an_error_lets_the_call_through(project, script):
     assert play(project, script, [CALL, {"type": "message_update"}]) == []
 
 
