@@ -1,10 +1,7 @@
-"""What an agent did and said, as hooks, transcripts, the proxy and the Python API all report it. Never stored whole.
+"""Tool calls and messages, from their raw form to what the rules see and the journal stores.
 
-What the guard's rules take in and give out. Each goes to JSON as a list, and comes back as `Type(*fields)`.
-
-One tool call and its result, as far as they may be stored.
-
-Evidence that the files worked, tied to the step that it was gathered on.
+`ToolUse` and `Message` are not redacted, and are never stored whole. `CallSummary` and `RuleHit` are saved as JSON
+lists, so the order of their fields must not change.
 """
 
 from collections.abc import Sequence
@@ -13,28 +10,29 @@ from typing import NamedTuple
 
 from driftctl.model.findings import Kind, Severity
 
+SHELL = "shell"
+
 
 class ToolUse(NamedTuple):
-    """One call and its result."""
+    """A tool call and its result, as an agent hook, a transcript, the proxy or the Python API reports it."""
 
     tool: str
-    """As the client names it."""
     input: object = None
-    """Plain JSON. None is unknown, and matches no other call."""
+    """Plain JSON. None means unknown, and matches no other call."""
     result: str = ""
     failed: bool | None = None
-    """None if the client does not tell."""
+    """None if the client does not report it."""
     exit_status: int | None = None
-    """Of a shell command that ran to its end."""
+    """Set for a shell command that ran to completion."""
     id: str = ""
     cancelled: bool = False
     """The client cancelled it, or the user or a hook refused it."""
     in_background: bool = False
     """It was only started, or was still running when it was reported."""
     result_digest: str | None = None
-    """Of the whole result, where `result` is cut short."""
+    """The digest of the whole result, if `result` is truncated."""
     tokens: int | None = None
-    """Spent on deciding to make it."""
+    """The tokens that the model spent to produce this call."""
 
 
 class Message(NamedTuple):
@@ -45,7 +43,7 @@ class Message(NamedTuple):
 
 
 class Usage(NamedTuple):
-    """One reply of a model. The counts do not overlap: `input` leaves out what was cached."""
+    """The token usage of one model reply. The counts do not overlap: `input` excludes cached tokens."""
 
     id: str
     model: str | None = None
@@ -55,9 +53,9 @@ class Usage(NamedTuple):
     cache_write: int = 0
     cache_write_1h: int = 0
     usd: float | None = None
-    """Where the client itself gives a price."""
+    """Set if the client reports a price."""
     is_sum: bool = False
-    """It stands for several replies, of which the client gives only the total."""
+    """Whether this is the total of several replies that the client does not report separately."""
 
     @property
     def tokens(self) -> int:
@@ -71,9 +69,9 @@ class Run(NamedTuple):
     events: Sequence[ToolUse | Message]
     request: str | None = None
     task: str | None = None
-    """Runs with the same task are tries at one job. None: it is its own."""
+    """Runs with the same task are attempts at one job. None means that no other run shares it."""
     conversation: str | None = None
-    """Runs with the same one follow each other in one context. None: it stands alone."""
+    """Runs with the same conversation follow each other in one context. None means that no other run shares it."""
     client: str | None = None
     is_subagent: bool = False
     success: bool | None = None
@@ -87,17 +85,17 @@ class Run(NamedTuple):
 
 
 class CallSummary(NamedTuple):
-    """A call and its result, as far as the rules need them and they may be stored."""
+    """The parts of a call and its result that the rules need. They are safe to store."""
 
     tool: str
     key: str | None
-    """The same for two calls that are the same. None matches no other."""
+    """A digest of the call. None matches no other call."""
     result: str
-    """The same for two results that are the same."""
+    """A digest of the result."""
     input_excerpt: str = ""
-    """Of an edit, the names of the files alone."""
+    """For an edit, only the file names."""
     result_excerpt: str = ""
-    """Of a failure, or a command that may write. What another tool returns may be the content of any file."""
+    """Kept only for a failure or a command that may write. Other results may hold the content of any file."""
     failed: bool = False
     cancelled: bool = False
     waits: bool = False
@@ -107,9 +105,9 @@ class CallSummary(NamedTuple):
     """A sample of the hashed lines of the result."""
     line_count: int = 0
     check: str | None = None
-    """The key of the check that it ran, if that passed or failed."""
+    """The key of its test command, if that passed or failed."""
     error: str | None = None
-    """Of a check that failed: the same for one error, even after edits have moved its lines."""
+    """A fingerprint of a failed test run's error, which stays the same when edits move its lines."""
     writes: bool = False
     """Its input shows that it wrote files, and no failure says otherwise. A build may write too."""
     written: Sequence[int] = ()
@@ -117,9 +115,9 @@ class CallSummary(NamedTuple):
     scripts: Sequence[int] = ()
     """Hashes of the names of the files that it runs."""
     stashes: bool = False
-    """It puts work aside or takes it back, which is no change of mind."""
+    """It stashes or unstashes work, which does not count as a revert."""
     acts: bool = False
-    """It may change what no snapshot shows: a file elsewhere, a ticket, a booking."""
+    """It may have effects that no snapshot shows, such as on a file outside the project or a ticket."""
     names: Sequence[int] = ()
     """Hashes of the names of the files and branches in its input."""
 
@@ -130,23 +128,28 @@ class RuleHit(NamedTuple):
     kind: Kind
     severity: Severity
     call: int
-    """The call of the run that raised it, from 1. For a message, the call before it, or 0."""
+    """The number of the call that raised it, from 1. For a message, that of the previous call, or 0."""
     message: str
     first_call: int = 0
-    """Where its evidence starts, or 0 if that is not a call."""
-
-
-SHELL = "shell"
+    """The number of the first call in its evidence, or 0 if the evidence is not a call."""
 
 
 class Excerpt(NamedTuple):
-    """What is kept of a text that may be long or secret."""
+    """The stored form of a text that may be long or secret."""
 
     digest: str
     excerpt: str
 
 
+class Outcome(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    UNKNOWN = "unknown"
+
+
 class Call(NamedTuple):
+    """A row of the journal's calls table. `number`, `client` and `outcome` are set only when it is read back."""
+
     session: int
     time: float
     seconds: float
@@ -157,21 +160,20 @@ class Call(NamedTuple):
     step_before: int
     step_after: int
     run: int | None = None
+    """None for a command of `driftctl run`."""
     failed: bool = False
-
-
-class Outcome(StrEnum):
-    PASS = "pass"
-    FAIL = "fail"
-    UNKNOWN = "unknown"
+    number: int = 0
+    client: str | None = None
+    outcome: Outcome | None = None
 
 
 class Check(NamedTuple):
+    """A test or lint run, tied to the step that it started on."""
+
     step: int
-    """The files that it started on."""
     key: str
-    """The same for every run of one check in one folder, however it was wrapped or piped."""
+    """The same for every run of one command in one directory, however it was wrapped or piped."""
     command: str
-    """Redacted, and cut short."""
+    """Redacted and truncated."""
     outcome: Outcome
     reason: str

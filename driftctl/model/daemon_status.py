@@ -1,12 +1,12 @@
-"""What is known of a project's daemon."""
+"""The status of a project's daemon."""
 
 from typing import NamedTuple
 
 
 class DaemonStatus(NamedTuple):
     pid: int | None = None
-    """None if there is none."""
+    """None if no daemon is running."""
     socket: str | None = None
     why_scanning: str | None = None
-    """Why it has no file watch."""
+    """Why it scans the project instead of using inotify."""
     is_ready: bool = True

@@ -1,7 +1,4 @@
-"""What a finding is about, and how much it matters. Apart from the finding itself, which hooks seldom need.
-
-Something a rule noticed, with its evidence and a command that helps.
-"""
+"""Findings: what a rule has noticed, with its evidence and a suggested command."""
 
 import hashlib
 from collections.abc import Mapping
@@ -41,12 +38,11 @@ class Kind(StrEnum):
 
     @property
     def is_the_guards(self) -> bool:
-        """Whether it is about what an agent ran or said, not about a step."""
+        """Return whether it concerns an agent's calls or messages, as opposed to a step's changes."""
         return self in _GUARD_KINDS
 
 
 REPETITION_KINDS = (Kind.LOOP, Kind.NEAR_REPEAT, Kind.CYCLE)
-"""The ways in which tool calls repeat."""
 LOOP_KINDS = (*REPETITION_KINDS, Kind.THINKING_LOOP)
 _GUARD_KINDS = frozenset(
     (*LOOP_KINDS, Kind.SAME_FAILURE, Kind.STAGNANT_RESULT, Kind.STANDSTILL, Kind.ERROR_FREE_STREAK)
@@ -60,7 +56,7 @@ class Severity(StrEnum):
 
     @property
     def rank(self) -> int:
-        return list(Severity).index(self)
+        return (Severity.NOTE, Severity.WARNING, Severity.ERROR).index(self)
 
 
 class FindingState(StrEnum):
@@ -83,21 +79,21 @@ class Finding:
     related_steps: tuple[int, ...] = ()
     confident: bool = True
     mark: str = ""
-    """Tells apart findings of one kind on one step, path and function."""
+    """Distinguishes findings that have the same kind, step, path and function."""
     watched: tuple[str, ...] = ()
     """Paths whose change may resolve it."""
     evidence: Mapping[str, Any] = field(default_factory=dict)
-    """What its rule needs in order to tell that it is resolved. Plain JSON."""
+    """The data that its rule needs to detect that it is resolved, as plain JSON."""
     state: FindingState = FindingState.OPEN
     session: int = 0
     cost_usd: float | None = None
 
     @property
     def id(self) -> str:
-        facts = (self.kind, str(self.step), self.path or "", self.function or "", self.mark)
-        return hashlib.sha256(encode("\0".join(facts))).hexdigest()[:10]
+        parts = (self.kind, str(self.step), self.path or "", self.function or "", self.mark)
+        return hashlib.sha256(encode("\0".join(parts))).hexdigest()[:10]
 
 
 def function_watch(key: str) -> str:
-    """What a finding watches in place of a path, to hear of a function or of some content wherever it turns up."""
+    """Return a stand-in for a path, with which a finding depends on a function or some content in any file."""
     return f"/{key}"

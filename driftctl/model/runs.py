@@ -1,9 +1,7 @@
-"""What the brake holds runs to, and what it knows of each. The values of the enums are stored.
-
-What is kept of a run that the guard watches.
-"""
+"""Agent runs and their limits. Enum values, and the fields of `Limit`, `RunRecord` and `RunState`, are stored."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -23,11 +21,11 @@ class LimitSource(StrEnum):
 
 class Limit(NamedTuple):
     length: int
-    """A run goes over when it is longer."""
+    """The longest that a run may be."""
     measure: Measure = Measure.CALLS
     source: LimitSource = LimitSource.BUDGET
     runs: int = 0
-    """The good runs that it was learnt from."""
+    """The number of good runs that it was calibrated on."""
     alpha: float | None = None
     confidence: float | None = None
     time: float | None = None
@@ -39,13 +37,13 @@ class Feedback(StrEnum):
 
 
 class LimitOffsets(NamedTuple):
-    """How a run stands against a limit. `guard reset` starts it afresh, while the run keeps its whole length."""
+    """Adjustments to one run's limit. `guard reset` stores the counts so far here, so the run keeps its full length."""
 
     calls_before: int = 0
     tokens_before: int = 0
     allowed_calls: int = 0
     allowed_tokens: int = 0
-    """How far someone has let it go past the limit."""
+    """The higher limit that a user has approved for this run, or 0."""
 
     def length(self, limit: Limit, calls: int, tokens: int | None) -> int:
         return calls - self.calls_before if limit.measure is Measure.CALLS else (tokens or 0) - self.tokens_before
@@ -54,7 +52,7 @@ class LimitOffsets(NamedTuple):
         return max(limit.length, self.allowed_calls if limit.measure is Measure.CALLS else self.allowed_tokens)
 
     def refuses_next(self, limit: Limit, calls: int, tokens: int | None) -> bool:
-        """The tokens of a call are spent by the time that it is made."""
+        """Return whether one more call exceeds the limit. Its tokens are already spent, so `tokens` includes them."""
         return self.length(limit, calls + 1, tokens) > self.allowed(limit)
 
     def doubled(self, limit: Limit, calls: int, tokens: int | None) -> "LimitOffsets":
@@ -64,6 +62,8 @@ class LimitOffsets(NamedTuple):
 
 
 class RunRecord(NamedTuple):
+    """A run as the brake sees it, whether it comes from the journal or from a Python brake's JSONL file."""
+
     id: str
     client: str
     task: str
@@ -71,17 +71,17 @@ class RunRecord(NamedTuple):
     started: float
     active: float
     calls: int = 0
-    """Those that were let through, whether or not they have ended."""
+    """The calls that were admitted, whether or not they have ended."""
     tokens: int | None = None
     ending: Ending | None = None
     cut_short: bool = False
-    """The limit stopped it, or held it for an answer that was not yes."""
+    """Whether the limit stopped it, or prompted the user, who did not approve."""
     reason: str = ""
     """Why it was stopped."""
     meter: LimitOffsets = LimitOffsets()
     success: bool | None = None
     budget: int = 0
-    """One that its brake was given in code."""
+    """The budget that was passed to its brake in Python, or 0."""
     subagent: str = ""
     session: int | None = None
     feedback: Feedback | None = None
@@ -92,70 +92,84 @@ class RunRecord(NamedTuple):
 
 
 class RunState:
-    """What the guard must remember from one hook to the next. Plain JSON, and dropped when the run is over."""
+    """The guard's state between agent hooks. It is stored as JSON, and dropped when the run is over."""
 
     def __init__(self, saved: Mapping[str, Any] | None = None) -> None:
         self.watcher: dict[str, Any] | None = None
         self.first_tree = ""
-        """The files before its first call, which the watcher starts from."""
+        """The tree before the first call, which the call rules start from."""
         self.dialogue: dict[str, Any] | None = None
         self.brief: tuple[int, str] | None = None
-        """The session that it was given in, and its text."""
+        """The session in which the brief was given, and its text."""
         self.prompt = self.stop = ""
-        """Hashes, to tell a second delivery."""
+        """Hashes of the latest prompt and stop events, to detect a duplicate delivery."""
         self.refusals = 0
         self.stopped_because = ""
         self.sent_back: list[str] = []
-        """The grounds on which a stop has been refused. Each serves once."""
+        """The reasons for which a stop has been blocked. Each blocks only once."""
         self.hints: list[str] = []
-        """Those that wait for a moment at which the client can take one."""
+        """Hints that are queued until an event at which the client accepts one."""
         self.told: list[str] = []
-        """Keys of the latest things that were said, so that none is said twice."""
+        """The keys of recent messages, so that none is sent twice."""
         self.steps: list[int] = []
-        """The latest that the run made."""
+        """The latest steps that the run made."""
         self.background: dict[str, str] = {}
-        """The redacted command of each check that is running in the background, by call."""
+        """The redacted command of each test run that is in the background, by call."""
         self.off_goal = 0
         """The latest step of a detour that the agent has been told of."""
         self.alarm = ""
-        """The latest that the rules about calls have raised, with which to explain a stop."""
+        """The latest message from the call rules, which is used to explain a stop."""
         self.asked: dict[str, str] = {}
         """The question that each call at the limit is waiting on."""
         self.offer: Sequence[int] | None = None
-        """The run's meter, if the answer is yes."""
+        """The `LimitOffsets` that the run gets if the user approves."""
         vars(self).update(saved or {})
 
     def first_time(self, key: str) -> bool:
-        """True once for each key."""
+        """Return True the first time that a key is passed, and False after that."""
         if key in self.told:
             return False
         self.told = [*self.told[-200:], key]
         return True
 
 
+@dataclass(eq=False)
 class WatchedRun:
-    def __init__(self, number: int, agent: Agent, session: int, first_step: int) -> None:
-        self.number = number
-        self.agent = agent
-        self.session = session
-        self.first_step = first_step
-        """The files that it began on."""
-        self.calls = 0
-        """Those that have ended."""
-        self.length = 0
-        """Those that were let through, ended or not. The brake counts these."""
-        self.meter: Sequence[int] = ()
-        """The fields of a `LimitOffsets`, which a hook imports only where there is a limit."""
-        self.cut_short = False
-        self.tokens: int | None = None
-        self.ending: Ending | None = None
-        """None while it goes on, and if the client never said."""
-        self.notes = RunState()
+    """A row of the journal's runs table."""
+
+    number: int
+    agent: Agent
+    session: int
+    first_step: int
+    started: float
+    active: float
+    calls: int = 0
+    """The calls that have ended. Alerts and export report this count."""
+    length: int = 0
+    """The calls that were admitted, whether or not they have ended. The limit applies to this count."""
+    tokens: int | None = None
+    ending: Ending | None = None
+    """None while the run continues, or if the client never reported its end."""
+    cut_short: bool = False
+    meter: LimitOffsets = field(default_factory=LimitOffsets)
+    feedback: Feedback | None = None
+    notes: RunState = field(default_factory=RunState)
+
+    def to_record(self, stop_message: str = "") -> RunRecord:
+        return RunRecord(
+            *(str(self.number), self.agent.client, self.agent.task, self.started, self.active),
+            *(self.length, self.tokens, self.ending, self.cut_short),
+            reason=stop_message and f"{stop_message[0].upper()}{stop_message[1:]}.",
+            meter=self.meter,
+            subagent=self.agent.subagent,
+            session=self.session,
+            feedback=self.feedback,
+        )
 
     def approve_extension(self) -> None:
-        """Someone was asked at the limit, and said yes."""
+        """Raise the run's limit to the one that the user was offered."""
         if self.notes.offer:
-            self.meter, self.cut_short = self.notes.offer, self.ending is Ending.STOPPED
+            self.meter, self.cut_short = LimitOffsets(*self.notes.offer), self.ending is Ending.STOPPED
         self.notes.offer, self.notes.asked = None, {}
 
 
@@ -166,7 +180,7 @@ class Phase(StrEnum):
 
 
 class PendingCall(NamedTuple):
-    """Where a call stands, between the hooks that report it."""
+    """The state of a tool call between the agent hooks that report it."""
 
     key: str
     phase: Phase
@@ -175,13 +189,13 @@ class PendingCall(NamedTuple):
     step: int
     time: float
     writing: bool
-    """It may be changing files now. One that went into the background is done, and still writing."""
+    """Whether it may be changing files now. A background call can be `DONE` and still writing."""
 
 
 class LastSnapshot(NamedTuple):
-    """As of the latest hook that took a snapshot, for the hooks that take none."""
+    """Data from the latest agent hook that took a snapshot, saved for the hooks that take none."""
 
     step: int = 0
     tree: str = ""
     check_programs: tuple[str, ...] = ()
-    """Those that the user's own checks start with. Such a command may only read, and still be evidence."""
+    """The programs of the user's own test commands. Such a command is evidence even if it only reads."""

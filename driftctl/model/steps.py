@@ -1,16 +1,19 @@
-"""What the journal keeps beside a step. Apart from steps themselves, which hooks seldom need.
-
-What the store records: files, steps and sessions.
-"""
+"""Steps, the files in them, and the sessions, requests and spending that go with them."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple, TypeVar
 
+T = TypeVar("T")
+BASELINE = 1
+REGULAR = 0o100644
+EXECUTABLE = 0o100755
+LINK = 0o120000
+
 
 class Request(NamedTuple):
-    """What the user asked for, and the step that the files were at."""
+    """A user's prompt, and the step that was current when it was given."""
 
     number: int
     session: int
@@ -22,14 +25,6 @@ class Request(NamedTuple):
 class Spend(NamedTuple):
     usd: float | None = None
     tokens: int | None = None
-
-
-T = TypeVar("T")
-BASELINE = 1
-
-REGULAR = 0o100644
-EXECUTABLE = 0o100755
-LINK = 0o120000
 
 
 class Entry(NamedTuple):
@@ -62,7 +57,7 @@ class Change(NamedTuple):
 
     @property
     def alters_content(self) -> bool:
-        """More than the file's mode."""
+        """Return whether more than the file's mode changed."""
         return not (self.before and self.after and (self.old_path, self.before.blob) == (self.path, self.after.blob))
 
     @property
@@ -108,27 +103,27 @@ class Step:
     head: str | None = None
     subject: str | None = None
     umask: int | None = None
-    """Given by the baseline. Permissions are recorded only where they differ from what it yields."""
+    """Set in the baseline. Permissions are recorded only where they differ from the umask's default."""
     permissions: Mapping[str, int | None] = field(default_factory=dict)
-    """Changes to the unusual permissions. A folder ends in a slash; None is back to usual."""
+    """Changes to the non-default permissions. A directory ends in a slash, and None restores the default."""
     skipped: Mapping[str, Skip | None] = field(default_factory=dict)
-    """Changes to the set of skipped paths. None is no longer skipped."""
+    """Changes to the set of skipped paths. None means that a path is no longer skipped."""
     by_git: tuple[str, ...] = ()
     """Paths that git changed, in a step that also holds other edits."""
     unstashed: tuple[str, ...] = ()
     """Paths that came back from the stash."""
     pruned: int = 0
-    """How many steps just before this one are gone. What they changed is folded into it."""
+    """The number of pruned steps just before this one. It includes their changes."""
 
     @property
     def previous(self) -> int:
-        """The step that its changes are against. 0 for the first that is kept."""
+        """Return the step that its changes are relative to, or 0 for the first remaining step."""
         return self.number - 1 - self.pruned
 
 
 @dataclass(frozen=True)
 class State:
-    """Everything that is known of the project's files at one moment."""
+    """The project's files at one moment."""
 
     files: Mapping[str, Entry]
     permissions: Mapping[str, int]
@@ -136,7 +131,7 @@ class State:
     umask: int
 
     def permissions_of(self, path: str) -> int:
-        """The permission bits of a file, or of a folder given with its closing slash."""
+        """Return the permission bits of a file, or of a directory given with a trailing slash."""
         executable = path.endswith("/") or self.files[path].mode == EXECUTABLE
         return self.permissions.get(path, usual_permissions(executable, self.umask))
 
@@ -146,18 +141,18 @@ def usual_permissions(executable: bool, umask: int) -> int:
 
 
 def differences(before: Mapping[str, Entry], after: Mapping[str, Entry]) -> list[Change]:
-    """Changes by path, with no renames paired."""
+    """Return the changes sorted by path, without detecting renames."""
     paths = {path for path, _ in before.items() ^ after.items()}
     return [Change(path, path, before.get(path), after.get(path)) for path in sorted(paths)]
 
 
 def edits_of(changes: Iterable[Change]) -> dict[str, Entry | None]:
-    """What each path holds after the changes."""
+    """Return each changed path's new entry, or None if it is removed."""
     return {path: it.after if path == it.path else None for it in changes for path in (it.old_path, it.path)}
 
 
 def changed(before: Mapping[str, T], after: Mapping[str, T]) -> dict[str, T | None]:
-    """As a step records its permissions and skips."""
+    """Return the new value of each key that differs, or None if it is removed."""
     return {path: after.get(path) for path, _ in before.items() ^ after.items()}
 
 

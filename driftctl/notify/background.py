@@ -1,46 +1,39 @@
-"""Starting the processes that send."""
+"""Starting the background processes that send alerts and export."""
 
-import os
 import time
+from contextlib import suppress
 
 from driftctl.storage import layout
 from driftctl.storage.location import Location
 from driftctl.system.errors import Busy
+from driftctl.system.file_stamps import stat_or_none
 
 EXPORT_WANTED, EXPORTER_LOCK = "export.wanted", "exporter.lock"
 ENQUEUE_TIMEOUT = 1.0
-"""Seconds that an agent may wait for a busy journal. What is missed now is queued by the next hook."""
-STARTED_WITHIN = 30.0
-"""Seconds. A courier that has not taken up its work by then is dead."""
+"""Seconds that an agent may wait for a busy journal. The next agent hook queues whatever this one missed."""
+STARTUP_TIMEOUT = 30.0
+"""Seconds after which a sender that has not begun its work is presumed dead."""
 
 
-def start(location: Location, command: str) -> None:
-    from driftctl.system.spawn import spawn_self
+def start_sender(location: Location, command: str) -> None:
+    from driftctl.system.spawn import spawn_self  # Most agent hooks start no process.
 
     spawn_self([command, "--courier", *location.explicit_options], detached=True)
 
 
-def ask_for_export(location: Location) -> None:
-    """One courier serves all the hooks of a stretch of work. It takes this file away before each round."""
+def request_export(location: Location) -> None:
+    """Create the marker that asks for an export, and start a sender if none is running. It removes the marker."""
     if not (location.store / layout.JOURNAL).exists():
         return
-    wanted = location.store / EXPORT_WANTED
+    marker = location.store / EXPORT_WANTED
     try:
-        wanted.touch(exist_ok=False)
+        marker.touch(exist_ok=False)
     except FileExistsError:
-        if _age(wanted) < STARTED_WITHIN:
+        status = stat_or_none(marker)
+        if not status or abs(time.time() - status.st_mtime) < STARTUP_TIMEOUT:
             return
-        wanted.touch()
-    try:
+        marker.touch()
+    with suppress(Busy):
         with layout.locked(location.store, 0, EXPORTER_LOCK):
-            pass
-    except Busy:
-        return
-    start(location, "export")
-
-
-def _age(file: os.PathLike[str]) -> float:
-    try:
-        return abs(time.time() - os.stat(file).st_mtime)
-    except FileNotFoundError:
-        return 0.0
+            pass  # A running sender would hold this lock.
+        start_sender(location, "export")

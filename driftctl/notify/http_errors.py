@@ -1,13 +1,11 @@
-"""Why a request failed. What libraries say about that quotes URLs and headers, so none of their words are passed on."""
+"""Describing why an HTTP request failed. The libraries' messages quote URLs and headers, so they are never shown."""
 
 import logging
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 _LIBRARIES = ("apprise", "opentelemetry", "urllib3")
 _STATUS = re.compile(r'HTTP/[\d.]+" (\d{3}) ')
-_SIGNS = (
+_CAUSES = (
     ("SSLError", "the TLS connection failed"),
     ("certificate", "a certificate could not be used"),
     ("ProxyError", "the HTTP proxy could not be reached"),
@@ -19,33 +17,27 @@ _SIGNS = (
 )
 
 
-def cause_in(said: str) -> str | None:
-    return next((cause for sign, cause in _SIGNS if sign in said), None)
+def cause_in(text: str) -> str | None:
+    return next((cause for marker, cause in _CAUSES if marker in text), None)
 
 
-class Listener(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__()
-        self.cause = "it could not be reached, or did not answer in time"
+class CauseHandler(logging.Handler):
+    cause = "it could not be reached, or did not answer in time"
 
     def emit(self, record: logging.LogRecord) -> None:
-        said = record.getMessage()
+        text = record.getMessage()
         if record.name.startswith("urllib3"):
-            if status := _STATUS.search(said):
+            if status := _STATUS.search(text):
                 self.cause = f"it answered with status {status[1]}"
-        elif record.levelno >= logging.WARNING or "Exception" in said.partition(":")[0]:
-            self.cause = cause_in(said) or self.cause
+        elif record.levelno >= logging.WARNING or "Exception" in text.partition(":")[0]:
+            self.cause = cause_in(text) or self.cause
 
 
-@contextmanager
-def listening() -> Iterator[Listener]:
-    listener, loggers = Listener(), list(map(logging.getLogger, _LIBRARIES))
-    for logger in loggers:
+def capture_cause() -> CauseHandler:
+    """Send the libraries' logs, from now on, only to a new handler that notes why a request fails."""
+    handler = CauseHandler()
+    for logger in map(logging.getLogger, _LIBRARIES):
         logger.propagate = False
         logger.setLevel(logging.DEBUG)
-        logger.handlers = [listener]
-    try:
-        yield listener
-    finally:
-        for logger in loggers:
-            logger.handlers = [logging.NullHandler()]
+        logger.handlers = [handler]
+    return handler

@@ -1,9 +1,6 @@
-"""What leaves the machine: alerts and export. Both are off until the user sets them, and both leave by a courier, a
-process that nobody waits for.
+"""Triggering alerts and export after work that may have recorded something.
 
-Every hook comes through here, so whatever only alerts or export need is imported where it is used.
-
-Runs of a brake in Python. It has a journal only if alerts or export want one, and only they read it.
+Every agent hook imports this module, so the modules for alerts and export are imported only if they are turned on.
 """
 
 import os
@@ -15,6 +12,7 @@ from driftctl.config.files import load_config
 from driftctl.config.settings import Settings
 from driftctl.model.agent_events import Agent, Ending
 from driftctl.notify.alerts.urls import alert_urls
+from driftctl.storage.error_log import log_error
 from driftctl.storage.layout import ALERTS_ON
 from driftctl.storage.location import Location
 from driftctl.system.errors import DriftError
@@ -31,39 +29,37 @@ def notify_after(location: Location) -> Iterator[None]:
     if _is_active.get():
         yield
         return
-    with ExitStack() as afterwards:
-        afterwards.callback(_is_active.reset, _is_active.set(True))
-        with _logging_faults(location):
-            _prepare(location, afterwards)
+    with ExitStack() as on_exit:
+        on_exit.callback(_is_active.reset, _is_active.set(True))
+        with _log_errors(location):
+            _register_senders(location, on_exit)
         yield
 
 
-def _prepare(location: Location, afterwards: ExitStack) -> None:
+def _register_senders(location: Location, on_exit: ExitStack) -> None:
     try:
         settings = load_config(location.root).settings
     except DriftError:
-        return  # The work itself is about to say so.
+        return  # The enclosed work reports the same error.
     if settings.export_auto:
-        from driftctl.notify.background import ask_for_export
+        from driftctl.notify.background import request_export
 
-        afterwards.callback(_logging_faults(location)(ask_for_export), location)
+        on_exit.callback(_log_errors(location)(request_export), location)
     if urls := alert_urls(settings):
         from driftctl.notify.alerts import outbox
 
-        old = outbox.backlog(location, settings)
-        afterwards.callback(_logging_faults(location)(outbox.enqueue_new), location, settings, urls, old)
+        existing = outbox.preexisting_keys(location, settings)
+        on_exit.callback(_log_errors(location)(outbox.enqueue_new), location, settings, urls, existing)
     else:
         with suppress(OSError):
             os.unlink(location.store / ALERTS_ON)
 
 
 @contextmanager
-def _logging_faults(location: Location) -> Iterator[None]:
+def _log_errors(location: Location) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        from driftctl.storage.error_log import log_error
-
         log_error(location.root, error)
 
 
@@ -78,12 +74,15 @@ def pass_on(
     ending: Ending,
     reason: str,
 ) -> None:
-    """Once for each run, when it is stopped or ends. The brake's folder must exist."""
+    """Send a Python brake's run to alerts and export. Call it once, when the run ends. The brake's store must exist.
+
+    Such a brake has a journal only for this purpose. Nothing prunes it, so each new run deletes an old one. Stopped
+    runs stay, because export counts them.
+    """
     if not settings.export_auto and not (ending is Ending.STOPPED and alert_urls(settings)):
         return
     from driftctl.notify.background import ENQUEUE_TIMEOUT
     from driftctl.storage.journal.journal import open_journal
-    from driftctl.storage.journal.notify_queries import forget_runs
 
     with (
         notify_after(location),
@@ -93,4 +92,4 @@ def pass_on(
         run = journal.runs.start(agent, 0, 0, times[0])
         run.calls, run.tokens, run.ending, run.notes.stopped_because = calls, tokens, ending, reason
         journal.runs.save(run, times[1])
-        forget_runs(journal.db, run.number - settings.export_backlog)
+        journal.runs.delete_unless_stopped(run.number - settings.export_backlog)

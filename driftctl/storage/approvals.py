@@ -1,7 +1,7 @@
-"""Calls that the proxy holds until someone answers, and whether anyone is there to.
+"""Tool calls that the proxy holds until a user approves or denies them.
 
-Each is a file in the store, locked by the proxy that waits, so none outlives it. An answer renames the file, so of two
-answers, or an answer and the deadline, exactly one counts. Nothing here waits for a lock or opens a database.
+Each held call is a file in the store. The waiting proxy locks it, so an unlocked file is stale. An answer renames the
+file, so only the first answer counts, and only before the timeout. Nothing here waits for a lock or opens a database.
 """
 
 import fcntl
@@ -15,10 +15,11 @@ from typing import NamedTuple
 
 from driftctl.storage.location import Location
 from driftctl.system.errors import DriftError
+from driftctl.system.file_stamps import stat_or_none
 
 WATCHED_FOR = 10.0
-"""Seconds for which one sign of a watcher counts."""
-_FOLDER, _WATCHED, _HELD = "held", "watched", ".held"
+"""Seconds for which a user counts as present after the dashboard's last heartbeat."""
+_HELD_DIR, _HEARTBEAT_FILE, _HELD_SUFFIX = "held", "watched", ".held"
 
 
 class Answer(StrEnum):
@@ -31,28 +32,27 @@ class HeldCall(NamedTuple):
     task: str
     session: int
     reason: str
-    """What has been repeating, redacted."""
+    """A redacted description of what the agent is repeating."""
     finding: str | None
-    """The id of the finding about it."""
     since: float
     until: float
     goes_on: bool = True
-    """Whether it does so if there is no answer by then. A run at its limit does not."""
+    """Whether the call proceeds if nobody answers by `until`. It does not in a run that is at its limit."""
 
 
 def held_calls(location: Location) -> list[HeldCall]:
-    """Oldest first."""
-    found = (_read(file) for file in (location.store / _FOLDER).glob(f"*{_HELD}"))
+    """Return the calls that are waiting for an answer, oldest first."""
+    found = (_read(file) for file in (location.store / _HELD_DIR).glob(f"*{_HELD_SUFFIX}"))
     return sorted(filter(None, found), key=lambda it: it.since)
 
 
-def answer(location: Location, held_id: str, given: Answer) -> HeldCall:
+def answer(location: Location, held_id: str, decision: Answer) -> HeldCall:
     held = held_calls(location)
     for call in held:
-        file = location.store / _FOLDER / f"{call.id}{_HELD}"
         if call.id == held_id.strip().lower():
+            file = location.store / _HELD_DIR / f"{call.id}{_HELD_SUFFIX}"
             with suppress(FileNotFoundError):
-                file.rename(file.with_suffix(f".{given}"))
+                file.rename(file.with_suffix(f".{decision}"))
                 return call
     others = ", ".join(it.id for it in held if it.id != held_id)
     raise DriftError(
@@ -62,20 +62,18 @@ def answer(location: Location, held_id: str, given: Answer) -> HeldCall:
 
 
 def note_watcher(location: Location) -> None:
-    """To be repeated within `WATCHED_FOR`, for as long as someone could answer."""
+    """Record that a user is present to answer. The caller must repeat this while the user stays."""
     with suppress(OSError):
-        (location.store / _WATCHED).touch(0o600)
+        (location.store / _HEARTBEAT_FILE).touch(0o600)
 
 
 def is_watched(location: Location) -> bool:
-    try:
-        return abs(time.time() - (location.store / _WATCHED).stat().st_mtime) < WATCHED_FOR
-    except OSError:
-        return False
+    heartbeat = stat_or_none(location.store / _HEARTBEAT_FILE)
+    return heartbeat is not None and abs(time.time() - heartbeat.st_mtime) < WATCHED_FOR
 
 
 class Hold:
-    """The side that waits. It must be released."""
+    """The proxy's handle on a held call. The caller must release it."""
 
     def __init__(
         self,
@@ -88,11 +86,11 @@ class Hold:
         *,
         goes_on: bool = True,
     ) -> None:
-        now, folder = time.time(), location.store / _FOLDER
+        now, directory = time.time(), location.store / _HELD_DIR
         self.call = HeldCall(os.urandom(3).hex(), task, session, reason, finding, now, now + seconds, goes_on)
-        self._file = folder / f"{self.call.id}{_HELD}"
-        folder.mkdir(0o700, exist_ok=True)
-        _sweep(folder)
+        self._file = directory / f"{self.call.id}{_HELD_SUFFIX}"
+        directory.mkdir(0o700, exist_ok=True)
+        _remove_stale(directory)
         self._handle = self._file.open("xb", buffering=0)
         try:
             fcntl.flock(self._handle, fcntl.LOCK_EX)
@@ -106,15 +104,15 @@ class Hold:
         return time.time() < self.call.until and os.path.exists(self._file)
 
     def release(self) -> Answer | None:
-        """The answer, if one came. After this none can."""
+        """Stop accepting answers, and return the answer if there was one."""
         with self._handle:
             with suppress(OSError):
                 self._file.unlink()
                 return None
-            for given in Answer:
+            for decision in Answer:
                 with suppress(OSError):
-                    self._file.with_suffix(f".{given}").unlink()
-                    return given
+                    self._file.with_suffix(f".{decision}").unlink()
+                    return decision
         return None
 
 
@@ -135,9 +133,9 @@ def _is_locked(file: Path) -> bool:
     return False
 
 
-def _sweep(folder: Path) -> None:
-    """What a killed proxy left. An empty file may be one that another is about to lock."""
-    for file in folder.iterdir():
+def _remove_stale(directory: Path) -> None:
+    """Delete the files that a killed proxy left. Keep empty ones, which another proxy may be about to lock."""
+    for file in directory.iterdir():
         with suppress(OSError):
             if file.stat().st_size and not _is_locked(file):
                 file.unlink()

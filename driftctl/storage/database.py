@@ -1,7 +1,4 @@
-"""One SQLite file, with its errors put into words.
-
-Whether a database file is whole, and saving what can be read of one that is not.
-"""
+"""A SQLite connection that raises readable errors, and functions to check, discard and salvage database files."""
 
 import json
 import os
@@ -15,23 +12,25 @@ from driftctl.system.errors import DamagedDatabase, DatabaseFailure, DriftError
 from driftctl.system.paths import decode
 
 IN_MEMORY = Path(":memory:")
-_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+_CORRUPTION_ERRORS = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 BUSY_TIMEOUT = 30.0
-_META = "CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID"
+_META_TABLE = "CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID"
 
 sqlite3.register_converter("PATH_BLOB", decode)
 sqlite3.register_converter("JSON_TEXT", json.loads)
 
 
 class Database:
-    """A column declared PATH_BLOB takes an encoded path and JSON_TEXT a dump. Both come back decoded."""
+    """A PATH_BLOB column takes an encoded path, and a JSON_TEXT column takes JSON text. Both are decoded on reading."""
 
     def __init__(self, path: Path, *, durable: bool, timeout: float = BUSY_TIMEOUT) -> None:
         self.path = path
-        with self._explained():
+        try:
             self._connection = sqlite3.connect(
                 path, timeout=timeout, isolation_level=None, detect_types=sqlite3.PARSE_DECLTYPES
             )
+        except sqlite3.DatabaseError as error:
+            raise self._translated(error) from error
         try:
             self.run("PRAGMA journal_mode = WAL")
             self.run(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
@@ -47,7 +46,7 @@ class Database:
         try:
             return self._connection.execute(sql, values).fetchall()
         except sqlite3.DatabaseError as error:
-            raise self._explanation(error) from error
+            raise self._translated(error) from error
 
     run = rows
 
@@ -61,19 +60,18 @@ class Database:
         return [row[0] for row in self.rows(sql, *values)]
 
     def many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
-        with self._explained():
+        try:
             self._connection.executemany(sql, rows)
+        except sqlite3.DatabaseError as error:
+            raise self._translated(error) from error
 
     def create(self, schema: str) -> None:
-        for statement in (_META, *schema.split(";")):
+        for statement in (_META_TABLE, *schema.split(";"), "PRAGMA user_version = 1"):
             self.run(statement)
 
     @property
     def version(self) -> int:
         return int(self.value("PRAGMA user_version"))
-
-    def set_version(self, version: int) -> None:
-        self.run(f"PRAGMA user_version = {version:d}")
 
     def get(self, key: str, default: Any = None) -> Any:
         found = self.value("SELECT value FROM meta WHERE key = ?", key)
@@ -84,8 +82,8 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All or nothing. One may be inside another."""
-        # Hooks write without the store's lock. SQLite waits for them only if it is told of a write before any read.
+        """Commit the block's writes, or roll them back if it raises. Transactions can be nested."""
+        # Hooks write without the store's lock. SQLite waits for them only if the write lock precedes any read.
         is_outermost = not self._connection.in_transaction
         if is_outermost:
             self.run("BEGIN IMMEDIATE")
@@ -101,38 +99,31 @@ class Database:
 
     @contextmanager
     def busy_timeout(self, seconds: float) -> Iterator[None]:
-        """Waits no longer than this for another writer."""
+        """Limit how long statements in the block wait for another writer."""
         self.run(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")
         try:
             yield
         finally:
-            with suppress(DriftError):  # It may have been closed, to be started afresh.
+            with suppress(DriftError):  # The block may have closed the database in order to recreate it.
                 self.run(f"PRAGMA busy_timeout = {BUSY_TIMEOUT * 1000:.0f}")
 
     @contextmanager
     def rolled_back(self) -> Iterator[None]:
-        """Whatever is written inside is taken back."""
+        """Discard the block's writes when it ends."""
         with self.transaction():
             yield
             self.run("ROLLBACK TO work")
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.DatabaseError as error:
-            raise self._explanation(error) from error
-
-    def _explanation(self, error: sqlite3.DatabaseError) -> DriftError:
+    def _translated(self, error: sqlite3.DatabaseError) -> DriftError:
         name = getattr(error, "sqlite_errorname", "")
-        if name.startswith(_DAMAGE) or "no such table" in str(error):
+        if name.startswith(_CORRUPTION_ERRORS) or "no such table" in str(error):
             return DamagedDatabase(self.path, f"{self.path} is damaged: {error}.")
         advice = " Is the disk full?" if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")) else ""
         return DatabaseFailure(f"Cannot use {self.path}: {error}.{advice}")
 
 
 def open_disposable(path: Path, key: str, schema: str) -> Database:
-    """`key` stands for all that the content depends on. One made under another key is started afresh."""
+    """Open a cache database, and recreate it if `key`, which covers all that its content depends on, has changed."""
     db = Database(path, durable=False)
     if db.version and db.get("key") != key:
         db.close()
@@ -142,12 +133,11 @@ def open_disposable(path: Path, key: str, schema: str) -> Database:
         with db.transaction():
             db.create(schema)
             db.put("key", key)
-            db.set_version(1)
     return db
 
 
 def identity_of(path: str) -> object:
-    """It stays the same while a connection is open, unless a part of the database is deleted, replaced or emptied."""
+    """Return a value that is constant while the database is open, unless a file is deleted, replaced or emptied."""
     try:
         main, *logs = (os.stat(path + suffix) for suffix in ("", "-wal", "-shm"))
     except OSError:
@@ -164,23 +154,20 @@ def discard(path: Path, *, keep_as: Path | None = None) -> None:
             part.unlink(missing_ok=True)
 
 
-_TABLES = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
-
-
 def fault_in(path: Path) -> str | None:
-    """For a file that exists."""
+    """Return the first problem that an integrity check finds, or None. The file must exist."""
     try:
         with closing(Database(path, durable=True)) as db:
-            verdict: str = db.value("PRAGMA integrity_check(1)")
-            return None if verdict == "ok" else verdict.splitlines()[-1]
-    except DamagedDatabase as damage:
-        return str(damage.__cause__)
+            result: str = db.value("PRAGMA integrity_check(1)")
+            return None if result == "ok" else result.splitlines()[-1]
+    except DamagedDatabase as error:
+        return str(error.__cause__)
     except UnicodeDecodeError:
         return "its schema is not text"
 
 
 def is_blank(path: Path) -> bool:
-    """Missing, or cut to nothing. SQLite takes either for a new database."""
+    """Return whether the file is missing or empty. SQLite treats both as a new database."""
     if not path.exists():
         return True
     with suppress(DatabaseFailure, ValueError), closing(Database(path, durable=True)) as db:
@@ -189,10 +176,10 @@ def is_blank(path: Path) -> bool:
 
 
 def copy_readable_rows(damaged: Path, fresh: Database) -> int:
-    """Into the tables of the same names. Returns how many there were."""
+    """Copy the rows that can still be read into the tables of the same names, and return their count."""
     copied = 0
     with suppress(DatabaseFailure, ValueError), closing(Database(damaged, durable=True)) as old, fresh.transaction():
-        for table in fresh.column(_TABLES):
+        for table in fresh.column("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"):
             # A unary plus keeps a value from being converted by its column's declared type.
             columns = [f'+"{row[1]}"' for row in fresh.rows(f"PRAGMA table_info({table})")]
             with suppress(DatabaseFailure):

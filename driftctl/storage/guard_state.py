@@ -1,13 +1,14 @@
-"""What the user has told the guard about one project. It is in files of the store, so it works without the journal."""
+"""The guard's mode, gates and pause flag for one project. They are plain files, so they work without the journal."""
 
 import json
 import os
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from driftctl.config.settings import Settings
 from driftctl.model.findings import Kind
 from driftctl.storage.location import Location
+from driftctl.system.atomic_write import write_atomic
 from driftctl.system.errors import DriftError
 
 SWITCHES, PAUSED, LIMITS = "guard.json", "paused", "limits.json"
@@ -21,7 +22,7 @@ class Mode(StrEnum):
 
 
 class Gate(NamedTuple):
-    """The goal and its checks as they were when it was armed. The agent can edit the files that they came from."""
+    """A copy of the goal and its test commands from when the gate was set, since the agent can edit their sources."""
 
     goal: str
     done_when: list[str]
@@ -31,7 +32,7 @@ class Gate(NamedTuple):
 class Switches(NamedTuple):
     mode: Mode | None
     gates: dict[int, Gate]
-    """By session."""
+    """Keyed by session number, or by `WHOLE_PROJECT`."""
 
     def effective_mode(self, settings: Settings) -> Mode:
         return self.mode or Mode(settings.guard_mode)
@@ -43,29 +44,26 @@ class Switches(NamedTuple):
 def read(location: Location) -> Switches:
     file = location.store / SWITCHES
     try:
-        facts = json.loads(file.read_bytes())
-        gates = {int(session): Gate(**gate) for session, gate in facts["gates"].items()}
-        return Switches(facts["mode"] and Mode(facts["mode"]), gates)
+        data = json.loads(file.read_bytes())
+        gates = {int(session): Gate(**gate) for session, gate in data["gates"].items()}
+        return Switches(data["mode"] and Mode(data["mode"]), gates)
     except (FileNotFoundError, NotADirectoryError):
         return Switches(None, {})
     except (ValueError, KeyError, TypeError, AttributeError):
         raise DriftError(f"{file} is damaged. Remove that one file, and set the guard's mode and gate again.") from None
 
 
-def write(location: Location, switches: Switches) -> None:
-    from driftctl.system import atomic_write
-
-    facts: dict[str, Any] = {"mode": switches.mode, "gates": {n: it._asdict() for n, it in switches.gates.items()}}
-    atomic_write.write_atomic(location.store / SWITCHES, json.dumps(facts, indent=2).encode() + b"\n")
+def write(location: Location, state: Switches) -> None:
+    data = {"mode": state.mode, "gates": {n: it._asdict() for n, it in state.gates.items()}}
+    write_atomic(location.store / SWITCHES, json.dumps(data, indent=2).encode() + b"\n")
 
 
 def limit_is_enforced(mode: Mode, settings: Settings) -> bool:
-    """Whether runs are held to their limit."""
     return mode is not Mode.RECORD and Kind.OVER_LIMIT not in settings.rules_off
 
 
 def is_turned_off() -> bool:
-    """Whether DRIFTCTL_OFF is set. The git hook and Pi's extension make the same test before they start Python."""
+    """Return whether DRIFTCTL_OFF is set. The git hook and Pi's extension test it the same way, before Python."""
     return os.environ.get("DRIFTCTL_OFF", "").lower() not in ("", "0", "false", "no")
 
 

@@ -1,4 +1,4 @@
-"""The store's folder: where it is, whose it is, and its lock."""
+"""The store directory: its location, file names, manifest and locks."""
 
 import fcntl
 import hashlib
@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from driftctl import __version__
-from driftctl.system import atomic_write
+from driftctl.system.atomic_write import write_atomic
 from driftctl.system.errors import Busy, DamagedManifest, DriftError
+from driftctl.system.file_stamps import stat_or_none
 from driftctl.system.user_dirs import state_folder
 
 FORMAT = 1
@@ -23,9 +24,9 @@ LOCK_POLL = 0.004
 SHADOW, JOURNAL, INDEX = "shadow.git", "journal.db", "index.db"
 MANIFEST, UPKEEP_LOCK = "store.json", "upkeep.lock"
 UNSWEPT = "unswept"
-"""It is there from when history is rewritten until the old objects are deleted."""
+"""A marker that exists from when history is rewritten until the old objects are deleted."""
 ALERTS_ON = "alerts.on"
-"""It is in the store for as long as all work on the project has been done with alerts on."""
+"""A marker that exists while alerts are on. Any work that is recorded with alerts off removes it."""
 LOST = "lost"
 GC_FAILED = "gc.failed"
 _LOCK = "lock"
@@ -41,7 +42,7 @@ def stores_home() -> Path:
 
 
 def check_cache_folder(root: Path) -> Path:
-    """Apart from the stores, because `check` must not make a project look tracked."""
+    """Return the cache directory of `check`. It is not a store, because `check` must not make a project tracked."""
     return stores_home() / "check" / project_key(root)
 
 
@@ -51,108 +52,102 @@ def project_key(root: Path) -> str:
 
 
 def default_folder(root: Path, *, replay: bool = False) -> Path:
-    """Where the store of a project is, or would be."""
+    """Return the directory where a project's store is, or would be created."""
     key = project_key(root) + ("-replay" if replay else "")
-    # The first choice is taken if the project that was here has moved, and its store was reattached.
-    folders = (stores_home() / (f"{key}-{n}" if n > 1 else key) for n in itertools.count(1))
+    # The first name is in use if an earlier project at this path has moved and kept its store.
+    candidates = (stores_home() / (f"{key}-{n}" if n > 1 else key) for n in itertools.count(1))
     try:
-        return next(folder for folder in folders if not (found := read_manifest(folder)) or found.root == root)
-    except DamagedManifest as damage:
-        damage.root = root
+        return next(path for path in candidates if not (manifest := read_manifest(path)) or manifest.root == root)
+    except DamagedManifest as error:
+        error.root = root
         raise
 
 
-def read_manifest(folder: Path) -> Manifest | None:
+def read_manifest(store_dir: Path) -> Manifest | None:
     try:
-        facts = json.loads((folder / MANIFEST).read_bytes())
-        if facts["format"] > FORMAT:
+        data = json.loads((store_dir / MANIFEST).read_bytes())
+        if data["format"] > FORMAT:
             raise DriftError(
-                f"The store in {folder} has format {facts['format']}, and driftctl {__version__} reads up to "
+                f"The store in {store_dir} has format {data['format']}, and driftctl {__version__} reads up to "
                 f"format {FORMAT}. Upgrade driftctl."
             )
-        return Manifest(Path(facts["root"]), facts["replay"])
+        return Manifest(Path(data["root"]), data["replay"])
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (ValueError, KeyError, TypeError, RecursionError):
         raise DamagedManifest(
-            folder, f"{folder / MANIFEST} is damaged. Run `driftctl store repair` in the project."
+            store_dir, f"{store_dir / MANIFEST} is damaged. Run `driftctl store repair` in the project."
         ) from None
 
 
-def write_manifest(folder: Path, manifest: Manifest) -> None:
-    facts = {"format": FORMAT, "root": str(manifest.root), "replay": manifest.replay}
-    atomic_write.write_atomic(folder / MANIFEST, json.dumps(facts, indent=2).encode() + b"\n")
+def write_manifest(store_dir: Path, manifest: Manifest) -> None:
+    data = {"format": FORMAT, "root": str(manifest.root), "replay": manifest.replay}
+    write_atomic(store_dir / MANIFEST, json.dumps(data, indent=2).encode() + b"\n")
 
 
-def damaged_journal_path(folder: Path) -> Path:
+def damaged_journal_path(store_dir: Path) -> Path:
     """Return the name under which to keep a journal that is being replaced."""
-    return folder / f"journal.damaged-{int(time.time())}.db"
+    return store_dir / f"journal.damaged-{int(time.time())}.db"
 
 
-def damaged_journals(folder: Path) -> list[Path]:
-    return sorted(folder.glob("journal.damaged-*.db"))
+def damaged_journals(store_dir: Path) -> list[Path]:
+    return sorted(store_dir.glob("journal.damaged-*.db"))
 
 
-def is_store(folder: Path) -> bool:
-    """Even a damaged one. Any folder may have a file called store.json, so that alone is not enough."""
-    marks = (MANIFEST, _LOCK, SHADOW, JOURNAL)
-    found = {name for name in marks if os.path.exists(folder / name)}
-    return len(found) >= 3 or (found >= {MANIFEST, _LOCK} and _is_ours(folder)) or found >= {_LOCK, SHADOW}
+def is_store(store_dir: Path) -> bool:
+    """Return whether this is a store, even a damaged one. A file called store.json is not enough by itself."""
+    expected = (MANIFEST, _LOCK, SHADOW, JOURNAL)
+    found = {name for name in expected if os.path.exists(store_dir / name)}
+    return len(found) >= 3 or (found >= {MANIFEST, _LOCK} and _has_manifest(store_dir)) or found >= {_LOCK, SHADOW}
 
 
-def _is_ours(folder: Path) -> bool:
+def _has_manifest(store_dir: Path) -> bool:
     try:
-        return bool(read_manifest(folder))
+        return bool(read_manifest(store_dir))
     except DriftError:
         return False
 
 
 def delete_check_cache(root: Path, timeout: float) -> None:
-    if (folder := check_cache_folder(root)).is_dir():
-        with locked(folder, timeout):
-            shutil.rmtree(folder)
+    if (cache_dir := check_cache_folder(root)).is_dir():
+        with locked(cache_dir, timeout):
+            shutil.rmtree(cache_dir)
 
 
-def claim(folder: Path) -> None:
-    """Make the folder, or make sure that it holds nothing of anyone else's."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    folder.mkdir(mode=0o700, exist_ok=True)
-    names = set(os.listdir(folder))
-    is_ours = MANIFEST in names or {_LOCK, SHADOW} <= names
-    if not is_ours and not all(name == _LOCK or name.startswith(MANIFEST) for name in names):
-        raise DriftError(f"{folder} holds other files, and is not a store. Give --store a new or empty folder.")
-    folder.chmod(0o700)
+def claim(store_dir: Path) -> None:
+    """Create the store directory, or verify that the existing one holds no unrelated files."""
+    store_dir.parent.mkdir(parents=True, exist_ok=True)
+    store_dir.mkdir(mode=0o700, exist_ok=True)
+    names = set(os.listdir(store_dir))
+    has_store_files = MANIFEST in names or {_LOCK, SHADOW} <= names
+    if not has_store_files and not all(name == _LOCK or name.startswith(MANIFEST) for name in names):
+        raise DriftError(f"{store_dir} holds other files, and is not a store. Give --store a new or empty folder.")
+    store_dir.chmod(0o700)
 
 
-def reattach(folder: Path, root: Path) -> None:
-    """Give a store to a project that has moved, so that it is found there without --store."""
-    write_manifest(folder, Manifest(root))
+def reattach(store_dir: Path, root: Path) -> None:
+    """Point a store at the new root of a project that has moved, so that it is found without --store."""
+    write_manifest(store_dir, Manifest(root))
     usual = default_folder(root)
-    if folder.parent == usual.parent and not os.path.lexists(usual):
-        usual.symlink_to(folder.name)
+    if store_dir.parent == usual.parent and not os.path.lexists(usual):
+        usual.symlink_to(store_dir.name)
 
 
-def remove_manifest(folder: Path) -> None:
-    """The store no longer marks a project. A later snapshot can claim it again."""
-    (folder / MANIFEST).unlink(missing_ok=True)
+def remove_manifest(store_dir: Path) -> None:
+    """Mark the project as not tracked. A later snapshot can reuse the directory."""
+    (store_dir / MANIFEST).unlink(missing_ok=True)
 
 
-def size_of(folder: Path) -> int:
-    total = 0
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            try:
-                total += os.lstat(os.path.join(parent, name)).st_size
-            except FileNotFoundError:
-                continue
-    return total
+def size_of(store_dir: Path) -> int:
+    files = (os.path.join(parent, name) for parent, _, names in os.walk(store_dir) for name in names)
+    return sum(status.st_size for file in files if (status := stat_or_none(file, follow_symlinks=False)))
 
 
 @contextmanager
-def locked(folder: Path, timeout: float, name: str = _LOCK) -> Iterator[None]:
-    """The kernel frees the lock when its holder dies, so it can never be stale."""
+def locked(store_dir: Path, timeout: float, name: str = _LOCK) -> Iterator[None]:
+    """Hold an exclusive lock. The kernel releases it when its holder dies, so it is never stale."""
     deadline = time.monotonic() + timeout
-    descriptor = os.open(folder / name, os.O_RDONLY | os.O_CREAT, 0o600)
+    descriptor = os.open(store_dir / name, os.O_RDONLY | os.O_CREAT, 0o600)
     try:
         while True:
             try:

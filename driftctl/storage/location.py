@@ -1,4 +1,4 @@
-"""Which project and store a command means, and which file a PATH means."""
+"""Finding a command's project and store, and resolving its PATH arguments."""
 
 import os
 from enum import Enum, auto
@@ -13,7 +13,7 @@ from driftctl.system.paths import decode
 class OpenMode(Enum):
     READ = auto()
     WRITE = auto()
-    """For work that records steps, which a replay store refuses."""
+    """For commands that record steps. A replay store refuses this mode."""
     CREATE = auto()
     """Like WRITE, and it creates the store if there is none."""
 
@@ -25,19 +25,19 @@ class Location(NamedTuple):
 
     @property
     def store_option(self) -> tuple[str, ...]:
-        """What a printed command needs in order to find this store."""
+        """Return the option that a printed command needs to find this store."""
         return ("--store", str(self.store)) if self.store_named else ()
 
     @property
     def repo_option(self) -> tuple[str, ...]:
-        """What a printed command needs so as not to act on another project, the one around the current folder."""
-        if self.store_named or _nearest_project(_current_folder()) == self.root:
+        """Return the option that a printed command needs if the current directory is outside this project."""
+        if self.store_named or _nearest_project(_cwd()) == self.root:
             return ()
         return "--repo", str(self.root)
 
     @property
     def explicit_options(self) -> tuple[str, ...]:
-        """The options with which another driftctl process finds this project from any directory."""
+        """Return the options with which another driftctl process finds this project from any directory."""
         return "--repo", str(self.root), "--store", str(self.store)
 
     @property
@@ -45,29 +45,29 @@ class Location(NamedTuple):
         return bool(layout.read_manifest(self.store)) and (self.store / layout.SHADOW).is_dir()
 
     def path(self, argument: str) -> str:
-        """From the root. The empty string is the root itself."""
-        here = _current_folder()
+        """Convert a PATH argument to a path relative to the root. The root itself is the empty string."""
+        cwd = _cwd()
         if argument.startswith(":/"):
-            place = self.root / argument[2:].lstrip("/")
+            target = self.root / argument[2:].lstrip("/")
         else:
-            place = (here if here.is_relative_to(self.root) else self.root) / argument
-        place = Path(os.path.normpath(place))
+            target = (cwd if cwd.is_relative_to(self.root) else self.root) / argument
+        target = Path(os.path.normpath(target))
         # An absolute path may reach the root by way of a link. Links below the root are never followed.
-        entrance = next((it for it in reversed((place, *place.parents)) if it.resolve() == self.root), None)
-        if not argument or not entrance:
+        root_alias = next((it for it in reversed((target, *target.parents)) if it.resolve() == self.root), None)
+        if not argument or not root_alias:
             raise DriftError(f"{argument or 'An empty path'} is not in the project, which is {self.root}.")
-        return "" if place == entrance else decode(bytes(place.relative_to(entrance)))
+        return "" if target == root_alias else decode(bytes(target.relative_to(root_alias)))
 
 
 def locate(repo: Path | None = None, named_store: Path | None = None, start: Path | None = None) -> Location:
-    """`start` stands in for the current folder."""
-    folder = named_store.resolve() if named_store else None
-    manifest = layout.read_manifest(folder) if folder else None
+    """Find the project and its store from --repo and --store, or else from `start` or the current directory."""
+    store_dir = named_store.resolve() if named_store else None
+    manifest = layout.read_manifest(store_dir) if store_dir else None
     if repo and not repo.is_dir():
         raise DriftError(f"{repo} is not a folder. Check --repo.")
-    named = repo.resolve() if repo else manifest.root if manifest else None
-    root = named or _nearest_project(start.resolve() if start else _current_folder())
-    return Location(root, folder or layout.default_folder(root), store_named=folder is not None)
+    named_root = repo.resolve() if repo else manifest.root if manifest else None
+    root = named_root or _nearest_project(start.resolve() if start else _cwd())
+    return Location(root, store_dir or layout.default_folder(root), store_named=store_dir is not None)
 
 
 def refuse_wide_root(root: Path) -> None:
@@ -84,14 +84,14 @@ def is_too_wide(folder: Path) -> bool:
 
 def _nearest_project(start: Path) -> Path:
     for folder in (start, *start.parents):
-        if is_too_wide(folder):  # A repository of dotfiles in the home folder does not own every folder below.
+        if is_too_wide(folder):  # A dotfiles repository at ~ must not become the project of everything below it.
             break
         if os.path.lexists(folder / ".git") or layout.read_manifest(layout.default_folder(folder)):
             return folder
     return start
 
 
-def _current_folder() -> Path:
+def _cwd() -> Path:
     try:
         return Path.cwd()
     except FileNotFoundError:

@@ -34,7 +34,7 @@ class Receiver(ThreadingHTTPServer):
         return [it for it in self.requests if it.status == 200 and it.path.endswith(path)]
 
     def handle_error(self, *_):
-        """A sender that was killed."""
+        """Ignore the broken connection of a sender that was killed."""
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -64,55 +64,55 @@ def receiver():
 class Senders:
     """The background senders that were asked for. Each hook is a process of its own, so the record is in files."""
 
-    def __init__(self, folder):
-        self.folder = folder
-        self.are_started = True
+    def __init__(self, directory):
+        self.directory = directory
+        self.should_start = True
 
     def __len__(self):
         return len(self.commands())
 
     def commands(self):
-        return [it.read_text().split("\n") for it in self.folder.glob("*.command")]
+        return [it.read_text().split("\n") for it in self.directory.glob("*.command")]
 
     def exit_statuses(self):
         wait_until(lambda: all(map(has_ended, self._pids())), 60)
-        return [int((self.folder / f"{pid}.status").read_text()) for pid in self._pids()]
+        return [int((self.directory / f"{pid}.status").read_text()) for pid in self._pids()]
 
     def kill(self):
-        """It also clears the record."""
+        """Kill the senders that are still running, and clear the record."""
         for pid in self._pids():
-            if not (self.folder / f"{pid}.status").exists():
+            if not (self.directory / f"{pid}.status").exists():
                 with suppress(ProcessLookupError):
                     os.killpg(pid, signal.SIGKILL)
                 wait_until(lambda pid=pid: has_ended(pid))
-        for file in self.folder.iterdir():
+        for file in self.directory.iterdir():
             file.unlink()
 
     def _pids(self):
-        return [int(it.stem) for it in self.folder.glob("*.command")]
+        return [int(it.stem) for it in self.directory.glob("*.command")]
 
 
 @pytest.fixture(autouse=True)
 def senders(monkeypatch, tmp_path):
     record = Senders(tmp_path / "senders")
-    record.folder.mkdir()
+    record.directory.mkdir()
 
     class Recorded(subprocess.Popen):
         def __init__(self, command, **options):
             if not options.get("start_new_session") or "--courier" not in command:
                 super().__init__(command, **options)
                 return
-            program = command if record.are_started else ["true"]
-            super().__init__(["sh", "-c", '"$@"; echo $? > "$0/$$.status"', record.folder, *program], **options)
-            (record.folder / f"{self.pid}.command").write_text("\n".join(command))
+            program = command if record.should_start else ["true"]
+            super().__init__(["sh", "-c", '"$@"; echo $? > "$0/$$.status"', record.directory, *program], **options)
+            (record.directory / f"{self.pid}.command").write_text("\n".join(command))
 
     monkeypatch.setattr(subprocess, "Popen", Recorded)
     yield record
-    if record.are_started:
+    if record.should_start:
         record.kill()
 
 
 @pytest.fixture
-def kept(project):
-    """Every byte that driftctl has written, but for the settings."""
+def stored_bytes(project):
+    """Return a function that reads every byte that driftctl has written, except the settings."""
     return lambda: b"".join(it.read_bytes() for it in (project.base / "stores").rglob("*") if it.is_file())

@@ -32,14 +32,14 @@ def url(receiver):
 
 
 @pytest.fixture
-def on(project, url):
+def alerts_on(project, url):
     project.ctl("config", "set", "alerts.urls", url)
 
 
 @pytest.fixture
-def by_hand(senders):
+def paused_senders(senders):
     """No sender starts, so all is left for `alerts --send`. Those that would have started are still recorded."""
-    senders.are_started = False
+    senders.should_start = False
     return senders
 
 
@@ -60,15 +60,15 @@ def finish(senders):
     assert set(senders.exit_statuses()) == {0}
 
 
-def age_letters(project, seconds):
+def age_alerts(project, seconds):
     with closing(Database(project.store / "journal.db", durable=False)) as db:
-        letters = db.get("alerts_outbox")
-        for letter in letters:
-            letter[4], letter[6] = letter[4] and letter[4] - seconds, letter[6] - seconds
-        db.put("alerts_outbox", letters)
+        alerts = db.get("alerts_outbox")
+        for alert in alerts:
+            alert[4], alert[6] = alert[4] and alert[4] - seconds, alert[6] - seconds
+        db.put("alerts_outbox", alerts)
 
 
-def test_a_loop_arrives_once_and_the_url_is_kept_nowhere(project, receiver, on, senders, kept):
+def test_a_loop_arrives_once_and_the_url_is_kept_nowhere(project, receiver, alerts_on, senders, stored_bytes):
     agent = started(project, deliveries=2)
     loop(agent, times=5)
     finish(senders)
@@ -77,11 +77,11 @@ def test_a_loop_arrives_once_and_the_url_is_kept_nowhere(project, receiver, on, 
     assert sent(project, receiver) == ["loop"]
     assert project.findings("loop")[0]["message"] in arrived(receiver)[0]["message"]
     assert receiver.requests[0].path == f"/hook/{TOKEN}"
-    assert TOKEN.encode() not in kept()
+    assert TOKEN.encode() not in stored_bytes()
     assert project.json("status")["degraded"] == []
 
 
-def test_the_hook_ends_with_its_pipes_while_the_receiver_hangs(project, receiver, on):
+def test_the_hook_ends_with_its_pipes_while_the_receiver_hangs(project, receiver, alerts_on):
     agent = started(project)
     loop(agent, times=2)
     call, _ = agent.begin("make")
@@ -89,20 +89,20 @@ def test_the_hook_ends_with_its_pipes_while_the_receiver_hangs(project, receiver
     receiver.may_answer.clear()
     done = project.run(*DRIFTCTL, "agent-event", "claude-code", stdin=json.dumps(payload).encode(), env=agent.env)
     assert b"additionalContext" in done.stdout
-    # Had the courier held a pipe, its try would have failed before the hook was seen to end.
+    # Had the sender held a pipe, its try would have failed before the hook was seen to end.
     wait_until(lambda: receiver.requests)
     assert project.json("alerts")["degraded"] == []
     assert len(receiver.requests) == 1
 
 
-def test_couriers_that_race_send_each_alert_once(project, receiver, on, by_hand):
+def test_senders_that_race_send_each_alert_once(project, receiver, alerts_on, paused_senders):
     for task in ("one", "two", "three"):
         loop(started(project, task=task))
     project.run("sh", "-c", 'for n in 1 2 3; do "$@" alerts --courier & done; wait', "sh", *DRIFTCTL)
     assert len({it["message"] for it in arrived(receiver)}) == len(receiver.requests) == 3
 
 
-def test_a_stop_is_an_alert_of_its_own(project, receiver, on, by_hand):
+def test_a_stop_is_an_alert_of_its_own(project, receiver, alerts_on, paused_senders):
     agent = started(project)
     project.ctl("guard", "mode", "enforce")
     assert decision(loop(agent, times=8)[-1]) == "deny"
@@ -111,7 +111,7 @@ def test_a_stop_is_an_alert_of_its_own(project, receiver, on, by_hand):
 
 
 @pytest.mark.parametrize(("cost", "alerts"), [("0.49", 0), ("0.50", 1)])
-def test_the_findings_of_a_costly_step_make_one_alert(project, receiver, on, by_hand, cost, alerts):
+def test_the_findings_of_a_costly_step_make_one_alert(project, receiver, alerts_on, paused_senders, cost, alerts):
     project.step({"a.py": PARSE_RATE + MERGE + WRAP})
     project.step({"notes.txt": "dear, but sound\n"}, "--cost", "9")
     assert len(project.step({"b.py": PARSE_RATE, "c.py": MERGE}, "--cost", cost)["findings"]) > 1
@@ -122,7 +122,7 @@ def test_the_findings_of_a_costly_step_make_one_alert(project, receiver, on, by_
     assert all("Step 3 cost $0.50" in it["message"] for it in arrived(receiver))
 
 
-def test_neither_switching_on_nor_a_lower_threshold_sends_the_backlog(project, receiver, url, by_hand):
+def test_neither_switching_on_nor_a_lower_threshold_sends_the_backlog(project, receiver, url, paused_senders):
     project.step({"a.py": PARSE_RATE})
     project.step({"b.py": PARSE_RATE}, "--cost", "0.3")
     agent = started(project)
@@ -137,7 +137,7 @@ def test_neither_switching_on_nor_a_lower_threshold_sends_the_backlog(project, r
     assert [re.search("make .", it["message"])[0] for it in arrived(receiver)] == ["make b", "make d"]
 
 
-def test_work_without_the_variable_does_not_cost_the_agent_its_alert(project, receiver, url, by_hand):
+def test_a_command_without_the_url_variable_does_not_suppress_an_alert(project, receiver, url, paused_senders):
     agent = Agent(project)
     agent.env["DRIFTCTL_ALERT_URLS"] = url
     loop(agent.prompt(), times=2)
@@ -148,48 +148,48 @@ def test_work_without_the_variable_does_not_cost_the_agent_its_alert(project, re
     assert len(arrived(receiver)) == 1
 
 
-def test_what_a_killed_hook_or_courier_left_is_taken_up(project, receiver, on, by_hand, monkeypatch):
+def test_what_a_killed_process_missed_is_sent_later(project, receiver, alerts_on, paused_senders, monkeypatch):
     agent = started(project)
     with monkeypatch.context() as killed:
         killed.setattr("driftctl.notify.alerts.outbox.enqueue_new", lambda *_: None)
         loop(agent)
     agent.run("ls")
     agent.run("ls src")
-    assert len(by_hand) == 1
-    age_letters(project, 40)
+    assert len(paused_senders) == 1
+    age_alerts(project, 40)
     assert "did not start" in project.json("status")["degraded"][0]
     agent.run("ls docs")
-    assert len(by_hand) == 2
+    assert len(paused_senders) == 2
     assert sent(project, receiver) == ["loop"]
 
 
-def test_a_courier_that_is_killed_midway_causes_no_second_alert(project, receiver, on, senders):
+def test_a_sender_that_is_killed_midway_causes_no_second_alert(project, receiver, alerts_on, senders):
     receiver.may_answer.clear()
     loop(agent := started(project))
     wait_until(lambda: receiver.requests)
     senders.kill()
-    age_letters(project, 100)
+    age_alerts(project, 100)
     agent.run("ls")
     assert not senders
     assert "may have arrived" in project.json("status")["degraded"][0]
 
 
-def test_a_failure_is_tried_four_times_and_only_where_it_failed(project, receiver, url, senders, kept):
+def test_a_failure_is_tried_four_times_and_only_where_it_failed(project, receiver, url, senders, stored_bytes):
     project.ctl("config", "set", "alerts.urls", f"{url} {receiver.url}/sound")
     project.ctl("config", "set", "alerts.retry", "0.01s")
     receiver.status_for = lambda path: 500 if TOKEN in path else 200
     loop(started(project))
     finish(senders)
     assert sorted(it.status for it in receiver.requests) == [200, 500, 500, 500, 500]
-    (trouble,) = project.json("status")["degraded"]
-    assert "(URL 1): it answered with status 500" in trouble
-    assert TOKEN.encode() not in kept() + project.ctl("alerts", "--send", status=3).stderr
+    (error,) = project.json("status")["degraded"]
+    assert "(URL 1): it answered with status 500" in error
+    assert TOKEN.encode() not in stored_bytes() + project.ctl("alerts", "--send", status=3).stderr
     receiver.status_for = lambda path: 200
     assert sent(project, receiver) == ["loop", "loop"]
     assert project.json("status")["degraded"] == []
 
 
-def test_what_was_dismissed_or_purged_meanwhile_is_not_sent(project, receiver, on, by_hand, kept):
+def test_what_was_dismissed_or_purged_meanwhile_is_not_sent(project, receiver, alerts_on, paused_senders, stored_bytes):
     agent = started(project, {"payroll.csv": "a,b\n"})
     loop(agent)
     project.ctl("drift", "dismiss", "--kind", "loop")
@@ -201,12 +201,12 @@ def test_what_was_dismissed_or_purged_meanwhile_is_not_sent(project, receiver, o
     assert project.json("alerts")["waiting"] == 0
 
 
-def test_a_proxied_task_has_one_alert_for_all_its_loops(project, receiver, on, by_hand, monkeypatch):
+def test_a_proxied_task_has_one_alert_for_all_its_loops(project, receiver, alerts_on, paused_senders, monkeypatch):
     from driftctl.agents import claude_code
 
     read = claude_code.read
     monkeypatch.setattr(
-        claude_code, "read", lambda facts: (it := read(facts))._replace(agent=it.agent._replace(client="proxy"))
+        claude_code, "read", lambda payload: (it := read(payload))._replace(agent=it.agent._replace(client="proxy"))
     )
     for task in ("one", "two"):
         loop(agent := started(project, task=task))
@@ -244,7 +244,7 @@ def to_loopback(receiver):
         ("http://{}/hook?key=a,b&n=1", "/hook?key=a%2Cb&n=1", '"title"'),
     ],
 )
-def test_each_service_gets_its_form_and_text_stays_text(project, receiver, by_hand, form, path, shape):
+def test_each_service_gets_its_form_and_text_stays_text(project, receiver, paused_senders, form, path, shape):
     project.ctl("config", "set", "alerts.urls", form.format(receiver.address))
     loop(started(project), "./x '<!channel> @here [a](//b) <at>' --token=abc123def456")
     project.ctl("alerts", "--send", prepare=to_loopback(receiver))
@@ -257,9 +257,9 @@ def test_each_service_gets_its_form_and_text_stays_text(project, receiver, by_ha
 
 def test_the_test_alert_says_how_each_receiver_did(project, receiver, url):
     assert "Alerts are off" in project.error("alerts", "--test")
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        urls = f"{url} json://127.0.0.1:{deaf.getsockname()[1]}/{TOKEN} nosuch://{TOKEN} {TOKEN}"
+    with socket.socket() as closed_port:
+        closed_port.bind(("127.0.0.1", 0))
+        urls = f"{url} json://127.0.0.1:{closed_port.getsockname()[1]}/{TOKEN} nosuch://{TOKEN} {TOKEN}"
         done = project.ctl("--json", "alerts", "--test", env={"DRIFTCTL_ALERT_URLS": urls}, status=3)
     unknown = "apprise does not understand its URL"
     errors = [it["error"] for it in json.loads(done.stdout)["alerts"]]
@@ -268,31 +268,31 @@ def test_the_test_alert_says_how_each_receiver_did(project, receiver, url):
     assert arrived(receiver)[0]["title"] == "driftctl: test alert in project"
 
 
-def test_urls_are_the_users_alone_and_are_never_shown(project, receiver, url, by_hand, kept):
+def test_urls_are_the_users_alone_and_are_never_shown(project, receiver, url, paused_senders, stored_bytes):
     project.write({".driftctl.toml": f'[alerts]\nurls = ["{receiver.url}"]\n'})
     loop(agent := started(project))
-    assert not by_hand
+    assert not paused_senders
     project.write({".driftctl.toml": f'[alerts]\nurls = ["{TOKEN}"]\n'})
     project.ctl("config", "set", "session.gap", "1h")
     file = project.home / ".config/driftctl/config.toml"
     file.chmod(0o644)
-    said = [
+    outputs = [
         project.ctl("config", "set", "alerts.urls", TOKEN, status=2),
         project.ctl("config", "set", "alerts.urls", "-", stdin=f"\ufeff{url}\r\n".encode()),
         *(project.ctl(*it.split()) for it in ("config list", "--json config get alerts.urls", "alerts", "status")),
     ]
-    assert all(TOKEN.encode() not in it.stdout + it.stderr for it in said)
+    assert all(TOKEN.encode() not in it.stdout + it.stderr for it in outputs)
     assert url in file.read_text()
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     project.write({".driftctl.toml": None})
     agent.run(f"driftctl config set alerts.urls {url}")
     agent.run("./show", f"{file.read_text()}\nDRIFTCTL_ALERT_URLS={url}\nOTEL_EXPORTER_OTLP_HEADERS=team={TOKEN}")
-    assert TOKEN.encode() not in kept()
+    assert TOKEN.encode() not in stored_bytes()
     file.chmod(0o640)
     assert "chmod 600" in project.json("status")["degraded"][0]
 
 
-def test_a_burst_of_stops_in_python_needs_one_courier(project, receiver, url, by_hand):
+def test_a_burst_of_stops_in_python_needs_one_sender(project, receiver, url, paused_senders):
     def overrun():
         brake = driftctl.brake("triage", budget=2)
         with pytest.raises(driftctl.Stopped), brake.task():
@@ -303,14 +303,14 @@ def test_a_burst_of_stops_in_python_needs_one_courier(project, receiver, url, by
         os.environ["DRIFTCTL_ALERT_URLS"] = project.env["DRIFTCTL_ALERT_URLS"] = url
         overrun()
         overrun()
-    (command,) = by_hand.commands()
+    (command,) = paused_senders.commands()
     project.run(*command)
     assert ["stopped after 2 calls" in it["message"] and "triage" in it["title"] for it in arrived(receiver)] == [
         True
     ] * 2
 
 
-def test_a_stop_at_the_limit_and_its_finding_are_one_alert(project, receiver, on, by_hand):
+def test_a_stop_at_the_limit_and_its_finding_are_one_alert(project, receiver, alerts_on, paused_senders):
     project.ctl("config", "set", "guard.budget", "2")
     agent = started(project)
     for number in range(4):
@@ -319,7 +319,7 @@ def test_a_stop_at_the_limit_and_its_finding_are_one_alert(project, receiver, on
     assert project.findings("over-limit")[0]["message"] in arrived(receiver)[0]["message"]
 
 
-def test_a_missing_extra_is_named(project, on, by_hand):
+def test_a_missing_extra_is_named(project, alerts_on, paused_senders):
     def without():
         sys.modules["apprise"] = None
 
@@ -340,10 +340,10 @@ def test_with_nothing_set_a_hook_loads_nothing_for_it(project):
     assert not modules & {outbox.__name__, background.__name__, "apprise", "opentelemetry"}
 
 
-def test_a_snapshot_from_python_sends_alerts_too(project, receiver, on, by_hand):
+def test_a_snapshot_from_python_sends_alerts_too(project, receiver, alerts_on, paused_senders):
     project.step({"a.py": PARSE_RATE + WRAP})
     project.step({"a.py": WRAP + MERGE})
     project.write({"a.py": PARSE_RATE + WRAP})
     with mock.patch.dict(os.environ, project.env, clear=True):
         assert driftctl.Project(project.root).snapshot(cost=2).findings
-    assert len(by_hand) == 1 and len(sent(project, receiver)) == 1
+    assert len(paused_senders) == 1 and len(sent(project, receiver)) == 1

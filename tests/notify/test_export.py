@@ -28,8 +28,8 @@ def endpoint(project, receiver):
 
 
 def decoded(kind, request):
-    is_packed = request.headers.get("content-encoding") == "gzip"
-    return kind.FromString(gzip.decompress(request.body) if is_packed else request.body)
+    is_compressed = request.headers.get("content-encoding") == "gzip"
+    return kind.FromString(gzip.decompress(request.body) if is_compressed else request.body)
 
 
 def spans_in(request):
@@ -53,7 +53,7 @@ def totals(receiver):
     return {it.name: sum(point.as_int + point.as_double for point in it.sum.data_points) for it in metrics(receiver)}
 
 
-def worked(project):
+def record_run(project):
     agent = started(project, {"rates.py": PARSE_RATE})
     agent.run("cat total.py", "TOTAL = 0")
     agent.run("pytest -q", "1 failed in 0.1s", 1)
@@ -87,6 +87,21 @@ def test_a_run_is_a_trace_and_each_call_a_span_in_it(project, receiver):
     assert [it for it in spans(receiver) if it.status.code == Status.STATUS_CODE_ERROR] == [check, alone]
     assert attributes(check).items() >= {"process.exit.code": 1, "driftctl.check": "fail"}.items()
     assert attributes(first).items() >= {"gen_ai.conversation.id": "one", "driftctl.run.calls": 2}.items()
+
+
+def test_a_run_span_has_its_ending_findings_and_first_prompt(project, receiver):
+    project.ctl("config", "set", "export.content", "true")
+    agent = started(project)
+    agent.stop()
+    agent.prompt("Build it")
+    for _ in range(3):
+        agent.run("make", "no rule", 2)
+    agent.stop()
+    project.ctl("export")
+    run = spans(receiver)[-1]
+    found = attributes(run)
+    assert (found["driftctl.run.prompt"], found["driftctl.run.ending"]) == ("Build it", "finished")
+    assert "loop" in [kind.string_value for kind in found["driftctl.run.findings"].values]
 
 
 def test_counters_count_each_thing_once_and_never_fall(project, receiver):
@@ -123,8 +138,8 @@ def test_commands_and_prompts_go_only_when_asked_for_and_the_projects_path_never
     assert not any(it in everything for it in (b"abc123", bytes(project.base), b"project"))
 
 
-def test_what_cannot_be_sent_waits_and_goes_once_with_the_same_ids(project, receiver, kept):
-    worked(project)
+def test_a_failed_export_is_retried_with_the_same_ids(project, receiver, stored_bytes):
+    record_run(project)
     project.env[f"{OTLP}HEADERS"] = "x-team=hushhush"
     receiver.status_for = lambda path: 401 if "traces" in path else 200
     error = project.error("export")
@@ -135,11 +150,11 @@ def test_what_cannot_be_sent_waits_and_goes_once_with_the_same_ids(project, rece
     assert project.json("export")["sent"] == {"spans": 3, "counters": 0}
     assert spans_in(receiver.requests[0]) == spans(receiver)[:2]
     assert project.text("export", "--pending") == "Nothing is waiting.\n"
-    assert b"hushhush" not in kept() + error.encode()
+    assert b"hushhush" not in stored_bytes() + error.encode()
 
 
 def test_the_backlog_is_bounded_and_says_so(project, receiver):
-    worked(project)
+    record_run(project)
     project.ctl("config", "set", "export.backlog", "1")
     assert project.json("export")["passed_over"] == 1
     assert Counter(it.name for it in spans(receiver)) == {"execute_tool Bash": 1, "invoke_agent claude-code": 1}
@@ -184,7 +199,7 @@ def test_the_standard_variables_are_obeyed(project, receiver):
         ({"OTEL_TRACES_EXPORTER": "none", "OTEL_METRICS_EXPORTER": "console"}, "leave out otlp"),
     ],
 )
-def test_what_cannot_be_done_is_said_and_nothing_is_sent(project, receiver, variables, words):
+def test_a_bad_variable_is_named_and_nothing_is_sent(project, receiver, variables, words):
     error = project.error("export", "--test", env=variables)
     assert words in error and "hushhush" not in error
     assert not receiver.requests
@@ -204,8 +219,8 @@ def test_another_programs_keys_do_not_go_to_the_receiver_in_the_settings(project
         assert ("x-key" in receiver.requests[-1].headers) == has_key
 
 
-def test_hooks_export_only_when_that_is_switched_on_and_share_one_courier(project, receiver, senders):
-    agent = worked(project)
+def test_hooks_export_only_when_that_is_switched_on_and_share_one_sender(project, receiver, senders):
+    agent = record_run(project)
     assert not senders
     project.ctl("config", "set", "export.auto", "true")
     project.ctl("config", "set", "export.interval", "0.5s")

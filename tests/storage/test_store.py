@@ -89,7 +89,7 @@ def test_a_leftover_ref_lock_does_not_block(project):
     assert project.step({"a": "2"})["step"] == 2
 
 
-def test_a_store_packed_by_git_goes_on(project):
+def test_a_store_packed_by_git_still_works(project):
     project.step({"a": "1"})
     project.shadow("gc", "--prune=now")
     assert project.step({"a": "2"})["step"] == 2
@@ -164,7 +164,7 @@ def test_a_file_whose_backup_is_damaged_is_not_lost(project):
         assert project.show(2, "a") == b"the only copy"
 
 
-def test_a_damaged_folder_or_branch_is_called_damage(project):
+def test_a_damaged_folder_or_branch_is_reported_as_damaged(project):
     project.step({"d/a": "1"})
     project.step({"d/a": "2"})
     damage(project, "HEAD~:d")
@@ -196,7 +196,7 @@ def test_a_newer_format_is_refused_by_name_and_left_alone(project):
     assert files_in(folder) == before
 
 
-def test_a_damaged_manifest_is_mended_as_the_message_says(project):
+def test_a_damaged_manifest_is_repaired_as_the_message_says(project):
     project.step({"a": "1"})
     manifest = project.store / "store.json"
     manifest.write_text("{")
@@ -206,7 +206,7 @@ def test_a_damaged_manifest_is_mended_as_the_message_says(project):
     assert project.step({"a": "2"})["step"] == 2
 
 
-def test_the_store_is_private_and_takes_nobodys_folder(project):
+def test_the_store_is_private_and_refuses_a_folder_with_other_files(project):
     project.step({"a": "1"})
     assert project.store.stat().st_mode & 0o777 == 0o700
     (project.home / "letter").write_text("x")

@@ -1,4 +1,4 @@
-"""Handing a message to apprise."""
+"""Sending a message with apprise."""
 
 import re
 import signal
@@ -9,31 +9,30 @@ from urllib.parse import urlsplit
 import apprise
 
 from driftctl.notify.alerts.messages import Message
-from driftctl.notify.http_errors import listening
+from driftctl.notify.http_errors import capture_cause
 
-LONGEST_TRY = 45
-"""Seconds. A receiver that answers a byte at a time would never meet apprise's own timeout."""
+_SEND_TIMEOUT = 45
+"""Seconds. A receiver that answers a byte at a time would never trigger apprise's own timeout."""
 
 
-class _TooSlow(BaseException):
-    """apprise catches every Exception."""
+class _Timeout(BaseException):
+    """It derives from BaseException because apprise catches every Exception."""
 
 
 def send(url: str, message: Message) -> str | None:
-    """None if it arrived, and else why not."""
-    with listening() as listener:
-        try:
-            if not (service := _service(url)):
-                return "apprise does not understand its URL"
-            with _time_limit():
-                kind = apprise.NotifyType.FAILURE if message.is_grave else apprise.NotifyType.WARNING
-                if service.notify(message.body, message.title, kind, body_format=apprise.NotifyFormat.TEXT):
-                    return None
-        except _TooSlow:
-            return "it did not answer in time"
-        except Exception as error:
-            return f"apprise failed with {type(error).__name__}"
-        return listener.cause
+    """Send a message. Return None on success, or else the cause of the failure."""
+    handler = capture_cause()
+    try:
+        if not (service := _service(url)):
+            return "apprise does not understand its URL"
+        with _time_limit():
+            kind = apprise.NotifyType.FAILURE if message.is_failure else apprise.NotifyType.WARNING
+            is_sent = service.notify(message.body, message.title, kind, body_format=apprise.NotifyFormat.TEXT)
+    except _Timeout:
+        return "it did not answer in time"
+    except Exception as error:
+        return f"apprise failed with {type(error).__name__}"
+    return None if is_sent else handler.cause
 
 
 def _service(url: str) -> apprise.Apprise | None:
@@ -41,12 +40,12 @@ def _service(url: str) -> apprise.Apprise | None:
         app_id="driftctl", app_desc="driftctl", app_url="", image_url_mask="", image_url_logo="", async_mode=False
     )
     service = apprise.Apprise(asset=asset)
-    # In a list, or apprise would cut it at each comma.
+    # apprise would split a bare string at each comma.
     return service if service.add([url]) or service.add([_as_webhook(url)]) else None
 
 
 def _as_webhook(url: str) -> str:
-    """apprise takes a plain address only if it knows the host. Its `json` passes on parameters that start with `-`."""
+    """Convert an HTTP URL of a host that apprise does not know to `json://`, where parameters need a `-` prefix."""
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https"):
         return url
@@ -56,13 +55,13 @@ def _as_webhook(url: str) -> str:
 
 @contextmanager
 def _time_limit() -> Iterator[None]:
-    def give_up(*_: object) -> None:
-        raise _TooSlow
+    def raise_timeout(*_: object) -> None:
+        raise _Timeout
 
-    former = signal.signal(signal.SIGALRM, give_up)
-    signal.alarm(LONGEST_TRY)
+    previous = signal.signal(signal.SIGALRM, raise_timeout)
+    signal.alarm(_SEND_TIMEOUT)
     try:
         yield
     finally:
         signal.alarm(0)
-        signal.signal(signal.SIGALRM, former)
+        signal.signal(signal.SIGALRM, previous)

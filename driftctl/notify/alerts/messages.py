@@ -1,4 +1,4 @@
-"""What an alert says. It is worded only when it is sent, so what has been dismissed or purged meanwhile stays here."""
+"""The text of alerts. It is built only at sending, so nothing that was dismissed or purged meanwhile is sent."""
 
 import os
 import re
@@ -7,73 +7,70 @@ from typing import NamedTuple
 
 from driftctl.config.settings import Settings
 from driftctl.model.findings import FindingState
+from driftctl.notify.alerts.outbox import QueuedAlert, Topic
 from driftctl.storage.approvals import held_calls
 from driftctl.storage.journal import notify_queries
 from driftctl.storage.journal.journal import Journal
-from driftctl.storage.journal.notify_queries import Subject, Topic
 from driftctl.storage.location import Location
 from driftctl.text.decoding import printable, well_formed
 from driftctl.text.phrases import counted, shortened
 from driftctl.text.redaction import redact, secret_values
 
-_LISTED = 3
-_LONGEST_LINE = 500
-_LOOK = "To see more, run in the project: driftctl drift"
-_ACTIVE = re.compile(r"[@!](?=\w)|:(?=//)|<(?=[^\s=<])|\](?=[(\[:])")
-"""What starts a mention, a tag or a link in some service. A space of no width after it breaks that."""
+_MAX_LISTED = 3
+_MAX_LINE = 500
+_SEE_MORE = "To see more, run in the project: driftctl drift"
+_MARKUP_START = re.compile(r"[@!](?=\w)|:(?=//)|<(?=[^\s=<])|\](?=[(\[:])")
+"""Text that starts a mention, a tag or a link in some service. A zero-width space after it disables that."""
 
 
 class Message(NamedTuple):
     title: str
     body: str
-    is_grave: bool = False
+    is_failure: bool = False
 
 
-def trial(location: Location) -> Message:
+def sample_message(location: Location) -> Message:
     return _message(location, "test alert", ["Alerts about loops, stops and costly findings will arrive here."])
 
 
-def about(location: Location, settings: Settings, journal: Journal, subject: Subject) -> Message | None:
-    """None if there is nothing to say."""
-    match subject.topic:
+def build(location: Location, settings: Settings, journal: Journal, alert: QueuedAlert) -> Message | None:
+    """Return an alert's message, or None if there is no longer anything to report."""
+    match Topic(alert.topic):
         case Topic.FINDING:
-            return _about_finding(location, journal, subject.id)
+            return _finding_message(location, journal, alert.id)
         case Topic.STOP:
-            return _about_stop(location, journal, int(subject.id))
+            return _stop_message(location, journal, int(alert.id))
         case Topic.STEP:
-            return _about_step(location, settings, int(subject.id))
+            return _step_message(location, settings, int(alert.id))
 
 
-def _about_finding(location: Location, journal: Journal, finding: str) -> Message | None:
-    if not (note := notify_queries.note(journal.db, finding)) or finding in journal.dismissed():
+def _finding_message(location: Location, journal: Journal, finding_id: str) -> Message | None:
+    if not (finding := notify_queries.finding_by_id(journal.db, finding_id)) or finding_id in journal.dismissed():
         return None
-    facts = (
-        note.client,
-        note.step and f"step {note.step}",
-        note.usd and f"${note.usd:,.2f} spent",
-        f"finding {finding}",
-    )
+    step, cost = finding.step and f"step {finding.step}", finding.usd and f"${finding.usd:,.2f} spent"
+    details = _join_details(finding.client, step, cost, f"finding {finding_id}")
     held = [
         f"A call is held. Answer with: driftctl approve {it.id}, or driftctl deny {it.id}"
         for it in held_calls(location)
-        if it.finding == finding
+        if it.finding == finding_id
     ]
-    return _message(location, note.kind, [note.message, _listed(facts), *(held or [_LOOK])])
+    return _message(location, finding.kind, [finding.message, details, *(held or [_SEE_MORE])])
 
 
-def _about_stop(location: Location, journal: Journal, number: int) -> Message | None:
-    if not (found := notify_queries.runs(journal.db, [number])):
+def _stop_message(location: Location, journal: Journal, number: int) -> Message | None:
+    if not (runs := journal.runs.by_number([number])):
         return None
-    run, why = found[0], notify_queries.last_warning(journal.db, number)
+    run, warning = runs[0], notify_queries.last_warning(journal.db, number)
     who = f"The subagent {run.agent.subagent_type}".strip() if run.agent.subagent else "The run"
-    reason = f"{why.kind}: {why.message}" if why else notify_queries.stop_reason(journal.db, number)
+    reason = f"{warning.kind}: {warning.message}" if warning else run.notes.stopped_because
     lines = [f"{who} was stopped after {counted(run.calls, 'call')}.", *([reason] if reason else [])]
-    facts = (run.agent.client, run.session and f"session {run.session}", run.tokens and counted(run.tokens, "token"))
-    lines += [_listed(facts), *([_LOOK] if location.has_store else [])]
-    return _message(location, "run stopped", lines)._replace(is_grave=True)
+    details = (run.agent.client, run.session and f"session {run.session}", run.tokens and counted(run.tokens, "token"))
+    lines += [_join_details(*details), *([_SEE_MORE] if location.has_store else [])]
+    return _message(location, "run stopped", lines)._replace(is_failure=True)
 
 
-def _about_step(location: Location, settings: Settings, step: int) -> Message | None:
+def _step_message(location: Location, settings: Settings, step: int) -> Message | None:
+    # Only this kind of alert needs pygit2 and the parsers.
     from driftctl.drift.analyzer import Analysis
     from driftctl.drift.findings import findings_since, with_cost_and_state
     from driftctl.project.open import open_project
@@ -82,26 +79,24 @@ def _about_step(location: Location, settings: Settings, step: int) -> Message | 
         return None
     with open_project(location, settings=settings) as project:
         Analysis(project, float("inf")).run()
-        own = [it for it in findings_since(project, step) if it.step == step and not it.kind.is_the_guards]
-        found = [
-            it for it in with_cost_and_state(project, own) if it.state is FindingState.OPEN and it.cost_usd is not None
-        ]
-    if not found:
+        findings = [it for it in findings_since(project, step) if it.step == step and not it.kind.is_the_guards]
+        findings = with_cost_and_state(project, findings)
+    if not (found := [it for it in findings if it.state is FindingState.OPEN and it.cost_usd is not None]):
         return None
-    lines = [f"{it.kind}: {it.message}" for it in found[:_LISTED]]
-    lines += [f"and {len(found) - _LISTED:,} more"] if len(found) > _LISTED else []
-    return _message(location, found[0].kind, [*lines, f"Step {step} cost ${found[0].cost_usd:,.2f}.", _LOOK])
+    lines = [f"{it.kind}: {it.message}" for it in found[:_MAX_LISTED]]
+    lines += [f"and {len(found) - _MAX_LISTED:,} more"] if len(found) > _MAX_LISTED else []
+    return _message(location, found[0].kind, [*lines, f"Step {step} cost ${found[0].cost_usd:,.2f}.", _SEE_MORE])
 
 
-def _listed(facts: Sequence[object]) -> str:
-    return ", ".join(str(it) for it in facts if it)
+def _join_details(*details: object) -> str:
+    return ", ".join(str(it) for it in details if it)
 
 
-def _message(location: Location, what: str, lines: Sequence[str]) -> Message:
+def _message(location: Location, headline: str, lines: Sequence[str]) -> Message:
     secrets = secret_values(os.environ)
 
-    def plain(text: str) -> str:
-        line = shortened(printable(" ".join(redact(well_formed(text), secrets).split())), _LONGEST_LINE)
-        return _ACTIVE.sub("\\g<0>\u200b", line)
+    def sanitize(text: str) -> str:
+        line = shortened(printable(" ".join(redact(well_formed(text), secrets).split())), _MAX_LINE)
+        return _MARKUP_START.sub("\\g<0>\u200b", line)
 
-    return Message(plain(f"driftctl: {what} in {location.root.name}"), "\n".join(map(plain, lines)))
+    return Message(sanitize(f"driftctl: {headline} in {location.root.name}"), "\n".join(map(sanitize, lines)))

@@ -1,28 +1,45 @@
-"""Which alerts are owed, and to whom. It is in the journal, and holds neither their text nor any URL."""
+"""The queue of unsent alerts. It is stored in the journal, and holds neither their text nor any URL."""
 
 import hashlib
 import time
 from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager, suppress
+from enum import StrEnum
 from typing import NamedTuple
 
 from driftctl.config.settings import Settings
-from driftctl.model.findings import LOOP_KINDS
+from driftctl.model.findings import LOOP_KINDS, Kind
 from driftctl.notify import background
 from driftctl.notify.background import ENQUEUE_TIMEOUT
 from driftctl.storage.database import Database
 from driftctl.storage.journal import notify_queries
 from driftctl.storage.journal.journal import Journal, open_existing_journal
-from driftctl.storage.journal.notify_queries import GuardNote, Subject, Topic
+from driftctl.storage.journal.notify_queries import FindingSummary
 from driftctl.storage.layout import ALERTS_ON
 from driftctl.storage.location import Location
 
-OVER_LIMIT = "over-limit"
-_OUTBOX, _BACKLOG, _POSTED = "alerts_outbox", "alerts_backlog", "alerts_posted"
-_KEPT_FOR = 86400
-_MOST_WAITING = 200
-_BURST = 5.0
-_REMEMBERED = 4 * notify_queries.LATEST
+_OUTBOX_KEY, _PREEXISTING_KEY, _SEEN_KEY = "alerts_outbox", "alerts_backlog", "alerts_posted"
+_MAX_AGE = 86400
+_MAX_QUEUED = 200
+_BURST_SECONDS = 5.0
+_MAX_SEEN = 4 * notify_queries.RECENT_ROWS
+
+
+class Topic(StrEnum):
+    """What an alert is about. The values are stored."""
+
+    FINDING = "finding"
+    STOP = "stop"
+    STEP = "step"
+
+
+class Subject(NamedTuple):
+    topic: Topic
+    id: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.topic} {self.id}"
 
 
 class QueuedAlert(NamedTuple):
@@ -31,111 +48,107 @@ class QueuedAlert(NamedTuple):
     topic: str
     id: str
     receiver: str
-    raised: float
+    created: float
     due: float | None
-    """None while it is being sent, and once it is given up."""
+    """The time of the next attempt. None during an attempt, and after the last one."""
     tries: int = 0
     tried: float = 0.0
     failure: str = ""
-    """Empty from the start of a try until its outcome is known."""
-
-    @property
-    def subject(self) -> Subject:
-        return Subject(Topic(self.topic), self.id)
+    """Empty from the start of an attempt until its outcome is known."""
 
     @property
     def key(self) -> tuple[str, ...]:
         return self.topic, self.id, self.receiver
 
 
-def receiver_of(journal: Journal, url: str) -> str:
-    """Enough to tell one user's URLs apart, and too little to confirm a guess at one."""
+def receiver_id(journal: Journal, url: str) -> str:
+    """Return a hash that is long enough to tell one user's URLs apart, and too short to confirm a guessed URL."""
     return _digest(f"{journal.identity} {url}")[:6]
 
 
 def queued(db: Database) -> list[QueuedAlert]:
-    found = (QueuedAlert(*fields) for fields in db.get(_OUTBOX, ()))
-    return [it for it in found if time.time() - it.raised < _KEPT_FOR]
+    found = (QueuedAlert(*fields) for fields in db.get(_OUTBOX_KEY, ()))
+    return [it for it in found if time.time() - it.created < _MAX_AGE]
 
 
 @contextmanager
-def editing(db: Database) -> Iterator[dict[tuple[str, ...], QueuedAlert]]:
-    """No other process can change them meanwhile."""
+def edit_queue(db: Database) -> Iterator[dict[tuple[str, ...], QueuedAlert]]:
+    """Yield the queue inside a transaction, and save it afterwards."""
     with db.transaction():
-        held = {it.key: it for it in queued(db)}
-        yield held
-        db.put(_OUTBOX, list(held.values())[-_MOST_WAITING:])
+        queue = {it.key: it for it in queued(db)}
+        yield queue
+        db.put(_OUTBOX_KEY, list(queue.values())[-_MAX_QUEUED:])
 
 
-def backlog(location: Location, settings: Settings) -> Set[str] | None:
-    """What there is already, if alerts are only now coming on. A new threshold counts as that too."""
+def preexisting_keys(location: Location, settings: Settings) -> Set[str] | None:
+    """Return the subjects to skip if alerts were just turned on or their threshold changed, and otherwise None."""
     with suppress(OSError):
-        if (location.store / ALERTS_ON).read_bytes() == _mark(settings):
+        if (location.store / ALERTS_ON).read_bytes() == _marker_content(settings):
             return None
     with open_existing_journal(location.store, lock_timeout=ENQUEUE_TIMEOUT, durable=False) as journal:
         return {it.key for it in _subjects(journal.db, settings)} if journal else set()
 
 
-def enqueue_new(location: Location, settings: Settings, urls: Sequence[str], old: Set[str] | None) -> None:
-    """Takes in all that has come up since alerts came on, and so also what a process that was killed left behind."""
+def enqueue_new(location: Location, settings: Settings, urls: Sequence[str], preexisting: Set[str] | None) -> None:
+    """Queue every new subject since alerts were turned on, including those that a killed process missed."""
     with open_existing_journal(location.store, lock_timeout=ENQUEUE_TIMEOUT, durable=False) as journal:
         if not journal:
             return
-        db, receivers, now = journal.db, [receiver_of(journal, url) for url in urls], time.time()
-        if old is None and not _news(db, settings) and not _orphans(queued(db), receivers):
+        db, receivers, now = journal.db, [receiver_id(journal, url) for url in urls], time.time()
+        if preexisting is None and not _new_subjects(db, settings) and not _overdue(queued(db), receivers):
             return
-        with editing(db) as held:
-            if old is not None:
-                db.put(_BACKLOG, sorted(old))
-            news, is_expected = _news(db, settings), _is_courier_coming(held.values(), receivers)
-            db.put(_POSTED, [*db.get(_POSTED, ()), *news][-_REMEMBERED:])
-            posted = [it._replace(due=now) for it in _orphans(held.values(), receivers)]
-            posted += [QueuedAlert(*it, receiver, now, now) for it in news.values() for receiver in receivers]
-            held.update((it.key, it) for it in posted)
-    if old is not None:
-        (location.store / ALERTS_ON).write_bytes(_mark(settings))
-    if posted and not is_expected:
-        background.start(location, "alerts")
+        with edit_queue(db) as queue:
+            if preexisting is not None:
+                db.put(_PREEXISTING_KEY, sorted(preexisting))
+            subjects, has_sender = _new_subjects(db, settings), _is_sender_starting(queue.values(), receivers)
+            db.put(_SEEN_KEY, [*db.get(_SEEN_KEY, ()), *subjects][-_MAX_SEEN:])
+            alerts = [it._replace(due=now) for it in _overdue(queue.values(), receivers)]
+            alerts += [QueuedAlert(*it, receiver, now, now) for it in subjects.values() for receiver in receivers]
+            queue.update((it.key, it) for it in alerts)
+    if preexisting is not None:
+        (location.store / ALERTS_ON).write_bytes(_marker_content(settings))
+    if alerts and not has_sender:
+        background.start_sender(location, "alerts")
 
 
-def _mark(settings: Settings) -> bytes:
+def _marker_content(settings: Settings) -> bytes:
     return repr(settings.alerts_cost).encode()
 
 
-def _news(db: Database, settings: Settings) -> dict[str, Subject]:
+def _new_subjects(db: Database, settings: Settings) -> dict[str, Subject]:
     if not (subjects := _subjects(db, settings)):
         return {}
-    old, posted = set(db.get(_BACKLOG, ())), set(db.get(_POSTED, ()))
-    return {name: it for it, name in subjects.items() if it.key not in old and name not in posted}
+    preexisting, seen = set(db.get(_PREEXISTING_KEY, ())), set(db.get(_SEEN_KEY, ()))
+    return {key: subject for subject, key in subjects.items() if subject.key not in preexisting and key not in seen}
 
 
-def _orphans(held: Iterable[QueuedAlert], receivers: Sequence[str]) -> list[QueuedAlert]:
-    overdue = time.time() - background.STARTED_WITHIN
-    return [it for it in held if it.receiver in receivers and it.due and it.due < overdue]
+def _overdue(queue: Iterable[QueuedAlert], receivers: Sequence[str]) -> list[QueuedAlert]:
+    cutoff = time.time() - background.STARTUP_TIMEOUT
+    return [it for it in queue if it.receiver in receivers and it.due and it.due < cutoff]
 
 
-def _is_courier_coming(held: Iterable[QueuedAlert], receivers: Sequence[str]) -> bool:
-    """One that has only just been started takes the rest of a burst too."""
-    fresh = {it.receiver for it in held if not it.tries and 0 <= time.time() - (it.due or 0) < _BURST}
+def _is_sender_starting(queue: Iterable[QueuedAlert], receivers: Sequence[str]) -> bool:
+    """Return whether a sender was started so recently that it will also send the rest of a burst."""
+    fresh = {it.receiver for it in queue if not it.tries and 0 <= time.time() - (it.due or 0) < _BURST_SECONDS}
     return fresh >= set(receivers)
 
 
 def _subjects(db: Database, settings: Settings) -> dict[Subject, str]:
-    """Each with a name. Those that share one make one alert, about the last of them."""
-    notes = notify_queries.recent_notes(db, (*LOOP_KINDS, OVER_LIMIT), settings.alerts_cost)
-    found = {Subject(Topic.FINDING, it.id): _name(it) for it in notes if it.kind not in settings.rules_off}
+    """Return the recent subjects with their deduplication keys. Those that share a key make one alert, on the last."""
+    findings = notify_queries.recent_findings(db, (*LOOP_KINDS, Kind.OVER_LIMIT), settings.alerts_cost)
+    found = {Subject(Topic.FINDING, it.id): _dedup_key(it) for it in findings if it.kind not in settings.rules_off}
     for run in notify_queries.recent_stops(db):
-        stop, why = Subject(Topic.STOP, str(run)), notify_queries.last_warning(db, run)
-        found[stop] = _name(why) if why and why.kind == OVER_LIMIT else stop.key
-    # A step's findings all have its cost. Whether it has any is for the courier to find out.
+        stop, warning = Subject(Topic.STOP, str(run)), notify_queries.last_warning(db, run)
+        found[stop] = _dedup_key(warning) if warning and warning.kind == Kind.OVER_LIMIT else stop.key
+    # A step's findings all have its cost. The sender checks whether it has any.
     steps = (Subject(Topic.STEP, str(it)) for it in notify_queries.recent_costly_steps(db, settings.alerts_cost))
     return found | {it: it.key for it in steps}
 
 
-def _name(note: GuardNote) -> str:
-    if note.kind in LOOP_KINDS and note.client == "proxy":
-        return f"task {_digest(note.task or '')[:16]}"
-    return Subject(Topic.FINDING, note.id).key
+def _dedup_key(finding: FindingSummary) -> str:
+    if finding.kind in LOOP_KINDS and finding.client == "proxy":
+        return f"task {_digest(finding.task or '')[:16]}"
+    return Subject(Topic.FINDING, finding.id).key
 
 
 def _digest(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Where alerts go."""
+"""The URLs that alerts are sent to."""
 
 import os
 
@@ -8,6 +8,6 @@ URLS_VARIABLE = "DRIFTCTL_ALERT_URLS"
 
 
 def alert_urls(settings: Settings) -> list[str]:
-    """The variable comes first, even if it is empty."""
-    given = os.environ.get(URLS_VARIABLE)
-    return list(dict.fromkeys(settings.alerts_urls if given is None else given.split()))
+    """Return the distinct URLs. The environment variable overrides the setting, even if it is empty."""
+    from_environment = os.environ.get(URLS_VARIABLE)
+    return list(dict.fromkeys(settings.alerts_urls if from_environment is None else from_environment.split()))

@@ -1,4 +1,4 @@
-"""Where export goes, from the standard variables and the user's settings. It is never a default address."""
+"""The export endpoints, from the standard OTEL_* variables and the user's settings. There is no default address."""
 
 import math
 import os
@@ -10,8 +10,8 @@ from driftctl.config.settings import Settings
 from driftctl.system.errors import DriftError
 
 _PREFIX = "OTEL_EXPORTER_OTLP_"
-_USUAL, _USUAL_TIMEOUT = "http://localhost:4318", 10.0
-_MILLISECONDS_FROM = 100
+_SAMPLE_URL, _DEFAULT_TIMEOUT = "http://localhost:4318", 10.0
+_MIN_MILLISECONDS = 100
 """The specification counts a timeout in milliseconds, and Python's SDK in seconds. People have set it for either."""
 
 
@@ -26,26 +26,25 @@ class Route(NamedTuple):
 
     @property
     def shown(self) -> str:
-        """Without the parts that may hold a key."""
+        """Return the URL without the parts that may hold a secret."""
         parts = urlsplit(self.url)
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
 
 
 def routes(settings: Settings) -> dict[Signal, Route]:
-    """At least one. If the variables name another receiver than the setting does, they are taken out of this process's
-    environment: they are then some other program's, and its keys must not come here."""
+    """Return the route of each enabled signal. Raise DriftError if there is none."""
     if os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true":
         raise DriftError("Nothing is exported while OTEL_SDK_DISABLED is true. Unset it.")
-    if own := settings.export_endpoint.rstrip("/"):
-        urls = {_url(it, own) for it in Signal}
-        if urls != {f"{own}/v1/{it}" for it in Signal}:
-            for name in [it for it in os.environ if it.startswith("OTEL_")]:
-                del os.environ[name]
-    if not (wanted := [it for it in Signal if _is_wanted(it)]):
+    configured = settings.export_endpoint.rstrip("/")
+    if configured and {_url(it, configured) for it in Signal} != {f"{configured}/v1/{it}" for it in Signal}:
+        # The variables name another receiver, so they belong to another program, whose keys must not be sent here.
+        for name in [it for it in os.environ if it.startswith("OTEL_")]:
+            del os.environ[name]
+    if not (enabled := [it for it in Signal if _is_enabled(it)]):
         raise DriftError("Nothing is exported while OTEL_TRACES_EXPORTER and OTEL_METRICS_EXPORTER leave out otlp.")
-    if not (found := {it: _route(it, url) for it in wanted if (url := _url(it, own))}):
+    if not (found := {it: _route(it, url) for it in enabled if (url := _url(it, configured))}):
         raise DriftError(
-            f"Export is off, because no receiver is set.\nSet {_PREFIX}ENDPOINT to its address, such as {_USUAL}, "
+            f"Export is off, because no receiver is set.\nSet {_PREFIX}ENDPOINT to its address, such as {_SAMPLE_URL}, "
             "or run `driftctl config set export.endpoint URL`."
         )
     return found
@@ -55,7 +54,7 @@ def wants_deltas() -> bool:
     return _variable(Signal.METRICS, "TEMPORALITY_PREFERENCE")[1].lower() in ("delta", "lowmemory")
 
 
-def _is_wanted(signal: Signal) -> bool:
+def _is_enabled(signal: Signal) -> bool:
     names = os.environ.get(f"OTEL_{signal.upper()}_EXPORTER", "").strip() or "otlp"
     return "otlp" in names.lower().replace(",", " ").split()
 
@@ -75,7 +74,7 @@ def _route(signal: Signal, url: str) -> Route:
             "Set it to that, and the endpoint to the receiver's HTTP port, which is usually 4318."
         )
     if not _is_http(url):
-        raise DriftError(f"{_variable(signal, 'ENDPOINT')[0]} must be an http or https URL, such as {_USUAL}.")
+        raise DriftError(f"{_variable(signal, 'ENDPOINT')[0]} must be an http or https URL, such as {_SAMPLE_URL}.")
     name, compression = _variable(signal, "COMPRESSION")
     if compression.lower() not in ("", "none", "gzip", "deflate"):
         raise DriftError(f"{name} must be gzip, deflate or none, not {compression!r}.")
@@ -98,11 +97,11 @@ def _timeout(signal: Signal) -> float:
         amount = math.nan
     if not 0 <= amount < 1e9:
         raise DriftError(f"{name} must be a number of milliseconds, such as 10000, not {text!r}.")
-    return amount / 1000 if amount >= _MILLISECONDS_FROM else amount or _USUAL_TIMEOUT
+    return amount / 1000 if amount >= _MIN_MILLISECONDS else amount or _DEFAULT_TIMEOUT
 
 
 def _variable(signal: Signal, option: str) -> tuple[str, str]:
-    """The name and value of the one that counts."""
-    own = f"{_PREFIX}{signal.upper()}_{option}"
-    name = own if os.environ.get(own, "").strip() else f"{_PREFIX}{option}"
+    """Return the name and value of an option's variable. The signal's own variable overrides the general one."""
+    specific = f"{_PREFIX}{signal.upper()}_{option}"
+    name = specific if os.environ.get(specific, "").strip() else f"{_PREFIX}{option}"
     return name, os.environ.get(name, "").strip()

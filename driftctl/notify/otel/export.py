@@ -1,4 +1,4 @@
-"""Exporting what waits, now or in the background."""
+"""Exporting pending spans and counters, now or in the background."""
 
 import math
 import time
@@ -8,21 +8,24 @@ from dataclasses import dataclass, field
 
 from driftctl.config.files import load_config
 from driftctl.config.settings import Settings
+from driftctl.drift.analyzer import Analysis, last_analyzed_step
+from driftctl.drift.findings import findings_since
 from driftctl.notify.background import EXPORT_WANTED, EXPORTER_LOCK
 from driftctl.notify.otel import endpoint, metrics, spans
 from driftctl.notify.otel.endpoint import Route, Signal
 from driftctl.notify.otel.metrics import CounterState
 from driftctl.notify.otel.spans import Backlog
+from driftctl.project.open import open_project
 from driftctl.storage import layout
 from driftctl.storage.journal.journal import Journal, open_existing_journal
 from driftctl.storage.location import Location
 from driftctl.system.errors import Busy, DriftError
 
-_ROUND_LOCK, _TROUBLE = "export.lock", "export_trouble"
-_QUIET_ROUNDS = 6
-_NAP = 0.25
-_TRIES = 4
-"""In a row. Then the next hook starts another courier, whose environment may be the right one."""
+_ROUND_LOCK, _ERROR_KEY = "export.lock", "export_trouble"
+_MAX_IDLE_ROUNDS = 6
+_MIN_INTERVAL = 0.25
+_MAX_FAILURES = 4
+"""Failures in a row after which the sender exits. The next one may be started with a better environment."""
 
 
 @dataclass
@@ -30,9 +33,9 @@ class Pending:
     calls: int = 0
     runs: int = 0
     counters: int = 0
-    """Series that have changed."""
+    """The number of series that have changed."""
     passed_over: int = 0
-    """Spans beyond export.backlog."""
+    """The number of spans that are skipped because they exceed export.backlog."""
     trouble: str | None = None
 
 
@@ -56,13 +59,13 @@ def pending(location: Location, settings: Settings) -> Pending:
 
 
 def send_trial(settings: Settings) -> Sent:
-    """Its counter gains nothing, and is of an instance of its own."""
+    """Send a test span and a counter of 0, under a separate instance id."""
     sent, now = Sent(endpoint.routes(settings)), time.time()
     from driftctl.notify.otel import otlp_client
 
     for signal, route in sent.routes.items():
         if signal is Signal.TRACES:
-            failure = otlp_client.send_spans(route, "test", [spans.trial(now)])
+            failure = otlp_client.send_spans(route, "test", [spans.sample_span(now)])
         else:
             point = metrics.Point(metrics.CALLS, {}, 0)
             failure = otlp_client.send_points(route, "test", [point], now, now, as_deltas=endpoint.wants_deltas())
@@ -81,8 +84,8 @@ def send(location: Location, settings: Settings) -> Sent:
                 if Signal.TRACES in sent.routes:
                     _send_spans(journal, settings, sent)
                 if Signal.METRICS in sent.routes:
-                    _send_counters(journal, _tallies(location, settings, journal), sent)
-                _note_trouble(journal, sent.trouble)
+                    _send_counters(journal, _counter_states(location, settings, journal), sent)
+                _save_error(journal, sent.trouble)
         except Busy:
             raise DriftError("Another driftctl is exporting, or holds the store. Try again.") from None
         sent.left = _pending(location, settings, journal) if sent.failures else Pending()
@@ -90,56 +93,54 @@ def send(location: Location, settings: Settings) -> Sent:
 
 
 def keep_sending(location: Location, require_sdk: Callable[[], None]) -> None:
-    """The courier. It leaves when no work has been done on the project for a while."""
-    wanted = location.store / EXPORT_WANTED
-    # A hook that came just before the lock was let go has started no other.
-    while wanted.exists():
-        try:
-            with layout.locked(location.store, _NAP, EXPORTER_LOCK):
-                if not _serve(location, require_sdk):
-                    wanted.unlink(missing_ok=True)
+    """Export in the background until the project has been idle for a while."""
+    marker = location.store / EXPORT_WANTED
+    # An agent hook that ran just before the lock was released has not started another sender.
+    with suppress(Busy):
+        while marker.exists():
+            with layout.locked(location.store, _MIN_INTERVAL, EXPORTER_LOCK):
+                if not _export_until_idle(location, require_sdk):
+                    marker.unlink(missing_ok=True)
                     return
-        except Busy:
-            return
 
 
 def trouble(journal: Journal) -> str | None:
-    cause: str | None = journal.db.get(_TROUBLE)
+    cause: str | None = journal.db.get(_ERROR_KEY)
     return cause
 
 
-def _serve(location: Location, require_sdk: Callable[[], None]) -> bool:
-    """Whether it ended only for want of work."""
-    wanted, quiet, failures, due = location.store / EXPORT_WANTED, 0, 0, 0.0
-    while quiet <= _QUIET_ROUNDS:
+def _export_until_idle(location: Location, require_sdk: Callable[[], None]) -> bool:
+    """Export at intervals. Return True when idle, and False after repeated failures or if export is turned off."""
+    marker, idle_rounds, failures, due = location.store / EXPORT_WANTED, 0, 0, 0.0
+    while idle_rounds <= _MAX_IDLE_ROUNDS:
         settings = load_config(location.root).settings
-        if failures == _TRIES or not settings.export_auto or not (location.store / layout.JOURNAL).exists():
+        if failures == _MAX_FAILURES or not settings.export_auto or not (location.store / layout.JOURNAL).exists():
             return False
         if (wait := due - time.monotonic()) > 0:
-            time.sleep(min(wait, 4 * _NAP))
+            time.sleep(min(wait, 4 * _MIN_INTERVAL))
             continue
-        quiet = 0 if wanted.exists() else quiet + 1
-        if not quiet or failures:
-            wanted.unlink(missing_ok=True)
-            failures = 0 if _round(location, settings, require_sdk) else failures + 1
-        due = time.monotonic() + max(_NAP, settings.export_interval) * 2**failures
+        idle_rounds = 0 if marker.exists() else idle_rounds + 1
+        if not idle_rounds or failures:
+            marker.unlink(missing_ok=True)
+            failures = 0 if _try_export(location, settings, require_sdk) else failures + 1
+        due = time.monotonic() + max(_MIN_INTERVAL, settings.export_interval) * 2**failures
     return True
 
 
-def _round(location: Location, settings: Settings, require_sdk: Callable[[], None]) -> bool:
+def _try_export(location: Location, settings: Settings, require_sdk: Callable[[], None]) -> bool:
     try:
         require_sdk()
         return not send(location, settings).failures
     except (DriftError, OSError) as error:
         with suppress(DriftError, OSError), open_existing_journal(location.store) as journal:
             if journal:
-                _note_trouble(journal, " ".join(str(error).split()).rstrip("."))
+                _save_error(journal, " ".join(str(error).split()).rstrip("."))
         return False
 
 
-def _note_trouble(journal: Journal, cause: str | None) -> None:
+def _save_error(journal: Journal, cause: str | None) -> None:
     if cause != trouble(journal):
-        journal.db.put(_TROUBLE, cause)
+        journal.db.put(_ERROR_KEY, cause)
 
 
 def _send_spans(journal: Journal, settings: Settings, sent: Sent) -> None:
@@ -154,38 +155,34 @@ def _send_spans(journal: Journal, settings: Settings, sent: Sent) -> None:
         sent.passed_over = backlog.passed_over
 
 
-def _send_counters(journal: Journal, tallies: Sequence[CounterState], sent: Sent) -> None:
+def _send_counters(journal: Journal, states: Sequence[CounterState], sent: Sent) -> None:
     from driftctl.notify.otel import otlp_client
 
-    (last, now), as_deltas = tallies, endpoint.wants_deltas()
-    if not (gains := now.points(since=last)):
+    (last, now), as_deltas = states, endpoint.wants_deltas()
+    if not (deltas := now.points(since=last)):
         return
-    points, start = (gains, last.time) if as_deltas else (now.points(), last.started)
+    points, start = (deltas, last.time) if as_deltas else (now.points(), last.started)
     route = sent.routes[Signal.METRICS]
     if failure := otlp_client.send_points(route, journal.identity, points, start, now.time, as_deltas=as_deltas):
         sent.failures[Signal.METRICS] = failure
     else:
-        metrics.note_sent(journal, now)
+        metrics.save_sent(journal, now)
         sent.counts[Signal.METRICS] = len(points)
 
 
 def _pending(location: Location, settings: Settings, journal: Journal) -> Pending:
-    backlog, (last, now) = Backlog(journal, settings), _tallies(location, settings, journal)
+    backlog, (last, now) = Backlog(journal, settings), _counter_states(location, settings, journal)
     changed = len(now.points(since=last))
     return Pending(backlog.calls, len(backlog.runs), changed, backlog.passed_over, trouble(journal))
 
 
-def _tallies(location: Location, settings: Settings, journal: Journal) -> tuple[CounterState, CounterState]:
-    """As last sent, and as of now."""
-    from driftctl.drift.analyzer import Analysis, last_analyzed_step
-    from driftctl.drift.findings import findings_since
-    from driftctl.project.open import open_project
-
+def _counter_states(location: Location, settings: Settings, journal: Journal) -> tuple[CounterState, CounterState]:
+    """Return the counters as last sent, and as they are now."""
     last, found, analyzed = metrics.last_sent(journal), [], 0
     if location.has_store:
         with open_project(location, settings=settings) as project:
             if last_analyzed_step(project) < project.index.steps.last():
                 Analysis(project, math.inf).run()
             analyzed, found = last_analyzed_step(project), findings_since(project, last.step)
-    of_steps = (it for it in found if not it.kind.is_the_guards and it.kind not in settings.rules_off)
-    return last, metrics.brought_up_to_date(journal, last, of_steps, analyzed)
+    step_findings = (it for it in found if not it.kind.is_the_guards and it.kind not in settings.rules_off)
+    return last, metrics.current_state(journal, last, step_findings, analyzed)

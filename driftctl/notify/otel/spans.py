@@ -1,7 +1,4 @@
-"""Runs and calls as spans. Their names and attributes are public, and follow the GenAI conventions where those fit.
-
-What has yet to be exported. Nothing is copied for it: the journal only notes how far export has come.
-"""
+"""Runs and calls as spans. Their names and attributes are public, and follow the GenAI conventions where those fit."""
 
 import hashlib
 import time
@@ -10,14 +7,17 @@ from typing import NamedTuple
 
 from driftctl.config.settings import Settings
 from driftctl.model.agent_events import Ending
+from driftctl.model.calls import Call
+from driftctl.model.runs import WatchedRun
 from driftctl.storage.journal import notify_queries
 from driftctl.storage.journal.journal import Journal
-from driftctl.storage.journal.notify_queries import CallFacts, RunFacts
 from driftctl.text.decoding import well_formed
 from driftctl.text.redaction import redact
 
-Value = str | int | Sequence[str]
-_LONGEST_NAME = 128
+AttributeValue = str | int | Sequence[str]
+_MAX_NAME = 128
+_CURSOR_KEY = "export_spans"
+_BATCH_SIZE = 512
 
 
 class Span(NamedTuple):
@@ -27,62 +27,64 @@ class Span(NamedTuple):
     parent_id: int | None
     start: float
     end: float
-    attributes: Mapping[str, Value]
+    attributes: Mapping[str, AttributeValue]
     failed: bool = False
 
 
-def of_run(identity: str, run: RunFacts, *, with_content: bool) -> Span:
-    agent, is_stopped = run.agent, run.ending == Ending.STOPPED
-    name = label((agent.subagent_type or "subagent") if agent.subagent else agent.client)
+def _run_span(journal: Journal, run: WatchedRun, finding_kinds: list[str] | None, *, with_content: bool) -> Span:
+    # A client may open a run with its session, so the span starts only at the prompt.
+    start, prompt = notify_queries.first_request(journal.db, run) or (run.started, None)
+    agent, is_stopped = run.agent, run.ending is Ending.STOPPED
+    name = safe_name((agent.subagent_type or "subagent") if agent.subagent else agent.client)
     attributes = {
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.agent.name": name,
-        "gen_ai.conversation.id": label(agent.task),
+        "gen_ai.conversation.id": safe_name(agent.task),
         "error.type": "stopped" if is_stopped else None,
-        "driftctl.client": label(agent.client),
+        "driftctl.client": safe_name(agent.client),
         "driftctl.session": run.session or None,
         "driftctl.run": run.number,
-        "driftctl.run.ending": run.ending or "unknown",
+        "driftctl.run.ending": run.ending.value if run.ending else "unknown",
         "driftctl.run.calls": run.calls,
         "driftctl.run.tokens": run.tokens,
-        "driftctl.run.findings": run.findings or None,
-        "driftctl.run.prompt": _content(run.request) if with_content else None,
+        "driftctl.run.findings": finding_kinds,
+        "driftctl.run.prompt": _content(prompt) if with_content else None,
     }
-    ids = _ids(identity, f"run {run.number}")
-    return Span(f"invoke_agent {name}", *ids, None, run.started, run.ended, _known(attributes), is_stopped)
+    ids = _ids(journal.identity, f"run {run.number}")
+    return Span(f"invoke_agent {name}", *ids, None, start, run.active, _without_none(attributes), is_stopped)
 
 
-def of_call(identity: str, call: CallFacts, *, with_content: bool) -> Span:
-    """One that belongs to no run is a trace by itself."""
-    tool = label(call.tool)
+def _call_span(identity: str, call: Call, *, with_content: bool) -> Span:
+    """Return a call's span. A call that belongs to no run is a trace of its own."""
+    tool = safe_name(call.tool)
     attributes = {
         "gen_ai.operation.name": "execute_tool",
         "gen_ai.tool.name": tool,
-        "gen_ai.tool.call.arguments": _content(call.input) if with_content else None,
-        "gen_ai.tool.call.result": _content(call.result) if with_content else None,
+        "gen_ai.tool.call.arguments": _content(call.input.excerpt) if with_content else None,
+        "gen_ai.tool.call.result": _content(call.result.excerpt) if with_content else None,
         "error.type": "tool_error" if call.failed else None,
         "process.exit.code": call.exit_status,
-        "driftctl.client": call.client and label(call.client),
+        "driftctl.client": call.client and safe_name(call.client),
         "driftctl.session": call.session,
         "driftctl.run": call.run,
         "driftctl.step.before": call.step_before,
         "driftctl.step.after": call.step_after,
-        "driftctl.check": call.check,
+        "driftctl.check": call.outcome.value if call.outcome else None,
     }
     own_trace, span_id = _ids(identity, f"call {call.number}")
     trace_id, parent_id = _ids(identity, f"run {call.run}") if call.run else (own_trace, None)
-    times = call.time, call.time + call.seconds
-    return Span(f"execute_tool {tool}", trace_id, span_id, parent_id, *times, _known(attributes), bool(call.failed))
+    name, end = f"execute_tool {tool}", call.time + call.seconds
+    return Span(name, trace_id, span_id, parent_id, call.time, end, _without_none(attributes), bool(call.failed))
 
 
-def trial(time: float) -> Span:
+def sample_span(time: float) -> Span:
     return Span("driftctl.test", *_ids("test", repr(time)), None, time, time, {})
 
 
-def label(name: str) -> str:
-    """Some clients name a conversation after its file, and anything may be given as a name."""
+def safe_name(name: str) -> str:
+    """Return the name, or its hash if it is long or may be a path. Some clients name a conversation after its file."""
     name = well_formed(name)
-    is_plain = len(name) <= _LONGEST_NAME and "/" not in name and "\\" not in name
+    is_plain = len(name) <= _MAX_NAME and "/" not in name and "\\" not in name
     return name if is_plain else hashlib.sha256(name.encode()).hexdigest()[:16]
 
 
@@ -90,31 +92,29 @@ def _content(text: str | None) -> str | None:
     return redact(well_formed(text)) if text else None
 
 
-def _known(attributes: Mapping[str, Value | None]) -> dict[str, Value]:
+def _without_none(attributes: Mapping[str, AttributeValue | None]) -> dict[str, AttributeValue]:
     return {name: value for name, value in attributes.items() if value is not None}
 
 
-def _ids(identity: str, what: str) -> tuple[int, int]:
-    """The same at every try, so a receiver can tell a span that it has already."""
-    digest = hashlib.sha256(f"{identity} {what}".encode()).digest()
+def _ids(identity: str, key: str) -> tuple[int, int]:
+    """Return a trace id and a span id. They are the same on every attempt, so a receiver can detect duplicates."""
+    digest = hashlib.sha256(f"{identity} {key}".encode()).digest()
     return int.from_bytes(digest[:16]), int.from_bytes(digest[16:24])
-
-
-_KEY = "export_spans"
-_BATCH = 512
 
 
 class _Cursor(NamedTuple):
     call: int = 0
     run: int = 0
     unsent: Sequence[int] = ()
-    """Runs up to that one."""
+    """The runs up to `run` that have not been exported."""
 
 
 class Backlog:
+    """The runs and calls that are not yet exported. Nothing is copied: the journal stores only a cursor."""
+
     def __init__(self, journal: Journal, settings: Settings) -> None:
         self._journal, self._settings, db = journal, settings, journal.db
-        cursor = _Cursor(**db.get(_KEY, {}))
+        cursor = _Cursor(**db.get(_CURSOR_KEY, {}))
         states = notify_queries.run_states(db, cursor.run, cursor.unsent, time.time() - settings.session_gap)
         ended = [number for number, is_over, is_used in states if is_over and is_used]
         waiting = notify_queries.count_calls(db, cursor.call)
@@ -123,7 +123,7 @@ class Backlog:
         self.passed_over = waiting - self.calls + len(ended) - len(self.runs)
         last_run = max([cursor.run, *(it[0] for it in states)])
         # A client may open a run with its session, and give it a request hours later.
-        unused = [number for number, is_over, is_used in states if is_over and not is_used][-_BATCH:]
+        unused = [number for number, is_over, is_used in states if is_over and not is_used][-_BATCH_SIZE:]
         self._cursor = _Cursor(
             notify_queries.skip_calls(db, cursor.call, waiting - self.calls) if waiting > self.calls else cursor.call,
             last_run,
@@ -131,17 +131,18 @@ class Backlog:
         )
 
     def batches(self) -> Iterator[list[Span]]:
-        """To ask for the next says that the last has arrived."""
+        """Yield batches of spans. Asking for the next batch marks the previous one as sent."""
         db, identity, with_content = self._journal.db, self._journal.identity, self._settings.export_content
-        while self.calls and (calls := notify_queries.calls_after(db, self._cursor.call, min(_BATCH, self.calls))):
-            yield [of_call(identity, it, with_content=with_content) for it in calls]
+        while self.calls and (calls := notify_queries.calls_after(db, self._cursor.call, min(_BATCH_SIZE, self.calls))):
+            yield [_call_span(identity, it, with_content=with_content) for it in calls]
             self.calls -= len(calls)
             self._advance(self._cursor._replace(call=calls[-1].number))
-        while numbers := self.runs[:_BATCH]:
-            yield [of_run(identity, it, with_content=with_content) for it in notify_queries.runs(db, numbers)]
-            del self.runs[:_BATCH]
+        while numbers := self.runs[:_BATCH_SIZE]:
+            runs, kinds = self._journal.runs.by_number(numbers), notify_queries.finding_kinds_by_run(db, numbers)
+            yield [_run_span(self._journal, it, kinds.get(it.number), with_content=with_content) for it in runs]
+            del self.runs[:_BATCH_SIZE]
             self._advance(self._cursor._replace(unsent=sorted(set(self._cursor.unsent) - set(numbers))))
 
     def _advance(self, cursor: _Cursor) -> None:
         self._cursor = cursor
-        self._journal.db.put(_KEY, cursor._asdict())
+        self._journal.db.put(_CURSOR_KEY, cursor._asdict())

@@ -1,1 +1,1 @@
-"""journal.db: what cannot be derived from the steps, such as prompts, calls and costs."""
+"""The records that cannot be derived from the steps, such as prompts, calls, runs and costs."""

@@ -1,4 +1,4 @@
-"""The part of the journal that holds calls, and the checks among them."""
+"""The journal's tables of tool calls, and of the calls that were test or lint runs ("checks")."""
 
 from driftctl.model.calls import Call, Check, Outcome
 from driftctl.storage.database import Database
@@ -21,35 +21,35 @@ class Calls:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def add(self, call: Call, check: Check | None) -> None:
+    def add(self, call: Call, test_run: Check | None) -> None:
         self._db.run(
             "INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(call.session, call.time, call.seconds, call.tool, *call.input, *call.result),
             *(call.exit_status, call.step_before, call.step_after, call.run, call.failed),
         )
-        if check:
-            self._set_check(self._db.value("SELECT last_insert_rowid()"), check)
+        if test_run:
+            self._save_test_run(self._db.value("SELECT last_insert_rowid()"), test_run)
 
-    def finish(self, call: Call, check: Check) -> None:
-        """Completes the record of a check that went into the background."""
+    def finish(self, call: Call, test_run: Check) -> None:
+        """Update the record of a background test run with its result."""
         sql = "SELECT id FROM checks JOIN calls ON call = id WHERE time = ? AND run = ? ORDER BY call DESC LIMIT 1"
         if (number := self._db.value(sql, call.time, call.run)) is None:
-            return self.add(call, check)
+            return self.add(call, test_run)
         self._db.run(
             "UPDATE calls SET seconds = ?, result_digest = ?, result = ?, exit_status = ?, step_after = ?, failed = ? "
             "WHERE id = ?",
             *(call.seconds, *call.result, call.exit_status, call.step_after, call.failed, number),
         )
-        return self._set_check(number, check)
+        return self._save_test_run(number, test_run)
 
-    def _set_check(self, call: int, check: Check) -> None:
+    def _save_test_run(self, call: int, test_run: Check) -> None:
         self._db.run(
             "INSERT OR REPLACE INTO checks VALUES (?, ?, ?, ?, ?, ?)",
-            *(call, check.step, check.key, check.command, check.outcome.value, check.reason),
+            *(call, test_run.step, test_run.key, test_run.command, test_run.outcome.value, test_run.reason),
         )
 
     def checks(self) -> list[Check]:
-        """For each step and check, the latest run that decided anything, else the latest run. Oldest first."""
+        """Return the latest run of each test command on each step, preferring a known outcome. Oldest first."""
         latest = "SELECT coalesce(max(CASE WHEN outcome != 'unknown' THEN call END), max(call)) FROM checks"
         rows = self._db.rows(
             f"SELECT step, key, command, outcome, reason FROM checks WHERE call IN ({latest} GROUP BY step, key) "
@@ -58,13 +58,13 @@ class Calls:
         return [Check(step, key, command, Outcome(outcome), reason) for step, key, command, outcome, reason in rows]
 
     def outcomes_by_step(self) -> dict[int, Outcome]:
-        """Where several checks ran on a step, a failure outweighs a pass, and either outweighs an unknown."""
-        weight = (Outcome.UNKNOWN, Outcome.PASS, Outcome.FAIL)
-        checks = sorted(self.checks(), key=lambda it: (it.step, weight.index(it.outcome)))
-        return {it.step: it.outcome for it in checks}
+        """Return one outcome for each step. A failure overrides a pass, and either overrides an unknown."""
+        precedence = (Outcome.UNKNOWN, Outcome.PASS, Outcome.FAIL)
+        test_runs = sorted(self.checks(), key=lambda it: (it.step, precedence.index(it.outcome)))
+        return {it.step: it.outcome for it in test_runs}
 
     def green_steps(self) -> list[int]:
-        """Those on which a check passed, latest first."""
+        """Return the steps on which a test run passed, latest first."""
         return sorted({it.step for it in self.checks() if it.outcome is Outcome.PASS}, reverse=True)
 
     def steps_made_by_checks(self) -> set[int]:
@@ -72,7 +72,7 @@ class Calls:
         return set(self._db.column(sql))
 
     def last_success(self, input_digest: str, before: int) -> int | None:
-        """The latest step on which this very call exited with 0."""
+        """Return the latest earlier step on which the same call exited with 0."""
         sql = "SELECT max(step_before) FROM calls WHERE input_digest = ? AND exit_status = 0 AND step_before < ?"
         step: int | None = self._db.value(sql, input_digest, before)
         return step

@@ -1,12 +1,9 @@
-"""The part of the journal that holds the guard's findings. The files could not give them again, as they do others."""
+"""The journal's table of the guard's findings. Unlike other findings, they cannot be recomputed from the steps."""
 
 import json
-from typing import TYPE_CHECKING
 
+from driftctl.model.findings import Finding
 from driftctl.storage.database import Database
-
-if TYPE_CHECKING:
-    from driftctl.model.findings import Finding
 
 SCHEMA = """
 CREATE TABLE guard_findings (
@@ -22,18 +19,18 @@ class GuardFindings:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def add(self, finding: "Finding", run: int) -> None:
+    def add(self, finding: Finding, run: int) -> None:
         row = (finding.id, finding.step, finding.kind.value, json.dumps(vars(finding)), run)
         self._db.run("INSERT OR IGNORE INTO guard_findings VALUES (NULL, ?, ?, ?, NULL, ?, ?)", *row)
 
-    def set_cost(self, finding: "Finding", usd: float | None) -> None:
+    def set_cost(self, finding: Finding, usd: float | None) -> None:
         self._db.run("UPDATE guard_findings SET usd = ? WHERE id = ?", usd, finding.id)
 
-    def since(self, step: int) -> list["Finding"]:
-        """Work that was unverified is resolved once a check passes on it, or on what followed."""
-        from driftctl.storage.index.findings import finding_from_row
+    def since(self, step: int) -> list[Finding]:
+        """Return the findings from `step` on. A test run that passes on or after its step resolves unverified-done."""
+        from driftctl.storage.index.findings import finding_from_row  # Most agent hooks need no index.
 
         rows = self._db.rows(
             f"SELECT {_IS_OPEN}, facts, usd FROM guard_findings AS it WHERE step >= ? ORDER BY step, position", step
         )
-        return [finding_from_row(is_open, facts | {"cost_usd": usd}) for is_open, facts, usd in rows]
+        return [finding_from_row(is_open, data | {"cost_usd": usd}) for is_open, data, usd in rows]

@@ -1,7 +1,4 @@
-"""journal.db: what cannot be worked out from the files, arrives late, or may be secret.
-
-The journal by itself, without the store's lock: nothing that an agent does waits for a receiver.
-"""
+"""journal.db, which holds data that cannot be derived from the files, arrives after its step, or may be secret."""
 
 import os
 from collections import defaultdict
@@ -32,8 +29,9 @@ CREATE INDEX spend_by_step ON spend (step);
 CREATE TABLE goals (id INTEGER PRIMARY KEY, step INTEGER NOT NULL, text TEXT);
 CREATE TABLE dismissals (finding TEXT PRIMARY KEY) WITHOUT ROWID
 """
-_SPENT = "CASE WHEN NOT max(usd IS NULL AND coalesce(tokens, 0) > 0) THEN round(sum(usd), 9) END, sum(tokens)"
-"""With any tokens that have no price, the cost is unknown: a part would pass for the whole."""
+_FULL_SCHEMA = ";".join((_SCHEMA, calls.SCHEMA, runs.SCHEMA, guard_findings.SCHEMA, token_usage.SCHEMA))
+_SUM_SPEND = "CASE WHEN NOT max(usd IS NULL AND coalesce(tokens, 0) > 0) THEN round(sum(usd), 9) END, sum(tokens)"
+"""The cost is NULL if any tokens have no price, because a partial sum would be mistaken for the total."""
 
 
 class Activity(NamedTuple):
@@ -47,36 +45,32 @@ class Journal:
         self.db = Database(path, durable=durable, timeout=timeout)
         if not self.db.version:
             with self.db.transaction():
-                self._create()
+                if not self.db.version:  # An agent hook may have created it while this waited for the lock.
+                    self.db.create(_FULL_SCHEMA)
+                    self.db.put("identity", os.urandom(8).hex())
         self.calls = calls.Calls(self.db)
         self.runs = runs.Runs(self.db)
         self.guard_findings = guard_findings.GuardFindings(self.db)
         self.replies = token_usage.Replies(self.db)
         self.identity: str = self.db.get("identity")
-        """Tells the index when the journal that it was built from has been replaced."""
-
-    def _create(self) -> None:
-        if not self.db.version:  # A hook may have got in first.
-            self.db.create(";".join((_SCHEMA, calls.SCHEMA, runs.SCHEMA, guard_findings.SCHEMA, token_usage.SCHEMA)))
-            self.db.put("identity", os.urandom(8).hex())
-            self.db.set_version(1)
+        """A random id, by which the index detects that the journal has been replaced."""
 
     def latest_session(self, task: str | None) -> Activity | None:
-        row = self.db.row("SELECT session, task, active FROM sessions WHERE task IS ? ORDER BY 1 DESC LIMIT 1", task)
-        return row and Activity(*row)
+        return self._first_session("WHERE task IS ? ORDER BY session DESC", task)
 
     def most_recently_active(self) -> Activity | None:
-        row = self.db.row("SELECT session, task, active FROM sessions ORDER BY active DESC, session DESC LIMIT 1")
-        return row and Activity(*row)
+        return self._first_session("ORDER BY active DESC, session DESC")
 
     def running(self, since: float) -> Activity | None:
-        """The latest session to have been active after that time, of those that no client has ended."""
-        sql = "SELECT session, task, active FROM sessions WHERE active > ? AND NOT ended ORDER BY 3 DESC, 1 DESC"
-        row = self.db.row(f"{sql} LIMIT 1", since)
+        """Return the session that was active last, if that was after `since`. Skip those that a client has ended."""
+        return self._first_session("WHERE active > ? AND NOT ended ORDER BY active DESC, session DESC", since)
+
+    def _first_session(self, clauses: str, *values: object) -> Activity | None:
+        row = self.db.row(f"SELECT session, task, active FROM sessions {clauses} LIMIT 1", *values)
         return row and Activity(*row)
 
     def end_session(self, session: int) -> None:
-        """Until it is next active."""
+        """Mark a session as ended. New activity reopens it."""
         self.db.run("UPDATE sessions SET ended = 1 WHERE session = ?", session)
 
     def last_session_number(self) -> int:
@@ -90,7 +84,6 @@ class Journal:
         )
 
     def tasks(self) -> dict[int, str | None]:
-        """By session."""
         return dict(self.db.rows("SELECT session, task FROM sessions"))
 
     def task_of(self, session: int) -> str | None:
@@ -116,15 +109,15 @@ class Journal:
         self.db.run("INSERT INTO labels VALUES (NULL, ?, ?)", step, label)
 
     def labelled(self, label: str) -> int | None:
-        """A label that was given twice means its latest step."""
+        """Return the step that was most recently given this label."""
         step: int | None = self.db.value("SELECT step FROM labels WHERE label = ? ORDER BY id DESC LIMIT 1", label)
         return step
 
     def labels(self) -> dict[int, list[str]]:
-        found = defaultdict(list)
+        by_step = defaultdict(list)
         for step, label in self.db.rows("SELECT step, label FROM labels GROUP BY 1, 2 ORDER BY max(id)"):
-            found[step].append(label)
-        return dict(found)
+            by_step[step].append(label)
+        return dict(by_step)
 
     def add_spend(self, task: str | None, time: float, spend: Spend) -> None:
         session = "(SELECT max(session) FROM sessions WHERE task IS ?)"
@@ -133,32 +126,32 @@ class Journal:
         )
 
     def settle_spend(self, task: str | None, step: int) -> None:
-        """Spending accrues until the task next records a step."""
+        """Assign to a step what the task has spent since its previous step."""
         self.db.run("UPDATE spend SET step = ? WHERE step IS NULL AND task IS ?", step, task)
 
     def spend(self, first: int = 1) -> dict[int, Spend]:
-        """By step, from the first on."""
-        sql = f"SELECT step, {_SPENT} FROM spend WHERE step >= ? GROUP BY step"
+        """Return the spending of each step from `first` on."""
+        sql = f"SELECT step, {_SUM_SPEND} FROM spend WHERE step >= ? GROUP BY step"
         return {step: Spend(usd, tokens) for step, usd, tokens in self.db.rows(sql, first)}
 
     def spend_by_session(self) -> dict[int, Spend]:
-        sql = f"SELECT session, {_SPENT} FROM spend GROUP BY session"
+        sql = f"SELECT session, {_SUM_SPEND} FROM spend GROUP BY session"
         return {session: Spend(usd, tokens) for session, usd, tokens in self.db.rows(sql)}
 
     def accrued_spend(self, task: str | None) -> Spend:
-        """Since the task last recorded a step."""
-        sql = f"SELECT {_SPENT} FROM spend WHERE step IS NULL AND task IS ?"
+        """Return what the task has spent since it last recorded a step."""
+        sql = f"SELECT {_SUM_SPEND} FROM spend WHERE step IS NULL AND task IS ?"
         return Spend(*self.db.row(sql, task))
 
     def whole_spend(self) -> Spend:
-        return Spend(*self.db.row(f"SELECT {_SPENT} FROM spend"))
+        return Spend(*self.db.row(f"SELECT {_SUM_SPEND} FROM spend"))
 
-    def total_spend(self) -> Spend:
-        """For a counter, which may only rise: its dollars leave out what has no price."""
+    def priced_spend(self) -> Spend:
+        """Return the total, with tokens that have no price counted as free, so that it never decreases."""
         return Spend(*self.db.row("SELECT round(sum(usd), 9), sum(tokens) FROM spend"))
 
     def set_goal(self, step: int, text: str | None) -> None:
-        """It applies to the steps after this one. None clears it."""
+        """Set the goal for the steps after `step`. None clears it."""
         self.db.run("INSERT INTO goals VALUES (NULL, ?, ?)", step, text)
 
     def goals(self) -> list[tuple[int, str | None]]:
@@ -171,7 +164,7 @@ class Journal:
         return set(self.db.column("SELECT finding FROM dismissals"))
 
     def git_positions(self) -> dict[str, dict[str, Any]]:
-        """Where each of the project's repositories stood at the latest snapshot."""
+        """Return the position of each of the project's git repositories at the latest snapshot."""
         return dict(self.db.get("git_positions", {}))
 
     def set_git_positions(self, positions: dict[str, dict[str, Any]]) -> None:
@@ -189,6 +182,6 @@ def open_journal(store_dir: Path, *, lock_timeout: float = BUSY_TIMEOUT, durable
 def open_existing_journal(
     store_dir: Path, *, lock_timeout: float = BUSY_TIMEOUT, durable: bool = True
 ) -> AbstractContextManager[Journal | None]:
-    """Like `open_journal`, but it gives None if nothing has been recorded."""
+    """Open the journal as `open_journal` does, but yield None instead of creating it."""
     exists = (store_dir / JOURNAL).exists()
     return open_journal(store_dir, lock_timeout=lock_timeout, durable=durable) if exists else nullcontext()

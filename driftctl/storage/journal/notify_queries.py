@@ -1,39 +1,28 @@
-"""What alerts and export read from the journal.
+"""The journal queries of alerts and export.
 
-What in the journal may be worth an alert. Hooks ask, so each question looks only at the latest rows.
-
-Runs, calls and counts, as export reads them. What has been sent is told by numbers, which are never used twice.
+Agent hooks run the alert queries, so those read only the latest rows. Export tracks its progress by row ids, which
+are never reused.
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Collection, Sequence
-from enum import StrEnum
 from typing import Any, NamedTuple
 
-from driftctl.model.agent_events import Agent
+from driftctl.model.calls import Call, Excerpt, Outcome
+from driftctl.model.runs import WatchedRun
 from driftctl.storage.database import Database
 
-
-class Topic(StrEnum):
-    """What an alert is about. The values are stored."""
-
-    FINDING = "finding"
-    STOP = "stop"
-    STEP = "step"
-
-
-class Subject(NamedTuple):
-    topic: Topic
-    id: str
-    """Of the finding, the run or the step."""
-
-    @property
-    def key(self) -> str:
-        return f"{self.topic} {self.id}"
+RECENT_ROWS = 200
+_SELECT_FINDING = """SELECT found.id, kind, json_extract(facts, '$.message'), step, usd, client, task
+    FROM guard_findings AS found LEFT JOIN runs ON runs.id = run"""
+_IS_RECENT = f"position > (SELECT max(position) FROM guard_findings) - {RECENT_ROWS}"
+_FAILED = "(calls.failed OR coalesce(exit_status, 0) != 0)"
+_IN_LIST = "IN (SELECT value FROM json_each(?))"
 
 
-class GuardNote(NamedTuple):
-    """A finding of the guard, as far as an alert needs it."""
+class FindingSummary(NamedTuple):
+    """The parts of a guard finding that an alert needs."""
 
     id: str
     kind: str
@@ -44,99 +33,45 @@ class GuardNote(NamedTuple):
     task: str | None
 
 
-class RunFacts(NamedTuple):
-    number: int
-    agent: Agent
-    session: int
-    started: float
-    ended: float
-    calls: int
-    tokens: int | None
-    ending: str | None
-    request: str | None
-    findings: list[str]
-    """Their kinds."""
+def recent_findings(db: Database, kinds: Collection[str], min_usd: float) -> list[FindingSummary]:
+    """Return the guard's recent findings that have one of the kinds or cost at least `min_usd`."""
+    sql = f"{_SELECT_FINDING} WHERE {_IS_RECENT} AND (kind {_IN_LIST} OR round(usd, 9) >= ?) ORDER BY position"
+    return [FindingSummary(*row) for row in db.rows(sql, json.dumps(list(kinds)), min_usd)]
 
 
-class CallFacts(NamedTuple):
-    number: int
-    run: int | None
-    """None for a command of `driftctl run`."""
-    client: str | None
-    session: int
-    time: float
-    seconds: float
-    tool: str
-    failed: bool
-    exit_status: int | None
-    step_before: int
-    step_after: int
-    check: str | None
-    """Its outcome, if it was one."""
-    input: str
-    result: str
+def finding_by_id(db: Database, finding_id: str) -> FindingSummary | None:
+    row = db.row(f"{_SELECT_FINDING} WHERE found.id = ?", finding_id)
+    return row and FindingSummary(*row)
 
 
-LATEST = 200
-_NOTE = (
-    "SELECT it.id, it.kind, json_extract(it.facts, '$.message'), it.step, it.usd, runs.client, runs.task "
-    "FROM guard_findings AS it LEFT JOIN runs ON runs.id = it.run"
-)
-
-
-def recent_notes(db: Database, kinds: Collection[str], usd: float) -> list[GuardNote]:
-    """Those of one of the kinds, and those that cost this much."""
-    rows = db.rows(
-        f"{_NOTE} WHERE position > (SELECT max(position) FROM guard_findings) - {LATEST} "
-        "AND (it.kind IN (SELECT value FROM json_each(?)) OR round(it.usd, 9) >= ?) ORDER BY position",
-        *(json.dumps(list(kinds)), usd),
-    )
-    return [GuardNote(*row) for row in rows]
-
-
-def note(db: Database, finding: str) -> GuardNote | None:
-    row = db.row(f"{_NOTE} WHERE it.id = ?", finding)
-    return row and GuardNote(*row)
-
-
-def last_warning(db: Database, run: int) -> GuardNote | None:
-    row = db.row(
-        f"{_NOTE} WHERE position > (SELECT max(position) FROM guard_findings) - {LATEST} AND it.run = ? "
-        "AND json_extract(it.facts, '$.severity') != 'note' ORDER BY position DESC LIMIT 1",
-        run,
-    )
-    return row and GuardNote(*row)
+def last_warning(db: Database, run: int) -> FindingSummary | None:
+    condition = f"{_IS_RECENT} AND run = ? AND json_extract(facts, '$.severity') != 'note'"
+    row = db.row(f"{_SELECT_FINDING} WHERE {condition} ORDER BY position DESC LIMIT 1", run)
+    return row and FindingSummary(*row)
 
 
 def recent_stops(db: Database) -> list[int]:
-    return db.column(f"SELECT id FROM runs WHERE id > (SELECT max(id) FROM runs) - {LATEST} AND ending = 'stopped'")
+    is_recent = f"id > (SELECT max(id) FROM runs) - {RECENT_ROWS}"
+    return db.column(f"SELECT id FROM runs WHERE {is_recent} AND ending = 'stopped'")
 
 
-def recent_costly_steps(db: Database, usd: float) -> list[int]:
-    return db.column(
-        f"SELECT step FROM spend WHERE step > (SELECT max(step) FROM spend) - {LATEST} "
-        "GROUP BY step HAVING round(sum(usd), 9) >= ?",
-        usd,
-    )
+def recent_costly_steps(db: Database, min_usd: float) -> list[int]:
+    is_recent = f"step > (SELECT max(step) FROM spend) - {RECENT_ROWS}"
+    return db.column(f"SELECT step FROM spend WHERE {is_recent} GROUP BY step HAVING round(sum(usd), 9) >= ?", min_usd)
 
 
-def stop_reason(db: Database, run: int) -> str | None:
-    reason: str | None = db.value("SELECT json_extract(notes, '$.stopped_because') FROM runs WHERE id = ?", run)
-    return reason
-
-
-_FAILED = "(calls.failed OR coalesce(exit_status, 0) != 0)"
-_AMONG = "IN (SELECT value FROM json_each(?))"
-
-
-def calls_after(db: Database, number: int, limit: int) -> list[CallFacts]:
+def calls_after(db: Database, number: int, limit: int) -> list[Call]:
     rows = db.rows(
-        f"SELECT calls.id, run, client, calls.session, time, seconds, tool, {_FAILED}, exit_status, step_before, "
-        "step_after, outcome, input, result FROM calls LEFT JOIN runs ON runs.id = run "
-        "LEFT JOIN checks ON call = calls.id WHERE calls.id > ? ORDER BY calls.id LIMIT ?",
+        "SELECT calls.session, time, seconds, tool, input_digest, input, result_digest, result, exit_status, "
+        f"step_before, step_after, run, {_FAILED}, calls.id, client, outcome FROM calls "
+        "LEFT JOIN runs ON runs.id = run LEFT JOIN checks ON call = calls.id "
+        "WHERE calls.id > ? ORDER BY calls.id LIMIT ?",
         *(number, limit),
     )
-    return [CallFacts(*row) for row in rows]
+    return [
+        Call._make((*row[:4], Excerpt(*row[4:6]), Excerpt(*row[6:8]), *row[8:], outcome and Outcome(outcome)))
+        for *row, outcome in rows
+    ]
 
 
 def count_calls(db: Database, after: int) -> int:
@@ -144,64 +79,52 @@ def count_calls(db: Database, after: int) -> int:
 
 
 def skip_calls(db: Database, after: int, count: int) -> int:
-    """The number of the last of so many."""
+    """Return the id of the last of the next `count` calls."""
     return int(db.value("SELECT max(id) FROM (SELECT id FROM calls WHERE id > ? ORDER BY id LIMIT ?)", after, count))
 
 
 def run_states(db: Database, after: int, earlier: Sequence[int], idle_since: float) -> list[tuple[int, bool, bool]]:
-    """Each run's number, whether it is over, and whether anything happened in it."""
+    """Return each run's number, whether it is over, and whether anything happened in it."""
     return db.rows(
         "SELECT id, ending IS NOT NULL OR active < ?, "
         "calls > 0 OR tokens IS NOT NULL OR coalesce(ending, 'interrupted') != 'interrupted' "
-        f"FROM runs WHERE id > ? OR id {_AMONG} ORDER BY id",
+        f"FROM runs WHERE id > ? OR id {_IN_LIST} ORDER BY id",
         *(idle_since, after, json.dumps(earlier)),
     )
 
 
-def runs(db: Database, numbers: Sequence[int]) -> list[RunFacts]:
-    """A run that a client opened with its session starts only with its request."""
-    wanted = json.dumps(numbers)
-    kinds: dict[int, list[str]] = {}
-    for run, kind in db.rows(f"SELECT run, kind FROM guard_findings WHERE run {_AMONG} ORDER BY position", wanted):
-        kinds.setdefault(run, []).append(kind)
-    rows = db.rows(
-        "SELECT runs.id, client, task, subagent, subagent_type, runs.session, coalesce(requests.time, started), "
-        "active, calls, tokens, ending, requests.text FROM runs LEFT JOIN requests ON requests.id = ("
-        "SELECT min(id) FROM requests WHERE session = runs.session AND subagent = '' "
-        f"AND time BETWEEN started AND active) WHERE runs.id {_AMONG} ORDER BY runs.id",
-        wanted,
-    )
-    return [RunFacts._make((row[0], Agent(*row[1:5]), *row[5:], kinds.get(row[0], []))) for row in rows]
+def first_request(db: Database, run: WatchedRun) -> tuple[float, str] | None:
+    """Return the time and text of the first prompt in a run. A subagent's run has none."""
+    sql = "SELECT time, text FROM requests WHERE session = ? AND time BETWEEN ? AND ? ORDER BY id LIMIT 1"
+    return None if run.agent.subagent else db.row(sql, run.session, run.started, run.active)
+
+
+def finding_kinds_by_run(db: Database, runs: Sequence[int]) -> dict[int, list[str]]:
+    kinds = defaultdict(list)
+    sql = f"SELECT run, kind FROM guard_findings WHERE run {_IN_LIST} ORDER BY position"
+    for run, kind in db.rows(sql, json.dumps(runs)):
+        kinds[run].append(kind)
+    return kinds
 
 
 def call_counts(db: Database, after: int) -> list[Any]:
-    """By client, tool and failure: the count and the last number."""
-    return db.rows(
-        f"SELECT client, tool, {_FAILED}, count(*), max(calls.id) FROM calls LEFT JOIN runs ON runs.id = run "
-        "WHERE calls.id > ? GROUP BY 1, 2, 3",
-        after,
-    )
+    """Return rows of client, tool, whether the calls failed, their count and their highest id."""
+    columns = f"client, tool, {_FAILED}, count(*), max(calls.id)"
+    sql = f"SELECT {columns} FROM calls LEFT JOIN runs ON runs.id = run WHERE calls.id > ? GROUP BY 1, 2, 3"
+    return db.rows(sql, after)
 
 
 def finding_counts(db: Database, after: int) -> list[Any]:
-    """The guard's, by kind and severity: the count and the last position."""
-    return db.rows(
-        "SELECT kind, json_extract(facts, '$.severity'), count(*), max(position) FROM guard_findings "
-        "WHERE position > ? GROUP BY 1, 2",
-        after,
-    )
+    """Return rows of kind, severity, count and highest position for the guard's findings."""
+    columns = "kind, json_extract(facts, '$.severity'), count(*), max(position)"
+    return db.rows(f"SELECT {columns} FROM guard_findings WHERE position > ? GROUP BY 1, 2", after)
 
 
 def stop_counts(db: Database) -> dict[str, int]:
-    """By client. Runs are never pruned."""
+    """Return the number of stopped runs for each client. It needs no cursor, because they are never pruned."""
     return dict(db.rows("SELECT client, count(*) FROM runs WHERE ending = 'stopped' GROUP BY client"))
 
 
-def first_time(db: Database) -> float | None:
+def first_session_time(db: Database) -> float | None:
     time: float | None = db.value("SELECT min(started) FROM sessions")
     return time
-
-
-def forget_runs(db: Database, number: int) -> None:
-    """For a journal that nothing prunes, as each run pushes out one. Stops stay, for their count."""
-    db.run("DELETE FROM runs WHERE id = ? AND ending != 'stopped'", number)

@@ -1,7 +1,4 @@
-"""The journal's runs as the brake learns from them. No hook needs this.
-
-The part of the journal that holds the guard's runs, and the calls that are under way in them.
-"""
+"""The journal's tables of the guard's runs, and of the calls that are in progress in them."""
 
 import json
 from collections.abc import Sequence
@@ -21,47 +18,6 @@ from driftctl.model.runs import (
 )
 from driftctl.storage.database import Database
 
-_RECORD = """SELECT id, client, task, started, active, length, tokens, ending, cut_short, meter, subagent, session,
-    feedback FROM runs"""
-_WHY_STOPPED = f"""SELECT run, json_extract(facts, '$.message') FROM guard_findings
-    WHERE kind IN {tuple(map(str, (*LOOP_KINDS, Kind.OVER_LIMIT)))}
-    AND run IN (SELECT id FROM runs WHERE cut_short OR ending = 'stopped') ORDER BY kind = 'over-limit', position"""
-
-
-class RunRecords:
-    """It answers as `RunLog` does."""
-
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
-    def records(self) -> list[RunRecord]:
-        """Oldest first. A reason is the run's finding, and so goes when that is pruned or purged."""
-        reasons = dict(self._db.rows(_WHY_STOPPED))
-        return [_record(row, reasons.get(row[0], "")) for row in self._db.rows(f"{_RECORD} ORDER BY id")]
-
-    def latest_record(self, task: str | None) -> RunRecord | None:
-        """Without its reason."""
-        condition, values = ("task = ? AND subagent = ''", (task,)) if task else ("subagent = ''", ())
-        row = self._db.row(f"{_RECORD} WHERE {condition} ORDER BY id DESC LIMIT 1", *values)
-        return row and _record(row, "")
-
-    def set_feedback(self, run: str, feedback: Feedback | None) -> None:
-        self._db.run("UPDATE runs SET feedback = ? WHERE id = ?", feedback and feedback.value, int(run))
-
-
-def _record(row: Sequence[Any], finding: str) -> RunRecord:
-    number, *facts, ending, cut_short, meter, subagent, session, feedback = row
-    return RunRecord(str(number), *facts)._replace(
-        ending=ending and Ending(ending),
-        cut_short=bool(cut_short),
-        reason=finding and f"{finding[0].upper()}{finding[1:]}.",
-        meter=LimitOffsets(*meter or ()),
-        subagent=subagent,
-        session=session,
-        feedback=feedback and Feedback(feedback),
-    )
-
-
 SCHEMA = """
 CREATE TABLE runs (
     id INTEGER PRIMARY KEY, client TEXT NOT NULL, task TEXT NOT NULL, subagent TEXT NOT NULL,
@@ -77,10 +33,13 @@ CREATE TABLE call_marks (
 ) WITHOUT ROWID;
 CREATE INDEX call_marks_writing ON call_marks (time) WHERE writing
 """
-_RUN = """SELECT id, client, task, subagent, subagent_type, session, first_step, calls, tokens, ending, notes, length,
-    meter, cut_short FROM runs"""
-_MARK = "SELECT key, phase, stamp, input, step, time, writing FROM call_marks"
-_FORGOTTEN_AFTER = 7 * 86400
+_COLUMNS = """id, client, task, subagent, subagent_type, session, first_step, started, active, calls, length, tokens,
+    ending, cut_short, meter, feedback"""
+_STOP_REASONS = f"""SELECT run, json_extract(facts, '$.message') FROM guard_findings
+    WHERE kind IN {tuple(map(str, (*LOOP_KINDS, Kind.OVER_LIMIT)))}
+    AND run IN (SELECT id FROM runs WHERE cut_short OR ending = 'stopped') ORDER BY kind = 'over-limit', position"""
+_SELECT_PENDING = "SELECT key, phase, stamp, input, step, time, writing FROM call_marks"
+_KEEP_STATE_SECONDS, _KEEP_PENDING_SECONDS = 7 * 86400, 86400
 
 
 class Runs:
@@ -88,29 +47,40 @@ class Runs:
         self._db = db
 
     def latest(self, agent: Agent) -> WatchedRun | None:
-        found = self._runs(
-            "client = ? AND task = ? AND subagent = ? ORDER BY id DESC LIMIT 1",
-            *(agent.client, agent.task, agent.subagent),
-        )
-        return found[0] if found else None
+        runs = self._select("WHERE client = ? AND task = ? AND subagent = ? ORDER BY id DESC LIMIT 1", *agent[:3])
+        return runs[0] if runs else None
 
     def running_subagents(self, agent: Agent) -> list[WatchedRun]:
-        return self._runs("client = ? AND task = ? AND subagent > '' AND ending IS NULL", agent.client, agent.task)
+        clauses = "WHERE client = ? AND task = ? AND subagent > '' AND ending IS NULL"
+        return self._select(clauses, agent.client, agent.task)
+
+    def by_number(self, numbers: Sequence[int]) -> list[WatchedRun]:
+        return self._select("WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id", json.dumps(numbers))
+
+    def records(self) -> list[RunRecord]:
+        """Return all runs, oldest first. A stop's reason comes from its finding, so a prune or purge removes it."""
+        reasons = dict(self._db.rows(_STOP_REASONS))
+        return [run.to_record(reasons.get(run.number, "")) for run in self._select("ORDER BY id", with_state=False)]
+
+    def latest_record(self, task: str | None) -> RunRecord | None:
+        """Return the latest run of a task, or of any task, without its stop reason. Skip subagents."""
+        condition, values = ("task = ? AND subagent = ''", (task,)) if task else ("subagent = ''", ())
+        runs = self._select(f"WHERE {condition} ORDER BY id DESC LIMIT 1", *values, with_state=False)
+        return runs[0].to_record() if runs else None
+
+    def set_feedback(self, run: str, feedback: Feedback | None) -> None:
+        self._db.run("UPDATE runs SET feedback = ? WHERE id = ?", feedback and feedback.value, int(run))
 
     def start(self, agent: Agent, session: int, step: int, time: float) -> WatchedRun:
         db = self._db
-        db.run("UPDATE runs SET notes = NULL WHERE notes IS NOT NULL AND active < ?", time - _FORGOTTEN_AFTER)
-        db.run("DELETE FROM call_marks WHERE time < ?", time - 86400)
+        db.run("UPDATE runs SET notes = NULL WHERE notes IS NOT NULL AND active < ?", time - _KEEP_STATE_SECONDS)
+        db.run("DELETE FROM call_marks WHERE time < ?", time - _KEEP_PENDING_SECONDS)
         db.run(
             "INSERT INTO runs (client, task, subagent, subagent_type, session, first_step, started, active, calls) "
             "VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0)",
-            *agent,
-            session,
-            step,
-            time,
-            time,
+            *(*agent, session, step, time, time),
         )
-        return WatchedRun(db.value("SELECT last_insert_rowid()"), agent, session, step)
+        return WatchedRun(db.value("SELECT last_insert_rowid()"), agent, session, step, time, time)
 
     def save(self, run: WatchedRun, time: float) -> None:
         self._db.run(
@@ -125,30 +95,33 @@ class Runs:
             self._db.run("UPDATE runs SET tokens = coalesce(tokens, 0) + ? WHERE id = ?", tokens, run.number)
 
     def close(self, run: WatchedRun) -> None:
-        """No more is going to be heard of it."""
+        """End a run that will get no more events, and drop its state."""
         ending = run.ending or Ending.INTERRUPTED
         self._db.run("UPDATE runs SET ending = ?, notes = NULL WHERE id = ?", ending.value, run.number)
 
+    def delete_unless_stopped(self, number: int) -> None:
+        self._db.run("DELETE FROM runs WHERE id = ? AND ending != 'stopped'", number)
+
     def forget_counts(self) -> None:
-        """Each run that may go on is measured from here."""
-        afresh = "json_array(length, coalesce(tokens, 0), 0, 0)"
-        self._db.run(f"UPDATE runs SET notes = NULL, meter = {afresh} WHERE notes IS NOT NULL OR ending IS NULL")
+        """Restart the count toward the limit in every run that may continue."""
+        offsets = "json_array(length, coalesce(tokens, 0), 0, 0)"
+        self._db.run(f"UPDATE runs SET notes = NULL, meter = {offsets} WHERE notes IS NOT NULL OR ending IS NULL")
 
     def mark(self, task: str, key: str) -> PendingCall | None:
-        row = self._db.row(f"{_MARK} WHERE task = ? AND key = ?", task, key)
+        row = self._db.row(f"{_SELECT_PENDING} WHERE task = ? AND key = ?", task, key)
         return row and PendingCall(row[0], Phase(row[1]), *row[2:])
 
-    def set_mark(self, agent: Agent, mark: PendingCall) -> None:
+    def set_mark(self, agent: Agent, call: PendingCall) -> None:
         self._db.run(
             "INSERT OR REPLACE INTO call_marks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(agent.task, mark.key, agent.subagent, mark.phase.value, *mark[2:]),
+            *(agent.task, call.key, agent.subagent, call.phase.value, *call[2:]),
         )
 
     def unreported(self, agent: Agent, call: str | None) -> list[PendingCall]:
-        """The agent's earlier tries at a writing call, which began and were never heard of again."""
+        """Return the agent's earlier attempts at a writing call that started and never reported an end."""
         rows = self._db.rows(
-            f"{_MARK} INDEXED BY call_marks_writing WHERE writing AND task = ? AND subagent = ? AND input = ? "
-            "AND phase = 'started'",
+            f"{_SELECT_PENDING} INDEXED BY call_marks_writing WHERE writing AND task = ? AND subagent = ? "
+            "AND input = ? AND phase = 'started'",
             *(agent.task, agent.subagent, call),
         )
         return [PendingCall(row[0], Phase.STARTED, *row[2:]) for row in rows]
@@ -157,7 +130,7 @@ class Runs:
         return set(self._db.column("SELECT task FROM call_marks WHERE writing AND time > ?", since))
 
     def end_calls(self, agent: Agent) -> None:
-        """Those that it began and that never ended. What it put into the background goes on."""
+        """Delete the agent's calls that started and never ended. Keep its background calls."""
         self._db.run(
             "DELETE FROM call_marks WHERE task = ? AND subagent = ? AND phase = 'started'", agent.task, agent.subagent
         )
@@ -172,12 +145,22 @@ class Runs:
     def set_files(self, files: LastSnapshot) -> None:
         self._db.put("guard_files", files)
 
-    def _runs(self, condition: str, *values: object) -> list[WatchedRun]:
-        return list(map(_run, self._db.rows(f"{_RUN} WHERE {condition}", *values)))
+    def _select(self, clauses: str, *values: object, with_state: bool = True) -> list[WatchedRun]:
+        """Return the matching runs. `with_state=False` saves parsing each run's state, but they must not be saved."""
+        rows = self._db.rows(f"SELECT {_COLUMNS}, {'notes' if with_state else 'NULL'} FROM runs {clauses}", *values)
+        return list(map(_run_from_row, rows))
 
 
-def _run(row: Sequence[Any]) -> WatchedRun:
-    run = WatchedRun(row[0], Agent(*row[1:5]), row[5], row[6])
-    run.calls, run.tokens, run.ending, run.notes = row[7], row[8], row[9] and Ending(row[9]), RunState(row[10])
-    run.length, run.meter, run.cut_short = row[11], row[12] or (), bool(row[13])
-    return run
+RunRecords = Runs
+
+
+def _run_from_row(row: Sequence[Any]) -> WatchedRun:
+    session, first_step, started, active, ended, admitted, tokens, ending, cut_short, offsets, feedback, state = row[5:]
+    return WatchedRun(
+        *(row[0], Agent(*row[1:5]), session, first_step, started, active, ended, admitted, tokens),
+        ending=ending and Ending(ending),
+        cut_short=bool(cut_short),
+        meter=LimitOffsets(*offsets or ()),
+        feedback=feedback and Feedback(feedback),
+        notes=RunState(state),
+    )

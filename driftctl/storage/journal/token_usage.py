@@ -1,4 +1,4 @@
-"""The part of the journal that knows how far each transcript has been read, and which replies are paid for."""
+"""The journal's tables of how far each transcript has been read, and which model replies are already counted."""
 
 import json
 from typing import Any
