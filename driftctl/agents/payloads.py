@@ -5,7 +5,7 @@ from typing import Any
 
 from driftctl.model.agent_events import SIGNATURE, Action, Agent, Event, EventType, Verdict
 from driftctl.model.calls import ToolUse
-from driftctl.text.json_fields import Record, records, string
+from driftctl.text.json_fields import Record, string
 
 COMMON_EVENTS = {
     "SessionStart": EventType.SESSION_START,
@@ -18,14 +18,6 @@ COMMON_EVENTS = {
 }
 """The hooks that Claude Code and Codex both have."""
 _CHAT_COMMANDS = ("status", "reset", "calibrate", "mistaken", "exclude", "help")
-
-
-def text(payload: Mapping[str, Any], key: str) -> str:
-    return string(payload.get(key))
-
-
-def parts(payload: Mapping[str, Any], key: str) -> list[Record]:
-    return records(payload.get(key))
 
 
 def as_text(result: object) -> str:

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from driftctl.agents.payloads import as_text, parts, specific, text
+from driftctl.agents.payloads import as_text, specific
 from driftctl.api.logs import log
 from driftctl.guard.brake.in_process_run import Ask, InProcessRun
 from driftctl.guard.brake.named_brake import NamedBrake
 from driftctl.model.agent_events import SIGNATURE
 from driftctl.system.errors import DriftError
+from driftctl.text.json_fields import records, string
 
 _EVENTS = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop", "SubagentStop")
 _MAX_OPEN_RUNS = 1000
@@ -39,9 +40,9 @@ class _HookHandler:
             return {}
 
     def _reply(self, payload: Mapping[str, Any]) -> dict[str, Any]:
-        agent = text(payload, "session_id"), text(payload, "agent_id")
-        match event := text(payload, "hook_event_name"):
-            case "UserPromptSubmit" if not text(payload, "prompt").lstrip().startswith("<task-notification>"):
+        agent = string(payload.get("session_id")), string(payload.get("agent_id"))
+        match event := string(payload.get("hook_event_name")):
+            case "UserPromptSubmit" if not string(payload.get("prompt")).lstrip().startswith("<task-notification>"):
                 self._end(agent, by_itself=False)
             case "PreToolUse" if reason := self._open_run(agent).permit():
                 denial = specific(payload, permissionDecision="deny", permissionDecisionReason=SIGNATURE + reason)
@@ -49,10 +50,10 @@ class _HookHandler:
             case "PostToolUse" | "PostToolUseFailure" if (run := self._runs.get(agent)) and run.wants_calls:
                 failed = event == "PostToolUseFailure"
                 result = as_text(payload.get("error" if failed else "tool_response"))
-                run.note(text(payload, "tool_name"), payload.get("tool_input"), result, failed=failed)
+                run.note(string(payload.get("tool_name")), payload.get("tool_input"), result, failed=failed)
             case "SubagentStop":
                 self._end(agent, by_itself=True)
-            case "Stop" if not any(it.get("status") == "running" for it in parts(payload, "background_tasks")):
+            case "Stop" if not any(it.get("status") == "running" for it in records(payload.get("background_tasks"))):
                 self._end(agent, by_itself=True)
         return {}
 

@@ -11,9 +11,9 @@ from driftctl.api import results
 from driftctl.api.logs import LogReporter, as_drift_errors, log
 from driftctl.drift import findings, tree
 from driftctl.history import restore
-from driftctl.history.function_lookup import show_function
 from driftctl.history.function_selector import parse_selector
 from driftctl.history.restore_function import restore_function
+from driftctl.history.show import show_file, show_function
 from driftctl.model.findings import Kind
 from driftctl.model.steps import Spend
 from driftctl.project.open import open_project
@@ -99,7 +99,7 @@ class Project:
             selectors = parse_selector(function, None if path is None else os.fspath(path), self._path)
             file, _ = self._run(lambda project: show_function(project, str(step), selectors))
         elif path is not None:
-            file = self._run(lambda project: restore.show(project, str(step), self._path(path)))
+            file = self._run(lambda project: show_file(project, str(step), self._path(path)))
         else:
             raise UsageError("Name a path, or a function.")
         if file.stale:

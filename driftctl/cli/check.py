@@ -6,7 +6,7 @@ from driftctl.cli.base import PATH, Command, fail_on_option
 from driftctl.cli.invocation import Invocation
 from driftctl.model.findings import Severity
 from driftctl.precommit.check import check
-from driftctl.precommit.install import BLOCKED
+from driftctl.precommit.hook_script import BLOCKED
 from driftctl.storage.guard_state import is_turned_off
 from driftctl.views.precommit import check_document, show_check
 from driftctl.views.sarif import sarif_log

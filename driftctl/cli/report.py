@@ -19,8 +19,9 @@ def report_command(app: Invocation, output: str | None, everything: bool, sessio
 
     The page loads nothing from the network. It contains your code, so the file is readable only by you.
     """
-    from driftctl.report.data import gather, save
+    from driftctl.report.data import gather
     from driftctl.report.page import render
+    from driftctl.report.save import save_report
 
     if output == "":
         raise click.UsageError("The name after -o is empty.")
@@ -31,5 +32,5 @@ def report_command(app: Invocation, output: str | None, everything: bool, sessio
         if output == "-":
             app.terminal.raw(page)
             return
-        path = save(project, page, output)
+        path = save_report(project, page, output)
     app.report_line({"path": str(path), "bytes": len(page)}, str(path))

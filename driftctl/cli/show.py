@@ -2,9 +2,8 @@ import click
 
 from driftctl.cli.base import PATH, STEP, Command
 from driftctl.cli.invocation import Invocation
-from driftctl.history import restore
-from driftctl.history.function_lookup import show_function
 from driftctl.history.function_selector import parse_selector
+from driftctl.history.show import show_file, show_function
 from driftctl.views import json
 from driftctl.views.restore import shown_document
 
@@ -25,7 +24,7 @@ def show_command(app: Invocation, step: str, function: str | None, path: str | N
         raise click.UsageError("Name a PATH, or a function with --function.")
     with app.project() as project:
         if function is None:
-            file, location = restore.show(project, step, app.location.path(path or "")), None
+            file, location = show_file(project, step, app.location.path(path or "")), None
         else:
             file, location = show_function(project, step, parse_selector(function, path, app.location.path))
     if file.stale:

@@ -7,7 +7,7 @@ from driftctl.guard.rules.run_rules import RunRules
 from driftctl.model.agent_events import ALLOW, Action, Ending, Verdict
 from driftctl.model.calls import RuleHit
 from driftctl.model.findings import Kind, Severity
-from driftctl.model.runs import LimitOffsets, Measure, WatchedRun
+from driftctl.model.runs import Measure, WatchedRun
 
 _MAX_QUESTIONS = 50
 
@@ -31,9 +31,9 @@ def before_call(context: EventContext, run: WatchedRun, call: str, *, is_admitte
 
 def verdict(context: EventContext, run: WatchedRun, *, can_ask: bool, is_counted: bool = False) -> Verdict:
     """Judge the run's next call or, if `is_counted`, the call that it has just made."""
-    calls, offsets = run.length - is_counted, LimitOffsets(*run.meter)
+    calls = run.length - is_counted
     over = check_limit(
-        context.limit, offsets, calls, run.tokens, lambda: RunRules(context.settings, run.notes).explanation
+        context.limit, run.meter, calls, run.tokens, lambda: RunRules(context.settings, run.notes).explanation
     )
     if not over:
         return ALLOW

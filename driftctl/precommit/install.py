@@ -6,15 +6,12 @@ from pathlib import Path
 
 from driftctl.config.files import load_config
 from driftctl.precommit import hook_script
-from driftctl.precommit.hook_script import BLOCKED
 from driftctl.precommit.hooks_dir import HooksDir, Owner, read_or_empty
 from driftctl.storage.location import Location
 from driftctl.system import git
 from driftctl.system.errors import DriftError
 from driftctl.system.reporter import Reporter
 from driftctl.worktree.git import commits
-
-__all__ = ["BLOCKED", "Hook", "Owner", "install", "status", "status_if_any", "uninstall"]
 
 _FRAMEWORK_FILE = ".pre-commit-config.yaml"
 _FRAMEWORK_ENTRY = """\

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from driftctl.agents.install.installer import AgentHooks
-from driftctl.precommit.install import Hook, Owner
+from driftctl.precommit.hooks_dir import Owner
+from driftctl.precommit.install import Hook
 from driftctl.views.json import Document
 from driftctl.views.terminal import Terminal
 

@@ -3,8 +3,9 @@
 import base64
 from collections.abc import Sequence
 
-from driftctl.history.restore import FileAtStep, Restoration
+from driftctl.history.restore import Restoration
 from driftctl.history.restore_function import FunctionRestoration
+from driftctl.history.show import FileAtStep
 from driftctl.history.undo import Undoing
 from driftctl.model.steps import Status
 from driftctl.text.decoding import printable

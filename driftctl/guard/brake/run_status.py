@@ -12,7 +12,7 @@ from driftctl.guard.brake.target import BrakeTarget
 from driftctl.model.runs import Feedback, Limit, RunRecord
 from driftctl.storage.journal.journal import open_journal
 from driftctl.storage.journal.jsonl_runs import RunLog
-from driftctl.storage.journal.runs import RunRecords
+from driftctl.storage.journal.runs import Runs
 from driftctl.storage.layout import JOURNAL
 from driftctl.system.errors import DriftError
 
@@ -128,11 +128,11 @@ def _last_applicable(runs: Sequence[RunRecord], feedback: Feedback | None) -> Ru
 
 
 @contextmanager
-def _open_runs(target: BrakeTarget, settings: Settings) -> Iterator[RunLog | RunRecords | None]:
+def _open_runs(target: BrakeTarget, settings: Settings) -> Iterator[RunLog | Runs | None]:
     if target.name is not None:
         yield RunLog(target.folder)
     elif (target.folder / JOURNAL).exists():
         with open_journal(target.folder, lock_timeout=settings.guard_lock_wait) as journal:
-            yield RunRecords(journal.db)
+            yield journal.runs
     else:
         yield None

@@ -70,7 +70,7 @@ def known_names() -> list[str]:
 def create_store(target: BrakeTarget, settings: Settings) -> None:
     """Create the brake's store if it does not exist."""
     if target.name is None:
-        from driftctl.project.project import prepare_store
+        from driftctl.project.prepare import prepare_store
 
         refuse_wide_root(target.location.root)
         prepare_store(target.location, settings.limits_lock_wait)

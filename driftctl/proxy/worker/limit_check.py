@@ -34,7 +34,7 @@ def remaining_budget(context: EventContext) -> RemainingBudget | None:
     if not (limit := context.limit):
         return None
     run = context.journal.runs.latest(context.agent)
-    offsets = LimitOffsets(*run.meter) if run else LimitOffsets()
+    offsets = run.meter if run else LimitOffsets()
     used = offsets.length(limit, run.length, run.tokens) if run else 0
     return RemainingBudget(offsets.allowed(limit) - used, limit.measure)
 
