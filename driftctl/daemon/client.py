@@ -1,4 +1,4 @@
-"""Handing a command to the project's daemon. Whatever goes wrong, the caller can still do the work itself."""
+"""The thin client, which sends a command to the daemon. After any failure, the caller can run it itself."""
 
 import _socket
 import os
@@ -13,16 +13,17 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_SILENCE = 8 * protocol.BEAT
-_LONGEST_QUEUE = 5.0
+_HEARTBEAT_TIMEOUT = 8 * protocol.HEARTBEAT_INTERVAL
+_QUEUE_TIMEOUT = 5.0
 
 
 def run_in_daemon(arguments: list[str], payload: bytes | None, attempt: str) -> int | None:
-    """Prints what the daemon answers, and returns its exit status. None if there is no answer."""
+    """Print the command's output and return its exit status, or return None if no daemon answers."""
     try:
-        if not protocol.is_allowed() or not (address := _find(*parse_args(arguments))):
+        if not protocol.is_allowed() or not (address := _find_daemon(*parse_args(arguments))):
             return None
-        reply = ask(address, {"arguments": arguments, "payload": payload, "attempt": attempt, **_surroundings()})
+        request = {"arguments": arguments, "payload": payload, "attempt": attempt, **_process_context()}
+        reply = send_request(address, request)
     except OSError:
         return None
     if not reply or "status" not in reply:
@@ -40,21 +41,21 @@ def run_in_daemon(arguments: list[str], payload: bytes | None, attempt: str) -> 
     return int(reply["status"])
 
 
-def ask(address: str, request: "dict[str, Any]") -> "dict[str, Any] | None":
+def send_request(address: str, request: "dict[str, Any]") -> "dict[str, Any] | None":
     connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
-    began, sign = time.monotonic(), protocol.QUEUED
+    deadline, state = time.monotonic() + _QUEUE_TIMEOUT, protocol.QUEUED
     try:
-        connection.settimeout(_SILENCE)
+        connection.settimeout(_HEARTBEAT_TIMEOUT)
         protocol.connect_or_bind(connection, address)
-        connection.sendall(protocol.packed({"build": protocol.BUILD, **request}))
-        while sign == protocol.WORKING or (sign == protocol.QUEUED and time.monotonic() - began < _LONGEST_QUEUE):
-            sign = connection.recv(1)
-        return protocol.receive(connection) if sign == protocol.REPLY else None
+        connection.sendall(protocol.pack({"build": protocol.BUILD, **request}))
+        while state == protocol.WORKING or (state == protocol.QUEUED and time.monotonic() < deadline):
+            state = connection.recv(1)
+        return protocol.receive(connection) if state == protocol.REPLY else None
     except (TimeoutError, BlockingIOError):
         from driftctl.daemon.pidfile import abandon
 
         connection.close()
-        abandon(address, is_at_work=sign != protocol.QUEUED)
+        abandon(address, is_working=state != protocol.QUEUED)
         return None
     except (OSError, ValueError, EOFError):
         return None
@@ -62,33 +63,30 @@ def ask(address: str, request: "dict[str, Any]") -> "dict[str, Any] | None":
         connection.close()
 
 
-def _find(words: list[str], folders: dict[str, str]) -> str | None:
-    if folders:
-        candidates = [folders[name] for name in ("store", "repo") if name in folders]
+def _find_daemon(words: list[str], directories: dict[str, str]) -> str | None:
+    if directories:
+        candidates = [directories[name] for name in ("store", "repo") if name in directories]
     else:
         agent = CLIENTS.get(words[1]) if words[1:] else None
-        named = os.environ.get(agent.project_variable) if agent else None
-        candidates = [os.path.abspath(named or os.getcwd())]
-        while (above := os.path.dirname(candidates[-1])) != candidates[-1]:
+        project_dir = os.environ.get(agent.project_variable) if agent else None
+        candidates = [os.path.abspath(project_dir or os.getcwd())]
+        while (parent := os.path.dirname(candidates[-1])) != candidates[-1]:
             if os.path.lexists(os.path.join(candidates[-1], ".git")):
                 break
-            candidates.append(above)
-    for address in map(protocol.socket_for, candidates):
+            candidates.append(parent)
+    for address in map(protocol.socket_path, candidates):
         if os.path.exists(address) and os.stat(address).st_uid == os.geteuid():
             return address
     return None
 
 
-def _surroundings() -> "dict[str, Any]":
+def _process_context() -> "dict[str, Any]":
     os.umask(umask := os.umask(0o077))
-    is_terminal = os.isatty(1)
+    stream_encodings = [stream.encoding if stream else "utf-8" for stream in (sys.stdout, sys.stderr)]
     return {
         "folder": os.getcwd(),
         "environment": dict(os.environb),
         "umask": umask,
-        "columns": os.get_terminal_size(1).columns if is_terminal else None,
-        "encodings": [
-            sys.getfilesystemencoding(),
-            *(it.encoding if it else "utf-8" for it in (sys.stdout, sys.stderr)),
-        ],
+        "columns": os.get_terminal_size(1).columns if os.isatty(1) else None,
+        "encodings": [sys.getfilesystemencoding(), *stream_encodings],
     }

@@ -1,6 +1,7 @@
-"""`daemon start`, `stop` and `status`."""
+"""Starting, stopping and querying a project's daemon."""
 
 import os
+import signal
 import tempfile
 import threading
 import time
@@ -12,8 +13,8 @@ from driftctl.model.daemon_status import DaemonStatus
 from driftctl.storage.location import Location
 from driftctl.system.errors import DriftError
 
-_POLL = 0.01
-_START_WAIT, _STOP_WAIT = 120.0, 5.0
+_POLL_INTERVAL = 0.01
+_START_TIMEOUT, _STOP_TIMEOUT = 120.0, 5.0
 
 
 def refuse_if_forbidden() -> None:
@@ -23,68 +24,59 @@ def refuse_if_forbidden() -> None:
 
 def status(location: Location) -> DaemonStatus:
     for address in _addresses(location):
-        if os.path.exists(address) and (reply := client.ask(address, {})):
+        if os.path.exists(address) and (reply := client.send_request(address, {})):
             return DaemonStatus(reply["pid"], address, reply["why_scanning"])
-        if found := pidfile.holder(address):
-            return DaemonStatus(found[0], address, is_ready=False)
+        if owner := pidfile.read_owner(address):
+            return DaemonStatus(owner[0], address, is_ready=False)
     return DaemonStatus()
 
 
 def start(location: Location) -> DaemonStatus:
-    """Returns once it answers."""
+    """Start the daemon unless it is running, and wait until it answers."""
     refuse_if_forbidden()
-    deadline, child = time.monotonic() + _START_WAIT, None
+    deadline, child = time.monotonic() + _START_TIMEOUT, None
     with tempfile.TemporaryFile() as errors:
-        while not ((found := status(location)).pid and found.is_ready):
-            if not child and not found.pid:
+        while not ((daemon := status(location)).pid and daemon.is_ready):
+            if not child and not daemon.pid:
                 child = launch(location, stderr=errors.fileno())
-            elif child and not found.pid and child.poll() is not None:
+            elif child and not daemon.pid and child.poll() is not None:
                 errors.seek(0)
                 reason = errors.read().decode(errors="replace").strip().removeprefix("driftctl: ")
                 raise DriftError(f"The daemon did not start. {reason}".strip())
             if time.monotonic() > deadline:
-                raise DriftError(f"The daemon was not ready after {_START_WAIT:g} s. Try `driftctl daemon stop`.")
-            time.sleep(_POLL)
-    return found
+                raise DriftError(f"The daemon was not ready after {_START_TIMEOUT:g} s. Try `driftctl daemon stop`.")
+            time.sleep(_POLL_INTERVAL)
+    return daemon
 
 
 def start_in_background(location: Location) -> None:
-    """For a process that stays, and so must wait for its child. It only saves time, so a failure is no error."""
+    """Start a daemon from a long-lived process, and reap it. A daemon only saves time, so ignore a failure."""
     with suppress(OSError):
         if child := launch(location):
             threading.Thread(target=child.wait, daemon=True).start()
 
 
 def stop(location: Location) -> int | None:
-    """The process id of the daemon that was running. Returns once it has gone, and any other of the store."""
+    """Stop every daemon of the store and wait for it to exit. Return the pid of one that was running."""
     stopped = None
     for address in _addresses(location):
-        if found := pidfile.holder(address):
-            with suppress(FileNotFoundError), open(pidfile.pidfile_path(address), "rb") as card:
-                pidfile.signal(address, pidfile.TERMINATE)
-                if not _is_released(card.fileno()):
-                    pidfile.signal(address, pidfile.KILL)
-                    _is_released(card.fileno())
-            pidfile.forget(address)
-            stopped = found[0]
+        if owner := pidfile.read_owner(address):
+            with suppress(FileNotFoundError), open(pidfile.pidfile_path(address), "rb") as file:
+                for number in (signal.SIGTERM, signal.SIGKILL):
+                    pidfile.send_signal(address, number)
+                    if pidfile.wait_for_unlock(file.fileno(), _STOP_TIMEOUT):
+                        break
+            pidfile.remove_files(address)
+            stopped = owner[0]
     return stopped
 
 
-def _is_released(card: int) -> bool:
-    deadline = time.monotonic() + _STOP_WAIT
-    while time.monotonic() < deadline:
-        if pidfile.is_free(card):
-            return True
-        time.sleep(_POLL)
-    return False
-
-
 def _addresses(location: Location) -> list[str]:
-    """The project's own store may also be named with --store."""
-    found = []
-    for folder in (location.store, location.root):
+    """Return the addresses of the store's live daemons. A project's own store may also be named with --store."""
+    addresses = []
+    for directory in (location.store, location.root):
         with suppress(OSError):
-            address = protocol.socket_for(str(folder))
-            if (alive := pidfile.holder(address)) and alive[1] == str(location.store):
-                found.append(address)
-    return found
+            address = protocol.socket_path(str(directory))
+            if (owner := pidfile.read_owner(address)) and owner[1] == str(location.store):
+                addresses.append(address)
+    return addresses

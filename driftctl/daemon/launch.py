@@ -11,23 +11,12 @@ if TYPE_CHECKING:
 
 PIDFILE_VARIABLE = "DRIFTCTL_PIDFILE_FD"
 """Names the file descriptor on which a daemon inherits its pid file, already locked."""
-_KEPT_VARIABLES = (
-    "PATH",
-    "HOME",
-    "LANG",
-    "LC_",
-    "XDG_",
-    "GIT_CONFIG_",
-    "DRIFTCTL_",
-    "TMPDIR",
-    "LD_LIBRARY_PATH",
-    "PYTHON",
-)
-"""A hook has the agent's API keys in its environment, and a long-lived process should not hold them."""
+_KEPT_ENV = ("PATH", "HOME", "LANG", "LC_", "XDG_", "GIT_CONFIG_", "DRIFTCTL_", "TMPDIR", "LD_LIBRARY_PATH", "PYTHON")
+"""Prefixes of the variables that a daemon inherits. It must not hold the API keys in an agent hook's environment."""
 
 
-def address_of(location: Location) -> str:
-    return protocol.socket_for(str(location.store if location.store_named else location.root))
+def daemon_address(location: Location) -> str:
+    return protocol.socket_path(str(location.store if location.store_named else location.root))
 
 
 def launch(location: Location, *, stderr: int | None = None) -> "Popen[bytes] | None":
@@ -35,7 +24,7 @@ def launch(location: Location, *, stderr: int | None = None) -> "Popen[bytes] | 
 
     The pid file is locked here, so that the daemon can be found and stopped at once, and no second one starts.
     """
-    if not protocol.is_allowed() or pidfile.holder(address := address_of(location)):
+    if not protocol.is_allowed() or pidfile.read_owner(address := daemon_address(location)):
         return None
     from driftctl.system.spawn import spawn_self
 
@@ -43,7 +32,7 @@ def launch(location: Location, *, stderr: int | None = None) -> "Popen[bytes] | 
         return None
     try:
         arguments = ["daemon", "start", "--foreground", "--repo", str(location.root), *location.store_option]
-        env = {name: value for name, value in os.environ.items() if name.startswith(_KEPT_VARIABLES)}
+        env = {name: value for name, value in os.environ.items() if name.startswith(_KEPT_ENV)}
         env[PIDFILE_VARIABLE] = str(descriptor)
         child = spawn_self(arguments, detached=True, stderr=stderr, pass_fds=[descriptor], env=env)
         pidfile.write_pidfile(descriptor, child.pid, str(location.store))

@@ -1,4 +1,4 @@
-"""The daemon's socket: one daemon to an address, one request at a time, and a sign of life for all who wait."""
+"""The daemon's socket. It serves one request at a time, and sends heartbeats to the clients that wait."""
 
 import os
 import select
@@ -15,49 +15,42 @@ from driftctl.daemon import pidfile, protocol
 from driftctl.daemon.launch import PIDFILE_VARIABLE
 from driftctl.system.errors import DriftError
 
-_HANDOVER = 3.0
-"""Seconds for which a daemon that is leaving is waited for."""
-_LONGEST_WORK = 600.0
-"""After this the signs of life stop, so that a client ends a daemon that is stuck."""
+_TAKEOVER_TIMEOUT = 3.0
+"""Seconds to wait for a previous daemon to exit."""
+_MAX_BUSY_SECONDS = 600.0
+"""Heartbeats stop after this long, so that a client kills a stuck daemon."""
 
 
 class Listener:
-    def __init__(self, address: str, store: Path) -> None:
+    def __init__(self, address: str, store_dir: Path) -> None:
         self.address = address
-        self._card = _take_card(address)
-        pidfile.write_pidfile(self._card, os.getpid(), str(store))
-        self._listener = socket.socket(socket.AF_UNIX)
-        self._waiting: deque[socket.socket] = deque()
+        self._pidfile = _acquire_pidfile(address)
+        pidfile.write_pidfile(self._pidfile, os.getpid(), str(store_dir))
+        self.socket = socket.socket(socket.AF_UNIX)
+        self.waiting: deque[socket.socket] = deque()
         self._current: socket.socket | None = None
-        self._guard = threading.Lock()
+        self._lock = threading.Lock()
         self._busy = threading.Event()
         self._busy_since = 0.0
 
     def open(self) -> None:
         with suppress(FileNotFoundError):
             os.unlink(self.address)
-        protocol.connect_or_bind(self._listener, self.address, bind=True)
+        protocol.connect_or_bind(self.socket, self.address, bind=True)
         os.chmod(self.address, 0o600)
-        self._listener.listen(64)
-        self._listener.setblocking(False)
+        self.socket.listen(64)
+        self.socket.setblocking(False)
         threading.Thread(target=self._send_heartbeats, daemon=True).start()
 
-    def fileno(self) -> int:
-        return self._listener.fileno()
-
-    @property
-    def has_callers(self) -> bool:
-        return bool(self._waiting)
-
-    def is_ours(self) -> bool:
-        return pidfile.is_card(self._card, self.address)
+    def owns_address(self) -> bool:
+        return pidfile.is_pidfile(self._pidfile, self.address)
 
     def close(self) -> None:
-        """The card stays locked until the process ends, which is what `daemon stop` waits for."""
-        with self._guard:
-            if self.is_ours():
-                pidfile.forget(self.address)
-            for connection in (self._listener, *self._waiting):
+        """Close the socket. The pid file stays locked until the process exits, which `daemon stop` waits for."""
+        with self._lock:
+            if self.owns_address():
+                pidfile.remove_files(self.address)
+            for connection in (self.socket, *self.waiting):
                 connection.close()
 
     @contextmanager
@@ -70,53 +63,52 @@ class Listener:
             self._busy.clear()
 
     def next_request(self) -> dict[str, Any] | None:
-        """None if nobody is there, or the caller has given up. Each request must be answered."""
-        with self._guard:
+        """Return a request, which needs a `send_reply`, or None if no client waits or it has disconnected."""
+        with self._lock:
             self._accept()
-            if not self._waiting:
+            if not self.waiting:
                 return None
-            connection = self._current = self._waiting.popleft()
+            connection = self._current = self.waiting.popleft()
         with suppress(OSError, ValueError, EOFError, TypeError):
             request = protocol.receive(connection)
             if isinstance(request, dict) and not select.select([connection], [], [], 0)[0]:
                 return request
-        self.answer({})
+        self.send_reply({})
         return None
 
-    def answer(self, reply: dict[str, Any]) -> None:
-        with self._guard:
+    def send_reply(self, reply: dict[str, Any]) -> None:
+        with self._lock:
             connection, self._current = self._current, None
         assert connection
         with connection, suppress(OSError):
-            connection.sendall(protocol.REPLY + protocol.packed(reply))
+            connection.sendall(protocol.REPLY + protocol.pack(reply))
 
     def _accept(self) -> None:
         with suppress(OSError):
             while True:
-                connection = self._listener.accept()[0]
-                connection.settimeout(4 * protocol.BEAT)
-                self._waiting.append(connection)
+                connection = self.socket.accept()[0]
+                connection.settimeout(4 * protocol.HEARTBEAT_INTERVAL)
+                self.waiting.append(connection)
 
     def _send_heartbeats(self) -> None:
         while self._busy.wait():
-            time.sleep(protocol.BEAT)
-            with self._guard:
-                if self._busy.is_set() and time.monotonic() - self._busy_since < _LONGEST_WORK:
+            time.sleep(protocol.HEARTBEAT_INTERVAL)
+            with self._lock:
+                if self._busy.is_set() and time.monotonic() - self._busy_since < _MAX_BUSY_SECONDS:
                     self._accept()
-                    for connection in (self._current, *self._waiting):
-                        if connection:
-                            with suppress(OSError):
-                                connection.send(protocol.WORKING if connection is self._current else protocol.QUEUED)
+                    for connection in filter(None, (self._current, *self.waiting)):
+                        with suppress(OSError):
+                            connection.send(protocol.WORKING if connection is self._current else protocol.QUEUED)
 
 
-def _take_card(address: str) -> int:
+def _acquire_pidfile(address: str) -> int:
     inherited = os.environ.pop(PIDFILE_VARIABLE, "")
-    if inherited.isdecimal() and pidfile.is_card(int(inherited), address):
+    if inherited.isdecimal() and pidfile.is_pidfile(int(inherited), address):
         os.set_inheritable(int(inherited), False)
         return int(inherited)
-    deadline = time.monotonic() + _HANDOVER
-    while (card := pidfile.lock_pidfile(address)) is None:
+    deadline = time.monotonic() + _TAKEOVER_TIMEOUT
+    while (descriptor := pidfile.lock_pidfile(address)) is None:
         if time.monotonic() > deadline:
             raise DriftError("This project already has a daemon. `driftctl daemon stop` ends it.")
         time.sleep(0.05)
-    return card
+    return descriptor

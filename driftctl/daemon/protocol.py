@@ -1,4 +1,4 @@
-"""Where a daemon listens, and what is said there. Every hook imports this, so it uses only what Python starts with."""
+"""The daemon's socket address and wire format. Every hook imports this, so it uses only modules that load quickly."""
 
 import _socket
 import marshal
@@ -14,47 +14,48 @@ if TYPE_CHECKING:
 BUILD = (__version__, __file__, marshal.version)
 """A daemon serves only clients of its own installation."""
 QUEUED, WORKING, REPLY = b"q", b"w", b"r"
-"""A daemon sends one of the first two at every beat, until the last brings the reply."""
-BEAT = 0.25
-_LONGEST_ADDRESS = 100
+"""The daemon sends QUEUED or WORKING as a heartbeat, and then REPLY followed by the reply."""
+HEARTBEAT_INTERVAL = 0.25
+_MAX_ADDRESS_BYTES = 100
 
 
 def is_allowed() -> bool:
     return os.environ.get("DRIFTCTL_DAEMON", "").lower() not in ("0", "false", "no", "off")
 
 
-def socket_for(folder: str) -> str:
-    """The folder is a project's root, or a store that is named with --store."""
-    status = os.stat(folder)
+def socket_path(directory: str) -> str:
+    """Return the daemon's address for a project's root, or for a store that is named with --store."""
+    status = os.stat(directory)
     return os.path.join(os.path.abspath(state_folder()), "daemons", f"{status.st_dev:x}-{status.st_ino:x}.sock")
 
 
 def connect_or_bind(connection: _socket.socket, address: str, *, bind: bool = False) -> None:
-    """An address that is too long for a socket is used from inside its folder."""
-    act = connection.bind if bind else connection.connect
-    if len(os.fsencode(address)) <= _LONGEST_ADDRESS:
-        act(address)
+    """Connect or bind a socket. If the address is too long for one, use it relative to its directory."""
+    operation = connection.bind if bind else connection.connect
+    if len(os.fsencode(address)) <= _MAX_ADDRESS_BYTES:
+        operation(address)
         return
-    back = os.open(".", os.O_RDONLY)
+    previous_dir = os.open(".", os.O_RDONLY)
     try:
         os.chdir(os.path.dirname(address))
-        act(os.path.basename(address))
+        operation(os.path.basename(address))
     finally:
-        os.fchdir(back)
-        os.close(back)
+        os.fchdir(previous_dir)
+        os.close(previous_dir)
 
 
-def packed(message: object) -> bytes:
+def pack(message: object) -> bytes:
     body = marshal.dumps(message)  # type: ignore[arg-type]
     return len(body).to_bytes(4) + body
 
 
 def receive(connection: _socket.socket) -> "dict[str, Any]":
-    message: dict[str, Any] = marshal.loads(_exactly(connection, int.from_bytes(_exactly(connection, 4))))
+    size = int.from_bytes(_receive_exactly(connection, 4))
+    message: dict[str, Any] = marshal.loads(_receive_exactly(connection, size))
     return message
 
 
-def _exactly(connection: _socket.socket, size: int) -> bytes:
+def _receive_exactly(connection: _socket.socket, size: int) -> bytes:
     parts = []
     while size:
         if not (part := connection.recv(min(size, 1 << 20))):

@@ -1,6 +1,6 @@
-"""The daemon: it keeps one project open and watched, and runs snapshots and hooks for thin clients.
+"""The daemon, which keeps one project open and runs snapshots and agent hooks for thin clients.
 
-It runs the same workflows as any other process and owns no data, so killing it loses nothing.
+It runs the same code as any other process and owns no data, so killing it loses nothing.
 """
 
 import os
@@ -17,7 +17,7 @@ from driftctl.config.settings import Settings
 from driftctl.daemon import protocol
 from driftctl.daemon.client_environment import as_client
 from driftctl.daemon.hook_entry import answer_hook
-from driftctl.daemon.launch import address_of
+from driftctl.daemon.launch import daemon_address
 from driftctl.daemon.listener import Listener
 from driftctl.maintenance.idle import IdleWorker
 from driftctl.project.open import open_project
@@ -28,67 +28,64 @@ from driftctl.system.file_stamps import file_stamp
 from driftctl.system.user_dirs import state_folder
 
 RunCommand = Callable[[list[str], str], int]
-"""Takes a command line and its attempt, and gives an exit status."""
+"""Takes a command line and its attempt id, and returns the exit status."""
 
-_GATHER = 0.001
-"""Seconds for events to pile up, so that a build does not wake the daemon for each of its writes."""
+_EVENT_BATCH_DELAY = 0.001
+"""Seconds to let inotify events accumulate, so that a build does not wake the daemon for each of its writes."""
 
 
 def serve(location: Location, settings: Settings, run_command: RunCommand) -> None:
     with open_project(location, OpenMode.CREATE, settings=settings):
         pass
-    if os.environ.get("DRIFTCTL_HOME"):  # It may be relative to the folder that is about to be left.
+    if os.environ.get("DRIFTCTL_HOME"):  # It may be relative to the current directory.
         os.environ["DRIFTCTL_HOME"] = os.path.abspath(state_folder())
     os.chdir("/")
     with (
-        closing(Listener(address_of(location), location.store)) as listener,
+        closing(Listener(daemon_address(location), location.store)) as listener,
         closing(IdleWorker(location, settings)) as idle_worker,
     ):
         _Daemon(location, listener, idle_worker, run_command).run()
 
 
 class _Daemon:
-    def __init__(
-        self, location: Location, listener: Listener, idle_worker: IdleWorker, run_command: RunCommand
-    ) -> None:
+    def __init__(self, location: Location, listener: Listener, worker: IdleWorker, run: RunCommand) -> None:
         self._location = location
-        self._door = listener
-        self._idle_worker = idle_worker
-        self._run_command = run_command
-        self._footing = self._read_footing()
-        self._is_leaving = False
+        self._listener = listener
+        self._idle_worker = worker
+        self._run_command = run
+        self._identity = self._read_identity()
+        self._is_stopping = False
 
     def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            signal.signal(number, self._leave)
-        # A signal must end the wait, which Python would take up again.
-        woken, wake = os.pipe()
-        os.set_blocking(wake, False)
-        signal.set_wakeup_fd(wake)
+            signal.signal(number, self._stop)
+        # Python restarts `select` after a signal, so a pipe has to wake it.
+        wakeup_read, wakeup_write = os.pipe()
+        os.set_blocking(wakeup_write, False)
+        signal.set_wakeup_fd(wakeup_write)
         self._idle_worker.warm_up()
-        self._door.open()
-        while not self._is_leaving:
+        self._listener.open()
+        while not self._is_stopping:
             watch = self._idle_worker.change_detector.watch
-            timeout = 0 if self._door.has_callers else self._idle_worker.timeout
-            ready = select.select([self._door.fileno(), woken, *([watch.fileno()] if watch else [])], [], [], timeout)[
-                0
-            ]
-            with self._door.busy():
-                if request := self._door.next_request():
-                    self._door.answer(self._reply_to(request))
-                elif watch and watch.fileno() in ready:
+            timeout = 0 if self._listener.waiting else self._idle_worker.timeout
+            sources: list[Any] = [self._listener.socket, wakeup_read, *([watch] if watch else [])]
+            ready, _, _ = select.select(sources, [], [], timeout)
+            with self._listener.busy():
+                if request := self._listener.next_request():
+                    self._listener.send_reply(self._reply_to(request))
+                elif watch and watch in ready:
                     watch.listen()
-                    time.sleep(_GATHER)
-                if not self._door.has_callers and self._door.fileno() not in ready:
+                    time.sleep(_EVENT_BATCH_DELAY)
+                if not self._listener.waiting and self._listener.socket not in ready:
                     self._do_idle_work()
 
-    def _leave(self, *_: object) -> None:
-        self._is_leaving = True
+    def _stop(self, *_: object) -> None:
+        self._is_stopping = True
 
     def _reply_to(self, request: Mapping[str, Any]) -> dict[str, Any]:
-        """An empty reply leaves the work to the client."""
+        """Run a request and return the reply. An empty reply tells the client to run the command itself."""
         if request.get("build") != protocol.BUILD or self._is_stale():
-            self._leave()
+            self._stop()
             return {}
         if "arguments" not in request:
             return {"pid": os.getpid(), "why_scanning": self._idle_worker.change_detector.why_scanning}
@@ -109,15 +106,15 @@ class _Daemon:
     def _do_idle_work(self) -> None:
         worker = self._idle_worker
         if worker.idle_tick() and (self._is_stale() or worker.idle_seconds > worker.settings.daemon_idle):
-            self._leave()
+            self._stop()
 
     def _is_stale(self) -> bool:
-        return self._footing != self._read_footing() or not self._door.is_ours()
+        return self._identity != self._read_identity() or not self._listener.owns_address()
 
-    def _read_footing(self) -> tuple[object, ...]:
-        """The project, the store and the installation, each as it was when the daemon started."""
+    def _read_identity(self) -> tuple[object, ...]:
+        """Return a value that changes when the project, the store or the installation is replaced."""
         try:
-            places = [os.stat(it).st_ino for it in (self._location.root, self._location.store)]
-            return *places, self._location.has_store, file_stamp(os.stat(driftctl.__file__))
+            inodes = [os.stat(it).st_ino for it in (self._location.root, self._location.store)]
+            return *inodes, self._location.has_store, file_stamp(os.stat(driftctl.__file__))
         except (OSError, DriftError):
             return ()

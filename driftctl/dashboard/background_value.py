@@ -1,4 +1,4 @@
-"""A result that is worked out again, in a thread of its own, when what it rests on has changed."""
+"""A value that is recomputed in a background thread when its inputs change."""
 
 import asyncio
 import threading
@@ -11,13 +11,13 @@ from driftctl.system.errors import DriftError
 
 T = TypeVar("T")
 
-_RETRY = 5.0
-_REST = 9
-"""A reading rests this many times as long as it took, so a long history takes a tenth of a core at most."""
+_RETRY_DELAY = 5.0
+_COOLDOWN_FACTOR = 9
+"""The pause after a computation, as a multiple of its CPU time. A long history then uses at most 10% of a core."""
 
 
-async def in_thread(work: Callable[[], T]) -> T:
-    """Unlike a pool's, this thread is not waited for at exit, and stuck ones cannot leave the rest without any."""
+async def run_in_thread(work: Callable[[], T]) -> T:
+    """Run work in a new daemon thread. A pool would delay the exit, and stuck jobs could use up its threads."""
     future: Future[T] = Future()
 
     def run() -> None:
@@ -31,44 +31,41 @@ async def in_thread(work: Callable[[], T]) -> T:
     return await asyncio.wrap_future(future)
 
 
-def explain(error: Exception) -> str:
+def error_text(error: Exception) -> str:
     if isinstance(error, DriftError | OSError):
         return " ".join(str(error).split())
-    return f"A fault in driftctl itself: {error!r}"
+    return f"Internal error: {error!r}"
 
 
 class BackgroundValue(Generic[T]):
-    """After a failure it keeps its last value, says what went wrong, and tries again."""
+    """After a failure it keeps its last value, sets `error`, and retries."""
 
     def __init__(self, on_change: Callable[[], None]) -> None:
         self.value: T | None = None
-        self.problem: str | None = None
+        self.error: str | None = None
         self.task: asyncio.Task[None] | None = None
-        self.is_behind = True
-        """It has been asked for what it has not begun to read."""
+        self.is_stale = True
+        """A refresh is due but has not started."""
         self._on_change = on_change
         self._stamp: object = None
-        self._rests_until = 0.0
+        self._cooldown_until = 0.0
 
     def refresh(self, stamp: object, work: Callable[[], T]) -> None:
-        """The stamp must be taken first, so that a change during the work is seen next time."""
-        self.is_behind = stamp != self._stamp
-        if self.is_behind and not self.task and time.monotonic() >= self._rests_until:
-            self._stamp, self.is_behind = stamp, False
-            self.task = asyncio.create_task(self._read(work))
+        """Recompute if the stamp has changed. Take the stamp first, so that a change during the work is noticed."""
+        self.is_stale = stamp != self._stamp
+        if self.is_stale and not self.task and time.monotonic() >= self._cooldown_until:
+            self._stamp, self.is_stale = stamp, False
+            self.task = asyncio.create_task(self._compute(work))
 
     def expire(self) -> None:
-        self._stamp, self._rests_until, self.is_behind = None, 0.0, True
+        self._stamp, self._cooldown_until, self.is_stale = None, 0.0, True
 
-    async def _read(self, work: Callable[[], T]) -> None:
-        def timed() -> tuple[T, float]:
-            return work(), time.thread_time()
-
+    async def _compute(self, work: Callable[[], T]) -> None:
         try:
-            self.value, seconds = await in_thread(timed)
-            self.problem, rest = None, seconds * _REST
+            self.value, seconds = await run_in_thread(lambda: (work(), time.thread_time()))
+            self.error, cooldown = None, seconds * _COOLDOWN_FACTOR
         except Exception as error:
-            self.problem, rest, self._stamp = explain(error), _RETRY, None
-        is_expired = self._stamp is None and not self.problem
-        self.task, self._rests_until = None, 0.0 if is_expired else time.monotonic() + rest
+            self.error, cooldown, self._stamp = error_text(error), _RETRY_DELAY, None
+        is_expired = self._stamp is None and not self.error
+        self.task, self._cooldown_until = None, 0.0 if is_expired else time.monotonic() + cooldown
         self._on_change()

@@ -1,4 +1,4 @@
-"""Links that sign a browser in, and how the command gets more from a dashboard that is already running."""
+"""Sign-in links, and the private socket on which a running dashboard issues more of them."""
 
 import asyncio
 import json
@@ -15,11 +15,11 @@ from typing import NamedTuple
 from driftctl.daemon import protocol
 from driftctl.system.user_dirs import state_folder
 
-_PATIENCE = 5.0
+_TIMEOUT = 5.0
 
 
 class Links(NamedTuple):
-    """Two, so that the printed one is still good after a browser has been opened."""
+    """The browser gets its own link, so that the printed one still works afterwards."""
 
     printed: str
     for_browser: str | None
@@ -27,40 +27,40 @@ class Links(NamedTuple):
 
 class LinkRequest(NamedTuple):
     store: str | None
-    """The one to show first."""
+    """The store to show first."""
     opens_browser: bool
 
 
 def has_browser() -> bool:
-    """Without a screen, Python would start a text browser in the terminal."""
+    """Return whether a graphical browser can open. Without one, Python would start a text browser in the terminal."""
     return sys.platform == "darwin" or any(map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")))
 
 
-def open_browser(link: str) -> threading.Thread:
-    """In a thread, because some ways of starting one return only when it is closed."""
+def open_browser(link: str, timeout: float) -> None:
+    """Open a link from a new thread, because some launchers return only when the browser is closed."""
     thread = threading.Thread(target=webbrowser.open, args=[link], daemon=True)
     thread.start()
-    return thread
+    thread.join(timeout)
 
 
-def ask_running(port: int, wish: LinkRequest) -> Links | None:
-    """None unless this user has a dashboard on that port."""
+def request_links(port: int, request: LinkRequest) -> Links | None:
+    """Return new links from this user's dashboard on a port, or None if there is none."""
     with suppress(OSError, ValueError), socket.socket(socket.AF_UNIX) as connection:
-        connection.settimeout(_PATIENCE)
+        connection.settimeout(_TIMEOUT)
         protocol.connect_or_bind(connection, str(_address(port)))
-        connection.sendall(json.dumps(wish).encode() + b"\n")
+        connection.sendall(json.dumps(request).encode() + b"\n")
         with connection.makefile("rb") as reply:
             return Links(*json.loads(reply.readline()))
     return None
 
 
 @asynccontextmanager
-async def answering(port: int, grant: Callable[[LinkRequest], Links]) -> AsyncIterator[None]:
-    """On a socket that only this user can reach. Whoever has the port owns the name, so an old one is stale."""
+async def serve_links(port: int, issue_links: Callable[[LinkRequest], Links]) -> AsyncIterator[None]:
+    """Issue links on a socket that only this user can reach. We hold the port, so an existing socket is stale."""
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError, ValueError, TypeError), closing(writer):
-            writer.write(json.dumps(grant(LinkRequest(*json.loads(await reader.readline())))).encode() + b"\n")
+            writer.write(json.dumps(issue_links(LinkRequest(*json.loads(await reader.readline())))).encode() + b"\n")
 
     address = _address(port)
     address.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

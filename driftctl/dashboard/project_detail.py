@@ -1,4 +1,4 @@
-"""One project in full: its report without diffs, a step's diffs when they are asked for, and dismissing a finding."""
+"""Loading one project's report and a step's diffs, and dismissing a finding."""
 
 import os
 import threading
@@ -22,42 +22,43 @@ from driftctl.report.data import Report, ReportedStep
 from driftctl.storage.layout import damaged_journals
 from driftctl.storage.location import Location
 from driftctl.system.errors import Busy, DriftError
-from driftctl.system.reporter import Reporter
+from driftctl.system.reporter import SILENT, Reporter
 
-MOST_STEPS = 500
-_LOCK_WAIT = 2.0
-_SLICE, _PAUSE, _ROUND = 0.05, 0.02, 1.0
-"""Seconds: of analysis under the store's lock, of leaving the lock to others, and until the page hears how it goes."""
-_INSTALLED = content_stamp(driftctl.__file__)
-_parsing = threading.Lock()
+_MAX_STEPS = 500
+_LOCK_TIMEOUT = 2.0
+_ANALYSIS_SECONDS, _UNLOCKED_SECONDS, _PROGRESS_INTERVAL = 0.05, 0.02, 1.0
+"""Analysis holds the store's lock in short slices, so that other processes can take it in between."""
+_DAMAGED_JOURNAL = "Labels, costs and runs were lost with a damaged journal. Delete {} to clear this."
+_INSTALLATION_STAMP = content_stamp(driftctl.__file__)
+_parser_lock = threading.Lock()
 """All threads share one parser for each language."""
 
 
-class Choice(NamedTuple):
-    """Which steps, as with the options of `report`."""
+class StepFilter(NamedTuple):
+    """Selects steps as the options of `report` do."""
 
     session: int | None = None
     everything: bool = False
 
 
 @dataclass(frozen=True)
-class Detail:
+class ProjectDetail:
     report: Report | None
     backlog: int = 0
-    """Steps yet to be analysed. While there are any, there is no report."""
+    """The number of steps still to analyze. There is no report until it is 0."""
     warnings: Sequence[str] = ()
 
 
-class _Warnings(Reporter):
+class _WarningCollector(Reporter):
     def __init__(self) -> None:
-        self.heard: list[str] = []
+        self.messages: list[str] = []
 
     def warn(self, message: str) -> None:
-        self.heard.append(message)
+        self.messages.append(message)
 
 
 def goal_stamp(location: Location) -> object:
-    """The goal file counts as soon as it is saved, which is before any step holds it."""
+    """Return a stamp of the goal files, which take effect when saved, before any step records them."""
     with suppress(DriftError, OSError):
         settings = load_config(location.root).settings
         names = settings.goal_files_among([settings.goal_file] if settings.goal_file else os.listdir(location.root))
@@ -65,59 +66,51 @@ def goal_stamp(location: Location) -> object:
     return None
 
 
-def detail(location: Location, choice: Choice, options: tuple[str, ...]) -> Detail:
-    """`options` go into every command."""
-    warnings = _Warnings()
+def load_detail(location: Location, step_filter: StepFilter, options: tuple[str, ...]) -> ProjectDetail:
+    """Load the report without diffs. `options` are added to every command that it suggests."""
+    warnings = _WarningCollector()
     with _open_project(location, warnings) as project:
-        until = time.monotonic() + _ROUND
-        while _analyse_a_little(project):
-            if time.monotonic() > until:
-                return Detail(None, project.index.steps.count(after=last_analyzed_step(project)))
-            time.sleep(_PAUSE)
-        with _parsing:
-            found = data.outline(project, MOST_STEPS, session=choice.session, everything=choice.everything)
-        found = _with_options(found, options)
-        return Detail(
-            found, 0, list(dict.fromkeys([*warnings.heard, *_set_aside(location), *analysis_errors(project)]))
-        )
+        deadline = time.monotonic() + _PROGRESS_INTERVAL
+        while True:
+            with _parser_lock:
+                if not analyze_in_background(project, _ANALYSIS_SECONDS):
+                    break
+            if time.monotonic() > deadline:
+                return ProjectDetail(None, project.index.steps.count(after=last_analyzed_step(project)))
+            time.sleep(_UNLOCKED_SECONDS)
+        with _parser_lock:
+            report = data.outline(project, _MAX_STEPS, session=step_filter.session, everything=step_filter.everything)
+        # Opening the store warns only once about a damaged journal, and that would vanish at the next refresh.
+        damaged = [_DAMAGED_JOURNAL.format(path) for path in damaged_journals(location.store)]
+        messages = dict.fromkeys([*warnings.messages, *damaged, *analysis_errors(project)])
+        return ProjectDetail(_with_options(report, options), 0, list(messages))
 
 
 def with_diffs(location: Location, step: ReportedStep) -> ReportedStep:
-    with _open_project(location, Reporter()) as project:
+    with _open_project(location) as project:
         return data.with_diffs(project, step)
 
 
 def dismiss(target: BrakeTarget, finding: str) -> None:
-    with _open_project(target.location, Reporter()) as project, project.journal.db.busy_timeout(_LOCK_WAIT), _parsing:
+    with _open_project(target.location) as project, project.journal.db.busy_timeout(_LOCK_TIMEOUT), _parser_lock:
         findings.dismiss(project, [finding], (), None)
 
 
-def _set_aside(location: Location) -> list[str]:
-    """Opening the store may have done it, and a warning that is given once would be gone at the next reading."""
-    kept = damaged_journals(location.store)
-    return [f"Labels, costs and runs were lost with a damaged journal. Delete {it} to clear this." for it in kept]
-
-
-def _analyse_a_little(project: Project) -> bool:
-    with _parsing:
-        return analyze_in_background(project, _SLICE)
-
-
 @contextmanager
-def _open_project(location: Location, reporter: Reporter) -> Iterator[Project]:
-    """Nothing stays open, so a store can be packed, repaired or removed at any time."""
-    if content_stamp(driftctl.__file__) != _INSTALLED:  # Two versions would take turns to rebuild the index.
-        raise DriftError("driftctl has been installed again since the dashboard started. Restart the dashboard.")
+def _open_project(location: Location, reporter: Reporter = SILENT) -> Iterator[Project]:
+    """Open the project for one operation only, so that its store can be packed, repaired or removed at any time."""
+    if content_stamp(driftctl.__file__) != _INSTALLATION_STAMP:  # Two versions would take turns to rebuild the index.
+        raise DriftError("driftctl was reinstalled after the dashboard started. Restart the dashboard.")
     try:
-        with open_project(location, reporter=reporter, lock_timeout=_LOCK_WAIT) as project:
+        with open_project(location, reporter=reporter, lock_timeout=_LOCK_TIMEOUT) as project:
             yield project
     except Busy:
         raise Busy("Another driftctl is holding this project's store.") from None
 
 
-def _with_options(found: Report, options: tuple[str, ...]) -> Report:
-    def placed(finding: Finding) -> Finding:
-        words = finding.command[len(found.store_option) :]
+def _with_options(report: Report, options: tuple[str, ...]) -> Report:
+    def with_options(finding: Finding) -> Finding:
+        words = finding.command[len(report.store_option) :]
         return replace(finding, command=(*options, *words)) if words else finding
 
-    return replace(found, store_option=options, findings=list(map(placed, found.findings)))
+    return replace(report, store_option=options, findings=list(map(with_options, report.findings)))

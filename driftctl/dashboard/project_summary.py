@@ -1,4 +1,4 @@
-"""Every project, and every brake in Python, at a glance. Nothing here takes a store's lock."""
+"""Summaries of every project and named brake. Nothing here takes a store's lock."""
 
 import hashlib
 import os
@@ -8,131 +8,131 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from driftctl.config.files import PROJECT_FILE, user_config_file
-from driftctl.dashboard.runs import Tasks, tasks
-from driftctl.guard.brake import target
+from driftctl.dashboard.runs import RunList, load_runs
+from driftctl.guard.brake import target as brake_target
 from driftctl.guard.brake.target import BrakeTarget
+from driftctl.maintenance import stores
 from driftctl.model.steps import Step
 from driftctl.storage import guard_state, layout
 from driftctl.storage.location import Location, locate
-from driftctl.storage.shadow.raw_objects import Objects, read_branch
+from driftctl.storage.shadow.raw_objects import read_branch
 from driftctl.system.errors import DamagedManifest, DriftError
 from driftctl.system.file_stamps import stat_or_none
+
+_REPAIR_ADVICE = "Run `driftctl store repair` in the project."
 
 
 @dataclass(frozen=True)
 class ProjectSummary:
-    folder: Path
-    site: BrakeTarget | None = None
-    """None until it has been read, and if the store does not say whose it is."""
+    store_dir: Path
+    target: BrakeTarget | None = None
+    """None until the store's manifest has been read."""
     is_replay: bool = False
-    is_gone: bool = False
-    """The project's folder is, not the store."""
-    last: Step | None = None
-    problem: str | None = None
-    tasks: Tasks = field(default_factory=Tasks)
+    is_root_missing: bool = False
+    last_step: Step | None = None
+    error: str | None = None
+    runs: RunList = field(default_factory=RunList)
 
     @property
     def id(self) -> str:
-        return id_of(self.folder)
+        return store_id(self.store_dir)
 
     @property
     def location(self) -> Location | None:
-        """A brake in Python has no project."""
-        return self.site.location if self.site and self.site.name is None else None
+        """Return the project's location, or None for a named brake."""
+        return self.target.location if self.target and self.target.name is None else None
 
     @property
     def name(self) -> str:
-        return (self.site.name or self.site.location.root.name) if self.site else self.folder.name
+        return (self.target.name or self.target.location.root.name) if self.target else self.store_dir.name
 
     @property
-    def active(self) -> float:
-        runs = (*self.tasks.running, *self.tasks.stops)
-        return max([self.last.time if self.last else 0, *(it.gauge.run.active for it in runs)])
+    def last_active(self) -> float:
+        runs = (*self.runs.running, *self.runs.stops)
+        return max([self.last_step.time if self.last_step else 0, *(it.progress.run.active for it in runs)])
 
     @property
     def options(self) -> tuple[str, ...]:
-        """What a printed command needs. The page shows many projects, and cannot know where one will be pasted."""
+        """Return the options that make a printed command work from any directory."""
         if self.location:
             return self.location.store_option or ("-C", str(self.location.root))
-        return self.site.options if self.site else ()
+        return self.target.options if self.target else ()
 
 
-def id_of(folder: Path) -> str:
-    """What a page calls a store. No request ever names a path."""
-    return hashlib.sha256(bytes(folder)).hexdigest()[:12]
+def store_id(store_dir: Path) -> str:
+    """Return the id that pages use for a store, so that no request names a path."""
+    return hashlib.sha256(bytes(store_dir)).hexdigest()[:12]
 
 
 def first_shown(repo: Path | None, named: Path | None) -> Path | None:
-    """The store of the project that the command means, if it has one."""
+    """Return the store of the project that the command line selects, if it has one."""
     if named and not layout.is_store(named):
-        raise DriftError(f"{named} is not a store. `driftctl store list` shows those that there are.")
+        raise DriftError(f"{named} is not a store. `driftctl store list` lists the stores.")
     try:
-        folder = locate(repo, named).store.resolve()
+        store_dir = locate(repo, named).store.resolve()
     except DamagedManifest as damage:
-        folder = damage.folder
-    return folder if layout.is_store(folder) else None
+        store_dir = damage.folder
+    return store_dir if layout.is_store(store_dir) else None
 
 
-def folders(elsewhere: Iterable[Path], known: Container[Path] = ()) -> dict[Path, str | None]:
-    """Each store, and each named brake's folder with its name. Those that are known to be stores need only exist."""
-    candidates = list(filter(os.path.isdir, elsewhere))
+def find_stores(named_stores: Iterable[Path], known: Container[Path] = ()) -> dict[Path, str | None]:
+    """Map each store to None, and each named brake's directory to its name. `known` stores are not checked again."""
+    candidates = list(filter(os.path.isdir, named_stores))
     brakes: dict[Path, str | None] = {}
     with suppress(OSError, DriftError):
         candidates += (Path(it) for it in os.scandir(layout.stores_home()) if not it.is_symlink())
-        brakes = {target.named(name).folder: name for name in target.known_names() if name.strip()}
+        brakes = {brake_target.named(name).folder: name for name in brake_target.known_names() if name.strip()}
     return {it: None for it in candidates if it in known or _is_store(it)} | brakes
 
 
-def _is_store(folder: Path) -> bool:
-    try:
-        return layout.is_store(folder)
-    except OSError:
-        return False
+def _is_store(store_dir: Path) -> bool:
+    with suppress(OSError):
+        return layout.is_store(store_dir)
+    return False
 
 
-def quick_stamp(folder: Path) -> object:
-    """Cheaper than a stamp, and it differs whenever a store's journal may. To read the journal changes it too."""
-    return content_stamp(folder), content_stamp(f"{folder}/{layout.JOURNAL}-wal")
+def quick_stamp(store_dir: Path) -> object:
+    """Return a cheap stamp that changes whenever the journal may have. Reading the journal also changes it."""
+    return content_stamp(store_dir), content_stamp(f"{store_dir}/{layout.JOURNAL}-wal")
 
 
-def stamp(glance: ProjectSummary) -> object:
-    """It differs whenever what is in the store may. Reading the store leaves it as it is."""
+def full_stamp(summary: ProjectSummary) -> object:
+    """Return a stamp that changes whenever the store's content may have, but not when the store is read."""
     files: dict[str, object] = {}
     with suppress(OSError):
-        for it in list(os.scandir(glance.folder)):
-            is_record = it.is_file() and not it.name.startswith(layout.INDEX) and not it.name.endswith("-shm")
-            if is_record and (content := content_stamp(it.path)):
-                files[it.name] = content
-    is_paused = glance.site and guard_state.is_paused(glance.site.location)
-    root = glance.location.root if glance.location else None
+        for entry in list(os.scandir(summary.store_dir)):
+            is_record = entry.is_file() and not entry.name.startswith(layout.INDEX) and not entry.name.endswith("-shm")
+            if is_record and (content := content_stamp(entry.path)):
+                files[entry.name] = content
+    is_paused = summary.target and guard_state.is_paused(summary.target.location)
+    root = summary.location.root if summary.location else None
     project = root and (os.path.isdir(root), content_stamp(root / PROJECT_FILE))
-    tip = read_branch(glance.folder / layout.SHADOW)
+    tip = read_branch(summary.store_dir / layout.SHADOW)
     return files, tip, is_paused, project, content_stamp(user_config_file())
 
 
 def content_stamp(file: str | Path) -> object:
-    """An empty file counts as none, because SQLite makes an empty log for whoever reads."""
+    """Return a file's stamp. An empty file counts as missing, because SQLite creates an empty log for readers."""
     status = stat_or_none(file)  # Not `file_stamp`: SQLite changes the ctime of its log when it opens it.
     return (status.st_ino, status.st_size, status.st_mtime_ns) if status and status.st_size else None
 
 
-def glance(folder: Path, brake: str | None) -> ProjectSummary:
-    found = _of_store(folder) if brake is None else ProjectSummary(folder, target.named(brake))
-    if found.is_replay or not found.site:
-        return found
+def summarize(store_dir: Path, brake: str | None) -> ProjectSummary:
+    summary = _summarize_store(store_dir) if brake is None else ProjectSummary(store_dir, brake_target.named(brake))
+    if summary.is_replay or not summary.target:
+        return summary
     try:
-        return replace(found, tasks=(running := tasks(found.site)), problem=found.problem or running.trouble)
+        runs = load_runs(summary.target)
     except (DriftError, OSError) as error:
-        return replace(found, problem=found.problem or str(error))
+        runs = RunList(error=str(error))
+    return replace(summary, runs=runs, error=summary.error or runs.error)
 
 
-def _of_store(folder: Path) -> ProjectSummary:
-    if not (manifest := layout.read_manifest(folder)):
-        raise DriftError(f"{folder / layout.MANIFEST} is missing. Run `driftctl store repair` in the project.")
-    root, tip = manifest.root, read_branch(folder / layout.SHADOW)
-    commit = Objects(folder / layout.SHADOW).commit(tip) if tip else None
-    problem = "The last step is damaged. Run `driftctl store repair` in the project." if tip and not commit else None
-    site = BrakeTarget(Location(root, folder, store_named=folder != layout.default_folder(root).resolve()))
-    return ProjectSummary(
-        folder, site, manifest.replay, not os.path.isdir(root), commit.step if commit else None, problem
-    )
+def _summarize_store(store_dir: Path) -> ProjectSummary:
+    # For an unreadable manifest this raises an error that names the fix, which `describe` leaves out.
+    if not (manifest := layout.read_manifest(store_dir)):
+        raise DriftError(f"{store_dir / layout.MANIFEST} is missing. {_REPAIR_ADVICE}")
+    store, root = stores.describe(store_dir), manifest.root
+    error = store.problem and f"{store.problem.capitalize()}. {_REPAIR_ADVICE}"
+    target = BrakeTarget(Location(root, store_dir, store_named=store_dir != layout.default_folder(root).resolve()))
+    return ProjectSummary(store_dir, target, store.replay, not store.root_exists, store.last, error)

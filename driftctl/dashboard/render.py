@@ -1,9 +1,4 @@
-"""The report's environment, with the dashboard's templates and words added.
-
-What one page shows at one moment, as pieces of HTML that are sent when they change.
-
-The frame that the parts go into. It needs nothing else, not even from its own server.
-"""
+"""Rendering the dashboard: a self-contained page frame, and the HTML parts that are sent when they change."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -17,7 +12,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader
 from markupsafe import Markup
 
 from driftctl import __version__
-from driftctl.dashboard.project_detail import Choice, Detail
+from driftctl.dashboard.project_detail import ProjectDetail, StepFilter
 from driftctl.dashboard.project_summary import ProjectSummary
 from driftctl.report import jinja_env
 from driftctl.report.data import Report, ReportedStep
@@ -27,13 +22,15 @@ from driftctl.storage.approvals import HeldCall
 from driftctl.text.phrases import counted
 from driftctl.views.formatting import command_line
 
+_MAX_STOPS = 3
+
 
 @cache
-def environment() -> Environment:
+def _environment() -> Environment:
     loader = ChoiceLoader([PackageLoader("driftctl.dashboard"), PackageLoader("driftctl.report")])
-    made = jinja_env.environment().overlay(loader=loader, auto_reload=False)
-    made.filters = made.filters | {"command_line": _short_command, "from_home": _from_home}
-    return made
+    overlay = jinja_env.environment().overlay(loader=loader, auto_reload=False)
+    overlay.filters = overlay.filters | {"command_line": _short_command, "from_home": _from_home}
+    return overlay
 
 
 def _from_home(path: Path | str) -> str:
@@ -42,39 +39,37 @@ def _from_home(path: Path | str) -> str:
 
 
 def _short_command(words: Sequence[str]) -> str:
-    """A folder that needs quotes stays whole, because a shell does not expand a tilde inside them."""
+    """Format a command with `~` for the home directory, except in quotes, where a shell would not expand it."""
     line = command_line(words)
     if words[0] in ("-C", "--store") and line.startswith(start := f"driftctl {words[0]} {words[1]} "):
         return f"driftctl {words[0]} {_from_home(words[1])} {line.removeprefix(start)}"
     return line
 
 
-_MOST_STOPS = 3
-
-
 class View(NamedTuple):
-    """What a page's address asks for. With no project, all of them."""
+    """What a page's URL selects. Without a project, the page lists all projects."""
 
     project: str | None = None
-    choice: Choice = Choice()
+    step_filter: StepFilter = StepFilter()
 
     @classmethod
     def from_query(cls, query: Mapping[str, str]) -> "View":
         session = query.get("session", "")[:15]
-        return cls(query.get("project") or None, Choice(int(session) if session.isdecimal() else None, "all" in query))
+        step_filter = StepFilter(int(session) if session.isdecimal() else None, "all" in query)
+        return cls(query.get("project") or None, step_filter)
 
     @property
     def address(self) -> str:
-        facts = {"project": self.project, "session": self.choice.session, "all": int(self.choice.everything)}
-        query = urlencode({name: value for name, value in facts.items() if value})
+        data = {"project": self.project, "session": self.step_filter.session, "all": int(self.step_filter.everything)}
+        query = urlencode({name: value for name, value in data.items() if value})
         return f"/?{query}" if query else "/"
 
 
 @dataclass(frozen=True)
-class Drawn:
-    """The part of a project's page that takes time, and so is drawn once for all who look."""
+class RenderedDetail:
+    """The slow part of a project's page, which is rendered once for all open pages."""
 
-    detail: Detail
+    detail: ProjectDetail
     goal: str = ""
     body: str = ""
 
@@ -82,79 +77,73 @@ class Drawn:
 class PageModel(NamedTuple):
     view: View
     projects: Sequence[ProjectSummary]
-    """The latest to be active comes first."""
+    """The most recently active comes first."""
     held: Sequence[tuple[ProjectSummary, HeldCall]]
-    drawn: Drawn | None
-    problem: str | None
-    """Why `drawn` is missing or out of date."""
+    rendered: RenderedDetail | None
+    error: str | None
+    """Why `rendered` is missing or out of date."""
 
 
-def draw(detail: Detail) -> Drawn:
+def render_detail(detail: ProjectDetail) -> RenderedDetail:
     if not detail.report:
-        return Drawn(detail)
-    facts = context(detail.report) | {"is_live": True}
-    return Drawn(detail, _render("goal", facts), _render("body", facts))
+        return RenderedDetail(detail)
+    data = context(detail.report) | {"is_live": True}
+    return RenderedDetail(detail, _render("goal", data), _render("body", data))
 
 
-def draw_diffs(report: Report, step: ReportedStep) -> str:
-    return _render("diffs", {"report": report, "it": step})
+def render_diffs(report: Report, step: ReportedStep) -> str:
+    return _render("diffs", {"report": report, "reported_step": step})
 
 
-def parts(scene: PageModel) -> dict[str, str]:
-    """By the id of the element that each fills. The title is text."""
-    current = next((it for it in scene.projects if it.id == scene.view.project), None)
-    stops = [(project, task) for project in scene.projects for task in project.tasks.news]
-    asked = sum(task.was_asked for _, task in stops)
-    counts = ((len(scene.held), "call", "held"), (asked, "run", "at the limit"), (len(stops) - asked, "run", "stopped"))
+def render_parts(page: PageModel) -> dict[str, str]:
+    """Return each part's HTML by the id of the element that it fills. The title is plain text."""
+    current = next((it for it in page.projects if it.id == page.view.project), None)
+    stops = [(project, stop) for project in page.projects for stop in project.runs.unread]
+    asked = sum(stop.awaits_answer for _, stop in stops)
+    counts = ((len(page.held), "call", "held"), (asked, "run", "at the limit"), (len(stops) - asked, "run", "stopped"))
     needs = ", ".join(f"{counted(count, noun)} {state}" for count, noun, state in counts if count)
-    drawn = scene.drawn if current else None
-    facts = {
-        "scene": scene,
+    rendered = page.rendered if current else None
+    data = {
+        "page": page,
         "current": current,
-        "stops": stops[:_MOST_STOPS],
-        "more_stops": len(stops[_MOST_STOPS:]),
+        "stops": stops[:_MAX_STOPS],
+        "more_stops": len(stops[_MAX_STOPS:]),
         "needs": needs,
-        "detail": drawn and drawn.detail,
-        "goal": Markup(drawn.goal if drawn else ""),
-        "address": lambda project=None, **choice: View(project and project.id, Choice(**choice)).address,
+        "detail": rendered and rendered.detail,
+        "goal": Markup(rendered.goal if rendered else ""),
+        "address": lambda project=None, **options: View(project and project.id, StepFilter(**options)).address,
     }
     title = [needs, current.name if current else "", "driftctl"]
     return {
         "title": visible(" · ".join(filter(None, title))),
-        **{name: _render(name, facts) for name in ("projects", "needs", "attention", "overview")},
-        "body": drawn.body if drawn else "",
+        **{name: _render(name, data) for name in ("projects", "needs", "attention", "overview")},
+        "body": rendered.body if rendered else "",
     }
 
 
-def _render(template: str, facts: Mapping[str, object]) -> str:
-    return environment().get_template(f"{template}.html").render(facts).strip()
+def _render(template: str, data: Mapping[str, object]) -> str:
+    return _environment().get_template(f"{template}.html").render(data).strip()
 
 
-def policy() -> str:
-    """The only image is the tab's icon, which the script draws."""
+def content_security_policy() -> str:
+    """Return the page's policy. It allows `data:` images for the tab's icon, which the script draws."""
     return f"{policy_for(*_assets())}; connect-src 'self'; img-src data:; frame-ancestors 'none'"
 
 
-def empty() -> str:
-    return _frame()
-
-
-def signed_in(key: str, view: View, parts: Mapping[str, str]) -> str:
-    return _frame(key=key, address=view.address, parts={name: Markup(html) for name, html in parts.items()})
-
-
 def signed_out(port: int) -> str:
-    return environment().get_template("signed_out.html").render(style=_assets()[0], port=port)
+    return _render("signed_out", {"style": _assets()[0], "port": port})
 
 
-def _frame(**facts: object) -> str:
+def frame(key: str | None = None, page: PageModel | None = None) -> str:
+    """Render the whole page. Without a page key and a model it is empty, and the script fills it."""
     style, script = _assets()
-    ours: dict[str, object] = {"style": style, "script": script, "version": __version__, "key": None, "parts": {}}
-    return environment().get_template("frame.html").render(ours | facts)
+    parts = {name: Markup(html) for name, html in render_parts(page).items()} if page else {}
+    data = {"key": key, "address": page and page.view.address, "parts": parts}
+    return _render("frame", {"style": style, "script": script, "version": __version__, **data})
 
 
 @cache
 def _assets() -> tuple[Markup, Markup]:
-    own = "driftctl.dashboard"
-    style = asset("report.css") + asset("dashboard.css", own)
-    return Markup(style), Markup(asset("report.js") + asset("morph.js", own) + asset("dashboard.js", own))
+    package = "driftctl.dashboard"
+    style = asset("report.css") + asset("dashboard.css", package)
+    return Markup(style), Markup(asset("report.js") + asset("morph.js", package) + asset("dashboard.js", package))

@@ -1,4 +1,4 @@
-"""The page, the stream that keeps it up to date, a step's diffs, and the buttons."""
+"""The dashboard's routes: the page, its live updates, a step's diffs, and the buttons' actions."""
 
 import asyncio
 import time
@@ -10,119 +10,118 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from driftctl.dashboard import project_detail, render, runs
-from driftctl.dashboard.auth import PROTOCOL, Keys, add_headers, gate, has_cookie
-from driftctl.dashboard.background_value import explain, in_thread
-from driftctl.dashboard.render import View, draw_diffs, parts
+from driftctl.dashboard.auth import PROTOCOL, Keys, add_headers, auth_middleware, has_cookie
+from driftctl.dashboard.background_value import error_text, run_in_thread
+from driftctl.dashboard.render import View, render_diffs, render_parts
 from driftctl.dashboard.state import DashboardState
 from driftctl.guard.brake.target import BrakeTarget
+from driftctl.model.runs import Feedback
 from driftctl.report.jinja_env import visible
 from driftctl.storage import approvals
 from driftctl.system.errors import DriftError
 
-_BEAT = 5.0
-"""Seconds between signs of life, in both directions."""
+_PING_INTERVAL = 5.0
 _Action = Callable[[BrakeTarget, str], object]
 _ACTIONS: dict[str, _Action] = {
-    "approve": lambda site, call: approvals.answer(site.location, call, approvals.Answer.APPROVED),
-    "deny": lambda site, call: approvals.answer(site.location, call, approvals.Answer.DENIED),
+    "approve": lambda target, call: approvals.answer(target.location, call, approvals.Answer.APPROVED),
+    "deny": lambda target, call: approvals.answer(target.location, call, approvals.Answer.DENIED),
     "dismiss": project_detail.dismiss,
-    "mistaken": runs.mark_mistaken,
-    "unmark": runs.unmark,
+    "mistaken": partial(runs.give_feedback, feedback=Feedback.MISTAKEN),
+    "unmark": partial(runs.give_feedback, feedback=None),
     "acknowledge": runs.acknowledge,
 }
 
 
 class Routes:
-    def __init__(self, board: DashboardState, keys: Keys, port: int) -> None:
-        self._board, self._keys, self._port = board, keys, port
+    def __init__(self, state: DashboardState, keys: Keys, port: int) -> None:
+        self._state, self._keys, self._port = state, keys, port
         self._sockets: set[web.WebSocketResponse] = set()
 
     def application(self) -> web.Application:
-        app = web.Application(middlewares=[gate(self._keys), _explained])
+        app = web.Application(middlewares=[auth_middleware(self._keys), _error_middleware])
         app.router.add_get("/", self._page, allow_head=False)
         app.router.add_get("/live", self._live)
         app.router.add_get("/signed-in", self._signed_in)
         app.router.add_get("/diffs", self._diffs)
         for name, action in _ACTIONS.items():
-            app.router.add_post(f"/{name}", partial(self._act, action))
+            app.router.add_post(f"/{name}", partial(self._run_action, action))
         app.on_response_prepare.append(add_headers)
-        app.on_shutdown.append(self._hang_up)
+        app.on_shutdown.append(self._close_sockets)
         return app
 
     async def _page(self, request: web.Request) -> web.Response:
         keys = self._keys
         peer = request.get_extra_info("peername")
-        # A browser may load a link while it is still being pasted, and throw the page away.
-        is_meant = "key" in request.query and "Sec-Purpose" not in request.headers
-        if is_meant and peer and (link := keys.redeem(request.query["key"], peer[1])):
-            view = View(link.project)
-            async with aclosing(self._board.scenes(view)) as scenes:
-                response = _html(render.signed_in(keys.page_key, view, parts(await anext(scenes))))
+        # A browser may prefetch a link while it is being pasted, which must not use up the key.
+        is_sign_in = "key" in request.query and "Sec-Purpose" not in request.headers
+        if is_sign_in and peer and (link := keys.redeem(request.query["key"], peer[1])):
+            async with aclosing(self._state.page_updates(View(link.project))) as page_updates:
+                response = _html(render.frame(keys.page_key, await anext(page_updates)))
             response.set_cookie(keys.cookie_name, keys.cookie, httponly=True, samesite="Strict")
             return response
         if has_cookie(request, keys):
-            return _html(render.empty())
+            return _html(render.frame())
         return _html(render.signed_out(self._port), status=403)
 
     async def _signed_in(self, request: web.Request) -> web.Response:
-        """A WebSocket that fails does not say why, so the page asks here."""
+        """Tell the page whether it is signed in, because a failed WebSocket gives no reason."""
         return web.Response(status=204)
 
     async def _live(self, request: web.Request) -> web.WebSocketResponse:
-        """A WebSocket: a hidden tab's timers are slowed, and six plain streams use up a browser's connections."""
-        socket = web.WebSocketResponse(protocols=[PROTOCOL], heartbeat=_BEAT * 2, compress=False, timeout=1)
+        """Send updates over a WebSocket. Hidden tabs poll slowly, and browsers allow only six HTTP streams."""
+        socket = web.WebSocketResponse(protocols=[PROTOCOL], heartbeat=_PING_INTERVAL * 2, compress=False, timeout=1)
         await socket.prepare(request)
         self._sockets.add(socket)
-        sending = asyncio.create_task(self._send_changes(socket, View.from_query(request.query)))
+        sender = asyncio.create_task(self._send_changes(socket, View.from_query(request.query)))
         try:
             async for _ in socket:
                 pass
         finally:
-            sending.cancel()
+            sender.cancel()
             self._sockets.discard(socket)
         return socket
 
     async def _send_changes(self, socket: web.WebSocketResponse, view: View) -> None:
         shown, sent, sent_at = None, dict[str, str](), 0.0
         with suppress(ConnectionError):
-            async with aclosing(self._board.scenes(view)) as scenes:
-                async for scene in scenes:
-                    latest = sent if scene == shown else parts(scene)
+            async with aclosing(self._state.page_updates(view)) as page_updates:
+                async for page in page_updates:
+                    latest = sent if page == shown else render_parts(page)
                     changed = {name: html for name, html in latest.items() if html != sent.get(name)}
-                    shown, sent = scene, latest
-                    if changed or time.monotonic() - sent_at > _BEAT:
+                    shown, sent = page, latest
+                    if changed or time.monotonic() - sent_at > _PING_INTERVAL:
                         sent_at = time.monotonic()
                         await socket.send_json(changed)
 
-    async def _hang_up(self, app: web.Application) -> None:
+    async def _close_sockets(self, app: web.Application) -> None:
         await asyncio.gather(*(socket.close() for socket in self._sockets))
 
     async def _diffs(self, request: web.Request) -> web.Response:
         view = View.from_query(request.query)
-        location, drawn = self._board.site(view.project).location, self._board.drawn(view)
-        report = drawn.detail.report if drawn else None
+        location, rendered = self._state.target(view.project).location, self._state.rendered(view)
+        report = rendered.detail.report if rendered else None
         steps = [it for it in report.steps if str(it.node.step) == request.query.get("step")] if report else []
         if not report or not steps:
             raise DriftError("That step is no longer on the page.")
-        return _html(await in_thread(lambda: draw_diffs(report, project_detail.with_diffs(location, steps[0]))))
+        return _html(await run_in_thread(lambda: render_diffs(report, project_detail.with_diffs(location, steps[0]))))
 
-    async def _act(self, action: _Action, request: web.Request) -> web.Response:
+    async def _run_action(self, action: _Action, request: web.Request) -> web.Response:
         project = request.query.get("project")
         try:
-            await in_thread(partial(action, self._board.site(project), request.query.get("subject", "")))
+            await run_in_thread(partial(action, self._state.target(project), request.query.get("subject", "")))
         finally:
-            self._board.look_again(project)
+            self._state.refresh_now(project)
         return web.Response(status=204)
 
 
 @web.middleware
-async def _explained(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def _error_middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
     except web.HTTPException:
         raise
     except Exception as error:
-        return web.Response(status=409 if isinstance(error, DriftError) else 500, text=visible(explain(error)))
+        return web.Response(status=409 if isinstance(error, DriftError) else 500, text=visible(error_text(error)))
 
 
 def _html(text: str, status: int = 200) -> web.Response:

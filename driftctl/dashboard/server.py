@@ -1,4 +1,4 @@
-"""Starting the dashboard, or getting a new link from the one that runs."""
+"""Starting the dashboard, or getting a new link from one that is running."""
 
 import asyncio
 import logging
@@ -11,50 +11,45 @@ from aiohttp import web
 from driftctl.dashboard import login_links
 from driftctl.dashboard.auth import Keys
 from driftctl.dashboard.login_links import LinkRequest, Links
-from driftctl.dashboard.project_summary import id_of
+from driftctl.dashboard.project_summary import store_id
 from driftctl.dashboard.routes import Routes
 from driftctl.dashboard.state import DashboardState
 from driftctl.system import local_http
 from driftctl.views.terminal import Terminal
 
-_BROWSER_START = 3.0
+_BROWSER_TIMEOUT = 3.0
 
 
 def run(terminal: Terminal, port: int, store: Path | None, *, opens_browser: bool, as_json: bool) -> None:
-    wish = LinkRequest(str(store) if store else None, opens_browser and login_links.has_browser())
-    if port and (granted := login_links.ask_running(port, wish)):
-        terminal.announce(granted.printed, as_json=as_json)
-        terminal.say("The dashboard is already running. This is a new link to it, which works once.")
-        if granted.for_browser:
-            login_links.open_browser(granted.for_browser).join(_BROWSER_START)
+    request = LinkRequest(str(store) if store else None, opens_browser and login_links.has_browser())
+
+    def announce(links: Links, message: str, browser_timeout: float = 0) -> None:
+        terminal.announce(links.printed, as_json=as_json)
+        terminal.say(message)
+        if links.for_browser:
+            login_links.open_browser(links.for_browser, browser_timeout)
+
+    if port and (links := login_links.request_links(port, request)):
+        announce(links, "The dashboard is already running. This new link to it works once.", _BROWSER_TIMEOUT)
         return
-
-    def on_ready(granted: Links, port: int) -> None:
-        terminal.announce(granted.printed, as_json=as_json)
-        terminal.say(f"The link works once. For another: `driftctl dashboard --port {port}`. Ctrl-C stops.")
-        if granted.for_browser:
-            login_links.open_browser(granted.for_browser)
-
-    # aiohttp logs a request that it cannot parse, with any key in it.
-    logging.getLogger("aiohttp").setLevel(logging.CRITICAL)
-    asyncio.run(_serve(local_http.listen(port), wish, on_ready))
+    logging.getLogger("aiohttp").setLevel(logging.CRITICAL)  # It logs malformed requests, with any key in them.
+    asyncio.run(_serve(local_http.listen(port), request, announce))
 
 
-async def _serve(listener: socket.socket, first: LinkRequest, on_ready: Callable[[Links, int], None]) -> None:
+async def _serve(listener: socket.socket, first: LinkRequest, announce: Callable[[Links, str], None]) -> None:
     port, url = listener.getsockname()[1], local_http.url_of(listener)
-    board, keys = DashboardState(), Keys(port)
+    state, keys = DashboardState(), Keys(port)
 
-    def grant(wish: LinkRequest) -> Links:
-        project = None
-        if wish.store:
-            board.elsewhere.add(Path(wish.store))
-            project = id_of(Path(wish.store))
-        for_browser = f"{url}/?key={keys.issue(project, is_exposed=True)}" if wish.opens_browser else None
+    def issue_links(request: LinkRequest) -> Links:
+        project = store_id(Path(request.store)) if request.store else None
+        if request.store:
+            state.named_stores.add(Path(request.store))
+        for_browser = f"{url}/?key={keys.issue(project, is_exposed=True)}" if request.opens_browser else None
         return Links(f"{url}/?key={keys.issue(project)}", for_browser)
 
+    application = Routes(state, keys, port).application()
     # The limit on a header is raised for the cookies of other local servers.
-    runner = web.AppRunner(
-        Routes(board, keys, port).application(), access_log=None, shutdown_timeout=1, max_field_size=1 << 17
-    )
-    async with login_links.answering(port, grant):
-        await local_http.serve(runner, listener, lambda: on_ready(grant(first), port))
+    runner = web.AppRunner(application, access_log=None, shutdown_timeout=1, max_field_size=1 << 17)
+    message = f"The link works once. For another: `driftctl dashboard --port {port}`. Ctrl-C stops."
+    async with login_links.serve_links(port, issue_links):
+        await local_http.serve(runner, listener, lambda: announce(issue_links(first), message))

@@ -1,4 +1,4 @@
-"""Holding a request until someone answers. The store's files are touched off the loop, in case its disk hangs."""
+"""Holding a request until the user answers. File I/O runs off the event loop, in case the store's disk hangs."""
 
 import asyncio
 import os
@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from driftctl.config.settings import Settings
 from driftctl.model.llm_messages import HoldReason
@@ -15,57 +15,54 @@ from driftctl.storage.location import Location
 from driftctl.views.proxy import ProxyLog
 
 T = TypeVar("T")
-_POLL, _DISK_WAIT = 0.05, 0.5
+_POLL_INTERVAL, _DISK_TIMEOUT = 0.05, 0.5
 
 
 class ApprovalWaiter:
-    def __init__(self, location: Location, settings: Settings, bulletin: ProxyLog) -> None:
+    def __init__(self, location: Location, settings: Settings, log: ProxyLog) -> None:
         self._location = location
         self._settings = settings
-        self._bulletin = bulletin
-        self._disk = ThreadPoolExecutor(1)
-        self._is_stuck = False
+        self._log = log
+        self._executor = ThreadPoolExecutor(1)
+        self._stuck_io: asyncio.Future[Any] | None = None
 
     async def is_watched(self) -> bool:
         if not self._settings.proxy_hold:
             return False
         if self._settings.proxy_watched or _is_in_foreground():
             return True
-        return bool(await self._on_disk(lambda: is_watched(self._location)))
+        return bool(await self._run_file_io(lambda: is_watched(self._location)))
 
-    async def answer_to(self, objection: HoldReason) -> Answer | None:
-        facts = objection.task, objection.session, objection.reason, objection.finding, self._settings.proxy_hold
-        if not (hold := await self._on_disk(lambda: Hold(self._location, *facts, goes_on=not objection.is_limit))):
+    async def wait_for_answer(self, reason: HoldReason) -> Answer | None:
+        fields = reason.task, reason.session, reason.reason, reason.finding, self._settings.proxy_hold
+        if not (hold := await self._run_file_io(lambda: Hold(self._location, *fields, goes_on=not reason.is_limit))):
             return None
-        self._bulletin.held(hold.call)
+        self._log.held(hold.call)
         try:
-            while time.time() < hold.call.until and await self._on_disk(lambda: hold.is_waiting) is not False:
-                await asyncio.sleep(_POLL)
+            while time.time() < hold.call.until and await self._run_file_io(lambda: hold.is_waiting) is not False:
+                await asyncio.sleep(_POLL_INTERVAL)
         except asyncio.CancelledError:
-            self._disk.submit(hold.release)
-            self._bulletin.released(hold.call, "dropped")
+            self._executor.submit(hold.release)
+            self._log.released(hold.call, "dropped")
             raise
-        releasing = self._disk.submit(hold.release)
-        answer = await self._on_disk(releasing.result)
-        self._bulletin.released(hold.call, answer or "unanswered")
+        release = self._executor.submit(hold.release)
+        answer = await self._run_file_io(release.result)
+        self._log.released(hold.call, answer or "unanswered")
         return answer
 
-    async def _on_disk(self, work: Callable[[], T]) -> T | None:
-        if self._is_stuck:
+    async def _run_file_io(self, work: Callable[[], T]) -> T | None:
+        """Return the result, or None if the work fails or times out, or earlier work still hangs."""
+        if self._stuck_io and not self._stuck_io.done():
             return None
-        working = asyncio.get_running_loop().run_in_executor(self._disk, work)
-        if not (await asyncio.wait([working], timeout=_DISK_WAIT))[0]:
-            self._is_stuck = True
-            working.add_done_callback(self._come_unstuck)
-            return None
-        return None if working.exception() else working.result()
-
-    def _come_unstuck(self, _: object) -> None:
-        self._is_stuck = False
+        future = asyncio.get_running_loop().run_in_executor(self._executor, work)
+        await asyncio.wait([future], timeout=_DISK_TIMEOUT)
+        if not future.done():
+            self._stuck_io = future
+        return future.result() if future.done() and not future.exception() else None
 
 
 def _is_in_foreground() -> bool:
-    """Of a terminal, where the question is printed."""
+    """Return whether the proxy is a terminal's foreground job, so that the user sees the question."""
     try:
         return os.tcgetpgrp(sys.stdout.fileno()) == os.getpgrp()
     except (OSError, ValueError):

@@ -1,4 +1,4 @@
-"""The requests that the proxy answers itself, in the shape of error that the client knows."""
+"""Errors that the proxy returns itself, in the format of the client's API."""
 
 from aiohttp import web
 
@@ -8,7 +8,7 @@ from driftctl.system.local_http import has_own_host
 from driftctl.transcripts.llm_api.protocols import ApiProtocol, error_body, protocol_of
 
 LOOP_STOPPED, LIMIT_REACHED = "loop_stopped", "limit_reached"
-_KINDS = {403: "permission_error", 413: "request_too_large", 429: "rate_limit_error", 502: "api_error"}
+_ERROR_TYPES = {403: "permission_error", 413: "request_too_large", 429: "rate_limit_error", 502: "api_error"}
 
 
 def is_anthropic(request: web.Request) -> bool:
@@ -16,29 +16,30 @@ def is_anthropic(request: web.Request) -> bool:
     return protocol is ApiProtocol.MESSAGES if protocol else "anthropic-version" in request.headers
 
 
-def refusal(request: web.Request, status: int, code: str, message: str, *, may_retry: bool = False) -> web.Response:
-    body = error_body(is_anthropic(request), _KINDS.get(status, "invalid_request_error"), code, SIGNATURE + message)
+def api_error(request: web.Request, status: int, code: str, message: str, *, may_retry: bool = False) -> web.Response:
+    error_type = _ERROR_TYPES.get(status, "invalid_request_error")
+    body = error_body(is_anthropic(request), error_type, code, SIGNATURE + message)
     headers = {} if may_retry else {"X-Should-Retry": "false"}
     return web.Response(status=status, body=body, content_type="application/json", headers=headers)
 
 
 def reject_if_forbidden(request: web.Request) -> web.Response | None:
-    """Any page in the user's browser can send to loopback, and would be writing to the store."""
+    """Return an error for a request that must not be forwarded. Any web page can send requests to loopback."""
     if not has_own_host(request):
-        return refusal(request, 403, "foreign_host", "The proxy answers only as 127.0.0.1 or localhost.")
+        return api_error(request, 403, "foreign_host", "The proxy answers only as 127.0.0.1 or localhost.")
     if "Origin" in request.headers or "Sec-Fetch-Site" in request.headers:
-        return refusal(request, 403, "foreign_origin", "The proxy does not answer browsers.")
+        return api_error(request, 403, "foreign_origin", "The proxy does not answer browsers.")
     if request.method == "CONNECT" or not request.raw_path.startswith("/"):
         advice = "This is not an HTTP proxy. Make its address the client's base URL."
-        return refusal(request, 400, "not_a_path", advice)
-    if "websocket" in request.headers.get("Upgrade", "").lower():  # At this status, Codex goes over to HTTP.
-        answer = refusal(request, 426, "no_websocket", "The proxy does not carry WebSockets. Use HTTP.")
-        answer.force_close()
-        return answer
+        return api_error(request, 400, "not_a_path", advice)
+    if "websocket" in request.headers.get("Upgrade", "").lower():  # On status 426, Codex falls back to HTTP.
+        response = api_error(request, 426, "no_websocket", "The proxy does not carry WebSockets. Use HTTP.")
+        response.force_close()
+        return response
     return None
 
 
 def too_large(request: web.Request, limit: int) -> web.Response:
     size = format_value(ValueType.SIZE, limit)
     advice = "Raise limits.proxy_request with `driftctl config set`, and start the proxy again."
-    return refusal(request, 413, "request_too_large", f"The request is larger than {size}. {advice}")
+    return api_error(request, 413, "request_too_large", f"The request is larger than {size}. {advice}")

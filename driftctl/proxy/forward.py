@@ -1,135 +1,120 @@
-"""One request, from the client to the upstream and back."""
+"""Forwarding one request to the upstream, and its reply to the client."""
 
 import os
 import ssl
+from dataclasses import dataclass
 
 import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from driftctl.config.settings import Settings
-from driftctl.proxy import headers
+from driftctl.proxy import error_responses, headers
 from driftctl.proxy.approval_wait import ApprovalWaiter
-from driftctl.proxy.error_responses import (
-    LIMIT_REACHED,
-    LOOP_STOPPED,
-    is_anthropic,
-    refusal,
-    reject_if_forbidden,
-    too_large,
-)
-from driftctl.proxy.streaming import hang_up, pass_on
+from driftctl.proxy.error_responses import LIMIT_REACHED, LOOP_STOPPED, api_error
+from driftctl.proxy.streaming import abort_response, relay_reply
 from driftctl.proxy.upstreams import Upstream, Upstreams
-from driftctl.proxy.worker_client import Tap, WorkerClient
+from driftctl.proxy.worker_client import ExchangeCopy, WorkerClient
 from driftctl.storage.approvals import Answer
 from driftctl.transcripts.llm_api.protocols import protocol_of
 
-LONGEST_HEADER = 1 << 16
-_CONNECT_WAIT = 30
+MAX_HEADER_BYTES = 1 << 16
+_CONNECT_TIMEOUT = 30
 
 
 def upstream_session() -> aiohttp.ClientSession:
-    """It adds nothing, decodes nothing, remembers nothing, and leaves it to the client to lose patience."""
+    """Return a session that adds no headers, decodes nothing, keeps no cookies and has no read timeout."""
     session = aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0),
-        timeout=aiohttp.ClientTimeout(connect=_CONNECT_WAIT),
+        timeout=aiohttp.ClientTimeout(connect=_CONNECT_TIMEOUT),
         cookie_jar=aiohttp.DummyCookieJar(),
         auto_decompress=False,
         skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
-        max_line_size=LONGEST_HEADER,
-        max_field_size=LONGEST_HEADER,
+        max_line_size=MAX_HEADER_BYTES,
+        max_field_size=MAX_HEADER_BYTES,
     )
     session._retry_connection = False  # It would send a GET or a DELETE again when the upstream hangs up.
     return session
 
 
-class Relay:
-    """With no `guard`, it only forwards."""
+@dataclass(frozen=True)
+class Forwarder:
+    """Without `guard`, requests are forwarded but not recorded."""
 
-    def __init__(
-        self,
-        session: aiohttp.ClientSession,
-        upstreams: Upstreams,
-        settings: Settings,
-        guard: tuple[WorkerClient, ApprovalWaiter] | None,
-    ) -> None:
-        self._session = session
-        self._upstreams = upstreams
-        self._limit = settings.limits_proxy_request
-        self._guard = guard
+    session: aiohttp.ClientSession
+    upstreams: Upstreams
+    max_body_bytes: int
+    guard: tuple[WorkerClient, ApprovalWaiter] | None
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
-        if (refused := reject_if_forbidden(request)) is not None:
-            return refused
-        vendor = "anthropic" if is_anthropic(request) else "openai"
-        if not (upstream := getattr(self._upstreams, vendor)):
+        if (rejection := error_responses.reject_if_forbidden(request)) is not None:
+            return rejection
+        vendor = "anthropic" if error_responses.is_anthropic(request) else "openai"
+        if not (upstream := getattr(self.upstreams, vendor)):
             advice = f"Set proxy.{vendor}_upstream with `driftctl config set`, and start the proxy again."
-            return refusal(request, 502, "no_upstream", f"There is no upstream for this request. {advice}")
-        if (body := await self._body_of(request)) is None:
-            return too_large(request, self._limit)
+            return api_error(request, 502, "no_upstream", f"There is no upstream for this request. {advice}")
+        if (body := await self._read_body(request)) is None:
+            return error_responses.too_large(request, self.max_body_bytes)
         protocol = protocol_of(request.path) if request.method == "POST" else None
-        if not self._guard or not protocol or headers.is_left_out(request):
-            return await self._forward(request, upstream, body, None)
-        recorder, holding = self._guard
-        is_watched = await holding.is_watched()
-        facts = headers.names_in(request), headers.keys_in(request), headers.coding_of(request.headers)
-        if not (tap := recorder.tap(protocol, *facts, body, is_watched)):
-            return await self._forward(request, upstream, body, None)
+        if not self.guard or not protocol or headers.is_opted_out(request):
+            return await self._forward(request, upstream, body)
+        worker, approvals = self.guard
+        is_watched = await approvals.is_watched()
+        if not (copy := worker.start_copy(protocol, request, body, is_watched)):
+            return await self._forward(request, upstream, body)
         try:
-            _, briefed, objection = await tap.clearance()
-            if objection and objection.is_refused:
-                return refusal(request, 429, LIMIT_REACHED, objection.reason)
-            if objection and objection.is_limit:
-                tap.answer(goes_on=(goes_on := await holding.answer_to(objection) is Answer.APPROVED))
+            await worker.wait_for_clearance(copy.cleared)
+            _, new_body, hold = copy.clearance
+            if hold and hold.is_refused:
+                return api_error(request, 429, LIMIT_REACHED, hold.reason)
+            if hold and hold.is_limit:
+                goes_on = await approvals.wait_for_answer(hold) is Answer.APPROVED
+                copy.send_answer(goes_on=goes_on)
                 if not goes_on:
-                    return refusal(request, 429, LIMIT_REACHED, "The run is at its limit, and nobody let it go on.")
-            elif objection and is_watched and await holding.answer_to(objection) is Answer.DENIED:
-                return refusal(request, 429, LOOP_STOPPED, f"The user stopped this request: {objection.reason}.")
-            return await self._forward(request, upstream, briefed or body, tap, is_rewritten=bool(briefed))
+                    return api_error(request, 429, LIMIT_REACHED, "The run is at its limit and was not approved.")
+            elif hold and is_watched and await approvals.wait_for_answer(hold) is Answer.DENIED:
+                return api_error(request, 429, LOOP_STOPPED, f"The user stopped this request: {hold.reason}.")
+            return await self._forward(request, upstream, new_body or body, copy)
         finally:
-            tap.close()
+            copy.close()
 
-    async def _body_of(self, request: web.Request) -> bytes | None:
-        if (request.content_length or 0) > self._limit:
+    async def _read_body(self, request: web.Request) -> bytes | None:
+        if (request.content_length or 0) > self.max_body_bytes:
             return None
         parts, size = [], 0
         async for part in request.content.iter_any():
             parts.append(part)
-            if (size := size + len(part)) > self._limit:
+            if (size := size + len(part)) > self.max_body_bytes:
                 return None
         return b"".join(parts)
 
     async def _forward(
-        self, request: web.Request, upstream: Upstream, body: bytes, tap: Tap | None, *, is_rewritten: bool = False
+        self, request: web.Request, upstream: Upstream, body: bytes, copy: ExchangeCopy | None = None
     ) -> web.StreamResponse:
-        passed = headers.for_upstream(request)
-        if is_rewritten:
-            passed.popall("Content-Encoding", None)
         try:
-            async with self._session.request(
+            async with self.session.request(
                 request.method,
                 URL(upstream.url_for(request.raw_path), encoded=True),
-                headers=passed,
+                headers=headers.for_upstream(request, is_rewritten=bool(copy and copy.clearance.body)),
                 data=body if body or "Content-Length" in request.headers else None,
                 allow_redirects=False,
-                proxy=upstream.via,
+                proxy=upstream.http_proxy,
             ) as reply:
-                return await pass_on(request, reply, tap)
+                return await relay_reply(request, reply, copy)
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError) as error:
-            message = f"The upstream {upstream.base} cannot be reached: {_why(error)}."
-            return refusal(request, 502, "upstream_unreachable", message, may_retry=True)
+            message = f"The upstream {upstream.base} cannot be reached: {_connection_error_text(error)}."
+            return api_error(request, 502, "upstream_unreachable", message, may_retry=True)
         except (aiohttp.ClientError, OSError):
-            return hang_up(request)
+            return abort_response(request)
 
 
-def _why(error: aiohttp.ClientError) -> str:
-    """Never the error's own words, which may quote the query."""
+def _connection_error_text(error: aiohttp.ClientError) -> str:
+    """Describe a connection error without using its message, which may quote the query."""
     if isinstance(error, aiohttp.ClientHttpProxyError):
-        return f"the HTTP proxy before it answered {error.status}"
+        return f"your HTTP proxy answered with status {error.status}"
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
         return "its certificate is not trusted"
     if not isinstance(error, aiohttp.ClientConnectorError):
-        return f"it did not answer in {_CONNECT_WAIT} s"
+        return f"it did not answer in {_CONNECT_TIMEOUT} s"
     if isinstance(error.os_error, ssl.SSLError):
         return "TLS failed"
     number = error.os_error.errno or 0

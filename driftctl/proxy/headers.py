@@ -1,4 +1,4 @@
-"""Which headers pass, and what the proxy learns from them."""
+"""Filtering the headers to forward, and reading those that the proxy needs."""
 
 import re
 from collections.abc import Collection
@@ -13,11 +13,11 @@ _HOP_BY_HOP = frozenset(
     upgrade""".split()  # noqa: SIM905
 )
 _CREDENTIAL = re.compile("auth|key|token|secret|sig|cookie|passw", re.IGNORECASE)
-_SHORTEST_KEY = 8
-"""A shorter one is a stand-in, and would be found in every text."""
+_MIN_KEY_LENGTH = 8
+"""A shorter value is a placeholder, and redacting it would damage ordinary text."""
 
 
-def end_to_end(headers: CIMultiDictProxy[str], without: Collection[str] = ()) -> CIMultiDict[str]:
+def end_to_end_headers(headers: CIMultiDictProxy[str], without: Collection[str] = ()) -> CIMultiDict[str]:
     named = {it.strip().lower() for value in headers.getall("Connection", []) for it in value.split(",")}
     dropped, spellings = {*_HOP_BY_HOP, *named, *without}, dict[str, str]()
     # aiohttp keeps a repeated header only if its name is spelt the same each time.
@@ -28,25 +28,26 @@ def end_to_end(headers: CIMultiDictProxy[str], without: Collection[str] = ()) ->
     )
 
 
-def for_upstream(request: web.Request) -> CIMultiDict[str]:
-    """The body is whole by now, so its length is known and nothing is left to expect."""
+def for_upstream(request: web.Request, *, is_rewritten: bool) -> CIMultiDict[str]:
+    """Return the headers to forward. The body has been read in full, so Content-Length and Expect are dropped."""
     own = [it for it in map(str.lower, request.headers) if it.startswith("x-driftctl-")]
-    return end_to_end(request.headers, ("host", "content-length", "expect", *own))
+    encoding = ["content-encoding"] if is_rewritten else []  # A rewritten body is not compressed.
+    return end_to_end_headers(request.headers, ("host", "content-length", "expect", *own, *encoding))
 
 
-def coding_of(headers: CIMultiDictProxy[str]) -> str:
+def content_encoding(headers: CIMultiDictProxy[str]) -> str:
     return ",".join(headers.getall("Content-Encoding", [])).strip().lower().removeprefix("identity")
 
 
-def names_in(request: web.Request) -> dict[str, str]:
+def identity_headers(request: web.Request) -> dict[str, str]:
     return {name: value for name in IDENTITY_HEADERS if (value := request.headers.get(name, "").strip())}
 
 
-def keys_in(request: web.Request) -> list[str]:
-    """So that they can be taken out of whatever the agent has printed or said."""
+def credentials(request: web.Request) -> list[str]:
+    """Return the secrets in the headers and the query, so that they can be redacted from what is recorded."""
     values = [value for name, value in (*request.headers.items(), *request.query.items()) if _CREDENTIAL.search(name)]
-    return [word for value in values for word in value.split() if len(word) >= _SHORTEST_KEY]
+    return [word for value in values for word in value.split() if len(word) >= _MIN_KEY_LENGTH]
 
 
-def is_left_out(request: web.Request) -> bool:
+def is_opted_out(request: web.Request) -> bool:
     return request.headers.get("X-Driftctl-Drift", "").strip().lower() in ("off", "false", "no", "0")

@@ -1,4 +1,4 @@
-"""What the proxy's two processes tell each other, over a socket that only they have. `number` is an exchange's."""
+"""Messages between the proxy and its worker, sent over a private socket pair. `number` identifies an exchange."""
 
 import pickle
 import struct
@@ -20,71 +20,71 @@ class Setup(NamedTuple):
     wants_brief: bool
 
 
-class Asked(NamedTuple):
+class RequestReceived(NamedTuple):
     number: int
     protocol: ApiProtocol
     headers: Mapping[str, str]
-    """Those that name the task."""
+    """Only the headers that identify the task."""
     keys: Sequence[str]
-    coding: str
+    encoding: str
     body: bytes
     is_watched: bool
     is_awaited: bool
-    """It will not go upstream before it is cleared."""
-    is_hurried: bool
-    """The store is not keeping up, so nothing is to wait for it."""
+    """The proxy waits for `Cleared` before it forwards the request."""
+    is_store_behind: bool
+    """The worker must answer without waiting for the store."""
 
 
-class Replying(NamedTuple):
+class ReplyStarted(NamedTuple):
     number: int
-    coding: str
+    encoding: str
     is_stream: bool
 
 
-class Piece(NamedTuple):
+class ReplyChunk(NamedTuple):
     number: int
     content: bytes
     is_last: bool
 
 
-class Answered(NamedTuple):
-    """At the limit."""
+class LimitAnswered(NamedTuple):
+    """The user has decided whether a run goes on past its limit."""
 
     number: int
     goes_on: bool
 
 
 class Ready(NamedTuple):
-    pass
+    """The worker has started and is reading messages."""
 
 
 class Cleared(NamedTuple):
-    """The request can go upstream, unless there is an objection."""
+    """The request may go upstream, unless there is a reason to hold it."""
 
     number: int
     body: bytes | None = None
-    """In place of the client's, and not compressed."""
-    objection: HoldReason | None = None
+    """An uncompressed replacement for the client's body."""
+    hold_reason: HoldReason | None = None
 
 
 class Recorded(NamedTuple):
-    """The request's snapshot is over."""
+    """The request's snapshot has finished or failed."""
 
     number: int
-    fault: str | None = None
+    error: str | None = None
 
 
 class Limited(NamedTuple):
-    """Whether the brake is on, so that requests must be cleared."""
+    """Tells whether the brake is on, in which case requests must wait for `Cleared`."""
 
     is_on: bool
 
 
 class PreApproved(NamedTuple):
-    """A request that comes next, and holds the id of this call, is no loop and within its limit."""
+    """The next request is no loop and is within its limit, provided that it contains this call id."""
 
     number: int
-    call: bytes
+    call_id: bytes
 
 
 class Stopped(NamedTuple):
@@ -96,10 +96,10 @@ class Found(NamedTuple):
     findings: Sequence[Finding]
 
 
-Order = Asked | Answered | Replying | Piece
+ProxyMessage = RequestReceived | LimitAnswered | ReplyStarted | ReplyChunk
 Report = Ready | Cleared | Recorded | PreApproved | Limited | Stopped | Found
 
 
-def packed(message: Setup | Order | Report) -> bytes:
+def pack(message: Setup | ProxyMessage | Report) -> bytes:
     content = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
     return LENGTH.pack(len(content)) + content

@@ -3,9 +3,7 @@
 import asyncio
 import gc
 import logging
-import socket
 import warnings
-from collections.abc import Callable
 from contextlib import AsyncExitStack
 
 from aiohttp import web
@@ -13,10 +11,10 @@ from aiohttp.typedefs import Handler
 
 from driftctl.config.settings import Settings
 from driftctl.proxy.approval_wait import ApprovalWaiter
-from driftctl.proxy.forward import LONGEST_HEADER, Relay, upstream_session
+from driftctl.proxy.forward import MAX_HEADER_BYTES, Forwarder, upstream_session
 from driftctl.proxy.ipc import Setup
 from driftctl.proxy.streaming import drop_added_headers
-from driftctl.proxy.upstreams import Upstreams, refuse_own_port, upstreams_from
+from driftctl.proxy.upstreams import refuse_own_port, upstreams_from
 from driftctl.proxy.worker_client import WorkerClient
 from driftctl.storage.guard_state import is_turned_off
 from driftctl.storage.location import Location, refuse_wide_root
@@ -24,7 +22,7 @@ from driftctl.system import local_http
 from driftctl.views.proxy import ProxyLog
 from driftctl.views.terminal import Terminal
 
-_GRACE = 1.0
+_SHUTDOWN_TIMEOUT = 1.0
 
 
 def run(
@@ -37,7 +35,7 @@ def run(
     wants_brief: bool,
     as_json: bool,
 ) -> None:
-    """With no location, it only forwards."""
+    """Serve until interrupted. Without a location, forward requests but record nothing."""
     upstreams = upstreams_from(settings, upstream)
     if is_turned_off():
         location = None
@@ -45,44 +43,35 @@ def run(
         refuse_wide_root(location.root)
     logging.disable()  # aiohttp logs the request lines and headers that it cannot parse, with any key in them.
     gc.freeze()
-    gc.set_threshold(2000, 10, 10)  # The command line's own setting would let garbage that holds bodies pile up.
+    gc.set_threshold(2000, 10, 10)  # With the CLI's threshold, garbage that holds bodies would pile up.
     warnings.simplefilter("ignore", ResourceWarning)
+    log = ProxyLog(terminal, location, as_json=as_json)
+
+    def announce() -> None:
+        terminal.announce(local_http.url_of(listener), as_json=as_json)
+        log.begin([it.base for it in upstreams if it])
+
+    async def serve() -> None:
+        async with AsyncExitStack() as stack:
+            guard = None
+            if location:
+                worker = WorkerClient(Setup(location, settings, wants_brief), log)
+                stack.push_async_callback(worker.close)
+                await worker.wait_until_ready()
+                guard = worker, ApprovalWaiter(location, settings, log)
+            session = await stack.enter_async_context(upstream_session())
+            forwarder = Forwarder(session, upstreams, settings.limits_proxy_request, guard)
+            await local_http.serve(_runner(forwarder), listener, announce)
+
     with local_http.listen(port) as listener:
         refuse_own_port(upstreams, listener.getsockname()[1])
-        bulletin = ProxyLog(terminal, location, as_json=as_json)
-
-        def announce() -> None:
-            terminal.announce(url, as_json=as_json)
-            bulletin.begin([it.base for it in upstreams if it])
-
-        url = local_http.url_of(listener)
-        setup = location and Setup(location, settings, wants_brief)
-        asyncio.run(_serve(listener, upstreams, settings, setup, bulletin, announce))
+        asyncio.run(serve())
 
 
-async def _serve(
-    listener: socket.socket,
-    upstreams: Upstreams,
-    settings: Settings,
-    setup: Setup | None,
-    bulletin: ProxyLog,
-    announce: Callable[[], None],
-) -> None:
-    async with AsyncExitStack() as stack:
-        guard = None
-        if setup:
-            guard = WorkerClient(setup, bulletin), ApprovalWaiter(setup.location, settings, bulletin)
-            stack.push_async_callback(guard[0].close)
-            await guard[0].wait_until_ready()
-        session = await stack.enter_async_context(upstream_session())
-        relay = Relay(session, upstreams, settings, guard)
-        await local_http.serve(_runner(relay), listener, announce)
-
-
-def _runner(relay: Relay) -> web.AppRunner:
+def _runner(forwarder: Forwarder) -> web.AppRunner:
     @web.middleware
     async def every_route(request: web.Request, handler: Handler) -> web.StreamResponse:
-        return await relay.handle(request)
+        return await forwarder.handle(request)
 
     application = web.Application(middlewares=[every_route])
     application.on_response_prepare.append(drop_added_headers)
@@ -91,7 +80,7 @@ def _runner(relay: Relay) -> web.AppRunner:
         access_log=None,
         auto_decompress=False,
         handler_cancellation=True,
-        max_line_size=LONGEST_HEADER,
-        max_field_size=LONGEST_HEADER,
-        shutdown_timeout=_GRACE,
+        max_line_size=MAX_HEADER_BYTES,
+        max_field_size=MAX_HEADER_BYTES,
+        shutdown_timeout=_SHUTDOWN_TIMEOUT,
     )

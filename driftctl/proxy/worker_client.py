@@ -1,178 +1,146 @@
-"""The copy of one exchange that goes to the worker, and what the worker says of it.
-
-The proxy's hold on its worker. Every wait for it is short, and none is repeated while it stays behind.
-"""
+"""The proxy's side of the worker process. Every wait has a short timeout, and is skipped while the worker is behind."""
 
 import asyncio
 import pickle
 import socket
 import time
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from driftctl.proxy.ipc import (
-    LENGTH,
-    Answered,
-    Asked,
-    Cleared,
-    Found,
-    Limited,
-    Order,
-    Piece,
-    PreApproved,
-    Ready,
-    Recorded,
-    Replying,
-    Report,
-    Setup,
-    Stopped,
-    packed,
-)
+from aiohttp import web
+
+from driftctl.proxy import headers, ipc
 from driftctl.system.spawn import spawn_self
 from driftctl.transcripts.llm_api.protocols import ApiProtocol
 from driftctl.views.proxy import ProxyLog
 
-_BATCH_TIME, _BATCH_SIZE = 0.25, 1 << 16
+_BATCH_SECONDS, _BATCH_BYTES = 0.25, 1 << 16
 """A reply goes to the worker in batches, so that each token does not wake it."""
-_HEAD_START = 0.02
-"""Seconds for which a request has the processors to itself, unless its reply needs the snapshot sooner."""
+_SEND_DELAY = 0.02
+"""Seconds before the worker gets a request that nothing waits for, so that forwarding has the CPU first."""
+_START_TIMEOUT, _STOP_TIMEOUT, _RESTART_DELAY = 15.0, 5.0, 5.0
 
 
-class Tap:
-    """It must be closed."""
+class ExchangeCopy:
+    """Copies one request and its reply to the worker, and holds the worker's answers. It must be closed."""
 
-    def __init__(self, recorder: "WorkerClient", asked: Asked) -> None:
-        self._recorder = recorder
-        self._number, self.protocol = asked.number, asked.protocol
+    def __init__(self, worker: "WorkerClient", request: ipc.RequestReceived) -> None:
+        self._worker = worker
+        self._number, self.protocol = request.number, request.protocol
         self.cleared, self.recorded = asyncio.Event(), asyncio.Event()
-        self._clearance = Cleared(asked.number)
-        self.stop: str | None = None
-        """Why the reply is to be cut off."""
+        self.clearance = ipc.Cleared(request.number)
+        self.stop_reason: str | None = None
         self._batch = bytearray()
         self._sent_at = time.monotonic()
-        self._unsent: list[Order] = [asked]
-        self._timer = asyncio.get_running_loop().call_later(_HEAD_START, self._send)
-        if asked.is_awaited:
+        self._unsent: list[ipc.ProxyMessage] = [request]
+        self._timer = asyncio.get_running_loop().call_later(_SEND_DELAY, self._send)
+        if request.is_awaited:
             self._send()
         else:
             self.cleared.set()
 
-    def take(self, report: Cleared | Recorded | Stopped) -> None:
-        if isinstance(report, Stopped):
-            self.stop = report.reason
-        elif isinstance(report, Recorded):
+    def handle(self, message: ipc.Cleared | ipc.Recorded | ipc.Stopped) -> None:
+        if isinstance(message, ipc.Stopped):
+            self.stop_reason = message.reason
+        elif isinstance(message, ipc.Recorded):
             self.recorded.set()
         elif not self.cleared.is_set():
-            self._clearance = report
+            self.clearance = message
             self.cleared.set()
 
-    async def clearance(self) -> Cleared:
-        await self._recorder.wait_for_clearance(self.cleared)
-        return self._clearance
-
-    async def snapshot(self) -> None:
+    async def wait_for_snapshot(self) -> None:
         self._send()
-        await self._recorder.wait_for_snapshot(self.recorded)
+        await self._worker.wait_for_snapshot(self.recorded)
         self.recorded.set()
 
-    def begin_reply(self, coding: str, *, is_stream: bool) -> None:
-        self._unsent.append(Replying(self._number, coding, is_stream))
+    def begin_reply(self, encoding: str, *, is_stream: bool) -> None:
+        self._unsent.append(ipc.ReplyStarted(self._number, encoding, is_stream))
 
-    def answer(self, *, goes_on: bool) -> None:
-        self._send(Answered(self._number, goes_on))
+    def send_answer(self, *, goes_on: bool) -> None:
+        self._send(ipc.LimitAnswered(self._number, goes_on))
 
-    def copy(self, content: bytes) -> None:
+    def add_chunk(self, content: bytes) -> None:
         self._batch += content
-        if len(self._batch) > _BATCH_SIZE or time.monotonic() - self._sent_at > _BATCH_TIME:
+        if len(self._batch) > _BATCH_BYTES or time.monotonic() - self._sent_at > _BATCH_SECONDS:
             self._flush(is_last=False)
 
     def close(self) -> None:
         self._flush(is_last=True)
 
     def _flush(self, *, is_last: bool) -> None:
-        self._send(Piece(self._number, bytes(self._batch), is_last))
+        self._send(ipc.ReplyChunk(self._number, bytes(self._batch), is_last))
         self._batch, self._sent_at = bytearray(), time.monotonic()
 
-    def _send(self, *orders: Order) -> None:
+    def _send(self, *messages: ipc.ProxyMessage) -> None:
         self._timer.cancel()
         unsent, self._unsent = self._unsent, []
-        for order in (*unsent, *orders):
-            self._recorder.send(order)
-
-
-_START_WAIT, _END_WAIT, _RESTART_PAUSE = 15.0, 5.0, 5.0
+        for message in (*unsent, *messages):
+            self._worker.send(message)
 
 
 class WorkerClient:
-    def __init__(self, setup: Setup, bulletin: ProxyLog) -> None:
+    def __init__(self, setup: ipc.Setup, log: ProxyLog) -> None:
         self._setup = setup
-        self._bulletin = bulletin
+        self._log = log
         self._number = 0
-        self._foreseen: bytes | None = None
-        self._open: dict[int, Tap] = {}
+        self._preapproved_call: bytes | None = None
+        self._exchanges: dict[int, ExchangeCopy] = {}
         self._writer: asyncio.StreamWriter | None = None
         self._ready = asyncio.Event()
-        self._is_closing = self._is_behind = self._is_silent = False
+        self._is_closing = self._is_store_behind = self._is_unresponsive = False
         self._is_limited = bool(setup.settings.guard_budget)
-        self._keeping = asyncio.create_task(self._keep_worker())
+        self._supervisor = asyncio.create_task(self._supervise())
 
     async def wait_until_ready(self) -> None:
-        await _within(self._ready, _START_WAIT)
+        await _wait_for(self._ready, _START_TIMEOUT)
 
     async def close(self) -> None:
-        """The worker first records what it has been sent."""
+        """Stop the worker once it has recorded what it was sent."""
         self._is_closing = True
         if self._writer:
             with suppress(OSError):
                 self._writer.write_eof()
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._keeping, _END_WAIT if self._writer else 0)
+            await asyncio.wait_for(self._supervisor, _STOP_TIMEOUT if self._writer else 0)
 
-    def tap(
-        self,
-        protocol: ApiProtocol,
-        names: Mapping[str, str],
-        keys: Sequence[str],
-        coding: str,
-        body: bytes,
-        watched: bool,
-    ) -> Tap | None:
-        """None if the worker is gone, or has stopped reading."""
+    def start_copy(self, api: ApiProtocol, request: web.Request, body: bytes, is_watched: bool) -> ExchangeCopy | None:
+        """Start copying an exchange. Return None if the worker has exited or has stopped reading."""
         backlog = self._writer.transport.get_write_buffer_size() if self._writer else None
         if backlog is None or backlog > self._setup.settings.limits_proxy_request:
             return None
-        is_in_doubt = (watched or self._is_limited) and not (self._foreseen and body.rfind(self._foreseen) >= 0)
-        is_awaited = is_in_doubt or self._setup.wants_brief
+        is_preapproved = self._preapproved_call and body.rfind(self._preapproved_call) >= 0
+        is_awaited = self._setup.wants_brief or ((is_watched or self._is_limited) and not is_preapproved)
         number = self._number = self._number + 1
-        self._foreseen = None
-        asked = Asked(number, protocol, names, keys, coding, body, watched, is_awaited, self._is_behind)
-        self._open[number] = Tap(self, asked)
-        return self._open[number]
+        self._preapproved_call = None
+        names, keys = headers.identity_headers(request), headers.credentials(request)
+        encoding, is_behind = headers.content_encoding(request.headers), self._is_store_behind
+        message = ipc.RequestReceived(number, api, names, keys, encoding, body, is_watched, is_awaited, is_behind)
+        self._exchanges[number] = ExchangeCopy(self, message)
+        return self._exchanges[number]
 
-    def send(self, order: Order) -> None:
-        if isinstance(order, Piece) and order.is_last:
-            self._open.pop(order.number, None)
+    def send(self, message: ipc.ProxyMessage) -> None:
+        if isinstance(message, ipc.ReplyChunk) and message.is_last:
+            self._exchanges.pop(message.number, None)
         if self._writer and not self._writer.is_closing() and not self._is_closing:
-            self._writer.write(packed(order))
+            self._writer.write(ipc.pack(message))
 
     async def wait_for_clearance(self, cleared: asyncio.Event) -> None:
-        """While the store is behind, the worker answers without it, unless it is stuck itself."""
-        was_behind = self._is_behind
-        if not self._is_silent and not await _within(cleared, self._setup.settings.proxy_store_wait):
-            self._is_behind, self._is_silent = True, was_behind
+        """Wait even if the store is behind, since the worker then answers without it, but not if the worker hangs."""
+        was_behind = self._is_store_behind
+        if not self._is_unresponsive and not await _wait_for(cleared, self._setup.settings.proxy_store_wait):
+            self._is_store_behind, self._is_unresponsive = True, was_behind
 
     async def wait_for_snapshot(self, recorded: asyncio.Event) -> None:
-        if not self._is_behind and not await _within(recorded, self._setup.settings.proxy_store_wait):
-            self._is_behind = True
+        if not self._is_store_behind and not await _wait_for(recorded, self._setup.settings.proxy_store_wait):
+            self._is_store_behind = True
 
-    async def _keep_worker(self) -> None:
+    async def _supervise(self) -> None:
         while True:
             with suppress(OSError, asyncio.IncompleteReadError):
                 await self._run_worker()
             if self._is_closing:
                 return
-            self._bulletin.warn("The process that records has ended. Traffic goes on, and another will be started.")
-            await asyncio.sleep(_RESTART_PAUSE)
+            self._log.warn("The recording process exited and will be restarted. Requests are still forwarded.")
+            await asyncio.sleep(_RESTART_DELAY)
 
     async def _run_worker(self) -> None:
         ours, theirs = socket.socketpair()
@@ -180,44 +148,45 @@ class WorkerClient:
         reader, writer = await asyncio.open_connection(sock=ours)
         process = None
         try:
-            with theirs:  # A session of its own keeps Ctrl-C from it, so that it can finish.
+            with theirs:  # It is detached so that Ctrl-C does not stop it before it has finished.
                 process = spawn_self(module="driftctl.proxy.worker.main", stdin=theirs.fileno(), detached=True)
-            writer.write(packed(self._setup))
-            self._writer, self._is_behind, self._is_silent = writer, False, False
+            writer.write(ipc.pack(self._setup))
+            self._writer, self._is_store_behind, self._is_unresponsive = writer, False, False
             self._is_limited = bool(self._setup.settings.guard_budget)
             while True:
-                (length,) = LENGTH.unpack(await reader.readexactly(LENGTH.size))
-                self._take(pickle.loads(await reader.readexactly(length)))
+                (length,) = ipc.LENGTH.unpack(await reader.readexactly(ipc.LENGTH.size))
+                self._handle(pickle.loads(await reader.readexactly(length)))
         finally:
             self._writer = None
             writer.transport.abort()
-            for waiting in (self._ready, *(it for tap in self._open.values() for it in (tap.cleared, tap.recorded))):
-                waiting.set()
+            self._ready.set()
+            for copy in self._exchanges.values():
+                copy.cleared.set()
+                copy.recorded.set()
             if process:
                 process.kill()
                 await asyncio.to_thread(process.wait)
 
-    def _take(self, report: Report) -> None:
-        self._is_silent = False
-        if isinstance(report, Ready):
+    def _handle(self, message: ipc.Report) -> None:
+        self._is_unresponsive = False
+        if isinstance(message, ipc.Recorded):
+            self._is_store_behind = bool(message.error)
+            if message.error:
+                self._log.warn(f"{message.error}\nA request was forwarded but not recorded.")
+        if isinstance(message, ipc.Ready):
             self._ready.set()
-        elif isinstance(report, PreApproved):
-            self._foreseen = report.call if report.number == self._number else None
-        elif isinstance(report, Limited):
-            self._is_limited = report.is_on
-        elif isinstance(report, Found):
-            self._bulletin.found(report.findings)
-        else:
-            if isinstance(report, Recorded):
-                self._is_behind = bool(report.fault)
-                if report.fault:
-                    self._bulletin.warn(f"{report.fault}\nTraffic goes on, but a request was not recorded.")
-            if tap := self._open.get(report.number):
-                tap.take(report)
+        elif isinstance(message, ipc.PreApproved):
+            self._preapproved_call = message.call_id if message.number == self._number else None
+        elif isinstance(message, ipc.Limited):
+            self._is_limited = message.is_on
+        elif isinstance(message, ipc.Found):
+            self._log.found(message.findings)
+        elif copy := self._exchanges.get(message.number):
+            copy.handle(message)
 
 
-async def _within(event: asyncio.Event, seconds: float) -> bool:
+async def _wait_for(event: asyncio.Event, timeout: float) -> bool:
     with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
+        async with asyncio.timeout(timeout):
             await event.wait()
     return event.is_set()

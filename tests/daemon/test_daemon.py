@@ -56,7 +56,7 @@ def test_the_clients_time_zone_counts_and_its_settings_are_read_afresh(served):
     assert served.json("log")["steps"][1]["time"].startswith("2026-03-01T05:00")
 
 
-def test_plain_commands_start_none_and_the_switch_forbids_one(project):
+def test_plain_commands_start_none_and_the_environment_variable_forbids_one(project):
     project.write({"a.txt": "1\n"})
     assert "DRIFTCTL_DAEMON=0" in project.error("daemon", "start")
     del project.env["DRIFTCTL_DAEMON"]
@@ -65,7 +65,7 @@ def test_plain_commands_start_none_and_the_switch_forbids_one(project):
     assert not (project.base / "stores/daemons").exists()
 
 
-def test_the_switch_keeps_a_client_from_a_running_daemon(served):
+def test_the_environment_variable_keeps_a_client_from_a_running_daemon(served):
     served.run(*THIN, "snapshot", env={"DRIFTCTL_DAEMON": "0"}, status=3)
 
 
@@ -91,7 +91,7 @@ def test_a_killed_daemon_leaves_the_work_to_the_client_and_can_be_replaced(serve
     assert served.json("daemon", "start")["pid"] != served.pid
 
 
-def test_a_stopped_daemon_is_passed_over_and_does_nothing_when_it_wakes(served):
+def test_a_stopped_daemon_is_bypassed_and_does_nothing_when_it_wakes(served):
     os.kill(served.pid, signal.SIGSTOP)
     served.write({"a.txt": "2\n"})
     try:
@@ -104,22 +104,22 @@ def test_a_stopped_daemon_is_passed_over_and_does_nothing_when_it_wakes(served):
 
 
 @pytest.mark.parametrize(
-    ("method", "fate"),
+    ("method", "signal_name"),
     [
         ("storage.shadow.repository.Shadow.publish", "SIGSTOP"),
         ("storage.journal.journal.Journal.note_activity", "SIGKILL"),
         ("drift.analyzer.Analysis.run", "SIGKILL"),
     ],
 )
-def test_a_daemon_that_fails_halfway_changes_nothing_about_the_result(project, method, fate):
+def test_a_daemon_that_fails_halfway_changes_nothing_about_the_result(project, method, signal_name):
     del project.env["DRIFTCTL_DAEMON"]
     project.step({"a.txt": "1\n"})
     module, owner, name = method.rsplit(".", 2)
-    doomed = (
+    script = (
         f"import os, signal; from driftctl.{module} import {owner}; from driftctl.__main__ import main; "
-        f"{owner}.{name} = lambda *_: os.kill(os.getpid(), signal.{fate}); main()"
+        f"{owner}.{name} = lambda *_: os.kill(os.getpid(), signal.{signal_name}); main()"
     )
-    command = [sys.executable, "-c", doomed, "daemon", "start", "--foreground"]
+    command = [sys.executable, "-c", script, "daemon", "start", "--foreground"]
     with subprocess.Popen(command, cwd=project.root, env=project.env) as daemon:
         try:
             wait_until(lambda: project.json("daemon", "status")["socket"] and project.json("daemon", "start"))
@@ -221,10 +221,10 @@ def test_a_relative_home_for_the_stores(project):
         project.ctl("daemon", "stop")
 
 
-@pytest.mark.parametrize("harm", [": > journal.db", "rm *-wal *-shm"])
-def test_a_database_that_is_harmed_while_it_is_open_locks_nobody_out(served, harm):
+@pytest.mark.parametrize("damage", [": > journal.db", "rm *-wal *-shm"])
+def test_a_database_that_is_damaged_while_it_is_open_locks_nobody_out(served, damage):
     snapshot(served, "-m", "before")
-    served.run("sh", "-c", harm, cwd=served.store)
+    served.run("sh", "-c", damage, cwd=served.store)
     served.step({"a.txt": "2\n"})
     served.write({"a.txt": "3\n"})
     snapshot(served, "-m", "after")

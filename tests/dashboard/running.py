@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from driftctl.dashboard.project_summary import id_of
+from driftctl.dashboard.project_summary import store_id
 from driftctl.storage.approvals import Hold
 from driftctl.storage.location import Location
 from tests.sandbox import DRIFTCTL
@@ -42,7 +42,7 @@ class Dashboard:
             return Reply(reply.status, reply.headers, reply.read().decode())
 
     def sign_in(self):
-        """The headers that the page would send."""
+        """Return the headers that the signed-in page would send."""
         reply = self.request(self.link)
         key = re.search(r'data-key="(.+?)"', reply.text)[1]
         return {"Cookie": reply.headers["Set-Cookie"].partition(";")[0], "X-Driftctl-Key": key, "Origin": self.origin}
@@ -59,7 +59,7 @@ def location_of(project):
 
 
 def project_id(project):
-    return id_of(project.store)
+    return store_id(project.store)
 
 
 def hold(project, reason="`pytest -q` failed 3 times", task="one"):

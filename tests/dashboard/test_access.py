@@ -112,7 +112,7 @@ def test_a_request_that_cannot_be_parsed_is_not_logged(shared):
         assert b" 400 " in connection.recv(100)  # The fixture reads stderr.
 
 
-def test_what_cannot_be_done_is_said(shared):
+def test_a_failed_action_or_start_gives_a_clear_error(shared):
     project, dashboard, good = shared
     own = project_id(project)
 

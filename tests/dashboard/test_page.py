@@ -21,15 +21,15 @@ GOAL = "# Export invoices as CSV\nScope: billing/**\n"
 
 @pytest.fixture
 def visit(browser):
-    """The test fails if the page asks another server for anything, breaks its own policy, or has a fault."""
-    contexts, troubles = [], []
+    """The test fails if the page asks another server for anything, breaks its own policy, or raises an error."""
+    contexts, errors = [], []
     expect.set_options(timeout=30_000)
 
     def visit(dashboard, **options):
         contexts.append(context := browser.new_context(**options))
-        context.on("request", lambda it: it.url.startswith(dashboard.origin) or troubles.append(it.url))
-        context.on("console", lambda it: "Content Security Policy" in it.text and troubles.append(it.text))
-        context.on("weberror", lambda it: troubles.append(it.error))
+        context.on("request", lambda it: it.url.startswith(dashboard.origin) or errors.append(it.url))
+        context.on("console", lambda it: "Content Security Policy" in it.text and errors.append(it.text))
+        context.on("weberror", lambda it: errors.append(it.error))
         (page := context.new_page()).goto(dashboard.link)
         expect(page.locator("#connection")).to_have_text("Live")
         return page
@@ -37,7 +37,7 @@ def visit(browser):
     yield visit
     for context in contexts:
         context.close()
-    assert not troubles
+    assert not errors
 
 
 def top_of(locator):
@@ -141,8 +141,8 @@ def test_hostile_text_stays_text_and_fits_a_phone(project, start, visit):
         expect(page.locator(part)).to_contain_text(HOSTILE[:60])
     assert page.title().startswith("1 call held · <img src=x>") and "\u202e" not in page.content()
     for _ in range(2):
-        facts = "[window.ran, document.images.length, document.scripts.length, document.documentElement.scrollWidth]"
-        assert page.evaluate(facts) == [None, 0, 1, 320]
+        script = "[window.ran, document.images.length, document.scripts.length, document.documentElement.scrollWidth]"
+        assert page.evaluate(script) == [None, 0, 1, 320]
         page.locator("#tab-all").click()
         expect(page.locator("#cards")).to_contain_text(HOSTILE[:60])
     held.release()
@@ -156,7 +156,7 @@ def test_it_outlasts_a_locked_a_damaged_and_a_removed_store_and_says_when_the_se
 
     with layout.locked(folder, 1):
         page = visit(dashboard := start())
-        expect(page.locator("#trouble")).to_contain_text("holding this project's store")
+        expect(page.locator("#error")).to_contain_text("holding this project's store")
         held = hold(project)
         page.get_by_role("button", name="Stop it").click()
         expect(page.locator("#toast")).to_have_text("The call was stopped.")

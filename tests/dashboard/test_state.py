@@ -8,33 +8,33 @@ import pytest
 
 import driftctl
 from driftctl.dashboard import background_value, project_detail, project_summary, state
-from driftctl.dashboard.render import View, parts
+from driftctl.dashboard.render import View, render_parts
 from driftctl.storage import approvals
 from tests.dashboard.running import location_of, project_id
 from tests.hooked import started
 
 
 @pytest.fixture(autouse=True)
-def quickly(project, monkeypatch):
-    monkeypatch.setattr(state, "_TICK", 0.01)
-    monkeypatch.setattr(background_value, "_REST", 0)
-    monkeypatch.setattr(state, "_SWEEP", 1e9)
+def fast_polling(project, monkeypatch):
+    monkeypatch.setattr(state, "_POLL_INTERVAL", 0.01)
+    monkeypatch.setattr(background_value, "_COOLDOWN_FACTOR", 0)
+    monkeypatch.setattr(state, "_FULL_SCAN_INTERVAL", 1e9)
     with mock.patch.dict(os.environ, project.env, clear=True):
         yield
 
 
-async def showing(scenes, words):
+async def wait_for_html(page_updates, words):
     async with asyncio.timeout(30):
-        async for scene in scenes:
-            if words in (html := "".join(parts(scene).values())):
+        async for page in page_updates:
+            if words in (html := "".join(render_parts(page).values())):
                 return html
     return None
 
 
 def page_with(words, view):
     async def look():
-        async with aclosing(state.DashboardState().scenes(view)) as scenes:
-            return await showing(scenes, words)
+        async with aclosing(state.DashboardState().page_updates(view)) as page_updates:
+            return await wait_for_html(page_updates, words)
 
     return asyncio.run(look())
 
@@ -43,9 +43,15 @@ def test_nothing_is_read_while_nothing_changes_and_nobody_watches_once_the_page_
     started(project).run("ls")
     view, location = View(project_id(project)), location_of(project)
     monkeypatch.setattr(approvals, "WATCHED_FOR", 0.5)
-    spies = [mock.Mock(wraps=it) for it in (project_summary.glance, project_detail.detail, project_summary.folders)]
+    spies = [
+        mock.Mock(wraps=it)
+        for it in (project_summary.summarize, project_detail.load_detail, project_summary.find_stores)
+    ]
     for module, name, spy in zip(
-        (project_summary, project_detail, project_summary), ("glance", "detail", "folders"), spies, strict=True
+        (project_summary, project_detail, project_summary),
+        ("summarize", "load_detail", "find_stores"),
+        spies,
+        strict=True,
     ):
         monkeypatch.setattr(module, name, spy)
 
@@ -55,56 +61,56 @@ def test_nothing_is_read_while_nothing_changes_and_nobody_watches_once_the_page_
         return [it.call_count - count for it, count in zip(spies, before, strict=True)]
 
     async def story():
-        async with aclosing(state.DashboardState().scenes(view)) as scenes:
-            await showing(scenes, 'id="step-1"')
-            # The first reading learns where the project is, which earns it a second.
+        async with aclosing(state.DashboardState().page_updates(view)) as page_updates:
+            await wait_for_html(page_updates, 'id="step-1"')
+            # The first load finds the project's root, which changes the stamp and causes a second.
             periods = [await calls_in_the_next(0.4) for _ in range(5)]
-            assert any(reads == [0, 0] and looks for *reads, looks in periods) and approvals.is_watched(location)
+            assert any(reads == [0, 0] and polls for *reads, polls in periods) and approvals.is_watched(location)
         await asyncio.sleep(0.1)
         assert await calls_in_the_next(0.6) == [0, 0, 0] and not approvals.is_watched(location)
 
     asyncio.run(story())
 
 
-def test_a_project_that_wakes_up_is_noticed_from_the_list(project):
+def test_a_project_that_becomes_active_is_noticed_from_the_list(project):
     project.step({"a.py": "a = 1\n"})
 
     async def story():
-        async with aclosing(state.DashboardState().scenes(View())) as scenes:
-            await showing(scenes, "step 1")
+        async with aclosing(state.DashboardState().page_updates(View())) as page_updates:
+            await wait_for_html(page_updates, "step 1")
             await asyncio.sleep(0.5)
             started(project).run("ls")
-            assert "step 2" in await showing(scenes, "Fix the checkout total")
+            assert "step 2" in await wait_for_html(page_updates, "Fix the checkout total")
 
     asyncio.run(story())
 
 
-def test_a_backlog_is_worked_off_in_slices(project, monkeypatch):
+def test_a_backlog_is_analyzed_in_slices(project, monkeypatch):
     for number in range(4):
         project.step({"a.py": f"a = {number}\n"})
     view = View(project_id(project))
     (project.store / "index.db").unlink()
-    for name in ("_SLICE", "_ROUND"):
+    for name in ("_ANALYSIS_SECONDS", "_PROGRESS_INTERVAL"):
         monkeypatch.setattr(project_detail, name, 0)
 
-    assert page_with("Analysing: 3 steps to go", view)
+    assert page_with("Analyzing: 3 steps to go", view)
     assert page_with('id="step-4"', view)
 
 
-def test_a_stop_is_news_until_its_task_is_given_a_new_prompt_or_a_day_has_passed(project, monkeypatch):
+def test_a_stop_is_unread_until_its_task_is_given_a_new_prompt_or_a_day_has_passed(project, monkeypatch):
     project.ctl("config", "set", "guard.budget", 1)
     agent, folder = started(project, permission_mode="bypassPermissions"), project.store
     for name in "ab":
         agent.run(f"cat {name}")
 
-    def news():
-        return [it.is_news for it in project_summary.glance(folder, None).tasks.stops]
+    def unread():
+        return [it.is_unread for it in project_summary.summarize(folder, None).runs.stops]
 
-    assert news() == [True]
+    assert unread() == [True]
     with mock.patch("time.time", return_value=time.time() + 90_000):
-        assert news() == [False]
+        assert unread() == [False]
     agent.prompt("Go on")
-    assert news() == [False]
+    assert unread() == [False]
 
 
 def test_a_run_whose_client_is_asking_is_not_called_stopped(project):
@@ -117,7 +123,7 @@ def test_a_run_whose_client_is_asking_is_not_called_stopped(project):
     assert "stopped" not in page_with("1 run at the limit", View())
 
 
-def test_a_journal_that_was_set_aside_is_not_forgotten(project):
+def test_a_journal_that_was_damaged_is_reported_on_every_load(project):
     project.step({"a.py": "a = 1\n"})
     view = View(project_id(project))
     (project.store / "journal.db").write_bytes(b"x" * 5000)
@@ -139,15 +145,15 @@ def test_a_brake_in_python_is_shown_with_its_tasks(project):
 def test_a_replay_and_a_session_that_does_not_exist(project):
     project.commit({"a.py": "a = 1\n"})
     project.ctl("replay")
-    (folder,) = project_summary.folders(())
-    view = View(project_summary.id_of(folder))
+    (folder,) = project_summary.find_stores(())
+    view = View(project_summary.store_id(folder))
 
     assert f"driftctl --store {folder} diff 1" in page_with('id="step-1"', view)
-    assert page_with("There is no session 7", view._replace(choice=project_detail.Choice(7)))
+    assert page_with("There is no session 7", view._replace(step_filter=project_detail.StepFilter(7)))
 
 
 def test_after_an_upgrade_it_leaves_the_index_alone(project, monkeypatch):
     project.step({"a.py": "a = 1\n"})
-    monkeypatch.setattr(project_detail, "_INSTALLED", "another")
+    monkeypatch.setattr(project_detail, "_INSTALLATION_STAMP", "another")
 
     assert 'id="step-1"' not in page_with("Restart the dashboard", View(project_id(project)))

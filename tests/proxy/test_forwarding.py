@@ -155,7 +155,7 @@ def test_a_client_that_hangs_up_hangs_up_on_the_upstream(proxy, upstream, has_be
         ({"Content-Length": str((64 << 20) + 1)}, 413, "request_too_large"),
     ],
 )
-def test_what_is_refused_is_told_why_at_once_and_goes_no_further(proxy, upstream, headers, status, code):
+def test_a_forbidden_request_gets_an_error_at_once_and_is_not_forwarded(proxy, upstream, headers, status, code):
     reply = proxy.send("/v1/responses", headers=headers, method="GET")
     error = json.load(reply)["error"]
     assert (reply.status, error["code"], upstream.seen) == (status, code, [])

@@ -1,4 +1,4 @@
-"""What the worker makes of requests and replies. Here it runs in this process, and does each job at once."""
+"""How the worker records requests and replies. It runs in this process, and does each job at once."""
 
 import gzip
 import importlib
@@ -12,7 +12,7 @@ import brotli
 import pytest
 
 from driftctl.config.settings import Settings
-from driftctl.proxy.ipc import Asked, Cleared, Piece, Recorded, Replying, Setup
+from driftctl.proxy.ipc import Cleared, Recorded, ReplyChunk, ReplyStarted, RequestReceived, Setup
 from driftctl.proxy.worker import decompress, parser
 from driftctl.proxy.worker.parser import ExchangeParser
 from driftctl.storage import error_log
@@ -33,25 +33,27 @@ class Worker:
     def __init__(self, project, *, brief=False):
         self.reports, self.numbers = [], itertools.count()
         self.setup = Setup(locate(project.root), Settings(limits_proxy_request=1 << 20), brief)
-        self.reading = ExchangeParser(self.setup, self.reports.append, lambda job: job() or True)
+        self.parser = ExchangeParser(self.setup, self.reports.append, lambda job: job() or True)
 
     def play(self, *exchange, **options):
-        """The answer to whether the request may go on."""
+        """Send an exchange, and return the worker's `Cleared` message for it."""
         number = self.send(*exchange, **options)
-        assert [it.fault for it in self.reports if isinstance(it, Recorded) and it.number == number] == [None]
+        assert [it.error for it in self.reports if isinstance(it, Recorded) and it.number == number] == [None]
         return next(it for it in self.reports if isinstance(it, Cleared) and it.number == number)
 
-    def send(self, history, reply=None, *, names=None, coding="", cut=None, **fields):
-        """The reply arrives a few bytes at a time."""
-        number, pack = next(self.numbers), PACKERS.get(coding, bytes)
+    def send(self, history, reply=None, *, names=None, encoding="", cut=None, **fields):
+        """Send an exchange, with the reply in chunks of a few bytes."""
+        number, pack = next(self.numbers), PACKERS.get(encoding, bytes)
         body = pack(json.dumps(history.body(**fields)).encode())
-        self.reading.take(Asked(number, protocol_of(history.path), names or {}, [], coding, body, True, True, False))
+        self.parser.handle(
+            RequestReceived(number, protocol_of(history.path), names or {}, [], encoding, body, True, True, False)
+        )
         stream = pack(b"".join(events(history.path, reply)[:cut]).replace(b"\n", b"\r\n")) if reply else b""
         if reply:
-            self.reading.take(Replying(number, coding, is_stream=True))
+            self.parser.handle(ReplyStarted(number, encoding, is_stream=True))
         for start in range(0, len(stream), 7):
-            self.reading.take(Piece(number, stream[start : start + 7], is_last=False))
-        self.reading.take(Piece(number, b"", is_last=True))
+            self.parser.handle(ReplyChunk(number, stream[start : start + 7], is_last=False))
+        self.parser.handle(ReplyChunk(number, b"", is_last=True))
         return number
 
 
@@ -86,14 +88,14 @@ def test_each_call_counts_once_through_retries_and_a_restart(project, worker, pa
 
 @pytest.mark.parametrize("path", PATHS)
 def test_the_third_like_call_is_a_loop_unless_the_files_changed(project, worker, path):
-    history, objections = History(path), []
+    history, holds = History(path), []
     for n in range(7):
         if n < 4:
             project.write({"total.py": f"TOTAL = {n}\n"})
-        objections.append(worker.play(history).objection)
+        holds.append(worker.play(history).hold_reason)
         history.looping(1)
-    assert [n for n, it in enumerate(objections) if it] == [5]
-    assert objections[5].finding == project.findings("loop")[0]["id"]
+    assert [n for n, it in enumerate(holds) if it] == [5]
+    assert holds[5].finding == project.findings("loop")[0]["id"]
 
 
 def test_in_a_run_that_is_joined_late_edits_are_progress_and_no_check_is_evidence(project, worker):
@@ -101,7 +103,7 @@ def test_in_a_run_that_is_joined_late_edits_are_progress_and_no_check_is_evidenc
     history.ask("Fix the total")
     for n in range(4):
         history.add(turn(shell=f"echo {n} > total.py")).add(turn(shell="pytest"), "3 passed in 0.1s")
-    assert not worker.play(history).objection
+    assert not worker.play(history).hold_reason
     assert runs(project) == [(8, None)] and not project.findings()
     project.ctl("show", "--step", "green", "total.py", status=3)
 
@@ -124,14 +126,14 @@ def test_a_history_that_the_service_keeps_is_followed_by_its_replies(project, wo
         cleared = worker.play(history, reply := turn(shell="make build"), **fields)
         history.messages = history.add(reply, "error: no rule").messages[-1:]
         fields = {"previous_response_id": f"resp_{reply.id}"}
-    assert cleared.objection and runs(project) == [(3, None)]
+    assert cleared.hold_reason and runs(project) == [(3, None)]
 
 
-@pytest.mark.parametrize("coding", PACKERS)
-def test_compressed_bodies_are_read_up_to_the_limit(project, worker, coding):
-    assert worker.play(History(MESSAGES).looping(), turn("Done."), coding=coding).objection
+@pytest.mark.parametrize("encoding", PACKERS)
+def test_compressed_bodies_are_read_up_to_the_limit(project, worker, encoding):
+    assert worker.play(History(MESSAGES).looping(), turn("Done."), encoding=encoding).hold_reason
     assert project.json("status")["tokens"] == sum(USAGE)
-    assert worker.play(History(MESSAGES, "a" * (1 << 20)), coding=coding) == Cleared(1)
+    assert worker.play(History(MESSAGES, "a" * (1 << 20)), encoding=encoding) == Cleared(1)
     assert "limits.proxy_request" in error_log.errors_since(project.root, 0)[0].message
 
 
@@ -142,14 +144,14 @@ def test_a_reply_that_is_cut_short_costs_what_it_had_reported_and_ends_no_run(pr
 
 def test_a_store_that_falls_far_behind_gets_the_calls_later_and_all_of_the_cost(project, worker, monkeypatch):
     history, jobs = History(CHAT), []
-    monkeypatch.setattr(parser, "_MOST_WAITING", 1)
-    worker.reading = ExchangeParser(worker.setup, worker.reports.append, lambda job: jobs.append(job) or True)
+    monkeypatch.setattr(parser, "_MAX_QUEUED_BYTES", 1)
+    worker.parser = ExchangeParser(worker.setup, worker.reports.append, lambda job: jobs.append(job) or True)
     for n in range(4):
         worker.send(history, reply := turn(shell=f"echo {n}"))
         history.add(reply)
         while n >= 2 and jobs:
             jobs.pop(0)()
-    assert [it.number for it in worker.reports if isinstance(it, Recorded) and it.fault] == [1, 2]
+    assert [it.number for it in worker.reports if isinstance(it, Recorded) and it.error] == [1, 2]
     assert runs(project) == [(3, None)] and project.json("status")["tokens"] == 4 * sum(USAGE)
 
 
@@ -163,7 +165,7 @@ def test_reasoning_that_repeats_across_replies_is_found(project, worker):
 
 def test_record_mode_holds_nothing_and_a_pause_records_nothing(project, worker):
     project.ctl("guard", "mode", "record")
-    assert not worker.play(History(CHAT).looping()).objection and project.findings("loop")
+    assert not worker.play(History(CHAT).looping()).hold_reason and project.findings("loop")
     project.ctl("guard", "pause")
     project.write({"total.py": "TOTAL = 1\n"})
     assert Worker(project, brief=True).play(History(CHAT, "Other").looping(), turn("Done.")) == Cleared(0)
@@ -183,10 +185,10 @@ def test_the_brief_is_the_same_all_through_a_session(project, worker, path, fiel
     history, briefs, worker = History(path), set(), Worker(project, brief=True)
     for n in range(3):
         project.write({"total.py": f"TOTAL = {n}\n"})
-        found = body = json.loads((worker if n < 2 else Worker(project, brief=True)).play(history, **fields).body)
+        value = body = json.loads((worker if n < 2 else Worker(project, brief=True)).play(history, **fields).body)
         for key in place:
-            found = found[key]
-        briefs.add(found)
+            value = value[key]
+        briefs.add(value)
         assert (body.get("messages") or body["input"])[path == CHAT :] == history.messages
         history.add(turn(shell=f"./write {n}"))
     (brief,) = briefs

@@ -20,7 +20,7 @@ from tests.proxied import CHAT, MESSAGES, History, Proxy, Upstream
 from tests.sandbox import DRIFTCTL, has_ended, wait_until
 
 
-def said(proxy, history, **headers):
+def send_history(proxy, history, **headers):
     reply = proxy.send(history.path, history.body(), {name.replace("_", "-"): it for name, it in headers.items()})
     return reply.status, reply.read()
 
@@ -29,7 +29,7 @@ def worker_of(proxy):
     return int(proxy.project.run("pgrep", "-P", proxy.process.pid).stdout)
 
 
-def test_it_says_what_it_lacks(project):
+def test_a_bad_upstream_port_or_installation_gives_a_clear_error(project):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         upstream = f"http://127.0.0.1:{port}"
@@ -45,7 +45,7 @@ def test_it_says_what_it_lacks(project):
 def test_the_users_own_http_proxy_is_used_except_for_loopback(monkeypatch):
     monkeypatch.setattr(os, "environ", {"HTTPS_PROXY": "127.0.0.1:3128"})
     settings = Settings(proxy_upstream="https://models.example", proxy_openai_upstream="https://localhost:9")
-    assert [it.via for it in upstreams_from(settings, None)] == ["http://127.0.0.1:3128", None]
+    assert [it.http_proxy for it in upstreams_from(settings, None)] == ["http://127.0.0.1:3128", None]
 
 
 def test_switched_off_it_only_forwards_and_never_to_the_other_vendor(project):
@@ -53,8 +53,8 @@ def test_switched_off_it_only_forwards_and_never_to_the_other_vendor(project):
         project.ctl("config", "set", "proxy.openai_upstream", f"{upstream.url}/api/v1/")
         project.ctl("config", "set", "limits.proxy_request", "1KiB")
         proxy = Proxy(project, env={"DRIFTCTL_OFF": "1"})
-        assert said(proxy, History(CHAT))[0] == 200
-        assert b"proxy.anthropic_upstream" in said(proxy, History(MESSAGES))[1]
+        assert send_history(proxy, History(CHAT))[0] == 200
+        assert b"proxy.anthropic_upstream" in send_history(proxy, History(MESSAGES))[1]
         assert proxy.send(CHAT, iter([b"a" * 600] * 2), {"Transfer-Encoding": "chunked"}).status == 413
         assert [it.target for it in upstream.seen] == ["/api/v1/chat/completions"]
     reply = proxy.send(f"{CHAT}?key=secret", b"{}")
@@ -64,7 +64,7 @@ def test_switched_off_it_only_forwards_and_never_to_the_other_vendor(project):
     assert proxy.process.wait(30) == 0 and not (project.base / "stores").exists()
 
 
-def test_traffic_goes_on_whatever_becomes_of_the_store_or_the_worker(project):
+def test_traffic_goes_on_when_the_store_or_the_worker_fails(project):
     project.step({"a.txt": "1\n"})
     for key, value in {"proxy.store_wait": "0.2s", "guard.lock_wait": "1h", "limits.lock_wait": "1h"}.items():
         project.ctl("config", "set", key, value)
@@ -72,17 +72,17 @@ def test_traffic_goes_on_whatever_becomes_of_the_store_or_the_worker(project):
     with Upstream() as upstream, Proxy(project, "--upstream", upstream.url, "--brief") as proxy:
         project.write({"a.txt": "2\n"})
         with layout.locked(folder, 30):
-            assert [said(proxy, history)[0] for _ in range(3)] == [200] * 3
+            assert [send_history(proxy, history)[0] for _ in range(3)] == [200] * 3
         wait_until(lambda: len(project.json("log")["steps"]) == 2)
 
         (folder / "store.json").write_text("{")
-        assert said(proxy, history)[0] == 200
+        assert send_history(proxy, history)[0] == 200
         wait_until(lambda: "not recorded" in proxy.errors.read_text())
         for number in (signal.SIGSTOP, signal.SIGKILL):
             os.kill(worker_of(proxy), number)
-            assert [said(proxy, history)[0] for _ in range(3)] == [200] * 3
+            assert [send_history(proxy, history)[0] for _ in range(3)] == [200] * 3
     with Upstream() as upstream, Proxy(project, "--upstream", upstream.url) as proxy:
-        assert said(proxy, history)[0] == 200 and "store repair" in proxy.errors.read_text()
+        assert send_history(proxy, history)[0] == 200 and "store repair" in proxy.errors.read_text()
 
 
 def test_on_a_terminal_it_counts_as_watched_and_says_how_to_answer(project):
@@ -107,8 +107,8 @@ def test_a_hold_ends_by_itself_and_does_not_outlive_its_client_or_its_proxy(proj
         project.ctl("config", "set", key, value)
     with Upstream() as upstream, ThreadPoolExecutor() as pool:
         proxy = Proxy(project, "--upstream", upstream.url)
-        assert said(proxy, History(CHAT, "Left out").looping(), X_Driftctl_Drift="off")[0] == 200
-        assert said(proxy, History(CHAT).looping())[0] == 200
+        assert send_history(proxy, History(CHAT, "Left out").looping(), X_Driftctl_Drift="off")[0] == 200
+        assert send_history(proxy, History(CHAT).looping())[0] == 200
         assert rows(project, "SELECT text FROM requests") == [("Fix the total",)]
         location, worker = Location(project.root, project.store, False), worker_of(proxy)
 
@@ -122,7 +122,7 @@ def test_a_hold_ends_by_itself_and_does_not_outlive_its_client_or_its_proxy(proj
         states = [it["held"]["state"] for it in proxy.printed() if "held" in it]
         assert states == ["waiting", "unanswered", "waiting", "dropped"] and len(upstream.seen) == 2
 
-        asking = pool.submit(said, proxy, History(CHAT, "Last").looping())
+        asking = pool.submit(send_history, proxy, History(CHAT, "Last").looping())
         held = proxy.held()
         proxy.process.kill()
         proxy.process.wait()

@@ -2,13 +2,13 @@
 {
   const root = document.documentElement;
   const element = (id) => document.getElementById(id);
-  const SILENCE = 20_000;
-  const LOST = {
+  const TIMEOUT = 20_000;
+  const CONNECTION_ERRORS = {
     gone: ["Disconnected", "The dashboard does not answer, so what you see is old. If it has ended, run `driftctl dashboard` again."],
     out: ["Signed out", `This page is no longer signed in. For a new link, run \`driftctl dashboard --port ${location.port}\`.`],
   };
 
-  // Storage belongs to one port, which a cookie does not.
+  // Unlike a cookie, local storage is private to one port.
   let key = root.dataset.key;
   try {
     if (key) localStorage.setItem("driftctl-key", key);
@@ -22,13 +22,13 @@
   if (key) history.replaceState(null, "", root.dataset.address);
   delete root.dataset.key;
 
-  const ask = (path, facts = {}, method = "GET") => {
-    const query = new URLSearchParams({ ...Object.fromEntries(new URLSearchParams(location.search)), ...facts });
-    return fetch(`${path}?${query}`, { method, headers: { "X-Driftctl-Key": pageKey() }, signal: AbortSignal.timeout(SILENCE) });
+  const send = (path, data = {}, method = "GET") => {
+    const query = new URLSearchParams({ ...Object.fromEntries(new URLSearchParams(location.search)), ...data });
+    return fetch(`${path}?${query}`, { method, headers: { "X-Driftctl-Key": pageKey() }, signal: AbortSignal.timeout(TIMEOUT) });
   };
-  const answerTo = async (...request) => {
-    const reply = await ask(...request).catch(() => null);
-    if (!reply || reply.status === 403) throw new Error(reply ? LOST.out[1] : "The dashboard does not answer.");
+  const fetchText = async (...request) => {
+    const reply = await send(...request).catch(() => null);
+    if (!reply || reply.status === 403) throw new Error(reply ? CONNECTION_ERRORS.out[1] : "The dashboard does not answer.");
     if (!reply.ok) throw new Error(await reply.text());
     return reply.text();
   };
@@ -37,40 +37,40 @@
     const [size, unit] = [[86400, "day"], [3600, "hour"], [60, "minute"]].find(([size]) => seconds >= size) ?? [];
     return unit ? new Intl.RelativeTimeFormat("en").format(-Math.floor(seconds / size), unit) : "just now";
   };
-  const within = (seconds) => `in ${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
-  const showTimes = (place) => {
-    for (const time of place.querySelectorAll("time.ago, time.until")) {
+  const countdown = (seconds) => `in ${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
+  const showTimes = (container) => {
+    for (const time of container.querySelectorAll("time.ago, time.until")) {
       const seconds = (Date.now() - Date.parse(time.dateTime)) / 1000;
-      const text = time.matches(".ago") ? ago(seconds) : within(Math.max(0, -seconds));
+      const text = time.matches(".ago") ? ago(seconds) : countdown(Math.max(0, -seconds));
       if (time.textContent !== text) time.textContent = text;
     }
   };
 
   let title = "driftctl";
-  let iconColour;
-  const showTab = (trouble) => {
-    document.title = trouble ? `${trouble} · driftctl` : title;
-    const colour = trouble ? "#8a94a3" : element("needs").textContent ? "#e0283f" : "#2f74e6";
-    if (colour === iconColour) return;
+  let iconColor;
+  const showTab = (error) => {
+    document.title = error ? `${error} · driftctl` : title;
+    const color = error ? "#8a94a3" : element("needs").textContent ? "#e0283f" : "#2f74e6";
+    if (color === iconColor) return;
     const canvas = Object.assign(document.createElement("canvas"), { width: 32, height: 32 });
-    const pen = canvas.getContext("2d");
-    pen.fillStyle = iconColour = colour;
-    pen.arc(16, 16, 12, 0, 2 * Math.PI);
-    pen.fill();
+    const context = canvas.getContext("2d");
+    context.fillStyle = iconColor = color;
+    context.arc(16, 16, 12, 0, 2 * Math.PI);
+    context.fill();
     document.querySelector("link[rel=icon]").href = canvas.toDataURL();
   };
 
-  const showConnection = ([trouble, advice] = []) => {
-    const text = trouble ?? "Live";
+  const showConnection = ([error, advice] = []) => {
+    const text = error ?? "Live";
     if (element("connection").textContent !== text) {
-      root.dataset.connection = trouble ? "lost" : "live";
+      root.dataset.connection = error ? "lost" : "live";
       element("connection").textContent = text;
-      element("lost").hidden = !trouble;
+      element("lost").hidden = !error;
       const pieces = (advice ?? "").split("`");
       const code = (text) => Object.assign(document.createElement("code"), { className: "command", textContent: text });
-      element("lost").replaceChildren(...pieces.map((text, place) => (place % 2 ? code(text) : text)));
+      element("lost").replaceChildren(...pieces.map((text, index) => (index % 2 ? code(text) : text)));
     }
-    showTab(trouble);
+    showTab(error);
   };
 
   const update = ({ title: latest = title, ...parts }) => {
@@ -93,7 +93,7 @@
     for (const box of document.querySelectorAll(".step > [open] .diffs:not([data-asked])")) {
       box.dataset.asked = "";
       box.textContent = "Reading the diff…";
-      answerTo("/diffs", { step: box.dataset.step }).then(
+      fetchText("/diffs", { step: box.dataset.step }).then(
         (html) => (box.innerHTML = html),
         (error) => {
           box.textContent = `${error.message} Open the step again to retry.`;
@@ -104,30 +104,30 @@
   };
 
   let socket, timer;
-  const hangUp = () => {
+  const disconnect = () => {
     clearTimeout(timer);
     if (socket) socket.onmessage = socket.onclose = null;
     socket?.close();
   };
   const connect = () => {
-    hangUp();
-    timer = setTimeout(lose, SILENCE);
+    disconnect();
+    timer = setTimeout(reconnect, TIMEOUT);
     socket = new WebSocket(`ws://${location.host}/live${location.search}`, ["driftctl", pageKey()]);
-    socket.onclose = lose;
+    socket.onclose = reconnect;
     socket.onmessage = ({ data }) => {
       clearTimeout(timer);
-      timer = setTimeout(lose, SILENCE);
+      timer = setTimeout(reconnect, TIMEOUT);
       update(JSON.parse(data));
       showConnection();
     };
   };
   // Browsers make a WebSocket wait longer after each failure, so none is tried until the server answers.
-  const lose = async () => {
-    hangUp();
-    if (root.dataset.connection !== "lost") showConnection(LOST.gone);
-    const reply = await ask("/signed-in").catch(() => null);
-    showConnection(reply?.status === 403 ? LOST.out : LOST.gone);
-    timer = setTimeout(reply?.ok ? connect : lose, reply?.ok ? 500 : 2000);
+  const reconnect = async () => {
+    disconnect();
+    if (root.dataset.connection !== "lost") showConnection(CONNECTION_ERRORS.gone);
+    const reply = await send("/signed-in").catch(() => null);
+    showConnection(reply?.status === 403 ? CONNECTION_ERRORS.out : CONNECTION_ERRORS.gone);
+    timer = setTimeout(reply?.ok ? connect : reconnect, reply?.ok ? 500 : 2000);
   };
 
   let toastTimer;
@@ -136,7 +136,7 @@
     clearTimeout(toastTimer);
     toastTimer = setTimeout(() => element("toast").replaceChildren(), seconds * 1000);
   };
-  const DONE = {
+  const SUCCESS_MESSAGES = {
     approve: "The call goes on.",
     deny: "The call was stopped.",
     dismiss: "The finding is dismissed.",
@@ -144,13 +144,13 @@
     unmark: "The mark is taken back.",
     acknowledge: "The stop stays listed on its project’s page.",
   };
-  const act = async (button) => {
+  const runAction = async (button) => {
     if (button.ariaDisabled) return;
-    const { action, ...facts } = button.dataset;
+    const { action, ...data } = button.dataset;
     button.ariaDisabled = true;
     try {
-      await answerTo(`/${action}`, facts, "POST");
-      toast(DONE[action], 4);
+      await fetchText(`/${action}`, data, "POST");
+      toast(SUCCESS_MESSAGES[action], 4);
     } catch (error) {
       toast(error.message, 10);
     }
@@ -158,13 +158,13 @@
   };
 
   // The second half of a double click would land on whatever has moved up to take the first one's place.
-  document.addEventListener("click", ({ target, detail }) => target.matches("[data-action]") && detail < 2 && act(target));
+  document.addEventListener("click", ({ target, detail }) => target.matches("[data-action]") && detail < 2 && runAction(target));
   document.addEventListener("toggle", loadDiffs, true);
   document.addEventListener("DOMContentLoaded", () => {
     showTimes(document);
     setInterval(() => document.hidden || showTimes(document), 1000);
     connect();
   });
-  addEventListener("pagehide", hangUp);
+  addEventListener("pagehide", disconnect);
   addEventListener("pageshow", ({ persisted }) => persisted && connect());
 }

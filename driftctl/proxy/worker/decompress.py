@@ -1,4 +1,4 @@
-"""Undoing a Content-Encoding on the copy that is read. What is forwarded stays as it came."""
+"""Decompressing the worker's copy of a body. The forwarded bytes stay unchanged."""
 
 import importlib
 import sys
@@ -12,36 +12,37 @@ _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
 
 class Decoder:
-    """It gives up past `limit` bytes, which a small body can come to."""
+    """Raises once the output exceeds `limit` bytes, because a small compressed body can expand enormously."""
 
-    def __init__(self, coding: str, limit: int) -> None:
-        self._coding = coding
-        self._room = limit
-        self._state: Any = None
+    def __init__(self, encoding: str, limit: int) -> None:
+        self._encoding = encoding
+        self._remaining = limit
+        self._stream: Any = None
 
     def decode(self, content: bytes) -> bytes:
-        if self._coding == "br":
-            self._state = self._state or importlib.import_module("brotli").Decompressor()
-            return self._counted(self._state.process(content, output_buffer_limit=self._room + 1) if content else b"")
-        if not self._coding:
-            return self._counted(content)
+        if self._encoding == "br":
+            self._stream = self._stream or importlib.import_module("brotli").Decompressor()
+            output = self._stream.process(content, output_buffer_limit=self._remaining + 1) if content else b""
+            return self._limited(output)
+        if not self._encoding:
+            return self._limited(content)
         parts = []
         while content:
-            if not self._state or self._state.eof:  # Some servers compress each event by itself.
-                self._state = self._start()
-            parts.append(self._counted(self._state.decompress(content, self._room + 1)))
-            content = self._state.unused_data
+            if not self._stream or self._stream.eof:  # Some servers compress each event by itself.
+                self._stream = self._open_stream()
+            parts.append(self._limited(self._stream.decompress(content, self._remaining + 1)))
+            content = self._stream.unused_data
         return b"".join(parts)
 
-    def _start(self) -> Any:
-        if self._coding in ("gzip", "x-gzip", "deflate"):
+    def _open_stream(self) -> Any:
+        if self._encoding in ("gzip", "x-gzip", "deflate"):
             return zlib.decompressobj(_GZIP_OR_ZLIB)
-        if self._coding == "zstd":
+        if self._encoding == "zstd":
             return importlib.import_module(ZSTD).ZstdDecompressor()
-        raise DriftError("The proxy forwarded a body unread: its Content-Encoding is not gzip, deflate, br or zstd.")
+        raise DriftError("The proxy did not record a body: its Content-Encoding is not gzip, deflate, br or zstd.")
 
-    def _counted(self, content: bytes) -> bytes:
-        self._room -= len(content)
-        if self._room < 0:
-            raise DriftError("The proxy forwarded a body unread: it comes to more than limits.proxy_request.")
+    def _limited(self, content: bytes) -> bytes:
+        self._remaining -= len(content)
+        if self._remaining < 0:
+            raise DriftError("The proxy did not record a body: it is larger than limits.proxy_request.")
         return content

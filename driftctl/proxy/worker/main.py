@@ -1,4 +1,4 @@
-"""The proxy's second process. It keeps the project open and watched, and ends when its socket, which is stdin, does."""
+"""The proxy's worker process. It keeps the project open, and exits when the socket on its stdin closes."""
 
 import gc
 import os
@@ -15,54 +15,51 @@ import driftctl.record.snapshot  # noqa: F401 (So that the first request does no
 from driftctl.maintenance.idle import IdleWorker
 from driftctl.model.calls import Usage
 from driftctl.notify.trigger import notify_after
-from driftctl.proxy.ipc import LENGTH, Ready, Report, Setup, packed
+from driftctl.proxy.ipc import LENGTH, Ready, Report, Setup, pack
 from driftctl.proxy.worker.parser import ExchangeParser, Job
 from driftctl.storage import error_log
 from driftctl.transcripts.pricing import Prices
 
-_MOST_JOBS = 5000
+_MAX_QUEUED_JOBS = 5000
 
 
 class _Worker:
     def __init__(self, channel: socket.socket) -> None:
         self._channel = channel
-        self._orders = channel.makefile("rb")
-        self._setup: Setup = _receive(self._orders)
-        self._location = self._setup.location
-        self._sending = threading.Lock()
+        self._input = channel.makefile("rb")
+        self._setup: Setup = _receive(self._input)
+        self._send_lock = threading.Lock()
         self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
-        self._idle_worker = IdleWorker(self._location, self._setup.settings)
+        self._idle_worker = IdleWorker(self._setup.location, self._setup.settings)
 
     def run(self) -> None:
         with closing(self._idle_worker):
             with suppress(Exception):
-                Prices().cost(
-                    Usage("", "any")
-                )  # Loads the price table, so that the first request does not wait for it.
+                Prices().cost(Usage("", "any"))  # Load the price table before the first request needs it.
             self._idle_worker.warm_up()
             threading.Thread(target=self._read, daemon=True).start()
             self._send(Ready())
             while job := self._next_job():
                 try:
-                    with notify_after(self._location):
+                    with notify_after(self._setup.location):
                         job()
                 except Exception as error:
-                    error_log.log_error(self._location.root, error)
+                    error_log.log_error(self._setup.location.root, error)
 
     def _read(self) -> None:
-        reading = ExchangeParser(self._setup, self._send, self._queue)
+        parser = ExchangeParser(self._setup, self._send, self._enqueue)
         try:
-            while order := _receive(self._orders):
-                reading.take(order)
+            while message := _receive(self._input):
+                parser.handle(message)
         finally:
             self._jobs.put(None)
 
-    def _send(self, report: Report) -> None:
-        with self._sending, suppress(OSError):
-            self._channel.sendall(packed(report))
+    def _send(self, message: Report) -> None:
+        with self._send_lock, suppress(OSError):
+            self._channel.sendall(pack(message))
 
-    def _queue(self, job: Job) -> bool:
-        if has_room := self._jobs.qsize() < _MOST_JOBS:
+    def _enqueue(self, job: Job) -> bool:
+        if has_room := self._jobs.qsize() < _MAX_QUEUED_JOBS:
             self._jobs.put(job)
         return has_room
 
@@ -74,10 +71,10 @@ class _Worker:
             self._idle_worker.idle_tick()
 
 
-def _receive(orders: BinaryIO) -> Any:
-    """None once the proxy has gone."""
+def _receive(stream: BinaryIO) -> Any:
+    """Return the next message, or None once the proxy has exited."""
     try:
-        return pickle.loads(orders.read(LENGTH.unpack(orders.read(LENGTH.size).ljust(LENGTH.size, b"\0"))[0]))
+        return pickle.loads(stream.read(LENGTH.unpack(stream.read(LENGTH.size).ljust(LENGTH.size, b"\0"))[0]))
     except (OSError, EOFError, pickle.UnpicklingError):
         return None
 
@@ -85,6 +82,6 @@ def _receive(orders: BinaryIO) -> Any:
 if __name__ == "__main__":
     gc.set_threshold(20_000, 20, 100)
     sys.setswitchinterval(0.001)  # A request may be waiting for one thread while the other is busy.
-    own = socket.socket(fileno=os.dup(0))
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # Or git would inherit the socket.
-    _Worker(own).run()
+    channel = socket.socket(fileno=os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # Otherwise git would inherit the socket.
+    _Worker(channel).run()

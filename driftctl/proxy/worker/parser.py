@@ -1,4 +1,4 @@
-"""The worker's first thread. It reads requests and replies, never waits for the store, and queues what must."""
+"""The worker's reader thread. It parses requests and replies, and queues all work that may wait for the store."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from functools import partial
 
 from driftctl.model.llm_messages import LlmRequest, Reply, has_unique_id
 from driftctl.proxy import ipc
-from driftctl.proxy.ipc import Answered, Asked, Cleared, Piece, PreApproved, Recorded, Replying
+from driftctl.proxy.ipc import Cleared, LimitAnswered, PreApproved, Recorded, ReplyChunk, ReplyStarted, RequestReceived
 from driftctl.proxy.worker.call_history import may_be_looping, may_lead_to_loop
 from driftctl.proxy.worker.decompress import Decoder
 from driftctl.proxy.worker.jobs import Exchange, WorkerJobs, briefed, remember
@@ -20,141 +20,140 @@ from driftctl.transcripts.llm_api.requests import abridge_history, conversation_
 from driftctl.transcripts.llm_api.responses import ReplyReader
 
 Job = Callable[[], None]
-_MOST_WAITING = 32 << 20
-"""Bytes of requests that wait for the store. Past this, one is passed over: the next has its calls too."""
-_BEHIND = "The store could not keep up with the proxy, which skipped a snapshot."
+_MAX_QUEUED_BYTES = 32 << 20
+"""Past this, a request is skipped. Its calls are not lost, because the next request repeats them."""
+_BEHIND_MESSAGE = "The store could not keep up with the proxy, which skipped a snapshot."
 _THINKING_STEP = 200
-"""Characters by which reasoning must grow before it is judged again."""
+"""Characters by which reasoning must grow before it is checked again."""
 
 
 @dataclass
-class _Progress:
+class _OpenExchange:
     exchange: Exchange
     model: str
     conversation: str | None
-    """If the service keeps the history: the conversation's id, or nothing where the reply's will do."""
+    """The conversation's id, or "" to use the reply's. None unless the service stores the history."""
     is_continued: bool
     """The request held only the end of its history."""
     reply: tuple[Decoder, ReplyReader] | None = None
-    judged_length: int = 0
+    checked_length: int = 0
 
 
 class ExchangeParser:
-    """`queue` takes a job for the store's thread, or says that too many are waiting."""
+    """`enqueue` passes a job to the thread that uses the store, and returns False if the queue is full."""
 
-    def __init__(self, setup: ipc.Setup, send: Callable[[ipc.Report], None], queue: Callable[[Job], bool]) -> None:
+    def __init__(self, setup: ipc.Setup, send: Callable[[ipc.Report], None], enqueue: Callable[[Job], bool]) -> None:
         self._location, settings, self._wants_brief = setup
         self._limit = settings.limits_proxy_request
         self._send = send
-        self._queue = queue
-        self._recording = WorkerJobs(setup, send)
-        self._open: dict[int, _Progress] = {}
+        self._enqueue = enqueue
+        self._jobs = WorkerJobs(setup, send)
+        self._open: dict[int, _OpenExchange] = {}
         self._keys: dict[str, None] = {}
-        self._kept: dict[str, LlmRequest] = {}
-        """Of histories that the service keeps: the run, and the calls that it awaits."""
+        self._stored_histories: dict[str, LlmRequest] = {}
+        """The run and its pending calls, for each history that the service stores."""
         self._backlog: dict[int, int] = {}
 
-    def take(self, order: ipc.Order) -> None:
+    def handle(self, message: ipc.ProxyMessage) -> None:
         try:
-            if isinstance(order, Asked):
-                self._read_request(order)
-            elif progress := self._open.get(order.number):
-                self._read_reply(progress, order)
+            if isinstance(message, RequestReceived):
+                self._read_request(message)
+            elif state := self._open.get(message.number):
+                self._read_reply(state, message)
         except Exception as error:
-            self._open.pop(order.number, None)
-            self._pass_over(order.number)
+            self._open.pop(message.number, None)
+            self._skip(message.number)
             # Any other error may quote the body.
-            unread = DriftError(f"The proxy forwarded a body unread: {type(error).__name__}.")
-            error_log.log_error(self._location.root, error if isinstance(error, DriftError | ImportError) else unread)
+            generic = DriftError(f"The proxy did not record a body: {type(error).__name__}.")
+            error_log.log_error(self._location.root, error if isinstance(error, DriftError | ImportError) else generic)
 
-    def _pass_over(self, number: int, fault: str | None = None) -> None:
+    def _skip(self, number: int, error: str | None = None) -> None:
         self._send(Cleared(number))
-        self._send(Recorded(number, fault))
+        self._send(Recorded(number, error))
 
-    def _read_request(self, asked: Asked) -> None:
-        for key in asked.keys:
+    def _read_request(self, received: RequestReceived) -> None:
+        for key in received.keys:
             remember(self._keys, key, None)
-        content = Decoder(asked.coding, self._limit).decode(asked.body)
-        body, headers = record(parse_json(content)), {name: self._masked(it) for name, it in asked.headers.items()}
-        earlier = self._kept.get(string(body.get("previous_response_id")) or conversation_id(body))
-        glance = parse_request(asked.protocol, abridge_history(body), headers, earlier)
-        if not glance or guard_state.is_paused(self._location):
-            self._pass_over(asked.number)
+        content = Decoder(received.encoding, self._limit).decode(received.body)
+        body = record(parse_json(content))
+        headers = {name: self._mask_keys(value) for name, value in received.headers.items()}
+        earlier = self._stored_histories.get(string(body.get("previous_response_id")) or conversation_id(body))
+        abridged = parse_request(received.protocol, abridge_history(body), headers, earlier)
+        if not abridged or guard_state.is_paused(self._location):
+            self._skip(received.number)
             return
-        has_room = sum(self._backlog.copy().values()) < _MOST_WAITING
-        powers = self._forward_if_safe(asked, body, glance, can_wait=has_room, is_continued=bool(earlier))
-        question = parse_request(asked.protocol, body, headers, earlier) or glance
-        exchange = Exchange(asked.number, asked.protocol, question, list(self._keys))
-        is_kept = asked.protocol is ApiProtocol.RESPONSES and body.get("store") is not False
-        conversation = conversation_id(body) if is_kept else None
-        self._open[asked.number] = _Progress(exchange, string(body.get("model")), conversation, bool(earlier))
-        self._backlog[asked.number] = len(content)
-        job = partial(self._record, exchange, question, powers, body if powers.can_refuse else {})
-        if not has_room or not self._queue(job):
-            del self._backlog[asked.number]
-            exchange.question = question._replace(is_auxiliary=True)  # Only its cost is counted.
-            self._pass_over(asked.number, _BEHIND)
-            error_log.log_error(self._location.root, DriftError(_BEHIND))
+        has_room = sum(self._backlog.copy().values()) < _MAX_QUEUED_BYTES
+        options = self._forward_if_safe(received, body, abridged, can_wait=has_room, is_continued=bool(earlier))
+        request = parse_request(received.protocol, body, headers, earlier) or abridged
+        exchange = Exchange(received.number, received.protocol, request, list(self._keys))
+        is_stored = received.protocol is ApiProtocol.RESPONSES and body.get("store") is not False
+        conversation = conversation_id(body) if is_stored else None
+        self._open[received.number] = _OpenExchange(exchange, string(body.get("model")), conversation, bool(earlier))
+        self._backlog[received.number] = len(content)
+        job = partial(self._record, exchange, request, options, body if options.can_refuse else {})
+        if not has_room or not self._enqueue(job):
+            del self._backlog[received.number]
+            exchange.question = request._replace(is_auxiliary=True)  # Only its cost is counted.
+            self._skip(received.number, _BEHIND_MESSAGE)
+            error_log.log_error(self._location.root, DriftError(_BEHIND_MESSAGE))
 
     def _forward_if_safe(
-        self, asked: Asked, body: Record, glance: LlmRequest, *, can_wait: bool, is_continued: bool
+        self, received: RequestReceived, body: Record, abridged: LlmRequest, *, can_wait: bool, is_continued: bool
     ) -> RequestOptions:
-        brief = self._recording.known_brief(glance)
-        lacks_brief = self._wants_brief and not glance.is_auxiliary and brief is None
-        may_be_held = asked.is_watched and (is_continued or may_be_looping(glance))
-        is_in_doubt = lacks_brief or may_be_held or self._recording.may_be_over(glance)
-        if not (waits := is_in_doubt and can_wait and asked.is_awaited and not asked.is_hurried):
-            self._send(Cleared(asked.number, briefed(asked.protocol, body, brief)))
-        return RequestOptions(can_refuse=waits, can_ask=asked.is_watched, wants_brief=lacks_brief)
+        brief = self._jobs.known_brief(abridged)
+        lacks_brief = self._wants_brief and not abridged.is_auxiliary and brief is None
+        may_be_held = received.is_watched and (is_continued or may_be_looping(abridged))
+        needs_store = lacks_brief or may_be_held or self._jobs.may_be_over(abridged)
+        if not (waits := needs_store and can_wait and received.is_awaited and not received.is_store_behind):
+            self._send(Cleared(received.number, briefed(received.protocol, body, brief)))
+        return RequestOptions(can_refuse=waits, can_ask=received.is_watched, wants_brief=lacks_brief)
 
-    def _record(self, exchange: Exchange, question: LlmRequest, powers: RequestOptions, body: Record) -> None:
+    def _record(self, exchange: Exchange, request: LlmRequest, options: RequestOptions, body: Record) -> None:
         del self._backlog[exchange.number]
-        self._recording.record_request(exchange, question, powers, body)
+        self._jobs.record_request(exchange, request, options, body)
 
-    def _masked(self, text: str) -> str:
+    def _mask_keys(self, text: str) -> str:
         for key in self._keys:
             text = text.replace(key, MASK)
         return text
 
-    def _read_reply(self, progress: _Progress, order: Answered | Replying | Piece) -> None:
-        exchange = progress.exchange
-        if isinstance(order, Answered):
-            self._queue(partial(self._recording.record_answer, exchange, order.goes_on))
+    def _read_reply(self, state: _OpenExchange, message: LimitAnswered | ReplyStarted | ReplyChunk) -> None:
+        exchange = state.exchange
+        if isinstance(message, LimitAnswered):
+            self._enqueue(partial(self._jobs.record_answer, exchange, message.goes_on))
             return
-        if isinstance(order, Replying):
-            progress.reply = (
-                Decoder(order.coding, self._limit),
-                ReplyReader(exchange.protocol, is_stream=order.is_stream),
-            )
+        if isinstance(message, ReplyStarted):
+            reader = ReplyReader(exchange.protocol, is_stream=message.is_stream)
+            state.reply = Decoder(message.encoding, self._limit), reader
             return
-        if order.is_last:
-            del self._open[order.number]
-        if not progress.reply:
+        if message.is_last:
+            del self._open[message.number]
+        if not state.reply:
             return
-        decoder, reader = progress.reply
-        reader.feed(decoder.decode(order.content))
-        if order.is_last:
-            self._end(progress, reader.finish())
+        decoder, reader = state.reply
+        reader.feed(decoder.decode(message.content))
+        if message.is_last:
+            self._finish_reply(state, reader.finish())
         elif not exchange.is_being_judged:
             text = reader.thinking
-            if text and abs(len(text) - progress.judged_length) > _THINKING_STEP:
-                exchange.is_being_judged, progress.judged_length = True, len(text)
-                self._queue(partial(self._recording.record_thinking, exchange, text))
+            if text and abs(len(text) - state.checked_length) > _THINKING_STEP:
+                exchange.is_being_judged, state.checked_length = True, len(text)
+                self._enqueue(partial(self._jobs.record_thinking, exchange, text))
 
-    def _end(self, progress: _Progress, reply: Reply) -> None:
-        exchange, question = progress.exchange, progress.exchange.question
-        exchange.question = question._replace(calls=(), reasoning=())  # The job may wait, and needs no history.
-        if progress.conversation is not None and (name := progress.conversation or reply.id):
-            remember(self._kept, name, exchange.question._replace(calls=reply.calls))
-        self._recording.deduct(question.agent, reply)
-        if not progress.is_continued and self._is_harmless(question, reply):
+    def _finish_reply(self, state: _OpenExchange, reply: Reply) -> None:
+        exchange, request = state.exchange, state.exchange.question
+        exchange.question = request._replace(calls=(), reasoning=())  # The job may wait, and needs no history.
+        if state.conversation is not None and (name := state.conversation or reply.id):
+            remember(self._stored_histories, name, exchange.question._replace(calls=reply.calls))
+        self._jobs.deduct(request.agent, reply)
+        if not state.is_continued and self._can_preapprove(request, reply):
             self._send(PreApproved(exchange.number, reply.calls[-1].id.encode()))
         if reply.usage and not reply.usage.model:
-            reply = reply._replace(usage=reply.usage._replace(model=progress.model))
-        self._queue(partial(self._recording.record_reply, exchange, reply))
+            reply = reply._replace(usage=reply.usage._replace(model=state.model))
+        self._enqueue(partial(self._jobs.record_reply, exchange, reply))
 
-    def _is_harmless(self, question: LlmRequest, reply: Reply) -> bool:
-        if question.is_auxiliary or not reply.calls or not has_unique_id(reply.calls[-1]):
+    def _can_preapprove(self, request: LlmRequest, reply: Reply) -> bool:
+        if request.is_auxiliary or not reply.calls or not has_unique_id(reply.calls[-1]):
             return False
-        ahead = question._replace(is_new_prompt=False, latest_count=len(reply.calls))
-        return not self._recording.may_be_over(ahead) and not may_lead_to_loop(question, reply.calls)
+        next_request = request._replace(is_new_prompt=False, latest_count=len(reply.calls))
+        return not self._jobs.may_be_over(next_request) and not may_lead_to_loop(request, reply.calls)
