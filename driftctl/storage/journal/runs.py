@@ -2,15 +2,18 @@
 
 import json
 from collections.abc import Sequence
+from typing import Any
 
 from driftctl.model.agent_events import Agent, Ending
 from driftctl.model.findings import LOOP_KINDS, Kind
 from driftctl.model.runs import (
     Feedback,
     LastSnapshot,
+    LimitOffsets,
     PendingCall,
     Phase,
     RunRecord,
+    RunState,
     WatchedRun,
 )
 from driftctl.storage.database import Database
@@ -146,3 +149,15 @@ class Runs:
         """Return the matching runs. `with_state=False` saves parsing each run's state, but they must not be saved."""
         rows = self._db.rows(f"SELECT {_COLUMNS}, {'notes' if with_state else 'NULL'} FROM runs {clauses}", *values)
         return list(map(_run_from_row, rows))
+
+
+def _run_from_row(row: Sequence[Any]) -> WatchedRun:
+    session, first_step, started, active, ended, admitted, tokens, ending, cut_short, offsets, feedback, state = row[5:]
+    return WatchedRun(
+        *(row[0], Agent(*row[1:5]), session, first_step, started, active, ended, admitted, tokens),
+        ending=ending and Ending(ending),
+        cut_short=bool(cut_short),
+        meter=LimitOffsets(*offsets or ()),
+        feedback=feedback and Feedback(feedback),
+        notes=RunState(state),
+    )
