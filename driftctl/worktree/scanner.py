@@ -3,9 +3,9 @@
 import os
 import stat
 import time
-from collections.abc import Callable, Collection, Mapping, Set
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -22,49 +22,48 @@ from driftctl.worktree.stat_cache import ABSENT, folder_stamp
 
 _SECOND = 1_000_000_000
 _FINE_TICK, _COARSE_TICK = _SECOND // 20, 2 * _SECOND
-_PASSING = (Skip.UNREADABLE, Skip.VANISHED)
-"""These can end with no change to the file itself."""
+_TRANSIENT_SKIPS = (Skip.UNREADABLE, Skip.VANISHED)
+"""These can end without any change to the file's stamp."""
+_LIMIT_HINT = "Leave folders out in .driftignore, or raise the limit with `driftctl config set`."
 
 
 @dataclass(frozen=True)
 class Scan:
     state: State
-    """Of the paths that were looked at."""
-    stamps: Mapping[str, str]
-    """For each file that was read, the stamp under which it need not be read again. Empty: read it next time."""
-    seen: Mapping[str, int]
-    """For the census, as are the rest."""
-    folders: Mapping[str, int]
-    unsettled: Set[str]
-    linked: Set[str]
+    """Covers only the scanned paths."""
+    stamps: dict[str, str] = field(default_factory=dict)
+    """The stamp of each file that was read. An empty stamp means that it must be read again next time."""
+    seen: dict[str, int] = field(default_factory=dict)
+    """This field and those below update the stat cache."""
+    folders: dict[str, int] = field(default_factory=dict)
+    unsettled: set[str] = field(default_factory=set)
+    linked: set[str] = field(default_factory=set)
 
 
-class Blobs(Protocol):
+class BlobWriter(Protocol):
     def write_blob(self, content: bytes) -> str: ...
     def writing(self, count: int) -> AbstractContextManager[None]: ...
 
 
-def stamp_of(status: os.stat_result) -> str:
+def index_stamp(status: os.stat_result) -> str:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
 
 
-def is_settled(status: os.stat_result, now: int) -> bool:
-    """A second write within the same tick of the clock would leave the stamp as it is."""
+def is_stamp_reliable(status: os.stat_result, now: int) -> bool:
+    """Return whether the file is old enough to trust its stamp. A second write in one clock tick leaves it the same."""
     tick = _FINE_TICK if status.st_ctime_ns % _SECOND else _COARSE_TICK
-    # An archive can set a time of writing far ahead, which the next write would bring back.
-    return not any(-tick <= now - it <= tick for it in (status.st_mtime_ns, status.st_ctime_ns)) and (
-        status.st_ctime_ns < now
-    )
+    # An mtime far in the future, as an archive can set, is safe: the next write resets it.
+    return now - status.st_ctime_ns > tick and abs(now - status.st_mtime_ns) > tick
 
 
-def mode_of(status: os.stat_result) -> int:
+def git_mode(status: os.stat_result) -> int:
     if stat.S_ISLNK(status.st_mode):
         return LINK
     return EXECUTABLE if status.st_mode & stat.S_IXUSR else REGULAR
 
 
 def read_file(name: bytes, status: os.stat_result, limit: int, folder: int | None = None) -> bytes:
-    """A file's bytes or a link's target, cut just past the limit. Never follows a link or waits on a pipe."""
+    """Return a file's bytes, cut just past the limit, or a link's target. Never follow a link or block on a pipe."""
     if stat.S_ISLNK(status.st_mode):
         return os.readlink(name, dir_fd=folder)
     with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
@@ -76,7 +75,7 @@ class Scanner:
     """One pass over some of the project's files."""
 
     def __init__(self, root: Path, previous: State, stamps: Mapping[str, str], settings: Settings) -> None:
-        """`previous` need only cover the paths that will be looked at, and the folders above them."""
+        """`previous` need only cover the paths to scan, and the folders above them."""
         self._root = bytes(root) + b"/"
         self._previous = previous
         self._known_stamps = stamps
@@ -85,45 +84,40 @@ class Scanner:
         self._files: dict[str, Entry] = {}
         self._permissions: dict[str, int] = {}
         self._skipped: dict[str, Skip] = {}
-        self._stamps: dict[str, str] = {}
-        self._folders: dict[str, type[OSError] | None] = {"": None}
-        self._seen: dict[str, int] = {}
-        self._seen_folders: dict[str, int] = {}
-        self._linked: set[str] = set()
+        self._folder_errors: dict[str, type[OSError] | None] = {"": None}
+        self._result = Scan(State(self._files, self._permissions, self._skipped, previous.umask))
 
     def scan(
         self,
         paths: Collection[str],
         listing: Listing,
-        blobs: Blobs,
+        blobs: BlobWriter,
         reporter: Reporter,
         *,
         is_first: bool,
         holds_others: Callable[[str], bool] = lambda _: False,
     ) -> Scan:
-        """`holds_others` says whether a folder has stored files that are not among the paths."""
-        self._refuse_too_many(len(listing.paths))
-        unread = self._sort_out(paths, listing)
+        """Store the changed files. The callback says whether a folder has stored files that are not among `paths`."""
+        if (count := len(listing.paths)) > (limit := self._settings.limits_files):
+            raise OverLimit(f"The project has {count:,} files, more than limits.files ({limit:,}).\n{_LIMIT_HINT}")
+        unread = self._files_to_read(paths, listing)
         if is_first:
-            self._refuse_too_large(sum(status.st_size for status in unread.values()))
+            self._check_total_size(sum(status.st_size for status in unread.values()))
         with blobs.writing(len(unread)):
             for done, path in enumerate(sorted(unread), 1):
                 self._store(path, unread[path], blobs.write_blob)
                 reporter.progress("Storing files", done, len(unread))
-        self._note_folders(holds_others)
-        state = State(self._files, self._permissions, self._skipped, self._previous.umask)
-        unsettled = {path for path, stamp in self._stamps.items() if not stamp}
-        unsettled.update(path for path, reason in self._skipped.items() if reason in _PASSING)
-        return Scan(state, self._stamps, self._seen, self._seen_folders, unsettled, self._linked)
+        self._drop_empty_folders(holds_others)
+        return self._result
 
-    def _sort_out(self, paths: Collection[str], listing: Listing) -> dict[str, os.stat_result]:
-        """Settles every path that need not be read, and returns the rest."""
+    def _files_to_read(self, paths: Collection[str], listing: Listing) -> dict[str, os.stat_result]:
+        """Record each path that need not be read, and return the others with their status."""
         exclusions = Exclusions(self._settings.secrets_patterns)
         unread = {}
         for path in paths:
-            self._seen[path] = ABSENT
+            self._result.seen[path] = ABSENT
             try:
-                status = self._status(path)
+                status = self._lstat(path)
             except FileNotFoundError:
                 if path in listing.sparse and path in self._previous.files:
                     self._skip(path, Skip.SPARSE)
@@ -133,49 +127,49 @@ class Scanner:
             except OSError:
                 self._skip(path, Skip.UNREADABLE)
                 continue
-            self._seen[path] = file_stamp(status)
+            self._result.seen[path] = file_stamp(status)
             if stat.S_ISDIR(status.st_mode):
                 continue
             if status.st_nlink > 1:
-                self._linked.add(path)
+                self._result.linked.add(path)
             if not stat.S_ISREG(status.st_mode) and not stat.S_ISLNK(status.st_mode):
                 self._skip(path, Skip.SPECIAL)
             elif path not in listing.paths:
                 self._skip_unlisted(path)
-            elif reason := exclusions.reason(path, mode_of(status)):
+            elif reason := exclusions.reason(path, git_mode(status)):
                 self._skip(path, reason)
             elif status.st_size > self._settings.limits_file_size:
                 self._skip(path, Skip.TOO_LARGE)
-            elif self._known_stamps.get(path) == stamp_of(status):
-                self._hold(path, self._previous.files[path].blob, status)
+            elif self._known_stamps.get(path) == index_stamp(status):
+                self._add_file(path, self._previous.files[path].blob, status)
             else:
                 unread[path] = status
         return unread
 
-    def _status(self, path: str) -> os.stat_result:
-        if fault := self._fault_of(folder_of(path)):
-            raise fault
+    def _lstat(self, path: str) -> os.stat_result:
+        if error := self._folder_error(folder_of(path)):
+            raise error
         return os.lstat(self._root + encode(path))
 
-    def _fault_of(self, folder: str) -> type[OSError] | None:
-        """git still lists `d/f` when `d` has become a link, and what is behind a link is not the project's."""
-        if folder not in self._folders:
-            self._seen_folders[folder] = ABSENT
+    def _folder_error(self, folder: str) -> type[OSError] | None:
+        """Return why a folder cannot be entered. git still lists `d/f` after `d` became a link, so check for that."""
+        if folder not in self._folder_errors:
+            self._result.folders[folder] = ABSENT
             try:
-                status = self._status(folder)
-                self._seen_folders[folder] = folder_stamp(status)
-                self._folders[folder] = None if stat.S_ISDIR(status.st_mode) else NotADirectoryError
+                status = self._lstat(folder)
+                self._result.folders[folder] = folder_stamp(status)
+                self._folder_errors[folder] = None if stat.S_ISDIR(status.st_mode) else NotADirectoryError
                 if stat.S_ISDIR(status.st_mode):
-                    self._note_permissions(f"{folder}/", status, executable=True)
+                    self._record_permissions(f"{folder}/", status, executable=True)
             except OSError as error:
-                self._folders[folder] = type(error)
-        return self._folders[folder]
+                self._folder_errors[folder] = type(error)
+        return self._folder_errors[folder]
 
     def _skip_unlisted(self, path: str) -> None:
-        """The file is there, and git no longer names it."""
+        """Skip a file that exists, but that git no longer lists."""
         folder, _, name = (self._root + encode(path)).rpartition(b"/")
         try:
-            # Where case does not count, the old spelling of a renamed file still opens.
+            # On a case-insensitive file system, the old spelling of a renamed file still opens.
             if not os.path.lexists(folder + b"/" + name.swapcase()) or name in os.listdir(folder):
                 self._skip(path, Skip.IGNORED if os.access(folder, os.R_OK) else Skip.UNREADABLE)
         except OSError:
@@ -190,21 +184,23 @@ class Scanner:
         if len(content) > self._settings.limits_file_size:
             self._skip(path, Skip.TOO_LARGE)
             return
-        self._hold(path, write_blob(content), status)
-        self._stamps[path] = stamp_of(status) if is_settled(status, self._started) else ""
+        self._add_file(path, write_blob(content), status)
+        self._result.stamps[path] = index_stamp(status) if is_stamp_reliable(status, self._started) else ""
+        if not self._result.stamps[path]:
+            self._result.unsettled.add(path)
 
-    def _hold(self, path: str, blob: str, status: os.stat_result) -> None:
-        mode = mode_of(status)
+    def _add_file(self, path: str, blob: str, status: os.stat_result) -> None:
+        mode = git_mode(status)
         self._files[path] = Entry(blob, mode)
         if mode != LINK:
-            self._note_permissions(path, status, executable=mode == EXECUTABLE)
+            self._record_permissions(path, status, executable=mode == EXECUTABLE)
 
-    def _note_permissions(self, path: str, status: os.stat_result, *, executable: bool) -> None:
+    def _record_permissions(self, path: str, status: os.stat_result, *, executable: bool) -> None:
         if (bits := status.st_mode & 0o777) != usual_permissions(executable, self._previous.umask):
             self._permissions[path] = bits
 
-    def _note_folders(self, holds_others: Callable[[str], bool]) -> None:
-        """Only folders that hold a stored file are part of a step."""
+    def _drop_empty_folders(self, holds_others: Callable[[str], bool]) -> None:
+        """Drop the permissions of folders with no stored file, which are not part of a step."""
         if unusual := [path for path in self._permissions if path.endswith("/")]:
             parents = {folder_of(path) for path in self._files}
             used = parents.union(*(folders_above(folder) for folder in parents))
@@ -213,24 +209,16 @@ class Scanner:
                     del self._permissions[path]
 
     def _skip(self, path: str, reason: Skip) -> None:
-        """Skipped is never deleted: the last stored version stays."""
+        """Record a skipped file. It keeps its last stored version, and does not count as deleted."""
         self._skipped[path] = reason
+        if reason in _TRANSIENT_SKIPS:
+            self._result.unsettled.add(path)
         if path in self._previous.files:
             self._files[path] = self._previous.files[path]
         if path in self._previous.permissions:
             self._permissions[path] = self._previous.permissions[path]
 
-    def _refuse_too_many(self, count: int) -> None:
-        if count > self._settings.limits_files:
-            raise OverLimit(
-                f"The project has {count:,} files, more than limits.files ({self._settings.limits_files:,}).\n"
-                "Leave folders out in .driftignore, or raise the limit with `driftctl config set`."
-            )
-
-    def _refuse_too_large(self, size: int) -> None:
+    def _check_total_size(self, size: int) -> None:
         if size > (limit := self._settings.limits_first_snapshot):
-            raise OverLimit(
-                f"The project holds {size:,} bytes, more than limits.first_snapshot "
-                f"({format_value(ValueType.SIZE, limit)})."
-                "\nLeave folders out in .driftignore, or raise the limit with `driftctl config set`."
-            )
+            setting = f"limits.first_snapshot ({format_value(ValueType.SIZE, limit)})"
+            raise OverLimit(f"The project holds {size:,} bytes, more than {setting}.\n{_LIMIT_HINT}")

@@ -1,6 +1,6 @@
-"""What the project's folder looked like when a step was last known to match it, and what has changed since.
+"""The stamps of the project's files when they last matched a step.
 
-It is a cache. A file whose stamp is as it was need not be looked at, and with no census every file is.
+A file with an unchanged stamp need not be scanned. Without the cache, every file is scanned.
 """
 
 import marshal
@@ -22,19 +22,19 @@ from driftctl.worktree.git.ls_files import Listing
 
 FILE_NAME = "scan.cache"
 ABSENT = -1
-"""The stamp of what cannot be reached. No hash is -1."""
-_LAYOUT = 1
-_FOLDER_FACTS = attrgetter("st_mode", "st_uid")
+"""The stamp of a path that cannot be reached. `hash` never returns -1."""
+_VERSION = 1
+_FOLDER_FIELDS = attrgetter("st_mode", "st_uid")
 
 
 def folder_stamp(status: os.stat_result) -> int:
-    return hash(_FOLDER_FACTS(status))
+    return hash(_FOLDER_FIELDS(status))
 
 
 @dataclass
 class StatCache:
     key: str
-    """Stands for the settings that decide what is stored."""
+    """Identifies the settings that decide what is stored."""
     listing: Listing
     step: int = 0
     commit: str = ""
@@ -42,66 +42,67 @@ class StatCache:
     """A stamp for each path that is listed, stored or skipped."""
     folders: dict[bytes, int] = field(default_factory=dict)
     unsettled: set[str] = field(default_factory=set)
-    """To be looked at next time, whatever their stamps say."""
+    """Paths to scan next time, whatever their stamps are."""
     linked: set[str] = field(default_factory=set)
-    """Files with other names, which may be outside the project."""
+    """Files with other hard links, which may be outside the project."""
 
     def changed(self, root: Path) -> set[str]:
-        return _differing(root, self.files, STAMP_FIELDS) | self.below(_differing(root, self.folders, _FOLDER_FACTS))
+        return _changed(root, self.files, STAMP_FIELDS) | self.below(_changed(root, self.folders, _FOLDER_FIELDS))
 
     def changed_among(self, root: Path, names: Iterable[bytes]) -> set[str]:
-        return _differing(root, {name: self.files[name] for name in names if name in self.files}, STAMP_FIELDS)
+        return _changed(root, {name: self.files[name] for name in names if name in self.files}, STAMP_FIELDS)
 
     def below(self, folders: Collection[str]) -> set[str]:
         if not folders:
             return set()
-        starts = tuple(encode(f"{folder}/") for folder in folders)
-        return {decode(name) for name in self.files if name.startswith(starts)}
+        prefixes = tuple(encode(f"{folder}/") for folder in folders)
+        return {decode(name) for name in self.files if name.startswith(prefixes)}
 
-    def save(self, store: Path) -> None:
-        """A failure costs only time."""
+    def save(self, store_dir: Path) -> None:
+        """Write the cache. A failure is ignored, because it only makes the next scan slower."""
         listing = self.listing
         names = b"\0".join(self.files)
-        stamped = set(decode(names).split("\0")) if self.files else set()
-        body = marshal.dumps(
-            (
-                (_LAYOUT, self.key, self.step, self.commit, self.folders, self.unsettled, self.linked),
-                (names, array("q", self.files.values()).tobytes(), stamped ^ listing.paths),
-                (listing.sparse, listing.asked, listing.inner, listing.environments, listing.digest),
-            )
-        )
+        header = (_VERSION, self.key, self.step, self.commit, self.folders, self.unsettled, self.linked)
+        files = (names, array("q", self.files.values()).tobytes(), _split_paths(names) ^ listing.paths)
+        listing_fields = (listing.sparse, listing.asked, listing.inner, listing.environments, listing.digest)
+        body = marshal.dumps((header, files, listing_fields))
         with suppress(OSError):
             content = body + zlib.crc32(body).to_bytes(4)
-            write_atomic(store / FILE_NAME, content, durable=False, temporary_name=f"{FILE_NAME}.new")
+            write_atomic(store_dir / FILE_NAME, content, durable=False, temporary_name=f"{FILE_NAME}.new")
 
 
-def load(store: Path) -> StatCache | None:
+def load(store_dir: Path) -> StatCache | None:
     try:
-        raw = memoryview((store / FILE_NAME).read_bytes())
+        raw = memoryview((store_dir / FILE_NAME).read_bytes())
         if zlib.crc32(raw[:-4]) != int.from_bytes(raw[-4:]):
             return None
-        (layout, key, step, commit, folders, unsettled, linked), (names, stamps, odd), rest = marshal.loads(raw[:-4])
+        header, (names, stamps, path_difference), listing_fields = marshal.loads(raw[:-4])
+        version, key, step, commit, folders, dirty, linked = header
     except (OSError, ValueError, EOFError, TypeError):
         return None
-    if layout != _LAYOUT:
+    if version != _VERSION:
         return None
-    paths = set(decode(names).split("\0")) if names else set()
-    paths ^= odd
+    paths = _split_paths(names)
+    paths ^= path_difference
     files = dict(zip(names.split(b"\0"), array("q", stamps), strict=False))
-    return StatCache(key, Listing(paths, *rest), step, commit, files, folders, unsettled, linked)
+    return StatCache(key, Listing(paths, *listing_fields), step, commit, files, folders, dirty, linked)
 
 
-def _differing(root: Path, stamps: Mapping[bytes, int], facts: Callable[[os.stat_result], object]) -> set[str]:
-    """This is most of a cold step in a large project, so the loop runs in C."""
-    found: list[int] = []
+def _split_paths(names: bytes) -> set[str]:
+    return set(decode(names).split("\0")) if names else set()
+
+
+def _changed(root: Path, stamps: Mapping[bytes, int], fields: Callable[[os.stat_result], object]) -> set[str]:
+    """Return the paths with a new stamp. This dominates a cold snapshot of a large project, so the loop runs in C."""
+    current: list[int] = []
     descriptor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
     try:
         statuses = map(partial(os.lstat, dir_fd=descriptor), stamps)
-        while len(found) < len(stamps):
+        while len(current) < len(stamps):
             try:
-                found.extend(map(hash, map(facts, islice(statuses, 4096))))
+                current.extend(map(hash, map(fields, islice(statuses, 4096))))
             except OSError:
-                found.append(ABSENT)
+                current.append(ABSENT)
     finally:
         os.close(descriptor)
-    return set(map(decode, compress(stamps, map(ne, stamps.values(), found))))
+    return set(map(decode, compress(stamps, map(ne, stamps.values(), current))))

@@ -1,4 +1,4 @@
-"""A step's files in a temporary folder, with no way back into the project but those that the user asks for."""
+"""Checking out a step in a temporary folder. Only the paths that the user shares link back into the project."""
 
 import os
 import shutil
@@ -15,39 +15,39 @@ from driftctl.worktree.git.ls_files import on_disk
 
 @contextmanager
 def temporary_copy(root: Path, state: State, read: Callable[[str], bytes], shared: Sequence[str]) -> Iterator[Path]:
-    """Each has a path of its own, so not even a cache that goes by path and time can mistake it for another."""
-    holder = Path(tempfile.mkdtemp(prefix="driftctl-bisect-", dir=_temporary_folder(root))).resolve()
+    """Yield a checkout at a new path, so that a cache keyed by path and mtime cannot confuse it with another."""
+    temp_dir = Path(tempfile.mkdtemp(prefix="driftctl-bisect-", dir=_temp_base(root))).resolve()
     try:
-        copy = holder / root.name
+        copy = temp_dir / root.name
         copy.mkdir()
-        _fill(copy, root, state, read, shared)
+        _write_files(copy, root, state, read, shared)
         yield copy
     finally:
         try:
-            _remove(holder)
+            _remove(temp_dir)
         except KeyboardInterrupt:
-            _remove(holder)
+            _remove(temp_dir)
             raise
 
 
-def inside(root: Path, place: Path) -> Path | None:
-    """From the root, for an absolute path that leads into the project, even by way of a link."""
-    place = Path(os.path.normpath(place))
-    for entrance in reversed((place, *place.parents)):
-        if (real := Path(os.path.realpath(entrance))).is_relative_to(root):
-            return real.relative_to(root) / place.relative_to(entrance)
+def inside(root: Path, absolute: Path) -> Path | None:
+    """Return an absolute path relative to the root if it leads into the project, even through a link."""
+    absolute = Path(os.path.normpath(absolute))
+    for ancestor in reversed((absolute, *absolute.parents)):
+        if (real := Path(os.path.realpath(ancestor))).is_relative_to(root):
+            return real.relative_to(root) / absolute.relative_to(ancestor)
     return None
 
 
-def _temporary_folder(root: Path) -> str:
-    # `gettempdir` writes a file to try a folder out, so it is not asked about one in the project.
+def _temp_base(root: Path) -> str:
+    # `gettempdir` tests a folder by writing a file in it, which must not happen inside the project.
     for folder in (os.environ.get("TMPDIR"), "/tmp", "/var/tmp"):
         if folder and not Path(folder).resolve().is_relative_to(root) and os.access(folder, os.W_OK):
             return folder
     raise DriftError("There is no temporary folder outside the project. Name one in TMPDIR.")
 
 
-def _fill(copy: Path, root: Path, state: State, read: Callable[[str], bytes], shared: Sequence[str]) -> None:
+def _write_files(copy: Path, root: Path, state: State, read: Callable[[str], bytes], shared: Sequence[str]) -> None:
     above_shared = {folder for path in shared for folder in folders_above(path)}
     files = {path: it for path, it in state.files.items() if not is_within(path, shared) and path not in above_shared}
     folders = sorted(above_shared.union(*map(folders_above, files)))
@@ -70,16 +70,16 @@ def _fill(copy: Path, root: Path, state: State, read: Callable[[str], bytes], sh
 
 
 def _link_target(root: Path, copy: Path, path: str, target: str) -> str:
-    """A link into the project leads into the copy, and one out of it leads where it did."""
+    """Redirect a link into the project to the copy. A link out of the project keeps its destination."""
     if not os.path.isabs(target) and os.path.normpath(on_disk(Path(), path).parent / target).split("/")[0] != "..":
         return target
-    place = on_disk(root, path).parent / target
-    within = inside(root, place)
-    return os.path.normpath(place) if within is None else str(copy / within)
+    absolute = on_disk(root, path).parent / target
+    relative = inside(root, absolute)
+    return os.path.normpath(absolute) if relative is None else str(copy / relative)
 
 
 def _remove(folder: Path) -> None:
-    """Builds leave read-only folders behind."""
+    """Remove a folder, including the read-only folders that builds leave behind."""
     for parent, names, _ in os.walk(folder):
         for inner in (Path(parent, name) for name in names):
             if not inner.is_symlink():

@@ -1,4 +1,4 @@
-"""Changing the project's files: everything is checked first, and nothing unheld is ever lost."""
+"""Changing the project's files. All edits are checked first, and a file without a backup is never overwritten."""
 
 import os
 import re
@@ -17,7 +17,7 @@ from driftctl.system.paths import basename, decode, encode, folder_of, folders_a
 from driftctl.worktree.scanner import read_file
 
 _OPEN_FOLDER = os.O_RDONLY | os.O_DIRECTORY
-_STAGED = re.compile(re.escape(TEMPORARY_PREFIX) + "[0-9a-f]{16}")
+_TEMP_NAME = re.compile(re.escape(TEMPORARY_PREFIX) + "[0-9a-f]{16}")
 
 
 @dataclass(frozen=True)
@@ -32,110 +32,106 @@ class Edit:
 class Plan:
     edits: list[Edit] = field(default_factory=list)
     folder_permissions: dict[str, int] = field(default_factory=dict)
-    """For folders that may have to be made."""
+    """For the folders that may have to be created."""
     unheld: list[str] = field(default_factory=list)
-    """Wanted files that are left alone, because the store lacks what is there now."""
+    """Files that are left alone, because their current content is not backed up."""
     narrowed: list[str] = field(default_factory=list)
-    """Files that keep today's stricter permissions."""
+    """Files that keep their current, stricter permissions."""
 
 
 class Writer:
-    """`present` is the backup: the step that was recorded just now."""
+    """`backup` is the step that was recorded just before writing."""
 
-    def __init__(self, root: Path, present: State, read_blob: Callable[[str], bytes]) -> None:
+    def __init__(self, root: Path, backup: State, read_blob: Callable[[str], bytes]) -> None:
         self._root = bytes(root)
-        self._present = present
+        self._backup = backup
         self._read_blob = read_blob
         self.done: list[Edit] = []
         self.made_folders: dict[str, int] = {}
 
-    def plan(self, wanted: Mapping[str, Entry | None], model: State) -> Plan:
-        """What it takes to make the wanted files, with the permissions that they have in `model`."""
+    def plan(self, wanted: Mapping[str, Entry | None], source: State) -> Plan:
+        """Return the edits that produce the wanted files, with the permissions that they have in `source`."""
         plan = Plan()
-        removed = {path for path, entry in wanted.items() if entry is None and self._is_held(path)}
+        removed = {path for path, entry in wanted.items() if entry is None and self._is_backed_up(path)}
         plan.edits = [Edit(path, None) for path in sorted(removed)]
         for path, entry in sorted((path, entry) for path, entry in wanted.items() if entry):
-            status = self._clear_way(path, removed)
-            bits = 0 if entry.mode == LINK else model.permissions_of(path)
-            if status and not self._is_held(path):
-                if not self._holds(self._at(path), status, entry):
+            status = self._check_path(path, removed)
+            bits = 0 if entry.mode == LINK else source.permissions_of(path)
+            if status and not self._is_backed_up(path):
+                if not self._has_content(self._absolute(path), status, entry):
                     plan.unheld.append(path)
                 continue
-            if status and stat.S_ISREG(status.st_mode) and (narrow := _no_wider(bits, status.st_mode)) != bits:
+            if status and stat.S_ISREG(status.st_mode) and (narrow := _narrow_mode(bits, status.st_mode)) != bits:
                 plan.narrowed.append(path)
                 bits = narrow
-            if not status or self._present.files[path] != entry or (bits and status.st_mode & 0o777 != bits):
+            if not status or self._backup.files[path] != entry or (bits and status.st_mode & 0o777 != bits):
                 plan.edits.append(Edit(path, entry, bits))
-                plan.folder_permissions.update((it, model.permissions_of(f"{it}/")) for it in folders_above(path))
+                plan.folder_permissions.update((it, source.permissions_of(f"{it}/")) for it in folders_above(path))
         for edit in plan.edits:
             self._check_writable(edit)
         return plan
 
     def write(self, plan: Plan) -> None:
-        """New content is put beside its place first, so that a full disk or a damaged blob changes nothing."""
+        """Apply the plan. All content goes to temporary files first, so a full disk or a bad blob changes nothing."""
         staged: dict[str, tuple[str, bytes]] = {}
-        here = _current_folder()
         self._remove_leftovers({"", *(folder for edit in plan.edits for folder in folders_above(edit.path))})
         try:
             for edit in plan.edits:
                 if edit.entry:
-                    staged[edit.path] = (
-                        self._nearest_folder(edit.path),
-                        encode(TEMPORARY_PREFIX + secrets.token_hex(8)),
-                    )
+                    name = encode(TEMPORARY_PREFIX + secrets.token_hex(8))
+                    staged[edit.path] = (self._nearest_folder(edit.path), name)
                     self._stage(edit, edit.entry, *staged[edit.path])
             files = [staged[edit.path] for edit in plan.edits if edit.entry and edit.entry.mode != LINK]
-            atomic_write.sync_files(
-                [os.fsdecode(self._at(folder) + b"/" + name) for folder, name in files], Path(os.fsdecode(self._root))
-            )
+            paths = [os.fsdecode(self._absolute(folder) + b"/" + name) for folder, name in files]
+            atomic_write.sync_files(paths, Path(os.fsdecode(self._root)))
             for edit in plan.edits:
                 self._apply(edit, staged.get(edit.path), plan.folder_permissions)
                 self.done.append(edit)
         finally:
             for folder, name in staged.values():
-                with suppress(OSError), self._opened(folder) as descriptor:
+                with suppress(OSError), self._open_folder(folder) as descriptor:
                     os.unlink(name, dir_fd=descriptor)
-        self._remove_emptied([edit.path for edit in plan.edits if not edit.entry], here)
+        self._remove_empty_folders([edit.path for edit in plan.edits if not edit.entry])
 
-    def _is_held(self, path: str) -> bool:
-        return path in self._present.files and path not in self._present.skipped
+    def _is_backed_up(self, path: str) -> bool:
+        return path in self._backup.files and path not in self._backup.skipped
 
-    def _at(self, path: str) -> bytes:
+    def _absolute(self, path: str) -> bytes:
         return self._root + b"/" + encode(path)
 
-    def _status(self, path: str) -> os.stat_result | None:
+    def _lstat(self, path: str) -> os.stat_result | None:
         try:
-            return os.lstat(self._at(path))
+            return os.lstat(self._absolute(path))
         except (FileNotFoundError, NotADirectoryError):
             return None
 
-    def _clear_way(self, path: str, removed: set[str]) -> os.stat_result | None:
-        """The file that will be at the path once the removals are made. Refuses if something else is in the way."""
+    def _check_path(self, path: str, removed: set[str]) -> os.stat_result | None:
+        """Return the status of the file at the path after the removals. Raise if anything else is in the way."""
         for folder in reversed(list(folders_above(path))):
-            status = self._status(folder)
+            status = self._lstat(folder)
             if not status or not stat.S_ISDIR(status.st_mode):
-                self._refuse_blockers(path, [folder] if status else [], removed)
+                self._check_blockers(path, [folder] if status else [], removed)
                 return None
-        status = self._status(path)
+        status = self._lstat(path)
         if status and stat.S_ISDIR(status.st_mode):
-            self._refuse_blockers(path, sorted(self._files_below(path)), removed)
+            self._check_blockers(path, sorted(self._files_below(path)), removed)
             return None
-        if status and not self._is_held(path):
-            # Where case does not count, the name opens a file that is held under another spelling.
-            for other in (it for it in self._present.files if it.lower() == path.lower() and it != path):
-                if (theirs := self._status(other)) and os.path.samestat(status, theirs):
-                    self._refuse_blockers(path, [other], removed)
+        if status and not self._is_backed_up(path):
+            # On a case-insensitive file system, the path may open a file that is backed up under another spelling.
+            for other in (it for it in self._backup.files if it.lower() == path.lower() and it != path):
+                if (other_status := self._lstat(other)) and os.path.samestat(status, other_status):
+                    self._check_blockers(path, [other], removed)
                     return None
         return status
 
     def _files_below(self, folder: str) -> Iterator[str]:
-        for item in list(os.scandir(self._at(folder))):
+        for item in list(os.scandir(self._absolute(folder))):
             path = f"{folder}/{decode(item.name)}"
             yield from self._files_below(path) if item.is_dir(follow_symlinks=False) else [path]
 
-    def _refuse_blockers(self, path: str, blockers: Sequence[str], removed: set[str]) -> None:
+    def _check_blockers(self, path: str, blockers: Sequence[str], removed: set[str]) -> None:
         for blocker in blockers:
-            if not self._is_held(blocker):
+            if not self._is_backed_up(blocker):
                 raise DriftError(
                     f"{blocker} is in the way of {path}, and the store does not hold it.\n"
                     "Nothing was changed. Move it away, and try again."
@@ -149,40 +145,40 @@ class Writer:
 
     def _check_writable(self, edit: Edit) -> None:
         folder = self._nearest_folder(edit.path)
-        places = [folder]
-        if folder == folder_of(edit.path) and (status := self._status(edit.path)) and stat.S_ISREG(status.st_mode):
-            places.append(edit.path)
-        for place in places:
-            if not os.access(self._at(place), os.W_OK):
+        targets = [folder]
+        if folder == folder_of(edit.path) and (status := self._lstat(edit.path)) and stat.S_ISREG(status.st_mode):
+            targets.append(edit.path)
+        for target in targets:
+            if not os.access(self._absolute(target), os.W_OK):
                 raise DriftError(
-                    f"{place or 'The root'} is not writable, so {edit.path} cannot be changed.\n"
+                    f"{target or 'The root'} is not writable, so {edit.path} cannot be changed.\n"
                     "Nothing was changed. Make it writable, and try again."
                 )
 
     def _nearest_folder(self, path: str) -> str:
-        """The deepest real folder above the path."""
+        """Return the deepest existing folder above the path that is not behind a link."""
         nearest = ""
         for folder in reversed(list(folders_above(path))):
-            if not (status := self._status(folder)) or not stat.S_ISDIR(status.st_mode):
+            if not (status := self._lstat(folder)) or not stat.S_ISDIR(status.st_mode):
                 break
             nearest = folder
         return nearest
 
     @contextmanager
-    def _opened(self, folder: str, make: Mapping[str, int] | None = None) -> Iterator[int]:
-        """A folder, reached without following any link, even one that appears meanwhile."""
+    def _open_folder(self, folder: str, create: Mapping[str, int] | None = None) -> Iterator[int]:
+        """Open a folder without following any link, even a new one. `create` gives the modes of folders to create."""
         descriptor = os.open(self._root, _OPEN_FOLDER)
         try:
             for part in reversed(list(folders_above(f"{folder}/"))):
-                name, made = encode(basename(part)), False
-                if make:
+                name, created = encode(basename(part)), False
+                if create:
                     with suppress(FileExistsError):
                         os.mkdir(name, 0o700, dir_fd=descriptor)
-                        made = True
+                        created = True
                 parent, descriptor = descriptor, os.open(name, _OPEN_FOLDER | os.O_NOFOLLOW, dir_fd=descriptor)
                 os.close(parent)
-                if make and made:
-                    self.made_folders[part] = make[part] | 0o700
+                if create and created:
+                    self.made_folders[part] = create[part] | 0o700
                     os.fchmod(descriptor, self.made_folders[part])
             yield descriptor
         finally:
@@ -190,35 +186,35 @@ class Writer:
 
     def _stage(self, edit: Edit, entry: Entry, folder: str, name: bytes) -> None:
         content = self._read_blob(entry.blob)
-        with self._opened(folder) as descriptor:
+        with self._open_folder(folder) as descriptor:
             if entry.mode == LINK:
                 os.symlink(content, name, dir_fd=descriptor)
                 return
             with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=descriptor), "wb") as file:
                 file.write(content)
-                # Run as root, or in a shared folder, a new file would otherwise change hands.
-                owner = self._status(edit.path) or os.fstat(descriptor)
+                # As root, or in a shared folder, the new file would otherwise get a different owner.
+                owner = self._lstat(edit.path) or os.fstat(descriptor)
                 with suppress(OSError):
                     os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
                 os.fchmod(file.fileno(), edit.permissions)
 
     def _apply(self, edit: Edit, staged: tuple[str, bytes] | None, folder_permissions: Mapping[str, int]) -> None:
         name = encode(basename(edit.path))
-        with self._opened(folder_of(edit.path), folder_permissions if staged else None) as descriptor:
+        with self._open_folder(folder_of(edit.path), folder_permissions if staged else None) as descriptor:
             with suppress(FileNotFoundError):
                 status = os.lstat(name, dir_fd=descriptor)
                 if stat.S_ISDIR(status.st_mode):
-                    for folder, _, _ in os.walk(self._at(edit.path), topdown=False):
+                    for folder, _, _ in os.walk(self._absolute(edit.path), topdown=False):
                         os.rmdir(folder)
-                elif not self._holds(name, status, self._present.files.get(edit.path), descriptor):
+                elif not self._has_content(name, status, self._backup.files.get(edit.path), descriptor):
                     raise DriftError(f"{edit.path} changed after it was backed up, so it was left as it is.")
                 elif not staged:
                     os.unlink(name, dir_fd=descriptor)
             if staged:
-                with self._opened(staged[0]) as origin:
+                with self._open_folder(staged[0]) as origin:
                     os.replace(staged[1], name, src_dir_fd=origin, dst_dir_fd=descriptor)
 
-    def _holds(self, name: bytes, status: os.stat_result, entry: Entry | None, folder: int | None = None) -> bool:
+    def _has_content(self, name: bytes, status: os.stat_result, entry: Entry | None, folder: int | None = None) -> bool:
         if not entry or stat.S_IFMT(status.st_mode) != stat.S_IFMT(entry.mode):
             return False
         expected = self._read_blob(entry.blob)
@@ -228,27 +224,23 @@ class Writer:
             return False
 
     def _remove_leftovers(self, folders: set[str]) -> None:
-        """What a restore that was killed had staged."""
+        """Remove the temporary files of a restore that was killed."""
         for folder in folders:
-            with suppress(OSError), self._opened(folder) as descriptor:
-                for name in filter(_STAGED.fullmatch, os.listdir(descriptor)):
+            with suppress(OSError), self._open_folder(folder) as descriptor:
+                for name in filter(_TEMP_NAME.fullmatch, os.listdir(descriptor)):
                     os.unlink(name, dir_fd=descriptor)
 
-    def _remove_emptied(self, paths: Sequence[str], here: bytes | None) -> None:
+    def _remove_empty_folders(self, paths: Sequence[str]) -> None:
+        cwd = None
+        with suppress(FileNotFoundError):
+            cwd = os.getcwdb()
         for folder in sorted({folder for path in paths for folder in folders_above(path)}, reverse=True):
-            if self._at(folder) != here:  # The user's shell would be left in a folder that is gone.
-                with suppress(OSError), self._opened(folder_of(folder)) as descriptor:
+            if self._absolute(folder) != cwd:  # The user's shell would be left in a folder that is gone.
+                with suppress(OSError), self._open_folder(folder_of(folder)) as descriptor:
                     os.rmdir(encode(basename(folder)), dir_fd=descriptor)
 
 
-def _current_folder() -> bytes | None:
-    try:
-        return os.getcwdb()
-    except FileNotFoundError:
-        return None
-
-
-def _no_wider(wanted: int, present: int) -> int:
-    """The group and others gain no right to read or write. They may run what they can read."""
-    allowed = present & 0o077 | (present & 0o044) >> 2
+def _narrow_mode(wanted: int, current: int) -> int:
+    """Give the group and others no new right to read or write. They may execute what they can read."""
+    allowed = current & 0o077 | (current & 0o044) >> 2
     return wanted & (0o700 | allowed)

@@ -1,4 +1,4 @@
-"""A sample of the long run in benchmarks/crashes.py, and a disk that really is full."""
+"""A sample of the crash test in benchmarks/crashes.py, and commands on a full tmpfs."""
 
 import os
 import shutil
@@ -26,7 +26,7 @@ def test_kills_and_a_full_disk_lose_nothing():
     assert all(int(row.split()[2]) for row in done.stdout.splitlines()), done.stdout
 
 
-def test_a_small_disk_fills_and_is_freed(project):
+def test_commands_fail_on_a_full_disk_and_work_once_it_is_freed(project):
     (disk := project.base / "stores").mkdir()
     mounted = ("unshare", "-rm", "sh", "-ec")
     mount = f"mount -t tmpfs -o size=3m none {disk}"
@@ -34,14 +34,14 @@ def test_a_small_disk_fills_and_is_freed(project):
         pytest.skip("Mounting is not allowed")
     project.write({"a": "1"})
     (project.base / "big").write_bytes(os.urandom(500_000))
-    story = f"""{mount}
+    script = f"""{mount}
         "$@" snapshot -q
         cp ../big big
         cat /dev/zero > {disk}/filler 2>/dev/null || true
         for command in snapshot "store gc" "store purge a"; do "$@" $command || echo "status $?"; done
         rm {disk}/filler
         "$@" snapshot && "$@" store verify && "$@" show --step 1 a"""
-    done = project.run(*mounted, story, "sh", *DRIFTCTL)
+    done = project.run(*mounted, script, "sh", *DRIFTCTL)
     assert done.stdout.decode().splitlines()[:4] == ["status 3"] * 3 + ["Step 2: added big"]
     assert done.stdout.endswith(b"\n1")
     assert done.stderr.count(b"disk full") + done.stderr.count(b"No space left") == 3

@@ -65,7 +65,7 @@ def test_a_repository_in_place_of_a_tracked_file_is_captured(project):
     assert project.stored() == {"lib/code"}
 
 
-def test_odd_names_make_the_round_trip(project):
+def test_unusual_names_are_stored_and_restored(project):
     project.step({name: f"file {n}" for n, name in enumerate(ODD_NAMES)})
     before = files_in(project.root)
     assert project.stored() == set(ODD_NAMES)
@@ -85,15 +85,15 @@ def test_a_file_that_becomes_a_pipe_is_skipped_and_not_deleted(project):
 
 
 def test_what_cannot_be_read_keeps_its_last_version(project):
-    project.step({"a": "a", "shut": "old", "dark/file": "old"})
-    project.write({"a": "b", "shut": "new"})
-    for name in ("shut", "dark"):
+    project.step({"a": "a", "locked": "old", "closed/file": "old"})
+    project.write({"a": "b", "locked": "new"})
+    for name in ("locked", "closed"):
         (project.root / name).chmod(0)
     snapshot = project.json("snapshot", prepare=obey_permissions)
-    (project.root / "dark").chmod(0o755)
-    assert skipped(snapshot) == {"shut": "unreadable", "dark/file": "unreadable"}
+    (project.root / "closed").chmod(0o755)
+    assert skipped(snapshot) == {"locked": "unreadable", "closed/file": "unreadable"}
     assert changed(snapshot) == {"a": "modified"}
-    shown = project.ctl("show", "--step", 2, "shut")
+    shown = project.ctl("show", "--step", 2, "locked")
     assert shown.stdout == b"old"
     assert b"stale" in shown.stderr
 
@@ -132,13 +132,13 @@ def test_an_edit_of_the_same_size_with_the_old_time_put_back_is_seen(project):
 
 
 def test_an_edit_within_one_tick_of_the_clock_is_seen(project):
-    def stop_the_clock():
-        scanner.stamp_of = lambda status: "the same"
+    def freeze_stamps():
+        scanner.index_stamp = lambda status: "the same"
         scanner._FINE_TICK = scanner._COARSE_TICK = 10**12
 
     for text in ("one", "two"):
         project.write({"a": text})
-        project.ctl("snapshot", prepare=stop_the_clock)
+        project.ctl("snapshot", prepare=freeze_stamps)
     assert project.show(2, "a") == b"two"
 
 
@@ -184,7 +184,7 @@ def test_clutter_and_a_store_inside_the_project_are_left_out(project):
     assert not project.step({}, "--store", "inside")["created"]
 
 
-def test_a_pattern_that_makes_no_sense_matches_nothing_as_in_git(project):
+def test_an_invalid_pattern_matches_nothing_as_in_git(project):
     project.step({".driftignore": "!\ntrailing\\\n[z-a]\n*.csv\n", "a": "a", "b.csv": "b"})
     assert project.stored() == {".driftignore", "a"}
 

@@ -1,4 +1,4 @@
-"""Reading a shadow repository that may be damaged. Nothing here trusts a name, or can hang on a file cut short."""
+"""git's object format, and a reader for a repository that may be too damaged for libgit2 to open."""
 
 import hashlib
 import os
@@ -14,11 +14,13 @@ from pygit2.enums import ObjectType
 
 from driftctl.model.steps import BASELINE, Step
 from driftctl.storage.shadow.commit_message import parse_step
+from driftctl.system.paths import decode
 
 BRANCH = "refs/heads/steps"
-_NAME = re.compile(r"[0-9a-f]{40}")
-_COMMIT = re.compile(rb"tree (\w{40})\n(?:parent (\w{40})\n)?.*?\n\n(.*)", re.DOTALL)
-_UNREADABLE = (KeyError, ValueError, OSError, MemoryError, pygit2.GitError)
+OBJECT_ID = re.compile(r"[0-9a-f]{40}")
+COMMIT = re.compile(r"tree (?P<tree>\w{40})\n(?:parent (?P<parent>\w{40})\n)?.*?\n\n(?P<message>.*)", re.DOTALL)
+TREE_ROW = re.compile(rb"([0-7]+) ([^\0]+)\0(.{20})", re.DOTALL)
+READ_ERRORS = (KeyError, ValueError, OSError, MemoryError, pygit2.GitError)
 
 
 class Object(NamedTuple):
@@ -31,7 +33,9 @@ class Object(NamedTuple):
 
     @property
     def name(self) -> str:
-        return hashlib.sha1(self.header + self.content, usedforsecurity=False).hexdigest()
+        digest = hashlib.sha1(self.header, usedforsecurity=False)
+        digest.update(self.content)
+        return digest.hexdigest()
 
 
 class StepCommit(NamedTuple):
@@ -42,15 +46,16 @@ class StepCommit(NamedTuple):
 
 
 def loose_objects(repository: Path) -> Iterator[tuple[str, str]]:
-    """The name and file of each."""
+    """Yield the id and the file of each loose object."""
     for prefix in (f"{n:02x}" for n in range(256)):
         folder = f"{repository}/objects/{prefix}"
         with suppress(FileNotFoundError, NotADirectoryError):
-            yield from ((prefix + it, f"{folder}/{it}") for it in os.listdir(folder) if _NAME.fullmatch(prefix + it))
+            names = (prefix + it for it in os.listdir(folder))
+            yield from ((name, f"{folder}/{name[2:]}") for name in names if OBJECT_ID.fullmatch(name))
 
 
 def read_branch(repository: Path) -> str | None:
-    """None if it is missing or makes no sense."""
+    """Return the commit that the branch points to, or None if the ref is missing or corrupt."""
     try:
         text = (repository / BRANCH).read_text("latin-1").strip()
     except OSError:
@@ -59,60 +64,59 @@ def read_branch(repository: Path) -> str | None:
         except OSError:
             return None
         text = next((row[:40] for row in rows if row.endswith(f" {BRANCH}")), "")
-    return text if _NAME.fullmatch(text) else None
+    return text if OBJECT_ID.fullmatch(text) else None
 
 
 def holds_later_steps(repository: Path) -> bool:
-    """Whether it has a commit of any step but the first. That one may be left from a snapshot that was killed."""
+    """Return whether any step after the baseline has a commit. A killed first snapshot can leave the baseline's."""
     return any(commit.step.number > BASELINE for commit in Objects(repository).commits())
 
 
 class Objects:
     def __init__(self, repository: Path) -> None:
         self.repository = repository
-        self._packed = self._open_packs()
+        self._packed = pygit2.Odb()
+        with suppress(*READ_ERRORS):
+            self._packed.add_backend(pygit2.OdbBackendPack(str(repository / "objects")), 1)
 
     def read(self, name: str) -> Object | None:
-        """None if it is missing or damaged. As for every other reader, a loose copy hides a packed one."""
+        """Return None if the object is missing or damaged. A damaged loose copy hides a good packed one."""
         try:
             with open(self.file_of(name), "rb") as file:
                 header, _, content = zlib.decompress(file.read()).partition(b"\0")
         except FileNotFoundError:
-            return self.read_packed(name)
+            return self._read_packed(name)
         except (OSError, zlib.error):
             return None
         found = Object(header.partition(b" ")[0].decode("latin-1"), content)
         return found if found.header == header + b"\0" and found.name == name else None
 
-    def read_packed(self, name: str) -> Object | None:
+    def _read_packed(self, name: str) -> Object | None:
         try:
             kind, content = self._packed.read(name)
             found = Object(ObjectType(kind).name.lower(), content)
-        except _UNREADABLE:
+        except READ_ERRORS:
             return None
         return found if found.name == name else None
 
     def packed_names(self) -> list[str]:
         names: list[str] = []
-        with suppress(*_UNREADABLE):
+        with suppress(*READ_ERRORS):
             names.extend(map(str, self._packed))
         return names
 
     def commit(self, name: str) -> StepCommit | None:
         found = self.read(name)
-        if not found or found.kind != "commit" or not (parts := _COMMIT.fullmatch(found.content)):
-            return None
-        try:
-            step = parse_step(parts[3].decode())
-        except (ValueError, KeyError, TypeError):
-            return None
-        return StepCommit(name, parts[1].decode(), parts[2].decode() if parts[2] else None, step)
+        if found and found.kind == "commit" and (commit := COMMIT.fullmatch(decode(found.content))):
+            with suppress(ValueError, KeyError, TypeError):
+                return StepCommit(name, commit["tree"], commit["parent"], parse_step(commit["message"]))
+        return None
 
     def commits(self) -> Iterator[StepCommit]:
-        """Every step's commit that can be read, on the branch or not."""
-        names = {name for name, file in loose_objects(self.repository) if _starts_as_commit(file)}
+        """Yield every readable step commit, whether or not it is on the branch."""
+        names = {name for name, file in loose_objects(self.repository) if _has_commit_header(file)}
         for name in self.packed_names():
-            with suppress(*_UNREADABLE):
+            with suppress(*READ_ERRORS):
                 if self._packed.read_header(name)[0] == ObjectType.COMMIT:
                     names.add(name)
         return filter(None, map(self.commit, sorted(names)))
@@ -120,17 +124,8 @@ class Objects:
     def file_of(self, name: str) -> str:
         return f"{self.repository}/objects/{name[:2]}/{name[2:]}"
 
-    def _open_packs(self) -> pygit2.Odb:
-        """With no backend for loose objects, which is the one that spins."""
-        packed = pygit2.Odb()
-        with suppress(*_UNREADABLE):
-            packed.add_backend(pygit2.OdbBackendPack(str(self.repository / "objects")), 1)
-        return packed
 
-
-def _starts_as_commit(file: str) -> bool:
-    try:
-        with open(file, "rb") as opened:
-            return zlib.decompressobj().decompress(opened.read(512), 7) == b"commit "
-    except (OSError, zlib.error):
-        return False
+def _has_commit_header(file: str) -> bool:
+    with suppress(OSError, zlib.error), open(file, "rb") as opened:
+        return zlib.decompressobj().decompress(opened.read(512), 7) == b"commit "
+    return False

@@ -1,62 +1,50 @@
 """The shadow repository: one commit for each step, on one branch."""
 
-import hashlib
 import os
 import re
 import shutil
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
 
 import pygit2
 from pygit2.enums import ConfigLevel, ObjectType, Option, RepositoryOpenFlag
 
 from driftctl.model.steps import Change, Entry, Step
 from driftctl.storage.shadow.commit_message import format_step, parse_step
+from driftctl.storage.shadow.pack_writer import PackWriter
+from driftctl.storage.shadow.raw_objects import BRANCH, COMMIT, OBJECT_ID, READ_ERRORS, TREE_ROW, Object
 from driftctl.system import atomic_write
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import decode, encode
 
-if TYPE_CHECKING:
-    from driftctl.storage.shadow.pack_writer import PackWriter
-
-_WORTH_A_PACK = 100
-_BRANCH = "refs/heads/steps"
-_FOLDER = 0o40000
+_MIN_PACK_OBJECTS = 100
+_TREE_MODE = 0o40000
 _CONFIG = "[core]\n\trepositoryformatversion = 0\n\tfilemode = true\n\tbare = true\n[gc]\n\tauto = 0\n"
-_NAME = re.compile(rb"[0-9a-f]{40}\n")
-_TREE_ROW = re.compile(rb"([0-7]+) ([^\0]+)\0(.{20})", re.DOTALL)
-_COMMIT = re.compile(rb"tree (\w+)\n(?:parent (\w+)\n)?.*?\n\n(.*)", re.DOTALL)
-
-
-class _Commit(NamedTuple):
-    tree: str
-    parent: str | None
-    message: str
 
 
 def create(path: Path) -> None:
-    """An empty bare repository, whole or absent, that owes nothing to the user's templates or configuration."""
-    draft = path.with_suffix(".new")
-    shutil.rmtree(draft, ignore_errors=True)
+    """Create an empty bare repository atomically, without the user's git templates or configuration."""
+    temp_dir = path.with_suffix(".new")
+    shutil.rmtree(temp_dir, ignore_errors=True)
     for folder in ("objects/pack", "objects/info", "refs/heads"):
-        (draft / folder).mkdir(parents=True)
-    atomic_write.write_atomic(draft / "config", _CONFIG.encode())
-    atomic_write.write_atomic(draft / "HEAD", f"ref: {_BRANCH}\n".encode())
-    draft.rename(path)
+        (temp_dir / folder).mkdir(parents=True)
+    atomic_write.write_atomic(temp_dir / "config", _CONFIG.encode())
+    atomic_write.write_atomic(temp_dir / "HEAD", f"ref: {BRANCH}\n".encode())
+    temp_dir.rename(path)
 
 
 class Shadow:
-    """Whoever writes must hold the store's lock."""
+    """A caller that writes must hold the store's lock."""
 
     def __init__(self, path: Path) -> None:
         # A mistake in the user's git configuration must not keep the store from opening.
         for level in (ConfigLevel.SYSTEM, ConfigLevel.XDG, ConfigLevel.GLOBAL):
             pygit2.option(Option.SET_SEARCH_PATH, level, "")
-        pygit2.option(Option.SET_CACHE_MAX_SIZE, 32 << 20)
+        # A cached object would count as stored after its file was deleted, and would not be written again.
+        pygit2.option(Option.ENABLE_CACHING, False)
         self.path = path
         self._unsynced: set[str] = set()
         self._pack: PackWriter | None = None
@@ -66,69 +54,67 @@ class Shadow:
             raise DriftError(f"The store's repository cannot be opened: {error}") from error
 
     def tip(self) -> str | None:
-        with suppress(OSError), open(f"{self.path}/{_BRANCH}", "rb", buffering=0) as file:
-            if _NAME.fullmatch(line := file.read()):
-                return line[:-1].decode()
+        with suppress(OSError), open(f"{self.path}/{BRANCH}", "rb", buffering=0) as file:
+            if OBJECT_ID.fullmatch(commit := decode(file.read()).removesuffix("\n")):
+                return commit
         try:
-            reference = self._repo.references.get(_BRANCH)
+            reference = self._repo.references.get(BRANCH)
         except (ValueError, pygit2.GitError) as error:
-            raise self._damaged(_BRANCH) from error
+            raise self._damage_error(BRANCH) from error
         return str(reference.target) if reference else None
 
     def read(self, blob: str) -> bytes:
-        return self._object(blob)[1]
+        return self._read_object(blob)[1]
 
     def size(self, blob: str) -> int:
         try:
             return self._repo.odb.read_header(blob)[1]
-        except (KeyError, OSError, pygit2.GitError) as error:
-            raise self._damaged(blob) from error
+        except READ_ERRORS as error:
+            raise self._damage_error(blob) from error
 
     def step(self, commit: str) -> Step:
-        return parse_step(self._commit(commit).message)
+        return parse_step(self._commit(commit)["message"])
 
     def tree(self, commit: str) -> str:
-        return self._commit(commit).tree
+        return self._commit(commit)["tree"]
 
     def steps_after(self, known: str | None) -> list[tuple[str, Step]]:
-        """Commits with their steps, oldest first. All of them, if the known commit is not on the branch."""
-        found = []
-        at = self.tip()
-        while at and at != known:
-            commit = self._commit(at)
-            found.append((at, parse_step(commit.message)))
-            at = commit.parent
-        return found[::-1]
+        """Return the commits after `known` with their steps, oldest first; all of them if it is not on the branch."""
+        steps = []
+        name = self.tip()
+        while name and name != known:
+            commit = self._commit(name)
+            steps.append((name, parse_step(commit["message"])))
+            name = commit["parent"]
+        return steps[::-1]
 
     def files(self, treeish: str) -> dict[str, Entry]:
         return {change.path: change.after for change in self.changes(None, treeish) if change.after}
 
     def entry(self, treeish: str, path: str) -> Entry | None:
         found = self._find(treeish, path)
-        return found if found and found.mode != _FOLDER else None
+        return found if found and found.mode != _TREE_MODE else None
 
     def holds(self, treeish: str, path: str) -> bool:
-        """As a file or as a folder."""
+        """Return whether the tree has a file or a folder at the path."""
         return self._find(treeish, path) is not None
 
     def changes(self, before: str | None, after: str) -> list[Change]:
-        """By path, with no renames paired."""
-        return sorted(self._differences(before, after, ""), key=lambda change: encode(change.path))
+        """Return the changes in path order. A rename is a deletion and an addition."""
+        return sorted(self._diff_trees(before, after, ""), key=lambda change: encode(change.path))
 
     @contextmanager
     def writing(self, count: int) -> Iterator[None]:
-        """Says how many objects are about to be written. Many go into one pack."""
-        if count < _WORTH_A_PACK or self._pack:
+        """Collect the block's writes in one pack, if `count` objects are enough to make that faster."""
+        if count < _MIN_PACK_OBJECTS or self._pack:
             yield
             return
-        from driftctl.storage.shadow.pack_writer import PackWriter
-
         try:
             with closing(PackWriter(self.path / "objects/pack")) as self._pack:
                 yield
                 self._pack.finish()
         except OSError as error:
-            raise _unwritable(error) from error
+            raise _write_error(error) from error
         finally:
             self._pack = None
 
@@ -136,10 +122,10 @@ class Shadow:
         return self._write(ObjectType.BLOB, content)
 
     def write_tree(self, base: str | None, edits: Mapping[str, Entry | None]) -> str:
-        """The base with the edits made. Only the folders above them are written again."""
+        """Write `base` with the edits applied. Only the folders above an edit are written again."""
         raw = {encode(path): entry for path, entry in edits.items()}
         with self.writing(len({path.rpartition(b"/")[0] for path in raw})):
-            return self._edit_folder(base, raw) or self._write(ObjectType.TREE, b"")
+            return self._edit_tree(base, raw) or self._write(ObjectType.TREE, b"")
 
     def write_commit(self, parent: str | None, tree: str, step: Step) -> str:
         signature = f"driftctl <driftctl@localhost> {max(0, int(step.time))} +0000"
@@ -148,23 +134,23 @@ class Shadow:
         return self._write(ObjectType.COMMIT, text.encode())
 
     def publish(self, commit: str) -> None:
-        """Sync the new objects, then move the branch. That move is the commit point."""
-        # Those from before this hold of the lock may have been packed and deleted since.
+        """Sync the new objects, then move the branch. The step exists once the branch has moved."""
+        # Objects written before the lock was last taken may have been packed and deleted since.
         atomic_write.sync_files(list(filter(os.path.exists, self._unsynced)), self.path / "objects")
         self._unsynced.clear()
-        branch = self.path / _BRANCH
+        branch = self.path / BRANCH
         branch.parent.mkdir(exist_ok=True)
         for leftover in branch.parent.glob("*.lock"):
             leftover.unlink()
         atomic_write.write_atomic(branch, f"{commit}\n".encode())
 
     def _write(self, kind: ObjectType, content: bytes) -> str:
-        digest = hashlib.sha1(b"%s %d\0" % (kind.name.lower().encode(), len(content)), usedforsecurity=False)
-        digest.update(content)
-        loose = self._loose(name := digest.hexdigest())
+        new = Object(kind.name.lower(), content)
+        name = new.name
+        loose = f"{self.path}/objects/{name[:2]}/{name[2:]}"
         try:
-            # A power cut can leave an object cut short, which libgit2 would take for the real one.
-            if loose not in self._unsynced and os.path.exists(loose) and not self._inflated(name):
+            # A power cut can truncate an object, and libgit2 does not write one whose file exists.
+            if loose not in self._unsynced and os.path.exists(loose) and not _is_intact(loose, new):
                 os.unlink(loose)
             if not self._pack:
                 self._repo.odb.write(kind, content)
@@ -174,103 +160,83 @@ class Shadow:
             if os.path.exists(loose):
                 self._unsynced.add(loose)
         except (OSError, pygit2.GitError) as error:
-            raise _unwritable(error) from error
+            raise _write_error(error) from error
         return name
 
-    def _edit_folder(self, base: str | None, edits: Mapping[bytes, Entry | None]) -> str | None:
-        entries = self._entries(base) if base else {}
-        below: dict[bytes, dict[bytes, Entry | None]] = defaultdict(dict)
+    def _edit_tree(self, base: str | None, edits: Mapping[bytes, Entry | None]) -> str | None:
+        entries = _entries(self._rows(base)) if base else {}
+        nested_edits: dict[bytes, dict[bytes, Entry | None]] = defaultdict(dict)
         for path, entry in edits.items():
             name, _, rest = path.partition(b"/")
             if rest:
-                below[name][rest] = entry
-        for name, inner in below.items():
+                nested_edits[name][rest] = entry
+        for name, inner in nested_edits.items():
             old = entries.get(name)
-            if tree := self._edit_folder(old.blob if old and old.mode == _FOLDER else None, inner):
-                entries[name] = Entry(tree, _FOLDER)
-            elif old and old.mode == _FOLDER:
+            if tree := self._edit_tree(old.blob if old and old.mode == _TREE_MODE else None, inner):
+                entries[name] = Entry(tree, _TREE_MODE)
+            elif old and old.mode == _TREE_MODE:
                 del entries[name]
         for name, entry in edits.items():
             if entry and b"/" not in name:
                 entries[name] = entry
-            elif name in entries and entries[name].mode != _FOLDER:
+            elif name in entries and entries[name].mode != _TREE_MODE:
                 del entries[name]
         if not entries:
             return None
         # pygit2's TreeBuilder takes only UTF-8 names, and its Index would load the whole project.
-        order = sorted(entries, key=lambda name: name + b"/" if entries[name].mode == _FOLDER else name)
+        order = sorted(entries, key=lambda name: name + b"/" if entries[name].mode == _TREE_MODE else name)
         rows = (b"%o %s\0%s" % (entries[name].mode, name, bytes.fromhex(entries[name].blob)) for name in order)
         return self._write(ObjectType.TREE, b"".join(rows))
 
-    def _differences(self, before: str | None, after: str | None, base: str) -> Iterator[Change]:
+    def _diff_trees(self, before: str | None, after: str | None, base: str) -> Iterator[Change]:
         old_rows, new_rows = (set(self._rows(side)) if side else set() for side in (before, after))
-        old, new = (
-            {name: Entry(blob.hex(), int(mode, 8)) for mode, name, blob in rows}
-            for rows in (old_rows - new_rows, new_rows - old_rows)
-        )
+        old, new = _entries(old_rows - new_rows), _entries(new_rows - old_rows)
         for name in old.keys() | new.keys():
             path, sides = base + decode(name), (old.get(name), new.get(name))
-            old_folder, new_folder = (it.blob if it and it.mode == _FOLDER else None for it in sides)
-            old_file, new_file = (it if it and it.mode != _FOLDER else None for it in sides)
+            old_folder, new_folder = (it.blob if it and it.mode == _TREE_MODE else None for it in sides)
+            old_file, new_file = (it if it and it.mode != _TREE_MODE else None for it in sides)
             if old_folder or new_folder:
-                yield from self._differences(old_folder, new_folder, f"{path}/")
+                yield from self._diff_trees(old_folder, new_folder, f"{path}/")
             if old_file or new_file:
                 yield Change(path, path, old_file, new_file)
 
     def _find(self, treeish: str, path: str) -> Entry | None:
-        entry: Entry | None = Entry(treeish, _FOLDER)
+        entry: Entry | None = Entry(treeish, _TREE_MODE)
         for name in encode(path).split(b"/") if path else ():
-            entry = self._entries(entry.blob).get(name) if entry and entry.mode == _FOLDER else None
+            entry = _entries(self._rows(entry.blob)).get(name) if entry and entry.mode == _TREE_MODE else None
         return entry
 
-    def _entries(self, treeish: str) -> dict[bytes, Entry]:
-        return {name: Entry(blob.hex(), int(mode, 8)) for mode, name, blob in self._rows(treeish)}
-
     def _rows(self, treeish: str) -> list[tuple[bytes, bytes, bytes]]:
-        kind, content = self._object(treeish)
-        return _TREE_ROW.findall(content if kind is ObjectType.TREE else self.read(self._commit(treeish).tree))
+        kind, content = self._read_object(treeish)
+        return TREE_ROW.findall(content if kind == ObjectType.TREE else self.read(self.tree(treeish)))
 
-    def _commit(self, name: str) -> _Commit:
-        if not (parts := _COMMIT.fullmatch(self.read(name))):
-            raise self._damaged(name)
-        return _Commit(parts[1].decode(), parts[2].decode() if parts[2] else None, parts[3].decode())
+    def _commit(self, name: str) -> re.Match[str]:
+        if not (commit := COMMIT.fullmatch(decode(self.read(name)))):
+            raise self._damage_error(name)
+        return commit
 
-    def _object(self, name: str) -> tuple[ObjectType, bytes]:
-        """libgit2 spins for ever on a loose object that is cut short, so it is asked only for packed ones."""
+    def _read_object(self, name: str) -> tuple[int, bytes]:
         if self._pack and name in self._pack:
-            number, content = self._pack.read(name)
-            return ObjectType(number), content
+            return self._pack.read(name)
         try:
-            found = self._inflated(name)
-        except FileNotFoundError:
-            try:
-                kind, content = self._repo.odb.read(name)
-            except (KeyError, OSError, pygit2.GitError) as error:
-                raise self._damaged(name) from error
-            return ObjectType(kind), content
-        if not found:
-            raise self._damaged(name)
-        return found
+            return self._repo.odb.read(name)
+        except READ_ERRORS as error:
+            raise self._damage_error(name) from error
 
-    def _inflated(self, name: str) -> tuple[ObjectType, bytes] | None:
-        """A loose object, or None if it is damaged."""
-        with open(self._loose(name), "rb", buffering=0) as file:
-            try:
-                whole = zlib.decompress(file.read())
-            except zlib.error:
-                return None
-        if hashlib.sha1(whole, usedforsecurity=False).hexdigest() != name:
-            return None
-        header, _, content = whole.partition(b"\0")
-        return ObjectType[header.split()[0].decode().upper()], content
-
-    def _loose(self, name: str) -> str:
-        return f"{self.path}/objects/{name[:2]}/{name[2:]}"
-
-    def _damaged(self, name: str) -> DriftError:
-        what = "The branch of steps" if name == _BRANCH else f"Object {name[:12]}"
+    def _damage_error(self, name: str) -> DriftError:
+        what = "The branch of steps" if name == BRANCH else f"Object {name[:12]}"
         return DriftError(f"{what} in the store is damaged or missing.\nRun `driftctl store repair`.")
 
 
-def _unwritable(error: Exception) -> DriftError:
+def _entries(rows: Iterable[tuple[bytes, bytes, bytes]]) -> dict[bytes, Entry]:
+    return {name: Entry(blob.hex(), int(mode, 8)) for mode, name, blob in rows}
+
+
+def _is_intact(loose_file: str, expected: Object) -> bool:
+    with suppress(zlib.error), open(loose_file, "rb", buffering=0) as file:
+        return zlib.decompress(file.read()) == expected.header + expected.content
+    return False
+
+
+def _write_error(error: Exception) -> DriftError:
     return DriftError(f"Cannot write to the store: {error}\nNo step was recorded. Is the disk full?")

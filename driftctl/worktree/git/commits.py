@@ -1,4 +1,4 @@
-"""Reading the project's own history."""
+"""Reading commits, diffs and blobs from the project's own repository."""
 
 import math
 import subprocess
@@ -10,13 +10,14 @@ from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
 
-from driftctl.model.steps import EXECUTABLE, LINK, REGULAR, Entry
+from driftctl.model.steps import EXECUTABLE, LINK, REGULAR, Change, Entry
 from driftctl.system import git
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import decode
 
-_ASKED_AHEAD = 25
-"""Twice this many names must fit in any pipe, or asking could block."""
+RAW_DIFF = ("--raw", "-z", "--no-abbrev", "--no-renames", "--no-ext-diff")
+_PREFETCH = 25
+"""Twice this many ids must fit in any pipe's buffer, or writing them could block."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Commit:
 
 
 def top_level(folder: Path) -> Path:
-    """The top of the work tree, or the repository itself if it is bare."""
+    """Return the top of the work tree, or the repository itself if it is bare."""
     found = git.ask(folder, "rev-parse", "--show-toplevel") or git.ask(folder, "rev-parse", "--absolute-git-dir")
     if not found:
         raise DriftError(f"{folder} is not in a git repository. Name one with --repo.")
@@ -36,7 +37,7 @@ def top_level(folder: Path) -> Path:
 
 
 def first_parents(folder: Path, revisions: str, limit: int) -> list[Commit]:
-    """The latest commits of a range, oldest first. A limit of 0 is none."""
+    """Return the latest commits of a range, oldest first. A limit of 0 means no limit."""
     if revisions == "HEAD" and not git.ask(folder, "rev-parse", "--verify", "HEAD"):
         return []
     limit = min(limit, 2**31 - 1)  # git counts in 32 bits.
@@ -47,66 +48,75 @@ def first_parents(folder: Path, revisions: str, limit: int) -> list[Commit]:
     return [Commit(name, float(time or 0), author, subject) for name, time, author, subject in rows][::-1]
 
 
-def entry_of(mode: str, blob: str) -> Entry | None:
-    """None for an absent file and for a submodule. Old repositories have modes such as 100664."""
+def _parse_entry(mode: str, blob: str) -> Entry | None:
+    """Return None for an absent file or a submodule. Old repositories have modes such as 100664."""
     bits = int(mode, 8)
     if bits >> 12 == REGULAR >> 12:
         return Entry(blob, EXECUTABLE if bits & 0o100 else REGULAR)
     return Entry(blob, LINK) if bits == LINK else None
 
 
+def parse_ls_tree(output: bytes | str | None) -> Iterator[tuple[str, Entry | None]]:
+    for row in git.fields(output):
+        info, _, path = row.partition("\t")
+        mode, _, blob = info.split()
+        yield path, _parse_entry(mode, blob)
+
+
+def parse_raw_diff(output: bytes | str | None) -> dict[str, list[Change]]:
+    """Return the changes in `RAW_DIFF` output by commit, or under "" if it names none. Skip unmerged paths."""
+    changes: dict[str, list[Change]] = {}
+    commit, fields = "", iter(git.fields(output))
+    for field in (it.lstrip("\n") for it in fields):
+        if field.startswith(":"):
+            old_mode, new_mode, old, new, status = field[1:].split()
+            path = next(fields)
+            if status != "U":
+                change = Change(path, path, _parse_entry(old_mode, old), _parse_entry(new_mode, new))
+                changes.setdefault(commit, []).append(change)
+        else:
+            commit = field
+            changes[commit] = []
+    return changes
+
+
 def files_at(folder: Path, commit: str) -> dict[str, Entry]:
-    found = {}
-    for row in git.fields(git.run(folder, "ls-tree", "-rz", "--full-tree", commit)):
-        facts, _, path = row.partition("\t")
-        mode, _, blob = facts.split()
-        if entry := entry_of(mode, blob):
-            found[path] = entry
-    return found
+    output = git.run(folder, "ls-tree", "-rz", "--full-tree", commit)
+    return {path: entry for path, entry in parse_ls_tree(output) if entry}
 
 
 def edits_along(folder: Path, commits: Sequence[str]) -> Iterator[Mapping[str, Entry | None]]:
-    """For each commit, what differs from the one before it in the list. For the first, everything."""
+    """Yield the first commit's files, then each commit's differences from the one before it in the list."""
     yield files_at(folder, commits[0])
     pairs = "".join(f"{commit} {parent}\n" for parent, commit in pairwise(commits))
-    output = git.run(folder, "diff-tree", "--stdin", "-r", "-z", "--always", "--no-renames", stdin=pairs.encode())
-    parts = iter(git.fields(output))
-    edits: dict[str, Entry | None] | None = None
-    for part in parts:
-        if part.startswith(":") and edits is not None:
-            _, mode, _, blob, _ = part.split()
-            edits[next(parts)] = entry_of(mode, blob)
-        else:
-            if edits is not None:
-                yield edits
-            edits = {}
-    if edits is not None:
-        yield edits
+    output = git.run(folder, "diff-tree", "--stdin", "-r", "--always", *RAW_DIFF, stdin=pairs.encode())
+    for changes in parse_raw_diff(output).values():
+        yield {change.path: change.after for change in changes}
 
 
-class _Reader:
-    """One `git cat-file`. It is asked ahead for the blobs that are expected, so that it works while the caller does."""
+class _CatFile:
+    """A `git cat-file` process. Expected blobs are requested early, so that git works while the caller does."""
 
     def __init__(self, folder: Path, mode: str) -> None:
         self._start = partial(git.start, folder, "cat-file", mode, errors=subprocess.DEVNULL)
         self._process: subprocess.Popen[bytes] | None = None
-        self._asked: deque[str] = deque()
+        self._requested: deque[str] = deque()
         self.expected: deque[str] = deque()
 
-    def header(self, blob: str) -> int | None:
-        if blob != next(chain(self._asked, self.expected), None):
-            if self._asked:
+    def size(self, blob: str) -> int | None:
+        if blob != next(chain(self._requested, self.expected), None):
+            if self._requested:
                 self.close()
             self.expected.appendleft(blob)
         process = self._process = self._process or self._start()
         assert process.stdin and process.stdout
-        if len(self._asked) < _ASKED_AHEAD:
-            batch = [self.expected.popleft() for _ in range(min(_ASKED_AHEAD, len(self.expected)))]
-            self._asked += batch
+        if len(self._requested) < _PREFETCH:
+            batch = [self.expected.popleft() for _ in range(min(_PREFETCH, len(self.expected)))]
+            self._requested += batch
             with suppress(BrokenPipeError):
                 process.stdin.write("".join(f"{it}\n" for it in batch).encode())
                 process.stdin.flush()
-        self._asked.popleft()
+        self._requested.popleft()
         answer = decode(process.stdout.readline()).split()
         if not answer:  # Some versions of git die on a blob that they may not fetch.
             self.close()
@@ -122,26 +132,26 @@ class _Reader:
             self._process.kill()
             self._process.communicate()
         self._process = None
-        self.expected.extendleft(reversed(self._asked))
-        self._asked.clear()
+        self.expected.extendleft(reversed(self._requested))
+        self._requested.clear()
 
 
 class Objects:
-    """Blobs from the project's repository. Nothing is fetched: what a partial clone lacks is None."""
+    """Blobs from the project's repository. Nothing is fetched: a blob that a partial clone lacks is None."""
 
     def __init__(self, folder: Path) -> None:
-        self._sizes, self._contents = _Reader(folder, "--batch-check"), _Reader(folder, "--batch")
+        self._sizes, self._contents = _CatFile(folder, "--batch-check"), _CatFile(folder, "--batch")
 
     def expect(self, blobs: Iterable[str]) -> None:
-        """Exactly these will be read, in this order."""
+        """Prefetch blobs. The caller must read exactly these, in this order."""
         self._contents.expected += blobs
 
     def size(self, blob: str) -> int | None:
-        return self._sizes.header(blob)
+        return self._sizes.size(blob)
 
     def read(self, blob: str, limit: float = math.inf) -> bytes | None:
-        """None too for one that is larger than the limit."""
-        if (size := self._contents.header(blob)) is None:
+        """Return None if the blob is missing or larger than the limit."""
+        if (size := self._contents.size(blob)) is None:
             return None
         if size > limit:
             self._contents.close()

@@ -1,9 +1,10 @@
-"""Which files belong to the project. git decides, in each repository under its own rules."""
+"""Listing the project's files with `git ls-files`, in each nested repository under its own ignore rules."""
 
 import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,25 +15,27 @@ from driftctl.system.paths import basename, decode, encode, folder_of, folders_a
 
 ENVIRONMENT_MARK = "pyvenv.cfg"
 _SUBMODULE = "160000"
-# Only --killed names a repository that stands where a tracked file was.
+# Only --killed lists a repository that has replaced a tracked file.
 _LIST = ("ls-files", "-zt", "--stage", "--others", "--killed", "--exclude-standard")
+_CHECK_IGNORE = ("check-ignore", "--no-index", "-z", "--stdin")
+_EXCLUDES = tuple(f"--exclude={pattern}" for pattern in UNTRACKED_CLUTTER)
 
-_Answer = tuple[bool, bytes]
-"""Whether the folder's own repository gave it, and what git said."""
+_Output = tuple[bool, bytes]
+"""Whether the folder is in a repository, and the output of `ls-files`."""
 
 
 @dataclass
 class Listing:
     paths: set[str] = field(default_factory=set)
-    """Candidates: a tracked one may be gone from the disk."""
+    """Includes tracked files that no longer exist."""
     sparse: set[str] = field(default_factory=set)
     asked: dict[str, bool] = field(default_factory=dict)
-    """The folders that git was asked about, and whether each is in a repository. The empty string is the root."""
+    """The folders that git was run in, and whether each is in a repository. The empty string is the root."""
     inner: set[str] = field(default_factory=set)
-    """What git takes for a repository or a submodule."""
+    """Nested repositories and submodules."""
     environments: set[str] = field(default_factory=set)
     digest: bytes = b""
-    """Of all that it was made from."""
+    """A hash of the inputs of this listing."""
 
     @property
     def repositories(self) -> list[str]:
@@ -45,118 +48,112 @@ def on_disk(root: Path, path: str) -> Path:
 
 class Lister:
     def __init__(self, root: Path, shadow: Path, stores: Sequence[Path]) -> None:
-        """`shadow` lends git an empty index, for folders that are not repositories."""
+        """Outside a repository, git runs with the shadow repository as its git directory, for an empty index."""
         self._root = root
-        self._borrowed = ("--git-dir", str(shadow), "--work-tree", ".")
+        self._shadow_options = ("--git-dir", str(shadow), "--work-tree", ".")
         self._stores = {decode(bytes(it.relative_to(root))) for it in stores if it.is_relative_to(root)}
         self._rules = read_ignore_file(root)
 
     def whole(self, known: Listing | None = None) -> Listing:
-        """The known listing itself, if nothing that decides it has changed."""
-        answers = {folder: self._ask(folder) for folder in (known.asked if known else ()) if self._can_enter(folder)}
-        if known and known.digest == self._digest(answers, known.inner):
+        """List all files. Return `known` itself if none of its inputs has changed."""
+        outputs = {it: self._ls_files(it) for it in known.asked if self._can_enter(it)} if known else {}
+        if known and known.digest == self._digest(outputs, known.inner):
             return known
         listing, folders = Listing(), [""]
         while folders:
             folder = folders.pop()
-            listing.asked[folder], output = answers[folder] = answers.get(folder) or self._ask(folder)
-            for path in sorted(_read_into(listing, folder, output)):
+            listing.asked[folder], output = outputs[folder] = outputs.get(folder) or self._ls_files(folder)
+            for path in sorted(_parse_into(listing, folder, output)):
                 if not self._is_real_folder(path):
                     listing.paths.add(path)
                 elif self._can_enter(path):
                     folders.append(path)
-        listing.paths = self._without_own_rules(listing.paths)
-        listing.digest = self._digest({folder: answers[folder] for folder in listing.asked}, listing.inner)
+        listing.paths = self._without_ignored(listing.paths)
+        listing.digest = self._digest({folder: outputs[folder] for folder in listing.asked}, listing.inner)
         return listing
 
-    def part(self, known: Listing, places: Collection[str]) -> set[str] | None:
-        """The files at or below some places. None if a repository or a virtual environment is among them."""
-        if any(is_within(it, places) for it in (*known.inner, *known.environments)):
+    def part(self, known: Listing, paths: Collection[str]) -> set[str] | None:
+        """List the files at or below the paths, or return None if a repository or a virtualenv is among them."""
+        if any(is_within(it, paths) for it in (*known.inner, *known.environments)):
             return None
         found = Listing(environments=set(known.environments))
-        for folder, names in _by_repository(known, places).items():
-            command = (*(() if known.asked[folder] else self._borrowed), "--literal-pathspecs", *_list_command())
+        for folder, names in _by_repository(known, paths).items():
+            command = ("--literal-pathspecs", *_LIST, *_EXCLUDES, "--")
             try:
-                _read_into(found, folder, git.run(on_disk(self._root, folder), *command, "--", *map(encode, names)))
+                _parse_into(found, folder, self._git(folder, known.asked[folder], *command, *map(encode, names)))
             except git.GitFailed:
                 return None
         if found.inner or found.environments != known.environments:
             return None
-        return self._without_own_rules(found.paths)
+        return self._without_ignored(found.paths)
 
     def ignored_dirs(self, known: Listing, folders: Collection[str]) -> set[str]:
-        """The folders below which no untracked file could ever be listed. In doubt, a folder is not among them."""
+        """Return the folders in which no untracked file could ever be listed. Leave out any that is uncertain."""
         can_match_folders = not any(line.startswith("!") for line in self._rules)
-        is_ruled_out = matcher(filter(is_pattern, self._rules if can_match_folders else ()), IGNORE_FILE)
-        shut = {
+        is_ignored = matcher(filter(is_pattern, self._rules if can_match_folders else ()), IGNORE_FILE)
+        ignored = {
             it
             for it in folders
             if f"{basename(it)}/" in UNTRACKED_CLUTTER
             or is_within(it, self._stores)
             or is_within(folder_of(it), known.environments)
-            or is_ruled_out(f"{it}/")
+            or is_ignored(f"{it}/")
         }
-        for folder, names in _by_repository(known, set(folders) - shut).items():
-            command = (*(() if known.asked[folder] else self._borrowed), "check-ignore", "--no-index", "-z", "--stdin")
-            try:
-                asked = b"".join(encode(f"./{name}\0") for name in names)
-                ignored = git.fields(git.run(on_disk(self._root, folder), *command, stdin=asked))
-            except git.GitFailed:  # Also its way of saying that none is ignored.
-                continue
-            shut.update(_base(folder) + name.removeprefix("./") for name in ignored)
-        return shut
+        for folder, names in _by_repository(known, set(folders) - ignored).items():
+            stdin = b"".join(encode(f"./{name}\0") for name in names)
+            with suppress(git.GitFailed):  # check-ignore also fails when no path is ignored.
+                output = self._git(folder, known.asked[folder], *_CHECK_IGNORE, stdin=stdin)
+                ignored.update(_prefix(folder) + name.removeprefix("./") for name in git.fields(output))
+        return ignored
 
-    def _ask(self, prefix: str) -> _Answer:
-        folder = on_disk(self._root, prefix)
-        if _is_ruled_by_git(folder, nested=bool(prefix)):
-            try:
-                return True, git.run(folder, *_list_command())
-            except git.GitFailed:
-                pass
-        return False, git.run(folder, *self._borrowed, *_list_command())
+    def _ls_files(self, folder: str) -> _Output:
+        if _is_in_repository(on_disk(self._root, folder), nested=bool(folder)):
+            with suppress(git.GitFailed):
+                return True, self._git(folder, True, *_LIST, *_EXCLUDES)
+        return False, self._git(folder, False, *_LIST, *_EXCLUDES)
+
+    def _git(self, folder: str, is_repository: bool, *args: str | bytes, stdin: bytes = b"") -> bytes:
+        options = () if is_repository else self._shadow_options
+        return git.run(on_disk(self._root, folder), *options, *args, stdin=stdin)
 
     def _is_real_folder(self, path: str) -> bool:
-        place = on_disk(self._root, path)
-        return os.path.realpath(place) == str(place) and os.path.isdir(place)
+        absolute = on_disk(self._root, path)
+        return os.path.realpath(absolute) == str(absolute) and os.path.isdir(absolute)
 
     def _can_enter(self, path: str) -> bool:
         return not path or (self._is_real_folder(path) and os.access(on_disk(self._root, path), os.R_OK | os.X_OK))
 
-    def _without_own_rules(self, paths: set[str]) -> set[str]:
+    def _without_ignored(self, paths: set[str]) -> set[str]:
         if not self._rules and not self._stores:
             return paths
         is_ignored = matcher(filter(is_pattern, self._rules), IGNORE_FILE)
         return {path for path in paths if not is_ignored(path) and not is_within(path, self._stores)}
 
-    def _digest(self, answers: Mapping[str, _Answer], inner: Collection[str]) -> bytes:
-        ways_in = [(path, self._is_real_folder(path), self._can_enter(path)) for path in sorted(inner)]
-        digest = hashlib.sha256(ascii((self._rules, sorted(self._stores), ways_in)).encode())
-        for folder, (is_repository, output) in answers.items():
+    def _digest(self, outputs: Mapping[str, _Output], inner: Collection[str]) -> bytes:
+        access = [(path, self._is_real_folder(path), self._can_enter(path)) for path in sorted(inner)]
+        digest = hashlib.sha256(ascii((self._rules, sorted(self._stores), access)).encode())
+        for folder, (is_repository, output) in outputs.items():
             digest.update(ascii((folder, is_repository, len(output))).encode())
             digest.update(output)
         return digest.digest()
 
 
-def _list_command() -> list[str]:
-    return [*_LIST, *(f"--exclude={pattern}" for pattern in UNTRACKED_CLUTTER)]
-
-
-def _base(folder: str) -> str:
+def _prefix(folder: str) -> str:
     return f"{folder}/" if folder else ""
 
 
 def _by_repository(known: Listing, paths: Iterable[str]) -> dict[str, list[str]]:
-    """Each path from the folder whose git decides on it."""
+    """Group the paths by the repository that lists them, each relative to its folder."""
     groups = defaultdict(list)
     for path in paths:
         folder = next((it for it in folders_above(path) if it in known.asked), "")
-        groups[folder].append(path.removeprefix(_base(folder)))
+        groups[folder].append(path.removeprefix(_prefix(folder)))
     return groups
 
 
-def _read_into(listing: Listing, folder: str, output: bytes) -> set[str]:
-    """Adds one repository's files to the listing, and returns the repositories inside it."""
-    base, rows = _base(folder), git.fields(output)
+def _parse_into(listing: Listing, folder: str, output: bytes) -> set[str]:
+    """Add one repository's files to the listing, and return the repositories inside it."""
+    base, rows = _prefix(folder), git.fields(output)
     untracked = {base + row[2:] for row in rows if row[0] in "?K"}
     listing.environments.update(folder_of(path) for path in untracked if path.endswith(f"/{ENVIRONMENT_MARK}"))
     if environments := tuple(f"{it}/" for it in listing.environments):
@@ -164,16 +161,16 @@ def _read_into(listing: Listing, folder: str, output: bytes) -> set[str]:
     inner = {path[:-1] for path in untracked if path[-1] == "/"}
     listing.paths.update(path for path in untracked if path[-1] != "/")
     for row in (row for row in rows if row[0] not in "?K"):
-        facts, _, name = row.partition("\t")
-        (inner if facts.startswith(_SUBMODULE, 2) else listing.paths).add(base + name)
+        info, _, name = row.partition("\t")
+        (inner if info.startswith(_SUBMODULE, 2) else listing.paths).add(base + name)
         if row[0] == "S":
             listing.sparse.add(base + name)
     listing.inner |= inner
     return inner
 
 
-def _is_ruled_by_git(folder: Path, *, nested: bool) -> bool:
-    """A folder inside a repository follows its rules, unless that repository ignores the whole of it."""
+def _is_in_repository(folder: Path, *, nested: bool) -> bool:
+    """Return whether a repository's rules apply. They do not apply to a folder that it ignores entirely."""
     if os.path.lexists(folder / ".git"):
         return True
     if nested or not any(os.path.lexists(parent / ".git") for parent in folder.parents):

@@ -1,20 +1,14 @@
-"""What git is about to commit, and the commits before it. The repository is only read."""
+"""Reading the staged changes and the commits before them, without writing to the repository."""
 
 import hashlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from driftctl.model.steps import Change
 from driftctl.system import git
 from driftctl.system.errors import DriftError
-from driftctl.worktree.git.commits import Objects, entry_of
-
-_RAW = ("--raw", "-z", "--no-abbrev", "--no-renames", "--no-ext-diff")
-
-
-class MissingObject(DriftError):
-    """The project's repository lacks a blob."""
+from driftctl.worktree.git.commits import RAW_DIFF, Objects, parse_raw_diff
 
 
 class ProjectBlobs:
@@ -25,20 +19,20 @@ class ProjectBlobs:
         self._patched: dict[str, bytes] = {}
 
     def add(self, content: bytes, like: str) -> str:
-        """Names the content as git would. `like` is any id from the repository, for the kind of hash."""
+        """Keep the content in memory under the id that git would give it. `like` is any id, to tell the hash type."""
         algorithm = hashlib.sha256 if len(like) > 40 else hashlib.sha1
         self._patched[blob := algorithm(b"blob %d\0%s" % (len(content), content)).hexdigest()] = content
         return blob
 
     def size(self, blob: str) -> int:
-        """A blob that a partial clone lacks is too large to read."""
+        """Return the size. A blob that a partial clone lacks counts as too large to read."""
         size = len(self._patched[blob]) if blob in self._patched else self._objects.size(blob)
         return 1 << 62 if size is None else size
 
     def read(self, blob: str) -> bytes:
         content = self._patched[blob] if blob in self._patched else self._objects.read(blob)
         if content is None:
-            raise MissingObject(f"The repository lacks object {blob[:12]}. Fetch it, and try again.")
+            raise DriftError(f"The repository lacks object {blob[:12]}. Fetch it, and try again.")
         return content
 
     def close(self) -> None:
@@ -46,51 +40,38 @@ class ProjectBlobs:
 
 
 def recent_commits(root: Path, count: int) -> list[tuple[str, list[Change]]]:
-    """First parents, oldest first, each with its changes. None before the first commit."""
-    options = ("--first-parent", "-m", f"-{count}", "--format=%H", "--no-show-signature", "--no-relative", *_RAW)
-    commits: list[tuple[str, list[Change]]] = []
-    parts = iter(git.fields(git.ask(root, "-c", "log.showRoot=false", "log", *options, "HEAD", "--")))
-    for part in (it.lstrip("\n") for it in parts):
-        if part.startswith(":"):
-            commits[-1][1].extend(_change(part, next(parts)))
-        else:
-            commits.append((part, []))
-    return commits[::-1]
+    """Return the latest first-parent commits with their changes, oldest first."""
+    options = ("--first-parent", "-m", f"-{count}", "--format=%H", "--no-show-signature", "--no-relative", *RAW_DIFF)
+    commits = parse_raw_diff(git.ask(root, "-c", "log.showRoot=false", "log", *options, "HEAD", "--"))
+    return [(commit, _file_changes(changes)) for commit, changes in reversed(commits.items())]
 
 
 def staged_changes(root: Path, against: str | None) -> list[Change]:
-    """Inside a hook, `git commit -a` and `git commit FILE` name an index of their own."""
+    """Return the staged changes. In a git hook, `git commit -a` and `git commit FILE` use a temporary index."""
     index = os.environ.get("GIT_INDEX_FILE")
     env = {"GIT_INDEX_FILE": os.path.abspath(index if os.path.exists(index) else root / index)} if index else {}
     base = against or git.run(root, "hash-object", "-t", "tree", "--stdin").decode().strip()
-    return _changes(git.run(root, "diff-index", "--cached", "--ita-invisible-in-index", *_RAW, base, "--", env=env))
+    output = git.run(root, "diff-index", "--cached", "--ita-invisible-in-index", *RAW_DIFF, base, "--", env=env)
+    return _file_changes(parse_raw_diff(output).get("", []))
 
 
 def is_temporary() -> bool:
-    """Whether git made the index just for this commit."""
+    """Return whether git made the index just for this commit."""
     return os.environ.get("GIT_INDEX_FILE", "").endswith(".lock")
 
 
 def changes_between(root: Path, old: str, new: str) -> list[Change]:
-    return _changes(git.run(root, "diff-tree", "-r", *_RAW, old, new, "--"))
+    return _file_changes(parse_raw_diff(git.run(root, "diff-tree", "-r", *RAW_DIFF, old, new, "--")).get("", []))
 
 
 def merged_in(root: Path) -> Mapping[str, str | None]:
-    """During a merge, the blob that the other side gives each path that it changed."""
+    """Return the blob of each path that the other side of a merge in progress changed."""
     if not git.ask(root, "rev-parse", "-q", "--verify", "MERGE_HEAD"):
         return {}
     base = git.ask(root, "merge-base", "HEAD", "MERGE_HEAD") or "HEAD"
     return {change.path: change.after and change.after.blob for change in changes_between(root, base, "MERGE_HEAD")}
 
 
-def _changes(output: bytes) -> list[Change]:
-    parts = git.fields(output)
-    return [change for facts, path in zip(parts[::2], parts[1::2], strict=True) for change in _change(facts, path)]
-
-
-def _change(facts: str, path: str) -> Iterator[Change]:
-    """Nothing for a submodule, or for a path whose conflict is not settled."""
-    old_mode, new_mode, old, new, status = facts[1:].split()
-    before, after = entry_of(old_mode, old), entry_of(new_mode, new)
-    if status != "U" and before != after:
-        yield Change(path, path, before, after)
+def _file_changes(changes: list[Change]) -> list[Change]:
+    """Drop changes to submodules, and to mode bits that git ignores."""
+    return [change for change in changes if change.before != change.after]
