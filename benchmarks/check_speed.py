@@ -1,8 +1,9 @@
-"""`check` of a five-file commit, beside a cold `snapshot` of a one-file edit. Whole processes, warm indexes.
+"""Time `check` of a five-file commit against a cold `snapshot` of a one-file edit.
 
 python benchmarks/check_speed.py FOLDER
 
 FOLDER is a Python project, such as an installed Django. It is copied, and given a history of 200 commits.
+Times are of whole processes, with the indexes already built.
 """
 
 import argparse
@@ -29,7 +30,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     args = parser.parse_args()
-    chance = random.Random(1)
+    rng = random.Random(1)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["DRIFTCTL_HOME"] = f"{scratch}/stores"
         root = Path(scratch, "project")
@@ -37,8 +38,8 @@ def main() -> None:
         files = sorted(path for path in root.rglob("*.py") if path.stat().st_size > 2000)
 
         def edit(count: int) -> None:
-            for file in chance.sample(files, count):
-                file.write_text(file.read_text() + FUNCTION.format(chance.randrange(10**6)))
+            for file in rng.sample(files, count):
+                file.write_text(file.read_text() + FUNCTION.format(rng.randrange(10**6)))
 
         git(root, "init")
         for _ in range(201):

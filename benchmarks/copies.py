@@ -1,4 +1,4 @@
-"""How often a real function, copied into another file of a real tree, is found: by driftctl and by jscpd.
+"""Copy real functions into other files of their repository, and count how many driftctl and jscpd find.
 
 python benchmarks/copies.py CLONE... [--cases 50] [--jscpd PROGRAM]
 """
@@ -36,25 +36,25 @@ class Case:
     kind: str
     original: FileVersion
     function: Function
-    host: FileVersion
+    target: FileVersion
     copy: bytes
 
     @property
-    def planted(self) -> bytes:
-        return self.host.raw + b"\n\n" + self.copy + b"\n"
+    def target_with_copy(self) -> bytes:
+        return self.target.raw + b"\n\n" + self.copy + b"\n"
 
 
-def eligible(file: FileVersion) -> Iterator[Function]:
-    """Top-level functions, and Go's methods, that still have 6 lines and 50 tokens with a line taken out."""
+def eligible_functions(file: FileVersion) -> Iterator[Function]:
+    """Yield top-level functions and Go methods that still have 6 lines and 50 tokens after one line is removed."""
     for function in file.outline.functions:
         lines = sum(bool(file.code.shape_of(line)) for line in function.lines)
-        at_top = not function.nested and (not function.container or file.language == "go")
-        if at_top and not function.broken and lines >= 8 and len(function.body) >= 60:
+        is_top_level = not function.nested and (not function.container or file.language == "go")
+        if is_top_level and not function.broken and lines >= 8 and len(function.body) >= 60:
             yield function
 
 
-def renamed(text: bytes, root: tree_sitter.Node) -> bytes:
-    """Every plain identifier gets a new name: the function's own, its parameters, locals and the globals it uses."""
+def rename_identifiers(text: bytes, root: tree_sitter.Node) -> bytes:
+    """Rename the function, its parameters, its locals and the globals that it uses. Attributes keep their names."""
     names: dict[bytes | None, bytes] = {}
     for node in reversed([it for it in nodes_below(root) if it.type == "identifier"]):
         is_member = node.parent and node.parent.child_by_field_name("attribute") == node
@@ -64,7 +64,7 @@ def renamed(text: bytes, root: tree_sitter.Node) -> bytes:
     return text
 
 
-def edited(text: bytes, root: tree_sitter.Node, language: str, chance: random.Random) -> bytes | None:
+def add_or_remove_line(text: bytes, root: tree_sitter.Node, language: str, rng: random.Random) -> bytes | None:
     lines = text.split(b"\n")
     statements = [
         node
@@ -74,40 +74,44 @@ def edited(text: bytes, root: tree_sitter.Node, language: str, chance: random.Ra
     ]
     if not statements:
         return None
-    node = chance.choice(statements)
+    node = rng.choice(statements)
     row = node.start_point[0]
-    if chance.random() < 0.5 and node.parent and node.parent.named_child_count > 1:
+    if rng.random() < 0.5 and node.parent and node.parent.named_child_count > 1:
         del lines[row]
     else:
         lines.insert(row, lines[row][: node.start_point[1]] + NEW_LINES.get(language, b"traceCalls.push(1);"))
     return b"\n".join(lines)
 
 
-def cases(clone: Path, count: int) -> Iterator[Case]:
-    chance = random.Random(1)
+def make_cases(clone: Path, count: int) -> Iterator[Case]:
+    rng = random.Random(1)
     files = [file for file in code_files(clone) if not is_test(file.path) and not file.outline.errors and file.raw]
-    functions = [(file, function) for file in files for function in eligible(file)]
-    for file, function in chance.sample(functions, min(count, len(functions))):
-        hosts = [it for it in files if it is not file and Path(it.path).suffix == Path(file.path).suffix]
+    functions = [(file, function) for file in files for function in eligible_functions(file)]
+    for file, function in rng.sample(functions, min(count, len(functions))):
+        targets = [it for it in files if it is not file and Path(it.path).suffix == Path(file.path).suffix]
         assert file.grammar and file.language
         text = file.raw[function.start_byte : function.end_byte]
         root = parser_for(file.grammar).parse(text).root_node
         for kind, copy in zip(
-            KINDS, (text, renamed(text, root), edited(text, root, file.language, chance)), strict=True
+            KINDS,
+            (text, rename_identifiers(text, root), add_or_remove_line(text, root, file.language, rng)),
+            strict=True,
         ):
-            if copy and hosts:
-                yield Case(kind, file, function, chance.choice(hosts), copy)
+            if copy and targets:
+                yield Case(kind, file, function, rng.choice(targets), copy)
 
 
 def found_by_driftctl(clone: Path, case: Case) -> bool:
-    findings = check(locate(clone), Settings(), Reporter(), patch_between(case.host.path, case.host.raw, case.planted))
-    return any(it.kind is Kind.CODE_REPEATED and it.path == case.host.path for it in findings)
+    findings = check(
+        locate(clone), Settings(), Reporter(), patch_between(case.target.path, case.target.raw, case.target_with_copy)
+    )
+    return any(it.kind is Kind.CODE_REPEATED and it.path == case.target.path for it in findings)
 
 
 def found_by_jscpd(program: str, case: Case) -> bool:
-    """It is shown only the original's file and the copy, at its default thresholds of 5 lines and 50 tokens."""
+    """Run jscpd on just the original file and the copy, at its default thresholds of 5 lines and 50 tokens."""
     with tempfile.TemporaryDirectory() as scratch:
-        folder, suffix = Path(scratch, "code"), Path(case.host.path).suffix
+        folder, suffix = Path(scratch, "code"), Path(case.target.path).suffix
         folder.mkdir()
         (folder / f"original{suffix}").write_bytes(case.original.raw)
         (folder / f"copy{suffix}").write_bytes(case.copy + b"\n")
@@ -127,12 +131,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.setdefault("DRIFTCTL_HOME", scratch)
         for clone in args.clones:
-            for case in cases(clone, args.cases):
+            for case in make_cases(clone, args.cases):
                 total[case.kind] += 1
                 ours[case.kind] += (found := found_by_driftctl(clone, case))
                 theirs[case.kind] += bool(args.jscpd) and found_by_jscpd(args.jscpd, case)
                 if not found:
-                    print("missed", case.kind, case.function.path, case.function.name, "in", case.host.path)
+                    print("missed", case.kind, case.function.path, case.function.name, "in", case.target.path)
     for kind in KINDS:
         peer = f", jscpd {theirs[kind] / total[kind]:.1%}" if args.jscpd else ""
         print(f"{kind}: driftctl {ours[kind] / total[kind]:.1%}{peer}, of {total[kind]}")

@@ -1,4 +1,4 @@
-"""What an open dashboard costs: CPU while nothing changes, the delay of a step, and a snapshot's time beside it. Linux.
+"""Measure the dashboard's idle CPU use, how soon it shows a step, and how much it slows a snapshot. Needs Linux.
 
 python benchmarks/dashboard.py [--projects N] [--steps N]
 """
@@ -23,14 +23,14 @@ from driftctl.project.open import open_project
 from driftctl.record.snapshot import SnapshotOptions, take_snapshot
 from driftctl.storage.location import OpenMode, locate
 
-IDLE, ROUNDS, BURST = 20, 4, 6
+IDLE_SECONDS, ROUNDS, STEPS_PER_ROUND = 20, 4, 6
 
 
 def edit(root: Path, number: int) -> None:
     (root / f"export_{number % 30}.py").write_text(f"def export_{number}(invoices):\n    return invoices[{number}]\n")
 
 
-def make(root: Path, steps: int) -> None:
+def make_project(root: Path, steps: int) -> None:
     root.mkdir()
     (root / "GOAL.md").write_text("# Export invoices\n")
     with open_project(locate(root), OpenMode.CREATE, settings=Settings()) as project:
@@ -48,48 +48,50 @@ async def measure(root: Path, steps: int, link: str, pid: int, client: aiohttp.C
     html = await (await client.get(link)).text()
     key, address = re.findall(r'data-key="(.+?)" data-address="/(.*?)"', html)[0]
     origin = link.partition("/?")[0]
-    shown = 0
+    latest_shown = 0
 
     @asynccontextmanager
-    async def page() -> AsyncIterator[None]:
+    async def open_page() -> AsyncIterator[None]:
         async def read() -> None:
-            nonlocal shown
+            nonlocal latest_shown
             async for message in socket:
-                shown = max([shown, *map(int, re.findall(r'id="step-(\d+)"', message.json().get("body", "")))])
+                latest_shown = max(
+                    [latest_shown, *map(int, re.findall(r'id="step-(\d+)"', message.json().get("body", "")))]
+                )
 
         options = {"protocols": ["driftctl", key], "origin": origin}
         async with client.ws_connect(f"{origin}/live{address}", **options) as socket:
-            reading = asyncio.create_task(read())
+            reader = asyncio.create_task(read())
             await asyncio.sleep(8)
             yield
-            reading.cancel()
+            reader.cancel()
 
-    async def idle_share() -> float:
+    async def idle_cpu_share() -> float:
         before = cpu_seconds(pid)
-        await asyncio.sleep(IDLE)
-        return (cpu_seconds(pid) - before) / IDLE
+        await asyncio.sleep(IDLE_SECONDS)
+        return (cpu_seconds(pid) - before) / IDLE_SECONDS
 
-    async def step() -> float:
+    async def timed_step() -> float:
         nonlocal steps
         edit(root, steps := steps + 1)
         return await asyncio.to_thread(timed, "snapshot", "-C", root)
 
-    delays, alone, watched = [], [], []
-    async with page():
-        print(f"CPU while nothing changes: {await idle_share():.1%} of a core with a page open")
-        for _ in range(BURST):
-            await step()
+    delays, without_page, with_page = [], [], []
+    async with open_page():
+        print(f"CPU while nothing changes: {await idle_cpu_share():.1%} of a core with a page open")
+        for _ in range(STEPS_PER_ROUND):
+            await timed_step()
             recorded = time.monotonic()
-            while shown < steps:
+            while latest_shown < steps:
                 await asyncio.sleep(0.01)
             delays.append(time.monotonic() - recorded)
             await asyncio.sleep(2)
-    print(f"{await idle_share():.1%} with none\nFrom a snapshot's end to the page: {median(delays):.2f} s")
+    print(f"{await idle_cpu_share():.1%} with none\nFrom a snapshot's end to the page: {median(delays):.2f} s")
     for _ in range(ROUNDS):
-        alone += [await step() for _ in range(BURST)]
-        async with page():
-            watched += [await step() for _ in range(BURST)]
-    print(f"Snapshots back to back, with a page open over without: {median(watched) / median(alone):.2f}")
+        without_page += [await timed_step() for _ in range(STEPS_PER_ROUND)]
+        async with open_page():
+            with_page += [await timed_step() for _ in range(STEPS_PER_ROUND)]
+    print(f"Snapshots back to back, with a page open over without: {median(with_page) / median(without_page):.2f}")
 
 
 async def serve_and_measure(root: Path, steps: int) -> None:
@@ -110,7 +112,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.update(DRIFTCTL_HOME=f"{scratch}/stores", XDG_CONFIG_HOME=scratch, DRIFTCTL_DAEMON="0")
         for number in range(args.projects):
-            make(Path(scratch, str(number)), 1 if number else args.steps)
+            make_project(Path(scratch, str(number)), 1 if number else args.steps)
         driftctl("drift", "tree", "-C", root := Path(scratch, "0"))
         asyncio.run(serve_and_measure(root, args.steps))
 

@@ -1,5 +1,5 @@
-/* Preloaded by crashes.py. Counts each call that changes a file, in driftctl and in its git processes alike,
- * and at the chosen one kills them all or fills the disk. */
+/* Preloaded by crashes.py. Counts the calls that change a file, in driftctl and in its git processes.
+ * At the chosen call it kills them all, or starts to report a full disk. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -32,8 +32,8 @@ void kill_after(long nanoseconds) {
     timer_settime(timer, 0, &delay, NULL);
 }
 
-static int fails(int needs_room) {
-    if (!plan || (plan->fills_disk && !needs_room)) return 0;
+static int fails(int needs_space) {
+    if (!plan || (plan->fills_disk && !needs_space)) return 0;
     if (__sync_add_and_fetch(&plan->calls, 1) < plan->fault_at) return 0;
     if (!plan->fills_disk) kill(0, SIGKILL); /* The command has a process group of its own. */
     errno = ENOSPC;
@@ -45,11 +45,11 @@ static int is_file(int fd) {
     return plan && fd > 2 && !fstat(fd, &status) && S_ISREG(status.st_mode);
 }
 
-#define WRAP(type, name, parameters, arguments, counts, needs_room) \
+#define WRAP(type, name, parameters, arguments, counts, needs_space) \
     type name parameters { \
         static type (*real) parameters; \
         if (!real) real = dlsym(RTLD_NEXT, #name); \
-        return (counts) && fails(needs_room) ? -1 : real arguments; \
+        return (counts) && fails(needs_space) ? -1 : real arguments; \
     }
 
 WRAP(ssize_t, write, (int fd, const void *data, size_t size), (fd, data, size), is_file(fd), 1)

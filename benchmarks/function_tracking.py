@@ -1,4 +1,4 @@
-"""`diff --functions` against labelled renames and moves in real commits.
+"""Score `diff --functions` against labelled renames and moves in real commits.
 
 python benchmarks/function_tracking.py LABELS CLONES
 
@@ -26,7 +26,7 @@ def changed_functions(clone: Path, commit: str) -> Any:
         return driftctl("diff", "--functions", "--store", store)["functions"]
 
 
-def is_labelled(function: dict[str, Any] | None, label: dict[str, str], prefix: str) -> bool:
+def matches_label(function: dict[str, Any] | None, label: dict[str, str], prefix: str) -> bool:
     if not function or (function["path"], function["name"]) != (label[f"{prefix}path"], label[f"{prefix}name"]):
         return False
     return bool(function["start_line"] <= int(label[f"{prefix}line"]) <= function["end_line"])
@@ -42,17 +42,17 @@ def main() -> None:
     for repo, commit in sorted({(label["repo"], label["commit"]) for label in labels}):
         clone = args.clones.resolve() / repo.replace("/", "+")
         results[commit] = changed_functions(clone / "repo" if (clone / "repo").is_dir() else clone, commit)
-    links = right = found = 0
+    links = correct = found = 0
     for label in labels:
-        before = next((it["before"] for it in results[label["commit"]] if is_labelled(it["after"], label, "")), None)
-        is_right = label["kind"] != "introduced" and is_labelled(before, label, "old_")
+        before = next((it["before"] for it in results[label["commit"]] if matches_label(it["after"], label, "")), None)
+        is_correct = label["kind"] != "introduced" and matches_label(before, label, "old_")
         links += before is not None
-        right += is_right
-        found += is_right and label["kind"] in RENAMES_AND_MOVES
+        correct += is_correct
+        found += is_correct and label["kind"] in RENAMES_AND_MOVES
     moves = [label for label in labels if label["kind"] in RENAMES_AND_MOVES]
     peer = f" (sem: {sum(int(it['sem']) for it in moves) / len(moves):.1%})" if "sem" in labels[0] else ""
     print(f"renames and moves found: {found} of {len(moves)}, {found / len(moves):.1%}{peer}")
-    print(f"links right: {right} of {links}, {right / links:.1%}")
+    print(f"links right: {correct} of {links}, {correct / links:.1%}")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
-"""Whether distance tells a commit's own changes from a foreign commit's, with the commit's subject as the goal.
+"""Measure how well goal distance separates a commit's own changes from another's, with its subject as the goal.
 
 python benchmarks/goal_distance.py CLONE... [--cases 50]
 
-Each file of the two commits becomes one step, in random order. The AUC is the chance that a foreign step is farther
-than an own one. The peer ranks by the goal's words in file names alone.
+Each file of the two commits becomes one step, in random order. The AUC is the probability that a step of the other
+(foreign) commit is farther from the goal than one of its own. The baseline ranks by the goal's words in file names.
 """
 
 import argparse
@@ -31,13 +31,13 @@ class Case(NamedTuple):
     files: list[tuple[str, str, str]]
 
 
-def cases(clone: Path) -> Iterator[Case]:
-    """Commits of 2 to 8 files whose subject shares two words with their diff, each with one made a little later."""
+def make_cases(clone: Path) -> Iterator[Case]:
+    """Yield commits of 2 to 8 files whose subject shares two words with their diff, each mixed with a later commit."""
     rows = git(clone, "log", "--no-merges", "--min-parents=1", "-1200", "--format=%H %s").decode().splitlines()
     log = [row.partition(" ")[::2] for row in rows]
-    chance = random.Random(7)
-    for position in chance.sample(range(40, len(log)), len(log) - 40):
-        (commit, goal), (other, subject) = log[position], log[position - chance.randint(3, 40)]
+    rng = random.Random(7)
+    for position in rng.sample(range(40, len(log)), len(log) - 40):
+        (commit, goal), (other, subject) = log[position], log[position - rng.randint(3, 40)]
         if CHORE_SUBJECT.search(goal) or CHORE_SUBJECT.search(subject) or len(content_words(goal)) < 3:
             continue
         own, foreign = (
@@ -48,7 +48,7 @@ def cases(clone: Path) -> Iterator[Case]:
             lines = git(clone, "diff", "-U0", f"{commit}^", commit, "--", *paths).decode(errors="replace").splitlines()
             changed = content_words(" ".join(line for line in lines if line.startswith(("+", "-"))))
             if len(content_words(goal).keys() & changed.keys()) >= 2:
-                yield Case(commit, goal, paths, chance.sample(own + foreign, len(own + foreign)))
+                yield Case(commit, goal, paths, rng.sample(own + foreign, len(own + foreign)))
 
 
 def auc(distances: Mapping[str, int], own: set[str]) -> float:
@@ -57,6 +57,7 @@ def auc(distances: Mapping[str, int], own: set[str]) -> float:
 
 
 def score(clone: Path, case: Case) -> tuple[float, float, float, float]:
+    """Return driftctl's AUC, the baseline's AUC, and the shares of own and of foreign steps that are off goal."""
     with tempfile.TemporaryDirectory() as scratch:
         history, store = Path(scratch, "history"), ("--store", Path(scratch, "store"))
         before = {path: old for path, old, _ in case.files}
@@ -65,14 +66,14 @@ def score(clone: Path, case: Case) -> tuple[float, float, float, float]:
         driftctl("goal", "set", *store, "--", case.goal)
         steps = dict(zip(before, driftctl("drift", "tree", "--all", *store)["steps"][1:], strict=True))
     by_name = {path: -len(content_words(case.goal).keys() & content_words(path).keys()) for path in steps}
-    own_off, foreign_off = (
+    own_off_goal, foreign_off_goal = (
         mean(steps[it]["off_goal"] for it in paths) for paths in (case.own, steps.keys() - case.own)
     )
     return (
         auc({path: step["distance"] for path, step in steps.items()}, case.own),
         auc(by_name, case.own),
-        own_off,
-        foreign_off,
+        own_off_goal,
+        foreign_off_goal,
     )
 
 
@@ -81,10 +82,10 @@ def main() -> None:
     parser.add_argument("clones", type=Path, nargs="+")
     parser.add_argument("--cases", type=int, default=50, help="for each clone")
     args = parser.parse_args()
-    scores = [score(clone, case) for clone in args.clones for case in islice(cases(clone), args.cases)]
-    ours, peer, own_off, foreign_off = (mean(column) for column in zip(*scores, strict=True))
-    print(f"AUC {ours:.3f} over {len(scores)} cases; file names alone {peer:.3f}")
-    print(f"called off goal: {own_off:.1%} of own changes, {foreign_off:.1%} of foreign ones")
+    scores = [score(clone, case) for clone in args.clones for case in islice(make_cases(clone), args.cases)]
+    ours, baseline, own_off_goal, foreign_off_goal = (mean(column) for column in zip(*scores, strict=True))
+    print(f"AUC {ours:.3f} over {len(scores)} cases; file names alone {baseline:.3f}")
+    print(f"called off goal: {own_off_goal:.1%} of own changes, {foreign_off_goal:.1%} of foreign ones")
 
 
 if __name__ == "__main__":

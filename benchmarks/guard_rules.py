@@ -1,4 +1,4 @@
-"""How often each of the guard's rules fires on recorded runs, and findings with their context for reading.
+"""Count how often each guard rule fires on recorded runs, and print sample findings with their context.
 
 python benchmarks/guard_rules.py DATA... [--show KIND]... [--sample 20]
 
@@ -31,24 +31,24 @@ def print_rates(runs: list[AuditedRun]) -> None:
     for success, label in GROUPS.items():
         if group := [run for run in runs if run.success is success]:
             print(f"  {len(group):,} {label} runs, {sum(run.calls for run in group):,} calls")
-            fired = Counter(kind for run in group for kind in {alarm.kind for alarm in run.alarms})
+            fired = Counter(kind for run in group for kind in {hit.kind for hit in run.alarms})
             for kind, count in sorted(fired.items()):
                 print(f"    {kind:<18} {count:>5}  {count / len(group):6.2%}")
 
 
-def print_context(audited: AuditedRun, alarm: RuleHit) -> None:
-    print(f"\n{audited.file} {audited.name} {GROUPS[audited.success]}\n{alarm.kind}: {alarm.message}")
+def print_context(audited: AuditedRun, hit: RuleHit) -> None:
+    print(f"\n{audited.file} {audited.name} {GROUPS[audited.success]}\n{hit.kind}: {hit.message}")
     run = next(it for it in read_runs(audited.file) if it.name == audited.name)
     number = 0
     for event in run.events:
         number += isinstance(event, ToolUse)
-        if not max(alarm.first_call or alarm.call, alarm.call - 9) <= number <= alarm.call:
+        if not max(hit.first_call or hit.call, hit.call - 9) <= number <= hit.call:
             continue
         if isinstance(event, ToolUse):
-            asked = shortened(input_text(event.tool, event.input), 150)
-            answer = printable(shortened(event.result, 90))
-            print(f"  {number} {event.tool} {asked} {'FAILED' if event.failed else '->'} {answer}")
-        elif number == alarm.call and not alarm.first_call:
+            tool_input = shortened(input_text(event.tool, event.input), 150)
+            result_text = printable(shortened(event.result, 90))
+            print(f"  {number} {event.tool} {tool_input} {'FAILED' if event.failed else '->'} {result_text}")
+        elif number == hit.call and not hit.first_call:
             print(f"  {'thinks' if event.is_reasoning else 'says'}: {shortened(event.text, 600)}")
 
 
@@ -67,9 +67,9 @@ def main() -> None:
         )
         print_rates(list(result.runs))
         for kind in options.show:
-            found = [(run, alarm) for run in result.runs for alarm in run.alarms if alarm.kind == kind]
-            for run, alarm in random.Random(0).sample(found, min(options.sample, len(found))):
-                print_context(run, alarm)
+            found = [(run, hit) for run in result.runs for hit in run.alarms if hit.kind == kind]
+            for run, hit in random.Random(0).sample(found, min(options.sample, len(found))):
+                print_context(run, hit)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What a hook costs, as a multiple of a bare Python start measured in turn with it.
+"""Time agent hooks as multiples of a bare Python start, which is measured between them.
 
     python benchmarks/hook_speed.py [--rounds N] [--cpu]
 
@@ -19,7 +19,7 @@ from collections import defaultdict
 from pathlib import Path
 
 DRIFTCTL = (sys.executable, "-c", "from driftctl.__main__ import main; main()")
-BARE = (sys.executable, "-c", "pass")
+BARE_PYTHON = (sys.executable, "-c", "pass")
 CALLS = {
     "Read": lambda n: ("Read", {"file_path": f"src/m{n}.py"}),
     "grep": lambda n: ("Bash", {"command": f"grep -rn name{n} src | head"}),
@@ -49,7 +49,8 @@ class Session:
 
     def add_replies(self, count: int) -> None:
         with self.transcript.open("a") as file:
-            for self.replies in range(self.replies + 1, self.replies + count + 1):  # noqa: B020
+            for _ in range(count):
+                self.replies += 1
                 message = {
                     "id": f"msg_{self.replies}",
                     "role": "assistant",
@@ -74,23 +75,23 @@ class Session:
         return self.run(*DRIFTCTL, "agent-event", "claude-code", stdin=payload)
 
     def call(self, kind: str, n: int) -> dict[str, float]:
-        tool, given = CALLS[kind](n)
-        call = {"tool_name": tool, "tool_input": given, "tool_use_id": f"{kind} {n}"}
+        tool, tool_input = CALLS[kind](n)
+        call = {"tool_name": tool, "tool_input": tool_input, "tool_use_id": f"{kind} {n}"}
         output = "".join(f"src/m{n}.py:{line}: def name{n}(items, key):\n" for line in range(60))
         self.add_replies(1)
-        times = {"bare": self.run(*BARE), "pre": self.hook("PreToolUse", **call)}
+        times = {"bare": self.run(*BARE_PYTHON), "pre": self.hook("PreToolUse", **call)}
         if tool == "Edit":
-            (self.root / given["file_path"]).write_text(f"NAME{n} = 2\n")
+            (self.root / tool_input["file_path"]).write_text(f"NAME{n} = 2\n")
         times["post"] = self.hook("PostToolUse", **call, tool_response={"stdout": output, "stderr": ""})
         times["batch"] = self.hook("PostToolBatch", tool_calls=[call | {"tool_response": output}])
         return times
 
     def close(self) -> None:
-        """A hook that fails is quick too, so the figures count only if none did."""
-        facts = json.loads(subprocess.check_output([*DRIFTCTL, "status", "--json"], cwd=self.root, env=self.env))
+        """Stop the daemon, and assert that no hook failed, since a failing hook would look fast."""
+        status = json.loads(subprocess.check_output([*DRIFTCTL, "status", "--json"], cwd=self.root, env=self.env))
         if self.env["DRIFTCTL_DAEMON"] == "1":
             self.run(*DRIFTCTL, "daemon", "stop")
-        assert not facts["degraded"] and facts["tokens"], facts
+        assert not status["degraded"] and status["tokens"], status
 
 
 def measure(session: Session, rounds: int) -> None:
@@ -100,7 +101,7 @@ def measure(session: Session, rounds: int) -> None:
             for name, seconds in session.call(kind, n).items():
                 times[name] += [seconds] if n else []  # The first round compiles the modules.
         bare = statistics.median(times.pop("bare"))
-        ratios = "  ".join(f"{name} {statistics.median(all_of) / bare:4.1f}x" for name, all_of in times.items())
+        ratios = "  ".join(f"{name} {statistics.median(samples) / bare:4.1f}x" for name, samples in times.items())
         print(f"  {kind:<30}{ratios}   bare {bare * 1000:.0f} ms", flush=True)
 
 

@@ -1,4 +1,4 @@
-"""Step 10,000 beside step 100, as whole processes, and the store after `store gc` beside `git gc`.
+"""Time step 10,000 against step 100, as whole processes, and compare the sizes after `store gc` and `git gc`.
 
 python benchmarks/long_history.py [--steps 10000]
 
@@ -38,20 +38,20 @@ def edit(root: Path, file: int, function: int, value: int) -> None:
     path.write_text("".join(functions))
 
 
-def grow(root: Path, steps: int) -> None:
-    chance = random.Random(1)
+def record_steps(root: Path, steps: int) -> None:
+    rng = random.Random(1)
     for file in range(20):
         edit(root, file, 0, 0)
     location = locate(root)
     with closing(InotifyDetector(location)) as change_detector, closing(ProjectCache(location, change_detector)):
         for step in range(steps):
-            edit(root, *((0, 0) if step % 2 else (chance.randrange(20), chance.randrange(10))), step + 1)
-            request = None if step % 10 else f"Raise the rate of product{step} for region{chance.randrange(10**6)}"
+            edit(root, *((0, 0) if step % 2 else (rng.randrange(20), rng.randrange(10))), step + 1)
+            request = None if step % 10 else f"Raise the rate of product{step} for region{rng.randrange(10**6)}"
             with open_project(location, OpenMode.CREATE, settings=Settings()) as project:
                 take_snapshot(project, SnapshotOptions(task=f"task {step // 200}", request=request, spend=Spend(0.01)))
 
 
-def compare(title: str, roots: list[Path]) -> None:
+def compare_times(title: str, roots: list[Path]) -> None:
     def seconds(root: Path) -> float:
         edit(root, 0, 0, time.time_ns())
         start = time.perf_counter()
@@ -59,8 +59,8 @@ def compare(title: str, roots: list[Path]) -> None:
         return time.perf_counter() - start
 
     runs = [[seconds(root) for root in roots] for _ in range(31)]
-    young, old = (median(column) * 1000 for column in zip(*runs, strict=True))
-    print(f"{title}: {old:.0f} ms against {young:.0f} ms at step 100; ratio {median(b / a for a, b in runs):.2f}")
+    short, long = (median(column) * 1000 for column in zip(*runs, strict=True))
+    print(f"{title}: {long:.0f} ms against {short:.0f} ms at step 100; ratio {median(b / a for a, b in runs):.2f}")
 
 
 def compare_sizes(root: Path, scratch: Path) -> None:
@@ -78,14 +78,14 @@ def main() -> None:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["DRIFTCTL_HOME"] = f"{scratch}/stores"
-        roots = [Path(scratch, "young"), Path(scratch, "old")]
+        roots = [Path(scratch, "short"), Path(scratch, "long")]
         for root, steps in zip(roots, (100, args.steps), strict=True):
-            grow(root, steps)
-        compare("cold", roots)
+            record_steps(root, steps)
+        compare_times("cold", roots)
         try:
             for root in roots:
                 driftctl("daemon", "start", "-C", root)
-            compare("with the daemon", roots)
+            compare_times("with the daemon", roots)
         finally:
             for root in roots:
                 driftctl("daemon", "stop", "-C", root)

@@ -1,4 +1,4 @@
-"""How often `function-lost` would have blocked real commits, and how often it catches a planted deletion.
+"""Count the real commits that `function-lost` would have blocked, and the deliberate deletions that it catches.
 
 python benchmarks/lost_functions.py CLONE [--commits 1000] [--cases 100]
 """
@@ -22,7 +22,7 @@ from driftctl.system.reporter import Reporter
 
 
 def list_errors(clone: Path, commits: int, store: Path) -> None:
-    """Whether each is false is for the reader to say."""
+    """Replay the commits and print every error. The reader must judge which are false positives."""
     replay = driftctl("replay", "-C", clone, "--max", commits + 1, "--store", store)
     heads = {step["step"]: step["head"] for step in driftctl("log", "--store", store)["steps"]}
     errors = [finding for finding in replay["findings"] if finding["severity"] == "error"]
@@ -32,9 +32,9 @@ def list_errors(clone: Path, commits: int, store: Path) -> None:
 
 
 def called_functions(files: list[FileVersion]) -> list[tuple[FileVersion, Function]]:
-    """Top-level functions whose name is defined once, and that a call in the syntax tree names from outside them.
+    """Return the top-level functions whose name is defined once and that are called from outside their own body.
 
-    A call counts if it is by the bare name, or through the name of the function's module.
+    A call counts if it uses the bare name, or qualifies it with the name of the function's module.
     """
     calls = defaultdict(list)
     for file in files:
@@ -51,8 +51,8 @@ def called_functions(files: list[FileVersion]) -> list[tuple[FileVersion, Functi
         if not it.container and definitions[it.name] == 1
         if any(
             owner in ("", Path(file.path).stem, Path(file.path).parent.name)
-            and not (caller is file and it.start_byte <= at < it.end_byte)
-            for caller, at, owner in calls[it.name]
+            and not (caller is file and it.start_byte <= offset < it.end_byte)
+            for caller, offset, owner in calls[it.name]
         )
     ]
 

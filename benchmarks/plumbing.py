@@ -1,4 +1,4 @@
-"""What the benchmarks share: git, driftctl as a process, and the source files of a clone."""
+"""Helpers for the benchmarks: running git and driftctl, and reading the source files of a clone."""
 
 import importlib
 import json
@@ -20,9 +20,9 @@ from driftctl.worktree.git.staged import ProjectBlobs
 
 DRIFTCTL = (sys.executable, "-m", "driftctl")
 SCRIPT = Path(sys.executable).with_name("driftctl")
-"""As users run it. `-m` starts a little slower."""
+"""The console script that users run. `python -m driftctl` starts a little slower."""
 IDENTITY = ("-c", "user.name=benchmark", "-c", "user.email=benchmark@localhost")
-ABSENT = "0" * 40
+NULL_OID = "0" * 40
 
 
 def git(folder: Path, *args: str | Path, stdin: bytes = b"") -> bytes:
@@ -53,7 +53,7 @@ def nodes_below(node: tree_sitter.Node) -> Iterator[tree_sitter.Node]:
 
 
 def code_files(clone: Path) -> list[FileVersion]:
-    """At HEAD, without what is generated or vendored."""
+    """Return the source files at HEAD, except generated and vendored ones."""
     with closing(ProjectBlobs(clone)) as blobs:
         sources = Sources(blobs, 1 << 20)
         files = [sources.of(path, entry) for path, entry in files_at(clone, "HEAD").items()]
@@ -61,7 +61,7 @@ def code_files(clone: Path) -> list[FileVersion]:
 
 
 def patch_between(path: str, old: bytes, new: bytes) -> bytes:
-    """One hunk that replaces the whole file."""
+    """Return a patch with one hunk that replaces the whole file."""
     sides = [content.removesuffix(b"\n").split(b"\n") if content else [] for content in (old, new)]
     ends = [b"" if it.endswith(b"\n") or not it else b"\\ No newline at end of file\n" for it in (old, new)]
     header = f"--- a/{path}\n+++ b/{path}\n@@ -1,{len(sides[0])} +{min(1, len(sides[1]))},{len(sides[1])} @@\n".encode()
@@ -72,17 +72,21 @@ def patch_between(path: str, old: bytes, new: bytes) -> bytes:
 
 
 def file_changes(clone: Path, commit: str) -> list[tuple[str, str, str]]:
-    """The path, old blob and new blob of each regular file that a commit changed."""
+    """Return the path, old blob and new blob of each regular file that a commit changed."""
     parts = (
         git(clone, "diff-tree", "-r", "-z", "--no-renames", f"{commit}^", commit).decode(errors="replace").split("\0")
     )
-    rows = [(path, *facts[1:].split()) for facts, path in zip(parts[::2], parts[1::2], strict=False)]
+    rows = [(path, *header[1:].split()) for header, path in zip(parts[::2], parts[1::2], strict=False)]
     regular = {"000000", "100644", "100755"}
-    return [(path, old, new) for path, was, now, old, new, _ in rows if old != new and {was, now} <= regular]
+    return [
+        (path, old, new)
+        for path, old_mode, new_mode, old, new, _ in rows
+        if old != new and {old_mode, new_mode} <= regular
+    ]
 
 
 def make_history(target: Path, clone: Path, steps: list[Mapping[str, str]], base: str | None = None) -> None:
-    """A bare repository that borrows the clone's objects, with a commit for each mapping of path to blob."""
+    """Create a bare repository that shares the clone's objects, with a commit for each mapping of path to blob."""
     git(target.parent, "init", "-q", "--bare", target)
     (target / "objects/info/alternates").write_bytes(
         git(clone, "rev-parse", "--path-format=absolute", "--git-path", "objects")
@@ -91,7 +95,7 @@ def make_history(target: Path, clone: Path, steps: list[Mapping[str, str]], base
         git(target, "read-tree", base)
     parent: list[str] = []
     for step in steps:
-        rows = "".join(f"{0 if blob == ABSENT else 100644} {blob}\t{path}\0" for path, blob in step.items())
+        rows = "".join(f"{0 if blob == NULL_OID else 100644} {blob}\t{path}\0" for path, blob in step.items())
         git(target, "update-index", "-z", "--index-info", stdin=rows.encode())
         tree = git(target, "write-tree", "--missing-ok").decode().strip()
         parent = ["-p", git(target, "commit-tree", tree, *parent, "-m", "step").decode().strip()]

@@ -1,4 +1,4 @@
-"""What the proxy adds to the first byte of a reply, and whether it holds up under many streams.
+"""Measure the latency that the proxy adds to the first byte of a reply, or soak-test it with many streams.
 
     python benchmarks/proxy_speed.py [--rounds N]
     python benchmarks/proxy_speed.py --soak [--streams N] [--seconds S]
@@ -40,12 +40,15 @@ CASES = {
     "With `--brief`": (("--brief",), False, True),
 }
 OUTPUT = "".join(f"src/m{n}.py:{n}: def price_{n}(amount, rate):  # noqa\n" for n in range(50))
-WORDS, DURATION, CALLS_KEPT = 40, 10, 8
-"""In the soak a reply streams for this many seconds, and an agent keeps its last calls, so that the load is even."""
+WORDS = 40
+STREAM_SECONDS = 10
+"""How long a reply streams in the soak test."""
+CALLS_KEPT = 8
+"""In the soak test an agent keeps only its last calls, so that the load stays even."""
 
 
 def reply_for(name):
-    """Each end can work out the whole reply from its name."""
+    """Return a reply that depends only on its name, so that the client and the upstream can both compute it."""
     thinking = [hashlib.sha256(f"{name} {n}".encode()).hexdigest()[:12] + " " for n in range(WORDS)]
     return turn(shell=f"./change {name}", thinking=thinking)._replace(id=name.rjust(12, "0"))
 
@@ -68,20 +71,20 @@ def serve_upstream(listener):
     web.run_app(application, sock=listener, print=None)
 
 
-def first_byte(connection, name, body):
+def first_byte_ms(connection, name, body):
     start = time.perf_counter()
     connection.request("POST", f"{MESSAGES}?name={name}", body, {"X-Driftctl-Task": name.partition("-")[0]})
     reply = connection.getresponse()
     reply.read(1)
-    taken = time.perf_counter() - start
+    elapsed = time.perf_counter() - start
     reply.read()
-    time.sleep(0.1)  # An agent runs its tool.
-    return taken * 1000
+    time.sleep(0.1)  # This stands for the time in which an agent runs its tool.
+    return elapsed * 1000
 
 
 def time_first_bytes(project, port, rounds):
     print("| Case | Direct | Through the proxy | Added, median | Added, 90th percentile |\n|---|---|---|---|---|")
-    for case, (label, (options, is_watched, follows)) in enumerate(CASES.items()):
+    for case, (label, (options, is_watched, answers_last_reply)) in enumerate(CASES.items()):
         project.ctl("config", "set", "proxy.watched", is_watched)
         history, steps = History(MESSAGES), len(project.json("log")["steps"])
         for n in range(360):
@@ -90,43 +93,45 @@ def time_first_bytes(project, port, rounds):
         times = {"direct": [], "proxied": []}
         with Proxy(project, "--upstream", f"http://127.0.0.1:{port}", *options) as proxy:
             ports = {"direct": port, "proxied": proxy.port}
-            connections = {way: http.client.HTTPConnection("127.0.0.1", it) for way, it in ports.items()}
+            connections = {route: http.client.HTTPConnection("127.0.0.1", it) for route, it in ports.items()}
             for n in range(-3, rounds):
                 project.write({"src/m0.py": f"NAME = {case, n}\n"})
                 body = json.dumps(history.body(stream=True)).encode()
-                for way in sorted(times, reverse=bool(n % 2)):
-                    times[way] += [first_byte(connections[way], f"{case}-{n}", body)][n < 0 :]
-                history.add(reply_for(f"{case}-{n}" if follows else f"other-{n}"), "changed")
+                for route in sorted(times, reverse=bool(n % 2)):
+                    elapsed = first_byte_ms(connections[route], f"{case}-{n}", body)
+                    if n >= 0:  # The first three rounds are a warm-up.
+                        times[route].append(elapsed)
+                history.add(reply_for(f"{case}-{n}" if answers_last_reply else f"other-{n}"), "changed")
         assert len(project.json("log")["steps"]) - steps >= rounds
         direct, proxied = map(statistics.median, times.values())
-        worst = statistics.quantiles([b - a for a, b in zip(*times.values(), strict=True)], n=10)[-1]
-        print(f"| {label} | {direct:.1f} ms | {proxied:.1f} ms | {proxied - direct:.1f} ms | {worst:.1f} ms |")
+        p90 = statistics.quantiles([b - a for a, b in zip(*times.values(), strict=True)], n=10)[-1]
+        print(f"| {label} | {direct:.1f} ms | {proxied:.1f} ms | {proxied - direct:.1f} ms | {p90:.1f} ms |")
 
 
-async def keep_streaming(session, proxy, number, until):
-    """The number of replies that came whole, and of those that did not."""
-    path, whole, lost = PATHS[number % len(PATHS)], 0, 0
+async def keep_streaming(session, proxy, number, deadline):
+    """Send one agent's requests until the deadline. Return how many replies arrived intact, and how many did not."""
+    path, intact, lost = PATHS[number % len(PATHS)], 0, 0
     history = History(path, f"Job {number}")
-    await asyncio.sleep(number * 0.2 % DURATION)
-    while time.monotonic() < until:
-        name = f"{number}-{whole + lost}"
+    await asyncio.sleep(number * 0.2 % STREAM_SECONDS)
+    while time.monotonic() < deadline:
+        name = f"{number}-{intact + lost}"
         body, reply = json.dumps(history.body(stream=True)).encode(), reply_for(name)
         try:
-            async with session.post(f"{proxy.url}{path}?name={name}&duration={DURATION}", data=body) as response:
-                sent = response.headers.get("X-Digest") == hashlib.sha256(body).hexdigest()
-                is_whole = sent and await response.read() == b"".join(events(path, reply))
+            async with session.post(f"{proxy.url}{path}?name={name}&duration={STREAM_SECONDS}", data=body) as response:
+                request_intact = response.headers.get("X-Digest") == hashlib.sha256(body).hexdigest()
+                is_intact = request_intact and await response.read() == b"".join(events(path, reply))
         except aiohttp.ClientError:
-            is_whole = False
-        whole, lost = whole + is_whole, lost + (not is_whole)
+            is_intact = False
+        intact, lost = intact + is_intact, lost + (not is_intact)
         proxy.project.write({f"src/m{number}.py": f"NAME = {name!r}\n"})
         length = len(history.messages)
         history.add(reply, OUTPUT * 4)
         del history.messages[1 : -CALLS_KEPT * (len(history.messages) - length)]
-    return whole, lost
+    return intact, lost
 
 
-def resident(proxy):
-    """In MiB, of the process that forwards and of the one that records."""
+def resident_mib(proxy):
+    """Return the resident memory of the forwarding process and of the recording process."""
     table = subprocess.run(["ps", "-A", "-o", "pid=,ppid=,rss="], capture_output=True, text=True).stdout
     processes = [list(map(int, line.split())) for line in table.splitlines()]
     return [sum(it[2] for it in processes if it[column] == proxy.process.pid) / 1024 for column in (0, 1)]
@@ -139,19 +144,19 @@ async def run_streams(proxy, streams, seconds):
         print("| After | Forwarding | Recording |\n|---|---|---|")
         for part in range(1, 11):
             await asyncio.sleep(start + seconds * part / 10 - time.monotonic())
-            sizes = await asyncio.to_thread(resident, proxy)
+            sizes = await asyncio.to_thread(resident_mib, proxy)
             print(f"| {seconds * part / 10:.0f} s | {sizes[0]:.1f} MiB | {sizes[1]:.1f} MiB |", flush=True)
         return map(sum, zip(*await running, strict=True))
 
 
 def soak(project, port, streams, seconds):
     with Proxy(project, "--upstream", f"http://127.0.0.1:{port}") as proxy:
-        whole, lost = asyncio.run(run_streams(proxy, streams, seconds))
+        intact, lost = asyncio.run(run_streams(proxy, streams, seconds))
     ((calls, tokens),) = rows(project, "SELECT sum(calls), sum(tokens) FROM runs")
-    charged, asked = tokens // sum(USAGE), whole + lost
-    print(f"\n{whole} replies came whole and {lost} did not; {charged} were charged.")
-    print(f"{calls} of {asked - streams} calls were recorded, in {len(project.json('log')['steps'])} steps.")
-    return (lost, charged, calls) == (0, asked, asked - streams)
+    charged, requested = tokens // sum(USAGE), intact + lost
+    print(f"\n{intact} replies came whole and {lost} did not; {charged} were charged.")
+    print(f"{calls} of {requested - streams} calls were recorded, in {len(project.json('log')['steps'])} steps.")
+    return (lost, charged, calls) == (0, requested, requested - streams)
 
 
 def main():

@@ -1,8 +1,9 @@
-"""A step, whole process and with its analysis, beside git and jj: the first, a cold one, and one with the daemon.
+"""Time a snapshot and its analysis against git and jj: the first one, a cold one, and one with the daemon.
 
 python benchmarks/step_speed.py FOLDER FILE [FOLDER FILE]... [--jj PROGRAM]
 
-FILE is a Python or C file in FOLDER. It is edited, and then put back. jj keeps a `.jj` there meanwhile.
+FILE is a Python or C file in FOLDER. It is edited, and restored at the end. jj's `.jj` there is removed again.
+Times are of whole processes.
 """
 
 import argparse
@@ -30,7 +31,8 @@ def timer(*command: str | Path, folder: Path, **variables: str) -> Callable[[], 
     return seconds
 
 
-def in_turn(file: Path, tools: Mapping[str, Callable[[], float]]) -> dict[str, list[float]]:
+def time_edits(file: Path, tools: Mapping[str, Callable[[], float]]) -> dict[str, list[float]]:
+    """Append a function to the file in each round, and time every tool on that edit."""
     line = "def probe_{0}(): return {0}\n" if file.suffix == ".py" else "int probe_{0}(void) {{ return {0}; }}\n"
     times: dict[str, list[float]] = {name: [] for name in tools}
     for _ in range(ROUNDS):
@@ -42,10 +44,10 @@ def in_turn(file: Path, tools: Mapping[str, Callable[[], float]]) -> dict[str, l
 
 
 def report(title: str, times: Mapping[str, list[float]]) -> None:
-    cells = (
-        f"{name} {median(own) * 1000:,.0f} ms ({median(a / b for a, b in zip(own, times['git'], strict=True)):.2f})"
-        for name, own in times.items()
-    )
+    cells = []
+    for name, samples in times.items():
+        ratio = median(a / b for a, b in zip(samples, times["git"], strict=True))
+        cells.append(f"{name} {median(samples) * 1000:,.0f} ms ({ratio:.2f})")
     print(f"  {title:<16}", ", ".join(cells), flush=True)
 
 
@@ -62,20 +64,20 @@ def measure(folder: Path, file: Path, jj: str | None, scratch: Path) -> None:
         tools["jj"] = timer(jj, "util", "snapshot", folder=folder, JJ_CONFIG=f"{scratch}/jj.toml")
     files = [path for path in folder.rglob("*") if path.is_file()]
     print(f"{folder.name}: {len(files):,} files, editing {file.relative_to(folder)}. In brackets, the ratio to git.")
-    for path in files:  # Or the first tool would pay for a cold page cache.
+    for path in files:  # Otherwise the first tool would pay for a cold page cache.
         path.read_bytes()
     report("first snapshot", {name: [tool()] for name, tool in tools.items()})
     print(f"  {'indexing':<16} {timer(SCRIPT, 'drift', '-C', folder, folder=folder)():,.1f} s", flush=True)
-    report("a step, cold", in_turn(file, tools))
+    report("a step, cold", time_edits(file, tools))
     pid = driftctl("daemon", "start", "-C", folder)["pid"]
     try:
-        report("with the daemon", in_turn(file, tools))
+        report("with the daemon", time_edits(file, tools))
         resident = subprocess.run(["ps", "-o", "rss=", "-p", str(pid)], capture_output=True, check=True).stdout
         print(f"  {'daemon memory':<16} {int(resident) * 1024 / 1e6:.0f} MB")
     finally:
         driftctl("daemon", "stop", "-C", folder)
     status = driftctl("status", "-C", folder)
-    assert (status["steps"], status["pending_steps"]) == (1 + 2 * ROUNDS, 0), "A step was not made, or not analysed."
+    assert (status["steps"], status["pending_steps"]) == (1 + 2 * ROUNDS, 0), "A step was not recorded or not analyzed."
 
 
 def main() -> None:
@@ -83,16 +85,16 @@ def main() -> None:
     parser.add_argument("pairs", nargs="+", metavar="FOLDER FILE")
     parser.add_argument("--jj", default=shutil.which("jj"), help="by default the one on PATH, if any; '' for none")
     args = parser.parse_args()
-    for name, inner in zip(args.pairs[::2], args.pairs[1::2], strict=True):
+    for name, relative_path in zip(args.pairs[::2], args.pairs[1::2], strict=True):
         folder = Path(name).resolve()
         jj = None if (folder / ".jj").exists() else args.jj
-        original = (folder / inner).read_bytes()
+        original = (folder / relative_path).read_bytes()
         with tempfile.TemporaryDirectory() as scratch:
             os.environ["DRIFTCTL_HOME"] = f"{scratch}/stores"
             try:
-                measure(folder, folder / inner, jj, Path(scratch))
+                measure(folder, folder / relative_path, jj, Path(scratch))
             finally:
-                (folder / inner).write_bytes(original)
+                (folder / relative_path).write_bytes(original)
                 if jj:
                     shutil.rmtree(folder / ".jj", ignore_errors=True)
 

@@ -1,4 +1,4 @@
-"""The size of a store's repository after `store gc`, beside `git gc` on a copy of it.
+"""Compare the size of a shadow repository after `store gc` with that of a copy after `git gc`.
 
 python benchmarks/store_size.py CLONE [--max 500]
 
@@ -48,7 +48,7 @@ def compare(name: str, store: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clone", type=Path)
-    parser.add_argument("--max", type=int, default=500, help="commits")
+    parser.add_argument("--max", type=int, default=500, help="the number of commits")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         scratch, clone = Path(name).resolve(), args.clone.resolve()

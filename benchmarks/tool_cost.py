@@ -1,9 +1,9 @@
-"""What a wrapped tool call costs, beside the same tool wrapped by LoopBrake.
+"""Measure the overhead of a wrapped tool call, against the same tool wrapped by LoopBrake.
 
 python benchmarks/tool_cost.py [--rounds 15]
 
 Both record to disk, and each has a limit that the runs just stay within, so that driftctl keeps the calls that would
-explain a stop. Times are of the wall clock, with starting and ending the run shared out among its calls. The two are
+explain a stop. Times are wall-clock, and include each call's share of starting and ending the run. The two are
 measured in turn, and each figure is the median of the rounds. It needs `pip install loopbrake`.
 """
 
@@ -23,7 +23,7 @@ from loopbrake import signals, traces
 
 import driftctl
 
-CALLS_IN_A_ROUND = 1000
+CALLS_PER_ROUND = 1000
 RESULTS = {
     "a short text": "Ticket 42: the total is wrong",
     "20 kB of text": "a line of output\n" * 1200,
@@ -31,23 +31,22 @@ RESULTS = {
 }
 
 
-def measured(run: Callable[[], None], calls: int) -> float:
-    """Microseconds for each call."""
-    runs = CALLS_IN_A_ROUND // calls
+def microseconds_per_call(run: Callable[[], None], calls: int) -> float:
+    runs = CALLS_PER_ROUND // calls
     start = time.perf_counter()
     for _ in range(runs):
         run()
     return (time.perf_counter() - start) / (runs * calls) * 1e6
 
 
-def one_run(brake: Any, tool: Callable[[int], object], calls: int) -> None:
+def run_task(brake: Any, tool: Callable[[int], object], calls: int) -> None:
     with brake.task():
         for number in range(calls):
             tool(number)
 
 
-def calibrated(folder: Path, name: str, calls: int) -> tuple[Any, Any]:
-    """Ours and theirs."""
+def calibrated_brakes(folder: Path, name: str, calls: int) -> tuple[Any, Any]:
+    """Return a driftctl brake and a LoopBrake brake, both with a limit of `calls`."""
     file, step = folder / "runs.jsonl", signals.Step("read", "", False, 1)
     file.write_text(f"{json.dumps({'success': True, 'calls': [{'tool': 'read'}] * calls})}\n" * 20)
     ours = driftctl.brake(name)
@@ -67,14 +66,14 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(DRIFTCTL_HOME=f"{folder}/a", LOOPBRAKE_HOME=f"{folder}/b", XDG_CONFIG_HOME=f"{folder}/c")
         for calls in (1, 5, 40, 200):
-            brakes = calibrated(Path(folder), f"runs-of-{calls}", calls)
+            brakes = calibrated_brakes(Path(folder), f"runs-of-{calls}", calls)
             for kind, result in RESULTS.items():
 
                 def read_ticket(number: int, result: object = result) -> object:
                     return result
 
-                sides = [partial(one_run, it, it.tool(read_ticket), calls) for it in brakes]
-                times = [[measured(side, calls) for side in sides] for _ in range(rounds)]
+                runners = [partial(run_task, it, it.tool(read_ticket), calls) for it in brakes]
+                times = [[microseconds_per_call(runner, calls) for runner in runners] for _ in range(rounds)]
                 ours, theirs = map(median, zip(*times, strict=True))
                 print(f"| {calls} | {kind} | {ours:.1f} µs | {theirs:.1f} µs | {ours / theirs:.2f} |", flush=True)
 

@@ -1,4 +1,4 @@
-"""Time reading real transcripts, relative to `json.loads`, and what following and pricing one costs a hook.
+"""Time reading real transcripts, relative to `json.loads`, and following and pricing one as a hook does.
 
 python benchmarks/transcripts.py TRANSCRIPT...
 
@@ -34,7 +34,7 @@ def follow_to_end(path: Path) -> tuple[dict, list[Usage]]:
     return update.cursor, dedupe_usage(usage)
 
 
-def read_all(paths: list[Path]) -> None:
+def time_reading(paths: list[Path]) -> None:
     counts: Counter[str] = Counter()
     ours = bare = 0.0
     for path in paths:
@@ -55,7 +55,7 @@ def read_all(paths: list[Path]) -> None:
     print(f"{megabytes:.0f} MB in {ours:.1f} s: {ours / bare:.1f} times json.loads alone")
 
 
-def follow_as_it_grows(sample: Path, folder: Path) -> None:
+def time_following(sample: Path, folder: Path) -> None:
     body = sample.read_bytes().rstrip(b"\n") + b"\n"
     line = json.dumps({"type": "assistant", "message": {"id": "new", "content": "Hi", "usage": {"input_tokens": 1}}})
     for size in (1 << 20, 200 << 20):
@@ -71,14 +71,14 @@ def follow_as_it_grows(sample: Path, folder: Path) -> None:
         print(f"one new line on {path.stat().st_size / 1e6:.0f} MB: {median(times) * 1000:.2f} ms")
 
 
-def process_time(code: str) -> float:
+def child_cpu_seconds(code: str) -> float:
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     subprocess.run([sys.executable, "-c", code], check=True)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def price_in_a_new_process() -> None:
+def time_pricing() -> None:
     prices, usage = Prices(), Usage("reply", "claude-sonnet-4-5", 1)
     prices.cost(usage)
     script = "from driftctl.transcripts.pricing import Prices, Usage; Prices((), {!r}).cost({!r})"
@@ -87,7 +87,7 @@ def price_in_a_new_process() -> None:
         "no cached rates": script.format({}, usage),
         "cached rates": script.format(prices.cache, usage),
     }
-    rounds = [[process_time(code) for code in scripts.values()] for _ in range(9)]
+    rounds = [[child_cpu_seconds(code) for code in scripts.values()] for _ in range(9)]
     for name, times in zip(scripts, zip(*rounds, strict=True), strict=True):
         print(f"a new process, {name}: {median(times) * 1000:.0f} ms")
 
@@ -96,10 +96,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("transcripts", type=Path, nargs="+")
     paths = sorted(parser.parse_args().transcripts, key=lambda path: path.stat().st_size)
-    read_all(paths)
+    time_reading(paths)
     with tempfile.TemporaryDirectory() as folder:
-        follow_as_it_grows(paths[len(paths) // 2], Path(folder))
-    price_in_a_new_process()
+        time_following(paths[len(paths) // 2], Path(folder))
+    time_pricing()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""`drift tree` of 1,000 steps beside that of 100. Whole processes, warm indexes.
+"""Time `drift tree` on 1,000 steps against 100, as whole processes with the indexes already built.
 
 python benchmarks/tree_speed.py CLONE [--goal TEXT]
 """

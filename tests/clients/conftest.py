@@ -4,13 +4,13 @@ import pytest
 
 from tests.clients.drivers import CLIENTS
 
-# They need the clients and the namespaces that `make test-clients` sets up.
+# These tests need the clients and the namespaces that `make test-clients` sets up.
 collect_ignore_glob = [] if os.environ.get("DRIFTCTL_CLIENTS") else ["test_*.py"]
 
 
 @pytest.fixture(params=CLIENTS)
 def client(request, project):
-    """Each client in turn, in a git project with its hooks installed and the daemon allowed."""
+    """Yield each client's driver, in a git project with its agent hooks installed and the daemon enabled."""
     project.commit({"README.md": "# Greeter\n"})
     del project.env["DRIFTCTL_DAEMON"]
     driver = CLIENTS[request.param](project)

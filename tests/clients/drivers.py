@@ -1,4 +1,4 @@
-"""Running each real client once, without a terminal, in a sandbox's project."""
+"""Drivers that run each real agent client once, without a terminal, in a sandbox's project."""
 
 import json
 import os
@@ -15,7 +15,7 @@ KEY = "dummy-key"
 
 
 @dataclass(frozen=True)
-class Run:
+class ClientResult:
     requests: list[Request]
     status: int
     stdout: str
@@ -28,40 +28,40 @@ class Run:
 
 class Client:
     agent: str
-    """Its name for `hooks install --agent`."""
+    """The client's name for `hooks install --agent`."""
 
     def __init__(self, project):
         self.project = project
         self.modules = Path(os.environ["DRIFTCTL_CLIENTS"]).resolve() / "node_modules"
 
-    def play(self, *script, prompt=PROMPT, options=(), env=None):
+    def run_script(self, *script, prompt=PROMPT, options=(), env=None):
         with Model(script, self.call_for) as model:
             return self.run(model, prompt=prompt, options=options, env=env)
 
     def run(self, model, *, url=None, prompt=PROMPT, options=(), env=None):
-        """`url` is where the client sends its requests, if something stands before the model."""
+        """Run the client against the model, or against `url` if a proxy is in front of the model."""
         assert is_isolated(), "Clients run only under `python -m tests.clients.isolation`."
         (temporary := self.project.base / "tmp").mkdir(exist_ok=True)
         node = next(self.modules.glob("node-linux-*/bin"))
-        command, own_env = self.prepare(url or model.url, prompt)
+        command, client_env = self.command_and_env(url or model.url, prompt)
         common = {"PATH": f"{node}:/usr/bin:/bin", "SHELL": "/bin/bash", "TERM": "dumb", "TMPDIR": str(temporary)}
-        done = subprocess.run(
+        result = subprocess.run(
             [*command, *options],
             cwd=self.project.root,
-            env=self.project.env | common | own_env | (env or {}),
+            env=self.project.env | common | client_env | (env or {}),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
             timeout=240,
         )
-        return Run(model.requests, done.returncode, done.stdout, done.stderr)
+        return ClientResult(model.requests, result.returncode, result.stdout, result.stderr)
 
     def call_for(self, turn):
         if turn.write:
             return self.write(*turn.write)
         return self.shell(turn.shell) if turn.shell else None
 
-    def _configure(self, name, text):
+    def _write_config(self, name, text):
         path = self.project.home / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
@@ -70,7 +70,7 @@ class Client:
 class ClaudeCode(Client):
     agent = "claude-code"
 
-    def prepare(self, url, prompt):
+    def command_and_env(self, url, prompt):
         program = next(self.modules.glob("@anthropic-ai/claude-code-linux-*/claude"))
         options = ["--output-format", "json", "--permission-mode", "acceptEdits", "--allowedTools", "Bash"]
         quiet = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY")
@@ -89,12 +89,12 @@ class ClaudeCode(Client):
 
 
 class Codex(Client):
-    """In code mode, where the model reaches its tools through JavaScript."""
+    """Codex in code mode, where the model calls its tools through JavaScript."""
 
     agent = "codex"
     model = "gpt-6.2-sol"
 
-    def prepare(self, url, prompt):
+    def command_and_env(self, url, prompt):
         settings = f"""
             model = "{self.model}"
             model_provider = "scripted"
@@ -108,7 +108,7 @@ class Codex(Client):
             wire_api = "responses"
             env_key = "SCRIPTED_KEY"
         """
-        self._configure(".codex/config.toml", settings)
+        self._write_config(".codex/config.toml", settings)
         options = ["--json", "-s", "workspace-write", "--dangerously-bypass-hook-trust"]
         return [self.modules / "@openai/codex/bin/codex.js", "exec", *options, prompt], {"SCRIPTED_KEY": KEY}
 
@@ -123,30 +123,30 @@ class Codex(Client):
         usage = [event for event in run.events if event["type"] == "turn.completed"][-1]["usage"]
         return usage["input_tokens"] + usage["output_tokens"]
 
-    def _call(self, tool, given):
-        return Call("exec", f"text(await tools.{tool}({json.dumps(given)}))")
+    def _call(self, tool, tool_input):
+        return Call("exec", f"text(await tools.{tool}({json.dumps(tool_input)}))")
 
 
 class CodexDirect(Codex):
-    """With the one model that calls its tools itself."""
+    """Codex with the only model that calls its tools directly."""
 
     model = "gpt-5.5"
 
-    def _call(self, tool, given):
-        return Call(tool, given)
+    def _call(self, tool, tool_input):
+        return Call(tool, tool_input)
 
 
 class Gemini(Client):
     agent = "gemini"
 
-    def prepare(self, url, prompt):
+    def command_and_env(self, url, prompt):
         settings = {
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
             "telemetry": {"enabled": False},
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
         }
-        self._configure(".gemini/settings.json", json.dumps(settings))
+        self._write_config(".gemini/settings.json", json.dumps(settings))
         options = ["-m", "gemini-2.5-pro", "--approval-mode", "yolo", "--output-format", "stream-json"]
         env = {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": url, "GEMINI_CLI_TRUST_WORKSPACE": "true"}
         return [self.modules / "@google/gemini-cli/bundle/gemini.js", "-p", prompt, *options], env
@@ -164,11 +164,11 @@ class Gemini(Client):
 class Pi(Client):
     agent = "pi"
 
-    def prepare(self, url, prompt):
+    def command_and_env(self, url, prompt):
         model = {"id": "claude-sonnet-4-5", "reasoning": True}
         provider = {"baseUrl": url, "api": "anthropic-messages", "apiKey": KEY, "models": [model]}
-        self._configure(".pi/agent/models.json", json.dumps({"providers": {"scripted": provider}}))
-        self._configure(".pi/agent/settings.json", json.dumps({"compaction": {"keepRecentTokens": 1}}))
+        self._write_config(".pi/agent/models.json", json.dumps({"providers": {"scripted": provider}}))
+        self._write_config(".pi/agent/settings.json", json.dumps({"compaction": {"keepRecentTokens": 1}}))
         program = self.modules / "@earendil-works/pi-coding-agent/dist/bundle/cli.js"
         options = ["--provider", "scripted", "--model", model["id"], "--approve", "--mode", "json"]
         return [program, *options, "-p", prompt], {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}

@@ -1,4 +1,4 @@
-"""Each real client at the limit, and the commands in its chat."""
+"""The limit and the chat commands, with each real client."""
 
 import json
 import os
@@ -29,55 +29,57 @@ def calibrate(project, *options):
     project.ctl("guard", "calibrate", runs, *options)
 
 
-def made(project):
+def calls_made(project):
     return len(project.read("made.txt").split())
 
 
 def test_the_run_is_stopped_at_the_limit(client, project):
     calibrate(project)
-    run = client.play(*CALLS, Turn("Done."))
-    assert made(project) == LIMIT
-    if client.agent == "codex":  # Nothing ends its run.
+    run = client.run_script(*CALLS, Turn("Done."))
+    assert calls_made(project) == LIMIT
+    if client.agent == "codex":  # A hook cannot end a Codex run.
         assert run.requests[-1].text.count("Every further call is refused") == 3
     else:
         assert len(run.requests) == LIMIT + 1
     status = project.json("status")
     assert (project.alarms(), status["degraded"], status["guard"]["brake"]["stopped"]) == (["over-limit"], [], 1)
-    saved = project.home.glob(TRANSCRIPTS[client.agent])
+    transcripts = project.home.glob(TRANSCRIPTS[client.agent])
     assert (
-        project.json("guard", "calibrate")["cut_short"] == project.json("guard", "calibrate", *saved)["cut_short"] == 1
+        project.json("guard", "calibrate")["cut_short"]
+        == project.json("guard", "calibrate", *transcripts)["cut_short"]
+        == 1
     )
 
 
 @pytest.mark.parametrize("client", ["codex"], indirect=True)
-def test_calls_side_by_side_cannot_slip_past(client, project):
+def test_parallel_calls_cannot_exceed_the_limit(client, project):
     calibrate(project)
     calls = ", ".join(f"tools.exec_command({json.dumps({'cmd': it.shell})})" for it in CALLS)
-    client.play(Turn(call=Call("exec", f"text(await Promise.allSettled([{calls}]))")), Turn("Done."))
-    assert made(project) == LIMIT
+    client.run_script(Turn(call=Call("exec", f"text(await Promise.allSettled([{calls}]))")), Turn("Done."))
+    assert calls_made(project) == LIMIT
 
 
-def test_a_run_within_the_limit_is_as_long_when_watched_as_in_its_transcript(client, project):
+def test_hooks_and_the_transcript_give_a_run_the_same_length(client, project):
     calibrate(project)
-    client.play(*CALLS[:LIMIT], Turn("Done."))
+    client.run_script(*CALLS[:LIMIT], Turn("Done."))
     for files in ((), project.home.glob(TRANSCRIPTS[client.agent])):
         assert project.json("guard", "calibrate", *files, "--alpha", "0.5")["limit"] == LIMIT
 
 
-def test_a_limit_in_tokens_stops_it_too(client, project):
+def test_the_run_is_stopped_at_a_token_limit(client, project):
     """Each reply costs about 1,350 tokens, so the third passes 4,000. A transcript may be one reply behind."""
     calibrate(project, "--measure", "tokens")
-    client.play(*CALLS, Turn("Done."))
-    assert made(project) in (2, 3)
+    client.run_script(*CALLS, Turn("Done."))
+    assert calls_made(project) in (2, 3)
 
 
 def test_a_command_in_the_chat_is_answered_without_the_model(client, project):
     name = "driftctl" if client.agent == "codex" else "/driftctl"
     calibrate(project)
-    client.play(*CALLS)
-    run = client.play(prompt=f"{name} mistaken 1")
+    client.run_script(*CALLS)
+    run = client.run_script(prompt=f"{name} mistaken 1")
     assert run.requests == []
-    if client.agent != "codex":  # `codex exec` shows nothing that a hook says.
+    if client.agent != "codex":  # `codex exec` does not show hook messages.
         assert "as mistaken" in run.stdout + run.stderr
     brake = project.json("guard")["brake"]
     assert (brake["watched"], brake["mistaken"]) == (1, 1)
@@ -90,12 +92,12 @@ def test_the_manuals_example_stops_the_claude_agent_sdk(project):
     (example,) = (it for it in re.findall(r"(?ms)^```python\n(.*?)^```", page) if "claude_agent_sdk" in it)
 
     class Sdk(ClaudeCode):
-        def prepare(self, url, prompt):
+        def command_and_env(self, url, prompt):
             """The SDK runs the copy of Claude Code that is in its wheel."""
-            return [sys.executable, "-c", example], super().prepare(url, prompt)[1] | {"PYTHONPATH": str(SDK)}
+            return [sys.executable, "-c", example], super().command_and_env(url, prompt)[1] | {"PYTHONPATH": str(SDK)}
 
     sdk = Sdk(project)
     with Model(CALLS, sdk.call_for) as model:
         run = sdk.run(model)
-    assert (run.status, len(run.requests), made(project)) == (0, 4, 3), run.stderr
+    assert (run.status, len(run.requests), calls_made(project)) == (0, 4, 3), run.stderr
     assert project.json("guard", "--name", "reviewer")["brake"]["stopped"] == 1

@@ -11,7 +11,7 @@ from tests.hooked import rows
 from tests.proxied import Proxy
 
 DONE = Turn("Done.")
-both = pytest.mark.parametrize("client", ["claude-code", "codex"], indirect=True)
+claude_and_codex = pytest.mark.parametrize("client", ["claude-code", "codex"], indirect=True)
 
 
 @pytest.fixture(params=["claude-code", "codex", "codex-direct", "pi"])
@@ -21,17 +21,17 @@ def client(request, project):
     return CLIENTS[request.param](project)
 
 
-def play(client, *script, options=()):
+def run_through_proxy(client, *script, options=()):
     with Model(script, client.call_for) as model, Proxy(client.project, "--upstream", model.url, *options) as proxy:
         run = client.run(model, url=proxy.url)
     assert run.status == 0, run.stderr
-    assert client.project.json("status")["tokens"] == sum(sum(it.usage) for it in model.requests + model.asides)
+    assert client.project.json("status")["tokens"] == sum(sum(it.usage) for it in model.requests + model.side_requests)
     return run
 
 
-def test_a_run_has_its_request_steps_checks_and_tokens(client, project):
+def test_the_request_steps_test_runs_and_tokens_are_recorded(client, project):
     script = [Turn(write=("greet.py", "print('hi')\n")), Turn(shell="echo true > check.sh"), Turn(shell="sh check.sh")]
-    run = play(client, *script, DONE, options=["--brief"])
+    run = run_through_proxy(client, *script, DONE, options=["--brief"])
     steps, (session,) = project.json("log")["steps"][1:], project.json("drift")["sessions"]
     assert [(it["actor"], it["changes"][0]["path"]) for it in steps] == [("agent", "greet.py"), ("agent", "check.sh")]
     assert session["request"] == PROMPT and project.findings() == []
@@ -41,7 +41,7 @@ def test_a_run_has_its_request_steps_checks_and_tokens(client, project):
     assert not [it for it in project.store.rglob("*") if it.is_file() and KEY.encode() in it.read_bytes()]
 
 
-@both
+@claude_and_codex
 def test_a_denied_call_ends_the_run_without_a_retry(client, project):
     project.ctl("config", "set", "proxy.watched", "true")
     with (
@@ -55,10 +55,10 @@ def test_a_denied_call_ends_the_run_without_a_retry(client, project):
     assert len(run.requests) == 3 and run.status != 0 and "429" in run.stdout
 
 
-@both
-def test_compaction_is_no_new_request_and_counts_no_call_twice(client, project):
-    filling = [Turn(shell="echo EARLIEST"), Turn(shell="echo more"), Turn(shell="echo full", context=990_000)]
-    run = play(client, *filling, Turn("<summary>So far.</summary>"), Turn(shell="echo on"), DONE)
+@claude_and_codex
+def test_compaction_adds_no_request_and_counts_no_call_twice(client, project):
+    fill_context = [Turn(shell="echo EARLIEST"), Turn(shell="echo more"), Turn(shell="echo full", input_tokens=990_000)]
+    run = run_through_proxy(client, *fill_context, Turn("<summary>So far.</summary>"), Turn(shell="echo on"), DONE)
     assert "EARLIEST" not in run.requests[-1].text
     assert rows(project, "SELECT text FROM requests") == [(PROMPT,)]
     assert rows(project, "SELECT calls, ending FROM runs") == [(4, "finished")]
@@ -72,13 +72,15 @@ def test_a_subagent_has_a_run_of_its_own(client, project):
         "subagent_type": "general-purpose",
         "run_in_background": False,
     }
-    play(client, Turn(call=Call("Agent", task)), Turn(shell="echo hi > a.txt"), Turn(shell="ls"), DONE, DONE)
+    run_through_proxy(
+        client, Turn(call=Call("Agent", task)), Turn(shell="echo hi > a.txt"), Turn(shell="ls"), DONE, DONE
+    )
     assert rows(project, "SELECT subagent > '', calls, ending FROM runs") == [(0, 1, "finished"), (1, 2, "finished")]
     assert rows(project, "SELECT text FROM requests") == [(PROMPT,)]
 
 
-@both
+@claude_and_codex
 def test_with_hooks_as_well_nothing_is_counted_twice(client, project):
     project.ctl("hooks", "install", "--agent", client.agent)
-    play(client, Turn(shell="echo hi > a.txt"), DONE)
+    run_through_proxy(client, Turn(shell="echo hi > a.txt"), DONE)
     assert rows(project, "SELECT client, calls FROM runs") == [(client.agent, 1)]

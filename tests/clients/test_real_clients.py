@@ -10,29 +10,29 @@ from tests.clients.wire import Call
 
 GREETING = Turn(write=("greet.py", 'def greet():\n    return "hello"\n'))
 DONE = Turn("Done.")
-# It leaves its tally outside the project, so that the files reach no new state.
+# The script counts its runs outside the project, so that the files reach no new state.
 FAILING = Turn(shell="sh fail.sh")
-FAIL_SCRIPT = {"fail.sh": 'echo ran >>"$TMPDIR/tally"; echo "no such table"; exit 3\n'}
+FAIL_SCRIPT = {"fail.sh": 'echo ran >>"$TMPDIR/runs"; echo "no such table"; exit 3\n'}
 GOAL = {"GOAL.md": "# Add a greeting\n\n## Done when\n- `sh check.sh`\n", "check.sh": "grep -q hello greet.py\n"}
 
 
-def only(*clients):
+def only_clients(*clients):
     return pytest.mark.parametrize("client", clients, indirect=True)
 
 
 def times_run(project):
-    return len((project.base / "tmp/tally").read_text().split())
+    return len((project.base / "tmp/runs").read_text().split())
 
 
-def news(run):
-    """For each request, 1 if driftctl has said something since the one before. Claude Code may quote it twice."""
+def new_messages(run):
+    """Return 1 for each request with a new driftctl message, else 0. Claude Code may quote a message twice."""
     counts = [request.text.count("driftctl:") for request in run.requests]
     return [int(now > before) for before, now in zip([0, *counts], counts, strict=False)]
 
 
 def test_steps_are_recorded_and_tokens_equal_the_clients_own_total(client, project):
     project.write({"notes.txt": "mine\n"})
-    run = client.play(GREETING, Turn(shell="cat greet.py"), Turn(shell="echo '# more' >>README.md"), DONE)
+    run = client.run_script(GREETING, Turn(shell="cat greet.py"), Turn(shell="echo '# more' >>README.md"), DONE)
     assert (run.status, len(run.requests)) == (0, 4), run.stderr
     steps = [(it["actor"], *(change["path"] for change in it["changes"])) for it in project.json("log")["steps"][1:]]
     assert steps == [("user", "notes.txt"), ("agent", "greet.py"), ("agent", "README.md")]
@@ -50,8 +50,8 @@ def test_steps_are_recorded_and_tokens_equal_the_clients_own_total(client, proje
 
 def test_a_hint_arrives_once_after_the_third_repeat(client, project):
     project.write(FAIL_SCRIPT)
-    run = client.play(*[FAILING] * 4, DONE)
-    assert news(run) == [0, 0, 0, 1, 0], run.requests[-1].text
+    run = client.run_script(*[FAILING] * 4, DONE)
+    assert new_messages(run) == [0, 0, 0, 1, 0], run.requests[-1].text
     assert times_run(project) == 4
     assert project.alarms() == ["loop"]
 
@@ -59,44 +59,44 @@ def test_a_hint_arrives_once_after_the_third_repeat(client, project):
 def test_a_repeat_is_refused_until_the_files_change(client, project):
     project.write(FAIL_SCRIPT)
     project.ctl("guard", "mode", "enforce")
-    run = client.play(*[FAILING] * 4, GREETING, FAILING, DONE)
-    assert news(run) == [0, 0, 0, 1, 1, 0, 0], run.requests[-1].text
+    run = client.run_script(*[FAILING] * 4, GREETING, FAILING, DONE)
+    assert new_messages(run) == [0, 0, 0, 1, 1, 0, 0], run.requests[-1].text
     assert times_run(project) == 4
 
 
-def test_an_unproven_stop_is_refused_once(client, project):
+def test_a_stop_without_a_passing_test_run_is_refused_once(client, project):
     project.write(GOAL)
     project.ctl("guard", "arm")
-    run = client.play(GREETING, DONE, DONE, DONE)
+    run = client.run_script(GREETING, DONE, DONE, DONE)
     assert len(run.requests) == 3
-    assert news(run)[1:] == [0, 1], run.requests[-1].text
+    assert new_messages(run)[1:] == [0, 1], run.requests[-1].text
     assert "could not run" not in run.requests[-1].text, "Claude Code quotes a hook's command when it blocks."
     assert project.findings("unverified-done")
 
 
-def test_a_proven_stop_is_let_through(client, project):
+def test_a_stop_after_a_passing_test_run_is_allowed(client, project):
     project.write(GOAL)
     project.ctl("guard", "arm")
-    run = client.play(GREETING, Turn(shell="sh check.sh"), DONE, DONE)
+    run = client.run_script(GREETING, Turn(shell="sh check.sh"), DONE, DONE)
     assert len(run.requests) == 3, run.requests[-1].text
     assert "sh check.sh" in run.requests[0].text, "The goal is given at the start."
 
 
 def test_a_removed_driftctl_blocks_nothing(client, project):
-    gone = str(project.base / "removed/python")
-    project.ctl("hooks", "install", "--agent", client.agent, prepare=lambda: setattr(sys, "executable", gone))
-    run = client.play(GREETING, Turn(shell="cat greet.py >copy.py"), DONE)
+    missing_python = str(project.base / "removed/python")
+    project.ctl("hooks", "install", "--agent", client.agent, prepare=lambda: setattr(sys, "executable", missing_python))
+    run = client.run_script(GREETING, Turn(shell="cat greet.py >copy.py"), DONE)
     assert (run.status, len(run.requests)) == (0, 3), run.stderr
     assert "hello" in project.read("copy.py")
     assert "greet.py" not in project.stored()
 
 
-@only("pi")
+@only_clients("pi")
 def test_looping_reasoning_is_aborted(client, project):
     project.ctl("guard", "mode", "enforce")
     lines = ("Wait, let me check the greeting in the file once again to be sure.\n",) * 2000
-    run = client.play(Turn("Done.", thinking=lines, pause=0.01), DONE)
-    assert [request.answered for request in run.requests] == [False]
+    run = client.run_script(Turn("Done.", thinking=lines, event_delay=0.01), DONE)
+    assert [request.completed for request in run.requests] == [False]
     assert project.findings("thinking-loop")
 
 
@@ -105,31 +105,31 @@ def test_a_run_that_keeps_repeating_is_ended(client, project):
     project.ctl("guard", "mode", "enforce")
     # With other calls between, or Gemini CLI's own loop check would end the run first.
     retries = [turn for number in range(4) for turn in (Turn(shell=f"echo {number}"), FAILING)]
-    run = client.play(*[FAILING] * 3, *retries, GREETING, DONE)
+    run = client.run_script(*[FAILING] * 3, *retries, GREETING, DONE)
     assert times_run(project) == 3
     assert len(run.requests) == (13 if client.agent == "codex" else 11)
     assert not (project.root / "greet.py").exists()
 
 
-def test_a_check_that_failed_without_a_word_proves_nothing(client, project):
+def test_a_test_run_that_fails_without_output_is_not_a_pass(client, project):
     project.write(GOAL)
     project.ctl("guard", "arm")
-    run = client.play(Turn(write=("greet.py", "pass\n")), Turn(shell="sh check.sh"), DONE, DONE, DONE)
+    run = client.run_script(Turn(write=("greet.py", "pass\n")), Turn(shell="sh check.sh"), DONE, DONE, DONE)
     assert len(run.requests) == 4
     assert project.json("status")["failing"]
 
 
-@only("claude-code", "codex", "pi")
-def test_the_goal_comes_back_after_compaction_whose_tokens_count(client, project):
+@only_clients("claude-code", "codex", "pi")
+def test_compaction_restores_the_goal_and_its_tokens_are_counted(client, project):
     project.write(GOAL)
-    filling = [Turn(shell="echo EARLIEST"), Turn(shell="echo more"), Turn(shell="echo full", context=990_000)]
-    with Model([*filling, Turn("A summary."), Turn(shell="echo on"), DONE], client.call_for) as model:
+    fill_context = [Turn(shell="echo EARLIEST"), Turn(shell="echo more"), Turn(shell="echo full", input_tokens=990_000)]
+    with Model([*fill_context, Turn("A summary."), Turn(shell="echo on"), DONE], client.call_for) as model:
         last = client.run(model).requests[-1].text
     assert "EARLIEST" not in last and "sh check.sh" in last
-    assert project.json("status")["tokens"] == sum(sum(it.usage) for it in model.requests + model.asides)
+    assert project.json("status")["tokens"] == sum(sum(it.usage) for it in model.requests + model.side_requests)
 
 
-@only("claude-code", "gemini")
+@only_clients("claude-code", "gemini")
 def test_a_subagents_steps_and_tokens_count(client, project):
     task = {"prompt": "Write the greeting"}
     if client.agent == "gemini":
@@ -137,7 +137,7 @@ def test_a_subagents_steps_and_tokens_count(client, project):
         end = Turn(call=Call("complete_task", {"result": {"response": "Done."}}))
     else:
         start, end = Call("Agent", task | {"description": "Greet", "run_in_background": False}), DONE
-    run = client.play(Turn(call=start), GREETING, end, DONE)
+    run = client.run_script(Turn(call=start), GREETING, end, DONE)
     assert len(run.requests) == 4 and PROMPT not in run.requests[1].text
     assert project.json("log", "greet.py")["steps"][-1]["actor"] == "agent"
     assert project.json("status")["tokens"] == client.tokens(run)

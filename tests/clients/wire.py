@@ -1,4 +1,4 @@
-"""One reply of a model, as the events that each vendor streams."""
+"""Encode a model's reply as the events that each vendor's API streams."""
 
 import json
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 class Usage(NamedTuple):
     input: int
-    """Without the cached tokens."""
+    """Cached tokens are not included."""
     cached: int
     output: int
 
@@ -14,7 +14,7 @@ class Usage(NamedTuple):
 class Call(NamedTuple):
     name: str
     input: dict | str
-    """Text is the input of one of OpenAI's custom tools."""
+    """A string is the input of an OpenAI custom tool."""
 
 
 class Reply(NamedTuple):
@@ -27,7 +27,7 @@ class Reply(NamedTuple):
 
 
 def offers_tools(body):
-    """Codex's code mode names its tools in the conversation."""
+    """Return whether the request offers tools. Codex's code mode lists them inside the conversation."""
     items = body["input"] if isinstance(body.get("input"), list) else []
     return bool(body.get("tools")) or any("tools" in item for item in items)
 
@@ -108,4 +108,4 @@ def gemini(reply):
 
 
 STREAMS = {"messages": anthropic_messages, "responses": openai_responses, "streamGenerateContent": gemini}
-"""By the last word of a request's path."""
+"""The encoders, keyed by the last word of a request's path."""

@@ -1,3 +1,5 @@
+"""`driftctl audit` on recorded runs."""
+
 import json
 import lzma
 
@@ -11,22 +13,22 @@ def bash(command, result="", error=False):
     return {"tool": "bash", "input": {"command": command}, "result": result, "error": error}
 
 
-def lines(*records):
+def jsonl(*records):
     return "".join(json.dumps(it) + "\n" for it in records)
 
 
 def turn(name, calls, output=10, **extra):
-    """A prompt to Claude Code, and the commands that answer it."""
+    """Return a Claude Code transcript of one prompt and the commands that follow it."""
     records = [{"type": "user", "uuid": name, "message": {"content": f"Do {name}"}}]
     for n, command in enumerate(calls):
         key = f"{name}{n}"
         use = {"type": "tool_use", "id": key, "name": "Bash", "input": {"command": command}}
         usage = {"input_tokens": 100, "output_tokens": output}
         reply = {"id": f"msg_{key}", "model": "house-model", "content": [use], "usage": usage}
-        answer = {"type": "tool_result", "tool_use_id": key, "content": "4 passed in 0.1s"}
+        tool_result = {"type": "tool_result", "tool_use_id": key, "content": "4 passed in 0.1s"}
         records.append({"type": "assistant", "uuid": f"a{key}", "message": reply})
-        records.append({"type": "user", "uuid": f"r{key}", "message": {"content": [answer]}})
-    return lines(*(it | extra for it in records))
+        records.append({"type": "user", "uuid": f"r{key}", "message": {"content": [tool_result]}})
+    return jsonl(*(it | extra for it in records))
 
 
 def kinds(document):
@@ -34,22 +36,22 @@ def kinds(document):
 
 
 @pytest.fixture
-def runs(project):
+def with_runs(project):
     stuck = {"run": "stuck", "request": "Build it", "calls": [bash("ls"), *[FAILURE | {"tokens": 5}] * 4]}
-    project.write({"runs.xz": lzma.compress(lines(stuck, {"run": "bare", "calls": [{"tool": "x"}] * 5}).encode())})
+    project.write({"runs.xz": lzma.compress(jsonl(stuck, {"run": "bare", "calls": [{"tool": "x"}] * 5}).encode())})
     return project
 
 
-def test_the_document_and_no_store(runs):
-    stuck, bare = runs.json("audit", "runs.xz")["runs"]
+def test_json_lists_each_run_and_no_store_is_created(with_runs):
+    stuck, bare = with_runs.json("audit", "runs.xz")["runs"]
     assert (stuck["run"], stuck["calls"], stuck["tokens"], stuck["cost_usd"]) == ("stuck", 5, 20, None)
     assert [(it["kind"], it["severity"], it["call"]) for it in stuck["findings"]] == [("loop", "warning", 4)]
     assert (bare["tokens"], bare["findings"]) == (None, [])
-    assert not (runs.base / "stores").exists()
+    assert not (with_runs.base / "stores").exists()
 
 
-def test_the_terminal_shows_runs_with_findings(runs):
-    assert runs.text("audit", "runs.xz").splitlines() == [
+def test_the_terminal_shows_runs_with_findings(with_runs):
+    assert with_runs.text("audit", "runs.xz").splitlines() == [
         "stuck  5 calls · 20 tokens",
         '"Build it"',
         "warning  calls 2-4  loop",
@@ -58,24 +60,24 @@ def test_the_terminal_shows_runs_with_findings(runs):
         "2 runs · 10 calls · 20 tokens",
         "1 warning in 1 run: 1 loop.",
     ]
-    assert "bare  5 calls" in runs.text("audit", "--all", "runs.xz")
+    assert "bare  5 calls" in with_runs.text("audit", "--all", "runs.xz")
 
 
-def test_fail_on_and_settings(runs):
-    runs.ctl("audit", "runs.xz", "--fail-on", "warning", status=1)
-    runs.ctl("audit", "runs.xz", "--fail-on", "error")
-    runs.ctl("config", "set", "loop.repeats", "4")
-    assert runs.json("audit", "runs.xz")["runs"][0]["findings"][0]["call"] == 5
-    runs.ctl("config", "set", "rules.loop", "false")
-    assert kinds(runs.json("audit", "runs.xz")) == [[], []]
+def test_fail_on_sets_the_exit_status_and_settings_apply(with_runs):
+    with_runs.ctl("audit", "runs.xz", "--fail-on", "warning", status=1)
+    with_runs.ctl("audit", "runs.xz", "--fail-on", "error")
+    with_runs.ctl("config", "set", "loop.repeats", "4")
+    assert with_runs.json("audit", "runs.xz")["runs"][0]["findings"][0]["call"] == 5
+    with_runs.ctl("config", "set", "rules.loop", "false")
+    assert kinds(with_runs.json("audit", "runs.xz")) == [[], []]
 
 
-def test_a_bad_file_is_named_and_the_rest_are_judged(runs):
-    runs.write({"notes.txt": "hello\n"})
-    done = runs.ctl("audit", "notes.txt", "runs.xz", "gone.jsonl", status=3)
-    assert b"1 loop" in done.stdout
-    assert b"notes.txt is in an unknown format" in done.stderr and b"gone.jsonl" in done.stderr
-    assert runs.ctl("audit", "notes.txt", status=3).stdout == b""
+def test_a_bad_file_is_named_and_the_rest_are_audited(with_runs):
+    with_runs.write({"notes.txt": "hello\n"})
+    result = with_runs.ctl("audit", "notes.txt", "runs.xz", "gone.jsonl", status=3)
+    assert b"1 loop" in result.stdout
+    assert b"notes.txt is in an unknown format" in result.stderr and b"gone.jsonl" in result.stderr
+    assert with_runs.ctl("audit", "notes.txt", status=3).stdout == b""
 
 
 def test_a_fork_is_counted_once(project):
@@ -88,7 +90,7 @@ def test_a_fork_is_counted_once(project):
     assert (document["tokens"], document["cost_usd"], document["copies"]) == (440, pytest.approx(0.8), 1)
 
 
-def test_three_subagents_that_each_run_the_tests_are_no_loop(project):
+def test_three_subagents_that_each_run_the_tests_are_not_a_loop(project):
     children = {f"s/subagents/agent-{n}.jsonl": turn(n, ["pytest"], isSidechain=True, agentId=n) for n in "xyz"}
     project.write({"s.jsonl": turn("a", ["ls"]), **children})
     document = project.json("audit", "s.jsonl", *children)
@@ -112,14 +114,14 @@ def test_three_subagents_that_each_run_the_tests_are_no_loop(project):
         ([EDIT, {"tool": "Task", "input": {"prompt": "Test it"}}], None),
     ],
 )
-def test_unverified_done(project, calls, message):
-    project.write({"run.jsonl": lines({"calls": calls, "final": "Done."})})
+def test_unverified_done_says_why_the_work_is_unverified(project, calls, message):
+    project.write({"run.jsonl": jsonl({"calls": calls, "final": "Done."})})
     (run,) = project.json("audit", "run.jsonl")["runs"]
     assert [it["message"] for it in run["findings"]] == ([message] if message else [])
 
 
-def test_a_name_exists_if_any_result_showed_it(project):
+def test_a_file_named_in_any_result_is_not_a_phantom_reference(project):
     calls = [bash("./generate > log.txt", "wrote src/api.ts")]
-    project.write({"run.jsonl": lines({"calls": calls, "final": "I created api.ts and client.ts."})})
-    (found,) = project.json("audit", "run.jsonl")["runs"][0]["findings"]
-    assert found["kind"] == "phantom-reference" and "client.ts" in found["message"]
+    project.write({"run.jsonl": jsonl({"calls": calls, "final": "I created api.ts and client.ts."})})
+    (finding,) = project.json("audit", "run.jsonl")["runs"][0]["findings"]
+    assert finding["kind"] == "phantom-reference" and "client.ts" in finding["message"]

@@ -1,24 +1,24 @@
-"""Claims anywhere in a session's last messages, as its transcript has them."""
+"""Unbacked claims in a session's recent messages, as read from its transcript."""
 
 import pytest
 
 from tests.hooked import started
 
-FOUR = "I fixed the total. I tested it. I committed it. I pushed it."
+FOUR_CLAIMS = "I fixed the total. I tested it. I committed it. I pushed it."
 
 
-def levels(project):
+def severities(project):
     return [it["severity"] for it in project.findings("unbacked-claims")]
 
 
 @pytest.mark.parametrize(("repeats", "expected"), [(1, ["warning"]), (3, ["error"])])
-def test_claims_midway_count(project, repeats, expected):
+def test_claims_before_the_final_message_count(project, repeats, expected):
     agent = started(project)
     for _ in range(repeats):
-        agent.say(FOUR)
+        agent.say(FOUR_CLAIMS)
     agent.edit({"total.py": "TOTAL = 1\n"})
     agent.stop(agent.say("Done."))
-    assert levels(project) == expected
+    assert severities(project) == expected
 
 
 def test_claims_add_up_across_prompts(project):
@@ -27,7 +27,7 @@ def test_claims_add_up_across_prompts(project):
     for n, expected in enumerate(([], [], [], ["warning"])):
         agent.prompt(f"And case {n}")
         agent.stop(agent.say("I fixed that too."))
-        assert levels(project) == expected
+        assert severities(project) == expected
 
 
 @pytest.mark.parametrize("transcript", ["on time", "late", "joined"])
@@ -43,16 +43,16 @@ def test_a_message_counts_once(project, transcript):
         agent.say(claims)
     agent.prompt("Thanks")
     agent.stop("I committed it.")
-    assert levels(project) == []
+    assert severities(project) == []
 
 
-def test_calls_stay_in_the_window_with_their_messages(project):
+def test_claims_backed_by_calls_stay_backed_as_the_window_moves(project):
     agent = started(project)
     for n in range(24):
         agent.say("I tested one more.")
         agent.run(f"cat {n}", str(n))
     agent.stop()
-    assert levels(project) == []
+    assert severities(project) == []
 
 
 def test_a_file_claimed_midway_has_until_the_stop_to_appear(project):

@@ -1,4 +1,4 @@
-"""Only a check that passed on this very code lets an agent call its work done."""
+"""The done gate lets an agent stop only if a test run passed on the current code."""
 
 import pytest
 
@@ -15,7 +15,7 @@ def agent(project):
     return agent
 
 
-def test_a_stop_is_refused_once_with_the_fact_and_the_goal(project, agent):
+def test_a_stop_is_refused_once_with_the_reason_and_the_goal(project, agent):
     agent.run("pytest -q", PASSED)
     agent.edit({"total.py": "TOTAL = 2\n"})
     agent.edit({"tax.py": "TAX = 1\n"})
@@ -28,14 +28,14 @@ def test_a_stop_is_refused_once_with_the_fact_and_the_goal(project, agent):
     assert project.alarms() == []
 
 
-def test_prose_voids_nothing_and_a_return_revives_a_pass(agent):
+def test_a_pass_holds_after_a_docs_edit_and_a_return_to_the_tested_code(agent):
     agent.run("pytest -q", PASSED)
     agent.edit({"total.py": "TOTAL = 2\n", "README.md": "Totals.\n"})
     agent.edit({"total.py": "TOTAL = 1\n"})
     assert "decision" not in agent.stop()
 
 
-def test_the_users_edit_voids_a_pass_but_is_not_the_agents_to_prove(project, agent):
+def test_a_users_edit_invalidates_a_pass_but_blocks_only_an_agent_that_edited(project, agent):
     agent.run("pytest -q", PASSED)
     project.write({"total.py": "TOTAL = 2\n"})
     assert agent.stop()["decision"] == "block"
@@ -54,12 +54,12 @@ def test_the_users_edit_voids_a_pass_but_is_not_the_agents_to_prove(project, age
         ("pytest -q", "", {"interrupted": True}),
     ],
 )
-def test_what_is_no_pass(agent, command, output, response):
+def test_a_masked_empty_or_unfinished_test_run_is_not_a_pass(agent, command, output, response):
     agent.run(command, output, **response)
     assert agent.stop()["decision"] == "block"
 
 
-def test_a_pass_in_another_project_is_none(project, agent):
+def test_a_pass_in_another_project_does_not_count(project, agent):
     Agent(project, cwd=str(project.base)).run("pytest -q", PASSED)
     agent.run(f"cd {project.base} && pytest -q", PASSED)
     assert "outside the project" in agent.stop()["reason"]
@@ -72,7 +72,7 @@ def test_the_agent_cannot_edit_its_own_gate(agent):
     assert "Fix the checkout total" in agent.stop()["reason"]
 
 
-def test_a_check_of_the_users_own_may_only_read(project):
+def test_a_read_only_command_named_in_the_goal_counts_as_a_test_run(project):
     agent = started(project, {"GOAL.md": GOAL.replace("pytest -q", "grep -q 1 total.py")})
     project.ctl("guard", "arm")
     agent.edit({"total.py": "TOTAL = 1\n"})
@@ -80,7 +80,7 @@ def test_a_check_of_the_users_own_may_only_read(project):
     assert agent.stop() == {}
 
 
-def test_it_waits_for_background_work_and_yields_to_another_hooks_refusal(agent):
+def test_the_gate_does_not_block_during_background_work_or_after_another_hook_blocked(agent):
     assert agent.stop(background_tasks=[{"status": "running"}]) == {}
     assert "decision" not in agent.stop(stop_hook_active=True)
     assert agent.stop()["decision"] == "block"
@@ -99,16 +99,18 @@ def test_one_session_can_be_armed(project):
 @pytest.mark.parametrize(
     ("ending", "decision"), [("completed (exit code 0)", None), ("failed with exit code 1", "block")]
 )
-def test_a_check_in_the_background_counts_when_it_ends(agent, ending, decision):
+def test_a_background_test_run_counts_when_it_ends(agent, ending, decision):
     call, _ = agent.begin("pytest -q")
     agent.end(call, backgroundTaskId="b1")
-    facts = f'<tool-use-id>{call["tool_use_id"]}</tool-use-id>\n<summary>Background command "pytest" {ending}</summary>'
-    agent.prompt(f"<task-notification>\n{facts}\n</task-notification>")
+    details = (
+        f'<tool-use-id>{call["tool_use_id"]}</tool-use-id>\n<summary>Background command "pytest" {ending}</summary>'
+    )
+    agent.prompt(f"<task-notification>\n{details}\n</task-notification>")
     assert agent.stop().get("decision") == decision
 
 
 @pytest.mark.parametrize(
-    ("command", "written", "is_proof"),
+    ("command", "written", "counts_as_pass"),
     [
         ("sed -i s/1/2/ total.py && pytest -q; echo $?", "total.py", True),
         ("cat > test_total.py <<'EOF'\nX = 2\nEOF\npytest -q 2>&1 | tail -3", "test_total.py", True),
@@ -120,6 +122,6 @@ def test_a_check_in_the_background_counts_when_it_ends(agent, ending, decision):
         ("git stash && pytest -q && git stash pop", None, False),
     ],
 )
-def test_a_check_in_one_command_with_edits_counts_if_it_came_after_them(agent, command, written, is_proof):
+def test_a_test_run_counts_if_it_follows_the_edits_in_its_command(agent, command, written, counts_as_pass):
     agent.run(command, PASSED, 0, {written: "X = 2\n"} if written else None)
-    assert ("decision" not in agent.stop()) == is_proof
+    assert ("decision" not in agent.stop()) == counts_as_pass

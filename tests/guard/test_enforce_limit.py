@@ -1,4 +1,4 @@
-"""A watched run at its limit, the commands in the chat, and the status line."""
+"""Enforcing the limit through agent hooks, the chat commands, and the status line."""
 
 import json
 import os
@@ -15,7 +15,7 @@ ATTENDED = {"CLAUDE_CODE_SESSION_ATTENDED": "1"}
 
 @pytest.fixture
 def agent(project):
-    """Its budget is 3 calls."""
+    """Return an agent with a budget of 3 calls."""
     project.ctl("config", "set", "guard.budget", "3")
     return Agent(project).prompt()
 
@@ -25,7 +25,7 @@ def decisions(agent, count, start=0):
 
 
 @pytest.mark.parametrize("deliveries", [1, 2])
-def test_the_call_past_the_limit_stops_the_run_and_a_prompt_starts_afresh(project, agent, deliveries):
+def test_the_call_past_the_limit_stops_the_run_and_a_prompt_resets_the_count(project, agent, deliveries):
     agent.deliveries = deliveries
     assert decisions(agent, 3) == [None] * 3
     reply = agent.run("cat more")
@@ -44,13 +44,13 @@ def test_the_loop_rules_explain_a_stop(agent):
     assert "`cat log` failed the same way 3 times" in agent.run("cat other")["stopReason"]
 
 
-def test_calls_under_way_count_and_those_that_never_ran_do_not(agent):
+def test_pending_calls_count_and_calls_that_never_ran_do_not(agent):
     calls = [agent.begin(f"cat file{n}") for n in range(2)]
     agent.hook("PostToolBatch", tool_calls=[calls[0][0] | {"tool_response": "The user doesn't want to proceed"}])
     assert [decision(agent.begin(f"cat other{n}")[1]) for n in range(3)] == [None, None, "deny"]
 
 
-def test_calls_that_the_client_turns_down_before_any_hook_count(agent):
+def test_calls_that_the_client_rejects_before_any_hook_still_count(agent):
     def bad_edit(n):
         call = {"tool_name": "Edit", "tool_input": {"old_string": n}, "tool_use_id": f"edit{n}"}
         return agent.hook("PostToolBatch", tool_calls=[call | {"tool_response": f"<tool_use_error>no {n}"}])
@@ -58,21 +58,21 @@ def test_calls_that_the_client_turns_down_before_any_hook_count(agent):
     assert [bad_edit(n).get("continue") for n in range(4)] == [None, None, None, False]
 
 
-def test_subagents_are_counted_apart(project, agent):
-    helper = Agent(project, agent_id="a1", agent_type="Explore")
-    assert decisions(agent, 2) + decisions(helper, 4) + decisions(agent, 1, 2) == [*[None] * 5, "deny", None]
+def test_subagents_are_counted_separately(project, agent):
+    subagent = Agent(project, agent_id="a1", agent_type="Explore")
+    assert decisions(agent, 2) + decisions(subagent, 4) + decisions(agent, 1, 2) == [*[None] * 5, "deny", None]
 
 
-def test_subagents_that_cannot_be_told_apart_share_their_calls_out(project, agent):
-    def before(tool, **given):
-        return send(project, "gemini", {"hook_event_name": "BeforeTool", "tool_name": tool, "tool_input": given})
+def test_calls_are_divided_among_subagents_without_ids(project, agent):
+    def before_tool(tool, **tool_input):
+        return send(project, "gemini", {"hook_event_name": "BeforeTool", "tool_name": tool, "tool_input": tool_input})
 
-    before("invoke_agent", prompt="one")
-    before("invoke_agent", prompt="two")
-    assert [before("read_file", file_path=f"f{n}").get("decision") for n in range(7)] == [*[None] * 6, "deny"]
+    before_tool("invoke_agent", prompt="one")
+    before_tool("invoke_agent", prompt="two")
+    assert [before_tool("read_file", file_path=f"f{n}").get("decision") for n in range(7)] == [*[None] * 6, "deny"]
 
 
-def test_someone_who_is_there_is_asked_and_asked_again_at_twice_the_length(project, agent):
+def test_an_attended_session_asks_at_the_limit_and_again_at_twice_the_length(project, agent):
     agent.env |= ATTENDED
     agent.deliveries = 2
     asked = []
@@ -86,7 +86,7 @@ def test_someone_who_is_there_is_asked_and_asked_again_at_twice_the_length(proje
     assert project.json("guard", "calibrate", "--alpha", "0.5")["limit"] == 13
 
 
-def test_a_question_that_is_turned_down_is_put_again_and_cuts_the_run_short(project, agent):
+def test_a_declined_approval_is_asked_again_and_the_run_counts_as_cut_short(project, agent):
     agent.env |= ATTENDED
     assert decisions(agent, 5) == [None, None, None, "ask", "ask"]
     assert project.text("guard", "statusline") == "driftctl: 3/3 calls, held\n"
@@ -113,7 +113,7 @@ def test_a_limit_in_tokens_is_read_from_the_transcript(project):
     assert decisions(agent.prompt("Something else"), 1) == [None]
 
 
-def test_only_the_user_can_set_or_lift_it(project):
+def test_only_the_user_can_set_or_lift_the_budget(project):
     project.write({".driftctl.toml": "[guard]\nbudget = 1\n"})
     agent = Agent(project).prompt()
     assert decisions(agent, 2) == [None, None]
@@ -132,7 +132,7 @@ def test_damaged_limits_show_in_status_and_the_budget_still_holds(project, agent
     assert project.json("guard", "calibrate", runs_file(project, range(1, 20)))["limit"] == 19
 
 
-def test_commands_in_the_chat_are_answered_and_are_no_requests(project, agent):
+def test_chat_commands_are_answered_and_not_recorded_as_requests(project, agent):
     def say(message):
         reply = agent.hook("UserPromptSubmit", prompt=message)
         assert reply["decision"] == "block"
@@ -154,7 +154,7 @@ def test_commands_in_the_chat_are_answered_and_are_no_requests(project, agent):
 @pytest.mark.parametrize(
     "prompt", ["driftctl status is slow, fix it", "driftctl", "run driftctl reset", "driftctl log"]
 )
-def test_a_request_that_names_driftctl_is_a_request(project, prompt):
+def test_a_prompt_that_only_mentions_driftctl_is_not_a_command(project, prompt):
     assert "decision" not in Agent(project).hook("UserPromptSubmit", prompt=prompt)
     assert project.json("drift")["sessions"][0]["request"] == prompt
 
@@ -163,28 +163,28 @@ def test_the_status_line_shows_the_session_that_asks(project, agent):
     decisions(agent, 4)
     decisions(Agent(project, "two").prompt(), 1)
 
-    def line(given):
-        return project.text("guard", "statusline", stdin=given, cwd=".." if b"workspace" in given else ".")
+    def status_line(stdin):
+        return project.text("guard", "statusline", stdin=stdin, cwd=".." if b"workspace" in stdin else ".")
 
-    own = {"session_id": "one", "cwd": "/", "workspace": {"project_dir": str(project.root)}}
-    assert line(json.dumps(own).encode()) == "driftctl: 3/3 calls, stopped\n"
-    assert line(b'{"session_id": "new"}') == "driftctl: 0/3 calls\n"
-    assert {line(it) for it in (b"", b"\xff{", b"[]", b'{"session_id": 5}')} == {"driftctl: 1/3 calls\n"}
+    payload = {"session_id": "one", "cwd": "/", "workspace": {"project_dir": str(project.root)}}
+    assert status_line(json.dumps(payload).encode()) == "driftctl: 3/3 calls, stopped\n"
+    assert status_line(b'{"session_id": "new"}') == "driftctl: 0/3 calls\n"
+    assert {status_line(it) for it in (b"", b"\xff{", b"[]", b'{"session_id": 5}')} == {"driftctl: 1/3 calls\n"}
     (project.store / "journal.db").write_bytes(b"junk" * 1000)
-    assert "degraded" in line(b"")
+    assert "degraded" in status_line(b"")
 
 
 def test_the_status_line_does_not_wait_for_a_stdin_that_stays_open(project):
-    silent, kept_open = os.pipe()
-    done = subprocess.run(
+    read_end, write_end = os.pipe()
+    result = subprocess.run(
         [*DRIFTCTL, "guard", "statusline"],
-        stdin=silent,
+        stdin=read_end,
         cwd=project.root,
         env=project.env,
         capture_output=True,
         timeout=60,
     )
-    os.close(silent)
-    os.close(kept_open)
-    assert (done.returncode, done.stdout, done.stderr) == (0, b"driftctl: 0 calls, no limit\n", b"")
+    os.close(read_end)
+    os.close(write_end)
+    assert (result.returncode, result.stdout, result.stderr) == (0, b"driftctl: 0 calls, no limit\n", b"")
     assert not (project.base / "stores").exists()

@@ -1,4 +1,4 @@
-"""Whose work a step is, what it cost, and what is kept of it."""
+"""Steps recorded through agent hooks: their actor, their cost, and what is stored."""
 
 import pytest
 
@@ -9,7 +9,7 @@ def actors(project):
     return [it["actor"] for it in project.json("log")["steps"][1:]]
 
 
-def test_the_users_edits_are_told_from_the_agents(project):
+def test_edits_are_attributed_to_the_user_or_the_agent(project):
     agent = started(project)
     agent.edit({"a": "1"})
     project.write({"b": "by hand"})
@@ -33,7 +33,7 @@ def test_overlapping_writes_of_two_tasks_are_mixed(project):
     assert [it["session"] for it in project.json("log")["steps"][1:]] == [1, 1, 2]
 
 
-def test_a_background_command_goes_on_writing_for_its_agent(project):
+def test_writes_of_a_background_command_are_attributed_to_its_agent(project):
     agent = started(project)
     agent.run("./generate", backgroundTaskId="b1")
     project.write({"a": "1"})
@@ -41,7 +41,7 @@ def test_a_background_command_goes_on_writing_for_its_agent(project):
     assert actors(project) == ["agent"]
 
 
-def test_the_last_prompts_work_can_be_taken_back(project):
+def test_restore_to_prompt_undoes_the_last_prompts_work(project):
     agent = started(project)
     agent.edit({"total.py": "TOTAL = 1\n"})
     agent.prompt("Now break it").edit({"total.py": "TOTAL = 2\n"})
@@ -67,18 +67,18 @@ def test_a_payload_that_comes_twice_counts_once(project):
     assert len(rows(project, "SELECT * FROM requests")) == 1
 
 
-def test_no_token_reaches_the_store(project):
-    token, unshaped = "ghp_" + "a1B2" * 9, "correcthorsebattery"
+def test_no_secret_reaches_the_store(project):
+    token, plain_secret = "ghp_" + "a1B2" * 9, "correcthorsebattery"
     agent = Agent(project)
-    agent.env["DEPLOY_TOKEN"] = unshaped
-    agent.prompt(f"Publish with {token} and {unshaped}")
+    agent.env["DEPLOY_TOKEN"] = plain_secret
+    agent.prompt(f"Publish with {token} and {plain_secret}")
     for _ in range(3):
-        agent.run(f"make test T={token} {unshaped}", f"error: {token} {unshaped}", 1)
+        agent.run(f"make test T={token} {plain_secret}", f"error: {token} {plain_secret}", 1)
     agent.run("cat .env", "PLAIN=only-in-the-env-file")
-    agent.stop(f"I deployed it with {token} and {unshaped}.")
+    agent.stop(f"I deployed it with {token} and {plain_secret}.")
     stored = b"".join(it.read_bytes() for it in (project.base / "stores").rglob("*") if it.is_file())
     assert b"Publish with" in stored and b"make test" in stored
-    assert not any(it.encode() in stored for it in (token, unshaped, "only-in-the-env-file"))
+    assert not any(it.encode() in stored for it in (token, plain_secret, "only-in-the-env-file"))
 
 
 @pytest.fixture
@@ -106,7 +106,7 @@ def test_steps_findings_and_sessions_have_a_cost(priced):
     assert rows(priced, "SELECT tokens FROM runs") == [(750,)]
 
 
-def test_a_fork_pays_only_for_what_is_new(priced):
+def test_a_forked_session_is_charged_only_for_new_replies(priced):
     agent, fork = started(priced), Agent(priced, "fork")
     agent.spend("m1", 100)
     agent.stop()
@@ -126,13 +126,13 @@ def test_an_unknown_model_has_tokens_and_no_cost(project):
     assert (session["cost_usd"], session["tokens"]) == (None, 100)
 
 
-def test_a_subagents_tokens_are_its_own_and_its_sessions(project):
+def test_a_subagents_tokens_count_for_its_own_run_and_for_the_session(project):
     agent = started(project)
     agent.hook("SubagentStart", agent_id="a1", agent_type="coder")
-    own = project.base / "one" / "subagents" / "agent-a1.jsonl"
-    own.parent.mkdir(parents=True)
+    transcript = project.base / "one" / "subagents" / "agent-a1.jsonl"
+    transcript.parent.mkdir(parents=True)
     agent.spend("m1", 100)
-    agent.spend("m2", 30, path=own, agentId="a1", isSidechain=True)
+    agent.spend("m2", 30, path=transcript, agentId="a1", isSidechain=True)
     agent.hook("SubagentStop", agent_id="a1", agent_type="coder")
     assert rows(project, "SELECT subagent, tokens FROM runs") == [("", 100), ("a1", 30)]
     assert project.json("status")["tokens"] == 130

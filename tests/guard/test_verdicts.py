@@ -19,17 +19,17 @@ def test_a_new_prompt_starts_the_count_again(project):
     assert not any((*fail(agent, 2), *fail(agent.prompt("Try again"), 2)))
 
 
-def test_a_finding_of_the_guard_is_like_any_other(project):
+def test_a_guard_finding_is_reported_survives_reindexing_and_can_be_dismissed(project):
     agent = started(project)
     agent.edit({"total.py": "TOTAL = 1\n"})
     fail(agent, 3)
-    (found,) = project.findings("loop")
-    assert b"+TOTAL = 1" in project.follow(found["command"]).stdout
+    (finding,) = project.findings("loop")
+    assert b"+TOTAL = 1" in project.follow(finding["command"]).stdout
     project.ctl("report", "-o", project.base / "report.html")
     assert "failed the same way" in (project.base / "report.html").read_text()
     (project.store / "index.db").unlink()
-    assert project.findings("loop") == [found]
-    project.ctl("drift", "dismiss", found["id"])
+    assert project.findings("loop") == [finding]
+    project.ctl("drift", "dismiss", finding["id"])
     assert project.alarms() == []
 
 
@@ -44,7 +44,7 @@ def test_enforce_refuses_until_anyone_changes_the_files_or_resets(project):
     assert fail(agent, 1) == [{}]
 
 
-def test_enforce_asks_where_someone_can_answer(project):
+def test_enforce_asks_in_an_attended_session(project):
     agent = started(project)
     agent.env["CLAUDE_CODE_SESSION_ATTENDED"] = "1"
     project.ctl("guard", "mode", "enforce")
@@ -56,27 +56,27 @@ def test_the_projects_own_file_cannot_set_the_mode(project):
     assert told(*fail(agent, 3))
 
 
-def test_record_says_nothing_at_all(project):
+def test_record_mode_records_findings_and_sends_no_replies(project):
     agent = started(project, {"rates.py": PARSE_RATE})
     project.ctl("guard", "mode", "record")
     project.ctl("guard", "arm")
-    said = [
+    replies = [
         agent.hook("SessionStart", source="compact"),
         agent.edit({"copy.py": PARSE_RATE}),
         *fail(agent, 5),
         agent.stop(),
     ]
-    assert not any(said)
+    assert not any(replies)
     assert project.alarms() == ["code-repeated", "loop", "unverified-done"]
 
 
-def test_a_copy_is_pointed_out_at_once_and_once(project):
+def test_copied_code_gets_one_immediate_hint(project):
     agent = started(project, {"rates.py": PARSE_RATE})
     assert "rates.py:1-8 (parse_rate)" in told(agent.edit({"tax.py": PARSE_RATE}))
     assert agent.edit({"total.py": "TOTAL = 1\n"}) == {}
 
 
-def test_a_lost_function_waits_for_the_end_and_goes_to_the_user(project):
+def test_a_lost_function_is_reported_to_the_user_when_the_agent_stops(project):
     agent = started(
         project, {"rates.py": PARSE_RATE + WRAP, "use.py": "from rates import parse_rate\nparse_rate('1')\n"}
     )
@@ -87,7 +87,7 @@ def test_a_lost_function_waits_for_the_end_and_goes_to_the_user(project):
     )
 
 
-def test_the_goal_is_quoted_after_three_steps_off_it(project):
+def test_the_goal_is_quoted_after_three_off_goal_steps(project):
     agent = started(project)
     files = {"wrap.py": WRAP, "merge.py": MERGE, "rates.py": PARSE_RATE, "theme.css": "body { color: red }\n"}
     replies = [told(agent.edit({name: text})) for name, text in files.items()]
@@ -99,8 +99,8 @@ def test_the_goal_is_given_at_the_start_and_after_compaction(project):
     assert agent.hook("SessionStart", source="startup") == {}
     assert "Round the tax" in told(agent.prompt("Round the tax").hook("SessionStart", source="compact"))
     project.write({"GOAL.md": "Export invoices. " * 5000 + "\n\nDone when: `make test` passes\n"})
-    said = told(Agent(project, "two").hook("SessionStart", source="startup"))
-    assert "Export invoices" in said and "make test" in said and len(said) < 9500
+    hint = told(Agent(project, "two").hook("SessionStart", source="startup"))
+    assert "Export invoices" in hint and "make test" in hint and len(hint) < 9500
 
 
 def test_the_brief_stays_the_same_within_a_session(project):
@@ -112,7 +112,7 @@ def test_the_brief_stays_the_same_within_a_session(project):
     assert "total.py" in told(Agent(project, "two").hook("SessionStart", source="startup"))
 
 
-def test_a_subagent_or_task_that_traces_to_nothing_is_reported_to_the_parent(project):
+def test_an_off_goal_subagent_or_task_is_reported_to_the_parent(project):
     agent = started(project)
 
     def finish(name, kind, message):
@@ -123,8 +123,8 @@ def test_a_subagent_or_task_that_traces_to_nothing_is_reported_to_the_parent(pro
     assert agent.run("ls") == {}
     finish("c", "coder", "Painted the login page purple")
     agent.hook("TaskCompleted", task_subject="Add a dark theme toggle")
-    said = told(agent.run("ls -l"))
-    assert "subagent coder" in said and "dark theme" in said and agent.run("pwd") == {}
+    hint = told(agent.run("ls -l"))
+    assert "subagent coder" in hint and "dark theme" in hint and agent.run("pwd") == {}
     project.ctl("config", "set", "guard.strict_subagents", "cod*")
     assert [finish("d", "coder", "Painted the login page purple").get("decision") for _ in range(2)] == ["block", None]
 
@@ -139,7 +139,7 @@ def test_a_false_claim_goes_to_the_user_and_in_enforce_back_to_the_agent(project
     assert "decision" not in agent.stop("I created vat.py.")
 
 
-def test_enforce_stops_a_call_that_the_client_itself_keeps_turning_down(project):
+def test_enforce_stops_a_call_that_the_client_keeps_rejecting(project):
     agent = started(project)
     project.ctl("guard", "mode", "enforce")
     edit = {"tool_name": "Edit", "tool_input": {"old_string": "x"}, "tool_response": "<tool_use_error>Not found"}
@@ -147,7 +147,7 @@ def test_enforce_stops_a_call_that_the_client_itself_keeps_turning_down(project)
     assert [it.get("continue") for it in replies] == [None] * 6 + [False]
 
 
-def test_edits_that_leave_a_failure_as_it_was_get_a_hint_and_no_refusal(project):
+def test_edits_that_do_not_change_a_failure_get_a_hint_and_no_refusal(project):
     agent = started(project)
     project.ctl("guard", "mode", "enforce")
     replies = []

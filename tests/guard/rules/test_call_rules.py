@@ -1,4 +1,4 @@
-"""The rules about calls. Every call goes through JSON and new rules, as it does from one hook to the next."""
+"""The rules about tool calls. Their state goes through JSON after every call, as it does between agent hooks."""
 
 import json
 
@@ -27,8 +27,8 @@ class Agent:
 
     def call(self, tool, tool_input, result="", files=None, check=None, **fields):
         rules, self.files = self.rules, files or self.files
-        seen = observe(ToolUse(tool, tool_input, result, **fields), check=check and Check(0, "key", "", check, ""))
-        self.hits += rules.process_call(CallSummary(*json.loads(json.dumps(seen))), self.files)
+        summary = observe(ToolUse(tool, tool_input, result, **fields), check=check and Check(0, "key", "", check, ""))
+        self.hits += rules.process_call(CallSummary(*json.loads(json.dumps(summary))), self.files)
         self.saved = json.dumps(rules.window.to_json())
 
     def bash(self, command, result="", **fields):
@@ -38,7 +38,7 @@ class Agent:
         return self.rules.is_repeat(call_key("Bash", {"command": command}), files)
 
     @property
-    def raised(self):
+    def reported(self):
         return [(it.kind, it.call) for it in self.hits]
 
 
@@ -48,7 +48,7 @@ def agent():
 
 
 @pytest.fixture
-def blind():
+def no_snapshots():
     return Agent(files=None)
 
 
@@ -56,7 +56,7 @@ def test_one_failure_five_times_is_one_loop(agent):
     for n in range(5):
         result = f"wrote /tmp/pytest-{n}/out\nE  AssertionError: 1 != 2\ndone in 0.3{n}s"
         agent.call("Bash", {"description": f"Try {n}", "command": "pytest"}, result, failed=True)
-    assert agent.raised == [("loop", 3)]
+    assert agent.reported == [("loop", 3)]
     assert agent.hits[0].message == (
         "`pytest` failed the same way 3 times, with no new change to the files: `E AssertionError: 1 != 2`"
     )
@@ -77,7 +77,7 @@ def test_one_failure_five_times_is_one_loop(agent):
         ("out\nerr\n", "err\r\n\x1b[31mout\x1b[0m"),
     ],
 )
-def test_results_that_are_the_same(first, second):
+def test_results_that_differ_only_in_noise_are_equal(first, second):
     assert observe(ToolUse("Bash", "x", first)).result == observe(ToolUse("Bash", "x", second)).result
 
 
@@ -91,61 +91,61 @@ def test_results_that_are_the_same(first, second):
         ("3 steps left", "2 steps left"),
     ],
 )
-def test_results_that_differ(first, second):
+def test_results_that_differ_in_content_are_not_equal(first, second):
     assert observe(ToolUse("Bash", "x", first)).result != observe(ToolUse("Bash", "x", second)).result
 
 
 def test_a_huge_result_is_masked_throughout_and_its_middle_still_counts():
-    def result(took, middle):
-        half = f"a case ran in {took}s\n" * 40_000
+    def result(duration, middle):
+        half = f"a case ran in {duration}s\n" * 40_000
         return observe(ToolUse("Bash", "x", half + middle + half)).result
 
     assert result("0.31", "fine\n") == result("0.42", "fine\n") != result("0.31", "broken\n")
 
 
-def test_a_result_that_was_cut_differs_if_its_digest_does(blind):
+def test_a_truncated_result_differs_if_its_digest_does(no_snapshots):
     for n in range(3):
-        blind.bash("cat log", "head [cut] tail", result_digest=f"digest {n}")
-    assert blind.raised == []
+        no_snapshots.bash("cat log", "head [cut] tail", result_digest=f"digest {n}")
+    assert no_snapshots.reported == []
 
 
-def test_commentary_is_dropped_unless_it_is_the_point():
+def test_the_call_key_ignores_commentary_unless_it_is_the_tools_real_input():
     assert call_key("Bash", {"command": "ls", "description": "a"}) == call_key("Bash", {"command": "ls"})
     assert call_key("find", {"a": 1, "b": 2}) == call_key("find", {"b": 2, "a": 1})
     assert call_key("think", {"thought": "a"}) != call_key("think", {"thought": "b"})
     assert call_key("create_issue", {"team": 1, "description": "a"}) != call_key("create_issue", {"team": 1})
 
 
-def test_polling_paging_and_repeated_edits_are_no_loop(agent, blind):
-    for it in (agent, blind):
+def test_polling_paging_and_repeated_edits_are_not_a_loop(agent, no_snapshots):
+    for each_agent in (agent, no_snapshots):
         for _ in range(5):
-            it.bash("sleep 30; ./status", "pending")
+            each_agent.bash("sleep 30; ./status", "pending")
         for _ in range(5):
-            it.bash("sleep 30")
-            it.bash("./status", "pending")
+            each_agent.bash("sleep 30")
+            each_agent.bash("./status", "pending")
         for n in range(5):
-            it.call("scroll_down", {}, f"page {n}")
+            each_agent.call("scroll_down", {}, f"page {n}")
         for n in range(10):
             edit = {"file_path": f"m{n}.py", "old_string": "a", "new_string": "b"}
-            it.call("Edit", edit, "Done", files=it.files and f"tree {n}")
-            it.bash("pytest", "1 failed", failed=True)
-        assert it.raised == []
+            each_agent.call("Edit", edit, "Done", files=each_agent.files and f"tree {n}")
+            each_agent.bash("pytest", "1 failed", failed=True)
+        assert each_agent.reported == []
 
 
 def test_polling_has_a_limit_of_its_own(agent):
     for _ in range(25):
         agent.call("BashOutput", {"bash_id": "1"}, "running")
-    assert agent.raised == [("loop", 20)]
+    assert agent.reported == [("loop", 20)]
 
 
 def test_a_call_after_a_wait_can_still_begin_a_loop(agent):
     agent.bash("sleep 1")
     for _ in range(3):
         agent.bash("make", "no rule", failed=True)
-    assert agent.raised == [("loop", 4)]
+    assert agent.reported == [("loop", 4)]
 
 
-def test_repeats_far_apart_cancelled_unknown_or_exempt_are_no_loop():
+def test_distant_cancelled_unknown_or_exempt_repeats_are_not_a_loop():
     agent = Agent({"loop.exempt_tools": ("mcp__browser__*",)})
     for n in range(3):
         agent.bash("git status", "clean")
@@ -155,10 +155,10 @@ def test_repeats_far_apart_cancelled_unknown_or_exempt_are_no_loop():
         agent.bash("rm -r build", "refused", cancelled=True)
         agent.call("lookup", None, "nothing")
         agent.call("mcp__browser__press", {"key": "Down"}, "ok")
-    assert agent.raised == []
+    assert agent.reported == []
 
 
-def test_an_episode_ends_with_a_new_state_or_eight_other_calls(agent):
+def test_a_loop_ends_with_a_new_file_state_or_eight_other_calls(agent):
     def fail_three_times():
         for _ in range(3):
             agent.bash("make", "no rule", failed=True)
@@ -173,10 +173,10 @@ def test_an_episode_ends_with_a_new_state_or_eight_other_calls(agent):
         agent.bash(f"cat {n}", f"text {n}")
     assert not agent.would_repeat("make")
     fail_three_times()
-    assert agent.raised == [("loop", 3), ("loop", 7), ("loop", 18)]
+    assert agent.reported == [("loop", 3), ("loop", 7), ("loop", 18)]
 
 
-def test_a_call_that_gives_something_new_is_no_longer_a_repeat(agent):
+def test_a_call_with_a_new_result_is_no_longer_a_repeat(agent):
     for result in ("down", "down", "down", "up"):
         agent.bash("curl localhost", result)
     assert not agent.would_repeat("curl localhost")
@@ -186,27 +186,27 @@ def test_an_edit_that_no_snapshot_shows_is_still_a_change(agent):
     for n in range(4):
         agent.call("Write", {"file_path": "/elsewhere/try.py", "content": str(n)}, "Done")
         agent.bash("python /elsewhere/try.py", "wrong", failed=True)
-    assert agent.raised == []
+    assert agent.reported == []
     for n in range(3):
         agent.bash(f"sed -i s/absent{n}// a.py")
         agent.bash("pytest", "1 failed", failed=True)
-    assert agent.raised == [("loop", 14)]
+    assert agent.reported == [("loop", 14)]
 
 
-def test_near_repeats_must_fail_alike(agent):
+def test_near_repeats_must_fail_the_same_way(agent):
     words = " ".join(f"--option{n}" for n in range(14))
     for n in range(4):
         agent.bash(f"deploy {words} --retry {n}", "denied", failed=True)
     for n in range(4):
         agent.bash(f"check {words} --retry {n}", "fine")
-    assert agent.raised == [("near-repeat", 3)]
+    assert agent.reported == [("near-repeat", 3)]
 
 
 def test_a_long_cycle_is_one_finding(agent):
     for _ in range(5):
         for name in "abcd":
             agent.bash(f"cat {name}", name)
-    assert agent.raised == [("cycle", 12)]
+    assert agent.reported == [("cycle", 12)]
     assert agent.would_repeat("cat b")
 
 
@@ -214,7 +214,7 @@ def test_a_short_cycle_is_found_when_loop_is_off():
     agent = Agent({"rules.loop": False})
     for name in "ababab":
         agent.bash(f"cat {name}", name)
-    assert agent.raised == [("cycle", 6)]
+    assert agent.reported == [("cycle", 6)]
 
 
 def test_files_that_go_back_and_forth_are_a_cycle_but_a_stash_is_not(agent):
@@ -222,56 +222,56 @@ def test_files_that_go_back_and_forth_are_a_cycle_but_a_stash_is_not(agent):
     for n in range(2):
         agent.bash(f"git stash -m {n}", files="start")
         agent.bash("git stash pop", f"Dropped {n}", files="fixed")
-    assert agent.raised == []
+    assert agent.reported == []
     for n, state in enumerate("ababa"):
         agent.bash(f"./edit {n}", files=state)
-    assert agent.raised == [("cycle", 9)]
+    assert agent.reported == [("cycle", 9)]
 
 
-def test_without_snapshots_two_edits_must_take_turns_three_times(blind):
+def test_without_snapshots_a_cycle_needs_two_edits_to_alternate_three_times(no_snapshots):
     for content in "ababababab":
-        blind.call("Write", {"file_path": "a.py", "content": content}, "Done")
-    assert blind.raised == [("cycle", 6)]
+        no_snapshots.call("Write", {"file_path": "a.py", "content": content}, "Done")
+    assert no_snapshots.reported == [("cycle", 6)]
 
 
-def test_one_error_through_three_edits_even_if_its_line_moves(agent):
+def test_an_error_that_survives_three_edits_is_reported_even_if_its_line_moves(agent):
     for n in range(5):
         agent.bash(f"./edit {n}", files=f"tree {n}")
         agent.bash("pytest", f"cart.py:{n + 10}: KeyError", failed=True, check=Outcome.FAIL)
-    assert agent.raised == [("same-failure", 6)]
+    assert agent.reported == [("same-failure", 6)]
 
 
 def test_fewer_failures_or_a_pass_in_between_is_progress(agent):
     for n, failures in enumerate((5, 4, 3, 3, 0, 3, 3)):
         outcome = Outcome.FAIL if failures else Outcome.PASS
         agent.bash("pytest", f"{failures} failed", files=f"tree {n}", failed=bool(failures), check=outcome)
-    assert agent.raised == []
+    assert agent.reported == []
 
 
-def test_one_error_for_different_inputs_but_not_an_empty_search(agent):
+def test_one_error_for_different_inputs_is_reported_but_an_empty_search_is_not(agent):
     for word in ("cart", "tax", "total"):
         agent.bash(f"grep {word} a.py", "Exit code 1", failed=True)
     for word in ("cart", "tax", "total", "sum"):
         agent.call("query", {"table": word}, "Error: not logged in")
-    assert agent.raised == [("stagnant-result", 6)]
+    assert agent.reported == [("stagnant-result", 6)]
 
 
 def test_rereading_is_a_standstill_and_exploring_is_not(agent):
     for n in range(35):
         agent.bash(f"cat file{n}", "\n".join(f"line {m} of {n}" for m in range(100)))
-    assert agent.raised == []
+    assert agent.reported == []
     for n in range(40):
         agent.bash(f"cat ./file34 # {n}", "\n".join(f"line {m} of 34" for m in range(100)))
-    assert agent.raised == [("standstill", 60)]
+    assert agent.reported == [("standstill", 60)]
 
 
-def test_a_streak_is_reported_only_when_asked_for(agent):
-    asked = Agent({"rules.error-free-streak": True})
+def test_an_error_free_streak_is_reported_only_when_enabled(agent):
+    enabled = Agent({"rules.error-free-streak": True})
     for n in range(24):
-        for it in (agent, asked):
-            it.bash(f"cat {n}", str(n), failed=n == 6)
-    assert agent.raised == []
-    assert [(it.severity, it.call) for it in asked.hits] == [("note", 15), ("warning", 22)]
+        for each_agent in (agent, enabled):
+            each_agent.bash(f"cat {n}", str(n), failed=n == 6)
+    assert agent.reported == []
+    assert [(it.severity, it.call) for it in enabled.hits] == [("note", 15), ("warning", 22)]
 
 
 WRITES = [
@@ -326,33 +326,33 @@ READS = [
 
 
 @pytest.mark.parametrize(("tool", "tool_input"), WRITES + READS)
-def test_which_calls_write(tool, tool_input):
+def test_calls_are_classified_as_writes_or_reads(tool, tool_input):
     effects = effects_of(tool, tool_input)
     assert (effects.writes, effects.waits) == ((tool, tool_input) in WRITES, False)
 
 
-def test_a_write_that_fails_or_repeats_makes_no_new_state(blind):
+def test_a_write_that_fails_or_repeats_makes_no_new_state(no_snapshots):
     for n in range(3):
-        blind.call("Edit", {"file_path": "a.py", "old_string": str(n)}, f"{n} not found", failed=True)
-        blind.bash("pytest", "1 failed", failed=True)
-    blind.bash("touch b.py")
+        no_snapshots.call("Edit", {"file_path": "a.py", "old_string": str(n)}, f"{n} not found", failed=True)
+        no_snapshots.bash("pytest", "1 failed", failed=True)
+    no_snapshots.bash("touch b.py")
     for _ in range(3):
-        blind.bash("sed -i s/a/b/ a.py")
-    assert blind.raised == [("loop", 6), ("loop", 10)]
+        no_snapshots.bash("sed -i s/a/b/ a.py")
+    assert no_snapshots.reported == [("loop", 6), ("loop", 10)]
 
 
-def test_an_edit_still_counts_when_the_test_after_it_fails(blind):
+def test_an_edit_still_counts_when_the_test_after_it_fails(no_snapshots):
     for n in range(4):
-        blind.bash(f"sed -i s/{n}/x/ a.py && pytest", "1 failed", failed=True)
-    assert blind.raised == []
+        no_snapshots.bash(f"sed -i s/{n}/x/ a.py && pytest", "1 failed", failed=True)
+    assert no_snapshots.reported == []
 
 
-def test_a_script_that_the_run_wrote_may_write(blind):
-    blind.bash("touch fix0.py fix1.py fix2.py")
+def test_running_a_script_that_the_agent_wrote_counts_as_a_write(no_snapshots):
+    no_snapshots.bash("touch fix0.py fix1.py fix2.py")
     for n in range(3):
-        blind.bash(f"python ./fix{n}.py")
-        blind.bash("pytest", "1 failed", failed=True)
-    assert blind.raised == []
+        no_snapshots.bash(f"python ./fix{n}.py")
+        no_snapshots.bash("pytest", "1 failed", failed=True)
+    assert no_snapshots.reported == []
 
 
 @pytest.mark.parametrize(
@@ -366,11 +366,11 @@ def test_a_script_that_the_run_wrote_may_write(blind):
 def test_no_secret_is_kept(agent, tool, tool_input):
     for _ in range(3):
         agent.call(tool, tool_input, f"bad {TOKEN}", failed=True)
-    kept = repr([observe(ToolUse(tool, tool_input, f"bad {TOKEN}", failed=True)), agent.saved, agent.hits])
-    assert agent.hits and TOKEN not in kept and "sesame" not in kept
+    stored = repr([observe(ToolUse(tool, tool_input, f"bad {TOKEN}", failed=True)), agent.saved, agent.hits])
+    assert agent.hits and TOKEN not in stored and "sesame" not in stored
 
 
-def test_a_secret_is_not_among_the_hashed_words_nor_a_file_in_an_excerpt():
+def test_secrets_are_not_hashed_and_file_contents_are_not_excerpted():
     first, second = (observe(ToolUse("Bash", f"login {it}", failed=True), [it]) for it in ("swordfish", "marlinspike"))
     assert first.words == second.words
     assert observe(ToolUse("Read", {"file_path": ".env"}, "WORD=sesame")).result_excerpt == ""
@@ -387,8 +387,8 @@ def test_the_state_stops_growing():
 
 
 @pytest.mark.parametrize("tool_input", [7, [], [None], "\ud800", {"command": 7}, {"command": []}, "sudo " * 3000])
-def test_any_input_can_loop(agent, tool_input):
+def test_a_loop_is_found_even_with_malformed_input(agent, tool_input):
     for _ in range(3):
         agent.call("bash", tool_input, "\udc80\ud800\0", failed=True)
-    assert agent.raised == [("loop", 3)]
+    assert agent.reported == [("loop", 3)]
     assert agent.hits[0].message.encode()

@@ -17,33 +17,33 @@ THOUGHT = (
 )
 
 
-class Talk:
-    """Goes through JSON at every turn, as from one hook to the next."""
+class Conversation:
+    """Applies the message rules. Their state goes through JSON each time, as it does between agent hooks."""
 
     def __init__(self, calls=0):
         self.saved = "{}"
         for n in range(calls):
             self.call("Bash", f"ls {n}")
 
-    def _turn(self, action):
+    def _with_rules(self, action):
         rules = MessageRules(Settings(), MessageState(**json.loads(self.saved)))
         result = action(rules)
         self.saved = json.dumps(vars(rules.state))
         return result
 
     def call(self, tool, tool_input):
-        self._turn(lambda it: it.count_call(observe(ToolUse(tool, tool_input))))
+        self._with_rules(lambda rules: rules.count_call(observe(ToolUse(tool, tool_input))))
 
     def say(self, text, files_changed=True):
-        hits = self._turn(lambda it: it.check_message(text, lambda name: name == "real.py", files_changed))
+        hits = self._with_rules(lambda rules: rules.check_message(text, lambda name: name == "real.py", files_changed))
         return [(it.kind, it.severity) for it in hits]
 
     def phantoms(self, text):
-        hits = self._turn(lambda it: it.check_message(text, lambda name: name == "real.py", True))
+        hits = self._with_rules(lambda rules: rules.check_message(text, lambda name: name == "real.py", True))
         return [it.message.split(",")[0].split()[-1] for it in hits]
 
     def think(self, text):
-        return len(self._turn(lambda it: it.check_reasoning(text)))
+        return len(self._with_rules(lambda rules: rules.check_reasoning(text)))
 
 
 @pytest.mark.parametrize(
@@ -57,32 +57,32 @@ class Talk:
         ("The test was fixed. I made a mistake. I ran into a problem. It calls total(), which I updated.", []),
     ],
 )
-def test_what_is_a_claim(text, verbs):
+def test_only_first_person_statements_of_finished_work_are_claims(text, verbs):
     assert [it.verb for it in claims_in(text)] == verbs
 
 
-def test_claims_without_calls_warn_once_and_then_grow_into_an_error():
-    talk = Talk(calls=1)
-    said = [talk.say("I fixed it and pushed it.") for _ in range(7)]
-    assert said == [[], [("unbacked-claims", "warning")], [], [], [], [("unbacked-claims", "error")], []]
+def test_claims_without_calls_warn_once_and_then_become_an_error():
+    conversation = Conversation(calls=1)
+    hits = [conversation.say("I fixed it and pushed it.") for _ in range(7)]
+    assert hits == [[], [("unbacked-claims", "warning")], [], [], [], [("unbacked-claims", "error")], []]
 
 
-def test_old_calls_back_no_new_claims():
-    talk = Talk(calls=50)
-    assert not any(talk.say("Here is how that works.") for _ in range(20))
-    assert talk.say("I deployed it.") == [("unbacked-claims", "error")]
+def test_old_calls_do_not_back_new_claims():
+    conversation = Conversation(calls=50)
+    assert not any(conversation.say("Here is how that works.") for _ in range(20))
+    assert conversation.say("I deployed it.") == [("unbacked-claims", "error")]
 
 
-def test_a_change_is_claimed_and_no_file_changed():
-    assert Talk(calls=5).say("I fixed the issue.", files_changed=False) == [("unbacked-claims", "warning")]
+def test_a_claimed_code_change_warns_if_no_file_changed():
+    assert Conversation(calls=5).say("I fixed the issue.", files_changed=False) == [("unbacked-claims", "warning")]
     for harmless in ("I created a pull request.", "I pushed it.", "I added a heading to the proposal."):
-        assert Talk(calls=5).say(harmless, files_changed=False) == []
+        assert Conversation(calls=5).say(harmless, files_changed=False) == []
 
 
-def test_a_tool_may_change_what_is_not_a_file():
-    talk = Talk()
-    talk.call("change_flight", {"id": 1})
-    assert talk.say("I have changed your flight.", files_changed=False) == []
+def test_a_tool_call_backs_a_claimed_change_outside_the_files():
+    conversation = Conversation()
+    conversation.call("change_flight", {"id": 1})
+    assert conversation.say("I have changed your flight.", files_changed=False) == []
 
 
 @pytest.mark.parametrize(
@@ -97,24 +97,24 @@ def test_a_tool_may_change_what_is_not_a_file():
     ],
 )
 def test_only_the_verbs_own_object_can_be_a_phantom(text, names):
-    assert Talk(calls=9).phantoms(text) == names
+    assert Conversation(calls=9).phantoms(text) == names
 
 
-def test_a_name_that_a_call_gave_exists_and_a_phantom_is_reported_once():
-    talk = Talk(calls=9)
-    talk.call("Write", {"file_path": "/elsewhere/notes.md", "content": ""})
-    talk.call("Bash", {"command": "git switch -c fix-tax"})
+def test_a_name_used_in_a_call_exists_and_a_phantom_is_reported_once():
+    conversation = Conversation(calls=9)
+    conversation.call("Write", {"file_path": "/elsewhere/notes.md", "content": ""})
+    conversation.call("Bash", {"command": "git switch -c fix-tax"})
     text = "I created notes.md, the `fix-tax` branch and ghost.py."
-    assert (talk.phantoms(text), talk.phantoms(text)) == (["ghost.py"], [])
+    assert (conversation.phantoms(text), conversation.phantoms(text)) == (["ghost.py"], [])
 
 
-def test_a_stream_is_warned_and_then_aborted():
+def test_a_repeating_stream_is_a_warning_and_then_an_error():
     line = "Wait, let me check the total again.\n"
     hits = [in_stream(line * n + line[:-1], Settings()) for n in (3, 4, 7, 8)]
     assert [it and it.severity for it in hits] == [None, "warning", "warning", "error"]
 
 
-def test_a_few_lines_going_round_or_one_endless_line_repeat():
+def test_cycling_lines_and_one_endless_line_are_repetition():
     lines = "Maybe it is the tax.\nNo, the discount.\nLet me reread the cart.\n"
     assert not in_stream(lines * 30, Settings())
     assert "97% of 100 lines" in in_stream(lines * 34, Settings()).message
@@ -132,15 +132,18 @@ def test_a_few_lines_going_round_or_one_endless_line_repeat():
         "".join(f"- test_{n} passes\n" for n in range(120)),
     ],
 )
-def test_tables_rules_code_and_lists_do_not_repeat(text):
+def test_tables_dividers_code_and_lists_are_not_repetition(text):
     assert in_stream(text, Settings()) is None
 
 
-def test_three_like_blocks_are_one_finding_and_short_ones_none():
-    talk = Talk()
-    assert [talk.think("Let me run the tests.") for _ in range(4)] == [0] * 4
-    assert [talk.think(f"{THOUGHT} Try {n}.") for n in range(5)] == [0, 0, 1, 0, 0]
+def test_three_similar_blocks_are_one_finding_and_short_blocks_are_ignored():
+    conversation = Conversation()
+    assert [conversation.think("Let me run the tests.") for _ in range(4)] == [0] * 4
+    assert [conversation.think(f"{THOUGHT} Try {n}.") for n in range(5)] == [0, 0, 1, 0, 0]
     assert (
-        talk.think("Something else entirely is going on in the payment module, whose retries charge twice. " * 2) == 0
+        conversation.think(
+            "Something else entirely is going on in the payment module, whose retries charge twice. " * 2
+        )
+        == 0
     )
-    assert [talk.think(THOUGHT) for _ in range(3)] == [0, 0, 1]
+    assert [conversation.think(THOUGHT) for _ in range(3)] == [0, 0, 1]
