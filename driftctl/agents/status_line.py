@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from driftctl.guard.brake import target
-from driftctl.guard.brake.statusline import StatusLine, glance
+from driftctl.guard.brake.status_line import StatusLine, glance
 from driftctl.storage.location import locate
 from driftctl.text.json_fields import Record, parse_json, record, string
 

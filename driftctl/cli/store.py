@@ -51,8 +51,9 @@ def remove(app: Invocation, yes: bool) -> None:
             raise DriftError("Nothing was removed.")
     if target.location:
         control.stop(target.location)
+    removed = views.store_document(target)
     stores.remove(target, load_config(target.folder, app.terminal).settings.limits_lock_wait)
-    app.report_line({"removed": views.store_document(target)}, f"Removed {target.folder}")
+    app.report_line({"removed": removed}, f"Removed {target.folder}")
 
 
 @store.command(examples=["driftctl store verify"])

@@ -129,10 +129,10 @@ def summarize(store_dir: Path, brake: str | None) -> ProjectSummary:
 
 
 def _summarize_store(store_dir: Path) -> ProjectSummary:
-    # For an unreadable manifest this raises an error that names the fix, which `describe` leaves out.
+    # For an unreadable manifest this raises an error that names the fix, which `read_store_info` leaves out.
     if not (manifest := layout.read_manifest(store_dir)):
         raise DriftError(f"{store_dir / layout.MANIFEST} is missing. {_REPAIR_ADVICE}")
-    store, root = stores.describe(store_dir), manifest.root
+    store, root = stores.read_store_info(store_dir), manifest.root
     error = store.problem and f"{store.problem.capitalize()}. {_REPAIR_ADVICE}"
     target = BrakeTarget(Location(root, store_dir, store_named=store_dir != layout.default_folder(root).resolve()))
     return ProjectSummary(store_dir, target, store.replay, not store.root_exists, store.last, error)

@@ -4,6 +4,7 @@ import os
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from driftctl.model.steps import Step
@@ -16,12 +17,15 @@ from driftctl.system.errors import DamagedManifest, DriftError
 @dataclass(frozen=True)
 class Listed:
     folder: Path
-    size: int
     root: Path | None = None
     root_exists: bool | None = None
     replay: bool = False
     last: Step | None = None
     problem: str | None = None
+
+    @cached_property
+    def size(self) -> int:
+        return layout.size_of(self.folder)
 
     @property
     def location(self) -> Location | None:
@@ -38,22 +42,21 @@ def all_stores() -> list[Listed]:
 
 
 def read_store_info(store_dir: Path) -> Listed:
-    size = layout.size_of(store_dir)
     try:
         manifest = layout.read_manifest(store_dir)
     except DamagedManifest:
-        return Listed(store_dir, size, problem=f"{layout.MANIFEST} is damaged")
+        return Listed(store_dir, problem=f"{layout.MANIFEST} is damaged")
     except DriftError:
-        return Listed(store_dir, size, problem="made by a newer driftctl")
+        return Listed(store_dir, problem="made by a newer driftctl")
     except OSError as error:
-        return Listed(store_dir, size, problem=error.strerror)
+        return Listed(store_dir, problem=error.strerror)
     if not manifest:
-        return Listed(store_dir, size, problem=f"{layout.MANIFEST} is missing")
+        return Listed(store_dir, problem=f"{layout.MANIFEST} is missing")
     tip = read_branch(store_dir / layout.SHADOW)
     commit = Objects(store_dir / layout.SHADOW).commit(tip) if tip else None
     problem = "the last step is damaged" if tip and not commit else None
     last = commit.step if commit else None
-    return Listed(store_dir, size, manifest.root, os.path.isdir(manifest.root), manifest.replay, last, problem)
+    return Listed(store_dir, manifest.root, os.path.isdir(manifest.root), manifest.replay, last, problem)
 
 
 def locate_even_if_damaged(repo: Path | None, named: Path | None) -> Location:
