@@ -25,7 +25,7 @@ from driftctl.guard.brake.conformal import Sample, calibrate, runs_needed
 from driftctl.guard.rules.call_window import CallWindow, track_files
 from driftctl.model.calls import Run
 from driftctl.model.runs import Measure
-from driftctl.toolcalls.call_summary import observe
+from driftctl.toolcalls.call_summary import summarize_call
 from driftctl.transcripts.read_runs import read_runs
 
 ALPHA = 0.05
@@ -80,7 +80,7 @@ def longest_stalls(run: Run, measure: Measure) -> list[int]:
     window, start, stalls = CallWindow(), 0, []
     for call, length in zip(run.calls, running_lengths(run.calls, measure), strict=True):
         window.calls, epoch = window.calls + 1, window.epoch
-        track_files(window, observe(call), None)
+        track_files(window, summarize_call(call), None)
         start = length if window.epoch > epoch else start
         stalls.append(length - start)
     return list(accumulate(stalls, max))

@@ -31,7 +31,7 @@ def print_rates(runs: list[AuditedRun]) -> None:
     for success, label in GROUPS.items():
         if group := [run for run in runs if run.success is success]:
             print(f"  {len(group):,} {label} runs, {sum(run.calls for run in group):,} calls")
-            fired = Counter(kind for run in group for kind in {hit.kind for hit in run.alarms})
+            fired = Counter(kind for run in group for kind in {hit.kind for hit in run.hits})
             for kind, count in sorted(fired.items()):
                 print(f"    {kind:<18} {count:>5}  {count / len(group):6.2%}")
 
@@ -63,11 +63,12 @@ def main() -> None:
         result = audit(files, Settings(rules_off=frozenset()), Reporter())
         seconds = time.process_time() - started
         print(
-            f"{data.name}: {len(files)} files, {len(result.unread)} unread, {result.copies:,} copies, {seconds:.0f} s"
+            f"{data.name}: {len(files)} files, {len(result.unreadable)} unread, "
+            f"{result.copies:,} copies, {seconds:.0f} s"
         )
         print_rates(list(result.runs))
         for kind in options.show:
-            found = [(run, hit) for run in result.runs for hit in run.alarms if hit.kind == kind]
+            found = [(run, hit) for run in result.runs for hit in run.hits if hit.kind == kind]
             for run, hit in random.Random(0).sample(found, min(options.sample, len(found))):
                 print_context(run, hit)
 

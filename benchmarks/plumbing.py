@@ -14,7 +14,7 @@ import tree_sitter
 
 from driftctl.model.source import FileKind
 from driftctl.source.languages import Language
-from driftctl.source.source_cache import FileVersion, Sources
+from driftctl.source.source_cache import FileVersion, SourceCache
 from driftctl.worktree.git.commits import files_at
 from driftctl.worktree.git.staged import ProjectBlobs
 
@@ -55,7 +55,7 @@ def nodes_below(node: tree_sitter.Node) -> Iterator[tree_sitter.Node]:
 def code_files(clone: Path) -> list[FileVersion]:
     """Return the source files at HEAD, except generated and vendored ones."""
     with closing(ProjectBlobs(clone)) as blobs:
-        sources = Sources(blobs, 1 << 20)
+        sources = SourceCache(blobs, 1 << 20)
         files = [sources.of(path, entry) for path, entry in files_at(clone, "HEAD").items()]
     return [file for file in files if file.kind is FileKind.CODE]
 

@@ -17,7 +17,7 @@ from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
-from driftctl.config.settings import TRANSCRIPT_LINE
+from driftctl.config.settings import MAX_TRANSCRIPT_LINE
 from driftctl.model.calls import Usage
 from driftctl.transcripts.entries import dedupe_usage
 from driftctl.transcripts.pricing import Prices
@@ -26,10 +26,10 @@ from driftctl.transcripts.tail import follow
 
 
 def follow_to_end(path: Path) -> tuple[dict, list[Usage]]:
-    update = follow("claude-code", str(path), None, TRANSCRIPT_LINE)
+    update = follow("claude-code", str(path), None, MAX_TRANSCRIPT_LINE)
     usage = update.usage
     while update.is_behind:
-        update = follow("claude-code", str(path), update.cursor, TRANSCRIPT_LINE)
+        update = follow("claude-code", str(path), update.cursor, MAX_TRANSCRIPT_LINE)
         usage += update.usage
     return update.cursor, dedupe_usage(usage)
 
@@ -66,7 +66,7 @@ def time_following(sample: Path, folder: Path) -> None:
             with path.open("a") as file:
                 print(line, file=file)
             start = time.process_time()
-            cursor = follow("claude-code", str(path), cursor, TRANSCRIPT_LINE).cursor
+            cursor = follow("claude-code", str(path), cursor, MAX_TRANSCRIPT_LINE).cursor
             times.append(time.process_time() - start)
         print(f"one new line on {path.stat().st_size / 1e6:.0f} MB: {median(times) * 1000:.2f} ms")
 

@@ -21,7 +21,7 @@ def _table(sections: list[str]) -> str:
 
 
 def _row(setting: Setting) -> str:
-    value = format_value(setting.form, setting.default)
+    value = format_value(setting.value_type, setting.default)
     default = ", ".join(value) if isinstance(value, list) else str(value).lower() if isinstance(value, bool) else value
     return f"| `{setting.key}`{'' if setting.in_project else ' †'} | {default} | {setting.meaning} |"
 

@@ -20,7 +20,7 @@ def rows(project, sql):
         return db.rows(sql)
 
 
-def told(*replies):
+def hint_text(*replies):
     """Return the text of every hint in the replies."""
     return "".join(it.get("hookSpecificOutput", {}).get("additionalContext", "") for it in replies)
 
@@ -84,6 +84,6 @@ class Agent:
             file.write(json.dumps({"type": "assistant", "message": message} | fields) + "\n")
 
 
-def started(project, files=None, **options):
+def start_agent(project, files=None, **options):
     project.write({"GOAL.md": GOAL, "total.py": "TOTAL = 0\n"} | (files or {}))
     return Agent(project, **options).prompt()

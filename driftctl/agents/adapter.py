@@ -18,12 +18,12 @@ class HookSetup(NamedTuple):
     """The environment variable that moves the user's settings, a path to append to it, and the default under HOME."""
     shared_files: tuple[str, ...]
     """The files, in the user's directory or beside `file`, whose hooks the client runs as well."""
-    trust: str
+    trust_hint: str
     """What the user must do before the client runs the hooks."""
     events: tuple[str, ...] = ()
     """Empty for a client that loads an extension."""
     slash_command_file: str = ""
-    chat: str = "/driftctl status"
+    status_command: str = "/driftctl status"
     """What the user types in the chat to see the guard's status."""
     label_key: str = ""
     """The key that gives a hook a name, which the client shows in place of the whole command."""

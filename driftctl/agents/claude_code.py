@@ -23,7 +23,7 @@ SETUP = HookSetup(
     file=".claude/settings.local.json",
     user_dir=("CLAUDE_CONFIG_DIR", "", ".claude"),
     shared_files=("settings.json",),
-    trust="Start Claude Code again, and trust this folder if it asks. It runs no hook before that.",
+    trust_hint="Start Claude Code again, and trust this folder if it asks. It runs no hook before that.",
     events=tuple(_EVENT_TYPES),
     slash_command_file=".claude/commands/driftctl.md",
     label_key="statusMessage",
@@ -61,7 +61,7 @@ def reply(payload: Record, verdict: Verdict) -> Record:
     refusal = {"decision": "block", "reason": verdict.reason}
     if payload["hook_event_name"] == "PreToolUse":  # Ending the run does not by itself keep the tool from running.
         decision = "ask" if verdict.action is Action.ASK else "deny"
-        refusal = payloads.specific(payload, permissionDecision=decision, permissionDecisionReason=verdict.reason)
+        refusal = payloads.hook_output(payload, permissionDecision=decision, permissionDecisionReason=verdict.reason)
     return payloads.build_reply(payload, verdict, refusal | payloads.stop_fields(verdict))
 
 

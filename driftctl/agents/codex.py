@@ -14,9 +14,9 @@ SETUP = HookSetup(
     file=".codex/hooks.json",
     user_dir=("CODEX_HOME", "", ".codex"),
     shared_files=("hooks.json", "config.toml"),
-    trust="Start `codex` here, trust the project, and approve the hooks. Until then it silently skips them.",
+    trust_hint="Start `codex` here, trust the project, and approve the hooks. Until then it silently skips them.",
     events=tuple(_EVENT_TYPES),
-    chat="driftctl status",
+    status_command="driftctl status",
     repository_wide=True,
 )
 
@@ -39,7 +39,7 @@ def read(payload: Record) -> Event | None:
 def reply(payload: Record, verdict: Verdict) -> Record:
     if payload["hook_event_name"] == "PreToolUse" and verdict.action not in (Action.ALLOW, Action.HINT):
         # With `ask`, `continue` or any key that it does not know, Codex runs the tool.
-        return payloads.specific(payload, permissionDecision="deny", permissionDecisionReason=verdict.reason)
+        return payloads.hook_output(payload, permissionDecision="deny", permissionDecisionReason=verdict.reason)
     return payloads.build_reply(payload, verdict, {"decision": "block", "reason": verdict.reason})
 
 

@@ -25,7 +25,7 @@ SETUP = HookSetup(
     file=".gemini/settings.json",
     user_dir=("GEMINI_CLI_HOME", ".gemini", ".gemini"),
     shared_files=("settings.json",),
-    trust="Start `gemini` here, and trust the folder. With `-p`, set GEMINI_CLI_TRUST_WORKSPACE=true: "
+    trust_hint="Start `gemini` here, and trust the folder. With `-p`, set GEMINI_CLI_TRUST_WORKSPACE=true: "
     "`--skip-trust` skips the hooks.",
     events=tuple(_EVENT_TYPES),
     slash_command_file=".gemini/commands/driftctl.toml",

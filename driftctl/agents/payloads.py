@@ -73,7 +73,7 @@ def build_reply(payload: Record, verdict: Verdict, refusal: Record) -> Record:
     if verdict.action is Action.ALLOW:
         return reply
     if verdict.action is Action.HINT:
-        return reply | specific(payload, additionalContext=verdict.reason)
+        return reply | hook_output(payload, additionalContext=verdict.reason)
     return reply | refusal
 
 
@@ -81,7 +81,7 @@ def stop_fields(verdict: Verdict) -> Record:
     return {"continue": False, "stopReason": verdict.reason} if verdict.action is Action.STOP else {}
 
 
-def specific(payload: Mapping[str, Any], **fields: str) -> Record:
+def hook_output(payload: Mapping[str, Any], **fields: str) -> Record:
     return {"hookSpecificOutput": {"hookEventName": string(payload.get("hook_event_name")), **fields}}
 
 

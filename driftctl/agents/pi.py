@@ -23,7 +23,8 @@ SETUP = HookSetup(
     file=".pi/extensions/driftctl.js",
     user_dir=("PI_CODING_AGENT_DIR", "extensions", ".pi/agent/extensions"),
     shared_files=("driftctl.js",),
-    trust="Start `pi` here, and trust the project. With `-p`, add `--approve`, or the extension is silently skipped.",
+    trust_hint="Start `pi` here, and trust the project. "
+    "With `-p`, add `--approve`, or the extension is silently skipped.",
 )
 
 

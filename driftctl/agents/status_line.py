@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from driftctl.guard.brake import target
-from driftctl.guard.brake.status_line import StatusLine, glance
+from driftctl.guard.brake.status_line import StatusLine, build_status_line
 from driftctl.storage.location import locate
 from driftctl.text.json_fields import Record, parse_json, record, string
 
@@ -20,11 +20,11 @@ def status_line(repo: Path | None = None, store: Path | None = None, name: str |
     """Return the status line. Never raise, because a client shows no output of a command that fails."""
     try:
         if name is not None:
-            return glance(target.named(name), None)
+            return build_status_line(target.named_target(name), None)
         payload = _read_payload()
         start = string(record(payload.get("workspace")).get("project_dir")) or string(payload.get("cwd"))
         location = locate(repo, store, start=Path(start) if os.path.isdir(start) else None)
-        return glance(target.BrakeTarget(location), string(payload.get("session_id")) or None)
+        return build_status_line(target.BrakeTarget(location), string(payload.get("session_id")) or None)
     except Exception:
         return StatusLine("driftctl: degraded, see `driftctl status`")
 

@@ -78,9 +78,9 @@ class Brake:
             raise UsageError(f"measure must be calls or tokens, not {measure!r}.")
         params, paths = CalibrationParams(alpha, confidence, Measure(measure)), list(map(Path, files))
         with as_drift_errors():
-            settings = self._brake.orders().settings
-            (result,) = calibrate(self._brake.site, settings, LogReporter(), params, paths, None).lessons
-        limit = result.learnt.length if result.learnt else None
+            settings = self._brake.config().settings
+            (result,) = calibrate(self._brake.target, settings, LogReporter(), params, paths, None).clients
+        limit = result.limit.length if result.limit else None
         return Calibration(limit=limit, measure=str(measure), runs=result.runs, needed=result.needed)
 
     def claude_agent_hooks(self) -> dict[Any, list[Any]]:

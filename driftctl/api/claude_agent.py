@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from driftctl.agents.payloads import as_text, specific
+from driftctl.agents.payloads import as_text, hook_output
 from driftctl.api.logs import log
 from driftctl.guard.brake.in_process_run import Ask, InProcessRun
 from driftctl.guard.brake.named_brake import NamedBrake
@@ -36,7 +36,7 @@ class _HookHandler:
         try:
             return self._reply(payload)
         except Exception as error:
-            self._brake.fault("skipped a hook", error)
+            self._brake.report_error("skipped a hook", error)
             return {}
 
     def _reply(self, payload: Mapping[str, Any]) -> dict[str, Any]:
@@ -44,13 +44,13 @@ class _HookHandler:
         match event := string(payload.get("hook_event_name")):
             case "UserPromptSubmit" if not string(payload.get("prompt")).lstrip().startswith("<task-notification>"):
                 self._end(agent, by_itself=False)
-            case "PreToolUse" if reason := self._open_run(agent).permit():
-                denial = specific(payload, permissionDecision="deny", permissionDecisionReason=SIGNATURE + reason)
+            case "PreToolUse" if reason := self._open_run(agent).admit_call():
+                denial = hook_output(payload, permissionDecision="deny", permissionDecisionReason=SIGNATURE + reason)
                 return denial | {"continue_": False, "stopReason": SIGNATURE + reason}
             case "PostToolUse" | "PostToolUseFailure" if (run := self._runs.get(agent)) and run.wants_calls:
                 failed = event == "PostToolUseFailure"
                 result = as_text(payload.get("error" if failed else "tool_response"))
-                run.note(string(payload.get("tool_name")), payload.get("tool_input"), result, failed=failed)
+                run.add_call(string(payload.get("tool_name")), payload.get("tool_input"), result, failed=failed)
             case "SubagentStop":
                 self._end(agent, by_itself=True)
             case "Stop" if not any(it.get("status") == "running" for it in records(payload.get("background_tasks"))):

@@ -124,10 +124,10 @@ class Project:
 
         result = self._run(work, OpenMode.WRITE)
         if result.is_partial:
-            path = min(result.left.keys() - result.stale.keys())
+            path = min(result.not_written.keys() - result.stale.keys())
             rest = f"The rest is restored, and step {result.backup} holds it as it was." if result.step else ""
             raise DriftError(
-                f"{path} cannot be backed up ({result.left[path]}), so it is not overwritten. {rest}".strip()
+                f"{path} cannot be backed up ({result.not_written[path]}), so it is not overwritten. {rest}".strip()
             )
         return results.Restoration(
             source=result.source,
@@ -135,7 +135,7 @@ class Project:
             backup=result.backup,
             changes=tuple(_from_json(results.Change, json.change(it)) for it in result.changes),
             stale={path: str(reason) for path, reason in result.stale.items()},
-            spared=tuple(result.spared),
+            spared=tuple(result.kept_added),
         )
 
     def _path(self, path: AnyPath) -> str:

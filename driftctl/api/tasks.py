@@ -61,7 +61,7 @@ class Task:
 
     def check(self) -> None:
         """Raise `Stopped` if one more call would pass the limit. It counts nothing."""
-        if reason := self._run.permit(counts=False):
+        if reason := self._run.admit_call(counts=False):
             raise Stopped(reason, self.id)
 
     def record(
@@ -73,7 +73,7 @@ class Task:
         """
         self.add_tokens(tokens)
         if self._count_call():
-            self._run.note(tool, input, result, failed=failed)
+            self._run.add_call(tool, input, result, failed=failed)
 
     def add_tokens(self, tokens: int | None) -> None:
         """Count the tokens of one reply of the model. They are compared with the limit at the next call."""
@@ -119,7 +119,7 @@ class Task:
 
     def _count_call(self) -> bool:
         """Count a call or raise `Stopped`. Return whether the call's input and result should be recorded."""
-        if reason := self._run.permit():
+        if reason := self._run.admit_call():
             raise Stopped(reason, self.id)
         return self._run.wants_calls
 

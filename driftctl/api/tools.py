@@ -52,7 +52,7 @@ class _Tool:
         if self._parameters[:1] in (["self"], ["cls"]):
             inputs.pop(self._parameters[0], None)
         is_known = not issubclass(type(result), _LAZY_RESULTS)
-        task._run.note(self._name, inputs if is_known else None, result if is_known else "", failed=failed)
+        task._run.add_call(self._name, inputs if is_known else None, result if is_known else "", failed=failed)
 
 
 def _wrap_function(function: Function, count_call: CountCall, tool: _Tool) -> Function:

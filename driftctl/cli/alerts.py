@@ -21,14 +21,14 @@ def alerts_command(app: Invocation, is_test: bool, send: bool, in_background: bo
     if is_test and send:
         raise click.UsageError("Give --test or --send, not both.")
     if in_background:
-        delivery.deliver(app.location, _load_sender)
+        delivery.send_in_background(app.location, _load_sender)
     elif is_test or send:
-        send_alerts = delivery.send_trial if is_test else delivery.send_now
+        send_alerts = delivery.send_test if is_test else delivery.send_now
         outcomes = send_alerts(app.location, app.configuration.settings, _load_sender)
         app.exit_status = DriftError.exit_status if any(outcome.failure for outcome in outcomes) else 0
         app.report(lambda: outcomes_document(outcomes), lambda terminal: show_outcomes(terminal, outcomes))
     else:
-        status = delivery.standing(app.location, app.configuration.settings)
+        status = delivery.alert_status(app.location, app.configuration.settings)
         app.report(lambda: alerts_document(status), lambda terminal: show_alerts(terminal, status))
         if status.receivers:
             _require_apprise()

@@ -24,9 +24,9 @@ def audit_command(app: Invocation, files: tuple[str, ...], everything: bool, fai
     files, plain or compressed. It needs no project, and records nothing.
     """
     result = audit(list(map(Path, files)), app.configuration.settings, app.terminal)
-    if result.runs or not result.unread:
+    if result.runs or not result.unreadable:
         app.report(lambda: audit_document(result), lambda terminal: show_audit(terminal, result, everything=everything))
-    if result.unread:
-        raise DriftError("\n".join(reason for _, reason in result.unread))
+    if result.unreadable:
+        raise DriftError("\n".join(reason for _, reason in result.unreadable))
     if fail_on and result.reaches(Severity(fail_on)):
         app.exit_status = 1

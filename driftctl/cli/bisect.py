@@ -6,7 +6,7 @@ import click
 from driftctl.cli.base import PATH, STEP, Command
 from driftctl.cli.invocation import Invocation
 from driftctl.runner.bisect import bisect
-from driftctl.views.bisect import bisection_document, say_try, show_bisection
+from driftctl.views.bisect import bisection_document, show_attempt, show_bisection
 
 
 class _BisectCommand(Command):
@@ -37,5 +37,5 @@ def bisect_command(
     current state. Exit status 0 is good, 125 skips the step, and any other is bad.
     """
     with app.project() as project:
-        result = bisect(project, command, links, good, bad, partial(say_try, app.terminal))
+        result = bisect(project, command, links, good, bad, partial(show_attempt, app.terminal))
     app.report(lambda: bisection_document(result), lambda terminal: show_bisection(terminal, result))

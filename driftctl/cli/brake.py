@@ -28,8 +28,8 @@ def selected_brake(app: Invocation) -> tuple[BrakeTarget, Settings]:
         return BrakeTarget(app.location), app.configuration.settings
     if app.store:
         raise click.UsageError("A named brake has no store. Leave out --name or --store.")
-    named = target.looked_up(app.brake_name, app.terminal)
-    return named, load_config(named.folder, app.terminal).settings
+    named = target.find_named_target(app.brake_name, app.terminal)
+    return named, load_config(named.store_dir, app.terminal).settings
 
 
 @click.command(
@@ -71,12 +71,16 @@ def calibrate(
     if clear:
         cleared, left = calibration.clear(site, settings, app.terminal, client)
         document = {"cleared": brake.limits_document(cleared), "limits": brake.limits_document(left)}
-        _report(app, document, text.cleared_lines(site, cleared, left, commands.state(site, settings).brake.budget))
+        _report(
+            app,
+            document,
+            text.cleared_lines(site, cleared, left, commands.read_guard_status(site, settings).brake.budget),
+        )
         return
     params = calibration.CalibrationParams(alpha, confidence, Measure(measure))
     result = calibration.calibrate(site, settings, app.terminal, params, list(map(Path, files)), client)
-    state = commands.state(site, settings)
-    lines = text.calibration_lines(site, result, state.brake.budget, acts=state.brakes)
+    state = commands.read_guard_status(site, settings)
+    lines = text.calibration_lines(site, result, state.brake.budget, is_enforced=state.is_enforced)
     _report(app, brake.calibration_document(result, state.brake.budget), lines)
 
 

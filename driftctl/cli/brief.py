@@ -2,7 +2,7 @@ import click
 
 from driftctl.cli.base import Command
 from driftctl.cli.invocation import Invocation
-from driftctl.guard.brief import brief
+from driftctl.guard.brief import build_brief
 from driftctl.views.brief import brief_document, show_brief
 
 
@@ -14,5 +14,5 @@ def brief_command(app: Invocation) -> None:
     to do next. It is under 8,000 bytes, and the same history always gives the same text.
     """
     with app.project() as project:
-        result = brief(project)
+        result = build_brief(project)
     app.report(lambda: brief_document(result), lambda terminal: show_brief(terminal, result))

@@ -21,7 +21,7 @@ def daemon(app: Invocation) -> None:
 @click.option("--foreground", is_flag=True, help="Run in the foreground, for use under a service manager.")
 def start(app: Invocation, foreground: bool) -> None:
     """Start the daemon, and wait until it is ready and every step is analyzed."""
-    control.refuse_if_forbidden()
+    control.require_allowed()
     if foreground:
         from driftctl.cli.root import run
         from driftctl.daemon.server import serve

@@ -14,7 +14,7 @@ def dashboard_command(app: Invocation, port: int, no_open: bool) -> None:
     It listens on this machine only, and prints a link that signs one browser in. Run it again for another link.
     """
     require("serve", "aiohttp", "The dashboard")
-    from driftctl.dashboard.project_summary import first_shown
+    from driftctl.dashboard.project_summary import initial_store
     from driftctl.dashboard.server import run
 
-    run(app.terminal, port, first_shown(app.repo, app.store), opens_browser=not no_open, as_json=app.json)
+    run(app.terminal, port, initial_store(app.repo, app.store), opens_browser=not no_open, as_json=app.json)

@@ -46,21 +46,21 @@ def tree(app: Invocation, everything: bool, session: int | None, no_fold: bool, 
         _print_detour(app, patch)
         return
     from driftctl.drift.tree import build_goal_tree
-    from driftctl.views.tree import ON_A_TERMINAL, show_tree
+    from driftctl.views.tree import MAX_TERMINAL_STEPS, show_tree
 
     with app.project() as project:
         result = build_goal_tree(project, session=session, everything=everything)
-    limit = ON_A_TERMINAL if app.terminal.is_interactive and not everything else None
+    limit = MAX_TERMINAL_STEPS if app.terminal.is_interactive and not everything else None
     app.report(lambda: json.tree(result), lambda terminal: show_tree(terminal, result, limit=limit, fold=not no_fold))
 
 
 def _print_detour(app: Invocation, step: str) -> None:
-    from driftctl.history.branch_patch import detour_patch
-    from driftctl.views.diff import detour_document, show_detour
+    from driftctl.history.branch_patch import extract_branch_patch
+    from driftctl.views.diff import branch_patch_document, show_branch_patch
 
     with app.project() as project:
-        detour = detour_patch(project, step)
-    app.report(lambda: detour_document(detour), lambda terminal: show_detour(terminal, detour))
+        detour = extract_branch_patch(project, step)
+    app.report(lambda: branch_patch_document(detour), lambda terminal: show_branch_patch(terminal, detour))
 
 
 @drift.command(examples=["driftctl drift dismiss 3fa9c1", "driftctl drift dismiss --kind work-deleted --before 20"])

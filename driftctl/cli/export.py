@@ -26,13 +26,13 @@ def export_command(app: Invocation, is_test: bool, pending: bool, in_background:
         raise click.UsageError("Give --test or --pending, not both.")
     settings = app.configuration.settings
     if in_background:
-        export.keep_sending(app.location, _require_otel)
+        export.export_in_background(app.location, _require_otel)
     elif pending:
         waiting = export.pending(app.location, settings)
         app.report(lambda: pending_document(waiting), lambda terminal: show_pending(terminal, waiting))
     else:
         _require_otel()
-        sent = export.send_trial(settings) if is_test else export.send(app.location, settings)
+        sent = export.send_test(settings) if is_test else export.send(app.location, settings)
         app.exit_status = DriftError.exit_status if sent.failures else 0
         app.report(lambda: sent_document(sent), lambda terminal: show_sent(terminal, sent))
 

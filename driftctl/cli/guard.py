@@ -97,5 +97,5 @@ def _reject_named_brake(app: Invocation) -> None:
 
 
 def _report(app: Invocation) -> None:
-    state = commands.state(*selected_brake(app))
+    state = commands.read_guard_status(*selected_brake(app))
     app.report(lambda: guard_document(state), lambda terminal: show_guard(terminal, state))

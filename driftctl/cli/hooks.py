@@ -60,6 +60,9 @@ def status(app: Invocation, agent: str | None) -> None:
         result = installer.status(app.location, agent)
         app.report(lambda: views.agent_document(result), lambda terminal: views.show_agent(terminal, result))
     else:
-        agents = installer.installed(app.location)
+        agents = installer.installed_hooks(app.location)
         hook = git_hook.status_if_any(app.location) if agents else git_hook.status(app.location)
-        app.report(lambda: views.all_document(hook, agents), lambda terminal: views.show_all(terminal, hook, agents))
+        app.report(
+            lambda: views.all_hooks_document(hook, agents),
+            lambda terminal: views.show_all_hooks(terminal, hook, agents),
+        )

@@ -16,4 +16,4 @@ def log_command(app: Invocation, path: str | None, limit: int | None) -> None:
     """
     with app.project() as project:
         steps = log(project, None if path is None else app.location.path(path), limit)
-    app.report(lambda: log_document(steps), lambda terminal: show_log(terminal, steps, whole=path is None))
+    app.report(lambda: log_document(steps), lambda terminal: show_log(terminal, steps, is_unfiltered=path is None))

@@ -19,7 +19,7 @@ def report_command(app: Invocation, output: str | None, everything: bool, sessio
 
     The page loads nothing from the network. It contains your code, so the file is readable only by you.
     """
-    from driftctl.report.data import gather
+    from driftctl.report.data import build_report
     from driftctl.report.page import render
     from driftctl.report.save import save_report
 
@@ -28,7 +28,7 @@ def report_command(app: Invocation, output: str | None, everything: bool, sessio
     if output == "-" and app.json:
         raise click.UsageError("The page and the JSON cannot both go to stdout. Give -o a file.")
     with app.project() as project:
-        page = render(gather(project, session=session, everything=everything))
+        page = render(build_report(project, session=session, everything=everything))
         if output == "-":
             app.terminal.raw(page)
             return

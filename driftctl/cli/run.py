@@ -4,7 +4,7 @@ from driftctl.cli.base import Command, task_option
 from driftctl.cli.invocation import Invocation
 from driftctl.record.snapshot import SnapshotOptions
 from driftctl.runner.run import run
-from driftctl.views.run import run_document, say_run
+from driftctl.views.run import run_document, show_run_summary
 
 
 @click.command(
@@ -24,7 +24,7 @@ def run_command(app: Invocation, task: str | None, command: tuple[str, ...]) -> 
     """
     options = SnapshotOptions(task=task or None)
     result = run(lambda: app.location, command, options, app.terminal, stdout=2 if app.json else 1)
-    app.exit_status = result.ending.exit_status
-    say_run(app.terminal, result)
+    app.exit_status = result.process.exit_status
+    show_run_summary(app.terminal, result)
     if app.json:
         app.terminal.json(run_document(result))

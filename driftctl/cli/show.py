@@ -5,7 +5,7 @@ from driftctl.cli.invocation import Invocation
 from driftctl.history.function_selector import parse_selector
 from driftctl.history.show import show_file, show_function
 from driftctl.views import json
-from driftctl.views.restore import shown_document
+from driftctl.views.restore import file_document
 
 
 @click.command(
@@ -30,6 +30,6 @@ def show_command(app: Invocation, step: str, function: str | None, path: str | N
     if file.stale:
         app.terminal.warn(f"{file.path} is stale: step {file.step} skipped it ({file.stale}), so this copy is older.")
     app.report(
-        lambda: shown_document(file) | {"function": json.function(location)},
+        lambda: file_document(file) | {"function": json.function(location)},
         lambda terminal: terminal.raw(file.content),
     )

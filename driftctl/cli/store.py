@@ -43,17 +43,17 @@ def remove(app: Invocation, yes: bool) -> None:
     from driftctl.daemon import control
     from driftctl.maintenance import stores
 
-    target = stores.to_remove(app.repo, app.store)
+    target = stores.find_store_to_remove(app.repo, app.store)
     if not yes:
         if not (sys.stdin and sys.stdin.isatty()):
-            raise UsageError(f"{views.stakes(target)}\nNothing was removed. Add --yes to go ahead.")
-        if not click.confirm(f"{views.stakes(target)}\nRemove it?", err=True):
+            raise UsageError(f"{views.removal_warning(target)}\nNothing was removed. Add --yes to go ahead.")
+        if not click.confirm(f"{views.removal_warning(target)}\nRemove it?", err=True):
             raise DriftError("Nothing was removed.")
     if target.location:
         control.stop(target.location)
     removed = views.store_document(target)
-    stores.remove(target, load_config(target.folder, app.terminal).settings.limits_lock_wait)
-    app.report_line({"removed": removed}, f"Removed {target.folder}")
+    stores.remove(target, load_config(target.store_dir, app.terminal).settings.limits_lock_wait)
+    app.report_line({"removed": removed}, f"Removed {target.store_dir}")
 
 
 @store.command(examples=["driftctl store verify"])
@@ -96,13 +96,13 @@ def gc(app: Invocation, auto: bool, dry_run: bool) -> None:
     A step is kept if it is within `retention.age` or `retention.steps`, has a label, or is the latest green one.
     Step numbers do not change, and snapshots keep working while it runs.
     """
-    from driftctl.maintenance.gc import collect
+    from driftctl.maintenance.gc import collect_garbage
 
     with app.project() as project:
-        result = collect(project, auto=auto, dry_run=dry_run)
+        result = collect_garbage(project, auto=auto, dry_run=dry_run)
     app.report(
-        lambda: views.collected_document(result) | {"dry_run": dry_run},
-        lambda terminal: views.show_collected(terminal, result, dry_run=dry_run),
+        lambda: views.gc_document(result) | {"dry_run": dry_run},
+        lambda terminal: views.show_gc(terminal, result, dry_run=dry_run),
     )
 
 

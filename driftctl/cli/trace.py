@@ -4,7 +4,7 @@ from driftctl.cli.base import PATH, Command
 from driftctl.cli.invocation import Invocation
 from driftctl.history.function_selector import parse_selector
 from driftctl.history.trace import trace
-from driftctl.views.trace import life_document, show_life
+from driftctl.views.trace import function_history_document, show_function_history
 
 
 @click.command(cls=Command, examples=["driftctl trace parse_rate", "driftctl trace Cart.total src/cart.py"])
@@ -18,4 +18,7 @@ def trace_command(app: Invocation, name: str, path: str | None) -> None:
     """
     with app.project() as project:
         result = trace(project, parse_selector(name, path, app.location.path))
-    app.report(lambda: life_document(result), lambda terminal: show_life(terminal, result, app.location.store_option))
+    app.report(
+        lambda: function_history_document(result),
+        lambda terminal: show_function_history(terminal, result, app.location.store_option),
+    )

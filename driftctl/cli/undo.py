@@ -2,7 +2,7 @@ import click
 
 from driftctl.cli.base import STEP, Command, dry_run_option
 from driftctl.cli.invocation import Invocation
-from driftctl.history.branch_patch import branch_holding
+from driftctl.history.branch_patch import branch_containing
 from driftctl.history.undo import undo
 from driftctl.storage.location import OpenMode
 from driftctl.views import restore
@@ -19,11 +19,11 @@ def undo_command(app: Invocation, step: str, detour: bool, dry_run: bool) -> Non
     under the names that they have now. If later work conflicts with it, nothing is changed.
     """
     with app.project(OpenMode.WRITE) as project:
-        steps = [str(number) for number in branch_holding(project, step)[1]] if detour else [step]
+        steps = [str(number) for number in branch_containing(project, step)[1]] if detour else [step]
         result = undo(project, steps, dry_run=dry_run)
     redo = restore.undo_command(result.restoration, app.location.store_option)
-    restore.warn_of_undoing(app.terminal, result)
+    restore.warn_of_undo(app.terminal, result)
     app.report(
-        lambda: restore.undoing_document(result, redo, dry_run=dry_run),
-        lambda terminal: restore.show_undoing(terminal, result, redo, dry_run=dry_run),
+        lambda: restore.undo_document(result, redo, dry_run=dry_run),
+        lambda terminal: restore.show_undo(terminal, result, redo, dry_run=dry_run),
     )

@@ -7,7 +7,7 @@ from driftctl.model.steps import LINK, Skip
 from driftctl.system.errors import DriftError
 
 TEMPORARY_PREFIX = ".driftctl-tmp-"
-UNTRACKED_CLUTTER = (
+DEFAULT_IGNORES = (
     *("node_modules/", ".venv/", "__pycache__/", ".tox/", ".nox/", ".mypy_cache/", ".pytest_cache/", ".ruff_cache/"),
     *(".hg/", ".svn/", ".jj/", f"{TEMPORARY_PREFIX}*"),
 )
@@ -32,7 +32,7 @@ _DOT_GIT = re.compile(r"[/\\](?:(?:\.git|git~1)[ .]*(?:[/\\:]|\Z)|\.git(?:module
 _GIT_FILE = re.compile(r"/(?:\.gitmodules|gitmod~[1-4])[ .]*\Z", re.IGNORECASE)
 
 
-def matcher(patterns: Iterable[str], source: str) -> Callable[[str], bool]:
+def gitignore_matcher(patterns: Iterable[str], source: str) -> Callable[[str], bool]:
     """Return a function that tests a path against gitignore patterns. `source` names them in an error."""
     lines = list(patterns)
     if not lines:
@@ -45,12 +45,12 @@ def matcher(patterns: Iterable[str], source: str) -> Callable[[str], bool]:
         raise DriftError(f"{source} has a pattern that cannot be read: {error}") from error
 
 
-def is_pattern(line: str) -> bool:
+def is_valid_pattern(line: str) -> bool:
     """Return whether a line is a valid pattern. git skips invalid lines too."""
     if len(line) > _MAX_PATTERN_LENGTH:
         return False
     try:
-        matcher([line], "")
+        gitignore_matcher([line], "")
     except DriftError:
         return False
     return True
@@ -58,7 +58,7 @@ def is_pattern(line: str) -> bool:
 
 class Exclusions:
     def __init__(self, secret_patterns: Iterable[str]) -> None:
-        self._matches_secret_pattern = matcher(secret_patterns, "secrets.patterns")
+        self._matches_secret_pattern = gitignore_matcher(secret_patterns, "secrets.patterns")
 
     def reason(self, path: str, mode: int) -> Skip | None:
         rooted = f"/{path}"

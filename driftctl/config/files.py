@@ -76,7 +76,7 @@ def save_setting(key: str, text: str | None) -> Path:
 
     setting = setting_named(key)
     try:
-        value = None if text is None else format_value(setting.form, _parse_setting(setting, text))
+        value = None if text is None else format_value(setting.value_type, _parse_setting(setting, text))
     except ValueError:
         raise UsageError(_bad_value_message(setting, text)) from None
     file = user_config_file().resolve()
@@ -98,7 +98,7 @@ def save_setting(key: str, text: str | None) -> Path:
     except UnicodeEncodeError:
         raise DriftError(f"{file} is not UTF-8, so it cannot hold this value. Save it as UTF-8 first.") from None
     file.parent.mkdir(parents=True, exist_ok=True)
-    write_atomic(file, content, mode=0o600 if setting.form is ValueType.SECRET_URLS and value else None)
+    write_atomic(file, content, mode=0o600 if setting.value_type is ValueType.SECRET_URLS and value else None)
     return file
 
 
@@ -123,11 +123,11 @@ def _read_entries(file: Path, reporter: Reporter) -> Iterator[tuple[str, Any, st
 
 
 def _parse_setting(setting: Setting, value: object) -> Any:
-    parsed = parse_value(setting.form, value)
-    if setting.form is ValueType.PATTERNS:
-        from driftctl.config.exclusions import is_pattern
+    parsed = parse_value(setting.value_type, value)
+    if setting.value_type is ValueType.PATTERNS:
+        from driftctl.config.exclusions import is_valid_pattern
 
-        if not all(map(is_pattern, parsed)):
+        if not all(map(is_valid_pattern, parsed)):
             raise ValueError
     return parsed
 
@@ -147,6 +147,6 @@ def _unknown_key_message(key: str) -> str:
 
 
 def _bad_value_message(setting: Setting, value: object) -> str:
-    if setting.form in (ValueType.URL, ValueType.SECRET_URLS):  # It may hold a token.
-        return f"{setting.key} must be {setting.form.value}."
-    return f"{setting.key} must be {setting.form.value}, not {value!r}."
+    if setting.value_type in (ValueType.URL, ValueType.SECRET_URLS):  # It may hold a token.
+        return f"{setting.key} must be {setting.value_type.value}."
+    return f"{setting.key} must be {setting.value_type.value}, not {value!r}."

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from driftctl.config.value_types import DAY, GIB, MIB, ValueType
 from driftctl.model.findings import Kind
 
-TRANSCRIPT_LINE = 32 * MIB
+MAX_TRANSCRIPT_LINE = 32 * MIB
 _OFF_BY_DEFAULT = frozenset({Kind.ERROR_FREE_STREAK})
 _PROJECT_PREFIXES = (
     *("goal.", "plan.", "checks.", "session.", "rules.", "pivot.", "repeat.", "rewrite.", "request.", "loop."),
@@ -19,7 +19,7 @@ _PROJECT_PREFIXES = (
 
 class Setting(NamedTuple):
     key: str
-    form: ValueType
+    value_type: ValueType
     default: Any
     meaning: str
 
@@ -52,7 +52,7 @@ class Settings:
     retention_age: float = _duration(30.0 * DAY, "A step is kept for this long after the next one is made.")
     retention_steps: int = _count(1000, "This many of the latest steps are kept, however old they are.")
 
-    limits_transcript_line: int = _size(TRANSCRIPT_LINE, "A transcript line longer than this is not read.")
+    limits_transcript_line: int = _size(MAX_TRANSCRIPT_LINE, "A transcript line longer than this is not read.")
     prices_models: tuple[str, ...] = _setting(
         ValueType.PRICES, (), "Set prices in dollars per million tokens, as `MODEL input=3 output=15`."
     )

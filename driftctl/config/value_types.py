@@ -110,7 +110,7 @@ def format_value(value_type: ValueType, value: Any) -> Any:
     return value
 
 
-def masked(url: str) -> str:
+def mask_url(url: str) -> str:
     """Hide all of an alert URL but its scheme, because any part may be a token, even the host."""
     return f"{url.partition(':')[0]}://…" if re.fullmatch(_ANY_URL, url) else "…"
 

@@ -17,7 +17,7 @@ _POLL_INTERVAL = 0.01
 _START_TIMEOUT, _STOP_TIMEOUT = 120.0, 5.0
 
 
-def refuse_if_forbidden() -> None:
+def require_allowed() -> None:
     if not protocol.is_allowed():
         raise DriftError("DRIFTCTL_DAEMON=0 forbids the daemon. Unset it to start one.")
 
@@ -33,7 +33,7 @@ def status(location: Location) -> DaemonStatus:
 
 def start(location: Location) -> DaemonStatus:
     """Start the daemon unless it is running, and wait until it answers."""
-    refuse_if_forbidden()
+    require_allowed()
     deadline, child = time.monotonic() + _START_TIMEOUT, None
     with tempfile.TemporaryFile() as errors:
         while not ((daemon := status(location)).pid and daemon.is_ready):

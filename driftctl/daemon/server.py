@@ -74,7 +74,7 @@ class _Daemon:
                 if request := self._listener.next_request():
                     self._listener.send_reply(self._reply_to(request))
                 elif watch and watch in ready:
-                    watch.listen()
+                    watch.read_events()
                     time.sleep(_EVENT_BATCH_DELAY)
                 if not self._listener.waiting and self._listener.socket not in ready:
                     self._do_idle_work()
@@ -89,7 +89,7 @@ class _Daemon:
             return {}
         if "arguments" not in request:
             return {"pid": os.getpid(), "why_scanning": self._idle_worker.change_detector.why_scanning}
-        self._idle_worker.note_request()
+        self._idle_worker.on_request()
         arguments, payload = request["arguments"], request["payload"]
         is_served = parse_args(arguments)[0][:1] == ["snapshot" if payload is None else "agent-event"]
         if not is_served or request["encodings"][0] != sys.getfilesystemencoding():

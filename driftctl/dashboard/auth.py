@@ -15,8 +15,8 @@ from typing import NamedTuple
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler, Middleware
 
-from driftctl.dashboard.render import content_security_policy
-from driftctl.system.local_http import has_own_host
+from driftctl.dashboard.render import dashboard_policy
+from driftctl.system.local_http import has_loopback_host
 
 _PRINTED_LINK_SECONDS, _BROWSER_LINK_SECONDS = 3600, 120
 _CONNECTIONS = Path("/proc/net/tcp")
@@ -82,7 +82,7 @@ def _is_this_user(peer_port: int, port: int) -> bool:
 def auth_middleware(keys: Keys) -> Middleware:
     @web.middleware
     async def authorize(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if not has_own_host(request) or not _has_own_origin(request):
+        if not has_loopback_host(request) or not _has_own_origin(request):
             raise web.HTTPForbidden()
         is_page = (request.method, request.path) == (hdrs.METH_GET, "/")
         if not is_page and not (has_cookie(request, keys) and _matches(_page_key(request), keys.page_key)):
@@ -100,7 +100,7 @@ def has_cookie(request: web.Request, keys: Keys) -> bool:
 
 
 async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
-    response.headers.update({**_HEADERS, "Content-Security-Policy": content_security_policy()})
+    response.headers.update({**_HEADERS, "Content-Security-Policy": dashboard_policy()})
 
 
 def _has_own_origin(request: web.Request) -> bool:

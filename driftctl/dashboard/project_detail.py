@@ -79,7 +79,9 @@ def load_detail(location: Location, step_filter: StepFilter, options: tuple[str,
                 return ProjectDetail(None, project.index.steps.count(after=last_analyzed_step(project)))
             time.sleep(_UNLOCKED_SECONDS)
         with _parser_lock:
-            report = data.outline(project, _MAX_STEPS, session=step_filter.session, everything=step_filter.everything)
+            report = data.report_without_diffs(
+                project, _MAX_STEPS, session=step_filter.session, everything=step_filter.everything
+            )
         # Opening the store warns only once about a damaged journal, and that would vanish at the next refresh.
         damaged = [_DAMAGED_JOURNAL.format(path) for path in damaged_journals(location.store)]
         messages = dict.fromkeys([*warnings.messages, *damaged, *analysis_errors(project)])

@@ -64,7 +64,7 @@ def store_id(store_dir: Path) -> str:
     return hashlib.sha256(bytes(store_dir)).hexdigest()[:12]
 
 
-def first_shown(repo: Path | None, named: Path | None) -> Path | None:
+def initial_store(repo: Path | None, named: Path | None) -> Path | None:
     """Return the store of the project that the command line selects, if it has one."""
     if named and not layout.is_store(named):
         raise DriftError(f"{named} is not a store. `driftctl store list` lists the stores.")
@@ -81,7 +81,9 @@ def find_stores(named_stores: Iterable[Path], known: Container[Path] = ()) -> di
     brakes: dict[Path, str | None] = {}
     with suppress(OSError, DriftError):
         candidates += (Path(it) for it in os.scandir(layout.stores_home()) if not it.is_symlink())
-        brakes = {brake_target.named(name).folder: name for name in brake_target.known_names() if name.strip()}
+        brakes = {
+            brake_target.named_target(name).store_dir: name for name in brake_target.known_names() if name.strip()
+        }
     return {it: None for it in candidates if it in known or _is_store(it)} | brakes
 
 
@@ -118,7 +120,9 @@ def content_stamp(file: str | Path) -> object:
 
 
 def summarize(store_dir: Path, brake: str | None) -> ProjectSummary:
-    summary = _summarize_store(store_dir) if brake is None else ProjectSummary(store_dir, brake_target.named(brake))
+    summary = (
+        _summarize_store(store_dir) if brake is None else ProjectSummary(store_dir, brake_target.named_target(brake))
+    )
     if summary.is_replay or not summary.target:
         return summary
     try:
@@ -134,5 +138,5 @@ def _summarize_store(store_dir: Path) -> ProjectSummary:
         raise DriftError(f"{store_dir / layout.MANIFEST} is missing. {_REPAIR_ADVICE}")
     store, root = stores.read_store_info(store_dir), manifest.root
     error = store.problem and f"{store.problem.capitalize()}. {_REPAIR_ADVICE}"
-    target = BrakeTarget(Location(root, store_dir, store_named=store_dir != layout.default_folder(root).resolve()))
+    target = BrakeTarget(Location(root, store_dir, store_named=store_dir != layout.default_store_dir(root).resolve()))
     return ProjectSummary(store_dir, target, store.replay, not store.root_exists, store.last, error)

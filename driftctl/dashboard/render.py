@@ -16,8 +16,8 @@ from driftctl.dashboard.project_detail import ProjectDetail, StepFilter
 from driftctl.dashboard.project_summary import ProjectSummary
 from driftctl.report import jinja_env
 from driftctl.report.data import Report, ReportedStep
-from driftctl.report.jinja_env import visible
-from driftctl.report.page import asset, context, policy_for
+from driftctl.report.jinja_env import escape_invisible
+from driftctl.report.page import asset, content_security_policy, template_context
 from driftctl.storage.approvals import HeldCall
 from driftctl.text.phrases import counted
 from driftctl.views.formatting import command_line
@@ -87,7 +87,7 @@ class PageModel(NamedTuple):
 def render_detail(detail: ProjectDetail) -> RenderedDetail:
     if not detail.report:
         return RenderedDetail(detail)
-    data = context(detail.report) | {"is_live": True}
+    data = template_context(detail.report) | {"is_live": True}
     return RenderedDetail(detail, _render("goal", data), _render("body", data))
 
 
@@ -115,7 +115,7 @@ def render_parts(page: PageModel) -> dict[str, str]:
     }
     title = [needs, current.name if current else "", "driftctl"]
     return {
-        "title": visible(" · ".join(filter(None, title))),
+        "title": escape_invisible(" · ".join(filter(None, title))),
         **{name: _render(name, data) for name in ("projects", "needs", "attention", "overview")},
         "body": rendered.body if rendered else "",
     }
@@ -125,9 +125,9 @@ def _render(template: str, data: Mapping[str, object]) -> str:
     return _environment().get_template(f"{template}.html").render(data).strip()
 
 
-def content_security_policy() -> str:
+def dashboard_policy() -> str:
     """Return the page's policy. It allows `data:` images for the tab's icon, which the script draws."""
-    return f"{policy_for(*_assets())}; connect-src 'self'; img-src data:; frame-ancestors 'none'"
+    return f"{content_security_policy(*_assets())}; connect-src 'self'; img-src data:; frame-ancestors 'none'"
 
 
 def signed_out(port: int) -> str:

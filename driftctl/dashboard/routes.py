@@ -16,7 +16,7 @@ from driftctl.dashboard.render import View, render_diffs, render_parts
 from driftctl.dashboard.state import DashboardState
 from driftctl.guard.brake.target import BrakeTarget
 from driftctl.model.runs import Feedback
-from driftctl.report.jinja_env import visible
+from driftctl.report.jinja_env import escape_invisible
 from driftctl.storage import approvals
 from driftctl.system.errors import DriftError
 
@@ -121,7 +121,9 @@ async def _error_middleware(request: web.Request, handler: Handler) -> web.Strea
     except web.HTTPException:
         raise
     except Exception as error:
-        return web.Response(status=409 if isinstance(error, DriftError) else 500, text=visible(error_text(error)))
+        return web.Response(
+            status=409 if isinstance(error, DriftError) else 500, text=escape_invisible(error_text(error))
+        )
 
 
 def _html(text: str, status: int = 200) -> web.Response:

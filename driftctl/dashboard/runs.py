@@ -62,7 +62,7 @@ def load_runs(target: BrakeTarget) -> RunList:
         [summarize(it) for it in stops],
         guard_state.is_paused(target.location),
         guard_state.read(target.location).effective_mode(settings) is Mode.RECORD,
-        status.trouble,
+        status.read_error,
     )
 
 
@@ -72,10 +72,10 @@ def give_feedback(target: BrakeTarget, run: str, feedback: Feedback | None) -> N
 
 def acknowledge(target: BrakeTarget, run: str) -> None:
     """Mark a stop as read, without giving the brake any feedback."""
-    stops = [it for it in run_status.recorded(target, _settings(target)) if it.id == run and it.was_stopped]
+    stops = [it for it in run_status.recorded_runs(target, _settings(target)) if it.id == run and it.was_stopped]
     if not stops:
         raise DriftError("That stop is no longer recorded.")
-    with (target.folder / _ACKNOWLEDGED_FILE).open("a", encoding="utf-8") as file:
+    with (target.store_dir / _ACKNOWLEDGED_FILE).open("a", encoding="utf-8") as file:
         file.write(f"\n{_stop_key(stops[0])}")
 
 
@@ -86,20 +86,20 @@ def _settings(target: BrakeTarget) -> Settings:
 def _session_data(target: BrakeTarget, ids: Iterable[int | None]) -> dict[int | None, tuple[str | None, float | None]]:
     if not (wanted := set(filter(None, ids))):
         return {}
-    with open_journal(target.folder, lock_timeout=_LOCK_TIMEOUT) as journal:
+    with open_journal(target.store_dir, lock_timeout=_LOCK_TIMEOUT) as journal:
         spend = journal.spend_by_session()
         return {it: (journal.opening_request(it), spend[it].usd if it in spend else None) for it in wanted}
 
 
 def _unread_stops(target: BrakeTarget, settings: Settings, stops: Sequence[RunRecord]) -> set[str]:
     """Return the ids of recent stops that have had no acknowledgement, feedback or later prompt."""
-    file = target.folder / _ACKNOWLEDGED_FILE
+    file = target.store_dir / _ACKNOWLEDGED_FILE
     acknowledged = file.read_text("utf-8", "replace").splitlines() if file.exists() else []
     recent = [it for it in stops if it.active > time.time() - _UNREAD_SECONDS]
     fresh = [it for it in recent if not it.feedback and _stop_key(it) not in acknowledged]
     if not fresh or target.name is not None:
         return {it.id for it in fresh}
-    latest = {(it.client, it.task): it.started for it in run_status.recorded(target, settings) if not it.subagent}
+    latest = {(it.client, it.task): it.started for it in run_status.recorded_runs(target, settings) if not it.subagent}
     return {it.id for it in fresh if latest.get((it.client, it.task), 0) <= it.started}
 
 

@@ -95,9 +95,9 @@ class DashboardState:
             while self._pages:
                 self._poll()
                 for _, location in self._live_projects():
-                    if abs(time.time() - noted_at.get(location.store, 0)) > approvals.WATCHED_FOR / 3:
+                    if abs(time.time() - noted_at.get(location.store, 0)) > approvals.HEARTBEAT_TIMEOUT / 3:
                         noted_at[location.store] = time.time()
-                        approvals.note_watcher(location)
+                        approvals.record_heartbeat(location)
                 await asyncio.sleep(_POLL_INTERVAL)
         finally:
             self._poller = None

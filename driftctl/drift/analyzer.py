@@ -20,12 +20,12 @@ from driftctl.drift.parse_worker import ParseWorker
 from driftctl.drift.search_indexer import WorkerResults, bulk_entry, flush_search_index, index_changes, index_in_bulk
 from driftctl.drift.step_history import IndexedHistory, record_deletions
 from driftctl.model.changes import ChangeOrigin, FileChange, StepChange
-from driftctl.model.findings import Finding, FindingState, function_watch
+from driftctl.model.findings import Finding, FindingState, function_dependency
 from driftctl.model.steps import Cause, Change, Skip, Step
 from driftctl.project.project import Project
 from driftctl.source.keywords import describe_work
 from driftctl.source.moved_lines import file_changes
-from driftctl.source.source_cache import Sources
+from driftctl.source.source_cache import SourceCache
 from driftctl.storage.layout import LOCK_POLL
 from driftctl.system.errors import DamagedDatabase, DatabaseFailure, DriftError
 
@@ -53,7 +53,7 @@ def catch_up(project: Project) -> None:
     with ExitStack() as stack:
         workers = [
             stack.enter_context(closing(ParseWorker(shadow, parse_limit, files, job)))
-            for files, job in ((share, bulk_entry), (later, Sources.parsed))
+            for files, job in ((share, bulk_entry), (later, SourceCache.serialize_parsed))
             if len(files) >= _MIN_WORKER_FILES
         ]
         Analysis(project, math.inf, workers).run()
@@ -65,7 +65,7 @@ def analyze_in_background(project: Project, seconds: float) -> bool:
         return False
     analysis, is_rebuilding = Analysis(project, time.monotonic() + seconds), not last_analyzed_step(project)
     is_done = analysis.run()
-    project.unreported += [] if is_rebuilding else analysis.new_findings
+    project.unreported_findings += [] if is_rebuilding else analysis.new_findings
     return not is_done
 
 
@@ -73,15 +73,15 @@ def analyze_with_deadline(
     project: Project, seconds: float = math.inf, *, finish: bool = False
 ) -> tuple[list[Finding], bool]:
     """Return the new findings and whether work is left. Without `finish`, an error only warns: the step is saved."""
-    if not finish and _has_pending_bulk(project) and (project.analyzes_later or project.index.steps.count() == 1):
+    if not finish and _has_pending_bulk(project) and (project.analyzes_when_idle or project.index.steps.count() == 1):
         return [], True  # A baseline has no findings, so there is no reason to wait for it.
     deadline = time.monotonic() + min(seconds, project.settings.limits_analysis_time)
     analysis = Analysis(project, math.inf if finish else deadline)
-    analysis.new_findings, project.unreported = project.unreported, []
+    analysis.new_findings, project.unreported_findings = project.unreported_findings, []
     try:
         return analysis.new_findings, not analysis.run()
     except DamagedDatabase as error:
-        project.heal(error)
+        project.reset_database(error)
         if finish:
             catch_up(project)
         return [], not finish
@@ -187,7 +187,7 @@ class Analysis:
         changes = [change for change in all_changes if change.alters_content]
         if len(changes) > _LARGE_STEP_FILES and self._deadline < math.inf and not self._parse_until_deadline(changes):
             return False
-        self._project.sources.ready = self._worker_results(step)
+        self._project.sources.prefetched = self._worker_results(step)
         if not self._attempt(step, lambda: self._run_detectors(step, changes)):
             for change in changes:
                 index.search.put(change.old_path, None, 0, set(), set())
@@ -224,7 +224,7 @@ class Analysis:
                 if entry and not search.is_parsed(path, entry.blob):
                     if has_parsed and time.monotonic() >= self._deadline:
                         return False
-                    search.cache_parsed(path, entry.blob, self._project.sources.parsed(path, entry))
+                    search.cache_parsed(path, entry.blob, self._project.sources.serialize_parsed(path, entry))
                     has_parsed = True
         return not has_parsed or time.monotonic() < self._deadline
 
@@ -239,8 +239,11 @@ class Analysis:
         record_deletions(index, step.number, files)
         history = IndexedHistory(project, step.number)
         index.findings.follow_moves(_moves(files))
-        keys = [*change.by_path, *(function_watch(key) for it in functions for key in (it.identity, it.function.name))]
-        keys += (function_watch(file.source.blob) for file in files if not file.before)
+        keys = [
+            *change.by_path,
+            *(function_dependency(key) for it in functions for key in (it.identity, it.function.name)),
+        ]
+        keys += (function_dependency(file.source.blob) for file in files if not file.before)
         for finding in index.findings.affected_by(keys, since=step.number - MOVE_WINDOW):
             if finding.step < step.number and detectors.resolves(finding, change, history):
                 index.findings.resolve(finding)

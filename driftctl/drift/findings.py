@@ -49,14 +49,14 @@ def with_cost_and_state(project: Project, findings: Sequence[Finding]) -> list[F
 
     def annotate(finding: Finding) -> Finding:
         command = finding.command
-        if finding.kind.is_the_guards and not all(map(steps.commit, finding.related_steps)):
+        if finding.kind.is_from_guard and not all(map(steps.commit, finding.related_steps)):
             command = ("log",)  # A step that the command refers to has been pruned.
         is_own_step = finding.kind is not Kind.REQUEST_REPEATED or steps.session_of(finding.step) == finding.session
         step_cost = spend.get(finding.step, Spend()).usd if is_own_step else None
         return replace(
             finding,
             command=runnable_command(project, command),
-            cost_usd=finding.cost_usd if finding.kind.is_the_guards else step_cost,
+            cost_usd=finding.cost_usd if finding.kind.is_from_guard else step_cost,
             state=FindingState.DISMISSED if finding.id in dismissed else finding.state,
         )
 
@@ -71,8 +71,8 @@ def summarize_drift(
     still_open = [finding for finding in findings if finding.state is FindingState.OPEN]
     warned = [it for it in still_open if it.severity is not Severity.NOTE]
     # A guard finding's cost was spent after its step, so it is part of the next step's cost.
-    costs = {it.step + 1: it.cost_usd for it in warned if it.cost_usd is not None and it.kind.is_the_guards}
-    costs |= {it.step: it.cost_usd for it in warned if it.cost_usd is not None and not it.kind.is_the_guards}
+    costs = {it.step + 1: it.cost_usd for it in warned if it.cost_usd is not None and it.kind.is_from_guard}
+    costs |= {it.step: it.cost_usd for it in warned if it.cost_usd is not None and not it.kind.is_from_guard}
     shown = findings if everything else still_open[-_MAX_SHOWN:]
     warned_usd = round(sum(costs.values()), 6) if costs else None
     return DriftSummary(selected_sessions, shown, still_open, warned_usd, project.journal.spend_by_session())

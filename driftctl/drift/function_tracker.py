@@ -11,7 +11,7 @@ from driftctl.model.source import Function, Source
 from driftctl.model.steps import BASELINE
 from driftctl.project.project import Project
 from driftctl.source.function_diff import compare_functions, is_tracked
-from driftctl.source.removed_functions import lookup_keys, resemblance
+from driftctl.source.removed_functions import lookup_keys, similarity_to_removed
 from driftctl.storage.index.functions import FunctionEvent, TrackedFunction
 from driftctl.system.paths import encode
 
@@ -82,7 +82,7 @@ class FunctionTracker:
             (score, removal.step, function, removal)
             for function in added
             for removal in self._table.removals(lookup_keys(function))
-            if (score := resemblance(removal.function, function))
+            if (score := similarity_to_removed(removal.function, function))
         ]
         matches: dict[Function, Removal] = {}
         taken = set()
@@ -122,7 +122,7 @@ class FunctionTracker:
         records = self._table.tracked(addition.after.path) or []
         for position, record in enumerate(records):
             if record.identity == addition.identity and removed.added_at < record.added_step == addition.step:
-                if not resemblance(removed.function, copy := self._function_of(record)):
+                if not similarity_to_removed(removed.function, copy := self._function_of(record)):
                     return None
                 records[position] = record._replace(identity=removed.identity, added_step=removed.added_at)
                 self._table.track(addition.after.path, records)

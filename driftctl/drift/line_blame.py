@@ -9,7 +9,7 @@ from driftctl.model.changes import ChangeOrigin, FileChange, LineDelta, LineDelt
 from driftctl.model.source import FileKind, Source, is_first_party
 from driftctl.project.project import Project
 from driftctl.storage.index.blame import DeletedLine
-from driftctl.text.lines import is_substantial, is_telling, key_hash, runs, telling_hashes
+from driftctl.text.lines import consecutive_ranges, is_significant, is_substantial, key_hash, significant_hashes
 
 _MAX_COPIES = 5
 """How many recent changes are searched for a copy of a removed line."""
@@ -23,8 +23,8 @@ def compute_line_delta(step: int, file: FileChange) -> LineDelta:
             return frozenset([key_hash(source.blob)])
         if not source or not lines:
             return frozenset()
-        without_imports = telling_hashes(source.keys[n] for n in lines if n not in source.imports)
-        return without_imports or telling_hashes(source.keys[n] for n in lines)
+        without_imports = significant_hashes(source.keys[n] for n in lines if n not in source.imports)
+        return without_imports or significant_hashes(source.keys[n] for n in lines)
 
     added = hashes(file.after, [line for hunk in file.hunks for line in hunk.new])
     return LineDelta(step, file.path, added, hashes(file.before, [line for hunk in file.hunks for line in hunk.old]))
@@ -79,7 +79,7 @@ class LineBlame:
             position = hunk.old.stop
         lines += before[position:]
         for line, (path, old_line) in file.moved_from.items():
-            lines[line] = old[path][old_line] if is_telling(file.source.keys[line]) else 0
+            lines[line] = old[path][old_line] if is_significant(file.source.keys[line]) else 0
         return lines
 
     def _record_removed(self, file: FileChange, origins: Sequence[int]) -> dict[int, int]:
@@ -129,7 +129,7 @@ class LineBlame:
         is_authored = file.origin is ChangeOrigin.AUTHOR
         readded = set(_matching_lines(source, file.added, self._recent.removals) if is_authored else file.added)
         for line in file.added:
-            if not is_telling(key := source.keys[line]):
+            if not is_significant(key := source.keys[line]):
                 continue
             since = self._step - MOVE_WINDOW if is_authored else 0
             if line in readded and (old := self._index.blame.pop_deleted(key_hash(key), file.path, since)):
@@ -144,6 +144,6 @@ class LineBlame:
 def _matching_lines(source: Source, lines: Sequence[int], is_known: Callable[[int], object]) -> Iterator[int]:
     """Yield the lines with known hashes that form a run too long to be chance, or a run that is all of `lines`."""
     keys = source.keys
-    for run in runs(n for n in lines if not is_telling(keys[n]) or is_known(key_hash(keys[n]))):
+    for run in consecutive_ranges(n for n in lines if not is_significant(keys[n]) or is_known(key_hash(keys[n]))):
         if len(run) == len(lines) or is_substantial(keys[run.start : run.stop]):
             yield from run

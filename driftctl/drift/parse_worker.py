@@ -16,14 +16,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from driftctl.model.steps import Entry
-from driftctl.source.source_cache import Sources
+from driftctl.source.source_cache import SourceCache
 from driftctl.storage.shadow.repository import Shadow
 from driftctl.system.paths import encode
 from driftctl.system.spawn import spawn_self
 
 StepFile = tuple[int, str, Entry]
 """A step number, and the path and entry of a file that the step wrote."""
-Job = Callable[[Sources, str, Entry], bytes]
+Job = Callable[[SourceCache, str, Entry], bytes]
 
 _MAX_QUEUED_FILES = 400
 
@@ -66,11 +66,11 @@ class ParseWorker:
 
 
 def _serve() -> None:
-    from driftctl.source.incremental_parser import Reparser
+    from driftctl.source.incremental_parser import IncrementalParser
 
     gc.set_threshold(200_000, 20, 100)
     shadow, parse_limit, files, job = pickle.load(sys.stdin.buffer)
-    sources = Sources(Shadow(shadow), parse_limit, cached_bytes=0, reparser=Reparser())
+    sources = SourceCache(Shadow(shadow), parse_limit, cached_bytes=0, reparser=IncrementalParser())
     results: queue.Queue[bytes] = queue.Queue(_MAX_QUEUED_FILES)
 
     def deliver() -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from driftctl.model.source import Source, is_first_party
 from driftctl.model.steps import Change, Entry
 from driftctl.source.keywords import name_term, search_terms
-from driftctl.source.source_cache import FileVersion, Sources
+from driftctl.source.source_cache import FileVersion, SourceCache
 from driftctl.storage.index.search import BulkEntry, SearchIndex, fingerprint_term
 from driftctl.system.errors import DatabaseFailure, DriftError
 from driftctl.system.paths import encode
@@ -22,7 +22,7 @@ _MAX_STALE_FILES = 200
 class CurrentFiles:
     """Implements the methods of `History` that query the files as they are now."""
 
-    def __init__(self, search: SearchIndex, sources: Sources) -> None:
+    def __init__(self, search: SearchIndex, sources: SourceCache) -> None:
         self._search = search
         self._sources = sources
 
@@ -40,7 +40,7 @@ class CurrentFiles:
         return files_containing_name(self._search, self._sources, name)
 
 
-def index_changes(search: SearchIndex, sources: Sources, changes: Sequence[Change]) -> None:
+def index_changes(search: SearchIndex, sources: SourceCache, changes: Sequence[Change]) -> None:
     entries = {change.old_path: None for change in changes} | {change.path: change.after for change in changes}
     for path, entry in entries.items():
         old_blob = search.blob(path)
@@ -53,7 +53,7 @@ def index_changes(search: SearchIndex, sources: Sources, changes: Sequence[Chang
         flush_search_index(search, sources)
 
 
-def index_in_bulk(search: SearchIndex, sources: Sources, changes: Sequence[Change], results: WorkerResults) -> None:
+def index_in_bulk(search: SearchIndex, sources: SourceCache, changes: Sequence[Change], results: WorkerResults) -> None:
     """Add files that are not in the search index yet."""
     files = [(it.path, it.after) for it in changes if it.after]
     packed = (results.get((path, entry.blob)) or bulk_entry(sources, path, entry) for path, entry in files)
@@ -61,7 +61,7 @@ def index_in_bulk(search: SearchIndex, sources: Sources, changes: Sequence[Chang
     search.put_in_bulk((path, entry.blob, BulkEntry(*fields)) for (path, entry), fields in pairs if fields)
 
 
-def bulk_entry(sources: Sources, path: str, entry: Entry) -> bytes:
+def bulk_entry(sources: SourceCache, path: str, entry: Entry) -> bytes:
     """Return a file's `BulkEntry`, or None if it is not to be indexed, marshaled so that a worker can send it."""
     try:
         source = sources.of(path, entry)
@@ -75,7 +75,7 @@ def bulk_entry(sources: Sources, path: str, entry: Entry) -> bytes:
     return marshal.dumps((len(source.lines), fingerprints, " ".join(search_terms(source))))
 
 
-def flush_search_index(search: SearchIndex, sources: Sources) -> None:
+def flush_search_index(search: SearchIndex, sources: SourceCache) -> None:
     def terms_of(path: str, blob: str) -> Set[str]:
         try:
             return search_terms(sources.get(path, blob))
@@ -87,7 +87,7 @@ def flush_search_index(search: SearchIndex, sources: Sources) -> None:
     search.reindex_words(terms_of)
 
 
-def files_containing_name(search: SearchIndex, sources: Sources, name: str) -> Iterator[FileVersion]:
+def files_containing_name(search: SearchIndex, sources: SourceCache, name: str) -> Iterator[FileVersion]:
     """Yield the code files that now contain the name, sorted by path."""
     word, raw = max(NAME.findall(name), key=len, default=""), encode(name)
     for path, blob in search.candidate_files(name_term(word)):

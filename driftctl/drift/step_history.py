@@ -20,12 +20,12 @@ from driftctl.model.source import FileKind, Source
 from driftctl.model.step_references import StepReferences
 from driftctl.model.steps import Cause
 from driftctl.project.project import Project
-from driftctl.source.removed_functions import name_key
+from driftctl.source.removed_functions import index_key
 from driftctl.storage.index.index import Index
 from driftctl.storage.index.steps import StepTable
-from driftctl.storage.journal.cleanup import standing_findings
-from driftctl.text.fingerprints import block_prints, blocks_among, content_lines
-from driftctl.text.lines import sample_of, telling_hashes
+from driftctl.storage.journal.cleanup import frozen_finding_ids
+from driftctl.text.fingerprints import block_fingerprints, blocks_within, content_lines
+from driftctl.text.lines import significant_hashes, smallest_hashes
 
 _STORED_LINE_HASHES, _QUERIED_LINE_HASHES = 64, 16
 """To recognize a deleted file, this many of its lines are stored, and this many lines of a new file are looked up."""
@@ -52,7 +52,7 @@ class IndexedHistory(CurrentFiles):
     def drop_stale(self, findings: Iterable[Finding]) -> list[Finding]:
         """Drop findings that refer to pruned steps, or that appear only because a file was purged."""
         kept = [it for it in findings if all(self._index.steps.commit(step) for step in it.related_steps if step)]
-        frozen_ids = standing_findings(self._project.journal.db, self._step) if kept else None
+        frozen_ids = frozen_finding_ids(self._project.journal.db, self._step) if kept else None
         return [it for it in kept if frozen_ids is None or it.id in frozen_ids]
 
     def versions(self, path: str) -> Sequence[Version]:
@@ -77,7 +77,7 @@ class IndexedHistory(CurrentFiles):
         return [*first, *(BodyVersion(event.step, event.digest) for event in events if event.after)]
 
     def has_removed_function(self, name: str) -> bool:
-        return any(removal.function.name == name for removal in self._index.functions.removals([name_key(name)]))
+        return any(removal.function.name == name for removal in self._index.functions.removals([index_key(name)]))
 
     def similar_deleted_files(self, source: Source) -> Sequence[DeletedBlob]:
         keys = _sample_line_hashes(source, _QUERIED_LINE_HASHES)
@@ -111,9 +111,9 @@ def record_deletions(index: Index, step: int, files: Sequence[FileChange]) -> No
         if not file.after and len(file.removed) > len(file.before.lines) / 2:
             index.functions.add_deleted_blob(deleted, _sample_line_hashes(file.before, _STORED_LINE_HASHES))
         if file.before.kind is FileKind.TEXT:
-            for block in blocks_among(content_lines(file.old_path, file.before.text), set(file.removed)):
-                index.functions.add_deleted_blob(deleted, (fingerprint for fingerprint, _ in block_prints(block)))
+            for block in blocks_within(content_lines(file.old_path, file.before.text), set(file.removed)):
+                index.functions.add_deleted_blob(deleted, (fingerprint for fingerprint, _ in block_fingerprints(block)))
 
 
 def _sample_line_hashes(source: Source, count: int) -> list[int]:
-    return sample_of(telling_hashes(source.keys), count)
+    return smallest_hashes(significant_hashes(source.keys), count)

@@ -62,7 +62,7 @@ def _annotate(project: Project, full_tree: Tree, shown: set[int]) -> Tree:
         for node in full_tree.nodes
         if (n := node.step) in shown
     ]
-    passed = (it.step for it in project.journal.calls.checks() if it.outcome is Outcome.PASS)
+    passed = (it.step for it in project.journal.calls.test_runs() if it.outcome is Outcome.PASS)
     return replace(full_tree, nodes=nodes, last_green=max(passed, default=None))
 
 

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 from driftctl.config.settings import Settings
 from driftctl.guard.rules import unverified_done
 from driftctl.guard.rules.run_rules import RunRules
-from driftctl.model.calls import Check, Message, Outcome, RuleHit, Run, ToolUse, Usage
+from driftctl.model.calls import CheckRun, Message, Outcome, RuleHit, Run, ToolUse, Usage
 from driftctl.model.findings import Kind, Severity
 from driftctl.model.runs import RunState
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import basename
 from driftctl.system.reporter import Reporter
 from driftctl.text.redaction import redact
-from driftctl.toolcalls.call_summary import observe
+from driftctl.toolcalls.call_summary import summarize_call
 from driftctl.toolcalls.shell_parser import parse
-from driftctl.toolcalls.test_commands import declared_checks, judge, recognise
+from driftctl.toolcalls.test_commands import judge_tests, parse_declared_tests, recognize_tests
 from driftctl.toolcalls.tool_input import call_key, command_of, texts_in
 from driftctl.transcripts.entries import dedupe_usage
 from driftctl.transcripts.pricing import Prices
@@ -47,7 +47,7 @@ class Auditor:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._declared = declared_checks((), settings.checks_commands)
+        self._declared = parse_declared_tests((), settings.checks_commands)
         self._conversations: dict[str, _Conversation] = defaultdict(_Conversation)
 
     def audit_run(self, run: Run) -> Iterator[RuleHit]:
@@ -59,7 +59,7 @@ class Auditor:
             if isinstance(event, ToolUse):
                 check = self._check(event)
                 outcomes.append(check.outcome if check else None)
-                yield from rules.on_call(observe(event, check=check))
+                yield from rules.on_call(summarize_call(event, check=check))
                 conversation.calls.append(event)
                 conversation.has_changed_files |= rules.calls.window.epoch > 0
                 continue
@@ -72,15 +72,15 @@ class Auditor:
         if Kind.UNVERIFIED_DONE not in self._settings.rules_off and (hit := unverified_done.detect(run, outcomes)):
             yield hit
 
-    def _check(self, use: ToolUse) -> Check | None:
+    def _check(self, use: ToolUse) -> CheckRun | None:
         command = command_of(use.tool, use.input)
         if use.cancelled or not command:
             return None
-        if not (candidate := recognise(parse(command[:_MAX_CHECK_TEXT]), self._declared)):
+        if not (candidate := recognize_tests(parse(command[:_MAX_CHECK_TEXT]), self._declared)):
             return None
         status = use.exit_status if use.exit_status is not None or use.failed is None else int(use.failed)
-        outcome, reason = judge(candidate, None if use.in_background else status, use.result[-_MAX_CHECK_TEXT:])
-        return Check(0, candidate.key(""), "", outcome, reason)
+        outcome, reason = judge_tests(candidate, None if use.in_background else status, use.result[-_MAX_CHECK_TEXT:])
+        return CheckRun(0, candidate.key(""), "", outcome, reason)
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class AuditedRun:
     calls: int
     tokens: int | None
     cost_usd: float | None
-    alarms: Sequence[RuleHit]
+    hits: Sequence[RuleHit]
 
 
 @dataclass(frozen=True)
@@ -101,15 +101,15 @@ class Audit:
     runs: Sequence[AuditedRun]
     copies: int
     """Runs that were left out, because a fork or a later copy of the transcript holds them too."""
-    unread: Sequence[tuple[Path, str]]
+    unreadable: Sequence[tuple[Path, str]]
     """Each file that could not be read, and why."""
 
     @property
-    def alarms(self) -> list[RuleHit]:
-        return [hit for run in self.runs for hit in run.alarms]
+    def hits(self) -> list[RuleHit]:
+        return [hit for run in self.runs for hit in run.hits]
 
     def reaches(self, level: Severity) -> bool:
-        return any(hit.severity.rank >= level.rank for hit in self.alarms)
+        return any(hit.severity.rank >= level.rank for hit in self.hits)
 
     @property
     def tokens(self) -> int | None:

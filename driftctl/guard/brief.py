@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from driftctl.drift.findings import runnable_command, summarize_drift
 from driftctl.drift.goal_timeline import GoalTimeline
-from driftctl.model.calls import Check
+from driftctl.model.calls import CheckRun
 from driftctl.model.changes import Removal
 from driftctl.model.findings import Finding, FindingState, Kind, Severity
 from driftctl.model.goal import Goal
@@ -14,7 +14,7 @@ from driftctl.model.step_references import Command, StepReferences
 from driftctl.model.steps import BASELINE, LINK, Session
 from driftctl.project.project import Project
 from driftctl.runner.results import Green, last_failure, last_green
-from driftctl.source.file_kind import nature_by_name
+from driftctl.source.file_kind import kind_by_name
 from driftctl.storage.index.functions import Deletion, deleted_files, removed_functions
 from driftctl.text.decoding import read_text
 from driftctl.text.markdown import checklist
@@ -43,7 +43,7 @@ def _losses(project: Project, findings: Sequence[Finding]) -> tuple[list[Loss], 
         if it.kind is Kind.WORK_DELETED and it.confident and it.state is not FindingState.OPEN
     }
     called = {it.function for it in findings if it.kind is Kind.FUNCTION_LOST and it.state is FindingState.OPEN}
-    deletions = {(it.step, it.path): it for it in deleted_files(project.index.db) if not nature_by_name(it.path)}
+    deletions = {(it.step, it.path): it for it in deleted_files(project.index.db) if not kind_by_name(it.path)}
     dismissed = {(it.step, it.path) for it in findings if it.state is FindingState.DISMISSED and not it.function}
     functions: dict[tuple[int, str], list[str]] = defaultdict(list)
     gone: list[Deletion | Removal] = []
@@ -105,10 +105,10 @@ class Brief:
     total_flagged: int
     todo: Sequence[Todo]
     green: Green | None
-    failing: Check | None
+    failing: CheckRun | None
 
 
-def brief(project: Project) -> Brief:
+def build_brief(project: Project) -> Brief:
     drift = summarize_drift(project, everything=True)
     goal = GoalTimeline(project).current()
     # Skip empty sessions, which an unchanged snapshot after an idle period creates.

@@ -25,7 +25,7 @@ _HELP = {
 }
 
 
-def answer(location: Location, agent: Agent, words: Sequence[str]) -> Verdict:
+def run_chat_command(location: Location, agent: Agent, words: Sequence[str]) -> Verdict:
     """Run a chat command. It does not count as a request, so it starts no run, makes no step and sets no goal."""
     try:
         lines = _run_command(BrakeTarget(location), load_config(location.root).settings, agent, words)
@@ -51,11 +51,11 @@ def _run_command(target: BrakeTarget, settings: Settings, agent: Agent, words: S
 
 
 def _status(target: BrakeTarget, settings: Settings, agent: Agent) -> list[str]:
-    state = commands.state(target, settings)
-    rows = text.brake_rows(target, state.brake, is_enforced=state.brakes)
-    if progress := run_status.latest(target, settings, agent.task):
+    state = commands.read_guard_status(target, settings)
+    rows = text.brake_rows(target, state.brake, is_enforced=state.is_enforced)
+    if progress := run_status.latest_run(target, settings, agent.task):
         rows.append(("The last run here", text.progress_text(progress)))
-    errors = [state.brake.trouble, *(it.message for it in state.faults[-1:])]
+    errors = [state.brake.read_error, *(it.message for it in state.errors[-1:])]
     rows += [("Degraded", it) for it in dict.fromkeys(errors) if it]
     head = "The guard is paused." if state.paused else f"The guard's mode is {state.mode}."
     return [head, *(f"{name}: {value}" for name, value in rows)]
@@ -63,10 +63,10 @@ def _status(target: BrakeTarget, settings: Settings, agent: Agent) -> list[str]:
 
 def _calibrate(target: BrakeTarget, settings: Settings, agent: Agent) -> list[str]:
     """Reuse the parameters of the current limit, so that a chat command cannot weaken its guarantee."""
-    state = commands.state(target, settings)
+    state = commands.read_guard_status(target, settings)
     current = limits.in_force(state.brake.limits, agent.client, budget=0)
     params = CalibrationParams()
     if current and current.alpha:
         params = CalibrationParams(current.alpha, current.confidence, current.measure)
     result = calibrate(target, settings, Reporter(), params, (), agent.client)
-    return text.calibration_lines(target, result, settings.guard_budget, acts=state.brakes)
+    return text.calibration_lines(target, result, settings.guard_budget, is_enforced=state.is_enforced)

@@ -22,28 +22,28 @@ if TYPE_CHECKING:
 _MAX_ERROR_AGE = 86400
 
 
-class GuardState(NamedTuple):
+class GuardStatus(NamedTuple):
     mode: Mode
     paused: bool
     gates: dict[int, Gate]
-    faults: Sequence[error_log.LoggedError]
-    site: BrakeTarget
+    errors: Sequence[error_log.LoggedError]
+    target: BrakeTarget
     brake: run_status.BrakeStatus
-    brakes: bool
+    is_enforced: bool
     """Whether a limit, if there is one, is enforced."""
 
 
-def state(target: BrakeTarget, settings: Settings) -> GuardState:
+def read_guard_status(target: BrakeTarget, settings: Settings) -> GuardStatus:
     current, paused = guard_state.read(target.location), guard_state.is_paused(target.location)
     mode = current.effective_mode(settings)
     recent = error_log.errors_since(target.location.root, time.time() - _MAX_ERROR_AGE)
     is_enforced = not paused and guard_state.limit_is_enforced(mode, settings)
-    return GuardState(mode, paused, current.gates, recent, target, run_status.status(target, settings), is_enforced)
+    return GuardStatus(mode, paused, current.gates, recent, target, run_status.status(target, settings), is_enforced)
 
 
 def set_mode(target: BrakeTarget, settings: Settings, mode: Mode) -> None:
     create_store(target, settings)
-    with layout.locked(target.folder, settings.limits_lock_wait):
+    with layout.locked(target.store_dir, settings.limits_lock_wait):
         guard_state.write(target.location, guard_state.read(target.location)._replace(mode=mode))
 
 
@@ -84,11 +84,11 @@ def disarm(location: Location, settings: Settings, session: int | None) -> None:
 
 def reset(target: BrakeTarget, settings: Settings, reporter: Reporter) -> None:
     """Reset the counts and the error log. Findings, limits and run records are kept."""
-    error_log.forget(target.location.root)
-    if target.name is not None and target.folder.is_dir():
-        atomic_write.write_atomic(target.folder / RESET, os.urandom(8).hex().encode())
+    error_log.clear_errors(target.location.root)
+    if target.name is not None and target.store_dir.is_dir():
+        atomic_write.write_atomic(target.store_dir / RESET, os.urandom(8).hex().encode())
     elif target.location.has_store:
         from driftctl.project.open import open_project
 
         with open_project(target.location, reporter=reporter, settings=settings) as project:
-            project.journal.runs.forget_counts()
+            project.journal.runs.reset_counts()

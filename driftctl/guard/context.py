@@ -15,7 +15,7 @@ from driftctl.guard.rules.run_rules import RunRules
 from driftctl.model.agent_events import Actor, Agent, Event
 from driftctl.model.calls import RuleHit
 from driftctl.model.findings import Finding
-from driftctl.model.runs import LastSnapshot, Limit, WatchedRun
+from driftctl.model.runs import LastSnapshot, Limit, RunRow
 from driftctl.storage import error_log, guard_state
 from driftctl.storage.guard_state import Mode
 from driftctl.storage.journal.journal import Journal, open_journal
@@ -75,7 +75,7 @@ class EventContext(ExitStack):
         return min(timeout, _AFTER_ERROR_TIMEOUT) if had_error else timeout
 
     @cached_property
-    def switches(self) -> guard_state.Switches:
+    def switches(self) -> guard_state.GuardState:
         return guard_state.read(self.location)
 
     @property
@@ -130,7 +130,7 @@ class EventContext(ExitStack):
 
     def join_session(self) -> None:
         """Find the agent's session. Take a snapshot only if this is the session's first event."""
-        self.files, own = self.journal.runs.files(), self.journal.latest_session(self.agent.task)
+        self.files, own = self.journal.runs.last_snapshot(), self.journal.latest_session(self.agent.task)
         if own and self.files.step and self.now - own.active < self.settings.session_gap:
             self.session = own.session
         else:
@@ -158,30 +158,30 @@ class EventContext(ExitStack):
                 analysis_time=self._analysis_time,
             ),
         )
-        self.session, self.files = snapshot.session, runs.files()
+        self.session, self.files = snapshot.session, runs.last_snapshot()
         if snapshot.step != self.files.step or request:
             tree = self.project.shadow.tree(self.project.commit(snapshot.step))
             self.files = LastSnapshot(snapshot.step, tree, check_programs(self.project, snapshot.session))
-            runs.set_files(self.files)
+            runs.set_last_snapshot(self.files)
         return snapshot
 
     @contextmanager
-    def run(self, agent: Agent | None = None) -> Iterator[WatchedRun]:
+    def run(self, agent: Agent | None = None) -> Iterator[RunRow]:
         """Load the agent's latest run in a transaction, and save it. Do not write to the project inside the block."""
         agent, journal = agent or self.agent, self.journal
         with journal.db.transaction():
             run = journal.runs.latest(agent) or journal.runs.start(agent, self.session, self.files.step, self.now)
             yield run
             journal.runs.save(run, self.now)
-            journal.note_activity(self.session, agent.task, self.now)
+            journal.record_activity(self.session, agent.task, self.now)
 
     @contextmanager
-    def rules(self, run: WatchedRun) -> Iterator[RunRules]:
-        rules = RunRules(self.settings, run.notes)
+    def rules(self, run: RunRow) -> Iterator[RunRules]:
+        rules = RunRules(self.settings, run.state)
         yield rules
         rules.save()
 
-    def report(self, run: WatchedRun, hits: Sequence[RuleHit], since: int | None = None) -> None:
+    def report(self, run: RunRow, hits: Sequence[RuleHit], since: int | None = None) -> None:
         """Store the hits as findings. Their command shows the changes since a step, by default the run's first."""
         step, since = self.files.step, since or run.first_step
         for hit in hits:

@@ -32,7 +32,7 @@ def collect(context: EventContext, step: int | None = None) -> list[RuleHit]:
         for finding in context.raised:
             journal.guard_findings.set_cost(finding, journal.accrued_spend(task).usd)
         if step:
-            journal.settle_spend(task, step)
+            journal.assign_spend(task, step)
     return hits
 
 
@@ -46,7 +46,7 @@ def skip_history(context: EventContext) -> None:
             journal.replies.set_cursor(client, task, context.now, update.cursor)
             for usage in update.usage:
                 journal.replies.put(
-                    client, context.now, max_usage(usage, journal.replies.known(client, usage.id) or usage)
+                    client, context.now, max_usage(usage, journal.replies.recorded_usage(client, usage.id) or usage)
                 )
         is_behind = update.is_behind
 
@@ -65,7 +65,7 @@ def _charge(context: EventContext, update: TranscriptUpdate, prices: Prices) -> 
     tokens: Counter[str] = Counter()
     costs, unpriced = [], 0
     for report in update.usage:
-        known = journal.replies.known(client, report.id)
+        known = journal.replies.recorded_usage(client, report.id)
         if (usage := max_usage(report, known or report)) != known:
             journal.replies.put(client, context.now, usage)
             gained = usage.tokens - (known.tokens if known else 0)
@@ -92,7 +92,9 @@ def _save_messages(context: EventContext, update: TranscriptUpdate, *, is_first_
     if not texts:
         return
     with context.run(context.agent.parent) as run:
-        if is_first_read and len(update.results) > run.length:  # The run began before the hooks, so calls are missing.
+        if (
+            is_first_read and len(update.results) > run.admitted_calls
+        ):  # The run began before the hooks, so calls are missing.
             return
         with context.rules(run) as rules:
             rules.messages.add_messages(list(map(context.without_secrets, texts)))

@@ -25,9 +25,9 @@ def guard(location: Location, event: Event) -> Verdict | None:
     if event.type is not EventType.COMMAND:
         return fail_open(location, event, lambda context: handle(context, event))
     try:
-        from driftctl.guard.chat_commands import answer
+        from driftctl.guard.chat_commands import run_chat_command
 
-        return answer(location, event.agent, event.text.split())
+        return run_chat_command(location, event.agent, event.text.split())
     except Exception as error:
         _log(location, error)
         return None

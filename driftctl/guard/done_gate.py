@@ -8,7 +8,7 @@ from typing import NamedTuple
 from driftctl.guard.context import EventContext
 from driftctl.guard.rules.repetition import quote
 from driftctl.model.agent_events import Actor
-from driftctl.model.calls import Check, Outcome, ToolUse
+from driftctl.model.calls import CheckRun, Outcome, ToolUse
 from driftctl.model.step_references import StepReferences
 from driftctl.model.steps import Cause
 from driftctl.project.project import Project
@@ -16,7 +16,7 @@ from driftctl.runner.results import attribute_to_step, code_changes, declared_fo
 from driftctl.text.decoding import well_formed
 from driftctl.toolcalls.excerpts import first_part, redacted_start
 from driftctl.toolcalls.shell_parser import parse
-from driftctl.toolcalls.test_commands import judge, recognise
+from driftctl.toolcalls.test_commands import judge_tests, recognize_tests
 
 _STEPS_SEARCHED = 30
 """How many of the steps that a check ran on are compared with the current code. Work seldom returns to an older one."""
@@ -27,10 +27,10 @@ class Unverified(NamedTuple):
     since: int
 
 
-def check_in_call(context: EventContext, call: ToolUse, command: str, first_step: int) -> Check | None:
-    if not (candidate := recognise(parse(command), declared_for(context.project, context.session))):
+def check_in_call(context: EventContext, call: ToolUse, command: str, first_step: int) -> CheckRun | None:
+    if not (candidate := recognize_tests(parse(command), declared_for(context.project, context.session))):
         return None
-    verdict = judge(candidate, call.exit_status, call.result)
+    verdict = judge_tests(candidate, call.exit_status, call.result)
     root = context.location.root
     folder = os.path.relpath(os.path.realpath(context.event.folder or root), root)
     # A relative `cd` tells nothing: some clients report the folder that the command ended in.
@@ -45,7 +45,7 @@ def check_in_call(context: EventContext, call: ToolUse, command: str, first_step
     elif not Path(os.path.realpath(cwd or root)).is_relative_to(root):
         verdict = Outcome.UNKNOWN, "it ran outside the project"
     excerpt = first_part(redacted_start(command, context.secrets))
-    check = Check(first_step, candidate.key(folder), excerpt, *verdict)
+    check = CheckRun(first_step, candidate.key(folder), excerpt, *verdict)
     return attribute_to_step(context.project, check, candidate, command, context.files.step)
 
 
@@ -56,7 +56,7 @@ def unverified(context: EventContext, first_step: int) -> Unverified | None:
     changed = {it.path for it in code_changes(project, first_step, last)}
     if not any(_is_by_task(context, step) for step in _steps_changing(project, changed, first_step, last)):
         return None
-    checks = [it for it in project.journal.calls.checks() if it.step <= last and project.index.steps.commit(it.step)]
+    checks = [it for it in project.journal.calls.test_runs() if it.step <= last and project.index.steps.commit(it.step)]
     steps = sorted({it.step for it in checks})[-_STEPS_SEARCHED:]
     same_code = {step for step in steps if not code_changes(project, step, last)}
     on_this_code = [it for it in checks if it.step in same_code]

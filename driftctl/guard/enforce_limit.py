@@ -7,7 +7,7 @@ from driftctl.guard.rules.run_rules import RunRules
 from driftctl.model.agent_events import ALLOW, Action, Ending, Verdict
 from driftctl.model.calls import RuleHit
 from driftctl.model.findings import Kind, Severity
-from driftctl.model.runs import Measure, WatchedRun
+from driftctl.model.runs import Measure, RunRow
 
 _MAX_QUESTIONS = 50
 
@@ -20,35 +20,35 @@ def update_tokens(context: EventContext) -> None:
         cost_tracking.collect(context)
 
 
-def before_call(context: EventContext, run: WatchedRun, call: str, *, is_admitted: bool) -> Verdict:
+def before_call(context: EventContext, run: RunRow, call: str, *, is_admitted: bool) -> Verdict:
     """Judge a call that is about to run. A duplicate delivery gets the same verdict as the first."""
     if is_admitted:
-        return Verdict(Action.ASK, run.notes.asked[call]) if call in run.notes.asked else ALLOW
+        return Verdict(Action.ASK, run.state.asked[call]) if call in run.state.asked else ALLOW
     if (answer := verdict(context, run, can_ask=context.event.can_ask)).action is Action.ASK:
-        run.notes.asked = dict([*run.notes.asked.items(), (call, answer.reason)][-_MAX_QUESTIONS:])
+        run.state.asked = dict([*run.state.asked.items(), (call, answer.reason)][-_MAX_QUESTIONS:])
     return answer
 
 
-def verdict(context: EventContext, run: WatchedRun, *, can_ask: bool, is_counted: bool = False) -> Verdict:
+def verdict(context: EventContext, run: RunRow, *, can_ask: bool, is_counted: bool = False) -> Verdict:
     """Judge the run's next call or, if `is_counted`, the call that it has just made."""
-    calls = run.length - is_counted
+    calls = run.admitted_calls - is_counted
     over = check_limit(
-        context.limit, run.meter, calls, run.tokens, lambda: RunRules(context.settings, run.notes).explanation
+        context.limit, run.meter, calls, run.tokens, lambda: RunRules(context.settings, run.state).explanation
     )
     if not over:
         return ALLOW
-    if run.notes.first_time(f"over {over.allowed}"):
+    if run.state.first_time(f"over {over.allowed}"):
         context.report(run, [RuleHit(Kind.OVER_LIMIT, Severity.WARNING, calls + 1, over.message)])
     run.cut_short = True  # A question counts as a stop until it is approved, because no client reports a denial.
     if can_ask:
-        run.notes.offer = over.extended
+        run.state.offer = over.extended
         return Verdict(Action.ASK, messages.with_prefix(over.question))
     run.ending = Ending.STOPPED
     advice = "" if context.event.can_stop else "Every further call is refused. Say what is done, and what is left."
     return Verdict(Action.STOP, messages.with_prefix(over.stop_reason, advice), notice(run))
 
 
-def notice(run: WatchedRun) -> str:
+def notice(run: RunRow) -> str:
     if run.agent.subagent:  # Calibration leaves it out, so there is no feedback to give.
         return messages.with_prefix(
             "A subagent was stopped at the limit. Its parent has a count of its own, and goes on."

@@ -11,7 +11,7 @@ from driftctl.model.agent_events import ALLOW, Action, Verdict
 from driftctl.model.calls import RuleHit
 from driftctl.model.findings import Finding, FindingState, Kind, Severity
 from driftctl.model.goal import Goal, Node
-from driftctl.model.runs import WatchedRun
+from driftctl.model.runs import RunRow
 from driftctl.storage.guard_state import Mode
 from driftctl.system.paths import command_line
 from driftctl.text.decoding import printable
@@ -26,14 +26,14 @@ def hint(context: EventContext, hits: Sequence[RuleHit] = (), *, has_new_step: b
     """Build the hint about the hits, the new step's findings and any queued hints."""
     if context.mode is Mode.RECORD or not (latest := context.journal.runs.latest(context.agent)):
         return ALLOW
-    steps = latest.notes.steps if has_new_step else []
+    steps = latest.state.steps if has_new_step else []
     found = [it for it in _open_findings(context, steps[0], _REPORTED_AT_ONCE) if it.step in steps] if steps else []
     detour = _detour(context, steps)
     with context.run() as run:
-        waiting, run.notes.hints = run.notes.hints, []
-        unreported = [it for it in found if run.notes.first_time(it.id)]
-        is_new_detour = bool(detour) and run.notes.off_goal not in (it.step for it in detour)
-        run.notes.off_goal = detour[0].step if detour else run.notes.off_goal
+        waiting, run.state.hints = run.state.hints, []
+        unreported = [it for it in found if run.state.first_time(it.id)]
+        is_new_detour = bool(detour) and run.state.off_goal not in (it.step for it in detour)
+        run.state.off_goal = detour[0].step if detour else run.state.off_goal
     lines = [*waiting, *(messages.with_advice(it.kind, it.message) for it in hits)]
     lines += [messages.with_advice(it.kind, it.message) for it in unreported[:_MAX_LISTED]]
     if is_new_detour and context.goal:
@@ -44,9 +44,9 @@ def hint(context: EventContext, hits: Sequence[RuleHit] = (), *, has_new_step: b
     return Verdict(Action.HINT, messages.with_prefix(*lines)) if lines else ALLOW
 
 
-def closing_notice(context: EventContext, run: WatchedRun, found: Sequence[Finding]) -> str:
+def closing_notice(context: EventContext, run: RunRow, found: Sequence[Finding]) -> str:
     """List the findings that the user has not yet been told about."""
-    unreported = sorted((it for it in found if run.notes.first_time(it.id)), key=lambda it: -it.severity.rank)
+    unreported = sorted((it for it in found if run.state.first_time(it.id)), key=lambda it: -it.severity.rank)
     if not unreported or context.mode is Mode.RECORD:
         return ""
     lines = [

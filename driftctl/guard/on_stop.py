@@ -8,7 +8,7 @@ from driftctl.guard.context import EventContext
 from driftctl.model.agent_events import ALLOW, Action, Ending, Verdict
 from driftctl.model.calls import RuleHit
 from driftctl.model.findings import Kind, Severity
-from driftctl.model.runs import WatchedRun
+from driftctl.model.runs import RunRow
 from driftctl.model.steps import BASELINE
 from driftctl.storage.guard_state import Gate, Mode
 from driftctl.system import git
@@ -26,10 +26,10 @@ def stop(context: EventContext) -> Verdict:
     unverified = done_gate.unverified(context, first_step) if is_checked else None
     losses = hints.losses_since(context, first_step)
     with context.run() as run:
-        delivery = digest(event.text, str((event.was_sent_back, run.calls, context.files.step)))
-        if run.notes.stop == delivery:
+        delivery = digest(event.text, str((event.was_sent_back, run.ended_calls, context.files.step)))
+        if run.state.stop == delivery:
             return ALLOW
-        run.notes.stop = delivery
+        run.state.stop = delivery
         objections = {"claims": _check_claims(context, run), "gate": _check_gate(context, run, gate, unverified)}
         if reason := send_back_reason(context, run, objections):
             return Verdict(Action.BLOCK, reason)
@@ -43,13 +43,13 @@ def stop(context: EventContext) -> Verdict:
     return Verdict(notice="\n".join(filter(None, notices)))
 
 
-def send_back_reason(context: EventContext, run: WatchedRun, objections: Mapping[str, str]) -> str | None:
+def send_back_reason(context: EventContext, run: RunRow, objections: Mapping[str, str]) -> str | None:
     """Return why the agent must continue. Each objection is used once per run, because some clients have no cap."""
-    unused = {name: text for name, text in objections.items() if text and name not in run.notes.sent_back}
+    unused = {name: text for name, text in objections.items() if text and name not in run.state.sent_back}
     can_send_back = context.event.can_send_back and not context.event.was_sent_back
     if not unused or not can_send_back or context.mode is Mode.RECORD or run.ending is Ending.STOPPED:
         return None
-    run.notes.sent_back += unused
+    run.state.sent_back += unused
     return messages.with_prefix(*unused.values())
 
 
@@ -72,13 +72,11 @@ def _end_calls(context: EventContext) -> int:
     return run.first_step
 
 
-def _check_gate(
-    context: EventContext, run: WatchedRun, gate: Gate | None, unverified: done_gate.Unverified | None
-) -> str:
+def _check_gate(context: EventContext, run: RunRow, gate: Gate | None, unverified: done_gate.Unverified | None) -> str:
     """Report unverified work, and return the objection if the gate is armed."""
     if not unverified:
         return ""
-    if run.notes.first_time(f"unverified at {context.files.step}"):
+    if run.state.first_time(f"unverified at {context.files.step}"):
         severity = Severity.WARNING if gate else Severity.NOTE
         context.report(run, [RuleHit(Kind.UNVERIFIED_DONE, severity, 0, unverified.message)], unverified.since)
     if not gate:
@@ -88,7 +86,7 @@ def _check_gate(
     )
 
 
-def _check_claims(context: EventContext, run: WatchedRun) -> str:
+def _check_claims(context: EventContext, run: RunRow) -> str:
     """Report false claims in the agent's last message, and return the objection in enforce mode."""
     last_step = context.project.index.steps.session_spans().get(context.session, (0, 0))[1]
     with context.rules(run) as rules:
@@ -108,7 +106,7 @@ def _exists(context: EventContext, name: str) -> bool:
         return True
     if context.project.index.steps.ever_had_path(tail):
         return True
-    branches = git.ask(root, "for-each-ref", "--format=%(refname)") or ""
+    branches = git.output_or_none(root, "for-each-ref", "--format=%(refname)") or ""
     if any(ref.endswith(f"/{tail}") for ref in branches.split()):
         return True
     for searched, (folder, folders, _) in enumerate(os.walk(root)):  # For ignored files.

@@ -6,11 +6,11 @@ from driftctl.guard import enforce_limit, messages
 from driftctl.guard.context import EventContext
 from driftctl.guard.rules.run_rules import RunRules
 from driftctl.model.agent_events import ALLOW, Action, Ending, EventType, Verdict
-from driftctl.model.calls import Call, Check, Excerpt, RuleHit, ToolUse
+from driftctl.model.calls import Call, CheckRun, Excerpt, RuleHit, ToolUse
 from driftctl.model.findings import REPETITION_KINDS
-from driftctl.model.runs import PendingCall, Phase, WatchedRun
+from driftctl.model.runs import PendingCall, Phase, RunRow
 from driftctl.storage.guard_state import Mode
-from driftctl.toolcalls.call_summary import observe
+from driftctl.toolcalls.call_summary import summarize_call
 from driftctl.toolcalls.read_only import is_read_only
 from driftctl.toolcalls.tool_input import call_key, command_of
 
@@ -30,11 +30,11 @@ def _before(context: EventContext) -> Verdict:
     enforce_limit.update_tokens(context)
     hits: list[RuleHit] = []
     with context.run() as run:
-        run.notes.first_tree = run.notes.first_tree or context.files.tree
-        pending = runs.mark(context.agent.task, _pending_key(call))
+        run.state.first_tree = run.state.first_tree or context.files.tree
+        pending = runs.pending_call(context.agent.task, _pending_key(call))
         is_duplicate = bool(pending and pending.phase is not Phase.DONE and _is_same_delivery(context, call, pending))
         if context.event.fails_silently and not is_duplicate:
-            for lost in runs.unreported(context.agent, key):
+            for lost in runs.unfinished_attempts(context.agent, key):
                 failure = ToolUse(call.tool, call.input, "it did not apply", failed=True)
                 hits += record_call(context, run, failure, lost._replace(stamp=context.event.stamp))
         is_admitted = bool(is_duplicate and pending and pending.phase is Phase.STARTED)
@@ -45,10 +45,10 @@ def _before(context: EventContext) -> Verdict:
             verdict = _permission(context, run, key, is_duplicate=is_duplicate)
         is_refused = verdict.action in (Action.BLOCK, Action.STOP)
         # A call that waits for approval is counted when it ends, because clients do not report a denial.
-        run.length += not (is_refused or is_admitted or _pending_key(call) in run.notes.asked)
+        run.admitted_calls += not (is_refused or is_admitted or _pending_key(call) in run.state.asked)
         phase = Phase.REFUSED if is_refused else Phase.STARTED
         data = (context.event.stamp, key, context.files.step, context.now, writes and not is_refused)
-        runs.set_mark(context.agent, PendingCall(_pending_key(call), phase, *data))
+        runs.save_pending_call(context.agent, PendingCall(_pending_key(call), phase, *data))
     return _with_hints(context, hits) if hits and verdict is ALLOW else verdict
 
 
@@ -68,8 +68,8 @@ def _after(context: EventContext) -> Verdict:
                     # The client rejected the call before any hook saw it. It must still not repeat for ever.
                     verdict = _verdict_after_call(context, run, call)
                 hits += record_call(context, run, call, pending, check, is_known=is_known)
-            run.notes.steps = sorted({*run.notes.steps, *steps})[-_MAX_STEPS:]
-            has_new_step, has_hints = has_new_step or bool(steps), bool(run.notes.hints)
+            run.state.steps = sorted({*run.state.steps, *steps})[-_MAX_STEPS:]
+            has_new_step, has_hints = has_new_step or bool(steps), bool(run.state.hints)
     if verdict.action is Action.STOP:
         return verdict
     return _with_hints(context, hits, has_new_step=has_new_step) if hits or has_hints or has_new_step else ALLOW
@@ -78,13 +78,15 @@ def _after(context: EventContext) -> Verdict:
 def _started(context: EventContext, call: ToolUse) -> PendingCall:
     """Return the record of a call's start. If there is none, assume that it began on the latest snapshot."""
     runs, stamp = context.journal.runs, context.event.stamp
-    pending = runs.mark(context.agent.task, _pending_key(call))
+    pending = runs.pending_call(context.agent.task, _pending_key(call))
     if pending and pending.phase is Phase.STARTED:
         return pending._replace(stamp=stamp)
-    return PendingCall(_pending_key(call), Phase.STARTED, stamp, None, runs.files().step, context.now, writing=False)
+    return PendingCall(
+        _pending_key(call), Phase.STARTED, stamp, None, runs.last_snapshot().step, context.now, writing=False
+    )
 
 
-def _outcome(context: EventContext, call: ToolUse, pending: PendingCall) -> tuple[list[int], Check | None]:
+def _outcome(context: EventContext, call: ToolUse, pending: PendingCall) -> tuple[list[int], CheckRun | None]:
     """Return the steps that the call made, and the check that it ran."""
     command = command_of(call.tool, call.input)
     never_ran = (call.cancelled and not call.result) or (call.failed and not pending.writing and command is None)
@@ -104,8 +106,8 @@ def _outcome(context: EventContext, call: ToolUse, pending: PendingCall) -> tupl
     return steps, check_in_call(context, call, command, first) if command and not call.cancelled else None
 
 
-def _permission(context: EventContext, run: WatchedRun, key: str | None, *, is_duplicate: bool) -> Verdict:
-    notes = run.notes
+def _permission(context: EventContext, run: RunRow, key: str | None, *, is_duplicate: bool) -> Verdict:
+    notes = run.state
     if context.mode is not Mode.RECORD and notes.stopped_because and not context.event.can_stop:
         return Verdict(Action.STOP, notes.stopped_because)
     if context.mode is not Mode.ENFORCE or not (loop := _active_loop(context, run, key, context.files.tree)):
@@ -119,26 +121,24 @@ def _permission(context: EventContext, run: WatchedRun, key: str | None, *, is_d
     return Verdict(Action.STOP, notes.stopped_because)
 
 
-def _verdict_after_call(context: EventContext, run: WatchedRun, call: ToolUse) -> Verdict:
+def _verdict_after_call(context: EventContext, run: RunRow, call: ToolUse) -> Verdict:
     if (verdict := enforce_limit.verdict(context, run, can_ask=False)) is not ALLOW:
         return verdict
     return _permission(context, run, call_key(call.tool, call.input), is_duplicate=False)
 
 
-def _active_loop(
-    context: EventContext, run: WatchedRun | None, key: str | None, files: str | None = None
-) -> str | None:
+def _active_loop(context: EventContext, run: RunRow | None, key: str | None, files: str | None = None) -> str | None:
     """Return the message about the current loop, if this call would continue it."""
-    rules = RunRules(context.settings, run.notes if run else None).calls
+    rules = RunRules(context.settings, run.state if run else None).calls
     return rules.loop if rules.is_repeat(key, files) else None
 
 
 def record_call(
     context: EventContext,
-    run: WatchedRun,
+    run: RunRow,
     call: ToolUse,
     pending: PendingCall,
-    check: Check | None = None,
+    check: CheckRun | None = None,
     *,
     tree: str | None = None,
     is_known: bool = True,
@@ -149,14 +149,14 @@ def record_call(
     agent's, and the loop rules skip it.
     """
     done = pending._replace(phase=Phase.DONE, writing=pending.writing and call.in_background)
-    context.journal.runs.set_mark(context.agent, done)
-    was_asked = run.notes.asked.pop(pending.key, None)
+    context.journal.runs.save_pending_call(context.agent, done)
+    was_asked = run.state.asked.pop(pending.key, None)
     if call.cancelled:
-        run.length = max(run.calls, run.length - (not was_asked))
+        run.admitted_calls = max(run.ended_calls, run.admitted_calls - (not was_asked))
         return []
     if was_asked:
         run.approve_extension()
-    summary, notes = observe(call, context.secrets, check), run.notes
+    summary, notes = summarize_call(call, context.secrets, check), run.state
     excerpts = Excerpt(summary.key or "", summary.input_excerpt), Excerpt(summary.result, summary.result_excerpt)
     if command_of(call.tool, call.input) is None or is_read_only(call):
         # The file that it read or wrote may be one that must never be copied.
@@ -168,8 +168,8 @@ def record_call(
     context.journal.calls.add(stored._replace(run=run.number, failed=summary.failed), check)
     if check and call.in_background and call.id:
         notes.background[call.id] = context.redacted((command_of(call.tool, call.input) or "")[:_MAX_COMMAND])
-    run.calls += 1
-    run.length = max(run.length, run.calls)  # The start of some calls is never reported.
+    run.ended_calls += 1
+    run.admitted_calls = max(run.admitted_calls, run.ended_calls)  # The start of some calls is never reported.
     run.ending = run.ending if run.ending is Ending.STOPPED else None
     notes.first_tree = notes.first_tree or context.files.tree
     hits: list[RuleHit] = []
@@ -195,7 +195,9 @@ def _needs_snapshots(context: EventContext, call: ToolUse) -> bool:
     if not is_read_only(call):
         return True
     command = command_of(call.tool, call.input)
-    return command is not None and not set(command.split()).isdisjoint(context.journal.runs.files().check_programs)
+    return command is not None and not set(command.split()).isdisjoint(
+        context.journal.runs.last_snapshot().check_programs
+    )
 
 
 def _pending_key(call: ToolUse) -> str:
@@ -208,7 +210,7 @@ def _is_same_delivery(context: EventContext, call: ToolUse, pending: PendingCall
 
 def _is_new(context: EventContext, call: ToolUse) -> bool:
     """Whether the end of this call is not yet recorded. It may be delivered twice, and again with its batch."""
-    pending = context.journal.runs.mark(context.agent.task, _pending_key(call))
+    pending = context.journal.runs.pending_call(context.agent.task, _pending_key(call))
     if not pending:
         return not call.cancelled
     return pending.phase is Phase.STARTED or not _is_same_delivery(context, call, pending)
@@ -220,7 +222,7 @@ def _find_subagent(context: EventContext) -> bool:
     if running:
         # Spread the calls evenly, or one of them would reach the limit on the work of all.
         is_start = context.event.type is EventType.BEFORE_CALL
-        context.agent = min(reversed(running), key=lambda it: it.length if is_start else it.calls).agent
+        context.agent = min(reversed(running), key=lambda it: it.admitted_calls if is_start else it.ended_calls).agent
     return len(running) < 2
 
 

@@ -15,7 +15,7 @@ from driftctl.model.runs import RunState
 from driftctl.storage.guard_state import Mode
 from driftctl.text.phrases import shortened
 from driftctl.text.words import content_words
-from driftctl.toolcalls.excerpts import digest, result_trace
+from driftctl.toolcalls.excerpts import digest, excerpt_of_result
 
 _MIN_WORDS = 3
 """A subagent or task that says less, such as "done", cannot be compared with the goal."""
@@ -24,16 +24,16 @@ _MIN_WORDS = 3
 def _background_end(context: EventContext) -> Verdict:
     """Record the result of a background command. It was counted when it began, and its check is about those files."""
     call, journal = context.event.calls[0], context.journal
-    pending, latest = journal.runs.mark(context.agent.task, call.id), journal.runs.latest(context.agent)
+    pending, latest = journal.runs.pending_call(context.agent.task, call.id), journal.runs.latest(context.agent)
     if not pending or not pending.writing or not latest:
         return ALLOW
     steps = pending.step, context.snapshot(after_write=True).step
-    command = latest.notes.background.get(call.id)
+    command = latest.state.background.get(call.id)
     check = check_in_call(context, call, command, pending.step) if command else None
     with context.run() as run:
-        journal.runs.set_mark(context.agent, pending._replace(writing=False))
-        if run.notes.background.pop(call.id, None) and check:
-            excerpts = Excerpt(pending.input or "", check.command), result_trace(call.result, context.secrets)
+        journal.runs.save_pending_call(context.agent, pending._replace(writing=False))
+        if run.state.background.pop(call.id, None) and check:
+            excerpts = Excerpt(pending.input or "", check.command), excerpt_of_result(call.result, context.secrets)
             ended = Call(
                 context.session,
                 pending.time,
@@ -56,10 +56,10 @@ def _reasoning(context: EventContext) -> Verdict:
     context.join_session()
     with context.run() as run:
         hits = [streaming] if streaming else []
-        if not context.event.is_partial and run.notes.first_time(digest(text, str(run.calls))):
+        if not context.event.is_partial and run.state.first_time(digest(text, str(run.ended_calls))):
             with context.rules(run) as rules:
                 hits += rules.on_reasoning(text)
-        if is_new := bool(hits) and run.notes.first_time(f"reasoning after {run.calls}"):
+        if is_new := bool(hits) and run.state.first_time(f"reasoning after {run.ended_calls}"):
             context.report(run, hits[:1])
         elif streaming and streaming.severity is Severity.ERROR and context.mode is Mode.ENFORCE:
             run.ending = Ending.STOPPED
@@ -85,15 +85,15 @@ def _session_start(context: EventContext) -> Verdict:
 
 def session_brief(context: EventContext, agent: Agent) -> str:
     """Return the brief. It stays the same all through a session, so that the model's prompt cache stays valid."""
-    from driftctl.guard.brief import brief
+    from driftctl.guard.brief import build_brief
     from driftctl.guard.brief_text import brief_lines
 
     latest = context.journal.runs.latest(agent)
-    if latest and latest.notes.brief and latest.notes.brief[0] == context.session:
-        return latest.notes.brief[1]
-    text = context.redacted("\n".join(brief_lines(brief(context.project))))
+    if latest and latest.state.brief and latest.state.brief[0] == context.session:
+        return latest.state.brief[1]
+    text = context.redacted("\n".join(brief_lines(build_brief(context.project))))
     with context.run(agent) as run:
-        run.notes.brief = context.session, text
+        run.state.brief = context.session, text
     return text
 
 
@@ -102,31 +102,31 @@ def _prompt(context: EventContext) -> Verdict:
     prompt = digest(text)
     with context.project.locked():  # Two deliveries may race.
         last = runs.latest(agent)
-        is_unused = bool(last and not last.calls and not last.length and not last.ending)
-        is_duplicate = bool(last and is_unused and last.notes.prompt == prompt)
+        is_unused = bool(last and not last.ended_calls and not last.admitted_calls and not last.ending)
+        is_duplicate = bool(last and is_unused and last.state.prompt == prompt)
         runs.end_calls(agent)
         context.snapshot(request=None if is_duplicate else text.strip() or "(no text)")
         if last and not is_unused and last.ending is not Ending.FINISHED:
             cost_tracking.collect(context)  # The last run had no stop event, and its last replies belong to it.
         with context.journal.db.transaction():
             close_hidden_subagents(context)
-            if last and not is_duplicate and (last.notes.prompt or not is_unused):
+            if last and not is_duplicate and (last.state.prompt or not is_unused):
                 runs.close(last)
                 runs.start(agent, context.session, context.files.step, context.now)
             with context.run() as run:
-                kept = last.notes if last else RunState()
-                run.notes = RunState(
+                kept = last.state if last else RunState()
+                run.state = RunState(
                     {"dialogue": kept.dialogue, "brief": kept.brief, "hints": kept.hints, "prompt": prompt}
                 )
                 run.session, run.first_step = context.session, context.files.step
-    return hints.hint(context) if run.notes.hints else ALLOW
+    return hints.hint(context) if run.state.hints else ALLOW
 
 
 def _session_end(context: EventContext) -> Verdict:
     """End the session without a snapshot, because clients give this hook only about a second."""
     if not context.location.has_store or not (latest := context.journal.latest_session(context.agent.task)):
         return ALLOW
-    context.session, context.files = latest.session, context.journal.runs.files()
+    context.session, context.files = latest.session, context.journal.runs.last_snapshot()
     runs = context.journal.runs
     with context.journal.db.transaction():  # Not `context.run`, which would count quitting as activity.
         if (run := runs.latest(context.agent)) and not run.ending:
@@ -156,7 +156,7 @@ def _subagent_stop(context: EventContext) -> Verdict:
     with context.run() as run:
         if run.ending is Ending.FINISHED:
             return ALLOW
-    paths = [it.path for step in run.notes.steps for it in context.project.index.steps.changes(step)]
+    paths = [it.path for step in run.state.steps for it in context.project.index.steps.changes(step)]
     is_strict, is_exempt = (
         any(fnmatchcase(agent.subagent_type, it) for it in patterns)
         for patterns in (settings.guard_strict_subagents, settings.guard_exempt_subagents)
@@ -168,7 +168,7 @@ def _subagent_stop(context: EventContext) -> Verdict:
             objection = f"Your work seems unrelated to the goal. Say how it helps.\n{messages.whole_goal(context.goal)}"
             if reason := send_back_reason(context, run, {"goal": objection}):
                 return Verdict(Action.BLOCK, reason)
-        run.ending, run.notes = run.ending or Ending.FINISHED, RunState()
+        run.ending, run.state = run.ending or Ending.FINISHED, RunState()
         runs.end_calls(agent)
     return _tell_parent(context, message) if is_unrelated else ALLOW
 
@@ -194,9 +194,9 @@ def _is_off_goal(context: EventContext, work: str) -> bool:
 def _tell_parent(context: EventContext, message: str) -> Verdict:
     """Queue a hint for the parent's next call, because no client delivers one from these hooks."""
     with context.run(context.agent.parent) as run:
-        if not run.notes.first_time(digest(context.agent.subagent, message)):
+        if not run.state.first_time(digest(context.agent.subagent, message)):
             return ALLOW
-        run.notes.hints = [*run.notes.hints[-2:], message]
+        run.state.hints = [*run.state.hints[-2:], message]
     return Verdict(notice=messages.with_prefix(message))
 
 

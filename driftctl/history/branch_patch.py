@@ -13,7 +13,7 @@ from driftctl.worktree.git.format_patch import patch_of
 
 
 @dataclass(frozen=True)
-class Detour:
+class BranchPatch:
     name: str
     steps: Sequence[int]
     changes: Sequence[Change]
@@ -22,14 +22,14 @@ class Detour:
     """The step from whose files the patch can be reverted."""
 
 
-def detour_patch(project: Project, step: str) -> Detour:
+def extract_branch_patch(project: Project, step: str) -> BranchPatch:
     """Return the patch against the last step, or against the end of the branch if that is empty or conflicts."""
-    name, steps = branch_holding(project, step)
+    name, steps = branch_containing(project, step)
     with project.locked():
         for as_of in dict.fromkeys((project.last_step(), steps[-1])):
             state = project.state(as_of)
             reverted = revert_steps(project, steps, state, through=as_of)
-            if reverted.wanted and not reverted.conflicts:
+            if reverted.changed and not reverted.conflicts:
                 break
     if reverted.conflicts:
         raise DriftError(
@@ -37,10 +37,10 @@ def detour_patch(project: Project, step: str) -> Detour:
             f"See its steps one by one, from `driftctl diff {steps[0]}`."
         )
     changes = pair_renames(differences(reverted.state.files, state.files), project.shadow)
-    return Detour(name, steps, changes, [patch_of(change, project.shadow.read) for change in changes], as_of)
+    return BranchPatch(name, steps, changes, [patch_of(change, project.shadow.read) for change in changes], as_of)
 
 
-def branch_holding(project: Project, step: str) -> tuple[str, Sequence[int]]:
+def branch_containing(project: Project, step: str) -> tuple[str, Sequence[int]]:
     number = project.step_named(step)
     tree = build_goal_tree(project, everything=True)
     node = next(node for node in tree.nodes if node.step == number)

@@ -43,7 +43,7 @@ class Comparison:
         self._paths = set(paths) or {""}
         self._all_changes = project.shadow.changes(self._old, self._new)
         for path in paths:
-            if not any(project.shadow.holds(side, path) for side in (self._old, self._new) if side):
+            if not any(project.shadow.has_path(side, path) for side in (self._old, self._new) if side):
                 raise DriftError(
                     f"{path} is in neither of the two steps. Paths are literal, and relative to the current folder."
                 )
@@ -80,7 +80,12 @@ class Comparison:
     def _resolve_side(self, name: str) -> tuple[int | str, str]:
         project = self._project
         if name != "now":
-            if not STEP_NAME.fullmatch(name) and not project.journal.labelled(name) and name and os.path.lexists(name):
+            if (
+                not STEP_NAME.fullmatch(name)
+                and not project.journal.step_with_label(name)
+                and name
+                and os.path.lexists(name)
+            ):
                 raise DriftError(f"There is no step {name}. If you mean the file, put `--` before it.")
             return (number := project.step_named(name)), project.commit(number)
         if project.is_replay or not project.root.is_dir():

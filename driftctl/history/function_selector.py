@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from driftctl.model.source import FunctionLocation
 from driftctl.system.errors import DriftError
-from driftctl.system.paths import is_within, shell_word
+from driftctl.system.paths import is_within, shell_quote
 from driftctl.text.decoding import printable
 
 T = TypeVar("T")
@@ -68,7 +68,7 @@ def ambiguity_error(selector: FunctionSelector, candidates: Sequence[tuple[Funct
     rows = []
     for location, remark in candidates[:_MAX_LISTED]:
         line = f":{location.start_line}" if names.count((location.path, location.qualified)) > 1 else ""
-        rows.append(f"  {shell_word(location.qualified + line)} {shell_word(f':/{location.path}')}  ({remark})")
+        rows.append(f"  {shell_quote(location.qualified + line)} {shell_quote(f':/{location.path}')}  ({remark})")
     more = [f"  and {len(names) - _MAX_LISTED:,} more"] if len(names) > _MAX_LISTED else []
     head = f"{selector} is ambiguous: it names {len(names)} functions. Give one of these as the name and the path:"
     return DriftError("\n".join([head, *rows, *more]))

@@ -26,9 +26,9 @@ class Restoration:
     """The step that holds the files as they were just before."""
     step: int | None = None
     stale: Mapping[str, Skip] = field(default_factory=dict)
-    left: Mapping[str, Skip] = field(default_factory=dict)
+    not_written: Mapping[str, Skip] = field(default_factory=dict)
     """Files that were not written, because what is there now cannot be backed up."""
-    spared: Sequence[str] = ()
+    kept_added: Sequence[str] = ()
     """Files added since the step, which stay because --delete was not given."""
     narrowed: Sequence[str] = ()
     repo_option: Sequence[str] = ()
@@ -36,7 +36,7 @@ class Restoration:
 
     @property
     def is_partial(self) -> bool:
-        return bool(self.left.keys() - self.stale.keys())
+        return bool(self.not_written.keys() - self.stale.keys())
 
 
 def restore(
@@ -63,7 +63,7 @@ def restore(
         result = _write_files(project, number, target, current, select_files, scope, dry_run=dry_run)
     if result.step:
         analyze_with_deadline(project)
-    return replace(result, spared=[] if delete else _added_since(target, current, scope))
+    return replace(result, kept_added=[] if delete else _added_since(target, current, scope))
 
 
 def _write_files(
@@ -75,7 +75,7 @@ def _write_files(
         writer = Writer(project.root, current, project.shadow.read)
         wanted = select(current)
         plan = writer.plan(wanted, target)
-        left = {path: current.skipped.get(path, Skip.IGNORED) for path in plan.unheld}
+        left = {path: current.skipped.get(path, Skip.IGNORED) for path in plan.not_backed_up}
         for path in sorted(left.keys() & named):
             raise DriftError(
                 f"{path} cannot be backed up ({left[path]}), so it is not overwritten.\n"
@@ -83,7 +83,7 @@ def _write_files(
             )
         changes = [Change(it.path, it.path, current.files.get(it.path), it.entry) for it in plan.edits]
         stale = {path: reason for path, reason in target.skipped.items() if wanted.get(path)}
-        return writer, plan, Restoration(source, sorted(changes), stale=stale, left=left, narrowed=plan.narrowed)
+        return writer, plan, Restoration(source, sorted(changes), stale=stale, not_written=left, narrowed=plan.narrowed)
 
     _, plan, result = make_plan(current)
     if dry_run or not plan.edits:

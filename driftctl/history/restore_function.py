@@ -32,7 +32,7 @@ class FunctionRestoration:
     function: Function
     """The function as it is after the restore."""
     replaced: Function | None
-    left: Function | None
+    unreplaced: Function | None
     """The function that it had become, if that could not be replaced."""
     rebuilt: Sequence[str]
     missing_imports: Sequence[Import]
@@ -42,7 +42,7 @@ class FunctionRestoration:
 def restore_function(
     project: Project, name: str, selectors: Sequence[FunctionSelector], *, dry_run: bool = False
 ) -> FunctionRestoration:
-    from driftctl.source.editing.replace_function import encoded_like, graft, preamble  # It loads tree-sitter.
+    from driftctl.source.editing.replace_function import encode_like, preamble, put_function  # It loads tree-sitter.
 
     catch_up(project)
     with project.locked():
@@ -55,8 +55,8 @@ def restore_function(
         new = _parse_for_edit(project, path, entry) if entry else FileVersion(path, "", preamble(old), FileKind.CODE)
         by_key = {_function_key(it): it for it in new.outline.functions}
         existing = by_key.get(_function_key(successor)) if successor else None
-        result = graft(old, function, new, existing)
-        blob = project.shadow.write_blob(encoded_like(result.version.raw, project.shadow.read(new.blob or old.blob)))
+        result = put_function(old, function, new, existing)
+        blob = project.shadow.write_blob(encode_like(result.version.raw, project.shadow.read(new.blob or old.blob)))
         source = project.state(step)
         stale = {path: source.skipped[old.path]} if old.path in source.skipped else {}
         target = replace(current if entry else source, skipped=stale)

@@ -26,21 +26,21 @@ def show_file(project: Project, name: str, path: str) -> FileAtStep:
     skipped = project.index.steps.skipped(number).get(path)
     if entry := project.shadow.entry(project.commit(number), path):
         return FileAtStep(number, path, project.shadow.read(entry.blob), skipped)
-    if project.shadow.holds(project.commit(number), path):
+    if project.shadow.has_path(project.commit(number), path):
         raise DriftError(f"{path or 'The root'} is a folder at step {number}. Name a file.")
     raise missing_file_error(project, path, number)
 
 
 def show_function(project: Project, name: str, selectors: Sequence[FunctionSelector]) -> tuple[FileAtStep, Function]:
     # These load tree-sitter, which showing or restoring a whole file does not need.
-    from driftctl.source.editing.replace_function import encoded_like
+    from driftctl.source.editing.replace_function import encode_like
     from driftctl.source.editing.syntax_members import excerpt
 
     step = project.step_named(name)
     found = find_function(project, step, selectors)
     content, whole = excerpt(found.version, found.function), project.shadow.read(found.version.blob)
     if not whole.endswith(found.version.raw):  # The file is in UTF-16.
-        content = encoded_like(content, whole)
+        content = encode_like(content, whole)
     path = found.function.path
     return FileAtStep(step, path, content, project.index.steps.skipped(step).get(path)), found.function
 

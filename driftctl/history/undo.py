@@ -8,7 +8,7 @@ from driftctl.history.restore import Restoration, write_edits
 from driftctl.model.steps import BASELINE, Change, State
 from driftctl.project.project import Project
 from driftctl.project.scan import unrecorded_changes
-from driftctl.source.editing.revert_steps import PastStep, Reversal, take_back
+from driftctl.source.editing.revert_steps import PastStep, RevertResult, compute_revert
 from driftctl.system.errors import DriftError
 from driftctl.text.decoding import printable
 from driftctl.text.phrases import counted
@@ -17,12 +17,12 @@ _MAX_LISTED = 20
 
 
 @dataclass(frozen=True)
-class Undoing:
+class UndoResult:
     steps: Sequence[int]
     restoration: Restoration
 
 
-def undo(project: Project, names: Sequence[str], *, dry_run: bool = False) -> Undoing:
+def undo(project: Project, names: Sequence[str], *, dry_run: bool = False) -> UndoResult:
     """Revert the steps as one new step. On a conflict, change nothing."""
     with project.locked():
         steps = sorted({project.step_named(name) for name in names})
@@ -30,15 +30,15 @@ def undo(project: Project, names: Sequence[str], *, dry_run: bool = False) -> Un
         reverted = revert_steps(project, steps, current, unrecorded)
         if reverted.conflicts:
             raise _conflict_error(steps, reverted)
-        result = write_edits(project, steps[0] - 1, current, reverted.state, reverted.wanted, dry_run=dry_run)
+        result = write_edits(project, steps[0] - 1, current, reverted.state, reverted.changed, dry_run=dry_run)
     if result.step:
         analyze_with_deadline(project)
-    return Undoing(steps, replace(result, spared=reverted.spared))
+    return UndoResult(steps, replace(result, kept_added=reverted.kept))
 
 
 def revert_steps(
     project: Project, steps: Sequence[int], state: State, unrecorded: Sequence[Change] = (), *, through: int = 0
-) -> Reversal:
+) -> RevertResult:
     """Work out the files without the steps' changes. Merged files are stored, so the lock must be held.
 
     `state` is that of the last step, or of the step `through`, plus the `unrecorded` changes.
@@ -59,10 +59,10 @@ def revert_steps(
         else:
             history.append(PastStep(n, step_table.changes(n)))
     history.append(PastStep(last + 1, unrecorded))
-    return take_back(state, history, steps, project.shadow.read, project.shadow.write_blob)
+    return compute_revert(state, history, steps, project.shadow.read, project.shadow.write_blob)
 
 
-def _conflict_error(steps: Sequence[int], reverted: Reversal) -> DriftError:
+def _conflict_error(steps: Sequence[int], reverted: RevertResult) -> DriftError:
     conflicts = [f"{printable(path)} {reason}" for path, reason in reverted.conflicts.items()]
     more = [f"and {len(conflicts) - _MAX_LISTED:,} more"] if len(conflicts) > _MAX_LISTED else []
     what = f"Step {steps[0]}" if len(steps) == 1 else counted(len(steps), "step")

@@ -10,7 +10,7 @@ from driftctl.maintenance.rewrite import freeze_findings, repack, rewrite, scrat
 from driftctl.project.project import Project
 from driftctl.storage import layout
 from driftctl.storage.journal import cleanup
-from driftctl.storage.layout import GC_FAILED, SHADOW, UNSWEPT
+from driftctl.storage.layout import GC_FAILED, REWRITE_PENDING, SHADOW
 from driftctl.storage.shadow.repack import estimate_loose, packs_in
 from driftctl.storage.shadow.repository import Shadow
 from driftctl.system.errors import Busy, DriftError
@@ -22,7 +22,7 @@ _RETRY_DELAY = 3600
 
 
 @dataclass(frozen=True)
-class Collected:
+class GcResult:
     ran: bool
     pruned: int
     kept: int
@@ -37,7 +37,7 @@ def is_due(project: Project) -> bool:
         if time.time() - (store_dir / GC_FAILED).stat().st_mtime < _RETRY_DELAY:
             return False
     needs_packing = estimate_loose(store_dir / SHADOW) > _MAX_LOOSE or len(packs_in(store_dir / SHADOW)) > _MAX_PACKS
-    return needs_packing or (store_dir / UNSWEPT).exists() or is_worth_pruning(project)
+    return needs_packing or (store_dir / REWRITE_PENDING).exists() or is_worth_pruning(project)
 
 
 def hints(project: Project) -> list[str]:
@@ -48,14 +48,14 @@ def hints(project: Project) -> list[str]:
     return ["`driftctl store gc` would make the store smaller."] if is_due(project) else []
 
 
-def collect(project: Project, *, auto: bool = False, dry_run: bool = False) -> Collected:
+def collect_garbage(project: Project, *, auto: bool = False, dry_run: bool = False) -> GcResult:
     """Prune and pack. With `auto`, do only what is due, and nothing if other maintenance is running."""
     store_dir = project.location.store
     before, ran, pruned = layout.size_of(store_dir), False, 0
     if not auto or is_due(project):
         if dry_run:
             pruned = len(_steps_to_prune(project, auto=auto))
-            return Collected(False, pruned, project.index.steps.count() - pruned, before, before)
+            return GcResult(False, pruned, project.index.steps.count() - pruned, before, before)
         try:
             with scratch_dir(store_dir, 0 if auto else project.lock_timeout) as scratch:
                 ran = True
@@ -63,7 +63,7 @@ def collect(project: Project, *, auto: bool = False, dry_run: bool = False) -> C
         except Busy:
             if ran or not auto:
                 raise
-    return Collected(ran, pruned, project.index.steps.count(), before, layout.size_of(store_dir))
+    return GcResult(ran, pruned, project.index.steps.count(), before, layout.size_of(store_dir))
 
 
 def _prune_and_pack(project: Project, scratch: Path, *, auto: bool) -> int:
@@ -75,7 +75,7 @@ def _prune_and_pack(project: Project, scratch: Path, *, auto: bool) -> int:
             _prune(project, scratch, expired)
         repack(project, scratch)
         for db in (project.journal.db, project.index.db):
-            cleanup.empty_log(db)
+            cleanup.truncate_wal(db)
     except (DriftError, OSError) as error:
         with suppress(OSError):
             failure_file.write_text(str(error), errors="replace")

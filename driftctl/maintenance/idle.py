@@ -36,7 +36,7 @@ class IdleWorker:
         self._cache = ProjectCache(location, self.change_detector, analyzes_when_idle=True)
         self._gc_process: Popen[bytes] | None = None
         self._ticked_at = time.monotonic()
-        self.note_request()
+        self.on_request()
 
     def close(self) -> None:
         self._cache.close()
@@ -48,7 +48,7 @@ class IdleWorker:
             self._run_ignoring_errors(self._scan)
         gc.freeze()
 
-    def note_request(self) -> None:
+    def on_request(self) -> None:
         self._requested_at = time.monotonic()
         self._may_have_backlog = self._may_need_gc = True
 

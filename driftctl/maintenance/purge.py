@@ -10,7 +10,7 @@ from pathlib import Path
 
 from driftctl.config.exclusions import TEMPORARY_PREFIX, Exclusions
 from driftctl.maintenance.rewrite import freeze_findings, repack, rewrite, scratch_dir
-from driftctl.model.steps import REGULAR, Change, edits_of
+from driftctl.model.steps import REGULAR, Change, entries_after
 from driftctl.project.change_detector import lister_for
 from driftctl.project.log import unknown_path
 from driftctl.project.project import Project
@@ -21,7 +21,7 @@ from driftctl.storage.shadow.repository import Shadow
 from driftctl.system.errors import DriftError, UsageError
 from driftctl.system.paths import basename, is_within
 from driftctl.text.decoding import read_text
-from driftctl.text.quote_matcher import Traces
+from driftctl.text.quote_matcher import QuoteMatcher
 from driftctl.worktree import stat_cache
 from driftctl.worktree.git.ls_files import on_disk
 from driftctl.worktree.scanner import read_file
@@ -53,7 +53,7 @@ def purge(project: Project, path: str, *, dry_run: bool = False) -> Purge:
         with project.locked():  # Another process may have rewritten the steps while this one waited.
             eraser = _Eraser(project, path)
         eraser.find_changes()
-        is_unfinished = (store_dir / layout.UNSWEPT).exists()
+        is_unfinished = (store_dir / layout.REWRITE_PENDING).exists()
         if not (eraser.names or is_unfinished or os.path.lexists(on_disk(project.root, path))):
             raise unknown_path(path)
         if not dry_run:
@@ -65,7 +65,7 @@ def purge(project: Project, path: str, *, dry_run: bool = False) -> Purge:
             except DriftError as error:
                 message = f"No step holds {path} now, but its bytes stay until a `store gc` works. {error}"
                 raise DriftError(message) from error
-    replay = layout.default_folder(project.root, replay=True)
+    replay = layout.default_store_dir(project.root, replay=True)
     return Purge(
         path,
         sorted(eraser.names),
@@ -85,7 +85,7 @@ class _Eraser:
         self._last_read_step = 0
         self._erased: Mapping[int, Set[Change]] = {}
         self._erased_paths: set[str] = set()
-        self._quotes = Traces()
+        self._quotes = QuoteMatcher()
         # A file that was never stored, such as `.env`, may still have been quoted.
         self._quotes.add_content(_text_on_disk(project, path))
         self._read_blobs: set[str] = set()
@@ -125,7 +125,7 @@ class _Eraser:
         if number > self._last_read_step:
             self.find_changes()
         erased = self._erased.get(number, frozenset())
-        edits = edits_of(it for it in self._project.index.steps.changes(number) if it not in erased)
+        edits = entries_after(it for it in self._project.index.steps.changes(number) if it not in erased)
         self._erased_paths.update(it.path for it in erased)
 
         def is_kept(path: str) -> bool:
@@ -173,6 +173,6 @@ def _would_be_stored(project: Project, paths: Set[str]) -> list[str]:
     existing = {it for it in paths if os.path.lexists(on_disk(project.root, it))}
     if project.is_replay or not existing:
         return []
-    listing = lister_for(project.location).whole()
+    listing = lister_for(project.location).list_all()
     exclusions = Exclusions(project.settings.secrets_patterns)
     return sorted(it for it in listing.paths if is_within(it, existing) and not exclusions.reason(it, REGULAR))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from driftctl.maintenance.retention import StepSquasher
-from driftctl.model.steps import Cause, Step, changed, edits_of
+from driftctl.model.steps import Cause, Step, changed_values, entries_after
 from driftctl.storage.database import Database
 from driftctl.storage.index.steps import StepTable
 from driftctl.storage.layout import INDEX, SHADOW
@@ -37,7 +37,7 @@ def steps_from_index(store_dir: Path, inspection: Inspection) -> dict[int, Recov
         tree = None
         timestamp = min((it.step.time for it in commits.values()), default=(store_dir / INDEX).stat().st_mtime)
         for number in step_table.numbers():
-            tree = shadow.write_tree(tree, edits_of(step_table.changes(number)))
+            tree = shadow.write_tree(tree, entries_after(step_table.changes(number)))
             if number in commits:
                 timestamp = commits[number].step.time
             else:
@@ -49,7 +49,7 @@ def rebuild_branch(repository: Path, inspection: Inspection, from_index: Mapping
     """Point the branch at the repaired history, and return the steps that had to be left out."""
     shadow, squasher = Shadow(repository), StepSquasher()
     records = {**from_index, **{it.step.number: RecoveredStep(it.step, it.tree) for it in inspection.commits}}
-    unusable = {step for damaged in inspection.wounds.values() if damaged.kind == "tree" for step in damaged.steps}
+    unusable = {step for damaged in inspection.damaged.values() if damaged.kind == "tree" for step in damaged.steps}
     lost = ({it.step.previous for it in records.values()} - records.keys() - {0}) | unusable
     last_known = max(records, default=0)
     if inspection.is_tip_lost and last_known not in from_index:
@@ -80,7 +80,7 @@ def _step_from_index(step_table: StepTable, number: int, timestamp: float) -> St
         timestamp,
         Cause.EDIT if previous else Cause.BASELINE,
         umask=None if previous else step_table.umask(),
-        permissions=changed(step_table.permissions(previous), step_table.permissions(number)),
-        skipped=changed(step_table.skipped(previous), step_table.skipped(number)),
+        permissions=changed_values(step_table.permissions(previous), step_table.permissions(number)),
+        skipped=changed_values(step_table.skipped(previous), step_table.skipped(number)),
         pruned=number - 1 - previous,
     )

@@ -33,7 +33,7 @@ from driftctl.worktree.scanner import read_file
 
 @dataclass(frozen=True)
 class Repair:
-    healed: Sequence[Damage] = ()
+    repaired: Sequence[Damage] = ()
     lost: Sequence[Damage] = ()
     """File versions that could not be found anywhere. Their steps are kept."""
     lost_steps: Sequence[int] = ()
@@ -55,7 +55,7 @@ def repair(location: Location, settings: Settings, reporter: Reporter) -> Repair
             if Part.MANIFEST in parts:
                 layout.write_manifest(store_dir, layout.Manifest(location.root, store_dir.name.endswith("-replay")))
             if Part.REPOSITORY in parts:
-                salvage.mend_frame(store_dir / SHADOW, scratch)
+                salvage.recreate_layout(store_dir / SHADOW, scratch)
             if Part.INDEX in parts:
                 discard(store_dir / INDEX)
             if Part.JOURNAL in parts:
@@ -93,7 +93,7 @@ def _repair_history(location: Location, scratch: Path, settings: Settings, repor
     unindexed = [it for it in packs_in(repository) if not it.with_suffix(".idx").exists()]
     salvage.salvage(repository, [*packs, *unindexed], scratch)
     for pack in packs:
-        salvage.set_aside(pack, store_dir)
+        salvage.quarantine(pack, store_dir)
     inspection = inspect_objects(store_dir, known, reporter)
     for name in inspection.damaged_loose():
         os.unlink(inspection.objects.file_of(name))
@@ -108,7 +108,7 @@ def _repair_history(location: Location, scratch: Path, settings: Settings, repor
 def _recover_objects(location: Location, known: Mapping[int, str], size_limit: int, reporter: Reporter) -> None:
     """Copy damaged objects back from the project. A recovered tree can reveal more damage, so this repeats."""
     while True:
-        damaged = inspect_objects(location.store, known, reporter).wounds
+        damaged = inspect_objects(location.store, known, reporter).damaged
         wanted = {name: it for name, it in damaged.items() if it.kind != "commit"}
         count = len(wanted)
         for found in _project_objects(location, wanted, size_limit) if wanted and location.root.is_dir() else ():
@@ -130,7 +130,7 @@ def _project_objects(location: Location, wanted: Mapping[str, DamagedObject], si
             if (content := objects.read(name)) is not None:
                 yield Object(damaged.kind, content)
     with suppress(DriftError):
-        yield from _read_blobs(root, lister_for(location).whole().paths, size_limit)
+        yield from _read_blobs(root, lister_for(location).list_all().paths, size_limit)
 
 
 def _read_blobs(root: Path, paths: set[str], size_limit: int) -> Iterator[Object]:

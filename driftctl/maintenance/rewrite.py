@@ -10,11 +10,11 @@ from driftctl.drift.analyzer import catch_up, last_analyzed_step
 from driftctl.project.project import Project
 from driftctl.storage import layout
 from driftctl.storage.database import discard
-from driftctl.storage.journal.cleanup import settle_findings
-from driftctl.storage.layout import INDEX, JOURNAL, LOST, SHADOW, UNSWEPT
+from driftctl.storage.journal.cleanup import save_frozen_findings
+from driftctl.storage.layout import INDEX, JOURNAL, LOST, REWRITE_PENDING, SHADOW
 from driftctl.storage.location import Location
 from driftctl.storage.shadow import repository
-from driftctl.storage.shadow.repack import Repacking, delete
+from driftctl.storage.shadow.repack import Repacker, delete
 from driftctl.system import atomic_write
 from driftctl.system.errors import DriftError
 from driftctl.system.reporter import Reporter
@@ -30,7 +30,7 @@ _MAX_SWEEP_TIME = 0.1
 @contextmanager
 def scratch_dir(store_dir: Path, timeout: float) -> Iterator[Path]:
     """Yield an empty directory in the store, holding the lock that lets one `gc`, `purge` or `repair` run."""
-    with layout.locked(store_dir, timeout, layout.UPKEEP_LOCK):
+    with layout.locked(store_dir, timeout, layout.MAINTENANCE_LOCK):
         for leftover in store_dir.glob(f"{_SCRATCH_PREFIX}*"):
             delete(leftover)
         # The name is new, because a git whose parent was killed may still be writing under the old one.
@@ -47,7 +47,7 @@ def freeze_findings(project: Project) -> None:
     catch_up(project)
     with project.locked(), project.journal.db.transaction():
         ids = (finding.id for finding in project.index.findings.since(0))
-        settle_findings(project.journal.db, last_analyzed_step(project), ids)
+        save_frozen_findings(project.journal.db, last_analyzed_step(project), ids)
 
 
 def rewrite(project: Project, scratch: Path, revise: Reviser, finish: Callable[[], None]) -> None:
@@ -60,7 +60,7 @@ def rewrite(project: Project, scratch: Path, revise: Reviser, finish: Callable[[
     with project.locked():
         tip = draft.copy_new_steps()
         finish()
-        atomic_write.write_atomic(store_dir / UNSWEPT, b"")
+        atomic_write.write_atomic(store_dir / REWRITE_PENDING, b"")
         # The old index goes first. If this is killed, the next command makes one for whichever history it finds.
         discard(store_dir / INDEX)
         project.shadow.publish(tip)
@@ -71,17 +71,17 @@ def rewrite(project: Project, scratch: Path, revise: Reviser, finish: Callable[[
 def repack(project: Project, scratch: Path, *, thorough: bool = False) -> None:
     """Pack the objects. After a rewrite, or if `thorough`, delete every object that no step needs."""
     store_dir = project.location.store
-    thorough = thorough or (store_dir / UNSWEPT).exists()
+    thorough = thorough or (store_dir / REWRITE_PENDING).exists()
     lost = set((store_dir / LOST).read_text("latin-1").split()) if (store_dir / LOST).exists() else set()
     # git looks for no deltas between the objects of one pack, and a replay may have every version in one.
-    repacking = Repacking(store_dir / SHADOW, scratch / "packs.git", lost, afresh=project.is_replay)
+    repacking = Repacker(store_dir / SHADOW, scratch / "packs.git", lost, recompute=project.is_replay)
     repacking.pack(project.shadow.tip())
     while True:
         with project.locked():
             if repacking.sweep(project.shadow.tip(), time.monotonic() + _MAX_SWEEP_TIME, thorough=thorough):
                 break
         time.sleep(4 * layout.LOCK_POLL)
-    (store_dir / UNSWEPT).unlink(missing_ok=True)
+    (store_dir / REWRITE_PENDING).unlink(missing_ok=True)
 
 
 class _Draft:

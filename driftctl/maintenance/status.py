@@ -11,9 +11,9 @@ from driftctl.config.settings import Settings
 from driftctl.drift.analyzer import analysis_errors, last_analyzed_step
 from driftctl.drift.findings import findings_since, with_cost_and_state
 from driftctl.guard.brake.target import BrakeTarget
-from driftctl.guard.commands import GuardState, state
+from driftctl.guard.commands import GuardStatus, read_guard_status
 from driftctl.maintenance import gc
-from driftctl.model.calls import Check
+from driftctl.model.calls import CheckRun
 from driftctl.model.findings import FindingState
 from driftctl.model.steps import Skip, Spend, Step
 from driftctl.notify.alerts import delivery, outbox
@@ -44,12 +44,12 @@ class Status:
     pending_steps: int = 0
     spend: Spend = field(default_factory=Spend)
     green: Green | None = None
-    failing: Check | None = None
+    failing: CheckRun | None = None
     degraded: Sequence[str] = ()
     steps: int = 0
     """The number of steps that are kept."""
     is_readable: bool = True
-    guard: GuardState | None = None
+    guard: GuardStatus | None = None
     hints: Sequence[str] = ()
 
 
@@ -68,7 +68,7 @@ def status(location: Location, settings: Settings, reporter: Reporter) -> Status
             result = replace(result, size=layout.size_of(location.store), is_readable=False)
             errors.append(f"The store cannot be read: {' '.join(str(error).split())}")
     try:
-        result = replace(result, guard=None if result.replay else state(BrakeTarget(location), settings))
+        result = replace(result, guard=None if result.replay else read_guard_status(BrakeTarget(location), settings))
     except (DriftError, OSError) as error:
         errors.append(f"The guard does nothing: {error}")
     return replace(result, degraded=[*errors, *result.degraded])
@@ -91,8 +91,10 @@ def _store_status(project: Project) -> Status:
     if not (last := step_table.last()):
         return Status(project.root, store_dir, size=layout.size_of(store_dir))
     errors = [f"A damaged journal was set aside as {path}" for path in layout.damaged_journals(store_dir)]
-    errors += delivery.troubles(outbox.queued(project.journal.db), project.settings)
-    if project.settings.export_auto and (cause := export.trouble(project.journal)):  # A manual export reports itself.
+    errors += delivery.describe_problems(outbox.queued(project.journal.db), project.settings)
+    if project.settings.export_auto and (
+        cause := export.last_error(project.journal)
+    ):  # A manual export reports itself.
         errors.append(f"The last export failed. {cause}. `driftctl export --pending` shows what waits.")
     findings = with_cost_and_state(project, findings_since(project, 0))
     return Status(
@@ -107,7 +109,7 @@ def _store_status(project: Project) -> Status:
         open_findings=sum(it.state is FindingState.OPEN for it in findings),
         pending_steps=step_table.count(after=last_analyzed_step(project)),
         steps=step_table.count(),
-        spend=project.journal.whole_spend(),
+        spend=project.journal.total_spend(),
         green=last_green(project),
         failing=last_failure(project),
         degraded=[*analysis_errors(project), *errors],

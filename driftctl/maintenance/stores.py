@@ -15,8 +15,8 @@ from driftctl.system.errors import DamagedManifest, DriftError
 
 
 @dataclass(frozen=True)
-class Listed:
-    folder: Path
+class StoreInfo:
+    store_dir: Path
     root: Path | None = None
     root_exists: bool | None = None
     replay: bool = False
@@ -25,38 +25,38 @@ class Listed:
 
     @cached_property
     def size(self) -> int:
-        return layout.size_of(self.folder)
+        return layout.size_of(self.store_dir)
 
     @property
     def location(self) -> Location | None:
         """Return the location, if a daemon could be serving this store."""
-        return Location(self.root, self.folder, store_named=True) if self.root and not self.replay else None
+        return Location(self.root, self.store_dir, store_named=True) if self.root and not self.replay else None
 
 
-def all_stores() -> list[Listed]:
+def all_stores() -> list[StoreInfo]:
     """Return the stores in the default directory. A link there is only another name for one of them."""
     home = layout.stores_home()
     store_dirs = [it for it in home.iterdir() if not it.is_symlink()] if home.is_dir() else []
     listed = [read_store_info(it) for it in store_dirs if layout.is_store(it)]
-    return sorted(listed, key=lambda it: (it.root is None, str(it.root), it.folder))
+    return sorted(listed, key=lambda it: (it.root is None, str(it.root), it.store_dir))
 
 
-def read_store_info(store_dir: Path) -> Listed:
+def read_store_info(store_dir: Path) -> StoreInfo:
     try:
         manifest = layout.read_manifest(store_dir)
     except DamagedManifest:
-        return Listed(store_dir, problem=f"{layout.MANIFEST} is damaged")
+        return StoreInfo(store_dir, problem=f"{layout.MANIFEST} is damaged")
     except DriftError:
-        return Listed(store_dir, problem="made by a newer driftctl")
+        return StoreInfo(store_dir, problem="made by a newer driftctl")
     except OSError as error:
-        return Listed(store_dir, problem=error.strerror)
+        return StoreInfo(store_dir, problem=error.strerror)
     if not manifest:
-        return Listed(store_dir, problem=f"{layout.MANIFEST} is missing")
+        return StoreInfo(store_dir, problem=f"{layout.MANIFEST} is missing")
     tip = read_branch(store_dir / layout.SHADOW)
     commit = Objects(store_dir / layout.SHADOW).commit(tip) if tip else None
     problem = "the last step is damaged" if tip and not commit else None
     last = commit.step if commit else None
-    return Listed(store_dir, manifest.root, os.path.isdir(manifest.root), manifest.replay, last, problem)
+    return StoreInfo(store_dir, manifest.root, os.path.isdir(manifest.root), manifest.replay, last, problem)
 
 
 def locate_even_if_damaged(repo: Path | None, named: Path | None) -> Location:
@@ -69,28 +69,28 @@ def locate_even_if_damaged(repo: Path | None, named: Path | None) -> Location:
         return Location(root, error.folder, store_named=named is not None)
 
 
-def to_remove(repo: Path | None, named: Path | None) -> Listed:
+def find_store_to_remove(repo: Path | None, named: Path | None) -> StoreInfo:
     """Find the store to remove, even if its project is gone or its manifest is damaged."""
     if named:
         store_dir = named.resolve()
     elif repo and not os.path.lexists(repo):
-        store_dir = layout.default_folder(repo.resolve())
+        store_dir = layout.default_store_dir(repo.resolve())
     else:
         store_dir = locate_even_if_damaged(repo, None).store
     if not layout.is_store(store_dir):
         what = f"{store_dir} is not a store" if named else "This project has no store"
         raise DriftError(f"{what}, so nothing was removed. `driftctl store list` shows the stores.")
     listed = read_store_info(store_dir.resolve())
-    if listed.root and listed.root.is_relative_to(listed.folder):
-        raise DriftError(f"{listed.folder} holds the project itself, so nothing was removed.")
+    if listed.root and listed.root.is_relative_to(listed.store_dir):
+        raise DriftError(f"{listed.store_dir} holds the project itself, so nothing was removed.")
     return listed
 
 
-def remove(listed: Listed, timeout: float) -> None:
+def remove(listed: StoreInfo, timeout: float) -> None:
     """Delete a store. It is renamed first, so that no process goes on with half of it."""
-    store_dir = listed.folder
+    store_dir = listed.store_dir
     renamed = store_dir.with_name(f"{store_dir.name}.removed")
-    with layout.locked(store_dir, timeout, layout.UPKEEP_LOCK), layout.locked(store_dir, timeout):
+    with layout.locked(store_dir, timeout, layout.MAINTENANCE_LOCK), layout.locked(store_dir, timeout):
         if layout.is_store(renamed):
             shutil.rmtree(renamed)
         store_dir.rename(renamed)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from driftctl.project.project import nothing_recorded
 from driftctl.storage import layout
-from driftctl.storage.database import Database, fault_in, is_blank
+from driftctl.storage.database import Database, integrity_error, is_blank
 from driftctl.storage.index.steps import StepTable
 from driftctl.storage.layout import INDEX, JOURNAL, MANIFEST, SHADOW
 from driftctl.storage.location import Location
@@ -50,7 +50,7 @@ class Verification:
 
 def verify(location: Location, timeout: float, reporter: Reporter) -> Verification:
     require_store(location)
-    with layout.locked(location.store, timeout, layout.UPKEEP_LOCK):
+    with layout.locked(location.store, timeout, layout.MAINTENANCE_LOCK):
         return find_damage(location.store, reporter)
 
 
@@ -113,17 +113,17 @@ def _branch_damage(inspection: Inspection, known: Mapping[int, str]) -> Iterator
 def _object_damage(store_dir: Path, inspection: Inspection) -> Iterator[Damage]:
     for pack in damaged_packs(store_dir / SHADOW):
         yield Damage(Part.PACK, pack.name, "corrupt" if pack.exists() else "missing")
-    packed = set(inspection.objects.packed_names()) if inspection.wounds else set()
-    for name, damaged in sorted(inspection.wounds.items(), key=lambda it: (sorted(it[1].paths), min(it[1].steps))):
+    packed = set(inspection.objects.packed_names()) if inspection.damaged else set()
+    for name, damaged in sorted(inspection.damaged.items(), key=lambda it: (sorted(it[1].paths), min(it[1].steps))):
         exists = name in packed or os.path.exists(inspection.objects.file_of(name))
         problem = "corrupt" if exists else "missing"
         yield Damage(Part.OBJECT, name, problem, sorted(damaged.steps), sorted(it or "./" for it in damaged.paths))
     for name in inspection.damaged_loose():
-        if name not in inspection.wounds and name != inspection.branch:
+        if name not in inspection.damaged and name != inspection.branch:
             yield Damage(Part.OBJECT, name, "corrupt")
 
 
 def _database_damage(store_dir: Path) -> Iterator[Damage]:
     for part, name in ((Part.JOURNAL, JOURNAL), (Part.INDEX, INDEX)):
-        if (store_dir / name).exists() and (error := fault_in(store_dir / name)):
+        if (store_dir / name).exists() and (error := integrity_error(store_dir / name)):
             yield Damage(part, name, f"corrupt ({error})")

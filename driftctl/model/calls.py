@@ -167,7 +167,7 @@ class Call(NamedTuple):
     outcome: Outcome | None = None
 
 
-class Check(NamedTuple):
+class CheckRun(NamedTuple):
     """A test or lint run, tied to the step that it started on."""
 
     step: int

@@ -37,7 +37,7 @@ class Kind(StrEnum):
     OVER_LIMIT = "over-limit"
 
     @property
-    def is_the_guards(self) -> bool:
+    def is_from_guard(self) -> bool:
         """Return whether it concerns an agent's calls or messages, as opposed to a step's changes."""
         return self in _GUARD_KINDS
 
@@ -94,6 +94,6 @@ class Finding:
         return hashlib.sha256(encode("\0".join(parts))).hexdigest()[:10]
 
 
-def function_watch(key: str) -> str:
+def function_dependency(key: str) -> str:
     """Return a stand-in for a path, with which a finding depends on a function or some content in any file."""
     return f"/{key}"

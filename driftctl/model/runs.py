@@ -134,7 +134,7 @@ class RunState:
 
 
 @dataclass(eq=False)
-class WatchedRun:
+class RunRow:
     """A row of the journal's runs table."""
 
     number: int
@@ -143,9 +143,9 @@ class WatchedRun:
     first_step: int
     started: float
     active: float
-    calls: int = 0
+    ended_calls: int = 0
     """The calls that have ended. Alerts and export report this count."""
-    length: int = 0
+    admitted_calls: int = 0
     """The calls that were admitted, whether or not they have ended. The limit applies to this count."""
     tokens: int | None = None
     ending: Ending | None = None
@@ -153,12 +153,12 @@ class WatchedRun:
     cut_short: bool = False
     meter: LimitOffsets = field(default_factory=LimitOffsets)
     feedback: Feedback | None = None
-    notes: RunState = field(default_factory=RunState)
+    state: RunState = field(default_factory=RunState)
 
     def to_record(self, stop_message: str = "") -> RunRecord:
         return RunRecord(
             *(str(self.number), self.agent.client, self.agent.task, self.started, self.active),
-            *(self.length, self.tokens, self.ending, self.cut_short),
+            *(self.admitted_calls, self.tokens, self.ending, self.cut_short),
             reason=stop_message and f"{stop_message[0].upper()}{stop_message[1:]}.",
             meter=self.meter,
             subagent=self.agent.subagent,
@@ -168,9 +168,9 @@ class WatchedRun:
 
     def approve_extension(self) -> None:
         """Raise the run's limit to the one that the user was offered."""
-        if self.notes.offer:
-            self.meter, self.cut_short = LimitOffsets(*self.notes.offer), self.ending is Ending.STOPPED
-        self.notes.offer, self.notes.asked = None, {}
+        if self.state.offer:
+            self.meter, self.cut_short = LimitOffsets(*self.state.offer), self.ending is Ending.STOPPED
+        self.state.offer, self.state.asked = None, {}
 
 
 class Phase(StrEnum):

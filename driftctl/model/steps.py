@@ -146,12 +146,12 @@ def differences(before: Mapping[str, Entry], after: Mapping[str, Entry]) -> list
     return [Change(path, path, before.get(path), after.get(path)) for path in sorted(paths)]
 
 
-def edits_of(changes: Iterable[Change]) -> dict[str, Entry | None]:
+def entries_after(changes: Iterable[Change]) -> dict[str, Entry | None]:
     """Return each changed path's new entry, or None if it is removed."""
     return {path: it.after if path == it.path else None for it in changes for path in (it.old_path, it.path)}
 
 
-def changed(before: Mapping[str, T], after: Mapping[str, T]) -> dict[str, T | None]:
+def changed_values(before: Mapping[str, T], after: Mapping[str, T]) -> dict[str, T | None]:
     """Return the new value of each key that differs, or None if it is removed."""
     return {path: after.get(path) for path, _ in before.items() ^ after.items()}
 

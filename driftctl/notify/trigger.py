@@ -63,7 +63,7 @@ def _log_errors(location: Location) -> Iterator[None]:
         log_error(location.root, error)
 
 
-def pass_on(
+def notify_run(
     location: Location,
     settings: Settings,
     agent: Agent,
@@ -90,6 +90,6 @@ def pass_on(
         journal.db.transaction(),
     ):
         run = journal.runs.start(agent, 0, 0, times[0])
-        run.calls, run.tokens, run.ending, run.notes.stopped_because = calls, tokens, ending, reason
+        run.ended_calls, run.tokens, run.ending, run.state.stopped_because = calls, tokens, ending, reason
         journal.runs.save(run, times[1])
         journal.runs.delete_unless_stopped(run.number - settings.export_backlog)

@@ -21,7 +21,7 @@ from driftctl.source.function_diff import compare_functions
 from driftctl.source.moved_lines import file_changes
 from driftctl.source.removed_functions import lookup_keys
 from driftctl.source.renames import pair_renames
-from driftctl.source.source_cache import Sources
+from driftctl.source.source_cache import SourceCache
 from driftctl.storage import layout
 from driftctl.storage.database import IN_MEMORY, discard
 from driftctl.storage.index.commit_cache import CommitCache
@@ -44,7 +44,7 @@ def check(location: Location, settings: Settings, reporter: Reporter, patch: byt
     with closing(_Checker(root, settings, reporter)) as checker:
         if patch is None:
             changes = checker.staged_changes()
-            target = CheckTarget.ON_DISK if staged.is_temporary() else CheckTarget.STAGED
+            target = CheckTarget.ON_DISK if staged.is_index_temporary() else CheckTarget.STAGED
         else:
             changes, target = checker.patch_changes(patch), CheckTarget.PATCH
         return checker.analyze(changes, target) if changes else []
@@ -59,7 +59,7 @@ class _Checker:
     def __init__(self, root: Path, settings: Settings, reporter: Reporter) -> None:
         self._root, self._settings, self._reporter = root, settings, reporter
         self._blobs = staged.ProjectBlobs(root)
-        self._sources = Sources(self._blobs, settings.limits_parse_size)
+        self._sources = SourceCache(self._blobs, settings.limits_parse_size)
         self._exclusions = Exclusions(settings.secrets_patterns)
         self._commits = staged.recent_commits(root, MAX_COMMITS + 1)
         self._head = self._commits[-1][0] if self._commits else None
@@ -86,7 +86,7 @@ class _Checker:
 
     def analyze(self, changes: Sequence[Change], target: CheckTarget) -> list[Finding]:
         """Return the findings. The cache only saves time: if it cannot be used, the same work is done in memory."""
-        cache_dir = layout.check_cache_folder(self._root)
+        cache_dir = layout.check_cache_dir(self._root)
         with ExitStack() as stack:
             try:
                 cache_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -113,7 +113,7 @@ class _Checker:
         return sorted(findings, key=lambda it: (-it.severity.rank, it.kind, it.path or "", it.line or 0))
 
     def _findings(self, cache: CommitCache, changes: Sequence[Change], target: CheckTarget) -> Iterator[Finding]:
-        theirs = {} if target is CheckTarget.PATCH else staged.merged_in(self._root)
+        theirs = {} if target is CheckTarget.PATCH else staged.merge_head_blobs(self._root)
         changes = pair_renames(changes, self._blobs)
         files = file_changes(changes, self._sources)
         lines = cache.search.line_count()

@@ -14,8 +14,8 @@ from driftctl.model.goal import FileWork
 from driftctl.model.source import Function, Source
 from driftctl.model.step_references import CheckTarget, CommitReferences
 from driftctl.model.steps import BASELINE, Change
-from driftctl.source.removed_functions import lookup_keys, name_key, resemblance
-from driftctl.source.source_cache import Sources
+from driftctl.source.removed_functions import index_key, lookup_keys, similarity_to_removed
+from driftctl.source.source_cache import SourceCache
 from driftctl.storage.index.commit_cache import CommitCache, location_key
 from driftctl.system.paths import basename
 
@@ -30,7 +30,7 @@ class CommitHistory(CurrentFiles):
         commits: Sequence[tuple[str, Sequence[Change]]],
         files: Sequence[FileChange],
         cache: CommitCache,
-        sources: Sources,
+        sources: SourceCache,
         settings: Settings,
         target: CheckTarget,
     ) -> None:
@@ -77,14 +77,14 @@ class CommitHistory(CurrentFiles):
             location, digest = latest.old_location, latest.old_digest
 
     def has_removed_function(self, name: str) -> bool:
-        return any(removal.function.name == name for removal in self._removals([name_key(name)]))
+        return any(removal.function.name == name for removal in self._removals([index_key(name)]))
 
     def link_to_removal(self, change: FunctionChange) -> FunctionChange:
         """If the change adds a function that a commit removed, attach that removal to it."""
         if change.before or not change.after:
             return change
         removals = self._removals(lookup_keys(change.after))
-        scored = [(resemblance(it.function, change.after), it.step, it) for it in removals]
+        scored = [(similarity_to_removed(it.function, change.after), it.step, it) for it in removals]
         score, _, removal = max(scored, key=lambda it: it[:2], default=(0, 0, None))
         return replace(change, undoes=removal, identity=change.after.qualified) if score else change
 

@@ -54,9 +54,11 @@ class HooksDir:
             return Owner.FRAMEWORK
         if re.search(rb"call_lefthook|lefthook run", content) or (not content and self.lefthook_file().is_file()):
             return Owner.LEFTHOOK
-        if (git.ask(self.root, "config", "--show-scope", "core.hooksPath") or "").startswith(("global", "system")):
+        if (git.output_or_none(self.root, "config", "--show-scope", "core.hooksPath") or "").startswith(
+            ("global", "system")
+        ):
             return Owner.GLOBAL
-        if git.ask(self.root, "--literal-pathspecs", "ls-files", "--", self.path):
+        if git.output_or_none(self.root, "--literal-pathspecs", "ls-files", "--", self.path):
             return Owner.COMMITTED
         return None
 
@@ -66,7 +68,7 @@ class HooksDir:
 
     def would_be_committed(self) -> bool:
         options = ("--others", "--exclude-standard")
-        return bool(git.ask(self.root, "--literal-pathspecs", "ls-files", *options, "--", self.hook))
+        return bool(git.output_or_none(self.root, "--literal-pathspecs", "ls-files", *options, "--", self.hook))
 
     def install(self) -> None:
         if self.path.exists() and not self.path.is_dir():

@@ -37,7 +37,7 @@ class Hook:
     lines: str | None = None
     """What to add to the file by hand."""
     chained: Path | None = None
-    fault: str | None = None
+    error: str | None = None
     """Why it checks nothing, though it is installed."""
     changed: bool = False
 
@@ -48,7 +48,7 @@ def status(location: Location) -> Hook:
 
 def status_if_any(location: Location) -> Hook | None:
     """Return None outside a git repository, where agent hooks can still be installed."""
-    return status(location) if git.ask(location.root, "rev-parse", "--git-dir") else None
+    return status(location) if git.output_or_none(location.root, "rev-parse", "--git-dir") else None
 
 
 def install(location: Location, reporter: Reporter) -> Hook:
@@ -80,7 +80,7 @@ def _hooks_dir(location: Location) -> HooksDir:
 def _status(hooks: HooksDir) -> Hook:
     chained = hooks.chained if os.path.lexists(hooks.chained) else None
     if ours := hooks.our_hook():
-        return Hook(ours, installed=True, chained=chained, fault=_hook_error(ours))
+        return Hook(ours, installed=True, chained=chained, error=_hook_error(ours))
     owner = hooks.owner()
     file, lines = _lines_to_add(hooks, owner)
     is_added = any(

@@ -51,8 +51,8 @@ class ChangeDetector:
         if listing is not cache.listing:
             changed |= (listing.paths ^ cache.listing.paths) | (listing.sparse ^ cache.listing.sparse)
             cache.listing = listing
-        cache.unsettled |= changed
-        return ChangeCandidates(listing, positions, cache.unsettled)
+        cache.dirty |= changed
+        return ChangeCandidates(listing, positions, cache.dirty)
 
     def update_cache(
         self, candidates: ChangeCandidates, scan: Scan, unrecorded: Set[str], step_table: StepTable, settings: Settings
@@ -74,7 +74,7 @@ class ChangeDetector:
             else:
                 cache.folders[encode(folder)] = stamp
         cache.linked = {path for path in cache.linked if path not in scan.seen} | scan.linked
-        cache.unsettled = {*scan.unsettled, *unrecorded}
+        cache.dirty = {*scan.dirty, *unrecorded}
         if candidates.paths is None or (candidates.paths and self._saves_every_update):
             cache.save(self._location.store)
 
@@ -92,13 +92,13 @@ class ChangeDetector:
         if cache and cache.step < index.steps.last():
             touched = steps.paths_touched_after(index.db, cache.step)
             folders = {path for path in touched if path.endswith("/")}
-            cache.unsettled |= (touched - folders) | cache.below([folder[:-1] for folder in folders])
+            cache.dirty |= (touched - folders) | cache.files_below([folder[:-1] for folder in folders])
         return self._cache
 
     def _query_git(self, previous: Listing | None) -> tuple[Listing, dict[str, reflog.Position]]:
         root = self._location.root
-        listing = lister_for(self._location).whole(previous)
-        return listing, {folder: reflog.position(on_disk(root, folder)) for folder in listing.repositories}
+        listing = lister_for(self._location).list_all(previous)
+        return listing, {folder: reflog.read_position(on_disk(root, folder)) for folder in listing.repositories}
 
     def _cache_key(self, settings: Settings) -> str:
         return ascii((str(self._location.root), settings.limits_file_size, settings.secrets_patterns))

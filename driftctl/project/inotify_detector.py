@@ -13,12 +13,12 @@ from driftctl.storage.index.index import Index
 from driftctl.storage.location import Location
 from driftctl.system.file_stamps import file_stamp, stat_or_none
 from driftctl.system.paths import basename, decode, encode, folder_of, folders_above, is_within
-from driftctl.worktree.git.ls_files import ENVIRONMENT_MARK, Lister, Listing, on_disk
+from driftctl.worktree.git.ls_files import VENV_MARKER, Lister, Listing, on_disk
 from driftctl.worktree.git_state_stamps import GitStateStamps
 from driftctl.worktree.inotify import FileEvents, FolderWatch, Unwatchable
 from driftctl.worktree.stat_cache import ABSENT, StatCache
 
-_LISTING_INPUTS = frozenset({".git", ".gitignore", IGNORE_FILE, ENVIRONMENT_MARK})
+_LISTING_INPUTS = frozenset({".git", ".gitignore", IGNORE_FILE, VENV_MARKER})
 _MAX_NEW_PATHS = 200
 """With more new paths than this, git lists the whole project instead."""
 _RECHECK_BATCH = 500
@@ -46,12 +46,12 @@ class InotifyDetector(ChangeDetector):
             except Unwatchable as reason:
                 self.why_scanning = str(reason)
         previous_cache, cache = self._cache, self._load_cache(index, settings)
-        events = self.watch.take_news() if self.watch else None
-        is_stale = thorough or cache is not previous_cache or not self._git_stamps or self._git_stamps.have_moved()
+        events = self.watch.take_events() if self.watch else None
+        is_stale = thorough or cache is not previous_cache or not self._git_stamps or self._git_stamps.have_changed()
         if is_stale or not (events and cache and last and self._apply_events(cache, events)):
             last = self._scan(index, settings, cache.listing if cache else None)
         self._last = last
-        return ChangeCandidates(last.listing, last.positions, cache.unsettled if cache else None)
+        return ChangeCandidates(last.listing, last.positions, cache.dirty if cache else None)
 
     def changed_stamps(self, index: Index, settings: Settings) -> dict[str, int]:
         """Return the stamp of each file that has changed since it was last scanned."""
@@ -72,7 +72,7 @@ class InotifyDetector(ChangeDetector):
             if len(cache.files) <= _RECHECK_BATCH or not (names := list(islice(self._recheck_queue, _RECHECK_BATCH))):
                 self._recheck_queue = iter(list(cache.files))
                 names = list(islice(self._recheck_queue, _RECHECK_BATCH))
-            cache.unsettled |= cache.changed_among(self._location.root, names)
+            cache.dirty |= cache.changed_among(self._location.root, names)
 
     def close(self) -> None:
         self._stop_watch("it is closed")
@@ -86,7 +86,7 @@ class InotifyDetector(ChangeDetector):
         self._git_stamps = GitStateStamps(root, shadow, before, git_folders) if before and self.watch else None
         candidates = super().find_candidates(index, settings)
         self._newly_watched = self._add_watches([""], lister_for(self._location), candidates.listing)
-        is_same = before and before.asked == candidates.listing.asked
+        is_same = before and before.git_roots == candidates.listing.git_roots
         if not (is_same and self.watch and git_folders == self.watch.git_folders):
             self._git_stamps = None
         return candidates
@@ -97,7 +97,7 @@ class InotifyDetector(ChangeDetector):
             return False
         if len(cache.files) <= _RECHECK_BATCH:
             self.recheck_batch()
-        cache.unsettled |= cache.changed_among(self._location.root, map(encode, cache.linked))
+        cache.dirty |= cache.changed_among(self._location.root, map(encode, cache.linked))
         listing, changed_folders = cache.listing, events.folders | self._newly_watched
         folders = {it for it in changed_folders if not it or not is_within(folder_of(it), changed_folders)}
         touched = {it for it in events.written if it in listing.paths or encode(it) in cache.files} | events.named
@@ -109,16 +109,16 @@ class InotifyDetector(ChangeDetector):
         unlisted = {it for it, status in statuses.items() if status and not (it in listing.paths and _is_file(status))}
         paths = folders | unlisted
         gone = {it for it, status in statuses.items() if not status} - listing.sparse
-        if len(paths) > _MAX_NEW_PATHS or not gone.isdisjoint(listing.inner):
+        if len(paths) > _MAX_NEW_PATHS or not gone.isdisjoint(listing.nested):
             return False
         if (listed := self._list_paths(listing, paths, folders) if paths else set[str]()) is None:
             return False
-        stale = paths | gone | cache.below(folders) | _below(listing.paths, folders)
+        stale = paths | gone | cache.files_below(folders) | _below(listing.paths, folders)
         if paths or gone:
             listing.paths -= stale
             listing.paths |= listed
             listing.digest = b""
-        cache.unsettled |= touched | stale | listed
+        cache.dirty |= touched | stale | listed
         return True
 
     def _list_paths(self, listing: Listing, paths: set[str], folders: set[str]) -> set[str] | None:
@@ -129,7 +129,7 @@ class InotifyDetector(ChangeDetector):
             self._add_watches(folders, lister, listing)
         if not self.watch or git_folders != self.watch.git_folders:
             return None
-        return lister.part(listing, paths)
+        return lister.list_below(listing, paths)
 
     def _add_watches(self, paths: Collection[str], lister: Lister, listing: Listing) -> set[str]:
         if not self.watch:
@@ -137,9 +137,9 @@ class InotifyDetector(ChangeDetector):
         stamped = map(decode, self._cache.files) if self._cache else ()
         tracked = [*listing.paths, *stamped] if "" in paths else _below([*listing.paths, *stamped], paths)
         parents = {folder_of(path) for path in tracked}
-        needed = parents.union(listing.asked, *map(folders_above, (*parents, *listing.asked)))
+        needed = parents.union(listing.git_roots, *map(folders_above, (*parents, *listing.git_roots)))
         try:
-            return self.watch.cover(paths, lambda folders: lister.ignored_dirs(listing, set(folders) - needed))
+            return self.watch.watch_trees(paths, lambda folders: lister.ignored_dirs(listing, set(folders) - needed))
         except Unwatchable as reason:
             self._stop_watch(str(reason))
             return set()

@@ -9,7 +9,7 @@ from driftctl.config.settings import Settings
 from driftctl.project.change_detector import ChangeDetector
 from driftctl.project.prepare import prepare_store
 from driftctl.project.project import Project
-from driftctl.storage.database import identity_of
+from driftctl.storage.database import file_identity
 from driftctl.storage.layout import INDEX, JOURNAL
 from driftctl.storage.location import Location, OpenMode, refuse_wide_root
 from driftctl.system.errors import Busy, DamagedDatabase, DatabaseReset, DriftError, RetryCommand, UsageError
@@ -46,7 +46,7 @@ def open_project(
         try:
             yield project
         except DamagedDatabase as damage:
-            project.heal(damage)
+            project.reset_database(damage)
             if project.has_recorded:
                 raise DatabaseReset(f"{damage} It was started afresh, and the step is recorded.") from damage
             raise RetryCommand(str(damage)) from damage
@@ -90,7 +90,10 @@ class ProjectCache:
                 raise
         self._close_project()
         self._project = Project(location, settings, reporter, lock_timeout)
-        self._project.change_detector, self._project.analyzes_later = self._change_detector, self._analyzes_when_idle
+        self._project.change_detector, self._project.analyzes_when_idle = (
+            self._change_detector,
+            self._analyzes_when_idle,
+        )
         self._database_ids = self._read_database_ids()
         return self._project
 
@@ -107,7 +110,7 @@ class ProjectCache:
         self._close_project()
 
     def _read_database_ids(self) -> list[object]:
-        return [identity_of(f"{self.location.store}/{name}") for name in (JOURNAL, INDEX)]
+        return [file_identity(f"{self.location.store}/{name}") for name in (JOURNAL, INDEX)]
 
     def _close_project(self) -> None:
         project, self._project = self._project, None

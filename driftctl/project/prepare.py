@@ -30,7 +30,7 @@ def prepare_store(location: Location, lock_timeout: float) -> None:
         return
     if location.root.is_relative_to(store_dir):
         raise DriftError(f"The store cannot be {store_dir}, which holds the project. Give --store another folder.")
-    layout.claim(store_dir)
+    layout.create_store_dir(store_dir)
     with layout.locked(store_dir, lock_timeout):
         if manifest:
             layout.reattach(store_dir, location.root)

@@ -14,12 +14,12 @@ from driftctl.project.change_detector import ChangeDetector
 from driftctl.project.prepare import discard_damaged, open_index, open_journal
 from driftctl.project.step_names import resolve_step
 from driftctl.source.renames import pair_renames
-from driftctl.source.source_cache import Sources
+from driftctl.source.source_cache import SourceCache
 from driftctl.storage import layout
 from driftctl.storage.layout import INDEX, JOURNAL, SHADOW
 from driftctl.storage.location import Location
 from driftctl.storage.shadow import repository
-from driftctl.storage.shadow.raw_objects import holds_later_steps
+from driftctl.storage.shadow.raw_objects import has_later_steps
 from driftctl.system.errors import DamagedDatabase, DriftError
 from driftctl.system.file_stamps import stat_or_none
 from driftctl.system.reporter import Reporter
@@ -40,7 +40,7 @@ def _inode(path: Path) -> int | None:
 def nothing_recorded(location: Location) -> DriftError:
     where = location.store if location.store_named else location.root
     message = f"Nothing is recorded in {where} yet. Start with `driftctl snapshot`."
-    if not location.store_named and (replay_dir := layout.default_folder(location.root, replay=True)).is_dir():
+    if not location.store_named and (replay_dir := layout.default_store_dir(location.root, replay=True)).is_dir():
         message += f"\nTo look at its replay, add `--store {replay_dir}`."
     return DriftError(message)
 
@@ -61,9 +61,9 @@ class Project:
         self.is_replay = manifest.replay
         self.has_recorded = self.was_replaced = False
         self.change_detector = ChangeDetector(location)
-        self.analyzes_later = False
+        self.analyzes_when_idle = False
         """Whether this process continues the analysis while it is idle."""
-        self.unreported: list[Finding] = []
+        self.unreported_findings: list[Finding] = []
         """The findings of that idle analysis."""
         self._is_locked = False
         with self._lock():
@@ -103,8 +103,8 @@ class Project:
             return True
 
     @cached_property
-    def sources(self) -> Sources:
-        return Sources(self.shadow, self.settings.limits_parse_size, lambda *key: self.index.search.parsed(*key))
+    def sources(self) -> SourceCache:
+        return SourceCache(self.shadow, self.settings.limits_parse_size, lambda *key: self.index.search.parsed(*key))
 
     def sync(self) -> None:
         """Add the steps that the index lacks from the shadow repository, which is the source of truth."""
@@ -117,7 +117,7 @@ class Project:
             self._opened = self._opened._replace(index_file=_inode(self.index.db.path))
             self._index_new_steps()
 
-    def heal(self, error: DamagedDatabase) -> None:
+    def reset_database(self, error: DamagedDatabase) -> None:
         """Replace a damaged database with an empty one."""
         with self._lock():
             self.close()
@@ -198,7 +198,7 @@ class Project:
         step_table = self.index.steps
         parent = step_table.commit(step_table.last())
         tip = self.shadow.tip()
-        if not tip and (parent or (not self.is_replay and holds_later_steps(self.shadow.path))):
+        if not tip and (parent or (not self.is_replay and has_later_steps(self.shadow.path))):
             # Starting again from step 1 would orphan every step, and the next `gc` would delete them.
             raise DriftError("The store's branch of steps is missing.\nRun `driftctl store repair`.")
         if parent == tip:

@@ -15,7 +15,7 @@ from driftctl.worktree.scanner import Scan, Scanner
 
 def scan_project(project: Project, listing: Listing | None = None) -> tuple[State, Scan]:
     """Return the state of the last step, and a scan of every file on disk."""
-    listing = listing or lister_for(project.location).whole()
+    listing = listing or lister_for(project.location).list_all()
     step_table = project.index.steps
     files, stamps = step_table.files()
     last = step_table.last()
@@ -38,7 +38,9 @@ def scan_paths(project: Project, listing: Listing, candidates: Set[str]) -> tupl
     scanner = Scanner(project.root, previous, stamps, project.settings)
     is_first = not steps.has_files(db)
     holds_others = partial(steps.has_other_files, db, paths=paths)
-    scan = scanner.scan(paths, listing, project.shadow, project.reporter, is_first=is_first, holds_others=holds_others)
+    scan = scanner.scan(
+        paths, listing, project.shadow, project.reporter, is_first=is_first, has_other_files=holds_others
+    )
     return previous, scan
 
 

@@ -11,7 +11,7 @@ STEP_NAME = re.compile(r"(?P<number>[+-]?\d+)|(?P<keyword>last|prompt|green|now)
 
 def resolve_step(name: str, last: int, step_table: StepTable, journal: Journal) -> int:
     if not (parts := STEP_NAME.fullmatch(name)):
-        number = journal.labelled(name)
+        number = journal.step_with_label(name)
     elif parts["number"]:
         number = int(parts["number"][:20])
     else:
@@ -29,7 +29,7 @@ def _resolve_keyword(keyword: str, back: int, journal: Journal) -> int | None:
             raise DriftError(f"There is no such prompt: {len(requests)} recorded. `snapshot --request` records one.")
         return requests[-1 - back].step
     if keyword == "green":
-        if back >= len(greens := journal.calls.green_steps()):
+        if back >= len(greens := journal.calls.passing_steps()):
             passed = f"checks passed on only {len(greens)} of the steps" if greens else "no check has passed yet"
             raise DriftError(f"There is no such green step: {passed}. `driftctl run -- COMMAND` records a check.")
         return greens[back]

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from driftctl.config.settings import Settings
 from driftctl.model.llm_messages import HoldReason
-from driftctl.storage.approvals import Answer, Hold, is_watched
+from driftctl.storage.approvals import Answer, Hold, is_user_present
 from driftctl.storage.location import Location
 from driftctl.views.proxy import ProxyLog
 
@@ -31,23 +31,23 @@ class ApprovalWaiter:
             return False
         if self._settings.proxy_watched or _is_in_foreground():
             return True
-        return bool(await self._run_file_io(lambda: is_watched(self._location)))
+        return bool(await self._run_file_io(lambda: is_user_present(self._location)))
 
     async def wait_for_answer(self, reason: HoldReason) -> Answer | None:
         fields = reason.task, reason.session, reason.reason, reason.finding, self._settings.proxy_hold
         if not (hold := await self._run_file_io(lambda: Hold(self._location, *fields, goes_on=not reason.is_limit))):
             return None
-        self._log.held(hold.call)
+        self._log.log_held(hold.call)
         try:
             while time.time() < hold.call.until and await self._run_file_io(lambda: hold.is_waiting) is not False:
                 await asyncio.sleep(_POLL_INTERVAL)
         except asyncio.CancelledError:
             self._executor.submit(hold.release)
-            self._log.released(hold.call, "dropped")
+            self._log.log_released(hold.call, "dropped")
             raise
         release = self._executor.submit(hold.release)
         answer = await self._run_file_io(release.result)
-        self._log.released(hold.call, answer or "unanswered")
+        self._log.log_released(hold.call, answer or "unanswered")
         return answer
 
     async def _run_file_io(self, work: Callable[[], T]) -> T | None:

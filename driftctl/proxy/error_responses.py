@@ -4,7 +4,7 @@ from aiohttp import web
 
 from driftctl.config.value_types import ValueType, format_value
 from driftctl.model.agent_events import SIGNATURE
-from driftctl.system.local_http import has_own_host
+from driftctl.system.local_http import has_loopback_host
 from driftctl.transcripts.llm_api.protocols import ApiProtocol, error_body, protocol_of
 
 LOOP_STOPPED, LIMIT_REACHED = "loop_stopped", "limit_reached"
@@ -25,7 +25,7 @@ def api_error(request: web.Request, status: int, code: str, message: str, *, may
 
 def reject_if_forbidden(request: web.Request) -> web.Response | None:
     """Return an error for a request that must not be forwarded. Any web page can send requests to loopback."""
-    if not has_own_host(request):
+    if not has_loopback_host(request):
         return api_error(request, 403, "foreign_host", "The proxy answers only as 127.0.0.1 or localhost.")
     if "Origin" in request.headers or "Sec-Fetch-Site" in request.headers:
         return api_error(request, 403, "foreign_origin", "The proxy does not answer browsers.")

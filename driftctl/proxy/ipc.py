@@ -74,7 +74,7 @@ class Recorded(NamedTuple):
     error: str | None = None
 
 
-class Limited(NamedTuple):
+class BrakeChanged(NamedTuple):
     """Tells whether the brake is on, in which case requests must wait for `Cleared`."""
 
     is_on: bool
@@ -92,14 +92,14 @@ class Stopped(NamedTuple):
     reason: str
 
 
-class Found(NamedTuple):
+class NewFindings(NamedTuple):
     findings: Sequence[Finding]
 
 
 ProxyMessage = RequestReceived | LimitAnswered | ReplyStarted | ReplyChunk
-Report = Ready | Cleared | Recorded | PreApproved | Limited | Stopped | Found
+WorkerMessage = Ready | Cleared | Recorded | PreApproved | BrakeChanged | Stopped | NewFindings
 
 
-def pack(message: Setup | ProxyMessage | Report) -> bytes:
+def pack(message: Setup | ProxyMessage | WorkerMessage) -> bytes:
     content = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
     return LENGTH.pack(len(content)) + content

@@ -49,7 +49,7 @@ def run(
 
     def announce() -> None:
         terminal.announce(local_http.url_of(listener), as_json=as_json)
-        log.begin([it.base for it in upstreams if it])
+        log.log_start([it.base for it in upstreams if it])
 
     async def serve() -> None:
         async with AsyncExitStack() as stack:

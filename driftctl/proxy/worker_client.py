@@ -167,7 +167,7 @@ class WorkerClient:
                 process.kill()
                 await asyncio.to_thread(process.wait)
 
-    def _handle(self, message: ipc.Report) -> None:
+    def _handle(self, message: ipc.WorkerMessage) -> None:
         self._is_unresponsive = False
         if isinstance(message, ipc.Recorded):
             self._is_store_behind = bool(message.error)
@@ -177,10 +177,10 @@ class WorkerClient:
             self._ready.set()
         elif isinstance(message, ipc.PreApproved):
             self._preapproved_call = message.call_id if message.number == self._number else None
-        elif isinstance(message, ipc.Limited):
+        elif isinstance(message, ipc.BrakeChanged):
             self._is_limited = message.is_on
-        elif isinstance(message, ipc.Found):
-            self._log.found(message.findings)
+        elif isinstance(message, ipc.NewFindings):
+            self._log.log_findings(message.findings)
         elif copy := self._exchanges.get(message.number):
             copy.handle(message)
 

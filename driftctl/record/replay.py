@@ -40,12 +40,12 @@ def replay(location: Location, revisions: str, limit: int, settings: Settings, r
     history = commits.first_parents(root, revisions, limit)
     if not history:
         raise DriftError(f"{revisions} holds no commit. Name a range that does, such as main~50..main.")
-    store_dir = location.store if location.store_named else layout.default_folder(root, replay=True)
+    store_dir = location.store if location.store_named else layout.default_store_dir(root, replay=True)
     if (manifest := layout.read_manifest(store_dir)) and not manifest.replay:
         raise DriftError(f"{store_dir} holds live steps, which a replay would replace. Give --store a new folder.")
     if not manifest and (store_dir / SHADOW).exists():
         raise DriftError(f"{store_dir} may hold live steps, which a replay would replace. Give --store a new folder.")
-    layout.claim(store_dir)
+    layout.create_store_dir(store_dir)
     with layout.locked(store_dir, settings.limits_lock_wait):
         layout.write_manifest(store_dir, layout.Manifest(root, replay=True))
         shutil.rmtree(store_dir / SHADOW, ignore_errors=True)
@@ -63,7 +63,7 @@ def _copy_commits(
 ) -> dict[str, Skip]:
     """Write a step for each commit, and return the skipped paths. Blobs are copied, so steps survive a rebase."""
     exclusions = Exclusions(settings.secrets_patterns)
-    all_edits = list(commits.edits_along(root, [commit.id for commit in history]))
+    all_edits = list(commits.edits_by_commit(root, [commit.id for commit in history]))
     skipped: dict[str, Skip | None] = {}
     ever_skipped: dict[str, Skip] = {}
     tip = None
@@ -80,7 +80,7 @@ def _copy_commits(
 
     with closing(commits.Objects(root)) as objects, target.writing(sys.maxsize):
         files = ((path, entry) for edits in all_edits for path, entry in edits.items() if entry)
-        objects.expect(dict.fromkeys(it.blob for path, it in files if not exclusions.reason(path, it.mode)))
+        objects.prefetch(dict.fromkeys(it.blob for path, it in files if not exclusions.reason(path, it.mode)))
         for number, (commit, edits) in enumerate(zip(history, all_edits, strict=True), 1):
             if len(edits) > settings.limits_files:
                 raise DriftError(

@@ -23,7 +23,7 @@ T = TypeVar("T")
 Action = Callable[[], None]
 
 
-def set_up(
+def write_and_record(
     location: Location, settings: Settings, reporter: Reporter, files: Sequence[Path], write: Action, roll_back: Action
 ) -> bool:
     """Write the files, and return whether that took the baseline. Roll them back if recording fails."""
@@ -43,7 +43,7 @@ def set_up(
     return is_first
 
 
-def take_down(location: Location, reporter: Reporter, files: Sequence[Path], write: Action) -> None:
+def write_even_if_unrecorded(location: Location, reporter: Reporter, files: Sequence[Path], write: Action) -> None:
     """Write the files even if the store or the settings are broken, so that agent hooks can always be removed."""
     was_attempted = False
 

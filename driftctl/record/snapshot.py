@@ -10,7 +10,7 @@ from driftctl.config.files import read_ignore_file
 from driftctl.drift.analyzer import analyze_with_deadline, last_analyzed_step
 from driftctl.drift.findings import findings_since, with_cost_and_state
 from driftctl.model.findings import Finding, FindingState
-from driftctl.model.steps import BASELINE, Cause, Change, Skip, Spend, State, Step, changed, differences
+from driftctl.model.steps import BASELINE, Cause, Change, Skip, Spend, State, Step, changed_values, differences
 from driftctl.notify.trigger import notify_after
 from driftctl.project.change_detector import ChangeCandidates
 from driftctl.project.project import Project
@@ -89,7 +89,7 @@ def capture(project: Project, options: SnapshotOptions) -> Snapshot:
     session, follows_idle = _choose_session(project, options.task, now)
     number = step_table.last()
     changes = differences(previous.files, scan.state.files)
-    skip_changes = changed(previous.skipped, scan.state.skipped)
+    skip_changes = changed_values(previous.skipped, scan.state.skipped)
     skipped = {path: reason for path, reason in (step_table.skipped(number) | skip_changes).items() if reason}
     # A newly skipped file needs a step only if an older version of it is stored, and is now stale.
     became_stale = skip_changes.keys() & previous.files.keys()
@@ -103,13 +103,13 @@ def capture(project: Project, options: SnapshotOptions) -> Snapshot:
         publish(project, _attribute_to_git(project, step, candidates, changes), previous, scan.state)
     unrecorded = set() if created else skip_changes.keys()
     created = created or (bool(options.attempt) and index.db.get("attempt") == [options.attempt, number])
-    positions = {folder: it.remembered() for folder, it in candidates.positions.items()}
+    positions = {folder: it.to_json() for folder, it in candidates.positions.items()}
     with project.journal.db.transaction():
         _save_metadata(project, options, session, number, now)
         if positions != project.journal.git_positions():
             project.journal.set_git_positions(positions)
         if created:
-            project.journal.settle_spend(options.task, number)
+            project.journal.assign_spend(options.task, number)
     project.sync()
     if scan.stamps:
         with index.db.transaction():
@@ -122,7 +122,7 @@ def capture(project: Project, options: SnapshotOptions) -> Snapshot:
 
 def _attribute_to_git(project: Project, step: Step, candidates: ChangeCandidates, changes: Sequence[Change]) -> Step:
     previous = {folder: reflog.Position(**data) for folder, data in project.journal.git_positions().items()}
-    git_changes = reflog.gits_part(project.root, previous, candidates.positions, changes)
+    git_changes = reflog.changes_by_git(project.root, previous, candidates.positions, changes)
     cause = Cause.GIT if changes and len(git_changes.moved | git_changes.unstashed) == len(changes) else step.cause
     return replace(
         step,
@@ -138,8 +138,8 @@ def publish(project: Project, step: Step, before: State, after: State) -> None:
     complete = replace(
         step,
         umask=after.umask if step.number == BASELINE else None,
-        permissions=changed(before.permissions, after.permissions),
-        skipped=changed(before.skipped, after.skipped),
+        permissions=changed_values(before.permissions, after.permissions),
+        skipped=changed_values(before.skipped, after.skipped),
     )
     project.shadow.publish(project.shadow.write_commit(parent, tree, complete))
     project.has_recorded = True
@@ -147,7 +147,7 @@ def publish(project: Project, step: Step, before: State, after: State) -> None:
 
 def current_task(project: Project) -> str | None:
     """Return the running task, if any, which is the one that a restore belongs to."""
-    running = project.journal.running(time.time() - project.settings.session_gap)
+    running = project.journal.active_session(time.time() - project.settings.session_gap)
     return running.task if running else None
 
 
@@ -158,7 +158,7 @@ def _choose_session(project: Project, task: str | None, now: float) -> tuple[int
     if own and now - own.active < gap:
         return own.session, False
     number = max(journal.last_session_number(), project.index.steps.last_session()) + 1
-    return number, any_task is not None and not journal.running(now - gap)
+    return number, any_task is not None and not journal.active_session(now - gap)
 
 
 def _save_metadata(project: Project, options: SnapshotOptions, session: int, step: int, now: float) -> None:
@@ -169,7 +169,7 @@ def _save_metadata(project: Project, options: SnapshotOptions, session: int, ste
     own = journal.latest_session(options.task)
     is_fresh = own and own.session == session and now - own.active < project.settings.session_gap * _ACTIVITY_RESOLUTION
     if has_metadata or not is_fresh or options.time is not None:  # Each write costs a disk sync.
-        journal.note_activity(session, options.task, now)
+        journal.record_activity(session, options.task, now)
     if not has_metadata:
         return
     if options.attempt:

@@ -22,7 +22,7 @@ _MAX_QUIET_PERIODS = 30
 
 
 @dataclass(frozen=True)
-class Update:
+class WatchUpdate:
     snapshot: Snapshot | None
     """None if the findings are about steps that another process recorded."""
     findings: Sequence[Finding]
@@ -30,7 +30,7 @@ class Update:
 
 def watch(
     location: Location, options: SnapshotOptions, reporter: Reporter, on_ready: Callable[[], None]
-) -> Generator[Update, None, None]:
+) -> Generator[WatchUpdate, None, None]:
     """Yield updates until the project or store is gone. After the first snapshot, other errors only warn."""
     change_detector = InotifyDetector(location)
     with closing(change_detector), closing(ProjectCache(location, change_detector)):
@@ -38,7 +38,7 @@ def watch(
             settings = project.settings
             first = take_snapshot(project, options)
         on_ready()
-        yield Update(first, first.findings)
+        yield WatchUpdate(first, first.findings)
         debouncer = Debouncer(change_detector, options, first)
         while location.root.is_dir() and location.has_store:
             started = time.monotonic()
@@ -68,7 +68,7 @@ class Debouncer:
         self._reported_step = first.step - first.created
         self._reported = {it.id for it in first.findings}
 
-    def poll(self, project: Project) -> Update | None:
+    def poll(self, project: Project) -> WatchUpdate | None:
         with project.locked():
             stamps = self._change_detector.changed_stamps(project.index, project.settings)
         now, quiet = time.monotonic(), project.settings.watch_quiet
@@ -82,7 +82,7 @@ class Debouncer:
             self._stamps = {}
         findings = self._new_findings(project)
         created = snapshot if snapshot and snapshot.created else None
-        return Update(created, findings) if created or findings else None
+        return WatchUpdate(created, findings) if created or findings else None
 
     def _new_findings(self, project: Project) -> list[Finding]:
         if (last := project.last_step()) == self._reported_step:

@@ -48,8 +48,8 @@ class Report:
     store_option: tuple[str, ...]
 
 
-def gather(project: Project, *, session: int | None = None, everything: bool = False) -> Report:
-    report = outline(project, MAX_STEPS, session=session, everything=everything)
+def build_report(project: Project, *, session: int | None = None, everything: bool = False) -> Report:
+    report = report_without_diffs(project, MAX_STEPS, session=session, everything=everything)
     steps: list[ReportedStep] = []
     budget = MAX_TOTAL_DIFF
     for done, step in enumerate(report.steps):
@@ -60,7 +60,7 @@ def gather(project: Project, *, session: int | None = None, everything: bool = F
     return replace(report, steps=steps)
 
 
-def outline(project: Project, max_steps: int, *, session: int | None, everything: bool) -> Report:
+def report_without_diffs(project: Project, max_steps: int, *, session: int | None, everything: bool) -> Report:
     """Return a report whose steps have no diffs yet."""
     tree = build_goal_tree(project, session=session, everything=everything)
     drift = summarize_drift(project, session=session)

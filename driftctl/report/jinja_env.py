@@ -21,7 +21,7 @@ _CODE = re.compile("`([^`]+)`")
 _LINE_KINDS = {"+": "added", "-": "removed", "@": "hunk", "\\": "hunk"}
 
 
-def visible(text: str, keep: str = "") -> str:
+def escape_invisible(text: str, keep: str = "") -> str:
     return _INVISIBLE.sub(lambda match: f"\\u{ord(match[0]):04x}", printable(text, keep))
 
 
@@ -30,19 +30,19 @@ def _branch_name(tree: Tree, branch: int) -> str:
 
 
 def _finalize(value: object) -> object:
-    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return escape_invisible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def _prose(text: str) -> Markup:
     """Render a driftctl message, with the parts in backticks as code."""
-    pieces = _CODE.split(visible(shortened(text, 600)))
+    pieces = _CODE.split(escape_invisible(shortened(text, 600)))
     return Markup().join(Markup("<code>{}</code>").format(it) if n % 2 else it for n, it in enumerate(pieces))
 
 
 def _line_groups(lines: Sequence[str]) -> list[tuple[str, Markup]]:
     """Put consecutive diff lines of one kind in one element, which keeps a long report small."""
     groups = groupby(lines, lambda line: _LINE_KINDS.get(line[:1], "same"))
-    return [(kind, Markup.escape(visible("\n".join(group) + "\n", keep="\n\t"))) for kind, group in groups]
+    return [(kind, Markup.escape(escape_invisible("\n".join(group) + "\n", keep="\n\t"))) for kind, group in groups]
 
 
 @cache

@@ -20,7 +20,7 @@ def asset(name: str, package: str = "driftctl.report") -> str:
     return (files(package) / "static" / name).read_text(encoding="utf-8")
 
 
-def context(report: Report) -> dict[str, object]:
+def template_context(report: Report) -> dict[str, object]:
     """Return the variables that every template gets."""
     rows, tree = lay_out(report.steps), report.tree
     return {
@@ -41,12 +41,12 @@ def context(report: Report) -> dict[str, object]:
 
 def render(report: Report) -> bytes:
     style, script = asset("report.css"), asset("report.js")
-    policy = policy_for(style, script)
+    policy = content_security_policy(style, script)
     page = {"style": Markup(style), "script": Markup(script), "policy": Markup(policy), "version": __version__}
-    return (SIGNATURE + environment().get_template("page.html").render(context(report) | page)).encode()
+    return (SIGNATURE + environment().get_template("page.html").render(template_context(report) | page)).encode()
 
 
-def policy_for(style: str, script: str) -> str:
+def content_security_policy(style: str, script: str) -> str:
     """Return a CSP that allows only this style and script, in case some text slips past the escaping."""
     return (
         f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'; "

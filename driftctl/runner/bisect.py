@@ -17,7 +17,7 @@ from driftctl.runner.subprocess_runner import NOT_FOUND, NOT_RUNNABLE, STOP_SIGN
 from driftctl.storage import layout
 from driftctl.system.errors import DriftError, UsageError
 from driftctl.system.paths import folders_above
-from driftctl.toolcalls.excerpts import command_trace
+from driftctl.toolcalls.excerpts import excerpt_of_command
 from driftctl.worktree.git.ls_files import on_disk
 
 SKIP_STATUS = 125
@@ -56,11 +56,11 @@ def bisect(
 
     def attempt(step: int) -> Result:
         process = processes[step] = sandbox.run(project, step)
-        if step == last and process.exit_status == NOT_FOUND and process.refusal and "/" not in argv[0]:
-            raise DriftError(f"{process.refusal}. Check its name, and PATH.")
+        if step == last and process.exit_status == NOT_FOUND and process.start_error and "/" not in argv[0]:
+            raise DriftError(f"{process.start_error}. Check its name, and PATH.")
         # Skip a step that predates the script. If the bad step lacks the script too, that is the failure itself.
         is_absent = process.exit_status == NOT_FOUND != processes[last].exit_status
-        is_skipped = process.exit_status == SKIP_STATUS or (is_absent and bool(process.refusal))
+        is_skipped = process.exit_status == SKIP_STATUS or (is_absent and bool(process.start_error))
         result = Result.SKIPPED if is_skipped else Result.BAD if process.exit_status else Result.GOOD
         listener(step, result, process)
         return result
@@ -69,7 +69,7 @@ def bisect(
     with signal_handler(STOP_SIGNALS, signal.default_int_handler):
         last_good, first_bad = _search(project, search, sandbox, first, last)
     if first_bad and last_good is None and (process := processes[last]).exit_status in (NOT_FOUND, NOT_RUNNABLE):
-        cause = process.refusal or f"It ended with status {process.exit_status}"
+        cause = process.start_error or f"It ended with status {process.exit_status}"
         raise DriftError(f"The command could not be run at any step. {cause}.\n{LINK_ADVICE}")
     return Bisection(
         project.step(first_bad) if first_bad else None,
@@ -136,8 +136,10 @@ def _make_sandbox(project: Project, argv: Sequence[str], links: Sequence[str], l
 def _last_pass(project: Project, sandbox: Sandbox, before: int) -> int | None:
     """Return the latest step on which `run` saw this command succeed."""
     calls = project.journal.calls
-    steps = [calls.last_success(command_trace(sandbox.argv, sandbox.folder).digest, before) or 0]
+    steps = [calls.last_success(excerpt_of_command(sandbox.argv, sandbox.folder).digest, before) or 0]
     if check := as_check(project, sandbox.argv):
         key = check.key(sandbox.folder)
-        steps += [it.step for it in calls.checks() if (it.key, it.outcome) == (key, Outcome.PASS) and it.step < before]
+        steps += [
+            it.step for it in calls.test_runs() if (it.key, it.outcome) == (key, Outcome.PASS) and it.step < before
+        ]
     return max(filter(project.index.steps.commit, steps), default=None)

@@ -14,7 +14,7 @@ from driftctl.project.project import Project
 from driftctl.runner.subprocess_runner import MAX_OUTPUT_BYTES, ProcessResult, run_in_new_session, start_failure
 from driftctl.system.paths import decode
 from driftctl.worktree.git.ls_files import on_disk
-from driftctl.worktree.temp_checkout import inside, temporary_copy
+from driftctl.worktree.temp_checkout import path_in_project, temporary_copy
 
 _SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH", "PATH")
 _ABSOLUTE_PATH = re.compile(r"""(?m)^/.*$|(?<=["'])/[^"'\n]+(?=["'])""")
@@ -50,7 +50,7 @@ def leak_warnings(root: Path, stored: Collection[str], argv: Sequence[str], shar
 
 def _stored_path(root: Path, stored: Collection[str], path: str | Path) -> Path | None:
     """Return the path relative to the root, if it is absolute and names the root or something in `stored`."""
-    relative = inside(root, Path(path)) if os.path.isabs(path) else None
+    relative = path_in_project(root, Path(path)) if os.path.isabs(path) else None
     return relative if relative and (relative == Path() or decode(bytes(relative)) in stored) else None
 
 

@@ -4,40 +4,46 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from driftctl.drift.goal_timeline import GoalTimeline
-from driftctl.model.calls import Check, Outcome
+from driftctl.model.calls import CheckRun, Outcome
 from driftctl.model.source import FileKind
 from driftctl.model.steps import Change
 from driftctl.project.project import Project
-from driftctl.source.file_kind import nature_by_name
+from driftctl.source.file_kind import kind_by_name
 from driftctl.storage import guard_state
 from driftctl.system.paths import basename
 from driftctl.text.decoding import printable, well_formed
 from driftctl.text.phrases import counted, shortened
-from driftctl.toolcalls.file_names import voids_a_check
+from driftctl.toolcalls.file_names import affects_tests
 from driftctl.toolcalls.shell_parser import from_words
-from driftctl.toolcalls.test_commands import Declared, TestCommand, declared_checks, follows_edits, recognise
+from driftctl.toolcalls.test_commands import (
+    DeclaredTest,
+    TestCommand,
+    follows_edits,
+    parse_declared_tests,
+    recognize_tests,
+)
 
 
 @dataclass(frozen=True)
 class Green:
     """The latest check that passed."""
 
-    check: Check
+    check: CheckRun
     changed_since: Sequence[str]
     """The code files that differ at the last step. If there are none, the result still holds."""
 
 
 def as_check(project: Project, argv: Sequence[str]) -> TestCommand | None:
     latest = project.journal.most_recently_active()
-    return recognise(from_words(argv), declared_for(project, latest.session if latest else 0))
+    return recognize_tests(from_words(argv), declared_for(project, latest.session if latest else 0))
 
 
-def declared_for(project: Project, session: int) -> list[Declared]:
+def declared_for(project: Project, session: int) -> list[DeclaredTest]:
     """Return the checks that the user declared. While the gate is armed, use those from when it was armed."""
     if gate := guard_state.read(project.location).gate_for(session):
-        return declared_checks(gate.done_when, gate.commands)
+        return parse_declared_tests(gate.done_when, gate.commands)
     goal = GoalTimeline(project).at(project.index.steps.last() + 1, session)
-    return declared_checks(goal.done_when if goal else (), project.settings.checks_commands)
+    return parse_declared_tests(goal.done_when if goal else (), project.settings.checks_commands)
 
 
 def check_programs(project: Project, session: int) -> tuple[str, ...]:
@@ -45,19 +51,19 @@ def check_programs(project: Project, session: int) -> tuple[str, ...]:
 
 
 def last_green(project: Project) -> Green | None:
-    passed = [it for it in project.journal.calls.checks() if it.outcome is Outcome.PASS]
+    passed = [it for it in project.journal.calls.test_runs() if it.outcome is Outcome.PASS]
     if not passed or passed[-1].step > project.last_step():
         return None
     return Green(passed[-1], [it.path for it in code_changes(project, passed[-1].step, project.last_step())])
 
 
-def last_failure(project: Project) -> Check | None:
+def last_failure(project: Project) -> CheckRun | None:
     """Return the latest check that failed and has not passed since."""
-    latest = {it.key: it for it in project.journal.calls.checks() if it.outcome is not Outcome.UNKNOWN}
+    latest = {it.key: it for it in project.journal.calls.test_runs() if it.outcome is not Outcome.UNKNOWN}
     return max((it for it in latest.values() if it.outcome is Outcome.FAIL), key=lambda it: it.step, default=None)
 
 
-def attribute_to_step(project: Project, check: Check, candidate: TestCommand, command: str, after: int) -> Check:
+def attribute_to_step(project: Project, check: CheckRun, candidate: TestCommand, command: str, after: int) -> CheckRun:
     """Decide which step a check ran on, given that it began at `check.step` and ended at `after`.
 
     If existing code changed while it ran, its outcome is unknown.
@@ -65,7 +71,7 @@ def attribute_to_step(project: Project, check: Check, candidate: TestCommand, co
     if check.outcome is Outcome.UNKNOWN or check.step == after:
         return check
     changes = code_changes(project, check.step, after, also_by_check={after})
-    changes = [it for it in changes if not nature_by_name(it.path)]
+    changes = [it for it in changes if not kind_by_name(it.path)]
     if changes and all(basename(it.path) in command for it in changes) and follows_edits(candidate, command):
         return check._replace(step=after)
     if not (paths := [it.path for it in changes if it.before]):  # A new file does not affect the result.
@@ -76,7 +82,7 @@ def attribute_to_step(project: Project, check: Check, candidate: TestCommand, co
 
 
 def code_changes(project: Project, before: int, after: int, also_by_check: Set[int] = frozenset()) -> list[Change]:
-    by_checks = project.journal.calls.steps_made_by_checks() | also_by_check
+    by_checks = project.journal.calls.steps_made_by_test_runs() | also_by_check
 
     def is_output(change: Change) -> bool:
         """Whether only checks ever wrote the file. Source code is more likely someone's edit during a check."""
@@ -85,13 +91,13 @@ def code_changes(project: Project, before: int, after: int, also_by_check: Set[i
         return not change.after or project.sources.of(change.path, change.after).kind is not FileKind.CODE
 
     changes = project.shadow.changes(project.commit(before), project.commit(after))
-    return [it for it in changes if voids_a_check(it.path) and not is_output(it)]
+    return [it for it in changes if affects_tests(it.path) and not is_output(it)]
 
 
 VERBS = {Outcome.PASS: "passed", Outcome.FAIL: "failed", Outcome.UNKNOWN: "proves nothing"}
 
 
-def check_text(check: Check) -> str:
+def check_text(check: CheckRun) -> str:
     return f"step {check.step}, where `{shortened(printable(check.command), 80)}` {VERBS[check.outcome]}"
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from driftctl.config.files import load_config
-from driftctl.model.calls import SHELL, Call, Check
+from driftctl.model.calls import SHELL, Call, CheckRun
 from driftctl.model.findings import Finding
 from driftctl.notify.trigger import notify_after
 from driftctl.project.open import open_project
@@ -21,8 +21,8 @@ from driftctl.storage.location import Location, OpenMode
 from driftctl.system.errors import DatabaseReset, DriftError, RetryCommand, retry_once
 from driftctl.system.reporter import Reporter
 from driftctl.text.redaction import secret_values
-from driftctl.toolcalls.excerpts import command_trace, result_trace
-from driftctl.toolcalls.test_commands import TestCommand, judge
+from driftctl.toolcalls.excerpts import excerpt_of_command, excerpt_of_result
+from driftctl.toolcalls.test_commands import TestCommand, judge_tests
 
 T = TypeVar("T")
 
@@ -31,10 +31,10 @@ _LOCK_TIMEOUT = 5.0
 
 @dataclass(frozen=True)
 class RunResult:
-    ending: ProcessResult
+    process: ProcessResult
     call: Call | None = None
     """None if it could not be recorded."""
-    check: Check | None = None
+    check: CheckRun | None = None
     findings: Sequence[Finding] = ()
 
 
@@ -70,14 +70,17 @@ def run(
     def finish(project: Project) -> RunResult:
         after = take_snapshot(project, options)
         secrets = secret_values(os.environ)
-        command, result = command_trace(argv, start.folder, secrets), result_trace(ending.output, secrets)
+        command, result = excerpt_of_command(argv, start.folder, secrets), excerpt_of_result(ending.output, secrets)
         steps = start.snapshot.step, after.step
         status = ending.exit_status
         call = Call(after.session, began, seconds, SHELL, command, result, status, *steps, failed=status != 0)
         check = None
         if start.check:
-            check = Check(
-                steps[0], start.check.key(start.folder), command.excerpt, *judge(start.check, status, ending.output)
+            check = CheckRun(
+                steps[0],
+                start.check.key(start.folder),
+                command.excerpt,
+                *judge_tests(start.check, status, ending.output),
             )
             check = attribute_to_step(project, check, start.check, shlex.join(argv), after.step)
         with project.locked(), project.journal.db.transaction():

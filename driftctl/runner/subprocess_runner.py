@@ -32,7 +32,7 @@ class ProcessResult:
     """The status as a shell reports it, so 128 + N for signal N."""
     output: str = ""
     """The end of both streams."""
-    refusal: str | None = None
+    start_error: str | None = None
     """Why the command could not be started."""
 
 
@@ -49,8 +49,8 @@ def start(argv: Sequence[str], folder: Path | None, **options: Any) -> subproces
 def start_failure(name: str, error: OSError) -> ProcessResult:
     if isinstance(error, (FileNotFoundError, NotADirectoryError)) or not name:
         hint = ". For a line of shell, use `sh -c`" if " " in name else ""
-        return ProcessResult(NOT_FOUND, refusal=f"{name}: command not found{hint}")
-    return ProcessResult(NOT_RUNNABLE, refusal=f"{name}: {error.strerror}")
+        return ProcessResult(NOT_FOUND, start_error=f"{name}: command not found{hint}")
+    return ProcessResult(NOT_RUNNABLE, start_error=f"{name}: {error.strerror}")
 
 
 def shell_status(returncode: int) -> int:

@@ -33,7 +33,7 @@ _DEEP_NESTING = tuple(bracket * 12_000 for bracket in (b"(", b"[", b"{"))
 """Only tools write brackets this deep, and some grammars take quadratic time in the depth."""
 
 
-def nature_by_name(path: str) -> FileKind | None:
+def kind_by_name(path: str) -> FileKind | None:
     if _FOREIGN.search(path):
         return FileKind.FOREIGN
     return FileKind.GENERATED if _GENERATED_PATH.search(path) else None

@@ -17,7 +17,7 @@ import tree_sitter
 from tree_sitter import Node, Tree
 
 from driftctl.model.source import Code, Function, Outline
-from driftctl.source.incremental_parser import Reparser
+from driftctl.source.incremental_parser import IncrementalParser
 from driftctl.source.languages import Language
 from driftctl.system.paths import decode, encode
 from driftctl.text.lexer import lex
@@ -62,7 +62,7 @@ def _parser_and_query(language: Language) -> tuple[tree_sitter.Parser, tree_sitt
     return tree_sitter.Parser(grammar), tree_sitter.Query(grammar, query)
 
 
-def outline(path: str, raw: bytes, language: Language, reparser: Reparser | None = None) -> Outline:
+def parse_outline(path: str, raw: bytes, language: Language, reparser: IncrementalParser | None = None) -> Outline:
     tree = reparser.parse(_parser_and_query(language)[0], path, raw) if reparser else None
     root, definitions = find_definitions(raw, language, tree)
     functions = (_build_function(path, raw, language, it) for it in definitions if it.name and "function" in it.parts)

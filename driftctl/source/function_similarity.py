@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from itertools import groupby
 
 from driftctl.model.source import Function
-from driftctl.text.similarity import name_likeness, token_similarity
+from driftctl.text.similarity import name_similarity, token_similarity
 from driftctl.text.words import stems_of_name
 
 Scope = tuple[str, str]
@@ -76,7 +76,7 @@ class SimilarityScorer:
         # A class was renamed if it is gone and its methods appear in a new one.
         is_scope_renamed = is_known_move and old_scope not in self._new_scopes and new_scope not in self._old_scopes
         is_same_scope = old_scope == new_scope or is_scope_renamed
-        names = name_likeness(old.name, new.name)
+        names = name_similarity(old.name, new.name)
         if old.name == old.container.rpartition(".")[2] and new.name == new.container.rpartition(".")[2]:
             names = 1.0 if is_same_scope or is_known_move else names  # Constructors are named after their class.
         body = self._body_score(old, new)

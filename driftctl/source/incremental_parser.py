@@ -11,7 +11,7 @@ _MAX_CACHED_BYTES = 2 << 20
 """This counts source text. The trees take about thirty times as much memory."""
 
 
-class Reparser:
+class IncrementalParser:
     def __init__(self) -> None:
         self._latest: OrderedDict[tuple[str, Parser], tuple[bytes, Tree]] = OrderedDict()
         self._free_bytes = _MAX_CACHED_BYTES

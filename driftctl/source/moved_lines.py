@@ -10,8 +10,8 @@ from driftctl.model.changes import ChangeOrigin, FileChange, Hunk
 from driftctl.model.source import FileKind
 from driftctl.model.steps import Change
 from driftctl.source.line_diff import line_hunks
-from driftctl.source.source_cache import FileVersion, Sources
-from driftctl.text.lines import is_substantial, is_telling
+from driftctl.source.source_cache import FileVersion, SourceCache
+from driftctl.text.lines import is_significant, is_substantial
 from driftctl.text.words import NAME
 
 _MAX_CANDIDATES = 12
@@ -38,7 +38,7 @@ class _LineChanges:
 
 
 def file_changes(
-    changes: Sequence[Change], sources: Sources, origin_of: Callable[[Change], ChangeOrigin] | None = None
+    changes: Sequence[Change], sources: SourceCache, origin_of: Callable[[Change], ChangeOrigin] | None = None
 ) -> list[FileChange]:
     diffs = []
     for change in changes:
@@ -123,7 +123,7 @@ def _mark_moved(diffs: Sequence[_LineChanges]) -> None:
     for diff in diffs if removed_by_key else ():
         for line in sorted(diff.added):
             key = diff.after.keys[line]
-            if line not in diff.added or key not in removed_by_key or not is_telling(key):
+            if line not in diff.added or key not in removed_by_key or not is_significant(key):
                 continue
             candidates = removed_by_key[key]
             while candidates and candidates[-1][1] not in candidates[-1][0].removed:

@@ -24,16 +24,16 @@ _MIN_DISTINCTIVE_TOKENS = 25
 def lookup_keys(function: Function) -> list[int]:
     """Return index keys. A function shares at least one of them with any later version of itself."""
     body = function.body
-    triples = {name_key(*triple) for triple in zip(body, body[1:], body[2:], strict=False)}
-    keys = [name_key(function.name), name_key(function.path, function.qualified)]
-    return [*keys, name_key(*_normalize_names(body)), *sorted(triples)[:4]] if len(body) >= MIN_BODY_TOKENS else keys
+    triples = {index_key(*triple) for triple in zip(body, body[1:], body[2:], strict=False)}
+    keys = [index_key(function.name), index_key(function.path, function.qualified)]
+    return [*keys, index_key(*_normalize_names(body)), *sorted(triples)[:4]] if len(body) >= MIN_BODY_TOKENS else keys
 
 
-def name_key(*words: str) -> int:
+def index_key(*words: str) -> int:
     return zlib.crc32(encode("\0".join(words)))
 
 
-def resemblance(old: Function, new: Function) -> float:
+def similarity_to_removed(old: Function, new: Function) -> float:
     """Return a score above 0 for the same name and a related body, or a new name and nearly the same body."""
     same_place = (old.path, old.qualified) == (new.path, new.qualified)
     if min(len(old.body), len(new.body)) < MIN_BODY_TOKENS:

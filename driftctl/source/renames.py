@@ -8,8 +8,8 @@ from driftctl.source.source_cache import Blobs
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import basename
 from driftctl.text.decoding import is_binary
-from driftctl.text.lines import line_keys, telling_hashes
-from driftctl.text.similarity import name_likeness
+from driftctl.text.lines import line_keys, significant_hashes
+from driftctl.text.similarity import name_similarity
 
 _MIN_SHARED = 0.5
 """The share of the larger file's lines that both files must have, as in git."""
@@ -52,7 +52,7 @@ def _similar_pairs(deleted: dict[str, Entry], added: dict[str, Entry], blobs: Bl
     def line_hashes(entry: Entry) -> frozenset[int]:
         if entry.mode == LINK or blobs.size(entry.blob) > _MAX_FILE_SIZE or is_binary(raw := blobs.read(entry.blob)):
             return frozenset()
-        return telling_hashes(line_keys(raw))
+        return significant_hashes(line_keys(raw))
 
     old_lines = {path: line_hashes(entry) for path, entry in deleted.items()}
     by_line = defaultdict(list)
@@ -66,6 +66,6 @@ def _similar_pairs(deleted: dict[str, Entry], added: dict[str, Entry], blobs: Bl
         for old in sorted(votes, key=lambda old: (-votes[old], old))[:5]:
             share = len(hashes & old_lines[old]) / max(len(hashes), len(old_lines[old]))
             if share >= (_MIN_SHARED_WITH_SAME_NAME if basename(old) == basename(new) else _MIN_SHARED):
-                scored.append((-share - name_likeness(basename(old), basename(new)) / 5, old, new))
+                scored.append((-share - name_similarity(basename(old), basename(new)) / 5, old, new))
     for _, old, new in sorted(scored):
         yield old, new

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Protocol
 
 from driftctl.model.source import Code, FileKind, Outline
 from driftctl.model.steps import LINK, Entry
-from driftctl.source.file_kind import kind_by_content, nature_by_name
+from driftctl.source.file_kind import kind_by_content, kind_by_name
 from driftctl.source.languages import Language, language_of
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import decode
 from driftctl.text.decoding import as_utf8, is_binary, read_text
-from driftctl.text.fingerprints import block_prints, content_lines, shape_fingerprints
+from driftctl.text.fingerprints import block_fingerprints, content_lines, shape_fingerprints
 from driftctl.text.lexer import lex
 from driftctl.text.lines import import_lines, line_keys, split_lines
 from driftctl.text.path_kinds import is_documentation
 
 if TYPE_CHECKING:
-    from driftctl.source.incremental_parser import Reparser
+    from driftctl.source.incremental_parser import IncrementalParser
 
 _MAX_CACHED_BYTES = 7 << 20
 """This counts source text. The tokens and functions take about thirty times as much memory."""
@@ -38,7 +38,7 @@ class FileVersion:
     def __init__(self, path: str, blob: str, raw: bytes, kind: FileKind | None = None) -> None:
         self.path = path
         self.blob = blob
-        self.reparser: Reparser | None = None
+        self.reparser: IncrementalParser | None = None
         self.raw = as_utf8(raw)
         if is_documentation(path) and b"\0" in self.raw:  # A plan may be UTF-16 without a byte-order mark.
             self.raw = read_text(raw).replace("\0", "").encode()
@@ -69,14 +69,14 @@ class FileVersion:
     def outline(self) -> Outline:
         if not self.grammar:
             return Outline()
-        from driftctl.source.function_parser import outline
+        from driftctl.source.function_parser import parse_outline
 
-        return outline(self.path, self.raw, self.grammar, self.reparser)
+        return parse_outline(self.path, self.raw, self.grammar, self.reparser)
 
     @cached_property
     def fingerprints(self) -> Sequence[tuple[int, int]]:
         if self.kind is FileKind.TEXT:
-            return block_prints(content_lines(self.path, self.text))
+            return block_fingerprints(content_lines(self.path, self.text))
         return shape_fingerprints(self.code)
 
     @cached_property
@@ -88,14 +88,14 @@ class FileVersion:
         return import_lines(self.text) if self.kind is FileKind.CODE else set()
 
 
-class Sources:
+class SourceCache:
     def __init__(
         self,
         blobs: Blobs,
         parse_limit: int,
         load_parsed: Callable[[str, str], bytes | None] = lambda *_: None,
         cached_bytes: int = _MAX_CACHED_BYTES,
-        reparser: "Reparser | None" = None,
+        reparser: "IncrementalParser | None" = None,
     ) -> None:
         self._reparser = reparser
         self._blobs = blobs
@@ -103,7 +103,7 @@ class Sources:
         self._load_parsed = load_parsed
         self._recent: OrderedDict[tuple[str, str], FileVersion] = OrderedDict()
         self._free_bytes = cached_bytes
-        self.ready: Mapping[tuple[str, str], bytes] = {}
+        self.prefetched: Mapping[tuple[str, str], bytes] = {}
         """Versions that another process has just parsed."""
 
     def of(self, path: str, entry: Entry) -> FileVersion:
@@ -111,7 +111,7 @@ class Sources:
             return FileVersion(path, entry.blob, b"", FileKind.FOREIGN)
         return self.get(path, entry.blob)
 
-    def parsed(self, path: str, entry: Entry) -> bytes:
+    def serialize_parsed(self, path: str, entry: Entry) -> bytes:
         """Serialize a version's expensive properties for another process. Return nothing if it is unreadable."""
         try:
             return pickle.dumps(attrgetter(*_SAVED_PROPERTIES)(self.of(path, entry)))
@@ -122,11 +122,11 @@ class Sources:
         if (key := (path, blob)) in self._recent:
             self._recent.move_to_end(key)
             return self._recent[key]
-        if (kind := nature_by_name(path)) or self._blobs.size(blob) > self._parse_limit:
+        if (kind := kind_by_name(path)) or self._blobs.size(blob) > self._parse_limit:
             return FileVersion(path, blob, b"", kind or FileKind.DATA)
         version = self._recent[key] = FileVersion(path, blob, self._blobs.read(blob))
         version.reparser = self._reparser
-        if parsed := self.ready.get(key) or self._load_parsed(path, blob):
+        if parsed := self.prefetched.get(key) or self._load_parsed(path, blob):
             vars(version).update(zip(_SAVED_PROPERTIES, pickle.loads(parsed), strict=True))
         self._free_bytes -= len(version.raw)
         while self._free_bytes < 0 and len(self._recent) > 1:

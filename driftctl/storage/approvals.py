@@ -17,7 +17,7 @@ from driftctl.storage.location import Location
 from driftctl.system.errors import DriftError
 from driftctl.system.file_stamps import stat_or_none
 
-WATCHED_FOR = 10.0
+HEARTBEAT_TIMEOUT = 10.0
 """Seconds for which a user counts as present after the dashboard's last heartbeat."""
 _HELD_DIR, _HEARTBEAT_FILE, _HELD_SUFFIX = "held", "watched", ".held"
 
@@ -61,15 +61,15 @@ def answer(location: Location, held_id: str, decision: Answer) -> HeldCall:
     )
 
 
-def note_watcher(location: Location) -> None:
+def record_heartbeat(location: Location) -> None:
     """Record that a user is present to answer. The caller must repeat this while the user stays."""
     with suppress(OSError):
         (location.store / _HEARTBEAT_FILE).touch(0o600)
 
 
-def is_watched(location: Location) -> bool:
+def is_user_present(location: Location) -> bool:
     heartbeat = stat_or_none(location.store / _HEARTBEAT_FILE)
-    return heartbeat is not None and abs(time.time() - heartbeat.st_mtime) < WATCHED_FOR
+    return heartbeat is not None and abs(time.time() - heartbeat.st_mtime) < HEARTBEAT_TIMEOUT
 
 
 class Hold:

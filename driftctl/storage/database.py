@@ -136,7 +136,7 @@ def open_disposable(path: Path, key: str, schema: str) -> Database:
     return db
 
 
-def identity_of(path: str) -> object:
+def file_identity(path: str) -> object:
     """Return a value that is constant while the database is open, unless a file is deleted, replaced or emptied."""
     try:
         main, *logs = (os.stat(path + suffix) for suffix in ("", "-wal", "-shm"))
@@ -154,7 +154,7 @@ def discard(path: Path, *, keep_as: Path | None = None) -> None:
             part.unlink(missing_ok=True)
 
 
-def fault_in(path: Path) -> str | None:
+def integrity_error(path: Path) -> str | None:
     """Return the first problem that an integrity check finds, or None. The file must exist."""
     try:
         with closing(Database(path, durable=True)) as db:

@@ -63,7 +63,7 @@ def is_refused(root: Path) -> bool:
     return time.time() - refused < _REFUSAL_SECONDS and refused >= _latest_mtime(config_files)
 
 
-def forget(root: Path) -> None:
+def clear_errors(root: Path) -> None:
     for file in (*_files(root, "log"), *_files(root, "refused")):
         with suppress(OSError):
             os.unlink(file)

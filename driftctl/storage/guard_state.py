@@ -11,7 +11,7 @@ from driftctl.storage.location import Location
 from driftctl.system.atomic_write import write_atomic
 from driftctl.system.errors import DriftError
 
-SWITCHES, PAUSED, LIMITS = "guard.json", "paused", "limits.json"
+GUARD_STATE_FILE, PAUSED, LIMITS = "guard.json", "paused", "limits.json"
 WHOLE_PROJECT = 0
 
 
@@ -29,7 +29,7 @@ class Gate(NamedTuple):
     commands: list[str]
 
 
-class Switches(NamedTuple):
+class GuardState(NamedTuple):
     mode: Mode | None
     gates: dict[int, Gate]
     """Keyed by session number, or by `WHOLE_PROJECT`."""
@@ -41,21 +41,21 @@ class Switches(NamedTuple):
         return self.gates.get(session) or self.gates.get(WHOLE_PROJECT)
 
 
-def read(location: Location) -> Switches:
-    file = location.store / SWITCHES
+def read(location: Location) -> GuardState:
+    file = location.store / GUARD_STATE_FILE
     try:
         data = json.loads(file.read_bytes())
         gates = {int(session): Gate(**gate) for session, gate in data["gates"].items()}
-        return Switches(data["mode"] and Mode(data["mode"]), gates)
+        return GuardState(data["mode"] and Mode(data["mode"]), gates)
     except (FileNotFoundError, NotADirectoryError):
-        return Switches(None, {})
+        return GuardState(None, {})
     except (ValueError, KeyError, TypeError, AttributeError):
         raise DriftError(f"{file} is damaged. Remove that one file, and set the guard's mode and gate again.") from None
 
 
-def write(location: Location, state: Switches) -> None:
+def write(location: Location, state: GuardState) -> None:
     data = {"mode": state.mode, "gates": {n: it._asdict() for n, it in state.gates.items()}}
-    write_atomic(location.store / SWITCHES, json.dumps(data, indent=2).encode() + b"\n")
+    write_atomic(location.store / GUARD_STATE_FILE, json.dumps(data, indent=2).encode() + b"\n")
 
 
 def limit_is_enforced(mode: Mode, settings: Settings) -> bool:

@@ -22,8 +22,8 @@ from driftctl.system.user_dirs import state_folder
 FORMAT = 1
 LOCK_POLL = 0.004
 SHADOW, JOURNAL, INDEX = "shadow.git", "journal.db", "index.db"
-MANIFEST, UPKEEP_LOCK = "store.json", "upkeep.lock"
-UNSWEPT = "unswept"
+MANIFEST, MAINTENANCE_LOCK = "store.json", "upkeep.lock"
+REWRITE_PENDING = "unswept"
 """A marker that exists from when history is rewritten until the old objects are deleted."""
 ALERTS_ON = "alerts.on"
 """A marker that exists while alerts are on. Any work that is recorded with alerts off removes it."""
@@ -41,7 +41,7 @@ def stores_home() -> Path:
     return Path(state_folder()).resolve()
 
 
-def check_cache_folder(root: Path) -> Path:
+def check_cache_dir(root: Path) -> Path:
     """Return the cache directory of `check`. It is not a store, because `check` must not make a project tracked."""
     return stores_home() / "check" / project_key(root)
 
@@ -51,7 +51,7 @@ def project_key(root: Path) -> str:
     return f"{slug}-{hashlib.sha256(bytes(root)).hexdigest()[:12]}"
 
 
-def default_folder(root: Path, *, replay: bool = False) -> Path:
+def default_store_dir(root: Path, *, replay: bool = False) -> Path:
     """Return the directory where a project's store is, or would be created."""
     key = project_key(root) + ("-replay" if replay else "")
     # The first name is in use if an earlier project at this path has moved and kept its store.
@@ -109,12 +109,12 @@ def _has_manifest(store_dir: Path) -> bool:
 
 
 def delete_check_cache(root: Path, timeout: float) -> None:
-    if (cache_dir := check_cache_folder(root)).is_dir():
+    if (cache_dir := check_cache_dir(root)).is_dir():
         with locked(cache_dir, timeout):
             shutil.rmtree(cache_dir)
 
 
-def claim(store_dir: Path) -> None:
+def create_store_dir(store_dir: Path) -> None:
     """Create the store directory, or verify that the existing one holds no unrelated files."""
     store_dir.parent.mkdir(parents=True, exist_ok=True)
     store_dir.mkdir(mode=0o700, exist_ok=True)
@@ -128,7 +128,7 @@ def claim(store_dir: Path) -> None:
 def reattach(store_dir: Path, root: Path) -> None:
     """Point a store at the new root of a project that has moved, so that it is found without --store."""
     write_manifest(store_dir, Manifest(root))
-    usual = default_folder(root)
+    usual = default_store_dir(root)
     if store_dir.parent == usual.parent and not os.path.lexists(usual):
         usual.symlink_to(store_dir.name)
 

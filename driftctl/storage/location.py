@@ -67,7 +67,7 @@ def locate(repo: Path | None = None, named_store: Path | None = None, start: Pat
         raise DriftError(f"{repo} is not a folder. Check --repo.")
     named_root = repo.resolve() if repo else manifest.root if manifest else None
     root = named_root or _nearest_project(start.resolve() if start else _cwd())
-    return Location(root, store_dir or layout.default_folder(root), store_named=store_dir is not None)
+    return Location(root, store_dir or layout.default_store_dir(root), store_named=store_dir is not None)
 
 
 def refuse_wide_root(root: Path) -> None:
@@ -86,7 +86,7 @@ def _nearest_project(start: Path) -> Path:
     for folder in (start, *start.parents):
         if is_too_wide(folder):  # A dotfiles repository at ~ must not become the project of everything below it.
             break
-        if os.path.lexists(folder / ".git") or layout.read_manifest(layout.default_folder(folder)):
+        if os.path.lexists(folder / ".git") or layout.read_manifest(layout.default_store_dir(folder)):
             return folder
     return start
 

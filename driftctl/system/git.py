@@ -20,7 +20,7 @@ class GitFailed(DriftError):
 
 
 def start(
-    folder: Path, *args: str | bytes | Path, env: Mapping[str, str] | None = None, errors: int = subprocess.PIPE
+    folder: Path, *args: str | bytes | Path, env: Mapping[str, str] | None = None, stderr: int = subprocess.PIPE
 ) -> subprocess.Popen[bytes]:
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("GIT_") or key in _INHERITED}
     try:
@@ -29,7 +29,7 @@ def start(
             env={**inherited, **_READ_ONLY, **(env or {})},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=errors,
+            stderr=stderr,
         )
     except FileNotFoundError:
         raise DriftError("git is not on PATH. Install it, and try again.") from None
@@ -44,7 +44,7 @@ def run(folder: Path, *args: str | bytes | Path, stdin: bytes = b"", env: Mappin
     return output
 
 
-def ask(folder: Path, *args: str | bytes | Path) -> str | None:
+def output_or_none(folder: Path, *args: str | bytes | Path) -> str | None:
     """Return git's output as text, or None if git fails."""
     try:
         return decode(run(folder, *args)).removesuffix("\n")
@@ -52,7 +52,7 @@ def ask(folder: Path, *args: str | bytes | Path) -> str | None:
         return None
 
 
-def fields(output: bytes | str | None) -> list[str]:
+def split_nul(output: bytes | str | None) -> list[str]:
     """Split the output of a command that was run with `-z`."""
     text = decode(output) if isinstance(output, bytes) else output or ""
     return text.split("\0")[:-1]

@@ -43,7 +43,7 @@ async def serve(runner: web.BaseRunner, listener: socket.socket, on_ready: Calla
         await runner.cleanup()
 
 
-def has_own_host(request: web.BaseRequest) -> bool:
+def has_loopback_host(request: web.BaseRequest) -> bool:
     """Return whether the Host header names this machine, on any port, since a tunnel may change the port.
 
     This blocks DNS rebinding: a web page can point its own name at 127.0.0.1, but the browser then sends that name.

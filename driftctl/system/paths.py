@@ -30,7 +30,7 @@ def is_within(path: str, places: Collection[str]) -> bool:
     return path in places or "" in places or any(folder in places for folder in folders_above(path))
 
 
-def shell_word(word: str) -> str:
+def shell_quote(word: str) -> str:
     """Quote a word for a POSIX shell, using only printable characters."""
     import shlex  # Every hook imports this module, and few print a command.
 
@@ -43,4 +43,4 @@ def shell_word(word: str) -> str:
 
 
 def command_line(words: Sequence[str]) -> str:
-    return " ".join([*([] if words[0] == "git" else ["driftctl"]), *map(shell_word, words)])
+    return " ".join([*([] if words[0] == "git" else ["driftctl"]), *map(shell_quote, words)])

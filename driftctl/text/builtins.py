@@ -59,6 +59,6 @@ def is_builtin_method(name: str) -> bool:
     return name in _METHODS
 
 
-def is_given(name: str) -> bool:
+def is_standard_name(name: str) -> bool:
     """Return whether the name is a built-in function, method or type, or a convention, in any language."""
     return name in _ALL_NAMES or (name.startswith("__") and name.endswith("__"))

@@ -36,7 +36,7 @@ def content_lines(path: str, text: str, *, imports: bool = False) -> list[tuple[
     ]
 
 
-def block_prints(content: Sequence[tuple[int, str]]) -> list[tuple[int, int]]:
+def block_fingerprints(content: Sequence[tuple[int, str]]) -> list[tuple[int, int]]:
     """Return a fingerprint and the first line of each run of BLOCK_LINES lines. Only these are negative."""
     hashes = array("I", [zlib.crc32(text.encode(errors="replace")) for _, text in content]).tobytes()
     size = 4 * BLOCK_LINES
@@ -46,7 +46,7 @@ def block_prints(content: Sequence[tuple[int, str]]) -> list[tuple[int, int]]:
     ]
 
 
-def blocks_among(content: Sequence[tuple[int, str]], lines: Collection[int]) -> list[list[tuple[int, str]]]:
+def blocks_within(content: Sequence[tuple[int, str]], lines: Collection[int]) -> list[list[tuple[int, str]]]:
     """Return the runs of at least BLOCK_LINES content lines that lie within `lines`."""
     runs = (list(run) for inside, run in groupby(content, lambda row: row[0] in lines) if inside)
     return [run for run in runs if len(run) >= BLOCK_LINES]
@@ -81,7 +81,7 @@ class Alignment:
         return {ours + n: theirs + n for ours, theirs, length in self.pieces for n in range(length)}
 
 
-def alignments(ours: Code, theirs: Code, lines: Collection[int]) -> Iterator[Alignment]:
+def find_alignments(ours: Code, theirs: Code, lines: Collection[int]) -> Iterator[Alignment]:
     """Yield each match that starts at one of our lines, extended as far as possible across an edited line or two."""
     windows = {start: ours.shape[start : start + WINDOW] for start in sorted({ours.starts[line] for line in lines})}
     starts_by_window: dict[str, list[int]] = {window: [] for window in windows.values() if len(window) == WINDOW}
@@ -165,7 +165,7 @@ class Agreement:
     """The share of names that are unchanged or follow a one-to-one renaming."""
 
 
-def agreement(ours: Code, theirs: Code, pairs: dict[int, int]) -> Agreement:
+def token_agreement(ours: Code, theirs: Code, pairs: dict[int, int]) -> Agreement:
     words = [
         (ours.tokens[a], theirs.tokens[b], ours.shape[a]) for a, b in pairs.items() if ours.shape[a] in (NAME, LITERAL)
     ]

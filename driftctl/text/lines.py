@@ -34,7 +34,7 @@ def split_lines(text: str, *, ends_with_newline: bool) -> list[str]:
     return lines[:-1] if ends_with_newline else lines
 
 
-def is_telling(key: str) -> bool:
+def is_significant(key: str) -> bool:
     """Return False for blank lines, lone brackets, `else:` and the like, which occur in every function."""
     return len(key) > 24 or not _BOILERPLATE.fullmatch(key)
 
@@ -48,13 +48,13 @@ def total_length(hashes: Iterable[int]) -> int:
     return sum(line & 0xFF for line in hashes)
 
 
-def sample_of(hashes: Iterable[int], count: int) -> list[int]:
+def smallest_hashes(hashes: Iterable[int], count: int) -> list[int]:
     """Return the smallest hashes, so that similar sets give similar samples."""
     return sorted(hashes)[:count]
 
 
-def telling_hashes(keys: Iterable[str]) -> frozenset[int]:
-    return frozenset(key_hash(key) for key in keys if is_telling(key))
+def significant_hashes(keys: Iterable[str]) -> frozenset[int]:
+    return frozenset(key_hash(key) for key in keys if is_significant(key))
 
 
 def import_lines(text: str) -> set[int]:
@@ -74,7 +74,7 @@ def import_lines(text: str) -> set[int]:
     return found
 
 
-def runs(numbers: Iterable[int]) -> Iterator[range]:
+def consecutive_ranges(numbers: Iterable[int]) -> Iterator[range]:
     """Group ascending numbers into consecutive ranges."""
     start = end = -1
     for number in numbers:
@@ -89,5 +89,5 @@ def runs(numbers: Iterable[int]) -> Iterator[range]:
 
 def is_substantial(keys: Sequence[str]) -> bool:
     """Return whether the lines are long enough that finding them elsewhere is unlikely to be a coincidence."""
-    significant = [key for key in keys if is_telling(key)]
+    significant = [key for key in keys if is_significant(key)]
     return sum(map(len, significant)) >= (30 if len(significant) > 1 else 40)

@@ -16,7 +16,7 @@ _RANDOM = re.compile(r"(?=.{12})\D*\d+[A-Za-z]\D*\d+[A-Za-z]")
 _IDENTIFIER = re.compile(r"[A-Za-z]*(?:_[A-Za-z]*)+")
 
 
-class Traces:
+class QuoteMatcher:
     def __init__(self) -> None:
         self._names: set[str] = set()
         self._hashes: set[int] = set()
@@ -33,7 +33,7 @@ class Traces:
                     self._substrings |= _spellings(line)
         self._hashes.update(map(hash, _secret_words(text)))
 
-    def is_in(self, text: str) -> bool:
+    def matches(self, text: str) -> bool:
         pattern = rf"(?<![\w-])(?:{'|'.join(map(re.escape, self._names))})(?![\w-])"
         return bool(self._names and re.search(pattern, text)) or self._has_quote(text)
 

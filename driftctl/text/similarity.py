@@ -10,7 +10,7 @@ def jaccard(first: Set[Hashable], second: Set[Hashable]) -> float:
     return shared / (len(first) + len(second) - shared) if shared else 0.0
 
 
-def name_likeness(first: str, second: str) -> float:
+def name_similarity(first: str, second: str) -> float:
     from driftctl.text.words import stems_of_name  # Agent hooks use this module, and the stemmer loads slowly.
 
     if first == second:

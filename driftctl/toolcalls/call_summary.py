@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 
-from driftctl.model.calls import CallSummary, Check, Outcome, ToolUse
+from driftctl.model.calls import CallSummary, CheckRun, Outcome, ToolUse
 from driftctl.toolcalls import excerpts
 from driftctl.toolcalls.effects import Effects, effects_of, only_touches_files
 from driftctl.toolcalls.excerpts import digest, first_part, redacted_start, result_lines, sample
@@ -22,10 +22,10 @@ _ERROR_PREFIXES = (
 _LINE_NUMBER = r"(?<=[A-Za-z]):\d+(?::\d+)?\b|\bline \d+|\(\d+,\d+\)"
 
 
-def observe(use: ToolUse, secrets: Sequence[str] = (), check: Check | None = None) -> CallSummary:
+def summarize_call(use: ToolUse, secrets: Sequence[str] = (), check: CheckRun | None = None) -> CallSummary:
     """Summarize a call. `secrets` are values to redact besides the known patterns; `check` is its test run, if any."""
-    text = excerpts.plain(use.result)
-    masked_text = excerpts.masked(text)
+    text = excerpts.strip_escapes(use.result)
+    masked_text = excerpts.mask_volatile(text)
     lines = result_lines(masked_text)
     result = digest(*lines)
     if use.result_digest and masked_text == text and not _has_full_result(use):
@@ -52,7 +52,7 @@ def observe(use: ToolUse, secrets: Sequence[str] = (), check: Check | None = Non
         line_count=len(lines),
         check=check.key if check and outcome is not Outcome.UNKNOWN else None,
         error=digest(*result_lines(re.sub(_LINE_NUMBER, "", masked_text))) if outcome is Outcome.FAIL else None,
-        writes=effects.writes and (effects.goes_on or not failed),
+        writes=effects.writes and (effects.runs_after_writing or not failed),
         written=_name_hashes(effects.written),
         scripts=_name_hashes(effects.scripts),
         stashes=effects.stashes,

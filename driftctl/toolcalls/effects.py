@@ -58,7 +58,7 @@ class Effects(NamedTuple):
     removed: tuple[str, ...] = ()
     scripts: tuple[str, ...] = ()
     """The files that it runs."""
-    goes_on: bool = False
+    runs_after_writing: bool = False
     """It writes and then runs something, so a failure is most likely not the write's."""
     stashes: bool = False
     delegates: bool = False
@@ -131,7 +131,7 @@ def effects_of_command(command: str) -> Effects:
         written=tuple(written),
         removed=tuple(it for words in writers if program(words) == "rm" for it in words[1:]),
         scripts=tuple(filter(None, map(_script_path, stages))),
-        goes_on=_runs_after_writing(stages),
+        runs_after_writing=_runs_after_writing(stages),
         stashes=any(program(words) == "git" and _git_subcommand(words)[:1] == ("stash",) for words in writers),
     )
 

@@ -28,7 +28,7 @@ _VOLATILE = (
 )
 
 
-def plain(output: str) -> str:
+def strip_escapes(output: str) -> str:
     """Remove terminal escape sequences, and normalize line endings."""
     if "\x1b" in output:
         output = re.sub(_ESCAPE, "", output)
@@ -49,14 +49,14 @@ def name_hash(path: str) -> int:
     return crc32(_encode(path.rstrip("/.").rpartition("/")[2]))
 
 
-def masked(text: str) -> str:
+def mask_volatile(text: str) -> str:
     """Mask times, durations, process ids and temporary paths."""
     if len(text) > 2 * _MASKED_SPAN:
         # Cut between lines, so that a longer duration does not move the cut.
         head = text.rfind("\n", 0, _MASKED_SPAN) + 1 or _MASKED_SPAN
         tail = text.find("\n", -_MASKED_SPAN, -1) + 1 or len(text) - _MASKED_SPAN
         middle = _encode(text[head:tail]).translate(None, b"0123456789")
-        return f"{masked(text[:head])}\n{sha256(middle).hexdigest()}\n{masked(text[tail:])}"
+        return f"{mask_volatile(text[:head])}\n{sha256(middle).hexdigest()}\n{mask_volatile(text[tail:])}"
     for pattern in _VOLATILE:
         text = re.sub(pattern, _MASK, text)
     return text
@@ -79,16 +79,16 @@ def last_part(text: str, secrets: Sequence[str] = ()) -> str:
     return well_formed(redact(text[-_REDACTED_SPAN:], secrets).strip()[-_MAX_EXCERPT:])
 
 
-def command_trace(argv: Sequence[str], folder: str, secrets: Sequence[str] = ()) -> Excerpt:
+def excerpt_of_command(argv: Sequence[str], folder: str, secrets: Sequence[str] = ()) -> Excerpt:
     # Redact each word first, because quoting can split a secret, and then the line, for an option and its value.
     line = redacted_start(shlex.join(redacted_start(word, secrets) for word in argv))
     return Excerpt(digest(folder, *argv), first_part(line))
 
 
-def result_trace(output: str, secrets: Sequence[str] = ()) -> Excerpt:
+def excerpt_of_result(output: str, secrets: Sequence[str] = ()) -> Excerpt:
     """Return an excerpt whose hash ignores times, process ids, temporary paths and the order of the lines."""
-    text = plain(output)
-    return Excerpt(digest(*result_lines(masked(text))), last_part(text, secrets))
+    text = strip_escapes(output)
+    return Excerpt(digest(*result_lines(mask_volatile(text))), last_part(text, secrets))
 
 
 def _encode(text: str) -> bytes:

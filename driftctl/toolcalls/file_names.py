@@ -14,7 +14,7 @@ _RUNNER_OUTPUT = re.compile(
 )
 
 
-def voids_a_check(path: str) -> bool:
+def affects_tests(path: str) -> bool:
     """Return False for prose and test runners' output. Data and settings count, because a test may read them."""
     return not (is_documentation(path) or _PROSE_FILE.search(path) or _RUNNER_OUTPUT.search(path))
 

@@ -17,7 +17,7 @@ from driftctl.toolcalls.shell_parser import Script, Stage, Words, parse, program
 from driftctl.toolcalls.test_output import Summary, summary_of
 from driftctl.toolcalls.test_runners import is_runner, reports_in_parts
 
-Declared = tuple[Stage, ...]
+DeclaredTest = tuple[Stage, ...]
 
 _PASS_THROUGH = {"tail", "tee", "cat"}
 """Filters that leave the end of their input as it is."""
@@ -45,7 +45,7 @@ _PASS_PHRASE = re.compile(
 )
 
 
-def declared_checks(done_when: Iterable[str], commands: Iterable[str]) -> list[Declared]:
+def parse_declared_tests(done_when: Iterable[str], commands: Iterable[str]) -> list[DeclaredTest]:
     lines = [*(command for line in done_when for command in _commands_in(line)), *commands]
     return [stages for line in lines if (stages := _strip_filters(parse(line.strip().removeprefix("$ ")).stages))]
 
@@ -61,7 +61,7 @@ def _commands_in(line: str) -> Iterator[str]:
             yield re.sub(r"""^["“](.*)["”]$""", r"\1", command)
 
 
-def _strip_filters(stages: Declared) -> Declared:
+def _strip_filters(stages: DeclaredTest) -> DeclaredTest:
     """Drop trailing stages that hide the exit status, so that declaring `pytest | tail` declares `pytest`."""
     while len(stages) > 1 and program(stages[-1].words) in (*_PASS_THROUGH, "head", "true", ":"):
         stages = stages[:-1]
@@ -86,12 +86,12 @@ class TestCommand:
         return digest(workdir, *(word for span in self.spans for n in span for word in _normalize(stages[n].words)))
 
 
-def recognise(script: Script, declared: Sequence[Declared]) -> TestCommand | None:
+def recognize_tests(script: Script, declared: Sequence[DeclaredTest]) -> TestCommand | None:
     spans = tuple(_find_spans(script.stages, sorted(declared, key=len, reverse=True)))
     return TestCommand(script, spans) if spans else None
 
 
-def judge(test: TestCommand, exit_status: int | None, output: str) -> tuple[Outcome, str]:
+def judge_tests(test: TestCommand, exit_status: int | None, output: str) -> tuple[Outcome, str]:
     """Return the outcome and its reason. `exit_status` is None if the client did not report it."""
     stages = test.script.stages
     if any(it.then == "&" for it in stages[test.spans[0].start :]):
@@ -139,7 +139,7 @@ def _has_edit(stages: Sequence[Stage]) -> bool:
     return any(program(it.words) in _EDITORS and is_writer(it.words) for it in stages)
 
 
-def _find_spans(stages: Sequence[Stage], declared: Sequence[Declared]) -> Iterator[range]:
+def _find_spans(stages: Sequence[Stage], declared: Sequence[DeclaredTest]) -> Iterator[range]:
     index = 0
     while index < len(stages):
         length = next((len(it) for it in declared if _matches(it, stages[index : index + len(it)])), 0)
@@ -148,7 +148,7 @@ def _find_spans(stages: Sequence[Stage], declared: Sequence[Declared]) -> Iterat
         index += length or 1
 
 
-def _matches(declared: Declared, stages: Sequence[Stage]) -> bool:
+def _matches(declared: DeclaredTest, stages: Sequence[Stage]) -> bool:
     def shape(chain: Sequence[Stage]) -> tuple[list[Words], list[str]]:
         return [_normalize(it.words) for it in chain], [it.then for it in chain[:-1]]
 

@@ -3,7 +3,7 @@
 import re
 from enum import Enum, auto
 
-from driftctl.toolcalls.excerpts import plain
+from driftctl.toolcalls.excerpts import strip_escapes
 
 
 class Summary(Enum):
@@ -58,7 +58,7 @@ _NOTHING_RAN = _any_line(
 
 
 def summary_of(output: str) -> Summary | None:
-    text = plain(output)
+    text = strip_escapes(output)
     # Tests of tests print summaries of their own. The real one comes last.
     counts = next(reversed(_PYTEST.findall(text)), None)
     if _FAILED.search(text) or (counts and re.search(rf"\b{_NONZERO} (?:failed|error)", counts)):

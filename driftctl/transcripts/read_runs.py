@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import chain, islice, starmap
 from pathlib import Path
 
-from driftctl.config.settings import TRANSCRIPT_LINE
+from driftctl.config.settings import MAX_TRANSCRIPT_LINE
 from driftctl.model.calls import Run
 from driftctl.system.errors import DriftError
 from driftctl.text.decoding import well_formed
@@ -30,7 +30,7 @@ class UnknownFormat(DriftError):
         )
 
 
-def read_runs(path: Path, line_limit: int = TRANSCRIPT_LINE) -> Iterator[Run]:
+def read_runs(path: Path, line_limit: int = MAX_TRANSCRIPT_LINE) -> Iterator[Run]:
     """Yield the file's runs, and those of subagents that the client keeps in other files. An empty file has none."""
     lines = read_records(path, line_limit)
     is_empty = True

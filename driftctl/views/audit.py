@@ -17,7 +17,7 @@ def audit_document(audit: Audit) -> Document:
         "tokens": audit.tokens,
         "cost_usd": audit.cost_usd,
         "copies": audit.copies,
-        "unread": [{"file": str(file), "reason": reason} for file, reason in audit.unread],
+        "unread": [{"file": str(file), "reason": reason} for file, reason in audit.unreadable],
     }
 
 
@@ -29,7 +29,7 @@ def _run_document(run: AuditedRun) -> Document:
         "calls": run.calls,
         "tokens": run.tokens,
         "cost_usd": run.cost_usd,
-        "findings": [_hit_document(hit) for hit in run.alarms],
+        "findings": [_hit_document(hit) for hit in run.hits],
     }
 
 
@@ -41,10 +41,10 @@ def _hit_document(hit: RuleHit) -> Document:
 def show_audit(terminal: Terminal, audit: Audit, *, everything: bool) -> None:
     has_many_files = len({run.file for run in audit.runs}) > 1
     for run in audit.runs:
-        if run.alarms or everything:
+        if run.hits or everything:
             is_unambiguous = not has_many_files or not run.name.startswith(run.file.name)
             _show_run(terminal, run, run.name if is_unambiguous else str(run.file.parent / run.name))
-    hits, runs = audit.alarms, audit.runs
+    hits, runs = audit.hits, audit.runs
     usage = _usage_text(sum(run.calls for run in runs), audit.tokens, audit.cost_usd)
     terminal.line((counted(len(runs), "run"), "bold"), f" · {usage}")
     unpriced = sum(bool(run.tokens) and run.cost_usd is None for run in runs)
@@ -56,14 +56,14 @@ def show_audit(terminal: Terminal, audit: Audit, *, everything: bool) -> None:
         terminal.line("No findings.")
         return
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in Counter(it.kind for it in hits).most_common())
-    terminal.line(f"{severity_counts(hits)} in {counted(sum(bool(run.alarms) for run in runs), 'run')}: {kinds}.")
+    terminal.line(f"{severity_counts(hits)} in {counted(sum(bool(run.hits) for run in runs), 'run')}: {kinds}.")
 
 
 def _show_run(terminal: Terminal, run: AuditedRun, name: str) -> None:
     terminal.line((name, "bold"), f"  {_usage_text(run.calls, run.tokens, run.cost_usd)}")
     if run.request:
         terminal.line((f'"{shortened(run.request, terminal.width - 2)}"', "dim"))
-    for hit in run.alarms:
+    for hit in run.hits:
         place = f"calls {hit.first_call}-{hit.call}" if 0 < hit.first_call < hit.call else f"call {hit.call}"
         terminal.line(severity_label(hit.severity), (f"{place}  " if hit.call else "", "bold"), hit.kind)
         show_message(terminal, hit.message)

@@ -4,7 +4,7 @@ from driftctl.runner.bisect import LINK_ADVICE, Bisection
 from driftctl.runner.bisect_search import Result
 from driftctl.runner.subprocess_runner import ProcessResult
 from driftctl.text.decoding import printable
-from driftctl.toolcalls.excerpts import plain
+from driftctl.toolcalls.excerpts import strip_escapes
 from driftctl.views import json
 from driftctl.views.formatting import command_line
 from driftctl.views.steps import show_changes
@@ -13,8 +13,10 @@ from driftctl.views.terminal import Terminal
 _MAX_OUTPUT_LINES = 15
 
 
-def say_try(terminal: Terminal, step: int, result: Result, process: ProcessResult) -> None:
-    cause = f" ({printable(process.refusal or f'exit status {process.exit_status}')})" if process.exit_status else ""
+def show_attempt(terminal: Terminal, step: int, result: Result, process: ProcessResult) -> None:
+    cause = (
+        f" ({printable(process.start_error or f'exit status {process.exit_status}')})" if process.exit_status else ""
+    )
     terminal.say(f"Step {step}: {result}{cause}")
 
 
@@ -24,7 +26,7 @@ def show_bisection(terminal: Terminal, bisection: Bisection) -> None:
         terminal.line(f"The command passes at step {bisection.last_good}, so there is no failure to look for.{later}")
         return
     first_bad, bad = bisection.first_bad, bisection.first_bad.number
-    if output := plain(bisection.processes[bad].output).strip("\n").splitlines()[-_MAX_OUTPUT_LINES:]:
+    if output := strip_escapes(bisection.processes[bad].output).strip("\n").splitlines()[-_MAX_OUTPUT_LINES:]:
         terminal.say(f"The end of its output at step {bad}:")
         terminal.say("\n".join(f"  {line[:300]}".expandtabs() for line in output))
     if bisection.last_good is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from driftctl.guard.brake.calibration import Calibrated
+from driftctl.guard.brake.calibration import CalibrationResult
 from driftctl.guard.brake.limits import ANY_CLIENT, Limits, in_force
 from driftctl.guard.brake.run_status import BrakeStatus, RunProgress
 from driftctl.model.runs import Limit, RunRecord
@@ -20,7 +20,7 @@ def brake_document(status: BrakeStatus) -> Document:
     return {
         "limits": limits_document(status.limits),
         "budget": status.budget or None,
-        "watched": status.watched,
+        "watched": status.recorded,
         "stopped": status.stopped,
         "mistaken": status.mistaken,
         "excluded": status.excluded,
@@ -29,21 +29,21 @@ def brake_document(status: BrakeStatus) -> Document:
     }
 
 
-def calibration_document(result: Calibrated, budget: int) -> Document:
+def calibration_document(result: CalibrationResult, budget: int) -> Document:
     """Return every client's result. The top-level keys repeat those of the client that ran last."""
     clients = [
         {
             "client": _client(entry.client),
-            "limit": entry.learnt.length if entry.learnt else None,
+            "limit": entry.limit.length if entry.limit else None,
             "runs": entry.runs,
             "needed": entry.needed,
             "cut_short": entry.cut_short,
             "left_out": dict(entry.left_out),
             "holds": _limit_document(active) if (active := in_force(result.limits, entry.client, budget)) else None,
         }
-        for entry in result.lessons
+        for entry in result.clients
     ]
-    return {**clients[0], **result.promise._asdict(), "clients": clients}
+    return {**clients[0], **result.params._asdict(), "clients": clients}
 
 
 def limits_document(limits: Limits) -> list[Document]:

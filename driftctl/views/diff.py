@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from driftctl.history.branch_patch import Detour
+from driftctl.history.branch_patch import BranchPatch
 from driftctl.history.diff import Comparison, FileStat
 from driftctl.model.changes import ChangeType, FunctionChange
 from driftctl.model.source import FunctionLocation
@@ -77,12 +77,12 @@ def diff_document(comparison: Comparison, *, patch: bool, functions: bool) -> js
     return document
 
 
-def show_detour(terminal: Terminal, detour: Detour) -> None:
+def show_branch_patch(terminal: Terminal, detour: BranchPatch) -> None:
     terminal.say(f"Off goal: {detour.name} ({step_list(detour.steps)}), as of step {detour.as_of}")
     show_patches(terminal, detour.patches)
 
 
-def detour_document(detour: Detour) -> json.Document:
+def branch_patch_document(detour: BranchPatch) -> json.Document:
     return {
         "name": detour.name,
         "steps": detour.steps,

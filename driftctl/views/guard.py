@@ -1,7 +1,7 @@
 """Shows the guard's mode, gates, limits and recent errors."""
 
 from driftctl.guard.brake.text import brake_rows, command
-from driftctl.guard.commands import GuardState
+from driftctl.guard.commands import GuardStatus
 from driftctl.storage.guard_state import WHOLE_PROJECT, Mode
 from driftctl.text.phrases import counted
 from driftctl.views import json
@@ -21,41 +21,41 @@ _NAMED_BRAKE_MODE_TEXTS = {
 }
 
 
-def guard_rows(state: GuardState) -> list[tuple[str, str]]:
-    paused = f"paused. {command(state.site, 'resume')} goes back to {state.mode}"
-    mode_texts = _MODE_TEXTS if state.site.name is None else _NAMED_BRAKE_MODE_TEXTS
+def guard_rows(state: GuardStatus) -> list[tuple[str, str]]:
+    paused = f"paused. {command(state.target, 'resume')} goes back to {state.mode}"
+    mode_texts = _MODE_TEXTS if state.target.name is None else _NAMED_BRAKE_MODE_TEXTS
     rows = [("Guard", paused if state.paused else mode_texts[state.mode])]
     for session, gate in sorted(state.gates.items()):
         scope = "the whole project" if session == WHOLE_PROJECT else f"session {session}"
         conditions = "; ".join([*gate.done_when, *gate.commands])
         note = ", but it refuses nothing in this mode" if state.mode is Mode.RECORD else ""
         rows.append(("Gate", f"armed for {scope}{note}" + (f". Done when: {conditions}" if conditions else "")))
-    rows += [("Gate", "not armed")] if not state.gates and state.site.name is None else []
-    return [*rows, *brake_rows(state.site, state.brake, is_enforced=state.brakes)]
+    rows += [("Gate", "not armed")] if not state.gates and state.target.name is None else []
+    return [*rows, *brake_rows(state.target, state.brake, is_enforced=state.is_enforced)]
 
 
-def error_lines(state: GuardState) -> list[str]:
+def error_lines(state: GuardStatus) -> list[str]:
     """Return a line for each of the latest three distinct errors."""
-    latest = {it.message: it.time for it in state.faults}
-    read_errors = [state.brake.trouble] if state.brake.trouble and state.brake.trouble not in latest else []
-    noun = "hook" if state.site.name is None else "task"
+    latest = {it.message: it.time for it in state.errors}
+    read_errors = [state.brake.read_error] if state.brake.read_error and state.brake.read_error not in latest else []
+    noun = "hook" if state.target.name is None else "task"
     return read_errors + [
-        f"An error in {counted(sum(it.message == message for it in state.faults), noun)}, "
+        f"An error in {counted(sum(it.message == message for it in state.errors), noun)}, "
         f"last at {local_time(time)}, let the agent go on: {message}"
         for message, time in sorted(latest.items(), key=lambda it: it[1])[-3:]
     ]
 
 
-def show_guard(terminal: Terminal, state: GuardState) -> None:
+def show_guard(terminal: Terminal, state: GuardStatus) -> None:
     terminal.status_rows([*guard_rows(state), *(("Degraded", line) for line in error_lines(state))])
 
 
-def guard_document(state: GuardState) -> json.Document:
+def guard_document(state: GuardStatus) -> json.Document:
     return {
         "mode": state.mode,
         "paused": state.paused,
         "armed": bool(state.gates),
         "gates": [{"session": n or None, "done_when": gate.done_when} for n, gate in sorted(state.gates.items())],
         "brake": brake_document(state.brake),
-        "faults": [{"time": iso_time(it.time), "message": it.message} for it in state.faults],
+        "faults": [{"time": iso_time(it.time), "message": it.message} for it in state.errors],
     }

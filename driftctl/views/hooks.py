@@ -24,14 +24,14 @@ def hook_document(hook: Hook) -> Document:
         "owner": hook.owner,
         "add": None if hook.installed else hook.lines,
         "chained": hook.chained and str(hook.chained),
-        "fault": hook.fault,
+        "fault": hook.error,
         "changed": hook.changed,
     }
 
 
 def show_hook(terminal: Terminal, hook: Hook) -> None:
-    if hook.fault:
-        terminal.line(f"The hook {hook.file} checks nothing: {hook.fault}. Run `driftctl hooks install`.")
+    if hook.error:
+        terminal.line(f"The hook {hook.file} checks nothing: {hook.error}. Run `driftctl hooks install`.")
     elif hook.installed:
         terminal.line(f"The pre-commit hook is {'now ' if hook.changed else ''}installed: {hook.file}")
         if hook.chained:
@@ -62,17 +62,17 @@ def agent_document(hooks: AgentHooks) -> Document:
         "agent": hooks.agent,
         "installed": hooks.installed,
         "path": str(hooks.file),
-        "fault": hooks.fault,
+        "fault": hooks.error,
         "changed": hooks.changed,
         "baseline": hooks.baseline,
-        "trust": hooks.setup.trust if hooks.installed else None,
+        "trust": hooks.setup.trust_hint if hooks.installed else None,
     }
 
 
 def show_agent(terminal: Terminal, hooks: AgentHooks) -> None:
     title = hooks.setup.title
-    if hooks.fault:
-        terminal.line(f"The hooks for {title} in {hooks.file} do not work: {hooks.fault}")
+    if hooks.error:
+        terminal.line(f"The hooks for {title} in {hooks.file} do not work: {hooks.error}")
     elif hooks.installed:
         terminal.line(f"The hooks for {title} are {'now ' if hooks.changed else ''}installed: {hooks.file}")
     else:
@@ -84,8 +84,8 @@ def show_agent_installed(terminal: Terminal, hooks: AgentHooks) -> None:
     show_agent(terminal, hooks)
     if hooks.baseline:
         terminal.line("The files as they are now are step 1, the baseline.")
-    terminal.line(f"In the chat, `{hooks.setup.chat}` shows the guard's status.")
-    terminal.line(("Next: ", "bold"), hooks.setup.trust)
+    terminal.line(f"In the chat, `{hooks.setup.status_command}` shows the guard's status.")
+    terminal.line(("Next: ", "bold"), hooks.setup.trust_hint)
 
 
 def show_agent_removal(terminal: Terminal, hooks: AgentHooks) -> None:
@@ -97,11 +97,11 @@ def show_agent_removal(terminal: Terminal, hooks: AgentHooks) -> None:
         terminal.line(f"{hooks.file} runs driftctl by a command that driftctl did not write. Take that out by hand.")
 
 
-def all_document(hook: Hook | None, agents: Sequence[AgentHooks]) -> Document:
+def all_hooks_document(hook: Hook | None, agents: Sequence[AgentHooks]) -> Document:
     return {**(hook_document(hook) if hook else {"installed": False}), "agents": [agent_document(it) for it in agents]}
 
 
-def show_all(terminal: Terminal, hook: Hook | None, agents: Sequence[AgentHooks]) -> None:
+def show_all_hooks(terminal: Terminal, hook: Hook | None, agents: Sequence[AgentHooks]) -> None:
     for hooks in agents:
         show_agent(terminal, hooks)
     if hook:

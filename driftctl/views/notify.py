@@ -18,7 +18,7 @@ def alerts_document(status: AlertStatus) -> Document:
         "receivers": status.receivers,
         "cost_usd": status.cost,
         "waiting": status.waiting,
-        "degraded": status.troubles,
+        "degraded": status.problems,
     }
 
 
@@ -31,7 +31,7 @@ def show_alerts(terminal: Terminal, status: AlertStatus) -> None:
         terminal.line(f"  {receiver}")
     if status.waiting:
         terminal.line(f"Waiting: {counted(status.waiting, 'alert')}.")
-    for error in status.troubles:
+    for error in status.problems:
         terminal.line((error, "red"))
 
 
@@ -56,7 +56,7 @@ def pending_document(pending: Pending) -> Document:
         "runs": pending.runs,
         "counters": pending.counters,
         "passed_over": pending.passed_over,
-        "last_error": pending.trouble,
+        "last_error": pending.last_error,
     }
 
 
@@ -64,29 +64,29 @@ def show_pending(terminal: Terminal, pending: Pending) -> None:
     terminal.line(f"Waiting: {waiting}." if (waiting := _pending_text(pending)) else "Nothing is waiting.")
     if pending.passed_over:
         terminal.line(f"Skipped because of export.backlog: {counted(pending.passed_over, 'older span')}.")
-    if pending.trouble:
-        terminal.line(f"The last export failed. {pending.trouble}.")
+    if pending.last_error:
+        terminal.line(f"The last export failed. {pending.last_error}.")
 
 
 def sent_document(sent: Sent) -> Document:
     return {
-        "receivers": {it.value: sent.routes[it].shown if it in sent.routes else None for it in Signal},
+        "receivers": {it.value: sent.routes[it].display_url if it in sent.routes else None for it in Signal},
         "sent": {f"{noun}s": sent.counts[signal] for signal, noun in _NOUNS.items()},
         "passed_over": sent.passed_over,
-        "error": sent.trouble,
+        "error": sent.error,
     }
 
 
 def show_sent(terminal: Terminal, sent: Sent) -> None:
     for signal, route in sent.routes.items():
         if sent.counts[signal]:
-            terminal.line(f"Sent {counted(sent.counts[signal], _NOUNS[signal])} to {route.shown}")
+            terminal.line(f"Sent {counted(sent.counts[signal], _NOUNS[signal])} to {route.display_url}")
     if sent.passed_over:
         terminal.warn(f"Skipped {counted(sent.passed_over, 'older span')} because of export.backlog.")
-    if sent.trouble:
+    if sent.error:
         waiting = _pending_text(sent.left)
         advice = f"Waiting for the next export: {waiting}." if waiting else "Check its address and headers."
-        terminal.say(f"driftctl: Could not export to {sent.trouble}.\n{advice}")
+        terminal.say(f"driftctl: Could not export to {sent.error}.\n{advice}")
     elif not any(sent.counts.values()):
         terminal.line("Nothing new to export.")
 

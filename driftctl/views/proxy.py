@@ -42,7 +42,7 @@ class ProxyLog:
         self._location = location
         self._as_json = as_json
 
-    def begin(self, upstreams: Sequence[str]) -> None:
+    def log_start(self, upstreams: Sequence[str]) -> None:
         recording = self._location.root if self._location else "nothing"
         text = f"Forwarding to {' and '.join(dict.fromkeys(upstreams))}, and recording {recording}. Ctrl-C stops."
         _write_if_ready(sys.stderr, lambda: self._terminal.say(text))
@@ -50,11 +50,11 @@ class ProxyLog:
     def warn(self, message: str) -> None:
         _write_if_ready(sys.stderr, lambda: self._terminal.warn(message))
 
-    def found(self, findings: Sequence[Finding]) -> None:
+    def log_findings(self, findings: Sequence[Finding]) -> None:
         for finding in findings:
             self._report({"findings": [json.finding(finding)]}, partial(show_findings, self._terminal, [finding]))
 
-    def held(self, call: HeldCall) -> None:
+    def log_held(self, call: HeldCall) -> None:
         def show() -> None:
             timeout = format_value(ValueType.DURATION, round(call.until - call.since, 3))
             self._terminal.line((f"Holding call {call.id}", "bold"), f" of session {call.session} for up to {timeout}.")
@@ -66,7 +66,7 @@ class ProxyLog:
         options = (*self._location.store_option, *self._location.repo_option) if self._location else ()
         self._report(held_document(call, "waiting"), show)
 
-    def released(self, call: HeldCall, state: str) -> None:
+    def log_released(self, call: HeldCall, state: str) -> None:
         self._report(held_document(call, state), lambda: self._terminal.line(outcome_text(call, state)))
 
     def _report(self, document: json.Document, show: Callable[[], None]) -> None:

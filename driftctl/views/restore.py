@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from driftctl.history.restore import Restoration
 from driftctl.history.restore_function import FunctionRestoration
 from driftctl.history.show import FileAtStep
-from driftctl.history.undo import Undoing
+from driftctl.history.undo import UndoResult
 from driftctl.model.steps import Status
 from driftctl.text.decoding import printable
 from driftctl.text.phrases import counted, shortened
@@ -19,7 +19,7 @@ _MAX_LISTED = 20
 _MAX_UNDO_PATHS = 8
 
 
-def shown_document(file: FileAtStep) -> json.Document:
+def file_document(file: FileAtStep) -> json.Document:
     try:
         content, encoding = file.content.decode(), "utf-8"
     except UnicodeDecodeError:
@@ -53,17 +53,17 @@ def show_restoration(terminal: Terminal, result: Restoration, undo: str | None, 
     elif not result.is_partial:
         terminal.line(f"Nothing to restore: the files are as step {result.source} has them.")
     show_changes(terminal, result.changes, "  ", None if dry_run else _MAX_LISTED)
-    if result.spared:
-        terminal.line(f"Kept {counted(len(result.spared), 'file')} added since. --delete removes such files.")
+    if result.kept_added:
+        terminal.line(f"Kept {counted(len(result.kept_added), 'file')} added since. --delete removes such files.")
     if undo:
         terminal.line("To undo: ", (undo, "bold"))
 
 
 def warn_of_restoration(terminal: Terminal, result: Restoration) -> None:
-    for path, reason in result.left.items():
+    for path, reason in result.not_written.items():
         terminal.warn(f"{printable(path)} is left as it is, because it cannot be backed up: {reason}.")
     for path, reason in result.stale.items():
-        if path not in result.left:
+        if path not in result.not_written:
             cause = f"step {result.source} skipped it ({reason})"
             terminal.warn(f"{printable(path)} is stale: {cause}, and holds an older version.")
     for path in result.narrowed:
@@ -79,8 +79,8 @@ def restoration_document(result: Restoration, undo: str | None, *, dry_run: bool
         "complete": not result.is_partial,
         "changes": [json.change(it) for it in result.changes],
         "stale": json.skipped(result.stale),
-        "left": json.skipped(result.left),
-        "kept": result.spared,
+        "left": json.skipped(result.not_written),
+        "kept": result.kept_added,
         "undo": undo,
     }
 
@@ -98,8 +98,10 @@ def show_function_restoration(
         terminal.line(f"Restored {what}, as step {files.step}.")
     if result.replaced and result.replaced.name != function.name:
         terminal.line(f"It replaces {result.replaced.qualified}, to which it was renamed. Check the callers.")
-    if result.left:
-        terminal.line(f"It had become {result.left.qualified} in {result.left.path}, which is left as it is.")
+    if result.unreplaced:
+        terminal.line(
+            f"It had become {result.unreplaced.qualified} in {result.unreplaced.path}, which is left as it is."
+        )
     for container in result.rebuilt:
         terminal.line(f"{container} was gone, so it is recreated with only this function in it.")
     for name, statement in result.missing_imports:
@@ -121,7 +123,7 @@ def function_restoration_document(result: FunctionRestoration, undo: str | None,
     }
 
 
-def show_undoing(terminal: Terminal, undoing: Undoing, redo: str | None, *, dry_run: bool) -> None:
+def show_undo(terminal: Terminal, undoing: UndoResult, redo: str | None, *, dry_run: bool) -> None:
     result = undoing.restoration
     steps = step_list(undoing.steps)
     files = counted(len(result.changes), "file")
@@ -136,11 +138,11 @@ def show_undoing(terminal: Terminal, undoing: Undoing, redo: str | None, *, dry_
         terminal.line("To undo this: ", (redo, "bold"))
 
 
-def warn_of_undoing(terminal: Terminal, undoing: Undoing) -> None:
+def warn_of_undo(terminal: Terminal, undoing: UndoResult) -> None:
     warn_of_restoration(terminal, undoing.restoration)
-    for path in undoing.restoration.spared:
+    for path in undoing.restoration.kept_added:
         terminal.warn(f"{printable(path)} is kept: it existed before that step, but was not stored.")
 
 
-def undoing_document(undoing: Undoing, redo: str | None, *, dry_run: bool) -> json.Document:
+def undo_document(undoing: UndoResult, redo: str | None, *, dry_run: bool) -> json.Document:
     return {"undone": undoing.steps, **restoration_document(undoing.restoration, redo, dry_run=dry_run)}

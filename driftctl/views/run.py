@@ -1,6 +1,6 @@
 """Shows what `run` adds to a command's own output."""
 
-from driftctl.model.calls import Check
+from driftctl.model.calls import CheckRun
 from driftctl.model.findings import FindingState, Severity
 from driftctl.runner.results import VERBS
 from driftctl.runner.run import RunResult
@@ -12,9 +12,9 @@ from driftctl.views.terminal import Terminal
 _MAX_LISTED = 5
 
 
-def say_run(terminal: Terminal, run: RunResult) -> None:
+def show_run_summary(terminal: Terminal, run: RunResult) -> None:
     """Print the summary to stderr, because stdout belongs to the command."""
-    lines = [run.ending.refusal] if run.ending.refusal else []
+    lines = [run.process.start_error] if run.process.start_error else []
     if run.check:
         lines.append(f"the check {VERBS[run.check.outcome]} on step {run.check.step}: {run.check.reason}")
     if run.call and run.call.step_after != run.call.step_before:
@@ -31,7 +31,7 @@ def say_run(terminal: Terminal, run: RunResult) -> None:
 
 def run_document(run: RunResult) -> json.Document:
     return {
-        "exit_status": run.ending.exit_status,
+        "exit_status": run.process.exit_status,
         "recorded": run.call is not None,
         "command": run.call and run.call.input.excerpt,
         "step_before": run.call and run.call.step_before,
@@ -41,7 +41,7 @@ def run_document(run: RunResult) -> json.Document:
     }
 
 
-def check_document(check: Check | None) -> json.Document | None:
+def check_document(check: CheckRun | None) -> json.Document | None:
     if not check:
         return None
     return {"step": check.step, "command": check.command, "outcome": check.outcome, "reason": check.reason}

@@ -4,17 +4,17 @@ import json
 
 from driftctl.config.files import Configuration
 from driftctl.config.settings import SETTINGS, Setting
-from driftctl.config.value_types import ValueType, format_value, masked
+from driftctl.config.value_types import ValueType, format_value, mask_url
 from driftctl.views.json import Document
 from driftctl.views.terminal import Terminal
 
 
 def setting_document(configuration: Configuration, setting: Setting) -> Document:
-    value = format_value(setting.form, configuration.settings.get(setting.key))
+    value = format_value(setting.value_type, configuration.settings.get(setting.key))
     return {
         "key": setting.key,
-        "value": list(map(masked, value)) if setting.form is ValueType.SECRET_URLS else value,
-        "default": format_value(setting.form, setting.default),
+        "value": list(map(mask_url, value)) if setting.value_type is ValueType.SECRET_URLS else value,
+        "default": format_value(setting.value_type, setting.default),
         "source": str(configuration.sources.get(setting.key, "default")),
         "meaning": setting.meaning,
     }

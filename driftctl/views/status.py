@@ -87,12 +87,12 @@ def status_document(status: Status, hooks: Sequence[AgentHooks], daemon: DaemonS
         "failing": check_document(status.failing),
         "degraded": _degraded(status, hooks),
         "guard": status.guard and guard_document(status.guard),
-        "hooks": [{"agent": it.agent, "file": str(it.file), "fault": it.fault} for it in hooks],
+        "hooks": [{"agent": it.agent, "file": str(it.file), "fault": it.error} for it in hooks],
         "daemon": daemon_document(daemon),
         "upkeep": status.hints,
     }
 
 
 def _degraded(status: Status, hooks: Sequence[AgentHooks]) -> list[str]:
-    broken = [f"The hooks for {it.agent} do not work: {it.fault}" for it in hooks if it.fault]
+    broken = [f"The hooks for {it.agent} do not work: {it.error}" for it in hooks if it.error]
     return [*status.degraded, *broken, *(error_lines(status.guard) if status.guard else ())]

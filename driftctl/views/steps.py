@@ -8,7 +8,7 @@ from dataclasses import replace
 from driftctl.model.steps import BASELINE, Cause, Change, Skip, Status
 from driftctl.project.log import LoggedStep
 from driftctl.record.snapshot import Snapshot
-from driftctl.record.watch import Update
+from driftctl.record.watch import WatchUpdate
 from driftctl.text.decoding import printable
 from driftctl.text.phrases import counted, shortened
 from driftctl.views import json
@@ -67,8 +67,8 @@ def snapshot_document(snapshot: Snapshot) -> json.Document:
     }
 
 
-def show_log(terminal: Terminal, steps: Sequence[LoggedStep], *, whole: bool) -> None:
-    """Print the steps. `whole` is false if their changes have been filtered by path."""
+def show_log(terminal: Terminal, steps: Sequence[LoggedStep], *, is_unfiltered: bool) -> None:
+    """Print the steps. `is_unfiltered` is false if their changes have been filtered by path."""
     width, session = len(str(steps[-1].step.number)), None
     for logged in steps:
         step = logged.step
@@ -89,7 +89,7 @@ def show_log(terminal: Terminal, steps: Sequence[LoggedStep], *, whole: bool) ->
             *(f"  {remark}" for remark in remarks if remark),
         )
         indent = " " * (width + 4)
-        if not step.previous and whole:
+        if not step.previous and is_unfiltered:
             terminal.line(indent, counted(len(logged.changes), "file"))
         else:
             show_changes(terminal, logged.changes, indent)
@@ -128,7 +128,7 @@ def _summary(snapshot: Snapshot) -> str:
     return ", ".join(f"{counts[it]:,} {it}" for it in Status if counts[it]) or "only permissions or skipped files"
 
 
-def show_update(terminal: Terminal, update: Update, *, as_json: bool, quiet: bool) -> None:
+def show_update(terminal: Terminal, update: WatchUpdate, *, as_json: bool, quiet: bool) -> None:
     snapshot = update.snapshot and replace(update.snapshot, findings=update.findings, pending=False)
     if as_json:
         findings_only = {"created": False, "findings": [json.finding(it) for it in update.findings]}

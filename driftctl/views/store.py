@@ -4,40 +4,40 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from driftctl.text.decoding import printable
-from driftctl.text.lines import runs
+from driftctl.text.lines import consecutive_ranges
 from driftctl.text.phrases import counted, plural
 from driftctl.views.formatting import command_line, iso_time, local_time, size
 from driftctl.views.json import Document
 from driftctl.views.terminal import Terminal
 
 if TYPE_CHECKING:
-    from driftctl.maintenance.gc import Collected
+    from driftctl.maintenance.gc import GcResult
     from driftctl.maintenance.purge import Purge
     from driftctl.maintenance.repair import Repair
-    from driftctl.maintenance.stores import Listed
+    from driftctl.maintenance.stores import StoreInfo
     from driftctl.maintenance.verify import Damage, Verification
 
 _MAX_LISTED = 20
 
 
-def show_stores(terminal: Terminal, stores: Sequence["Listed"]) -> None:
+def show_stores(terminal: Terminal, stores: Sequence["StoreInfo"]) -> None:
     for store in stores:
         notes = ["gone" if store.root_exists is False else "", "a replay" if store.replay else "", store.problem]
         remark = f"  ({', '.join(filter(None, notes))})" if any(notes) else ""
         name = str(store.root or "An unknown project")
         terminal.line(f"{size(store.size):>10}  ", (name, "bold"), (remark, "yellow"))
         last = f"step {store.last.number:,} at {local_time(store.last.time)}, in " if store.last else ""
-        terminal.line((f"{'':12}{last}{store.folder}", "dim"))
+        terminal.line((f"{'':12}{last}{store.store_dir}", "dim"))
     total = f"{counted(len(stores), 'store')}, {size(sum(it.size for it in stores))}"
     terminal.line(f"{total}." if stores else "There is no store yet. `driftctl snapshot` makes one.")
     if gone := [it for it in stores if it.root_exists is False]:
-        command = command_line(["store", "remove", "--store", str(gone[0].folder)])
+        command = command_line(["store", "remove", "--store", str(gone[0].store_dir)])
         terminal.line("To delete one whose project is gone: ", (command, "cyan"))
 
 
-def store_document(store: "Listed") -> Document:
+def store_document(store: "StoreInfo") -> Document:
     return {
-        "store": str(store.folder),
+        "store": str(store.store_dir),
         "project": store.root and str(store.root),
         "project_exists": store.root_exists,
         "replay": store.replay,
@@ -48,10 +48,10 @@ def store_document(store: "Listed") -> Document:
     }
 
 
-def stakes(store: "Listed") -> str:
+def removal_warning(store: "StoreInfo") -> str:
     steps = f"every step up to {store.last.number:,}" if store.last else "every step"
     risk = "" if store.replay else ", which may be the only copy of uncommitted work"
-    return printable(f"This deletes {steps} of {store.root or store.folder} ({size(store.size)}){risk}.")
+    return printable(f"This deletes {steps} of {store.root or store.store_dir} ({size(store.size)}){risk}.")
 
 
 def show_verification(terminal: Terminal, result: "Verification", options: Sequence[str]) -> None:
@@ -69,7 +69,7 @@ def verification_document(result: "Verification") -> Document:
 
 
 def show_repair(terminal: Terminal, repair: "Repair") -> None:
-    _show_damage(terminal, repair.healed, "Healed", "green")
+    _show_damage(terminal, repair.repaired, "Healed", "green")
     _show_damage(terminal, repair.lost, "Lost", "red")
     if repair.lost_steps:
         terminal.line((f"{'Lost':<8}", "red"), f"{_step_ranges(repair.lost_steps)}, which will be shown as pruned")
@@ -78,20 +78,20 @@ def show_repair(terminal: Terminal, repair: "Repair") -> None:
     if repair.lost:
         terminal.line("The project has no copy of what is lost. All other files in those steps are intact.")
         terminal.line("If a copy turns up, put it anywhere in the project and repair again.")
-    was_damaged = repair.healed or repair.lost or repair.lost_steps
+    was_damaged = repair.repaired or repair.lost or repair.lost_steps
     terminal.line("The store takes snapshots again." if was_damaged else "Nothing is damaged.")
 
 
 def repair_document(repair: "Repair") -> Document:
     return {
-        "healed": list(map(_damage_document, repair.healed)),
+        "healed": list(map(_damage_document, repair.repaired)),
         "lost": list(map(_damage_document, repair.lost)),
         "lost_steps": repair.lost_steps,
         "set_aside": list(map(str, repair.set_aside)),
     }
 
 
-def show_collected(terminal: Terminal, gc: "Collected", *, dry_run: bool) -> None:
+def show_gc(terminal: Terminal, gc: "GcResult", *, dry_run: bool) -> None:
     if dry_run:
         terminal.line(f"Would prune {counted(gc.pruned, 'step')}, and keep {gc.kept:,}. Nothing was changed.")
     elif gc.ran:
@@ -100,7 +100,7 @@ def show_collected(terminal: Terminal, gc: "Collected", *, dry_run: bool) -> Non
         terminal.line(f"{pruned} {counted(gc.kept, 'step')}. {sizes}")
 
 
-def collected_document(gc: "Collected") -> Document:
+def gc_document(gc: "GcResult") -> Document:
     return {
         "ran": gc.ran,
         "pruned_steps": gc.pruned,
@@ -156,5 +156,5 @@ def _short_list(items: Sequence[str], limit: int = 3) -> str:
 
 
 def _step_ranges(steps: Sequence[int]) -> str:
-    ranges = [f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs(steps)]
+    ranges = [f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in consecutive_ranges(steps)]
     return f"{plural('step', len(steps))} {_short_list(ranges, 6)}"

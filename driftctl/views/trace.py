@@ -10,7 +10,7 @@ from driftctl.views.formatting import command_line
 from driftctl.views.terminal import Terminal
 
 
-def show_life(terminal: Terminal, history: FunctionHistory, store: Sequence[str]) -> None:
+def show_function_history(terminal: Terminal, history: FunctionHistory, store: Sequence[str]) -> None:
     last = history.events[-1]
     for position, event in enumerate(history.events):
         note = "  (back again)" if position and event.change_type is ChangeType.ADDED else ""
@@ -23,7 +23,7 @@ def show_life(terminal: Terminal, history: FunctionHistory, store: Sequence[str]
         terminal.line("To see its last version: ", (command_line(command), "bold"))
 
 
-def life_document(history: FunctionHistory) -> json.Document:
+def function_history_document(history: FunctionHistory) -> json.Document:
     events = [
         {
             "step": event.step,

@@ -9,13 +9,13 @@ from rich.cells import cell_len, set_cell_size
 from driftctl.model.calls import Outcome
 from driftctl.model.goal import Node, Tree
 from driftctl.text.decoding import printable
-from driftctl.text.lines import runs
+from driftctl.text.lines import consecutive_ranges
 from driftctl.text.phrases import counted, plural
 from driftctl.views.formatting import money, total_cost
 from driftctl.views.goal import NO_GOAL
 from driftctl.views.terminal import Span, Terminal
 
-ON_A_TERMINAL = 50
+MAX_TERMINAL_STEPS = 50
 _MAX_UNFOLDED = 24
 """A tree of up to this many steps fits a screen, and is not folded."""
 _MIN_FOLD = 3
@@ -116,7 +116,7 @@ def _show_requirements(terminal: Terminal, tree: Tree) -> None:
     terminal.line(("Requirements", "bold"))
     width = min(max(cell_len(item.text) for item, _ in tree.requirements), terminal.width - 36)
     for number, (item, steps) in enumerate(tree.requirements, 1):
-        spans = ", ".join(f"{it.start}-{it[-1]}" if len(it) > 1 else str(it.start) for it in runs(steps))
+        spans = ", ".join(f"{it.start}-{it[-1]}" if len(it) > 1 else str(it.start) for it in consecutive_ranges(steps))
         served: Span = _truncate(f"{plural('step', len(steps))} {spans}", terminal.width - width - 11)
         if not steps:
             served = ("ticked, but no step" if item.done else "no step yet", "yellow")

@@ -24,14 +24,14 @@ class GitStateStamps:
         candidates = [*root.parents, *(on_disk(root, folder) for folder in {"", *git_folders})]
         self._folders = [str(root), *(f"{it}/.git{part}" for it in candidates for part in ("", "/objects", "/refs"))]
         files = {root / IGNORE_FILE, *(it / ".git/HEAD" for it in candidates), *_default_config_files()}
-        for folder, is_repository in listing.asked.items():
+        for folder, is_repository in listing.git_roots.items():
             files.update(_state_files(on_disk(root, folder), () if is_repository else ("--git-dir", str(shadow))))
         if any(os.path.lexists(it / ".git") for it in root.parents):
             files.update(it / name for it in root.parents for name in (".gitignore", ".git/info/exclude"))
         self._files = sorted(map(str, files))
         self._stamps = self._read()
 
-    def have_moved(self) -> bool:
+    def have_changed(self) -> bool:
         """Return whether anything changed, or a file was too new for its stamp to be trusted."""
         return self._stamps is None or self._stamps != self._read()
 
@@ -55,7 +55,7 @@ def _default_config_files() -> list[Path]:
 
 
 def _state_files(folder: Path, shadow_options: tuple[str, ...]) -> Iterator[Path]:
-    rows = git.fields(git.ask(folder, *shadow_options, "config", "--list", "--show-origin", "-z"))
+    rows = git.split_nul(git.output_or_none(folder, *shadow_options, "config", "--list", "--show-origin", "-z"))
     for origin, entry in zip(rows[::2], rows[1::2], strict=False):
         key, _, value = entry.partition("\n")
         file = on_disk(folder, origin.removeprefix("file:"))
@@ -66,6 +66,8 @@ def _state_files(folder: Path, shadow_options: tuple[str, ...]) -> Iterator[Path
         elif key.startswith("include") and key.endswith(".path"):
             yield on_disk(file.parent, os.path.expanduser(value))
     if not shadow_options:
-        names = (*_GIT_DIR_FILES, git.ask(folder, "symbolic-ref", "-q", "HEAD") or "HEAD")
-        paths = git.ask(folder, "rev-parse", *(word for name in names for word in ("--git-path", name))) or ""
+        names = (*_GIT_DIR_FILES, git.output_or_none(folder, "symbolic-ref", "-q", "HEAD") or "HEAD")
+        paths = (
+            git.output_or_none(folder, "rev-parse", *(word for name in names for word in ("--git-path", name))) or ""
+        )
         yield from (on_disk(folder, path) for path in paths.split("\n"))

@@ -64,7 +64,7 @@ class FolderWatch:
         self._inotify.close()
         self._mounts.close()
 
-    def listen(self) -> None:
+    def read_events(self) -> None:
         """Read the pending events, so that the kernel's queue does not overflow."""
         events = self._events
         for watch_id, mask, _, raw_name in self._inotify.read(timeout=0):
@@ -80,13 +80,13 @@ class FolderWatch:
         if len(events.written) + len(events.named) + len(events.folders) > _MAX_PENDING_PATHS:
             self._events = FileEvents(is_incomplete=True)
 
-    def take_news(self) -> FileEvents:
-        self.listen()
+    def take_events(self) -> FileEvents:
+        self.read_events()
         events, self._events = self._events, FileEvents()
         events.is_incomplete |= bool(self._mount_changes.poll(0))
         return events
 
-    def cover(self, paths: Collection[str], find_ignored: Callable[[Collection[str]], set[str]]) -> set[str]:
+    def watch_trees(self, paths: Collection[str], find_ignored: Callable[[Collection[str]], set[str]]) -> set[str]:
         """Watch the folders at and below the paths, except the ignored ones. Return those that are newly watched."""
         before = {watch_id: it for watch_id, it in self._folders.items() if is_within(it, paths)}
         self.git_folders = {it for it in self.git_folders if not is_within(it, paths)}

@@ -36,7 +36,7 @@ class Scan:
     seen: dict[str, int] = field(default_factory=dict)
     """This field and those below update the stat cache."""
     folders: dict[str, int] = field(default_factory=dict)
-    unsettled: set[str] = field(default_factory=set)
+    dirty: set[str] = field(default_factory=set)
     linked: set[str] = field(default_factory=set)
 
 
@@ -95,7 +95,7 @@ class Scanner:
         reporter: Reporter,
         *,
         is_first: bool,
-        holds_others: Callable[[str], bool] = lambda _: False,
+        has_other_files: Callable[[str], bool] = lambda _: False,
     ) -> Scan:
         """Store the changed files. The callback says whether a folder has stored files that are not among `paths`."""
         if (count := len(listing.paths)) > (limit := self._settings.limits_files):
@@ -107,7 +107,7 @@ class Scanner:
             for done, path in enumerate(sorted(unread), 1):
                 self._store(path, unread[path], blobs.write_blob)
                 reporter.progress("Storing files", done, len(unread))
-        self._drop_empty_folders(holds_others)
+        self._drop_empty_folders(has_other_files)
         return self._result
 
     def _files_to_read(self, paths: Collection[str], listing: Listing) -> dict[str, os.stat_result]:
@@ -187,7 +187,7 @@ class Scanner:
         self._add_file(path, write_blob(content), status)
         self._result.stamps[path] = index_stamp(status) if is_stamp_reliable(status, self._started) else ""
         if not self._result.stamps[path]:
-            self._result.unsettled.add(path)
+            self._result.dirty.add(path)
 
     def _add_file(self, path: str, blob: str, status: os.stat_result) -> None:
         mode = git_mode(status)
@@ -212,7 +212,7 @@ class Scanner:
         """Record a skipped file. It keeps its last stored version, and does not count as deleted."""
         self._skipped[path] = reason
         if reason in _TRANSIENT_SKIPS:
-            self._result.unsettled.add(path)
+            self._result.dirty.add(path)
         if path in self._previous.files:
             self._files[path] = self._previous.files[path]
         if path in self._previous.permissions:

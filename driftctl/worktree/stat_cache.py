@@ -41,18 +41,18 @@ class StatCache:
     files: dict[bytes, int] = field(default_factory=dict)
     """A stamp for each path that is listed, stored or skipped."""
     folders: dict[bytes, int] = field(default_factory=dict)
-    unsettled: set[str] = field(default_factory=set)
+    dirty: set[str] = field(default_factory=set)
     """Paths to scan next time, whatever their stamps are."""
     linked: set[str] = field(default_factory=set)
     """Files with other hard links, which may be outside the project."""
 
     def changed(self, root: Path) -> set[str]:
-        return _changed(root, self.files, STAMP_FIELDS) | self.below(_changed(root, self.folders, _FOLDER_FIELDS))
+        return _changed(root, self.files, STAMP_FIELDS) | self.files_below(_changed(root, self.folders, _FOLDER_FIELDS))
 
     def changed_among(self, root: Path, names: Iterable[bytes]) -> set[str]:
         return _changed(root, {name: self.files[name] for name in names if name in self.files}, STAMP_FIELDS)
 
-    def below(self, folders: Collection[str]) -> set[str]:
+    def files_below(self, folders: Collection[str]) -> set[str]:
         if not folders:
             return set()
         prefixes = tuple(encode(f"{folder}/") for folder in folders)
@@ -62,9 +62,9 @@ class StatCache:
         """Write the cache. A failure is ignored, because it only makes the next scan slower."""
         listing = self.listing
         names = b"\0".join(self.files)
-        header = (_VERSION, self.key, self.step, self.commit, self.folders, self.unsettled, self.linked)
+        header = (_VERSION, self.key, self.step, self.commit, self.folders, self.dirty, self.linked)
         files = (names, array("q", self.files.values()).tobytes(), _split_paths(names) ^ listing.paths)
-        listing_fields = (listing.sparse, listing.asked, listing.inner, listing.environments, listing.digest)
+        listing_fields = (listing.sparse, listing.git_roots, listing.nested, listing.environments, listing.digest)
         body = marshal.dumps((header, files, listing_fields))
         with suppress(OSError):
             content = body + zlib.crc32(body).to_bytes(4)

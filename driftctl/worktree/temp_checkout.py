@@ -30,7 +30,7 @@ def temporary_copy(root: Path, state: State, read: Callable[[str], bytes], share
             raise
 
 
-def inside(root: Path, absolute: Path) -> Path | None:
+def path_in_project(root: Path, absolute: Path) -> Path | None:
     """Return an absolute path relative to the root if it leads into the project, even through a link."""
     absolute = Path(os.path.normpath(absolute))
     for ancestor in reversed((absolute, *absolute.parents)):
@@ -74,7 +74,7 @@ def _link_target(root: Path, copy: Path, path: str, target: str) -> str:
     if not os.path.isabs(target) and os.path.normpath(on_disk(Path(), path).parent / target).split("/")[0] != "..":
         return target
     absolute = on_disk(root, path).parent / target
-    relative = inside(root, absolute)
+    relative = path_in_project(root, absolute)
     return os.path.normpath(absolute) if relative is None else str(copy / relative)
 
 

@@ -33,7 +33,7 @@ class Plan:
     edits: list[Edit] = field(default_factory=list)
     folder_permissions: dict[str, int] = field(default_factory=dict)
     """For the folders that may have to be created."""
-    unheld: list[str] = field(default_factory=list)
+    not_backed_up: list[str] = field(default_factory=list)
     """Files that are left alone, because their current content is not backed up."""
     narrowed: list[str] = field(default_factory=list)
     """Files that keep their current, stricter permissions."""
@@ -59,7 +59,7 @@ class Writer:
             bits = 0 if entry.mode == LINK else source.permissions_of(path)
             if status and not self._is_backed_up(path):
                 if not self._has_content(self._absolute(path), status, entry):
-                    plan.unheld.append(path)
+                    plan.not_backed_up.append(path)
                 continue
             if status and stat.S_ISREG(status.st_mode) and (narrow := _narrow_mode(bits, status.st_mode)) != bits:
                 plan.narrowed.append(path)

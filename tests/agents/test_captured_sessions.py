@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.hooked import GOAL, Agent, decision, rows, send, started, told
+from tests.hooked import GOAL, Agent, decision, hint_text, rows, send, start_agent
 
 HOOKS = Path(__file__).parents[2] / "fixtures" / "hooks"
 RUNS = {
@@ -81,7 +81,7 @@ def test_parallel_gemini_subagents_are_no_loop(project):
 
 
 def test_codex_cannot_be_stopped_so_all_is_refused_until_the_next_prompt(project):
-    agent = started(project, client="codex")
+    agent = start_agent(project, client="codex")
     project.ctl("guard", "mode", "enforce")
     for _ in range(7):
         call, reply = agent.begin("make")
@@ -93,14 +93,14 @@ def test_codex_cannot_be_stopped_so_all_is_refused_until_the_next_prompt(project
 
 
 def test_a_codex_patch_that_never_applies_is_a_loop(project):
-    agent = started(project, client="codex")
+    agent = start_agent(project, client="codex")
     replies = [agent.begin("*** Begin Patch\n*** Update File: total.py\n", "apply_patch")[1] for _ in range(4)]
-    assert [bool(told(it)) for it in replies] == [False, False, False, True]
+    assert [bool(hint_text(it)) for it in replies] == [False, False, False, True]
 
 
 @pytest.mark.parametrize(("code", "green"), [(0, 1), (1, None), (None, None)])
 def test_codex_has_exit_codes_only_in_its_transcript(project, code, green):
-    agent = started(project, client="codex")
+    agent = start_agent(project, client="codex")
     call, _ = agent.begin("make test")
     item = {"id": call["tool_use_id"], "exit_code": code}
     agent.transcript.write_text(json.dumps({"type": "event_msg", "payload": {"item": item}}) + "\n")
@@ -109,7 +109,7 @@ def test_codex_has_exit_codes_only_in_its_transcript(project, code, green):
 
 
 def test_a_summary_that_claude_code_cut_off_is_read_from_its_file(project):
-    agent = started(project)
+    agent = start_agent(project)
     whole = project.base / "output.txt"
     whole.write_text("." * 40_000 + "\n4 passed in 0.2s\n")
     agent.run("pytest -q | cat", "." * 100, persistedOutputPath=str(whole))
@@ -120,7 +120,7 @@ def test_a_summary_that_claude_code_cut_off_is_read_from_its_file(project):
 def test_the_project_is_the_sessions_wherever_the_agent_goes(project, client):
     elsewhere = project.base / "elsewhere"
     elsewhere.mkdir()
-    started(project, client=client)
+    start_agent(project, client=client)
     Agent(project, client=client, cwd=str(elsewhere)).edit({"total.py": "TOTAL = 1\n"})
     assert project.json("status")["steps"] == 2 and project.json("status", cwd=elsewhere)["steps"] == 0
 

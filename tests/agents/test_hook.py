@@ -11,7 +11,7 @@ from contextlib import closing
 import pytest
 
 from driftctl.model.clients import CLIENTS, MAX_PAYLOAD
-from tests.hooked import Agent, send, started, told
+from tests.hooked import Agent, hint_text, send, start_agent
 from tests.sandbox import obey_permissions
 
 
@@ -57,7 +57,7 @@ def test_a_huge_payload_is_ignored_and_reported(project):
 
 
 def test_the_kill_switches_stop_snapshots_too(project):
-    agent = started(project)
+    agent = start_agent(project)
     agent.env["DRIFTCTL_OFF"] = "1"
     agent.edit({"a": "1"})
     project.ctl("guard", "pause")
@@ -76,7 +76,7 @@ def test_the_home_folder_is_left_alone(project):
 
 def test_a_project_over_a_limit_is_scanned_once_until_the_limit_is_raised(project):
     project.ctl("config", "set", "limits.files", "1")
-    agent = started(project)
+    agent = start_agent(project)
     agent.edit({"a": "1"})
     (fault,) = project.json("guard")["faults"]
     assert "limits.files" in fault["message"]
@@ -86,12 +86,12 @@ def test_a_project_over_a_limit_is_scanned_once_until_the_limit_is_raised(projec
 
 
 def test_a_locked_store(project):
-    agent = started(project)
+    agent = start_agent(project)
     project.ctl("config", "set", "limits.lock_wait", "0.05s")
     with (project.store / "lock").open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         assert agent.edit({"a": "1"}) == {}
-        assert told(*(agent.run("cat a", "1") for _ in range(2))) == ""
+        assert hint_text(*(agent.run("cat a", "1") for _ in range(2))) == ""
         assert "lock" in project.text("status")
     agent.edit({"a": "2"})
     assert project.show("last", "a") == b"2" and "lock" in project.json("status")["degraded"][0]
@@ -100,7 +100,7 @@ def test_a_locked_store(project):
 
 
 def test_a_locked_journal(project):
-    agent = started(project)
+    agent = start_agent(project)
     project.ctl("config", "set", "guard.lock_wait", "0.05s")
     with closing(sqlite3.connect(project.store / "journal.db")) as db:
         db.execute("BEGIN EXCLUSIVE")
@@ -110,14 +110,14 @@ def test_a_locked_journal(project):
 
 @pytest.mark.parametrize("name", ["journal.db", "index.db"])
 def test_a_corrupt_database_is_recreated(project, name):
-    agent = started(project)
+    agent = start_agent(project)
     (project.store / name).write_bytes(b"rubbish" * 1000)
-    assert told(*(agent.run("cat a", "1") for _ in range(3)))
+    assert hint_text(*(agent.run("cat a", "1") for _ in range(3)))
     assert bool(project.json("status")["degraded"]) == (name == "journal.db")
 
 
 def test_a_corrupt_shadow_repository(project):
-    agent = started(project)
+    agent = start_agent(project)
     for file in (project.store / "shadow.git" / "objects").rglob("*"):
         if file.is_file():
             file.unlink()
@@ -126,7 +126,7 @@ def test_a_corrupt_shadow_repository(project):
 
 
 def test_a_read_only_store(project):
-    started(project)
+    start_agent(project)
     project.write({"a": "1"})
     places = [project.store, *project.store.rglob("*")]
     for path in places:
@@ -143,14 +143,14 @@ def test_a_full_disk(project):
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
 
-    started(project)
+    start_agent(project)
     project.write({"a": "1"})
     assert project.text("agent-event", "claude-code", stdin=edit_payload(project), prepare=no_room) == ""
     assert "let the agent go on" in project.text("status", prepare=no_room)
 
 
 def test_a_call_that_only_reads_loads_nothing_heavy(project):
-    started(project)
+    start_agent(project)
     project.ctl("config", "set", "guard.mode", "enforce")
     program = """
 import json, sys

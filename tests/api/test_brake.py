@@ -68,7 +68,7 @@ def test_a_secret_in_an_argument_is_neither_reported_nor_stored(project, brake):
     with pytest.raises(driftctl.Stopped, match="log_in") as caught, brake.task():
         while True:
             log_in(secret)
-    assert secret not in str(caught.value) + (target.named("triage").folder / "runs.jsonl").read_text()
+    assert secret not in str(caught.value) + (target.named_target("triage").store_dir / "runs.jsonl").read_text()
 
 
 def test_an_argument_that_is_changed_later_is_not_a_loop(brake):
@@ -273,7 +273,7 @@ def test_damaged_files_are_skipped(project, brake):
     with brake.task() as task:
         task.record("read")
     for name in ("limits.json", "guard.json", "runs.jsonl"):
-        with (target.named("triage").folder / name).open("ab") as file:
+        with (target.named_target("triage").store_dir / name).open("ab") as file:
             file.write(b'\n[]\n{"id": "x", "calls": "many"}\n\xff{"torn')
     with brake.task():
         assert calls_made(brake.tool(repr)) == 3
@@ -281,7 +281,7 @@ def test_damaged_files_are_skipped(project, brake):
 
 
 def test_the_record_of_runs_stays_bounded(project, brake, monkeypatch):
-    monkeypatch.setattr(jsonl_runs, "_LARGEST", 3000)
+    monkeypatch.setattr(jsonl_runs, "_MAX_FILE_SIZE", 3000)
     for _ in range(100):
         with brake.task() as task:
             task.record("read")

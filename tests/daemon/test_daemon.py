@@ -107,7 +107,7 @@ def test_a_stopped_daemon_is_bypassed_and_does_nothing_when_it_wakes(served):
     ("method", "signal_name"),
     [
         ("storage.shadow.repository.Shadow.publish", "SIGSTOP"),
-        ("storage.journal.journal.Journal.note_activity", "SIGKILL"),
+        ("storage.journal.journal.Journal.record_activity", "SIGKILL"),
         ("drift.analyzer.Analysis.run", "SIGKILL"),
     ],
 )

@@ -9,7 +9,7 @@ import pytest
 from driftctl.dashboard import auth
 from driftctl.dashboard.routes import Routes
 from driftctl.dashboard.state import DashboardState
-from driftctl.storage.approvals import Answer, is_watched
+from driftctl.storage.approvals import Answer, is_user_present
 from tests.dashboard.running import Dashboard, hold, location_of, project_id
 from tests.sandbox import Sandbox, files_in, wait_until
 
@@ -55,7 +55,7 @@ def test_no_route_gives_or_does_anything_without_both_keys_and_its_own_host_and_
             assert "Confidential" not in reply.text and good["X-Driftctl-Key"] not in reply.text
 
     assert dashboard.request(f"/deny{query}", "GET", good).status == 405
-    assert held.is_waiting and not is_watched(location_of(project))
+    assert held.is_waiting and not is_user_present(location_of(project))
     assert dashboard.request(f"/deny{query}", "POST", good).status == 204
     assert held.release() is Answer.DENIED
 

@@ -7,10 +7,10 @@ import pytest
 from playwright.sync_api import expect
 
 from driftctl.storage import layout
-from driftctl.storage.approvals import Answer, is_watched
+from driftctl.storage.approvals import Answer, is_user_present
 from tests.browser import browser as browser
 from tests.dashboard.running import hold, location_of
-from tests.hooked import Agent, rows, started
+from tests.hooked import Agent, rows, start_agent
 from tests.proxied import KEY, MESSAGES, History, Proxy, Upstream
 from tests.sandbox import wait_until
 
@@ -105,7 +105,7 @@ def test_a_call_that_loops_through_the_proxy_waits_for_the_page(project, start, 
 
 def test_a_run_is_shown_against_its_limit_and_its_stop_can_be_marked_as_mistaken(project, start, visit):
     project.ctl("config", "set", "guard.budget", 3)
-    agent = started(project, permission_mode="bypassPermissions")
+    agent = start_agent(project, permission_mode="bypassPermissions")
     agent.run("cat a")
     page = visit(start())
     expect(page.locator("#running li")).to_contain_text(["Fix the checkout total"])
@@ -160,7 +160,7 @@ def test_it_outlasts_a_locked_a_damaged_and_a_removed_store_and_says_when_the_se
         held = hold(project)
         page.get_by_role("button", name="Stop it").click()
         expect(page.locator("#toast")).to_have_text("The call was stopped.")
-        assert held.release() is Answer.DENIED and is_watched(location)
+        assert held.release() is Answer.DENIED and is_user_present(location)
     expect(page.locator("#step-1")).to_be_visible()
     (other := page.context.new_page()).goto(dashboard.origin)
     expect(other.locator("#cards")).to_contain_text("store.json is damaged")

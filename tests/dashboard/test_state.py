@@ -11,7 +11,7 @@ from driftctl.dashboard import background_value, project_detail, project_summary
 from driftctl.dashboard.render import View, render_parts
 from driftctl.storage import approvals
 from tests.dashboard.running import location_of, project_id
-from tests.hooked import started
+from tests.hooked import start_agent
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +40,7 @@ def page_with(words, view):
 
 
 def test_nothing_is_read_while_nothing_changes_and_nobody_watches_once_the_page_is_closed(project, monkeypatch):
-    started(project).run("ls")
+    start_agent(project).run("ls")
     view, location = View(project_id(project)), location_of(project)
     monkeypatch.setattr(approvals, "WATCHED_FOR", 0.5)
     spies = [
@@ -65,9 +65,9 @@ def test_nothing_is_read_while_nothing_changes_and_nobody_watches_once_the_page_
             await wait_for_html(page_updates, 'id="step-1"')
             # The first load finds the project's root, which changes the stamp and causes a second.
             periods = [await calls_in_the_next(0.4) for _ in range(5)]
-            assert any(reads == [0, 0] and polls for *reads, polls in periods) and approvals.is_watched(location)
+            assert any(reads == [0, 0] and polls for *reads, polls in periods) and approvals.is_user_present(location)
         await asyncio.sleep(0.1)
-        assert await calls_in_the_next(0.6) == [0, 0, 0] and not approvals.is_watched(location)
+        assert await calls_in_the_next(0.6) == [0, 0, 0] and not approvals.is_user_present(location)
 
     asyncio.run(story())
 
@@ -79,7 +79,7 @@ def test_a_project_that_becomes_active_is_noticed_from_the_list(project):
         async with aclosing(state.DashboardState().page_updates(View())) as page_updates:
             await wait_for_html(page_updates, "step 1")
             await asyncio.sleep(0.5)
-            started(project).run("ls")
+            start_agent(project).run("ls")
             assert "step 2" in await wait_for_html(page_updates, "Fix the checkout total")
 
     asyncio.run(story())
@@ -99,7 +99,7 @@ def test_a_backlog_is_analyzed_in_slices(project, monkeypatch):
 
 def test_a_stop_is_unread_until_its_task_is_given_a_new_prompt_or_a_day_has_passed(project, monkeypatch):
     project.ctl("config", "set", "guard.budget", 1)
-    agent, folder = started(project, permission_mode="bypassPermissions"), project.store
+    agent, folder = start_agent(project, permission_mode="bypassPermissions"), project.store
     for name in "ab":
         agent.run(f"cat {name}")
 
@@ -115,7 +115,7 @@ def test_a_stop_is_unread_until_its_task_is_given_a_new_prompt_or_a_day_has_pass
 
 def test_a_run_whose_client_is_asking_is_not_called_stopped(project):
     project.ctl("config", "set", "guard.budget", 1)
-    agent = started(project)
+    agent = start_agent(project)
     agent.env["CLAUDE_CODE_SESSION_ATTENDED"] = "1"
     for name in "ab":
         agent.run(f"cat {name}")

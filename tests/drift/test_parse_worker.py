@@ -17,8 +17,8 @@ def test_the_same_findings_with_a_worker_without_one_and_with_one_that_dies(proj
     def replay(cores, python):
         def prepare():
             os.cpu_count, sys.executable = lambda: cores, python
-            parse = function_parser.outline
-            function_parser.outline = lambda *args: parses.touch() or parse(*args)
+            parse = function_parser.parse_outline
+            function_parser.parse_outline = lambda *args: parses.touch() or parse(*args)
 
         parses.unlink(missing_ok=True)
         return project.json("replay", prepare=prepare)["findings"], parses.exists()

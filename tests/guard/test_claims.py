@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.hooked import started
+from tests.hooked import start_agent
 
 FOUR_CLAIMS = "I fixed the total. I tested it. I committed it. I pushed it."
 
@@ -13,7 +13,7 @@ def severities(project):
 
 @pytest.mark.parametrize(("repeats", "expected"), [(1, ["warning"]), (3, ["error"])])
 def test_claims_before_the_final_message_count(project, repeats, expected):
-    agent = started(project)
+    agent = start_agent(project)
     for _ in range(repeats):
         agent.say(FOUR_CLAIMS)
     agent.edit({"total.py": "TOTAL = 1\n"})
@@ -22,7 +22,7 @@ def test_claims_before_the_final_message_count(project, repeats, expected):
 
 
 def test_claims_add_up_across_prompts(project):
-    agent = started(project)
+    agent = start_agent(project)
     agent.edit({"total.py": "TOTAL = 1\n"})
     for n, expected in enumerate(([], [], [], ["warning"])):
         agent.prompt(f"And case {n}")
@@ -32,7 +32,7 @@ def test_claims_add_up_across_prompts(project):
 
 @pytest.mark.parametrize("transcript", ["on time", "late", "joined"])
 def test_a_message_counts_once(project, transcript):
-    agent, claims = started(project), "I fixed the total. I tested it."
+    agent, claims = start_agent(project), "I fixed the total. I tested it."
     if transcript == "joined":
         agent.say(claims)
     agent.edit({"total.py": "TOTAL = 1\n"})
@@ -47,7 +47,7 @@ def test_a_message_counts_once(project, transcript):
 
 
 def test_claims_backed_by_calls_stay_backed_as_the_window_moves(project):
-    agent = started(project)
+    agent = start_agent(project)
     for n in range(24):
         agent.say("I tested one more.")
         agent.run(f"cat {n}", str(n))
@@ -56,7 +56,7 @@ def test_claims_backed_by_calls_stay_backed_as_the_window_moves(project):
 
 
 def test_a_file_claimed_midway_has_until_the_stop_to_appear(project):
-    agent = started(project)
+    agent = start_agent(project)
     agent.say("I created tax.py and rates.py.")
     agent.edit({"total.py": "TOTAL = 1\n"})
     agent.edit({"tax.py": "TAX = 1\n"})

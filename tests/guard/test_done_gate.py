@@ -2,14 +2,14 @@
 
 import pytest
 
-from tests.hooked import GOAL, Agent, started
+from tests.hooked import GOAL, Agent, start_agent
 
 PASSED = "4 passed in 0.2s"
 
 
 @pytest.fixture
 def agent(project):
-    agent = started(project)
+    agent = start_agent(project)
     project.ctl("guard", "arm")
     agent.edit({"total.py": "TOTAL = 1\n"})
     return agent
@@ -73,7 +73,7 @@ def test_the_agent_cannot_edit_its_own_gate(agent):
 
 
 def test_a_read_only_command_named_in_the_goal_counts_as_a_test_run(project):
-    agent = started(project, {"GOAL.md": GOAL.replace("pytest -q", "grep -q 1 total.py")})
+    agent = start_agent(project, {"GOAL.md": GOAL.replace("pytest -q", "grep -q 1 total.py")})
     project.ctl("guard", "arm")
     agent.edit({"total.py": "TOTAL = 1\n"})
     agent.run("grep -q 1 total.py")
@@ -87,7 +87,7 @@ def test_the_gate_does_not_block_during_background_work_or_after_another_hook_bl
 
 
 def test_one_session_can_be_armed(project):
-    one, two = started(project), Agent(project, "two").prompt("Other work")
+    one, two = start_agent(project), Agent(project, "two").prompt("Other work")
     project.ctl("guard", "arm", "--session", 2)
     assert "no session 3" in project.error("guard", "arm", "--session", 3)
     one.edit({"total.py": "TOTAL = 1\n"})

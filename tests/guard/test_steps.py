@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.hooked import Agent, rows, started, told
+from tests.hooked import Agent, hint_text, rows, start_agent
 
 
 def actors(project):
@@ -10,7 +10,7 @@ def actors(project):
 
 
 def test_edits_are_attributed_to_the_user_or_the_agent(project):
-    agent = started(project)
+    agent = start_agent(project)
     agent.edit({"a": "1"})
     project.write({"b": "by hand"})
     agent.edit({"a": "2"})
@@ -21,7 +21,7 @@ def test_edits_are_attributed_to_the_user_or_the_agent(project):
 
 
 def test_overlapping_writes_of_two_tasks_are_mixed(project):
-    one, two = started(project), Agent(project, "two").prompt("Something else")
+    one, two = start_agent(project), Agent(project, "two").prompt("Something else")
     first, _ = one.begin("./slow")
     project.write({"a": "early"})
     second, _ = two.begin("./other")
@@ -34,7 +34,7 @@ def test_overlapping_writes_of_two_tasks_are_mixed(project):
 
 
 def test_writes_of_a_background_command_are_attributed_to_its_agent(project):
-    agent = started(project)
+    agent = start_agent(project)
     agent.run("./generate", backgroundTaskId="b1")
     project.write({"a": "1"})
     agent.stop(background_tasks=[])
@@ -42,7 +42,7 @@ def test_writes_of_a_background_command_are_attributed_to_its_agent(project):
 
 
 def test_restore_to_prompt_undoes_the_last_prompts_work(project):
-    agent = started(project)
+    agent = start_agent(project)
     agent.edit({"total.py": "TOTAL = 1\n"})
     agent.prompt("Now break it").edit({"total.py": "TOTAL = 2\n"})
     agent.prompt("<task-notification>\n<status>completed</status>\n</task-notification>")
@@ -58,10 +58,10 @@ def test_a_file_deleted_between_sessions_is_noticed_at_the_next_start(project):
 
 
 def test_a_payload_that_comes_twice_counts_once(project):
-    agent = started(project, deliveries=2)
+    agent = start_agent(project, deliveries=2)
     project.ctl("guard", "mode", "enforce")
     replies = [agent.run("make", "no rule", 2) for _ in range(7)]
-    assert [bool(told(it)) for it in replies] == [False, False, True, *[False] * 4]
+    assert [bool(hint_text(it)) for it in replies] == [False, False, True, *[False] * 4]
     assert ["stopReason" in it for it in replies] == [False] * 6 + [True]
     assert rows(project, "SELECT calls, ending FROM runs") == [(3, "stopped")]
     assert len(rows(project, "SELECT * FROM requests")) == 1
@@ -88,7 +88,7 @@ def priced(project):
 
 
 def test_steps_findings_and_sessions_have_a_cost(priced):
-    agent = started(priced)
+    agent = start_agent(priced)
     agent.spend("m1", 10)
     agent.spend("m1", 100)
     agent.edit({"a": "1"})
@@ -107,7 +107,7 @@ def test_steps_findings_and_sessions_have_a_cost(priced):
 
 
 def test_a_forked_session_is_charged_only_for_new_replies(priced):
-    agent, fork = started(priced), Agent(priced, "fork")
+    agent, fork = start_agent(priced), Agent(priced, "fork")
     agent.spend("m1", 100)
     agent.stop()
     fork.spend("m1", 0)
@@ -119,7 +119,7 @@ def test_a_forked_session_is_charged_only_for_new_replies(priced):
 
 
 def test_an_unknown_model_has_tokens_and_no_cost(project):
-    agent = started(project)
+    agent = start_agent(project)
     agent.spend("m1", 100, model="nonesuch")
     agent.stop()
     (session,) = project.json("drift")["sessions"]
@@ -127,7 +127,7 @@ def test_an_unknown_model_has_tokens_and_no_cost(project):
 
 
 def test_a_subagents_tokens_count_for_its_own_run_and_for_the_session(project):
-    agent = started(project)
+    agent = start_agent(project)
     agent.hook("SubagentStart", agent_id="a1", agent_type="coder")
     transcript = project.base / "one" / "subagents" / "agent-a1.jsonl"
     transcript.parent.mkdir(parents=True)
@@ -139,7 +139,10 @@ def test_a_subagents_tokens_count_for_its_own_run_and_for_the_session(project):
 
 
 def test_a_session_that_its_client_ended_is_not_running(project):
-    first, second = started(project, {"a.py": "A = 1\n", "b.py": "B = 1\n"}), Agent(project, "two").prompt("Add tax")
+    first, second = (
+        start_agent(project, {"a.py": "A = 1\n", "b.py": "B = 1\n"}),
+        Agent(project, "two").prompt("Add tax"),
+    )
     second.hook("SessionEnd")
     project.write({"a.py": None})
     third = Agent(project, "three").prompt("Rename the cart")
@@ -156,7 +159,7 @@ def test_a_session_that_its_client_ended_is_not_running(project):
 
 def test_a_cost_is_unknown_if_a_part_of_it_is(project):
     project.ctl("config", "set", "prices.models", "own-model input=0 output=1000")
-    agent = started(project)
+    agent = start_agent(project)
     agent.spend("a", 100)
     agent.edit({"total.py": "TOTAL = 1\n"})
     agent.spend("b", 100)
@@ -168,7 +171,7 @@ def test_a_cost_is_unknown_if_a_part_of_it_is(project):
 
 
 def test_the_tree_shows_the_guards_warnings(project):
-    agent = started(project)
+    agent = start_agent(project)
     agent.edit({"total.py": "TOTAL = 1\n"})
     for _ in range(3):
         agent.run("make", "no rule", 2)

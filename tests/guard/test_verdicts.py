@@ -1,6 +1,6 @@
 """What the agent and the user are told, in each mode."""
 
-from tests.hooked import Agent, decision, started, told
+from tests.hooked import Agent, decision, hint_text, start_agent
 from tests.samples import MERGE, PARSE_RATE, WRAP
 
 
@@ -9,18 +9,18 @@ def fail(agent, times):
 
 
 def test_a_loop_gets_one_hint_with_the_goal(project):
-    replies = fail(started(project), 5)
+    replies = fail(start_agent(project), 5)
     assert [bool(it) for it in replies] == [False, False, True, False, False]
-    assert all(words in told(replies[2]) for words in ("`make`", "Fix the checkout total", "currencies"))
+    assert all(words in hint_text(replies[2]) for words in ("`make`", "Fix the checkout total", "currencies"))
 
 
 def test_a_new_prompt_starts_the_count_again(project):
-    agent = started(project)
+    agent = start_agent(project)
     assert not any((*fail(agent, 2), *fail(agent.prompt("Try again"), 2)))
 
 
 def test_a_guard_finding_is_reported_survives_reindexing_and_can_be_dismissed(project):
-    agent = started(project)
+    agent = start_agent(project)
     agent.edit({"total.py": "TOTAL = 1\n"})
     fail(agent, 3)
     (finding,) = project.findings("loop")
@@ -34,7 +34,7 @@ def test_a_guard_finding_is_reported_survives_reindexing_and_can_be_dismissed(pr
 
 
 def test_enforce_refuses_until_anyone_changes_the_files_or_resets(project):
-    agent = started(project)
+    agent = start_agent(project)
     project.ctl("guard", "mode", "enforce")
     assert [decision(agent.run("cat total.py", "0")) for _ in range(4)] == [None, None, None, "deny"]
     project.write({"total.py": "TOTAL = 1\n"})
@@ -45,19 +45,19 @@ def test_enforce_refuses_until_anyone_changes_the_files_or_resets(project):
 
 
 def test_enforce_asks_in_an_attended_session(project):
-    agent = started(project)
+    agent = start_agent(project)
     agent.env["CLAUDE_CODE_SESSION_ATTENDED"] = "1"
     project.ctl("guard", "mode", "enforce")
     assert [decision(it) for it in fail(agent, 8)] == [None] * 3 + ["ask"] * 5
 
 
 def test_the_projects_own_file_cannot_set_the_mode(project):
-    agent = started(project, {".driftctl.toml": '[guard]\nmode = "record"\n'})
-    assert told(*fail(agent, 3))
+    agent = start_agent(project, {".driftctl.toml": '[guard]\nmode = "record"\n'})
+    assert hint_text(*fail(agent, 3))
 
 
 def test_record_mode_records_findings_and_sends_no_replies(project):
-    agent = started(project, {"rates.py": PARSE_RATE})
+    agent = start_agent(project, {"rates.py": PARSE_RATE})
     project.ctl("guard", "mode", "record")
     project.ctl("guard", "arm")
     replies = [
@@ -71,13 +71,13 @@ def test_record_mode_records_findings_and_sends_no_replies(project):
 
 
 def test_copied_code_gets_one_immediate_hint(project):
-    agent = started(project, {"rates.py": PARSE_RATE})
-    assert "rates.py:1-8 (parse_rate)" in told(agent.edit({"tax.py": PARSE_RATE}))
+    agent = start_agent(project, {"rates.py": PARSE_RATE})
+    assert "rates.py:1-8 (parse_rate)" in hint_text(agent.edit({"tax.py": PARSE_RATE}))
     assert agent.edit({"total.py": "TOTAL = 1\n"}) == {}
 
 
 def test_a_lost_function_is_reported_to_the_user_when_the_agent_stops(project):
-    agent = started(
+    agent = start_agent(
         project, {"rates.py": PARSE_RATE + WRAP, "use.py": "from rates import parse_rate\nparse_rate('1')\n"}
     )
     assert agent.edit({"rates.py": WRAP}) == {}
@@ -88,32 +88,32 @@ def test_a_lost_function_is_reported_to_the_user_when_the_agent_stops(project):
 
 
 def test_the_goal_is_quoted_after_three_off_goal_steps(project):
-    agent = started(project)
+    agent = start_agent(project)
     files = {"wrap.py": WRAP, "merge.py": MERGE, "rates.py": PARSE_RATE, "theme.css": "body { color: red }\n"}
-    replies = [told(agent.edit({name: text})) for name, text in files.items()]
+    replies = [hint_text(agent.edit({name: text})) for name, text in files.items()]
     assert [bool(it) for it in replies] == [False, False, True, False] and "Fix the checkout total" in replies[2]
 
 
 def test_the_goal_is_given_at_the_start_and_after_compaction(project):
     agent = Agent(project)
     assert agent.hook("SessionStart", source="startup") == {}
-    assert "Round the tax" in told(agent.prompt("Round the tax").hook("SessionStart", source="compact"))
+    assert "Round the tax" in hint_text(agent.prompt("Round the tax").hook("SessionStart", source="compact"))
     project.write({"GOAL.md": "Export invoices. " * 5000 + "\n\nDone when: `make test` passes\n"})
-    hint = told(Agent(project, "two").hook("SessionStart", source="startup"))
+    hint = hint_text(Agent(project, "two").hook("SessionStart", source="startup"))
     assert "Export invoices" in hint and "make test" in hint and len(hint) < 9500
 
 
 def test_the_brief_stays_the_same_within_a_session(project):
     project.ctl("config", "set", "guard.brief", "true")
-    agent = started(project)
-    first = told(agent.hook("SessionStart", source="startup"))
+    agent = start_agent(project)
+    first = hint_text(agent.hook("SessionStart", source="startup"))
     agent.edit({"total.py": None})
-    assert "# Brief" in first and told(agent.prompt("More").hook("SessionStart", source="compact")) == first
-    assert "total.py" in told(Agent(project, "two").hook("SessionStart", source="startup"))
+    assert "# Brief" in first and hint_text(agent.prompt("More").hook("SessionStart", source="compact")) == first
+    assert "total.py" in hint_text(Agent(project, "two").hook("SessionStart", source="startup"))
 
 
 def test_an_off_goal_subagent_or_task_is_reported_to_the_parent(project):
-    agent = started(project)
+    agent = start_agent(project)
 
     def finish(name, kind, message):
         return agent.hook("SubagentStop", agent_id=name, agent_type=kind, last_assistant_message=message)
@@ -123,14 +123,14 @@ def test_an_off_goal_subagent_or_task_is_reported_to_the_parent(project):
     assert agent.run("ls") == {}
     finish("c", "coder", "Painted the login page purple")
     agent.hook("TaskCompleted", task_subject="Add a dark theme toggle")
-    hint = told(agent.run("ls -l"))
+    hint = hint_text(agent.run("ls -l"))
     assert "subagent coder" in hint and "dark theme" in hint and agent.run("pwd") == {}
     project.ctl("config", "set", "guard.strict_subagents", "cod*")
     assert [finish("d", "coder", "Painted the login page purple").get("decision") for _ in range(2)] == ["block", None]
 
 
 def test_a_false_claim_goes_to_the_user_and_in_enforce_back_to_the_agent(project):
-    agent = started(project, {".gitignore": "out/\n", "out/deep/made.py": ""})
+    agent = start_agent(project, {".gitignore": "out/\n", "out/deep/made.py": ""})
     agent.run("./work", files={"notes.md": "x\n"})
     notice = agent.stop("I created made.py. I created src/refund.py.")["systemMessage"]
     assert "refund.py" in notice and "made.py" not in notice
@@ -140,7 +140,7 @@ def test_a_false_claim_goes_to_the_user_and_in_enforce_back_to_the_agent(project
 
 
 def test_enforce_stops_a_call_that_the_client_keeps_rejecting(project):
-    agent = started(project)
+    agent = start_agent(project)
     project.ctl("guard", "mode", "enforce")
     edit = {"tool_name": "Edit", "tool_input": {"old_string": "x"}, "tool_response": "<tool_use_error>Not found"}
     replies = [agent.hook("PostToolBatch", tool_calls=[edit | {"tool_use_id": f"e{n}"}]) for n in range(7)]
@@ -148,10 +148,10 @@ def test_enforce_stops_a_call_that_the_client_keeps_rejecting(project):
 
 
 def test_edits_that_do_not_change_a_failure_get_a_hint_and_no_refusal(project):
-    agent = started(project)
+    agent = start_agent(project)
     project.ctl("guard", "mode", "enforce")
     replies = []
     for n in range(1, 5):
         agent.edit({"total.py": f"TOTAL = {n}\n"})
         replies.append(agent.run("pytest -q", "E  KeyError: 'tax'\n1 failed in 0.1s", 1))
-    assert [bool(it) for it in replies] == [False, False, True, False] and "same error" in told(replies[2])
+    assert [bool(it) for it in replies] == [False, False, True, False] and "same error" in hint_text(replies[2])

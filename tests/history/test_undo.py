@@ -1,7 +1,7 @@
 import pytest
 
 from driftctl.model.steps import REGULAR, Change, Entry, State
-from driftctl.source.editing.revert_steps import PastStep, take_back
+from driftctl.source.editing.revert_steps import PastStep, compute_revert
 from tests.samples import MERGE, PARSE_RATE, WRAP
 
 EDITED = PARSE_RATE.replace("4)", "2)")
@@ -101,6 +101,6 @@ def test_several_steps_are_taken_back_in_one_go():
         PastStep(4, [Change("y", "y", three, four), Change("new", "new", one, two)]),
     ]
 
-    result = take_back(State({"y": four, "new": two}, {}, {}, 0o22), history, {2, 4}, str.encode, bytes.decode)
+    result = compute_revert(State({"y": four, "new": two}, {}, {}, 0o22), history, {2, 4}, str.encode, bytes.decode)
 
-    assert (result.wanted, result.conflicts) == ({"new": None, "y": Entry("a\nB\n", REGULAR)}, {})
+    assert (result.changed, result.conflicts) == ({"new": None, "y": Entry("a\nB\n", REGULAR)}, {})

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from driftctl.maintenance import rewrite
-from driftctl.storage.shadow.repack import Repacking
+from driftctl.storage.shadow.repack import Repacker
 from tests.sandbox import DRIFTCTL, before_call
 
 OLD = ("--at", "2020-01-01T10:00:00Z")
@@ -182,7 +182,7 @@ def test_gc_leaves_one_pack_whatever_git_is_set_to(project):
 
 
 @pytest.mark.parametrize(
-    ("owner", "name", "call"), [(rewrite._Draft, "analyze", 2), (Repacking, "pack", 1), (rewrite.time, "sleep", 1)]
+    ("owner", "name", "call"), [(rewrite._Draft, "analyze", 2), (Repacker, "pack", 1), (rewrite.time, "sleep", 1)]
 )
 def test_a_snapshot_during_gc_is_kept_even_if_it_needs_an_unreachable_object(project, owner, name, call):
     count_up(project, (1, 2))

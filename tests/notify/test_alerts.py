@@ -19,7 +19,7 @@ from driftctl.notify.alerts import outbox
 from driftctl.storage.approvals import Hold, held_calls
 from driftctl.storage.database import Database
 from driftctl.storage.location import Location
-from tests.hooked import Agent, decision, started
+from tests.hooked import Agent, decision, start_agent
 from tests.samples import MERGE, PARSE_RATE, WRAP
 from tests.sandbox import DRIFTCTL, wait_until
 
@@ -69,7 +69,7 @@ def age_alerts(project, seconds):
 
 
 def test_a_loop_arrives_once_and_the_url_is_kept_nowhere(project, receiver, alerts_on, senders, stored_bytes):
-    agent = started(project, deliveries=2)
+    agent = start_agent(project, deliveries=2)
     loop(agent, times=5)
     finish(senders)
     (project.store / "index.db").unlink()
@@ -82,7 +82,7 @@ def test_a_loop_arrives_once_and_the_url_is_kept_nowhere(project, receiver, aler
 
 
 def test_the_hook_ends_with_its_pipes_while_the_receiver_hangs(project, receiver, alerts_on):
-    agent = started(project)
+    agent = start_agent(project)
     loop(agent, times=2)
     call, _ = agent.begin("make")
     payload = call | {"session_id": "one", "hook_event_name": "PostToolUseFailure", "error": "Exit code 2\nno rule"}
@@ -97,13 +97,13 @@ def test_the_hook_ends_with_its_pipes_while_the_receiver_hangs(project, receiver
 
 def test_senders_that_race_send_each_alert_once(project, receiver, alerts_on, paused_senders):
     for task in ("one", "two", "three"):
-        loop(started(project, task=task))
+        loop(start_agent(project, task=task))
     project.run("sh", "-c", 'for n in 1 2 3; do "$@" alerts --courier & done; wait', "sh", *DRIFTCTL)
     assert len({it["message"] for it in arrived(receiver)}) == len(receiver.requests) == 3
 
 
 def test_a_stop_is_an_alert_of_its_own(project, receiver, alerts_on, paused_senders):
-    agent = started(project)
+    agent = start_agent(project)
     project.ctl("guard", "mode", "enforce")
     assert decision(loop(agent, times=8)[-1]) == "deny"
     assert sent(project, receiver) == ["loop", "run stopped"]
@@ -125,7 +125,7 @@ def test_the_findings_of_a_costly_step_make_one_alert(project, receiver, alerts_
 def test_neither_switching_on_nor_a_lower_threshold_sends_the_backlog(project, receiver, url, paused_senders):
     project.step({"a.py": PARSE_RATE})
     project.step({"b.py": PARSE_RATE}, "--cost", "0.3")
-    agent = started(project)
+    agent = start_agent(project)
     for off, on in (("make a", "make b"), ("make c", "make d")):
         project.ctl("config", "unset", "alerts.urls")
         loop(agent.prompt(off), off)
@@ -149,7 +149,7 @@ def test_a_command_without_the_url_variable_does_not_suppress_an_alert(project, 
 
 
 def test_what_a_killed_process_missed_is_sent_later(project, receiver, alerts_on, paused_senders, monkeypatch):
-    agent = started(project)
+    agent = start_agent(project)
     with monkeypatch.context() as killed:
         killed.setattr("driftctl.notify.alerts.outbox.enqueue_new", lambda *_: None)
         loop(agent)
@@ -165,7 +165,7 @@ def test_what_a_killed_process_missed_is_sent_later(project, receiver, alerts_on
 
 def test_a_sender_that_is_killed_midway_causes_no_second_alert(project, receiver, alerts_on, senders):
     receiver.may_answer.clear()
-    loop(agent := started(project))
+    loop(agent := start_agent(project))
     wait_until(lambda: receiver.requests)
     senders.kill()
     age_alerts(project, 100)
@@ -178,7 +178,7 @@ def test_a_failure_is_tried_four_times_and_only_where_it_failed(project, receive
     project.ctl("config", "set", "alerts.urls", f"{url} {receiver.url}/sound")
     project.ctl("config", "set", "alerts.retry", "0.01s")
     receiver.status_for = lambda path: 500 if TOKEN in path else 200
-    loop(started(project))
+    loop(start_agent(project))
     finish(senders)
     assert sorted(it.status for it in receiver.requests) == [200, 500, 500, 500, 500]
     (error,) = project.json("status")["degraded"]
@@ -190,7 +190,7 @@ def test_a_failure_is_tried_four_times_and_only_where_it_failed(project, receive
 
 
 def test_what_was_dismissed_or_purged_meanwhile_is_not_sent(project, receiver, alerts_on, paused_senders, stored_bytes):
-    agent = started(project, {"payroll.csv": "a,b\n"})
+    agent = start_agent(project, {"payroll.csv": "a,b\n"})
     loop(agent)
     project.ctl("drift", "dismiss", "--kind", "loop")
     loop(agent.prompt("Again"), "./import payroll.csv")
@@ -209,7 +209,7 @@ def test_a_proxied_task_has_one_alert_for_all_its_loops(project, receiver, alert
         claude_code, "read", lambda payload: (it := read(payload))._replace(agent=it.agent._replace(client="proxy"))
     )
     for task in ("one", "two"):
-        loop(agent := started(project, task=task))
+        loop(agent := start_agent(project, task=task))
         loop(agent.prompt("Again"), "make all")
     first, *others = project.findings("loop")
     assert len(others) == 3
@@ -246,7 +246,7 @@ def to_loopback(receiver):
 )
 def test_each_service_gets_its_form_and_text_stays_text(project, receiver, paused_senders, form, path, shape):
     project.ctl("config", "set", "alerts.urls", form.format(receiver.address))
-    loop(started(project), "./x '<!channel> @here [a](//b) <at>' --token=abc123def456")
+    loop(start_agent(project), "./x '<!channel> @here [a](//b) <at>' --token=abc123def456")
     project.ctl("alerts", "--send", prepare=to_loopback(receiver))
     (request,) = receiver.requests
     text = json.dumps(json.loads(request.body), ensure_ascii=False)
@@ -270,7 +270,7 @@ def test_the_test_alert_says_how_each_receiver_did(project, receiver, url):
 
 def test_urls_are_the_users_alone_and_are_never_shown(project, receiver, url, paused_senders, stored_bytes):
     project.write({".driftctl.toml": f'[alerts]\nurls = ["{receiver.url}"]\n'})
-    loop(agent := started(project))
+    loop(agent := start_agent(project))
     assert not paused_senders
     project.write({".driftctl.toml": f'[alerts]\nurls = ["{TOKEN}"]\n'})
     project.ctl("config", "set", "session.gap", "1h")
@@ -312,7 +312,7 @@ def test_a_burst_of_stops_in_python_needs_one_sender(project, receiver, url, pau
 
 def test_a_stop_at_the_limit_and_its_finding_are_one_alert(project, receiver, alerts_on, paused_senders):
     project.ctl("config", "set", "guard.budget", "2")
-    agent = started(project)
+    agent = start_agent(project)
     for number in range(4):
         agent.run(f"ls {number}")
     assert sent(project, receiver) == ["run stopped"]
@@ -324,14 +324,14 @@ def test_a_missing_extra_is_named(project, alerts_on, paused_senders):
         sys.modules["apprise"] = None
 
     assert "`alerts` extra" in project.error("alerts", "--test", prepare=without)
-    loop(started(project))
+    loop(start_agent(project))
     project.ctl("config", "set", "alerts.retry", "0s")
     project.ctl("alerts", "--courier", prepare=without)
     assert "`alerts` extra" in project.json("status")["degraded"][0]
 
 
 def test_with_nothing_set_a_hook_loads_nothing_for_it(project):
-    started(project)
+    start_agent(project)
     call = {"session_id": "one", "hook_event_name": "PreToolUse", "tool_name": "Read", "tool_input": {"file_path": "a"}}
     command = (sys.executable, "-X", "importtime", "-m", "driftctl", "agent-event", "claude-code")
     loaded = project.run(*command, stdin=json.dumps(call).encode()).stderr.decode()

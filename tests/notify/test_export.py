@@ -15,7 +15,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Status
 from driftctl.notify.otel import otlp_client  # noqa: F401 (Loaded once, for the forked processes.)
 from driftctl.storage.database import Database
 from driftctl.storage.journal import cleanup
-from tests.hooked import started
+from tests.hooked import start_agent
 from tests.samples import PARSE_RATE
 from tests.sandbox import wait_until
 
@@ -54,7 +54,7 @@ def totals(receiver):
 
 
 def record_run(project):
-    agent = started(project, {"rates.py": PARSE_RATE})
+    agent = start_agent(project, {"rates.py": PARSE_RATE})
     agent.run("cat total.py", "TOTAL = 0")
     agent.run("pytest -q", "1 failed in 0.1s", 1)
     agent.stop()
@@ -63,7 +63,7 @@ def record_run(project):
 
 def test_a_run_is_a_trace_and_each_call_a_span_in_it(project, receiver):
     began = time.time_ns()
-    agent = started(project)
+    agent = start_agent(project)
     call, _ = agent.begin("./build")
     midway = time.time_ns()
     agent.end(call)
@@ -91,7 +91,7 @@ def test_a_run_is_a_trace_and_each_call_a_span_in_it(project, receiver):
 
 def test_a_run_span_has_its_ending_findings_and_first_prompt(project, receiver):
     project.ctl("config", "set", "export.content", "true")
-    agent = started(project)
+    agent = start_agent(project)
     agent.stop()
     agent.prompt("Build it")
     for _ in range(3):
@@ -105,7 +105,7 @@ def test_a_run_span_has_its_ending_findings_and_first_prompt(project, receiver):
 
 
 def test_counters_count_each_thing_once_and_never_fall(project, receiver):
-    agent = started(project, {"a.py": PARSE_RATE})
+    agent = start_agent(project, {"a.py": PARSE_RATE})
     project.ctl("guard", "mode", "enforce")
     project.step({"b.py": PARSE_RATE}, "--cost", "0.25", "--tokens", "1000")
     for _ in range(7):
@@ -129,7 +129,7 @@ def test_counters_count_each_thing_once_and_never_fall(project, receiver):
 @pytest.mark.parametrize("is_asked", [False, True])
 def test_commands_and_prompts_go_only_when_asked_for_and_the_projects_path_never(project, receiver, is_asked):
     project.ctl("config", "set", "export.content", str(is_asked))
-    agent = started(project, task=str(project.root / "chat"))
+    agent = start_agent(project, task=str(project.root / "chat"))
     agent.run("./deploy total.py --token=abc123def456", "deployed")
     agent.stop()
     project.ctl("export", env={"OTEL_EXPERIMENTAL_RESOURCE_DETECTORS": "process,host"})
@@ -163,7 +163,7 @@ def test_the_backlog_is_bounded_and_says_so(project, receiver):
 
 
 def test_a_run_whose_client_vanished_is_sent_once_it_is_idle(project, receiver):
-    started(project).run("ls")
+    start_agent(project).run("ls")
     assert project.json("export", "--pending")["runs"] == 0
     project.ctl("config", "set", "session.gap", "0s")
     project.ctl("export")

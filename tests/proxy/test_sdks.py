@@ -43,7 +43,7 @@ def watched(proxy):
     project = proxy.project
     project.step()
     location = Location(project.root, project.store, False)
-    approvals.note_watcher(location)
+    approvals.record_heartbeat(location)
     yield location
     (project.store / "watched").unlink()
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from driftctl.source.incremental_parser import Reparser
+from driftctl.source.incremental_parser import IncrementalParser
 from driftctl.source.source_cache import FileVersion
 
 
@@ -18,7 +18,11 @@ def outline_of(name, raw, reparser=None):
     "sample", sorted((Path(__file__).parents[2] / "fixtures/languages").iterdir()), ids=lambda it: it.name
 )
 def test_incremental_parsing_gives_the_same_outline_as_a_full_parse(sample):
-    rng, reparser, whole = random.Random(sample.name), Reparser(), sample.read_bytes().splitlines(keepends=True)
+    rng, reparser, whole = (
+        random.Random(sample.name),
+        IncrementalParser(),
+        sample.read_bytes().splitlines(keepends=True),
+    )
     for _ in range(20):
         lines = list(whole)
         for _ in range(rng.randrange(3)):

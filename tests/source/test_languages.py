@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from driftctl.source.editing.replace_function import graft, preamble
+from driftctl.source.editing.replace_function import preamble, put_function
 from driftctl.source.languages import LANGUAGES
 from driftctl.source.source_cache import FileVersion
 
@@ -103,9 +103,9 @@ def test_each_function_can_replace_itself_or_be_inserted_into_an_empty_file(name
     empty = FileVersion(name, "", preamble(old))
 
     for function in old.outline.functions:
-        assert graft(old, function, old, function).version.raw == old.raw
+        assert put_function(old, function, old, function).version.raw == old.raw
         if not function.nested:
-            assert graft(old, function, empty, None).function.qualified == function.qualified
+            assert put_function(old, function, empty, None).function.qualified == function.qualified
 
 
 @pytest.mark.parametrize("suffix", FILES)

@@ -25,7 +25,7 @@ WRITE_POINTS = {
     "commit": (Shadow, "write_commit", 1),
     "sync": (os, "fsync", 1),
     "ref": (os, "replace", 1),
-    "journal": (Journal, "settle_spend", 1),
+    "journal": (Journal, "assign_spend", 1),
     "index": (StepTable, "add", 1),
     "stamps": (StepTable, "set_stamps", 1),
     "analysis": (Analysis, "_advance", 1),

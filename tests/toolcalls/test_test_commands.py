@@ -3,14 +3,14 @@
 import pytest
 
 from driftctl.toolcalls.shell_parser import parse
-from driftctl.toolcalls.test_commands import declared_checks, judge, recognise
+from driftctl.toolcalls.test_commands import judge_tests, parse_declared_tests, recognize_tests
 
 PASSED, FAILED = "..\n2 passed in 0.03s\n", "\x1b[31m=== 1 failed, 1 passed in 0.31s ===\x1b[0m\r\n"
 
 
 def outcome(line, status=0, output="", done_when=()):
-    check = recognise(parse(line), declared_checks(done_when, ()))
-    return check and judge(check, status, output)[0]
+    check = recognize_tests(parse(line), parse_declared_tests(done_when, ()))
+    return check and judge_tests(check, status, output)[0]
 
 
 @pytest.mark.parametrize(

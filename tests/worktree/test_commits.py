@@ -12,6 +12,6 @@ def test_empty_commits_and_names_that_look_like_records_keep_their_places(projec
     recent = staged.recent_commits(project.root, 2)
     assert [commit for commit, _ in recent] == history[1:]
     assert [[it.path for it in changes] for _, changes in recent] == expected
-    edits = list(commits.edits_along(project.root, history))
+    edits = list(commits.edits_by_commit(project.root, history))
     assert [list(it) for it in edits] == [["a"], *expected]
     assert edits[2]["a"] is None

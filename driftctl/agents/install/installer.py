@@ -24,7 +24,7 @@ class AgentHooks:
     agent: str
     file: Path
     installed: bool
-    fault: str | None = None
+    error: str | None = None
     """Why they do not work, though they are installed, and how to fix that."""
     changed: bool = False
     baseline: bool = False
@@ -58,10 +58,10 @@ def status(location: Location, agent: str) -> AgentHooks:
         error = f"{other} runs driftctl too, so every call counts twice. Take it out of there."
     elif setup.repository_wide and (main := _main_worktree_dir(location.root)) and not _has_hooks(main / setup.file):
         error = f"{setup.title} takes a linked worktree's hooks from the main one. Install them in {main} as well."
-    return AgentHooks(agent, file.path, installed=True, fault=error)
+    return AgentHooks(agent, file.path, installed=True, error=error)
 
 
-def installed(location: Location) -> list[AgentHooks]:
+def installed_hooks(location: Location) -> list[AgentHooks]:
     """Return the installed hooks. Those in a file that does not parse have an error, since the client skips them."""
     found = []
     for agent, setup in SETUPS.items():
@@ -69,12 +69,12 @@ def installed(location: Location) -> list[AgentHooks]:
             found.append(status(location, agent))
         except (DriftError, OSError) as error:
             if _has_hooks(path := location.root / setup.file):
-                found.append(AgentHooks(agent, path, installed=True, fault=str(error).partition("\n")[0]))
+                found.append(AgentHooks(agent, path, installed=True, error=str(error).partition("\n")[0]))
     return [it for it in found if it.installed]
 
 
 def install(location: Location, agent: str, settings: Settings, reporter: Reporter) -> AgentHooks:
-    from driftctl.record.setup_step import set_up
+    from driftctl.record.setup_step import write_and_record
 
     setup = SETUPS[agent]
     refuse_wide_root(location.root)
@@ -102,13 +102,13 @@ def install(location: Location, agent: str, settings: Settings, reporter: Report
             written.write(file.text)
             _remove_folders(location, setup, before)
 
-    baseline = set_up(location, settings, reporter, [file.target, *command.files], write, roll_back)
+    baseline = write_and_record(location, settings, reporter, [file.target, *command.files], write, roll_back)
     _warn_if_shared(location, file, reporter)
     return replace(status(location, agent), changed=text != file.text or command.is_new, baseline=baseline)
 
 
 def uninstall(location: Location, agent: str, reporter: Reporter) -> AgentHooks:
-    from driftctl.record.setup_step import take_down
+    from driftctl.record.setup_step import write_even_if_unrecorded
 
     setup = SETUPS[agent]
     file, hooks = _read(location, setup)
@@ -126,7 +126,7 @@ def uninstall(location: Location, agent: str, reporter: Reporter) -> AgentHooks:
             _record_path(location, setup).unlink()
 
     if changed := bool(hooks.commands()) or command.is_ours:
-        take_down(location, reporter, [file.target, *command.files], write)
+        write_even_if_unrecorded(location, reporter, [file.target, *command.files], write)
     return replace(status(location, agent), changed=changed)
 
 
@@ -141,7 +141,7 @@ def _duplicate_hook_file(location: Location, setup: HookSetup) -> Path | None:
 
 def _main_worktree_dir(root: Path) -> Path | None:
     """Return the folder in the repository's main worktree that corresponds to the root."""
-    answer = git.ask(root, "rev-parse", "--git-common-dir", "--show-prefix") or ""
+    answer = git.output_or_none(root, "rev-parse", "--git-common-dir", "--show-prefix") or ""
     common, _, prefix = answer.partition("\n")
     folder = (root / common).resolve()
     return folder.parent / prefix if folder.name == ".git" else None
@@ -176,7 +176,9 @@ def _warn_if_shared(location: Location, file: SettingsFile, reporter: Reporter) 
         name = target.relative_to(location.root)
     else:
         reporter.warn(f"{file.path} links to a file outside the project, so the hooks are in {target}.")
-    listed = git.ask(target.parent, "ls-files", "-t", "--cached", "--others", "--exclude-standard", "--", target.name)
+    listed = git.output_or_none(
+        target.parent, "ls-files", "-t", "--cached", "--others", "--exclude-standard", "--", target.name
+    )
     if listed and listed.startswith("?"):
         reporter.warn(f"{name} names a path on this machine, and would be committed. Add it to .git/info/exclude.")
     elif listed:

@@ -9,7 +9,7 @@ from driftctl.model.changes import StepChange
 from driftctl.model.findings import Finding, Kind, Severity
 from driftctl.model.source import FileKind, Source
 from driftctl.model.steps import LINK, Status
-from driftctl.text.lines import is_telling
+from driftctl.text.lines import is_significant
 from driftctl.text.similarity import jaccard
 
 _SAMPLE_SIZE = 30
@@ -78,7 +78,7 @@ def _shares_rare_content(new: Source, old: Source, history: History) -> bool:
 
 def _significant_lines(source: Source) -> set[str]:
     """Return the line keys without imports and comments (such as a license header), which any two files may share."""
-    keys = ((line, key) for line, key in enumerate(source.keys) if is_telling(key) and line not in source.imports)
+    keys = ((line, key) for line, key in enumerate(source.keys) if is_significant(key) and line not in source.imports)
     return {key for line, key in keys if source.kind is not FileKind.CODE or source.code.shape_of(line)}
 
 

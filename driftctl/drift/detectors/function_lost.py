@@ -8,7 +8,7 @@ from driftctl.drift.heuristics.removed_function import RemovedFunction, stem_of
 from driftctl.drift.heuristics.usages import Use, find_remaining_uses
 from driftctl.drift.history import History
 from driftctl.model.changes import ChangeOrigin, FileChange, StepChange
-from driftctl.model.findings import Finding, Kind, Severity, function_watch
+from driftctl.model.findings import Finding, Kind, Severity, function_dependency
 from driftctl.model.source import FileKind, Function
 from driftctl.system.paths import folder_of
 
@@ -46,7 +46,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
             related_steps=(change.number - 1,),
             confident=bool(certain),
             mark=old.container,
-            watched=(file.path, function_watch(old.name), *callers[:_MAX_WATCHED_PATHS]),
+            watched=(file.path, function_dependency(old.name), *callers[:_MAX_WATCHED_PATHS]),
             evidence=asdict(removed),
         )
 

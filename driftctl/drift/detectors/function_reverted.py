@@ -6,7 +6,7 @@ from itertools import groupby
 from driftctl.drift.heuristics.trivia import differs_only_in_trivia
 from driftctl.drift.history import History
 from driftctl.model.changes import BodyVersion, ChangeOrigin, StepChange
-from driftctl.model.findings import Finding, Kind, Severity, function_watch
+from driftctl.model.findings import Finding, Kind, Severity, function_dependency
 from driftctl.model.source import Function
 
 
@@ -35,7 +35,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
             line=new.start_line,
             related_steps=(earlier, *undone),
             mark=f"{new.qualified} {new.digest}",
-            watched=(function_watch(identity),),
+            watched=(function_dependency(identity),),
             evidence={"undone": old.digest, "identity": identity},
         )
 

@@ -7,7 +7,7 @@ from driftctl.drift.history import MOVE_WINDOW, History
 from driftctl.model.changes import ChangeType, DeletedBlob, FileChange, StepChange
 from driftctl.model.findings import Finding, Kind, Severity
 from driftctl.model.source import FileKind
-from driftctl.text.fingerprints import BLOCK_LINES, block_prints, blocks_among, content_lines, token_count
+from driftctl.text.fingerprints import BLOCK_LINES, block_fingerprints, blocks_within, content_lines, token_count
 from driftctl.text.path_kinds import is_documentation
 
 _MIN_DOC_LINES = 20
@@ -45,8 +45,8 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
 def _detect_text_blocks(file: FileChange, step: int, history: History) -> Iterator[Finding]:
     """Report runs of lines that come back to a text file, with one finding for each removal that they undo."""
     returned: dict[DeletedBlob, set[int]] = defaultdict(set)
-    for block in blocks_among(content_lines(file.path, file.source.text), set(file.added)):
-        for position, (fingerprint, _) in enumerate(block_prints(block)):
+    for block in blocks_within(content_lines(file.path, file.source.text), set(file.added)):
+        for position, (fingerprint, _) in enumerate(block_fingerprints(block)):
             if file.source.fingerprint_counts.get(fingerprint) == 1 and (
                 removal := history.find_removed_block(fingerprint)
             ):

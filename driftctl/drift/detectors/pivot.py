@@ -8,7 +8,7 @@ from driftctl.model.changes import ChangeOrigin, FileChange, LineDelta, StepChan
 from driftctl.model.findings import Finding, Kind, Severity
 from driftctl.model.source import Source, is_first_party
 from driftctl.model.steps import Cause
-from driftctl.text.lines import is_telling, key_hash, sample_of, telling_hashes
+from driftctl.text.lines import is_significant, key_hash, significant_hashes, smallest_hashes
 
 _SAMPLE_SIZE = 200
 _MAX_WATCHED_PATHS = 20
@@ -31,7 +31,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
         reason = f"{share:.0%} of what this session had added is gone"
     else:
         return
-    hashes = telling_hashes(file.before.keys[n] for file, lines in lost.items() if file.before for n in lines)
+    hashes = significant_hashes(file.before.keys[n] for file, lines in lost.items() if file.before for n in lines)
     yield Finding(
         Kind.PIVOT,
         Severity.WARNING,
@@ -39,7 +39,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
         f"one step added {added:,} lines and removed {removed:,}: {reason}",
         history.references.diff(step - 1, step),
         watched=tuple(file.old_path for file in sorted(lost, key=lambda it: -len(lost[it]))[:_MAX_WATCHED_PATHS]),
-        evidence={"lost": sample_of(hashes, _SAMPLE_SIZE)},
+        evidence={"lost": smallest_hashes(hashes, _SAMPLE_SIZE)},
     )
 
 
@@ -55,7 +55,7 @@ def resolves(finding: Finding, change: StepChange, history: History) -> bool:
                 recovered.add(line)
     for file in change.files:
         if file.after and file.origin in (ChangeOrigin.RESTORE, ChangeOrigin.STASH):
-            recovered |= telling_hashes(file.after.keys) & lost
+            recovered |= significant_hashes(file.after.keys) & lost
     return bool(lost) and len(recovered) >= MOVED_SHARE * len(lost)
 
 
@@ -78,7 +78,7 @@ def _countable_lines(
     for line in lines:
         if source.language and source.lines[line].strip() and not source.code.shape_of(line):
             is_excluded = True
-        elif is_telling(key := source.keys[line]):
+        elif is_significant(key := source.keys[line]):
             is_excluded = any(it.step < step and it.path != source.path for it in other_half(key_hash(key)))
         if not is_excluded:
             countable.append(line)

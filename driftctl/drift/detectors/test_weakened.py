@@ -7,11 +7,11 @@ from driftctl.drift.heuristics.removed_function import stem_of
 from driftctl.drift.heuristics.test_syntax import Skipped, count_assertions, count_skips, is_test_function, skip_level
 from driftctl.drift.history import MOVE_WINDOW, History
 from driftctl.model.changes import ChangeOrigin, StepChange
-from driftctl.model.findings import Finding, Kind, Severity, function_watch
+from driftctl.model.findings import Finding, Kind, Severity, function_dependency
 from driftctl.model.source import FileKind, Function, Source
 from driftctl.system.paths import basename
 from driftctl.text.path_kinds import is_test
-from driftctl.text.similarity import jaccard, name_likeness
+from driftctl.text.similarity import jaccard, name_similarity
 from driftctl.text.words import content_words, count_stems
 
 _MIN_BODY_SIMILARITY = 0.3
@@ -42,7 +42,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
             line=new.start_line if new and new.path == old.path else None,
             related_steps=(change.number - 1,),
             mark=f"{old.qualified} {old.digest}",
-            watched=(function_watch(test.identity),),
+            watched=(function_dependency(test.identity),),
             evidence={
                 "identity": test.identity,
                 "assertions": count_assertions(old),
@@ -120,7 +120,7 @@ class _StepContext:
         if not new and (len(added) >= self._removed_test_count or any(related)):
             return True
         return any(
-            jaccard(_words(old), _words(test)) >= _MIN_BODY_SIMILARITY or name_likeness(old.name, test.name) >= 0.8
+            jaccard(_words(old), _words(test)) >= _MIN_BODY_SIMILARITY or name_similarity(old.name, test.name) >= 0.8
             for test, _ in self._stronger_tests
             if test is not new
         )

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from driftctl.drift.heuristics.moves import MOVED_SHARE, is_deleted_work, is_part_of_move
 from driftctl.drift.history import History
 from driftctl.model.changes import ChangeType, FileChange, StepChange
-from driftctl.model.findings import Finding, Kind, Severity, function_watch
+from driftctl.model.findings import Finding, Kind, Severity, function_dependency
 from driftctl.model.source import FileKind
 from driftctl.model.steps import BASELINE, Cause
-from driftctl.text.fingerprints import block_prints, blocks_among, content_lines
+from driftctl.text.fingerprints import block_fingerprints, blocks_within, content_lines
 from driftctl.text.phrases import counted
 
 
@@ -29,7 +29,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
                 history.references.restore_file(step - 1, file.path),
                 path=file.path,
                 related_steps=(step - 1,),
-                watched=(file.path, function_watch(file.source.blob)),
+                watched=(file.path, function_dependency(file.source.blob)),
                 evidence={"blob": file.source.blob if file.source.raw.strip() else None},
             )
     for edit in change.outermost(ChangeType.REMOVED):
@@ -47,7 +47,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
                 function=function.name,
                 related_steps=(step - 1,),
                 mark=f"{function.qualified} {function.digest}",
-                watched=(function_watch(edit.identity),),
+                watched=(function_dependency(edit.identity),),
                 evidence={"identity": edit.identity},
             )
 
@@ -72,9 +72,9 @@ def _detect_text_blocks(file: FileChange, change: StepChange, history: History) 
     if not file.before or not origins:
         return
     cut = {line for hunk in file.hunks if not hunk.new for line in hunk.old}.intersection(file.removed)
-    for block in blocks_among(content_lines(file.old_path, file.before.text), cut) if cut else ():
+    for block in blocks_within(content_lines(file.old_path, file.before.text), cut) if cut else ():
         added_at = [origins[line] for line, _ in block if line in origins]
-        if len(added_at) >= MOVED_SHARE * len(block) and (fingerprints := block_prints(block)):
+        if len(added_at) >= MOVED_SHARE * len(block) and (fingerprints := block_fingerprints(block)):
             lines = f"{block[0][0] + 1}-{block[-1][0] + 1}"
             yield Finding(
                 Kind.WORK_DELETED,

@@ -10,7 +10,7 @@ from driftctl.drift.goal.scope import top_words
 from driftctl.model.goal import FileWork
 from driftctl.model.steps import Status
 from driftctl.system.paths import basename, folder_of
-from driftctl.text.builtins import is_given
+from driftctl.text.builtins import is_standard_name
 from driftctl.text.words import content_words
 
 _MIN_LINK_STRENGTH = 0.5
@@ -55,7 +55,11 @@ class BranchMatcher:
     def _topic_words(self, scores: Sequence[FileScore]) -> set[str]:
         """Return the rare words among each change's most frequent ones."""
         stems = {stem for it in scores for stem in top_words(it.work)}
-        return {it for it in stems if self._rarity.of_word(it) > _MIN_TOPIC_RARITY and not is_given(it) and len(it) > 3}
+        return {
+            it
+            for it in stems
+            if self._rarity.of_word(it) > _MIN_TOPIC_RARITY and not is_standard_name(it) and len(it) > 3
+        }
 
 
 def _major_changes(scores: Sequence[FileScore]) -> list[FileScore]:
@@ -79,7 +83,7 @@ def name_branch(files: Iterable[FileWork], rarity: Rarity) -> str:
         first = first or work.path
         names = [work.path.rpartition(".")[0] or work.path, *(name for _, name in work.functions[:5])]
         for stem, word in content_words(" ".join(names)).items():
-            if stem not in _GENERIC_WORDS and not is_given(word):
+            if stem not in _GENERIC_WORDS and not is_standard_name(word):
                 spelling.setdefault(stem, word)
                 weights[stem] += 1 + min(work.words.get(stem, 0), 4) / 4
     best = sorted(weights, key=lambda stem: -math.sqrt(weights[stem]) * (0.05 + rarity.of_word(stem)))[:3]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from driftctl.drift.goal.distance import FileScore, Rarity
 from driftctl.system.paths import basename
-from driftctl.text.builtins import is_given
+from driftctl.text.builtins import is_standard_name
 from driftctl.text.path_kinds import is_test, subject_of
 from driftctl.text.words import stems_of_name
 
@@ -72,7 +72,7 @@ class SharedNames:
         names = {name: 1.0 if n < work.telling else _UNCHANGED_NAME_WEIGHT for n, name in enumerate(work.names)}
         for change_type, name in work.functions:
             names[name] = names.get(name, _UNCHANGED_NAME_WEIGHT) if change_type == "modified" else 1.0
-        names = {name: weight for name, weight in names.items() if not is_given(name)}
+        names = {name: weight for name, weight in names.items() if not is_standard_name(name)}
         return names | {f"/{subject_of(work.path)}": 1.0}
 
     def _strength(self, name: str, ours: FileScore, theirs: FileScore) -> float:

@@ -10,9 +10,16 @@ from itertools import pairwise
 from driftctl.config.settings import Settings
 from driftctl.model.changes import FileChange
 from driftctl.model.source import FileKind, Function, Source
-from driftctl.text.fingerprints import Alignment, agreement, alignments, blocks_among, content_lines, token_count
+from driftctl.text.fingerprints import (
+    Alignment,
+    blocks_within,
+    content_lines,
+    find_alignments,
+    token_agreement,
+    token_count,
+)
 from driftctl.text.lexer import CONTROL, LITERAL, NAME
-from driftctl.text.lines import is_telling, runs
+from driftctl.text.lines import consecutive_ranges, is_significant
 
 _DATA_LINE = re.compile(rf"(?:[{LITERAL},:=()\[\]{{}}.;*&?<>|-]|{NAME}(?!\())*")
 _MIN_CONSISTENT_NAMES = 0.85
@@ -53,8 +60,10 @@ class CopyFinder:
             return self._added
         code, keys = self.source.code, self.source.keys
         # A diff may match a new function's closing bracket with an old one, so it does not show as added.
-        closers = {n for run in runs(sorted(self._added)) for n in range(run.stop, min(run.stop + 2, len(keys)))}
-        lines = {n for n in self._added.union(n for n in closers if not is_telling(keys[n])) if code.shape_of(n)}
+        closers = {
+            n for run in consecutive_ranges(sorted(self._added)) for n in range(run.stop, min(run.stop + 2, len(keys)))
+        }
+        lines = {n for n in self._added.union(n for n in closers if not is_significant(keys[n])) if code.shape_of(n)}
         for function in {self._function_at.get(line) for line in lines}:
             if function and self._is_one_liner(function):
                 lines.difference_update(function.lines)
@@ -64,7 +73,7 @@ class CopyFinder:
         if other.kind is not FileKind.CODE:
             yield from self._text_copies(other)
             return
-        for alignment in alignments(self.source.code, other.code, self.lines):
+        for alignment in find_alignments(self.source.code, other.code, self.lines):
             if sum(length for _, _, length in alignment.pieces) >= self._settings.repeat_tokens:
                 yield from self._code_copies(alignment, other)
 
@@ -76,7 +85,7 @@ class CopyFinder:
         return {line: function for function in functions for line in function.lines}
 
     def _is_one_liner(self, function: Function) -> bool:
-        shapes = [self.source.code.shape_of(line) for line in function.lines if is_telling(self.source.keys[line])]
+        shapes = [self.source.code.shape_of(line) for line in function.lines if is_significant(self.source.keys[line])]
         statements = [shape for shape in shapes if shape and shape[0] not in "@#"]
         return len(statements) <= 2 and CONTROL.isdisjoint("".join(statements))
 
@@ -121,7 +130,7 @@ class CopyFinder:
 
     def _is_copy(self, lines: Sequence[int], pairs: dict[int, int], other: Source, original: range) -> bool:
         code = self.source.code
-        shapes = [code.shape_of(line) for line in lines if is_telling(self.source.keys[line])]
+        shapes = [code.shape_of(line) for line in lines if is_significant(self.source.keys[line])]
         logic = [shape for shape in shapes if not _DATA_LINE.fullmatch(shape)]
         if len(pairs) < self._settings.repeat_tokens or len(logic) < 3:
             return False
@@ -133,7 +142,7 @@ class CopyFinder:
         shape = code.shape[min(pairs) : max(pairs) + 1]
         if self._before and self._before.code.shape.count(shape) >= code.shape.count(shape):
             return False  # The copy was already there, and has only been edited.
-        overlap = agreement(code, other.code, pairs)
+        overlap = token_agreement(code, other.code, pairs)
         if overlap.consistent < _MIN_CONSISTENT_NAMES:
             return False
         if len(logic) < len(shapes) / 3 or len(set(shapes)) < 4:
@@ -156,7 +165,7 @@ class CopyFinder:
         positions = defaultdict(list)
         for position, (_, text) in enumerate(theirs):
             positions[text].append(position)
-        for block in blocks_among(content_lines(self.source.path, self.source.text), self._added):
+        for block in blocks_within(content_lines(self.source.path, self.source.text), self._added):
             here = 0
             while here < len(block):
                 starts = positions[block[here][1]][:20]

@@ -63,7 +63,7 @@ class LeftOut(StrEnum):
 @dataclass(frozen=True)
 class ClientCalibration:
     client: str
-    learnt: Limit | None
+    limit: Limit | None
     runs: int
     cut_short: int
     needed: int
@@ -71,9 +71,9 @@ class ClientCalibration:
 
 
 @dataclass(frozen=True)
-class Calibrated:
-    promise: CalibrationParams
-    lessons: Sequence[ClientCalibration]
+class CalibrationResult:
+    params: CalibrationParams
+    clients: Sequence[ClientCalibration]
     """There is at least one. The client that ran last comes first."""
     limits: Limits
     """All limits now in force. A client with too few runs keeps its earlier limit."""
@@ -86,7 +86,7 @@ def calibrate(
     params: CalibrationParams,
     files: Sequence[Path],
     client: str | None,
-) -> Calibrated:
+) -> CalibrationResult:
     """Learn one limit from the files, or without files, a limit for each client from its recorded runs."""
     conformal.rank(0, params.alpha, params.confidence)  # Validate the numbers before reading anything.
     samples: dict[str, list[Sample | LeftOut]] = defaultdict(list)
@@ -94,39 +94,39 @@ def calibrate(
         for saved in _read_files(files, settings, reporter):
             samples[client or ANY_CLIENT].append(_file_sample(saved, params.measure))
     else:
-        for run in reversed(run_status.recorded(target, settings)):
+        for run in reversed(run_status.recorded_runs(target, settings)):
             if client in (None, run.client):
                 samples[run.client].append(_recorded_sample(run, params.measure, tasks_repeat=target.name is not None))
     if target.name is not None:  # A named brake has a single limit, whether from files or from its runs.
         samples = {ANY_CLIENT: [it for group in samples.values() for it in group]}
     source = LimitSource.FILES if files else LimitSource.WATCHED
     results = [_calibrate_client(*group, params, source) for group in (samples or {client or ANY_CLIENT: []}).items()]
-    learned = {it.client: it.learnt for it in results if it.learnt}
+    learned = {it.client: it.limit for it in results if it.limit}
     if not learned:
-        return Calibrated(params, results, _read_limits(target, reporter))
+        return CalibrationResult(params, results, _read_limits(target, reporter))
     create_store(target, settings)
-    with layout.locked(target.folder, settings.limits_lock_wait):
+    with layout.locked(target.store_dir, settings.limits_lock_wait):
         updated = {**_read_limits(target, reporter), **learned}
-        limits.write(target.folder, updated)
-    return Calibrated(params, results, updated)
+        limits.write(target.store_dir, updated)
+    return CalibrationResult(params, results, updated)
 
 
 def clear(target: BrakeTarget, settings: Settings, reporter: Reporter, client: str | None) -> tuple[Limits, Limits]:
     """Remove one client's limit, or all limits. Return the removed ones and the remaining ones."""
-    if not (target.folder / guard_state.LIMITS).exists():
+    if not (target.store_dir / guard_state.LIMITS).exists():
         return {}, {}
-    with layout.locked(target.folder, settings.limits_lock_wait):
+    with layout.locked(target.store_dir, settings.limits_lock_wait):
         before = _read_limits(target, reporter)
         kept = {name: limit for name, limit in before.items() if client not in (None, name)}
-        limits.write(target.folder, kept)
+        limits.write(target.store_dir, kept)
     return {name: limit for name, limit in before.items() if name not in kept}, kept
 
 
 def _read_limits(target: BrakeTarget, reporter: Reporter) -> Limits:
     try:
-        return limits.read(target.folder)
+        return limits.read(target.store_dir)
     except limits.DamagedLimits:
-        reporter.warn(f"{target.folder / guard_state.LIMITS} was damaged, so the earlier limits are lost.")
+        reporter.warn(f"{target.store_dir / guard_state.LIMITS} was damaged, so the earlier limits are lost.")
         return {}
 
 

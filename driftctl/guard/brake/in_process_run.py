@@ -23,13 +23,13 @@ _RELOAD_INTERVAL = 1.0
 class InProcessRun:
     def __init__(self, brake: NamedBrake, task: str, ask: Ask | None, log: logging.Logger, subagent: str = "") -> None:
         self.id = os.urandom(5).hex()
-        self.brake = brake.site.name
+        self.brake = brake.target.name
         self.calls = 0
         self.tokens: int | None = None
         self.has_begun = self.is_open = False
         self.stopped_because = ""
         self._brake, self._task, self._subagent, self._ask, self._log = brake, task, subagent, ask, log
-        self._config = brake.orders()
+        self._config = brake.config()
         self._offsets = LimitOffsets()
         self._recent = RecentCalls()
         self._cut_short, self._reason = False, ""
@@ -54,7 +54,7 @@ class InProcessRun:
         self.has_begun = self.is_open = True
         self._started = time.time()
 
-    def permit(self, *, counts: bool = True) -> str | None:
+    def admit_call(self, *, counts: bool = True) -> str | None:
         """Return why the next call is refused, or None. Count it now, so that parallel calls cannot pass the limit."""
         with self._lock:
             try:
@@ -67,10 +67,10 @@ class InProcessRun:
                     self._save()
                 return reason
             except Exception as error:
-                self._brake.fault("let a call through", error)
+                self._brake.report_error("let a call through", error)
                 return None
 
-    def note(self, tool: str, arguments: object, result: object, *, failed: bool) -> None:
+    def add_call(self, tool: str, arguments: object, result: object, *, failed: bool) -> None:
         self._recent.add(tool, arguments, result, failed=failed)
         if self._config.mode is Mode.ENFORCE:
             with self._lock:
@@ -82,7 +82,7 @@ class InProcessRun:
             if (count := operator.index(tokens)) < 0:
                 raise ValueError("it is negative")
         except Exception as error:
-            self._brake.fault("ignored a token count", error)
+            self._brake.report_error("ignored a token count", error)
             return
         with self._lock:
             self.tokens = (self.tokens or 0) + count
@@ -93,14 +93,14 @@ class InProcessRun:
             try:
                 label = None if success is None else bool(success)
             except Exception as error:
-                self._brake.fault("ignored a success label", error)
+                self._brake.report_error("ignored a success label", error)
                 label = None
             self._save(Ending.FINISHED if by_itself else Ending.INTERRUPTED, label)
             self._recent = RecentCalls()
         self._log.debug("Run %s of the brake %r ended after %d calls.", self.id, self.brake, self.calls)
 
     def _reload_config(self) -> None:
-        config, self._next_reload = self._brake.orders(), time.monotonic() + _RELOAD_INTERVAL
+        config, self._next_reload = self._brake.config(), time.monotonic() + _RELOAD_INTERVAL
         if config is self._config:
             return
         if config.reset != self._config.reset:
@@ -138,14 +138,14 @@ class InProcessRun:
         try:
             return bool(self._ask and self._ask(question))
         except Exception as error:  # For example `input` with no terminal.
-            self._brake.fault("got no answer", error)
+            self._brake.report_error("got no answer", error)
             return False
 
     def _run_rules(self) -> list[str]:
         try:
             return self._recent.run_rules(self._config.settings)
         except Exception as error:
-            self._brake.fault("could not look for loops", error)
+            self._brake.report_error("could not look for loops", error)
             return []
 
     def _save(self, ending: Ending | None = None, success: bool | None = None) -> None:

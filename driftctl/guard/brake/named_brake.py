@@ -9,7 +9,7 @@ from driftctl.config.settings import Settings
 from driftctl.guard.brake import limits, target
 from driftctl.model.agent_events import Agent, Ending
 from driftctl.model.runs import Limit, RunRecord
-from driftctl.notify.trigger import pass_on
+from driftctl.notify.trigger import notify_run
 from driftctl.storage import error_log, guard_state
 from driftctl.storage.guard_state import Mode
 from driftctl.storage.journal.jsonl_runs import RunLog
@@ -34,16 +34,16 @@ class NamedBrake:
     """Rereads the brake's files only when they change."""
 
     def __init__(self, name: str, budget: int, reporter: Reporter) -> None:
-        self.site = target.named(name)
+        self.target = target.named_target(name)
         self.budget = budget
         self._reporter = reporter
-        self._log = RunLog(self.site.folder)
-        names = (target.RESET, guard_state.LIMITS, guard_state.SWITCHES, guard_state.PAUSED)
-        self._files = [*(str(self.site.folder / it) for it in names), str(user_config_file())]
+        self._log = RunLog(self.target.store_dir)
+        names = (target.RESET, guard_state.LIMITS, guard_state.GUARD_STATE_FILE, guard_state.PAUSED)
+        self._files = [*(str(self.target.store_dir / it) for it in names), str(user_config_file())]
         self._cached: tuple[object, BrakeConfig] | None = None
         self._reported: set[str] = set()
 
-    def orders(self) -> BrakeConfig:
+    def config(self) -> BrakeConfig:
         stamps = [*map(path_stamp, self._files), guard_state.is_turned_off()]
         cached = self._cached
         if not cached or cached[0] != stamps:
@@ -55,17 +55,17 @@ class NamedBrake:
             try:
                 self._log.save(run)
             except FileNotFoundError:
-                target.create_store(self.site, Settings())
+                target.create_store(self.target, Settings())
                 self._log.save(run)
         except Exception as error:
-            self.fault("cannot record its runs", error)
+            self.report_error("cannot record its runs", error)
 
     def notify(self, run: RunRecord, ending: Ending, settings: Settings) -> None:
         """Send a finished run to alerts and to the export, if they are set up."""
         agent, times = Agent(run.client, run.task or run.id, run.subagent), (run.started, run.active)
         try:
-            pass_on(
-                self.site.location,
+            notify_run(
+                self.target.location,
                 settings,
                 agent,
                 times=times,
@@ -75,24 +75,24 @@ class NamedBrake:
                 reason=run.reason,
             )
         except Exception as error:
-            self.fault("cannot send a run to alerts or export", error)
+            self.report_error("cannot send a run to alerts or export", error)
 
-    def fault(self, what: str, error: Exception) -> None:
+    def report_error(self, what: str, error: Exception) -> None:
         """Report each distinct error once, as a warning and in `guard --name`."""
         with suppress(Exception):
-            message = f"The brake {self.site.name!r} {what}: {error}"
+            message = f"The brake {self.target.name!r} {what}: {error}"
             if message not in self._reported and len(self._reported) < _MAX_REPORTED_ERRORS:
                 self._reported.add(message)
                 self._reporter.warn(message)
-                error_log.log_error(self.site.folder, error)
+                error_log.log_error(self.target.store_dir, error)
 
     def _read(self, reset: object) -> BrakeConfig:
         """Read the configuration. A damaged file does not affect the others."""
-        location = self.site.location
+        location = self.target.location
         settings = self._read_or(Settings(), lambda: load_config(location.root, self._reporter).settings)
         if guard_state.is_turned_off() or guard_state.is_paused(location):
             return BrakeConfig(settings, Mode.RECORD, is_off=True, reset=reset)
-        switches = self._read_or(guard_state.Switches(None, {}), lambda: guard_state.read(location))
+        switches = self._read_or(guard_state.GuardState(None, {}), lambda: guard_state.read(location))
         mode = switches.effective_mode(settings)
         learned: limits.Limits = self._read_or({}, lambda: limits.read(location.store))
         limit = limits.in_force(learned, target.PYTHON, self.budget or settings.guard_budget)
@@ -103,5 +103,5 @@ class NamedBrake:
         try:
             return read()
         except Exception as error:
-            self.fault("cannot read one of its files", error)
+            self.report_error("cannot read one of its files", error)
             return fallback

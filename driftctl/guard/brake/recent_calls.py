@@ -8,7 +8,7 @@ from driftctl.config.settings import Settings
 from driftctl.guard.rules.run_rules import RunRules
 from driftctl.model.calls import ToolUse
 from driftctl.text.redaction import secret_values
-from driftctl.toolcalls.call_summary import observe
+from driftctl.toolcalls.call_summary import summarize_call
 
 MAX_CALLS = 60
 _MAX_TEXT = 10_000
@@ -38,7 +38,7 @@ class RecentCalls:
         rules = self._rules = self._rules or RunRules(settings, sees_files=False)
         secrets, messages = secret_values(os.environ), []
         while self._queue:
-            call = observe(self._queue.popleft(), secrets)
+            call = summarize_call(self._queue.popleft(), secrets)
             was_repeat = rules.calls.is_repeat(call.key)
             messages += [hit.message for hit in rules.on_call(call)]
             self.repeats = self.repeats + (was_repeat and rules.calls.is_repeat(call.key)) if rules.calls.loop else 0

@@ -39,7 +39,7 @@ class RunProgress(NamedTuple):
 class BrakeStatus(NamedTuple):
     limits: Limits
     budget: int
-    watched: int
+    recorded: int
     """The number of runs that made a call. All the counts leave out subagents."""
     stopped: int
     mistaken: int
@@ -47,20 +47,20 @@ class BrakeStatus(NamedTuple):
     running: Sequence[RunProgress]
     """The latest comes first, here and in `stops`."""
     stops: Sequence[RunProgress]
-    trouble: str | None = None
+    read_error: str | None = None
 
 
-def recorded(target: BrakeTarget, settings: Settings) -> list[RunRecord]:
+def recorded_runs(target: BrakeTarget, settings: Settings) -> list[RunRecord]:
     """Return all runs, oldest first."""
     with _open_runs(target, settings) as store:
         return store.records() if store else []
 
 
-def latest(target: BrakeTarget, settings: Settings, task: str | None) -> RunProgress | None:
+def latest_run(target: BrakeTarget, settings: Settings, task: str | None) -> RunProgress | None:
     """Return the latest run of a conversation, or of any conversation. Skip subagents' runs."""
     with _open_runs(target, settings) as store:
         run = store.latest_record(task) if store else None
-    return _with_limit(run, limits.read(target.folder), settings) if run else None
+    return _with_limit(run, limits.read(target.store_dir), settings) if run else None
 
 
 def status(target: BrakeTarget, settings: Settings) -> BrakeStatus:
@@ -68,11 +68,11 @@ def status(target: BrakeTarget, settings: Settings) -> BrakeStatus:
     learned: Limits = {}
     runs, read_error = [], None
     try:
-        learned = limits.read(target.folder)
+        learned = limits.read(target.store_dir)
     except (DriftError, OSError) as error:
         read_error = str(error)
     try:
-        runs = [it for it in reversed(recorded(target, settings)) if it.calls or it.was_stopped]
+        runs = [it for it in reversed(recorded_runs(target, settings)) if it.calls or it.was_stopped]
     except (DriftError, OSError) as error:
         read_error = str(error)
 
@@ -81,13 +81,13 @@ def status(target: BrakeTarget, settings: Settings) -> BrakeStatus:
     return BrakeStatus(
         learned,
         (runs[0].budget if runs else 0) or settings.guard_budget,
-        watched=len(top_level),
+        recorded=len(top_level),
         stopped=sum(it.was_stopped for it in top_level),
         mistaken=sum(it.feedback is Feedback.MISTAKEN for it in top_level),
         excluded=sum(it.feedback is Feedback.EXCLUDED for it in top_level),
         running=[it for it in progress if not it.run.ending and not it.run.cut_short and it.run.active > since],
         stops=[it for it in progress if it.run.was_stopped][:_MAX_STOPS],
-        trouble=read_error,
+        read_error=read_error,
     )
 
 
@@ -130,9 +130,9 @@ def _last_applicable(runs: Sequence[RunRecord], feedback: Feedback | None) -> Ru
 @contextmanager
 def _open_runs(target: BrakeTarget, settings: Settings) -> Iterator[RunLog | Runs | None]:
     if target.name is not None:
-        yield RunLog(target.folder)
-    elif (target.folder / JOURNAL).exists():
-        with open_journal(target.folder, lock_timeout=settings.guard_lock_wait) as journal:
+        yield RunLog(target.store_dir)
+    elif (target.store_dir / JOURNAL).exists():
+        with open_journal(target.store_dir, lock_timeout=settings.guard_lock_wait) as journal:
             yield journal.runs
     else:
         yield None

@@ -22,16 +22,16 @@ class StatusLine(NamedTuple):
     stopped: bool = False
 
 
-def glance(target: BrakeTarget, task: str | None) -> StatusLine:
+def build_status_line(target: BrakeTarget, task: str | None) -> StatusLine:
     """Describe the latest run of a Claude Code conversation, or without a task, the latest run of any client."""
     if guard_state.is_paused(target.location) or guard_state.is_turned_off():
         return StatusLine("driftctl: paused")
     settings = load_config(target.location.root).settings
     mode = guard_state.read(target.location).effective_mode(settings)
-    if latest := run_status.latest(target, settings, task):
+    if latest := run_status.latest_run(target, settings, task):
         limit, allowed, length, stopped = latest.limit, latest.allowed, latest.length, latest.run.was_stopped
     else:
-        limit = limits.in_force(limits.read(target.folder), "claude-code", settings.guard_budget)
+        limit = limits.in_force(limits.read(target.store_dir), "claude-code", settings.guard_budget)
         allowed, length, stopped = limit.length if limit else None, 0, False
     measure = (limit or Limit(0)).measure
     parts = [amount(length, measure), "no limit"] if allowed is None else [f"{length:,}/{amount(allowed, measure)}"]

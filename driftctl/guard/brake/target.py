@@ -29,7 +29,7 @@ class BrakeTarget(NamedTuple):
     name: str | None = None
 
     @property
-    def folder(self) -> Path:
+    def store_dir(self) -> Path:
         return self.location.store
 
     @property
@@ -40,7 +40,7 @@ class BrakeTarget(NamedTuple):
         return ("--name", self.name)
 
 
-def named(name: str) -> BrakeTarget:
+def named_target(name: str) -> BrakeTarget:
     """Return the brake with this name. A hash identifies its directory, and the slug is only for people."""
     if not name.strip():
         raise UsageError("A brake's name cannot be empty.")
@@ -50,10 +50,10 @@ def named(name: str) -> BrakeTarget:
     return BrakeTarget(Location(store_dir, store_dir, store_named=False), name)
 
 
-def looked_up(name: str, reporter: Reporter) -> BrakeTarget:
+def find_named_target(name: str, reporter: Reporter) -> BrakeTarget:
     """Return a named brake, and warn of a possible typo if it is new. It may be set up before its first run."""
-    target = named(name)
-    if not target.folder.is_dir():
+    target = named_target(name)
+    if not target.store_dir.is_dir():
         others = f" The names so far: {', '.join(map(repr, known[:20]))}." if (known := known_names()) else ""
         reporter.warn(f"No brake has been named {name!r} before.{others}")
     return target
@@ -74,9 +74,9 @@ def create_store(target: BrakeTarget, settings: Settings) -> None:
 
         refuse_wide_root(target.location.root)
         prepare_store(target.location, settings.limits_lock_wait)
-    elif not os.path.exists(target.folder / _NAME_FILE):
-        os.makedirs(target.folder, 0o700, exist_ok=True)
-        (target.folder / _NAME_FILE).write_text(target.name, "utf-8", "replace")
+    elif not os.path.exists(target.store_dir / _NAME_FILE):
+        os.makedirs(target.store_dir, 0o700, exist_ok=True)
+        (target.store_dir / _NAME_FILE).write_text(target.name, "utf-8", "replace")
 
 
 def _brakes_dir() -> Path:

@@ -1,6 +1,6 @@
 """The brake's messages, for the terminal and for chat commands."""
 
-from driftctl.guard.brake.calibration import Calibrated, ClientCalibration
+from driftctl.guard.brake.calibration import CalibrationResult, ClientCalibration
 from driftctl.guard.brake.conformal import runs_needed
 from driftctl.guard.brake.limits import ANY_CLIENT, Limits, amount, in_force
 from driftctl.guard.brake.run_status import BrakeStatus, RunProgress
@@ -31,9 +31,9 @@ def brake_rows(target: BrakeTarget, status: BrakeStatus, *, is_enforced: bool) -
     if status.budget and ANY_CLIENT not in status.limits:
         limits.append(f"{'other clients: ' * bool(limits)}{_limit_text(Limit(status.budget))}")
     rows = [("Limit", it + note) for it in limits] or [("Limit", f"none. {command(target, 'calibrate')} learns one.")]
-    if status.watched:
+    if status.recorded:
         marks = [f"{n:,} {word}" for n, word in ((status.mistaken, "mistaken"), (status.excluded, "excluded")) if n]
-        rows.append(("Runs", ", ".join([f"{status.watched:,} watched", f"{status.stopped:,} stopped", *marks])))
+        rows.append(("Runs", ", ".join([f"{status.recorded:,} watched", f"{status.stopped:,} stopped", *marks])))
     rows += [("Running", f"{_label(it.run)}: {progress_text(it)}") for it in status.running[:_MAX_LISTED]]
     for run in (it.run for it in status.stops[:_MAX_LISTED]):
         feedback = f", {run.feedback}" if run.feedback else ""
@@ -47,21 +47,21 @@ def progress_text(run: RunProgress) -> str:
     return f"{run.length:,} of {amount(run.allowed, run.limit.measure)}"
 
 
-def calibration_lines(target: BrakeTarget, result: Calibrated, budget: int, *, acts: bool) -> list[str]:
+def calibration_lines(target: BrakeTarget, result: CalibrationResult, budget: int, *, is_enforced: bool) -> list[str]:
     lines = []
-    for entry in result.lessons:
+    for entry in result.clients:
         scope = "" if target.name is not None or entry.client == ANY_CLIENT else f" for {entry.client}"
-        if entry.learnt:
+        if entry.limit:
             scope = scope or " for every client that has none of its own" * (target.name is None)
-            size = amount(entry.learnt.length, entry.learnt.measure)
+            size = amount(entry.limit.length, entry.limit.measure)
             lines.append(f"The limit{scope} is {size}, learnt from {counted(entry.runs, 'good run')}.")
         else:
             have = counted(entry.runs, "good run")
             lines.append(f"Too few runs to learn a limit{scope}: with {have}, it needs {entry.needed:,} more.")
         lines += [f"  {it}" for it in _remarks(target, entry, result.limits, budget)]
-    if any(it.learnt for it in result.lessons):
+    if any(it.limit for it in result.clients):
         lines += _guarantee_lines(result)
-        lines += [] if acts else [f"It is not enforced now: see {command(target)}."]
+        lines += [] if is_enforced else [f"It is not enforced now: see {command(target)}."]
     return lines
 
 
@@ -88,7 +88,7 @@ def _remarks(target: BrakeTarget, entry: ClientCalibration, limits: Limits, budg
         remarks.append(f"Left out: {'; '.join(f'{n:,} {_LEFT_OUT[why]}' for why, n in entry.left_out.items())}.")
     if entry.cut_short:
         remarks.append(f"Cut short by a limit, and so counted as longer than any other: {entry.cut_short:,}.")
-    if entry.learnt:
+    if entry.limit:
         own = [f"{client} ({amount(*it[:2])})" for client, it in limits.items() if client != ANY_CLIENT]
         if own and entry.client == ANY_CLIENT:
             remarks.append(f"These clients keep their own limits: {', '.join(own)}.")
@@ -110,12 +110,12 @@ def _remaining_limit_lines(target: BrakeTarget, client: str, limits: Limits, bud
     return [*lines, f"{command(target, 'calibrate', '--clear')} removes limits."]
 
 
-def _guarantee_lines(result: Calibrated) -> list[str]:
-    alpha, confidence, _ = result.promise
+def _guarantee_lines(result: CalibrationResult) -> list[str]:
+    alpha, confidence, _ = result.params
     condition = "if your tasks, model and tools stay like those of these runs."
     if confidence is not None:
         return [f"With {_percent(confidence)} confidence it stops at most {_percent(alpha)} of good runs, {condition}"]
-    missing = runs_needed(alpha, 0.9) - min(it.runs for it in result.lessons if it.learnt)
+    missing = runs_needed(alpha, 0.9) - min(it.runs for it in result.clients if it.limit)
     return [
         f"It stops at most {_percent(alpha)} of good runs on average, {condition}",
         "This one limit may stop more. `--confidence 0.9` gives one that stays within that share 9 times in 10"

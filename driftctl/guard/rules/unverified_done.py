@@ -9,7 +9,7 @@ from driftctl.model.findings import Kind, Severity
 from driftctl.system.paths import basename
 from driftctl.toolcalls.call_summary import has_failed
 from driftctl.toolcalls.effects import effects_of
-from driftctl.toolcalls.file_names import SOURCE_EXTENSIONS, extension_of, voids_a_check
+from driftctl.toolcalls.file_names import SOURCE_EXTENSIONS, affects_tests, extension_of
 from driftctl.toolcalls.tool_input import is_shell
 
 _OUTSIDE_PROJECT = ("/tmp/", "/private/tmp/", "/var/tmp/", "/var/folders/", "/private/var/", "~", "$")
@@ -45,7 +45,7 @@ def _last_change(calls: Sequence[ToolUse]) -> int:
             continue
         effects = effects_of(use.tool, use.input)
         removed += (name for it in effects.removed if (name := basename(it.rstrip("/"))) not in ("*", ".", ".."))
-        for path in effects.written if effects.goes_on or not has_failed(use) else ():
+        for path in effects.written if effects.runs_after_writing or not has_failed(use) else ():
             is_gone = any(fnmatchcase(part, name) for name in removed for part in path.split("/")[-3:])
             if _is_code(path, is_shell(use.tool)) and not is_gone:
                 return number
@@ -53,7 +53,7 @@ def _last_change(calls: Sequence[ToolUse]) -> int:
 
 
 def _is_code(path: str, by_shell: bool) -> bool:
-    if not voids_a_check(path) or path.startswith(_OUTSIDE_PROJECT) or any(it in path for it in _TOOL_DIRS):
+    if not affects_tests(path) or path.startswith(_OUTSIDE_PROJECT) or any(it in path for it in _TOOL_DIRS):
         return False
     # A shell mostly writes programs that it builds and output that it keeps.
     return not by_shell or extension_of(path) in SOURCE_EXTENSIONS

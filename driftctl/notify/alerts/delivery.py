@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from driftctl.config.files import load_config, user_config_file
 from driftctl.config.settings import Settings
-from driftctl.config.value_types import masked
+from driftctl.config.value_types import mask_url
 from driftctl.notify import background
 from driftctl.notify.alerts import messages, outbox
 from driftctl.notify.alerts.messages import Message
@@ -46,18 +46,18 @@ class AlertStatus(NamedTuple):
     receivers: Sequence[str]
     cost: float
     waiting: int
-    troubles: Sequence[str]
+    problems: Sequence[str]
 
 
-def standing(location: Location, settings: Settings) -> AlertStatus:
+def alert_status(location: Location, settings: Settings) -> AlertStatus:
     with open_existing_journal(location.store) as journal:
         alerts = outbox.queued(journal.db) if journal else []
     waiting = sum(it.due is not None for it in alerts)
     names = [it.name for it in _receivers(settings)]
-    return AlertStatus(names, settings.alerts_cost, waiting, troubles(alerts, settings))
+    return AlertStatus(names, settings.alerts_cost, waiting, describe_problems(alerts, settings))
 
 
-def troubles(alerts: Sequence[QueuedAlert], settings: Settings) -> list[str]:
+def describe_problems(alerts: Sequence[QueuedAlert], settings: Settings) -> list[str]:
     now = time.time()
 
     def failure_of(alert: QueuedAlert) -> str:
@@ -73,7 +73,7 @@ def troubles(alerts: Sequence[QueuedAlert], settings: Settings) -> list[str]:
     ]
 
 
-def send_trial(location: Location, settings: Settings, load: Loader) -> list[Outcome]:
+def send_test(location: Location, settings: Settings, load: Loader) -> list[Outcome]:
     receivers, send = _required_receivers(settings), load()
     return [Outcome(it.name, send(it.url, messages.sample_message(location))) for it in receivers]
 
@@ -100,7 +100,7 @@ def send_now(location: Location, settings: Settings, load: Loader) -> list[Outco
     return [it for it in outcomes if it]
 
 
-def deliver(location: Location, load: Loader) -> None:
+def send_in_background(location: Location, load: Loader) -> None:
     """Send alerts in the background until none is left to retry. Several senders may run: each attempt is claimed."""
     failing: set[str] = set()
     while True:
@@ -151,7 +151,7 @@ def _attempt(
 def _receivers(settings: Settings) -> list[_Receiver]:
     """Return the receivers. Those with the same masked URL are named by their position in the list."""
     urls = alert_urls(settings)
-    names = list(map(masked, urls))
+    names = list(map(mask_url, urls))
     return [
         _Receiver(url, name if names.count(name) == 1 else f"{name} (URL {position})")
         for position, (url, name) in enumerate(zip(urls, names, strict=True), 1)

@@ -62,8 +62,8 @@ def _stop_message(location: Location, journal: Journal, number: int) -> Message 
         return None
     run, warning = runs[0], notify_queries.last_warning(journal.db, number)
     who = f"The subagent {run.agent.subagent_type}".strip() if run.agent.subagent else "The run"
-    reason = f"{warning.kind}: {warning.message}" if warning else run.notes.stopped_because
-    lines = [f"{who} was stopped after {counted(run.calls, 'call')}.", *([reason] if reason else [])]
+    reason = f"{warning.kind}: {warning.message}" if warning else run.state.stopped_because
+    lines = [f"{who} was stopped after {counted(run.ended_calls, 'call')}.", *([reason] if reason else [])]
     details = (run.agent.client, run.session and f"session {run.session}", run.tokens and counted(run.tokens, "token"))
     lines += [_join_details(*details), *([_SEE_MORE] if location.has_store else [])]
     return _message(location, "run stopped", lines)._replace(is_failure=True)
@@ -79,7 +79,7 @@ def _step_message(location: Location, settings: Settings, step: int) -> Message 
         return None
     with open_project(location, settings=settings) as project:
         Analysis(project, float("inf")).run()
-        findings = [it for it in findings_since(project, step) if it.step == step and not it.kind.is_the_guards]
+        findings = [it for it in findings_since(project, step) if it.step == step and not it.kind.is_from_guard]
         findings = with_cost_and_state(project, findings)
     if not (found := [it for it in findings if it.state is FindingState.OPEN and it.cost_usd is not None]):
         return None

@@ -25,7 +25,7 @@ class Route(NamedTuple):
     timeout: float
 
     @property
-    def shown(self) -> str:
+    def display_url(self) -> str:
         """Return the URL without the parts that may hold a secret."""
         parts = urlsplit(self.url)
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"

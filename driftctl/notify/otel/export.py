@@ -36,7 +36,7 @@ class Pending:
     """The number of series that have changed."""
     passed_over: int = 0
     """The number of spans that are skipped because they exceed export.backlog."""
-    trouble: str | None = None
+    last_error: str | None = None
 
 
 @dataclass
@@ -48,8 +48,8 @@ class Sent:
     passed_over: int = 0
 
     @property
-    def trouble(self) -> str | None:
-        causes = dict.fromkeys(f"{self.routes[signal].shown}: {cause}" for signal, cause in self.failures.items())
+    def error(self) -> str | None:
+        causes = dict.fromkeys(f"{self.routes[signal].display_url}: {cause}" for signal, cause in self.failures.items())
         return "; ".join(causes) or None
 
 
@@ -58,7 +58,7 @@ def pending(location: Location, settings: Settings) -> Pending:
         return _pending(location, settings, journal) if journal else Pending()
 
 
-def send_trial(settings: Settings) -> Sent:
+def send_test(settings: Settings) -> Sent:
     """Send a test span and a counter of 0, under a separate instance id."""
     sent, now = Sent(endpoint.routes(settings)), time.time()
     from driftctl.notify.otel import otlp_client
@@ -85,14 +85,14 @@ def send(location: Location, settings: Settings) -> Sent:
                     _send_spans(journal, settings, sent)
                 if Signal.METRICS in sent.routes:
                     _send_counters(journal, _counter_states(location, settings, journal), sent)
-                _save_error(journal, sent.trouble)
+                _save_error(journal, sent.error)
         except Busy:
             raise DriftError("Another driftctl is exporting, or holds the store. Try again.") from None
         sent.left = _pending(location, settings, journal) if sent.failures else Pending()
     return sent
 
 
-def keep_sending(location: Location, require_sdk: Callable[[], None]) -> None:
+def export_in_background(location: Location, require_sdk: Callable[[], None]) -> None:
     """Export in the background until the project has been idle for a while."""
     marker = location.store / EXPORT_WANTED
     # An agent hook that ran just before the lock was released has not started another sender.
@@ -104,7 +104,7 @@ def keep_sending(location: Location, require_sdk: Callable[[], None]) -> None:
                     return
 
 
-def trouble(journal: Journal) -> str | None:
+def last_error(journal: Journal) -> str | None:
     cause: str | None = journal.db.get(_ERROR_KEY)
     return cause
 
@@ -139,7 +139,7 @@ def _try_export(location: Location, settings: Settings, require_sdk: Callable[[]
 
 
 def _save_error(journal: Journal, cause: str | None) -> None:
-    if cause != trouble(journal):
+    if cause != last_error(journal):
         journal.db.put(_ERROR_KEY, cause)
 
 
@@ -173,7 +173,7 @@ def _send_counters(journal: Journal, states: Sequence[CounterState], sent: Sent)
 def _pending(location: Location, settings: Settings, journal: Journal) -> Pending:
     backlog, (last, now) = Backlog(journal, settings), _counter_states(location, settings, journal)
     changed = len(now.points(since=last))
-    return Pending(backlog.calls, len(backlog.runs), changed, backlog.passed_over, trouble(journal))
+    return Pending(backlog.calls, len(backlog.runs), changed, backlog.passed_over, last_error(journal))
 
 
 def _counter_states(location: Location, settings: Settings, journal: Journal) -> tuple[CounterState, CounterState]:
@@ -184,5 +184,5 @@ def _counter_states(location: Location, settings: Settings, journal: Journal) ->
             if last_analyzed_step(project) < project.index.steps.last():
                 Analysis(project, math.inf).run()
             analyzed, found = last_analyzed_step(project), findings_since(project, last.step)
-    step_findings = (it for it in found if not it.kind.is_the_guards and it.kind not in settings.rules_off)
+    step_findings = (it for it in found if not it.kind.is_from_guard and it.kind not in settings.rules_off)
     return last, metrics.current_state(journal, last, step_findings, analyzed)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from driftctl.config.settings import Settings
 from driftctl.model.agent_events import Ending
 from driftctl.model.calls import Call
-from driftctl.model.runs import WatchedRun
+from driftctl.model.runs import RunRow
 from driftctl.storage.journal import notify_queries
 from driftctl.storage.journal.journal import Journal
 from driftctl.text.decoding import well_formed
@@ -31,7 +31,7 @@ class Span(NamedTuple):
     failed: bool = False
 
 
-def _run_span(journal: Journal, run: WatchedRun, finding_kinds: list[str] | None, *, with_content: bool) -> Span:
+def _run_span(journal: Journal, run: RunRow, finding_kinds: list[str] | None, *, with_content: bool) -> Span:
     # A client may open a run with its session, so the span starts only at the prompt.
     start, prompt = notify_queries.first_request(journal.db, run) or (run.started, None)
     agent, is_stopped = run.agent, run.ending is Ending.STOPPED
@@ -45,7 +45,7 @@ def _run_span(journal: Journal, run: WatchedRun, finding_kinds: list[str] | None
         "driftctl.session": run.session or None,
         "driftctl.run": run.number,
         "driftctl.run.ending": run.ending.value if run.ending else "unknown",
-        "driftctl.run.calls": run.calls,
+        "driftctl.run.calls": run.ended_calls,
         "driftctl.run.tokens": run.tokens,
         "driftctl.run.findings": finding_kinds,
         "driftctl.run.prompt": _content(prompt) if with_content else None,

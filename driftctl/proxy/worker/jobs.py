@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from driftctl.model.agent_events import Agent
 from driftctl.model.llm_messages import LlmRequest, Reply
-from driftctl.proxy.ipc import Cleared, Found, Limited, Recorded, Report, Setup, Stopped
+from driftctl.proxy.ipc import BrakeChanged, Cleared, NewFindings, Recorded, Setup, Stopped, WorkerMessage
 from driftctl.proxy.worker.limit_check import RemainingBudget, record_answer
 from driftctl.proxy.worker.on_request import RequestOptions, handle_request
 from driftctl.proxy.worker.on_response import check_reasoning, record_reply
@@ -25,7 +25,7 @@ _MAX_CACHED = 256
 class Exchange:
     number: int
     protocol: ApiProtocol
-    question: LlmRequest
+    request: LlmRequest
     keys: list[str]
     is_left_to_hooks: bool = False
     is_being_judged: bool = False
@@ -34,7 +34,7 @@ class Exchange:
 class WorkerJobs:
     """Only the `record_*` methods wait for the store. They run on the worker's store thread."""
 
-    def __init__(self, setup: Setup, send: Callable[[Report], None]) -> None:
+    def __init__(self, setup: Setup, send: Callable[[WorkerMessage], None]) -> None:
         self._location, self._settings, _ = setup
         self._send = send
         self._briefs: dict[str, tuple[str, float]] = {}
@@ -64,48 +64,48 @@ class WorkerJobs:
         if result := handle_request(location, request, exchange.keys, options):
             exchange.is_left_to_hooks = result.is_left_to_hooks
             if result.brief:
-                remember(self._briefs, request.agent.task, (result.brief, time.time()))
+                put_bounded(self._briefs, request.agent.task, (result.brief, time.time()))
             if not result.is_left_to_hooks:
                 self._cache_budget(request.agent, result.budget)
-            self._send(Found(result.findings))
+            self._send(NewFindings(result.findings))
         if options.can_refuse:
-            rewritten = briefed(exchange.protocol, body, self.known_brief(request))
+            rewritten = with_brief(exchange.protocol, body, self.known_brief(request))
             self._send(Cleared(exchange.number, rewritten, result and result.hold))
         logged = [] if result or guard_state.is_paused(location) else error_log.errors_since(location.root, 0)
         self._send(Recorded(exchange.number, logged[-1].message if logged else None))
 
     def record_answer(self, exchange: Exchange, goes_on: bool) -> None:
-        record_answer(self._location, exchange.question.agent, goes_on=goes_on)
+        record_answer(self._location, exchange.request.agent, goes_on=goes_on)
 
     def record_thinking(self, exchange: Exchange, text: str) -> None:
-        if exchange.is_left_to_hooks or exchange.question.is_auxiliary:
+        if exchange.is_left_to_hooks or exchange.request.is_auxiliary:
             return
-        findings, stop_reason = check_reasoning(self._location, exchange.question.agent, text, exchange.keys)
+        findings, stop_reason = check_reasoning(self._location, exchange.request.agent, text, exchange.keys)
         if findings:
-            self._send(Found(findings))
+            self._send(NewFindings(findings))
         if stop_reason:
             self._send(Stopped(exchange.number, stop_reason))
         exchange.is_being_judged = bool(stop_reason)
 
     def record_reply(self, exchange: Exchange, reply: Reply) -> None:
         if not exchange.is_left_to_hooks:
-            self._send(Found(record_reply(self._location, exchange.question, reply, exchange.keys)))
+            self._send(NewFindings(record_reply(self._location, exchange.request, reply, exchange.keys)))
 
     def _cache_budget(self, agent: Agent, budget: RemainingBudget | None) -> None:
-        remember(self._budgets, agent, budget)
+        put_bounded(self._budgets, agent, budget)
         if bool(budget) != self._is_limited:
             self._is_limited = bool(budget)
-            self._send(Limited(self._is_limited))
+            self._send(BrakeChanged(self._is_limited))
 
 
-def briefed(protocol: ApiProtocol, body: Record, brief: str | None) -> bytes | None:
+def with_brief(protocol: ApiProtocol, body: Record, brief: str | None) -> bytes | None:
     if not brief:
         return None
     text = json.dumps(with_instructions(protocol, body, brief), ensure_ascii=False, separators=(",", ":"))
     return text.encode(errors="backslashreplace")  # Half of a surrogate pair goes back to being an escape.
 
 
-def remember(latest: dict[K, T], key: K, value: T) -> None:
+def put_bounded(latest: dict[K, T], key: K, value: T) -> None:
     latest.pop(key, None)
     latest[key] = value
     if len(latest) > _MAX_CACHED:

@@ -35,7 +35,7 @@ def remaining_budget(context: EventContext) -> RemainingBudget | None:
         return None
     run = context.journal.runs.latest(context.agent)
     offsets = run.meter if run else LimitOffsets()
-    used = offsets.length(limit, run.length, run.tokens) if run else 0
+    used = offsets.length(limit, run.admitted_calls, run.tokens) if run else 0
     return RemainingBudget(offsets.allowed(limit) - used, limit.measure)
 
 

@@ -15,7 +15,7 @@ import driftctl.record.snapshot  # noqa: F401 (So that the first request does no
 from driftctl.maintenance.idle import IdleWorker
 from driftctl.model.calls import Usage
 from driftctl.notify.trigger import notify_after
-from driftctl.proxy.ipc import LENGTH, Ready, Report, Setup, pack
+from driftctl.proxy.ipc import LENGTH, Ready, Setup, WorkerMessage, pack
 from driftctl.proxy.worker.parser import ExchangeParser, Job
 from driftctl.storage import error_log
 from driftctl.transcripts.pricing import Prices
@@ -54,7 +54,7 @@ class _Worker:
         finally:
             self._jobs.put(None)
 
-    def _send(self, message: Report) -> None:
+    def _send(self, message: WorkerMessage) -> None:
         with self._send_lock, suppress(OSError):
             self._channel.sendall(pack(message))
 
@@ -64,7 +64,7 @@ class _Worker:
         return has_room
 
     def _next_job(self) -> Job | None:
-        self._idle_worker.note_request()
+        self._idle_worker.on_request()
         while True:
             with suppress(queue.Empty):
                 return self._jobs.get(timeout=self._idle_worker.timeout)

@@ -76,12 +76,12 @@ def _hold_for_loop(context: EventContext) -> HoldReason | None:
 def _update_run(context: EventContext, request: LlmRequest) -> Sequence[Finding]:
     """Bring the run up to date with the request, and return the findings of any new step."""
     run = context.journal.runs.latest(context.agent)
-    is_same_prompt = bool(run and run.notes.prompt == digest(request.prompt or ""))
+    is_same_prompt = bool(run and run.state.prompt == digest(request.prompt or ""))
     findings: list[Finding] = []
     if request.is_auxiliary:  # A request for a summary may be the only one to hold the last results.
         findings += finish_calls(context, run, request) if run and request.calls else context.snapshot().findings
     elif request.is_new_prompt:
-        if run and (run.calls or run.ending or not is_same_prompt):  # Else the client is only retrying.
+        if run and (run.ended_calls or run.ending or not is_same_prompt):  # Else the client is only retrying.
             findings += finish_calls(context, run, request)
         _open_run(context, request)
     elif run and (is_same_prompt or not run.ending or not request.prompt or context.agent.subagent):

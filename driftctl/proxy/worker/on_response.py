@@ -61,8 +61,8 @@ def _send_events(context: EventContext, reply: Reply) -> None:
         handle(context, Event(EventType.REASONING, context.agent, text=text))
     with context.journal.db.transaction():  # Their writes are the agent's, whoever takes the next snapshot.
         for call in filter(has_unique_id, reply.calls):
-            if not runs.mark(context.agent.task, call.id):
-                runs.set_mark(context.agent, started(call, context.files.step, context.now))
+            if not runs.pending_call(context.agent.task, call.id):
+                runs.save_pending_call(context.agent, started(call, context.files.step, context.now))
     if reply.is_final:
         event_type = EventType.SUBAGENT_STOP if context.agent.subagent else EventType.STOP
         handle(context, Event(event_type, context.agent, text=reply.text, can_send_back=False))

@@ -9,7 +9,7 @@ from driftctl.proxy import ipc
 from driftctl.proxy.ipc import Cleared, LimitAnswered, PreApproved, Recorded, ReplyChunk, ReplyStarted, RequestReceived
 from driftctl.proxy.worker.call_history import may_be_looping, may_lead_to_loop
 from driftctl.proxy.worker.decompress import Decoder
-from driftctl.proxy.worker.jobs import Exchange, WorkerJobs, briefed, remember
+from driftctl.proxy.worker.jobs import Exchange, WorkerJobs, put_bounded, with_brief
 from driftctl.proxy.worker.on_request import RequestOptions
 from driftctl.storage import error_log, guard_state
 from driftctl.system.errors import DriftError
@@ -42,7 +42,9 @@ class _OpenExchange:
 class ExchangeParser:
     """`enqueue` passes a job to the thread that uses the store, and returns False if the queue is full."""
 
-    def __init__(self, setup: ipc.Setup, send: Callable[[ipc.Report], None], enqueue: Callable[[Job], bool]) -> None:
+    def __init__(
+        self, setup: ipc.Setup, send: Callable[[ipc.WorkerMessage], None], enqueue: Callable[[Job], bool]
+    ) -> None:
         self._location, settings, self._wants_brief = setup
         self._limit = settings.limits_proxy_request
         self._send = send
@@ -73,7 +75,7 @@ class ExchangeParser:
 
     def _read_request(self, received: RequestReceived) -> None:
         for key in received.keys:
-            remember(self._keys, key, None)
+            put_bounded(self._keys, key, None)
         content = Decoder(received.encoding, self._limit).decode(received.body)
         body = record(parse_json(content))
         headers = {name: self._mask_keys(value) for name, value in received.headers.items()}
@@ -93,7 +95,7 @@ class ExchangeParser:
         job = partial(self._record, exchange, request, options, body if options.can_refuse else {})
         if not has_room or not self._enqueue(job):
             del self._backlog[received.number]
-            exchange.question = request._replace(is_auxiliary=True)  # Only its cost is counted.
+            exchange.request = request._replace(is_auxiliary=True)  # Only its cost is counted.
             self._skip(received.number, _BEHIND_MESSAGE)
             error_log.log_error(self._location.root, DriftError(_BEHIND_MESSAGE))
 
@@ -105,7 +107,7 @@ class ExchangeParser:
         may_be_held = received.is_watched and (is_continued or may_be_looping(abridged))
         needs_store = lacks_brief or may_be_held or self._jobs.may_be_over(abridged)
         if not (waits := needs_store and can_wait and received.is_awaited and not received.is_store_behind):
-            self._send(Cleared(received.number, briefed(received.protocol, body, brief)))
+            self._send(Cleared(received.number, with_brief(received.protocol, body, brief)))
         return RequestOptions(can_refuse=waits, can_ask=received.is_watched, wants_brief=lacks_brief)
 
     def _record(self, exchange: Exchange, request: LlmRequest, options: RequestOptions, body: Record) -> None:
@@ -141,10 +143,10 @@ class ExchangeParser:
                 self._enqueue(partial(self._jobs.record_thinking, exchange, text))
 
     def _finish_reply(self, state: _OpenExchange, reply: Reply) -> None:
-        exchange, request = state.exchange, state.exchange.question
-        exchange.question = request._replace(calls=(), reasoning=())  # The job may wait, and needs no history.
+        exchange, request = state.exchange, state.exchange.request
+        exchange.request = request._replace(calls=(), reasoning=())  # The job may wait, and needs no history.
         if state.conversation is not None and (name := state.conversation or reply.id):
-            remember(self._stored_histories, name, exchange.question._replace(calls=reply.calls))
+            put_bounded(self._stored_histories, name, exchange.request._replace(calls=reply.calls))
         self._jobs.deduct(request.agent, reply)
         if not state.is_continued and self._can_preapprove(request, reply):
             self._send(PreApproved(exchange.number, reply.calls[-1].id.encode()))

@@ -31,7 +31,9 @@ class FunctionEdit:
     """The containers that had to be recreated."""
 
 
-def graft(old: FileVersion, function: Function, current: FileVersion, successor: Function | None) -> FunctionEdit:
+def put_function(
+    old: FileVersion, function: Function, current: FileVersion, successor: Function | None
+) -> FunctionEdit:
     """Replace or insert the function. `successor` is its version in the current file, if the history shows one."""
     source, target = SyntaxTree(old), SyntaxTree(current)
     origins = match_functions(old.outline.functions, current.outline.functions, {old.path: current.path})
@@ -71,7 +73,7 @@ def preamble(version: FileVersion) -> bytes:
     return b"".join(raw[start : line_stop(raw, start)] for start in sorted(starts))
 
 
-def encoded_like(raw: bytes, original: bytes) -> bytes:
+def encode_like(raw: bytes, original: bytes) -> bytes:
     """Encode UTF-8 content with the original file's byte-order mark and encoding."""
     mark, encoding = byte_order_mark(original)
     if encoding == "utf-8":

@@ -19,24 +19,24 @@ class PastStep:
 
 
 @dataclass(frozen=True)
-class Reversal:
+class RevertResult:
     state: State
     """All files after the revert. Its `skipped` lists the files that are restored in an outdated version."""
-    wanted: Mapping[str, Entry | None]
+    changed: Mapping[str, Entry | None]
     """The paths that differ from the current files. None means that the file is removed."""
     conflicts: Mapping[str, str]
     """The reason for each conflicting path. If there are any, the other fields must not be used."""
-    spared: Sequence[str]
+    kept: Sequence[str]
     """Files that a step only seemed to add, because they were skipped before it."""
 
 
-def take_back(
+def compute_revert(
     current: State,
     history: Sequence[PastStep],
     chosen: Collection[int],
     read: Callable[[str], bytes],
     write: Callable[[bytes], str],
-) -> Reversal:
+) -> RevertResult:
     """Revert the chosen steps. `history` runs from the first of them to now. `write` stores a merged blob."""
     files = _Reverter(current, read, write)
     for step in reversed(history):
@@ -52,7 +52,7 @@ def take_back(
     }
     unsaved = {path: f"cannot be backed up: {current.skipped[path]}" for path in files.touched & current.skipped.keys()}
     state = State(files.entries, files.permissions, files.stale, current.umask)
-    return Reversal(state, wanted, dict(sorted((files.conflicts | unsaved).items())), files.kept)
+    return RevertResult(state, wanted, dict(sorted((files.conflicts | unsaved).items())), files.kept)
 
 
 class _Reverter:

@@ -1,6 +1,6 @@
 """The journal's tables of tool calls, and of the calls that were test or lint runs ("checks")."""
 
-from driftctl.model.calls import Call, Check, Outcome
+from driftctl.model.calls import Call, CheckRun, Outcome
 from driftctl.storage.database import Database
 
 SCHEMA = """
@@ -21,7 +21,7 @@ class Calls:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def add(self, call: Call, test_run: Check | None) -> None:
+    def add(self, call: Call, test_run: CheckRun | None) -> None:
         self._db.run(
             "INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(call.session, call.time, call.seconds, call.tool, *call.input, *call.result),
@@ -30,7 +30,7 @@ class Calls:
         if test_run:
             self._save_test_run(self._db.value("SELECT last_insert_rowid()"), test_run)
 
-    def finish(self, call: Call, test_run: Check) -> None:
+    def finish(self, call: Call, test_run: CheckRun) -> None:
         """Update the record of a background test run with its result."""
         sql = "SELECT id FROM checks JOIN calls ON call = id WHERE time = ? AND run = ? ORDER BY call DESC LIMIT 1"
         if (number := self._db.value(sql, call.time, call.run)) is None:
@@ -42,32 +42,32 @@ class Calls:
         )
         return self._save_test_run(number, test_run)
 
-    def _save_test_run(self, call: int, test_run: Check) -> None:
+    def _save_test_run(self, call: int, test_run: CheckRun) -> None:
         self._db.run(
             "INSERT OR REPLACE INTO checks VALUES (?, ?, ?, ?, ?, ?)",
             *(call, test_run.step, test_run.key, test_run.command, test_run.outcome.value, test_run.reason),
         )
 
-    def checks(self) -> list[Check]:
+    def test_runs(self) -> list[CheckRun]:
         """Return the latest run of each test command on each step, preferring a known outcome. Oldest first."""
         latest = "SELECT coalesce(max(CASE WHEN outcome != 'unknown' THEN call END), max(call)) FROM checks"
         rows = self._db.rows(
             f"SELECT step, key, command, outcome, reason FROM checks WHERE call IN ({latest} GROUP BY step, key) "
             "ORDER BY step, call"
         )
-        return [Check(step, key, command, Outcome(outcome), reason) for step, key, command, outcome, reason in rows]
+        return [CheckRun(step, key, command, Outcome(outcome), reason) for step, key, command, outcome, reason in rows]
 
     def outcomes_by_step(self) -> dict[int, Outcome]:
         """Return one outcome for each step. A failure overrides a pass, and either overrides an unknown."""
         precedence = (Outcome.UNKNOWN, Outcome.PASS, Outcome.FAIL)
-        test_runs = sorted(self.checks(), key=lambda it: (it.step, precedence.index(it.outcome)))
+        test_runs = sorted(self.test_runs(), key=lambda it: (it.step, precedence.index(it.outcome)))
         return {it.step: it.outcome for it in test_runs}
 
-    def green_steps(self) -> list[int]:
+    def passing_steps(self) -> list[int]:
         """Return the steps on which a test run passed, latest first."""
-        return sorted({it.step for it in self.checks() if it.outcome is Outcome.PASS}, reverse=True)
+        return sorted({it.step for it in self.test_runs() if it.outcome is Outcome.PASS}, reverse=True)
 
-    def steps_made_by_checks(self) -> set[int]:
+    def steps_made_by_test_runs(self) -> set[int]:
         sql = "SELECT step_after FROM calls JOIN checks ON call = id WHERE step_after > step_before"
         return set(self._db.column(sql))
 

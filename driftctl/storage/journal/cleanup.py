@@ -5,16 +5,16 @@ from collections.abc import Iterable, Sequence, Set
 
 from driftctl.storage.database import Database
 from driftctl.system.errors import DatabaseFailure
-from driftctl.text.quote_matcher import Traces
+from driftctl.text.quote_matcher import QuoteMatcher
 
 _ERASED = "[purged]"
 
 
-def erase(db: Database, matcher: Traces) -> None:
+def erase(db: Database, matcher: QuoteMatcher) -> None:
     """Remove everything that names or quotes a purged file, including from free pages and the write-ahead log."""
 
     def matching(table: str, key: str, text: str) -> list[tuple[int]]:
-        return [(row,) for row, value in db.rows(f"SELECT {key}, {text} FROM {table}") if matcher.is_in(value)]
+        return [(row,) for row, value in db.rows(f"SELECT {key}, {text} FROM {table}") if matcher.matches(value)]
 
     with db.transaction():
         # Digests become random: a digest can reveal a short secret, and equal ones would look like a loop.
@@ -24,7 +24,9 @@ def erase(db: Database, matcher: Traces) -> None:
         db.many("DELETE FROM checks WHERE call = ?", matching("checks", "call", "command || char(10) || key"))
         db.many("DELETE FROM guard_findings WHERE position = ?", matching("guard_findings", "position", "facts || ''"))
         pending = db.rows("SELECT task, key, input FROM call_marks WHERE input IS NOT NULL")
-        db.many("DELETE FROM call_marks WHERE task = ? AND key = ?", (it[:2] for it in pending if matcher.is_in(it[2])))
+        db.many(
+            "DELETE FROM call_marks WHERE task = ? AND key = ?", (it[:2] for it in pending if matcher.matches(it[2]))
+        )
         db.run("UPDATE runs SET notes = NULL WHERE notes IS NOT NULL")
         for table, empty in (("goals", None), ("requests", "")):
             for row, text in db.rows(f"SELECT id, text FROM {table} WHERE text IS NOT NULL"):
@@ -60,18 +62,18 @@ def shrink(db: Database) -> None:
         db.run("VACUUM")
 
 
-def empty_log(db: Database) -> None:
+def truncate_wal(db: Database) -> None:
     """Truncate the write-ahead log, which never shrinks while a daemon has it open. Do not wait for readers."""
     with db.busy_timeout(0):
         db.run("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-def settle_findings(db: Database, through: int, ids: Iterable[str]) -> None:
+def save_frozen_findings(db: Database, through: int, ids: Iterable[str]) -> None:
     """Save the finding ids up to a step, so that analyzing the rewritten history cannot add new ones."""
     db.put("settled_through", through)
     db.put("settled_findings", sorted(ids))
 
 
-def standing_findings(db: Database, step: int) -> set[str] | None:
+def frozen_finding_ids(db: Database, step: int) -> set[str] | None:
     """Return the ids that were saved before a step was rewritten, or None if it never was."""
     return set(db.get("settled_findings", ())) if step <= db.get("settled_through", 0) else None

@@ -61,7 +61,7 @@ class Journal:
     def most_recently_active(self) -> Activity | None:
         return self._first_session("ORDER BY active DESC, session DESC")
 
-    def running(self, since: float) -> Activity | None:
+    def active_session(self, since: float) -> Activity | None:
         """Return the session that was active last, if that was after `since`. Skip those that a client has ended."""
         return self._first_session("WHERE active > ? AND NOT ended ORDER BY active DESC, session DESC", since)
 
@@ -76,7 +76,7 @@ class Journal:
     def last_session_number(self) -> int:
         return self.db.value("SELECT max(session) FROM sessions") or 0
 
-    def note_activity(self, session: int, task: str | None, time: float) -> None:
+    def record_activity(self, session: int, task: str | None, time: float) -> None:
         self.db.run(
             "INSERT INTO sessions VALUES (?, ?, ?, ?, 0) "
             "ON CONFLICT (session) DO UPDATE SET active = max(active, excluded.active), ended = 0",
@@ -108,7 +108,7 @@ class Journal:
     def add_label(self, step: int, label: str) -> None:
         self.db.run("INSERT INTO labels VALUES (NULL, ?, ?)", step, label)
 
-    def labelled(self, label: str) -> int | None:
+    def step_with_label(self, label: str) -> int | None:
         """Return the step that was most recently given this label."""
         step: int | None = self.db.value("SELECT step FROM labels WHERE label = ? ORDER BY id DESC LIMIT 1", label)
         return step
@@ -125,7 +125,7 @@ class Journal:
             f"INSERT INTO spend VALUES (NULL, ?, NULL, ?, ?, ?, {session})", task, time, spend.usd, spend.tokens, task
         )
 
-    def settle_spend(self, task: str | None, step: int) -> None:
+    def assign_spend(self, task: str | None, step: int) -> None:
         """Assign to a step what the task has spent since its previous step."""
         self.db.run("UPDATE spend SET step = ? WHERE step IS NULL AND task IS ?", step, task)
 
@@ -143,7 +143,7 @@ class Journal:
         sql = f"SELECT {_SUM_SPEND} FROM spend WHERE step IS NULL AND task IS ?"
         return Spend(*self.db.row(sql, task))
 
-    def whole_spend(self) -> Spend:
+    def total_spend(self) -> Spend:
         return Spend(*self.db.row(f"SELECT {_SUM_SPEND} FROM spend"))
 
     def priced_spend(self) -> Spend:

@@ -15,7 +15,7 @@ from driftctl.model.agent_events import Ending
 from driftctl.model.runs import Feedback, LimitOffsets, RunRecord
 
 _CURRENT, _EARLIER = "runs.jsonl", "runs.earlier.jsonl"
-_LARGEST = 4 << 20
+_MAX_FILE_SIZE = 4 << 20
 """The size in bytes at which the file is rotated, after several thousand runs. One earlier file is kept."""
 _TAIL_BYTES = 32 << 10
 _FIELD_TYPES: Mapping[str, Any] = {
@@ -65,7 +65,7 @@ class RunLog:
         try:
             # The newline comes first, so that a line left incomplete by a crash does not corrupt this one.
             os.write(descriptor, f"\n{json.dumps(data)}".encode())
-            if (status := os.fstat(descriptor)).st_size > _LARGEST:
+            if (status := os.fstat(descriptor)).st_size > _MAX_FILE_SIZE:
                 with suppress(BlockingIOError, FileNotFoundError):  # Another writer is rotating it.
                     fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     if os.path.samestat(status, os.stat(current)):

@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from driftctl.model.calls import Call, Excerpt, Outcome
-from driftctl.model.runs import WatchedRun
+from driftctl.model.runs import RunRow
 from driftctl.storage.database import Database
 
 RECENT_ROWS = 200
@@ -93,7 +93,7 @@ def run_states(db: Database, after: int, earlier: Sequence[int], idle_since: flo
     )
 
 
-def first_request(db: Database, run: WatchedRun) -> tuple[float, str] | None:
+def first_request(db: Database, run: RunRow) -> tuple[float, str] | None:
     """Return the time and text of the first prompt in a run. A subagent's run has none."""
     sql = "SELECT time, text FROM requests WHERE session = ? AND time BETWEEN ? AND ? ORDER BY id LIMIT 1"
     return None if run.agent.subagent else db.row(sql, run.session, run.started, run.active)

@@ -13,8 +13,8 @@ from driftctl.model.runs import (
     PendingCall,
     Phase,
     RunRecord,
+    RunRow,
     RunState,
-    WatchedRun,
 )
 from driftctl.storage.database import Database
 
@@ -46,15 +46,15 @@ class Runs:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def latest(self, agent: Agent) -> WatchedRun | None:
+    def latest(self, agent: Agent) -> RunRow | None:
         runs = self._select("WHERE client = ? AND task = ? AND subagent = ? ORDER BY id DESC LIMIT 1", *agent[:3])
         return runs[0] if runs else None
 
-    def running_subagents(self, agent: Agent) -> list[WatchedRun]:
+    def running_subagents(self, agent: Agent) -> list[RunRow]:
         clauses = "WHERE client = ? AND task = ? AND subagent > '' AND ending IS NULL"
         return self._select(clauses, agent.client, agent.task)
 
-    def by_number(self, numbers: Sequence[int]) -> list[WatchedRun]:
+    def by_number(self, numbers: Sequence[int]) -> list[RunRow]:
         return self._select("WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id", json.dumps(numbers))
 
     def records(self) -> list[RunRecord]:
@@ -71,7 +71,7 @@ class Runs:
     def set_feedback(self, run: str, feedback: Feedback | None) -> None:
         self._db.run("UPDATE runs SET feedback = ? WHERE id = ?", feedback and feedback.value, int(run))
 
-    def start(self, agent: Agent, session: int, step: int, time: float) -> WatchedRun:
+    def start(self, agent: Agent, session: int, step: int, time: float) -> RunRow:
         db = self._db
         db.run("UPDATE runs SET notes = NULL WHERE notes IS NOT NULL AND active < ?", time - _KEEP_STATE_SECONDS)
         db.run("DELETE FROM call_marks WHERE time < ?", time - _KEEP_PENDING_SECONDS)
@@ -80,21 +80,21 @@ class Runs:
             "VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0)",
             *(*agent, session, step, time, time),
         )
-        return WatchedRun(db.value("SELECT last_insert_rowid()"), agent, session, step, time, time)
+        return RunRow(db.value("SELECT last_insert_rowid()"), agent, session, step, time, time)
 
-    def save(self, run: WatchedRun, time: float) -> None:
+    def save(self, run: RunRow, time: float) -> None:
         self._db.run(
             "UPDATE runs SET session = ?, first_step = ?, active = ?, calls = ?, tokens = ?, ending = ?, notes = ?, "
             "length = ?, meter = ?, cut_short = ? WHERE id = ?",
-            *(run.session, run.first_step, time, run.calls, run.tokens, run.ending and run.ending.value),
-            *(json.dumps(vars(run.notes)), run.length, json.dumps(run.meter), run.cut_short, run.number),
+            *(run.session, run.first_step, time, run.ended_calls, run.tokens, run.ending and run.ending.value),
+            *(json.dumps(vars(run.state)), run.admitted_calls, json.dumps(run.meter), run.cut_short, run.number),
         )
 
     def add_tokens(self, agent: Agent, tokens: int) -> None:
         if run := self.latest(agent):
             self._db.run("UPDATE runs SET tokens = coalesce(tokens, 0) + ? WHERE id = ?", tokens, run.number)
 
-    def close(self, run: WatchedRun) -> None:
+    def close(self, run: RunRow) -> None:
         """End a run that will get no more events, and drop its state."""
         ending = run.ending or Ending.INTERRUPTED
         self._db.run("UPDATE runs SET ending = ?, notes = NULL WHERE id = ?", ending.value, run.number)
@@ -102,22 +102,22 @@ class Runs:
     def delete_unless_stopped(self, number: int) -> None:
         self._db.run("DELETE FROM runs WHERE id = ? AND ending != 'stopped'", number)
 
-    def forget_counts(self) -> None:
+    def reset_counts(self) -> None:
         """Restart the count toward the limit in every run that may continue."""
         offsets = "json_array(length, coalesce(tokens, 0), 0, 0)"
         self._db.run(f"UPDATE runs SET notes = NULL, meter = {offsets} WHERE notes IS NOT NULL OR ending IS NULL")
 
-    def mark(self, task: str, key: str) -> PendingCall | None:
+    def pending_call(self, task: str, key: str) -> PendingCall | None:
         row = self._db.row(f"{_SELECT_PENDING} WHERE task = ? AND key = ?", task, key)
         return row and PendingCall(row[0], Phase(row[1]), *row[2:])
 
-    def set_mark(self, agent: Agent, call: PendingCall) -> None:
+    def save_pending_call(self, agent: Agent, call: PendingCall) -> None:
         self._db.run(
             "INSERT OR REPLACE INTO call_marks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(agent.task, call.key, agent.subagent, call.phase.value, *call[2:]),
         )
 
-    def unreported(self, agent: Agent, call: str | None) -> list[PendingCall]:
+    def unfinished_attempts(self, agent: Agent, call: str | None) -> list[PendingCall]:
         """Return the agent's earlier attempts at a writing call that started and never reported an end."""
         rows = self._db.rows(
             f"{_SELECT_PENDING} INDEXED BY call_marks_writing WHERE writing AND task = ? AND subagent = ? "
@@ -138,26 +138,26 @@ class Runs:
     def end_writes(self, task: str) -> None:
         self._db.run("UPDATE call_marks SET writing = 0 WHERE writing AND task = ?", task)
 
-    def files(self) -> LastSnapshot:
+    def last_snapshot(self) -> LastSnapshot:
         step, tree, programs = self._db.get("guard_files", LastSnapshot())
         return LastSnapshot(step, tree, tuple(programs))
 
-    def set_files(self, files: LastSnapshot) -> None:
+    def set_last_snapshot(self, files: LastSnapshot) -> None:
         self._db.put("guard_files", files)
 
-    def _select(self, clauses: str, *values: object, with_state: bool = True) -> list[WatchedRun]:
+    def _select(self, clauses: str, *values: object, with_state: bool = True) -> list[RunRow]:
         """Return the matching runs. `with_state=False` saves parsing each run's state, but they must not be saved."""
         rows = self._db.rows(f"SELECT {_COLUMNS}, {'notes' if with_state else 'NULL'} FROM runs {clauses}", *values)
         return list(map(_run_from_row, rows))
 
 
-def _run_from_row(row: Sequence[Any]) -> WatchedRun:
+def _run_from_row(row: Sequence[Any]) -> RunRow:
     session, first_step, started, active, ended, admitted, tokens, ending, cut_short, offsets, feedback, state = row[5:]
-    return WatchedRun(
+    return RunRow(
         *(row[0], Agent(*row[1:5]), session, first_step, started, active, ended, admitted, tokens),
         ending=ending and Ending(ending),
         cut_short=bool(cut_short),
         meter=LimitOffsets(*offsets or ()),
         feedback=feedback and Feedback(feedback),
-        notes=RunState(state),
+        state=RunState(state),
     )

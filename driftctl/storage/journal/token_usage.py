@@ -28,7 +28,7 @@ class Replies:
     def set_cursor(self, client: str, task: str, time: float, cursor: dict[str, Any]) -> None:
         self._db.run("INSERT OR REPLACE INTO transcripts VALUES (?, ?, ?, ?)", client, task, time, json.dumps(cursor))
 
-    def known(self, client: str, reply: str) -> Usage | None:
+    def recorded_usage(self, client: str, reply: str) -> Usage | None:
         fields = self._db.value("SELECT usage FROM replies WHERE client = ? AND id = ?", client, reply)
         return Usage(reply, *fields) if fields else None
 

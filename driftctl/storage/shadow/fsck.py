@@ -31,7 +31,7 @@ class Inspection:
         self.objects = Objects(repository)
         self.branch = read_branch(repository)
         self.has_branch_file = (repository / BRANCH).exists()
-        self.wounds: dict[str, DamagedObject] = defaultdict(DamagedObject)
+        self.damaged: dict[str, DamagedObject] = defaultdict(DamagedObject)
         self._known = known
         self._damage_by_object: dict[str, tuple[tuple[str, str, str], ...]] = {}
         self.commits = self._history()
@@ -52,7 +52,7 @@ class Inspection:
 
     def damaged_loose(self) -> list[str]:
         """Return all damaged loose objects, even unreachable ones: a later write would take one for a good copy."""
-        verified = self._damage_by_object.keys() - self.wounds.keys()
+        verified = self._damage_by_object.keys() - self.damaged.keys()
         names = (name for name, _ in loose_objects(self.objects.repository))
         return [name for name in names if name not in verified and not self.objects.read(name)]
 
@@ -97,7 +97,7 @@ class Inspection:
         return self._damage_by_object[name]
 
     def _record_damage(self, kind: str, name: str, step: int) -> DamagedObject:
-        damaged = self.wounds[name]
+        damaged = self.damaged[name]
         damaged.kind = kind
         damaged.steps.add(step)
         return damaged

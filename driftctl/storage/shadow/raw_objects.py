@@ -67,7 +67,7 @@ def read_branch(repository: Path) -> str | None:
     return text if OBJECT_ID.fullmatch(text) else None
 
 
-def holds_later_steps(repository: Path) -> bool:
+def has_later_steps(repository: Path) -> bool:
     """Return whether any step after the baseline has a commit. A killed first snapshot can leave the baseline's."""
     return any(commit.step.number > BASELINE for commit in Objects(repository).commits())
 

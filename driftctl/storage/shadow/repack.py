@@ -37,13 +37,13 @@ def packs_in(repository: Path) -> list[Path]:
     return sorted((repository / "objects/pack").glob("*.pack"))
 
 
-class Repacking:
-    def __init__(self, repository: Path, scratch: Path, lost: Set[str], *, afresh: bool) -> None:
+class Repacker:
+    def __init__(self, repository: Path, scratch: Path, lost: Set[str], *, recompute: bool) -> None:
         """Only the `lost` objects may be missing from the steps. With `recompute`, no packed delta is reused."""
         self._repository = repository
         self._scratch = scratch
         self._lost = lost
-        self._options = ("--quiet", "--delta-base-offset", "--window-memory=256m", *["--no-reuse-object"] * afresh)
+        self._options = ("--quiet", "--delta-base-offset", "--window-memory=256m", *["--no-reuse-object"] * recompute)
         self._tip: str | None = None
         self._packed: set[str] = set()
         self._installed: set[str] = set()

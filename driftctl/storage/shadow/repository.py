@@ -95,7 +95,7 @@ class Shadow:
         found = self._find(treeish, path)
         return found if found and found.mode != _TREE_MODE else None
 
-    def holds(self, treeish: str, path: str) -> bool:
+    def has_path(self, treeish: str, path: str) -> bool:
         """Return whether the tree has a file or a folder at the path."""
         return self._find(treeish, path) is not None
 

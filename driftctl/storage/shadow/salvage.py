@@ -22,7 +22,7 @@ def is_valid_repository(repository: Path) -> bool:
         return False
 
 
-def mend_frame(repository: Path, scratch: Path) -> None:
+def recreate_layout(repository: Path, scratch: Path) -> None:
     shadow.create(template := scratch / "model.git")
     for part in (template, *sorted(template.rglob("*"))):
         target = repository / part.relative_to(template)
@@ -61,7 +61,7 @@ def salvage(repository: Path, packs: Sequence[Path], scratch: Path) -> None:
     sync_objects(repository)
 
 
-def set_aside(pack: Path, store_dir: Path) -> None:
+def quarantine(pack: Path, store_dir: Path) -> None:
     """Move a damaged pack out of the repository, where it would hide good copies of its objects."""
     for part in pack.parent.glob(f"{pack.stem}.*"):
         if part != pack:

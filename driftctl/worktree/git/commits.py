@@ -30,7 +30,9 @@ class Commit:
 
 def top_level(folder: Path) -> Path:
     """Return the top of the work tree, or the repository itself if it is bare."""
-    found = git.ask(folder, "rev-parse", "--show-toplevel") or git.ask(folder, "rev-parse", "--absolute-git-dir")
+    found = git.output_or_none(folder, "rev-parse", "--show-toplevel") or git.output_or_none(
+        folder, "rev-parse", "--absolute-git-dir"
+    )
     if not found:
         raise DriftError(f"{folder} is not in a git repository. Name one with --repo.")
     return Path(found).resolve()
@@ -38,12 +40,12 @@ def top_level(folder: Path) -> Path:
 
 def first_parents(folder: Path, revisions: str, limit: int) -> list[Commit]:
     """Return the latest commits of a range, oldest first. A limit of 0 means no limit."""
-    if revisions == "HEAD" and not git.ask(folder, "rev-parse", "--verify", "HEAD"):
+    if revisions == "HEAD" and not git.output_or_none(folder, "rev-parse", "--verify", "HEAD"):
         return []
     limit = min(limit, 2**31 - 1)  # git counts in 32 bits.
     options = ["--first-parent", "--encoding=UTF-8", "-z", "--format=%H%x00%ct%x00%an%x00%s"]
     output = git.run(folder, "log", *options, *([f"-{limit}"] if limit else []), "--end-of-options", revisions, "--")
-    parts = git.fields(output)
+    parts = git.split_nul(output)
     rows = zip(*(parts[n::4] for n in range(4)), strict=True)
     return [Commit(name, float(time or 0), author, subject) for name, time, author, subject in rows][::-1]
 
@@ -57,7 +59,7 @@ def _parse_entry(mode: str, blob: str) -> Entry | None:
 
 
 def parse_ls_tree(output: bytes | str | None) -> Iterator[tuple[str, Entry | None]]:
-    for row in git.fields(output):
+    for row in git.split_nul(output):
         info, _, path = row.partition("\t")
         mode, _, blob = info.split()
         yield path, _parse_entry(mode, blob)
@@ -66,7 +68,7 @@ def parse_ls_tree(output: bytes | str | None) -> Iterator[tuple[str, Entry | Non
 def parse_raw_diff(output: bytes | str | None) -> dict[str, list[Change]]:
     """Return the changes in `RAW_DIFF` output by commit, or under "" if it names none. Skip unmerged paths."""
     changes: dict[str, list[Change]] = {}
-    commit, fields = "", iter(git.fields(output))
+    commit, fields = "", iter(git.split_nul(output))
     for field in (it.lstrip("\n") for it in fields):
         if field.startswith(":"):
             old_mode, new_mode, old, new, status = field[1:].split()
@@ -85,7 +87,7 @@ def files_at(folder: Path, commit: str) -> dict[str, Entry]:
     return {path: entry for path, entry in parse_ls_tree(output) if entry}
 
 
-def edits_along(folder: Path, commits: Sequence[str]) -> Iterator[Mapping[str, Entry | None]]:
+def edits_by_commit(folder: Path, commits: Sequence[str]) -> Iterator[Mapping[str, Entry | None]]:
     """Yield the first commit's files, then each commit's differences from the one before it in the list."""
     yield files_at(folder, commits[0])
     pairs = "".join(f"{commit} {parent}\n" for parent, commit in pairwise(commits))
@@ -98,7 +100,7 @@ class _CatFile:
     """A `git cat-file` process. Expected blobs are requested early, so that git works while the caller does."""
 
     def __init__(self, folder: Path, mode: str) -> None:
-        self._start = partial(git.start, folder, "cat-file", mode, errors=subprocess.DEVNULL)
+        self._start = partial(git.start, folder, "cat-file", mode, stderr=subprocess.DEVNULL)
         self._process: subprocess.Popen[bytes] | None = None
         self._requested: deque[str] = deque()
         self.expected: deque[str] = deque()
@@ -142,7 +144,7 @@ class Objects:
     def __init__(self, folder: Path) -> None:
         self._sizes, self._contents = _CatFile(folder, "--batch-check"), _CatFile(folder, "--batch")
 
-    def expect(self, blobs: Iterable[str]) -> None:
+    def prefetch(self, blobs: Iterable[str]) -> None:
         """Prefetch blobs. The caller must read exactly these, in this order."""
         self._contents.expected += blobs
 

@@ -8,17 +8,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from driftctl.config.exclusions import UNTRACKED_CLUTTER, is_pattern, matcher
+from driftctl.config.exclusions import DEFAULT_IGNORES, gitignore_matcher, is_valid_pattern
 from driftctl.config.files import IGNORE_FILE, read_ignore_file
 from driftctl.system import git
 from driftctl.system.paths import basename, decode, encode, folder_of, folders_above, is_within
 
-ENVIRONMENT_MARK = "pyvenv.cfg"
+VENV_MARKER = "pyvenv.cfg"
 _SUBMODULE = "160000"
 # Only --killed lists a repository that has replaced a tracked file.
 _LIST = ("ls-files", "-zt", "--stage", "--others", "--killed", "--exclude-standard")
 _CHECK_IGNORE = ("check-ignore", "--no-index", "-z", "--stdin")
-_EXCLUDES = tuple(f"--exclude={pattern}" for pattern in UNTRACKED_CLUTTER)
+_EXCLUDES = tuple(f"--exclude={pattern}" for pattern in DEFAULT_IGNORES)
 
 _Output = tuple[bool, bytes]
 """Whether the folder is in a repository, and the output of `ls-files`."""
@@ -29,9 +29,9 @@ class Listing:
     paths: set[str] = field(default_factory=set)
     """Includes tracked files that no longer exist."""
     sparse: set[str] = field(default_factory=set)
-    asked: dict[str, bool] = field(default_factory=dict)
+    git_roots: dict[str, bool] = field(default_factory=dict)
     """The folders that git was run in, and whether each is in a repository. The empty string is the root."""
-    inner: set[str] = field(default_factory=set)
+    nested: set[str] = field(default_factory=set)
     """Nested repositories and submodules."""
     environments: set[str] = field(default_factory=set)
     digest: bytes = b""
@@ -39,7 +39,7 @@ class Listing:
 
     @property
     def repositories(self) -> list[str]:
-        return [folder for folder, is_repository in self.asked.items() if is_repository]
+        return [folder for folder, is_repository in self.git_roots.items() if is_repository]
 
 
 def on_disk(root: Path, path: str) -> Path:
@@ -54,47 +54,47 @@ class Lister:
         self._stores = {decode(bytes(it.relative_to(root))) for it in stores if it.is_relative_to(root)}
         self._rules = read_ignore_file(root)
 
-    def whole(self, known: Listing | None = None) -> Listing:
+    def list_all(self, known: Listing | None = None) -> Listing:
         """List all files. Return `known` itself if none of its inputs has changed."""
-        outputs = {it: self._ls_files(it) for it in known.asked if self._can_enter(it)} if known else {}
-        if known and known.digest == self._digest(outputs, known.inner):
+        outputs = {it: self._ls_files(it) for it in known.git_roots if self._can_enter(it)} if known else {}
+        if known and known.digest == self._digest(outputs, known.nested):
             return known
         listing, folders = Listing(), [""]
         while folders:
             folder = folders.pop()
-            listing.asked[folder], output = outputs[folder] = outputs.get(folder) or self._ls_files(folder)
+            listing.git_roots[folder], output = outputs[folder] = outputs.get(folder) or self._ls_files(folder)
             for path in sorted(_parse_into(listing, folder, output)):
                 if not self._is_real_folder(path):
                     listing.paths.add(path)
                 elif self._can_enter(path):
                     folders.append(path)
         listing.paths = self._without_ignored(listing.paths)
-        listing.digest = self._digest({folder: outputs[folder] for folder in listing.asked}, listing.inner)
+        listing.digest = self._digest({folder: outputs[folder] for folder in listing.git_roots}, listing.nested)
         return listing
 
-    def part(self, known: Listing, paths: Collection[str]) -> set[str] | None:
+    def list_below(self, known: Listing, paths: Collection[str]) -> set[str] | None:
         """List the files at or below the paths, or return None if a repository or a virtualenv is among them."""
-        if any(is_within(it, paths) for it in (*known.inner, *known.environments)):
+        if any(is_within(it, paths) for it in (*known.nested, *known.environments)):
             return None
         found = Listing(environments=set(known.environments))
         for folder, names in _by_repository(known, paths).items():
             command = ("--literal-pathspecs", *_LIST, *_EXCLUDES, "--")
             try:
-                _parse_into(found, folder, self._git(folder, known.asked[folder], *command, *map(encode, names)))
+                _parse_into(found, folder, self._git(folder, known.git_roots[folder], *command, *map(encode, names)))
             except git.GitFailed:
                 return None
-        if found.inner or found.environments != known.environments:
+        if found.nested or found.environments != known.environments:
             return None
         return self._without_ignored(found.paths)
 
     def ignored_dirs(self, known: Listing, folders: Collection[str]) -> set[str]:
         """Return the folders in which no untracked file could ever be listed. Leave out any that is uncertain."""
         can_match_folders = not any(line.startswith("!") for line in self._rules)
-        is_ignored = matcher(filter(is_pattern, self._rules if can_match_folders else ()), IGNORE_FILE)
+        is_ignored = gitignore_matcher(filter(is_valid_pattern, self._rules if can_match_folders else ()), IGNORE_FILE)
         ignored = {
             it
             for it in folders
-            if f"{basename(it)}/" in UNTRACKED_CLUTTER
+            if f"{basename(it)}/" in DEFAULT_IGNORES
             or is_within(it, self._stores)
             or is_within(folder_of(it), known.environments)
             or is_ignored(f"{it}/")
@@ -102,8 +102,8 @@ class Lister:
         for folder, names in _by_repository(known, set(folders) - ignored).items():
             stdin = b"".join(encode(f"./{name}\0") for name in names)
             with suppress(git.GitFailed):  # check-ignore also fails when no path is ignored.
-                output = self._git(folder, known.asked[folder], *_CHECK_IGNORE, stdin=stdin)
-                ignored.update(_prefix(folder) + name.removeprefix("./") for name in git.fields(output))
+                output = self._git(folder, known.git_roots[folder], *_CHECK_IGNORE, stdin=stdin)
+                ignored.update(_prefix(folder) + name.removeprefix("./") for name in git.split_nul(output))
         return ignored
 
     def _ls_files(self, folder: str) -> _Output:
@@ -126,7 +126,7 @@ class Lister:
     def _without_ignored(self, paths: set[str]) -> set[str]:
         if not self._rules and not self._stores:
             return paths
-        is_ignored = matcher(filter(is_pattern, self._rules), IGNORE_FILE)
+        is_ignored = gitignore_matcher(filter(is_valid_pattern, self._rules), IGNORE_FILE)
         return {path for path in paths if not is_ignored(path) and not is_within(path, self._stores)}
 
     def _digest(self, outputs: Mapping[str, _Output], inner: Collection[str]) -> bytes:
@@ -146,16 +146,16 @@ def _by_repository(known: Listing, paths: Iterable[str]) -> dict[str, list[str]]
     """Group the paths by the repository that lists them, each relative to its folder."""
     groups = defaultdict(list)
     for path in paths:
-        folder = next((it for it in folders_above(path) if it in known.asked), "")
+        folder = next((it for it in folders_above(path) if it in known.git_roots), "")
         groups[folder].append(path.removeprefix(_prefix(folder)))
     return groups
 
 
 def _parse_into(listing: Listing, folder: str, output: bytes) -> set[str]:
     """Add one repository's files to the listing, and return the repositories inside it."""
-    base, rows = _prefix(folder), git.fields(output)
+    base, rows = _prefix(folder), git.split_nul(output)
     untracked = {base + row[2:] for row in rows if row[0] in "?K"}
-    listing.environments.update(folder_of(path) for path in untracked if path.endswith(f"/{ENVIRONMENT_MARK}"))
+    listing.environments.update(folder_of(path) for path in untracked if path.endswith(f"/{VENV_MARKER}"))
     if environments := tuple(f"{it}/" for it in listing.environments):
         untracked = {path for path in untracked if not path.startswith(environments)}
     inner = {path[:-1] for path in untracked if path[-1] == "/"}
@@ -165,7 +165,7 @@ def _parse_into(listing: Listing, folder: str, output: bytes) -> set[str]:
         (inner if info.startswith(_SUBMODULE, 2) else listing.paths).add(base + name)
         if row[0] == "S":
             listing.sparse.add(base + name)
-    listing.inner |= inner
+    listing.nested |= inner
     return inner
 
 
@@ -175,4 +175,4 @@ def _is_in_repository(folder: Path, *, nested: bool) -> bool:
         return True
     if nested or not any(os.path.lexists(parent / ".git") for parent in folder.parents):
         return False
-    return git.ask(folder.parent, "check-ignore", "-q", "--", f"./{folder.name}") is None
+    return git.output_or_none(folder.parent, "check-ignore", "-q", "--", f"./{folder.name}") is None

@@ -29,7 +29,7 @@ class Position:
     under_way: Sequence[str] = ()
     """Each merge, pick or rebase that has stopped for the user, as `NAME commit`."""
 
-    def remembered(self) -> dict[str, object]:
+    def to_json(self) -> dict[str, object]:
         lists = {"reflog": self.reflog[:_MAX_SAVED], "stashes": self.stashes, "under_way": self.under_way}
         return {"head": self.head, **{name: list(rows) for name, rows in lists.items()}}
 
@@ -40,7 +40,7 @@ class GitChanges:
     unstashed: set[str] = field(default_factory=set)
 
 
-def position(folder: Path) -> Position:
+def read_position(folder: Path) -> Position:
     names = ("HEAD", "refs/stash", *_OPERATION_HEADS)
     log = git.start(folder, "log", "-g", f"-{_MAX_REFLOG}", "--date=unix", "--format=%H %gd %gs", "HEAD", "--")
     try:
@@ -49,7 +49,7 @@ def position(folder: Path) -> Position:
         output = b""
     known = {name: row for name, row in zip(names, output.decode().splitlines(), strict=False) if " " not in row}
     stash_log = ("log", "-g", f"-{_MAX_SAVED}", "--format=%H", "refs/stash", "--")
-    stashes = git.ask(folder, *stash_log) if "refs/stash" in known else None
+    stashes = git.output_or_none(folder, *stash_log) if "refs/stash" in known else None
     return Position(
         head=known.get("HEAD"),
         reflog=log.communicate()[0].decode(errors="replace").split("\n")[:-1],
@@ -58,7 +58,7 @@ def position(folder: Path) -> Position:
     )
 
 
-def gits_part(
+def changes_by_git(
     root: Path, before: Mapping[str, Position], now: Mapping[str, Position], changes: Sequence[Change]
 ) -> GitChanges:
     """Return the changes that git made. Positions are keyed by the repository's folder."""
@@ -103,7 +103,9 @@ def _git_operations(folder: Path, previous: Position, current: Position) -> list
     # A merge that stops at a conflict, or is then aborted, changes files while HEAD stays.
     for operation in sorted({*previous.under_way} ^ {*current.under_way}):
         name, commit = operation.split()
-        base = (git.ask(folder, "merge-base", "HEAD", commit) if name == "MERGE_HEAD" else None) or f"{commit}^"
+        base = (
+            git.output_or_none(folder, "merge-base", "HEAD", commit) if name == "MERGE_HEAD" else None
+        ) or f"{commit}^"
         ranges.append((base, commit) if operation in current.under_way else (commit, base))
     return ranges
 
@@ -118,6 +120,9 @@ def _new_entries(previous: Position, current: Position) -> list[str]:
 def _changed_blobs(folder: Path, old: str | None, new: str) -> dict[str, str | None]:
     """Return the new blob of each path that differs. A deleted file or a submodule has None."""
     if old is None:
-        return {path: entry and entry.blob for path, entry in parse_ls_tree(git.ask(folder, "ls-tree", "-rz", new))}
-    changes = parse_raw_diff(git.ask(folder, "diff", *RAW_DIFF, "--relative", old, new, "--")).get("", [])
+        return {
+            path: entry and entry.blob
+            for path, entry in parse_ls_tree(git.output_or_none(folder, "ls-tree", "-rz", new))
+        }
+    changes = parse_raw_diff(git.output_or_none(folder, "diff", *RAW_DIFF, "--relative", old, new, "--")).get("", [])
     return {change.path: change.after and change.after.blob for change in changes}

@@ -42,7 +42,7 @@ class ProjectBlobs:
 def recent_commits(root: Path, count: int) -> list[tuple[str, list[Change]]]:
     """Return the latest first-parent commits with their changes, oldest first."""
     options = ("--first-parent", "-m", f"-{count}", "--format=%H", "--no-show-signature", "--no-relative", *RAW_DIFF)
-    commits = parse_raw_diff(git.ask(root, "-c", "log.showRoot=false", "log", *options, "HEAD", "--"))
+    commits = parse_raw_diff(git.output_or_none(root, "-c", "log.showRoot=false", "log", *options, "HEAD", "--"))
     return [(commit, _file_changes(changes)) for commit, changes in reversed(commits.items())]
 
 
@@ -55,7 +55,7 @@ def staged_changes(root: Path, against: str | None) -> list[Change]:
     return _file_changes(parse_raw_diff(output).get("", []))
 
 
-def is_temporary() -> bool:
+def is_index_temporary() -> bool:
     """Return whether git made the index just for this commit."""
     return os.environ.get("GIT_INDEX_FILE", "").endswith(".lock")
 
@@ -64,11 +64,11 @@ def changes_between(root: Path, old: str, new: str) -> list[Change]:
     return _file_changes(parse_raw_diff(git.run(root, "diff-tree", "-r", *RAW_DIFF, old, new, "--")).get("", []))
 
 
-def merged_in(root: Path) -> Mapping[str, str | None]:
+def merge_head_blobs(root: Path) -> Mapping[str, str | None]:
     """Return the blob of each path that the other side of a merge in progress changed."""
-    if not git.ask(root, "rev-parse", "-q", "--verify", "MERGE_HEAD"):
+    if not git.output_or_none(root, "rev-parse", "-q", "--verify", "MERGE_HEAD"):
         return {}
-    base = git.ask(root, "merge-base", "HEAD", "MERGE_HEAD") or "HEAD"
+    base = git.output_or_none(root, "merge-base", "HEAD", "MERGE_HEAD") or "HEAD"
     return {change.path: change.after and change.after.blob for change in changes_between(root, base, "MERGE_HEAD")}
 
 

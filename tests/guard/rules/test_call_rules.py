@@ -7,8 +7,8 @@ import pytest
 from driftctl.config.settings import Settings
 from driftctl.guard.rules.call_rules import CallRules
 from driftctl.guard.rules.call_window import CallWindow
-from driftctl.model.calls import CallSummary, Check, Outcome, ToolUse
-from driftctl.toolcalls.call_summary import observe
+from driftctl.model.calls import CallSummary, CheckRun, Outcome, ToolUse
+from driftctl.toolcalls.call_summary import summarize_call
 from driftctl.toolcalls.effects import effects_of
 from driftctl.toolcalls.tool_input import call_key
 
@@ -27,7 +27,9 @@ class Agent:
 
     def call(self, tool, tool_input, result="", files=None, check=None, **fields):
         rules, self.files = self.rules, files or self.files
-        summary = observe(ToolUse(tool, tool_input, result, **fields), check=check and Check(0, "key", "", check, ""))
+        summary = summarize_call(
+            ToolUse(tool, tool_input, result, **fields), check=check and CheckRun(0, "key", "", check, "")
+        )
         self.hits += rules.process_call(CallSummary(*json.loads(json.dumps(summary))), self.files)
         self.saved = json.dumps(rules.window.to_json())
 
@@ -78,7 +80,7 @@ def test_one_failure_five_times_is_one_loop(agent):
     ],
 )
 def test_results_that_differ_only_in_noise_are_equal(first, second):
-    assert observe(ToolUse("Bash", "x", first)).result == observe(ToolUse("Bash", "x", second)).result
+    assert summarize_call(ToolUse("Bash", "x", first)).result == summarize_call(ToolUse("Bash", "x", second)).result
 
 
 @pytest.mark.parametrize(
@@ -92,13 +94,13 @@ def test_results_that_differ_only_in_noise_are_equal(first, second):
     ],
 )
 def test_results_that_differ_in_content_are_not_equal(first, second):
-    assert observe(ToolUse("Bash", "x", first)).result != observe(ToolUse("Bash", "x", second)).result
+    assert summarize_call(ToolUse("Bash", "x", first)).result != summarize_call(ToolUse("Bash", "x", second)).result
 
 
 def test_a_huge_result_is_masked_throughout_and_its_middle_still_counts():
     def result(duration, middle):
         half = f"a case ran in {duration}s\n" * 40_000
-        return observe(ToolUse("Bash", "x", half + middle + half)).result
+        return summarize_call(ToolUse("Bash", "x", half + middle + half)).result
 
     assert result("0.31", "fine\n") == result("0.42", "fine\n") != result("0.31", "broken\n")
 
@@ -366,14 +368,16 @@ def test_running_a_script_that_the_agent_wrote_counts_as_a_write(no_snapshots):
 def test_no_secret_is_kept(agent, tool, tool_input):
     for _ in range(3):
         agent.call(tool, tool_input, f"bad {TOKEN}", failed=True)
-    stored = repr([observe(ToolUse(tool, tool_input, f"bad {TOKEN}", failed=True)), agent.saved, agent.hits])
+    stored = repr([summarize_call(ToolUse(tool, tool_input, f"bad {TOKEN}", failed=True)), agent.saved, agent.hits])
     assert agent.hits and TOKEN not in stored and "sesame" not in stored
 
 
 def test_secrets_are_not_hashed_and_file_contents_are_not_excerpted():
-    first, second = (observe(ToolUse("Bash", f"login {it}", failed=True), [it]) for it in ("swordfish", "marlinspike"))
+    first, second = (
+        summarize_call(ToolUse("Bash", f"login {it}", failed=True), [it]) for it in ("swordfish", "marlinspike")
+    )
     assert first.words == second.words
-    assert observe(ToolUse("Read", {"file_path": ".env"}, "WORD=sesame")).result_excerpt == ""
+    assert summarize_call(ToolUse("Read", {"file_path": ".env"}, "WORD=sesame")).result_excerpt == ""
 
 
 def test_the_state_stops_growing():
@@ -381,7 +385,7 @@ def test_the_state_stops_growing():
     for n in range(600):
         result = "\n".join(f"{n} {m}" for m in range(60))
         use = ToolUse("Bash", f"touch f{n}; ./test {n}", result, failed=True)
-        rules.process_call(observe(use, check=Check(0, str(n), "", Outcome.FAIL, "")))
+        rules.process_call(summarize_call(use, check=CheckRun(0, str(n), "", Outcome.FAIL, "")))
         sizes.append(len(json.dumps(rules.window.to_json())))
     assert sizes[-1] < 1.02 * sizes[300] < 40_000
 

@@ -9,7 +9,7 @@ from driftctl.guard.rules.claims import claims_in
 from driftctl.guard.rules.message_rules import MessageRules, MessageState
 from driftctl.guard.rules.thinking_loop import in_stream
 from driftctl.model.calls import ToolUse
-from driftctl.toolcalls.call_summary import observe
+from driftctl.toolcalls.call_summary import summarize_call
 
 THOUGHT = (
     "The total is wrong because the tax is rounded before the discount is applied, so I should look once more at "
@@ -32,7 +32,7 @@ class Conversation:
         return result
 
     def call(self, tool, tool_input):
-        self._with_rules(lambda rules: rules.count_call(observe(ToolUse(tool, tool_input))))
+        self._with_rules(lambda rules: rules.count_call(summarize_call(ToolUse(tool, tool_input))))
 
     def say(self, text, files_changed=True):
         hits = self._with_rules(lambda rules: rules.check_message(text, lambda name: name == "real.py", files_changed))
