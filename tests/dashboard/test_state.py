@@ -42,7 +42,7 @@ def page_with(words, view):
 def test_nothing_is_read_while_nothing_changes_and_nobody_watches_once_the_page_is_closed(project, monkeypatch):
     start_agent(project).run("ls")
     view, location = View(project_id(project)), location_of(project)
-    monkeypatch.setattr(approvals, "WATCHED_FOR", 0.5)
+    monkeypatch.setattr(approvals, "HEARTBEAT_TIMEOUT", 0.5)
     spies = [
         mock.Mock(wraps=it)
         for it in (project_summary.summarize, project_detail.load_detail, project_summary.find_stores)

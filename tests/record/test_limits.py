@@ -55,14 +55,14 @@ def test_an_awkward_file_is_harmless_in_every_language(project, shape):
     project.step({"other": "1"})
     files = {name: SHAPES[shape](sample, 1) for name, sample in SAMPLES.items()}
     project.write(files)
-    project.ctl("snapshot", prepare=hostile_files.cap, env=DEBUG)
-    project.ctl("drift", prepare=hostile_files.cap, env=DEBUG)
+    project.ctl("snapshot", prepare=hostile_files.set_limits, env=DEBUG)
+    project.ctl("drift", prepare=hostile_files.set_limits, env=DEBUG)
     assert project.json("status")["degraded"] == []
     assert project.stored() == {"other", *files}
 
 
 def test_deep_brackets_can_be_compared_reported_and_restored(project):
-    hostile_files.exercise(project, "nested", ["python.py", "GOAL.md"])
+    hostile_files.run_commands(project, "nested", ["python.py", "GOAL.md"])
 
 
 def test_brackets_far_deeper_are_not_parsed(project):
