@@ -20,7 +20,7 @@ from statistics import median
 from plumbing import SCRIPT, driftctl, git
 
 from driftctl.config.settings import Settings
-from driftctl.model.steps import Spend
+from driftctl.model.prompts import Spend
 from driftctl.project.inotify_detector import InotifyDetector
 from driftctl.project.open import ProjectCache, open_project
 from driftctl.record.snapshot import SnapshotOptions, take_snapshot

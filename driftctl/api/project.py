@@ -15,7 +15,7 @@ from driftctl.history.function_selector import parse_selector
 from driftctl.history.restore_function import restore_function
 from driftctl.history.show import show_file, show_function
 from driftctl.model.findings import Kind
-from driftctl.model.steps import Spend
+from driftctl.model.prompts import Spend
 from driftctl.project.open import open_project
 from driftctl.project.project import Project as OpenProject
 from driftctl.record.snapshot import SnapshotOptions, take_snapshot

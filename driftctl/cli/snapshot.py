@@ -2,7 +2,7 @@ import click
 
 from driftctl.cli.base import COUNT, DOLLARS, TEXT, TIME, Command, fail_on_option, task_option
 from driftctl.cli.invocation import Invocation
-from driftctl.model.steps import Spend
+from driftctl.model.prompts import Spend
 from driftctl.record.snapshot import SnapshotOptions, take_snapshot
 from driftctl.storage.location import OpenMode
 from driftctl.views.steps import show_snapshot, snapshot_document

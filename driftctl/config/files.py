@@ -14,6 +14,7 @@ from driftctl.text.decoding import Decoded, decode_file
 
 PROJECT_FILE = ".driftctl.toml"
 IGNORE_FILE = ".driftignore"
+_DEFAULTS = Settings()
 _MAX_SETTINGS_FILE = 1 << 20
 _MAX_IGNORE_FILE = 2 << 20
 
@@ -44,7 +45,7 @@ def load_config(root: Path, reporter: Reporter = SILENT) -> Configuration:
                 reporter.warn(f"{file}: {key} is ignored here. Set it with `driftctl config set`.")
             else:
                 values[key], sources[key] = value, file
-    return Configuration(Settings().with_values(values), sources)
+    return Configuration(_DEFAULTS.with_values(values) if values else _DEFAULTS, sources)
 
 
 def read_config_file(file: Path, reporter: Reporter) -> Decoded:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from driftctl.drift.analyzer import catch_up
 from driftctl.drift.goal_timeline import out_of_scope_findings
 from driftctl.model.findings import Finding, FindingState, Kind, Severity
+from driftctl.model.prompts import Spend
 from driftctl.model.step_references import Command
-from driftctl.model.steps import Session, Spend
+from driftctl.model.steps import Session
 from driftctl.project.log import sessions
 from driftctl.project.project import Project
 from driftctl.system.errors import DriftError

@@ -13,7 +13,7 @@ from driftctl.drift.search_indexer import flush_search_index
 from driftctl.model.calls import Outcome
 from driftctl.model.findings import FindingState, Kind, Severity
 from driftctl.model.goal import Goal, Node, StepWork, Tree
-from driftctl.model.steps import Spend
+from driftctl.model.prompts import Spend
 from driftctl.project.log import sessions
 from driftctl.project.project import Project
 from driftctl.source.keywords import name_term, word_term

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from driftctl.config.files import load_config
 from driftctl.config.settings import Settings
 from driftctl.guard.brake import limits
-from driftctl.guard.rules.run_rules import RunRules
 from driftctl.model.agent_events import Actor, Agent, Event
 from driftctl.model.calls import RuleHit
 from driftctl.model.findings import Finding
@@ -26,6 +25,7 @@ from driftctl.system.reporter import Reporter
 from driftctl.text.redaction import MASK, redact, secret_values
 
 if TYPE_CHECKING:
+    from driftctl.guard.rules.run_rules import RunRules
     from driftctl.model.goal import Goal
     from driftctl.project.project import Project
     from driftctl.record.snapshot import Snapshot
@@ -54,7 +54,7 @@ class EventContext(ExitStack):
     ) -> None:
         """`secrets` are redacted along with those in the environment. `analysis_time` can shorten the setting."""
         super().__init__()
-        self.secrets = [*secret_values(os.environ), *secrets]
+        self._extra_secrets = secrets
         self._analysis_time = analysis_time
         self.location = location
         self.event = event
@@ -93,6 +93,10 @@ class EventContext(ExitStack):
             error_log.log_error(self.location.root, error)
             learned = {}
         return limits.in_force(learned, self.agent.client, self.settings.guard_budget)
+
+    @cached_property
+    def secrets(self) -> list[str]:
+        return [*secret_values(os.environ), *self._extra_secrets]
 
     def redacted(self, text: str) -> str:
         return redact(text, self.secrets)
@@ -176,7 +180,9 @@ class EventContext(ExitStack):
             journal.record_activity(self.session, agent.task, self.now)
 
     @contextmanager
-    def rules(self, run: RunRow) -> Iterator[RunRules]:
+    def rules(self, run: RunRow) -> "Iterator[RunRules]":
+        from driftctl.guard.rules.run_rules import RunRules
+
         rules = RunRules(self.settings, run.state)
         yield rules
         rules.save()

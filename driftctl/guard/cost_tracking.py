@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from driftctl.guard.context import EventContext
 from driftctl.model.agent_events import Agent, EventType
 from driftctl.model.calls import Message, RuleHit
-from driftctl.model.steps import Spend
+from driftctl.model.prompts import Spend
 from driftctl.transcripts.entries import max_usage
 from driftctl.transcripts.pricing import Prices
 from driftctl.transcripts.tail import TranscriptUpdate, follow

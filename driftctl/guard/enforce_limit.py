@@ -3,7 +3,6 @@
 from driftctl.guard import messages
 from driftctl.guard.brake.limit_check import check_limit
 from driftctl.guard.context import EventContext
-from driftctl.guard.rules.run_rules import RunRules
 from driftctl.model.agent_events import ALLOW, Action, Ending, Verdict
 from driftctl.model.calls import RuleHit
 from driftctl.model.findings import Kind, Severity
@@ -32,9 +31,7 @@ def before_call(context: EventContext, run: RunRow, call: str, *, is_admitted: b
 def verdict(context: EventContext, run: RunRow, *, can_ask: bool, is_counted: bool = False) -> Verdict:
     """Judge the run's next call or, if `is_counted`, the call that it has just made."""
     calls = run.admitted_calls - is_counted
-    over = check_limit(
-        context.limit, run.meter, calls, run.tokens, lambda: RunRules(context.settings, run.state).explanation
-    )
+    over = check_limit(context.limit, run.meter, calls, run.tokens, lambda: _explain(context, run))
     if not over:
         return ALLOW
     if run.state.first_time(f"over {over.allowed}"):
@@ -57,3 +54,8 @@ def notice(run: RunRow) -> str:
         f"Run {run.number} was stopped at its limit, and a new prompt starts a new count. If it was a good run, say "
         f"`driftctl guard feedback {run.number} --mistaken`. If not, `--exclude` keeps it from raising the limit."
     )
+
+
+def _explain(context: EventContext, run: RunRow) -> str | None:
+    with context.rules(run) as rules:
+        return rules.explanation

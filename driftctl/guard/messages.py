@@ -1,11 +1,14 @@
 """The guard's messages to an agent. Each says what happened and what to do about it, in a few lines."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from driftctl.model.agent_events import SIGNATURE
 from driftctl.model.findings import REPETITION_KINDS, Kind
-from driftctl.model.goal import Goal
 from driftctl.text.phrases import truncated
+
+if TYPE_CHECKING:
+    from driftctl.model.goal import Goal
 
 _MAX_LENGTH = 9000
 """From about 10,000 characters, clients replace the text with the name of a file that holds it."""
@@ -30,14 +33,14 @@ def with_advice(kind: Kind, message: str) -> str:
     return f"{truncated(message, 600)}. {_ADVICE.get(kind, '')}".rstrip()
 
 
-def reminder(goal: Goal | None) -> str:
+def reminder(goal: "Goal | None") -> str:
     if not goal:
         return ""
     ruled_out = f"\nNot part of the task: {truncated('; '.join(goal.not_part), 400)}" if goal.not_part else ""
     return f"The goal: {truncated(' '.join(goal.text.split()), 400)}{ruled_out}"
 
 
-def whole_goal(goal: Goal) -> str:
+def whole_goal(goal: "Goal") -> str:
     """Quote the goal. Each part is truncated separately, so that a long text cannot push out `Done when`."""
     items = "\n".join(f"- [{'x' if it.done else ' '}] {it.text}" for it in goal.requirements)
     parts = {"Scope": goal.scope, "Done when": goal.done_when, "Not part of the task": goal.not_part}

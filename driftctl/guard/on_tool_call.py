@@ -4,13 +4,11 @@ from collections.abc import Sequence
 
 from driftctl.guard import enforce_limit, messages
 from driftctl.guard.context import EventContext
-from driftctl.guard.rules.run_rules import RunRules
 from driftctl.model.agent_events import ALLOW, Action, Ending, EventType, Verdict
 from driftctl.model.calls import Call, CheckRun, Excerpt, RuleHit, ToolUse
 from driftctl.model.findings import REPETITION_KINDS
 from driftctl.model.runs import PendingCall, Phase, RunRow
 from driftctl.storage.guard_state import Mode
-from driftctl.toolcalls.call_summary import summarize_call
 from driftctl.toolcalls.read_only import is_read_only
 from driftctl.toolcalls.tool_input import call_key, command_of
 
@@ -129,8 +127,10 @@ def _verdict_after_call(context: EventContext, run: RunRow, call: ToolUse) -> Ve
 
 def _active_loop(context: EventContext, run: RunRow | None, key: str | None, files: str | None = None) -> str | None:
     """Return the message about the current loop, if this call would continue it."""
-    rules = RunRules(context.settings, run.state if run else None).calls
-    return rules.loop if rules.is_repeat(key, files) else None
+    if not run:
+        return None
+    with context.rules(run) as rules:
+        return rules.calls.loop if rules.calls.is_repeat(key, files) else None
 
 
 def record_call(
@@ -156,6 +156,8 @@ def record_call(
         return []
     if was_asked:
         run.approve_extension()
+    from driftctl.toolcalls.call_summary import summarize_call
+
     summary, notes = summarize_call(call, context.secrets, check), run.state
     excerpts = Excerpt(summary.key or "", summary.input_excerpt), Excerpt(summary.result, summary.result_excerpt)
     if command_of(call.tool, call.input) is None or is_read_only(call):

@@ -15,7 +15,8 @@ from driftctl.guard.commands import GuardStatus, read_guard_status
 from driftctl.maintenance import gc
 from driftctl.model.calls import CheckRun
 from driftctl.model.findings import FindingState
-from driftctl.model.steps import Skip, Spend, Step
+from driftctl.model.prompts import Spend
+from driftctl.model.steps import Skip, Step
 from driftctl.notify.alerts import delivery, outbox
 from driftctl.notify.otel import export
 from driftctl.project.log import sessions

@@ -67,6 +67,8 @@ class FindingState(StrEnum):
 
 @dataclass(frozen=True)
 class Finding:
+    """The field names are stored."""
+
     kind: Kind
     severity: Severity
     step: int

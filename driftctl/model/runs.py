@@ -133,7 +133,7 @@ class RunState:
         return True
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class RunRow:
     """A row of the journal's runs table."""
 

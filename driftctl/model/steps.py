@@ -1,4 +1,4 @@
-"""Steps, the files in them, and the sessions, requests and spending that go with them."""
+"""Steps, the files in them, and the sessions that they belong to."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -10,21 +10,6 @@ BASELINE = 1
 REGULAR = 0o100644
 EXECUTABLE = 0o100755
 LINK = 0o120000
-
-
-class Request(NamedTuple):
-    """A user's prompt, and the step that was current when it was given."""
-
-    number: int
-    session: int
-    step: int
-    text: str
-    opens_session: bool
-
-
-class Spend(NamedTuple):
-    usd: float | None = None
-    tokens: int | None = None
 
 
 class Entry(NamedTuple):

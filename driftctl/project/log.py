@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from driftctl.model.steps import Change, Session, Spend, Step
+from driftctl.model.prompts import Spend
+from driftctl.model.steps import Change, Session, Step
 from driftctl.project.project import Project
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import is_within

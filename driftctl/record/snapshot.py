@@ -10,7 +10,8 @@ from driftctl.config.files import read_ignore_file
 from driftctl.drift.analyzer import analyze_with_deadline, last_analyzed_step
 from driftctl.drift.findings import findings_since, with_cost_and_state
 from driftctl.model.findings import Finding, FindingState
-from driftctl.model.steps import BASELINE, Cause, Change, Skip, Spend, State, Step, changed_values, differences
+from driftctl.model.prompts import Spend
+from driftctl.model.steps import BASELINE, Cause, Change, Skip, State, Step, changed_values, differences
 from driftctl.notify.trigger import notify_after
 from driftctl.project.change_detector import ChangeCandidates
 from driftctl.project.project import Project

@@ -6,7 +6,6 @@ import itertools
 import json
 import os
 import re
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -109,6 +108,8 @@ def _has_manifest(store_dir: Path) -> bool:
 
 
 def delete_check_cache(root: Path, timeout: float) -> None:
+    import shutil  # Every agent hook loads this module, and shutil loads three compression libraries.
+
     if (cache_dir := check_cache_dir(root)).is_dir():
         with locked(cache_dir, timeout):
             shutil.rmtree(cache_dir)

@@ -4,7 +4,12 @@ import os
 import sys
 from collections.abc import Collection
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 _SYNC_THREADS = 6
 _MAX_SINGLE_SYNCS = 200
@@ -41,11 +46,16 @@ def sync_files(paths: Collection[str], within: Path) -> None:
     if len(paths) > _MAX_SINGLE_SYNCS:
         _sync_file_system(within)
     elif paths:
-        from concurrent.futures import ThreadPoolExecutor
-
         # A file system can commit concurrent syncs in one journal write.
-        with ThreadPoolExecutor(_SYNC_THREADS) as pool:
-            list(pool.map(sync, [*paths, *{os.path.dirname(path) for path in paths}, str(within)]))
+        list(_threads(os.getpid()).map(sync, [*paths, *{os.path.dirname(path) for path in paths}, str(within)]))
+
+
+@cache
+def _threads(pid: int) -> "Executor":
+    """Return a pool that a daemon keeps between steps. A forked process needs one of its own."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(_SYNC_THREADS)
 
 
 def sync(path: str | Path) -> None:

@@ -10,13 +10,13 @@ _PREFERRED_ENCODINGS = {"ascii": 0, "utf_8": 0, "cp1252": 1, "latin_1": 2, "utf_
 _MAX_CHAOS = 2.5
 """The library's score for text that is about one third NUL characters, as UTF-16 is when read byte by byte."""
 # Control characters, the marks that reorder text, and bytes that were not UTF-8.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 _NAMED = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
 
 class Decoded(NamedTuple):
     text: str
-    """With plain line ends."""
+    """The text, with LF line endings."""
     encoding: str
 
 
@@ -52,7 +52,7 @@ def is_binary(raw: bytes) -> bool:
 
 
 def printable(text: str, keep: str = "") -> str:
-    """The text with every character that a terminal would act on spelt out."""
+    """Escape every character that a terminal would act on."""
 
     def spell(found: re.Match[str]) -> str:
         character, point = found[0], ord(found[0])
@@ -62,7 +62,7 @@ def printable(text: str, keep: str = "") -> str:
             point -= 0xDC00
         return _NAMED.get(character) or (f"\\x{point:02x}" if point < 256 else f"\\u{point:04x}")
 
-    return _UNSAFE.sub(spell, text)
+    return re.sub(_UNSAFE, spell, text)
 
 
 def well_formed(text: str) -> str:

@@ -34,7 +34,9 @@ def secret_values(environment: Mapping[str, str]) -> list[str]:
     """Return the values of secret environment variables, which catches tokens that match no known pattern."""
     urls = environment.get("DRIFTCTL_ALERT_URLS", "").split()
     return [url for url in urls if len(url) >= _MIN_VALUE_LENGTH] + [
-        value for name, value in environment.items() if len(value) >= _MIN_VALUE_LENGTH and re.search(_NAME, name, re.I)
+        value
+        for name, value in environment.items()
+        if len(value) >= _MIN_VALUE_LENGTH and re.search(_NAME, name.lower())
     ]
 
 

@@ -8,7 +8,7 @@ from itertools import groupby
 from driftctl.drift.findings import DriftSummary
 from driftctl.model.calls import RuleHit
 from driftctl.model.findings import Finding, FindingState, Severity
-from driftctl.model.steps import Spend
+from driftctl.model.prompts import Spend
 from driftctl.text.phrases import counted, shortened
 from driftctl.views import json
 from driftctl.views.formatting import command_line, money

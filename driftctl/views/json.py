@@ -6,8 +6,9 @@ from typing import Any
 from driftctl.model.changes import FunctionChange
 from driftctl.model.findings import Finding
 from driftctl.model.goal import Goal, Tree
+from driftctl.model.prompts import Spend
 from driftctl.model.source import FunctionLocation
-from driftctl.model.steps import Change, Session, Skip, Spend, Status
+from driftctl.model.steps import Change, Session, Skip, Status
 from driftctl.views.formatting import command_line
 
 Document = dict[str, Any]

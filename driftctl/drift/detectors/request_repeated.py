@@ -5,8 +5,8 @@ from functools import lru_cache
 
 from driftctl.config.settings import Settings
 from driftctl.model.findings import Finding, Kind, Severity
+from driftctl.model.prompts import Request
 from driftctl.model.step_references import StepReferences
-from driftctl.model.steps import Request
 from driftctl.text.phrases import shortened
 from driftctl.text.similarity import jaccard
 from driftctl.text.words import content_words

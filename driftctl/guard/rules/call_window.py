@@ -37,7 +37,7 @@ class Repetition(NamedTuple):
     message: str
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class CallWindow:
     """The field names are stored."""
 

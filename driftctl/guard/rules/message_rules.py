@@ -19,7 +19,7 @@ _MAX_PHANTOMS = 5
 """Per message. More would say nothing new."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class MessageState:
     """The field names are stored."""
 

@@ -8,7 +8,7 @@ from driftctl.model.agent_events import Action, Agent, Event, EventType
 from driftctl.model.calls import Usage
 from driftctl.model.findings import Finding
 from driftctl.model.llm_messages import LlmRequest, Reply, has_unique_id
-from driftctl.model.steps import Spend
+from driftctl.model.prompts import Spend
 from driftctl.proxy.worker.call_history import started
 from driftctl.storage.location import Location
 from driftctl.transcripts.pricing import Prices

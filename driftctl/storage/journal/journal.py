@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from driftctl.model.steps import Request, Spend
+from driftctl.model.prompts import Request, Spend
 from driftctl.storage.database import BUSY_TIMEOUT, Database
 from driftctl.storage.journal import calls, guard_findings, runs, token_usage
 from driftctl.storage.layout import JOURNAL

@@ -6,16 +6,7 @@ from typing import Any
 
 from driftctl.model.agent_events import Agent, Ending
 from driftctl.model.findings import LOOP_KINDS, Kind
-from driftctl.model.runs import (
-    Feedback,
-    LastSnapshot,
-    LimitOffsets,
-    PendingCall,
-    Phase,
-    RunRecord,
-    RunRow,
-    RunState,
-)
+from driftctl.model.runs import Feedback, LastSnapshot, LimitOffsets, PendingCall, Phase, RunRecord, RunRow, RunState
 from driftctl.storage.database import Database
 
 SCHEMA = """
