@@ -239,10 +239,8 @@ class Analysis:
         record_deletions(index, step.number, files)
         history = IndexedHistory(project, step.number)
         index.findings.follow_moves(_moves(files))
-        keys = [
-            *change.by_path,
-            *(function_dependency(key) for it in functions for key in (it.identity, it.function.name)),
-        ]
+        keys = list(change.by_path)
+        keys += (function_dependency(key) for it in functions for key in (it.identity, it.function.name))
         keys += (function_dependency(file.source.blob) for file in files if not file.before)
         for finding in index.findings.affected_by(keys, since=step.number - MOVE_WINDOW):
             if finding.step < step.number and detectors.resolves(finding, change, history):

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from driftctl.drift.history import MOVE_WINDOW
@@ -19,9 +19,8 @@ from driftctl.system.paths import encode
 def initial_identities(source: Source, step: int = BASELINE) -> list[TrackedFunction]:
     """Return new identities for a file's functions. They are deterministic, so a rebuilt index gets the same ones."""
     seed = hashlib.blake2b(encode(f"{step} {source.blob} {source.path}"), digest_size=6).hexdigest()
-    return [
-        TrackedFunction(f"{seed}-{n}", step, source.path, source.blob, n) for n in range(len(source.outline.functions))
-    ]
+    positions = range(len(source.outline.functions))
+    return [TrackedFunction(f"{seed}-{n}", step, source.path, source.blob, n) for n in positions]
 
 
 class FunctionTracker:
@@ -51,7 +50,7 @@ class FunctionTracker:
             for change in comparison.changes
             for record in [self._records[change.function]]
         ]
-        changes = list(self._merge_two_step_moves(changes))
+        changes = self._merge_two_step_moves(changes)
         for change in (it for it in changes if it.change_type is ChangeType.REMOVED):
             removal = Removal(change.identity, change.added_at, self._step, change.function)
             self._table.add_removal(removal, lookup_keys(change.function))
@@ -94,27 +93,24 @@ class FunctionTracker:
                 self._table.delete_removal(removal.identity)
         return matches
 
-    def _merge_two_step_moves(self, changes: Sequence[FunctionChange]) -> Iterator[FunctionChange]:
+    def _merge_two_step_moves(self, changes: Sequence[FunctionChange]) -> list[FunctionChange]:
         """Turn a removal into a move or rename if a recent step added a copy of the function."""
+        removals = [change for change in changes if change.change_type is ChangeType.REMOVED]
         copies: dict[str | None, list[FunctionEvent]] = defaultdict(list)
-        if any(change.change_type is ChangeType.REMOVED for change in changes):
-            for event in self._table.additions(self._step - MOVE_WINDOW, self._step - 1):
-                for key in (event.digest, event.after.name if event.after else None):
-                    copies[key].append(event)
+        for event in self._table.additions(self._step - MOVE_WINDOW, self._step - 1) if removals else ():
+            for key in (event.digest, event.after.name if event.after else None):
+                copies[key].append(event)
         merged: dict[str, FunctionChange] = {}
-        for change in changes:
+        for change in removals:
             old = change.function
-            for event in (
-                (*copies[old.digest], *copies[old.name])[:10] if change.change_type is ChangeType.REMOVED else ()
-            ):
+            for event in (*copies[old.digest], *copies[old.name])[:10]:
                 if event.identity not in merged and (new := self._transfer_identity(event, change)):
                     is_moved = (old.path, old.container) != (new.path, new.container)
                     change_type = ChangeType.MOVED if is_moved else ChangeType.RENAMED
                     merged[event.identity] = replace(change, change_type=change_type, after=new)
                     break
         replaced = {*merged, *(change.identity for change in merged.values())}
-        yield from merged.values()
-        yield from (change for change in changes if change.identity not in replaced)
+        return [*merged.values(), *(change for change in changes if change.identity not in replaced)]
 
     def _transfer_identity(self, addition: FunctionEvent, removed: FunctionChange) -> Function | None:
         """If the added function is a copy of the removed one, give it that one's identity and return it."""

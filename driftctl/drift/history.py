@@ -16,11 +16,8 @@ MOVE_WINDOW = 2
 class History(Protocol):
     """The history up to the step being analyzed. "Now" means the project just after that step."""
 
-    @property
-    def settings(self) -> Settings: ...
-
-    @property
-    def references(self) -> StepReferences: ...
+    settings: Settings
+    references: StepReferences
 
     def source(self, path: str, blob: str) -> Source: ...
 

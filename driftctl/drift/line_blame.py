@@ -8,7 +8,6 @@ from driftctl.drift.history import MOVE_WINDOW
 from driftctl.model.changes import ChangeOrigin, FileChange, LineDelta, LineDeltas
 from driftctl.model.source import FileKind, Source, is_first_party
 from driftctl.project.project import Project
-from driftctl.storage.index.blame import DeletedLine
 from driftctl.text.lines import consecutive_ranges, is_significant, is_substantial, key_hash, significant_hashes
 
 _MAX_COPIES = 5
@@ -96,11 +95,10 @@ class LineBlame:
                 candidates = islice(copies(line_hash), _MAX_COPIES)
                 if line in deleted and any(self._transfer_origin(deleted[line], line_hash, it) for it in candidates):
                     del deleted[line]
-        is_counted = file.origin not in (ChangeOrigin.GIT, ChangeOrigin.UNKNOWN)
-        if not is_counted:
+        if not file.origin.counts_as_loss:
             self._alive.update(deleted.values())
-        rows = (DeletedLine(key_hash(keys[n]), deleted[n], self._step, file.old_path, is_counted) for n in deleted)
-        self._index.blame.record_deleted(rows)
+        lines = ((key_hash(keys[line]), origin) for line, origin in deleted.items())
+        self._index.blame.record_deleted(self._step, file.old_path, lines, is_loss=file.origin.counts_as_loss)
         return deleted
 
     def _transfer_origin(self, origin: int, line_hash: int, copy: LineDelta) -> bool:
@@ -133,8 +131,8 @@ class LineBlame:
                 continue
             since = self._step - MOVE_WINDOW if is_authored else 0
             if line in readded and (old := self._index.blame.pop_deleted(key_hash(key), file.path, since)):
-                lines[line] = old.origin
-                self._alive[old.origin] += old.counts_as_loss
+                lines[line], was_loss = old
+                self._alive[lines[line]] += was_loss
             elif is_authored:
                 lines[line] = self._step
                 self._added[self._step] += 1

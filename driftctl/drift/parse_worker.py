@@ -53,9 +53,9 @@ class ParseWorker:
                 result = pickle.load(self._process.stdout)
             except (EOFError, pickle.UnpicklingError):
                 self._pending.clear()
-            else:
-                if number == step:
-                    results[path, entry.blob] = result
+                break
+            if number == step:
+                results[path, entry.blob] = result
         return results
 
     def close(self) -> None:

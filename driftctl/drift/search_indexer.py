@@ -3,11 +3,12 @@
 import marshal
 from collections.abc import Iterator, Mapping, Sequence, Set
 
+from driftctl.drift.history import History
 from driftctl.model.source import Source, is_first_party
 from driftctl.model.steps import Change, Entry
 from driftctl.source.keywords import name_term, search_terms
 from driftctl.source.source_cache import FileVersion, SourceCache
-from driftctl.storage.index.search import BulkEntry, SearchIndex, fingerprint_term
+from driftctl.storage.index.search import SearchIndex, fingerprint_term
 from driftctl.system.errors import DatabaseFailure, DriftError
 from driftctl.system.paths import encode
 from driftctl.text.words import NAME
@@ -19,8 +20,8 @@ _MAX_STALE_FILES = 200
 """A search for a name has to read each file whose words are out of date in the index, so their number is limited."""
 
 
-class CurrentFiles:
-    """Implements the methods of `History` that query the files as they are now."""
+class CurrentFiles(History):
+    """Implements the methods that query the files as they are now."""
 
     def __init__(self, search: SearchIndex, sources: SourceCache) -> None:
         self._search = search
@@ -58,11 +59,11 @@ def index_in_bulk(search: SearchIndex, sources: SourceCache, changes: Sequence[C
     files = [(it.path, it.after) for it in changes if it.after]
     packed = (results.get((path, entry.blob)) or bulk_entry(sources, path, entry) for path, entry in files)
     pairs = zip(files, map(marshal.loads, packed), strict=True)
-    search.put_in_bulk((path, entry.blob, BulkEntry(*fields)) for (path, entry), fields in pairs if fields)
+    search.put_in_bulk((path, entry.blob, fields) for (path, entry), fields in pairs if fields)
 
 
 def bulk_entry(sources: SourceCache, path: str, entry: Entry) -> bytes:
-    """Return a file's `BulkEntry`, or None if it is not to be indexed, marshaled so that a worker can send it."""
+    """Return a file's fields for `put_in_bulk`, or None if it is not indexed, marshaled for a worker to send."""
     try:
         source = sources.of(path, entry)
     except DatabaseFailure:

@@ -5,15 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from driftctl.drift.history import MOVE_WINDOW
 from driftctl.drift.search_indexer import CurrentFiles
-from driftctl.model.changes import (
-    BodyVersion,
-    ChangeOrigin,
-    DeletedBlob,
-    FileChange,
-    FunctionChange,
-    LineDeltas,
-    Version,
-)
+from driftctl.model.changes import BodyVersion, DeletedBlob, FileChange, FunctionChange, LineDeltas, Version
 from driftctl.model.findings import Finding
 from driftctl.model.goal import FileWork
 from driftctl.model.source import FileKind, Source
@@ -105,7 +97,7 @@ class IndexedHistory(CurrentFiles):
 def record_deletions(index: Index, step: int, files: Sequence[FileChange]) -> None:
     """Record deleted files and removed blocks of text, so that they are recognized if they come back."""
     for file in files:
-        if not file.before or not file.removed or file.origin in (ChangeOrigin.GIT, ChangeOrigin.UNKNOWN):
+        if not file.before or not file.removed or not file.origin.counts_as_loss:
             continue
         deleted = DeletedBlob(step, file.old_path, file.before.blob)
         if not file.after and len(file.removed) > len(file.before.lines) / 2:

@@ -4,9 +4,11 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 from driftctl.drift.analyzer import catch_up
 from driftctl.drift.findings import with_cost_and_state
+from driftctl.drift.goal.distance import Rarity
 from driftctl.drift.goal.tree import lay_out_tree
 from driftctl.drift.goal_timeline import GoalTimeline
 from driftctl.drift.search_indexer import flush_search_index
@@ -16,14 +18,13 @@ from driftctl.model.goal import Goal, Node, StepWork, Tree
 from driftctl.model.prompts import Spend
 from driftctl.project.log import sessions
 from driftctl.project.project import Project
-from driftctl.source.keywords import name_term, word_term
 
 
 def build_goal_tree(project: Project, *, session: int | None = None, everything: bool = False) -> Tree:
     """By default, show the steps that the current goal applies to. A step's distance is the same in any selection."""
     sessions(project, only=session)  # Raises an error for an unknown session.
     catch_up(project)
-    rarity, goals = _IndexRarity(project), GoalTimeline(project)
+    rarity, goals = _index_rarity(project), GoalTimeline(project)
     steps = project.index.blame.work(1, project.last_step())
 
     def title_at(work: StepWork) -> str | None:
@@ -44,7 +45,7 @@ def build_goal_tree(project: Project, *, session: int | None = None, everything:
 
 def latest_nodes(project: Project, goal: Goal, first: int) -> Sequence[Node]:
     """Return nodes for the analyzed steps from `first` on. Earlier steps are ignored, to keep the time bounded."""
-    rarity, steps = _IndexRarity(project), project.index.blame.work(first, project.last_step())
+    rarity, steps = _index_rarity(project), project.index.blame.work(first, project.last_step())
     return lay_out_tree(goal, steps, lambda _: goal, rarity, project.settings).nodes
 
 
@@ -66,23 +67,10 @@ def _annotate(project: Project, full_tree: Tree, shown: set[int]) -> Tree:
     return replace(full_tree, nodes=nodes, last_green=max(passed, default=None))
 
 
-class _IndexRarity:
-    def __init__(self, project: Project) -> None:
-        self._search = project.index.search
-        with project.locked(), project.index.db.transaction():
-            flush_search_index(self._search, project.sources)
-        self._file_count = self._search.file_count()
-        self._cache: dict[str, float] = {}
-
-    def of_word(self, stem: str) -> float:
-        return self._of_term(word_term(stem))
-
-    def of_name(self, name: str) -> float:
-        return self._of_term(name_term(name))
-
-    def _of_term(self, term: str) -> float:
-        if term not in self._cache:
-            # Count ten extra files without the term, or every word of a small project would be common.
-            files = self._file_count + 10
-            self._cache[term] = math.log(files / max(1, self._search.document_frequency(term))) / math.log(files)
-        return self._cache[term]
+def _index_rarity(project: Project) -> Rarity:
+    search = project.index.search
+    with project.locked(), project.index.db.transaction():
+        flush_search_index(search, project.sources)
+    # Count ten extra files without the term, or every word of a small project would be common.
+    files = search.file_count() + 10
+    return cache(lambda term: math.log(files / max(1, search.document_frequency(term))) / math.log(files))

@@ -1,8 +1,8 @@
 """What one step changed, in the detail that the detectors need."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from functools import cached_property
 from typing import NamedTuple
@@ -20,6 +20,11 @@ class ChangeOrigin(Enum):
     RESTORE = auto()
     UNKNOWN = auto()
     """The file was ignored when it changed, so the origin is unknown."""
+
+    @property
+    def counts_as_loss(self) -> bool:
+        """Whether what it removes is lost work. What git removes still exists on another branch."""
+        return self not in (ChangeOrigin.GIT, ChangeOrigin.UNKNOWN)
 
 
 class Hunk(NamedTuple):
@@ -155,16 +160,16 @@ class StepChange:
         """Each file under both its old path and its new one."""
         return {path: file for file in self.files for path in (file.old_path, file.path)}
 
+    @cached_property
+    def authored_by_path(self) -> Mapping[str, FileChange]:
+        return {path: file for path, file in self.by_path.items() if file.origin is ChangeOrigin.AUTHOR}
+
     def outermost(self, change_type: ChangeType) -> list[FunctionChange]:
         """Return the authored function changes of one type, without those inside a function that changed that way."""
         matching = [it for it in self.functions if it.change_type is change_type]
         names = {(it.function.path, it.function.qualified) for it in matching}
         outer = (it for it in matching if (it.function.path, it.function.container) not in names)
-        authored = {path for path, file in self.by_path.items() if file.origin is ChangeOrigin.AUTHOR}
-        return [it for it in outer if it.function.path in authored]
-
-    def without(self, paths: Collection[str | None]) -> "StepChange":
-        return replace(self, files=[file for file in self.files if file.path not in paths])
+        return [it for it in outer if it.function.path in self.authored_by_path]
 
 
 class Version(NamedTuple):

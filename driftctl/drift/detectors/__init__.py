@@ -1,6 +1,7 @@
 """One detector in each module. `detect` yields its findings, and `resolves` says whether one no longer holds."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 
 from driftctl.drift.detectors import (
     changed_between_sessions,
@@ -47,7 +48,8 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
     """Yield a step's findings. A reverted or rewritten file gets no further findings for the code inside it."""
     file_findings = [finding for detector in _FILE_DETECTORS for finding in detector(change, history)]
     yield from file_findings
-    rest = change.without({finding.path for finding in file_findings})
+    reported = {finding.path for finding in file_findings}
+    rest = replace(change, files=[file for file in change.files if file.path not in reported])
     for detector in _CODE_DETECTORS:
         yield from detector(rest, history)
     for detector in _STEP_DETECTORS:

@@ -55,9 +55,7 @@ def _likely_originals(finder: CopyFinder, history: History) -> Iterator[Source]:
     """Yield the files that share the most fingerprints with the new code. A rare fingerprint counts for more."""
     source, counts = finder.source, finder.source.fingerprint_counts
     fingerprints = [it for it, line in source.fingerprints if line in finder.lines and counts[it] < _BOILERPLATE_COUNT]
-    paths_with = {
-        it: history.files_with_fingerprint(it, _MAX_FILES_PER_FINGERPRINT) for it in dict.fromkeys(fingerprints)
-    }
+    paths_with = {it: history.files_with_fingerprint(it, _MAX_FILES_PER_FINGERPRINT) for it in set(fingerprints)}
     chosen: dict[str, None] = {}
     for start in range(0, len(fingerprints), _CHUNK_FINGERPRINTS // 2):
         votes: dict[str, float] = defaultdict(float)
@@ -76,13 +74,11 @@ def _likely_originals(finder: CopyFinder, history: History) -> Iterator[Source]:
 
 def _shared_fingerprints(copy: Copy, source: Source) -> list[int]:
     """Return an evenly spaced sample of the fingerprints that lie wholly inside the copy and occur in the original."""
+    starting = [(it, line) for it, line in source.fingerprints if line in copy.lines]
     if source.kind is FileKind.CODE:
-        starts = source.code.starts
-        inside = [
-            it for it, n in source.fingerprints if n in copy.lines and starts[n] + WINDOW <= starts[copy.lines.stop]
-        ]
+        inside = [it for it, n in starting if source.code.starts[n] + WINDOW <= source.code.starts[copy.lines.stop]]
     else:
-        inside = [it for it, n in source.fingerprints if copy.lines.start <= n <= copy.lines.stop - BLOCK_LINES]
+        inside = [it for it, n in starting if n + BLOCK_LINES <= copy.lines.stop]
     in_original = {it for it, line in copy.original.fingerprints if line in copy.original_lines}
     shared = [it for it in dict.fromkeys(inside) if it in in_original]
     return shared[:: max(1, len(shared) // _EVIDENCE_FINGERPRINTS)]

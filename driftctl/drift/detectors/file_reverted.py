@@ -12,12 +12,7 @@ from driftctl.model.source import FileKind
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
     for file in change.authored:
-        if (
-            not file.before
-            or not file.after
-            or file.path != file.old_path
-            or not history.has_seen_blob(file.after.blob)
-        ):
+        if not file.before or not file.after or file.path != file.old_path:
             continue
         if FileKind.FOREIGN in (file.before.kind, file.after.kind) or not (steps := _steps_since(file, history)):
             continue
@@ -52,6 +47,8 @@ def resolves(finding: Finding, change: StepChange, history: History) -> bool:
 
 def _steps_since(file: FileChange, history: History) -> list[int]:
     """Return the step that last wrote this content, under any of the file's names, and each that changed it since."""
+    if not history.has_seen_blob(file.source.blob):
+        return []
     versions = history.versions(file.path)
     for lineage in (_follow_renames(file.path, versions[-1].step if versions else 0, history), reversed(versions)):
         steps: list[int] = []

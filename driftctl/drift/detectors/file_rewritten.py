@@ -71,9 +71,8 @@ def _shares_rare_content(new: Source, old: Source, history: History) -> bool:
     shared = sorted(new.fingerprint_counts.keys() & old.fingerprint_counts.keys())[:_SAMPLE_SIZE]
     if not shared:
         return jaccard(_nonblank_lines(new), _nonblank_lines(old)) >= history.settings.rewrite_file_share
-    return new.blob == old.blob or 2 * sum(len(history.files_with_fingerprint(it, 2)) < 2 for it in shared) >= len(
-        shared
-    )
+    is_rare = (len(history.files_with_fingerprint(it, 2)) < 2 for it in shared)
+    return new.blob == old.blob or 2 * sum(is_rare) >= len(shared)
 
 
 def _significant_lines(source: Source) -> set[str]:

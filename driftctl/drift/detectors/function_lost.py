@@ -7,7 +7,7 @@ from dataclasses import asdict
 from driftctl.drift.heuristics.removed_function import RemovedFunction, stem_of
 from driftctl.drift.heuristics.usages import Use, find_remaining_uses
 from driftctl.drift.history import History
-from driftctl.model.changes import ChangeOrigin, FileChange, StepChange
+from driftctl.model.changes import FileChange, StepChange
 from driftctl.model.findings import Finding, Kind, Severity, function_dependency
 from driftctl.model.source import FileKind, Function
 from driftctl.system.paths import folder_of
@@ -23,8 +23,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
     for old, new in ((it.before, it.after) for it in change.functions):
         if not old or (new and new.name == old.name) or not _is_called_by_name(old):
             continue
-        file = change.by_path.get(old.path)
-        if not file or not file.before or file.origin is not ChangeOrigin.AUTHOR:
+        if not (file := change.authored_by_path.get(old.path)) or not file.before:
             continue
         removed = RemovedFunction.from_function(old, file.before, file.path)
         if removed in seen or not (uses := find_remaining_uses(removed, history)):

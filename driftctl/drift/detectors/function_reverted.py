@@ -57,10 +57,8 @@ def _changes_body(old: Function, new: Function) -> bool:
 def _steps_since(function: Function, bodies: Sequence[BodyVersion]) -> list[int]:
     """Return the step that last wrote this body, and each that changed it since."""
     versions = [next(same) for _, same in groupby((it for it in bodies if it.digest), lambda it: it.digest)]
-    for position in range(len(versions) - 2, -1, -1):
-        if versions[position].digest == function.digest:
-            return [version.step for version in versions[position:]]
-    return []
+    matches = [position for position, version in enumerate(versions[:-1]) if version.digest == function.digest]
+    return [version.step for version in versions[matches[-1] :]] if matches else []
 
 
 def _undoes_trivia(old: Function, new: Function, change: StepChange) -> bool:

@@ -47,9 +47,8 @@ def _detect_text_blocks(file: FileChange, step: int, history: History) -> Iterat
     returned: dict[DeletedBlob, set[int]] = defaultdict(set)
     for block in blocks_within(content_lines(file.path, file.source.text), set(file.added)):
         for position, (fingerprint, _) in enumerate(block_fingerprints(block)):
-            if file.source.fingerprint_counts.get(fingerprint) == 1 and (
-                removal := history.find_removed_block(fingerprint)
-            ):
+            is_unique = file.source.fingerprint_counts.get(fingerprint) == 1
+            if is_unique and (removal := history.find_removed_block(fingerprint)):
                 returned[removal].update(line for line, _ in block[position : position + BLOCK_LINES])
     for removal, lines in returned.items():
         is_move = step - removal.step <= MOVE_WINDOW and removal.path != file.path

@@ -1,12 +1,12 @@
 """Reports a test that is removed, skipped or loses assertions, while its subject stays and no test replaces it."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Set
 from functools import cached_property
 
 from driftctl.drift.heuristics.removed_function import stem_of
 from driftctl.drift.heuristics.test_syntax import Skipped, count_assertions, count_skips, is_test_function, skip_level
 from driftctl.drift.history import MOVE_WINDOW, History
-from driftctl.model.changes import ChangeOrigin, StepChange
+from driftctl.model.changes import FileChange, StepChange
 from driftctl.model.findings import Finding, Kind, Severity, function_dependency
 from driftctl.model.source import FileKind, Function, Source
 from driftctl.system.paths import basename
@@ -24,18 +24,19 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
     context = _StepContext(change, history)
     for test in change.functions:
         old, new = test.before, test.after
-        file = change.by_path.get(old.path) if old else None
-        if not old or not file or file.origin is not ChangeOrigin.AUTHOR or old.broken or not is_test_function(old):
+        file = change.authored_by_path.get(old.path) if old else None
+        if not old or not file or old.broken or not is_test_function(old):
             continue
         weakening = _describe_weakening(old, new, context)
         if not weakening or context.removes_subject(old) or context.replaces(old, new):
             continue
         severity, description = weakening
+        title = old.name if old.name in old.header else f'"{old.name}"'
         yield Finding(
             Kind.TEST_WEAKENED,
             severity,
             change.number,
-            f"{_title(old)} in {old.path} {description}",
+            f"{title} in {old.path} {description}",
             history.references.restore_function(change.number - 1, old, file.before),
             path=old.path,
             function=old.name,
@@ -51,8 +52,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
             },
         )
     for file in change.authored:
-        if file.before and file.after and is_test(file.path) and file.added:
-            yield from _detect_skipped_group(file.before, file.after, file.added, change.number, history)
+        yield from _detect_skipped_group(file, change.number, history)
 
 
 def resolves(finding: Finding, change: StepChange, history: History) -> bool:
@@ -133,12 +133,8 @@ class _StepContext:
         return any(name in it.after.calls for it in self._change.functions if it.after)
 
     def _definitions(self, name: str) -> list[Function]:
-        return [
-            it
-            for source in self._history.files_containing_name(name)
-            for it in source.outline.functions
-            if it.name == name
-        ]
+        sources = self._history.files_containing_name(name)
+        return [it for source in sources for it in source.outline.functions if it.name == name]
 
     @cached_property
     def _removed_test_count(self) -> int:
@@ -186,11 +182,11 @@ class _StepContext:
         return any(not is_test(it.path) and token in it.code.tokens for it in sources)
 
 
-def _detect_skipped_group(
-    before: Source, after: Source, added: Sequence[int], step: int, history: History
-) -> Iterator[Finding]:
+def _detect_skipped_group(file: FileChange, step: int, history: History) -> Iterator[Finding]:
     """Report a class, `describe` block or module whose tests are all skipped at once."""
-    skip_line = next((line for line in added if count_skips(after.code.tokens_of(line))), None)
+    if not (before := file.before) or not (after := file.after) or not is_test(file.path):
+        return
+    skip_line = next((line for line in file.added if count_skips(after.code.tokens_of(line))), None)
     if skip_line is None or (had := _count_group_skips(before)) >= _count_group_skips(after):
         return
     test = next((it for it in after.outline.functions if it.start_line > skip_line and is_test_function(it)), None)
@@ -220,10 +216,6 @@ def _subject_words(name: str) -> set[str]:
 def _count_group_skips(source: Source) -> int:
     on_tests = sum(count_skips((*it.header, *it.body)) for it in source.outline.functions if is_test_function(it))
     return count_skips(source.code.tokens) - on_tests
-
-
-def _title(test: Function) -> str:
-    return test.name if test.name in test.header else f'"{test.name}"'
 
 
 def _words(function: Function) -> set[str]:

@@ -1,6 +1,7 @@
 """Reports a deleted file, and the removal of a function that an earlier step added."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from driftctl.drift.heuristics.moves import MOVED_SHARE, is_deleted_work, is_part_of_move
 from driftctl.drift.history import History
@@ -15,20 +16,26 @@ from driftctl.text.phrases import counted
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
     if change.step.cause is Cause.OUTSIDE:
         return  # changed-between-sessions reports these.
-    step = change.number
+    step, cite = change.number, history.references
+    note = partial(Finding, Kind.WORK_DELETED, Severity.NOTE, step, related_steps=(step - 1,))
     for file in change.authored:
         if file.after and file.after.kind is FileKind.TEXT:
-            yield from _detect_text_blocks(file, change, history)
+            for lines, added_at, fingerprints in _cut_blocks(file, change):
+                yield note(
+                    f"lines {lines} were removed from {file.path}; {cite.step(added_at)} added them",
+                    cite.diff(step - 1, step, file.old_path, file.path),
+                    path=file.path,
+                    confident=False,
+                    mark=lines,
+                    watched=(file.path,),
+                    evidence={"prints": fingerprints},
+                )
         elif is_deleted_work(file, change, history):
             size = f" ({counted(len(file.source.lines), 'line')})" if file.source.lines else ""
-            yield Finding(
-                Kind.WORK_DELETED,
-                Severity.NOTE,
-                step,
+            yield note(
                 f"{file.path} was deleted{size}",
-                history.references.restore_file(step - 1, file.path),
+                cite.restore_file(step - 1, file.path),
                 path=file.path,
-                related_steps=(step - 1,),
                 watched=(file.path, function_dependency(file.source.blob)),
                 evidence={"blob": file.source.blob if file.source.raw.strip() else None},
             )
@@ -36,16 +43,11 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
         function = edit.function
         file = change.by_path[function.path]
         if edit.added_at > BASELINE and file.after:
-            yield Finding(
-                Kind.WORK_DELETED,
-                Severity.NOTE,
-                step,
-                f"{function.qualified} was removed from {function.path}; "
-                f"{history.references.step(edit.added_at)} added it",
-                history.references.restore_function(step - 1, function, file.before),
+            yield note(
+                f"{function.qualified} was removed from {function.path}; {cite.step(edit.added_at)} added it",
+                cite.restore_function(step - 1, function, file.before),
                 path=function.path,
                 function=function.name,
-                related_steps=(step - 1,),
                 mark=f"{function.qualified} {function.digest}",
                 watched=(function_dependency(edit.identity),),
                 evidence={"identity": edit.identity},
@@ -57,17 +59,16 @@ def resolves(finding: Finding, change: StepChange, history: History) -> bool:
     if finding.function:
         return any(it.undoes and it.identity == finding.evidence["identity"] for it in change.functions)
     if fingerprints := finding.evidence.get("prints"):
-        return sum(bool(history.files_with_fingerprint(it, 1)) for it in fingerprints) >= MOVED_SHARE * len(
-            fingerprints
-        )
+        found = sum(bool(history.files_with_fingerprint(it, 1)) for it in fingerprints)
+        return found >= MOVED_SHARE * len(fingerprints)
     if any(not it.before and it.source.blob == finding.evidence.get("blob") for it in change.files):
         return True
     file = change.by_path.get(finding.path or "")
     return bool(file and file.after) or is_part_of_move(finding.path, finding.step, change, history)
 
 
-def _detect_text_blocks(file: FileChange, change: StepChange, history: History) -> Iterator[Finding]:
-    """Report runs of lines that an earlier step added to a text file, and that this step cut without replacing."""
+def _cut_blocks(file: FileChange, change: StepChange) -> Iterator[tuple[str, int, list[int]]]:
+    """Yield the line range, origin and first fingerprints of each block of earlier work that was cut, not replaced."""
     origins = change.removed_blame.get(file.old_path, {})
     if not file.before or not origins:
         return
@@ -75,17 +76,4 @@ def _detect_text_blocks(file: FileChange, change: StepChange, history: History) 
     for block in blocks_within(content_lines(file.old_path, file.before.text), cut) if cut else ():
         added_at = [origins[line] for line, _ in block if line in origins]
         if len(added_at) >= MOVED_SHARE * len(block) and (fingerprints := block_fingerprints(block)):
-            lines = f"{block[0][0] + 1}-{block[-1][0] + 1}"
-            yield Finding(
-                Kind.WORK_DELETED,
-                Severity.NOTE,
-                change.number,
-                f"lines {lines} were removed from {file.path}; {history.references.step(min(added_at))} added them",
-                history.references.diff(change.number - 1, change.number, file.old_path, file.path),
-                path=file.path,
-                related_steps=(change.number - 1,),
-                confident=False,
-                mark=lines,
-                watched=(file.path,),
-                evidence={"prints": [fingerprint for fingerprint, _ in fingerprints[:8]]},
-            )
+            yield f"{block[0][0] + 1}-{block[-1][0] + 1}", min(added_at), [it for it, _ in fingerprints[:8]]

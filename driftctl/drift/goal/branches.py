@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from driftctl.drift.goal.distance import FileScore, Rarity
-from driftctl.drift.goal.related_changes import SharedNames
+from driftctl.drift.goal.related_changes import MAX_CHANGES_PER_NAME, SharedNames
 from driftctl.drift.goal.scope import top_words
 from driftctl.model.goal import FileWork
 from driftctl.model.steps import Status
+from driftctl.source.keywords import word_term
 from driftctl.system.paths import basename, folder_of
 from driftctl.text.builtins import is_standard_name
 from driftctl.text.words import content_words
@@ -49,17 +50,15 @@ class BranchMatcher:
         self._added_by.update((it.work.path, step) for it in scores if it.work.status == Status.ADDED)
         self._by_word.update(dict.fromkeys(self._topic_words(_major_changes(scores)), step))
         for score in _major_changes(scores):
-            self._shared_names.add_to_groups(score, self._by_name, latest=True)
+            for name in self._shared_names.names[score]:
+                self._by_name[name] = [score, *self._by_name.get(name, ())][:MAX_CHANGES_PER_NAME]
             self._by_location[score.work.path] = self._by_location[_specific_folder(score.work.path)] = step
 
     def _topic_words(self, scores: Sequence[FileScore]) -> set[str]:
         """Return the rare words among each change's most frequent ones."""
         stems = {stem for it in scores for stem in top_words(it.work)}
-        return {
-            it
-            for it in stems
-            if self._rarity.of_word(it) > _MIN_TOPIC_RARITY and not is_standard_name(it) and len(it) > 3
-        }
+        rare = (it for it in stems if self._rarity(word_term(it)) > _MIN_TOPIC_RARITY)
+        return {it for it in rare if not is_standard_name(it) and len(it) > 3}
 
 
 def _major_changes(scores: Sequence[FileScore]) -> list[FileScore]:
@@ -74,17 +73,15 @@ def _specific_folder(path: str) -> str:
     return folder if content_words(basename(folder)).keys() - _GENERIC_WORDS else path
 
 
-def name_branch(files: Iterable[FileWork], rarity: Rarity) -> str:
+def name_branch(files: Sequence[FileWork], rarity: Rarity) -> str:
     """Return up to three rare words that recur in the branch's paths and function names, or else its first path."""
     weights: dict[str, float] = defaultdict(float)
     spelling: dict[str, str] = {}
-    first = ""
     for work in files:
-        first = first or work.path
         names = [work.path.rpartition(".")[0] or work.path, *(name for _, name in work.functions[:5])]
         for stem, word in content_words(" ".join(names)).items():
             if stem not in _GENERIC_WORDS and not is_standard_name(word):
                 spelling.setdefault(stem, word)
                 weights[stem] += 1 + min(work.words.get(stem, 0), 4) / 4
-    best = sorted(weights, key=lambda stem: -math.sqrt(weights[stem]) * (0.05 + rarity.of_word(stem)))[:3]
-    return ", ".join(word for stem, word in spelling.items() if stem in best) or first
+    best = sorted(weights, key=lambda stem: -math.sqrt(weights[stem]) * (0.05 + rarity(word_term(stem))))[:3]
+    return ", ".join(word for stem, word in spelling.items() if stem in best) or files[0].path

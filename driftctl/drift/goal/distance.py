@@ -3,12 +3,13 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from driftctl.config.settings import Settings
 from driftctl.drift.goal.scope import Scope, name_stems
 from driftctl.model.goal import FileWork, Goal
+from driftctl.source.keywords import word_term
 from driftctl.text.words import content_words, count_stems
 
 _TYPICAL_WORD_COUNT = 60
@@ -26,12 +27,8 @@ _LANGUAGE_SUFFIX = re.compile(r"\.(?:go|py|js|ts|rs|java|md)$")
 _MIN_REQUIREMENT_SCORE = 0.4
 """A change serves a requirement if it scores at least this against the requirement's distinctive words."""
 
-
-class Rarity(Protocol):
-    """How rare a term is: from 0 if it is in every file of the project, to 1 if it is in one file or none."""
-
-    def of_word(self, stem: str) -> float: ...
-    def of_name(self, name: str) -> float: ...
+Rarity = Callable[[str], float]
+"""How rare a search term is: from 0 if it is in every file of the project, to 1 if it is in one file or none."""
 
 
 @dataclass(eq=False)
@@ -76,7 +73,7 @@ class DistanceScorer:
         self._scope = Scope(goal)
         texts = [" ".join([goal.text, *self._scope.prose]), *(item.text for item in goal.requirements)]
         self._spelling = {stem: word for text in reversed(texts) for stem, word in content_words(text).items()}
-        weights = {stem: _COMMON_WORD_WEIGHT + rarity.of_word(stem) for stem in self._spelling}
+        weights = {stem: _COMMON_WORD_WEIGHT + rarity(word_term(stem)) for stem in self._spelling}
         self._queries = [{stem: weights[stem] for stem in content_words(text)} for text in texts]
         # A word that is also in the title, or in more than two requirements, does not show which one a change serves.
         counts = Counter(stem for query in self._queries[1:] for stem in query)

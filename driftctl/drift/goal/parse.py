@@ -23,6 +23,7 @@ _LABEL = re.compile(
     r"[^\w`]*(?:\d+[.)]\s*)?[*_]*(?P<name>[^\W\d_][^:：*_#]{2,30}?)[\s*_#]*(?:[:：](?:[*_]+(?=\s|$))?\s*(?P<rest>.*))?"
 )
 _HEADING = re.compile(r"\s*#+\s*(.*?)(?:\s+#+)?\s*")
+_EMPHASIS = re.compile(r"^(\*\*|__)(.+)\1$")
 _COMMA = re.compile(r"[,;，](?![^{(]*[})])")
 
 
@@ -54,8 +55,9 @@ def parse_goal(text: str, source: str, *, is_from_request: bool = False) -> Goal
             requirements.append(ChecklistItem(content, done=False))
         elif content:
             sections[_TEXT if section == _REQUIREMENTS else section].append(item.text if item else content)
+    description = "\n".join(_EMPHASIS.sub(r"\2", line) for line in sections[_TEXT])
     goal = Goal(
-        text="\n".join(map(_without_emphasis, sections[_TEXT])) or "; ".join(it.text for it in requirements),
+        text=description or "; ".join(it.text for it in requirements),
         source=source,
         requirements=tuple(requirements),
         scope=tuple(pattern for line in sections[_SCOPE] for pattern in _parse_patterns(line)),
@@ -73,10 +75,6 @@ def _parse_label(line: str, *, is_item: bool) -> tuple[str, str] | None:
         return None
     section = _SECTIONS.get(" ".join(re.split(r"[\s‐‑–-]+", parts["name"].lower())))
     return (section, parts["rest"] or "") if section else None
-
-
-def _without_emphasis(line: str) -> str:
-    return re.sub(r"^(\*\*|__)(.+)\1$", r"\2", line)
 
 
 def _split_list(line: str) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from driftctl.drift.goal.distance import FileScore, Rarity
+from driftctl.source.keywords import name_term
 from driftctl.system.paths import basename
 from driftctl.text.builtins import is_standard_name
 from driftctl.text.path_kinds import is_test, subject_of
@@ -20,7 +21,7 @@ _UNCHANGED_NAME_WEIGHT = 0.4
 _TEST_LINK_STRENGTH = 0.7
 _RARITY_EXPONENT = 1.5
 """Above 1, so that a fairly common name makes only a weak link."""
-_MAX_CHANGES_PER_NAME = 3
+MAX_CHANGES_PER_NAME = 3
 
 
 @dataclass(frozen=True)
@@ -43,15 +44,10 @@ class SharedNames:
         """Return the first few changes that contain each name."""
         by_name: dict[str, list[FileScore]] = defaultdict(list)
         for score in scores:
-            self.add_to_groups(score, by_name)
+            for name in self.names[score]:
+                if len(by_name[name]) < MAX_CHANGES_PER_NAME:
+                    by_name[name].append(score)
         return by_name
-
-    def add_to_groups(self, score: FileScore, by_name: dict[str, list[FileScore]], *, latest: bool = False) -> None:
-        for name in self.names[score]:
-            if latest:
-                by_name[name] = [score, *by_name.get(name, ())][:_MAX_CHANGES_PER_NAME]
-            elif len(by_name[name]) < _MAX_CHANGES_PER_NAME:
-                by_name[name].append(score)
 
     def links(self, score: FileScore, by_name: Mapping[str, list[FileScore]]) -> Iterator[Link]:
         shared: dict[FileScore, list[tuple[float, str]]] = defaultdict(list)
@@ -82,7 +78,7 @@ class SharedNames:
         if self.defines(ours, name) or self.defines(theirs, name):
             base = _DEFINED
         weight = (self.names[ours][name] + self.names[theirs][name]) / 2
-        return float(base * weight * self._rarity.of_name(name) ** _RARITY_EXPONENT)
+        return float(base * weight * self._rarity(name_term(name)) ** _RARITY_EXPONENT)
 
 
 def propagate_closeness(scores: Sequence[FileScore], shared_names: SharedNames) -> None:

@@ -17,15 +17,10 @@ class Scope:
         self.prose = [item for item in goal.scope if item not in patterns]
         """Items such as "the billing module", which add words to the goal but do not restrict paths."""
         self._inside = _matcher(patterns) if patterns else None
-        self._excluded_paths = {
-            item: _matcher([item]) for item in goal.not_part if _is_pattern(item) and " " not in item
-        }
-        goal_words = content_words(
-            " ".join([goal.text, *goal.scope, *(item.text for item in goal.requirements)])
-        ).keys()
-        self._excluded_words = {
-            item: content_words(item).keys() - goal_words for item in goal.not_part if item not in self._excluded_paths
-        }
+        paths = [item for item in goal.not_part if _is_pattern(item) and " " not in item]
+        self._excluded_paths = {item: _matcher([item]) for item in paths}
+        goal_words = content_words(" ".join([goal.text, *goal.scope, *(it.text for it in goal.requirements)])).keys()
+        self._excluded_words = {it: content_words(it).keys() - goal_words for it in goal.not_part if it not in paths}
 
     def contains(self, path: str) -> bool | None:
         """Whether the path is in scope, or None if the goal names no paths."""

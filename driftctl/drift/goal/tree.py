@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from driftctl.config.settings import Settings
@@ -40,8 +40,8 @@ def lay_out_tree(
     shared_names = SharedNames([score for group in scores.values() for score in group], rarity)
     for group in by_title.values():
         propagate_closeness(group, shared_names)
-    nodes = _add_discard_reasons([_score_step(work, scores.get(work.step), settings) for work in steps])
-    nodes = _arrange(nodes, scores, BranchMatcher(shared_names, rarity))
+    scored = _add_discard_reasons([_score_step(work, scores.get(work.step), settings) for work in steps])
+    nodes = _arrange(scored, scores, BranchMatcher(shared_names, rarity))
     files: dict[int, list[FileWork]] = defaultdict(list)
     served = defaultdict(list)
     for node in nodes:
@@ -54,38 +54,34 @@ def lay_out_tree(
 
 
 def _score_step(work: StepWork, scores: Sequence[FileScore] | None, settings: Settings) -> Node:
-    node = Node(work, None, None, False, (_UNSCORED_REASONS.get(work.cause, "no goal to measure it by"),))
-    if scores:
-        # Each file is weighted by the square root of its size, so that one large file does not decide the result.
-        weights = {it: math.sqrt(1 + it.work.size) if it.work.own and not it.is_goal_or_plan else 0.5 for it in scores}
-        closeness = sum(weight * it.closeness for it, weight in weights.items()) / sum(weights.values())
-        typical = min(scores, key=lambda it: (abs(it.closeness - closeness), -weights[it]))
-        distance = round(100 * (1 - closeness))
-        off_goal = distance >= settings.goal_off_distance
-        served = () if off_goal else sorted({n for it in scores for n in it.requirements})
-        node = replace(node, distance=distance, off_goal=off_goal, reasons=typical.reasons, requirements=tuple(served))
-    elif scores is not None:
-        node = replace(node, distance=_NEUTRAL_DISTANCE, reasons=("no text to go by",))
-    return node
+    if scores is None:
+        return Node(work, None, None, False, (_UNSCORED_REASONS.get(work.cause, "no goal to measure it by"),))
+    if not scores:
+        return Node(work, None, _NEUTRAL_DISTANCE, False, ("no text to go by",))
+    # Each file is weighted by the square root of its size, so that one large file does not decide the result.
+    weights = {it: math.sqrt(1 + it.work.size) if it.work.own and not it.is_goal_or_plan else 0.5 for it in scores}
+    closeness = sum(weight * it.closeness for it, weight in weights.items()) / sum(weights.values())
+    typical = min(scores, key=lambda it: (abs(it.closeness - closeness), -weights[it]))
+    distance = round(100 * (1 - closeness))
+    off_goal = distance >= settings.goal_off_distance
+    served = () if off_goal else sorted({n for it in scores for n in it.requirements})
+    return Node(work, None, distance, off_goal, typical.reasons, requirements=tuple(served))
 
 
-def _add_discard_reasons(nodes: Sequence[Node]) -> list[Node]:
+def _add_discard_reasons(nodes: Sequence[Node]) -> Iterator[Node]:
     """Add a reason to each dead step and to the step that removed its last lines."""
     discarded_by: dict[int | None, list[int]] = defaultdict(list)
     for node in nodes:
         if node.dead:
             discarded_by[node.work.last_loss].append(node.step)
-
-    def discard_reasons(node: Node) -> tuple[str, ...]:
-        own = (f"thrown away at step {node.work.last_loss}",) if node.dead else ()
-        if not (others := discarded_by.get(node.step)):
-            return own
-        return (*own, f"throws away step {others[0]}" if len(others) == 1 else f"throws away {len(others)} steps")
-
-    return [replace(node, reasons=(*discard_reasons(node), *node.reasons)) for node in nodes]
+    for node in nodes:
+        reasons = [f"thrown away at step {node.work.last_loss}"] if node.dead else []
+        if others := discarded_by.get(node.step):
+            reasons.append(f"throws away step {others[0]}" if len(others) == 1 else f"throws away {len(others)} steps")
+        yield replace(node, reasons=(*reasons, *node.reasons))
 
 
-def _arrange(nodes: Sequence[Node], scores: Mapping[int, Sequence[FileScore]], matcher: BranchMatcher) -> list[Node]:
+def _arrange(nodes: Iterable[Node], scores: Mapping[int, Sequence[FileScore]], matcher: BranchMatcher) -> list[Node]:
     arranged: dict[int, Node] = {}
     tips: dict[int, int] = {}
     trunk: int | None = None

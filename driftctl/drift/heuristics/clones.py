@@ -60,10 +60,9 @@ class CopyFinder:
             return self._added
         code, keys = self.source.code, self.source.keys
         # A diff may match a new function's closing bracket with an old one, so it does not show as added.
-        closers = {
-            n for run in consecutive_ranges(sorted(self._added)) for n in range(run.stop, min(run.stop + 2, len(keys)))
-        }
-        lines = {n for n in self._added.union(n for n in closers if not is_significant(keys[n])) if code.shape_of(n)}
+        ends = (run.stop for run in consecutive_ranges(sorted(self._added)))
+        closers = {n for end in ends for n in (end, end + 1) if n < len(keys) and not is_significant(keys[n])}
+        lines = {n for n in self._added | closers if code.shape_of(n)}
         for function in {self._function_at.get(line) for line in lines}:
             if function and self._is_one_liner(function):
                 lines.difference_update(function.lines)

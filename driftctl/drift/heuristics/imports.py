@@ -43,7 +43,7 @@ def import_statements(source: Source) -> list[tuple[range, Statement]]:
         if (tokens := code.tokens_of(line)) and (not starts or line - 1 not in lines or tokens[0] in _IMPORT_KEYWORDS):
             starts.append(line)
     statements = []
-    for start, following in zip(starts, [*starts[1:], len(source.lines)], strict=False):
+    for start, following in pairwise([*starts, len(source.lines)]):
         end = next(line for line in range(start, following + 1) if line == following or line not in lines)
         statements.append((range(start, end), code.tokens[code.starts[start] : code.starts[end]]))
     return statements

@@ -45,9 +45,8 @@ def may_inherit(name: str, source: Source | None, history: History) -> bool:
             return not above or not _PLAIN_TRAITS.issuperset(traits)
         case "ruby":
             opening = re.compile(rf"^\s*class (?:\w+::)*{owner}\b(.*)", re.MULTILINE)
-            bodies = [
-                (rest, it.text) for it in history.files_containing_name(name) for rest in opening.findall(it.text)
-            ]
+            files = history.files_containing_name(name)
+            bodies = [(rest, it.text) for it in files for rest in opening.findall(it.text)]
             return not bodies or name in _RUBY_CORE or any("<" in rest or _RUBY_MIXIN.search(it) for rest, it in bodies)
         case "python":
             rest = r"(?: ?\((?:object)?\))?:[ \t]*(?:#.*)?\r?$"

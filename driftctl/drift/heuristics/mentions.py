@@ -19,6 +19,12 @@ _MEMBER_OPERATORS = frozenset({".", "->", "::"})
 _ASSIGNMENTS = frozenset({"=", ":=", "=>"})
 _BEFORE_RUBY_COMMAND = frozenset({"then", "else", "do", "if", "while", "&&", "||", "(", "!", "{", "=", "return"})
 _SHELL_COMMAND = r"(?:^|[;&|`!]|(?<![=(])\(|(?<!\$)\{|\b(?:then|else|elif|do|if|while|until)\s)\s*%s(?=$|[\s;&|)`])"
+_INTERPOLATED_CALLS = {
+    "bash": ('"', r"(?<!\\)\$\(\s*%s[\s)]"),
+    "python": ('f"', r"(?<!\{)\{(?!\{)[^{}]*?(?<![\w.])%s\("),
+}
+_TEMPLATE_CALL = ("`", r"(?<!\\)\$\{[^{}]*?(?<![\w.])%s\(")
+"""How a string that can contain code starts, and the pattern of a call inside it."""
 _CASE_PATTERN = re.compile(r"\s*\(?[\w\s|*\"'.-]+\)")
 _HEREDOC = re.compile(r"<<<?[-~]? ?[\"'\\]?([A-Z_]\w*)\b.*\n(?s:.*?)^[ \t]*\1\b", re.MULTILINE)
 _IF_0_BLOCK = re.compile(r"^[ \t]*#[ \t]*if[ \t]+0\b(?s:.*?)^[ \t]*#[ \t]*(?:else|elif|endif)", re.MULTILINE)
@@ -65,12 +71,7 @@ class _Token:
 
     def enclosing_bracket(self) -> int | None:
         """Return the index of the nearest bracket before this token that is still open."""
-        depth = 0
-        for index in range(self.index - 1, max(-1, self.index - _MAX_SCAN_TOKENS), -1):
-            depth += (self.code.shape[index] in _CLOSING) - (self.code.shape[index] in _OPENING)
-            if depth < 0:
-                return index
-        return None
+        return next(_enclosing_brackets(self.code, self.index, -1), None)
 
     def before_bracket(self) -> str:
         return self.code.tokens[start - 1] if (start := self.enclosing_bracket()) else ""
@@ -129,18 +130,10 @@ def _inert_lines(source: Source) -> set[int]:
 
 
 def _calls_in_strings(source: Source, name: str) -> Iterator[Mention]:
-    quote = {"bash": '"', "python": 'f"'}.get(source.language or "", "`")
-    strings = [(n, token) for n, token in enumerate(source.code.tokens) if name in token and token.startswith(quote)]
-    if source.language == "go" or not strings:
-        return
-    escaped = re.escape(name)
-    if source.language == "bash":
-        call = re.compile(rf"(?<!\\)\$\(\s*{escaped}[\s)]")
-    elif source.language == "python":
-        call = re.compile(rf"(?<!\{{)\{{(?!\{{)[^{{}}]*?(?<![\w.]){escaped}\(")
-    else:
-        call = re.compile(rf"(?<!\\)\$\{{[^{{}}]*?(?<![\w.]){escaped}\(")
-    yield from (Mention(Role.CALLS, source.code.line_of(n)) for n, token in strings if call.search(token))
+    quote, call = _INTERPOLATED_CALLS.get(source.language or "", _TEMPLATE_CALL)
+    for index, token in enumerate(source.code.tokens) if source.language != "go" else ():
+        if name in token and token.startswith(quote) and re.search(call % re.escape(name), token):
+            yield Mention(Role.CALLS, source.code.line_of(index))
 
 
 def _is_shell_command(token: _Token) -> bool:
@@ -281,24 +274,27 @@ def _binds_in_list(token: _Token) -> bool:
 def _is_parameter(token: _Token) -> bool:
     if any(token.text in it.parameters for it in token.source.outline.functions_at(token.line)):
         return True
-    code, depth = token.code, 0
-    for index in range(token.index + 1, min(token.index + _MAX_SCAN_TOKENS, len(code.tokens) - 1)):
-        depth += (code.shape[index] in _OPENING) - (code.shape[index] in _CLOSING)
-        if depth < 0:
-            if code.tokens[index + 1] in (*_ASSIGNMENTS, "->"):
-                return True
-            if code.shape[index] == ")":
-                start = token.enclosing_bracket()
-                return start is not None and not {"function", "func"}.isdisjoint(code.tokens[max(0, start - 2) : start])
-            depth = 0
+    code = token.code
+    for end in _enclosing_brackets(code, token.index, +1):
+        if code.tokens[end + 1] in (*_ASSIGNMENTS, "->"):
+            return True
+        if code.shape[end] == ")":
+            start = token.enclosing_bracket()
+            return start is not None and not {"function", "func"}.isdisjoint(code.tokens[max(0, start - 2) : start])
     return False
 
 
 def _after_brackets(code: Code, start: int) -> str:
     """Return the three tokens after the bracket that closes the one at `start`, joined by spaces."""
+    return next((" ".join(code.tokens[end + 1 : end + 4]) for end in _enclosing_brackets(code, start, +1)), "")
+
+
+def _enclosing_brackets(code: Code, start: int, direction: int) -> Iterator[int]:
+    """Yield the indexes of the unmatched brackets before (-1) or after (+1) a token, except the file's last token."""
+    stop = max(-1, min(start + direction * _MAX_SCAN_TOKENS, len(code.shape) - 1))
     depth = 0
-    for index in range(start, min(start + _MAX_SCAN_TOKENS, len(code.shape))):
-        depth += (code.shape[index] in _OPENING) - (code.shape[index] in _CLOSING)
-        if not depth:
-            return " ".join(code.tokens[index + 1 : index + 4])
-    return ""
+    for index in range(start + direction, stop, direction):
+        depth += direction * ((code.shape[index] in _OPENING) - (code.shape[index] in _CLOSING))
+        if depth < 0:
+            yield index
+            depth = 0

@@ -44,14 +44,10 @@ def find_remaining_uses(removed: RemovedFunction, history: History) -> list[Use]
     """Return the uses of the function that remain in the project, or none if something else supplies its name."""
     if not removed.owner and is_builtin(removed.name, removed.family):
         return []
-    named = (
-        filter(None, [history.current_source(removed.path)])
-        if removed.nested
-        else history.files_containing_name(removed.name)
-    )
+    finder = _UseFinder(removed, history)
+    named = filter(None, [finder.own_file]) if removed.nested else history.files_containing_name(removed.name)
     whole_word = re.compile(rf"{re.escape(removed.name)}\b")
     files = [it for it in named if family_of(it.language) == removed.family and whole_word.search(it.text)]
-    finder = _UseFinder(removed, history)
     namesakes = {source: functions for source in files if (functions := finder.find_namesakes(source))}
     if any(finder.is_visible(it) for functions in namesakes.values() for it in functions):
         return []
@@ -69,12 +65,12 @@ class _UseFinder:
     def __init__(self, removed: RemovedFunction, history: History) -> None:
         self._removed = removed
         self._history = history
-        self._own_file = history.current_source(removed.path)
+        self.own_file = history.current_source(removed.path)
         self._imports = ImportResolver(removed, history)
 
     @cached_property
     def _may_be_supplied(self) -> bool:
-        removed, own_file = self._removed, self._own_file
+        removed, own_file = self._removed, self.own_file
         is_dynamic = is_dynamic_class if removed.owner else self._imports.is_dynamic_module
         inherited = bool(removed.owner or removed.family == "ruby") and is_inherited(removed.name, removed.family)
         return bool(own_file and is_dynamic(own_file)) or removed.stand_in or inherited
@@ -100,7 +96,7 @@ class _UseFinder:
         if removed.owner or namesake.path == removed.path:
             return True
         if removed.family == "go":
-            return folder_of(namesake.path) == folder_of(removed.path) or not self._own_file
+            return folder_of(namesake.path) == folder_of(removed.path) or not self.own_file
         return removed.family != "c" or not is_private(namesake, "c")
 
     def supplies_name(self, source: Source, mention: Mention) -> bool:
@@ -139,7 +135,7 @@ class _UseFinder:
         internal = [it for it in internal if not resolver.refers_to_module(source, it.statement)]
         for mention in internal if not owner or removed.family in ("jvm", "rust") else ():
             optional = _OPTIONAL_IMPORT.search("\n".join(source.lines[mention.line : mention.line + 8]))
-            inherited = owner and removed.family == "jvm" and may_inherit(owner, self._own_file, self._history)
+            inherited = owner and removed.family == "jvm" and may_inherit(owner, self.own_file, self._history)
             yield mention, not (optional or inherited or resolver.may_resolve_elsewhere(source, mention.statement))
         bindings = [it for it in mentions if it.role is Role.BINDS and not it.receiver and source.language != "java"]
         for call in (it for it in mentions if it.role is Role.CALLS):
@@ -171,7 +167,7 @@ class _UseFinder:
             if not is_global and not self._imports.has_wildcard(source, internal=True, line=call.line):
                 return None
             if removed.family == "bash":  # Unless one script sources the other, the name may be that of a program.
-                own_text = self._own_file.text if self._own_file else ""
+                own_text = self.own_file.text if self.own_file else ""
                 return basename(removed.path) in source.text or basename(source.path) in own_text
             if removed.family in ("script", "ruby", "jvm", "swift") and not is_same_folder:
                 return False  # A framework or another script may define the same name.
@@ -199,7 +195,7 @@ class _UseFinder:
         is_own = len(call.path) < 3 and (call.receiver in _SELF or call.receiver == _go_receiver(source, call))
         if is_own and self._is_in_own_class(source, call):
             return not is_common and (removed.private or not may_inherit(removed.owner, source, self._history))
-        if removed.family == "lua" and self._own_file and _is_lua_module(removed.owner, self._own_file):
+        if removed.family == "lua" and self.own_file and _is_lua_module(removed.owner, self.own_file):
             is_in_own_file = source.path == removed.path and call.receiver == removed.owner
             return is_in_own_file or self._module_call(source, call)
         if call.receiver != removed.owner:
@@ -207,7 +203,7 @@ class _UseFinder:
         statements = [tokens for _, tokens in import_statements(source) if removed.owner in tokens]
         if not all(map(self._imports.is_internal, statements)):
             return False  # A library may have a class of that name.
-        return not is_common and not may_inherit(removed.owner, self._own_file, self._history)
+        return not is_common and not may_inherit(removed.owner, self.own_file, self._history)
 
     def _is_same_module(self, source: Source) -> bool:
         path = self._removed.path

@@ -5,7 +5,6 @@ import zlib
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from driftctl.model.changes import LineDelta
 from driftctl.model.goal import FileWork, StepWork
@@ -26,15 +25,6 @@ CREATE TABLE work_files (step INTEGER PRIMARY KEY, files JSON_TEXT)
 """
 
 
-class DeletedLine(NamedTuple):
-    hash: int
-    origin: int
-    step: int
-    path: str
-    counts_as_loss: bool
-    """Whether the origin step lost the line. If git removed the line, it still exists on another branch."""
-
-
 class BlameTable:
     """Origin 0 marks a line from the baseline or from git, or a trivial line such as a lone bracket."""
 
@@ -53,24 +43,21 @@ class BlameTable:
         else:
             self._db.run("DELETE FROM origins WHERE path = ?", encode(path))
 
-    def record_deleted(self, lines: Iterable[DeletedLine]) -> None:
-        rows = ((it.hash, it.origin, it.step, encode(it.path), it.counts_as_loss) for it in lines)
+    def record_deleted(self, step: int, path: str, lines: Iterable[tuple[int, int]], *, is_loss: bool) -> None:
+        """Record the lines that a step deleted from a file, each given as its hash and origin."""
+        rows = ((line_hash, origin, step, encode(path), is_loss) for line_hash, origin in lines)
         self._db.many("INSERT INTO gone VALUES (NULL, ?, ?, ?, ?, ?)", rows)
 
-    def pop_deleted(self, line_hash: int, path: str, since: int) -> DeletedLine | None:
-        """Remove and return the latest deleted line with this hash, preferring one from the same file."""
-        row = self._db.row(
-            "SELECT id, hash, origin, step, path, charged FROM gone WHERE hash = ? AND step >= ? "
-            "ORDER BY path = ? DESC, step DESC, id LIMIT 1",
-            *(line_hash, since, encode(path)),
-        )
-        if row:
+    def pop_deleted(self, line_hash: int, path: str, since: int) -> tuple[int, bool] | None:
+        """Remove the latest deleted line with this hash, preferably from `path`. Return its origin and `is_loss`."""
+        sql = "SELECT id, origin, charged FROM gone WHERE hash = ? AND step >= ? ORDER BY path = ? DESC, step DESC, id"
+        if row := self._db.row(f"{sql} LIMIT 1", line_hash, since, encode(path)):
             self._db.run("DELETE FROM gone WHERE id = ?", row[0])
-        return row and DeletedLine(*row[1:])
+        return (row[1], row[2]) if row else None
 
     def add_line_deltas(self, deltas: Iterable[LineDelta], forget_before: int) -> None:
         self._db.run("DELETE FROM traffic WHERE step < ?", forget_before)
-        rows = ((it.step, encode(it.path), _pack(it.added), _pack(it.removed)) for it in deltas)
+        rows = ((it.step, encode(it.path), array("q", it.added), array("q", it.removed)) for it in deltas)
         self._db.many("INSERT INTO traffic VALUES (?, ?, ?, ?)", rows)
 
     def rename_line_deltas(self, renames: Iterable[tuple[str, str]]) -> None:
@@ -80,7 +67,7 @@ class BlameTable:
 
     def line_deltas(self, first: int, last: int) -> list[LineDelta]:
         rows = self._db.rows("SELECT * FROM traffic WHERE step BETWEEN ? AND ? ORDER BY rowid", first, last)
-        return [LineDelta(step, path, _unpack(added), _unpack(removed)) for step, path, added, removed in rows]
+        return [LineDelta(step, path, *(frozenset(array("q", it)) for it in hashes)) for step, path, *hashes in rows]
 
     def add_work(self, step: Step, files: Sequence[FileWork]) -> None:
         self._db.run("INSERT INTO work VALUES (?, ?, ?, 0, 0, NULL)", step.number, step.session, step.cause.value)
@@ -88,14 +75,9 @@ class BlameTable:
 
     def adjust_line_counts(self, step: int, added: Counter[int], alive: Counter[int]) -> None:
         """Apply the changes that `step` made to the line counts of steps. Both mappings are keyed by origin."""
-        self._db.many(
-            "UPDATE work SET added = added + ?, alive = alive + ?, last_loss = coalesce(?, last_loss) WHERE step = ?",
-            (
-                (added[origin], alive[origin], step if alive[origin] < added[origin] else None, origin)
-                for origin in {*added, *alive}
-                if added[origin] or alive[origin]
-            ),
-        )
+        sql = "UPDATE work SET added = added + ?, alive = alive + ?, last_loss = coalesce(?, last_loss) WHERE step = ?"
+        changed = (origin for origin in {*added, *alive} if added[origin] or alive[origin])
+        self._db.many(sql, ((added[it], alive[it], step if alive[it] < added[it] else None, it) for it in changed))
 
     def lines_added_in_session(self, session: int, before: int) -> dict[int, int]:
         return dict(self._db.rows("SELECT step, added FROM work WHERE session = ? AND step < ?", session, before))
@@ -110,11 +92,3 @@ class BlameTable:
             StepWork(step, session, Cause(cause), [FileWork(**file) for file in files], *counts)
             for step, session, cause, files, *counts in rows
         ]
-
-
-def _pack(hashes: Iterable[int]) -> bytes:
-    return array("q", hashes).tobytes()
-
-
-def _unpack(packed: bytes) -> frozenset[int]:
-    return frozenset(array("q", packed))

@@ -53,9 +53,8 @@ class FindingTable:
 
     def since(self, step: int) -> list[Finding]:
         """Return the findings from `step` on, in an order that does not depend on when they were computed."""
-        found = [
-            finding_from_row(*row) for row in self._db.rows("SELECT open, facts FROM findings WHERE step >= ?", step)
-        ]
+        rows = self._db.rows("SELECT open, facts FROM findings WHERE step >= ?", step)
+        found = (finding_from_row(*row) for row in rows)
         return sorted(found, key=lambda it: (it.step, -it.severity.rank, it.kind, it.path or "", it.line or 0, it.id))
 
 

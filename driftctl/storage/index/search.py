@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Set
 from functools import cached_property
-from typing import NamedTuple
 
 from driftctl.storage.database import Database
 from driftctl.system.paths import encode
@@ -22,14 +21,6 @@ CREATE VIRTUAL TABLE bulk_prints USING fts5(body, content='', detail=none, colum
 CREATE VIRTUAL TABLE term_counts USING fts5vocab(terms, row);
 CREATE TABLE parsed (path PATH_BLOB, blob TEXT, result BLOB, PRIMARY KEY (path, blob))
 """
-
-
-class BulkEntry(NamedTuple):
-    """A file's data for `put_in_bulk`. Fingerprints and terms are separated by spaces."""
-
-    lines: int
-    fingerprints: str
-    terms: str
 
 
 def fingerprint_term(fingerprint: int) -> str:
@@ -55,8 +46,8 @@ class SearchIndex:
         db.many("INSERT OR IGNORE INTO prints VALUES (?, ?)", ((it, file) for it in new - old))
         db.put("lines", self.line_count() + lines - old_lines)
 
-    def put_in_bulk(self, files: Iterable[tuple[str, str, BulkEntry]]) -> None:
-        """Add files that are not indexed yet, each given as its path, blob and entry."""
+    def put_in_bulk(self, files: Iterable[tuple[str, str, tuple[int, str, str]]]) -> None:
+        """Add new files, each given as its path, blob, line count, and space-separated fingerprints and terms."""
         db, total = self._db, 0
         for path, blob, (lines, fingerprints, terms) in files:
             db.run("INSERT INTO surveyed VALUES (NULL, ?, ?, ?, ?, 1)", encode(path), blob, lines, blob)
