@@ -29,50 +29,44 @@ _MAX_REQUEST = 4000
 
 
 class _Conversation:
-    def __init__(self) -> None:
-        self.message_state: dict[str, Any] | None = None
-        self.has_changed_files = False
-        self.calls: list[ToolUse] = []
-        self.requests: list[str] = []
-
-    def mentions(self, path: str) -> bool:
-        """Whether a prompt, call or result contains the file's name. With no project, that stands for existing."""
-        name = basename(path)
-        texts = (text for call in self.calls for text in (*texts_in(call.input), call.result))
-        return any(name in text for text in self.requests) or any(name in text for text in texts)
-
-
-class Auditor:
-    """Audits the runs of one file, which must be given in order."""
+    """Audits the runs of one conversation, which must be given in order."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._declared = parse_declared_tests((), settings.checks_commands)
-        self._conversations: dict[str, _Conversation] = defaultdict(_Conversation)
+        self._message_state: dict[str, Any] | None = None
+        self._has_changed_files = False
+        self._calls: list[ToolUse] = []
+        self._requests: list[str] = []
 
     def audit_run(self, run: Run) -> Iterator[RuleHit]:
-        conversation = self._conversations[run.conversation] if run.conversation else _Conversation()
-        conversation.requests.append(run.request or "")
-        rules = RunRules(self._settings, RunState({"dialogue": conversation.message_state}))
+        self._requests.append(run.request or "")
+        rules = RunRules(self._settings, RunState({"dialogue": self._message_state}))
         outcomes: list[Outcome | None] = []
         for event in run.events:
             if isinstance(event, ToolUse):
-                check = self._check(event)
+                check = self._test_run(event)
                 outcomes.append(check.outcome if check else None)
                 yield from rules.on_call(summarize_call(event, check=check))
-                conversation.calls.append(event)
-                conversation.has_changed_files |= rules.calls.window.epoch > 0
+                self._calls.append(event)
+                self._has_changed_files |= rules.calls.window.epoch > 0
                 continue
             if event.is_reasoning:
                 hits = rules.on_reasoning(event.text)
             else:
-                hits = rules.on_message(event.text, conversation.mentions, files_changed=conversation.has_changed_files)
+                hits = rules.on_message(event.text, self._mentions, files_changed=self._has_changed_files)
             yield from (hit._replace(call=len(outcomes)) for hit in hits)
-        conversation.message_state = rules.save().dialogue
+        self._message_state = rules.save().dialogue
         if Kind.UNVERIFIED_DONE not in self._settings.rules_off and (hit := unverified_done.detect(run, outcomes)):
             yield hit
 
-    def _check(self, use: ToolUse) -> CheckRun | None:
+    def _mentions(self, path: str) -> bool:
+        """Whether a prompt, call or result contains the file's name. With no project, that stands for existing."""
+        name = basename(path)
+        texts = (text for call in self._calls for text in (*texts_in(call.input), call.result))
+        return any(name in text for text in self._requests) or any(name in text for text in texts)
+
+    def _test_run(self, use: ToolUse) -> CheckRun | None:
         command = command_of(use.tool, use.input)
         if use.cancelled or not command:
             return None
@@ -133,35 +127,38 @@ class _Reviewed(NamedTuple):
     events: tuple[int, ...]
     """A hash of each."""
 
+    def is_copy_of(self, other: "_Reviewed") -> bool:
+        """Compare replies as well as events, because two subagents of one prompt can make the same calls."""
+        is_prefix = other.events[: len(self.events)] == self.events
+        return is_prefix and {it.id for it in self.usage} <= {it.id for it in other.usage}
+
 
 def audit(files: Sequence[Path], settings: Settings, reporter: Reporter) -> Audit:
     """Audit the files. One that cannot be read is listed, and the others are still audited."""
     reviewed: list[_Reviewed] = []
-    unread = []
+    unreadable = []
     files = list(dict.fromkeys(files))
     for done, file in enumerate(files):
         reporter.progress("Reading transcripts", done, len(files))
-        auditor = Auditor(settings)
         try:
-            runs = [_review(file, run, auditor) for run in read_runs(file, settings.limits_transcript_line)]
+            if not (runs := list(_review_runs(file, settings))):
+                reporter.warn(f"{file} holds no runs.")
+            reviewed += runs
         except DriftError as error:
-            unread.append((file, str(error)))
-            continue
-        if not runs:
-            reporter.warn(f"{file} holds no runs.")
-        reviewed += runs
+            unreadable.append((file, str(error)))
     originals = _without_copies(reviewed)
-    return Audit(
-        _with_costs(originals, reviewed, Prices(settings.prices_models)), len(reviewed) - len(originals), unread
-    )
+    priced = _with_costs(originals, reviewed, Prices(settings.prices_models))
+    return Audit(priced, len(reviewed) - len(originals), unreadable)
 
 
-def _review(file: Path, run: Run, auditor: Auditor) -> _Reviewed:
-    request = redact(run.request[:_MAX_REQUEST]) if run.request else None
-    alarms = list(auditor.audit_run(run))
-    result = AuditedRun(file, run.name, request, run.success, len(run.calls), run.tokens, None, alarms)
-    events = tuple(hash(it if isinstance(it, Message) else (it.id, call_key(it.tool, it.input))) for it in run.events)
-    return _Reviewed(result, run.client, run.task, run.usage, events)
+def _review_runs(file: Path, settings: Settings) -> Iterator[_Reviewed]:
+    conversations: dict[str, _Conversation] = defaultdict(lambda: _Conversation(settings))
+    for run in read_runs(file, settings.limits_transcript_line):
+        hits = list((conversations[run.conversation] if run.conversation else _Conversation(settings)).audit_run(run))
+        request = redact(run.request[:_MAX_REQUEST]) if run.request else None
+        result = AuditedRun(file, run.name, request, run.success, len(run.calls), run.tokens, None, hits)
+        events = (it if isinstance(it, Message) else (it.id, call_key(it.tool, it.input)) for it in run.events)
+        yield _Reviewed(result, run.client, run.task, run.usage, tuple(map(hash, events)))
 
 
 def _without_copies(runs: Sequence[_Reviewed]) -> list[_Reviewed]:
@@ -170,15 +167,10 @@ def _without_copies(runs: Sequence[_Reviewed]) -> list[_Reviewed]:
     by_prompt: dict[tuple[str, str], list[_Reviewed]] = defaultdict(list)
     for position, run in sorted(enumerate(runs), key=lambda it: -len(it[1].events)):
         same_prompt = by_prompt[run.client, run.task] if run.client and run.task else []
-        if not any(it.events[: len(run.events)] == run.events and _may_be_copy(run, it) for it in same_prompt):
+        if not any(map(run.is_copy_of, same_prompt)):
             same_prompt.append(run)
             kept[position] = run
     return [kept[position] for position in sorted(kept)]
-
-
-def _may_be_copy(run: _Reviewed, original: _Reviewed) -> bool:
-    """Two subagents of one prompt can make the same calls, but each then has its own replies."""
-    return {it.id for it in run.usage} <= {it.id for it in original.usage}
 
 
 def _with_costs(runs: Sequence[_Reviewed], all_runs: Sequence[_Reviewed], prices: Prices) -> list[AuditedRun]:
@@ -189,10 +181,7 @@ def _with_costs(runs: Sequence[_Reviewed], all_runs: Sequence[_Reviewed], prices
     uncharged = {(client, it.id): it for client, usage in reports.items() for it in dedupe_usage(usage)}
     priced = []
     for run in runs:
-        if not run.usage:
-            priced.append(run.result)
-            continue
         own = [usage for it in run.usage if (usage := uncharged.pop((run.client, it.id), None))]
-        cost = prices.total(own) if own else None
-        priced.append(replace(run.result, tokens=sum(it.tokens for it in own), cost_usd=cost))
+        tokens = sum(it.tokens for it in own) if run.usage else run.result.tokens
+        priced.append(replace(run.result, tokens=tokens, cost_usd=prices.total(own)))
     return priced

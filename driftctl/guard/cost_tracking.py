@@ -16,7 +16,7 @@ def collect(context: EventContext, step: int | None = None) -> list[RuleHit]:
     """Charge new usage to `step`, or let it accrue if there is none. Return the hits on new reasoning."""
     journal, (client, task, *_) = context.journal, context.agent
     cursor = journal.replies.cursor(client, task)
-    update = _read(context)
+    update = follow(client, context.event.transcript, cursor, context.settings.limits_transcript_line)
     prices = Prices(context.settings.prices_models, journal.replies.price_cards())
     for usage in update.usage:
         prices.cost(usage)  # The first price of a model is slow to find, and other hooks would wait for the journal.
@@ -38,25 +38,16 @@ def collect(context: EventContext, step: int | None = None) -> list[RuleHit]:
 
 def skip_history(context: EventContext) -> None:
     """Skip the earlier usage of a conversation that is first seen when it is resumed. It paid for other work."""
-    journal, (client, task, *_) = context.journal, context.agent
-    is_behind = bool(context.event.transcript) and journal.replies.cursor(client, task) is None
+    replies, (client, task, *_) = context.journal.replies, context.agent
+    is_behind = bool(context.event.transcript) and replies.cursor(client, task) is None
     while is_behind:
-        update = _read(context)
-        with journal.db.transaction():
-            journal.replies.set_cursor(client, task, context.now, update.cursor)
+        cursor = replies.cursor(client, task)
+        update = follow(client, context.event.transcript, cursor, context.settings.limits_transcript_line)
+        with context.journal.db.transaction():
+            replies.set_cursor(client, task, context.now, update.cursor)
             for usage in update.usage:
-                journal.replies.put(
-                    client, context.now, max_usage(usage, journal.replies.recorded_usage(client, usage.id) or usage)
-                )
+                replies.put(client, context.now, max_usage(usage, replies.recorded_usage(client, usage.id) or usage))
         is_behind = update.is_behind
-
-
-def _read(context: EventContext) -> TranscriptUpdate:
-    client, task, *_ = context.agent
-    if not context.event.transcript:
-        return TranscriptUpdate({}, [], {}, {}, is_behind=False, subagent_by_reply={})
-    cursor = context.journal.replies.cursor(client, task)
-    return follow(client, context.event.transcript, cursor, context.settings.limits_transcript_line)
 
 
 def _charge(context: EventContext, update: TranscriptUpdate, prices: Prices) -> None:
@@ -92,9 +83,8 @@ def _save_messages(context: EventContext, update: TranscriptUpdate, *, is_first_
     if not texts:
         return
     with context.run(context.agent.parent) as run:
-        if (
-            is_first_read and len(update.results) > run.admitted_calls
-        ):  # The run began before the hooks, so calls are missing.
+        # If the run began before the agent hooks were installed, the calls that back its messages are missing.
+        if is_first_read and len(update.results) > run.admitted_calls:
             return
         with context.rules(run) as rules:
             rules.messages.add_messages(list(map(context.without_secrets, texts)))

@@ -28,17 +28,17 @@ def hint(context: EventContext, hits: Sequence[RuleHit] = (), *, has_new_step: b
         return ALLOW
     steps = latest.state.steps if has_new_step else []
     found = [it for it in _open_findings(context, steps[0], _REPORTED_AT_ONCE) if it.step in steps] if steps else []
-    detour = _detour(context, steps)
+    streak = _off_goal_streak(context, steps)
     with context.run() as run:
         waiting, run.state.hints = run.state.hints, []
         unreported = [it for it in found if run.state.first_time(it.id)]
-        is_new_detour = bool(detour) and run.state.off_goal not in (it.step for it in detour)
-        run.state.off_goal = detour[0].step if detour else run.state.off_goal
+        is_new_streak = bool(streak) and run.state.off_goal not in (it.step for it in streak)
+        run.state.off_goal = streak[0].step if streak else run.state.off_goal
     lines = [*waiting, *(messages.with_advice(it.kind, it.message) for it in hits)]
     lines += [messages.with_advice(it.kind, it.message) for it in unreported[:_MAX_LISTED]]
-    if is_new_detour and context.goal:
-        paths = sorted({file.path for node in detour for file in node.work.files})
-        lines += [messages.off_goal(len(detour), paths), messages.whole_goal(context.goal)]
+    if is_new_streak and context.goal:
+        paths = sorted({file.path for node in streak for file in node.work.files})
+        lines += [messages.off_goal(len(streak), paths), messages.whole_goal(context.goal)]
     elif hits or waiting:
         lines.append(messages.reminder(context.goal))
     return Verdict(Action.HINT, messages.with_prefix(*lines)) if lines else ALLOW
@@ -49,11 +49,9 @@ def closing_notice(context: EventContext, run: RunRow, found: Sequence[Finding])
     unreported = sorted((it for it in found if run.state.first_time(it.id)), key=lambda it: -it.severity.rank)
     if not unreported or context.mode is Mode.RECORD:
         return ""
-    lines = [
-        line
-        for it in unreported[:_MAX_LISTED]
-        for line in (it.message, f"  {command_line(it.command)}" * bool(it.command))
-    ]
+    lines = []
+    for finding in unreported[:_MAX_LISTED]:
+        lines += [finding.message, f"  {command_line(finding.command)}" if finding.command else ""]
     more = f"`driftctl drift` has {len(unreported) - _MAX_LISTED:,} more." if unreported[_MAX_LISTED:] else ""
     return messages.with_prefix(*map(printable, lines), more)
 
@@ -69,14 +67,11 @@ def written_goal(context: EventContext) -> Goal | None:
 
 def _open_findings(context: EventContext, first: int, kinds: Sequence[Kind]) -> list[Finding]:
     found = [it for it in context.project.index.findings.since(first) if it.kind in kinds]
-    return [
-        it
-        for it in with_cost_and_state(context.project, found)
-        if it.state is FindingState.OPEN and it.severity != Severity.NOTE
-    ]
+    found = [it for it in with_cost_and_state(context.project, found) if it.state is FindingState.OPEN]
+    return [it for it in found if it.severity != Severity.NOTE]
 
 
-def _detour(context: EventContext, steps: Sequence[int]) -> list[Node]:
+def _off_goal_streak(context: EventContext, steps: Sequence[int]) -> list[Node]:
     """Return the run's latest consecutive off-goal steps, newest first, if there are enough to report."""
     count = context.settings.guard_off_goal_steps
     if len(steps) < count or last_analyzed_step(context.project) < steps[-1] or not (goal := written_goal(context)):

@@ -9,8 +9,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 
 from driftctl.config.files import load_config
-from driftctl.config.settings import Settings
-from driftctl.model.agent_events import Agent, Ending
 from driftctl.notify.alerts.urls import alert_urls
 from driftctl.storage.error_log import log_error
 from driftctl.storage.layout import ALERTS_ON
@@ -61,35 +59,3 @@ def _log_errors(location: Location) -> Iterator[None]:
         yield
     except Exception as error:
         log_error(location.root, error)
-
-
-def notify_run(
-    location: Location,
-    settings: Settings,
-    agent: Agent,
-    *,
-    times: tuple[float, float],
-    calls: int,
-    tokens: int | None,
-    ending: Ending,
-    reason: str,
-) -> None:
-    """Send a Python brake's run to alerts and export. Call it once, when the run ends. The brake's store must exist.
-
-    Such a brake has a journal only for this purpose. Nothing prunes it, so each new run deletes an old one. Stopped
-    runs stay, because export counts them.
-    """
-    if not settings.export_auto and not (ending is Ending.STOPPED and alert_urls(settings)):
-        return
-    from driftctl.notify.background import ENQUEUE_TIMEOUT
-    from driftctl.storage.journal.journal import open_journal
-
-    with (
-        notify_after(location),
-        open_journal(location.store, lock_timeout=ENQUEUE_TIMEOUT, durable=False) as journal,
-        journal.db.transaction(),
-    ):
-        run = journal.runs.start(agent, 0, 0, times[0])
-        run.ended_calls, run.tokens, run.ending, run.state.stopped_because = calls, tokens, ending, reason
-        journal.runs.save(run, times[1])
-        journal.runs.delete_unless_stopped(run.number - settings.export_backlog)

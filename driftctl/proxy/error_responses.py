@@ -2,7 +2,6 @@
 
 from aiohttp import web
 
-from driftctl.config.value_types import ValueType, format_value
 from driftctl.model.agent_events import SIGNATURE
 from driftctl.system.local_http import has_loopback_host
 from driftctl.transcripts.llm_api.protocols import ApiProtocol, error_body, protocol_of
@@ -37,9 +36,3 @@ def reject_if_forbidden(request: web.Request) -> web.Response | None:
         response.force_close()
         return response
     return None
-
-
-def too_large(request: web.Request, limit: int) -> web.Response:
-    size = format_value(ValueType.SIZE, limit)
-    advice = "Raise limits.proxy_request with `driftctl config set`, and start the proxy again."
-    return api_error(request, 413, "request_too_large", f"The request is larger than {size}. {advice}")

@@ -8,6 +8,7 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
+from driftctl.config.value_types import ValueType, format_value
 from driftctl.proxy import error_responses, headers
 from driftctl.proxy.approval_wait import ApprovalWaiter
 from driftctl.proxy.error_responses import LIMIT_REACHED, LOOP_STOPPED, api_error
@@ -53,7 +54,9 @@ class Forwarder:
             advice = f"Set proxy.{vendor}_upstream with `driftctl config set`, and start the proxy again."
             return api_error(request, 502, "no_upstream", f"There is no upstream for this request. {advice}")
         if (body := await self._read_body(request)) is None:
-            return error_responses.too_large(request, self.max_body_bytes)
+            size = format_value(ValueType.SIZE, self.max_body_bytes)
+            advice = "Raise limits.proxy_request with `driftctl config set`, and start the proxy again."
+            return api_error(request, 413, "request_too_large", f"The request is larger than {size}. {advice}")
         protocol = protocol_of(request.path) if request.method == "POST" else None
         if not self.guard or not protocol or headers.is_opted_out(request):
             return await self._forward(request, upstream, body)

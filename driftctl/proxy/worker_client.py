@@ -38,15 +38,6 @@ class ExchangeCopy:
         else:
             self.cleared.set()
 
-    def handle(self, message: ipc.Cleared | ipc.Recorded | ipc.Stopped) -> None:
-        if isinstance(message, ipc.Stopped):
-            self.stop_reason = message.reason
-        elif isinstance(message, ipc.Recorded):
-            self.recorded.set()
-        elif not self.cleared.is_set():
-            self.clearance = message
-            self.cleared.set()
-
     async def wait_for_snapshot(self) -> None:
         self._send()
         await self._worker.wait_for_snapshot(self.recorded)
@@ -169,20 +160,26 @@ class WorkerClient:
 
     def _handle(self, message: ipc.WorkerMessage) -> None:
         self._is_unresponsive = False
-        if isinstance(message, ipc.Recorded):
-            self._is_store_behind = bool(message.error)
-            if message.error:
-                self._log.warn(f"{message.error}\nA request was forwarded but not recorded.")
-        if isinstance(message, ipc.Ready):
-            self._ready.set()
-        elif isinstance(message, ipc.PreApproved):
-            self._preapproved_call = message.call_id if message.number == self._number else None
-        elif isinstance(message, ipc.BrakeChanged):
-            self._is_limited = message.is_on
-        elif isinstance(message, ipc.NewFindings):
-            self._log.log_findings(message.findings)
-        elif copy := self._exchanges.get(message.number):
-            copy.handle(message)
+        match message:
+            case ipc.Ready():
+                self._ready.set()
+            case ipc.Cleared(number) if (copy := self._exchanges.get(number)) and not copy.cleared.is_set():
+                copy.clearance = message
+                copy.cleared.set()
+            case ipc.Recorded(number, error):
+                self._is_store_behind = bool(error)
+                if error:
+                    self._log.warn(f"{error}\nA request was forwarded but not recorded.")
+                if copy := self._exchanges.get(number):
+                    copy.recorded.set()
+            case ipc.Stopped(number, reason) if copy := self._exchanges.get(number):
+                copy.stop_reason = reason
+            case ipc.PreApproved(number, call_id):
+                self._preapproved_call = call_id if number == self._number else None
+            case ipc.BrakeChanged(is_on):
+                self._is_limited = is_on
+            case ipc.NewFindings(findings):
+                self._log.log_findings(findings)
 
 
 async def _wait_for(event: asyncio.Event, timeout: float) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from driftctl.model.calls import Usage
@@ -141,24 +142,19 @@ def unlisted_usage(own_total: Record, states: list[Record]) -> Iterator[Usage]:
     listed = [(model, counts) for state in states for model, counts in state.get("listed", {}).items()]
     by_model = own_total["models"]
     # Cap by the overall difference, so that a model that the two sources name differently is not counted twice.
-    remaining = _subtract(_sum_rows(list(by_model.values())), _sum_rows([counts for _, counts in listed]))
+    remaining = _sum_counts(by_model.values()) - _sum_counts(counts for _, counts in listed)
     for base in dict.fromkeys(map(_base_name, by_model)):
         names = [model for model in by_model if _base_name(model) == base]
-        on_lines = _sum_rows([counts for model, counts in listed if model == base])
-        missing = _subtract(_sum_rows([by_model[name] for name in names]), on_lines)
-        uncached, output, read, written = taken = list(map(min, missing, remaining))
-        remaining = _subtract(remaining, taken)
-        if any(taken):
-            yield Usage(f"unlisted:{own_total['since']}:{base}", names[0], uncached, output, read, written, is_sum=True)
+        on_lines = _sum_counts(counts for model, counts in listed if model == base)
+        if missing := (_sum_counts(by_model[name] for name in names) - on_lines) & remaining:
+            remaining -= missing
+            yield Usage(f"unlisted:{own_total['since']}:{base}", names[0], **missing, is_sum=True)
 
 
 def _base_name(model: str) -> str:
     return re.sub(r"-\d{8}|\[.*", "", model)
 
 
-def _sum_rows(rows: list[list[int]]) -> list[int]:
-    return [sum(row[field] for row in rows) for field in range(4)]
-
-
-def _subtract(row: list[int], other: list[int]) -> list[int]:
-    return [max(a - b, 0) for a, b in zip(row, other, strict=True)]
+def _sum_counts(rows: Iterable[list[int]]) -> Counter[str]:
+    fields = ("input", "output", "cache_read", "cache_write")
+    return sum((Counter(dict(zip(fields, row, strict=True))) for row in rows), Counter())

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from driftctl.model.calls import Message, Usage
+from driftctl.model.calls import Message, ToolUse, Usage
 
 
 class Prompt(NamedTuple):
@@ -20,6 +20,10 @@ class ToolCall(NamedTuple):
     input: object
     may_be_duplicate: bool = False
     """Whether an earlier entry may already have reported this call."""
+
+    def with_result(self, result: "ToolResult", tokens: int | None = None) -> ToolUse:
+        outcome = result.text, None if result.cancelled else result.failed, result.exit_status
+        return ToolUse(self.tool, self.input, *outcome, self.id, result.cancelled, result.in_background, tokens=tokens)
 
 
 class ToolResult(NamedTuple):

@@ -8,7 +8,6 @@ import lzma
 import re
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -39,14 +38,11 @@ class TruncatedJson(NotJson):
 def read_records(path: Path, limit: int) -> Iterator[Record]:
     """Yield objects that are one per line, pretty-printed or in a list. Skip anything truncated or not JSON."""
     try:
-        with ExitStack() as stack:
-            raw: Any = stack.enter_context(path.open("rb"))
-            for magic, decompress in _DECOMPRESSORS.items():
-                if raw.peek(8).startswith(magic):
-                    raw = stack.enter_context(decompress(raw))
-                    break
-            encoding = json.detect_encoding(raw.peek(4)[:4])
-            yield from _parse_objects(stack.enter_context(io.TextIOWrapper(raw, encoding, "replace")), limit)
+        with path.open("rb") as file:
+            decompress = next((it for magic, it in _DECOMPRESSORS.items() if file.peek(8).startswith(magic)), None)
+            raw: Any = decompress(file) if decompress else file
+            with io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)[:4]), "replace") as stream:
+                yield from _parse_objects(stream, limit)
     except _TooLong:
         size = format_value(ValueType.SIZE, limit)
         raise DriftError(

@@ -7,26 +7,14 @@ from dataclasses import dataclass, field
 from driftctl.model.calls import Message, Run, ToolUse, Usage
 from driftctl.transcripts.entries import Branch, Entry, Prompt, Speaker, Stop, ToolCall, ToolResult, Wrapper, max_usage
 
+_NO_RESULT = ToolResult("", "", cancelled=True)
+
 
 @dataclass
 class _CallDraft:
     call: ToolCall
-    result: ToolResult | None = None
+    result: ToolResult = _NO_RESULT
     is_wrapper: bool = False
-
-    def to_tool_use(self, tokens: int | None) -> ToolUse:
-        result = self.result or ToolResult("", "", cancelled=True)
-        return ToolUse(
-            self.call.tool,
-            self.call.input,
-            result.text,
-            None if result.cancelled else result.failed,
-            result.exit_status,
-            self.call.id,
-            result.cancelled,
-            result.in_background,
-            tokens=tokens,
-        )
 
 
 @dataclass
@@ -52,7 +40,7 @@ class _RunDraft:
             if isinstance(event, Message):
                 events.append(event)
             elif not event.is_wrapper:
-                events.append(event.to_tool_use(uncharged if self.replies else None))
+                events.append(event.call.with_result(event.result, uncharged if self.replies else None))
                 uncharged = 0
         return Run(
             name,
@@ -96,7 +84,7 @@ class _RunBuilder:
                 self._calls[self._agent, entry.id] = _CallDraft(entry)
                 self._add_event(self._calls[self._agent, entry.id])
             case ToolResult() if call := self._calls.get((self._agent, entry.id)):
-                if not call.result or call.result.exit_status is None:
+                if call.result.exit_status is None:
                     call.result = entry
                 self._draft().reply_start = len(self._draft().events)
             case Wrapper() if call := self._calls.get((self._agent, entry.id)):

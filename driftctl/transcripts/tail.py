@@ -37,7 +37,7 @@ class TranscriptUpdate(NamedTuple):
 
 def follow(client: str, path: str, cursor: Record | None, line_limit: int) -> TranscriptUpdate:
     """Return what was added to a transcript and its subagents' files since `cursor`. Unreadable files are skipped."""
-    if client not in CLIENTS or "\0" in path:
+    if client not in CLIENTS or not path or "\0" in path:
         return TranscriptUpdate({}, [], {}, {}, is_behind=False, subagent_by_reply={})
     try:
         return _Reader(load_client(client), json.loads(json.dumps(record(cursor))), line_limit).read(path)

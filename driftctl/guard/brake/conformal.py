@@ -39,7 +39,10 @@ def calibrate(samples: Iterable[Sample], alpha: float, confidence: float | None,
 
     That holds on average over calibrations. With `confidence`, it holds for this one limit with that probability.
     """
-    drawn = one_per_task(samples, random)
+    by_task: dict[str | int, list[Sample]] = {}
+    for number, sample in enumerate(samples):
+        by_task.setdefault(number if sample.task is None else sample.task, []).append(sample)
+    drawn = [random.choice(group) for group in by_task.values()]  # Runs of the same task are not independent.
     lengths = sorted(sample.length for sample in drawn if sample.length is not None)
     cut_short = len(drawn) - len(lengths)
     k = rank(len(drawn), alpha, confidence)
@@ -48,23 +51,16 @@ def calibrate(samples: Iterable[Sample], alpha: float, confidence: float | None,
     return Calibration(None, len(drawn), cut_short, runs_needed(alpha, confidence, cut_short) - len(drawn))
 
 
-def one_per_task(samples: Iterable[Sample], random: Random) -> list[Sample]:
-    """Draw one run of each task, because runs of the same task are not independent."""
-    by_task: dict[str | int, list[Sample]] = {}
-    for number, sample in enumerate(samples):
-        by_task.setdefault(number if sample.task is None else sample.task, []).append(sample)
-    return [random.choice(group) for group in by_task.values()]
-
-
 def rank(runs: int, alpha: float, confidence: float | None = None) -> int:
     """Return k such that the limit is the k-th smallest length, or `runs + 1` if there are too few runs."""
     if not _MIN_ALPHA <= alpha < 1:
         raise UsageError(f"alpha must be at least {_MIN_ALPHA} and below 1, such as 0.05, not {alpha}.")
+    exact_alpha = Fraction(str(alpha))  # Take the decimal as written: the float 0.05 is a little more than 1/20.
     if confidence is None:
-        return ceil((runs + 1) * (1 - _exact(alpha)))
+        return ceil((runs + 1) * (1 - exact_alpha))
     if not 0 < confidence < 1:
         raise UsageError(f"confidence must be above 0 and below 1, such as 0.9, not {confidence}.")
-    return _confident_rank(runs, _exact(alpha), _exact(confidence))
+    return _confident_rank(runs, exact_alpha, Fraction(str(confidence)))
 
 
 def runs_needed(alpha: float, confidence: float | None = None, cut_short: int = 0) -> int:
@@ -94,8 +90,3 @@ def _confident_rank(runs: int, alpha: Fraction, confidence: Fraction) -> int:
             break
         term = term * (runs - count) * long // ((count + 1) * short)
     return runs - count + 1
-
-
-def _exact(share: float) -> Fraction:
-    """Return the decimal as it was written: 1/20 for 0.05, which as a float is a little more."""
-    return Fraction(str(share))

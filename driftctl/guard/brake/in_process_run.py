@@ -44,7 +44,7 @@ class InProcessRun:
 
     @property
     def wants_calls(self) -> bool:
-        """Whether to pass calls to `note`. Only the calls just before a stop are needed to explain it."""
+        """Whether to pass calls to `add_call`. Only the calls just before a stop are needed to explain it."""
         limit = self._config.limit
         if self._config.mode is Mode.ENFORCE or (limit and limit.measure is Measure.TOKENS):
             return True
@@ -90,11 +90,9 @@ class InProcessRun:
     def end(self, *, by_itself: bool, success: object = None) -> None:
         self.is_open = False
         with self._lock:
-            try:
+            label = None
+            with self._brake.reporting_errors("ignored a success label"):
                 label = None if success is None else bool(success)
-            except Exception as error:
-                self._brake.report_error("ignored a success label", error)
-                label = None
             self._save(Ending.FINISHED if by_itself else Ending.INTERRUPTED, label)
             self._recent = RecentCalls()
         self._log.debug("Run %s of the brake %r ended after %d calls.", self.id, self.brake, self.calls)
@@ -135,18 +133,14 @@ class InProcessRun:
         return self._config.mode is Mode.ENFORCE and self._recent.repeats >= self._config.settings.guard_refusals
 
     def _user_approves(self, question: str) -> bool:
-        try:
+        with self._brake.reporting_errors("got no answer"):  # For example `input` with no terminal.
             return bool(self._ask and self._ask(question))
-        except Exception as error:  # For example `input` with no terminal.
-            self._brake.report_error("got no answer", error)
-            return False
+        return False
 
     def _run_rules(self) -> list[str]:
-        try:
+        with self._brake.reporting_errors("could not look for loops"):
             return self._recent.run_rules(self._config.settings)
-        except Exception as error:
-            self._brake.report_error("could not look for loops", error)
-            return []
+        return []
 
     def _save(self, ending: Ending | None = None, success: bool | None = None) -> None:
         if self._config.is_off or os.getpid() != self._pid:  # A fork has only a copy of the count.
@@ -164,4 +158,5 @@ class InProcessRun:
         self._brake.save(run)
         if run.ending and not self._has_notified:
             self._has_notified = True
-            self._brake.notify(run, run.ending, self._config.settings)
+            with self._brake.reporting_errors("cannot send a run to alerts or export"):
+                self._brake.notify(run, self._config.settings)

@@ -1,7 +1,7 @@
-"""A named brake's configuration and run log. This runs inside the user's agent, so it is cheap and never raises."""
+"""A named brake's configuration and run log. This runs inside the user's agent, so errors are only reported."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple, TypeVar
 
 from driftctl.config.files import load_config, user_config_file
@@ -9,7 +9,8 @@ from driftctl.config.settings import Settings
 from driftctl.guard.brake import limits, target
 from driftctl.model.agent_events import Agent, Ending
 from driftctl.model.runs import Limit, RunRecord
-from driftctl.notify.trigger import notify_run
+from driftctl.notify.alerts.urls import alert_urls
+from driftctl.notify.trigger import notify_after
 from driftctl.storage import error_log, guard_state
 from driftctl.storage.guard_state import Mode
 from driftctl.storage.journal.jsonl_runs import RunLog
@@ -51,31 +52,42 @@ class NamedBrake:
         return cached[1]
 
     def save(self, run: RunRecord) -> None:
-        try:
+        with self.reporting_errors("cannot record its runs"):
             try:
                 self._log.save(run)
             except FileNotFoundError:
                 target.create_store(self.target, Settings())
                 self._log.save(run)
-        except Exception as error:
-            self.report_error("cannot record its runs", error)
 
-    def notify(self, run: RunRecord, ending: Ending, settings: Settings) -> None:
-        """Send a finished run to alerts and to the export, if they are set up."""
-        agent, times = Agent(run.client, run.task or run.id, run.subagent), (run.started, run.active)
+    def notify(self, run: RunRecord, settings: Settings) -> None:
+        """Send a finished run to alerts and to the export, if they are set up. Call it once, after `save`.
+
+        A named brake has a journal only for this purpose. Nothing prunes it, so each new run deletes an old one.
+        Stopped runs stay, because export counts them.
+        """
+        if not settings.export_auto and not (run.ending is Ending.STOPPED and alert_urls(settings)):
+            return
+        from driftctl.notify.background import ENQUEUE_TIMEOUT
+        from driftctl.storage.journal.journal import open_journal
+
+        with (
+            notify_after(self.target.location),
+            open_journal(self.target.store_dir, lock_timeout=ENQUEUE_TIMEOUT, durable=False) as journal,
+            journal.db.transaction(),
+        ):
+            row = journal.runs.start(Agent(run.client, run.task or run.id, run.subagent), 0, 0, run.started)
+            row.ended_calls, row.tokens = run.calls, run.tokens
+            row.ending, row.state.stopped_because = run.ending, run.reason
+            journal.runs.save(row, run.active)
+            journal.runs.delete_unless_stopped(row.number - settings.export_backlog)
+
+    @contextmanager
+    def reporting_errors(self, what: str) -> Iterator[None]:
+        """Report any error in the block instead of raising it."""
         try:
-            notify_run(
-                self.target.location,
-                settings,
-                agent,
-                times=times,
-                calls=run.calls,
-                tokens=run.tokens,
-                ending=ending,
-                reason=run.reason,
-            )
+            yield
         except Exception as error:
-            self.report_error("cannot send a run to alerts or export", error)
+            self.report_error(what, error)
 
     def report_error(self, what: str, error: Exception) -> None:
         """Report each distinct error once, as a warning and in `guard --name`."""
@@ -100,8 +112,6 @@ class NamedBrake:
         return BrakeConfig(settings, mode, limit if is_enforced else None, reset=reset)
 
     def _read_or(self, fallback: T, read: Callable[[], T]) -> T:
-        try:
+        with self.reporting_errors("cannot read one of its files"):
             return read()
-        except Exception as error:
-            self.report_error("cannot read one of its files", error)
-            return fallback
+        return fallback

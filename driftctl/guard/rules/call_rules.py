@@ -3,25 +3,24 @@
 from fnmatch import fnmatchcase
 
 from driftctl.config.settings import Settings
+from driftctl.guard.rules import no_progress, repetition
 from driftctl.guard.rules.call_window import CallWindow, WindowEntry, append_bounded, track_files
-from driftctl.guard.rules.no_progress import (
-    count_new_lines,
-    detect_error_free_streak,
-    detect_same_failure,
-    detect_stagnant_result,
-    detect_standstill,
-)
-from driftctl.guard.rules.repetition import detect_cycle, detect_loop, detect_near_repeat
 from driftctl.model.calls import CallSummary, RuleHit
 from driftctl.model.findings import Kind, Severity
 
-_REPETITION_RULES = {Kind.LOOP: detect_loop, Kind.NEAR_REPEAT: detect_near_repeat, Kind.CYCLE: detect_cycle}
+_REPETITION_RULES = {
+    repetition.detect_loop: Kind.LOOP,
+    repetition.detect_near_repeat: Kind.NEAR_REPEAT,
+    repetition.detect_call_cycle: Kind.CYCLE,
+    repetition.detect_file_cycle: Kind.CYCLE,
+    repetition.detect_write_cycle: Kind.CYCLE,
+}
 """A loop is reported once, by the first of these that sees it."""
 _OTHER_RULES = {
-    Kind.SAME_FAILURE: detect_same_failure,
-    Kind.STAGNANT_RESULT: detect_stagnant_result,
-    Kind.STANDSTILL: detect_standstill,
-    Kind.ERROR_FREE_STREAK: detect_error_free_streak,
+    no_progress.detect_same_failure: Kind.SAME_FAILURE,
+    no_progress.detect_stagnant_result: Kind.STAGNANT_RESULT,
+    no_progress.detect_standstill: Kind.STANDSTILL,
+    no_progress.detect_error_free_streak: Kind.ERROR_FREE_STREAK,
 }
 
 
@@ -52,12 +51,12 @@ class CallRules:
             return []
         self._add(call, polls)
         hits = [self._track_loop(call)]
-        hits += [rule(window, call, settings) for kind, rule in _OTHER_RULES.items() if kind not in settings.rules_off]
+        hits += [rule(window, call, settings) for rule, kind in _OTHER_RULES.items() if kind not in settings.rules_off]
         return [hit for hit in hits if hit]
 
     def _add(self, call: CallSummary, polls: bool) -> None:
         window, settings = self.window, self._settings
-        new_lines = count_new_lines(window, call)
+        new_lines = no_progress.count_new_lines(window, call)
         entry = WindowEntry(
             *(window.calls, call.tool, call.key, call.result, call.failed, polls, window.epoch),
             *(list(call.words), call.line_count, new_lines),
@@ -75,7 +74,7 @@ class CallRules:
         """Report a new loop. It lasts until the files reach a new state, or a window passes without a repeat."""
         window, settings = self.window, self._settings
         latest = window.entries[-1]
-        for kind, detect in _REPETITION_RULES.items():
+        for detect, kind in _REPETITION_RULES.items():
             if kind not in settings.rules_off and (found := detect(window, call, settings)):
                 was_open, window.repeated_at = window.repeated_at, window.calls
                 keys = [it.key for it in found.calls if it.key]

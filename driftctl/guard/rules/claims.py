@@ -52,17 +52,7 @@ _NO_FILE = re.compile(
     r"(?i)(?: \S+){0,3}? (?:PRs?|pull requests?|tickets?|branch(?:es)?|commits?|tags?|releases?|plan|tasks?"
     r"|todos?|worktrees?|mind|approach|summary|review|above|below|earlier|previously)\b"
 )
-_AMBIGUOUS_VERBS = (
-    "added",
-    "wrote",
-    "written",
-    "rewrote",
-    "rewritten",
-    "generated",
-    "corrected",
-    "removed",
-    "replaced",
-)
+_AMBIGUOUS_VERBS = "added|wrote|written|rewrote|rewritten|generated|corrected|removed|replaced"
 """An agent also says these of its own answers, so they claim a file change only if the sentence mentions code."""
 _CODE = re.compile(
     r"(?i)\w\.[a-z]{1,4}\b|\b(?:code|file|test|function|method|class|module|script|import|handler|handling|validation"
@@ -83,7 +73,7 @@ class Claim(NamedTuple):
             return False
         if self.verb in ("created", "updated") and re.match(r"(?: \S+){0,3}? issues?\b", self.rest):
             return False
-        return self.verb not in _AMBIGUOUS_VERBS or bool(_CODE.search(self.rest))
+        return self.verb not in _AMBIGUOUS_VERBS.split("|") or bool(_CODE.search(self.rest))
 
 
 def claims_in(text: str) -> Iterator[Claim]:
@@ -93,7 +83,7 @@ def claims_in(text: str) -> Iterator[Claim]:
         own = _QUOTED.sub(_as_name, _LINK.sub(r"\1", line)).replace("**", "")
         for sentence in re.split(r"(?<=[.!?])\s+", own):
             if not sentence.endswith("?"):
-                yield from _in_sentence(sentence[:1000])
+                yield from _sentence_claims(sentence[:1000])
 
 
 def _as_name(quoted: re.Match[str]) -> str:
@@ -102,7 +92,7 @@ def _as_name(quoted: re.Match[str]) -> str:
     return f"`{inner}`" if len(inner.split()) == 1 else "`…`"
 
 
-def _in_sentence(sentence: str) -> Iterator[Claim]:
+def _sentence_claims(sentence: str) -> Iterator[Claim]:
     starts = list(_FIRST.finditer(sentence))
     for start, end in zip(starts, [*(it.start() for it in starts[1:]), len(sentence)], strict=False):
         if _SUPPOSED.search(sentence, max(0, start.start() - 20), start.start()):

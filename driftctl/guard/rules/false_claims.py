@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 from driftctl.config.settings import Settings
 from driftctl.guard.rules.claims import Claim
@@ -64,16 +63,8 @@ def _is_named_by(noun: str, name: str) -> bool:
     return noun.startswith(("folder", "director")) or (noun.startswith("file") and any(it in name for it in "./"))
 
 
-class MessageCounts(NamedTuple):
-    calls: int
-    """The calls made since the previous message."""
-    claims: int
-    changes: int
-    """The claims to have changed files."""
-
-
-def detect_unbacked_claims(messages: Sequence[MessageCounts], has_changed: bool, settings: Settings) -> RuleHit | None:
-    """Report an agent that claims far more than its calls could have done."""
+def detect_unbacked_claims(messages: Sequence[list[int]], has_changed: bool, settings: Settings) -> RuleHit | None:
+    """Report an agent that claims far more than its calls could have done. See `MessageState.messages`."""
     calls, claims, changes = map(sum, zip(*messages, strict=True))
     message = f"the agent made {_counted(claims, 'claim')} of work done and {_counted(calls, 'call')}"
     message += f" in its last {len(messages)} messages" if len(messages) > 1 else ""

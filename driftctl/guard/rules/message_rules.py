@@ -27,6 +27,7 @@ class MessageState:
     has_acted: bool = False
     names: list[int] = field(default_factory=list)
     messages: list[list[int]] = field(default_factory=list)
+    """For each recent message: the calls since the one before, its claims, and its claims to have changed files."""
     claims: list[str] = field(default_factory=list)
     """The latest claims, redacted and truncated."""
     unjudged: list[str] = field(default_factory=list)
@@ -61,15 +62,14 @@ class MessageRules:
 
     def check_message(self, text: str, exists: Callable[[str], bool], files_changed: bool) -> list[RuleHit]:
         """`exists` is asked about a file or branch that no call named. `files_changed` covers the whole session."""
-        from driftctl.guard.rules.false_claims import MessageCounts, detect_unbacked_claims
+        from driftctl.guard.rules.false_claims import detect_unbacked_claims
 
         settings, state, hits = self._settings, self.state, []
         self._add(text, state.calls, counted=set(state.unjudged))  # Gemini CLI's last message repeats the others.
         has_claims, objects = bool(state.unjudged), state.objects
         state.last, state.unjudged, state.objects = digest(text.strip()), [], {}
 
-        counts = [MessageCounts(*it) for it in state.messages]
-        if not (unbacked := detect_unbacked_claims(counts, files_changed or state.has_acted, settings)):
+        if not (unbacked := detect_unbacked_claims(state.messages, files_changed or state.has_acted, settings)):
             state.raised = -1
         elif has_claims and unbacked.severity.rank > state.raised:
             state.raised = unbacked.severity.rank
@@ -104,8 +104,9 @@ class MessageRules:
         settings, state = self._settings, self.state
         if Kind.THINKING_LOOP in settings.rules_off:
             return []
-        message = thinking_loop.within_block(text, settings)
-        if block := thinking_loop.fingerprint(text, settings):
+        lines = thinking_loop.lines_of(text)
+        message = thinking_loop.within_block(lines, settings)
+        if block := thinking_loop.fingerprint(lines, settings):
             state.blocks = [*state.blocks, block][-max(2, settings.thinking_blocks) :]
             message = message or thinking_loop.across_blocks(state.blocks, settings)
         elif not message:

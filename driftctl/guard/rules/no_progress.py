@@ -19,10 +19,8 @@ def detect_error_free_streak(window: CallWindow, call: CallSummary, settings: Se
     levels = {settings.streak_calls: Severity.NOTE, settings.streak_warning_calls: Severity.WARNING}
     if window.streak not in levels:
         return None
-    message = f"{window.streak} calls in a row ended without an error"
-    return RuleHit(
-        Kind.ERROR_FREE_STREAK, levels[window.streak], window.calls, message, window.calls - window.streak + 1
-    )
+    message, first = f"{window.streak} calls in a row ended without an error", window.calls - window.streak + 1
+    return RuleHit(Kind.ERROR_FREE_STREAK, levels[window.streak], window.calls, message, first)
 
 
 def detect_same_failure(window: CallWindow, call: CallSummary, settings: Settings) -> RuleHit | None:
@@ -74,9 +72,8 @@ def count_new_lines(window: CallWindow, call: CallSummary) -> float:
 
 def detect_standstill(window: CallWindow, call: CallSummary, settings: Settings) -> RuleHit | None:
     """Report many calls that change no file and show little that the run has not already seen."""
-    calls = [it for it in window.entries if it.number > window.changed_at and not it.polls][
-        -settings.standstill_calls :
-    ]
+    since_change = [it for it in window.entries if it.number > window.changed_at and not it.polls]
+    calls = since_change[-settings.standstill_calls :]
     if len(calls) < settings.standstill_calls or window.standstill_at > window.changed_at:
         return None
     lines, new = sum(it.lines for it in calls), sum(it.new_lines for it in calls)

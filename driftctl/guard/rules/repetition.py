@@ -30,29 +30,20 @@ def with_error(message: str, call: CallSummary) -> str:
     return f"{message}: {quote((errors or lines)[-1])}" if lines else message
 
 
-def detect_cycle(window: CallWindow, call: CallSummary, settings: Settings) -> Repetition | None:
-    """Find a sequence of calls that repeats with the same results, or files that alternate between two states."""
-    return (
-        _cycle_of_calls(window, call, settings)
-        or _cycle_of_files(window, call, settings)
-        or _cycle_of_writes(window, call, settings)
-    )
-
-
-def _cycle_of_calls(window: CallWindow, call: CallSummary, settings: Settings) -> Repetition | None:
+def detect_call_cycle(window: CallWindow, call: CallSummary, settings: Settings) -> Repetition | None:
+    """Find a sequence of calls that repeats with the same results."""
     rounds = max(2, settings.cycle_rounds)
     for length in range(2, min(settings.cycle_length, len(window.entries) // rounds) + 1):
         calls = window.entries[-length * rounds :]
         is_cycle = all(later.repeats(earlier) for earlier, later in zip(calls, calls[length:], strict=False))
         if is_cycle and len({it.key for it in calls}) > 1 and not any(it.polls for it in calls):
-            message = (
-                f"{length} calls, ending in {describe_call(call)}, went round {rounds} times with the same results"
-            )
-            return Repetition(calls, message)
+            cycle = f"{length} calls, ending in {describe_call(call)}"
+            return Repetition(calls, f"{cycle}, went round {rounds} times with the same results")
     return None
 
 
-def _cycle_of_files(window: CallWindow, call: CallSummary, settings: Settings) -> Repetition | None:
+def detect_file_cycle(window: CallWindow, call: CallSummary, settings: Settings) -> Repetition | None:
+    """Find files that alternate between two states."""
     length = 2 * max(2, settings.cycle_file_rounds)
     trail = window.trail[-length:]
     if window.changed_at != window.calls or len(trail) < length or len(set(trail)) > 2:
@@ -61,8 +52,8 @@ def _cycle_of_files(window: CallWindow, call: CallSummary, settings: Settings) -
     return Repetition(window.entries[-1:], message)
 
 
-def _cycle_of_writes(window: CallWindow, call: CallSummary, settings: Settings) -> Repetition | None:
-    """Without snapshots every write is a new state, which ends a loop. So only the first such round is reported."""
+def detect_write_cycle(window: CallWindow, call: CallSummary, settings: Settings) -> Repetition | None:
+    """Find two edits that alternate, with no snapshots. Each write then ends a loop, so report only the first time."""
     rounds = max(2, settings.cycle_rounds)
     writes, before = window.writes[-2 * rounds :], window.writes[-2 * rounds - 1 : -2 * rounds]
     if not call.writes or window.changed_at != window.calls or len(set(writes)) != 2:

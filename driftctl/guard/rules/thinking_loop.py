@@ -1,7 +1,7 @@
 """The rule for reasoning that repeats itself, within a block or from one block to the next."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 
 from driftctl.config.settings import Settings
@@ -17,27 +17,24 @@ _MAX_TEXT = 100_000
 _SAMPLE = 128
 _LONG_LINE = 400
 """Characters. A longer line is read by sentences, since a model may repeat itself without ever ending the line."""
+_SENTENCE_END = r"(?<=[.!?])\s+|(?<=。)(?=.)"
 _CODE = r"^[\w.\[\]]+(?:\(.*\)| [-+|:]?= .*)$|^(?:import|from \S+ import|assert|return|def|#include) "
 
 
 def in_stream(text: str, settings: Settings) -> RuleHit | None:
     """Check a block that is still streaming. Repetition is a warning, and twice as much of it is an error."""
-    lines = list(_lines(text[-_MAX_TEXT:]))
+    lines = lines_of(text)
     if not text.endswith("\n"):
         del lines[-1:]
     for severity, times in ((Severity.ERROR, 2), (Severity.WARNING, 1)):
-        if message := _repetition(lines, settings, times):
+        if message := within_block(lines, settings, times):
             return RuleHit(Kind.THINKING_LOOP, severity, 0, message)
     return None
 
 
-def within_block(text: str, settings: Settings) -> str | None:
-    return _repetition(list(_lines(text[-_MAX_TEXT:])), settings, 1)
-
-
-def fingerprint(text: str, settings: Settings) -> list[int] | None:
+def fingerprint(lines: Sequence[str], settings: Settings) -> list[int] | None:
     """Return a sample of the block's words, or None if the block is too short to compare."""
-    prose = "\n".join(_lines(text[-_MAX_TEXT:]))
+    prose = "\n".join(lines)
     return sample(_words(redact(prose)), _SAMPLE) if len(prose) >= settings.thinking_block_size else None
 
 
@@ -50,17 +47,16 @@ def across_blocks(blocks: Sequence[Sequence[int]], settings: Settings) -> str | 
     return f"the last {len(blocks)} blocks of reasoning have {least:.0%} of their words in common"
 
 
-def _lines(text: str) -> Iterator[str]:
-    for line in prose_lines(text):
-        if not re.match(_CODE, line):
-            yield from re.split(r"(?<=[.!?])\s+|(?<=。)(?=.)", line) if len(line) > _LONG_LINE else (line,)
+def lines_of(text: str) -> list[str]:
+    prose = (line for line in prose_lines(text[-_MAX_TEXT:]) if not re.match(_CODE, line))
+    return [part for line in prose for part in (re.split(_SENTENCE_END, line) if len(line) > _LONG_LINE else [line])]
 
 
 def _words(text: str) -> list[str]:
     return re.findall(r"\w+", text.lower())
 
 
-def _repetition(lines: Sequence[str], settings: Settings, times: int) -> str | None:
+def within_block(lines: Sequence[str], settings: Settings, times: int = 1) -> str | None:
     # The number of a list item does not make it new.
     words = [_words(re.sub(r"^\d+[.)] ", "", line)) for line in lines]
     needed, first = max(2, settings.thinking_lines) * times, 0

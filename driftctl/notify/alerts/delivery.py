@@ -31,11 +31,6 @@ Loader = Callable[[], Send]
 """It raises DriftError if apprise is not installed."""
 
 
-class _Receiver(NamedTuple):
-    url: str
-    name: str
-
-
 class Outcome(NamedTuple):
     receiver: str
     """The URL, with its secrets masked."""
@@ -53,7 +48,7 @@ def alert_status(location: Location, settings: Settings) -> AlertStatus:
     with open_existing_journal(location.store) as journal:
         alerts = outbox.queued(journal.db) if journal else []
     waiting = sum(it.due is not None for it in alerts)
-    names = [it.name for it in _receivers(settings)]
+    names = list(_receivers(settings).values())
     return AlertStatus(names, settings.alerts_cost, waiting, describe_problems(alerts, settings))
 
 
@@ -75,7 +70,7 @@ def describe_problems(alerts: Sequence[QueuedAlert], settings: Settings) -> list
 
 def send_test(location: Location, settings: Settings, load: Loader) -> list[Outcome]:
     receivers, send = _required_receivers(settings), load()
-    return [Outcome(it.name, send(it.url, messages.sample_message(location))) for it in receivers]
+    return [Outcome(name, send(url, messages.sample_message(location))) for url, name in receivers.items()]
 
 
 def send_now(location: Location, settings: Settings, load: Loader) -> list[Outcome]:
@@ -85,7 +80,7 @@ def send_now(location: Location, settings: Settings, load: Loader) -> list[Outco
     with open_existing_journal(location.store) as journal:
         if not journal:
             return []
-        by_receiver, now = {outbox.receiver_id(journal, it.url): it for it in receivers}, time.time()
+        urls, now = {outbox.receiver_id(journal, url): url for url in receivers}, time.time()
         with outbox.edit_queue(journal.db) as queue:
             retryable = [it for it in queue.values() if it.due or it.failure or now - it.tried > _ATTEMPT_TIMEOUT]
             for alert in retryable:
@@ -93,10 +88,10 @@ def send_now(location: Location, settings: Settings, load: Loader) -> list[Outco
             alerts = {
                 (retry := alert._replace(receiver=receiver, due=now)).key: retry
                 for alert in retryable
-                for receiver in ([alert.receiver] if alert.receiver in by_receiver else by_receiver)
+                for receiver in ([alert.receiver] if alert.receiver in urls else urls)
             }
             queue.update(alerts)
-        outcomes = [_attempt(location, settings, journal, it, by_receiver[it.receiver], load) for it in alerts.values()]
+        outcomes = [_attempt(location, settings, journal, it, urls[it.receiver], load) for it in alerts.values()]
     return [it for it in outcomes if it]
 
 
@@ -108,11 +103,11 @@ def send_in_background(location: Location, load: Loader) -> None:
         with open_existing_journal(location.store) as journal:
             if not journal:
                 return
-            receivers = {outbox.receiver_id(journal, it.url): it for it in _receivers(settings)}
-            alerts = [it for it in outbox.queued(journal.db) if it.receiver in receivers and it.due]
+            urls = {outbox.receiver_id(journal, url): url for url in alert_urls(settings)}
+            alerts = [it for it in outbox.queued(journal.db) if it.receiver in urls and it.due]
             due = [it for it in alerts if (it.due or 0) <= time.time()]
             if alert := min(due, key=lambda it: (it.receiver in failing, it.tries), default=None):
-                outcome = _attempt(location, settings, journal, alert, receivers[alert.receiver], load)
+                outcome = _attempt(location, settings, journal, alert, urls[alert.receiver], load)
                 failing |= {alert.receiver} if outcome and outcome.failure else set()
                 continue
         if not (retry_times := [it.due or 0 for it in alerts if it.receiver in failing]):
@@ -121,7 +116,7 @@ def send_in_background(location: Location, load: Loader) -> None:
 
 
 def _attempt(
-    location: Location, settings: Settings, journal: Journal, alert: QueuedAlert, receiver: _Receiver, load: Loader
+    location: Location, settings: Settings, journal: Journal, alert: QueuedAlert, url: str, load: Loader
 ) -> Outcome | None:
     """Try to send one alert. Return None if it has no message, or if another process has claimed it."""
     # The slow work comes before the claim, so that a killed sender leaves an alert in doubt only while sending it.
@@ -135,30 +130,26 @@ def _attempt(
         if not (current := queue.get(alert.key)) or not current.due or current.tries != alert.tries:
             return None
         queue[alert.key] = claimed
-    if send and message and (cause := send(receiver.url, message)):
-        failure = f"{receiver.name}: {cause}"
+    name = _receivers(settings)[url]
+    if send and message:
+        failure = send(url, message)
     with outbox.edit_queue(journal.db) as queue:
         queue.pop(alert.key, None)
         if failure:
             delay = settings.alerts_retry * _BACKOFF_FACTOR**alert.tries
             due = time.time() + delay if claimed.tries < _MAX_ATTEMPTS else None
-            queue[alert.key] = claimed._replace(due=due, failure=failure)
-    if failure:
-        return Outcome(receiver.name, failure.removeprefix(f"{receiver.name}: "))
-    return Outcome(receiver.name, None) if message else None
+            queue[alert.key] = claimed._replace(due=due, failure=f"{name}: {failure}" if message else failure)
+    return Outcome(name, failure) if message or failure else None
 
 
-def _receivers(settings: Settings) -> list[_Receiver]:
-    """Return the receivers. Those with the same masked URL are named by their position in the list."""
-    urls = alert_urls(settings)
-    names = list(map(mask_url, urls))
-    return [
-        _Receiver(url, name if names.count(name) == 1 else f"{name} (URL {position})")
-        for position, (url, name) in enumerate(zip(urls, names, strict=True), 1)
-    ]
+def _receivers(settings: Settings) -> dict[str, str]:
+    """Return the name to show for each URL. Those with the same masked form are named by their position in the list."""
+    masked = {url: mask_url(url) for url in alert_urls(settings)}
+    counts = Counter(masked.values())
+    return {url: name if counts[name] == 1 else f"{name} (URL {n})" for n, (url, name) in enumerate(masked.items(), 1)}
 
 
-def _required_receivers(settings: Settings) -> list[_Receiver]:
+def _required_receivers(settings: Settings) -> dict[str, str]:
     if not (receivers := _receivers(settings)):
         raise DriftError(f"Alerts are off. Run `driftctl config set alerts.urls URL`, or set {URLS_VARIABLE}.")
     return receivers

@@ -1,7 +1,6 @@
 """Sending spans and counters with the OpenTelemetry SDK, which reads its own variables for headers, TLS and gzip."""
 
 from collections.abc import Callable, Sequence
-from itertools import groupby
 from typing import Any
 
 from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
@@ -30,18 +29,16 @@ def send_spans(route: Route, identity: str, spans: Sequence[Span]) -> str | None
 def send_points(
     route: Route, identity: str, points: Sequence[Point], start: float, end: float, *, as_deltas: bool
 ) -> str | None:
-    temporality = metrics.AggregationTemporality
+    temporality = metrics.AggregationTemporality.DELTA if as_deltas else metrics.AggregationTemporality.CUMULATIVE
 
-    def metric(name: str, group: Sequence[Point]) -> metrics.Metric:
+    def metric(name: str) -> metrics.Metric:
         number, times = float if name == COST else int, (_nanoseconds(start), _nanoseconds(end))
-        values = [metrics.NumberDataPoint(it.attributes, *times, number(it.value)) for it in group]
+        values = [metrics.NumberDataPoint(it.attributes, *times, number(it.value)) for it in points if it.name == name]
         unit, description = UNITS_AND_DESCRIPTIONS[name]
-        data = metrics.Sum(values, temporality.DELTA if as_deltas else temporality.CUMULATIVE, is_monotonic=True)
-        return metrics.Metric(name, description, unit, data)
+        return metrics.Metric(name, description, unit, metrics.Sum(values, temporality, is_monotonic=True))
 
     def build(resource: Resource) -> metrics.MetricsData:
-        by_name = groupby(sorted(points, key=lambda it: it.name), lambda it: it.name)
-        scope = metrics.ScopeMetrics(_SCOPE, [metric(name, list(group)) for name, group in by_name], "")
+        scope = metrics.ScopeMetrics(_SCOPE, [metric(name) for name in sorted({it.name for it in points})], "")
         return metrics.MetricsData([metrics.ResourceMetrics(resource, [scope], "")])
 
     return _send(OTLPMetricExporter, route, identity, build)
@@ -81,7 +78,7 @@ def _sdk_span(span: Span, resource: Resource) -> ReadableSpan:
         context(span.span_id),
         context(span.parent_id) if span.parent_id else None,
         resource,
-        span.attributes,
+        {name: value for name, value in span.attributes.items() if value is not None},
         status=Status(StatusCode.ERROR if span.failed else StatusCode.UNSET),
         start_time=_nanoseconds(span.start),
         end_time=_nanoseconds(max(span.start, span.end)),

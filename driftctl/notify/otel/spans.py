@@ -14,7 +14,6 @@ from driftctl.storage.journal.journal import Journal
 from driftctl.text.decoding import well_formed
 from driftctl.text.redaction import redact
 
-AttributeValue = str | int | Sequence[str]
 _MAX_NAME = 128
 _CURSOR_KEY = "export_spans"
 _BATCH_SIZE = 512
@@ -27,7 +26,8 @@ class Span(NamedTuple):
     parent_id: int | None
     start: float
     end: float
-    attributes: Mapping[str, AttributeValue]
+    attributes: Mapping[str, str | int | Sequence[str] | None]
+    """Those that are None are not sent."""
     failed: bool = False
 
 
@@ -51,7 +51,7 @@ def _run_span(journal: Journal, run: RunRow, finding_kinds: list[str] | None, *,
         "driftctl.run.prompt": _content(prompt) if with_content else None,
     }
     ids = _ids(journal.identity, f"run {run.number}")
-    return Span(f"invoke_agent {name}", *ids, None, start, run.active, _without_none(attributes), is_stopped)
+    return Span(f"invoke_agent {name}", *ids, None, start, run.active, attributes, is_stopped)
 
 
 def _call_span(identity: str, call: Call, *, with_content: bool) -> Span:
@@ -74,7 +74,7 @@ def _call_span(identity: str, call: Call, *, with_content: bool) -> Span:
     own_trace, span_id = _ids(identity, f"call {call.number}")
     trace_id, parent_id = _ids(identity, f"run {call.run}") if call.run else (own_trace, None)
     name, end = f"execute_tool {tool}", call.time + call.seconds
-    return Span(name, trace_id, span_id, parent_id, call.time, end, _without_none(attributes), bool(call.failed))
+    return Span(name, trace_id, span_id, parent_id, call.time, end, attributes, bool(call.failed))
 
 
 def sample_span(time: float) -> Span:
@@ -90,10 +90,6 @@ def safe_name(name: str) -> str:
 
 def _content(text: str | None) -> str | None:
     return redact(well_formed(text)) if text else None
-
-
-def _without_none(attributes: Mapping[str, AttributeValue | None]) -> dict[str, AttributeValue]:
-    return {name: value for name, value in attributes.items() if value is not None}
 
 
 def _ids(identity: str, key: str) -> tuple[int, int]:

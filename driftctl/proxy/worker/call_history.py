@@ -38,21 +38,17 @@ def may_lead_to_loop(request: LlmRequest, coming: Sequence[ToolUse]) -> bool:
     return has_failures or len(coming) > 2 or may_be_looping(ahead)
 
 
-def catch_up(context: EventContext, run: RunRow, request: LlmRequest) -> None:
-    _record_missed(context, run, _unrecorded(context, run, request))
-
-
 def finish_calls(context: EventContext, run: RunRow, request: LlmRequest) -> Sequence[Finding]:
     """Record the calls of the last reply. They began on the files of the previous request, and have now ended."""
-    runs, calls = context.journal.runs, _unrecorded(context, run, request)
+    runs, calls = context.journal.runs, unrecorded_calls(context, run, request)
     split = max(len(calls) - request.latest_count, 0)
     if missed := calls[:split]:
         context.join_session()
-        _record_missed(context, run, missed)
+        record_missed(context, run, missed)
     with context.journal.db.transaction():
         for call in calls[split:]:
             if not (pending := runs.pending_call(context.agent.task, _key(call))) or pending.phase is not Phase.STARTED:
-                runs.save_pending_call(context.agent, started(call, runs.last_snapshot().step, context.now))
+                runs.save_pending_call(context.agent, started_call(call, runs.last_snapshot().step, context.now))
     findings = context.snapshot(after_write=not all(map(is_read_only, calls))).findings
     for call in calls[split:]:
         ended = (call._replace(id=_key(call)),)
@@ -61,23 +57,25 @@ def finish_calls(context: EventContext, run: RunRow, request: LlmRequest) -> Seq
     return findings
 
 
-def started(call: ToolUse, step: int, time: float) -> PendingCall:
+def started_call(call: ToolUse, step: int, time: float) -> PendingCall:
     key = call_key(call.tool, call.input)
     return PendingCall(_key(call), Phase.STARTED, "", key, step, time, writing=not is_read_only(call))
 
 
-def _record_missed(context: EventContext, run: RunRow, missed: Sequence[ToolUse]) -> None:
+def record_missed(context: EventContext, run: RunRow, missed: Sequence[ToolUse]) -> None:
     """Record calls that ran with no snapshot around them. None counts as a check, and each write as a change."""
     tree = None
     with context.run() as current:
         for call in missed:
             if (summary := summarize_call(call)).writes:
                 tree = summary.key or call.id
-            pending = started(call, context.files.step, context.now)._replace(stamp=_stamp(run, call), writing=False)
+            pending = started_call(call, context.files.step, context.now)._replace(
+                stamp=_stamp(run, call), writing=False
+            )
             record_call(context, current, call, pending, tree=tree)
 
 
-def _unrecorded(context: EventContext, run: RunRow, request: LlmRequest) -> Sequence[ToolUse]:
+def unrecorded_calls(context: EventContext, run: RunRow, request: LlmRequest) -> Sequence[ToolUse]:
     """Return the calls after the last recorded one. Searching from the end keeps a long history cheap."""
     count = min(max(request.latest_count, len(request.calls) - run.ended_calls), _MAX_MISSED + request.latest_count)
     found: list[ToolUse] = []

@@ -4,14 +4,17 @@ import json
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
-from driftctl.model.agent_events import Agent
+from driftctl.guard.context import EventContext
+from driftctl.guard.dispatch import fail_open, handle
+from driftctl.model.agent_events import ALLOW, Action, Agent, Event, EventType
 from driftctl.model.llm_messages import LlmRequest, Reply
 from driftctl.proxy.ipc import BrakeChanged, Cleared, NewFindings, Recorded, Setup, Stopped, WorkerMessage
-from driftctl.proxy.worker.limit_check import RemainingBudget, record_answer
+from driftctl.proxy.worker.limit_check import RemainingBudget, handle_answer
 from driftctl.proxy.worker.on_request import RequestOptions, handle_request
-from driftctl.proxy.worker.on_response import check_reasoning, record_reply
+from driftctl.proxy.worker.on_response import handle_reply
 from driftctl.storage import error_log, guard_state
 from driftctl.text.json_fields import Record
 from driftctl.transcripts.llm_api.protocols import ApiProtocol, with_instructions
@@ -19,6 +22,8 @@ from driftctl.transcripts.llm_api.protocols import ApiProtocol, with_instruction
 K = TypeVar("K")
 T = TypeVar("T")
 _MAX_CACHED = 256
+_ANALYSIS_TIME = 0.1
+"""The seconds that a snapshot may spend on findings while a reply is waiting. The rest is done between requests."""
 
 
 @dataclass
@@ -27,8 +32,10 @@ class Exchange:
     protocol: ApiProtocol
     request: LlmRequest
     keys: list[str]
+    """The client's API keys, which are redacted."""
     is_left_to_hooks: bool = False
-    is_being_judged: bool = False
+    skips_thinking: bool = False
+    """Set while a check of its reasoning is queued, and once the reply has been stopped."""
 
 
 class WorkerJobs:
@@ -49,7 +56,7 @@ class WorkerJobs:
         self._briefs[request.agent.task] = text, time.time()
         return text
 
-    def may_be_over(self, request: LlmRequest) -> bool:
+    def may_exceed_limit(self, request: LlmRequest) -> bool:
         if not self._is_limited or request.is_new_prompt or request.is_auxiliary:
             return False
         return not (budget := self._budgets.get(request.agent)) or budget.is_exceeded_by(request)
@@ -60,8 +67,8 @@ class WorkerJobs:
 
     def record_request(self, exchange: Exchange, request: LlmRequest, options: RequestOptions, body: Record) -> None:
         """Record a request. If it can still be refused, the proxy is waiting for the `Cleared` message."""
-        location = self._location
-        if result := handle_request(location, request, exchange.keys, options):
+        location, event = self._location, Event(EventType.AFTER_CALLS, request.agent)
+        if result := self._run(exchange, event, lambda context: handle_request(context, request, options)):
             exchange.is_left_to_hooks = result.is_left_to_hooks
             if result.brief:
                 put_bounded(self._briefs, request.agent.task, (result.brief, time.time()))
@@ -75,21 +82,28 @@ class WorkerJobs:
         self._send(Recorded(exchange.number, logged[-1].message if logged else None))
 
     def record_answer(self, exchange: Exchange, goes_on: bool) -> None:
-        record_answer(self._location, exchange.request.agent, goes_on=goes_on)
+        event = Event(EventType.BEFORE_CALL, exchange.request.agent)
+        fail_open(self._location, event, partial(handle_answer, goes_on=goes_on))
 
     def record_thinking(self, exchange: Exchange, text: str) -> None:
+        """Check reasoning that is still streaming, and tell the proxy if the reply must be cut off."""
         if exchange.is_left_to_hooks or exchange.request.is_auxiliary:
             return
-        findings, stop_reason = check_reasoning(self._location, exchange.request.agent, text, exchange.keys)
+        event = Event(EventType.REASONING, exchange.request.agent, text=text, is_partial=True)
+        verdict, findings = self._run(exchange, event, lambda it: (handle(it, event), it.raised)) or (ALLOW, ())
         if findings:
             self._send(NewFindings(findings))
-        if stop_reason:
-            self._send(Stopped(exchange.number, stop_reason))
-        exchange.is_being_judged = bool(stop_reason)
+        if is_stopped := verdict.action is Action.STOP and bool(verdict.reason):
+            self._send(Stopped(exchange.number, verdict.reason))
+        exchange.skips_thinking = is_stopped
 
     def record_reply(self, exchange: Exchange, reply: Reply) -> None:
         if not exchange.is_left_to_hooks:
-            self._send(NewFindings(record_reply(self._location, exchange.request, reply, exchange.keys)))
+            work = partial(handle_reply, request=exchange.request, reply=reply)
+            self._send(NewFindings(self._run(exchange, Event(EventType.STOP, exchange.request.agent), work) or ()))
+
+    def _run(self, exchange: Exchange, event: Event, work: Callable[[EventContext], T]) -> T | None:
+        return fail_open(self._location, event, work, exchange.keys, _ANALYSIS_TIME)
 
     def _cache_budget(self, agent: Agent, budget: RemainingBudget | None) -> None:
         put_bounded(self._budgets, agent, budget)

@@ -4,12 +4,10 @@ from typing import NamedTuple
 
 from driftctl.guard import enforce_limit
 from driftctl.guard.context import EventContext
-from driftctl.guard.dispatch import fail_open
-from driftctl.model.agent_events import ALLOW, SIGNATURE, Action, Agent, Ending, Event, EventType
+from driftctl.model.agent_events import ALLOW, SIGNATURE, Action, Ending
 from driftctl.model.findings import Kind
 from driftctl.model.llm_messages import HoldReason, LlmRequest, Reply
 from driftctl.model.runs import LimitOffsets, Measure
-from driftctl.storage.location import Location
 
 
 class RemainingBudget(NamedTuple):
@@ -19,14 +17,11 @@ class RemainingBudget(NamedTuple):
     measure: Measure
 
     def after(self, reply: Reply) -> "RemainingBudget":
-        return self._replace(left=self.left - reply.usage.tokens) if reply.usage and self._is_in_tokens else self
+        spent = reply.usage.tokens if reply.usage and self.measure is Measure.TOKENS else 0
+        return self._replace(left=self.left - spent)
 
     def is_exceeded_by(self, request: LlmRequest) -> bool:
-        return self.left < (0 if self._is_in_tokens else request.latest_count)
-
-    @property
-    def _is_in_tokens(self) -> bool:
-        return self.measure is Measure.TOKENS
+        return self.left < (0 if self.measure is Measure.TOKENS else request.latest_count)
 
 
 def remaining_budget(context: EventContext) -> RemainingBudget | None:
@@ -52,13 +47,10 @@ def hold_at_limit(context: EventContext, *, can_ask: bool) -> HoldReason | None:
     return HoldReason(context.agent.task, context.session, reason, finding, is_limit=True, is_refused=is_refused)
 
 
-def record_answer(location: Location, agent: Agent, *, goes_on: bool) -> None:
-    def record(context: EventContext) -> None:
-        context.join_session()
-        with context.run() as run:
-            if goes_on:
-                run.approve_extension()
-            else:
-                run.ending = Ending.STOPPED
-
-    fail_open(location, Event(EventType.BEFORE_CALL, agent), record)
+def handle_answer(context: EventContext, *, goes_on: bool) -> None:
+    context.join_session()
+    with context.run() as run:
+        if goes_on:
+            run.approve_extension()
+        else:
+            run.ending = Ending.STOPPED

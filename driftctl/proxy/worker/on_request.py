@@ -5,16 +5,14 @@ from typing import NamedTuple
 
 from driftctl.guard import on_turn
 from driftctl.guard.context import EventContext
-from driftctl.guard.dispatch import fail_open, handle
+from driftctl.guard.dispatch import handle
 from driftctl.model.agent_events import Event, EventType
 from driftctl.model.clients import CLIENTS
 from driftctl.model.findings import REPETITION_KINDS, Finding
 from driftctl.model.llm_messages import HoldReason, LlmRequest
-from driftctl.proxy.worker.call_history import catch_up, finish_calls
+from driftctl.proxy.worker.call_history import finish_calls, record_missed, unrecorded_calls
 from driftctl.proxy.worker.limit_check import RemainingBudget, hold_at_limit, remaining_budget
-from driftctl.proxy.worker.on_response import ANALYSIS_TIME
 from driftctl.storage.guard_state import Mode
-from driftctl.storage.location import Location
 from driftctl.toolcalls.excerpts import digest
 
 _COMPARED_REASONING = 3
@@ -36,27 +34,9 @@ class RequestOptions(NamedTuple):
     wants_brief: bool
 
 
-def handle_request(
-    location: Location, request: LlmRequest, keys: Sequence[str], options: RequestOptions
-) -> RequestResult | None:
-    """Record a request, or return None if that fails. `keys` are the client's API keys, which are redacted."""
-
-    def record(context: EventContext) -> RequestResult:
-        return (
-            RequestResult(is_left_to_hooks=True) if _has_hooks(context) else _record_request(context, request, options)
-        )
-
-    return fail_open(location, Event(EventType.AFTER_CALLS, request.agent), record, keys, ANALYSIS_TIME)
-
-
-def _has_hooks(context: EventContext) -> bool:
-    """Whether agent hooks already record this session, for clients that give both the same session id."""
-    runs = context.journal.runs
-    agents = [context.agent.parent._replace(client=it) for it in CLIENTS]
-    return any((run := runs.latest(it)) and (not run.ending or runs.running_subagents(it)) for it in agents)
-
-
-def _record_request(context: EventContext, request: LlmRequest, options: RequestOptions) -> RequestResult:
+def handle_request(context: EventContext, request: LlmRequest, options: RequestOptions) -> RequestResult:
+    if _has_hooks(context):
+        return RequestResult(is_left_to_hooks=True)
     findings, hold, brief = _update_run(context, request), None, None
     if options.can_refuse and not request.is_new_prompt and not request.is_auxiliary:
         hold = hold_at_limit(context, can_ask=options.can_ask) or _hold_for_loop(context)
@@ -64,6 +44,13 @@ def _record_request(context: EventContext, request: LlmRequest, options: Request
     if options.wants_brief and not request.is_auxiliary:
         brief = on_turn.session_brief(context, request.agent.parent)
     return RequestResult([*findings, *context.raised], hold, brief, budget=budget)
+
+
+def _has_hooks(context: EventContext) -> bool:
+    """Whether agent hooks already record this session, for clients that give both the same session id."""
+    runs = context.journal.runs
+    agents = [context.agent.parent._replace(client=it) for it in CLIENTS]
+    return any((run := runs.latest(it)) and (not run.ending or runs.running_subagents(it)) for it in agents)
 
 
 def _hold_for_loop(context: EventContext) -> HoldReason | None:
@@ -86,8 +73,12 @@ def _update_run(context: EventContext, request: LlmRequest) -> Sequence[Finding]
         _open_run(context, request)
     elif run and (is_same_prompt or not run.ending or not request.prompt or context.agent.subagent):
         findings += finish_calls(context, run, request)
-    else:
-        _join_late(context, request)
+    else:  # The run began before the proxy started, or while the guard was paused.
+        _open_run(context, request)
+        if run := context.journal.runs.latest(context.agent):
+            record_missed(context, run, unrecorded_calls(context, run, request))
+        for text in request.reasoning[-_COMPARED_REASONING:]:
+            handle(context, Event(EventType.REASONING, context.agent, text=text))
     return findings
 
 
@@ -97,12 +88,3 @@ def _open_run(context: EventContext, request: LlmRequest) -> None:
         handle(context, Event(EventType.SUBAGENT_START, context.agent))
     else:
         handle(context, Event(EventType.PROMPT, context.agent, text=request.prompt))
-
-
-def _join_late(context: EventContext, request: LlmRequest) -> None:
-    """Catch up with a run that began before the proxy started, or while the guard was paused."""
-    _open_run(context, request)
-    if run := context.journal.runs.latest(context.agent):
-        catch_up(context, run, request)
-    for text in request.reasoning[-_COMPARED_REASONING:]:
-        handle(context, Event(EventType.REASONING, context.agent, text=text))

@@ -105,7 +105,7 @@ class ExchangeParser:
         brief = self._jobs.known_brief(abridged)
         lacks_brief = self._wants_brief and not abridged.is_auxiliary and brief is None
         may_be_held = received.is_watched and (is_continued or may_be_looping(abridged))
-        needs_store = lacks_brief or may_be_held or self._jobs.may_be_over(abridged)
+        needs_store = lacks_brief or may_be_held or self._jobs.may_exceed_limit(abridged)
         if not (waits := needs_store and can_wait and received.is_awaited and not received.is_store_behind):
             self._send(Cleared(received.number, with_brief(received.protocol, body, brief)))
         return RequestOptions(can_refuse=waits, can_ask=received.is_watched, wants_brief=lacks_brief)
@@ -136,10 +136,10 @@ class ExchangeParser:
         reader.feed(decoder.decode(message.content))
         if message.is_last:
             self._finish_reply(state, reader.finish())
-        elif not exchange.is_being_judged:
+        elif not exchange.skips_thinking:
             text = reader.thinking
             if text and abs(len(text) - state.checked_length) > _THINKING_STEP:
-                exchange.is_being_judged, state.checked_length = True, len(text)
+                exchange.skips_thinking, state.checked_length = True, len(text)
                 self._enqueue(partial(self._jobs.record_thinking, exchange, text))
 
     def _finish_reply(self, state: _OpenExchange, reply: Reply) -> None:
@@ -158,4 +158,4 @@ class ExchangeParser:
         if request.is_auxiliary or not reply.calls or not has_unique_id(reply.calls[-1]):
             return False
         next_request = request._replace(is_new_prompt=False, latest_count=len(reply.calls))
-        return not self._jobs.may_be_over(next_request) and not may_lead_to_loop(request, reply.calls)
+        return not self._jobs.may_exceed_limit(next_request) and not may_lead_to_loop(request, reply.calls)

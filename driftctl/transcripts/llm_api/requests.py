@@ -102,8 +102,7 @@ def _completed_calls(entries: Sequence[Entry]) -> tuple[list[ToolUse], int]:
         if isinstance(entry, ToolCall | Message) and follows_result:
             latest, follows_result = 0, False
         if isinstance(entry, ToolCall) and (result := results.get(entry.id)) and not result.cancelled:
-            outcome = (result.text, result.failed, result.exit_status, entry.id)
-            calls.append(ToolUse(entry.tool, entry.input, *outcome, in_background=result.in_background))
+            calls.append(entry.with_result(result))
             latest += 1
         follows_result |= isinstance(entry, ToolResult)
     return calls, latest
