@@ -7,6 +7,7 @@ from driftctl.history.restore import restore
 from driftctl.history.restore_function import restore_function
 from driftctl.storage.location import OpenMode
 from driftctl.views import restore as views
+from driftctl.views.restore_function import function_restoration_document, show_function_restoration
 
 
 @click.command(
@@ -54,6 +55,6 @@ def _restore_function(app: Invocation, step: str, name: str, path: str | None, d
     undo = views.undo_command(result.restoration, app.location.store_option)
     views.warn_of_restoration(app.terminal, result.restoration)
     app.report(
-        lambda: views.function_restoration_document(result, undo, dry_run=dry_run),
-        lambda terminal: views.show_function_restoration(terminal, result, undo, dry_run=dry_run),
+        lambda: function_restoration_document(result, undo, dry_run=dry_run),
+        lambda terminal: show_function_restoration(terminal, result, undo, dry_run=dry_run),
     )

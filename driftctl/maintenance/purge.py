@@ -137,6 +137,7 @@ class _Eraser:
             permissions={path: it for path, it in step.permissions.items() if is_kept(path)},
             skipped={path: it for path, it in step.skipped.items() if is_kept(path)},
             by_git=tuple(filter(is_kept, step.by_git)),
+            existed=tuple(filter(is_kept, step.existed)),
             unstashed=tuple(filter(is_kept, step.unstashed)),
         )
         self._erased_paths.difference_update(it.old_path for it in erased if not it.after or it.old_path != it.path)

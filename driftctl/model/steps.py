@@ -97,6 +97,8 @@ class Step:
     """Paths that git changed, in a step that also holds other edits."""
     unstashed: tuple[str, ...] = ()
     """Paths that came back from the stash."""
+    existed: tuple[str, ...] = ()
+    """Paths whose file was on disk before the step, ignored or under another name, and was not stored."""
     pruned: int = 0
     """The number of pruned steps just before this one. It includes their changes."""
 

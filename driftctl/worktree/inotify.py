@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from driftctl.system.paths import decode, encode, is_within
+from driftctl.worktree.spelling import ignores_case
 
 if sys.platform == "linux":
     from inotify_simple import INotify, flags
@@ -44,6 +45,8 @@ class FolderWatch:
     def __init__(self, root: Path) -> None:
         if sys.platform != "linux":
             raise Unwatchable("only Linux has a watch that reports every write in time")
+        if ignores_case(root):
+            raise Unwatchable("the disk ignores case, so an event may name a file in another spelling")
         self._root = bytes(root)
         self._folders: dict[int, str] = {}
         self._events = FileEvents(is_incomplete=True)

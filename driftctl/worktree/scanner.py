@@ -18,6 +18,7 @@ from driftctl.system.file_stamps import file_stamp
 from driftctl.system.paths import encode, folder_of, folders_above
 from driftctl.system.reporter import Reporter
 from driftctl.worktree.git.ls_files import Listing
+from driftctl.worktree.spelling import Spelling
 from driftctl.worktree.stat_cache import ABSENT, folder_stamp
 
 _SECOND = 1_000_000_000
@@ -32,7 +33,7 @@ class Scan:
     state: State
     """Covers only the scanned paths."""
     stamps: dict[str, str] = field(default_factory=dict)
-    """The stamp of each file that was read. An empty stamp means that it must be read again next time."""
+    """The stamp of each file that was read. It ends in the inode, and is only that if it cannot be trusted."""
     seen: dict[str, int] = field(default_factory=dict)
     """This field and those below update the stat cache."""
     folders: dict[str, int] = field(default_factory=dict)
@@ -77,6 +78,7 @@ class Scanner:
     def __init__(self, root: Path, previous: State, stamps: Mapping[str, str], settings: Settings) -> None:
         """`previous` need only cover the paths to scan, and the folders above them."""
         self._root = bytes(root) + b"/"
+        self._spelling = Spelling(root)
         self._previous = previous
         self._known_stamps = stamps
         self._settings = settings
@@ -167,13 +169,9 @@ class Scanner:
 
     def _skip_unlisted(self, path: str) -> None:
         """Skip a file that exists, but that git no longer lists."""
-        folder, _, name = (self._root + encode(path)).rpartition(b"/")
-        try:
-            # On a case-insensitive file system, the old spelling of a renamed file still opens.
-            if not os.path.lexists(folder + b"/" + name.swapcase()) or name in os.listdir(folder):
-                self._skip(path, Skip.IGNORED if os.access(folder, os.R_OK) else Skip.UNREADABLE)
-        except OSError:
-            self._skip(path, Skip.UNREADABLE)
+        if self._spelling.real(path) == path:  # Otherwise it was renamed, and only opens under its old name.
+            is_readable = os.access(self._root + encode(folder_of(path)), os.R_OK)
+            self._skip(path, Skip.IGNORED if is_readable else Skip.UNREADABLE)
 
     def _store(self, path: str, status: os.stat_result, write_blob: Callable[[bytes], str]) -> None:
         try:
@@ -185,8 +183,9 @@ class Scanner:
             self._skip(path, Skip.TOO_LARGE)
             return
         self._add_file(path, write_blob(content), status)
-        self._result.stamps[path] = index_stamp(status) if is_stamp_reliable(status, self._started) else ""
-        if not self._result.stamps[path]:
+        self._result.stamps[path] = index_stamp(status)
+        if not is_stamp_reliable(status, self._started):
+            self._result.stamps[path] = str(status.st_ino)
             self._result.dirty.add(path)
 
     def _add_file(self, path: str, blob: str, status: os.stat_result) -> None:

@@ -19,6 +19,7 @@ def format_step(step: Step) -> str:
         "skipped": {path: skip and skip.name.lower() for path, skip in sorted(step.skipped.items())},
         "by_git": step.by_git,
         "unstashed": step.unstashed,
+        "existed": step.existed,
         "pruned": step.pruned or None,
     }
     nonempty = {key: value for key, value in data.items() if value not in (None, {}, ())}
@@ -40,6 +41,7 @@ def parse_step(message: str) -> Step:
         skipped={path: Skip[name.upper()] if name else None for path, name in data.get("skipped", {}).items()},
         by_git=tuple(data.get("by_git", ())),
         unstashed=tuple(data.get("unstashed", ())),
+        existed=tuple(data.get("existed", ())),
         pruned=data.get("pruned", 0),
     )
 

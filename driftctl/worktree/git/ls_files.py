@@ -5,13 +5,14 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from driftctl.config.exclusions import DEFAULT_IGNORES, gitignore_matcher, is_valid_pattern
 from driftctl.config.files import IGNORE_FILE, read_ignore_file
 from driftctl.system import git
 from driftctl.system.paths import basename, decode, encode, folder_of, folders_above, is_within
+from driftctl.worktree.spelling import Spelling, ignores_case
 
 VENV_MARKER = "pyvenv.cfg"
 _SUBMODULE = "160000"
@@ -58,7 +59,7 @@ class Lister:
         """List all files. Return `known` itself if none of its inputs has changed."""
         outputs = {it: self._ls_files(it) for it in known.git_roots if self._can_enter(it)} if known else {}
         if known and known.digest == self._digest(outputs, known.nested):
-            return known
+            return self._respelled(known)
         listing, folders = Listing(), [""]
         while folders:
             folder = folders.pop()
@@ -70,7 +71,7 @@ class Lister:
                     folders.append(path)
         listing.paths = self._without_ignored(listing.paths)
         listing.digest = self._digest({folder: outputs[folder] for folder in listing.git_roots}, listing.nested)
-        return listing
+        return self._respelled(listing)
 
     def list_below(self, known: Listing, paths: Collection[str]) -> set[str] | None:
         """List the files at or below the paths, or return None if a repository or a virtualenv is among them."""
@@ -105,6 +106,10 @@ class Lister:
                 output = self._git(folder, known.git_roots[folder], *_CHECK_IGNORE, stdin=stdin)
                 ignored.update(_prefix(folder) + name.removeprefix("./") for name in git.split_nul(output))
         return ignored
+
+    def _respelled(self, listing: Listing) -> Listing:
+        paths = set(map(Spelling(self._root).real, listing.paths)) if ignores_case(self._root) else listing.paths
+        return listing if paths is listing.paths or paths == listing.paths else replace(listing, paths=paths)
 
     def _ls_files(self, folder: str) -> _Output:
         if _is_in_repository(on_disk(self._root, folder), nested=bool(folder)):
