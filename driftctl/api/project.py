@@ -135,7 +135,7 @@ class Project:
             backup=result.backup,
             changes=tuple(_from_json(results.Change, json.change(it)) for it in result.changes),
             stale={path: str(reason) for path, reason in result.stale.items()},
-            spared=tuple(result.kept_added),
+            spared=(*result.kept_added, *result.kept_existing),
         )
 
     def _path(self, path: AnyPath) -> str:

@@ -22,7 +22,7 @@ def undo_command(app: Invocation, step: str, detour: bool, dry_run: bool) -> Non
         steps = [str(number) for number in branch_containing(project, step)[1]] if detour else [step]
         result = undo(project, steps, dry_run=dry_run)
     redo = restore.undo_command(result.restoration, app.location.store_option)
-    restore.warn_of_undo(app.terminal, result)
+    restore.warn_of_restoration(app.terminal, result.restoration)
     app.report(
         lambda: restore.undo_document(result, redo, dry_run=dry_run),
         lambda terminal: restore.show_undo(terminal, result, redo, dry_run=dry_run),

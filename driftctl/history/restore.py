@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from driftctl.drift.analyzer import analyze_with_deadline
+from driftctl.history.overwrites import HeadMove, changed_by_git, head_move, own_edits_since
+from driftctl.history.preexisting import preexisting_since
 from driftctl.history.show import missing_file_error
 from driftctl.model.steps import EXECUTABLE, LINK, Cause, Change, Entry, Skip, State, Step, usual_permissions
 from driftctl.project.project import Project
@@ -30,7 +32,14 @@ class Restoration:
     """Files that were not written, because what is there now cannot be backed up."""
     kept_added: Sequence[str] = ()
     """Files added since the step, which stay because --delete was not given."""
+    kept_existing: Sequence[str] = ()
+    """Files that stay because they may have existed at the step, without being stored."""
+    own_edits: Sequence[str] = ()
+    """Files in which the user's own later edits are overwritten."""
+    head_move: HeadMove | None = None
     narrowed: Sequence[str] = ()
+    unlinked: Sequence[str] = ()
+    """Files whose other hard links keep the replaced content."""
     repo_option: Sequence[str] = ()
     """The `--repo` option that the command to undo this needs."""
 
@@ -53,17 +62,31 @@ def restore(
             if path not in known_paths:
                 raise missing_file_error(project, path, number)
 
+        def split_added(current: State) -> tuple[list[str], list[str]]:
+            added = _added_since(target, current, scope)
+            existing = preexisting_since(project, number, current) if added else set()
+            return [it for it in added if it not in existing], [it for it in added if it in existing]
+
         def select_files(current: State) -> dict[str, Entry | None]:
-            extra = _added_since(target, current, scope) if delete else []
+            extra = split_added(current)[0] if delete else []
             # A file that was ignored at that step is restored only if it is named.
             ignored = {it for it, reason in target.skipped.items() if reason in (Skip.IGNORED, Skip.SPARSE)} - scope
             chosen = {it: entry for it, entry in target.files.items() if is_within(it, scope) and it not in ignored}
             return {**dict.fromkeys(extra), **chosen}
 
+        (created, existing), own_edits = split_added(current), own_edits_since(project, number, current)
         result = _write_files(project, number, target, current, select_files, scope, dry_run=dry_run)
+        unnamed = [it.path for it in result.changes if it.path not in scope]
+        result = replace(
+            result,
+            kept_added=[] if delete else created,
+            kept_existing=existing if delete else [],
+            own_edits=sorted(own_edits.intersection(unnamed) - changed_by_git(project, number)),
+            head_move=head_move(project, number, unnamed) if unnamed else None,
+        )
     if result.step:
         analyze_with_deadline(project)
-    return replace(result, kept_added=[] if delete else _added_since(target, current, scope))
+    return result
 
 
 def _write_files(
@@ -83,7 +106,13 @@ def _write_files(
             )
         changes = [Change(it.path, it.path, current.files.get(it.path), it.entry) for it in plan.edits]
         stale = {path: reason for path, reason in target.skipped.items() if wanted.get(path)}
-        return writer, plan, Restoration(source, sorted(changes), stale=stale, not_written=left, narrowed=plan.narrowed)
+        return (
+            writer,
+            plan,
+            Restoration(
+                source, sorted(changes), stale=stale, not_written=left, narrowed=plan.narrowed, unlinked=plan.unlinked
+            ),
+        )
 
     _, plan, result = make_plan(current)
     if dry_run or not plan.edits:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from driftctl.drift.analyzer import analyze_with_deadline
+from driftctl.history.preexisting import preexisting_in
 from driftctl.history.restore import Restoration, write_edits
 from driftctl.model.steps import BASELINE, Change, State
 from driftctl.project.project import Project
@@ -33,7 +34,7 @@ def undo(project: Project, names: Sequence[str], *, dry_run: bool = False) -> Un
         result = write_edits(project, steps[0] - 1, current, reverted.state, reverted.changed, dry_run=dry_run)
     if result.step:
         analyze_with_deadline(project)
-    return UndoResult(steps, replace(result, kept_added=reverted.kept))
+    return UndoResult(steps, replace(result, kept_existing=reverted.kept))
 
 
 def revert_steps(
@@ -55,7 +56,8 @@ def revert_steps(
     for n in (n for n in step_table.numbers(after=min(steps) - 1) if n <= last):
         if n in steps:
             before, after = step_table.permissions(n - 1), step_table.permissions(n)
-            history.append(PastStep(n, step_table.changes(n), before, after, step_table.skipped(n - 1)))
+            skipped, preexisting = step_table.skipped(n - 1), preexisting_in(project, n)
+            history.append(PastStep(n, step_table.changes(n), before, after, skipped, preexisting))
         else:
             history.append(PastStep(n, step_table.changes(n)))
     history.append(PastStep(last + 1, unrecorded))

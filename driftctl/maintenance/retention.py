@@ -43,11 +43,13 @@ class StepSquasher:
         self._umask: int | None = None
         self._permissions: dict[str, int | None] = {}
         self._skipped: dict[str, Skip | None] = {}
+        self._existed: set[str] = set()
 
     def drop(self, step: Step) -> None:
         self._umask = self._umask if step.umask is None else step.umask
         self._permissions |= step.permissions
         self._skipped |= step.skipped
+        self._existed.update(step.existed)
 
     def keep(self, step: Step) -> Step:
         self.drop(step)
@@ -61,7 +63,8 @@ class StepSquasher:
                 skipped={path: it for path, it in self._skipped.items() if it or not is_first},
                 by_git=(),
                 unstashed=(),
+                existed=() if is_first else tuple(sorted(self._existed)),
                 pruned=step.number - 1 - self._previous,
             )
-        self._previous, self._permissions, self._skipped = step.number, {}, {}
+        self._previous, self._permissions, self._skipped, self._existed = step.number, {}, {}, set()
         return step

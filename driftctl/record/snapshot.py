@@ -17,6 +17,7 @@ from driftctl.project.change_detector import ChangeCandidates
 from driftctl.project.project import Project
 from driftctl.project.scan import scan_paths, scan_project
 from driftctl.project.step_names import STEP_NAME
+from driftctl.project.unstored_files import files_that_existed, timed_scan
 from driftctl.system.errors import UsageError
 from driftctl.text.redaction import redact, secret_values
 from driftctl.worktree.git import reflog
@@ -80,6 +81,11 @@ def take_snapshot(project: Project, options: SnapshotOptions, *, finish_analysis
 
 def capture(project: Project, options: SnapshotOptions) -> Snapshot:
     """Record the files as a step if they changed, without analyzing it. The lock must be held."""
+    with timed_scan(project) as last_scan:
+        return _capture(project, options, last_scan)
+
+
+def _capture(project: Project, options: SnapshotOptions, last_scan: int) -> Snapshot:
     index, step_table = project.index, project.index.steps
     now = time.time() if options.time is None else options.time
     read_ignore_file(project.root, project.reporter)  # For its warning. The detector may not need to read it.
@@ -98,7 +104,9 @@ def capture(project: Project, options: SnapshotOptions) -> Snapshot:
     if created:
         number += 1
         is_outside = follows_idle and bool(options.request or options.actor == "user")
-        step = Step(number, session, now, Cause.OUTSIDE if is_outside else Cause.EDIT, options.actor, head)
+        existed = tuple(files_that_existed(project, changes, previous.skipped, last_scan)) if number > BASELINE else ()
+        cause = Cause.OUTSIDE if is_outside else Cause.EDIT
+        step = Step(number, session, now, cause, options.actor, head, existed=existed)
         if options.attempt:
             index.db.put("attempt", [options.attempt, number])
         publish(project, _attribute_to_git(project, step, candidates, changes), previous, scan.state)

@@ -15,7 +15,7 @@ from driftctl.views.steps import show_changes
 from driftctl.views.terminal import Terminal
 
 _MAX_LISTED = 20
-_MAX_UNDO_PATHS = 8
+_MAX_NAMED = _MAX_UNDO_PATHS = 8
 
 
 def file_document(file: FileAtStep) -> json.Document:
@@ -49,7 +49,7 @@ def show_restoration(terminal: Terminal, result: Restoration, undo: str | None, 
     elif result.changes:
         only = "only " if result.is_partial else ""
         terminal.line(f"Restored {only}{files} from step {result.source}, as step {result.step}.")
-    elif not result.is_partial:
+    elif not result.is_partial and not result.kept_existing:
         terminal.line(f"Nothing to restore: the files are as step {result.source} has them.")
     show_changes(terminal, result.changes, "  ", None if dry_run else _MAX_LISTED)
     if result.kept_added:
@@ -67,6 +67,24 @@ def warn_of_restoration(terminal: Terminal, result: Restoration) -> None:
             terminal.warn(f"{printable(path)} is stale: {cause}, and holds an older version.")
     for path in result.narrowed:
         terminal.warn(f"{printable(path)} keeps its stricter permissions.")
+    if result.kept_existing:
+        terminal.warn(f"Kept {_names(result.kept_existing)}, which may have existed before without being stored.")
+    if result.unlinked:
+        terminal.warn(f"This breaks a hard link to {_names(result.unlinked)}. The other links keep the newer content.")
+    if result.own_edits:
+        backup = f" Step {result.backup} holds them." if result.backup else ""
+        terminal.warn(f"This overwrites your own later edits to {_names(result.own_edits)}.{backup}")
+    if move := result.head_move:
+        now = f"{move.new[:7]}, on the branch {printable(move.branch)}" if move.branch else move.new[:7]
+        terminal.warn(
+            f"HEAD has moved since step {result.source}, from {move.old[:7]} to {now}. "
+            "This brings back files of the old commit, and does not switch back."
+        )
+
+
+def _names(paths: Sequence[str]) -> str:
+    more = f" and {len(paths) - _MAX_NAMED:,} more" if len(paths) > _MAX_NAMED else ""
+    return ", ".join(map(printable, paths[:_MAX_NAMED])) + more
 
 
 def restoration_document(result: Restoration, undo: str | None, *, dry_run: bool) -> json.Document:
@@ -79,7 +97,10 @@ def restoration_document(result: Restoration, undo: str | None, *, dry_run: bool
         "changes": [json.change(it) for it in result.changes],
         "stale": json.skipped(result.stale),
         "left": json.skipped(result.not_written),
-        "kept": result.kept_added,
+        "kept": [*result.kept_added, *result.kept_existing],
+        "own_edits": result.own_edits,
+        "head_moved": result.head_move and result.head_move._asdict(),
+        "broken_links": result.unlinked,
         "undo": undo,
     }
 
@@ -97,12 +118,6 @@ def show_undo(terminal: Terminal, undoing: UndoResult, redo: str | None, *, dry_
     show_changes(terminal, result.changes, "  ", None if dry_run else _MAX_LISTED)
     if redo:
         terminal.line("To undo this: ", (redo, "bold"))
-
-
-def warn_of_undo(terminal: Terminal, undoing: UndoResult) -> None:
-    warn_of_restoration(terminal, undoing.restoration)
-    for path in undoing.restoration.kept_added:
-        terminal.warn(f"{printable(path)} is kept: it existed before that step, but was not stored.")
 
 
 def undo_document(undoing: UndoResult, redo: str | None, *, dry_run: bool) -> json.Document:

@@ -9,12 +9,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import xattr
+
 from driftctl.config.exclusions import TEMPORARY_PREFIX
 from driftctl.model.steps import LINK, Entry, State
 from driftctl.system import atomic_write
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import basename, decode, encode, folder_of, folders_above
 from driftctl.worktree.scanner import read_file
+from driftctl.worktree.spelling import Spelling, fold
 
 _OPEN_FOLDER = os.O_RDONLY | os.O_DIRECTORY
 _TEMP_NAME = re.compile(re.escape(TEMPORARY_PREFIX) + "[0-9a-f]{16}")
@@ -37,6 +40,8 @@ class Plan:
     """Files that are left alone, because their current content is not backed up."""
     narrowed: list[str] = field(default_factory=list)
     """Files that keep their current, stricter permissions."""
+    unlinked: list[str] = field(default_factory=list)
+    """Files that are replaced although they have other hard links."""
 
 
 class Writer:
@@ -46,6 +51,7 @@ class Writer:
         self._root = bytes(root)
         self._backup = backup
         self._read_blob = read_blob
+        self._spelling = Spelling(root)
         self.done: list[Edit] = []
         self.made_folders: dict[str, int] = {}
 
@@ -53,6 +59,7 @@ class Writer:
         """Return the edits that produce the wanted files, with the permissions that they have in `source`."""
         plan = Plan()
         removed = {path for path, entry in wanted.items() if entry is None and self._is_backed_up(path)}
+        removed -= self._with_other_name(removed)
         plan.edits = [Edit(path, None) for path in sorted(removed)]
         for path, entry in sorted((path, entry) for path, entry in wanted.items() if entry):
             status = self._check_path(path, removed)
@@ -66,6 +73,7 @@ class Writer:
                 bits = narrow
             if not status or self._backup.files[path] != entry or (bits and status.st_mode & 0o777 != bits):
                 plan.edits.append(Edit(path, entry, bits))
+                plan.unlinked += [path] if status and status.st_nlink > 1 else []
                 plan.folder_permissions.update((it, source.permissions_of(f"{it}/")) for it in folders_above(path))
         for edit in plan.edits:
             self._check_writable(edit)
@@ -76,11 +84,13 @@ class Writer:
         staged: dict[str, tuple[str, bytes]] = {}
         self._remove_leftovers({"", *(folder for edit in plan.edits for folder in folders_above(edit.path))})
         try:
+            removed = {self._backup.files[edit.path].blob: edit.path for edit in plan.edits if not edit.entry}
             for edit in plan.edits:
                 if edit.entry:
                     name = encode(TEMPORARY_PREFIX + secrets.token_hex(8))
                     staged[edit.path] = (self._nearest_folder(edit.path), name)
-                    self._stage(edit, edit.entry, *staged[edit.path])
+                    replaced = edit.path if self._lstat(edit.path) else removed.get(edit.entry.blob, edit.path)
+                    self._stage(edit, edit.entry, replaced, *staged[edit.path])
             files = [staged[edit.path] for edit in plan.edits if edit.entry and edit.entry.mode != LINK]
             paths = [os.fsdecode(self._absolute(folder) + b"/" + name) for folder, name in files]
             atomic_write.sync_files(paths, Path(os.fsdecode(self._root)))
@@ -92,6 +102,24 @@ class Writer:
                 with suppress(OSError), self._open_folder(folder) as descriptor:
                     os.unlink(name, dir_fd=descriptor)
         self._remove_empty_folders([edit.path for edit in plan.edits if not edit.entry])
+        self._respell_folders(plan)
+
+    def _respell_folders(self, plan: Plan) -> None:
+        """Give a folder the spelling of the files written to it, unless a stored file that stays needs the old one."""
+        folders = {folder for edit in plan.edits if edit.entry for folder in folders_above(edit.path)}
+        staying = self._backup.files.keys() - {edit.path for edit in plan.edits}
+        spelling = Spelling(Path(os.fsdecode(self._root)))
+        for folder in sorted(folders):
+            if (old := spelling.real(folder)) != folder and not any(it.startswith(f"{old}/") for it in staying):
+                with suppress(OSError), self._open_folder(folder_of(folder)) as parent:
+                    os.rename(encode(basename(old)), encode(basename(folder)), src_dir_fd=parent, dst_dir_fd=parent)
+
+    def _with_other_name(self, removed: set[str]) -> set[str]:
+        """Return the paths that open the same file as a path that stays, on a disk that ignores case."""
+        keys = set(map(fold, removed))
+        similar = (path for path in self._backup.files.keys() - removed if fold(path) in keys) if keys else ()
+        staying = set(map(self._spelling.real, similar))
+        return {path for path in removed if staying and self._spelling.real(path) in staying}
 
     def _is_backed_up(self, path: str) -> bool:
         return path in self._backup.files and path not in self._backup.skipped
@@ -110,18 +138,16 @@ class Writer:
         for folder in reversed(list(folders_above(path))):
             status = self._lstat(folder)
             if not status or not stat.S_ISDIR(status.st_mode):
-                self._check_blockers(path, [folder] if status else [], removed)
+                self._check_blockers(path, [self._spelling.real(folder)] if status else [], removed)
                 return None
         status = self._lstat(path)
         if status and stat.S_ISDIR(status.st_mode):
-            self._check_blockers(path, sorted(self._files_below(path)), removed)
+            self._check_blockers(path, sorted(self._files_below(self._spelling.real(path))), removed)
             return None
-        if status and not self._is_backed_up(path):
-            # On a case-insensitive file system, the path may open a file that is backed up under another spelling.
-            for other in (it for it in self._backup.files if it.lower() == path.lower() and it != path):
-                if (other_status := self._lstat(other)) and os.path.samestat(status, other_status):
-                    self._check_blockers(path, [other], removed)
-                    return None
+        # On a disk that ignores case, the path may open a file that is backed up under another spelling.
+        if status and path not in self._backup.files and (other := self._spelling.real(path)) in self._backup.files:
+            self._check_blockers(path, [other], removed)
+            return None
         return status
 
     def _files_below(self, folder: str) -> Iterator[str]:
@@ -184,7 +210,8 @@ class Writer:
         finally:
             os.close(descriptor)
 
-    def _stage(self, edit: Edit, entry: Entry, folder: str, name: bytes) -> None:
+    def _stage(self, edit: Edit, entry: Entry, replaced: str, folder: str, name: bytes) -> None:
+        """Write a temporary file, with the owner and extended attributes of the file that it replaces."""
         content = self._read_blob(entry.blob)
         with self._open_folder(folder) as descriptor:
             if entry.mode == LINK:
@@ -192,10 +219,11 @@ class Writer:
                 return
             with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=descriptor), "wb") as file:
                 file.write(content)
-                # As root, or in a shared folder, the new file would otherwise get a different owner.
-                owner = self._lstat(edit.path) or os.fstat(descriptor)
+                file.flush()
+                owner = self._lstat(replaced) or os.fstat(descriptor)
                 with suppress(OSError):
                     os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
+                _copy_attributes(self._absolute(replaced), file.fileno())
                 os.fchmod(file.fileno(), edit.permissions)
 
     def _apply(self, edit: Edit, staged: tuple[str, bytes] | None, folder_permissions: Mapping[str, int]) -> None:
@@ -238,6 +266,14 @@ class Writer:
             if self._absolute(folder) != cwd:  # The user's shell would be left in a folder that is gone.
                 with suppress(OSError), self._open_folder(folder_of(folder)) as descriptor:
                     os.rmdir(encode(basename(folder)), dir_fd=descriptor)
+
+
+def _copy_attributes(source: bytes, descriptor: int) -> None:
+    with suppress(OSError):  # There is no such file, or the file system has no attributes.
+        for name in xattr.listxattr(source, symlink=True):
+            if name != "security.capability":  # A write drops it too: it is a privilege of the old content.
+                with suppress(OSError):
+                    xattr.setxattr(descriptor, name, xattr.getxattr(source, name, symlink=True))
 
 
 def _narrow_mode(wanted: int, current: int) -> int:

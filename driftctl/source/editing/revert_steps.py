@@ -4,7 +4,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from driftctl.model.steps import EXECUTABLE, LINK, Change, Entry, Skip, State, Status
+from driftctl.source.editing.data_files import change_of_meaning
 from driftctl.source.editing.three_way_merge import merge
+
+_SAME_PLACE = "has later changes in the same place"
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,8 @@ class PastStep:
     permissions_before: Mapping[str, int] = field(default_factory=dict)
     permissions_after: Mapping[str, int] = field(default_factory=dict)
     skipped_before: Mapping[str, Skip] = field(default_factory=dict)
+    preexisting: Collection[str] = ()
+    """The paths whose file may have been on disk before the step, without being stored."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class RevertResult:
     conflicts: Mapping[str, str]
     """The reason for each conflicting path. If there are any, the other fields must not be used."""
     kept: Sequence[str]
-    """Files that a step only seemed to add, because they were skipped before it."""
+    """The files that stay as they are, because they may have existed before their step."""
 
 
 def compute_revert(
@@ -52,7 +57,8 @@ def compute_revert(
     }
     unsaved = {path: f"cannot be backed up: {current.skipped[path]}" for path in files.touched & current.skipped.keys()}
     state = State(files.entries, files.permissions, files.stale, current.umask)
-    return RevertResult(state, wanted, dict(sorted((files.conflicts | unsaved).items())), files.kept)
+    kept = sorted(files.entries.keys() & files.kept)
+    return RevertResult(state, wanted, dict(sorted((files.conflicts | unsaved).items())), kept)
 
 
 class _Reverter:
@@ -75,12 +81,16 @@ class _Reverter:
 
     def revert(self, step: PastStep) -> None:
         for change in step.changes:
-            if change.before and change.after:
+            if change.after and change.path in step.preexisting:
+                self.kept.append(self._current_paths.pop(change.path, change.path))
+                if change.before and change.old_path != change.path:
+                    self._restore(change.old_path, change.before, step)
+            elif change.before and change.after:
                 self._revert_edit(change, change.before, change.after, step)
             elif change.before:
                 self._restore(change.path, change.before, step)
             elif change.after:
-                self._remove(change.path, change.after, step)
+                self._remove(change.path, change.after)
         changed = {path for change in step.changes for path in (change.path, change.old_path)}
         for path in {path for path, _ in step.permissions_before.items() ^ step.permissions_after.items()} - changed:
             current, bits = self._current_paths.get(path, path), step.permissions_before.get(path)
@@ -89,11 +99,9 @@ class _Reverter:
             elif current in self.entries and self.permissions.get(current) == step.permissions_after.get(path):
                 self._put(current, self.entries[current], bits)
 
-    def _remove(self, path: str, added: Entry, step: PastStep) -> None:
+    def _remove(self, path: str, added: Entry) -> None:
         current = self._current_paths.pop(path, path)
-        if path in step.skipped_before:
-            self.kept.append(current)
-        elif current in self.entries and self.entries[current].blob != added.blob:
+        if current in self.entries and self.entries[current].blob != added.blob:
             self.conflicts.setdefault(current, "has changed since it was added")
         elif current in self.entries:
             self._put(current, None, None)
@@ -115,8 +123,8 @@ class _Reverter:
                 self.conflicts.setdefault(current, "has since been deleted")
         elif reason := step.skipped_before.get(change.old_path):
             self.conflicts.setdefault(current, f"was not stored before step {step.number}: {reason}")
-        elif not (merged := self._merge(target, after, ours, before)):
-            self.conflicts.setdefault(current, "has later changes in the same place")
+        elif isinstance(merged := self._merge(target, after, ours, before), str):
+            self.conflicts.setdefault(current, merged)
         elif target != current and self.entries.get(target, merged) != merged:
             self.conflicts.setdefault(target, "exists again, with other content")
         else:
@@ -126,14 +134,17 @@ class _Reverter:
             self._put(current, None, None)
             self._put(target, merged, bits)
 
-    def _merge(self, path: str, base: Entry, ours: Entry, theirs: Entry) -> Entry | None:
+    def _merge(self, path: str, base: Entry, ours: Entry, theirs: Entry) -> Entry | str:
+        """Return the merged file, or the reason for a conflict."""
         if LINK in (base.mode, ours.mode, theirs.mode):
-            return theirs if ours in (base, theirs) else ours if base == theirs else None
+            return theirs if ours in (base, theirs) else ours if base == theirs else _SAME_PLACE
         mode = theirs.mode if ours.mode == base.mode else ours.mode
         if ours.blob == base.blob:
             return Entry(theirs.blob, mode)
-        content = merge(path, self._read(base.blob), self._read(ours.blob), self._read(theirs.blob))
-        return None if content is None else Entry(self._write(content), mode)
+        versions = [self._read(it.blob) for it in (base, ours, theirs)]
+        if (content := merge(path, *versions)) is None:
+            return _SAME_PLACE
+        return change_of_meaning(path, [*versions, content]) or Entry(self._write(content), mode)
 
     def _put(self, path: str, entry: Entry | None, bits: int | None) -> None:
         self.touched.add(path)
