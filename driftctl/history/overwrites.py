@@ -22,7 +22,6 @@ def own_edits_since(project: Project, target: int, current: State) -> set[str]:
     """Return the paths that the user changed after the target. Unrecorded edits count, unless an agent is writing."""
     step_table, paths = project.index.steps, set[str]()
     for step in map(project.step, step_table.numbers(after=target)):
-        paths.update(step.existed)
         if step.cause is Cause.OUTSIDE or (step.cause is Cause.EDIT and step.actor == Actor.USER):
             changed = {path for it in step_table.changes(step.number) for path in (it.path, it.old_path)}
             paths |= changed - set(step.by_git)

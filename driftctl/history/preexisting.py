@@ -1,6 +1,6 @@
 """The files that a step seems to add, but that may have existed before it. Taking work back never removes them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from pathspec import GitIgnoreSpec
 
@@ -21,6 +21,7 @@ def preexisting_in(project: Project, number: int) -> set[str]:
         return set()
     changes = step_table.changes(number)
     found, added = set(step.existed), _added(changes)
+    found -= _put_back(project, number, changes, found - added)
     if step.pruned and found - added:  # One of the pruned steps may have renamed such a file.
         return found | added
     if added:
@@ -32,20 +33,33 @@ def preexisting_in(project: Project, number: int) -> set[str]:
     return found
 
 
-def preexisting_since(project: Project, target: int, current: State) -> set[str]:
+def preexisting_since(project: Project, target: int, target_files: Collection[str], current: State) -> set[str]:
     """Return the current files that may have been on disk, and not stored, at the target step."""
     step_table, last = project.index.steps, project.state(project.last_step())
-    history = [(step_table.changes(n), preexisting_in(project, n)) for n in step_table.numbers(after=target)]
+    history = [(n, step_table.changes(n), preexisting_in(project, n)) for n in step_table.numbers(after=target)]
     unrecorded = differences(last.files, current.files)
     existed = files_that_existed(project, unrecorded, last.skipped, last_scan_time(project))
-    history.append((unrecorded, {*existed, *_in_doubt(project, unrecorded, last.skipped, current.skipped)}))
+    doubtful = _in_doubt(project, unrecorded, last.skipped, current.skipped)
+    history.append((step_table.last() + 1, unrecorded, {*existed, *doubtful}))
     found: set[str] = set()
-    for changes, new in history:
+    for number, changes, new in history:
         renamed = {it.path for it in changes if it.after and it.old_path in found}
         deleted = {it.path for it in changes if not it.after} & found
         # A file that was moved and much changed looks like a deletion and an addition.
         moved = _added(changes) if deleted else set()
-        found = (found - {it.old_path for it in changes}) | renamed | moved | new
+        # An old name stays in the set, because a restore or git may bring the file back there.
+        new |= moved
+        found |= renamed | new - _put_back(project, number, changes, new.intersection(target_files))
+    return found
+
+
+def _put_back(project: Project, number: int, changes: Sequence[Change], paths: Collection[str]) -> set[str]:
+    """Return those of the paths that only got one of their own earlier versions back, as from a backup copy."""
+    found = set()
+    for path, _, _, after in (it for it in changes if it.path in paths):
+        versions = (it.change.after for it in project.index.steps.versions(path, before=number))
+        if after and after.blob in (it.blob for it in versions if it):
+            found.add(path)
     return found
 
 

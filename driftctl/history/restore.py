@@ -33,7 +33,7 @@ class Restoration:
     kept_added: Sequence[str] = ()
     """Files added since the step, which stay because --delete was not given."""
     kept_existing: Sequence[str] = ()
-    """Files that stay because they may have existed at the step, without being stored."""
+    """Files that stay as they are, because they may have existed at the step, without being stored."""
     own_edits: Sequence[str] = ()
     """Files in which the user's own later edits are overwritten."""
     head_move: HeadMove | None = None
@@ -62,25 +62,26 @@ def restore(
             if path not in known_paths:
                 raise missing_file_error(project, path, number)
 
-        def split_added(current: State) -> tuple[list[str], list[str]]:
-            added = _added_since(target, current, scope)
-            existing = preexisting_since(project, number, current) if added else set()
-            return [it for it in added if it not in existing], [it for it in added if it in existing]
+        # A file that was ignored at that step is restored only if it is named.
+        ignored = {it for it, reason in target.skipped.items() if reason in (Skip.IGNORED, Skip.SPARSE)} - scope
+        chosen = {it: entry for it, entry in target.files.items() if is_within(it, scope) and it not in ignored}
+        kept: list[str] = []
 
         def select_files(current: State) -> dict[str, Entry | None]:
-            extra = split_added(current)[0] if delete else []
-            # A file that was ignored at that step is restored only if it is named.
-            ignored = {it for it, reason in target.skipped.items() if reason in (Skip.IGNORED, Skip.SPARSE)} - scope
-            chosen = {it: entry for it, entry in target.files.items() if is_within(it, scope) and it not in ignored}
-            return {**dict.fromkeys(extra), **chosen}
+            wanted = {**dict.fromkeys(_added_since(target, current, scope) if delete else ()), **chosen}
+            existing = preexisting_since(project, number, target.files, current) - (scope & chosen.keys())
+            kept[:] = sorted(it for it in existing & wanted.keys() if current.files.get(it, wanted[it]) != wanted[it])
+            for path in kept:
+                del wanted[path]
+            return wanted
 
-        (created, existing), own_edits = split_added(current), own_edits_since(project, number, current)
+        own_edits = own_edits_since(project, number, current)
         result = _write_files(project, number, target, current, select_files, scope, dry_run=dry_run)
         unnamed = [it.path for it in result.changes if it.path not in scope]
         result = replace(
             result,
-            kept_added=[] if delete else created,
-            kept_existing=existing if delete else [],
+            kept_added=[] if delete else _added_since(target, current, scope),
+            kept_existing=kept,
             own_edits=sorted(own_edits.intersection(unnamed) - changed_by_git(project, number)),
             head_move=head_move(project, number, unnamed) if unnamed else None,
         )

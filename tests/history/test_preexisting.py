@@ -86,13 +86,28 @@ def test_a_file_that_was_created_between_two_steps_counts_from_the_last_snapshot
     assert project.json("undo")["kept"] == ["run.txt"]
 
 
-def test_undo_keeps_an_unstored_file_that_replaced_a_stored_one(project):
+@TAKE_BACK
+def test_an_unstored_file_that_replaced_a_stored_one_is_kept(project, command):
     start(project, {".gitignore": ".env\n", ".env": NOTES, "dev.conf": "old\n"})
     shell(project, "mv .env dev.conf")
     project.step({"a.py": WRAP})
 
-    assert project.json("undo")["kept"] == ["dev.conf"]
+    assert project.json(*command)["kept"] == ["dev.conf"]
     assert (project.read("dev.conf"), project.read("a.py")) == (NOTES, PARSE_RATE)
+    project.ctl("restore", "--step", 1, "dev.conf")
+    assert project.read("dev.conf") == "old\n"
+
+
+@pytest.mark.parametrize("away", ["mv a.py ../a.py", "cp a.py ../a.py; echo broken > a.py"])
+def test_a_file_that_was_set_aside_and_put_back_is_restored_as_usual(project, away):
+    start(project, {})
+    for script in (away, "mv ../a.py a.py", "echo edited > a.py"):
+        shell(project, script)
+        time.sleep(0.02)
+        project.step()
+
+    assert project.json("restore", "--step", 1)["kept"] == []
+    assert project.read("a.py") == PARSE_RATE
 
 
 @pytest.mark.parametrize("prune", [False, True])

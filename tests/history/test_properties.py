@@ -90,8 +90,8 @@ class Story:
     def removed_by(self, *command):
         """Run the command, and return the ids that it removes."""
         before = self.files()
-        result = self.project.ctl("--json", *command, status=None, env={"DRIFTCTL_DEBUG": "1"})
-        assert result.returncode in (0, 3) and b"Traceback" not in result.stderr
+        result = self.project.ctl("--json", *command, status=None)
+        assert result.returncode in (0, 3) and b"Internal error" not in result.stderr, result.stderr.decode()
         after = self.files()
         in_worktrees = {path for path in before if {"worktrees", "tree"} & set(path.relative_to(self.root).parts)}
         assert in_worktrees <= after.keys()
