@@ -22,6 +22,8 @@ class HookSetup(NamedTuple):
     """What the user must do before the client runs the hooks."""
     events: tuple[str, ...] = ()
     """Empty for a client that loads an extension."""
+    optional_events: tuple[str, ...] = ()
+    """Those of `events` that an earlier release did not install. The hooks work without them."""
     slash_command_file: str = ""
     status_command: str = "/driftctl status"
     """What the user types in the chat to see the guard's status."""

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from driftctl.agents import payloads
 from driftctl.agents.adapter import HookSetup
-from driftctl.agents.payloads import as_text, parse_call
+from driftctl.agents.payloads import as_text, parse_call, with_result
 from driftctl.model.agent_events import Action, Event, EventType, Verdict
 from driftctl.model.calls import ToolUse
 from driftctl.text.json_fields import Record, record, records, string
@@ -15,7 +15,7 @@ _EVENT_TYPES = payloads.COMMON_EVENTS | {
     "PostToolUseFailure": EventType.AFTER_CALLS,
     "PostToolBatch": EventType.AFTER_CALLS,
     "TaskCompleted": EventType.TASK_DONE,
-    "SessionEnd": EventType.SESSION_END,
+    "StopFailure": EventType.INTERRUPTED,
 }
 SETUP = HookSetup(
     name="claude-code",
@@ -25,6 +25,7 @@ SETUP = HookSetup(
     shared_files=("settings.json",),
     trust_hint="Start Claude Code again, and trust this folder if it asks. It runs no hook before that.",
     events=tuple(_EVENT_TYPES),
+    optional_events=("Interrupt", "StopFailure"),
     slash_command_file=".claude/commands/driftctl.md",
     label_key="statusMessage",
     allows_byte_order_mark=True,
@@ -37,6 +38,10 @@ _TAIL_BYTES = 8192
 
 
 def read(payload: Record) -> Event | None:
+    if _is_from_another_client(payload):
+        from driftctl.agents import other_clients
+
+        return other_clients.read(payload)
     if not (event := payloads.parse_event(SETUP.name, _EVENT_TYPES, payload)):
         return None
     match event.type:
@@ -59,10 +64,15 @@ def read(payload: Record) -> Event | None:
 
 def reply(payload: Record, verdict: Verdict) -> Record:
     refusal = {"decision": "block", "reason": verdict.reason}
-    if payload["hook_event_name"] == "PreToolUse":  # Ending the run does not by itself keep the tool from running.
+    if payload.get("hook_event_name") == "PreToolUse":  # Ending the run does not by itself keep the tool from running.
         decision = "ask" if verdict.action is Action.ASK else "deny"
         refusal = payloads.hook_output(payload, permissionDecision=decision, permissionDecisionReason=verdict.reason)
     return payloads.build_reply(payload, verdict, refusal | payloads.stop_fields(verdict))
+
+
+def _is_from_another_client(payload: Record) -> bool:
+    """Claude Code sends no timestamp. Should it start to, its `prompt_id` still tells it apart."""
+    return "prompt_id" not in payload and not payload.keys().isdisjoint(("timestamp", "conversation_id"))
 
 
 def _calls(payload: Record) -> tuple[ToolUse, ...]:
@@ -74,8 +84,8 @@ def _calls(payload: Record) -> tuple[ToolUse, ...]:
 
 def _successful_call(payload: Record) -> ToolUse:
     response = record(payload.get("tool_response"))
-    if "stdout" not in response:
-        return parse_call(payload, result=as_text(payload.get("tool_response")), failed=False)
+    if not isinstance(response.get("stdout"), str):
+        return with_result(parse_call(payload, failed=False), payload.get("tool_response"))
     stdout, stderr, path = (string(response.get(key)) for key in ("stdout", "stderr", "persistedOutputPath"))
     in_background, cancelled = bool(response.get("backgroundTaskId")), response.get("interrupted") is True
     # Claude Code also reports here a non-zero status that it considers harmless, as from a grep with no match.
@@ -91,10 +101,10 @@ def _successful_call(payload: Record) -> ToolUse:
 
 
 def _failed_call(payload: Record) -> ToolUse:
-    error = string(payload.get("error"))
-    call = parse_call(payload, result=error, failed=True, cancelled=payload.get("is_interrupt") is True)
-    header = re.match(r"Exit code (\d{1,9})(?:\n|\Z)", error)
-    return call._replace(result=error[header.end() :], exit_status=int(header[1])) if header else call
+    call = parse_call(payload, failed=True, cancelled=payload.get("is_interrupt") is True)
+    call = with_result(call, payload.get("error"))
+    header = re.match(r"Exit code (\d{1,9})(?:\n|\Z)", call.result)
+    return call._replace(result=call.result[header.end() :], exit_status=int(header[1])) if header else call
 
 
 def _batched_call(call: Record) -> ToolUse:

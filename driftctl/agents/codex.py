@@ -7,7 +7,6 @@ from driftctl.model.calls import ToolUse
 from driftctl.text.json_fields import Record
 from driftctl.toolcalls.read_only import is_read_only
 
-_EVENT_TYPES = payloads.COMMON_EVENTS | {"SessionEnd": EventType.SESSION_END}
 SETUP = HookSetup(
     name="codex",
     title="Codex",
@@ -15,14 +14,15 @@ SETUP = HookSetup(
     user_dir=("CODEX_HOME", "", ".codex"),
     shared_files=("hooks.json", "config.toml"),
     trust_hint="Start `codex` here, trust the project, and approve the hooks. Until then it silently skips them.",
-    events=tuple(_EVENT_TYPES),
+    events=tuple(payloads.COMMON_EVENTS),
+    optional_events=("Interrupt",),
     status_command="driftctl status",
     repository_wide=True,
 )
 
 
 def read(payload: Record) -> Event | None:
-    if not (event := payloads.parse_event(SETUP.name, _EVENT_TYPES, payload)):
+    if not (event := payloads.parse_event(SETUP.name, payloads.COMMON_EVENTS, payload)):
         return None
     event = event._replace(can_stop=False)
     match event.type:
@@ -44,7 +44,7 @@ def reply(payload: Record, verdict: Verdict) -> Record:
 
 
 def _finished_call(payload: Record, transcript: str) -> ToolUse:
-    call = payloads.parse_call(payload, result=payloads.as_text(payload.get("tool_response")))
+    call = payloads.with_result(payloads.parse_call(payload), payload.get("tool_response"))
     if call.tool == "apply_patch":
         return call._replace(failed=False)
     if call.tool == "Bash" and not is_read_only(call):

@@ -77,6 +77,8 @@ def _with_result(call: ToolUse, response: Record) -> ToolUse:
     content = as_text(response.get("llmContent"))
     if error := response.get("error"):
         return call._replace(result=string(record(error).get("message")) or content, failed=True)
+    if response.get("llmContent") is None:
+        return call.with_unknown_result()
     if call.tool != "run_shell_command":
         return call._replace(result=content, failed=False)
     if content.startswith(("Command was cancelled", "Command was automatically cancelled")):

@@ -13,6 +13,8 @@ COMMON_EVENTS = {
     "PreToolUse": EventType.BEFORE_CALL,
     "PostToolUse": EventType.AFTER_CALLS,
     "Stop": EventType.STOP,
+    "Interrupt": EventType.INTERRUPTED,
+    "SessionEnd": EventType.SESSION_END,
     "SubagentStart": EventType.SUBAGENT_START,
     "SubagentStop": EventType.SUBAGENT_STOP,
 }
@@ -53,6 +55,11 @@ def parse_event(client: str, event_types: Mapping[str, EventType], payload: Reco
 def parse_call(payload: Record, **outcome: Any) -> ToolUse:
     tool, call_id = string(payload.get("tool_name")), string(payload.get("tool_use_id"))
     return ToolUse(tool, payload.get("tool_input"), id=call_id, **outcome)
+
+
+def with_result(call: ToolUse, result: object) -> ToolUse:
+    """Add the result from a payload's field. A field that is missing does not mean that there was no output."""
+    return call.with_unknown_result() if result is None else call._replace(result=as_text(result))
 
 
 def user_prompt(prompt: Event) -> Event | None:

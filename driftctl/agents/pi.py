@@ -1,7 +1,7 @@
 """The adapter for driftctl's Pi extension, which sends Pi's own event inside an object with the session's data."""
 
 from driftctl.agents.adapter import HookSetup
-from driftctl.agents.payloads import as_text, parse_event, user_prompt
+from driftctl.agents.payloads import as_text, parse_event, user_prompt, with_result
 from driftctl.model.agent_events import ALLOW, Event, EventType, Verdict
 from driftctl.model.calls import ToolUse
 from driftctl.text.json_fields import Record, record, string
@@ -56,14 +56,13 @@ def reply(payload: Record, verdict: Verdict) -> Record:
 def _parse_call(data: Record) -> ToolUse:
     structured = record(data.get("structuredContent"))
     status = structured.get("exit_code")
-    result = string(structured["output"]) if "output" in structured else as_text(data.get("content"))
-    failed = data.get("isError") is True
-    return ToolUse(
+    result, failed = structured.get("output", data.get("content")), data.get("isError") is True
+    call = ToolUse(
         string(data.get("toolName")),
         data.get("input"),
-        result,
         failed=failed,
         exit_status=status if isinstance(status, int) and 0 <= status < 1 << 31 else None,
         id=string(data.get("toolCallId")),
-        cancelled=failed and result.rstrip().endswith(("Command aborted", "Operation aborted")),
+        cancelled=failed and as_text(result).rstrip().endswith(("Command aborted", "Operation aborted")),
     )
+    return with_result(call, result)

@@ -80,7 +80,7 @@ class EventContext(ExitStack):
 
     @property
     def mode(self) -> Mode:
-        return self.switches.effective_mode(self.settings)
+        return self.switches.effective_mode(self.settings) if self.event.is_judged else Mode.RECORD
 
     @cached_property
     def limit(self) -> Limit | None:
@@ -140,13 +140,16 @@ class EventContext(ExitStack):
         else:
             self.snapshot()
 
+    def writing_tasks(self) -> set[str]:
+        return self.journal.runs.writing_tasks(self.now - _MAX_WRITE_SECONDS)
+
     def snapshot(self, *, after_write: bool = False, request: str | None = None, thorough: bool = False) -> "Snapshot":
         """Record a step. Its changes belong to the tasks that are writing, or to the user if none is."""
         from driftctl.record.snapshot import SnapshotOptions, take_snapshot
         from driftctl.runner.results import check_programs
 
         task, runs = self.agent.task, self.journal.runs
-        writers = runs.writing_tasks(self.now - _MAX_WRITE_SECONDS) | ({task} if after_write else set())
+        writers = self.writing_tasks() | ({task} if after_write else set())
         actor = Actor.MIXED if len(writers) > 1 else Actor.AGENT if writers else Actor.USER
         if len(writers) == 1 and task not in writers:
             take_snapshot(self.project, SnapshotOptions(task=min(writers), actor=actor.value))

@@ -23,7 +23,7 @@ def stop(context: EventContext) -> Verdict:
         return ALLOW
     gate = context.switches.gate_for(context.session)
     is_checked = gate or Kind.UNVERIFIED_DONE not in context.settings.rules_off
-    unverified = done_gate.unverified(context, first_step) if is_checked else None
+    unverified = done_gate.unverified(context, first_step) if is_checked and event.is_judged else None
     losses = hints.losses_since(context, first_step)
     with context.run() as run:
         delivery = digest(event.text, str((event.was_sent_back, run.ended_calls, context.files.step)))
@@ -41,6 +41,29 @@ def stop(context: EventContext) -> Verdict:
     if gate and unverified and context.mode is not Mode.RECORD:
         notices.append(messages.with_prefix(f"The work is not verified: {unverified.message}."))
     return Verdict(notice="\n".join(filter(None, notices)))
+
+
+def interrupted(context: EventContext) -> Verdict:
+    """End the run's writes, so that the user's later edits are not the agent's. The hook may be cut off after that."""
+    was_writing = context.agent.task in context.writing_tasks()
+    end_run(context, with_background=not (context.agent.subagent or context.event.is_partial))
+    has_new_step = context.snapshot(after_write=was_writing).created and was_writing
+    cost_tracking.collect(context, step=context.files.step if has_new_step else None)
+    return ALLOW
+
+
+def end_run(context: EventContext, *, with_background: bool) -> None:
+    """End a run that gets no stop event. `with_background` also ends its subagents, and every write of its task."""
+    runs = context.journal.runs
+    with context.journal.db.transaction():  # Not `context.run`, which would count this as activity.
+        subagents = runs.running_subagents(context.agent) if with_background else []
+        for run in filter(None, (runs.latest(context.agent), *subagents)):
+            runs.end_calls(run.agent)
+            if not run.ending:
+                run.ending = Ending.INTERRUPTED
+                runs.save(run, context.now)
+        if with_background:
+            runs.end_writes(context.agent.task)
 
 
 def send_back_reason(context: EventContext, run: RunRow, objections: Mapping[str, str]) -> str | None:

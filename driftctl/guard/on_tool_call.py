@@ -51,7 +51,7 @@ def _before(context: EventContext) -> Verdict:
 
 
 def _after(context: EventContext) -> Verdict:
-    is_known = _find_subagent(context)
+    is_known = _find_subagent(context) and context.event.is_judged
     hits: list[RuleHit] = []
     has_hints = has_new_step = False
     verdict = ALLOW

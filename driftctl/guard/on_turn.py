@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from driftctl.guard import cost_tracking, hints, messages
 from driftctl.guard.context import EventContext
 from driftctl.guard.done_gate import check_in_call
-from driftctl.guard.on_stop import close_hidden_subagents, send_back_reason, stop
+from driftctl.guard.on_stop import close_hidden_subagents, end_run, interrupted, send_back_reason, stop
 from driftctl.guard.rules.thinking_loop import in_stream
 from driftctl.model.agent_events import ALLOW, Action, Agent, Ending, EventType, Verdict
 from driftctl.model.calls import Call, Excerpt
@@ -127,14 +127,7 @@ def _session_end(context: EventContext) -> Verdict:
     if not context.location.has_store or not (latest := context.journal.latest_session(context.agent.task)):
         return ALLOW
     context.session, context.files = latest.session, context.journal.runs.last_snapshot()
-    runs = context.journal.runs
-    with context.journal.db.transaction():  # Not `context.run`, which would count quitting as activity.
-        if (run := runs.latest(context.agent)) and not run.ending:
-            run.ending = Ending.INTERRUPTED
-            runs.save(run, context.now)
-        runs.end_writes(context.agent.task)
-        for subagent in runs.running_subagents(context.agent):
-            runs.close(subagent)
+    end_run(context, with_background=True)
     cost_tracking.collect(context)
     context.journal.end_session(context.session)
     return ALLOW
@@ -209,5 +202,6 @@ HANDLERS: Mapping[EventType, Callable[[EventContext], Verdict]] = {
     EventType.SUBAGENT_STOP: _subagent_stop,
     EventType.TASK_DONE: _task_done,
     EventType.STOP: stop,
+    EventType.INTERRUPTED: interrupted,
     EventType.SESSION_END: _session_end,
 }

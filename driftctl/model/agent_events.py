@@ -24,6 +24,8 @@ class EventType(Enum):
     SUBAGENT_STOP = auto()
     TASK_DONE = auto()
     STOP = auto()
+    INTERRUPTED = auto()
+    """The user or an error ended the run, and no STOP follows."""
     SESSION_END = auto()
 
 
@@ -68,6 +70,8 @@ class Event(NamedTuple):
     """Whether a subagent's calls look like its parent's, so that only its start and stop events tell them apart."""
     streams_reasoning: bool = False
     """Whether reasoning arrives as events, so that it must not be read from the transcript again."""
+    is_judged: bool = True
+    """False for a client that reports too little for the rules, the gate and the limit. Its work is only recorded."""
 
 
 class Action(StrEnum):

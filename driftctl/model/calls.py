@@ -4,6 +4,7 @@
 lists, so the order of their fields must not change.
 """
 
+import os
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
@@ -33,6 +34,10 @@ class ToolUse(NamedTuple):
     """The digest of the whole result, if `result` is truncated."""
     tokens: int | None = None
     """The tokens that the model spent to produce this call."""
+
+    def with_unknown_result(self) -> "ToolUse":
+        """Mark the result as one that could not be read, so that it equals no other."""
+        return self._replace(result="", result_digest=os.urandom(8).hex())
 
 
 class Message(NamedTuple):

@@ -13,8 +13,8 @@ from driftctl.text.json_fields import Record, record
 _WHOLE_FILE = ""
 _TIMEOUT = 30
 """Seconds. It has to cover a first scan of a large project; a client that gives up lets the call through."""
-_SESSION_END_TIMEOUT = 3
-"""At the end of a session the user is waiting to leave, and Codex allows no more."""
+_SHORT_TIMEOUTS = {"SessionEnd": 3, "Interrupt": 3}
+"""At these events the user is waiting. At the end of a session, Codex allows no more."""
 
 
 class _Entry(NamedTuple):
@@ -53,7 +53,7 @@ class HookSettings:
         return None
 
     def is_up_to_date(self) -> bool:
-        return {it.event for it in self._entries} >= set(self._setup.events)
+        return {it.event for it in self._entries} >= set(self._setup.events) - set(self._setup.optional_events)
 
     def empty_parts(self) -> dict[str, str]:
         """Return the source of the empty lists and objects, so that uninstalling keeps them and removes only ours."""
@@ -91,7 +91,7 @@ class HookSettings:
 
     def _new_group(self, event: str, command: str) -> Record:
         label = {self._setup.label_key: "driftctl"} if self._setup.label_key else {}
-        timeout = (_SESSION_END_TIMEOUT if event == "SessionEnd" else _TIMEOUT) * self._setup.timeout_units_per_second
+        timeout = _SHORT_TIMEOUTS.get(event, _TIMEOUT) * self._setup.timeout_units_per_second
         return {"hooks": [{"type": "command", **label, "command": command, "timeout": timeout}]}
 
     def _parse(self) -> Any:
