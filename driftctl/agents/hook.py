@@ -8,12 +8,15 @@ from typing import NamedTuple
 
 from driftctl.agents.adapter import load_adapter
 from driftctl.guard.dispatch import guard
+from driftctl.model.agent_events import Event, EventType
 from driftctl.model.clients import CLIENTS, MAX_PAYLOAD, Client
 from driftctl.storage.error_log import log_error
-from driftctl.storage.guard_state import is_turned_off
+from driftctl.storage.guard_state import AGENTS, is_turned_off
 from driftctl.storage.location import Location, is_too_wide, locate
 from driftctl.system.arguments import parse_args
 from driftctl.text.json_fields import Record, parse_json, record, string
+from driftctl.toolcalls.excerpts import digest
+from driftctl.toolcalls.read_only import is_read_only
 
 
 class Answer(NamedTuple):
@@ -40,7 +43,13 @@ def respond(arguments: list[str], payload: bytes) -> Answer:
             return Answer()
         start = _session_dir(CLIENTS[client], data)
         location = locate(repo, store, start=Path(start) if os.path.isdir(start) else None)
-        if is_too_wide(location.root) or not (verdict := guard(location, event)):
+        if is_too_wide(location.root):
+            return Answer()
+        if _may_involve_worktree(location, event):
+            from driftctl.guard.worktrees import follow_agent
+
+            location = follow_agent(location, event)
+        if not (verdict := guard(location, event)):
             return Answer()
         reply = adapter.reply(data, verdict)
         return Answer(f"{json.dumps(reply)}\n".encode() if reply else b"", location)
@@ -54,6 +63,15 @@ def _session_dir(client: Client, payload: Record) -> str:
     """Return where the session began. Empty means the hook's working directory."""
     cwd = "" if client.sends_call_cwd and "tool_name" in payload else string(payload.get("cwd"))
     return os.environ.get(client.project_variable) or cwd
+
+
+def _may_involve_worktree(location: Location, event: Event) -> bool:
+    """A quick test that most hooks fail. In a linked worktree, `.git` is a file."""
+    if os.path.exists(f"{location.store}/{AGENTS}/{digest(event.agent.task)}"):
+        return True
+    may_write = event.type is EventType.BEFORE_CALL and not is_read_only(event.calls[0])
+    folders = {it for start in {location.root, Path(event.folder)} for it in (start, *start.parents)}
+    return any(os.path.isfile(f"{it}/.git") or (may_write and os.path.isdir(f"{it}/.git/worktrees")) for it in folders)
 
 
 def _current_root() -> Path:

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from driftctl.guard.brake import target
 from driftctl.guard.brake.status_line import StatusLine, build_status_line
+from driftctl.model.agent_events import Agent
+from driftctl.storage.guard_state import AGENTS
 from driftctl.storage.location import locate
 from driftctl.text.json_fields import Record, parse_json, record, string
 
@@ -24,7 +26,11 @@ def status_line(repo: Path | None = None, store: Path | None = None, name: str |
         payload = _read_payload()
         start = string(record(payload.get("workspace")).get("project_dir")) or string(payload.get("cwd"))
         location = locate(repo, store, start=Path(start) if os.path.isdir(start) else None)
-        return build_status_line(target.BrakeTarget(location), string(payload.get("session_id")) or None)
+        if (task := string(payload.get("session_id"))) and (location.store / AGENTS).exists():
+            from driftctl.guard.worktrees import last_seen
+
+            location = last_seen(location, Agent("", task)) or location
+        return build_status_line(target.BrakeTarget(location), task or None)
     except Exception:
         return StatusLine("driftctl: degraded, see `driftctl status`")
 

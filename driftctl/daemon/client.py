@@ -64,20 +64,25 @@ def send_request(address: str, request: "dict[str, Any]") -> "dict[str, Any] | N
 
 
 def _find_daemon(words: list[str], directories: dict[str, str]) -> str | None:
-    if directories:
-        candidates = [directories[name] for name in ("store", "repo") if name in directories]
-    else:
-        agent = CLIENTS.get(words[1]) if words[1:] else None
-        project_dir = os.environ.get(agent.project_variable) if agent else None
-        candidates = [os.path.abspath(project_dir or os.getcwd())]
-        while (parent := os.path.dirname(candidates[-1])) != candidates[-1]:
-            if os.path.lexists(os.path.join(candidates[-1], ".git")):
-                break
-            candidates.append(parent)
+    """Any daemon gives the right answer, and the project's own gives it fastest."""
+    agent = CLIENTS.get(words[1]) if words[1:] else None
+    project_dir = os.environ.get(agent.project_variable) if agent else None
+    candidates = [directories[name] for name in ("store", "repo") if name in directories]
+    candidates = candidates or _up_to_work_tree(project_dir or os.getcwd())
+    # When an agent enters a linked worktree, its hooks start there, but the project variable does not follow.
+    if project_dir and project_dir != os.getcwd() and os.path.isfile(f"{(here := _up_to_work_tree('.'))[-1]}/.git"):
+        candidates = here + candidates
     for address in map(protocol.socket_path, candidates):
         if os.path.exists(address) and os.stat(address).st_uid == os.geteuid():
             return address
     return None
+
+
+def _up_to_work_tree(start: str) -> list[str]:
+    folders = [os.path.abspath(start)]
+    while (parent := os.path.dirname(folders[-1])) != folders[-1] and not os.path.lexists(f"{folders[-1]}/.git"):
+        folders.append(parent)
+    return folders
 
 
 def _process_context() -> "dict[str, Any]":

@@ -116,6 +116,14 @@ class EventContext(ExitStack):
         return self.enter_context(open_journal(store, lock_timeout=self.lock_timeout, durable=False))
 
     @cached_property
+    def usage_journal(self) -> Journal:
+        """The journal that knows which replies are counted. In a worktree it is the origin's, so none counts twice."""
+        origin = guard_state.origin_store(self.location.store)
+        if not origin or self.journal.replies.cursor(self.agent.client, self.agent.task):
+            return self.journal
+        return self.enter_context(open_journal(origin, lock_timeout=self.lock_timeout, durable=False))
+
+    @cached_property
     def project(self) -> "Project":
         from driftctl.project.open import open_project
 
@@ -139,6 +147,12 @@ class EventContext(ExitStack):
             self.session = own.session
         else:
             self.snapshot()
+
+    def find_session(self) -> bool:
+        """Find the agent's latest session without starting one, and return whether there is any."""
+        if latest := self.location.has_store and self.journal.latest_session(self.agent.task):
+            self.session, self.files = latest.session, self.journal.runs.last_snapshot()
+        return bool(latest)
 
     def writing_tasks(self) -> set[str]:
         return self.journal.runs.writing_tasks(self.now - _MAX_WRITE_SECONDS)

@@ -45,9 +45,11 @@ def stop(context: EventContext) -> Verdict:
 
 def interrupted(context: EventContext) -> Verdict:
     """End the run's writes, so that the user's later edits are not the agent's. The hook may be cut off after that."""
+    if not context.find_session():
+        return ALLOW
     was_writing = context.agent.task in context.writing_tasks()
     end_run(context, with_background=not (context.agent.subagent or context.event.is_partial))
-    has_new_step = context.snapshot(after_write=was_writing).created and was_writing
+    has_new_step = was_writing and context.snapshot(after_write=True).created
     cost_tracking.collect(context, step=context.files.step if has_new_step else None)
     return ALLOW
 

@@ -124,9 +124,8 @@ def _prompt(context: EventContext) -> Verdict:
 
 def _session_end(context: EventContext) -> Verdict:
     """End the session without a snapshot, because clients give this hook only about a second."""
-    if not context.location.has_store or not (latest := context.journal.latest_session(context.agent.task)):
+    if not context.find_session():
         return ALLOW
-    context.session, context.files = latest.session, context.journal.runs.last_snapshot()
     end_run(context, with_background=True)
     cost_tracking.collect(context)
     context.journal.end_session(context.session)

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,21 +41,26 @@ class Client:
 
     def run(self, model, *, url=None, prompt=PROMPT, options=(), env=None):
         """Run the client against the model, or against `url` if a proxy is in front of the model."""
+        command, client_env = self.command_and_env(url or model.url, prompt)
+        with self.start([*command, *options], client_env | (env or {})) as process:
+            stdout, stderr = process.communicate(timeout=240)
+        return ClientResult(model.requests, process.returncode, stdout, stderr)
+
+    @contextmanager
+    def start(self, command, env, stdin=subprocess.DEVNULL):
+        """Yield the client's process, and kill it if it is still running afterwards."""
         assert is_isolated(), "Clients run only under `python -m tests.clients.isolation`."
         (temporary := self.project.base / "tmp").mkdir(exist_ok=True)
         node = next(self.modules.glob("node-linux-*/bin"))
-        command, client_env = self.command_and_env(url or model.url, prompt)
         common = {"PATH": f"{node}:/usr/bin:/bin", "SHELL": "/bin/bash", "TERM": "dumb", "TMPDIR": str(temporary)}
-        result = subprocess.run(
-            [*command, *options],
-            cwd=self.project.root,
-            env=self.project.env | common | client_env | (env or {}),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=240,
-        )
-        return ClientResult(model.requests, result.returncode, result.stdout, result.stderr)
+        streams = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen(
+            command, cwd=self.project.root, env=self.project.env | common | env, **streams
+        ) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
 
     def call_for(self, turn):
         if turn.write:
