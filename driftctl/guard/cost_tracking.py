@@ -15,15 +15,16 @@ from driftctl.transcripts.tail import TranscriptUpdate, follow
 def collect(context: EventContext, step: int | None = None) -> list[RuleHit]:
     """Charge new usage to `step`, or let it accrue if there is none. Return the hits on new reasoning."""
     journal, (client, task, *_) = context.journal, context.agent
-    cursor = journal.replies.cursor(client, task)
+    replies = context.usage_journal.replies
+    cursor = replies.cursor(client, task)
     update = follow(client, context.event.transcript, cursor, context.settings.limits_transcript_line)
     prices = Prices(context.settings.prices_models, journal.replies.price_cards())
     for usage in update.usage:
         prices.cost(usage)  # The first price of a model is slow to find, and other hooks would wait for the journal.
     hits: list[RuleHit] = []
-    with journal.db.transaction():
-        if context.event.transcript and journal.replies.cursor(client, task) == cursor:  # Else another hook read it.
-            journal.replies.set_cursor(client, task, context.now, update.cursor)
+    with context.usage_journal.db.transaction(), journal.db.transaction():
+        if context.event.transcript and replies.cursor(client, task) == cursor:  # Else another hook read it.
+            replies.set_cursor(client, task, context.now, update.cursor)
             _charge(context, update, prices)
             hits = _check_reasoning(context, update.messages.get("", ()))
             _save_messages(context, update, is_first_read=not cursor)
@@ -38,12 +39,12 @@ def collect(context: EventContext, step: int | None = None) -> list[RuleHit]:
 
 def skip_history(context: EventContext) -> None:
     """Skip the earlier usage of a conversation that is first seen when it is resumed. It paid for other work."""
-    replies, (client, task, *_) = context.journal.replies, context.agent
+    replies, (client, task, *_) = context.usage_journal.replies, context.agent
     is_behind = bool(context.event.transcript) and replies.cursor(client, task) is None
     while is_behind:
         cursor = replies.cursor(client, task)
         update = follow(client, context.event.transcript, cursor, context.settings.limits_transcript_line)
-        with context.journal.db.transaction():
+        with context.usage_journal.db.transaction():
             replies.set_cursor(client, task, context.now, update.cursor)
             for usage in update.usage:
                 replies.put(client, context.now, max_usage(usage, replies.recorded_usage(client, usage.id) or usage))
@@ -56,9 +57,9 @@ def _charge(context: EventContext, update: TranscriptUpdate, prices: Prices) -> 
     tokens: Counter[str] = Counter()
     costs, unpriced = [], 0
     for report in update.usage:
-        known = journal.replies.recorded_usage(client, report.id)
+        known = context.usage_journal.replies.recorded_usage(client, report.id)
         if (usage := max_usage(report, known or report)) != known:
-            journal.replies.put(client, context.now, usage)
+            context.usage_journal.replies.put(client, context.now, usage)
             gained = usage.tokens - (known.tokens if known else 0)
             tokens[update.subagent_by_reply.get(usage.id, "")] += gained
             if (usd := prices.cost(usage)) is not None:

@@ -66,7 +66,7 @@ class _Reader:
     def read(self, path: str) -> TranscriptUpdate:
         files, states = [path], []
         for file in files:
-            position = self._update.cursor.setdefault(file, {})
+            position = self._position(file)
             with suppress(OSError):
                 self._read_file(file, position)
             states.append(state := position.setdefault("state", {}))
@@ -74,6 +74,15 @@ class _Reader:
         if self._budget > 0 and (own_total := states[0].pop("own_total", None)):
             self._update.usage.extend(claude_code.unlisted_usage(own_total, states))
         return self._update._replace(usage=dedupe_usage(self._update.usage), is_behind=self._budget <= 0)
+
+    def _position(self, path: str) -> Record:
+        """Claude Code moves a transcript to another folder when its session enters or leaves a worktree."""
+        cursor, name = self._update.cursor, os.path.basename(path)
+        if path not in cursor:
+            moved = next((it for it in cursor if os.path.basename(it) == name and not os.path.exists(it)), path)
+            cursor[path] = cursor.pop(moved, {})
+        position: Record = cursor[path]
+        return position
 
     def _read_file(self, path: str, position: Record) -> None:
         status = os.stat(path)

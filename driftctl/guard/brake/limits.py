@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from driftctl.model.runs import Limit, LimitSource, Measure
-from driftctl.storage.guard_state import LIMITS
+from driftctl.storage.guard_state import LIMITS, limits_file
 from driftctl.system import atomic_write
 from driftctl.system.errors import DriftError
 
@@ -30,13 +30,14 @@ def in_force(limits: Limits, client: str, budget: int) -> Limit | None:
 
 
 def read(store_dir: Path) -> Limits:
+    file = limits_file(store_dir)
     try:
-        return {client: _parse_limit(data) for client, data in json.loads((store_dir / LIMITS).read_bytes()).items()}
+        return {client: _parse_limit(data) for client, data in json.loads(file.read_bytes()).items()}
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
         raise DamagedLimits(
-            f"{store_dir / LIMITS} is damaged, so no learnt limit applies. `driftctl guard calibrate` replaces it."
+            f"{file} is damaged, so no learnt limit applies. `driftctl guard calibrate` replaces it."
         ) from None
 
 
