@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from driftctl import __version__
-from driftctl.config.exclusions import Exclusions
+from driftctl.config.exclusions import Exclusions, is_secret_unless_tracked
 from driftctl.config.settings import Settings
 from driftctl.drift import detectors
 from driftctl.drift.detectors import function_lost
@@ -30,7 +30,8 @@ from driftctl.storage.location import Location
 from driftctl.system import git
 from driftctl.system.errors import DatabaseFailure, DriftError
 from driftctl.system.reporter import Reporter
-from driftctl.worktree.git import commits, staged
+from driftctl.text.private_keys import MAX_KEY_FILE, is_private_key
+from driftctl.worktree.git import commits, git_crypt, staged
 
 MAX_COMMITS = 200
 _MAX_COMMIT_FILES = 200
@@ -80,7 +81,7 @@ class _Checker:
         new = {
             path: Entry(self._blobs.add(content, like=self._head or ""), old[path].mode if path in old else REGULAR)
             for path, content in contents.items()
-            if content is not None
+            if content is not None and (path in old or not is_secret_unless_tracked(path))
         }
         return differences({path: old[path] for path in contents.keys() & old.keys()}, new)
 
@@ -102,7 +103,8 @@ class _Checker:
 
     def _analyze_with_cache(self, path: Path, changes: Sequence[Change], target: CheckTarget) -> list[Finding]:
         settings = self._settings
-        cache = CommitCache(path, f"{__version__} {LAYOUT} {settings.limits_parse_size} {settings.secrets_patterns}")
+        secrets = (settings.secrets_patterns, git_crypt.filter_rules(self._root))
+        cache = CommitCache(path, f"{__version__} {LAYOUT} {settings.limits_parse_size} {secrets}")
         with closing(cache.db):
             with cache.db.transaction():
                 self._index_head(cache)
@@ -131,7 +133,15 @@ class _Checker:
             yield from function_lost.detect(whole, history)
 
     def _analyzable(self, changes: Sequence[Change]) -> list[Change]:
-        return [it for it in changes if it.alters_content and not self._exclusions.reason(it.path, REGULAR)]
+        """Leave out secrets. To the detectors, a private key is a file that does not exist."""
+        changes = [it for it in changes if it.alters_content and not self._exclusions.reason(it.path, REGULAR)]
+        encrypted = git_crypt.encrypted_paths(self._root, [it.path for it in changes])
+        visible = (it._replace(before=self._unless_key(it.before), after=self._unless_key(it.after)) for it in changes)
+        return [it for it in visible if it.path not in encrypted and (it.before or it.after)]
+
+    def _unless_key(self, entry: Entry | None) -> Entry | None:
+        is_small = entry and self._blobs.size(entry.blob) <= MAX_KEY_FILE
+        return None if entry and is_small and is_private_key(self._blobs.read(entry.blob)) else entry
 
     def _index_head(self, cache: CommitCache) -> None:
         indexed = cache.db.get("surveyed")

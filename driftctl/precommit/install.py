@@ -6,12 +6,13 @@ from pathlib import Path
 
 from driftctl.config.files import load_config
 from driftctl.precommit import hook_script
-from driftctl.precommit.hooks_dir import HooksDir, Owner, read_or_empty
+from driftctl.precommit.hooks_dir import HooksDir, Owner
 from driftctl.storage.location import Location
 from driftctl.system import git
 from driftctl.system.errors import DriftError
 from driftctl.system.reporter import Reporter
 from driftctl.worktree.git import commits
+from driftctl.worktree.git.layout import read_or_empty
 
 _FRAMEWORK_FILE = ".pre-commit-config.yaml"
 _FRAMEWORK_ENTRY = """\

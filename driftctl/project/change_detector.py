@@ -4,6 +4,7 @@ from collections.abc import Mapping, Set
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from driftctl.config.exclusions import is_secret_unless_tracked
 from driftctl.config.settings import Settings
 from driftctl.storage import layout
 from driftctl.storage.index import steps
@@ -13,6 +14,7 @@ from driftctl.storage.location import Location
 from driftctl.system.paths import encode
 from driftctl.worktree import stat_cache
 from driftctl.worktree.git import reflog
+from driftctl.worktree.git.git_crypt import ATTRIBUTES_FILE
 from driftctl.worktree.git.ls_files import Lister, Listing, on_disk
 from driftctl.worktree.scanner import Scan
 from driftctl.worktree.stat_cache import ABSENT, StatCache
@@ -28,6 +30,13 @@ class ChangeCandidates:
 
 def lister_for(location: Location) -> Lister:
     return Lister(location.root, location.store / layout.SHADOW, [location.store, layout.stores_home()])
+
+
+def _has_other_rules(before: Listing, now: Listing, changed: Set[str]) -> bool:
+    """Return whether files that are still listed, and did not change, may have become skipped or the reverse."""
+    if (before.git_roots, before.worktrees, before.refused) != (now.git_roots, now.worktrees, now.refused):
+        return True
+    return any(path.endswith(ATTRIBUTES_FILE) for path in changed)
 
 
 class ChangeDetector:
@@ -46,11 +55,13 @@ class ChangeDetector:
             git_query = pool.submit(self._query_git, cache.listing if cache else None)
             changed = cache.changed(self._location.root) if cache else set()
         listing, positions = git_query.result()
-        if not cache:
-            return ChangeCandidates(listing, positions, None)
-        if listing is not cache.listing:
+        if cache and listing is not cache.listing:
             changed |= (listing.paths ^ cache.listing.paths) | (listing.sparse ^ cache.listing.sparse)
-            cache.listing = listing
+            changed.update(filter(is_secret_unless_tracked, listing.untracked ^ cache.listing.untracked))
+        if not cache or _has_other_rules(cache.listing, listing, changed):
+            self._cache = None
+            return ChangeCandidates(listing, positions, None)
+        cache.listing = listing
         cache.dirty |= changed
         return ChangeCandidates(listing, positions, cache.dirty)
 

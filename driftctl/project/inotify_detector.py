@@ -13,12 +13,13 @@ from driftctl.storage.index.index import Index
 from driftctl.storage.location import Location
 from driftctl.system.file_stamps import file_stamp, stat_or_none
 from driftctl.system.paths import basename, decode, encode, folder_of, folders_above, is_within
+from driftctl.worktree.git.git_crypt import ATTRIBUTES_FILE
 from driftctl.worktree.git.ls_files import VENV_MARKER, Lister, Listing, on_disk
 from driftctl.worktree.git_state_stamps import GitStateStamps
 from driftctl.worktree.inotify import FileEvents, FolderWatch, Unwatchable
 from driftctl.worktree.stat_cache import ABSENT, StatCache
 
-_LISTING_INPUTS = frozenset({".git", ".gitignore", IGNORE_FILE, VENV_MARKER})
+_LISTING_INPUTS = frozenset({".git", ".gitignore", ATTRIBUTES_FILE, IGNORE_FILE, VENV_MARKER})
 _MAX_NEW_PATHS = 200
 """With more new paths than this, git lists the whole project instead."""
 _RECHECK_BATCH = 500
@@ -51,7 +52,7 @@ class InotifyDetector(ChangeDetector):
         if is_stale or not (events and cache and last and self._apply_events(cache, events)):
             last = self._scan(index, settings, cache.listing if cache else None)
         self._last = last
-        return ChangeCandidates(last.listing, last.positions, cache.dirty if cache else None)
+        return ChangeCandidates(last.listing, last.positions, self._cache.dirty if self._cache else None)
 
     def changed_stamps(self, index: Index, settings: Settings) -> dict[str, int]:
         """Return the stamp of each file that has changed since it was last scanned."""
@@ -85,8 +86,9 @@ class InotifyDetector(ChangeDetector):
         git_folders = set(self.watch.git_folders) if self.watch else set()
         self._git_stamps = GitStateStamps(root, shadow, before, git_folders) if before and self.watch else None
         candidates = super().find_candidates(index, settings)
-        self._newly_watched = self._add_watches([""], lister_for(self._location), candidates.listing)
-        is_same = before and before.git_roots == candidates.listing.git_roots
+        listing = candidates.listing
+        self._newly_watched = self._add_watches([""], lister_for(self._location), listing)
+        is_same = before and (before.git_roots, before.worktrees) == (listing.git_roots, listing.worktrees)
         if not (is_same and self.watch and git_folders == self.watch.git_folders):
             self._git_stamps = None
         return candidates
@@ -111,17 +113,19 @@ class InotifyDetector(ChangeDetector):
         gone = {it for it, status in statuses.items() if not status} - listing.sparse
         if len(paths) > _MAX_NEW_PATHS or not gone.isdisjoint(listing.nested):
             return False
-        if (listed := self._list_paths(listing, paths, folders) if paths else set[str]()) is None:
+        if (listed := self._list_paths(listing, paths, folders) if paths else Listing()) is None:
             return False
         stale = paths | gone | cache.files_below(folders) | _below(listing.paths, folders)
         if paths or gone:
             listing.paths -= stale
-            listing.paths |= listed
+            listing.paths |= listed.paths
+            listing.untracked -= stale
+            listing.untracked |= listed.untracked
             listing.digest = b""
-        cache.dirty |= touched | stale | listed
+        cache.dirty |= touched | stale | listed.paths
         return True
 
-    def _list_paths(self, listing: Listing, paths: set[str], folders: set[str]) -> set[str] | None:
+    def _list_paths(self, listing: Listing, paths: set[str], folders: set[str]) -> Listing | None:
         assert self.watch
         lister, git_folders = lister_for(self._location), set(self.watch.git_folders)
         self._newly_watched = set()

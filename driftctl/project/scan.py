@@ -22,7 +22,10 @@ def scan_project(project: Project, listing: Listing | None = None) -> tuple[Stat
     previous = State(files, step_table.permissions(last), step_table.skipped(last), project.umask())
     scanner = Scanner(project.root, previous, stamps, project.settings)
     paths = listing.paths | files.keys()
-    return previous, scanner.scan(paths, listing, project.shadow, project.reporter, is_first=not files)
+    encrypted = lister_for(project.location).encrypted(listing, listing.paths)
+    return previous, scanner.scan(
+        paths, listing, project.shadow, project.reporter, is_first=not files, encrypted=encrypted
+    )
 
 
 def scan_paths(project: Project, listing: Listing, candidates: Set[str]) -> tuple[State, Scan]:
@@ -38,8 +41,15 @@ def scan_paths(project: Project, listing: Listing, candidates: Set[str]) -> tupl
     scanner = Scanner(project.root, previous, stamps, project.settings)
     is_first = not steps.has_files(db)
     holds_others = partial(steps.has_other_files, db, paths=paths)
+    encrypted = lister_for(project.location).encrypted(listing, paths & listing.paths)
     scan = scanner.scan(
-        paths, listing, project.shadow, project.reporter, is_first=is_first, has_other_files=holds_others
+        paths,
+        listing,
+        project.shadow,
+        project.reporter,
+        is_first=is_first,
+        encrypted=encrypted,
+        has_other_files=holds_others,
     )
     return previous, scan
 

@@ -3,7 +3,7 @@
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -19,9 +19,11 @@ from driftctl.storage.database import discard
 from driftctl.storage.layout import INDEX, JOURNAL, SHADOW
 from driftctl.storage.location import Location
 from driftctl.storage.shadow import repository
+from driftctl.system import git
 from driftctl.system.errors import DriftError
 from driftctl.system.reporter import Reporter
-from driftctl.worktree.git import commits
+from driftctl.text.private_keys import is_private_key
+from driftctl.worktree.git import commits, git_crypt
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Replay:
 
 
 def replay(location: Location, revisions: str, limit: int, settings: Settings, reporter: Reporter) -> Replay:
+    git.require_version()
     root = commits.top_level(location.root)
     history = commits.first_parents(root, revisions, limit)
     if not history:
@@ -64,6 +67,7 @@ def _copy_commits(
     """Write a step for each commit, and return the skipped paths. Blobs are copied, so steps survive a rebase."""
     exclusions = Exclusions(settings.secrets_patterns)
     all_edits = list(commits.edits_by_commit(root, [commit.id for commit in history]))
+    encrypted_until = _last_encrypted_steps(root, history, all_edits)
     skipped: dict[str, Skip | None] = {}
     ever_skipped: dict[str, Skip] = {}
     tip = None
@@ -72,21 +76,26 @@ def _copy_commits(
     def copy_blob(blob: str) -> str | Skip:
         if (content := objects.read(blob, settings.limits_file_size)) is None:
             return Skip.MISSING if objects.size(blob) is None else Skip.TOO_LARGE
-        return target.write_blob(content)
+        return Skip.SECRET if is_private_key(content) else target.write_blob(content)
 
-    def copy_entry(path: str, entry: Entry) -> Entry | Skip:
-        copy = exclusions.reason(path, entry.mode) or copy_blob(entry.blob)
+    def excluded(step: int, path: str, entry: Entry) -> Skip | None:
+        return Skip.SECRET if step <= encrypted_until.get(path, 0) else exclusions.reason(path, entry.mode)
+
+    def copy_entry(step: int, path: str, entry: Entry) -> Entry | Skip:
+        copy = excluded(step, path, entry) or copy_blob(entry.blob)
         return copy if isinstance(copy, Skip) else Entry(copy, entry.mode)
 
     with closing(commits.Objects(root)) as objects, target.writing(sys.maxsize):
-        files = ((path, entry) for edits in all_edits for path, entry in edits.items() if entry)
-        objects.prefetch(dict.fromkeys(it.blob for path, it in files if not exclusions.reason(path, it.mode)))
+        files = (
+            (step, path, entry) for step, edits in enumerate(all_edits, 1) for path, entry in edits.items() if entry
+        )
+        objects.prefetch(dict.fromkeys(it.blob for step, path, it in files if not excluded(step, path, it)))
         for number, (commit, edits) in enumerate(zip(history, all_edits, strict=True), 1):
             if len(edits) > settings.limits_files:
                 raise DriftError(
                     f"Commit {commit.id[:10]} has {len(edits):,} files, more than limits.files. Raise that limit."
                 )
-            copies = {path: copy_entry(path, entry) if entry else None for path, entry in edits.items()}
+            copies = {path: copy_entry(number, path, entry) if entry else None for path, entry in edits.items()}
             stored = {path: copy for path, copy in copies.items() if not isinstance(copy, Skip)}
             reasons = {path: copy for path, copy in copies.items() if isinstance(copy, Skip)}
             skip_changes = {path: reasons.get(path) for path in edits if skipped.get(path) != reasons.get(path)}
@@ -108,3 +117,16 @@ def _copy_commits(
     assert tip
     target.publish(tip)
     return ever_skipped
+
+
+def _last_encrypted_steps(
+    root: Path, history: Sequence[commits.Commit], all_edits: Sequence[Mapping[str, Entry | None]]
+) -> dict[str, int]:
+    """Return the last step at which each path is under git-crypt. Its earlier versions hold the same secrets."""
+    paths = {path for edits in all_edits for path in edits}
+    last_steps: dict[str, int] = {}
+    for step, (commit, next_edits) in enumerate(zip(history, [*all_edits[1:], None], strict=True), 1):
+        if next_edits is None or any(path.endswith(git_crypt.ATTRIBUTES_FILE) for path in next_edits):
+            with suppress(git.GitFailed):  # A partial clone may lack the rules. Encrypted blobs are known by content.
+                last_steps |= dict.fromkeys(git_crypt.encrypted_at(root, commit.id, paths), step)
+    return last_steps | dict.fromkeys(git_crypt.encrypted_paths(root, paths), len(history))

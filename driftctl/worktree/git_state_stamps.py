@@ -11,7 +11,7 @@ from driftctl.system.file_stamps import file_stamp, stat_or_none
 from driftctl.worktree.git.ls_files import Listing, on_disk
 from driftctl.worktree.scanner import is_stamp_reliable
 
-_VARIABLES = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+_VARIABLES = ("HOME", "XDG_CONFIG_HOME", "SUDO_UID", "GIT_CONFIG_")
 _GIT_DIR_FILES = (
     *("HEAD", "index", "logs/HEAD", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REBASE_HEAD", "refs/stash", "logs/refs/stash"),
     *("packed-refs", "reftable/tables.list", "config", "config.worktree", "info/exclude", "info/sparse-checkout"),
@@ -21,7 +21,7 @@ _GIT_DIR_FILES = (
 class GitStateStamps:
     def __init__(self, root: Path, shadow: Path, listing: Listing, git_folders: Iterable[str]) -> None:
         """Take the stamps now. `git_folders` contain a `.git`, which may not be a valid repository yet."""
-        candidates = [*root.parents, *(on_disk(root, folder) for folder in {"", *git_folders})]
+        candidates = [*root.parents, *(on_disk(root, folder) for folder in {"", *git_folders, *listing.worktrees})]
         self._folders = [str(root), *(f"{it}/.git{part}" for it in candidates for part in ("", "/objects", "/refs"))]
         files = {root / IGNORE_FILE, *(it / ".git/HEAD" for it in candidates), *_default_config_files()}
         for folder, is_repository in listing.git_roots.items():
@@ -42,7 +42,7 @@ class GitStateStamps:
             return None
         stamps = [it and file_stamp(it) for it in files]
         inodes = [it and it.st_ino for it in map(stat_or_none, self._folders)]
-        return stamps, inodes, [os.environ.get(name) for name in _VARIABLES]
+        return stamps, inodes, {name: os.environ[name] for name in os.environ if name.startswith(_VARIABLES)}
 
 
 def _default_config_files() -> list[Path]:

@@ -9,14 +9,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from driftctl.config.exclusions import Exclusions
+from driftctl.config.exclusions import Exclusions, is_secret_unless_tracked
 from driftctl.config.settings import Settings
 from driftctl.config.value_types import ValueType, format_value
 from driftctl.model.steps import EXECUTABLE, LINK, REGULAR, Entry, Skip, State, usual_permissions
 from driftctl.system.errors import OverLimit
 from driftctl.system.file_stamps import file_stamp
-from driftctl.system.paths import encode, folder_of, folders_above
+from driftctl.system.paths import encode, folder_of, folders_above, is_within
 from driftctl.system.reporter import Reporter
+from driftctl.text.private_keys import is_private_key
 from driftctl.worktree.git.ls_files import Listing
 from driftctl.worktree.spelling import Spelling
 from driftctl.worktree.stat_cache import ABSENT, folder_stamp
@@ -47,7 +48,8 @@ class BlobWriter(Protocol):
 
 
 def index_stamp(status: os.stat_result) -> str:
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+    """Return a stamp. Its first number goes up with each new rule about content, so that files are read again."""
+    return f"2 {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
 
 
 def is_stamp_reliable(status: os.stat_result, now: int) -> bool:
@@ -97,12 +99,15 @@ class Scanner:
         reporter: Reporter,
         *,
         is_first: bool,
+        encrypted: Collection[str],
         has_other_files: Callable[[str], bool] = lambda _: False,
     ) -> Scan:
         """Store the changed files. The callback says whether a folder has stored files that are not among `paths`."""
         if (count := len(listing.paths)) > (limit := self._settings.limits_files):
             raise OverLimit(f"The project has {count:,} files, more than limits.files ({limit:,}).\n{_LIMIT_HINT}")
-        unread = self._files_to_read(paths, listing)
+        for reason in listing.refused.values():
+            reporter.warn(f"A nested repository is not recorded, because {reason}")
+        unread = self._files_to_read(paths, listing, encrypted)
         if is_first:
             self._check_total_size(sum(status.st_size for status in unread.values()))
         with blobs.writing(len(unread)):
@@ -112,11 +117,16 @@ class Scanner:
         self._drop_empty_folders(has_other_files)
         return self._result
 
-    def _files_to_read(self, paths: Collection[str], listing: Listing) -> dict[str, os.stat_result]:
+    def _files_to_read(
+        self, paths: Collection[str], listing: Listing, encrypted: Collection[str]
+    ) -> dict[str, os.stat_result]:
         """Record each path that need not be read, and return the others with their status."""
         exclusions = Exclusions(self._settings.secrets_patterns)
-        unread = {}
+        unread, worktrees = {}, tuple(f"{it}/" for it in listing.worktrees)
         for path in paths:
+            if path.startswith(worktrees):  # It was stored earlier. With no stamp, it is not looked at again.
+                self._skip(path, Skip.IGNORED)
+                continue
             self._result.seen[path] = ABSENT
             try:
                 status = self._lstat(path)
@@ -137,9 +147,11 @@ class Scanner:
             if not stat.S_ISREG(status.st_mode) and not stat.S_ISLNK(status.st_mode):
                 self._skip(path, Skip.SPECIAL)
             elif path not in listing.paths:
-                self._skip_unlisted(path)
+                self._skip_unlisted(path, listing)
             elif reason := exclusions.reason(path, git_mode(status)):
                 self._skip(path, reason)
+            elif path in encrypted or (not listing.is_tracked(path) and is_secret_unless_tracked(path)):
+                self._skip(path, Skip.SECRET)
             elif status.st_size > self._settings.limits_file_size:
                 self._skip(path, Skip.TOO_LARGE)
             elif self._known_stamps.get(path) == index_stamp(status):
@@ -167,11 +179,11 @@ class Scanner:
                 self._folder_errors[folder] = type(error)
         return self._folder_errors[folder]
 
-    def _skip_unlisted(self, path: str) -> None:
+    def _skip_unlisted(self, path: str, listing: Listing) -> None:
         """Skip a file that exists, but that git no longer lists."""
         if self._spelling.real(path) == path:  # Otherwise it was renamed, and only opens under its old name.
             is_readable = os.access(self._root + encode(folder_of(path)), os.R_OK)
-            self._skip(path, Skip.IGNORED if is_readable else Skip.UNREADABLE)
+            self._skip(path, Skip.IGNORED if is_readable and not is_within(path, listing.refused) else Skip.UNREADABLE)
 
     def _store(self, path: str, status: os.stat_result, write_blob: Callable[[bytes], str]) -> None:
         try:
@@ -182,11 +194,13 @@ class Scanner:
         if len(content) > self._settings.limits_file_size:
             self._skip(path, Skip.TOO_LARGE)
             return
-        self._add_file(path, write_blob(content), status)
-        self._result.stamps[path] = index_stamp(status)
-        if not is_stamp_reliable(status, self._started):
-            self._result.stamps[path] = str(status.st_ino)
+        if not (is_reliable := is_stamp_reliable(status, self._started)):
             self._result.dirty.add(path)
+        if is_private_key(content):
+            self._skip(path, Skip.SECRET)
+            return
+        self._add_file(path, write_blob(content), status)
+        self._result.stamps[path] = index_stamp(status) if is_reliable else str(status.st_ino)
 
     def _add_file(self, path: str, blob: str, status: os.stat_result) -> None:
         mode = git_mode(status)

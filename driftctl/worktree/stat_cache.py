@@ -23,7 +23,7 @@ from driftctl.worktree.git.ls_files import Listing
 FILE_NAME = "scan.cache"
 ABSENT = -1
 """The stamp of a path that cannot be reached. `hash` never returns -1."""
-_VERSION = 1
+_VERSION = 2
 _FOLDER_FIELDS = attrgetter("st_mode", "st_uid")
 
 
@@ -64,7 +64,7 @@ class StatCache:
         names = b"\0".join(self.files)
         header = (_VERSION, self.key, self.step, self.commit, self.folders, self.dirty, self.linked)
         files = (names, array("q", self.files.values()).tobytes(), _split_paths(names) ^ listing.paths)
-        listing_fields = (listing.sparse, listing.git_roots, listing.nested, listing.environments, listing.digest)
+        listing_fields = {name: value for name, value in vars(listing).items() if name != "paths"}
         body = marshal.dumps((header, files, listing_fields))
         with suppress(OSError):
             content = body + zlib.crc32(body).to_bytes(4)
@@ -85,7 +85,7 @@ def load(store_dir: Path) -> StatCache | None:
     paths = _split_paths(names)
     paths ^= path_difference
     files = dict(zip(names.split(b"\0"), array("q", stamps), strict=False))
-    return StatCache(key, Listing(paths, *listing_fields), step, commit, files, folders, dirty, linked)
+    return StatCache(key, Listing(paths, **listing_fields), step, commit, files, folders, dirty, linked)
 
 
 def _split_paths(names: bytes) -> set[str]:

@@ -24,7 +24,7 @@ from tests.samples import MERGE, PARSE_RATE, WRAP
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has inotify.")
 
 FOLDERS = ["pkg", "pkg/deep", "build", "lib", "node_modules", "lib/[é] x"]
-NAMES = ["a.py", "b.py", "c.log", ".env", "pkg", "build", "deep"]
+NAMES = ["a.py", "b.py", "c.log", ".env", "prod.env", "pkg", "build", "deep"]
 RULES = ["", "*.log\n", "build/\n", "pkg\n", "*\n!*/\n!*.py\n", "deep/\n!c.log\n", "a.py\n"]
 SETTINGS = Settings().with_values({"limits.file_size": 5000, "limits.analysis_time": 60})
 
@@ -44,12 +44,12 @@ class Recorders:
 
         monkeypatch.setattr(self.change_detector, "_scan", counted)
 
-    def assert_agree(self):
+    def assert_agree(self, skipped=False):
         (self.locations[2].store / stat_cache.FILE_NAME).unlink(missing_ok=True)
         watched, cached, scanned = map(self._record, self.locations)
         assert watched == scanned
         assert cached == scanned
-        return scanned[0]
+        return scanned[2 if skipped else 0]
 
     def wait_until_incremental(self):
         """Record until inotify is trusted, and no full scan is made."""
@@ -96,6 +96,8 @@ class RandomEditor:
             self.make_folder,
             self.git,
             self.nest,
+            self.encrypt,
+            self.add_worktree,
             self.move_outside,
         ]
         with suppress(OSError, IndexError):
@@ -128,6 +130,13 @@ class RandomEditor:
         folder = self.project.root / self.pick(["", "", "pkg", "lib"])
         file = self.pick([".gitignore", ".gitignore", ".driftignore", ".git/info/exclude", "pyvenv.cfg"])
         (folder / file).write_text(self.pick(RULES))
+
+    def encrypt(self):
+        file = self.project.root / self.pick(["", "pkg"]) / ".gitattributes"
+        file.write_text(self.pick(["", "*.py filter=git-crypt\n"]))
+
+    def add_worktree(self):
+        self.project.git("worktree", "add", "--detach", self.pick(FOLDERS), status=None)
 
     def link(self):
         self._random_path().symlink_to(self.pick(["a.py", "lib", "nowhere"]))
@@ -188,6 +197,38 @@ def test_ordinary_work_needs_no_scan(project, recorders):
     }
     assert recorders.scans == scans
     assert "build" not in recorders.change_detector.watch._folders.values()
+
+
+def test_a_worktree_is_not_watched_and_comes_back_as_a_plain_folder(project, recorders):
+    project.commit({"a.py": "1\n"})
+    recorders.wait_until_incremental()
+    project.git("worktree", "add", "trees/side")
+    assert set(recorders.wait_until_incremental()) == {"a.py"}
+    assert "trees/side" not in recorders.change_detector.watch._folders.values()
+
+    project.write({"trees/side/.git": None})
+    assert set(recorders.assert_agree()) == {"a.py", "trees/side/a.py"}
+
+
+def test_tracking_attributes_and_settings_in_the_environment_decide_at_once(project, recorders, monkeypatch):
+    project.commit({"a.py": "1\n", "vault/db.yml": "1\n"})
+
+    def skipped_after(action, *args):
+        recorders.wait_until_incremental()
+        action(*args)
+        return set(recorders.assert_agree(skipped=True))
+
+    assert skipped_after(project.write, {"prod.env": "A=1"}) == {"prod.env"}
+    assert skipped_after(project.git, "add", "prod.env") == set()
+    assert skipped_after(project.git, "rm", "--cached", "prod.env") == {"prod.env"}
+    assert skipped_after(project.write, {"prod.env": None, ".gitattributes": "*.yml filter=git-crypt"}) == {
+        "vault/db.yml"
+    }
+    assert skipped_after(project.write, {".gitattributes": ""}) == set()
+    (project.home / "rules").write_text(".gitattributes\n")
+    assert skipped_after(monkeypatch.setenv, "GIT_CONFIG_PARAMETERS", "'core.excludesFile=~/rules'") == {
+        ".gitattributes"
+    }
 
 
 @pytest.mark.parametrize("file", [".config/git/ignore", "named-ignore"])

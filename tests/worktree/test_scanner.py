@@ -47,13 +47,12 @@ def test_nested_repositories_are_captured_under_their_own_rules(project, in_git)
     assert files_in(project.root) == before
 
 
-def test_submodules_and_linked_worktrees_are_captured(project):
+def test_submodules_are_captured(project):
     project.commit({"a": "a"})
     project.git("clone", ".", "../library")
     project.git("-c", "protocol.file.allow=always", "submodule", "add", project.base / "library", "lib")
-    project.git("worktree", "add", "side")
     project.step()
-    assert project.stored() == {".gitmodules", "a", "lib/a", "side/a"}
+    assert project.stored() == {".gitmodules", "a", "lib/a"}
     assert changed(project.step({"lib/a": "edited"})) == {"lib/a": "modified"}
 
 

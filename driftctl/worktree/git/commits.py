@@ -1,5 +1,6 @@
 """Reading commits, diffs and blobs from the project's own repository."""
 
+import hashlib
 import math
 import subprocess
 from collections import deque
@@ -14,8 +15,10 @@ from driftctl.model.steps import EXECUTABLE, LINK, REGULAR, Change, Entry
 from driftctl.system import git
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import decode
+from driftctl.worktree.git.layout import work_tree_of
 
 RAW_DIFF = ("--raw", "-z", "--no-abbrev", "--no-renames", "--no-ext-diff")
+SHA1_LENGTH = 40
 _PREFETCH = 25
 """Twice this many ids must fit in any pipe's buffer, or writing them could block."""
 
@@ -30,12 +33,18 @@ class Commit:
 
 def top_level(folder: Path) -> Path:
     """Return the top of the work tree, or the repository itself if it is bare."""
-    found = git.output_or_none(folder, "rev-parse", "--show-toplevel") or git.output_or_none(
-        folder, "rev-parse", "--absolute-git-dir"
-    )
-    if not found:
-        raise DriftError(f"{folder} is not in a git repository. Name one with --repo.")
+    if not (found := git.output_or_none(folder, "rev-parse", "--show-toplevel")):
+        try:
+            found = decode(git.run(folder, "rev-parse", "--absolute-git-dir")).removesuffix("\n")
+        except git.GitFailed as error:
+            if work_tree_of(folder) or "not a git repository" not in str(error):
+                raise
+            raise DriftError(f"{folder} is not in a git repository. Name one with --repo.") from None
     return Path(found).resolve()
+
+
+def blob_id(content: bytes, algorithm: str) -> str:
+    return hashlib.new(algorithm, b"blob %d\0%s" % (len(content), content)).hexdigest()
 
 
 def first_parents(folder: Path, revisions: str, limit: int) -> list[Commit]:
@@ -43,7 +52,7 @@ def first_parents(folder: Path, revisions: str, limit: int) -> list[Commit]:
     if revisions == "HEAD" and not git.output_or_none(folder, "rev-parse", "--verify", "HEAD"):
         return []
     limit = min(limit, 2**31 - 1)  # git counts in 32 bits.
-    options = ["--first-parent", "--encoding=UTF-8", "-z", "--format=%H%x00%ct%x00%an%x00%s"]
+    options = ["--first-parent", "-z", "--format=%H%x00%ct%x00%an%x00%s"]
     output = git.run(folder, "log", *options, *([f"-{limit}"] if limit else []), "--end-of-options", revisions, "--")
     parts = git.split_nul(output)
     rows = zip(*(parts[n::4] for n in range(4)), strict=True)

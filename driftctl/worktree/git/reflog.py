@@ -1,6 +1,7 @@
 """Using the reflog and the stash to tell changes that git made from changes that an author made."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import groupby
@@ -9,7 +10,7 @@ from pathlib import Path
 from driftctl.model.steps import Change
 from driftctl.system import git
 from driftctl.system.paths import is_within
-from driftctl.worktree.git.commits import RAW_DIFF, parse_ls_tree, parse_raw_diff
+from driftctl.worktree.git.commits import RAW_DIFF, SHA1_LENGTH, Objects, blob_id, parse_ls_tree, parse_raw_diff
 from driftctl.worktree.git.ls_files import on_disk
 
 _MAX_SAVED = 20
@@ -87,7 +88,12 @@ def changes_by_git(
 
 @lru_cache(maxsize=4 * _MAX_SAVED)
 def _stashed_blobs(folder: Path, stash: str) -> dict[str, str | None]:
-    return _changed_blobs(folder, f"{stash}^", stash) | _changed_blobs(folder, None, f"{stash}^3")
+    """Return the id that each stashed file would have in the store, which uses SHA-1 whatever the project does."""
+    blobs = _changed_blobs(folder, f"{stash}^", stash) | _changed_blobs(folder, None, f"{stash}^3")
+    if len(stash) == SHA1_LENGTH:
+        return blobs
+    with closing(Objects(folder)) as objects:
+        return {path: blob and blob_id(objects.read(blob) or b"", "sha1") for path, blob in blobs.items()}
 
 
 def _git_operations(folder: Path, previous: Position, current: Position) -> list[tuple[str | None, str]]:
@@ -124,5 +130,7 @@ def _changed_blobs(folder: Path, old: str | None, new: str) -> dict[str, str | N
             path: entry and entry.blob
             for path, entry in parse_ls_tree(git.output_or_none(folder, "ls-tree", "-rz", new))
         }
-    changes = parse_raw_diff(git.output_or_none(folder, "diff", *RAW_DIFF, "--relative", old, new, "--")).get("", [])
+    changes = parse_raw_diff(
+        git.output_or_none(folder, "diff-tree", "-r", *RAW_DIFF, "--relative", old, new, "--")
+    ).get("", [])
     return {change.path: change.after and change.after.blob for change in changes}

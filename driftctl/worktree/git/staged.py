@@ -1,6 +1,5 @@
 """Reading the staged changes and the commits before them, without writing to the repository."""
 
-import hashlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from driftctl.model.steps import Change
 from driftctl.system import git
 from driftctl.system.errors import DriftError
-from driftctl.worktree.git.commits import RAW_DIFF, Objects, parse_raw_diff
+from driftctl.worktree.git.commits import RAW_DIFF, SHA1_LENGTH, Objects, blob_id, parse_raw_diff
 
 
 class ProjectBlobs:
@@ -20,8 +19,7 @@ class ProjectBlobs:
 
     def add(self, content: bytes, like: str) -> str:
         """Keep the content in memory under the id that git would give it. `like` is any id, to tell the hash type."""
-        algorithm = hashlib.sha256 if len(like) > 40 else hashlib.sha1
-        self._patched[blob := algorithm(b"blob %d\0%s" % (len(content), content)).hexdigest()] = content
+        self._patched[blob := blob_id(content, "sha256" if len(like) > SHA1_LENGTH else "sha1")] = content
         return blob
 
     def size(self, blob: str) -> int:
@@ -41,8 +39,8 @@ class ProjectBlobs:
 
 def recent_commits(root: Path, count: int) -> list[tuple[str, list[Change]]]:
     """Return the latest first-parent commits with their changes, oldest first."""
-    options = ("--first-parent", "-m", f"-{count}", "--format=%H", "--no-show-signature", "--no-relative", *RAW_DIFF)
-    commits = parse_raw_diff(git.output_or_none(root, "-c", "log.showRoot=false", "log", *options, "HEAD", "--"))
+    options = ("--first-parent", "-m", f"-{count}", "--format=%H", *RAW_DIFF)
+    commits = parse_raw_diff(git.output_or_none(root, "log", *options, "HEAD", "--"))
     return [(commit, _file_changes(changes)) for commit, changes in reversed(commits.items())]
 
 
