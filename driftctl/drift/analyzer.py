@@ -170,6 +170,7 @@ class Analysis:
             self._attempt(step, lambda: index_changes(index.search, sources, changes))
         self._advance(len(changes))
         if len(changes) < batch_size:
+            self._attempt(step, lambda: index_changes(index.search, sources, self._ignore_changes(step)))
             flush_search_index(index.search, sources)
             index.db.put("baseline_done", 0)
             index.blame.add_work(step, [])
@@ -232,14 +233,15 @@ class Analysis:
         project, index = self._project, self._project.index
         files = file_changes(changes, project.sources, self._origin_classifier(step))
         lines_before = index.search.line_count()
-        index_changes(index.search, project.sources, changes)
+        ignore_changes = self._ignore_changes(step)
+        index_changes(index.search, project.sources, [*ignore_changes, *changes])
         functions = FunctionTracker(project, step.number).update(files)
         index.blame.add_work(step, describe_work([it for it in files if it.origin is ChangeOrigin.AUTHOR], functions))
         change = StepChange(step, files, functions, LineBlame(project, step.number).update(files), lines_before)
         record_deletions(index, step.number, files)
         history = IndexedHistory(project, step.number)
         index.findings.follow_moves(_moves(files))
-        keys = list(change.by_path)
+        keys = [*change.by_path, *(it.path for it in ignore_changes)]
         keys += (function_dependency(key) for it in functions for key in (it.identity, it.function.name))
         keys += (function_dependency(file.source.blob) for file in files if not file.before)
         for finding in index.findings.affected_by(keys, since=step.number - MOVE_WINDOW):
@@ -249,6 +251,16 @@ class Analysis:
             state = FindingState.RESOLVED if detectors.resolves(finding, change, history) else FindingState.OPEN
             self.new_findings.append(replace(finding, session=step.session, state=state))
             index.findings.add(self.new_findings[-1])
+
+    def _ignore_changes(self, step: Step) -> list[Change]:
+        """A stored file leaves the search index while it is ignored, or is in a linked worktree."""
+        changes = []
+        for path, skip in step.skipped.items():
+            if skip is Skip.IGNORED:
+                changes.append(Change(path, path, None, None))
+            elif not skip and (versions := self._project.index.steps.versions(path, step.number + 1)):
+                changes += [versions[-1].change._replace(old_path=path)] if versions[-1].change.path == path else []
+        return changes
 
     def _origin_classifier(self, step: Step) -> Callable[[Change], ChangeOrigin]:
         skipped_before = self._project.index.steps.skipped(step.number - 1) if step.skipped else {}

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from driftctl.config.exclusions import TEMPORARY_PREFIX, Exclusions
+from driftctl.config.exclusions import TEMPORARY_PREFIX, Exclusions, is_secret_unless_tracked
 from driftctl.maintenance.rewrite import freeze_findings, repack, rewrite, scratch_dir
 from driftctl.model.steps import REGULAR, Change, entries_after
 from driftctl.project.change_detector import lister_for
@@ -21,6 +21,7 @@ from driftctl.storage.shadow.repository import Shadow
 from driftctl.system.errors import DriftError, UsageError
 from driftctl.system.paths import basename, is_within
 from driftctl.text.decoding import read_text
+from driftctl.text.private_keys import is_private_key
 from driftctl.text.quote_matcher import QuoteMatcher
 from driftctl.worktree import stat_cache
 from driftctl.worktree.git.ls_files import on_disk
@@ -174,6 +175,9 @@ def _would_be_stored(project: Project, paths: Set[str]) -> list[str]:
     existing = {it for it in paths if os.path.lexists(on_disk(project.root, it))}
     if project.is_replay or not existing:
         return []
-    listing = lister_for(project.location).list_all()
+    listing = (lister := lister_for(project.location)).list_all()
     exclusions = Exclusions(project.settings.secrets_patterns)
-    return sorted(it for it in listing.paths if is_within(it, existing) and not exclusions.reason(it, REGULAR))
+    listed = {it for it in listing.paths if is_within(it, existing) and not exclusions.reason(it, REGULAR)}
+    listed -= {it for it in listed if is_secret_unless_tracked(it) and not listing.is_tracked(it)}
+    listed -= lister.encrypted(listing, listed)
+    return sorted(it for it in listed if not is_private_key(_text_on_disk(project, it).encode()))

@@ -27,6 +27,7 @@ from driftctl.storage import layout
 from driftctl.storage.location import Location
 from driftctl.system.errors import DriftError, RetryCommand
 from driftctl.system.reporter import Reporter
+from driftctl.worktree import stat_cache
 
 _LOCK_TIMEOUT = 3.0
 
@@ -92,6 +93,10 @@ def _store_status(project: Project) -> Status:
     if not (last := step_table.last()):
         return Status(project.root, store_dir, size=layout.size_of(store_dir))
     errors = [f"A damaged journal was set aside as {path}" for path in layout.damaged_journals(store_dir)]
+    cache = stat_cache.load(store_dir)
+    errors += (
+        [f"A nested repository is not recorded, because {it}" for it in cache.listing.refused.values()] if cache else []
+    )
     errors += delivery.describe_problems(outbox.queued(project.journal.db), project.settings)
     if project.settings.export_auto and (
         cause := export.last_error(project.journal)

@@ -19,6 +19,7 @@ from driftctl.project.scan import scan_paths, scan_project
 from driftctl.project.step_names import STEP_NAME
 from driftctl.project.unstored_files import files_that_existed, timed_scan
 from driftctl.system.errors import UsageError
+from driftctl.system.paths import is_within
 from driftctl.text.redaction import redact, secret_values
 from driftctl.worktree.git import reflog
 
@@ -124,7 +125,7 @@ def _capture(project: Project, options: SnapshotOptions, last_scan: int) -> Snap
         with index.db.transaction():
             step_table.set_stamps(scan.stamps)
     project.change_detector.update_cache(candidates, scan, unrecorded, step_table, project.settings)
-    newly_skipped = {path: reason for path, reason in skip_changes.items() if reason}
+    newly_skipped = {path: it for path, it in skip_changes.items() if it and not is_within(path, listing.worktrees)}
     listed = step_table.changes(number) if created else []
     return Snapshot(number, created, session, head, listed, skipped, newly_skipped)
 

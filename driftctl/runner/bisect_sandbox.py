@@ -19,8 +19,7 @@ from driftctl.worktree.temp_checkout import path_in_project, temporary_copy
 _SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH", "PATH")
 _ABSOLUTE_PATH = re.compile(r"""(?m)^/.*$|(?<=["'])/[^"'\n]+(?=["'])""")
 # Inside a git hook, git exports GIT_DIR and more, which would point the command's git at the project. These are safe.
-_HARMLESS_GIT = ("GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_SSH", "GIT_SSL", "GIT_EXEC_PATH")
-_GIT_SETTINGS = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+_HARMLESS_GIT = ("GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_SSH", "GIT_SSL", "GIT_EXEC_PATH", "GIT_CONFIG_")
 
 
 def leak_warnings(root: Path, stored: Collection[str], argv: Sequence[str], shared: Sequence[str]) -> Iterator[str]:
@@ -109,7 +108,7 @@ def _environment(copy: Path, folder: Path) -> dict[str, str]:
     kept = {
         name: value
         for name, value in os.environ.items()
-        if name != "OLDPWD" and (not name.startswith("GIT_") or name.startswith(_HARMLESS_GIT + _GIT_SETTINGS))
+        if name != "OLDPWD" and (not name.startswith("GIT_") or name.startswith(_HARMLESS_GIT))
     }
     return kept | {
         "PWD": str(folder),

@@ -128,3 +128,11 @@ def test_check_does_not_look_into_secrets(project):
 def test_finder_files_are_left_out(project):
     assert project.step({".DS_Store": "x", "d/.DS_Store": "x", "a": "a"})["skipped"] == []
     assert project.stored() == {"a"}
+
+
+def test_purge_does_not_say_that_a_secret_will_be_stored_again(project):
+    project.step({"deploy": "old", "notes": "old"})
+    project.step({"deploy": KEY})
+    secret, plain = (project.ctl("store", "purge", name) for name in ("deploy", "notes"))
+    assert b".driftignore" in plain.stdout + plain.stderr
+    assert b".driftignore" not in secret.stdout + secret.stderr

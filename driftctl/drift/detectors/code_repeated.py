@@ -9,6 +9,7 @@ from driftctl.drift.history import History
 from driftctl.model.changes import StepChange
 from driftctl.model.findings import Finding, Kind, Severity
 from driftctl.model.source import FileKind, Source, is_first_party
+from driftctl.model.steps import Skip
 from driftctl.text.fingerprints import BLOCK_LINES, WINDOW
 from driftctl.text.path_kinds import is_documentation, is_test
 
@@ -43,6 +44,8 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
 
 def resolves(finding: Finding, change: StepChange, history: History) -> bool:
     """Whether fewer than half of the fingerprints that the copy shared with its original still occur twice."""
+    if Skip.IGNORED in map(change.step.skipped.get, finding.watched):
+        return True
     files = filter(None, map(change.by_path.get, finding.watched))
     if finding.step == change.number or not any(hunk.old for file in files for hunk in file.hunks):
         return False

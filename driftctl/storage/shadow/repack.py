@@ -17,6 +17,7 @@ from driftctl.system import atomic_write, git
 from driftctl.system.errors import DriftError
 
 _NO_CONFIG = {"GIT_CONFIG_NOSYSTEM": "1"} | dict.fromkeys(("GIT_CONFIG_GLOBAL", "HOME", "XDG_CONFIG_HOME"), os.devnull)
+_NO_CONFIG |= {"GIT_CONFIG_COUNT": "0", "GIT_CONFIG_PARAMETERS": ""}
 _GRACE_SECONDS = 600
 """Unreachable objects younger than this are kept, because `diff now` may be reading them."""
 _GIT_GC_FILES = ("packed-refs", "logs", "info/refs", "gc.log")
