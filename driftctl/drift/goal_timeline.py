@@ -21,7 +21,7 @@ from driftctl.text.decoding import read_text
 from driftctl.text.phrases import shortened
 from driftctl.text.similarity import jaccard
 from driftctl.text.words import content_words
-from driftctl.worktree.git.ls_files import on_disk
+from driftctl.worktree.git.layout import on_disk
 
 SET_BY_COMMAND = "goal set"
 _MAX_FILE_BYTES = 1 << 20

@@ -5,7 +5,6 @@ The origin is the project in which the conversation began. Its store notes where
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +21,7 @@ from driftctl.toolcalls.excerpts import digest
 from driftctl.toolcalls.read_only import is_read_only
 from driftctl.toolcalls.shell_parser import parse
 from driftctl.toolcalls.tool_input import command_of
+from driftctl.worktree.git.layout import common_dir_of, git_dir_of, read_or_empty
 
 _ENDINGS = (EventType.INTERRUPTED, EventType.SESSION_END)
 _STAYING = (EventType.AFTER_CALLS, EventType.SUBAGENT_STOP, EventType.COMMAND, *_ENDINGS)
@@ -100,17 +100,13 @@ def _checkout(path: Path) -> _Checkout | None:
 def _checkouts(path: Path) -> Iterator[_Checkout]:
     """Yield the work trees that hold a path, innermost first. Starting git for this would slow every hook."""
     for top in (path, *path.parents):
-        if os.path.isdir(git_dir := top / ".git"):
-            yield _Checkout(top, git_dir.resolve(), is_linked=False)
-        elif os.path.isfile(git_dir) and (target := _read_path(git_dir).removeprefix("gitdir: ")):
-            common = _read_path(top / target / "commondir")  # A submodule has none.
-            yield _Checkout(top, (top / target / common).resolve(), is_linked=bool(common))
+        if os.path.exists(top / ".git"):
+            common = common_dir_of(top)
+            yield _Checkout(top, common, is_linked=common != git_dir_of(top).resolve())
 
 
 def _read_path(file: Path) -> str:
-    with suppress(OSError, ValueError):
-        return os.fsdecode(file.read_bytes()).rstrip("\r\n")
-    return ""
+    return os.fsdecode(read_or_empty(file))
 
 
 def _agent_file(origin: Location, agent: Agent) -> Path:

@@ -14,6 +14,7 @@ from driftctl.project.scan import scan_project
 from driftctl.record.snapshot import Snapshot, SnapshotOptions, capture, current_task, publish
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import folders_above, is_within
+from driftctl.worktree.git.layout import linked_worktrees
 from driftctl.worktree.writer import Plan, Writer
 
 _Selection = Callable[[State], Mapping[str, Entry | None]]
@@ -98,6 +99,11 @@ def _write_files(
     def make_plan(current: State) -> tuple[Writer, Plan, Restoration]:
         writer = Writer(project.root, current, project.shadow.read)
         wanted = select(current)
+        # An older step may hold files in what is now a linked worktree.
+        worktrees = linked_worktrees(project.root, {folder for path in wanted for folder in folders_above(path)})
+        for path in sorted(it for it in named if is_within(it, worktrees)):
+            raise DriftError(f"{path} is in a linked worktree, which is a project of its own.\nNothing was changed.")
+        wanted = {path: entry for path, entry in wanted.items() if not (worktrees and is_within(path, worktrees))}
         plan = writer.plan(wanted, target)
         left = {path: current.skipped.get(path, Skip.IGNORED) for path in plan.not_backed_up}
         for path in sorted(left.keys() & named):
@@ -107,13 +113,8 @@ def _write_files(
             )
         changes = [Change(it.path, it.path, current.files.get(it.path), it.entry) for it in plan.edits]
         stale = {path: reason for path, reason in target.skipped.items() if wanted.get(path)}
-        return (
-            writer,
-            plan,
-            Restoration(
-                source, sorted(changes), stale=stale, not_written=left, narrowed=plan.narrowed, unlinked=plan.unlinked
-            ),
-        )
+        result = Restoration(source, sorted(changes), stale=stale, not_written=left)
+        return writer, plan, replace(result, narrowed=plan.narrowed, unlinked=plan.unlinked)
 
     _, plan, result = make_plan(current)
     if dry_run or not plan.edits:

@@ -24,7 +24,7 @@ from driftctl.text.decoding import read_text
 from driftctl.text.private_keys import is_private_key
 from driftctl.text.quote_matcher import QuoteMatcher
 from driftctl.worktree import stat_cache
-from driftctl.worktree.git.ls_files import on_disk
+from driftctl.worktree.git.layout import on_disk
 from driftctl.worktree.scanner import read_file
 
 _DERIVED_FILES = ("report.html", f"{stat_cache.FILE_NAME}*", "*.damaged-*", f"{TEMPORARY_PREFIX}*")

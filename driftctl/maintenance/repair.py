@@ -27,7 +27,7 @@ from driftctl.system.errors import DriftError
 from driftctl.system.reporter import Reporter
 from driftctl.worktree import stat_cache
 from driftctl.worktree.git import commits
-from driftctl.worktree.git.ls_files import on_disk
+from driftctl.worktree.git.layout import on_disk
 from driftctl.worktree.scanner import read_file
 
 

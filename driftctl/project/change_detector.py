@@ -15,7 +15,8 @@ from driftctl.system.paths import encode
 from driftctl.worktree import stat_cache
 from driftctl.worktree.git import reflog
 from driftctl.worktree.git.git_crypt import ATTRIBUTES_FILE
-from driftctl.worktree.git.ls_files import Lister, Listing, on_disk
+from driftctl.worktree.git.layout import on_disk
+from driftctl.worktree.git.ls_files import Lister, Listing
 from driftctl.worktree.scanner import Scan
 from driftctl.worktree.stat_cache import ABSENT, StatCache
 

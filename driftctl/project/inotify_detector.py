@@ -14,7 +14,8 @@ from driftctl.storage.location import Location
 from driftctl.system.file_stamps import file_stamp, stat_or_none
 from driftctl.system.paths import basename, decode, encode, folder_of, folders_above, is_within
 from driftctl.worktree.git.git_crypt import ATTRIBUTES_FILE
-from driftctl.worktree.git.ls_files import VENV_MARKER, Lister, Listing, on_disk
+from driftctl.worktree.git.layout import on_disk
+from driftctl.worktree.git.ls_files import VENV_MARKER, Lister, Listing
 from driftctl.worktree.git_state_stamps import GitStateStamps
 from driftctl.worktree.inotify import FileEvents, FolderWatch, Unwatchable
 from driftctl.worktree.stat_cache import ABSENT, StatCache

@@ -42,16 +42,8 @@ def scan_paths(project: Project, listing: Listing, candidates: Set[str]) -> tupl
     is_first = not steps.has_files(db)
     holds_others = partial(steps.has_other_files, db, paths=paths)
     encrypted = lister_for(project.location).encrypted(listing, paths & listing.paths)
-    scan = scanner.scan(
-        paths,
-        listing,
-        project.shadow,
-        project.reporter,
-        is_first=is_first,
-        encrypted=encrypted,
-        has_other_files=holds_others,
-    )
-    return previous, scan
+    scan = partial(scanner.scan, paths, listing, project.shadow, project.reporter)
+    return previous, scan(is_first=is_first, encrypted=encrypted, has_other_files=holds_others)
 
 
 def unrecorded_changes(project: Project) -> tuple[State, list[Change]]:

@@ -9,7 +9,7 @@ from driftctl.project.project import Project
 from driftctl.storage.index.steps import files_among
 from driftctl.system.birth_time import birth_time_ns
 from driftctl.system.file_stamps import stat_or_none
-from driftctl.worktree.git.ls_files import on_disk
+from driftctl.worktree.git.layout import on_disk
 
 _MARKER = "scan.time"
 """Its mtime is when the last snapshot began. The kernel sets it, from the same clock as the times of other files."""

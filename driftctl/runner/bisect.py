@@ -18,7 +18,7 @@ from driftctl.storage import layout
 from driftctl.system.errors import DriftError, UsageError
 from driftctl.system.paths import folders_above
 from driftctl.toolcalls.excerpts import excerpt_of_command
-from driftctl.worktree.git.ls_files import on_disk
+from driftctl.worktree.git.layout import on_disk
 
 SKIP_STATUS = 125
 LINK_ADVICE = "If it needs something that steps do not hold, such as node_modules or .env, share that with --link."

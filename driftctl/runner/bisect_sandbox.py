@@ -13,7 +13,7 @@ from pathlib import Path
 from driftctl.project.project import Project
 from driftctl.runner.subprocess_runner import MAX_OUTPUT_BYTES, ProcessResult, run_in_new_session, start_failure
 from driftctl.system.paths import decode
-from driftctl.worktree.git.ls_files import on_disk
+from driftctl.worktree.git.layout import on_disk
 from driftctl.worktree.temp_checkout import path_in_project, temporary_copy
 
 _SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH", "PATH")

@@ -8,7 +8,8 @@ from pathlib import Path
 from driftctl.config.files import IGNORE_FILE
 from driftctl.system import git
 from driftctl.system.file_stamps import file_stamp, stat_or_none
-from driftctl.worktree.git.ls_files import Listing, on_disk
+from driftctl.worktree.git.layout import on_disk
+from driftctl.worktree.git.ls_files import Listing
 from driftctl.worktree.scanner import is_stamp_reliable
 
 _VARIABLES = ("HOME", "XDG_CONFIG_HOME", "SUDO_UID", "GIT_CONFIG_")

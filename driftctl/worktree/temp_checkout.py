@@ -10,7 +10,7 @@ from pathlib import Path
 from driftctl.model.steps import LINK, State
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import folders_above, is_within
-from driftctl.worktree.git.ls_files import on_disk
+from driftctl.worktree.git.layout import on_disk
 
 
 @contextmanager

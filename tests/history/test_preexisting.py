@@ -163,3 +163,16 @@ def test_a_step_without_a_record_of_old_files_is_judged_by_its_ignore_files(proj
 
     assert project.json("undo")["kept"] == ["data/notes.txt"]
     assert not (project.root / "b.py").exists()
+
+
+def test_nothing_is_written_into_a_folder_that_has_become_a_worktree(project):
+    start(project, {})
+    project.step({"tree/old.py": WRAP})
+    shutil.rmtree(project.root / "tree")
+    project.step({"a.py": WRAP})
+    project.git("worktree", "add", "--detach", "tree")
+
+    assert "linked worktree" in project.error("undo")
+    assert "linked worktree" in project.error("restore", "--step", 2, "tree/old.py")
+    project.ctl("restore", "--step", 2, "--delete")
+    assert (project.read("a.py"), sorted(os.listdir(project.root / "tree"))) == (PARSE_RATE, [".git", "a.py"])

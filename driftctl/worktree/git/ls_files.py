@@ -15,8 +15,7 @@ from driftctl.system import git
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import basename, decode, encode, folder_of, folders_above, is_within
 from driftctl.worktree.git.git_crypt import encrypted_paths
-from driftctl.worktree.git.layout import git_dir_of, linked_worktrees, work_tree_of
-from driftctl.worktree.git.layout import on_disk as on_disk
+from driftctl.worktree.git.layout import git_dir_of, linked_worktrees, on_disk, work_tree_of
 from driftctl.worktree.spelling import Spelling, ignores_case
 
 VENV_MARKER = "pyvenv.cfg"

@@ -11,7 +11,7 @@ from driftctl.model.steps import Change
 from driftctl.system import git
 from driftctl.system.paths import is_within
 from driftctl.worktree.git.commits import RAW_DIFF, SHA1_LENGTH, Objects, blob_id, parse_ls_tree, parse_raw_diff
-from driftctl.worktree.git.ls_files import on_disk
+from driftctl.worktree.git.layout import on_disk
 
 _MAX_SAVED = 20
 _MAX_REFLOG = 400
