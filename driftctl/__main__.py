@@ -15,6 +15,9 @@ def main() -> None:
     gc.set_threshold(200_000, 20, 100)
     arguments = sys.argv[1:]
     command = parse_args(arguments)[0][:1] if {"-h", "--help"}.isdisjoint(arguments) else []
+    if sys.platform == "win32":
+        print("driftctl: It does not run on native Windows. Please use WSL, and install it there.", file=sys.stderr)
+        sys.exit(0 if command == ["agent-event"] or "--hook" in arguments else 3)
     if command == ["agent-event"]:
         _run_agent_hook(arguments)
     if arguments == ["guard", "statusline"]:  # A client runs it after every message, and click is slow to import.
@@ -46,10 +49,18 @@ def _run_agent_hook(arguments: list[str]) -> None:
         if client.run_in_daemon(arguments, payload, "") is None:
             from driftctl.daemon.hook_entry import answer_hook
 
-            sys.stdout.buffer.write(answer_hook(arguments, payload))
-            sys.stdout.flush()
+            answer_hook(arguments, payload, _write_reply)
+    except Exception as error:
+        from driftctl.storage.hook_errors import log_hook_error
+
+        log_hook_error(arguments, error)
     finally:
         os._exit(0)
+
+
+def _write_reply(reply: bytes) -> None:
+    sys.stdout.buffer.write(reply)
+    sys.stdout.flush()
 
 
 if __name__ == "__main__":

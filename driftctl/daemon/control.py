@@ -10,6 +10,7 @@ from contextlib import suppress
 from driftctl.daemon import client, pidfile, protocol
 from driftctl.daemon.launch import launch
 from driftctl.model.daemon_status import DaemonStatus
+from driftctl.storage.error_log import log_error
 from driftctl.storage.location import Location
 from driftctl.system.errors import DriftError
 
@@ -50,10 +51,12 @@ def start(location: Location) -> DaemonStatus:
 
 
 def start_in_background(location: Location) -> None:
-    """Start a daemon from a long-lived process, and reap it. A daemon only saves time, so ignore a failure."""
-    with suppress(OSError):
+    """Start a daemon from a long-lived process, and reap it. A daemon only saves time, so a failure is logged."""
+    try:
         if child := launch(location):
             threading.Thread(target=child.wait, daemon=True).start()
+    except Exception as error:
+        log_error(location.root, error)
 
 
 def stop(location: Location) -> int | None:

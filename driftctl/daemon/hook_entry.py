@@ -1,14 +1,20 @@
 """Answering an agent's hook, and starting a daemon for the next one."""
 
-from contextlib import suppress
+from collections.abc import Callable
 
 from driftctl.agents.hook import respond
 from driftctl.daemon.launch import launch
+from driftctl.notify.trigger import postponed_senders
+from driftctl.storage.error_log import log_error
 
 
-def answer_hook(arguments: list[str], payload: bytes) -> bytes:
-    answer = respond(arguments, payload)
+def answer_hook(arguments: list[str], payload: bytes, write_reply: Callable[[bytes], None]) -> None:
+    """Write the reply before any process is started, so that a failure to start one cannot lose it."""
+    with postponed_senders():
+        answer = respond(arguments, payload)
+        write_reply(answer.output)
     if answer.location:
-        with suppress(OSError):
+        try:
             launch(answer.location)
-    return answer.output
+        except Exception as error:
+            log_error(answer.location.root, error)

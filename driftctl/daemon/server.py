@@ -21,6 +21,7 @@ from driftctl.daemon.launch import daemon_address
 from driftctl.daemon.listener import Listener
 from driftctl.maintenance.idle import IdleWorker
 from driftctl.project.open import open_project
+from driftctl.storage.error_log import log_error
 from driftctl.storage.location import Location, OpenMode
 from driftctl.system.arguments import parse_args
 from driftctl.system.errors import DriftError
@@ -44,7 +45,11 @@ def serve(location: Location, settings: Settings, run_command: RunCommand) -> No
         closing(Listener(daemon_address(location), location.store)) as listener,
         closing(IdleWorker(location, settings)) as idle_worker,
     ):
-        _Daemon(location, listener, idle_worker, run_command).run()
+        try:
+            _Daemon(location, listener, idle_worker, run_command).run()
+        except Exception as error:
+            log_error(location.root, error)  # Nobody reads the output of a daemon that a hook started.
+            raise
 
 
 class _Daemon:
@@ -97,9 +102,10 @@ class _Daemon:
         try:
             with as_client(request) as output:
                 if payload is not None:
-                    output.append((1, answer_hook(arguments, payload)))
+                    answer_hook(arguments, payload, lambda reply: output.append((1, reply)))
                 status = self._run_command(arguments, request["attempt"]) if payload is None else 0
-        except Exception:
+        except Exception as error:
+            log_error(self._location.root, error)
             return {}
         return {"status": status, "output": output}
 

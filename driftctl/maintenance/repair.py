@@ -20,7 +20,7 @@ from driftctl.storage.layout import INDEX, JOURNAL, LOST, SHADOW
 from driftctl.storage.location import Location
 from driftctl.storage.shadow import salvage
 from driftctl.storage.shadow.fsck import DamagedObject, damaged_packs
-from driftctl.storage.shadow.raw_objects import Object
+from driftctl.storage.shadow.raw_objects import Object, is_replay
 from driftctl.storage.shadow.repack import delete, packs_in
 from driftctl.system import atomic_write
 from driftctl.system.errors import DriftError
@@ -53,7 +53,7 @@ def repair(location: Location, settings: Settings, reporter: Reporter) -> Repair
         lost_steps: list[int] = []
         with layout.locked(store_dir, settings.limits_lock_wait):
             if Part.MANIFEST in parts:
-                layout.write_manifest(store_dir, layout.Manifest(location.root, store_dir.name.endswith("-replay")))
+                layout.write_manifest(store_dir, layout.Manifest(location.root, is_replay(store_dir / SHADOW)))
             if Part.REPOSITORY in parts:
                 salvage.recreate_layout(store_dir / SHADOW, scratch)
             if Part.INDEX in parts:

@@ -19,6 +19,7 @@ from driftctl.model.prompts import Spend
 from driftctl.model.steps import Skip, Step
 from driftctl.notify.alerts import delivery, outbox
 from driftctl.notify.otel import export
+from driftctl.project.earlier_stores import move_hints
 from driftctl.project.log import sessions
 from driftctl.project.open import open_project
 from driftctl.project.project import Project
@@ -57,7 +58,7 @@ class Status:
 
 def status(location: Location, settings: Settings, reporter: Reporter) -> Status:
     """Return the status. It is used to diagnose problems, so an unusable store is reported and not raised."""
-    result = Status(location.root, location.store)
+    result = Status(location.root, location.store, hints=() if location.has_store else move_hints(location))
     errors = []
     if location.has_store:
         errors += _write_errors(location.store)
@@ -119,5 +120,5 @@ def _store_status(project: Project) -> Status:
         green=last_green(project),
         failing=last_failure(project),
         degraded=[*analysis_errors(project), *errors],
-        hints=gc.hints(project),
+        hints=[*move_hints(project.location, project.step(step_table.numbers()[0]).time), *gc.hints(project)],
     )

@@ -22,6 +22,7 @@ class StoreInfo:
     replay: bool = False
     last: Step | None = None
     problem: str | None = None
+    displaced: bool = False
 
     @cached_property
     def size(self) -> int:
@@ -56,7 +57,8 @@ def read_store_info(store_dir: Path) -> StoreInfo:
     commit = Objects(store_dir / layout.SHADOW).commit(tip) if tip else None
     problem = "the last step is damaged" if tip and not commit else None
     last = commit.step if commit else None
-    return StoreInfo(store_dir, manifest.root, os.path.isdir(manifest.root), manifest.replay, last, problem)
+    root = manifest.root
+    return StoreInfo(store_dir, root, os.path.isdir(root), manifest.replay, last, problem, manifest.displaced)
 
 
 def locate_even_if_damaged(repo: Path | None, named: Path | None) -> Location:
@@ -66,7 +68,7 @@ def locate_even_if_damaged(repo: Path | None, named: Path | None) -> Location:
         root = error.root or (repo.resolve() if repo else None)
         if not root:
             raise DriftError(f"{error.folder / layout.MANIFEST} is damaged. Name its project with --repo.") from None
-        return Location(root, error.folder, store_named=named is not None)
+        return Location(root, error.folder.resolve(), store_named=named is not None)
 
 
 def find_store_to_remove(repo: Path | None, named: Path | None) -> StoreInfo:
@@ -99,5 +101,5 @@ def remove(listed: StoreInfo, timeout: float) -> None:
         for link in layout.stores_home().iterdir():
             if link.is_symlink() and link.resolve() == store_dir:
                 link.unlink()
-    if listed.root and not listed.replay:
+    if listed.root and not listed.replay and not listed.displaced:
         layout.delete_check_cache(listed.root, timeout)

@@ -37,7 +37,7 @@ def open_project(
     is_new = mode is OpenMode.CREATE and not location.has_store
     if is_new or (mode is not OpenMode.READ and location.has_store):
         refuse_wide_root(location.root)
-        prepare_store(location, timeout)
+        prepare_store(location, timeout, reporter)
     with ExitStack() as stack:
         if cache := _caches.get((location.root, location.store)):
             project = cache.get(location, settings, reporter, timeout)

@@ -4,18 +4,22 @@ from pathlib import Path
 
 from driftctl import __version__
 from driftctl.config.settings import Settings
-from driftctl.storage import layout
+from driftctl.project.earlier_stores import attach_command, move_hints
+from driftctl.storage import attachment, layout
 from driftctl.storage.database import discard
 from driftctl.storage.index.index import LAYOUT, Index
 from driftctl.storage.journal.journal import Journal
 from driftctl.storage.layout import INDEX, JOURNAL, SHADOW
 from driftctl.storage.location import Location
 from driftctl.storage.shadow import repository
+from driftctl.storage.shadow.raw_objects import read_branch
 from driftctl.system.errors import DamagedDatabase, DriftError
-from driftctl.system.reporter import Reporter
+from driftctl.system.folder_identity import folder_id
+from driftctl.system.paths import command_line
+from driftctl.system.reporter import SILENT, Reporter
 
 
-def prepare_store(location: Location, lock_timeout: float) -> None:
+def prepare_store(location: Location, lock_timeout: float, reporter: Reporter = SILENT) -> None:
     """Create the project's store if it has none, or take over the one named with --store."""
     store_dir = location.store
     manifest = layout.read_manifest(store_dir)
@@ -26,21 +30,49 @@ def prepare_store(location: Location, lock_timeout: float) -> None:
         )
     if not location.root.is_dir():
         raise DriftError(f"The project {location.root} is gone. If it has moved, name its new place with --repo.")
-    if manifest and manifest.root == location.root and (store_dir / SHADOW).is_dir():
+    is_other = manifest is not None and not manifest.is_usual_for(location.root)
+    if is_other and not location.store_named:
+        raise DriftError(f"{store_dir} is no longer the store of {location.root}. Start driftctl again.")
+    attaches = is_other and location.both_named
+    if manifest and not attaches and manifest.is_for_inode(location.root.stat()) and (store_dir / SHADOW).is_dir():
         return
     if location.root.is_relative_to(store_dir):
         raise DriftError(f"The store cannot be {store_dir}, which holds the project. Give --store another folder.")
+    for hint in () if manifest else move_hints(location):
+        reporter.advise(f"This starts a new store. {hint}")
     layout.create_store_dir(store_dir)
     with layout.locked(store_dir, lock_timeout):
-        if manifest:
-            layout.reattach(store_dir, location.root)
+        if attaches:
+            reattach(location, reporter)
         else:
-            layout.write_manifest(store_dir, layout.Manifest(location.root))
+            _record_folder(location, reporter)
         if not (store_dir / SHADOW).is_dir():
             discard(store_dir / INDEX)
             # The journal's labels and costs belong to lost steps, whose numbers are about to be reused.
             discard(store_dir / JOURNAL, keep_as=layout.damaged_journal_path(store_dir))
             repository.create(store_dir / SHADOW)
+
+
+def reattach(location: Location, reporter: Reporter) -> None:
+    for store_dir in attachment.attach(location.store, location.root):
+        if read_branch(store_dir / SHADOW):
+            log = command_line(["log", "--store", str(store_dir)])
+            reporter.warn(f"The steps that were recorded here until now stay in a store of their own. See `{log}`.")
+
+
+def _record_folder(location: Location, reporter: Reporter) -> None:
+    """Note the root's identity in the manifest, so that the project can be recognized after a move."""
+    manifest = layout.read_manifest(location.store) or layout.Manifest(location.root)
+    if manifest.root != location.root:
+        raise DriftError(f"{location.store} now belongs to {manifest.root}. Start driftctl again.")
+    identity = folder_id(location.root)
+    replaced = [it for it in manifest.folders if it[1:] != identity[1:]][-1:]
+    if replaced and identity.born and manifest.folders[-1] in replaced:
+        reporter.advise(
+            f"{location.root} is not the folder that it was at the last step, and goes on with that one's history. "
+            f"If that project has moved, run `{attach_command(location.store, 'NEW_PLACE')}`."
+        )
+    layout.write_manifest(location.store, manifest._replace(folders=(*replaced, identity)))
 
 
 def open_journal(store_dir: Path, reporter: Reporter) -> Journal:

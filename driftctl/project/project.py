@@ -11,7 +11,8 @@ from driftctl.config.settings import Settings
 from driftctl.model.findings import Finding
 from driftctl.model.steps import State, Step
 from driftctl.project.change_detector import ChangeDetector
-from driftctl.project.prepare import discard_damaged, open_index, open_journal
+from driftctl.project.earlier_stores import move_hints
+from driftctl.project.prepare import discard_damaged, open_index, open_journal, reattach
 from driftctl.project.step_names import resolve_step
 from driftctl.source.renames import pair_renames
 from driftctl.source.source_cache import SourceCache
@@ -42,7 +43,7 @@ def nothing_recorded(location: Location) -> DriftError:
     message = f"Nothing is recorded in {where} yet. Start with `driftctl snapshot`."
     if not location.store_named and (replay_dir := layout.default_store_dir(location.root, replay=True)).is_dir():
         message += f"\nTo look at its replay, add `--store {replay_dir}`."
-    return DriftError(message)
+    return DriftError("\n".join([message, *move_hints(location)]))
 
 
 class Project:
@@ -68,8 +69,8 @@ class Project:
         self._is_locked = False
         with self._lock():
             self.shadow = repository.Shadow(location.store / SHADOW)
-            if manifest.root != self.root and not manifest.replay and not manifest.root.exists():
-                layout.reattach(location.store, self.root)
+            if location.both_named and not manifest.replay and self.root.is_dir() and not manifest.root.exists():
+                reattach(location, reporter)
             self._open_databases()
             self._opened = self._identities()
             self.sync()

@@ -3,6 +3,7 @@
 import json
 import os
 import sqlite3
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -32,6 +33,8 @@ class Database:
         except sqlite3.DatabaseError as error:
             raise self._translated(error) from error
         try:
+            if sys.platform == "darwin":
+                self.run("PRAGMA fullfsync = ON")
             self.run("PRAGMA journal_mode = WAL")
             self.run(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self.run("PRAGMA cache_size = -32000")

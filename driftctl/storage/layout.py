@@ -34,6 +34,16 @@ _LOCK = "lock"
 class Manifest(NamedTuple):
     root: Path
     replay: bool = False
+    folders: tuple[tuple[float | None, ...], ...] = ()
+    """The `FolderId` of the root, after that of any folder that it replaced."""
+    displaced: bool = False
+    """Whether another store was attached to the project in this one's place."""
+
+    def is_usual_for(self, root: Path) -> bool:
+        return self.root == root and not self.displaced
+
+    def is_for_inode(self, status: os.stat_result) -> bool:
+        return bool(self.folders) and self.folders[-1][:2] == (status.st_dev, status.st_ino)
 
 
 def stores_home() -> Path:
@@ -53,13 +63,14 @@ def project_key(root: Path) -> str:
 def default_store_dir(root: Path, *, replay: bool = False) -> Path:
     """Return the directory where a project's store is, or would be created."""
     key = project_key(root) + ("-replay" if replay else "")
-    # The first name is in use if an earlier project at this path has moved and kept its store.
+    # A name is in use if its store was displaced, or belongs to an earlier project at this path that has moved.
     candidates = (stores_home() / (f"{key}-{n}" if n > 1 else key) for n in itertools.count(1))
     try:
-        return next(path for path in candidates if not (manifest := read_manifest(path)) or manifest.root == root)
+        found = next(path for path in candidates if not (it := read_manifest(path)) or it.is_usual_for(root))
     except DamagedManifest as error:
         error.root = root
         raise
+    return found.resolve() if found.is_symlink() else found
 
 
 def read_manifest(store_dir: Path) -> Manifest | None:
@@ -70,7 +81,8 @@ def read_manifest(store_dir: Path) -> Manifest | None:
                 f"The store in {store_dir} has format {data['format']}, and driftctl {__version__} reads up to "
                 f"format {FORMAT}. Upgrade driftctl."
             )
-        return Manifest(Path(data["root"]), data["replay"])
+        folders = tuple(map(tuple, data.get("folders", ())))
+        return Manifest(Path(data["root"]), data["replay"], folders, data.get("displaced", False))
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (ValueError, KeyError, TypeError, RecursionError):
@@ -80,7 +92,7 @@ def read_manifest(store_dir: Path) -> Manifest | None:
 
 
 def write_manifest(store_dir: Path, manifest: Manifest) -> None:
-    data = {"format": FORMAT, "root": str(manifest.root), "replay": manifest.replay}
+    data = {"format": FORMAT, **manifest._asdict(), "root": str(manifest.root)}
     write_atomic(store_dir / MANIFEST, json.dumps(data, indent=2).encode() + b"\n")
 
 
@@ -112,6 +124,8 @@ def delete_check_cache(root: Path, timeout: float) -> None:
 
     if (cache_dir := check_cache_dir(root)).is_dir():
         with locked(cache_dir, timeout):
+            shutil.rmtree(cache_dir, ignore_errors=True)  # NFS keeps the lock's file for as long as it is open.
+        if cache_dir.exists():
             shutil.rmtree(cache_dir)
 
 
@@ -119,19 +133,11 @@ def create_store_dir(store_dir: Path) -> None:
     """Create the store directory, or verify that the existing one holds no unrelated files."""
     store_dir.parent.mkdir(parents=True, exist_ok=True)
     store_dir.mkdir(mode=0o700, exist_ok=True)
-    names = set(os.listdir(store_dir))
+    names = set(os.listdir(store_dir)) - {".DS_Store"}
     has_store_files = MANIFEST in names or {_LOCK, SHADOW} <= names
     if not has_store_files and not all(name == _LOCK or name.startswith(MANIFEST) for name in names):
         raise DriftError(f"{store_dir} holds other files, and is not a store. Give --store a new or empty folder.")
     store_dir.chmod(0o700)
-
-
-def reattach(store_dir: Path, root: Path) -> None:
-    """Point a store at the new root of a project that has moved, so that it is found without --store."""
-    write_manifest(store_dir, Manifest(root))
-    usual = default_store_dir(root)
-    if store_dir.parent == usual.parent and not os.path.lexists(usual):
-        usual.symlink_to(store_dir.name)
 
 
 def remove_manifest(store_dir: Path) -> None:
@@ -148,7 +154,10 @@ def size_of(store_dir: Path) -> int:
 def locked(store_dir: Path, timeout: float, name: str = _LOCK) -> Iterator[None]:
     """Hold an exclusive lock. The kernel releases it when its holder dies, so it is never stale."""
     deadline = time.monotonic() + timeout
-    descriptor = os.open(store_dir / name, os.O_RDONLY | os.O_CREAT, 0o600)
+    try:  # NFS gives an exclusive lock only on a file that is open for writing.
+        descriptor = os.open(store_dir / name, os.O_RDWR | os.O_CREAT, 0o600)
+    except OSError:  # A store that cannot be written can still be verified.
+        descriptor = os.open(store_dir / name, os.O_RDONLY | os.O_CREAT, 0o600)
     try:
         while True:
             try:

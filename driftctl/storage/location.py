@@ -22,6 +22,8 @@ class Location(NamedTuple):
     root: Path
     store: Path
     store_named: bool
+    both_named: bool = False
+    """Whether --repo and --store were both given, which asks for the store to be attached to the project."""
 
     @property
     def store_option(self) -> tuple[str, ...]:
@@ -42,7 +44,9 @@ class Location(NamedTuple):
 
     @property
     def has_store(self) -> bool:
-        return bool(layout.read_manifest(self.store)) and (self.store / layout.SHADOW).is_dir()
+        manifest = layout.read_manifest(self.store)
+        is_ours = manifest is not None and (self.store_named or manifest.is_usual_for(self.root))
+        return is_ours and (self.store / layout.SHADOW).is_dir()
 
     def path(self, argument: str) -> str:
         """Convert a PATH argument to a path relative to the root. The root itself is the empty string."""
@@ -67,7 +71,15 @@ def locate(repo: Path | None = None, named_store: Path | None = None, start: Pat
         raise DriftError(f"{repo} is not a folder. Check --repo.")
     named_root = repo.resolve() if repo else manifest.root if manifest else None
     root = named_root or _nearest_project(start.resolve() if start else _cwd())
-    return Location(root, store_dir or layout.default_store_dir(root), store_named=store_dir is not None)
+    if store_dir:
+        return Location(root, store_dir, store_named=True, both_named=repo is not None)
+    if not os.path.exists(f"{(store_dir := layout.default_store_dir(root))}/{layout.MANIFEST}"):
+        from driftctl.storage.attachment import follow_move
+
+        is_root_known = named_root or os.path.lexists(root / ".git")
+        root = follow_move([root] if is_root_known else [root, *root.parents]) or root
+        store_dir = layout.default_store_dir(root)
+    return Location(root, store_dir, store_named=False)
 
 
 def refuse_wide_root(root: Path) -> None:

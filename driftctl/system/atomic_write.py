@@ -1,10 +1,12 @@
 """Writing files so that a crash leaves the old content or the new."""
 
+import errno
+import fcntl
 import os
 import sys
 from collections.abc import Collection
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,7 +34,7 @@ def write_atomic(
             file.write(content)
             if durable:
                 file.flush()
-                os.fsync(file.fileno())
+                _sync_descriptor(file.fileno())
         temporary.replace(path)
     except BaseException:
         temporary.unlink(missing_ok=True)
@@ -43,11 +45,14 @@ def write_atomic(
 
 def sync_files(paths: Collection[str], within: Path) -> None:
     """Make new files durable, along with their names."""
-    if len(paths) > _MAX_SINGLE_SYNCS:
+    if len(paths) > _MAX_SINGLE_SYNCS and sys.platform == "linux":
         _sync_file_system(within)
     elif paths:
         # A file system can commit concurrent syncs in one journal write.
-        list(_threads(os.getpid()).map(sync, [*paths, *{os.path.dirname(path) for path in paths}, str(within)]))
+        names = [*paths, *{os.path.dirname(path) for path in paths}, str(within)]
+        list(_threads(os.getpid()).map(partial(sync, flush_drive=False), names))
+        if sys.platform == "darwin":  # One flush of the drive's cache covers them all.
+            sync(within)
 
 
 @cache
@@ -58,18 +63,27 @@ def _threads(pid: int) -> "Executor":
     return ThreadPoolExecutor(_SYNC_THREADS)
 
 
-def sync(path: str | Path) -> None:
+def sync(path: str | Path, *, flush_drive: bool = True) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        (_sync_descriptor if flush_drive else os.fsync)(descriptor)
     finally:
         os.close(descriptor)
 
 
+def _sync_descriptor(descriptor: int) -> None:
+    """On macOS, `fsync` leaves the data in the drive's cache. Some file systems there offer nothing stronger."""
+    if command := getattr(fcntl, "F_FULLFSYNC", None):
+        try:
+            fcntl.fcntl(descriptor, command)
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY):
+                raise
+    os.fsync(descriptor)
+
+
 def _sync_file_system(folder: Path) -> None:
-    if sys.platform != "linux":
-        os.sync()
-        return
     import ctypes
 
     descriptor = os.open(folder, os.O_RDONLY)

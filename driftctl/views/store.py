@@ -23,6 +23,7 @@ _MAX_LISTED = 20
 def show_stores(terminal: Terminal, stores: Sequence["StoreInfo"]) -> None:
     for store in stores:
         notes = ["gone" if store.root_exists is False else "", "a replay" if store.replay else "", store.problem]
+        notes.append("displaced" if store.displaced else "")
         remark = f"  ({', '.join(filter(None, notes))})" if any(notes) else ""
         name = str(store.root or "An unknown project")
         terminal.line(f"{size(store.size):>10}  ", (name, "bold"), (remark, "yellow"))
@@ -33,6 +34,8 @@ def show_stores(terminal: Terminal, stores: Sequence["StoreInfo"]) -> None:
     if gone := [it for it in stores if it.root_exists is False]:
         command = command_line(["store", "remove", "--store", str(gone[0].store_dir)])
         terminal.line("To delete one whose project is gone: ", (command, "cyan"))
+        command = command_line(["snapshot", "--store", str(gone[0].store_dir), "--repo", "NEW_PLACE"])
+        terminal.line("To keep it for a project that has moved: ", (command, "cyan"))
 
 
 def store_document(store: "StoreInfo") -> Document:
@@ -41,6 +44,7 @@ def store_document(store: "StoreInfo") -> Document:
         "project": store.root and str(store.root),
         "project_exists": store.root_exists,
         "replay": store.replay,
+        "displaced": store.displaced,
         "size_bytes": store.size,
         "last_step": store.last and store.last.number,
         "last_time": store.last and iso_time(store.last.time),

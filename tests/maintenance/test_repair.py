@@ -163,3 +163,13 @@ def test_repair_leaves_a_sound_store_alone(three):
     before = files_in(three.store / "shadow.git")
     assert three.text("store", "repair") == "Nothing is damaged.\n"
     assert files_in(three.store / "shadow.git") == before
+
+
+def test_a_store_is_a_replay_by_its_steps_and_not_by_its_name(project):
+    project.commit({"a": "1"})
+    for command, name, is_replay in (("snapshot", "bug-replay", False), ("replay", "history", True)):
+        named = ("--store", project.base / name, "--repo", project.root)
+        project.ctl(command, *named)
+        (project.base / name / "store.json").write_text("{")
+        project.ctl("store", "repair", *named)
+        assert project.json("status", *named)["replay"] is is_replay

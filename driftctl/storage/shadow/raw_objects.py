@@ -72,6 +72,13 @@ def has_later_steps(repository: Path) -> bool:
     return any(commit.step.number > BASELINE for commit in Objects(repository).commits())
 
 
+def is_replay(repository: Path) -> bool:
+    """Return whether the steps were replayed from git. Only those record a commit's subject, the baseline too."""
+    objects, tip = Objects(repository), read_branch(repository)
+    commit = (objects.commit(tip) if tip else None) or next(objects.commits(), None)
+    return commit is not None and commit.step.subject is not None
+
+
 class Objects:
     def __init__(self, repository: Path) -> None:
         self.repository = repository

@@ -35,7 +35,7 @@ def estimate_loose(repository: Path) -> int:
 
 
 def packs_in(repository: Path) -> list[Path]:
-    return sorted((repository / "objects/pack").glob("*.pack"))
+    return sorted((repository / "objects/pack").glob("[!.]*.pack"))
 
 
 class Repacker:

@@ -95,6 +95,9 @@ class Shadow:
         found = self._find(treeish, path)
         return found if found and found.mode != _TREE_MODE else None
 
+    def top_level_names(self, treeish: str) -> list[str]:
+        return list(map(decode, _entries(self._rows(treeish))))
+
     def has_path(self, treeish: str, path: str) -> bool:
         """Return whether the tree has a file or a folder at the path."""
         return self._find(treeish, path) is not None
