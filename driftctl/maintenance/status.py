@@ -19,8 +19,8 @@ from driftctl.model.prompts import Spend
 from driftctl.model.steps import Skip, Step
 from driftctl.notify.alerts import delivery, outbox
 from driftctl.notify.otel import export
-from driftctl.project.earlier_stores import move_hints
 from driftctl.project.log import sessions
+from driftctl.project.moves import move_hints
 from driftctl.project.open import open_project
 from driftctl.project.project import Project
 from driftctl.runner.results import Green, last_failure, last_green

@@ -4,18 +4,14 @@ from pathlib import Path
 
 from driftctl import __version__
 from driftctl.config.settings import Settings
-from driftctl.project.earlier_stores import attach_command, move_hints
-from driftctl.storage import attachment, layout
+from driftctl.storage import layout
 from driftctl.storage.database import discard
 from driftctl.storage.index.index import LAYOUT, Index
 from driftctl.storage.journal.journal import Journal
 from driftctl.storage.layout import INDEX, JOURNAL, SHADOW
 from driftctl.storage.location import Location
 from driftctl.storage.shadow import repository
-from driftctl.storage.shadow.raw_objects import read_branch
 from driftctl.system.errors import DamagedDatabase, DriftError
-from driftctl.system.folder_identity import folder_id
-from driftctl.system.paths import command_line
 from driftctl.system.reporter import SILENT, Reporter
 
 
@@ -38,41 +34,21 @@ def prepare_store(location: Location, lock_timeout: float, reporter: Reporter = 
         return
     if location.root.is_relative_to(store_dir):
         raise DriftError(f"The store cannot be {store_dir}, which holds the project. Give --store another folder.")
-    for hint in () if manifest else move_hints(location):
+    from driftctl.project import moves  # Most snapshots have returned by now.
+
+    for hint in () if manifest else moves.move_hints(location):
         reporter.advise(f"This starts a new store. {hint}")
     layout.create_store_dir(store_dir)
     with layout.locked(store_dir, lock_timeout):
         if attaches:
-            reattach(location, reporter)
+            moves.reattach(location, reporter)
         else:
-            _record_folder(location, reporter)
+            moves.record_folder(location, reporter)
         if not (store_dir / SHADOW).is_dir():
             discard(store_dir / INDEX)
             # The journal's labels and costs belong to lost steps, whose numbers are about to be reused.
             discard(store_dir / JOURNAL, keep_as=layout.damaged_journal_path(store_dir))
             repository.create(store_dir / SHADOW)
-
-
-def reattach(location: Location, reporter: Reporter) -> None:
-    for store_dir in attachment.attach(location.store, location.root):
-        if read_branch(store_dir / SHADOW):
-            log = command_line(["log", "--store", str(store_dir)])
-            reporter.warn(f"The steps that were recorded here until now stay in a store of their own. See `{log}`.")
-
-
-def _record_folder(location: Location, reporter: Reporter) -> None:
-    """Note the root's identity in the manifest, so that the project can be recognized after a move."""
-    manifest = layout.read_manifest(location.store) or layout.Manifest(location.root)
-    if manifest.root != location.root:
-        raise DriftError(f"{location.store} now belongs to {manifest.root}. Start driftctl again.")
-    identity = folder_id(location.root)
-    replaced = [it for it in manifest.folders if it[1:] != identity[1:]][-1:]
-    if replaced and identity.born and manifest.folders[-1] in replaced:
-        reporter.advise(
-            f"{location.root} is not the folder that it was at the last step, and goes on with that one's history. "
-            f"If that project has moved, run `{attach_command(location.store, 'NEW_PLACE')}`."
-        )
-    layout.write_manifest(location.store, manifest._replace(folders=(*replaced, identity)))
 
 
 def open_journal(store_dir: Path, reporter: Reporter) -> Journal:

@@ -11,8 +11,7 @@ from driftctl.config.settings import Settings
 from driftctl.model.findings import Finding
 from driftctl.model.steps import State, Step
 from driftctl.project.change_detector import ChangeDetector
-from driftctl.project.earlier_stores import move_hints
-from driftctl.project.prepare import discard_damaged, open_index, open_journal, reattach
+from driftctl.project.prepare import discard_damaged, open_index, open_journal
 from driftctl.project.step_names import resolve_step
 from driftctl.source.renames import pair_renames
 from driftctl.source.source_cache import SourceCache
@@ -39,6 +38,8 @@ def _inode(path: Path) -> int | None:
 
 
 def nothing_recorded(location: Location) -> DriftError:
+    from driftctl.project.moves import move_hints  # A snapshot does not need it.
+
     where = location.store if location.store_named else location.root
     message = f"Nothing is recorded in {where} yet. Start with `driftctl snapshot`."
     if not location.store_named and (replay_dir := layout.default_store_dir(location.root, replay=True)).is_dir():
@@ -70,6 +71,8 @@ class Project:
         with self._lock():
             self.shadow = repository.Shadow(location.store / SHADOW)
             if location.both_named and not manifest.replay and self.root.is_dir() and not manifest.root.exists():
+                from driftctl.project.moves import reattach
+
                 reattach(location, reporter)
             self._open_databases()
             self._opened = self._identities()

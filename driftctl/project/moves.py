@@ -1,17 +1,19 @@
-"""Telling a project of a store that may hold its history from before a move, when that is not certain."""
+"""Reattaching a project that has moved, and telling the user how when the move is not certain."""
 
 import math
 import os
 from contextlib import suppress
 from pathlib import Path
 
-from driftctl.storage.attachment import live_stores
+from driftctl.storage import attachment, layout
 from driftctl.storage.layout import SHADOW, Manifest
 from driftctl.storage.location import Location
+from driftctl.storage.shadow.raw_objects import read_branch
 from driftctl.storage.shadow.repository import Shadow
 from driftctl.system.errors import DriftError
 from driftctl.system.folder_identity import FolderId, folder_id
 from driftctl.system.paths import command_line
+from driftctl.system.reporter import Reporter
 
 _MAX_HINTS = 3
 
@@ -20,12 +22,34 @@ def attach_command(store_dir: Path, root: Path | str) -> str:
     return command_line(["snapshot", "--store", str(store_dir), "--repo", str(root)])
 
 
+def reattach(location: Location, reporter: Reporter) -> None:
+    for store_dir in attachment.attach(location.store, location.root):
+        if read_branch(store_dir / SHADOW):
+            log = command_line(["log", "--store", str(store_dir)])
+            reporter.warn(f"The steps that were recorded here until now stay in a store of their own. See `{log}`.")
+
+
+def record_folder(location: Location, reporter: Reporter) -> None:
+    """Note the root's identity in the manifest, so that the project can be recognized after a move."""
+    manifest = layout.read_manifest(location.store) or layout.Manifest(location.root)
+    if manifest.root != location.root:
+        raise DriftError(f"{location.store} now belongs to {manifest.root}. Start driftctl again.")
+    identity = folder_id(location.root)
+    replaced = [it for it in manifest.folders if it[1:] != identity[1:]][-1:]
+    if replaced and identity.born and manifest.folders[-1] in replaced:
+        reporter.advise(
+            f"{location.root} is not the folder that it was at the last step, and goes on with that one's history. "
+            f"If that project has moved, run `{attach_command(location.store, 'NEW_PLACE')}`."
+        )
+    layout.write_manifest(location.store, manifest._replace(folders=(*replaced, identity)))
+
+
 def move_hints(location: Location, first_step_time: float = math.inf) -> list[str]:
     """Return advice on reattaching each such store, the latest used first."""
     if location.store_named or not location.root.is_dir():
         return []
     root, identity, found = location.root, folder_id(location.root), []
-    for store_dir, manifest in live_stores():
+    for store_dir, manifest in attachment.live_stores():
         is_same_folder = _was_same_folder(manifest, identity)
         if store_dir.is_symlink() or manifest.root == root or not (is_same_folder or _may_have_moved(manifest, root)):
             continue
