@@ -16,6 +16,15 @@ from driftctl.storage.location import Location
 from driftctl.system.errors import DriftError
 
 _is_active = ContextVar("notify_after", default=False)
+_postponed: ContextVar[ExitStack | None] = ContextVar("postponed_senders", default=None)
+
+
+@contextmanager
+def postponed_senders() -> Iterator[None]:
+    """Make each `notify_after` inside this block send when this block ends."""
+    with ExitStack() as on_exit:
+        on_exit.callback(_postponed.reset, _postponed.set(on_exit))
+        yield
 
 
 @contextmanager
@@ -30,7 +39,7 @@ def notify_after(location: Location) -> Iterator[None]:
     with ExitStack() as on_exit:
         on_exit.callback(_is_active.reset, _is_active.set(True))
         with _log_errors(location):
-            _register_senders(location, on_exit)
+            _register_senders(location, _postponed.get() or on_exit)
         yield
 
 

@@ -56,7 +56,8 @@ def watch(
             # Without inotify every poll is a full scan, so sleep long enough to stay mostly idle.
             scan_time = time.monotonic() - started if change_detector.why_scanning else 0
             time.sleep(max(0.02, min(1.0, settings.watch_quiet / _POLLS_PER_QUIET_PERIOD), 4 * scan_time))
-    raise DriftError(f"{location.store if location.root.is_dir() else location.root} is gone, so the watch has ended.")
+    cause = f"{location.store} is gone or was displaced" if location.root.is_dir() else f"{location.root} is gone"
+    raise DriftError(f"{cause}, so the watch has ended.")
 
 
 class Debouncer:

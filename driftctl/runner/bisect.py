@@ -108,7 +108,7 @@ def _current_step(project: Project) -> int:
     """Take a snapshot if possible, and return the last step. The failure may be in edits that are not yet recorded."""
     last = project.last_step()
     manifest = layout.read_manifest(project.location.store)
-    if manifest != layout.Manifest(project.root) or not project.root.is_dir():
+    if not manifest or manifest.replay or manifest.root != project.root or not project.root.is_dir():
         return last
     with project.locked():
         return capture(project, SnapshotOptions(task=current_task(project))).step
