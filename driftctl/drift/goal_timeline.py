@@ -19,6 +19,7 @@ from driftctl.system.errors import UsageError
 from driftctl.system.paths import decode
 from driftctl.text.decoding import read_text
 from driftctl.text.phrases import shortened
+from driftctl.text.redaction import redact, secret_values
 from driftctl.text.similarity import jaccard
 from driftctl.text.words import content_words
 from driftctl.worktree.git.layout import on_disk
@@ -32,7 +33,7 @@ def set_goal(project: Project, text: str | None) -> None:
     if text is not None and not _parse(text.encode(), SET_BY_COMMAND):
         raise UsageError("The goal is empty. Say in a sentence what the work is for.")
     with project.locked(), project.journal.db.transaction():
-        project.journal.set_goal(project.index.steps.last(), text)
+        project.journal.set_goal(project.index.steps.last(), text and redact(text, secret_values(os.environ)))
 
 
 def goal_on_disk(location: Location, settings: Settings) -> Goal | None:
@@ -124,7 +125,8 @@ class GoalTimeline:
 
 @lru_cache(maxsize=256)
 def _parse(raw: bytes, source: str, *, is_from_request: bool = False) -> Goal | None:
-    return parse_goal(read_text(raw), source, is_from_request=is_from_request)
+    """Every goal is redacted here, because goals are quoted in findings, reports and the gate's file."""
+    return parse_goal(redact(read_text(raw)), source, is_from_request=is_from_request)
 
 
 def _may_come_from_pruned_step(project: Project, path: str, before: int) -> bool:

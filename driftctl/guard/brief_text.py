@@ -34,8 +34,8 @@ def brief_lines(brief: Brief) -> list[str]:
 
 def _goal(goal: Goal) -> list[str]:
     parts = {"Scope": goal.scope, "Done when": goal.done_when, "Not part of the task": goal.not_part}
-    lines = [f"From {clip(goal.source, 60)}: {clip(redact(goal.text[:4000]), 600)}"]
-    lines += [f"{name}: {clip(redact('; '.join(values)[:4000]), 220)}" for name, values in parts.items() if values]
+    lines = [f"From {clip(goal.source, 60)}: {clip(goal.text, 600)}"]
+    lines += [f"{name}: {clip('; '.join(values), 220)}" for name, values in parts.items() if values]
     if goal.requirements:
         lines.append(f"Requirements: {sum(it.done for it in goal.requirements):,} of {len(goal.requirements):,} ticked")
     return _fit(lines, _GOAL, len(lines))
@@ -43,7 +43,7 @@ def _goal(goal: Goal) -> list[str]:
 
 def _session(past: PastSession) -> str:
     session = past.session
-    asked = f' was asked "{clip(redact(session.request[:4000]), 140)}", and' if session.request else ""
+    asked = f' was asked "{clip(session.request, 140)}", and' if session.request else ""
     if not past.steps:
         return f"- Session {session.number}{asked} {'took the baseline' if session.last_step else 'changed nothing'}"
     files = _name_list(past.top_paths, past.files, 120)
@@ -65,8 +65,10 @@ def _finding(finding: Finding) -> str:
 def _next(brief: Brief) -> list[str]:
     lines = [f"- The last green step is {green_text(brief.green)}"] if brief.green else []
     lines += [f"- Still failing: {check_text(brief.failing)}"] if brief.failing else []
-    checks = [clip(it, 250) for it in lines] or ["- No check has passed yet. `driftctl run -- COMMAND` records one"]
-    todo = [f"- To do, from {clip(it.source, 30)}: {clip(it.text, 160)}" for it in brief.todo]
+    checks = [clip(redact(it), 250) for it in lines] or [
+        "- No check has passed yet. `driftctl run -- COMMAND` records one"
+    ]
+    todo = [f"- To do, from {clip(it.source, 30)}: {clip(redact(it.text), 160)}" for it in brief.todo]
     return [*_fit(todo, _NEXT - sum(map(_size, checks)), len(todo)), *checks]
 
 

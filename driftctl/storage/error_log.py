@@ -24,10 +24,9 @@ class LoggedError(NamedTuple):
 
 
 def log_error(root: Path, error: BaseException) -> None:
-    # An unexpected error may quote the hook's payload, and so a secret.
-    is_expected = isinstance(error, DriftError | OSError)
-    text = str(error) if is_expected else redact(f"{type(error).__name__}: {error}"[:4000], secret_values(os.environ))
-    message = " ".join(text.split())[:400]
+    text = str(error) if isinstance(error, DriftError | OSError) else f"{type(error).__name__}: {error}"
+    # An error may quote the hook's payload or a setting, and so a secret.
+    message = " ".join(redact(text[:4000], secret_values(os.environ), keep_ids=True).split())[:400]
     for file in _files(root, "log", create=True):
         with suppress(OSError):
             lines = [*_lines(file)[1 - _MAX_ENTRIES :], f"{time.time():.0f} {message}"]

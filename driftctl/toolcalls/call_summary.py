@@ -34,15 +34,20 @@ def summarize_call(use: ToolUse, secrets: Sequence[str] = (), check: CheckRun | 
     outcome = check.outcome if check else Outcome.UNKNOWN
     failed = has_failed(use)
     is_command = command_of(use.tool, use.input) is not None
-    only_reads = is_command and is_read_only(use)
-    effects = Effects() if only_reads else effects_of(use.tool, use.input, failed=failed)
-    input_start = redacted_start(input_text(use.tool, use.input), secrets)
-    is_edit = effects.written and not is_command
+    only_reads = is_read_only(use)
+    effects = Effects() if only_reads and is_command else effects_of(use.tool, use.input, failed=failed)
+    input_start = excerpts.start_of(input_text(use.tool, use.input))
+    if only_reads and not failed and not any(it in input_start for it in secrets):
+        input_excerpt = input_start  # It is not stored, and seldom quoted, so `describe_call` redacts it.
+    else:
+        input_start = redacted_start(input_start, secrets)
+        is_edit = effects.written and not is_command
+        input_excerpt = first_part(redacted_start(" ".join(effects.written), secrets) if is_edit else input_start)
     return CallSummary(
         tool=first_part(use.tool),
         key=call_key(use.tool, use.input),
         result=result,
-        input_excerpt=first_part(redacted_start(" ".join(effects.written), secrets) if is_edit else input_start),
+        input_excerpt=input_excerpt,
         result_excerpt=excerpts.last_part(text, secrets) if failed or (is_command and not only_reads) else "",
         failed=failed,
         cancelled=use.cancelled,

@@ -17,14 +17,21 @@ _MASKED_SPAN = 1 << 18
 """Characters at each end of a result. Between them every digit is dropped, which is a hundred times faster."""
 _ESCAPE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\(B)"
 _MASK = "\x01"
+# A pattern is compiled and run only if the text, in lower case, has one of the strings before it.
 _VOLATILE = (
-    r"""(?:(?<![\w.])(?:/private)?/(?:tmp|var/folders|var/tmp)/|\\Temp\\)[^\s:'"(),]+|\btmp\w{8}\b""",
-    r"(?i)\b(?:p?pid|pgid|process(?: id)?)\"?[ =:]{0,3}\d+",
-    r"\(node:\d+\)|==\d+==|\b0x[0-9a-fA-F]{6,}",
-    r"(?m)^Chunk ID: \w+",
-    r"(?i)(?:duration|elapsed|timestamp)\w{0,12}\"?[ =:]{1,3}\d[\d.]*+(?![-:])",
-    r"(?<!\d)(?:\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,]*|(?<![\w:])\d\d?:\d\d(?::\d\d[\d.,]*|\.\d+| ?[AP]M))",
-    r"(?<![\w.])(?:\d+[hm] ?){0,2}\d+(?:\.\d+)? ?(?:[mµμun]?s|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?)\b",
+    (
+        ("tmp", "/var/folders/", "\\temp\\"),
+        r"""(?:(?<![\w.])(?:/private)?/(?:tmp|var/folders|var/tmp)/|\\Temp\\)[^\s:'"(),]+|\btmp\w{8}\b""",
+    ),
+    (("pid", "pgid", "process"), r"(?i)\b(?:p?pid|pgid|process(?: id)?)\"?[ =:]{0,3}\d+"),
+    (("(node:", "==", "0x"), r"\(node:\d+\)|==\d+==|\b0x[0-9a-fA-F]{6,}"),
+    (("chunk id: ",), r"(?m)^Chunk ID: \w+"),
+    (("duration", "elapsed", "timestamp"), r"(?i)(?:duration|elapsed|timestamp)\w{0,12}\"?[ =:]{1,3}\d[\d.]*+(?![-:])"),
+    (
+        [f":{it}" for it in range(10)],
+        r"(?<!\d)(?:\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,]*|(?<![\w:])\d\d?:\d\d(?::\d\d[\d.,]*|\.\d+| ?[AP]M))",
+    ),
+    ("0123456789", r"(?<![\w.])(?:\d+[hm] ?){0,2}\d+(?:\.\d+)? ?(?:[mµμun]?s|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?)\b"),
 )
 
 
@@ -57,8 +64,10 @@ def mask_volatile(text: str) -> str:
         tail = text.find("\n", -_MASKED_SPAN, -1) + 1 or len(text) - _MASKED_SPAN
         middle = _encode(text[head:tail]).translate(None, b"0123456789")
         return f"{mask_volatile(text[:head])}\n{sha256(middle).hexdigest()}\n{mask_volatile(text[tail:])}"
-    for pattern in _VOLATILE:
-        text = re.sub(pattern, _MASK, text)
+    lower = text.lower()
+    for markers, pattern in _VOLATILE:
+        if any(it in lower for it in markers):
+            text = re.sub(pattern, _MASK, text)
     return text
 
 
@@ -67,8 +76,12 @@ def result_lines(masked_text: str) -> list[str]:
     return sorted(filter(None, map(str.rstrip, masked_text.split("\n"))))
 
 
+def start_of(text: str) -> str:
+    return text[:_REDACTED_SPAN]
+
+
 def redacted_start(text: str, secrets: Sequence[str] = ()) -> str:
-    return redact(text[:_REDACTED_SPAN], secrets)
+    return redact(start_of(text), secrets)
 
 
 def first_part(redacted: str) -> str:

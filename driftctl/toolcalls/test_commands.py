@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from driftctl.model.calls import Outcome
+from driftctl.text.redaction import may_be_redacted_from
 from driftctl.toolcalls.effects import effects_of_command, is_writer
 from driftctl.toolcalls.excerpts import digest
 from driftctl.toolcalls.shell_parser import Script, Stage, Words, parse, program
@@ -149,10 +150,11 @@ def _find_spans(stages: Sequence[Stage], declared: Sequence[DeclaredTest]) -> It
 
 
 def _matches(declared: DeclaredTest, stages: Sequence[Stage]) -> bool:
-    def shape(chain: Sequence[Stage]) -> tuple[list[Words], list[str]]:
-        return [_normalize(it.words) for it in chain], [it.then for it in chain[:-1]]
+    def shape(chain: Sequence[Stage]) -> list[str]:
+        return [word for it in chain for word in (*_normalize(it.words), f"\0{it.then}")][:-1]
 
-    return shape(declared) == shape(stages)
+    wanted, given = shape(declared), shape(stages)
+    return len(wanted) == len(given) and all(map(may_be_redacted_from, wanted, given))
 
 
 def _normalize(words: Words) -> Words:

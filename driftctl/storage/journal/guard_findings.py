@@ -4,6 +4,7 @@ import json
 
 from driftctl.model.findings import Finding
 from driftctl.storage.database import Database
+from driftctl.text.redaction import redact
 
 SCHEMA = """
 CREATE TABLE guard_findings (
@@ -33,4 +34,7 @@ class GuardFindings:
         rows = self._db.rows(
             f"SELECT {_IS_OPEN}, facts, usd FROM guard_findings AS it WHERE step >= ? ORDER BY step, position", step
         )
-        return [finding_from_row(is_open, data | {"cost_usd": usd}) for is_open, data, usd in rows]
+        return [  # The release that stored a message may have known fewer forms of secret.
+            finding_from_row(is_open, data | {"cost_usd": usd, "message": redact(data["message"])})
+            for is_open, data, usd in rows
+        ]

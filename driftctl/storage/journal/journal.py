@@ -11,6 +11,7 @@ from driftctl.model.prompts import Request, Spend
 from driftctl.storage.database import BUSY_TIMEOUT, Database
 from driftctl.storage.journal import calls, guard_findings, runs, token_usage
 from driftctl.storage.layout import JOURNAL
+from driftctl.text.redaction import redact, redact_name
 
 _SCHEMA = """
 CREATE TABLE sessions (
@@ -99,24 +100,26 @@ class Journal:
         return [Request(number, session, step, text, bool(opens)) for number, session, step, text, opens in rows]
 
     def opening_request(self, session: int) -> str | None:
+        """Return a session's first request. It is redacted again, because an older release may have stored it."""
         text: str | None = self.db.value("SELECT text FROM requests WHERE session = ? ORDER BY id LIMIT 1", session)
-        return text
+        return text and redact(text)
 
     def last_request_number(self) -> int:
         return self.db.value("SELECT max(id) FROM requests") or 0
 
     def add_label(self, step: int, label: str) -> None:
-        self.db.run("INSERT INTO labels VALUES (NULL, ?, ?)", step, label)
+        self.db.run("INSERT INTO labels VALUES (NULL, ?, ?)", step, redact_name(label))
 
     def step_with_label(self, label: str) -> int | None:
         """Return the step that was most recently given this label."""
-        step: int | None = self.db.value("SELECT step FROM labels WHERE label = ? ORDER BY id DESC LIMIT 1", label)
-        return step
+        wanted = redact_name(label)
+        sql = "SELECT step, label FROM labels ORDER BY id DESC"
+        return next((step for step, it in self.db.rows(sql) if redact_name(it) == wanted), None)
 
     def labels(self) -> dict[int, list[str]]:
         by_step = defaultdict(list)
         for step, label in self.db.rows("SELECT step, label FROM labels GROUP BY 1, 2 ORDER BY max(id)"):
-            by_step[step].append(label)
+            by_step[step].append(redact_name(label))
         return dict(by_step)
 
     def add_spend(self, task: str | None, time: float, spend: Spend) -> None:
