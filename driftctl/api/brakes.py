@@ -17,6 +17,7 @@ from driftctl.api.tasks import Task
 from driftctl.guard.brake.named_brake import NamedBrake
 from driftctl.model.runs import Measure
 from driftctl.system.errors import UsageError
+from driftctl.text.redaction import redact_name
 
 F = TypeVar("F", bound=Callable[..., Any])
 _MAX_TASK_NAME = 200
@@ -109,7 +110,7 @@ def brake(name: str = "default", *, budget: int | None = None, ask: Callable[[st
 
 
 def _stored_name(name: str) -> str:
-    """Hash a task name that may be a whole prompt, so that the prompt is not stored."""
-    if len(name) <= _MAX_TASK_NAME and not any(map(str.isspace, name)):
+    """Hash a task name that may be a whole prompt or hold a secret, so that it is not stored."""
+    if len(name) <= _MAX_TASK_NAME and not any(map(str.isspace, name)) and redact_name(name) == name:
         return name
     return sha256(name.encode(errors="replace")).hexdigest()[:16]

@@ -22,6 +22,7 @@ from driftctl.record.snapshot import SnapshotOptions, take_snapshot
 from driftctl.storage.location import OpenMode, locate
 from driftctl.system.errors import DriftError, UsageError, retry_once
 from driftctl.text.decoding import well_formed
+from driftctl.text.redaction import redact_name
 from driftctl.text.suggestions import did_you_mean
 from driftctl.views import json
 
@@ -64,7 +65,7 @@ class Project:
         if not all(it is None or (math.isfinite(it) and 0 <= it < 1e15) for it in (cost, tokens)):
             raise UsageError(f"cost and tokens must be numbers from 0 up, not {cost!r} and {tokens!r}.")
         label, task, request, actor = (it and well_formed(it) for it in (label, task or None, request, actor))
-        options = SnapshotOptions(label, task, request, actor, Spend(cost, tokens))
+        options = SnapshotOptions(label, task and redact_name(task), request, actor, Spend(cost, tokens))
         snapshot = self._run(lambda project: take_snapshot(project, options), OpenMode.CREATE)
         return results.Snapshot(
             step=snapshot.step,

@@ -12,6 +12,7 @@ from driftctl.cli.invocation import Invocation
 from driftctl.model.findings import Kind, Severity
 from driftctl.system.errors import DriftError
 from driftctl.text.decoding import well_formed
+from driftctl.text.redaction import redact_name
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -114,7 +115,13 @@ TEXT, STEP, TIME, DOLLARS = _Text(), _Step(), _Time(), _Dollars()
 PATH = click.Path(readable=False)
 COUNT = _Count()
 session_option = click.option("--session", type=COUNT, metavar="N", help="Show only this session.")
-task_option = click.option("--task", type=TEXT, metavar="ID", help="Name the conversation that this work belongs to.")
+task_option = click.option(
+    "--task",
+    type=TEXT,
+    metavar="ID",
+    callback=lambda _context, _option, name: name and redact_name(name),
+    help="Name the conversation that this work belongs to.",
+)
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would change, without changing anything.")
 
 

@@ -15,6 +15,7 @@ from driftctl.storage.location import Location
 from driftctl.system import atomic_write
 from driftctl.system.errors import DriftError
 from driftctl.system.reporter import Reporter
+from driftctl.text.redaction import redact
 
 if TYPE_CHECKING:
     from driftctl.project.project import Project
@@ -66,7 +67,8 @@ def arm(project: "Project", session: int | None) -> None:
     text, done_when = (messages.whole_goal(goal), list(goal.done_when)) if goal else ("", [])
     with project.locked():
         current = guard_state.read(project.location)
-        current.gates[session or WHOLE_PROJECT] = Gate(text, done_when, list(project.settings.checks_commands))
+        commands = list(map(redact, project.settings.checks_commands))
+        current.gates[session or WHOLE_PROJECT] = Gate(text, done_when, commands)
         guard_state.write(project.location, current)
 
 

@@ -90,7 +90,7 @@ class Run(NamedTuple):
 
 
 class CallSummary(NamedTuple):
-    """The parts of a call and its result that the rules need. They are safe to store."""
+    """The parts of a call and its result that the rules need. All but `input_excerpt` are safe to store."""
 
     tool: str
     key: str | None
@@ -98,7 +98,7 @@ class CallSummary(NamedTuple):
     result: str
     """A digest of the result."""
     input_excerpt: str = ""
-    """For an edit, only the file names."""
+    """For an edit, only the file names. For a read-only call that succeeded, it is not yet redacted."""
     result_excerpt: str = ""
     """Kept only for a failure or a command that may write. Other results may hold the content of any file."""
     failed: bool = False

@@ -46,12 +46,13 @@ def sessions(project: Project, only: int | None = None) -> list[Session]:
     """Return the sessions. Each step names its session, so they are known even if the journal is lost."""
     project.last_step()
     spans, tasks = project.index.steps.session_spans(), project.journal.tasks()
-    requests = {it.session: it.text for it in project.journal.requests() if it.opens_session and it.text}
     numbers = sorted(spans.keys() | tasks.keys())
     if only is not None and only not in numbers:
         if 0 < only < numbers[-1]:
             raise DriftError(f"Session {only} was pruned. `driftctl drift` lists those that are kept.")
         raise DriftError(f"There is no session {only}: the sessions run from {numbers[0]} to {numbers[-1]}.")
     return [
-        Session(n, tasks.get(n), requests.get(n), *spans.get(n, (None, None))) for n in numbers if only in (None, n)
+        Session(n, tasks.get(n), project.journal.opening_request(n) or None, *spans.get(n, (None, None)))
+        for n in numbers
+        if only in (None, n)
     ]

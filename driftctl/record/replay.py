@@ -23,6 +23,7 @@ from driftctl.system import git
 from driftctl.system.errors import DriftError
 from driftctl.system.reporter import Reporter
 from driftctl.text.private_keys import is_private_key
+from driftctl.text.redaction import redact
 from driftctl.worktree.git import commits, git_crypt
 
 
@@ -108,7 +109,7 @@ def _copy_commits(
                 cause=Cause.BASELINE if number == BASELINE else Cause.REPLAY,
                 actor=commit.author,
                 head=commit.id,
-                subject=commit.subject,
+                subject=redact(commit.subject, keep_ids=True),
                 umask=0o022 if number == BASELINE else None,
                 skipped=skip_changes,
             )

@@ -20,7 +20,7 @@ from driftctl.project.step_names import STEP_NAME
 from driftctl.project.unstored_files import files_that_existed, timed_scan
 from driftctl.system.errors import UsageError
 from driftctl.system.paths import is_within
-from driftctl.text.redaction import redact, secret_values
+from driftctl.text.redaction import redact, redact_name, secret_values
 from driftctl.worktree.git import reflog
 
 _ACTIVITY_RESOLUTION = 0.002
@@ -106,8 +106,8 @@ def _capture(project: Project, options: SnapshotOptions, last_scan: int) -> Snap
         number += 1
         is_outside = follows_idle and bool(options.request or options.actor == "user")
         existed = tuple(files_that_existed(project, changes, previous.skipped, last_scan)) if number > BASELINE else ()
-        cause = Cause.OUTSIDE if is_outside else Cause.EDIT
-        step = Step(number, session, now, cause, options.actor, head, existed=existed)
+        cause, actor = Cause.OUTSIDE if is_outside else Cause.EDIT, options.actor and redact_name(options.actor)
+        step = Step(number, session, now, cause, actor, head, existed=existed)
         if options.attempt:
             index.db.put("attempt", [options.attempt, number])
         publish(project, _attribute_to_git(project, step, candidates, changes), previous, scan.state)

@@ -6,6 +6,8 @@ from functools import lru_cache
 
 import Stemmer
 
+from driftctl.text.redaction import MASK
+
 NAME = re.compile(r"[^\W\d]\w*")
 _WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[\d_]+")
 _CJK_RUN = re.compile("([\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+)")
@@ -49,7 +51,7 @@ def count_stems(text: str) -> Counter[str]:
 def content_words(text: str) -> dict[str, str]:
     """Map each stem in the text, except for stop words, to the first word that it came from."""
     found: dict[str, str] = {}
-    for name in NAME.findall(text):
+    for name in NAME.findall(text.replace(MASK, " ")):
         stems = stems_of_name(name)
         words = [part.lower() for part in _WORD_BOUNDARY.split(name) if len(part) > 1]
         for stem, word in zip(stems, words if len(words) == len(stems) else stems, strict=True):

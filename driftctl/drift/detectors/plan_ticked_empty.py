@@ -11,6 +11,7 @@ from driftctl.model.steps import BASELINE
 from driftctl.text.decoding import read_text
 from driftctl.text.markdown import checklist
 from driftctl.text.phrases import shortened
+from driftctl.text.redaction import redact
 from driftctl.text.words import content_words, count_stems
 
 _MAX_STEPS = 200
@@ -29,7 +30,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
                     Kind.PLAN_TICKED_EMPTY,
                     Severity.WARNING,
                     change.number,
-                    f'"{shortened(item, 80)}" is ticked in {file.path}, '
+                    f'"{shortened(redact(item), 80)}" is ticked in {file.path}, '
                     f"with no other file changed since {history.references.step(since)}",
                     history.references.diff(since, change.number),
                     path=file.path,

@@ -8,6 +8,7 @@ from driftctl.model.findings import Finding, Kind, Severity
 from driftctl.model.prompts import Request
 from driftctl.model.step_references import StepReferences
 from driftctl.text.phrases import shortened
+from driftctl.text.redaction import redact
 from driftctl.text.similarity import jaccard
 from driftctl.text.words import content_words
 
@@ -35,7 +36,8 @@ def detect(
                 Kind.REQUEST_REPEATED,
                 Severity.WARNING,
                 request.step,
-                f'session {request.session} asks for what session {old.session} was asked: "{shortened(old.text)}"',
+                f"session {request.session} asks for what session {old.session} was asked: "
+                f'"{shortened(redact(old.text))}"',
                 StepReferences().diff(old.step, request.step) if old.step < request.step else ("log",),
                 related_steps=(first,),
                 mark=str(request.session),

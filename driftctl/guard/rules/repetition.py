@@ -6,6 +6,7 @@ from driftctl.model.calls import CallSummary
 from driftctl.text.phrases import shortened
 from driftctl.text.similarity import sampled_jaccard
 from driftctl.toolcalls.call_summary import WORD_SAMPLE
+from driftctl.toolcalls.excerpts import first_part, redacted_start
 from driftctl.toolcalls.tool_input import is_shell
 
 
@@ -18,8 +19,8 @@ def _no_change(window: CallWindow) -> str:
 
 
 def describe_call(call: CallSummary) -> str:
-    is_command = call.input_excerpt and is_shell(call.tool)
-    return quote(call.input_excerpt if is_command else f"{call.tool} {call.input_excerpt}")
+    excerpt = first_part(redacted_start(call.input_excerpt))
+    return quote(excerpt if excerpt and is_shell(call.tool) else f"{call.tool} {excerpt}")
 
 
 def with_error(message: str, call: CallSummary) -> str:

@@ -8,6 +8,7 @@ from driftctl.model.agent_events import Agent
 from driftctl.model.calls import Message, ToolUse
 from driftctl.model.llm_messages import PROXY, LlmRequest
 from driftctl.text.json_fields import Record, parse_json, record, records, string, texts
+from driftctl.text.redaction import redact_name
 from driftctl.transcripts.entries import Entry, Prompt, ToolCall, ToolResult
 from driftctl.transcripts.llm_api import anthropic_messages, openai_chat, openai_responses
 from driftctl.transcripts.llm_api.histories import history_messages, pair_results
@@ -112,7 +113,7 @@ def _identify_agent(headers: Mapping[str, str], fallback: str) -> Agent:
     session = next(filter(None, map(headers.get, _SESSION_HEADERS)), "")
     thread = headers.get(_CODEX_THREAD, "") if session else ""
     subagent = headers.get(_CLAUDE_AGENT) or ("" if thread == session else thread)
-    task = headers.get(_TASK_HEADER) or session or fallback
+    task = redact_name(headers.get(_TASK_HEADER, "")) or session or fallback
     return Agent(PROXY, string(task[:_MAX_NAME_LENGTH]), string(subagent[:_MAX_NAME_LENGTH]))
 
 
