@@ -14,7 +14,7 @@ from driftctl.guard.brake import limits
 from driftctl.model.agent_events import Actor, Agent, Event
 from driftctl.model.calls import RuleHit
 from driftctl.model.findings import Finding
-from driftctl.model.runs import LastSnapshot, Limit, RunRow
+from driftctl.model.runs import MAX_WRITE_SECONDS, LastSnapshot, Limit, RunRow
 from driftctl.storage import error_log, guard_state
 from driftctl.storage.guard_state import Mode
 from driftctl.storage.journal.journal import Journal, open_journal
@@ -31,8 +31,6 @@ if TYPE_CHECKING:
     from driftctl.record.snapshot import Snapshot
 
 _MAX_REQUEST = 4000
-_MAX_WRITE_SECONDS = 600
-"""How long an unfinished call counts as writing. A client that is killed never reports the end of its call."""
 _AFTER_ERROR_SECONDS, _AFTER_ERROR_TIMEOUT = 60, 0.25
 """For a while after an error the lock timeout is short, so that a store that stays locked does not slow every call."""
 
@@ -155,7 +153,7 @@ class EventContext(ExitStack):
         return bool(latest)
 
     def writing_tasks(self) -> set[str]:
-        return self.journal.runs.writing_tasks(self.now - _MAX_WRITE_SECONDS)
+        return self.journal.runs.writing_tasks(self.now - MAX_WRITE_SECONDS)
 
     def snapshot(self, *, after_write: bool = False, request: str | None = None, thorough: bool = False) -> "Snapshot":
         """Record a step. Its changes belong to the tasks that are writing, or to the user if none is."""

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from driftctl.model.agent_events import Actor
+from driftctl.model.runs import MAX_WRITE_SECONDS
 from driftctl.model.steps import Cause, State, differences
 from driftctl.project.project import Project
 from driftctl.system import git
-
-_MAX_CALL_SECONDS = 600
 
 
 class HeadMove(NamedTuple):
@@ -25,7 +24,7 @@ def own_edits_since(project: Project, target: int, current: State) -> set[str]:
         if step.cause is Cause.OUTSIDE or (step.cause is Cause.EDIT and step.actor == Actor.USER):
             changed = {path for it in step_table.changes(step.number) for path in (it.path, it.old_path)}
             paths |= changed - set(step.by_git)
-    if not project.journal.runs.writing_tasks(time.time() - _MAX_CALL_SECONDS):
+    if not project.journal.runs.writing_tasks(time.time() - MAX_WRITE_SECONDS):
         paths.update(it.path for it in differences(step_table.files()[0], current.files))
     return paths
 

@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 
 from driftctl.model.agent_events import Agent, Ending
 
+MAX_WRITE_SECONDS = 600
+"""How long an unfinished call counts as writing. A client that is killed never reports the end of its call."""
+
 
 class Measure(StrEnum):
     CALLS = "calls"

@@ -45,7 +45,11 @@ def files_that_existed(
         status = stat_or_none(path, follow_symlinks=False) if change.after and change.path not in skipped else None
         # A stored path gets such a file only by a move, which keeps the mtime.
         may_be_old = status and (not change.before or (change.alters_content and status.st_mtime_ns < since))
-        if status and may_be_old and birth_time_ns(bytes(path), status) < since:
+        if (
+            status
+            and may_be_old
+            and (birth_time_ns(path, status) or min(status.st_mtime_ns, status.st_ctime_ns)) < since
+        ):
             old[change] = status.st_ino
     if not old:
         return []

@@ -1,12 +1,9 @@
 """Recognizing a folder after it is renamed or moved within its file system."""
 
 import os
-import struct
-import sys
 from typing import NamedTuple
 
-_AT_FDCWD, _STATX_BTIME, _STATX_SIZE = -100, 0x800, 256
-_MASK_AND_BTIME = struct.Struct("=I76xqI")
+from driftctl.system.birth_time import birth_time_ns
 
 
 class FolderId(NamedTuple):
@@ -18,15 +15,5 @@ class FolderId(NamedTuple):
 
 def folder_id(folder: os.PathLike[str]) -> FolderId:
     status = os.stat(folder)
-    born = _linux_birth_time(folder) if sys.platform == "linux" else getattr(status, "st_birthtime", None)
-    return FolderId(status.st_dev, status.st_ino, born if born and born > 0 else None)
-
-
-def _linux_birth_time(folder: os.PathLike[str]) -> float | None:
-    import ctypes  # Python has no statx.
-
-    statx, result = getattr(ctypes.CDLL(None), "statx", None), ctypes.create_string_buffer(_STATX_SIZE)
-    if not statx or statx(_AT_FDCWD, os.fsencode(folder), 0, _STATX_BTIME, result):
-        return None
-    mask, seconds, nanoseconds = _MASK_AND_BTIME.unpack_from(result)
-    return seconds + nanoseconds / 1e9 if mask & _STATX_BTIME else None
+    born = birth_time_ns(folder, status)
+    return FolderId(status.st_dev, status.st_ino, born and born / 1e9)

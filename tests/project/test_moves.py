@@ -100,7 +100,7 @@ def test_the_same_inode_is_not_enough(recorded, born):
     manifest["folders"][0][2] = born
     (recorded.first_store / "store.json").write_text(json.dumps(manifest))
     move(recorded)
-    prepare = None if born else lambda: setattr(folder_identity, "_linux_birth_time", lambda folder: None)
+    prepare = None if born else lambda: setattr(folder_identity, "birth_time_ns", lambda *_: None)
     assert "Nothing is recorded" in recorded.error("log", prepare=prepare)
 
 
