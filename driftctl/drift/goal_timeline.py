@@ -5,7 +5,7 @@ from bisect import bisect_right
 from functools import cache, cached_property, lru_cache
 from itertools import takewhile
 
-from driftctl.config.exclusions import Exclusions
+from driftctl.config.exclusions import Exclusions, is_secret_unless_tracked
 from driftctl.config.settings import Settings
 from driftctl.drift.detectors import out_of_scope
 from driftctl.drift.goal.parse import parse_goal
@@ -46,7 +46,8 @@ def goal_on_disk(location: Location, settings: Settings) -> Goal | None:
         # The project's own settings name this file, so it may point at a secret, which must not be read.
         if not file.is_file() or not file.is_relative_to(root):
             continue
-        if not Exclusions(settings.secrets_patterns).reason(str(file.relative_to(root)), 0):
+        path = str(file.relative_to(root))
+        if not Exclusions(settings.secrets_patterns).reason(path, 0) and not is_secret_unless_tracked(path):
             with file.open("rb") as opened:
                 if goal := _parse(opened.read(_MAX_FILE_BYTES), name):
                     return goal
