@@ -10,12 +10,13 @@ from driftctl.history.function_lookup import FunctionInFile, find_function, pars
 from driftctl.history.function_selector import FunctionSelector
 from driftctl.history.restore import Restoration, write_edits
 from driftctl.history.trace import history_of
-from driftctl.model.source import FileKind, Function
+from driftctl.model.source import FileKind, Function, FunctionLocation
 from driftctl.model.steps import LINK, Change, Entry, State, Status
 from driftctl.project.project import Project
 from driftctl.project.scan import unrecorded_changes
 from driftctl.source.editing.missing_imports import Import, missing_functions, missing_imports
 from driftctl.source.function_diff import compare_functions
+from driftctl.source.function_similarity import is_later_version
 from driftctl.source.moved_lines import file_changes
 from driftctl.source.source_cache import FileVersion
 from driftctl.system.errors import DriftError
@@ -31,9 +32,9 @@ class FunctionRestoration:
     restoration: Restoration
     function: Function
     """The function as it is after the restore."""
-    replaced: Function | None
-    unreplaced: Function | None
-    """The function that it had become, if that could not be replaced."""
+    replaced: FunctionLocation | None
+    kept: Function | None
+    """The function that the history links it to, if that was not replaced."""
     rebuilt: Sequence[str]
     missing_imports: Sequence[Import]
     missing_functions: Sequence[str]
@@ -42,7 +43,9 @@ class FunctionRestoration:
 def restore_function(
     project: Project, name: str, selectors: Sequence[FunctionSelector], *, dry_run: bool = False
 ) -> FunctionRestoration:
-    from driftctl.source.editing.replace_function import encode_like, preamble, put_function  # It loads tree-sitter.
+    # These load tree-sitter.
+    from driftctl.source.editing.encodings import apply_edit, encode_like, transcode
+    from driftctl.source.editing.replace_function import preamble, put_function
 
     catch_up(project)
     with project.locked():
@@ -50,13 +53,16 @@ def restore_function(
         found = find_function(project, step, selectors)
         old, function = found.version, found.function
         current, unrecorded = unrecorded_changes(project)
-        path, successor = FunctionLocator(project, step, found, current, unrecorded).destination()
+        locator = FunctionLocator(project, step, found, current, unrecorded)
+        path, successor = locator.destination()
         entry = current.files.get(path)
         new = _parse_for_edit(project, path, entry) if entry else FileVersion(path, "", preamble(old), FileKind.CODE)
+        content = project.shadow.read(entry.blob) if entry else encode_like(new.raw, project.shadow.read(old.blob))
         by_key = {_function_key(it): it for it in new.outline.functions}
-        existing = by_key.get(_function_key(successor)) if successor else None
-        result = put_function(old, function, new, existing)
-        blob = project.shadow.write_blob(encode_like(result.version.raw, project.shadow.read(new.blob or old.blob)))
+        existing = by_key.get(_function_key(successor)) if successor and not locator.was_removed() else None
+        recoded = transcode(old, function, new, content)
+        result = put_function(recoded, recoded.outline.functions[old.outline.functions.index(function)], new, existing)
+        blob = project.shadow.write_blob(apply_edit(content, new.raw, result.version.raw))
         source = project.state(step)
         stale = {path: source.skipped[old.path]} if old.path in source.skipped else {}
         target = replace(current if entry else source, skipped=stale)
@@ -64,11 +70,13 @@ def restore_function(
         restoration = write_edits(project, step, current, target, wanted, dry_run=dry_run)
     if restoration.step:
         analyze_with_deadline(project)
+    gone = result.replaced
+    is_replaced = gone and successor and (gone.path, gone.start_line) == (successor.path, successor.start_line)
     return FunctionRestoration(
         restoration,
         result.function,
         result.replaced,
-        None if existing and result.replaced is existing else successor,
+        None if is_replaced else successor,
         result.rebuilt,
         missing_imports(old, function, result.version),
         missing_functions(old, function, result.version),
@@ -95,15 +103,23 @@ class FunctionLocator:
         functions = self._project.sources.of(path, entry).outline.functions if entry else ()
         successor = self._successor(function)
         is_in_place = (function.qualified, function.parameters) in [(it.qualified, it.parameters) for it in functions]
-        if successor and not is_in_place and bool(successor.container) == bool(function.container):
+        is_moved = successor and not is_in_place and is_later_version(function, successor)
+        if successor and is_moved and bool(successor.container) == bool(function.container):
             return successor.path, successor
         if function.container and not any(it.container == function.container for it in functions):
             siblings = [it for it in self._old.outline.functions if it.container == function.container]
-            successors = [it for it in map(self._successor, siblings[:_MAX_SIBLINGS]) if it and it.container]
+            pairs = [(it, self._successor(it)) for it in siblings[:_MAX_SIBLINGS]]
+            successors = [now for was, now in pairs if now and now.container and is_later_version(was, now)]
             name = function.container.rpartition(".")[2]
             if successors and not (entry and name in self._declared_names(path, entry)):
                 path = Counter(it.path for it in successors).most_common(1)[0][0]
         return (path if path in self._current.files else function.path), successor
+
+    def was_removed(self) -> bool:
+        """Return whether the function was gone at some step since, so that only a likeness links it to today's."""
+        history = history_of(self._project, self._step, self._function, self._old.outline.functions)
+        events = history.events if history else ()
+        return any(it.step > self._step and not it.after for it in events)
 
     def _declared_names(self, path: str, entry: Entry) -> set[str]:
         """Return the names in a file, without those that it imports."""

@@ -10,6 +10,7 @@ from driftctl.model.steps import Skip
 from driftctl.project.log import unknown_path
 from driftctl.project.project import Project
 from driftctl.system.errors import DriftError
+from driftctl.text.decoding import as_utf8
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,14 @@ def show_file(project: Project, name: str, path: str) -> FileAtStep:
 
 def show_function(project: Project, name: str, selectors: Sequence[FunctionSelector]) -> tuple[FileAtStep, Function]:
     # These load tree-sitter, which showing or restoring a whole file does not need.
-    from driftctl.source.editing.replace_function import encode_like
+    from driftctl.source.editing.encodings import encode_like
     from driftctl.source.editing.syntax_members import excerpt
 
     step = project.step_named(name)
     found = find_function(project, step, selectors)
-    content, whole = excerpt(found.version, found.function), project.shadow.read(found.version.blob)
-    if not whole.endswith(found.version.raw):  # The file is in UTF-16.
+    whole = project.shadow.read(found.version.blob)
+    content = (text := as_utf8(whole))[excerpt(found.version, found.function)]
+    if not whole.endswith(text):  # The file is in UTF-16.
         content = encode_like(content, whole)
     path = found.function.path
     return FileAtStep(step, path, content, project.index.steps.skipped(step).get(path)), found.function

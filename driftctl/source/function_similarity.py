@@ -14,6 +14,11 @@ Scope = tuple[str, str]
 
 MIN_BODY_TOKENS = 8
 """Bodies of fewer tokens, such as `return None`, are often equal by chance."""
+RELATED, CLOSE = 0.5, 0.8
+"""The share of their words that two bodies have in common after an ordinary edit, and after a small one."""
+_MIN_TOKENS_TO_DIFFER = 25
+"""Shorter functions that differ in one word, such as `min` and `max`, are often two functions."""
+_COMMON_WORDS = frozenset({"return", "self", "this", "if", "else", "for", "in", "new", "let", "const", "var"})
 _MAX_CANDIDATES = 8
 _MAX_FUNCTIONS_PER_FEATURE = 40
 """A feature that more functions share is ignored, which keeps matching close to linear."""
@@ -134,6 +139,25 @@ class SimilarityScorer:
                 for token, count in counts.items()
             }
         return self._weights[function]
+
+
+def is_later_version(old: Function, new: Function) -> bool:
+    """Return whether two matched functions are alike enough for one to overwrite the other."""
+    size, shared = min(len(old.body), len(new.body)), shared_words(old, new)
+    if old.name == new.name:
+        return shared >= (RELATED if old.container == new.container else CLOSE)
+    is_renamed_copy = [new.name if it == old.name else it for it in old.body] == list(new.body)
+    return size >= MIN_BODY_TOKENS if is_renamed_copy else size >= _MIN_TOKENS_TO_DIFFER and shared >= CLOSE
+
+
+def shared_words(old: Function, new: Function) -> float:
+    return 1.0 if old.digest == new.digest else word_overlap(old.body, new.body)
+
+
+def word_overlap(*bodies: Sequence[str]) -> float:
+    """Return the share of their names and literals that two token lists have in common."""
+    ours, theirs = ({it for it in body if it[-1].isalnum() or it[-1] in '_"`'} - _COMMON_WORDS for body in bodies)
+    return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
 
 
 def _header_without_name(function: Function) -> list[str]:

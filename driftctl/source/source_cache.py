@@ -1,6 +1,7 @@
 """Versions of files, read and parsed on first use and then cached."""
 
 import pickle
+import re
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Mapping, Sequence, Set
 from functools import cached_property
@@ -43,6 +44,8 @@ class FileVersion:
         if is_documentation(path) and b"\0" in self.raw:  # A plan may be UTF-16 without a byte-order mark.
             self.raw = read_text(raw).replace("\0", "").encode()
         grammar = language_of(path, self.raw)
+        if grammar and b"\r" in self.raw and self.raw.count(b"\r") > 2 * self.raw.count(b"\n"):
+            self.raw = re.sub(rb"\r(?!\n)", b"\n", self.raw)  # The grammars do not take CR alone for a line end.
         self.kind = kind or kind_by_content(path, self.raw, has_grammar=grammar is not None)
         self.grammar: Language | None = grammar if self.kind is FileKind.CODE else None
         self.language = self.grammar.name if self.grammar else None

@@ -175,3 +175,68 @@ def test_a_function_hidden_by_an_open_bracket_is_not_written_twice(project):
     project.ctl("restore", "--step", 1, "--function", "wrap_words", status=None)
 
     assert project.read("a.py") in (broken, broken.replace("80", "72"))
+
+
+def test_a_lookalike_with_another_name_stays_and_is_named(project):
+    lowest = "def min_price(items):\n    return min(it.price for it in items if it.in_stock)\n"
+    project.step({"a.py": lowest})
+    project.step({"a.py": lowest.replace("min", "max")})
+
+    result = project.json("restore", "--step", 1, "--function", "min_price")
+
+    assert (result["replaced"], result["kept"]["name"]) == (None, "max_price")
+    assert lowest in project.read("a.py") and "max_price" in project.read("a.py")
+
+
+def test_an_overload_that_came_after_a_removal_stays(project):
+    for method in ("void log(int a) { System.out.println(a); }", "", "void log(long a) { System.out.println(a); }"):
+        project.step({"A.java": f"class A {{\n  {method}\n}}\n"})
+
+    project.ctl("restore", "--step", 1, "--function", "log")
+
+    assert "log(int a)" in project.read("A.java") and "log(long a)" in project.read("A.java")
+
+
+def test_a_rewritten_method_of_a_renamed_class_is_replaced_and_named(project):
+    project.step({"a.py": CART})
+    project.step({"a.py": CART.replace("Cart", "Bag")})
+    project.step({"a.py": CART.replace("Cart", "Bag").replace("sum(self.items)", "0")})
+
+    assert "It replaces Bag.total at a.py:3-5." in project.text("restore", "--step", 1, "--function", "total")
+    assert project.read("a.py") == CART.replace("Cart", "Bag")
+
+
+def test_lines_that_end_in_cr_stay_so(project):
+    old = CART.replace("\n", "\r").encode()
+    project.step({"a.py": old})
+    project.step({"a.py": f"class Cart:\n{SIZE}".replace("\n", "\r").replace("len", "min")})
+
+    project.ctl("restore", "--step", 1, "--function", "total")
+
+    assert (project.root / "a.py").read_bytes() == old.replace(b"len", b"min")
+    assert project.ctl("show", "--step", 1, "--function", "size").stdout == SIZE.replace("\n", "\r").encode()
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "old", "new"),
+    [
+        ("a.js", "function f() { return 'café'; }\nfunction g() { return 'naïve'; }\n", "cp1252", "utf-8"),
+        ("a.js", "function f() { return 'café'; }\nfunction g() { return 'naïve'; }\n", "utf-8", "cp1252"),
+        ("a.js", "function f() { return 'café'; }\nfunction g() { return 1; }\n", "cp1252", "utf-16"),
+        ("a.py", "# coding: {}\n\ndef f(): return 'чай'\ndef g(): return 1\n", "koi8-r", "utf-8"),
+    ],
+)
+def test_a_function_comes_back_in_the_encoding_of_the_file(project, path, text, old, new):
+    project.step({path: text.replace("{}", old).encode(old)})
+    project.step({path: text.replace("{}", new).replace("return '", "return 'x", 1).encode(new)})
+
+    project.ctl("restore", "--step", 1, "--function", "f")
+
+    assert (project.root / path).read_bytes() == text.replace("{}", new).encode(new)
+
+
+def test_a_function_that_the_encoding_cannot_hold_is_refused(project):
+    project.step({"a.py": "def f():\n    return 'чай'\n"})
+    project.step({"a.py": "# coding: latin-1\n"})
+
+    assert "cannot be written in iso" in project.error("restore", "--step", 1, "--function", "f")

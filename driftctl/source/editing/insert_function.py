@@ -7,6 +7,7 @@ from tree_sitter import Node
 
 from driftctl.model.source import Function
 from driftctl.source.editing import whitespace
+from driftctl.source.editing.identity import scope_identity
 from driftctl.source.editing.snippet import Snippet
 from driftctl.source.editing.syntax_members import SyntaxTree, ancestors, contains
 from driftctl.source.editing.whitespace import ends_line, indent_at, line_start, line_stop, starts_line
@@ -67,7 +68,7 @@ class FunctionInserter:
         ]
         if same := [it for it in targets if _name(current.owner(it)) == _name(owner)]:
             return max(same, key=same.count)
-        similar = list(self._similar_bodies(body))
+        similar = [it for it in self._similar_bodies(body) if self._is_same_scope(body, it)]
         if same := [it for it in similar if _heading(it) == _heading(body)]:
             return same[0]
         # A class may have gained a base, but `impl A for B` is not `impl B`, and two `if` blocks differ.
@@ -89,8 +90,12 @@ class FunctionInserter:
             level = [child for child in children if child.type == kind]
         return (it for it in level if _name(self._current.owner(it)) == _name(self._old.owner(body)))
 
+    def _is_same_scope(self, old: Node, current: Node) -> bool:
+        return scope_identity(self._old, old).clashes(scope_identity(self._current, current))
+
     def _same_named(self, owner: Definition) -> Definition | None:
         found = (it for it in self._current.definitions if it.qualified == owner.qualified)
+        found = (it for it in found if self._is_same_scope(owner.node, it.node))
         return None if owner.node.type == "impl_item" else next(found, None)
 
     def _wrap_in_parent(self, snippet: Snippet, member: Node, body: Node, outer: Node) -> Snippet:

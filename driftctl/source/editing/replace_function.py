@@ -2,23 +2,23 @@
 
 import re
 from collections import Counter
-from collections.abc import Set
 from dataclasses import dataclass, replace
 
-from driftctl.model.source import FileKind, Function
+from driftctl.model.source import FileKind, Function, FunctionLocation
+from driftctl.source.editing.broken_files import block_stop, find_by_text, has_unclear_edges, mend, names_defined
+from driftctl.source.editing.identity import clashing, counterpart, identity_of
 from driftctl.source.editing.insert_function import FunctionInserter
 from driftctl.source.editing.snippet import Snippet
 from driftctl.source.editing.syntax_members import Extent, SyntaxTree, is_broken, parses_worse
-from driftctl.source.editing.whitespace import ends_line, indent_at, indent_of, line_start, line_stop
+from driftctl.source.editing.whitespace import common_length, ends_line, indent_at, line_start, line_stop
 from driftctl.source.function_matching import match_functions
 from driftctl.source.function_parser import with_wrappers
+from driftctl.source.function_similarity import is_later_version
 from driftctl.source.source_cache import FileVersion
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import encode
-from driftctl.text.decoding import byte_order_mark
 
 _PREAMBLE = re.compile(r"package_\w+|php_tag|file_scoped_namespace_declaration|namespace_definition|hash_bang_line")
-_CLOSER = re.compile(rb"\s*(?:[)\]{}]|end\b)")
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class FunctionEdit:
     version: FileVersion
     function: Function
     """The function as it is in `version`."""
-    replaced: Function | None = None
+    replaced: FunctionLocation | None = None
     rebuilt: tuple[str, ...] = ()
     """The containers that had to be recreated."""
 
@@ -36,33 +36,20 @@ def put_function(
 ) -> FunctionEdit:
     """Replace or insert the function. `successor` is its version in the current file, if the history shows one."""
     source, target = SyntaxTree(old), SyntaxTree(current)
-    origins = match_functions(old.outline.functions, current.outline.functions, {old.path: current.path})
-    successors = {was: now for now, was in origins.items()}
-    overloads = [it for it in old.outline.functions if it.qualified == function.qualified and it is not function]
-    successor = _function_to_replace(function, current, successor, {successors.get(it) for it in overloads})
-    successors.pop(function, None)
-    if not overloads and is_broken(current) and (extent := _guess_extent(source, function, target)):
-        raw = _replace_extent(Snippet.of(source, source.function_extent(function), semicolon=True), current.raw, extent)
-        result = _verify(raw, function, current, extent)
-        if result and result[1].qualified == function.qualified and not is_broken(result[0]):
-            return FunctionEdit(*result, successor or function)
-        if not successor or successor.broken or target.function_extent(successor).code_stop != extent.code_stop:
-            raise _unsafe_error(function, current)
-    if successor and not successor.broken:
-        raw = _overwrite(source, function, target, successor)
-        if result := _verify(raw, function, current, target.function_extent(successor)):
-            return FunctionEdit(*result, successor)
-    if successor and (successor.qualified == function.qualified or successor.broken):
-        raise _unsafe_error(function, current)
-    inserter = FunctionInserter(source, target, successors)
-    try:
-        raw = inserter.insert(function)
-    except DriftError as error:
-        summary = f"Cannot insert {function.qualified} into {current.path}. Nothing was changed."
-        raise DriftError(f"{summary}\n{error}") from error
-    if not (result := _verify(raw, function, current, None)):
-        raise _unsafe_error(function, current)
-    return FunctionEdit(*result, None, tuple(inserter.rebuilt))
+    _check_line_ends(function, old, function.start_byte, function.end_byte)
+    existing = counterpart(source, function, target, successor)
+    if is_broken(current):
+        places = list(find_by_text(source, function, current.raw))
+        if edit := next(filter(None, (_mend(source, function, target, *place) for place in places)), None):
+            return edit
+        known = {it.qualified for it in old.outline.functions if it.name == function.name}
+        parsed = [it for it in current.outline.functions if it.qualified in known and not it.broken]
+        # The parser's view counts only where the indentation agrees with it.
+        extents = {it: target.function_extent(it) for it in parsed}
+        seen = [next((it for it, at in extents.items() if at.code_stop <= stop <= at.stop), None) for _, stop in places]
+        if (existing and existing.broken) or (None in seen and not (existing and existing in seen)):
+            raise _refusal(function, f"{current.path} does not parse")
+    return _replace(source, function, target, existing) if existing else _insert(source, function, target, successor)
 
 
 def preamble(version: FileVersion) -> bytes:
@@ -73,31 +60,48 @@ def preamble(version: FileVersion) -> bytes:
     return b"".join(raw[start : line_stop(raw, start)] for start in sorted(starts))
 
 
-def encode_like(raw: bytes, original: bytes) -> bytes:
-    """Encode UTF-8 content with the original file's byte-order mark and encoding."""
-    mark, encoding = byte_order_mark(original)
-    if encoding == "utf-8":
-        return mark + raw
-    if original.decode(encoding, "replace").encode(encoding) != original:
-        raise DriftError("The file is not valid UTF-16, so it cannot be edited safely. Nothing was changed.")
-    return mark + raw.decode(errors="replace").encode(encoding)
+def _replace(source: SyntaxTree, function: Function, target: SyntaxTree, existing: Function) -> FunctionEdit:
+    _check_removed_text(source, function, target.version, existing.start_byte, existing.end_byte, existing.name)
+    after, restored = _verify(_overwrite(source, function, target, existing), source, function, target, existing)
+    if len(others := clashing(after, restored)) > max(len(clashing(target, existing)), len(clashing(source, function))):
+        raise _clash(function, others[0])
+    return FunctionEdit(after.version, restored, existing)
 
 
-def _function_to_replace(
-    function: Function, current: FileVersion, successor: Function | None, taken: Set[Function | None]
-) -> Function | None:
-    """Prefer a function with the same name, since both cannot coexist. `taken` holds other overloads' successors."""
-    if successor and successor.qualified == function.qualified:
-        return successor
-    overloads = bool(current.grammar and current.grammar.overloads)
-    for container in dict.fromkeys((function.container, (successor or function).container)):
-        named = [it for it in current.outline.functions if (it.container, it.name) == (container, function.name)]
-        free = [it for it in named if it not in taken]
-        if found := [it for it in free if it.parameters == function.parameters] or ([] if overloads else free):
-            return found[-1]
-    # A method's text makes no sense as a plain function, nor the other way round.
-    fits = successor and (bool(successor.container), successor.nested) == (bool(function.container), function.nested)
-    return successor if fits else None
+def _insert(source: SyntaxTree, function: Function, target: SyntaxTree, successor: Function | None) -> FunctionEdit:
+    old, current = source.version, target.version
+    origins = match_functions(old.outline.functions, current.outline.functions, {old.path: current.path})
+    successors = {}
+    for now, was in origins.items():
+        ours, theirs = identity_of(source, was), identity_of(target, now)
+        is_same = (was.qualified == now.qualified and ours.clashes(theirs)) or is_later_version(was, now)
+        if was is not function and is_same and (ours.role, was.nested) == (theirs.role, now.nested):
+            successors[was] = now
+    inserter = FunctionInserter(source, target, successors)
+    try:
+        raw = inserter.insert(function)
+    except DriftError as error:
+        summary = f"Cannot insert {function.qualified} into {current.path}. Nothing was changed."
+        raise DriftError(f"{summary}\n{error}") from error
+    after, restored = _verify(raw, source, function, target, None)
+    if len(others := clashing(after, restored)) <= len(clashing(source, function)):
+        return FunctionEdit(after.version, restored, None, tuple(inserter.rebuilt))
+    is_clashing = successor and (successor.qualified, successor.header) == (others[0].qualified, others[0].header)
+    if successor and is_clashing and identity_of(source, function).overlaps(identity_of(target, successor)):
+        return _replace(source, function, target, successor)  # Its class or its block was renamed.
+    raise _clash(function, others[0])
+
+
+def _mend(source: SyntaxTree, function: Function, target: SyntaxTree, start: int, stop: int) -> FunctionEdit | None:
+    """Replace the function whose name ends at `start`, if it is the same function and that fixes the file."""
+    if not (mended := mend(source, function, target, start, stop)) or is_broken(mended):
+        return None
+    existing = counterpart(source, function, tree := SyntaxTree(mended), None)
+    if not existing or not existing.start_byte < start <= existing.end_byte:
+        return None
+    _check_removed_text(source, function, target.version, existing.start_byte, stop, function.name)
+    replaced = replace(existing, end_line=target.raw.count(b"\n", 0, stop) + 1)
+    return replace(_replace(source, function, tree, existing), replaced=replaced)
 
 
 def _overwrite(source: SyntaxTree, function: Function, target: SyntaxTree, successor: Function) -> bytes:
@@ -117,59 +121,69 @@ def _replace_extent(snippet: Snippet, raw: bytes, extent: Extent) -> bytes:
     return raw[: extent.start] + text + raw[extent.stop :]
 
 
-def _guess_extent(source: SyntaxTree, function: Function, target: SyntaxTree) -> Extent | None:
-    """Locate the function in a file that does not parse, by its first words and by indentation."""
-    old, raw = source.raw, target.raw
-    node = source.node(function)
-    name_start = old.find(encode(function.name), (node.child_by_field_name("name") or node).start_byte)
-    opening = old[line_start(old, name_start) : name_start].lstrip() + encode(function.name)
-    container_start = raw.find(encode(function.container.rpartition(".")[2]))
-    indent = rb"[ \t]+" if indent_at(old, name_start) else b""
-    pattern = re.compile(rb"^%s(%s)(?![\w$])(?![^\n]*;\r?$)" % (indent, re.escape(opening)), re.MULTILINE)
-    if name_start < 0 or not (found := pattern.search(raw, max(container_start, 0))):
-        return None
-    start, depth = found.start(1), found.start(1) - found.start()
-    while (at := line_start(raw, start)) and raw.startswith((b"@", b"#["), above := line_start(raw, at - 1) + depth):
-        start = above
-    stop = at = line_stop(raw, found.end())
-    while line := raw[at : line_stop(raw, at)]:
-        width = len(indent_of(line))
-        if line.strip() and (width < depth or (width == depth and not _CLOSER.match(line))):
-            break
-        at += len(line)
-        stop = at if line.strip() else stop
-    stop = len(raw[:stop].rstrip())
-    return Extent(target.comment_start(start), start, stop - raw.endswith(b"},", 0, stop), stop, stop)
+def _check_line_ends(function: Function, version: FileVersion, start: int, stop: int) -> None:
+    if re.search(rb"\r(?!\n)", version.raw[start : line_stop(version.raw, stop)]):
+        raise _refusal(function, f"{version.path} mixes CR with other line ends, so the function's end is unclear")
+
+
+def _check_removed_text(
+    source: SyntaxTree, function: Function, current: FileVersion, start: int, stop: int, name: str
+) -> None:
+    """Refuse if the text to replace holds another function, which an error may have made part of this one."""
+    old = source.version
+    _check_line_ends(function, current, start, stop)
+    if is_broken(current) or block_stop(current.raw, current.raw.find(encode(name), start)) < stop:
+        others = names_defined(current, start, stop)
+    else:  # Its inner functions go with it, unless they used to stand outside and are nowhere else now.
+        outside = {it.name for it in current.outline.functions if not start <= it.start_byte < stop}
+        gone = {it.name for it in old.outline.functions if not it.nested} - outside - {function.name}
+        is_suspect = any(encode(it) in current.raw[start:stop] for it in gone)
+        others = Counter(gone) & names_defined(current, start, stop) if is_suspect else Counter()
+    if others := others - Counter([name]):
+        others -= names_defined(old, function.start_byte, function.end_byte) - Counter([function.name])
+    if others:
+        raise _refusal(function, f"replacing it would also remove {', '.join(sorted(others))} from {current.path}")
 
 
 def _verify(
-    raw: bytes, function: Function, current: FileVersion, replaced: Extent | None
-) -> tuple[FileVersion, Function] | None:
-    """Return the new file and the function in it, unless the edit damaged that function or any other."""
-    after = FileVersion(current.path, "", raw, FileKind.CODE)
-    if parses_worse(after, current):
-        return None
-    start, stop = (replaced.start, replaced.stop) if replaced else (0, 0)
-    others = Counter(it.qualified for it in current.outline.functions if not start <= it.start_byte < stop)
-    if not is_broken(current) and others - Counter(it.qualified for it in after.outline.functions):
-        return None
-    changed = next((at for at, (a, b) in enumerate(zip(raw, current.raw, strict=False)) if a != b), len(current.raw))
+    raw: bytes, source: SyntaxTree, function: Function, target: SyntaxTree, replaced: Function | None
+) -> tuple[SyntaxTree, Function]:
+    """Return the new file and the function in it. Refuse if the edit damaged that function or changed any other."""
+    current, after = target.version, SyntaxTree(FileVersion(target.version.path, "", raw, FileKind.CODE))
+    was_broken = is_broken(current)
+    changed = common_length(raw, current.raw)
+    start, stop = (replaced.start_byte, replaced.end_byte) if replaced else (changed, changed)
     same = [
         it
-        for it in after.outline.functions
-        if (it.name, it.parameters) == (function.name, function.parameters)
-        and (it.digest == function.digest or _compact_body(it) == _compact_body(function))
+        for it in after.version.outline.functions
+        if (it.name, it.parameters, _compact_body(it)) == (function.name, function.parameters, _compact_body(function))
     ]
-    near = start if replaced else changed
-    return (after, min(same, key=lambda it: abs(it.start_byte - near))) if same else None
+    restored = min(same, key=lambda it: abs(it.start_byte - start), default=None)
+    if not restored or parses_worse(after.version, current):
+        raise _refusal(function, f"{current.path} {'does not' if was_broken else 'would no longer'} parse")
+    if restored.nested != function.nested or identity_of(after, restored).role != identity_of(source, function).role:
+        raise _refusal(function, f"its trait, receiver or class is no longer in {current.path}")
+    if was_broken and has_unclear_edges(after, restored):
+        raise _refusal(function, f"{current.path} does not parse")
+    kept = Counter((it.qualified, raw[it.start_byte : it.end_byte]) for it in after.version.outline.functions)
+    for other in (it for it in current.outline.functions if not start <= it.start_byte < stop):
+        text = current.raw[other.start_byte : other.end_byte]
+        is_around = other.start_byte < start and f"{restored.container}.".startswith(f"{other.qualified}.")
+        kept[other.qualified, text] -= 1
+        if not is_around and (text not in raw if was_broken else kept[other.qualified, text] < 0):
+            raise _refusal(function, f"that would change {other.qualified} at {current.path}:{other.start_line}")
+    return after, restored
 
 
 def _compact_body(function: Function) -> str:
     return "".join("".join(function.body).split())
 
 
-def _unsafe_error(function: Function, current: FileVersion) -> DriftError:
-    cause = f"{current.path} does not parse" if is_broken(current) else f"{current.path} would no longer parse"
+def _clash(function: Function, other: Function) -> DriftError:
+    return _refusal(function, f"it would clash with another {other.qualified} in {other.path}")
+
+
+def _refusal(function: Function, cause: str) -> DriftError:
     return DriftError(
         f"{function.qualified} cannot be put back safely: {cause}.\n"
         "Nothing was changed. Copy it in from `driftctl show`, or restore the whole file."

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from tree_sitter import Node
 
@@ -13,12 +14,15 @@ from driftctl.source import function_parser
 from driftctl.source.editing.whitespace import ends_line, indent_at, line_start, line_stop, starts_line
 from driftctl.source.function_parser import ATTRIBUTE_TYPES, Definition, first_attribute, last_code_node, with_wrappers
 from driftctl.source.source_cache import FileVersion
+from driftctl.system.paths import decode
+from driftctl.text.lexer import lex
 
 
 def parses_worse(after: FileVersion, before: FileVersion) -> bool:
     return after.outline.errors > before.outline.errors or (is_broken(after) and not is_broken(before))
 
 
+@lru_cache(maxsize=4)
 def is_broken(version: FileVersion) -> bool:
     """Check for syntax errors. Python also goes through `ast`: the grammar accepts bad indents and empty blocks."""
     if version.outline.errors or version.language != "python":
@@ -77,6 +81,19 @@ class SyntaxTree:
     def owner(self, node: Node) -> Definition | None:
         """Return the innermost definition around a node."""
         return next((self._by_node[it] for it in ancestors(node.parent) if it in self._by_node), None)
+
+    def tokens(self, start: int, stop: int) -> str:
+        """Return the tokens of a range, with spaces between them."""
+        assert self.version.grammar
+        return " ".join(lex(decode(self.raw[start:stop]), self.version.grammar.syntax).tokens)
+
+    def heading(self, node: Node) -> str:
+        """Return a node's tokens from its attributes up to its body, or else to the end of its first line."""
+        body = self._by_node[node].parts.get("body") if node in self._by_node else None
+        body = body or node.child_by_field_name("body") or node.child_by_field_name("consequence")
+        stop = body.start_byte if body else min(node.end_byte, line_stop(self.raw, node.start_byte))
+        tokens = self.tokens(first_attribute(with_wrappers(node)).start_byte, stop)
+        return tokens if body else tokens.partition("{")[0]
 
     def function_extent(self, function: Function) -> Extent:
         return self.extent(with_wrappers(self.node(function)))
@@ -139,11 +156,11 @@ def contains(outer: Node, inner: Node) -> bool:
     return outer.start_byte <= inner.start_byte and inner.end_byte <= outer.end_byte
 
 
-def excerpt(version: FileVersion, function: Function) -> bytes:
-    """Return a function with its comments, as whole lines unless it shares them with other code."""
+def excerpt(version: FileVersion, function: Function) -> slice:
+    """Locate a function with its comments, as whole lines unless it shares them with other code."""
     raw, extent = version.raw, SyntaxTree(version).function_extent(function)
     start = line_start(raw, extent.start) if starts_line(raw, extent.start) else extent.start
-    return raw[start : line_stop(raw, extent.stop) if ends_line(raw, extent.stop) else extent.code_stop]
+    return slice(start, line_stop(raw, extent.stop) if ends_line(raw, extent.stop) else extent.code_stop)
 
 
 def _is_comment(node: Node) -> bool:

@@ -16,6 +16,12 @@ def with_line_end(raw: bytes, end: bytes) -> bytes:
     return re.sub(rb"\r?\n", end, raw)
 
 
+def common_length(first: bytes, second: bytes) -> int:
+    """Return the length of the start that both share."""
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((at for at, (a, b) in pairs if a != b), min(len(first), len(second)))
+
+
 def indent_of(line: bytes) -> bytes:
     return line[: len(line) - len(line.lstrip(b" \t"))]
 
