@@ -16,6 +16,8 @@ MIN_BODY_TOKENS = 8
 """Bodies of fewer tokens, such as `return None`, are often equal by chance."""
 RELATED, CLOSE = 0.5, 0.8
 """The share of their words that two bodies have in common after an ordinary edit, and after a small one."""
+_MIN_TOKENS_IF_EQUAL = 10
+"""Two functions often share a shorter body, such as `{ return this.values() }`."""
 _MIN_TOKENS_TO_DIFFER = 25
 """Shorter functions that differ in one word, such as `min` and `max`, are often two functions."""
 _COMMON_WORDS = frozenset({"return", "self", "this", "if", "else", "for", "in", "new", "let", "const", "var"})
@@ -147,7 +149,7 @@ def is_later_version(old: Function, new: Function) -> bool:
     if old.name == new.name:
         return shared >= (RELATED if old.container == new.container else CLOSE)
     is_renamed_copy = [new.name if it == old.name else it for it in old.body] == list(new.body)
-    return size >= MIN_BODY_TOKENS if is_renamed_copy else size >= _MIN_TOKENS_TO_DIFFER and shared >= CLOSE
+    return size >= _MIN_TOKENS_IF_EQUAL if is_renamed_copy else size >= _MIN_TOKENS_TO_DIFFER and shared >= CLOSE
 
 
 def shared_words(old: Function, new: Function) -> float:

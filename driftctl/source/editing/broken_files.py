@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from driftctl.model.source import FileKind, Function
-from driftctl.source.editing.syntax_members import SyntaxTree, ancestors
+from driftctl.source.editing.syntax_members import SyntaxTree, ancestors, contains
 from driftctl.source.editing.whitespace import indent_at, indent_of, line_start, line_stop
 from driftctl.source.function_parser import parse_outline
 from driftctl.source.function_similarity import RELATED, word_overlap
@@ -66,16 +66,19 @@ def names_defined(version: FileVersion, start: int, stop: int) -> Counter[str]:
 
 
 def has_unclear_edges(tree: SyntaxTree, function: Function) -> bool:
-    """Return whether a function touches an error, or is followed by lines that are indented as if they were its own."""
-    raw, stop = tree.raw, line_stop(tree.raw, function.end_byte)
-    earlier = [it for it in tree.version.outline.functions if it.end_byte <= function.start_byte]
-    last = max(earlier, key=lambda it: it.end_byte, default=function)
-    following = len(raw) - len(raw[stop:].lstrip())
-    return (
-        (last.broken and len(indent_at(raw, last.end_byte - 1)) < len(indent_at(raw, last.start_byte)))
-        or any(it.is_error for it in ancestors(tree.root.descendant_for_byte_range(following, following + 1)))
-        or block_stop(raw, function.start_byte, stop) > stop
-    )
+    """Return whether an error follows a function, or the indentation contradicts the parser above or around it."""
+    raw = tree.raw
+    following = len(raw) - len(raw[line_stop(raw, function.end_byte - 1) :].lstrip())
+    if any(it.is_error for it in ancestors(tree.root.descendant_for_byte_range(following, following + 1))):
+        return True
+    earlier = [it.node for it in tree.definitions if it.node.end_byte <= function.start_byte]
+    around = [it.node for it in tree.definitions if contains(it.node, tree.node(function))]
+    for node in around + sorted(earlier, key=lambda it: it.end_byte)[-1:]:
+        stop = line_stop(raw, node.end_byte - 1)
+        takes_outer_bracket = len(indent_at(raw, node.end_byte - 1)) < len(indent_at(raw, node.start_byte))
+        if takes_outer_bracket or (node in around and block_stop(raw, node.start_byte, stop) > stop):
+            return True
+    return False
 
 
 def block_stop(raw: bytes, start: int, after: int = 0) -> int:

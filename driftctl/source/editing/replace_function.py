@@ -47,7 +47,8 @@ def put_function(
         # The parser's view counts only where the indentation agrees with it.
         extents = {it: target.function_extent(it) for it in parsed}
         seen = [next((it for it, at in extents.items() if at.code_stop <= stop <= at.stop), None) for _, stop in places]
-        if (existing and existing.broken) or (None in seen and not (existing and existing in seen)):
+        is_unclear = existing and (existing.broken or has_unclear_edges(target, existing))
+        if is_unclear or (None in seen and not (existing and existing in seen)):
             raise _refusal(function, f"{current.path} does not parse")
     return _replace(source, function, target, existing) if existing else _insert(source, function, target, successor)
 

@@ -198,6 +198,12 @@ def test_a_broken_namesake_is_not_overwritten(case):
     ("path", "old", "today"),
     [
         ("a.py", "def f():\n    a = 1\n    return a\n", "def f():\n    a = 2\n\n((b,\n    return a\n"),
+        ("A.java", "class A {\n  void f() {\n    a();\n  }\n}\n", "class A {\n  int f() {\n    b();\n}\n"),
+        (
+            "a.rs",
+            "impl A {\n  fn g() {}\n}\nmod tests {\n  fn f() {}\n}\n",
+            "impl A {\n  fn g() {\n    B { ((a,\n      b: c(d),\n    }\n  }\n\n  fn h() {}\n}\n",
+        ),
         (
             "A.java",
             "class A {\n  void g() {\n    b();\n  }\n  void f() {}\n}\n",
