@@ -140,7 +140,7 @@ def find_harm(case: Case, result: str) -> str | None:
         words = [Counter(re.findall(r"\w+", it)) for it in (wanted.text, text)]
         is_alike = 2 * (words[0] & words[1]).total() / (words[0] + words[1]).total() >= MIN_RENAMED_SHARE
         if len(lost) > 1 or not (key == wanted.key or (is_new and (key[:2] == wanted.key[:2] or is_alike))):
-            return f"it changed or removed {' '.join(key)}"
+            return f"it changed or removed {', '.join(it[1] for it, _ in lost)}"
     return None if "".join(wanted.text.split()).rstrip(",;") in "".join(result.split()) else "the function is not back"
 
 

@@ -164,6 +164,8 @@ def _verify(
         raise _refusal(function, f"{current.path} {'does not' if was_broken else 'would no longer'} parse")
     if restored.nested != function.nested or identity_of(after, restored).role != identity_of(source, function).role:
         raise _refusal(function, f"its trait, receiver or class is no longer in {current.path}")
+    if _is_constructor(function) and not _is_constructor(restored):
+        raise _refusal(function, f"it is a constructor, and its class is now {restored.container}")
     if was_broken and has_unclear_edges(after, restored):
         raise _refusal(function, f"{current.path} does not parse")
     kept = Counter((it.qualified, raw[it.start_byte : it.end_byte]) for it in after.version.outline.functions)
@@ -174,6 +176,10 @@ def _verify(
         if not is_around and (text not in raw if was_broken else kept[other.qualified, text] < 0):
             raise _refusal(function, f"that would change {other.qualified} at {current.path}:{other.start_line}")
     return after, restored
+
+
+def _is_constructor(function: Function) -> bool:
+    return function.name.removeprefix("~") == function.container.rpartition(".")[2]
 
 
 def _compact_body(function: Function) -> str:

@@ -232,3 +232,10 @@ def test_a_function_is_not_put_under_the_directive_of_its_namesake():
 
     with pytest.raises(DriftError, match="clash with another A"):
         restore("a.cs", old, old.replace("X", "Y").replace("one", "two"))
+
+
+def test_a_constructor_does_not_go_into_a_renamed_class():
+    old = CLASS % "  A(int a) { this.a = check(a, LIMIT); }"
+
+    with pytest.raises(DriftError, match="its class is now B"):
+        restore("A.java", old, old.replace("A", "B"))
