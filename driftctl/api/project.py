@@ -25,6 +25,7 @@ from driftctl.text.decoding import well_formed
 from driftctl.text.redaction import redact_name
 from driftctl.text.suggestions import did_you_mean
 from driftctl.views import json
+from driftctl.views.restore import warn_of_restoration
 
 T = TypeVar("T")
 AnyPath = str | os.PathLike[str]
@@ -117,13 +118,16 @@ class Project:
         if function is not None and (delete or len(paths) > 1):
             raise UsageError("A function is restored with at most one path, and without delete.")
 
-        def work(project: OpenProject) -> restore.Restoration:
+        def work(project: OpenProject) -> tuple[restore.Restoration, str | None]:
             if function is None:
-                return restore.restore(project, str(step), list(map(self._path, paths)), delete=delete, dry_run=dry_run)
+                names = list(map(self._path, paths))
+                return restore.restore(project, str(step), names, delete=delete, dry_run=dry_run), None
             selectors = parse_selector(function, os.fspath(paths[0]) if paths else None, self._path)
-            return restore_function(project, str(step), selectors, dry_run=dry_run).restoration
+            done = restore_function(project, str(step), selectors, dry_run=dry_run)
+            return done.restoration, done.replaced.qualified if done.replaced else None
 
-        result = self._run(work, OpenMode.WRITE)
+        result, replaced = self._run(work, OpenMode.WRITE)
+        warn_of_restoration(LogReporter(), result)
         if result.is_partial:
             path = min(result.not_written.keys() - result.stale.keys())
             rest = f"The rest is restored, and step {result.backup} holds it as it was." if result.step else ""
@@ -137,6 +141,7 @@ class Project:
             changes=tuple(_from_json(results.Change, json.change(it)) for it in result.changes),
             stale={path: str(reason) for path, reason in result.stale.items()},
             spared=(*result.kept_added, *result.kept_existing),
+            replaced=replaced,
         )
 
     def _path(self, path: AnyPath) -> str:

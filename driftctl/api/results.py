@@ -96,7 +96,9 @@ class Restoration:
     stale: Mapping[str, str]
     """The files that the step skipped, so that it holds an older version of them, each with the reason."""
     spared: tuple[str, ...]
-    """The files added since the step, which were kept because `delete` was not set."""
+    """The files added since the step, which were kept because `delete` was not set or they may have existed then."""
+    replaced: str | None = None
+    """The qualified name of the function that a restored function replaced."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -33,7 +33,7 @@ class FunctionRestoration:
     function: Function
     """The function as it is after the restore."""
     replaced: FunctionLocation | None
-    kept: Function | None
+    later_version: Function | None
     """The function that the history links it to, if that was not replaced."""
     rebuilt: Sequence[str]
     missing_imports: Sequence[Import]

@@ -7,6 +7,7 @@ from driftctl.history.restore import Restoration
 from driftctl.history.show import FileAtStep
 from driftctl.history.undo import UndoResult
 from driftctl.model.steps import Status
+from driftctl.system.reporter import Reporter
 from driftctl.text.decoding import printable
 from driftctl.text.phrases import counted
 from driftctl.views import json
@@ -58,25 +59,25 @@ def show_restoration(terminal: Terminal, result: Restoration, undo: str | None, 
         terminal.line("To undo: ", (undo, "bold"))
 
 
-def warn_of_restoration(terminal: Terminal, result: Restoration) -> None:
+def warn_of_restoration(reporter: Reporter, result: Restoration) -> None:
     for path, reason in result.not_written.items():
-        terminal.warn(f"{printable(path)} is left as it is, because it cannot be backed up: {reason}.")
+        reporter.warn(f"{printable(path)} is left as it is, because it cannot be backed up: {reason}.")
     for path, reason in result.stale.items():
         if path not in result.not_written:
             cause = f"step {result.source} skipped it ({reason})"
-            terminal.warn(f"{printable(path)} is stale: {cause}, and holds an older version.")
+            reporter.warn(f"{printable(path)} is stale: {cause}, and holds an older version.")
     for path in result.narrowed:
-        terminal.warn(f"{printable(path)} keeps its stricter permissions.")
+        reporter.warn(f"{printable(path)} keeps its stricter permissions.")
     if result.kept_existing:
-        terminal.warn(f"Kept {_names(result.kept_existing)}, which may have existed before without being stored.")
+        reporter.warn(f"Kept {_names(result.kept_existing)}, which may have existed before without being stored.")
     if result.unlinked:
-        terminal.warn(f"This breaks a hard link to {_names(result.unlinked)}. The other links keep the newer content.")
+        reporter.warn(f"This breaks a hard link to {_names(result.unlinked)}. The other links keep the newer content.")
     if result.own_edits:
         backup = f" Step {result.backup} holds them." if result.backup else ""
-        terminal.warn(f"This overwrites your own later edits to {_names(result.own_edits)}.{backup}")
+        reporter.warn(f"This overwrites your own later edits to {_names(result.own_edits)}.{backup}")
     if move := result.head_move:
         now = f"{move.new[:7]}, on the branch {printable(move.branch)}" if move.branch else move.new[:7]
-        terminal.warn(
+        reporter.warn(
             f"HEAD has moved since step {result.source}, from {move.old[:7]} to {now}. "
             "This brings back files of the old commit, and does not switch back."
         )

@@ -22,8 +22,8 @@ def show_function_restoration(
         place = f"{replaced.path}:{replaced.start_line}-{replaced.end_line}"
         renamed = ", to which it was renamed. Check the callers" if replaced.name != function.name else ""
         terminal.line(f"It replaces {replaced.qualified} at {place}{renamed}.")
-    if kept := result.kept:
-        terminal.line(f"{kept.qualified} in {kept.path} may be a later version of it, and is left as it is.")
+    if later := result.later_version:
+        terminal.line(f"{later.qualified} in {later.path} may be a later version of it, and is left as it is.")
     for container in result.rebuilt:
         terminal.line(f"{container} was gone, so it is recreated with only this function in it.")
     for name, statement in result.missing_imports:
@@ -39,7 +39,7 @@ def function_restoration_document(result: FunctionRestoration, undo: str | None,
     return restoration_document(result.restoration, undo, dry_run=dry_run) | {
         "function": json.function(result.function),
         "replaced": json.function(result.replaced),
-        "kept": json.function(result.kept),
+        "later_version": json.function(result.later_version),
         "rebuilt": result.rebuilt,
         "missing_imports": [it._asdict() for it in result.missing_imports],
         "missing_functions": result.missing_functions,

@@ -48,6 +48,17 @@ def test_files_and_functions_are_restored_by_paths_relative_to_the_root(project,
     assert b"LOST" in api.show(done.backup, Path("src/rates.py"))
 
 
+def test_a_restore_says_what_it_replaced(project, caplog):
+    project.write({"rates.py": RATES})
+    api = driftctl.Project(project.root)
+    api.snapshot()
+    project.write({"rates.py": RATES.replace("return", "return 2 *")})
+
+    assert api.restore(1, function="rate", dry_run=True).replaced == "rate"
+    api.restore(1)
+    assert "overwrites your own later edits to rates.py" in caplog.text
+
+
 def test_failures_raise_drift_error(project):
     api = driftctl.Project(project.root)
     with pytest.raises(driftctl.DriftError, match="Nothing is recorded"):

@@ -184,7 +184,7 @@ def test_a_lookalike_with_another_name_stays_and_is_named(project):
 
     result = project.json("restore", "--step", 1, "--function", "min_price")
 
-    assert (result["replaced"], result["kept"]["name"]) == (None, "max_price")
+    assert (result["replaced"], result["later_version"]["name"]) == (None, "max_price")
     assert lowest in project.read("a.py") and "max_price" in project.read("a.py")
 
 
