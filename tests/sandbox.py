@@ -6,6 +6,7 @@ import importlib
 import json
 import os
 import pkgutil
+import signal
 import stat
 import subprocess
 import sys
@@ -24,7 +25,7 @@ def _preload():
     for module in pkgutil.walk_packages(driftctl.__path__, "driftctl."):
         if not module.name.startswith(("driftctl.dashboard.", "driftctl.proxy.", "driftctl.notify.")):
             importlib.import_module(module.name)
-    for library in ("markdown_it", "pathspec", "tomlkit", "tomllib"):
+    for library in ("charset_normalizer", "markdown_it", "pathspec", "tomlkit", "tomllib"):
         importlib.import_module(library)
     for sample in (Path(__file__).parents[1] / "fixtures/languages").iterdir():
         assert FileVersion(sample.name, "", sample.read_bytes()).outline.functions
@@ -208,6 +209,7 @@ def before_call(owner, name, action, call=1):
 def _become_driftctl(words, streams, cwd, env, prepare):
     code = 70
     gc.disable()  # A collection would copy every page of the test process.
+    signal.alarm(120)  # A hang must fail the test.
     try:
         for number, stream in enumerate(streams):
             os.dup2(stream.fileno(), number)

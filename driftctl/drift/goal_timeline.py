@@ -17,7 +17,7 @@ from driftctl.project.project import Project
 from driftctl.storage.location import Location
 from driftctl.system.errors import UsageError
 from driftctl.system.paths import decode
-from driftctl.text.decoding import read_text
+from driftctl.text.decoding import read_text, with_lf
 from driftctl.text.phrases import shortened
 from driftctl.text.redaction import redact, secret_values
 from driftctl.text.similarity import jaccard
@@ -30,7 +30,7 @@ _MAX_FILE_BYTES = 1 << 20
 
 def set_goal(project: Project, text: str | None) -> None:
     """Set the goal for the steps to come, or clear it if `text` is None."""
-    if text is not None and not _parse(text.encode(), SET_BY_COMMAND):
+    if text is not None and not _parse(text, SET_BY_COMMAND):
         raise UsageError("The goal is empty. Say in a sentence what the work is for.")
     with project.locked(), project.journal.db.transaction():
         project.journal.set_goal(project.index.steps.last(), text and redact(text, secret_values(os.environ)))
@@ -49,7 +49,7 @@ def goal_on_disk(location: Location, settings: Settings) -> Goal | None:
         path = str(file.relative_to(root))
         if not Exclusions(settings.secrets_patterns).reason(path, 0) and not is_secret_unless_tracked(path):
             with file.open("rb") as opened:
-                if goal := _parse(opened.read(_MAX_FILE_BYTES), name):
+                if goal := _parse(read_text(opened.read(_MAX_FILE_BYTES)), name):
                     return goal
     return None
 
@@ -81,7 +81,7 @@ class GoalTimeline:
             if goal := self._explicit_goal_at(start):
                 return self._retroactive_goal(goal) if is_early else goal
         request = self._request_of(session)
-        return _parse(request.encode(), f"the request of session {session}", is_from_request=True) if request else None
+        return _parse(request, f"the request of session {session}", is_from_request=True) if request else None
 
     def _retroactive_goal(self, goal: Goal) -> Goal:
         """Return the goal for the steps that came before `goal`, the first explicit goal.
@@ -91,7 +91,7 @@ class GoalTimeline:
         """
         texts = [text for start, text in self._commands if start == self._first_start and start < self._next_step]
         since_cleared = list(takewhile(bool, reversed(texts)))
-        first = _parse(since_cleared[-1].encode(), SET_BY_COMMAND) if since_cleared and since_cleared[-1] else None
+        first = _parse(since_cleared[-1], SET_BY_COMMAND) if since_cleared and since_cleared[-1] else None
         is_correction = first and jaccard(content_words(first.text).keys(), content_words(goal.text).keys()) >= 0.3
         return goal if not first or is_correction else first
 
@@ -108,7 +108,7 @@ class GoalTimeline:
     def _explicit_goal_at(self, start: int) -> Goal | None:
         if start not in self._explicit_goals:
             text = self._by_command.get(max((it for it in self._by_command if it <= start), default=0))
-            self._explicit_goals[start] = _parse(text.encode(), SET_BY_COMMAND) if text else self._file_goal_at(start)
+            self._explicit_goals[start] = _parse(text, SET_BY_COMMAND) if text else self._file_goal_at(start)
         return self._explicit_goals[start]
 
     def _file_goal_at(self, step: int) -> Goal | None:
@@ -119,15 +119,15 @@ class GoalTimeline:
         for path in self._files if kept_step else ():
             entry = project.shadow.entry(project.commit(kept_step), path)
             content = project.shadow.read(entry.blob) if entry and entry.mode != LINK else None
-            if content is not None and (goal := _parse(content[:_MAX_FILE_BYTES], path)):
+            if content is not None and (goal := _parse(read_text(content[:_MAX_FILE_BYTES]), path)):
                 return goal
         return None
 
 
 @lru_cache(maxsize=256)
-def _parse(raw: bytes, source: str, *, is_from_request: bool = False) -> Goal | None:
+def _parse(text: str, source: str, *, is_from_request: bool = False) -> Goal | None:
     """Every goal is redacted here, because goals are quoted in findings, reports and the gate's file."""
-    return parse_goal(redact(read_text(raw)), source, is_from_request=is_from_request)
+    return parse_goal(redact(with_lf(text.removeprefix("\ufeff"))), source, is_from_request=is_from_request)
 
 
 def _may_come_from_pruned_step(project: Project, path: str, before: int) -> bool:

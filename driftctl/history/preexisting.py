@@ -8,7 +8,7 @@ from driftctl.config.exclusions import is_valid_pattern
 from driftctl.config.files import IGNORE_FILE
 from driftctl.model.steps import Cause, Change, Entry, Skip, State, differences
 from driftctl.project.project import Project
-from driftctl.project.unstored_files import files_that_existed, last_scan_time
+from driftctl.project.unstored_files import files_that_existed
 from driftctl.system.paths import basename
 from driftctl.text.decoding import read_text
 from driftctl.worktree.spelling import fold, ignores_case
@@ -38,7 +38,7 @@ def preexisting_since(project: Project, target: int, target_files: Collection[st
     step_table, last = project.index.steps, project.state(project.last_step())
     history = [(n, step_table.changes(n), preexisting_in(project, n)) for n in step_table.numbers(after=target)]
     unrecorded = differences(last.files, current.files)
-    existed = files_that_existed(project, unrecorded, last.skipped, last_scan_time(project))
+    existed = files_that_existed(project, unrecorded, last.skipped)
     doubtful = _in_doubt(project, unrecorded, last.skipped, current.skipped)
     history.append((step_table.last() + 1, unrecorded, {*existed, *doubtful}))
     found: set[str] = set()

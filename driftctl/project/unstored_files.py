@@ -1,8 +1,10 @@
 """Telling a newly created file from one that was on disk already, but ignored, secret or outside the project."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from driftctl.model.steps import Change, Skip
 from driftctl.project.project import Project
@@ -12,33 +14,29 @@ from driftctl.system.file_stamps import stat_or_none
 from driftctl.worktree.git.layout import on_disk
 
 _MARKER = "scan.time"
-"""Its mtime is when the last snapshot began. The kernel sets it, from the same clock as the times of other files."""
+"""Its mtime is when the last successful snapshot began, whether or not that recorded a step."""
+_FILE_CLOCK = 5 if sys.platform == "linux" else time.CLOCK_REALTIME
+"""Linux stamps files with CLOCK_REALTIME_COARSE, which lags by up to a tick, and which Python has no name for."""
 
 
-def last_scan_time(project: Project) -> int:
-    if status := stat_or_none(project.location.store / _MARKER):
-        return status.st_mtime_ns
-    return int(project.step(last).time * 1e9) if (last := project.index.steps.last()) else 0
+def file_clock() -> int:
+    return time.clock_gettime_ns(_FILE_CLOCK)
 
 
-@contextmanager
-def timed_scan(project: Project) -> Iterator[int]:
-    """Enclose a snapshot, and yield the time of the previous one. If it fails, that time stays the latest."""
-    marker, previous = project.location.store / _MARKER, last_scan_time(project)
-    with suppress(OSError):
-        marker.touch()
-    try:
-        yield previous
-    except BaseException:
-        with suppress(OSError):
-            os.utime(marker, ns=(previous, previous))
-        raise
+def save_scan_time(project: Project, started: int) -> None:
+    with suppress(OSError), open(project.location.store / _MARKER, "ab") as marker:
+        os.utime(marker.fileno(), ns=(started, started))
 
 
-def files_that_existed(
-    project: Project, changes: Sequence[Change], skipped: Mapping[str, Skip], since: int
-) -> list[str]:
-    """Return the changed paths whose file is older than `since`, and is not in the last step under any name."""
+def _last_scan_time(project: Project) -> int:
+    marker = stat_or_none(project.location.store / _MARKER)
+    recorded = int(project.step(project.last_step()).time * 1e9)  # With `snapshot --at`, it may be in the future.
+    return max(marker.st_mtime_ns if marker else 0, recorded if recorded <= time.time_ns() else 0)
+
+
+def files_that_existed(project: Project, changes: Sequence[Change], skipped: Mapping[str, Skip]) -> list[str]:
+    """Return the changed paths whose file is older than the last snapshot, and is not in the last step by any name."""
+    since = _last_scan_time(project)
     old: dict[Change, int] = {}
     for change in changes:
         path = on_disk(project.root, change.path)

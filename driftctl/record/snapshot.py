@@ -17,7 +17,7 @@ from driftctl.project.change_detector import ChangeCandidates
 from driftctl.project.project import Project
 from driftctl.project.scan import scan_paths, scan_project
 from driftctl.project.step_names import STEP_NAME
-from driftctl.project.unstored_files import files_that_existed, timed_scan
+from driftctl.project.unstored_files import file_clock, files_that_existed, save_scan_time
 from driftctl.system.errors import UsageError
 from driftctl.system.paths import is_within
 from driftctl.text.redaction import redact, redact_name, secret_values
@@ -82,12 +82,7 @@ def take_snapshot(project: Project, options: SnapshotOptions, *, finish_analysis
 
 def capture(project: Project, options: SnapshotOptions) -> Snapshot:
     """Record the files as a step if they changed, without analyzing it. The lock must be held."""
-    with timed_scan(project) as last_scan:
-        return _capture(project, options, last_scan)
-
-
-def _capture(project: Project, options: SnapshotOptions, last_scan: int) -> Snapshot:
-    index, step_table = project.index, project.index.steps
+    index, step_table, started = project.index, project.index.steps, file_clock()
     now = time.time() if options.time is None else options.time
     read_ignore_file(project.root, project.reporter)  # For its warning. The detector may not need to read it.
     candidates = project.change_detector.find_candidates(index, project.settings, thorough=options.thorough)
@@ -105,12 +100,13 @@ def _capture(project: Project, options: SnapshotOptions, last_scan: int) -> Snap
     if created:
         number += 1
         is_outside = follows_idle and bool(options.request or options.actor == "user")
-        existed = tuple(files_that_existed(project, changes, previous.skipped, last_scan)) if number > BASELINE else ()
+        existed = tuple(files_that_existed(project, changes, previous.skipped)) if number > BASELINE else ()
         cause, actor = Cause.OUTSIDE if is_outside else Cause.EDIT, options.actor and redact_name(options.actor)
         step = Step(number, session, now, cause, actor, head, existed=existed)
         if options.attempt:
             index.db.put("attempt", [options.attempt, number])
         publish(project, _attribute_to_git(project, step, candidates, changes), previous, scan.state)
+    save_scan_time(project, started)
     unrecorded = set() if created else skip_changes.keys()
     created = created or (bool(options.attempt) and index.db.get("attempt") == [options.attempt, number])
     positions = {folder: it.to_json() for folder, it in candidates.positions.items()}

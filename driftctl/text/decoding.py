@@ -27,7 +27,11 @@ def decode_file(raw: bytes) -> Decoded:
     encodings = list(_PREFERRED_ENCODINGS)
     matches = from_bytes(as_utf8(raw), cp_isolation=encodings, threshold=float("inf"), preemptive_behaviour=False)
     best = min(matches, key=lambda it: (it.chaos > _MAX_CHAOS, _PREFERRED_ENCODINGS[it.encoding], it.chaos))
-    return Decoded(re.sub(r"\r+\n?", "\n", str(best)), best.encoding.replace("ascii", "utf_8"))
+    return Decoded(with_lf(str(best)), best.encoding.replace("ascii", "utf_8"))
+
+
+def with_lf(text: str) -> str:
+    return re.sub(r"\r+\n?", "\n", text) if "\r" in text else text
 
 
 def read_text(raw: bytes) -> str:

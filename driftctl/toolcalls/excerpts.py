@@ -7,7 +7,7 @@ from hashlib import sha256
 from zlib import crc32
 
 from driftctl.model.calls import Excerpt
-from driftctl.text.decoding import well_formed
+from driftctl.text.decoding import well_formed, with_lf
 from driftctl.text.redaction import redact
 
 _MAX_EXCERPT = 300
@@ -39,7 +39,7 @@ def strip_escapes(output: str) -> str:
     """Remove terminal escape sequences, and normalize line endings."""
     if "\x1b" in output:
         output = re.sub(_ESCAPE, "", output)
-    return re.sub(r"\r+\n?", "\n", output) if "\r" in output else output
+    return with_lf(output)
 
 
 def digest(*parts: str) -> str:

@@ -2,6 +2,7 @@ import asyncio
 import os
 import time
 from contextlib import aclosing
+from functools import partial
 from unittest import mock
 
 import pytest
@@ -12,6 +13,7 @@ from driftctl.dashboard.render import View, render_parts
 from driftctl.storage import approvals
 from tests.dashboard.running import location_of, project_id
 from tests.hooked import start_agent
+from tests.sandbox import DRIFTCTL
 
 
 @pytest.fixture(autouse=True)
@@ -19,6 +21,8 @@ def fast_polling(project, monkeypatch):
     monkeypatch.setattr(state, "_POLL_INTERVAL", 0.01)
     monkeypatch.setattr(background_value, "_COOLDOWN_FACTOR", 0)
     monkeypatch.setattr(state, "_FULL_SCAN_INTERVAL", 1e9)
+    # A fork could inherit SQLite's mutex from one of the dashboard's threads, and wait for it for ever.
+    monkeypatch.setattr(project, "ctl", partial(project.run, *DRIFTCTL))
     with mock.patch.dict(os.environ, project.env, clear=True):
         yield
 

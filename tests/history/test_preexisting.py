@@ -139,6 +139,13 @@ def test_restore_keeps_a_file_that_became_visible_after_the_last_snapshot(projec
     assert (result["kept"], [it["path"] for it in result["changes"]]) == (["docs/notes.txt"], ["b.py"])
 
 
+def test_a_step_dated_in_the_future_does_not_make_new_files_look_old(project):
+    project.step({"a.py": PARSE_RATE}, "--at", "2099-01-01T00:00:00Z")
+    project.step({"b.py": WRAP})
+
+    assert project.json("undo")["kept"] == []
+
+
 def test_a_failed_snapshot_does_not_make_new_files_look_old(project):
     start(project, {})
     project.write({"b.py": WRAP})
