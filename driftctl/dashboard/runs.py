@@ -87,8 +87,8 @@ def _session_data(target: BrakeTarget, ids: Iterable[int | None]) -> dict[int | 
     if not (wanted := set(filter(None, ids))):
         return {}
     with open_journal(target.store_dir, lock_timeout=_LOCK_TIMEOUT) as journal:
-        spend = journal.spend_by_session()
-        return {it: (journal.opening_request(it), spend[it].usd if it in spend else None) for it in wanted}
+        spend = journal.spend.by_session()
+        return {it: (journal.prompts.opening_text(it), spend[it].usd if it in spend else None) for it in wanted}
 
 
 def _unread_stops(target: BrakeTarget, settings: Settings, stops: Sequence[RunRecord]) -> set[str]:

@@ -24,6 +24,7 @@ from driftctl.model.findings import Finding, FindingState, function_dependency
 from driftctl.model.steps import Cause, Change, Skip, Step
 from driftctl.project.project import Project
 from driftctl.source.keywords import describe_work
+from driftctl.source.line_diff import count_lines
 from driftctl.source.moved_lines import file_changes
 from driftctl.source.source_cache import SourceCache
 from driftctl.storage.layout import LOCK_POLL
@@ -147,16 +148,16 @@ class Analysis:
 
     def _detect_repeated_requests(self) -> None:
         index, journal, settings = self._project.index, self._project.journal, self._project.settings
-        if (cursor := index.db.get("requests", 0)) == journal.last_request_number():
+        if (cursor := index.db.get("requests", 0)) == journal.prompts.last_number():
             return
-        requests = [it for it in journal.requests() if index.steps.commit(it.step)]
+        requests = [it for it in journal.prompts.all() if index.steps.commit(it.step)]
         first_steps = {session: first for session, (first, _) in index.steps.session_spans().items()}
         for position, request in enumerate(requests):
             if request.number > cursor:
                 for finding in request_repeated.detect(request, requests[:position], first_steps, settings):
                     index.findings.add(finding)
                     self.new_findings.append(finding)
-        index.db.put("requests", journal.last_request_number())
+        index.db.put("requests", journal.prompts.last_number())
 
     def _index_baseline(self, step: Step) -> bool:
         """Index a batch of the baseline's files, and return whether it was the last. No detectors run on a baseline."""
@@ -232,6 +233,9 @@ class Analysis:
     def _run_detectors(self, step: Step, changes: Sequence[Change]) -> None:
         project, index = self._project, self._project.index
         files = file_changes(changes, project.sources, self._origin_classifier(step))
+        for stored, file in zip(changes, files, strict=True):
+            if all(it.raw for it in (file.before, file.after) if it):
+                index.steps.set_line_counts(stored, *count_lines(file.hunks))
         lines_before = index.search.line_count()
         ignore_changes = self._ignore_changes(step)
         index_changes(index.search, project.sources, [*ignore_changes, *changes])

@@ -46,7 +46,7 @@ def with_cost_and_state(project: Project, findings: Sequence[Finding]) -> list[F
     if not findings:
         return []
     steps, dismissed = project.index.steps, project.journal.dismissed()
-    spend = project.journal.spend(min(finding.step for finding in findings))
+    spend = project.journal.spend.by_step(min(finding.step for finding in findings))
 
     def annotate(finding: Finding) -> Finding:
         command = finding.command
@@ -76,7 +76,7 @@ def summarize_drift(
     costs |= {it.step: it.cost_usd for it in warned if it.cost_usd is not None and not it.kind.is_from_guard}
     shown = findings if everything else still_open[-_MAX_SHOWN:]
     warned_usd = round(sum(costs.values()), 6) if costs else None
-    return DriftSummary(selected_sessions, shown, still_open, warned_usd, project.journal.spend_by_session())
+    return DriftSummary(selected_sessions, shown, still_open, warned_usd, project.journal.spend.by_session())
 
 
 def dismiss(project: Project, ids: Sequence[str], kinds: Collection[Kind], before: str | None) -> list[Finding]:

@@ -66,7 +66,7 @@ class GoalTimeline:
         self._files = settings.goal_files_among([settings.goal_file] if settings.goal_file else steps.root_paths())
         edits = {version.step for path in self._files for version in steps.versions(path, before=self._next_step)}
         self._starts = sorted({*self._by_command, *edits, self._next_step})
-        self._request_of = cache(project.journal.opening_request)
+        self._request_of = cache(project.journal.prompts.opening_text)
         self._explicit_goals: dict[int, Goal | None] = {}
 
     def current(self) -> Goal | None:

@@ -51,7 +51,7 @@ def latest_nodes(project: Project, goal: Goal, first: int) -> Sequence[Node]:
 
 def _annotate(project: Project, full_tree: Tree, shown: set[int]) -> Tree:
     """Keep only the steps in `shown`, and add their costs, check outcomes and warnings."""
-    spend, checks = project.journal.spend(), project.journal.calls.outcomes_by_step()
+    spend, checks = project.journal.spend.by_step(), project.journal.calls.outcomes_by_step()
     warnings: dict[int, dict[Kind, None]] = defaultdict(dict)
     first = min(shown, default=0)
     findings = [*project.index.findings.since(first), *project.journal.guard_findings.since(first)]

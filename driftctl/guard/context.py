@@ -30,7 +30,8 @@ if TYPE_CHECKING:
     from driftctl.project.project import Project
     from driftctl.record.snapshot import Snapshot
 
-_MAX_REQUEST = 4000
+MAX_STORED_TEXT = 4000
+"""The characters that are kept of a prompt, and of the agent's closing message."""
 _AFTER_ERROR_SECONDS, _AFTER_ERROR_TIMEOUT = 60, 0.25
 """For a while after an error the lock timeout is short, so that a store that stays locked does not slow every call."""
 
@@ -170,7 +171,8 @@ class EventContext(ExitStack):
             SnapshotOptions(
                 task=task,
                 request=request,
-                max_request=_MAX_REQUEST,
+                client=self.agent.client,
+                max_request=MAX_STORED_TEXT,
                 secrets=self.secrets,
                 actor=actor.value,
                 thorough=thorough,

@@ -31,9 +31,9 @@ def collect(context: EventContext, step: int | None = None) -> list[RuleHit]:
         if prices.cache_changed:
             journal.replies.set_price_cards(prices.cache)
         for finding in context.raised:
-            journal.guard_findings.set_cost(finding, journal.accrued_spend(task).usd)
+            journal.guard_findings.set_cost(finding, journal.spend.accrued(task).usd)
         if step:
-            journal.assign_spend(task, step)
+            journal.spend.assign(task, step)
     return hits
 
 
@@ -55,7 +55,8 @@ def _charge(context: EventContext, update: TranscriptUpdate, prices: Prices) -> 
     """Charge only the increase of each reply, because a reply is reported again as it grows and in forks."""
     journal, (client, task, *_) = context.journal, context.agent
     tokens: Counter[str] = Counter()
-    costs, unpriced = [], 0
+    unpriced: Counter[str | None] = Counter()
+    costs = []
     for report in update.usage:
         known = context.usage_journal.replies.recorded_usage(client, report.id)
         if (usage := max_usage(report, known or report)) != known:
@@ -65,11 +66,11 @@ def _charge(context: EventContext, update: TranscriptUpdate, prices: Prices) -> 
             if (usd := prices.cost(usage)) is not None:
                 costs.append(usd - ((known and prices.cost(known)) or 0.0))
             else:
-                unpriced += gained
+                unpriced[usage.model] += gained
     if costs:
-        journal.add_spend(task, context.now, Spend(sum(costs), tokens.total() - unpriced))
-    if unpriced:
-        journal.add_spend(task, context.now, Spend(None, unpriced))
+        journal.spend.add(task, context.now, Spend(sum(costs), tokens.total() - unpriced.total()))
+    for model, count in (+unpriced).items():
+        journal.spend.add(task, context.now, Spend(None, count), model=model)
     for subagent, count in tokens.items():
         # Such a client's hooks do not give the name that its transcript has for a subagent.
         own = context.agent.subagent if subagent and context.event.hides_subagents else subagent

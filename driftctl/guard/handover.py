@@ -46,7 +46,7 @@ def _leave(context: EventContext) -> _Carried:
     end_run(context, with_background=False)
     if not agent.subagent:
         journal.end_session(context.session)
-    asked = [it.text for it in journal.requests() if it.session == context.session]
+    asked = [it.text for it in journal.prompts.in_session(context.session)]
     if context.event.type in _NEW_RUN:
         return _Carried(goal, tuple(asked[:1]))
     return _Carried(goal, (*asked[:1], *asked[-1:]), run if run and run.ending in (None, Ending.STOPPED) else None)
@@ -60,7 +60,7 @@ def _arrive(context: EventContext, carried: _Carried) -> int:
         journal.set_goal(context.files.step, carried.goal)
     last = journal.runs.latest(context.agent)
     is_back = bool(moved and last and last.started == moved.started)
-    asked = [it.text for it in journal.requests() if it.session == context.session]
+    asked = [it.text for it in journal.prompts.in_session(context.session)]
     for request in dict.fromkeys(carried.requests[-1:] if asked else carried.requests):
         if not is_back and (moved or [request] != asked[-1:]):
             context.snapshot(request=request)
@@ -72,5 +72,7 @@ def _arrive(context: EventContext, carried: _Carried) -> int:
             vars(last.state).update({name: getattr(moved.state, name) for name in _CARRIED_STATE})
             last.state.watcher, last.state.first_tree = None, ""
             own = {name: getattr(last, name) for name in ("number", "session", "first_step", "state")}
-            journal.runs.save(replace(moved, **own), context.now)
+            journal.runs.save(
+                replace(moved, **own, prompt=journal.prompts.current_number(context.agent.task)), context.now
+            )
     return context.session

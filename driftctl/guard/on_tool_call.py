@@ -156,18 +156,21 @@ def record_call(
         return []
     if was_asked:
         run.approve_extension()
-    from driftctl.toolcalls.call_summary import summarize_call
+    from driftctl.toolcalls.call_summary import short_description, summarize_call
 
     summary, notes = summarize_call(call, context.secrets, check), run.state
     excerpts = Excerpt(summary.key or "", summary.input_excerpt), Excerpt(summary.result, summary.result_excerpt)
-    if command_of(call.tool, call.input) is None or is_read_only(call):
+    writes, description = not is_read_only(call), ""
+    if command_of(call.tool, call.input) is None or not writes:
         # The file that it read or wrote may be one that must never be copied.
         excerpts = Excerpt(summary.key or "", ""), Excerpt(summary.result, "")
+        description = short_description(call, str(context.location.root), context.secrets)
     steps = pending.step or context.files.step, context.files.step
     stored = Call(
         context.session, pending.time, context.now - pending.time, summary.tool, *excerpts, call.exit_status, *steps
     )
-    context.journal.calls.add(stored._replace(run=run.number, failed=summary.failed), check)
+    stored = stored._replace(run=run.number, failed=summary.failed, summary=description, writes=writes)
+    context.journal.calls.add(stored, check)
     if check and call.in_background and call.id:
         notes.background[call.id] = context.redacted((command_of(call.tool, call.input) or "")[:_MAX_COMMAND])
     run.ended_calls += 1

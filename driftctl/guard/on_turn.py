@@ -105,9 +105,11 @@ def _prompt(context: EventContext) -> Verdict:
         is_unused = bool(last and not last.ended_calls and not last.admitted_calls and not last.ending)
         is_duplicate = bool(last and is_unused and last.state.prompt == prompt)
         runs.end_calls(agent)
+        if last and (last.state.prompt or not is_unused) and not is_duplicate:
+            # The last prompt may have had no stop event, and a client may write its last reply only after that event.
+            context.find_session()
+            cost_tracking.collect(context)
         context.snapshot(request=None if is_duplicate else text.strip() or "(no text)")
-        if last and not is_unused and last.ending is not Ending.FINISHED:
-            cost_tracking.collect(context)  # The last run had no stop event, and its last replies belong to it.
         with context.journal.db.transaction():
             close_hidden_subagents(context)
             if last and not is_duplicate and (last.state.prompt or not is_unused):
@@ -119,6 +121,7 @@ def _prompt(context: EventContext) -> Verdict:
                     {"dialogue": kept.dialogue, "brief": kept.brief, "hints": kept.hints, "prompt": prompt}
                 )
                 run.session, run.first_step = context.session, context.files.step
+                run.prompt = context.journal.prompts.current_number(agent.task)
     return hints.hint(context) if run.state.hints else ALLOW
 
 
@@ -178,7 +181,7 @@ def _is_off_goal(context: EventContext, work: str) -> bool:
     words = content_words(work).keys()
     if context.mode is Mode.RECORD or len(words) < _MIN_WORDS or not (goal := hints.written_goal(context)):
         return False
-    asked = [it.text for it in context.journal.requests() if it.session == context.session]
+    asked = [it.text for it in context.journal.prompts.in_session(context.session)]
     wanted = [goal.text, *(it.text for it in goal.requirements), *goal.scope, *goal.done_when, *asked]
     return words.isdisjoint(content_words(" ".join(wanted)))
 

@@ -16,6 +16,7 @@ from driftctl.project.project import Project
 from driftctl.storage import layout
 from driftctl.storage.database import copy_readable_rows, discard, is_blank
 from driftctl.storage.journal.journal import Journal
+from driftctl.storage.journal.migrations import link_prompts
 from driftctl.storage.layout import INDEX, JOURNAL, LOST, SHADOW
 from driftctl.storage.location import Location
 from driftctl.storage.shadow import salvage
@@ -84,6 +85,8 @@ def _rebuild_journal(path: Path) -> None:
     with closing(Journal(path).db) as fresh:
         if kept.exists():
             copy_readable_rows(kept, fresh)
+            if fresh.row("SELECT 1 FROM requests") and not fresh.row("SELECT 1 FROM requests WHERE made_step NOT NULL"):
+                link_prompts(fresh)  # The damaged journal had format 1.
 
 
 def _repair_history(location: Location, scratch: Path, settings: Settings, reporter: Reporter) -> list[int]:

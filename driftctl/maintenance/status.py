@@ -116,7 +116,7 @@ def _store_status(project: Project) -> Status:
         open_findings=sum(it.state is FindingState.OPEN for it in findings),
         pending_steps=step_table.count(after=last_analyzed_step(project)),
         steps=step_table.count(),
-        spend=project.journal.total_spend(),
+        spend=project.journal.spend.total(),
         green=last_green(project),
         failing=last_failure(project),
         degraded=[*analysis_errors(project), *errors],

@@ -170,6 +170,10 @@ class Call(NamedTuple):
     number: int = 0
     client: str | None = None
     outcome: Outcome | None = None
+    summary: str = ""
+    """What to show for a call that has no `input`: a command that only reads, a file or a pattern."""
+    writes: bool = True
+    """False if it certainly changed no file."""
 
 
 class CheckRun(NamedTuple):

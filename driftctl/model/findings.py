@@ -89,6 +89,7 @@ class Finding:
     state: FindingState = FindingState.OPEN
     session: int = 0
     cost_usd: float | None = None
+    prompt: int | None = None
 
     @property
     def id(self) -> str:

@@ -3,16 +3,42 @@
 from typing import NamedTuple
 
 
-class Request(NamedTuple):
-    """A user's prompt, and the step that was current when it was given."""
+class Prompt(NamedTuple):
+    """One request of the user. Prompts are numbered from 1 in each project, and a number is never reused."""
 
     number: int
     session: int
     step: int
+    """The step that held the files when it was given."""
+    time: float
     text: str
-    opens_session: bool
+    """Redacted and truncated. It is empty once the prompt's session is pruned."""
+    task: str | None = None
+    client: str | None = None
+    reply: str | None = None
+    """The agent's closing message."""
+    opens_session: bool = False
+
+
+class PromptCall(NamedTuple):
+    """A call, as it is shown under its prompt or beside its step."""
+
+    number: int
+    task: str | None
+    tool: str
+    summary: str
+    """Its command, or the file or pattern that it was given."""
+    outcome: str
+    """`fail`, `pass` for a check that passed, `unknown` for one whose result could not be read, or else `ok`."""
+    step_before: int
+    step_after: int
 
 
 class Spend(NamedTuple):
     usd: float | None = None
+    """In a sum, None if any tokens have no price, because a partial sum would be mistaken for the total."""
     tokens: int | None = None
+    priced_usd: float | None = None
+    """In a sum, the cost of the tokens that have a price."""
+    unpriced_tokens: int = 0
+    unpriced_models: tuple[str, ...] = ()

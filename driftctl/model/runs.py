@@ -88,6 +88,7 @@ class RunRecord(NamedTuple):
     subagent: str = ""
     session: int | None = None
     feedback: Feedback | None = None
+    prompt: int | None = None
 
     @property
     def was_stopped(self) -> bool:
@@ -157,6 +158,7 @@ class RunRow:
     meter: LimitOffsets = field(default_factory=LimitOffsets)
     feedback: Feedback | None = None
     state: RunState = field(default_factory=RunState)
+    prompt: int | None = None
 
     def to_record(self, stop_message: str = "") -> RunRecord:
         return RunRecord(
@@ -167,6 +169,7 @@ class RunRow:
             subagent=self.agent.subagent,
             session=self.session,
             feedback=self.feedback,
+            prompt=self.prompt,
         )
 
     def approve_extension(self) -> None:

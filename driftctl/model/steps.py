@@ -108,6 +108,17 @@ class Step:
         return self.number - 1 - self.pruned
 
 
+class StepRow(NamedTuple):
+    """The fields of a step that the index holds, so that many steps can be read without their commits."""
+
+    number: int
+    session: int
+    time: float
+    cause: Cause
+    """`PRUNED` if it also holds the changes of pruned steps."""
+    actor: str | None
+
+
 @dataclass(frozen=True)
 class State:
     """The project's files at one moment."""

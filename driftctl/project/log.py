@@ -20,7 +20,7 @@ class LoggedStep:
 
 def log(project: Project, path: str | None = None, limit: int | None = None) -> list[LoggedStep]:
     """Return the steps, oldest first. With a path, return those that changed it, following renames."""
-    labels, spend = project.journal.labels(), project.journal.spend()
+    labels, spend = project.journal.labels(), project.journal.spend.by_step()
     project.last_step()
     paths = {path or ""}
     logged: list[LoggedStep] = []
@@ -52,7 +52,7 @@ def sessions(project: Project, only: int | None = None) -> list[Session]:
             raise DriftError(f"Session {only} was pruned. `driftctl drift` lists those that are kept.")
         raise DriftError(f"There is no session {only}: the sessions run from {numbers[0]} to {numbers[-1]}.")
     return [
-        Session(n, tasks.get(n), project.journal.opening_request(n) or None, *spans.get(n, (None, None)))
+        Session(n, tasks.get(n), project.journal.prompts.opening_text(n) or None, *spans.get(n, (None, None)))
         for n in numbers
         if only in (None, n)
     ]

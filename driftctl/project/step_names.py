@@ -25,7 +25,7 @@ def resolve_step(name: str, last: int, step_table: StepTable, journal: Journal) 
 
 def _resolve_keyword(keyword: str, back: int, journal: Journal) -> int | None:
     if keyword == "prompt":
-        if back >= len(requests := journal.requests()):
+        if back >= len(requests := journal.prompts.all()):
             raise DriftError(f"There is no such prompt: {len(requests)} recorded. `snapshot --request` records one.")
         return requests[-1 - back].step
     if keyword == "green":

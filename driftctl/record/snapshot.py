@@ -9,8 +9,9 @@ from dataclasses import dataclass, field, replace
 from driftctl.config.files import read_ignore_file
 from driftctl.drift.analyzer import analyze_with_deadline, last_analyzed_step
 from driftctl.drift.findings import findings_since, with_cost_and_state
+from driftctl.model.agent_events import Actor
 from driftctl.model.findings import Finding, FindingState
-from driftctl.model.prompts import Spend
+from driftctl.model.prompts import Prompt, Spend
 from driftctl.model.steps import BASELINE, Cause, Change, Skip, State, Step, changed_values, differences
 from driftctl.notify.trigger import notify_after
 from driftctl.project.change_detector import ChangeCandidates
@@ -20,7 +21,7 @@ from driftctl.project.step_names import STEP_NAME
 from driftctl.project.unstored_files import file_clock, files_that_existed, save_scan_time
 from driftctl.system.errors import UsageError
 from driftctl.system.paths import is_within
-from driftctl.text.redaction import redact, redact_name, secret_values
+from driftctl.text.redaction import redact_name, redact_start, secret_values
 from driftctl.worktree.git import reflog
 
 _ACTIVITY_RESOLUTION = 0.002
@@ -35,6 +36,8 @@ class SnapshotOptions:
     actor: str | None = None
     spend: Spend = field(default_factory=Spend)
     time: float | None = None
+    client: str | None = None
+    """The agent client that was given the request."""
     thorough: bool = False
     """Compare every file's stamp, even if inotify reports what changed."""
     attempt: str | None = None
@@ -99,7 +102,7 @@ def capture(project: Project, options: SnapshotOptions) -> Snapshot:
     created = bool(not number or changes or previous.permissions != scan.state.permissions or became_stale)
     if created:
         number += 1
-        is_outside = follows_idle and bool(options.request or options.actor == "user")
+        is_outside = follows_idle and bool(options.request or options.actor == Actor.USER)
         existed = tuple(files_that_existed(project, changes, previous.skipped)) if number > BASELINE else ()
         cause, actor = Cause.OUTSIDE if is_outside else Cause.EDIT, options.actor and redact_name(options.actor)
         step = Step(number, session, now, cause, actor, head, existed=existed)
@@ -111,11 +114,9 @@ def capture(project: Project, options: SnapshotOptions) -> Snapshot:
     created = created or (bool(options.attempt) and index.db.get("attempt") == [options.attempt, number])
     positions = {folder: it.to_json() for folder, it in candidates.positions.items()}
     with project.journal.db.transaction():
-        _save_metadata(project, options, session, number, now)
+        _save_metadata(project, options, session, number, now, created=created)
         if positions != project.journal.git_positions():
             project.journal.set_git_positions(positions)
-        if created:
-            project.journal.assign_spend(options.task, number)
     project.sync()
     if scan.stamps:
         with index.db.transaction():
@@ -167,25 +168,35 @@ def _choose_session(project: Project, task: str | None, now: float) -> tuple[int
     return number, any_task is not None and not journal.active_session(now - gap)
 
 
-def _save_metadata(project: Project, options: SnapshotOptions, session: int, step: int, now: float) -> None:
-    """Write the session's activity, the label, the request and the spend to the journal."""
-    journal = project.journal
+def _save_metadata(
+    project: Project, options: SnapshotOptions, session: int, step: int, now: float, *, created: bool
+) -> None:
+    """Write the session's activity, the label, the prompt and the spend to the journal."""
+    journal, task = project.journal, options.task
     is_retry = options.attempt and journal.db.get("attempt") == options.attempt
     has_metadata = (options.label or options.request or options.spend != Spend()) and not is_retry
-    own = journal.latest_session(options.task)
+    own = journal.latest_session(task)
     is_fresh = own and own.session == session and now - own.active < project.settings.session_gap * _ACTIVITY_RESOLUTION
     if has_metadata or not is_fresh or options.time is not None:  # Each write costs a disk sync.
-        journal.record_activity(session, options.task, now)
+        journal.record_activity(session, task, now)
+    has_prompt = bool(journal.prompts.current_number(task))
+    if created and not (has_prompt and (options.request or options.actor == Actor.USER)):
+        journal.spend.assign(task, step)
     if not has_metadata:
         return
     if options.attempt:
         journal.db.put("attempt", options.attempt)
     if options.label:
         journal.add_label(step, options.label)
+
+    def charge() -> None:
+        if options.spend != Spend():
+            journal.spend.add(task, now, options.spend, step=step if created else None)
+
+    if has_prompt:  # A cost that comes with a request was spent before it.
+        charge()
     if options.request:
-        limit = options.max_request
-        # More than the limit is redacted, so that a secret that straddles it is still recognized.
-        text = redact(options.request[: limit and 4 * limit], [*secret_values(os.environ), *options.secrets])
-        journal.add_request(session, step, now, text[:limit])
-    if options.spend != Spend():
-        journal.add_spend(options.task, now, options.spend)
+        text = redact_start(options.request, options.max_request, [*secret_values(os.environ), *options.secrets])
+        journal.prompts.add(Prompt(0, session, step, now, text, task, options.client), made_step=created)
+    if not has_prompt:
+        charge()

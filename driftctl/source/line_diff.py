@@ -1,5 +1,7 @@
 """The changed line ranges between two versions of a file."""
 
+from collections.abc import Sequence
+
 import pygit2
 from pygit2.enums import DiffOption
 
@@ -17,3 +19,8 @@ def line_hunks(old: bytes, new: bytes) -> list[Hunk]:
         return range(start - 1, start - 1 + count) if count else range(start, start)
 
     return [Hunk(span(it.old_start, it.old_lines), span(it.new_start, it.new_lines)) for it in patch.hunks]
+
+
+def count_lines(hunks: Sequence[Hunk]) -> tuple[int, int]:
+    """Return the numbers of added and removed lines."""
+    return sum(len(it.new) for it in hunks), sum(len(it.old) for it in hunks)

@@ -68,9 +68,13 @@ class Database:
         except sqlite3.DatabaseError as error:
             raise self._translated(error) from error
 
-    def create(self, schema: str) -> None:
-        for statement in (_META_TABLE, *schema.split(";"), "PRAGMA user_version = 1"):
+    def run_all(self, statements: str) -> None:
+        """Run statements that are separated by semicolons. Unlike `executescript`, this does not commit."""
+        for statement in statements.split(";"):
             self.run(statement)
+
+    def create(self, schema: str) -> None:
+        self.run_all(f"{_META_TABLE}; {schema}; PRAGMA user_version = 1")
 
     @property
     def version(self) -> int:
@@ -183,10 +187,11 @@ def copy_readable_rows(damaged: Path, fresh: Database) -> int:
     copied = 0
     with suppress(DatabaseFailure, ValueError), closing(Database(damaged, durable=True)) as old, fresh.transaction():
         for table in fresh.column("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"):
-            # A unary plus keeps a value from being converted by its column's declared type.
-            columns = [f'+"{row[1]}"' for row in fresh.rows(f"PRAGMA table_info({table})")]
             with suppress(DatabaseFailure):
-                rows = old.rows(f"SELECT {', '.join(columns)} FROM {table} NOT INDEXED")
-                fresh.many(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(columns))})", rows)
+                columns = old.column("SELECT name FROM pragma_table_info(?)", table)  # An older format has fewer.
+                # A unary plus keeps a value from being converted by its column's declared type.
+                rows = old.rows(f"SELECT +{', +'.join(columns)} FROM {table} NOT INDEXED")
+                marks = ", ".join("?" * len(columns))
+                fresh.many(f"INSERT OR IGNORE INTO {table} ({', '.join(columns)}) VALUES ({marks})", rows)
                 copied += len(rows)
     return copied

@@ -8,7 +8,7 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from driftctl.system.errors import Busy, DamagedManifest, DriftError
 from driftctl.system.file_stamps import stat_or_none
 from driftctl.system.user_dirs import state_folder
 
-FORMAT = 1
+FORMAT = 2
 LOCK_POLL = 0.004
 SHADOW, JOURNAL, INDEX = "shadow.git", "journal.db", "index.db"
 MANIFEST, MAINTENANCE_LOCK = "store.json", "upkeep.lock"
@@ -94,6 +94,13 @@ def read_manifest(store_dir: Path) -> Manifest | None:
 def write_manifest(store_dir: Path, manifest: Manifest) -> None:
     data = {"format": FORMAT, **manifest._asdict(), "root": str(manifest.root)}
     write_atomic(store_dir / MANIFEST, json.dumps(data, indent=2).encode() + b"\n")
+
+
+def upgrade_manifest(store_dir: Path) -> None:
+    """Write the current format's number, so that older releases leave the store alone."""
+    with suppress(DamagedManifest):
+        if manifest := read_manifest(store_dir):
+            write_manifest(store_dir, manifest)
 
 
 def damaged_journal_path(store_dir: Path) -> Path:

@@ -244,3 +244,8 @@ def _masked(text: str, spans: Iterable[_Span]) -> str:
             pieces += [text[done:start], MASK] if start >= done else []
             done = max(done, end)
     return "".join(pieces) + text[done:]
+
+
+def redact_start(text: str, limit: int | None, secrets: Iterable[str] = ()) -> str:
+    """Redact and truncate. More than the limit is redacted, so that a secret that straddles it is recognized."""
+    return redact(text[: limit and 4 * limit], secrets)[:limit]

@@ -9,7 +9,7 @@ from driftctl.toolcalls import excerpts
 from driftctl.toolcalls.effects import Effects, effects_of, only_touches_files
 from driftctl.toolcalls.excerpts import digest, first_part, redacted_start, result_lines, sample
 from driftctl.toolcalls.read_only import is_read_only
-from driftctl.toolcalls.tool_input import call_key, command_of, input_text
+from driftctl.toolcalls.tool_input import call_key, command_of, field, input_text, path_of
 
 WORD_SAMPLE = 64
 _LINE_SAMPLE = 48
@@ -19,6 +19,7 @@ _ERROR_PREFIXES = (
     *("error:", "error ", "error\n", "<tool_use_error>", "traceback (most recent call last)", "fatal:", '{"error"'),
     *("apply_patch verification failed", "your proposed edit has introduced", "no replacement was performed"),
 )
+_SUBJECT_FIELDS = ("pattern", "query", "url", "skill", "subject", "description")
 _LINE_NUMBER = r"(?<=[A-Za-z]):\d+(?::\d+)?\b|\bline \d+|\(\d+,\d+\)"
 
 
@@ -64,6 +65,15 @@ def summarize_call(use: ToolUse, secrets: Sequence[str] = (), check: CheckRun | 
         acts=effects.writes or not only_touches_files(use.tool, use.input),
         names=_name_hashes([*effects.written, *_names(input_start)]),
     )
+
+
+def short_description(use: ToolUse, root: str, secrets: Sequence[str] = ()) -> str:
+    """Return the call's command, or what it was about. It never holds the text that an edit wrote."""
+    if (text := command_of(use.tool, use.input)) is None:
+        subject = field(use.input, *_SUBJECT_FIELDS)
+        paths = [path] if (path := path_of(use.input)) else effects_of(use.tool, use.input).written
+        text = " ".join((subject if isinstance(subject, str) and (is_read_only(use) or not paths) else "", *paths))
+    return first_part(redacted_start(text.replace(f"{root}/", ""), secrets))
 
 
 def has_failed(use: ToolUse) -> bool:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from driftctl.config.settings import Settings
 from driftctl.model.findings import Finding, Kind, Severity
-from driftctl.model.prompts import Request
+from driftctl.model.prompts import Prompt
 from driftctl.model.step_references import StepReferences
 from driftctl.text.phrases import shortened
 from driftctl.text.redaction import redact
@@ -19,7 +19,7 @@ _STOCK_WORDS = content_words(
 
 
 def detect(
-    request: Request, earlier: Sequence[Request], first_steps: Mapping[int, int], settings: Settings
+    request: Prompt, earlier: Sequence[Prompt], first_steps: Mapping[int, int], settings: Settings
 ) -> Iterator[Finding]:
     """Unlike other detectors, this takes a request, because a session can start without a step."""
     words = _words(request.text)
@@ -42,6 +42,7 @@ def detect(
                 related_steps=(first,),
                 mark=str(request.session),
                 session=request.session,
+                prompt=request.number,
             )
             return
 

@@ -74,8 +74,8 @@ def current_state(
     new_findings = [(it.kind, it.severity, 1, 0) for it in found if it.id not in counted]
     for kind, severity, count, _ in (*guard_findings, *new_findings):
         totals[_series(FINDINGS, {"driftctl.finding.kind": kind, "driftctl.finding.severity": severity})] += count
-    spend = journal.priced_spend()
-    unpruned = {_series(TOKENS, {}): spend.tokens, _series(COST, {}): spend.usd}
+    spend = journal.spend.total()
+    unpruned = {_series(TOKENS, {}): spend.tokens, _series(COST, {}): spend.priced_usd}
     for client, count in notify_queries.stop_counts(db).items():
         unpruned[_series(STOPS, {"driftctl.client": safe_name(client)})] = count
     totals.update((series, max(total, totals[series])) for series, total in unpruned.items() if total is not None)

@@ -3,17 +3,20 @@
 The module-level functions query a few of the last step's files, without reading the rest.
 """
 
+import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 from driftctl.model.changes import Version
-from driftctl.model.steps import Change, Entry, Skip, Step
+from driftctl.model.steps import Cause, Change, Entry, Skip, Step, StepRow
 from driftctl.storage.database import Database
 from driftctl.system.paths import encode
 
 SCHEMA = """
-CREATE TABLE steps (step INTEGER PRIMARY KEY, session INTEGER NOT NULL, commit_id TEXT NOT NULL);
+CREATE TABLE steps (
+    step INTEGER PRIMARY KEY, session INTEGER NOT NULL, commit_id TEXT NOT NULL, time REAL, cause TEXT, actor TEXT
+);
 CREATE INDEX steps_by_session ON steps (session);
 CREATE TABLE changes (
     step INTEGER, path PATH_BLOB, renamed_from PATH_BLOB, old_blob TEXT, old_mode INTEGER, blob TEXT, mode INTEGER,
@@ -23,6 +26,7 @@ CREATE INDEX changes_by_path ON changes (path);
 CREATE INDEX changes_by_old_path ON changes (renamed_from) WHERE renamed_from IS NOT NULL;
 CREATE INDEX changes_by_blob ON changes (blob);
 CREATE TABLE files (path PATH_BLOB PRIMARY KEY, blob TEXT, mode INTEGER, stamp TEXT) WITHOUT ROWID;
+CREATE TABLE line_counts (blobs TEXT PRIMARY KEY, added INTEGER, removed INTEGER) WITHOUT ROWID;
 CREATE TABLE root_files (path PATH_BLOB PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE permissions (path PATH_BLOB, step INTEGER, value INTEGER, PRIMARY KEY (path, step)) WITHOUT ROWID;
 CREATE TABLE skips (path PATH_BLOB, step INTEGER, value TEXT, PRIMARY KEY (path, step)) WITHOUT ROWID
@@ -39,7 +43,8 @@ class StepTable:
 
     def add(self, commit: str, step: Step, changes: Sequence[Change]) -> None:
         db, number = self._db, step.number
-        db.run("INSERT INTO steps VALUES (?, ?, ?)", number, step.session, commit)
+        row = (number, step.session, commit, step.time, (Cause.PRUNED if step.pruned else step.cause).value, step.actor)
+        db.run("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?)", *row)
         db.many("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?)", ((number, *_change_to_row(it)) for it in changes))
         db.many("DELETE FROM files WHERE path = ?", ((encode(it.old_path),) for it in changes if it.before))
         db.many("INSERT INTO files VALUES (?, ?, ?, '')", ((encode(it.path), *it.after) for it in changes if it.after))
@@ -67,6 +72,12 @@ class StepTable:
     def numbers(self, after: int = 0) -> list[int]:
         return self._db.column("SELECT step FROM steps WHERE step > ? ORDER BY step", after)
 
+    def rows(self, steps: Iterable[int]) -> list[StepRow]:
+        """Return those of the steps that are kept, in order."""
+        sql = "SELECT step, session, time, cause, actor FROM steps WHERE step IN (SELECT value FROM json_each(?))"
+        rows = self._db.rows(f"{sql} ORDER BY step", json.dumps(list(steps)))
+        return [StepRow(step, session, time, Cause(cause), actor) for step, session, time, cause, actor in rows]
+
     def count(self, after: int = 0) -> int:
         return int(self._db.value("SELECT count(*) FROM steps WHERE step > ?", after))
 
@@ -88,6 +99,10 @@ class StepTable:
     def last_session(self) -> int:
         return self._db.value("SELECT max(session) FROM steps") or 0
 
+    def last_in_sessions(self, sessions: Iterable[int]) -> int:
+        sql = "SELECT max((SELECT max(step) FROM steps WHERE session = value)) FROM json_each(?)"
+        return self._db.value(sql, json.dumps(list(sessions))) or 0
+
     def session_spans(self) -> dict[int, tuple[int, int]]:
         rows = self._db.rows("SELECT session, min(step), max(step) FROM steps GROUP BY session")
         return {session: (first, last) for session, first, last in rows}
@@ -99,6 +114,17 @@ class StepTable:
 
     def count_changes(self, first: int, last: int) -> int:
         return int(self._db.value("SELECT count(*) FROM changes WHERE step BETWEEN ? AND ?", first, last))
+
+    def line_counts(self, change: Change) -> tuple[int, int] | None:
+        """Return the lines that a change adds and removes, if the analysis has counted them."""
+        counts: tuple[int, int] | None = self._db.row(
+            "SELECT added, removed FROM line_counts WHERE blobs = ?", _blob_pair(change.before, change.after)
+        )
+        return counts
+
+    def set_line_counts(self, change: Change, added: int, removed: int) -> None:
+        key = _blob_pair(change.before, change.after)
+        self._db.run("INSERT OR REPLACE INTO line_counts VALUES (?, ?, ?)", key, added, removed)
 
     def versions(self, path: str, before: int) -> list[Version]:
         select = f"SELECT step, {_CHANGE_COLUMNS} FROM changes WHERE"
@@ -182,6 +208,10 @@ def select_by_paths(db: Database, sql: str, paths: Iterable[str]) -> Iterator[An
     remaining = map(encode, paths)
     while batch := list(islice(remaining, _BATCH_SIZE)):
         yield from db.rows(sql.format(",".join("?" * len(batch))), *batch)
+
+
+def _blob_pair(*entries: Entry | None) -> str:
+    return " ".join(it.blob[:16] if it else "" for it in entries)
 
 
 def _change_to_row(change: Change) -> tuple[object, ...]:

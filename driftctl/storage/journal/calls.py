@@ -1,7 +1,9 @@
 """The journal's tables of tool calls, and of the calls that were test or lint runs ("checks")."""
 
 from driftctl.model.calls import Call, CheckRun, Outcome
+from driftctl.model.prompts import PromptCall
 from driftctl.storage.database import Database
+from driftctl.storage.journal.prompts import LATEST_OF_TASK
 
 SCHEMA = """
 CREATE TABLE calls (
@@ -15,6 +17,10 @@ CREATE TABLE checks (
     reason TEXT NOT NULL
 )
 """
+_PROMPT_OF_SESSION = LATEST_OF_TASK.replace("?", "(SELECT task FROM sessions WHERE session = ?)")
+_SELECT_SHOWN = """SELECT id, task, tool, CASE WHEN summary = '' THEN input ELSE summary END,
+    coalesce(outcome, CASE WHEN failed OR exit_status THEN 'fail' ELSE 'ok' END), step_before, step_after
+    FROM calls LEFT JOIN checks ON call = id LEFT JOIN sessions USING (session)"""
 
 
 class Calls:
@@ -23,9 +29,10 @@ class Calls:
 
     def add(self, call: Call, test_run: CheckRun | None) -> None:
         self._db.run(
-            "INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            f"INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, {_PROMPT_OF_SESSION}, ?, ?)",
             *(call.session, call.time, call.seconds, call.tool, *call.input, *call.result),
             *(call.exit_status, call.step_before, call.step_after, call.run, call.failed),
+            *(call.session, call.summary, call.writes),
         )
         if test_run:
             self._save_test_run(self._db.value("SELECT last_insert_rowid()"), test_run)
@@ -47,6 +54,25 @@ class Calls:
             "INSERT OR REPLACE INTO checks VALUES (?, ?, ?, ?, ?, ?)",
             *(call, test_run.step, test_run.key, test_run.command, test_run.outcome.value, test_run.reason),
         )
+
+    def of_prompt(self, prompt: int) -> list[PromptCall]:
+        return self._shown("WHERE prompt = ? ORDER BY time, id", prompt)
+
+    def around_steps(self, first: int, last: int) -> list[PromptCall]:
+        """Return the writing calls during which one of these steps was made, in the order of their ends."""
+        condition = "writes AND step_after > step_before AND step_after >= ? AND step_before < ?"
+        return self._shown(f"WHERE {condition} ORDER BY step_after, id", first, last)
+
+    def last_step(self, prompt: int) -> int:
+        return self._db.value("SELECT max(step_after) FROM calls WHERE prompt = ?", prompt) or 0
+
+    def checks_of_prompt(self, prompt: int) -> list[CheckRun]:
+        sql = "SELECT step, key, command, outcome, reason FROM calls JOIN checks ON call = id WHERE prompt = ?"
+        rows = self._db.rows(f"{sql} ORDER BY id", prompt)
+        return [CheckRun(step, key, command, Outcome(outcome), reason) for step, key, command, outcome, reason in rows]
+
+    def _shown(self, clauses: str, *values: object) -> list[PromptCall]:
+        return [PromptCall(*row) for row in self._db.rows(f"{_SELECT_SHOWN} {clauses}", *values)]
 
     def test_runs(self) -> list[CheckRun]:
         """Return the latest run of each test command on each step, preferring a known outcome. Oldest first."""

@@ -19,7 +19,8 @@ def erase(db: Database, matcher: QuoteMatcher) -> None:
     with db.transaction():
         # Digests become random: a digest can reveal a short secret, and equal ones would look like a loop.
         blank = ", ".join(f"{it} = '{_ERASED}', {it}_digest = hex(randomblob(16))" for it in ("input", "result"))
-        db.many(f"UPDATE calls SET {blank} WHERE id = ?", matching("calls", "id", "input || char(10) || result"))
+        calls = matching("calls", "id", "input || char(10) || summary || char(10) || result")
+        db.many(f"UPDATE calls SET {blank}, summary = '' WHERE id = ?", calls)
         db.many(f"UPDATE checks SET reason = '{_ERASED}' WHERE call = ?", matching("checks", "call", "reason"))
         db.many("DELETE FROM checks WHERE call = ?", matching("checks", "call", "command || char(10) || key"))
         db.many("DELETE FROM guard_findings WHERE position = ?", matching("guard_findings", "position", "facts || ''"))
@@ -28,10 +29,14 @@ def erase(db: Database, matcher: QuoteMatcher) -> None:
             "DELETE FROM call_marks WHERE task = ? AND key = ?", (it[:2] for it in pending if matcher.matches(it[2]))
         )
         db.run("UPDATE runs SET notes = NULL WHERE notes IS NOT NULL")
-        for table, empty in (("goals", None), ("requests", "")):
-            for row, text in db.rows(f"SELECT id, text FROM {table} WHERE text IS NOT NULL"):
+        for table, column, empty in (
+            ("goals", "text", None),
+            ("requests", "text", _ERASED),
+            ("requests", "reply", None),
+        ):
+            for row, text in db.rows(f"SELECT id, {column} FROM {table} WHERE {column} IS NOT NULL"):
                 if (remaining := matcher.without_quotes(text)) != text:
-                    db.run(f"UPDATE {table} SET text = ? WHERE id = ?", remaining.strip() or empty, row)
+                    db.run(f"UPDATE {table} SET {column} = ? WHERE id = ?", remaining.strip() or empty, row)
     db.run("VACUUM")
     if db.value("PRAGMA wal_checkpoint(TRUNCATE)"):
         raise DatabaseFailure(f"Another process is reading {db.path}, so it could not be wiped. Try again.")
@@ -49,8 +54,10 @@ def prune(db: Database, steps: Sequence[int], kept_sessions: Set[int], cutoff: f
             "AND session < (SELECT max(session) FROM sessions)",
             *(json.dumps(sorted(kept_sessions)), cutoff),
         )
-        # The rows stay, so that prompt~N goes on counting the same requests.
-        db.run("UPDATE requests SET text = '' WHERE text != '' AND session NOT IN (SELECT session FROM sessions)")
+        # The rows stay, so that prompts keep their numbers and costs.
+        is_gone = "session NOT IN (SELECT session FROM sessions)"
+        db.run(f"UPDATE requests SET text = '', reply = NULL WHERE text != '' AND {is_gone}")
+        db.run(f"DELETE FROM calls WHERE {is_gone} AND id NOT IN (SELECT call FROM checks)")
         db.run("UPDATE runs SET notes = NULL WHERE notes IS NOT NULL AND active < ?", cutoff)
         # Transcript cursors stay, so that a resumed task is not charged again for its old replies.
         db.run("DELETE FROM replies WHERE time < ?", cutoff)

@@ -32,9 +32,11 @@ class GuardFindings:
         from driftctl.storage.index.findings import finding_from_row  # Most agent hooks need no index.
 
         rows = self._db.rows(
-            f"SELECT {_IS_OPEN}, facts, usd FROM guard_findings AS it WHERE step >= ? ORDER BY step, position", step
+            f"SELECT {_IS_OPEN}, facts, usd, (SELECT prompt FROM runs WHERE runs.id = run) FROM guard_findings AS it "
+            "WHERE step >= ? ORDER BY step, position",
+            step,
         )
         return [  # The release that stored a message may have known fewer forms of secret.
-            finding_from_row(is_open, data | {"cost_usd": usd, "message": redact(data["message"])})
-            for is_open, data, usd in rows
+            finding_from_row(is_open, data | {"cost_usd": usd, "prompt": prompt, "message": redact(data["message"])})
+            for is_open, data, usd, prompt in rows
         ]

@@ -7,32 +7,21 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from driftctl.model.prompts import Request, Spend
 from driftctl.storage.database import BUSY_TIMEOUT, Database
-from driftctl.storage.journal import calls, guard_findings, runs, token_usage
-from driftctl.storage.layout import JOURNAL
-from driftctl.text.redaction import redact, redact_name
+from driftctl.storage.journal import calls, guard_findings, prompts, runs, spend, token_usage
+from driftctl.storage.layout import FORMAT, JOURNAL, upgrade_manifest
+from driftctl.text.redaction import redact_name
 
 _SCHEMA = """
 CREATE TABLE sessions (
     session INTEGER PRIMARY KEY, task TEXT, started REAL NOT NULL, active REAL NOT NULL, ended INTEGER NOT NULL
 );
 CREATE INDEX sessions_by_task ON sessions (task);
-CREATE TABLE requests (
-    id INTEGER PRIMARY KEY, session INTEGER NOT NULL, step INTEGER NOT NULL, time REAL NOT NULL, text TEXT NOT NULL
-);
-CREATE INDEX requests_by_session ON requests (session);
 CREATE TABLE labels (id INTEGER PRIMARY KEY, step INTEGER NOT NULL, label TEXT NOT NULL);
-CREATE TABLE spend (
-    id INTEGER PRIMARY KEY, task TEXT, step INTEGER, time REAL NOT NULL, usd REAL, tokens INTEGER, session INTEGER
-);
-CREATE INDEX spend_by_step ON spend (step);
 CREATE TABLE goals (id INTEGER PRIMARY KEY, step INTEGER NOT NULL, text TEXT);
 CREATE TABLE dismissals (finding TEXT PRIMARY KEY) WITHOUT ROWID
 """
-_FULL_SCHEMA = ";".join((_SCHEMA, calls.SCHEMA, runs.SCHEMA, guard_findings.SCHEMA, token_usage.SCHEMA))
-_SUM_SPEND = "CASE WHEN NOT max(usd IS NULL AND coalesce(tokens, 0) > 0) THEN round(sum(usd), 9) END, sum(tokens)"
-"""The cost is NULL if any tokens have no price, because a partial sum would be mistaken for the total."""
+_FULL_SCHEMA = ";".join((_SCHEMA, *(it.SCHEMA for it in (prompts, spend, calls, runs, guard_findings, token_usage))))
 
 
 class Activity(NamedTuple):
@@ -44,17 +33,27 @@ class Activity(NamedTuple):
 class Journal:
     def __init__(self, path: Path, *, durable: bool = True, timeout: float = BUSY_TIMEOUT) -> None:
         self.db = Database(path, durable=durable, timeout=timeout)
-        if not self.db.version:
-            with self.db.transaction():
-                if not self.db.version:  # An agent hook may have created it while this waited for the lock.
-                    self.db.create(_FULL_SCHEMA)
-                    self.db.put("identity", os.urandom(8).hex())
+        if self.db.version < FORMAT:
+            self._create_or_migrate()
+        self.prompts = prompts.Prompts(self.db)
+        self.spend = spend.Spending(self.db)
         self.calls = calls.Calls(self.db)
         self.runs = runs.Runs(self.db)
         self.guard_findings = guard_findings.GuardFindings(self.db)
         self.replies = token_usage.Replies(self.db)
         self.identity: str = self.db.get("identity")
         """A random id, by which the index detects that the journal has been replaced."""
+
+    def _create_or_migrate(self) -> None:
+        from driftctl.storage.journal.migrations import migrate  # It runs once in the life of a store.
+
+        with self.db.transaction():  # Another process may have done the work while this one waited for the lock.
+            if not self.db.version:
+                self.db.create(_FULL_SCHEMA)
+                self.db.put("identity", os.urandom(8).hex())
+            if self.db.version < FORMAT:
+                upgrade_manifest(self.db.path.parent)
+                migrate(self.db)
 
     def latest_session(self, task: str | None) -> Activity | None:
         return self._first_session("WHERE task IS ? ORDER BY session DESC", task)
@@ -87,25 +86,12 @@ class Journal:
     def tasks(self) -> dict[int, str | None]:
         return dict(self.db.rows("SELECT session, task FROM sessions"))
 
+    def sessions_of(self, task: str | None, first: int) -> list[int]:
+        return self.db.column("SELECT session FROM sessions WHERE task IS ? AND session >= ?", task, first)
+
     def task_of(self, session: int) -> str | None:
         task: str | None = self.db.value("SELECT task FROM sessions WHERE session = ?", session)
         return task
-
-    def add_request(self, session: int, step: int, time: float, text: str) -> None:
-        self.db.run("INSERT INTO requests VALUES (NULL, ?, ?, ?, ?)", session, step, time, text)
-
-    def requests(self) -> list[Request]:
-        first = "id = (SELECT min(id) FROM requests WHERE session = it.session)"
-        rows = self.db.rows(f"SELECT id, session, step, text, {first} FROM requests AS it ORDER BY id")
-        return [Request(number, session, step, text, bool(opens)) for number, session, step, text, opens in rows]
-
-    def opening_request(self, session: int) -> str | None:
-        """Return a session's first request. It is redacted again, because an older release may have stored it."""
-        text: str | None = self.db.value("SELECT text FROM requests WHERE session = ? ORDER BY id LIMIT 1", session)
-        return text and redact(text)
-
-    def last_request_number(self) -> int:
-        return self.db.value("SELECT max(id) FROM requests") or 0
 
     def add_label(self, step: int, label: str) -> None:
         self.db.run("INSERT INTO labels VALUES (NULL, ?, ?)", step, redact_name(label))
@@ -121,37 +107,6 @@ class Journal:
         for step, label in self.db.rows("SELECT step, label FROM labels GROUP BY 1, 2 ORDER BY max(id)"):
             by_step[step].append(redact_name(label))
         return dict(by_step)
-
-    def add_spend(self, task: str | None, time: float, spend: Spend) -> None:
-        session = "(SELECT max(session) FROM sessions WHERE task IS ?)"
-        self.db.run(
-            f"INSERT INTO spend VALUES (NULL, ?, NULL, ?, ?, ?, {session})", task, time, spend.usd, spend.tokens, task
-        )
-
-    def assign_spend(self, task: str | None, step: int) -> None:
-        """Assign to a step what the task has spent since its previous step."""
-        self.db.run("UPDATE spend SET step = ? WHERE step IS NULL AND task IS ?", step, task)
-
-    def spend(self, first: int = 1) -> dict[int, Spend]:
-        """Return the spending of each step from `first` on."""
-        sql = f"SELECT step, {_SUM_SPEND} FROM spend WHERE step >= ? GROUP BY step"
-        return {step: Spend(usd, tokens) for step, usd, tokens in self.db.rows(sql, first)}
-
-    def spend_by_session(self) -> dict[int, Spend]:
-        sql = f"SELECT session, {_SUM_SPEND} FROM spend GROUP BY session"
-        return {session: Spend(usd, tokens) for session, usd, tokens in self.db.rows(sql)}
-
-    def accrued_spend(self, task: str | None) -> Spend:
-        """Return what the task has spent since it last recorded a step."""
-        sql = f"SELECT {_SUM_SPEND} FROM spend WHERE step IS NULL AND task IS ?"
-        return Spend(*self.db.row(sql, task))
-
-    def total_spend(self) -> Spend:
-        return Spend(*self.db.row(f"SELECT {_SUM_SPEND} FROM spend"))
-
-    def priced_spend(self) -> Spend:
-        """Return the total, with tokens that have no price counted as free, so that it never decreases."""
-        return Spend(*self.db.row("SELECT round(sum(usd), 9), sum(tokens) FROM spend"))
 
     def set_goal(self, step: int, text: str | None) -> None:
         """Set the goal for the steps after `step`. None clears it."""

@@ -14,7 +14,7 @@ from driftctl.model.runs import RunRow
 from driftctl.storage.database import Database
 
 RECENT_ROWS = 200
-_SELECT_FINDING = """SELECT found.id, kind, json_extract(facts, '$.message'), step, usd, client, task
+_SELECT_FINDING = """SELECT found.id, kind, json_extract(facts, '$.message'), step, usd, client, task, prompt
     FROM guard_findings AS found LEFT JOIN runs ON runs.id = run"""
 _IS_RECENT = f"position > (SELECT max(position) FROM guard_findings) - {RECENT_ROWS}"
 _FAILED = "(calls.failed OR coalesce(exit_status, 0) != 0)"
@@ -31,6 +31,7 @@ class FindingSummary(NamedTuple):
     usd: float | None
     client: str | None
     task: str | None
+    prompt: int | None
 
 
 def recent_findings(db: Database, kinds: Collection[str], min_usd: float) -> list[FindingSummary]:
@@ -69,7 +70,7 @@ def calls_after(db: Database, number: int, limit: int) -> list[Call]:
         *(number, limit),
     )
     return [
-        Call._make((*row[:4], Excerpt(*row[4:6]), Excerpt(*row[6:8]), *row[8:], outcome and Outcome(outcome)))
+        Call._make((*row[:4], Excerpt(*row[4:6]), Excerpt(*row[6:8]), *row[8:], outcome and Outcome(outcome), "", True))
         for *row, outcome in rows
     ]
 

@@ -8,6 +8,7 @@ from driftctl.model.agent_events import Agent, Ending
 from driftctl.model.findings import LOOP_KINDS, Kind
 from driftctl.model.runs import Feedback, LastSnapshot, LimitOffsets, PendingCall, Phase, RunRecord, RunRow, RunState
 from driftctl.storage.database import Database
+from driftctl.storage.journal.prompts import LATEST_OF_TASK
 
 SCHEMA = """
 CREATE TABLE runs (
@@ -25,7 +26,7 @@ CREATE TABLE call_marks (
 CREATE INDEX call_marks_writing ON call_marks (time) WHERE writing
 """
 _COLUMNS = """id, client, task, subagent, subagent_type, session, first_step, started, active, calls, length, tokens,
-    ending, cut_short, meter, feedback"""
+    ending, cut_short, meter, feedback, prompt"""
 _STOP_REASONS = f"""SELECT run, json_extract(facts, '$.message') FROM guard_findings
     WHERE kind IN {tuple(map(str, (*LOOP_KINDS, Kind.OVER_LIMIT)))}
     AND run IN (SELECT id FROM runs WHERE cut_short OR ending = 'stopped') ORDER BY kind = 'over-limit', position"""
@@ -67,18 +68,20 @@ class Runs:
         db.run("UPDATE runs SET notes = NULL WHERE notes IS NOT NULL AND active < ?", time - _KEEP_STATE_SECONDS)
         db.run("DELETE FROM call_marks WHERE time < ?", time - _KEEP_PENDING_SECONDS)
         db.run(
-            "INSERT INTO runs (client, task, subagent, subagent_type, session, first_step, started, active, calls) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0)",
-            *(*agent, session, step, time, time),
+            "INSERT INTO runs (client, task, subagent, subagent_type, session, first_step, started, active, calls, "
+            f"prompt) VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, {LATEST_OF_TASK})",
+            *(*agent, session, step, time, time, agent.task),
         )
-        return RunRow(db.value("SELECT last_insert_rowid()"), agent, session, step, time, time)
+        number, prompt = db.row("SELECT id, prompt FROM runs WHERE id = last_insert_rowid()")
+        return RunRow(number, agent, session, step, time, time, prompt=prompt)
 
     def save(self, run: RunRow, time: float) -> None:
         self._db.run(
             "UPDATE runs SET session = ?, first_step = ?, active = ?, calls = ?, tokens = ?, ending = ?, notes = ?, "
-            "length = ?, meter = ?, cut_short = ? WHERE id = ?",
+            "length = ?, meter = ?, cut_short = ?, prompt = ? WHERE id = ?",
             *(run.session, run.first_step, time, run.ended_calls, run.tokens, run.ending and run.ending.value),
-            *(json.dumps(vars(run.state)), run.admitted_calls, json.dumps(run.meter), run.cut_short, run.number),
+            *(json.dumps(vars(run.state)), run.admitted_calls, json.dumps(run.meter), run.cut_short, run.prompt),
+            run.number,
         )
 
     def add_tokens(self, agent: Agent, tokens: int) -> None:
@@ -143,7 +146,8 @@ class Runs:
 
 
 def _run_from_row(row: Sequence[Any]) -> RunRow:
-    session, first_step, started, active, ended, admitted, tokens, ending, cut_short, offsets, feedback, state = row[5:]
+    session, first_step, started, active, ended, admitted, tokens, ending, cut_short, offsets, feedback = row[5:16]
+    prompt, state = row[16:]
     return RunRow(
         *(row[0], Agent(*row[1:5]), session, first_step, started, active, ended, admitted, tokens),
         ending=ending and Ending(ending),
@@ -151,4 +155,5 @@ def _run_from_row(row: Sequence[Any]) -> RunRow:
         meter=LimitOffsets(*offsets or ()),
         feedback=feedback and Feedback(feedback),
         state=RunState(state),
+        prompt=prompt,
     )

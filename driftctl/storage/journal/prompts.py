@@ -1,0 +1,90 @@
+"""The journal's table of prompts, and the queries that say which prompt a step belongs to."""
+
+import json
+from collections.abc import Iterable
+
+from driftctl.model.prompts import Prompt
+from driftctl.model.steps import StepRow
+from driftctl.storage.database import Database
+from driftctl.text.redaction import redact
+
+SCHEMA = """
+CREATE TABLE requests (
+    id INTEGER PRIMARY KEY, session INTEGER NOT NULL, step INTEGER NOT NULL, time REAL NOT NULL, text TEXT NOT NULL
+);
+CREATE INDEX requests_by_session ON requests (session)
+"""
+LATEST_OF_TASK = "(SELECT id FROM requests WHERE task IS ? ORDER BY step DESC, id DESC LIMIT 1)"
+"""A subquery for the prompt that a task is working on. Its parameter is the task."""
+_COLUMNS = """id, session, step, time, text, task, client, reply,
+    id = (SELECT min(id) FROM requests WHERE session = it.session)"""
+# A step with no task is that of a `watch` or a `run`, which may record an agent's call before the call's hook does.
+_OWNERS = """
+SELECT number, coalesce(
+    (SELECT CASE WHEN step_before < number THEN prompt END FROM calls
+        WHERE task IS NULL AND writes AND step_after > step_before AND step_after >= number
+        ORDER BY step_after LIMIT 1),
+    (SELECT id FROM requests WHERE requests.task IS sessions.task AND step < number ORDER BY step DESC, id DESC LIMIT 1)
+)
+FROM (
+    SELECT json_extract(value, '$[0]') AS number, json_extract(value, '$[1]') AS session,
+        json_extract(value, '$[2]') AS made
+    FROM json_each(?)
+) JOIN sessions USING (session)
+WHERE NOT EXISTS (SELECT 1 FROM requests WHERE step = number AND coalesce(made_step, abs(time - made) < 1e-5))
+"""
+
+
+class Prompts:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add(self, prompt: Prompt, *, made_step: bool) -> None:
+        """Store a prompt under the next number. `made_step` says that its step was recorded together with it."""
+        self._db.run(
+            "INSERT INTO requests (session, step, time, text, task, client, made_step) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            *(prompt.session, prompt.step, prompt.time, prompt.text, prompt.task, prompt.client, made_step),
+        )
+
+    def set_reply(self, task: str, reply: str) -> None:
+        self._db.run(f"UPDATE requests SET reply = ? WHERE id = {LATEST_OF_TASK}", reply, task)
+
+    def last_number(self) -> int:
+        return self._db.value("SELECT max(id) FROM requests") or 0
+
+    def current_number(self, task: str | None) -> int | None:
+        number: int | None = self._db.value(f"SELECT {LATEST_OF_TASK}", task)
+        return number
+
+    def get(self, number: int | None) -> Prompt | None:
+        """Return a prompt to show. It is redacted again, because an older release may have stored it."""
+        found = self._select("WHERE id = ?", number)
+        return found[0]._replace(text=redact(found[0].text)) if found else None
+
+    def all(self) -> list[Prompt]:
+        return self._select("ORDER BY id")
+
+    def in_session(self, session: int) -> list[Prompt]:
+        return self._select("WHERE session = ? ORDER BY id", session)
+
+    def before(self, number: int, limit: int) -> list[Prompt]:
+        """Return the prompts with a lower number, latest first."""
+        return self._select("WHERE id < ? ORDER BY id DESC LIMIT ?", number, limit)
+
+    def opening_text(self, session: int) -> str | None:
+        first = self.get(self._db.value("SELECT min(id) FROM requests WHERE session = ?", session))
+        return first.text if first else None
+
+    def next_step(self, prompt: Prompt) -> int | None:
+        """Return the step at which the same task was given its next prompt."""
+        sql = "SELECT min(step) FROM requests WHERE task IS ? AND step >= ? AND id > ?"
+        step: int | None = self._db.value(sql, prompt.task, prompt.step, prompt.number)
+        return step
+
+    def owners(self, steps: Iterable[StepRow]) -> dict[int, int]:
+        """Return the latest prompt of each step's task. A step that was recorded with a prompt has none."""
+        rows = self._db.rows(_OWNERS, json.dumps([(it.number, it.session, it.time) for it in steps]))
+        return {step: prompt for step, prompt in rows if prompt}
+
+    def _select(self, clauses: str, *values: object) -> list[Prompt]:
+        return list(map(Prompt._make, self._db.rows(f"SELECT {_COLUMNS} FROM requests AS it {clauses}", *values)))

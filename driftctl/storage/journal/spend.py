@@ -1,0 +1,71 @@
+"""The journal's table of what was spent. Every total that driftctl shows comes from `Spending`."""
+
+import json
+from collections.abc import Collection
+from typing import Any
+
+from driftctl.model.prompts import Spend
+from driftctl.storage.database import Database
+from driftctl.storage.journal.prompts import LATEST_OF_TASK
+
+SCHEMA = """
+CREATE TABLE spend (
+    id INTEGER PRIMARY KEY, task TEXT, step INTEGER, time REAL NOT NULL, usd REAL, tokens INTEGER, session INTEGER
+);
+CREATE INDEX spend_by_step ON spend (step)
+"""
+_SUMS = """round(sum(usd), 9), sum(tokens), coalesce(sum(CASE WHEN usd IS NULL THEN tokens END), 0),
+    group_concat(DISTINCT model)"""
+_ACCRUED = f"step IS NULL AND task IS ? AND prompt IS {LATEST_OF_TASK}"
+
+
+class Spending:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add(
+        self, task: str | None, time: float, spend: Spend, *, model: str | None = None, step: int | None = None
+    ) -> None:
+        """Charge the task's current prompt. `model` is kept only if it has no price."""
+        self._db.run(
+            "INSERT INTO spend (task, step, time, usd, tokens, model, session, prompt) VALUES (?, ?, ?, ?, ?, ?, "
+            f"(SELECT max(session) FROM sessions WHERE task IS ?), {LATEST_OF_TASK})",
+            *(task, step, time, spend.usd, spend.tokens, model if spend.usd is None else None, task, task),
+        )
+
+    def assign(self, task: str | None, step: int) -> None:
+        """Assign to a step what the task has spent on its current prompt since its previous step."""
+        self._db.run(f"UPDATE spend SET step = ? WHERE {_ACCRUED}", step, task, task)
+
+    def accrued(self, task: str | None) -> Spend:
+        """Return what `assign` would give to the task's next step."""
+        return self._sum(_ACCRUED, task, task)
+
+    def total(self) -> Spend:
+        return self._sum("1")
+
+    def of_session(self, session: int) -> Spend:
+        return self._sum("session = ?", session)
+
+    def of_prompts(self, prompts: Collection[int]) -> Spend:
+        return self._sum("prompt IN (SELECT value FROM json_each(?))", json.dumps(list(prompts)))
+
+    def by_step(self, first: int = 1) -> dict[int, Spend]:
+        return self._sums_by("step", first)
+
+    def by_prompt(self, first: int = 1) -> dict[int, Spend]:
+        return self._sums_by("prompt", first)
+
+    def by_session(self) -> dict[int, Spend]:
+        return self._sums_by("session", 0)
+
+    def _sum(self, condition: str, *values: object) -> Spend:
+        return _from_sums(*self._db.row(f"SELECT {_SUMS} FROM spend WHERE {condition}", *values))
+
+    def _sums_by(self, column: str, first: int) -> dict[int, Spend]:
+        rows = self._db.rows(f"SELECT {column}, {_SUMS} FROM spend WHERE {column} >= ? GROUP BY {column}", first)
+        return {key: _from_sums(*sums) for key, *sums in rows}
+
+
+def _from_sums(usd: float | None, tokens: int | None, unpriced: int, models: Any) -> Spend:
+    return Spend(None if unpriced else usd, tokens, usd, unpriced, tuple(sorted(models.split(","))) if models else ())
