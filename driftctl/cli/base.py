@@ -1,8 +1,9 @@
 """What all commands share: the global options, examples in help, and argument types."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, time, timedelta
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ from driftctl.text.decoding import well_formed
 from driftctl.text.redaction import redact_name
 
 F = TypeVar("F", bound=Callable[..., Any])
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
 def remember_option(context: click.Context, option: click.Parameter, value: object) -> None:
@@ -92,6 +94,21 @@ class _Time(click.ParamType[float]):
             self.fail(f"{value!r} is not a time such as 2026-03-01T10:00:00Z.", param, ctx)
 
 
+class _Since(_Time):
+    name = "time"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        word, now = value.strip().lower(), datetime.now()
+        if word in ("today", "yesterday"):
+            return datetime.combine(now.date() - timedelta(days=word == "yesterday"), time()).timestamp()
+        if ago := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", word):
+            return now.timestamp() - float(ago[1]) * _SECONDS[ago[2]]
+        try:
+            return super().convert(value, param, ctx)
+        except click.BadParameter:
+            self.fail(f"{value!r} is not a time such as today, 2h or 2026-03-01.", param, ctx)
+
+
 class _Dollars(click.ParamType[float]):
     name = "usd"
 
@@ -111,10 +128,16 @@ class _Count(click.ParamType[int]):
         return int(text)
 
 
-TEXT, STEP, TIME, DOLLARS = _Text(), _Step(), _Time(), _Dollars()
+TEXT, STEP, TIME, SINCE, DOLLARS = _Text(), _Step(), _Time(), _Since(), _Dollars()
 PATH = click.Path(readable=False)
 COUNT = _Count()
 session_option = click.option("--session", type=COUNT, metavar="N", help="Show only this session.")
+
+
+def prompt_option(text: str) -> Callable[[F], F]:
+    return click.option("--prompt", type=TEXT, metavar="N", help=f"{text} N may be `last` or `last~K`.")
+
+
 task_option = click.option(
     "--task",
     type=TEXT,

@@ -1,8 +1,9 @@
 import click
 
-from driftctl.cli.base import STEP, TEXT, Group, fail_on_option, kind_option, session_option
+from driftctl.cli.base import STEP, TEXT, Group, fail_on_option, kind_option, prompt_option, session_option
 from driftctl.cli.invocation import Invocation
 from driftctl.drift import findings
+from driftctl.history.prompt_changes import prompt_named
 from driftctl.model.findings import Kind
 from driftctl.text.phrases import counted
 from driftctl.views import json
@@ -16,17 +17,21 @@ from driftctl.views.findings import drift_document, show_drift
 )
 @click.option("--all", "everything", is_flag=True, help="List every finding, in any state.")
 @session_option
+@prompt_option("Show only the findings of this prompt.")
 @kind_option("Show only this kind of finding. The option may be repeated.")
 @fail_on_option()
-def drift(app: Invocation, everything: bool, session: int | None, kinds: list[Kind], fail_on: str | None) -> None:
+def drift(
+    app: Invocation, everything: bool, session: int | None, prompt: str | None, kinds: list[Kind], fail_on: str | None
+) -> None:
     """List sessions and the latest open findings."""
     context = click.get_current_context()
     if context.invoked_subcommand:
-        if everything or session is not None or kinds or fail_on:
+        if everything or session is not None or prompt is not None or kinds or fail_on:
             context.fail(f"Put the options after `{context.invoked_subcommand}`.")
         return
     with app.project() as project:
-        result = findings.summarize_drift(project, everything=everything, session=session, kinds=kinds)
+        record = None if prompt is None else prompt_named(project, prompt)
+        result = findings.summarize_drift(project, everything=everything, session=session, prompt=record, kinds=kinds)
     app.fail_on(fail_on, result.open)
     app.report(lambda: drift_document(result), lambda terminal: show_drift(terminal, result, everything=everything))
 
@@ -34,9 +39,12 @@ def drift(app: Invocation, everything: bool, session: int | None, kinds: list[Ki
 @drift.command(examples=["driftctl drift tree", "driftctl drift tree --patch 5 > detour.patch"])
 @click.option("--all", "everything", is_flag=True, help="Include the steps that had an earlier goal.")
 @session_option
+@prompt_option("Show only the steps of this prompt.")
 @click.option("--no-fold", is_flag=True, help="Show every step on its own line, even in a long tree.")
 @click.option("--patch", type=STEP, help="Print the off-goal branch that contains this step, as one patch.")
-def tree(app: Invocation, everything: bool, session: int | None, no_fold: bool, patch: str | None) -> None:
+def tree(
+    app: Invocation, everything: bool, session: int | None, prompt: str | None, no_fold: bool, patch: str | None
+) -> None:
     """Draw the steps as a tree, with each one's distance from the goal.
 
     Distance runs from 0, on goal, to 100. On-goal work is the trunk, work off the goal branches from it, and a step is
@@ -49,7 +57,8 @@ def tree(app: Invocation, everything: bool, session: int | None, no_fold: bool, 
     from driftctl.views.tree import MAX_TERMINAL_STEPS, show_tree
 
     with app.project() as project:
-        result = build_goal_tree(project, session=session, everything=everything)
+        record = None if prompt is None else prompt_named(project, prompt)
+        result = build_goal_tree(project, session=session, prompt=record, everything=everything)
     limit = MAX_TERMINAL_STEPS if app.terminal.is_interactive and not everything else None
     app.report(lambda: json.tree(result), lambda terminal: show_tree(terminal, result, limit=limit, fold=not no_fold))
 

@@ -10,7 +10,7 @@ from driftctl.views.steps import log_document, show_log
 @click.argument("path", type=PATH, required=False)
 @click.option("-n", "--max", "limit", type=click.IntRange(1), metavar="N", help="Show only the latest N steps.")
 def log_command(app: Invocation, path: str | None, limit: int | None) -> None:
-    """List the steps, oldest first.
+    """List the steps under their prompts, oldest first.
 
     With a PATH, list only the steps that changed it. A file is followed through renames.
     """

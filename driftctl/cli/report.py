@@ -1,6 +1,6 @@
 import click
 
-from driftctl.cli.base import Command, session_option
+from driftctl.cli.base import Command, prompt_option, session_option
 from driftctl.cli.invocation import Invocation
 
 
@@ -14,11 +14,15 @@ from driftctl.cli.invocation import Invocation
 )
 @click.option("--all", "everything", is_flag=True, help="Include the steps that had an earlier goal.")
 @session_option
-def report_command(app: Invocation, output: str | None, everything: bool, session: int | None) -> None:
+@prompt_option("Include only the steps and findings of this prompt.")
+def report_command(
+    app: Invocation, output: str | None, everything: bool, session: int | None, prompt: str | None
+) -> None:
     """Write the tree, findings and diffs as one HTML file.
 
     The page loads nothing from the network. It contains your code, so the file is readable only by you.
     """
+    from driftctl.history.prompt_changes import prompt_named
     from driftctl.report.data import build_report
     from driftctl.report.page import render
     from driftctl.report.save import save_report
@@ -28,7 +32,8 @@ def report_command(app: Invocation, output: str | None, everything: bool, sessio
     if output == "-" and app.json:
         raise click.UsageError("The page and the JSON cannot both go to stdout. Give -o a file.")
     with app.project() as project:
-        page = render(build_report(project, session=session, everything=everything))
+        record = None if prompt is None else prompt_named(project, prompt)
+        page = render(build_report(project, session=session, prompt=record, everything=everything))
         if output == "-":
             app.terminal.raw(page)
             return

@@ -17,12 +17,11 @@ from driftctl.text.suggestions import did_you_mean
 from driftctl.views.terminal import silence
 
 _SECTIONS = {
-    "Record": ("snapshot", "watch", "run", "replay"),
-    "Find drift": ("drift", "goal", "report", "brief", "check", "hooks"),
-    "Inspect and restore": ("log", "diff", "show", "trace", "bisect", "restore", "undo"),
-    "Guard an agent": ("guard", "audit", "agent-event"),
-    "Monitor": ("dashboard", "proxy", "approve", "deny", "alerts", "export"),
-    "Maintain": ("status", "config", "store", "daemon", "completion"),
+    "Every day": ("snapshot", "prompts", "drift", "diff", "undo", "restore", "status"),
+    "Look back": ("log", "show", "trace", "bisect", "report", "dashboard", "brief"),
+    "Set up": ("hooks", "goal", "guard", "check", "config"),
+    "Record in other ways": ("run", "watch", "replay", "audit", "proxy", "approve", "deny"),
+    "Plumbing": ("alerts", "export", "store", "daemon", "completion", "agent-event"),
 }
 COMMANDS = tuple(name for names in _SECTIONS.values() for name in names)
 _MODULES = {"agent-event": "agent_event", "deny": "approve"}
@@ -65,13 +64,13 @@ class _Root(Group):
     "driftctl",
     cls=_Root,
     context_settings={"help_option_names": ["-h", "--help"]},
-    examples=["driftctl snapshot", "driftctl drift tree", "driftctl restore --step 3 src/rates.py"],
+    examples=["driftctl snapshot", "driftctl prompts", "driftctl drift tree", "driftctl undo --prompt last"],
 )
 @click.version_option(__version__, message="driftctl %(version)s")
 def root(app: Invocation) -> None:
     """Snapshot a coding agent's work, see where it drifted, and restore what was lost.
 
-    A STEP is a number; `last` or `last~N`; `prompt` or `prompt~N`, the files when a request was made; `green`, the
+    A STEP is a number; `last` or `last~N`; `prompt` or `prompt~N`, the files when a prompt was given; `green`, the
     latest step on which a check passed; or a label given with `snapshot -m`.
 
     A PATH is literal, never a glob, and relative to the current folder. `:/PATH` starts at the project's root.

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from driftctl.drift.analyzer import catch_up
 from driftctl.drift.goal_timeline import out_of_scope_findings
 from driftctl.model.findings import Finding, FindingState, Kind, Severity
-from driftctl.model.prompts import Spend
+from driftctl.model.prompts import Prompt, PromptRecord, Spend
 from driftctl.model.step_references import Command
 from driftctl.model.steps import Session
 from driftctl.project.log import sessions
 from driftctl.project.project import Project
+from driftctl.project.prompts import prompts_of_steps
 from driftctl.system.errors import DriftError
 
 _MAX_SHOWN = 20
@@ -26,6 +27,10 @@ class DriftSummary:
     """The cost of the steps with an open warning or error."""
     spend: Mapping[int, Spend]
     """The spend of each session."""
+    total: Spend
+    """The spend of the selected prompt or session, or else of the project."""
+    prompts: Mapping[int, Prompt]
+    """The prompts of the findings that are shown."""
 
 
 def findings_since(project: Project, step: int) -> list[Finding]:
@@ -48,6 +53,8 @@ def with_cost_and_state(project: Project, findings: Sequence[Finding]) -> list[F
     steps, dismissed = project.index.steps, project.journal.dismissed()
     spend = project.journal.spend.by_step(min(finding.step for finding in findings))
 
+    owners = prompts_of_steps(project, {it.step for it in findings})
+
     def annotate(finding: Finding) -> Finding:
         command = finding.command
         if finding.kind.is_from_guard and not all(map(steps.commit, finding.related_steps)):
@@ -58,6 +65,7 @@ def with_cost_and_state(project: Project, findings: Sequence[Finding]) -> list[F
             finding,
             command=runnable_command(project, command),
             cost_usd=finding.cost_usd if finding.kind.is_from_guard else step_cost,
+            prompt=finding.prompt if finding.kind.is_from_guard else finding.prompt or owners.get(finding.step),
             state=FindingState.DISMISSED if finding.id in dismissed else finding.state,
         )
 
@@ -65,10 +73,18 @@ def with_cost_and_state(project: Project, findings: Sequence[Finding]) -> list[F
 
 
 def summarize_drift(
-    project: Project, *, everything: bool = False, session: int | None = None, kinds: Collection[Kind] = ()
+    project: Project,
+    *,
+    everything: bool = False,
+    session: int | None = None,
+    prompt: PromptRecord | None = None,
+    kinds: Collection[Kind] = (),
 ) -> DriftSummary:
     selected_sessions = sessions(project, only=session)
+    if prompt:
+        selected_sessions = [it for it in selected_sessions if it.number == prompt.prompt.session]
     findings = [it for it in _all_findings(project, kinds) if session in (None, it.session)]
+    findings = [it for it in findings if not prompt or it.prompt == prompt.number]
     still_open = [finding for finding in findings if finding.state is FindingState.OPEN]
     warned = [it for it in still_open if it.severity is not Severity.NOTE]
     # A guard finding's cost was spent after its step, so it is part of the next step's cost.
@@ -76,7 +92,14 @@ def summarize_drift(
     costs |= {it.step: it.cost_usd for it in warned if it.cost_usd is not None and not it.kind.is_from_guard}
     shown = findings if everything else still_open[-_MAX_SHOWN:]
     warned_usd = round(sum(costs.values()), 6) if costs else None
-    return DriftSummary(selected_sessions, shown, still_open, warned_usd, project.journal.spend.by_session())
+    prompts = {it.number: it for it in map(project.journal.prompts.get, {it.prompt for it in shown}) if it}
+    spend, total = project.journal.spend.by_session(), selected_spend(project, session, prompt)
+    return DriftSummary(selected_sessions, shown, still_open, warned_usd, spend, total, prompts)
+
+
+def selected_spend(project: Project, session: int | None, prompt: PromptRecord | None) -> Spend:
+    spend = project.journal.spend
+    return prompt.spend if prompt else spend.total() if session is None else spend.of_session(session)
 
 
 def dismiss(project: Project, ids: Sequence[str], kinds: Collection[Kind], before: str | None) -> list[Finding]:

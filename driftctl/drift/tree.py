@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache
 
 from driftctl.drift.analyzer import catch_up
-from driftctl.drift.findings import with_cost_and_state
+from driftctl.drift.findings import selected_spend, with_cost_and_state
 from driftctl.drift.goal.distance import Rarity
 from driftctl.drift.goal.tree import lay_out_tree
 from driftctl.drift.goal_timeline import GoalTimeline
@@ -15,12 +15,15 @@ from driftctl.drift.search_indexer import flush_search_index
 from driftctl.model.calls import Outcome
 from driftctl.model.findings import FindingState, Kind, Severity
 from driftctl.model.goal import Goal, Node, StepWork, Tree
-from driftctl.model.prompts import Spend
+from driftctl.model.prompts import PromptRecord, Spend
 from driftctl.project.log import sessions
 from driftctl.project.project import Project
+from driftctl.project.prompts import prompts_of_steps
 
 
-def build_goal_tree(project: Project, *, session: int | None = None, everything: bool = False) -> Tree:
+def build_goal_tree(
+    project: Project, *, session: int | None = None, prompt: PromptRecord | None = None, everything: bool = False
+) -> Tree:
     """By default, show the steps that the current goal applies to. A step's distance is the same in any selection."""
     sessions(project, only=session)  # Raises an error for an unknown session.
     catch_up(project)
@@ -32,7 +35,10 @@ def build_goal_tree(project: Project, *, session: int | None = None, everything:
         return goal.title if (goal := goals.at(work.step, work.session)) else None
 
     goal, shown = goals.current(), steps
-    if session is not None:
+    if prompt:
+        shown = [work for work in steps if work.step in prompt.steps]
+        goal = goals.at(prompt.prompt.step + 1, prompt.prompt.session)
+    elif session is not None:
         shown = [work for work in steps if work.session == session]
         goal = goals.at(shown[-1].step, session) if shown else goal
     elif goal and not everything:
@@ -40,7 +46,8 @@ def build_goal_tree(project: Project, *, session: int | None = None, everything:
     titles = set(map(title_at, shown))
     measured = [work for work in steps if title_at(work) in titles]
     full_tree = lay_out_tree(goal, measured, lambda work: goals.at(work.step, work.session), rarity, project.settings)
-    return _annotate(project, full_tree, {work.step for work in shown})
+    tree = _annotate(project, full_tree, {work.step for work in shown})
+    return replace(tree, spend=selected_spend(project, session, prompt))
 
 
 def latest_nodes(project: Project, goal: Goal, first: int) -> Sequence[Node]:
@@ -58,8 +65,15 @@ def _annotate(project: Project, full_tree: Tree, shown: set[int]) -> Tree:
     for finding in with_cost_and_state(project, findings):
         if finding.state is FindingState.OPEN and finding.severity is not Severity.NOTE:
             warnings[finding.step][finding.kind] = None
+    owners = prompts_of_steps(project, shown)
     nodes = [
-        replace(node, cost_usd=spend.get(n, Spend()).usd, check=checks.get(n), warnings=tuple(warnings[n]))
+        replace(
+            node,
+            prompt=owners.get(n),
+            cost_usd=spend.get(n, Spend()).usd,
+            check=checks.get(n),
+            warnings=tuple(warnings[n]),
+        )
         for node in full_tree.nodes
         if (n := node.step) in shown
     ]

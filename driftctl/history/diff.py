@@ -1,74 +1,90 @@
-"""Comparing two steps, by file and by function."""
+"""The changes between two steps or of one prompt, by file and by function."""
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
+from driftctl.history.prompt_changes import net_change, prompt_named, require_changed, require_steps
 from driftctl.model.changes import FunctionChange
 from driftctl.model.steps import Change, differences
+from driftctl.project.line_counts import FileStat, file_stat
 from driftctl.project.project import Project
 from driftctl.project.scan import scan_project
 from driftctl.project.step_names import STEP_NAME
 from driftctl.source.function_diff import compare_functions
-from driftctl.source.line_diff import line_hunks
 from driftctl.source.moved_lines import file_changes
 from driftctl.source.renames import pair_renames
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import is_within
-from driftctl.text.decoding import is_binary
+from driftctl.text.decoding import printable
 from driftctl.worktree.git.format_patch import patch_of
 
 
-@dataclass(frozen=True)
-class FileStat:
-    change: Change
-    added: int | None
-    removed: int | None
-    """Both counts are None for a binary file."""
+class Diff:
+    """Some changes, limited to the given paths."""
 
+    before: int | str | None = None
+    after: int | str | None = None
+    prompt: int | None = None
 
-class Comparison:
-    """One step against its parent, or two steps. Either may be `now`, the files on disk."""
-
-    def __init__(self, project: Project, first: str, second: str | None, paths: Sequence[str]) -> None:
+    def __init__(self, project: Project, changes: Sequence[Change], paths: Sequence[str]) -> None:
+        """`changes` have their renames not yet paired, so that one end of a rename can be selected."""
         self._project = project
-        self.after, self._new = self._resolve_side(first if second is None else second)
-        self.before: int | str | None
-        self._old: str | None
-        if second is not None:
-            self.before, self._old = self._resolve_side(first)
-        else:
-            self.before = self._parent(self.after) if isinstance(self.after, int) else project.last_step()
-            self._old = project.commit(self.before) if self.before else None
+        self._all_changes = changes
         self._paths = set(paths) or {""}
-        self._all_changes = project.shadow.changes(self._old, self._new)
-        for path in paths:
-            if not any(project.shadow.has_path(side, path) for side in (self._old, self._new) if side):
-                raise DriftError(
-                    f"{path} is in neither of the two steps. Paths are literal, and relative to the current folder."
-                )
-        self.changes = pair_renames([it for it in self._all_changes if is_within(it.path, self._paths)], project.shadow)
+        self.changes = pair_renames([it for it in changes if is_within(it.path, self._paths)], project.shadow)
 
     def patches(self) -> Iterator[bytes]:
         return (patch_of(change, self._project.shadow.read) for change in self.changes)
 
     def stats(self) -> list[FileStat]:
-        stats = []
-        for change in self.changes:
-            old, new = (self._project.shadow.read(it.blob) if it else b"" for it in (change.before, change.after))
-            if is_binary(old) or is_binary(new):
-                stats.append(FileStat(change, None, None))
-            else:
-                hunks = line_hunks(old, new)
-                stats.append(FileStat(change, sum(len(it.new) for it in hunks), sum(len(it.old) for it in hunks)))
-        return stats
+        return [file_stat(self._project, change) for change in self.changes]
 
     def functions(self) -> list[FunctionChange]:
         """Return the changed functions. All files are matched, so a move shows even if only one end is selected."""
-        changes = [it for it in pair_renames(self._all_changes, self._project.shadow) if it.alters_content]
-        found = compare_functions(file_changes(changes, self._project.sources)).changes
-        chosen = [it for it in found if any(is_within(f.path, self._paths) for f in (it.before, it.after) if f)]
-        return sorted(chosen, key=lambda it: (it.function.path, it.function.start_line))
+        found = changed_functions(self._project, pair_renames(self._all_changes, self._project.shadow))
+        return [it for it in found if any(is_within(f.path, self._paths) for f in (it.before, it.after) if f)]
+
+
+def changed_functions(project: Project, changes: Sequence[Change]) -> list[FunctionChange]:
+    found = compare_functions(file_changes([it for it in changes if it.alters_content], project.sources)).changes
+    return sorted(found, key=lambda it: (it.function.path, it.function.start_line))
+
+
+class PromptDiff(Diff):
+    """The net change of a prompt's own steps."""
+
+    def __init__(self, project: Project, name: str, paths: Sequence[str]) -> None:
+        record = prompt_named(project, name)
+        require_steps(project, record)
+        net = net_change(project, record)
+        old = {it.old_path: it.before for it in net.changes if it.before}
+        changes = differences(old, {it.path: it.after for it in net.changes if it.after})
+        require_changed(record, changes, paths)
+        super().__init__(project, changes, paths)
+        self.prompt = record.number
+        self.before, self.after = (record.steps[0] - 1, record.steps[-1]) if record.steps else (None, None)
+        for path in (it.path for it in self.changes if it.path in net.entangled):
+            project.reporter.warn(f"The patch of {printable(path)} includes other edits that this prompt builds on.")
+
+
+class Comparison(Diff):
+    """One step against its parent, or two steps. Either may be `now`, the files on disk."""
+
+    def __init__(self, project: Project, first: str, second: str | None, paths: Sequence[str]) -> None:
+        self._project = project
+        self.after, new = self._resolve_side(first if second is None else second)
+        old: str | None
+        if second is not None:
+            self.before, old = self._resolve_side(first)
+        else:
+            self.before = self._parent(self.after) if isinstance(self.after, int) else project.last_step()
+            old = project.commit(self.before) if self.before else None
+        for path in paths:
+            if not any(project.shadow.has_path(side, path) for side in (old, new) if side):
+                raise DriftError(
+                    f"{path} is in neither of the two steps. Paths are literal, and relative to the current folder."
+                )
+        super().__init__(project, project.shadow.changes(old, new), paths)
 
     def _parent(self, number: int) -> int | None:
         step = self._project.step(number)

@@ -41,6 +41,7 @@ class Status:
     size: int = 0
     last: Step | None = None
     sessions: int = 0
+    prompts: int = 0
     files: int = 0
     skipped: Mapping[str, Skip] = field(default_factory=dict)
     open_findings: int = 0
@@ -111,6 +112,7 @@ def _store_status(project: Project) -> Status:
         size=layout.size_of(store_dir),
         last=project.step(last),
         sessions=len(sessions(project)),
+        prompts=project.journal.prompts.last_number(),
         files=step_table.count_files(),
         skipped=step_table.skipped(last),
         open_findings=sum(it.state is FindingState.OPEN for it in findings),

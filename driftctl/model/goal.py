@@ -6,6 +6,7 @@ from functools import cached_property
 
 from driftctl.model.calls import Outcome
 from driftctl.model.findings import Kind
+from driftctl.model.prompts import Spend
 from driftctl.model.steps import Cause
 
 
@@ -86,6 +87,7 @@ class Node:
     """The outcome of the checks that ran on this step's files."""
     warnings: tuple[Kind, ...] = ()
     """The kinds of the step's open warnings and errors."""
+    prompt: int | None = None
 
     @property
     def step(self) -> int:
@@ -109,6 +111,8 @@ class Tree:
     requirements: Sequence[tuple[ChecklistItem, Sequence[int]]] = ()
     """Each requirement of the goal, with the steps that served it and are not dead."""
     last_green: int | None = None
+    spend: Spend = field(default_factory=Spend)
+    """All that was spent on the selected prompt or session, or else in the project."""
 
     @cached_property
     def branches(self) -> Mapping[int, Sequence[int]]:

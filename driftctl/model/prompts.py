@@ -1,6 +1,9 @@
 """What the user asked for, and what the agent spent on it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
+
+from driftctl.model.calls import CheckRun, Outcome
 
 
 class Prompt(NamedTuple):
@@ -42,3 +45,33 @@ class Spend(NamedTuple):
     """In a sum, the cost of the tokens that have a price."""
     unpriced_tokens: int = 0
     unpriced_models: tuple[str, ...] = ()
+
+
+class PromptRecord(NamedTuple):
+    """A prompt with the steps, checks and cost that belong to it."""
+
+    prompt: Prompt
+    steps: Sequence[int]
+    checks: Sequence[CheckRun]
+    spend: Spend
+    is_pruned: bool = False
+    """Whether some of its steps may be gone."""
+
+    @property
+    def number(self) -> int:
+        return self.prompt.number
+
+    @property
+    def final_checks(self) -> list[CheckRun]:
+        """The last run of each check on the latest files that were checked."""
+        known = [it for it in self.checks if it.outcome is not Outcome.UNKNOWN]
+        step = max((it.step for it in known), default=0)
+        return list({it.key: it for it in known if it.step == step}.values())
+
+    @property
+    def check_state(self) -> str:
+        if not (final := self.final_checks):
+            return "unclear" if self.checks else "none"
+        if self.steps and final[0].step < self.steps[-1]:
+            return "outdated"
+        return "failed" if any(it.outcome is Outcome.FAIL for it in final) else "passed"

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from driftctl.model.prompts import Spend
+from driftctl.model.prompts import Prompt, PromptCall, Spend
 from driftctl.model.steps import Change, Session, Step
+from driftctl.project.line_counts import file_stat, line_totals
 from driftctl.project.project import Project
+from driftctl.project.prompts import calls_of_steps, prompts_of_steps
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import is_within
 
@@ -16,26 +18,51 @@ class LoggedStep:
     labels: Sequence[str]
     changes: Sequence[Change]
     spend: Spend
+    prompt: Prompt | None
+    call: PromptCall | None
+    lines: tuple[int, int] | None
+    """The lines added and removed. They are not counted for the first step, which holds the whole project."""
 
 
 def log(project: Project, path: str | None = None, limit: int | None = None) -> list[LoggedStep]:
     """Return the steps, oldest first. With a path, return those that changed it, following renames."""
-    labels, spend = project.journal.labels(), project.journal.spend.by_step()
     project.last_step()
     paths = {path or ""}
-    logged: list[LoggedStep] = []
+    found: dict[int, Sequence[Change]] = {}
     for number in reversed(project.index.steps.numbers()):
         changes = project.index.steps.changes(number)
         if path:
             changes = [it for it in changes if is_within(it.path, paths) or is_within(it.old_path, paths)]
             paths.update(it.old_path for it in changes if it.path in paths)
         if changes or not path:
-            logged.append(LoggedStep(project.step(number), labels.get(number, []), changes, spend.get(number, Spend())))
-        if len(logged) == limit:
+            found[number] = changes
+        if len(found) == limit:
             break
-    if not logged:
+    if not found:
         raise unknown_path(path)
-    return logged[::-1]
+    steps = list(map(project.step, sorted(found)))
+    labels, spend = project.journal.labels(), project.journal.spend.by_step(min(found))
+    owners, calls = prompts_of_steps(project, found), calls_of_steps(project, list(found))
+    prompts = {number: project.journal.prompts.get(number) for number in set(owners.values())}
+    return [
+        LoggedStep(
+            step,
+            labels.get(n := step.number, []),
+            found[n],
+            spend.get(n, Spend()),
+            prompts[owners[n]] if n in owners else None,
+            calls.get(n),
+            _line_counts(project, found[n]) if step.previous else None,
+        )
+        for step in steps
+    ]
+
+
+def _line_counts(project: Project, changes: Sequence[Change]) -> tuple[int, int] | None:
+    try:
+        return line_totals(file_stat(project, it) for it in changes)
+    except DriftError:  # The list of steps is needed most when a stored file is damaged.
+        return None
 
 
 def unknown_path(path: str | None) -> DriftError:

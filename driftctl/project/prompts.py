@@ -1,11 +1,16 @@
 """Which steps belong to which prompt, and which call made each step."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from driftctl.model.agent_events import Actor
-from driftctl.model.prompts import Prompt, PromptCall
+from driftctl.model.prompts import Prompt, PromptCall, PromptRecord, Spend
 from driftctl.model.steps import Cause
 from driftctl.project.project import Project
+from driftctl.system.errors import DriftError
+from driftctl.text.redaction import redact
+
+NO_PROMPTS = "none is recorded yet. An agent's hooks, the proxy and `snapshot --request` record them."
+_BATCH_SIZE = 20
 
 
 def prompts_of_steps(project: Project, steps: Iterable[int]) -> dict[int, int]:
@@ -16,21 +21,38 @@ def prompts_of_steps(project: Project, steps: Iterable[int]) -> dict[int, int]:
     return project.journal.prompts.owners(it for it in rows if it.cause is Cause.EDIT and it.actor != Actor.USER)
 
 
-def steps_of_prompts(project: Project, prompts: Sequence[Prompt]) -> dict[int, list[int]]:
-    steps: dict[int, list[int]] = {it.number: [] for it in prompts}
-    candidates = {step for prompt in prompts for step in _span(project, prompt)}
-    for step, number in sorted(prompts_of_steps(project, candidates).items()):
-        if number in steps:
-            steps[number].append(step)
-    return steps
+def records_of(project: Project, prompts: Sequence[Prompt]) -> list[PromptRecord]:
+    journal, spans = project.journal, [_span(project, it) for it in prompts]
+    rows = project.index.steps.rows({step for span in spans for step in span})
+    whole = {it.number for it in rows if it.cause is not Cause.PRUNED}
+    owners = prompts_of_steps(project, whole)
+    spend = journal.spend.by_prompt([it.number for it in prompts])
+    return [
+        PromptRecord(
+            prompt._replace(text=redact(prompt.text)),  # An older release may have known fewer forms of secret.
+            [step for step in span if owners.get(step) == prompt.number],
+            journal.calls.checks_of_prompt(prompt.number),
+            spend.get(prompt.number, Spend()),
+            is_pruned=not whole.issuperset(span) or not journal.has_session(prompt.session),
+        )
+        for prompt, span in zip(prompts, spans, strict=True)
+    ]
 
 
-def is_pruned(project: Project, prompt: Prompt) -> bool:
-    """Whether steps that may have been the prompt's are gone, or were merged with earlier ones."""
-    span = _span(project, prompt)
-    rows = project.index.steps.rows(span)
-    has_session = prompt.session in project.journal.sessions_of(prompt.task, prompt.session)
-    return not has_session or len(rows) < len(span) or any(it.cause is Cause.PRUNED for it in rows)
+def numbered_prompt(project: Project, number: int) -> PromptRecord:
+    if not (prompt := project.journal.prompts.get(number)):
+        last = project.journal.prompts.last_number()
+        known = f"the prompts run from 1 to {last}. See `driftctl prompts`." if last else NO_PROMPTS
+        raise DriftError(f"There is no prompt {number}: {known}")
+    return records_of(project, [prompt])[0]
+
+
+def newest_first(project: Project) -> Iterator[list[Prompt]]:
+    """Yield the prompts in batches, so that a search for the latest few does not read them all."""
+    number = project.journal.prompts.last_number() + 1
+    while batch := project.journal.prompts.before(number, _BATCH_SIZE):
+        yield batch
+        number = batch[-1].number
 
 
 def calls_of_steps(project: Project, steps: Sequence[int]) -> dict[int, PromptCall]:

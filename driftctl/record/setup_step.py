@@ -33,7 +33,7 @@ def write_and_record(
             try:
                 if is_first:
                     write()
-                    capture(project, SnapshotOptions())
+                    capture(project, SnapshotOptions(is_setup=True))
                 else:
                     _record_separately(project, files, write)
             except BaseException:
@@ -66,7 +66,7 @@ def write_even_if_unrecorded(location: Location, reporter: Reporter, files: Sequ
 
 def _record_separately(project: Project, files: Sequence[Path], write: Action) -> None:
     """Record earlier changes as one step, then write the files and record them as another."""
-    earlier = capture(project, SnapshotOptions())
+    earlier = capture(project, SnapshotOptions(is_setup=True))
     write()
     before, scan = scan_project(project)
     paths = [decode(os.fsencode(os.path.relpath(file, project.root))) for file in files]
@@ -83,6 +83,7 @@ def _record_separately(project: Project, files: Sequence[Path], write: Action) -
         permissions=merge(before.permissions, scan.state.permissions),
         skipped=merge(before.skipped, scan.state.skipped),
     )
-    step = Step(earlier.step + 1, earlier.session, time.time(), Cause.SETUP, actor="user", head=earlier.head)
+    session = project.index.steps.session_of(earlier.step)
+    step = Step(earlier.step + 1, session, time.time(), Cause.SETUP, actor="user", head=earlier.head)
     publish(project, step, before, after)
     project.sync()

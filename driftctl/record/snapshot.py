@@ -38,6 +38,8 @@ class SnapshotOptions:
     time: float | None = None
     client: str | None = None
     """The agent client that was given the request."""
+    is_setup: bool = False
+    """Start no session unless there is work to put in it. The first session then takes over the baseline."""
     thorough: bool = False
     """Compare every file's stamp, even if inotify reports what changed."""
     attempt: str | None = None
@@ -114,7 +116,8 @@ def capture(project: Project, options: SnapshotOptions) -> Snapshot:
     created = created or (bool(options.attempt) and index.db.get("attempt") == [options.attempt, number])
     positions = {folder: it.to_json() for folder, it in candidates.positions.items()}
     with project.journal.db.transaction():
-        _save_metadata(project, options, session, number, now, created=created)
+        if not options.is_setup or (created and number > BASELINE):
+            _save_metadata(project, options, session, number, now, created=created)
         if positions != project.journal.git_positions():
             project.journal.set_git_positions(positions)
     project.sync()
@@ -164,7 +167,7 @@ def _choose_session(project: Project, task: str | None, now: float) -> tuple[int
     own, any_task = journal.latest_session(task), journal.most_recently_active()
     if own and now - own.active < gap:
         return own.session, False
-    number = max(journal.last_session_number(), project.index.steps.last_session()) + 1
+    number = max(journal.last_session_number(), project.index.steps.last_session_with_work()) + 1
     return number, any_task is not None and not journal.active_session(now - gap)
 
 

@@ -7,6 +7,7 @@ from driftctl.drift.findings import summarize_drift
 from driftctl.drift.tree import build_goal_tree
 from driftctl.model.findings import Finding
 from driftctl.model.goal import Node, Tree
+from driftctl.model.prompts import PromptRecord
 from driftctl.model.steps import Cause, Change, Session, Step
 from driftctl.project.project import Project
 from driftctl.report.diffs import FileDiff, file_diff
@@ -40,6 +41,7 @@ class Report:
     last_step: int
     kept_steps: int
     session: int | None
+    prompt: int | None
     sessions: Sequence[Session]
     findings: Sequence[Finding]
     """The most severe and most recent open findings."""
@@ -48,8 +50,10 @@ class Report:
     store_option: tuple[str, ...]
 
 
-def build_report(project: Project, *, session: int | None = None, everything: bool = False) -> Report:
-    report = report_without_diffs(project, MAX_STEPS, session=session, everything=everything)
+def build_report(
+    project: Project, *, session: int | None = None, prompt: PromptRecord | None = None, everything: bool = False
+) -> Report:
+    report = report_without_diffs(project, MAX_STEPS, session=session, prompt=prompt, everything=everything)
     steps: list[ReportedStep] = []
     budget = MAX_TOTAL_DIFF
     for done, step in enumerate(report.steps):
@@ -60,10 +64,12 @@ def build_report(project: Project, *, session: int | None = None, everything: bo
     return replace(report, steps=steps)
 
 
-def report_without_diffs(project: Project, max_steps: int, *, session: int | None, everything: bool) -> Report:
+def report_without_diffs(
+    project: Project, max_steps: int, *, session: int | None, everything: bool, prompt: PromptRecord | None = None
+) -> Report:
     """Return a report whose steps have no diffs yet."""
-    tree = build_goal_tree(project, session=session, everything=everything)
-    drift = summarize_drift(project, session=session)
+    tree = build_goal_tree(project, session=session, prompt=prompt, everything=everything)
+    drift = summarize_drift(project, session=session, prompt=prompt)
     labels, table = project.journal.labels(), project.index.steps
     steps = []
     for node in tree.nodes[-max_steps:]:
@@ -76,6 +82,7 @@ def report_without_diffs(project: Project, max_steps: int, *, session: int | Non
         last_step=project.last_step(),
         kept_steps=table.count(),
         session=session,
+        prompt=prompt.number if prompt else None,
         sessions=drift.sessions,
         findings=sorted(drift.open, key=lambda it: (-it.severity.rank, -it.step))[:MAX_FINDINGS],
         open_findings=drift.open,

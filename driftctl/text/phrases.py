@@ -16,3 +16,7 @@ def truncated(text: str, width: int) -> str:
 def shortened(text: str, width: int = 60) -> str:
     """Put the text on one line, and truncate it."""
     return truncated(" ".join(text.split()), width)
+
+
+def prompt_name(number: int, text: str = "", width: int = 60) -> str:
+    return f'prompt {number} ("{shortened(text, width)}")' if text else f"prompt {number}"

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from driftctl.history.branch_patch import BranchPatch
-from driftctl.history.diff import Comparison, FileStat
+from driftctl.history.diff import Diff
 from driftctl.model.changes import ChangeType, FunctionChange
 from driftctl.model.source import FunctionLocation
+from driftctl.project.line_counts import FileStat, line_totals
 from driftctl.system.paths import decode
 from driftctl.text.phrases import counted
 from driftctl.views import json
@@ -42,7 +43,7 @@ def show_stats(terminal: Terminal, stats: Sequence[FileStat]) -> None:
             terminal.line(f"{'binary':>13}", name)
         else:
             terminal.line((f"{stat.added:>+6}", "green"), (f"{f'-{stat.removed}':>7}", "red"), name)
-    added, removed = sum(it.added or 0 for it in stats), sum(it.removed or 0 for it in stats)
+    added, removed = line_totals(stats)
     terminal.line(f"{counted(len(stats), 'file')} changed: {counted(added, 'line')} added, {removed:,} removed")
 
 
@@ -64,10 +65,11 @@ def show_functions(terminal: Terminal, changes: Sequence[FunctionChange]) -> Non
         terminal.say("No function changed.")
 
 
-def diff_document(comparison: Comparison, *, patch: bool, functions: bool) -> json.Document:
+def diff_document(comparison: Diff, *, patch: bool, functions: bool) -> json.Document:
     document: json.Document = {
         "before": comparison.before,
         "after": comparison.after,
+        "prompt": comparison.prompt,
         "changes": [json.change(it.change) | {"added": it.added, "removed": it.removed} for it in comparison.stats()],
     }
     if patch:

@@ -9,9 +9,10 @@ from driftctl.drift.findings import DriftSummary
 from driftctl.model.calls import RuleHit
 from driftctl.model.findings import Finding, FindingState, Severity
 from driftctl.model.prompts import Spend
-from driftctl.text.phrases import counted, shortened
+from driftctl.text.costs import full_cost, missing_price, short_cost
+from driftctl.text.phrases import counted, shortened, truncated
 from driftctl.views import json
-from driftctl.views.formatting import command_line, money
+from driftctl.views.formatting import command_line, money, prompt_text
 from driftctl.views.terminal import Span, Terminal
 
 _STYLES = {Severity.NOTE: "cyan", Severity.WARNING: "bold yellow", Severity.ERROR: "bold red"}
@@ -68,20 +69,34 @@ def show_drift(terminal: Terminal, drift: DriftSummary, *, everything: bool) -> 
         first, last = session.first_step, session.last_step
         steps = "no steps" if not first else f"step {first}" if first == last else f"steps {first}-{last}"
         details = f"  {steps}" + (f"  task {shortened(session.task, 20)}" if session.task else "")
-        spend = drift.spend.get(session.number, Spend())
-        if spent := money(spend.usd) or (spend.tokens and counted(spend.tokens, "token")):
+        if spent := short_cost(drift.spend.get(session.number, Spend())):
             details += f"  {spent}"
         width = max(20, terminal.width - len(details) - 16)
         request = f'  "{shortened(session.request, width)}"' if session.request else ""
         terminal.line((f"Session {session.number}", "bold"), details, request)
     terminal.line()
-    show_findings(terminal, drift.shown, fold=not everything)
+    for position, (number, group) in enumerate(groupby(drift.shown, lambda it: it.prompt)):
+        if number in drift.prompts:
+            heading = f"Prompt {number}  "
+            text = truncated(prompt_text(drift.prompts[number]), terminal.width - len(heading))
+            terminal.line((heading, "bold cyan"), text)
+        elif position:
+            terminal.line(("No prompt", "dim"))
+        show_findings(terminal, list(group), fold=not everything)
     if drift.shown:
         terminal.line()
     spent = f" · {money(drift.warned_usd)} spent on steps with a warning" if drift.warned_usd is not None else ""
     terminal.line(f"Open: {severity_counts(drift.open)}{spent}" if drift.open else "No open findings.")
     if len(drift.shown) < len(drift.open):
         terminal.line((f"These are the latest {len(drift.shown)}. Add --all to see every one.", "dim"))
+    show_spend(terminal, drift.total)
+
+
+def show_spend(terminal: Terminal, spend: Spend) -> None:
+    if cost := full_cost(spend):
+        terminal.line(f"Spent: {cost}")
+    if note := missing_price(spend):
+        terminal.line((note, "dim"))
 
 
 def drift_document(drift: DriftSummary) -> json.Document:
@@ -90,4 +105,5 @@ def drift_document(drift: DriftSummary) -> json.Document:
         "findings": [json.finding(it) for it in drift.shown],
         "open": len(drift.open),
         "warned_usd": drift.warned_usd,
+        **json.spend(drift.total),
     }

@@ -4,8 +4,21 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from driftctl.model.goal import Node
+from driftctl.model.prompts import Prompt, PromptCall, PromptRecord
 from driftctl.system.paths import command_line as command_line
+from driftctl.text.costs import money as money
+from driftctl.text.lines import consecutive_ranges
 from driftctl.text.phrases import plural
+from driftctl.toolcalls.tool_input import is_shell
+
+CHECK_STYLES = {"passed": "green", "failed": "red"}
+_CHECK_STATES = {
+    "passed": "✓ passed",
+    "failed": "✗ failed",
+    "outdated": "outdated",
+    "unclear": "unclear",
+    "none": "no check",
+}
 
 
 def total_cost(nodes: Iterable[Node]) -> float | None:
@@ -14,13 +27,8 @@ def total_cost(nodes: Iterable[Node]) -> float | None:
 
 
 def step_list(steps: Sequence[int]) -> str:
-    return f"{plural('step', len(steps))} {', '.join(map(str, steps))}"
-
-
-def money(usd: float | None) -> str:
-    if usd is None:
-        return ""
-    return f"${usd:,.2f}" if usd >= 0.095 or round(usd, 2) == usd else f"${usd:.3f}" if usd >= 0.001 else "<$0.001"
+    runs = (f"{it.start}-{it[-1]}" if len(it) > 2 else ", ".join(map(str, it)) for it in consecutive_ranges(steps))
+    return f"{plural('step', len(steps))} {', '.join(runs)}"
 
 
 def size(count: int) -> str:
@@ -41,3 +49,15 @@ def local_time(seconds: float) -> str:
 def _datetime(seconds: float) -> datetime:
     """Clamp the time to a range that `datetime` accepts, because a commit can have any date."""
     return datetime.fromtimestamp(min(max(seconds, 0), 253_370_764_800), UTC)
+
+
+def prompt_text(prompt: Prompt) -> str:
+    return " ".join(prompt.text[:1000].split()) or "(its text was pruned)"
+
+
+def check_state_text(record: PromptRecord) -> str:
+    return _CHECK_STATES[record.check_state] if record.steps or record.checks else ""
+
+
+def call_text(call: PromptCall) -> str:
+    return call.summary if call.summary and is_shell(call.tool) else f"{call.tool} {call.summary}".strip()

@@ -34,6 +34,15 @@ def guard_rows(state: GuardStatus) -> list[tuple[str, str]]:
     return [*rows, *brake_rows(state.target, state.brake, is_enforced=state.is_enforced)]
 
 
+def active_guard_rows(state: GuardStatus, *, has_hooks: bool) -> list[tuple[str, str]]:
+    """Return the rows of only those parts that are in use."""
+    brake = state.brake
+    has_limit = bool(brake.limits or brake.budget)
+    is_used = has_hooks or brake.recorded or state.paused or state.gates or has_limit
+    unused = {"Gate": not state.gates, "Limit": not has_limit}
+    return [row for row in guard_rows(state) if is_used and not unused.get(row[0])]
+
+
 def error_lines(state: GuardStatus) -> list[str]:
     """Return a line for each of the latest three distinct errors."""
     latest = {it.message: it.time for it in state.errors}

@@ -23,6 +23,7 @@ def finding(finding: Finding) -> Document:
         "confidence": "high" if finding.confident else "low",
         "step": finding.step or None,
         "session": finding.session or None,
+        "prompt": finding.prompt,
         "related_steps": finding.related_steps,
         "path": finding.path,
         "function": finding.function,
@@ -42,15 +43,23 @@ def skipped(reasons: Mapping[str, Skip]) -> list[Document]:
     return [{"path": path, "reason": reason} for path, reason in sorted(reasons.items())]
 
 
-def session(session: Session, spend: Spend) -> Document:
+def spend(spent: Spend) -> Document:
+    return {
+        "cost_usd": spent.usd,
+        "tokens": spent.tokens,
+        "priced_usd": spent.priced_usd,
+        "unpriced_tokens": spent.unpriced_tokens,
+    }
+
+
+def session(session: Session, spent: Spend) -> Document:
     return {
         "session": session.number,
         "task": session.task,
         "request": session.request,
         "first_step": session.first_step,
         "last_step": session.last_step,
-        "cost_usd": spend.usd,
-        "tokens": spend.tokens,
+        **spend(spent),
     }
 
 
@@ -88,6 +97,7 @@ def tree(tree: Tree) -> Document:
             {
                 "step": node.step,
                 "session": node.work.session,
+                "prompt": node.prompt,
                 "parent": node.parent,
                 "branch": node.branch,
                 "distance": node.distance,
@@ -111,4 +121,5 @@ def tree(tree: Tree) -> Document:
         "last_green": tree.last_green,
         "off_goal_usd": tree.off_goal_usd,
         "thrown_away_usd": tree.thrown_away_usd,
+        **spend(tree.spend),
     }

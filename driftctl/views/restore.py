@@ -108,7 +108,7 @@ def restoration_document(result: Restoration, undo: str | None, *, dry_run: bool
 
 def show_undo(terminal: Terminal, undoing: UndoResult, redo: str | None, *, dry_run: bool) -> None:
     result = undoing.restoration
-    steps = step_list(undoing.steps)
+    steps = f"prompt {undoing.prompt}" if undoing.prompt else step_list(undoing.steps)
     files = counted(len(result.changes), "file")
     if not result.changes:
         terminal.line(f"Nothing to undo: no change of {steps} is left to take back.")
@@ -122,4 +122,6 @@ def show_undo(terminal: Terminal, undoing: UndoResult, redo: str | None, *, dry_
 
 
 def undo_document(undoing: UndoResult, redo: str | None, *, dry_run: bool) -> json.Document:
-    return {"undone": undoing.steps, **restoration_document(undoing.restoration, redo, dry_run=dry_run)}
+    return {"undone": undoing.steps, "prompt": undoing.prompt} | restoration_document(
+        undoing.restoration, redo, dry_run=dry_run
+    )

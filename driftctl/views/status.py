@@ -6,10 +6,11 @@ from driftctl.agents.install.installer import AgentHooks
 from driftctl.maintenance.status import Status
 from driftctl.model.daemon_status import DaemonStatus
 from driftctl.runner.results import check_text, green_text
+from driftctl.text.costs import full_cost, missing_price
 from driftctl.text.phrases import counted
 from driftctl.views import json
-from driftctl.views.formatting import iso_time, local_time, money, size
-from driftctl.views.guard import error_lines, guard_document, guard_rows
+from driftctl.views.formatting import iso_time, local_time, size
+from driftctl.views.guard import active_guard_rows, error_lines, guard_document
 from driftctl.views.run import check_document
 from driftctl.views.terminal import Terminal
 
@@ -45,20 +46,19 @@ def show_status(terminal: Terminal, status: Status, hooks: Sequence[AgentHooks],
         when = local_time(status.last.time)
         pruned = f", and {gone:,} pruned" if (gone := status.last.number - status.steps) else ""
         rows.append(("Steps", f"{status.steps:,} in {counted(status.sessions, 'session')}, the last at {when}{pruned}"))
+        rows += [("Prompts", f"{status.prompts:,}")] if status.prompts else []
         rows.append(("Files", f"{status.files:,} stored, {len(status.skipped):,} skipped"))
         rows += [("", f"{path}: {reason}") for path, reason in sorted(status.skipped.items())[:_MAX_SKIPPED]]
         pending = f", and {counted(status.pending_steps, 'step')} yet to be analysed" if status.pending_steps else ""
         rows.append(("Findings", f"{status.open_findings:,} open{pending}"))
-        no_green = "none yet. `driftctl run -- COMMAND` records a check."
-        rows += [] if status.replay else [("Green", green_text(status.green) if status.green else no_green)]
+        rows += [("Green", green_text(status.green))] if status.green else []
         rows += [("Failing", check_text(status.failing))] if status.failing else []
-        spent = [money(status.spend.usd), "" if status.spend.tokens is None else counted(status.spend.tokens, "token")]
-        rows += [("Spent", ", ".join(filter(None, spent)))] if any(spent) else []
+        rows += [("Spent", spent)] if (spent := full_cost(status.spend)) else []
+        rows += [("", note)] if (note := missing_price(status.spend)) else []
     if not status.replay:
-        no_hooks = "none for an agent. `driftctl hooks install --agent NAME` sets them up."
-        rows.append(("Hooks", ", ".join(it.agent for it in hooks) or no_hooks))
-        rows += guard_rows(status.guard) if status.guard else []
-        rows.append(("Daemon", daemon_text(daemon)))
+        rows += [("Hooks", ", ".join(it.agent for it in hooks))] if hooks else []
+        rows += active_guard_rows(status.guard, has_hooks=bool(hooks)) if status.guard else []
+        rows += [("Daemon", daemon_text(daemon))] if daemon.pid else []
     rows += [("Upkeep", hint) for hint in status.hints]
     healthy = [("Health", "nothing is degraded")] if status.last else []
     rows += [("Degraded", reason) for reason in _degraded(status, hooks)] or healthy
@@ -80,8 +80,8 @@ def status_document(status: Status, hooks: Sequence[AgentHooks], daemon: DaemonS
         "skipped": json.skipped(status.skipped),
         "open_findings": status.open_findings,
         "pending_steps": status.pending_steps,
-        "cost_usd": status.spend.usd,
-        "tokens": status.spend.tokens,
+        "prompts": status.prompts,
+        **json.spend(status.spend),
         "last_green": status.green and status.green.check.step,
         "green_holds": status.green and not status.green.changed_since,
         "failing": check_document(status.failing),

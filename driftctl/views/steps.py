@@ -5,15 +5,17 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from driftctl.model.prompts import Spend
 from driftctl.model.steps import BASELINE, Cause, Change, Skip, Status
 from driftctl.project.log import LoggedStep
 from driftctl.record.snapshot import Snapshot
 from driftctl.record.watch import WatchUpdate
+from driftctl.text.costs import missing_price, short_cost
 from driftctl.text.decoding import printable
-from driftctl.text.phrases import counted, shortened
+from driftctl.text.phrases import counted, shortened, truncated
 from driftctl.views import json
 from driftctl.views.findings import show_findings
-from driftctl.views.formatting import iso_time, local_time, money
+from driftctl.views.formatting import call_text, iso_time, local_time, prompt_text
 from driftctl.views.terminal import Terminal
 
 _MARKS = {
@@ -69,7 +71,7 @@ def snapshot_document(snapshot: Snapshot) -> json.Document:
 
 def show_log(terminal: Terminal, steps: Sequence[LoggedStep], *, is_unfiltered: bool) -> None:
     """Print the steps. `is_unfiltered` is false if their changes have been filtered by path."""
-    width, session = len(str(steps[-1].step.number)), None
+    width, session, prompt = len(str(steps[-1].step.number)), None, None
     for logged in steps:
         step = logged.step
         if step.pruned:
@@ -78,9 +80,17 @@ def show_log(terminal: Terminal, steps: Sequence[LoggedStep], *, is_unfiltered: 
             terminal.line((f"{pruned} pruned, and folded into step {step.number}", "dim"))
         if step.session != session:
             terminal.line((f"Session {step.session}", "bold"))
-            session = step.session
+            session, prompt = step.session, None
+        if logged.prompt and logged.prompt != prompt:
+            heading = f"Prompt {(prompt := logged.prompt).number}  "
+            terminal.line((heading, "bold cyan"), truncated(prompt_text(prompt), terminal.width - len(heading)))
+        elif prompt and not logged.prompt:
+            terminal.line(("No prompt", "dim"))
+            prompt = None
         cause = step.head[:10] if step.cause is Cause.REPLAY and step.head else step.cause
-        remarks = [shortened(step.subject or "", 44), "" if step.subject else step.actor, money(logged.spend.usd)]
+        lines = "+{} -{}".format(*logged.lines) if logged.lines and any(logged.lines) else ""
+        who = shortened(step.subject, 44 - len(lines)) if step.subject else step.actor
+        remarks = [who, lines, short_cost(logged.spend)]
         terminal.line(
             (f"{step.number:>{width + 2}}", "bold"),
             (f"  {local_time(step.time)}  ", "dim"),
@@ -89,10 +99,16 @@ def show_log(terminal: Terminal, steps: Sequence[LoggedStep], *, is_unfiltered: 
             *(f"  {remark}" for remark in remarks if remark),
         )
         indent = " " * (width + 4)
+        if logged.call:
+            terminal.line(indent, (shortened(call_text(logged.call), terminal.width - len(indent)), "dim"))
         if not step.previous and is_unfiltered:
             terminal.line(indent, counted(len(logged.changes), "file"))
         else:
             show_changes(terminal, logged.changes, indent)
+    unpriced = [it.spend for it in steps if it.spend.unpriced_tokens]
+    models = tuple(sorted({model for it in unpriced for model in it.unpriced_models}))
+    if note := missing_price(Spend(unpriced_tokens=sum(it.unpriced_tokens for it in unpriced), unpriced_models=models)):
+        terminal.line((note, "dim"))
 
 
 def log_document(steps: Sequence[LoggedStep]) -> json.Document:
@@ -114,6 +130,10 @@ def _step_document(logged: LoggedStep) -> json.Document:
         "cost_usd": logged.spend.usd,
         "tokens": logged.spend.tokens,
         "cause": step.cause,
+        "prompt": logged.prompt and logged.prompt.number,
+        "command": logged.call and call_text(logged.call),
+        "added": logged.lines and logged.lines[0],
+        "removed": logged.lines and logged.lines[1],
         "pruned_before": step.pruned,
     }
 

@@ -1,7 +1,7 @@
 """Computes the current files with some steps reverted. Nothing here writes to the project."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from driftctl.model.steps import EXECUTABLE, LINK, Change, Entry, Skip, State, Status
 from driftctl.source.editing.data_files import change_of_meaning
@@ -21,6 +21,7 @@ class PastStep:
     skipped_before: Mapping[str, Skip] = field(default_factory=dict)
     preexisting: Collection[str] = ()
     """The paths whose file may have been on disk before the step, without being stored."""
+    is_reverted: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,14 +39,13 @@ class RevertResult:
 def compute_revert(
     current: State,
     history: Sequence[PastStep],
-    chosen: Collection[int],
     read: Callable[[str], bytes],
     write: Callable[[bytes], str],
 ) -> RevertResult:
-    """Revert the chosen steps. `history` runs from the first of them to now. `write` stores a merged blob."""
+    """Revert the marked steps. `history` runs from the first of them to now. `write` stores a merged blob."""
     files = _Reverter(current, read, write)
-    for step in reversed(history):
-        if step.number in chosen:
+    for step in reversed(_combine_edits(history)):
+        if step.is_reverted:
             files.revert(step)
         else:
             files.follow_renames(step)
@@ -59,6 +59,27 @@ def compute_revert(
     state = State(files.entries, files.permissions, files.stale, current.umask)
     kept = sorted(files.entries.keys() & files.kept)
     return RevertResult(state, wanted, dict(sorted((files.conflicts | unsaved).items())), kept)
+
+
+def _combine_edits(history: Sequence[PastStep]) -> list[PastStep]:
+    """Make one change of a file's consecutive reverted changes, so that the versions between cannot conflict."""
+    changes = [{it.path: it for it in step.changes} for step in history]
+    first_at: dict[str, int] = {}
+    for position, step in enumerate(history):
+        for change in step.changes:
+            path, first = change.path, first_at.pop(change.old_path, None)
+            first_at.pop(path, None)
+            is_plain = path == change.old_path and path not in step.preexisting and path not in step.skipped_before
+            if not step.is_reverted or not is_plain:
+                continue
+            if first is not None and changes[first][path].after == change.before:
+                changes[first][path] = changes[first][path]._replace(after=change.after)
+                del changes[position][path]
+            first_at[path] = position if path in changes[position] or first is None else first
+    return [
+        replace(step, changes=[it for it in own.values() if it.before != it.after or it.path != it.old_path])
+        for step, own in zip(history, changes, strict=True)
+    ]
 
 
 class _Reverter:

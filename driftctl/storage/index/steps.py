@@ -96,8 +96,9 @@ class StepTable:
     def session_of(self, step: int) -> int:
         return self._db.value("SELECT session FROM steps WHERE step = ?", step) or 0
 
-    def last_session(self) -> int:
-        return self._db.value("SELECT max(session) FROM steps") or 0
+    def last_session_with_work(self) -> int:
+        sql = "SELECT session FROM steps WHERE cause NOT IN ('baseline', 'setup') ORDER BY session DESC LIMIT 1"
+        return self._db.value(sql) or 0
 
     def last_in_sessions(self, sessions: Iterable[int]) -> int:
         sql = "SELECT max((SELECT max(step) FROM steps WHERE session = value)) FROM json_each(?)"

@@ -86,6 +86,9 @@ class Journal:
     def tasks(self) -> dict[int, str | None]:
         return dict(self.db.rows("SELECT session, task FROM sessions"))
 
+    def has_session(self, session: int) -> bool:
+        return bool(self.db.row("SELECT 1 FROM sessions WHERE session = ?", session))
+
     def sessions_of(self, task: str | None, first: int) -> list[int]:
         return self.db.column("SELECT session FROM sessions WHERE task IS ? AND session >= ?", task, first)
 

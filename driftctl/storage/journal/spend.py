@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Collection
-from typing import Any
 
 from driftctl.model.prompts import Spend
 from driftctl.storage.database import Database
@@ -16,6 +15,7 @@ CREATE INDEX spend_by_step ON spend (step)
 """
 _SUMS = """round(sum(usd), 9), sum(tokens), coalesce(sum(CASE WHEN usd IS NULL THEN tokens END), 0),
     group_concat(DISTINCT model)"""
+_AMONG_PROMPTS = "prompt IN (SELECT value FROM json_each(?))"
 _ACCRUED = f"step IS NULL AND task IS ? AND prompt IS {LATEST_OF_TASK}"
 
 
@@ -48,24 +48,24 @@ class Spending:
         return self._sum("session = ?", session)
 
     def of_prompts(self, prompts: Collection[int]) -> Spend:
-        return self._sum("prompt IN (SELECT value FROM json_each(?))", json.dumps(list(prompts)))
+        return self._sum(_AMONG_PROMPTS, json.dumps(list(prompts)))
 
     def by_step(self, first: int = 1) -> dict[int, Spend]:
-        return self._sums_by("step", first)
+        return self._sums_by("step", "step >= ?", first)
 
-    def by_prompt(self, first: int = 1) -> dict[int, Spend]:
-        return self._sums_by("prompt", first)
+    def by_prompt(self, prompts: Collection[int]) -> dict[int, Spend]:
+        return self._sums_by("prompt", _AMONG_PROMPTS, json.dumps(list(prompts)))
 
     def by_session(self) -> dict[int, Spend]:
-        return self._sums_by("session", 0)
+        return self._sums_by("session", "session IS NOT NULL")
 
     def _sum(self, condition: str, *values: object) -> Spend:
         return _from_sums(*self._db.row(f"SELECT {_SUMS} FROM spend WHERE {condition}", *values))
 
-    def _sums_by(self, column: str, first: int) -> dict[int, Spend]:
-        rows = self._db.rows(f"SELECT {column}, {_SUMS} FROM spend WHERE {column} >= ? GROUP BY {column}", first)
+    def _sums_by(self, column: str, condition: str, *values: object) -> dict[int, Spend]:
+        rows = self._db.rows(f"SELECT {column}, {_SUMS} FROM spend WHERE {condition} GROUP BY {column}", *values)
         return {key: _from_sums(*sums) for key, *sums in rows}
 
 
-def _from_sums(usd: float | None, tokens: int | None, unpriced: int, models: Any) -> Spend:
+def _from_sums(usd: float | None, tokens: int | None, unpriced: int, models: str | None) -> Spend:
     return Spend(None if unpriced else usd, tokens, usd, unpriced, tuple(sorted(models.split(","))) if models else ())
