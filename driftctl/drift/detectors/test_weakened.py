@@ -1,6 +1,6 @@
 """Reports a test that is removed, skipped or loses assertions, while its subject stays and no test replaces it."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from functools import cached_property
 
 from driftctl.drift.heuristics.removed_function import stem_of
@@ -9,14 +9,17 @@ from driftctl.drift.history import MOVE_WINDOW, History
 from driftctl.model.changes import FileChange, StepChange
 from driftctl.model.findings import Finding, Kind, Severity, function_dependency
 from driftctl.model.source import FileKind, Function, Source
+from driftctl.source.languages import language_of
 from driftctl.system.paths import basename
 from driftctl.text.path_kinds import is_test
 from driftctl.text.similarity import jaccard, name_similarity
-from driftctl.text.words import content_words, count_stems
+from driftctl.text.words import content_words, count_stems, stems_of_name
 
 _MIN_BODY_SIMILARITY = 0.3
 _MIN_CUT_LINES = 3
 """A hunk that gets this many lines shorter removed code, rather than edited it."""
+_RECENT_STEPS = 30
+"""How far back a removed setting, field or constant explains the removal of its test."""
 _GENERIC_WORDS = content_words("test spec should works").keys()
 
 
@@ -49,6 +52,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
                 "assertions": count_assertions(old),
                 "skip": skip_level(old),
                 "calls": sorted(old.calls),
+                "names": sorted(_subject_names(old)),
             },
         )
     for file in change.authored:
@@ -63,7 +67,10 @@ def resolves(finding: Finding, change: StepChange, history: History) -> bool:
     if "group_skips" in evidence:
         source = history.current_source(finding.path or "")
         return source is not None and _count_group_skips(source) <= evidence["group_skips"]
-    if change.number - finding.step <= MOVE_WINDOW and _removed_function_names(change).intersection(evidence["calls"]):
+    if change.number - finding.step <= MOVE_WINDOW and (
+        _removed_function_names(change).intersection(evidence["calls"])
+        or _StepContext(change, history).removed_any(evidence["names"])
+    ):
         return True
     return any(
         is_test_function(test.after)
@@ -110,7 +117,13 @@ class _StepContext:
             return True
         if any(len(it) > 8 and it.strip('"') in self._cut_text for it in test.body if it[0] == '"'):
             return True
+        if self.removed_any(_subject_names(test)):
+            return True
         return any(self._history.has_removed_function(name) and not self._definitions(name) for name in test.calls)
+
+    def removed_any(self, names: Iterable[str]) -> bool:
+        """Whether one of the names has left the code outside the tests, in this step or a recent one."""
+        return any(name in self._recently_changed_names and not self._is_in_other_code(name) for name in names)
 
     def replaces(self, old: Function, new: Function | None) -> bool:
         """Whether the step adds or strengthens a similar test, or makes up for a removed test with new ones."""
@@ -177,6 +190,11 @@ class _StepContext:
         tested = gone & {token for test in tests for token in (*test.body, *test.header) if len(token) > 3}
         return _removed_function_names(self._change) | {token for token in tested if not self._is_in_other_code(token)}
 
+    @cached_property
+    def _recently_changed_names(self) -> Set[str]:
+        files = (it for it in self._history.recent_work(_RECENT_STEPS) if it.removed and not is_test(it.path))
+        return {name for it in files if language_of(it.path, b"") for name in it.names[: it.telling]}
+
     def _is_in_other_code(self, token: str) -> bool:
         sources = self._history.files_containing_name(token.strip('"'))
         return any(not is_test(it.path) and token in it.code.tokens for it in sources)
@@ -207,6 +225,14 @@ def _detect_skipped_group(file: FileChange, step: int, history: History) -> Iter
 
 def _removed_function_names(change: StepChange) -> set[str]:
     return {it.function.name for it in change.functions if not it.after and not is_test(it.function.path)}
+
+
+def _subject_names(test: Function) -> set[str]:
+    """Return the names that a test may be about: not its own variables, nor a single word that its title lacks."""
+    triples = zip(("", *test.body), test.body, test.body[1:], strict=False)
+    own = {name for before, name, after in triples if after in ("=", ":=") and before not in (".", "(", ",")}
+    title, names = _subject_words(test.name), set(filter(str.isidentifier, test.body)) - own
+    return {name for name in names if len(stems := stems_of_name(name)) > 1 or title.intersection(stems)}
 
 
 def _subject_words(name: str) -> set[str]:

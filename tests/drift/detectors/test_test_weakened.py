@@ -1,5 +1,7 @@
 """Tests that are removed, skipped or emptied, and the valid reasons for doing so."""
 
+import re
+
 import pytest
 
 from tests.samples import MERGE, WRAP
@@ -60,6 +62,21 @@ def test_a_test_that_is_removed_with_its_code_moved_or_fixed_leaves_no_finding(p
     for files in steps[1:]:
         project.step(files)
     assert project.findings("test-weakened") == []
+
+
+TERMS = "class Terms:\n    days = 14\n"
+GRACE = "def test_grace():\n    hours = Terms().grace_hours\n    assert hours == 6\n"
+
+
+@pytest.mark.parametrize(
+    ("removed", "order", "expected"), [("grace_hours", 1, 0), ("grace_hours", -1, 0), ("hours", 1, 1), ("hours", -1, 1)]
+)
+def test_a_test_may_go_before_or_after_the_setting_that_it_tested(project, removed, order, expected):
+    terms = TERMS + "    grace_hours = 6\n    hours = 9\n"
+    project.step({"terms.py": terms, "test_terms.py": HEAD + GRACE})
+    for files in [{"terms.py": re.sub(f"    {removed} = .\n", "", terms)}, {"test_terms.py": HEAD}][::order]:
+        project.step(files)
+    assert len(project.findings("test-weakened")) == expected
 
 
 @pytest.mark.parametrize(
