@@ -113,6 +113,6 @@ def _open_project(location: Location, reporter: Reporter = SILENT) -> Iterator[P
 def _with_options(report: Report, options: tuple[str, ...]) -> Report:
     def with_options(finding: Finding) -> Finding:
         words = finding.command[len(report.store_option) :]
-        return replace(finding, command=(*options, *words)) if words else finding
+        return finding._replace(command=(*options, *words)) if words else finding
 
     return replace(report, store_option=options, findings=list(map(with_options, report.findings)))

@@ -253,7 +253,7 @@ class Analysis:
                 index.findings.resolve(finding)
         for finding in () if step.pruned else history.drop_stale(detectors.detect(change, history)):
             state = FindingState.RESOLVED if detectors.resolves(finding, change, history) else FindingState.OPEN
-            self.new_findings.append(replace(finding, session=step.session, state=state))
+            self.new_findings.append(finding._replace(session=step.session, state=state))
             index.findings.add(self.new_findings[-1])
 
     def _ignore_changes(self, step: Step) -> list[Change]:

@@ -1,7 +1,7 @@
 """Lists findings for the user, with their cost and state, and dismisses them."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from driftctl.drift.analyzer import catch_up
 from driftctl.drift.goal_timeline import out_of_scope_findings
@@ -61,8 +61,7 @@ def with_cost_and_state(project: Project, findings: Sequence[Finding]) -> list[F
             command = ("log",)  # A step that the command refers to has been pruned.
         is_own_step = finding.kind is not Kind.REQUEST_REPEATED or steps.session_of(finding.step) == finding.session
         step_cost = spend.get(finding.step, Spend()).usd if is_own_step else None
-        return replace(
-            finding,
+        return finding._replace(
             command=runnable_command(project, command),
             cost_usd=finding.cost_usd if finding.kind.is_from_guard else step_cost,
             prompt=finding.prompt if finding.kind.is_from_guard else finding.prompt or owners.get(finding.step),
@@ -112,7 +111,7 @@ def dismiss(project: Project, ids: Sequence[str], kinds: Collection[Kind], befor
     chosen = [it for it in chosen if it.state is FindingState.OPEN]
     with project.locked(), project.journal.db.transaction():
         project.journal.dismiss(finding.id for finding in chosen)
-    return [replace(finding, state=FindingState.DISMISSED) for finding in chosen]
+    return [finding._replace(state=FindingState.DISMISSED) for finding in chosen]
 
 
 def _all_findings(project: Project, kinds: Collection[Kind]) -> list[Finding]:

@@ -2,9 +2,8 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from driftctl.system.paths import encode
 
@@ -65,8 +64,7 @@ class FindingState(StrEnum):
     DISMISSED = "dismissed"
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     """The field names are stored."""
 
     kind: Kind
@@ -84,7 +82,7 @@ class Finding:
     """Distinguishes findings that have the same kind, step, path and function."""
     watched: tuple[str, ...] = ()
     """Paths whose change may resolve it."""
-    evidence: Mapping[str, Any] = field(default_factory=dict)
+    evidence: Mapping[str, Any] = {}
     """The data that its rule needs to detect that it is resolved, as plain JSON."""
     state: FindingState = FindingState.OPEN
     session: int = 0

@@ -111,7 +111,7 @@ class _Checker:
             self._index_commits(cache)
             with cache.db.rolled_back():
                 findings = list(self._findings(cache, self._analyzable(changes), target))
-        findings = [replace(it, step=0, related_steps=()) for it in findings if it.kind not in settings.rules_off]
+        findings = [it._replace(step=0, related_steps=()) for it in findings if it.kind not in settings.rules_off]
         return sorted(findings, key=lambda it: (-it.severity.rank, it.kind, it.path or "", it.line or 0))
 
     def _findings(self, cache: CommitCache, changes: Sequence[Change], target: CheckTarget) -> Iterator[Finding]:

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 from importlib.metadata import distribution
 
 import jsonschema
@@ -33,7 +32,7 @@ def test_every_kind_has_its_rule_and_level():
 
 
 def test_a_path_becomes_a_uri():
-    finding = replace(COPY, path="a:b/[é] #1%\udcff.py", message="in \udcff.py")
+    finding = COPY._replace(path="a:b/[é] #1%\udcff.py", message="in \udcff.py")
 
     (result,) = valid_run(sarif_log([finding]))["results"]
 
@@ -44,10 +43,10 @@ def test_a_path_becomes_a_uri():
 
 
 def test_fingerprints_differ_and_survive_a_shift_of_lines():
-    before = fingerprints(COPY, replace(COPY, line=30, mark="30"), replace(COPY, path="b.py"))
+    before = fingerprints(COPY, COPY._replace(line=30, mark="30"), COPY._replace(path="b.py"))
 
     assert len(set(before)) == 3
-    assert fingerprints(replace(COPY, line=9, mark="9"), replace(COPY, line=32, mark="32")) == before[:2]
+    assert fingerprints(COPY._replace(line=9, mark="9"), COPY._replace(line=32, mark="32")) == before[:2]
 
 
 def test_check_prints_a_log_with_and_without_findings(project):

@@ -1,7 +1,6 @@
 """Reports a deleted path that is written again, and a new file that mostly repeats one deleted a while ago."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from driftctl.drift.heuristics.moves import is_part_of_move
 from driftctl.drift.history import MOVE_WINDOW, History
@@ -24,7 +23,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
             continue
         if finding := _match_path(new, change.number, history) or _match_content(new, change.number, history):
             is_generated = new.kind is FileKind.GENERATED
-            yield replace(finding, severity=Severity.NOTE, confident=False) if is_generated else finding
+            yield finding._replace(severity=Severity.NOTE, confident=False) if is_generated else finding
 
 
 def resolves(finding: Finding, change: StepChange, history: History) -> bool:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 from driftctl.model.findings import Finding, FindingState, Kind, Severity
@@ -24,7 +23,7 @@ class FindingTable:
 
     def add(self, finding: Finding) -> None:
         is_open = finding.state is FindingState.OPEN
-        row = (finding.id, finding.step, is_open, json.dumps(vars(finding)))
+        row = (finding.id, finding.step, is_open, json.dumps(finding._asdict()))
         self._db.run("INSERT OR IGNORE INTO findings VALUES (NULL, ?, ?, ?, ?)", *row)
         if is_open:
             dependencies = ((encode(it), finding.id) for it in finding.watched)
@@ -44,8 +43,7 @@ class FindingTable:
         ids = set(self._db.column("SELECT id FROM findings WHERE open AND step >= ?", since))
         ids.update(row[0] for row in select_by_paths(self._db, "SELECT id FROM watches WHERE path IN ({})", set(paths)))
         return [
-            replace(
-                finding_from_row(*self._db.row("SELECT open, facts FROM findings WHERE id = ?", finding_id)),
+            finding_from_row(*self._db.row("SELECT open, facts FROM findings WHERE id = ?", finding_id))._replace(
                 watched=tuple(self._db.column("SELECT path FROM watches WHERE id = ?", finding_id)),
             )
             for finding_id in sorted(ids)
@@ -61,4 +59,4 @@ class FindingTable:
 def finding_from_row(is_open: int, data: Mapping[str, Any]) -> Finding:
     typed = {key: tuple(value) if isinstance(value, list) else value for key, value in data.items()}
     state = FindingState.OPEN if is_open else FindingState.RESOLVED
-    return replace(Finding(**typed), kind=Kind(data["kind"]), severity=Severity(data["severity"]), state=state)  # type: ignore[arg-type]
+    return Finding(**typed)._replace(kind=Kind(data["kind"]), severity=Severity(data["severity"]), state=state)  # type: ignore[arg-type]

@@ -21,7 +21,7 @@ class GuardFindings:
         self._db = db
 
     def add(self, finding: Finding, run: int) -> None:
-        row = (finding.id, finding.step, finding.kind.value, json.dumps(vars(finding)), run)
+        row = (finding.id, finding.step, finding.kind.value, json.dumps(finding._asdict()), run)
         self._db.run("INSERT OR IGNORE INTO guard_findings VALUES (NULL, ?, ?, ?, NULL, ?, ?)", *row)
 
     def set_cost(self, finding: Finding, usd: float | None) -> None:
