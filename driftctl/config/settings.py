@@ -1,12 +1,12 @@
 """Every setting, with its default and its meaning."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from driftctl.config.value_types import DAY, GIB, MIB, ValueType
 from driftctl.model.findings import Kind
+from driftctl.system.struct import Field, Struct
 
 MAX_TRANSCRIPT_LINE = 32 * MIB
 _OFF_BY_DEFAULT = frozenset({Kind.ERROR_FREE_STREAK})
@@ -29,10 +29,13 @@ class Setting(NamedTuple):
         return self.key.startswith(_PROJECT_PREFIXES) and self.key != f"rules.{Kind.OVER_LIMIT}"
 
 
-def _setting(value_type: ValueType, default: Any, meaning: str) -> Any:
-    return field(default=default, metadata={"type": value_type, "meaning": meaning})
+class _SettingField(Field):
+    def __init__(self, value_type: ValueType, default: Any, meaning: str) -> None:
+        super().__init__(lambda: default)
+        self.definition = value_type, default, meaning
 
 
+_setting: Callable[[ValueType, Any, str], Any] = _SettingField
 _count = partial(_setting, ValueType.COUNT)
 _share = partial(_setting, ValueType.SHARE)
 _size = partial(_setting, ValueType.SIZE)
@@ -42,8 +45,7 @@ _names = partial(_setting, ValueType.NAMES, ())
 _url = partial(_setting, ValueType.URL, "")
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Settings:
+class Settings(Struct):
     """The key of a setting is the field's name with the first underscore as a dot."""
 
     daemon_idle: float = _duration(1800.0, "The daemon exits after this long without a request.")
@@ -139,6 +141,9 @@ class Settings:
 
     rules_off: frozenset[Kind] = _OFF_BY_DEFAULT
 
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError("Settings are frozen. Use `with_values`.")
+
     def is_plan_file(self, path: str) -> bool:
         return path == self.plan_file if self.plan_file else path.lower() in ("plan.md", "todo.md", "tasks.md")
 
@@ -157,7 +162,7 @@ class Settings:
         switches = {Kind(key.removeprefix("rules.")): on for key, on in values.items() if key.startswith("rules.")}
         off = {kind for kind in Kind if not switches.get(kind, kind not in self.rules_off)}
         plain = {key.replace(".", "_"): value for key, value in values.items() if not key.startswith("rules.")}
-        return replace(self, **plain, rules_off=frozenset(off))
+        return self.replace(**plain, rules_off=frozenset(off))
 
     @property
     def analysis_key(self) -> str:
@@ -167,9 +172,9 @@ class Settings:
 
 
 def _all_settings() -> Iterator[Setting]:
-    for entry in fields(Settings):
-        if metadata := entry.metadata:
-            yield Setting(entry.name.replace("_", ".", 1), metadata["type"], entry.default, metadata["meaning"])
+    for name, entry in vars(Settings).items():
+        if isinstance(entry, _SettingField):
+            yield Setting(name.replace("_", ".", 1), *entry.definition)
     for kind in Kind:
         if kind is not Kind.OVER_LIMIT:
             yield Setting(f"rules.{kind}", ValueType.SWITCH, kind not in _OFF_BY_DEFAULT, f"Report {kind} findings.")

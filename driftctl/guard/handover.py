@@ -1,6 +1,5 @@
 """Moving an agent's run from one worktree's project to another's."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from driftctl.guard import cost_tracking
@@ -72,7 +71,6 @@ def _arrive(context: EventContext, carried: _Carried) -> int:
             vars(last.state).update({name: getattr(moved.state, name) for name in _CARRIED_STATE})
             last.state.watcher, last.state.first_tree = None, ""
             own = {name: getattr(last, name) for name in ("number", "session", "first_step", "state")}
-            journal.runs.save(
-                replace(moved, **own, prompt=journal.prompts.current_number(context.agent.task)), context.now
-            )
+            prompt = journal.prompts.current_number(context.agent.task)
+            journal.runs.save(moved.replace(**own, prompt=prompt), context.now)
     return context.session

@@ -1,11 +1,11 @@
 """Agent runs and their limits. Enum values, and the fields of `Limit`, `RunRecord` and `RunState`, are stored."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from driftctl.model.agent_events import Agent, Ending
+from driftctl.system.struct import Struct, field
 
 MAX_WRITE_SECONDS = 600
 """How long an unfinished call counts as writing. A client that is killed never reports the end of its call."""
@@ -137,8 +137,7 @@ class RunState:
         return True
 
 
-@dataclass(eq=False, repr=False)
-class RunRow:
+class RunRow(Struct):
     """A row of the journal's runs table."""
 
     number: int

@@ -163,5 +163,5 @@ print(*sys.modules)
 """
     loaded = set(project.run(sys.executable, "-c", program).stdout.decode().split())
     assert "driftctl.guard.rules.call_rules" in loaded
-    assert not loaded & {"click", "rich", "pygit2", "tree_sitter", "Stemmer", "genai_prices"}
+    assert not loaded & {"click", "rich", "pygit2", "tree_sitter", "Stemmer", "genai_prices", "dataclasses", "inspect"}
     assert not loaded & {"driftctl.transcripts", "driftctl.project", "driftctl.drift"}

@@ -1,10 +1,10 @@
 """The recent calls of one run and the states that its files went through. It is bounded, and stored as JSON."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from driftctl.model.calls import CallSummary
+from driftctl.system.struct import Struct, field
 from driftctl.toolcalls.excerpts import digest
 from driftctl.toolcalls.tool_input import is_shell
 
@@ -37,8 +37,7 @@ class Repetition(NamedTuple):
     message: str
 
 
-@dataclass(eq=False, repr=False)
-class CallWindow:
+class CallWindow(Struct):
     """The field names are stored."""
 
     calls: int = 0

@@ -4,12 +4,12 @@ Every tool call is counted here, so the rules themselves are imported only when 
 """
 
 from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass, field
 
 from driftctl.config.settings import Settings
 from driftctl.guard.rules.call_window import append_bounded
 from driftctl.model.calls import CallSummary, RuleHit
 from driftctl.model.findings import Kind, Severity
+from driftctl.system.struct import Struct, field
 from driftctl.toolcalls.excerpts import digest, first_part, name_hash, redacted_start
 
 _MAX_NAMES = 1024
@@ -19,8 +19,7 @@ _MAX_PHANTOMS = 5
 """Per message. More would say nothing new."""
 
 
-@dataclass(eq=False, repr=False)
-class MessageState:
+class MessageState(Struct):
     """The field names are stored."""
 
     calls: int = 0
