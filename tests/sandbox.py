@@ -1,37 +1,16 @@
-"""A throw-away project under a private HOME, and helpers that run driftctl on it in separate processes."""
+"""A throw-away project under a private HOME, and helpers that run driftctl on it."""
 
 import ctypes
-import gc
-import importlib
 import json
 import os
-import pkgutil
-import signal
 import stat
 import subprocess
 import sys
-import tempfile
 import time
-import traceback
 from pathlib import Path
 
-import driftctl
-from driftctl.__main__ import main
-from driftctl.source.source_cache import FileVersion
+from tests.invoke import invoke
 
-
-def _preload():
-    """Import driftctl once, so that forked processes start quickly. Modules that need an extra are left out."""
-    for module in pkgutil.walk_packages(driftctl.__path__, "driftctl."):
-        if not module.name.startswith(("driftctl.dashboard.", "driftctl.proxy.", "driftctl.notify.")):
-            importlib.import_module(module.name)
-    for library in ("charset_normalizer", "markdown_it", "pathspec", "tomlkit", "tomllib"):
-        importlib.import_module(library)
-    for sample in (Path(__file__).parents[1] / "fixtures/languages").iterdir():
-        assert FileVersion(sample.name, "", sample.read_bytes()).outline.functions
-
-
-_preload()
 DRIFTCTL = (sys.executable, "-m", "driftctl")
 
 
@@ -84,17 +63,9 @@ class Sandbox:
         return _checked(done, status)
 
     def ctl(self, *args, status=0, stdin=b"", cwd=".", env=None, prepare=None):
-        """Run driftctl in a forked process. `prepare` runs in that process first."""
+        """Run driftctl without starting Python. With `prepare`, it runs in a forked process, after that function."""
         words = [str(word) for word in args]
-        with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
-            given.write(stdin)
-            given.seek(0)
-            if not (child := os.fork()):
-                _become_driftctl(words, (given, out, errors), self.root / cwd, self.env | (env or {}), prepare)
-            code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-            out.seek(0)
-            errors.seek(0)
-            return _checked(subprocess.CompletedProcess(words, code, out.read(), errors.read()), status)
+        return _checked(invoke(words, stdin, self.root / cwd, self.env | (env or {}), prepare), status)
 
     def text(self, *args, **options):
         return self.ctl(*args, **options).stdout.decode()
@@ -204,34 +175,6 @@ def before_call(owner, name, action, call=1):
         setattr(owner, name, patched)
 
     return prepare
-
-
-def _become_driftctl(words, streams, cwd, env, prepare):
-    code = 70
-    gc.disable()  # A collection would copy every page of the test process.
-    signal.alarm(120)  # A hang must fail the test.
-    try:
-        for number, stream in enumerate(streams):
-            os.dup2(stream.fileno(), number)
-        sys.stdin, sys.stdout, sys.stderr = (
-            open(number, mode, encoding="utf-8", closefd=False)  # noqa: SIM115
-            for number, mode in enumerate("rww")
-        )
-        os.chdir(cwd)
-        os.environ.clear()
-        os.environ.update(env)
-        if prepare:
-            prepare()
-        sys.argv = [str(Path(sys.executable).with_name("driftctl")), *words]
-        main()
-    except SystemExit as system_exit:
-        code = system_exit.code or 0
-    except BaseException:
-        traceback.print_exc()
-    finally:
-        sys.stdout.flush()
-        sys.stderr.flush()
-        os._exit(code)
 
 
 def _checked(done, status):

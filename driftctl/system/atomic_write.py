@@ -60,7 +60,7 @@ def _threads(pid: int) -> "Executor":
     """Return a pool that a daemon keeps between steps. A forked process needs one of its own."""
     from concurrent.futures import ThreadPoolExecutor
 
-    return ThreadPoolExecutor(_SYNC_THREADS)
+    return ThreadPoolExecutor(_SYNC_THREADS, "driftctl-sync")
 
 
 def sync(path: str | Path, *, flush_drive: bool = True) -> None:
