@@ -6,7 +6,7 @@ bounded stretch, and the search resumes after one that matches, so the time is l
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from zlib import crc32
 
@@ -57,16 +57,13 @@ _Span = tuple[int, int]
 _Forms = tuple[tuple[str, str], ...]
 """Each form is a comma-separated list of starts, and a pattern."""
 
+# What follows a name that is given a value, by a sign that the text must have. Without it, nothing is compiled.
+_ASSIGNED = {
+    "=": rf"""{_NAME_END}\\?["']?]? {{0,40}}(?:=>|:?=(?!=)) {{0,4}}{_IS_NOT_CALL}{_IS_NOT_KEYWORD}{_VALUE}""",
+    ":": rf"""{_NAME_END}[\\"'*`]{{0,2}} ?:(?!:)(?:\*\*)?+[ \t]{{0,40}}+{_IS_NOT_KEYWORD}{_IS_NOT_SENTENCE}{_VALUE}""",
+}
 # These starts match in any case, and inside a word. The pattern's group is the secret.
 _AFTER_NAME = (
-    (
-        _ALL_NAMES,
-        rf"""{_NAME_END}\\?["']?]? {{0,40}}(?:=>|:?=(?!=)) {{0,4}}{_IS_NOT_CALL}{_IS_NOT_KEYWORD}{_VALUE}""",
-    ),
-    (
-        _ALL_NAMES,
-        rf"""{_NAME_END}[\\"'*`]{{0,2}} ?:(?!:)(?:\*\*)?+[ \t]{{0,40}}+{_IS_NOT_KEYWORD}{_IS_NOT_SENTENCE}{_VALUE}""",
-    ),
     (_ALL_NAMES, rf"{_NAME_END}`?(?:{_IS}|[ \t]{{1,4}}|>){_IS_RANDOM}{_VALUE}"),
     (
         _PASSWORD_NAMES,
@@ -190,13 +187,18 @@ def _is_secret_variable(name: str) -> bool:
 
 def _secrets(text: str) -> Iterator[_Span]:
     lower = text.encode("ascii", "replace").decode().lower()  # Unlike `text.lower()`, it keeps every position.
-    for forms, in_word in ((_AFTER_NAME, True), (_AFTER_WORD, False)):
-        yield from (match.span(1) for _, match in _matches(text, lower, forms, in_word=in_word))
-    yield from ((start, match.end()) for start, match in _matches(text, text, _TOKENS, in_word=False))
-    for start, match in _matches(text, lower, _OPTIONS, in_word=True):
-        word = lower[max(0, start - 40) : start + 1].split()[-1].lstrip("\"'`")
-        if word.startswith("-") and not word.startswith("--no-"):
-            yield match.span(1)
+
+    def starts_word(at: int) -> bool:
+        return not text[at - 1 : at].isalnum()
+
+    def is_in_option(at: int) -> bool:
+        word = lower[max(0, at - 40) : at + 1].split()[-1].lstrip("\"'`")
+        return word.startswith("-") and not word.startswith("--no-")
+
+    assigned = tuple((_ALL_NAMES, pattern) for sign, pattern in _ASSIGNED.items() if sign in text)
+    for forms, where in ((assigned + _AFTER_NAME, None), (_AFTER_WORD, starts_word), (_OPTIONS, is_in_option)):
+        yield from (match.span(1) for _, match in _matches(text, lower, forms, where))
+    yield from ((start, match.end()) for start, match in _matches(text, text, _TOKENS, starts_word))
     for marker, pattern in _BEFORE:
         if marker in text:
             yield from (match.span(1) for match in re.finditer(pattern + re.escape(marker), text))
@@ -211,15 +213,17 @@ def _by_start(forms: _Forms) -> Mapping[str, list[str]]:
     return patterns
 
 
-def _matches(text: str, searched: str, forms: _Forms, *, in_word: bool) -> Iterator[tuple[int, re.Match[str]]]:
-    """Yield the position of each start in `searched`, with the match that follows it in `text`."""
+def _matches(
+    text: str, searched: str, forms: _Forms, where: Callable[[int], bool] | None
+) -> Iterator[tuple[int, re.Match[str]]]:
+    """Yield the position of each start in `searched` that `where` accepts, with the match that follows it in `text`."""
     patterns = _by_start(forms)
     for start in filter(searched.__contains__, patterns):
         for pattern in patterns[start]:
             end = 0
             while (at := searched.find(start, end)) >= 0:
                 end = at + len(start)
-                if (in_word or not text[at - 1 : at].isalnum()) and (match := re.compile(pattern).match(text, end)):
+                if (not where or where(at)) and (match := re.compile(pattern).match(text, end)):
                     yield at, match
                     end = match.end()
 
