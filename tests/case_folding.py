@@ -10,14 +10,14 @@ import unicodedata
 from contextlib import contextmanager
 from pathlib import Path
 
-import pytest
-
 _STAT_FIELDS = ("st_mode", "st_ino", "st_nlink", "st_uid", "st_gid", "st_size")
 
 
 @contextmanager
 def mounted(backing, mount_point):
     """Mount it for the block, or skip the test on a machine without FUSE."""
+    import pytest  # The server needs neither of these, and starts for every test.
+
     from tests.sandbox import wait_until
 
     backing.mkdir()
