@@ -25,7 +25,7 @@ from driftctl.system.arguments import parse_args
 _TIMEOUT = 120
 _IN_PROCESS = {
     *("snapshot", "agent-event", "replay", "drift", "log", "show", "diff", "trace", "status", "store", "config"),
-    *("restore", "undo", "check", "guard", "goal", "brief", "audit", "hooks", "report"),
+    *("restore", "undo", "prompts", "check", "guard", "goal", "brief", "audit", "hooks", "report"),
 }
 """Commands that leave the process as they found it: they set no signal handler, and start no program of the user's."""
 
