@@ -26,6 +26,7 @@ class Finding:
     command: str | None
     """A shell command to inspect or fix the problem."""
     cost_usd: float | None
+    prompt: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -96,11 +96,11 @@ def test_the_baseline_cannot_be_undone(project):
 def test_several_steps_are_taken_back_in_one_go():
     one, two, three, four = (Entry(text, REGULAR) for text in ("a\nb\n", "A\nb\n", "A\nB\n", "AA\nB\n"))
     history = [
-        PastStep(2, [Change("x", "x", one, two), Change("new", "new", None, one)]),
+        PastStep(2, [Change("x", "x", one, two), Change("new", "new", None, one)], is_reverted=True),
         PastStep(3, [Change("y", "x", two, three)]),
-        PastStep(4, [Change("y", "y", three, four), Change("new", "new", one, two)]),
+        PastStep(4, [Change("y", "y", three, four), Change("new", "new", one, two)], is_reverted=True),
     ]
 
-    result = compute_revert(State({"y": four, "new": two}, {}, {}, 0o22), history, {2, 4}, str.encode, bytes.decode)
+    result = compute_revert(State({"y": four, "new": two}, {}, {}, 0o22), history, str.encode, bytes.decode)
 
     assert (result.changed, result.conflicts) == ({"new": None, "y": Entry("a\nB\n", REGULAR)}, {})

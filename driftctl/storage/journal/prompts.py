@@ -2,11 +2,14 @@
 
 import json
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from driftctl.model.prompts import Prompt
-from driftctl.model.steps import StepRow
 from driftctl.storage.database import Database
 from driftctl.text.redaction import redact
+
+if TYPE_CHECKING:
+    from driftctl.model.steps import StepRow
 
 SCHEMA = """
 CREATE TABLE requests (
@@ -81,7 +84,7 @@ class Prompts:
         step: int | None = self._db.value(sql, prompt.task, prompt.step, prompt.number)
         return step
 
-    def owners(self, steps: Iterable[StepRow]) -> dict[int, int]:
+    def owners(self, steps: Iterable["StepRow"]) -> dict[int, int]:
         """Return the latest prompt of each step's task. A step that was recorded with a prompt has none."""
         rows = self._db.rows(_OWNERS, json.dumps([(it.number, it.session, it.time) for it in steps]))
         return {step: prompt for step, prompt in rows if prompt}
