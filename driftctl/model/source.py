@@ -59,6 +59,11 @@ class FunctionLocation:
     def qualified(self) -> str:
         return f"{self.container}.{self.name}" if self.container else self.name
 
+    @property
+    def class_name(self) -> str:
+        """The innermost container."""
+        return self.container.rpartition(".")[2]
+
 
 @dataclass(frozen=True, eq=False)
 class Function(FunctionLocation):

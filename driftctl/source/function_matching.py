@@ -1,13 +1,14 @@
 """Matches old functions to new ones across all the files of a change, without relying on line numbers.
 
-Exact matches come first: the same scope and name, then the same body. What they reveal, such as a renamed class or a
-changed call, helps to score the rest.
+Exact matches come first: the same scope and name, unless the bodies show that the name was reused, and then the same
+body. What they reveal, such as a renamed class or a changed call, helps to score the rest.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 
 from driftctl.model.source import Function
-from driftctl.source.function_similarity import MIN_BODY_TOKENS, SimilarityScorer, group_by
+from driftctl.source.function_similarity import MIN_BODY_TOKENS, Pair, SimilarityScorer, group_by
+from driftctl.source.reused_names import reused_names
 
 _MIN_SCORES = (1.0, 0.75, 0.55)
 """The minimum score in each round. Each round's matches inform the scores of the next."""
@@ -22,25 +23,32 @@ def match_functions(
     olds, news = dict.fromkeys(before), dict.fromkeys(after)
     origins: dict[Function, Function] = {}
 
-    def link(pairs: Iterable[tuple[Function, Function]]) -> None:
+    def link(pairs: Iterable[Pair]) -> None:
         for old, new in pairs:
             if old in olds and new in news:
                 origins[new] = old
                 del olds[old], news[new]
 
-    def link_by(key: Callable[[Function], Hashable], *, in_order: bool = False) -> None:
+    def pairs_by(key: Callable[[Function], Hashable], *, in_order: bool = False) -> list[Pair]:
         new_groups = group_by(news, key)
-        for value, group in group_by(olds, key).items():
-            others = new_groups.get(value, [])
-            if value is not None and len(group) == len(others) and (in_order or len(group) == 1):
-                link(zip(group, others, strict=True))
+        return [
+            pair
+            for value, group in group_by(olds, key).items()
+            if value is not None and len(group) == len(new_groups.get(value, ())) and (in_order or len(group) == 1)
+            for pair in zip(group, new_groups[value], strict=True)
+        ]
 
-    link_by(lambda it: (scopes[it], it.name, it.parameters, it.digest), in_order=True)
-    link_by(lambda it: (scopes[it], it.name, it.parameters), in_order=True)
-    link_by(lambda it: (scopes[it], it.name))
-    link_by(lambda it: (it.qualified, it.digest) if len(it.body) >= MIN_BODY_TOKENS else None)
-    link_by(lambda it: (it.name, it.digest) if len(it.body) >= MIN_BODY_TOKENS else None)
-    link_by(lambda it: it.digest if len(it.body) >= 2 * MIN_BODY_TOKENS else None)
+    link(pairs_by(lambda it: (scopes[it], it.name, it.parameters, it.digest), in_order=True))
+    namesakes = dict(pairs_by(lambda it: (scopes[it], it.name)))
+    namesakes.update(pairs_by(lambda it: (scopes[it], it.name, it.parameters), in_order=True))
+    named = {*namesakes, *namesakes.values()}
+    link(pairs_by(lambda it: (it.qualified, it.digest) if len(it.body) >= MIN_BODY_TOKENS and it not in named else None))
+    link(reused_names(olds, news, namesakes))
+    link(pairs_by(lambda it: (scopes[it], it.name, it.parameters), in_order=True))
+    link(pairs_by(lambda it: (scopes[it], it.name)))
+    link(pairs_by(lambda it: (it.qualified, it.digest) if len(it.body) >= MIN_BODY_TOKENS else None))
+    link(pairs_by(lambda it: (it.name, it.digest) if len(it.body) >= MIN_BODY_TOKENS else None))
+    link(pairs_by(lambda it: it.digest if len(it.body) >= 2 * MIN_BODY_TOKENS else None))
     scorer = None
     for min_score in _MIN_SCORES:
         if olds and news:
