@@ -26,9 +26,6 @@ _MIN_TOKENS_TO_DIFFER = 25
 """Shorter functions that differ in one word, such as `min` and `max`, are often two functions."""
 _COMMON_WORDS = frozenset({"return", "self", "this", "if", "else", "for", "in", "new", "let", "const", "var"})
 _MAX_CANDIDATES = 8
-_LONG_BODY_TOKENS = 80
-"""Likeness is better evidence in longer bodies, up to this length."""
-LONG=float(__import__("os").environ.get("LONG",0))
 _MAX_FUNCTIONS_PER_FEATURE = 40
 """A feature that more functions share is ignored, which keeps matching close to linear."""
 _MAX_CHANGED_CALLS = 8
@@ -102,7 +99,7 @@ class SimilarityScorer:
         names = name_similarity(old.name, new.name)
         if old.name == old.class_name and new.name == new.class_name and (is_same_scope or is_known_move):
             names = 1.0  # Constructors are named after their class.
-        size = min(1.0, (tokens + 4) / (2 * MIN_BODY_TOKENS)) + LONG * min(1.0, tokens / _LONG_BODY_TOKENS)
+        size = min(1.0, (tokens + 4) / (2 * MIN_BODY_TOKENS))
         headers = token_similarity(_header_without_name(old), _header_without_name(new))
         score = 0.75 * body * size + 0.25 * names + 0.1 * headers - 0.15 * (old.nested != new.nested)
         if names == 1:
