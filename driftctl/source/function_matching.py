@@ -42,7 +42,9 @@ def match_functions(
     namesakes = dict(pairs_by(lambda it: (scopes[it], it.name)))
     namesakes.update(pairs_by(lambda it: (scopes[it], it.name, it.parameters), in_order=True))
     named = {*namesakes, *namesakes.values()}
-    link(pairs_by(lambda it: (it.qualified, it.digest) if len(it.body) >= MIN_BODY_TOKENS and it not in named else None))
+    link(
+        pairs_by(lambda it: (it.qualified, it.digest) if len(it.body) >= MIN_BODY_TOKENS and it not in named else None)
+    )
     link(reused_names(olds, news, namesakes))
     link(pairs_by(lambda it: (scopes[it], it.name, it.parameters), in_order=True))
     link(pairs_by(lambda it: (scopes[it], it.name)))

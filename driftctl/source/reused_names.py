@@ -17,7 +17,9 @@ _MAX_CANDIDATES = 3
 _MAX_FUNCTIONS_PER_FEATURE = 20
 
 
-def reused_names(olds: Collection[Function], news: Collection[Function], namesakes: Mapping[Function, Function]) -> list[Pair]:
+def reused_names(
+    olds: Collection[Function], news: Collection[Function], namesakes: Mapping[Function, Function]
+) -> list[Pair]:
     """Return the pairs whose code is so alike that they take a function from its namesake."""
     if not namesakes or len(olds) + len(news) == 2:
         return []

@@ -76,3 +76,44 @@ def test_the_pairs_that_are_scored_grow_with_the_functions_and_not_their_square(
     monkeypatch.setattr(SimilarityScorer, "score", lambda *args: scored.append(1) or score(*args))
     assert len(compare_functions(files).origins) == 300
     assert len(scored) <= 300 * 8 * 3
+
+
+def origins(before, after, path="a.py"):
+    """The earlier name of each function that has an earlier version."""
+    file = FileChange(FileVersion(path, "", before.encode()), FileVersion(path, "", after.encode()))
+    return {new.qualified: old.qualified for new, old in compare_functions([file]).origins.items()}
+
+
+def test_a_function_keeps_its_history_when_another_takes_its_name():
+    after = MERGE.replace("merge_spans", "merge_sorted") + PARSE_RATE.replace("parse_rate", "merge_spans")
+    assert origins(MERGE, after) == {"merge_sorted": "merge_spans"}
+
+
+def test_two_functions_can_swap_names():
+    after = MERGE.replace("merge_spans", "parse_rate") + PARSE_RATE.replace("parse_rate", "merge_spans")
+    assert origins(MERGE + PARSE_RATE, after) == {"parse_rate": "merge_spans", "merge_spans": "parse_rate"}
+
+
+def test_a_rewritten_function_keeps_its_name_when_its_old_code_is_gone():
+    assert origins(MERGE, PARSE_RATE.replace("parse_rate", "merge_spans") + WRAP) == {"merge_spans": "merge_spans"}
+
+
+def test_a_renamed_function_is_not_mistaken_for_the_helper_extracted_from_it():
+    start = "    rows = read_rows(path, strict=True)\n    log.info('read', len(rows))\n"
+    work = "    for row in rows:\n        ledger.post(row.account, row.cents * rate, memo=row.note or DEFAULT)\n"
+    after = f"def import_ledger(path):\n{start}    post_all(rows)\ndef post_all(rows):\n{work}"
+    assert origins(f"def load(path):\n{start}{work}", after) == {"import_ledger": "load"}
+
+
+def test_tiny_equal_bodies_are_told_apart_by_their_names():
+    def stubs(*names):
+        return in_class("A", "".join(f"def {name}(self):\n    pass\n" for name in names))
+
+    found = origins(stubs("on_open", "on_close"), stubs("handle_close", "handle_open"))
+    assert found == {"A.handle_close": "A.on_close", "A.handle_open": "A.on_open"}
+
+
+def test_methods_follow_a_nested_class_that_moves_out():
+    inner = "class Row { int size() { return n; } void clear() { n = 0; } }"
+    found = origins(f"class Table {{ {inner} }}", f"class Table {{ }}\n{inner}", "A.java")
+    assert found == {"Row.size": "Table.Row.size", "Row.clear": "Table.Row.clear"}
