@@ -88,6 +88,7 @@ class AuditedRun:
     tokens: int | None
     cost_usd: float | None
     hits: Sequence[RuleHit]
+    unpriced_models: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,10 @@ class Audit:
         """The total for the runs whose cost is known."""
         known = [run.cost_usd for run in self.runs if run.cost_usd is not None]
         return sum(known) if known else None
+
+    @property
+    def unpriced_models(self) -> list[str]:
+        return sorted({model for run in self.runs for model in run.unpriced_models})
 
 
 class _Reviewed(NamedTuple):
@@ -183,5 +188,6 @@ def _with_costs(runs: Sequence[_Reviewed], all_runs: Sequence[_Reviewed], prices
     for run in runs:
         own = [usage for it in run.usage if (usage := uncharged.pop((run.client, it.id), None))]
         tokens = sum(it.tokens for it in own) if run.usage else run.result.tokens
-        priced.append(replace(run.result, tokens=tokens, cost_usd=prices.total(own)))
+        unpriced = sorted(prices.unpriced(own))
+        priced.append(replace(run.result, tokens=tokens, cost_usd=prices.total(own), unpriced_models=unpriced))
     return priced

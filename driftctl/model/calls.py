@@ -7,7 +7,7 @@ lists, so the order of their fields must not change.
 import os
 from collections.abc import Sequence
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from driftctl.model.findings import Kind, Severity
 
@@ -61,10 +61,28 @@ class Usage(NamedTuple):
     """Set if the client reports a price."""
     is_sum: bool = False
     """Whether this is the total of several replies that the client does not report separately."""
+    tier: str | None = ""
+    """A service with its own price, such as `fast`. None if stored by a version that read no tiers or iterations."""
+    iterations: Sequence["Usage"] = ()
+    """Each model call that the server made for the reply, such as a compaction. They replace the counts above."""
+
+    @classmethod
+    def from_stored(cls, reply_id: str, fields: Sequence[Any]) -> "Usage":
+        """Read `usage[1:]` back from JSON."""
+        usage = cls(reply_id, *fields)
+        if len(fields) < cls._fields.index("tier"):
+            return usage._replace(tier=None)
+        return usage._replace(iterations=tuple(cls.from_stored(it[0], it[1:]) for it in fields[-1]))
+
+    @property
+    def parts(self) -> list["Usage"]:
+        """The parts that each have one model and one price."""
+        return [it._replace(model=it.model or self.model) for it in self.iterations] or [self]
 
     @property
     def tokens(self) -> int:
-        return self.input + self.output + self.cache_read + self.cache_write + self.cache_write_1h
+        own = self.input + self.output + self.cache_read + self.cache_write + self.cache_write_1h
+        return sum(it.tokens for it in self.iterations) if self.iterations else own
 
 
 class Run(NamedTuple):

@@ -33,6 +33,7 @@ class RequestReceived(NamedTuple):
     """The proxy waits for `Cleared` before it forwards the request."""
     is_store_behind: bool
     """The worker must answer without waiting for the store."""
+    is_compaction: bool = False
 
 
 class ReplyStarted(NamedTuple):

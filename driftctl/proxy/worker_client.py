@@ -10,7 +10,7 @@ from aiohttp import web
 
 from driftctl.proxy import headers, ipc
 from driftctl.system.spawn import spawn_self
-from driftctl.transcripts.llm_api.protocols import ApiProtocol
+from driftctl.transcripts.llm_api.protocols import ApiProtocol, is_compaction
 from driftctl.views.proxy import ProxyLog
 
 _BATCH_SECONDS, _BATCH_BYTES = 0.25, 1 << 16
@@ -104,7 +104,8 @@ class WorkerClient:
         self._preapproved_call = None
         names, keys = headers.identity_headers(request), headers.credentials(request)
         encoding, is_behind = headers.content_encoding(request.headers), self._is_store_behind
-        message = ipc.RequestReceived(number, api, names, keys, encoding, body, is_watched, is_awaited, is_behind)
+        flags = is_watched, is_awaited, is_behind, is_compaction(request.path)
+        message = ipc.RequestReceived(number, api, names, keys, encoding, body, *flags)
         self._exchanges[number] = ExchangeCopy(self, message)
         return self._exchanges[number]
 

@@ -124,14 +124,19 @@ def _parse_own_total(line: Record) -> Record:
 
 def add_to_totals(usage: Usage, state: Record) -> None:
     """Add a reply to the file's token totals by model, which `unlisted_usage` compares with Claude Code's own."""
+    by_model: dict[str, list[Usage]] = {}
+    for part in usage.parts:
+        by_model.setdefault(_base_name(part.model or ""), []).append(part)
     recent = state.setdefault("recent", {})
-    before = recent.pop(usage.id, [0] * 4)
-    reported = (usage.input, usage.output, usage.cache_read, usage.cache_write + usage.cache_write_1h)
-    after = recent[usage.id] = list(map(max, before, reported))
-    totals = state.setdefault("listed", {}).setdefault(_base_name(usage.model or ""), [0] * 4)
-    totals[:] = [total + new - old for total, new, old in zip(totals, after, before, strict=True)]
-    if len(recent) > _MAX_RECENT_REPLIES:
-        del recent[next(iter(recent))]
+    for model, parts in by_model.items():
+        key = usage.id if model == _base_name(usage.model or "") else f"{usage.id}:{model}"
+        before = recent.pop(key, [0] * 4)
+        rows = [(it.input, it.output, it.cache_read, it.cache_write + it.cache_write_1h) for it in parts]
+        after = recent[key] = list(map(max, before, map(sum, zip(*rows, strict=True))))
+        totals = state.setdefault("listed", {}).setdefault(model, [0] * 4)
+        totals[:] = [total + new - old for total, new, old in zip(totals, after, before, strict=True)]
+        if len(recent) > _MAX_RECENT_REPLIES:
+            del recent[next(iter(recent))]
 
 
 def unlisted_usage(own_total: Record, states: list[Record]) -> Iterator[Usage]:
@@ -148,11 +153,12 @@ def unlisted_usage(own_total: Record, states: list[Record]) -> Iterator[Usage]:
         on_lines = _sum_counts(counts for model, counts in listed if model == base)
         if missing := (_sum_counts(by_model[name] for name in names) - on_lines) & remaining:
             remaining -= missing
-            yield Usage(f"unlisted:{own_total['since']}:{base}", names[0], **missing, is_sum=True)
+            counts: Record = dict(missing)
+            yield Usage(f"unlisted:{own_total['since']}:{base}", names[0], **counts, is_sum=True)
 
 
 def _base_name(model: str) -> str:
-    return re.sub(r"-\d{8}|\[.*", "", model)
+    return re.sub(r"[-@]\d{8}|\[.*", "", model)
 
 
 def _sum_counts(rows: Iterable[list[int]]) -> Counter[str]:

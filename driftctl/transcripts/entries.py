@@ -69,7 +69,7 @@ def as_messages(text: str, *, is_reasoning: bool = False) -> Iterator[Message]:
 
 def max_usage(first: Usage, second: Usage) -> Usage:
     """Merge two reports of one reply. Clients record a reply repeatedly while it streams, and copy it into forks."""
-    return Usage(
+    merged = Usage(
         first.id,
         first.model or second.model,
         max(first.input, second.input),
@@ -80,6 +80,10 @@ def max_usage(first: Usage, second: Usage) -> Usage:
         max((usd for usd in (first.usd, second.usd) if usd is not None), default=None),
         first.is_sum,
     )
+    if first.tier is None or second.tier is None:  # It was charged without them, and a copy must add nothing.
+        return merged._replace(tier=None)
+    iterations = max(first.iterations, second.iterations, key=lambda parts: sum(it.tokens for it in parts))
+    return merged._replace(tier=first.tier or second.tier, iterations=iterations)
 
 
 def dedupe_usage(reports: Iterable[Usage]) -> list[Usage]:

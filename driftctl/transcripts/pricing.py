@@ -22,34 +22,46 @@ class Prices:
         self.cache_changed = False
 
     def cost(self, usage: Usage) -> float | None:
-        """Return the cost in dollars, or None if the model is unknown."""
-        model = (usage.model or "").lower()
-        rates = next((it for pattern, it in self._overrides if fnmatchcase(model, pattern)), None)
+        """Return the cost in dollars, or None if any part of the reply has no known price."""
+        if usage.iterations:
+            return self.total(usage.parts)
+        name = price_name(usage)
+        rates = next((it for pattern, it in self._overrides if fnmatchcase(name, pattern)), None)
         if rates is None and usage.usd is not None:
             return usage.usd
-        if rates is None and model:
-            # A sum of replies does not show how long any one prompt was, so it gets the base tier.
+        if rates is None and usage.model:
+            # A sum of replies does not show how long any one prompt was, so it gets the base rates.
             length = 0 if usage.is_sum else usage.tokens - usage.output
-            rates = next((it for start, it in reversed(self._tiers(model)) if length > start or not start), None)
+            rates = next((it for start, it in reversed(self._rates(usage)) if length > start or not start), None)
         if rates is None:
             return None
         counts = (usage.input, usage.output, usage.cache_read, usage.cache_write, usage.cache_write_1h)
         return sum(tokens * rate for tokens, rate in zip(counts, rates, strict=True)) / 1e6
+
+    def unpriced(self, replies: Iterable[Usage]) -> set[str]:
+        """Return the names that `prices.models` needs for these replies to have a cost."""
+        return {price_name(it) for usage in replies for it in usage.parts if it.model and self.cost(it) is None}
 
     def total(self, replies: Iterable[Usage]) -> float | None:
         """Return None if there are no replies or any has no price, since a partial sum would pass for the total."""
         costs = [self.cost(usage) for usage in replies]
         return None if not costs or None in costs else sum(filter(None, costs), 0.0)
 
-    def _tiers(self, model: str) -> list[tuple[int, Rates]]:
+    def _rates(self, usage: Usage) -> list[tuple[int, Rates]]:
+        name = price_name(usage)
         try:
-            if 0 <= time.time() - self.cache[model]["at"] < _CACHE_TTL:
-                return [(int(start), Rates(*map(float, rates))) for start, rates in self.cache[model]["tiers"]]
+            if 0 <= time.time() - self.cache[name]["at"] < _CACHE_TTL:
+                return [(int(start), Rates(*map(float, rates))) for start, rates in self.cache[name]["tiers"]]
         except (LookupError, TypeError, ValueError):
             pass
-        from driftctl.transcripts.bundled_prices import rate_tiers
+        from driftctl.transcripts.bundled_prices import rates_by_length
 
-        tiers = rate_tiers(model)
-        self.cache[model] = {"at": int(time.time()), "tiers": [[start, list(rates)] for start, rates in tiers]}
+        found = rates_by_length((usage.model or "").lower(), usage.tier or "")
+        self.cache[name] = {"at": int(time.time()), "tiers": [[start, list(rates)] for start, rates in found]}
         self.cache_changed = True
-        return tiers
+        return found
+
+
+def price_name(usage: Usage) -> str:
+    """Return the name that `prices.models` is matched against, such as `claude-opus-4-6+fast`."""
+    return "+".join(filter(None, (usage.model, usage.tier))).lower()

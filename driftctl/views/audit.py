@@ -16,6 +16,7 @@ def audit_document(audit: Audit) -> Document:
         "runs": [_run_document(run) for run in audit.runs],
         "tokens": audit.tokens,
         "cost_usd": audit.cost_usd,
+        "unpriced_models": audit.unpriced_models,
         "copies": audit.copies,
         "unread": [{"file": str(file), "reason": reason} for file, reason in audit.unreadable],
     }
@@ -45,11 +46,12 @@ def show_audit(terminal: Terminal, audit: Audit, *, everything: bool) -> None:
             is_unambiguous = not has_many_files or not run.name.startswith(run.file.name)
             _show_run(terminal, run, run.name if is_unambiguous else str(run.file.parent / run.name))
     hits, runs = audit.hits, audit.runs
-    usage = _usage_text(sum(run.calls for run in runs), audit.tokens, audit.cost_usd)
+    usage = _usage_text(
+        sum(run.calls for run in runs), audit.tokens, audit.cost_usd, lacks_price=bool(audit.unpriced_models)
+    )
     terminal.line((counted(len(runs), "run"), "bold"), f" · {usage}")
-    unpriced = sum(bool(run.tokens) and run.cost_usd is None for run in runs)
-    if unpriced and audit.cost_usd is not None:
-        terminal.line((f"The cost leaves out {counted(unpriced, 'run')} with no known price.", "dim"))
+    for line in _missing_price_text(audit).splitlines():
+        terminal.line((line, "dim"))
     if audit.copies:
         terminal.line((f"Left out: {counted(audit.copies, 'run')} that another transcript also holds.", "dim"))
     if not hits:
@@ -59,8 +61,20 @@ def show_audit(terminal: Terminal, audit: Audit, *, everything: bool) -> None:
     terminal.line(f"{severity_counts(hits)} in {counted(sum(bool(run.hits) for run in runs), 'run')}: {kinds}.")
 
 
+def _missing_price_text(audit: Audit) -> str:
+    if not (unpriced := sum(bool(run.tokens) and run.cost_usd is None for run in audit.runs)):
+        return ""
+    if audit.cost_usd is None and not audit.unpriced_models:  # The format has no costs.
+        return ""
+    effect = "The cost is unknown" if audit.cost_usd is None else f"The cost leaves out {counted(unpriced, 'run')}"
+    if not audit.unpriced_models:
+        return f"{effect}: the tokens come with no model's name."
+    return f"{effect}: no price for {', '.join(audit.unpriced_models)}.\nAdd it to the prices.models setting."
+
+
 def _show_run(terminal: Terminal, run: AuditedRun, name: str) -> None:
-    terminal.line((name, "bold"), f"  {_usage_text(run.calls, run.tokens, run.cost_usd)}")
+    usage = _usage_text(run.calls, run.tokens, run.cost_usd, lacks_price=bool(run.unpriced_models))
+    terminal.line((name, "bold"), f"  {usage}")
     if run.request:
         terminal.line((f'"{shortened(run.request, terminal.width - 2)}"', "dim"))
     for hit in run.hits:
@@ -70,6 +84,7 @@ def _show_run(terminal: Terminal, run: AuditedRun, name: str) -> None:
     terminal.line()
 
 
-def _usage_text(calls: int, tokens: int | None, usd: float | None) -> str:
-    parts = (counted(calls, "call"), "" if tokens is None else counted(tokens, "token"), money(usd))
+def _usage_text(calls: int, tokens: int | None, usd: float | None, *, lacks_price: bool) -> str:
+    cost = "no price" if usd is None and lacks_price else money(usd)
+    parts = (counted(calls, "call"), "" if tokens is None else counted(tokens, "token"), cost)
     return " · ".join(filter(None, parts))

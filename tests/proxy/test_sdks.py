@@ -1,5 +1,6 @@
 """The vendors' own SDKs, through the proxy."""
 
+import json
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,7 @@ import pytest
 from driftctl.storage import approvals
 from driftctl.storage.location import Location
 from tests.hooked import rows
-from tests.proxied import CHAT, KEY, MESSAGES, PATHS, PRICE, USAGE, History, events, turn
+from tests.proxied import CHAT, KEY, MESSAGES, MODEL, PATHS, PRICE, USAGE, History, events, raw_reply, turn
 from tests.sandbox import wait_until
 
 
@@ -146,3 +147,22 @@ def test_in_enforce_mode_reasoning_that_never_ends_is_cut_off(proxy, upstream, a
         ask(History(path), f"circling {path}", stream=True)
     proxy.project.ctl("guard", "mode", "hint")
     assert proxy.project.findings("thinking-loop")
+
+
+@pytest.mark.parametrize("history", [{"input": "Fix the total"}, {"previous_response_id": "resp_1"}])
+def test_a_compaction_is_charged_and_starts_no_run(proxy, upstream, history):
+    def spend():
+        status = proxy.project.json("status")
+        return status["tokens"] or 0, status["cost_usd"] or 0
+
+    proxy.project.ctl("snapshot")
+    (tokens, usd), runs = spend(), rows(proxy.project, "SELECT task FROM runs")
+    usage = {"input_tokens": 90_000, "input_tokens_details": {"cached_tokens": 0}, "output_tokens": 500}
+    upstream.script.append(
+        raw_reply(
+            json.dumps({"object": "response.compaction", "usage": usage}).encode(), "Content-Type: application/json"
+        )
+    )
+    assert json.load(proxy.send("/v1/responses/compact", {"model": MODEL, **history}))["usage"] == usage
+    wait_until(lambda: spend()[0] == tokens + 90_500)
+    assert spend()[1] > usd and rows(proxy.project, "SELECT task FROM runs") == runs

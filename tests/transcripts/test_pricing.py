@@ -30,6 +30,34 @@ def test_a_model_as_a_gateway_names_it(model):
     assert 15 <= Prices().cost(Usage("r", model, output=MILLION)) < 17
 
 
+@pytest.mark.parametrize(
+    ("model", "listed_as"),
+    [
+        ("claude-haiku-4-5@20251001", "claude-haiku-4-5"),
+        ("claude-opus-4@20250514", "claude-opus-4-0"),
+        ("vertex_ai/claude-opus-4-1@20250805", "claude-opus-4-1"),
+        ("claude-3-5-sonnet-v2@20241022", "claude-3-5-sonnet"),
+        ("claude-opus-4-6@default[1m]", "claude-opus-4-6"),
+        ("arn:aws:bedrock:us-east-1:1:inference-profile/global.anthropic.claude-opus-4-6-v1", "claude-opus-4-6"),
+        ("openrouter/anthropic/claude-haiku-4.5", "claude-haiku-4-5"),
+    ],
+)
+def test_a_cloud_id_has_the_price_of_its_model(model, listed_as):
+    assert Prices().cost(Usage("r", model, 100, 10)) == Prices().cost(Usage("r", listed_as, 100, 10)) > 0
+
+
+def test_a_tier_has_its_own_price_or_none():
+    def cost(model, tier, *overrides):
+        return Prices(overrides).cost(Usage("r", model, output=MILLION, tier=tier))
+
+    assert cost("gpt-5.5", "flex") < cost("gpt-5.5", "") < cost("gpt-5.5", "priority")
+    assert cost("claude-opus-4-6", "batch") == cost("claude-opus-4-6", "") / 2
+    assert cost("claude-haiku-4-5", "fast") is cost("anthropic/claude-haiku-4.5-fast", "") is None
+    assert cost("deepseek/deepseek-chat-v3.1:free", "") in (None, 0)
+    assert cost("mine", "fast", "mine input=1 output=1") is None
+    assert cost("mine", "fast", "mine input=1 output=1", "mine+fast input=6 output=6") == 6
+
+
 @pytest.mark.parametrize("model", ["fake-1", None, "deepseek-r1:8b", "ollama/deepseek-r1"])
 def test_an_unknown_model_makes_its_cost_and_the_total_unknown(model):
     unknown, known = Usage("a", model, 10), Usage("b", "gpt-5.5", 10)
@@ -63,7 +91,7 @@ def test_an_invalid_price_is_rejected(text):
         parse_price(text)
 
 
-def test_a_user_prices_a_model_that_is_not_bundled(project):
+def test_a_users_price_gives_the_clients_own_total(project):
     project.ctl("config", "set", "prices.models", "claude-opus-5-6 input=4 output=20 cache_read=0.2 cache_write=5")
     runs = project.json("audit", session("claude-code"))["runs"]
     own_figure = 0.113184

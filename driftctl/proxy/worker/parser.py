@@ -16,7 +16,7 @@ from driftctl.system.errors import DriftError
 from driftctl.text.json_fields import Record, parse_json, record, string
 from driftctl.text.redaction import MASK
 from driftctl.transcripts.llm_api.protocols import ApiProtocol
-from driftctl.transcripts.llm_api.requests import abridge_history, conversation_id, parse_request
+from driftctl.transcripts.llm_api.requests import abridge_history, conversation_id, parse_compaction, parse_request
 from driftctl.transcripts.llm_api.responses import ReplyReader
 
 Job = Callable[[], None]
@@ -80,13 +80,14 @@ class ExchangeParser:
         body = record(parse_json(content))
         headers = {name: self._mask_keys(value) for name, value in received.headers.items()}
         earlier = self._stored_histories.get(string(body.get("previous_response_id")) or conversation_id(body))
-        abridged = parse_request(received.protocol, abridge_history(body), headers, earlier)
+        parse = parse_compaction if received.is_compaction else parse_request
+        abridged = parse(received.protocol, abridge_history(body), headers, earlier)
         if not abridged or guard_state.is_paused(self._location):
             self._skip(received.number)
             return
         has_room = sum(self._backlog.copy().values()) < _MAX_QUEUED_BYTES
         options = self._forward_if_safe(received, body, abridged, can_wait=has_room, is_continued=bool(earlier))
-        request = parse_request(received.protocol, body, headers, earlier) or abridged
+        request = parse(received.protocol, body, headers, earlier) or abridged
         exchange = Exchange(received.number, received.protocol, request, list(self._keys))
         is_stored = received.protocol is ApiProtocol.RESPONSES and body.get("store") is not False
         conversation = conversation_id(body) if is_stored else None

@@ -30,7 +30,7 @@ class Replies:
 
     def recorded_usage(self, client: str, reply: str) -> Usage | None:
         fields = self._db.value("SELECT usage FROM replies WHERE client = ? AND id = ?", client, reply)
-        return Usage(reply, *fields) if fields else None
+        return Usage.from_stored(reply, fields) if fields else None
 
     def put(self, client: str, time: float, usage: Usage) -> None:
         fields = json.dumps(usage[1:])

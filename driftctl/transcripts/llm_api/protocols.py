@@ -19,7 +19,13 @@ class ApiProtocol(StrEnum):
 def protocol_of(path: str) -> ApiProtocol | None:
     if "/threads/" in path:  # OpenAI's Assistants API also has paths that end in /messages.
         return None
+    if is_compaction(path):
+        return ApiProtocol.RESPONSES
     return next((it for it in ApiProtocol if path.rstrip("/").endswith(it)), None)
+
+
+def is_compaction(path: str) -> bool:
+    return path.rstrip("/").endswith("/responses/compact")
 
 
 def error_body(is_anthropic: bool, kind: str, code: str, message: str) -> bytes:

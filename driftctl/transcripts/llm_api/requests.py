@@ -61,6 +61,15 @@ def parse_request(
     )
 
 
+def parse_compaction(
+    protocol: ApiProtocol, body: Record, headers: Mapping[str, str], earlier: LlmRequest | None = None
+) -> LlmRequest:
+    """Parse a request to compact a history, which belongs to no run. It may only name a history that is stored."""
+    task = earlier.agent.task if earlier else _task_name([])
+    request = parse_request(protocol, body, headers, earlier) or LlmRequest(_identify_agent(headers, task))
+    return request._replace(is_auxiliary=True)
+
+
 def abridge_history(body: Record) -> Record:
     """Drop the middle of a long history. The start identifies the task, and the end is enough to detect a loop."""
     lists = {key: it for key in ("messages", "input") if isinstance(it := body.get(key), list)}

@@ -92,7 +92,7 @@ class ReplyReader:
     def _read_id_and_usage(self, reply: Record) -> None:
         self._id = self._id or string(reply.get("id"))
         if reply.get("usage"):  # Some servers repeat it in every event. Keep the first too: it may have more fields.
-            self._usage_reports[1:] = [{key: reply.get(key) for key in ("id", "model", "usage")}]
+            self._usage_reports[1:] = [{key: reply.get(key) for key in ("id", "model", "service_tier", "usage")}]
 
     def _read_messages_event(self, event: Record) -> None:
         index, delta = count(event.get("index")), record(event.get("delta"))
