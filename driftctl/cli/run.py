@@ -17,8 +17,9 @@ from driftctl.views.run import run_document, show_run_summary
 def run_command(app: Invocation, task: str | None, command: tuple[str, ...]) -> None:
     """Run a command between two snapshots, and record whether it passed.
 
-    Its input, output, signals and exit status pass through. If it is a check (a test or build runner, or a command
-    from the goal's `Done when` or from checks.commands) and it passes, the step that it ran on becomes `green`.
+    Its input, output, signals and exit status pass through. If it is a check (a test or build runner, a command that
+    prints a test runner's summary, or one from the goal's `Done when` or from checks.commands) and it passes, the
+    step that it ran on becomes `green`.
 
     With --json, the command's stdout goes to stderr.
     """

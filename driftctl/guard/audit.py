@@ -70,10 +70,11 @@ class _Conversation:
         command = command_of(use.tool, use.input)
         if use.cancelled or not command:
             return None
-        if not (candidate := recognize_tests(parse(command[:_MAX_CHECK_TEXT]), self._declared)):
+        output = use.result[-_MAX_CHECK_TEXT:]
+        if not (candidate := recognize_tests(parse(command[:_MAX_CHECK_TEXT]), self._declared, output)):
             return None
         status = use.exit_status if use.exit_status is not None or use.failed is None else int(use.failed)
-        outcome, reason = judge_tests(candidate, None if use.in_background else status, use.result[-_MAX_CHECK_TEXT:])
+        outcome, reason = judge_tests(candidate, None if use.in_background else status, output)
         return CheckRun(0, candidate.key(""), "", outcome, reason)
 
 

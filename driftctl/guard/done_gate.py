@@ -5,16 +5,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from driftctl.drift.heuristics.trivia import differs_only_in_trivia
 from driftctl.guard.context import EventContext
 from driftctl.guard.rules.repetition import quote
 from driftctl.model.agent_events import Actor
 from driftctl.model.calls import CheckRun, Outcome, ToolUse
+from driftctl.model.findings import FindingState, Kind
 from driftctl.model.step_references import StepReferences
-from driftctl.model.steps import Cause
+from driftctl.model.steps import Cause, Change
 from driftctl.project.project import Project
 from driftctl.runner.results import attribute_to_step, code_changes, declared_for
 from driftctl.text.decoding import well_formed
 from driftctl.toolcalls.excerpts import first_part, redacted_start
+from driftctl.toolcalls.file_names import holds_logic
 from driftctl.toolcalls.shell_parser import parse
 from driftctl.toolcalls.test_commands import judge_tests, recognize_tests
 
@@ -25,10 +28,12 @@ _STEPS_SEARCHED = 30
 class Unverified(NamedTuple):
     message: str
     since: int
+    is_minor: bool = False
+    """The run left only comments, layout, settings, data or styles unchecked."""
 
 
 def check_in_call(context: EventContext, call: ToolUse, command: str, first_step: int) -> CheckRun | None:
-    if not (candidate := recognize_tests(parse(command), declared_for(context.project, context.session))):
+    if not (candidate := recognize_tests(parse(command), declared_for(context.project, context.session), call.result)):
         return None
     verdict = judge_tests(candidate, call.exit_status, call.result)
     root = context.location.root
@@ -76,7 +81,25 @@ def unverified(context: EventContext, first_step: int) -> Unverified | None:
     )
     if on_this_code:
         message += f"; {quote(on_this_code[-1].command)} proves nothing: {on_this_code[-1].reason}"
-    return Unverified(well_formed(message), since)
+    unchecked = [it for it in code_changes(project, max(since, first_step), last) if it.path in changed]
+    return Unverified(well_formed(message), since, not any(_changes_logic(project, it) for it in unchecked))
+
+
+def is_worth_a_note(context: EventContext, work: Unverified) -> bool:
+    """A session has one open note at most, since every later stop would say the same."""
+    findings = [it for it in context.journal.guard_findings.since(0) if it.kind is Kind.UNVERIFIED_DONE]
+    return not work.is_minor and not any(
+        it.session == context.session and it.state is FindingState.OPEN for it in findings
+    )
+
+
+def _changes_logic(project: Project, change: Change) -> bool:
+    if not holds_logic(change.path):
+        return False
+    if not change.before or not change.after or change.old_path != change.path:
+        return True
+    before, after = (project.sources.of(change.path, it) for it in (change.before, change.after))
+    return not differs_only_in_trivia(after, before)
 
 
 def _steps_changing(project: Project, paths: set[str], after: int, last: int) -> Sequence[int]:

@@ -105,7 +105,8 @@ def _check_gate(context: EventContext, run: RunRow, gate: Gate | None, unverifie
     """Report unverified work, and return the objection if the gate is armed."""
     if not unverified:
         return ""
-    if run.state.first_time(f"unverified at {context.files.step}"):
+    is_new = run.state.first_time(f"unverified at {context.files.step}")
+    if is_new and (gate or done_gate.is_worth_a_note(context, unverified)):
         severity = Severity.WARNING if gate else Severity.NOTE
         context.report(run, [RuleHit(Kind.UNVERIFIED_DONE, severity, 0, unverified.message)], unverified.since)
     if not gate:

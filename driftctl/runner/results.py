@@ -19,6 +19,7 @@ from driftctl.toolcalls.test_commands import (
     DeclaredTest,
     TestCommand,
     follows_edits,
+    follows_formatter,
     parse_declared_tests,
     recognize_tests,
 )
@@ -33,9 +34,9 @@ class Green:
     """The code files that differ at the last step. If there are none, the result still holds."""
 
 
-def as_check(project: Project, argv: Sequence[str]) -> TestCommand | None:
+def as_check(project: Project, argv: Sequence[str], output: str = "") -> TestCommand | None:
     latest = project.journal.most_recently_active()
-    return recognize_tests(from_words(argv), declared_for(project, latest.session if latest else 0))
+    return recognize_tests(from_words(argv), declared_for(project, latest.session if latest else 0), output)
 
 
 def declared_for(project: Project, session: int) -> list[DeclaredTest]:
@@ -72,7 +73,8 @@ def attribute_to_step(project: Project, check: CheckRun, candidate: TestCommand,
         return check
     changes = code_changes(project, check.step, after, also_by_check={after})
     changes = [it for it in changes if not kind_by_name(it.path)]
-    if changes and all(basename(it.path) in command for it in changes) and follows_edits(candidate, command):
+    is_explained = follows_formatter(candidate) or all(basename(it.path) in command for it in changes)
+    if changes and is_explained and follows_edits(candidate, command):
         return check._replace(step=after)
     if not (paths := [it.path for it in changes if it.before]):  # A new file does not affect the result.
         return check

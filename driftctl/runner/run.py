@@ -75,14 +75,10 @@ def run(
         status = ending.exit_status
         call = Call(after.session, began, seconds, SHELL, command, result, status, *steps, failed=status != 0)
         check = None
-        if start.check:
-            check = CheckRun(
-                steps[0],
-                start.check.key(start.folder),
-                command.excerpt,
-                *judge_tests(start.check, status, ending.output),
-            )
-            check = attribute_to_step(project, check, start.check, shlex.join(argv), after.step)
+        if candidate := start.check or as_check(project, argv, ending.output):
+            verdict = judge_tests(candidate, status, ending.output)
+            check = CheckRun(steps[0], candidate.key(start.folder), command.excerpt, *verdict)
+            check = attribute_to_step(project, check, candidate, shlex.join(argv), after.step)
         with project.locked(), project.journal.db.transaction():
             project.journal.calls.add(call, check)
         findings = {it.id: it for it in (*start.snapshot.findings, *after.findings)}

@@ -26,14 +26,16 @@ _LINE_NUMBER = r"(?<=[A-Za-z]):\d+(?::\d+)?\b|\bline \d+|\(\d+,\d+\)"
 def summarize_call(use: ToolUse, secrets: Sequence[str] = (), check: CheckRun | None = None) -> CallSummary:
     """Summarize a call. `secrets` are values to redact besides the known patterns; `check` is its test run, if any."""
     text = excerpts.strip_escapes(use.result)
+    outcome = check.outcome if check else Outcome.UNKNOWN
+    failed = has_failed(use)
     masked_text = excerpts.mask_volatile(text)
+    if failed or outcome is Outcome.FAIL or "error" in text[:200].lower():
+        masked_text = excerpts.mask_ids(masked_text)
     lines = result_lines(masked_text)
     result = digest(*lines)
     if use.result_digest and masked_text == text and not _has_full_result(use):
         # The result is truncated. If this part has nothing to mask, assume that the rest has nothing either.
         result = digest(use.result_digest)
-    outcome = check.outcome if check else Outcome.UNKNOWN
-    failed = has_failed(use)
     is_command = command_of(use.tool, use.input) is not None
     only_reads = is_read_only(use)
     effects = Effects() if only_reads and is_command else effects_of(use.tool, use.input, failed=failed)

@@ -25,6 +25,10 @@ _VOLATILE = (
     ),
     (("pid", "pgid", "process"), r"(?i)\b(?:p?pid|pgid|process(?: id)?)\"?[ =:]{0,3}\d+"),
     (("(node:", "==", "0x"), r"\(node:\d+\)|==\d+==|\b0x[0-9a-fA-F]{6,}"),
+    (
+        ("request", "trace", "correlation", "span"),
+        r"(?i)\b(?:request|trace|correlation|span)[ _-]?id\\?[\"']?[ =:]{1,3}\\?[\"']?[\w-]{6,}",
+    ),
     (("chunk id: ",), r"(?m)^Chunk ID: \w+"),
     (("duration", "elapsed", "timestamp"), r"(?i)(?:duration|elapsed|timestamp)\w{0,12}\"?[ =:]{1,3}\d[\d.]*+(?![-:])"),
     (
@@ -33,6 +37,11 @@ _VOLATILE = (
     ),
     ("0123456789", r"(?<![\w.])(?:\d+[hm] ?){0,2}\d+(?:\.\d+)? ?(?:[mµμun]?s|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?)\b"),
 )
+_RANDOM_ID = (
+    r"(?<![^\W_])(?:[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+    r"|(?=\d*+[a-f])[0-9a-f]{8,}+|\d{12,}+|(?=[a-zA-Z]*+\d)(?=[a-z\d]*+[A-Z])[a-zA-Z\d]{20,}+)(?![^\W_])"
+)
+"""A UUID, a hexadecimal number, a very long decimal one, or a long run of letters and digits."""
 
 
 def strip_escapes(output: str) -> str:
@@ -69,6 +78,11 @@ def mask_volatile(text: str) -> str:
         if any(it in lower for it in markers):
             text = re.sub(pattern, _MASK, text)
     return text
+
+
+def mask_ids(text: str) -> str:
+    """Mask random ids. That suits only an error, because a new id in any other result may be what the call is for."""
+    return re.sub(_RANDOM_ID, _MASK, text) if len(text) <= 2 * _MASKED_SPAN else text
 
 
 def result_lines(masked_text: str) -> list[str]:

@@ -26,12 +26,22 @@ SOURCE_EXTENSIONS = frozenset(
 _OTHER_EXTENSIONS = frozenset(
     ("md", "mdx", "rst", "txt", "json", "jsonl", "xml", "csv", "tsv", "lock", "svg", "png", "jpg", "gif", "pdf")
 )
+_WITHOUT_LOGIC = _OTHER_EXTENSIONS | {
+    *("", "yaml", "yml", "toml", "ini", "cfg", "conf", "jsonc", "properties", "env", "example", "mod", "sum", "plist"),
+    *("html", "css", "scss", "sass", "less", "jpeg", "webp", "ico", "woff", "woff2", "ttf", "pen", "po"),
+}
 _BARE_NAMES = frozenset(("Makefile", "Dockerfile", "Gemfile", "Procfile", "Justfile", ".gitignore", ".dockerignore"))
 
 
 def extension_of(path: str) -> str:
     stem, _, extension = path.rpartition("/")[2].rpartition(".")
     return extension if stem else ""
+
+
+def holds_logic(path: str) -> bool:
+    """Return False for settings, data, styles and images, which a check seldom covers. Unknown languages count."""
+    is_dotfile = path.rpartition("/")[2].startswith(".")
+    return affects_tests(path) and not is_dotfile and extension_of(path).lower() not in _WITHOUT_LOGIC
 
 
 def is_file_name(word: str) -> bool:

@@ -26,14 +26,23 @@ _BRANCHING = _KEYWORDS | {"for", "case", "trap", "function"}
 # Programs that run another and end as it does, each with those of its options that take a value.
 _WRAPPERS = {
     **dict.fromkeys(("time", "exec", "nohup", "stdbuf", "xvfb-run", "npx", "bunx", "uvx", "{"), ""),
+    **dict.fromkeys(("cross-env", "c8", "nyc", "xcrun", "bun x", "pnpm dlx", "devbox run", "op run"), ""),
     **{f"{it} run": "" for it in ("poetry", "pipenv", "pdm", "hatch", "pixi", "rye", "pipx", "coverage")},
     **{f"{it} exec": "" for it in ("bundle", "npm", "pnpm", "yarn")},
     "env": "-u",
     "nice": "-n",
     "timeout": "-s -k --signal --kill-after",
     "uv run": "--with --extra --group --python -p --package --project --directory",
-    "conda run": "-n -p --name --prefix",
+    **{f"{it} run": "-n -p --name --prefix" for it in ("conda", "mamba", "micromamba")},
+    "dotenv": "-e -c -v",
 }
+# Programs whose own arguments end at a marker, which the command follows.
+_MARKED_WRAPPERS = {"mise exec": "--", "mise x": "--", "doppler run": "--", "nix develop": "-c --command"}
+_CONTAINER_TOOLS = ("docker", "docker-compose", "podman", "podman-compose", "nerdctl")
+_CONTAINER_FLAGS = (
+    r"-[itTPq]+|--(?:rm|init|interactive|tty|privileged|no-\w+|build|service-ports|quiet\S*|remove-orphans)|.*=.*"
+)
+"""The options that are not followed by a value."""
 
 
 class Stage(NamedTuple):
@@ -50,6 +59,8 @@ class Script(NamedTuple):
     """False where branches, loops or nesting make it uncertain whose status the script ends with."""
     redirected: Words = ()
     """The files that its output is sent to."""
+    has_groups: bool = False
+    """Whether a pipe may apply to several of the stages before it."""
 
     def has_option(self, pattern: str, before: int) -> bool:
         settings = [it.words for it in self.stages[:before] if it.words[0] == "set"]
@@ -65,13 +76,18 @@ def from_words(argv: Sequence[str]) -> Script:
 @lru_cache(maxsize=4)  # Several rules ask about one call.
 def parse(line: str) -> Script:
     stages: list[Stage] = []
-    outer, redirected = _split_stages(line)
+    outer, redirected, has_groups = _split_stages(line)
     is_plain = True
     for stage in outer:
         is_plain &= stage.words[0] not in _BRANCHING and stage.then != "?"
         if not (words := _strip_wrappers(stage.words)):
             continue
+        in_container = _strip_wrappers(_container_command(words))
+        words = in_container or words
         if (inner := _inner_script(words)) and inner.stages:
+            if in_container:  # Its folders are not this machine's.
+                inner = inner._replace(stages=tuple(it for it in inner.stages if it.words[0] != "cd") or inner.stages)
+            has_groups |= inner.has_groups or stage.then == "|"
             # Its options, and its `;` and `||`, hold only inside it.
             is_alone = len(outer) == 1 or all(it.then == "&&" for it in inner.stages[:-1])
             is_plain &= inner.is_plain and is_alone
@@ -80,7 +96,7 @@ def parse(line: str) -> Script:
             stages += [*inner.stages[:-1], last if last.then == "&" else last._replace(then=stage.then)]
         else:
             stages.append(Stage(words, stage.then))
-    return Script(tuple(stages), is_plain, tuple(redirected))
+    return Script(tuple(stages), is_plain, tuple(redirected), has_groups)
 
 
 def literal_commands(line: str) -> list[Words] | None:
@@ -110,12 +126,12 @@ def program(words: Words) -> str:
     return posixpath.basename(words[0])
 
 
-def _split_stages(line: str) -> tuple[list[Stage], list[str]]:
-    """Return a line's simple commands, and the files that output is redirected to."""
+def _split_stages(line: str) -> tuple[list[Stage], list[str], bool]:
+    """Return a line's simple commands, the files that output is redirected to, and whether a group is piped."""
     found: list[Stage] = []
     words: list[str] = []
     redirected: list[str] = []
-    redirect = None
+    redirect, has_groups = None, False
     for token in _TOKEN.finditer((re.sub(_HERE_DOCUMENT, r"\2", line) if "<<" in line else line) + "\n"):
         if token["word"] and not redirect and token["word"] != "}":
             words.append(_unquote(token["word"]))
@@ -127,10 +143,11 @@ def _split_stages(line: str) -> tuple[list[Stage], list[str]]:
                 found.append(Stage(tuple(words), then))
             elif found and operator in ("&&", "||", "|", "|&", "&"):  # It follows a group.
                 found[-1] = found[-1]._replace(then=then)
+                has_groups |= then == "|"
             words = []
         if token.lastgroup not in ("skip", "invalid"):
             redirect = token["redirect"]
-    return found, redirected
+    return found, redirected, has_groups
 
 
 def _unquote(word: str) -> str:
@@ -151,10 +168,12 @@ def _strip_wrappers(words: Words) -> Words:
         if _ASSIGNMENT.match(words[0]) or words[0] in _KEYWORDS:
             words = words[1:]
         elif wrapper:
-            words = _skip_options(words[len(wrapper.split()) :], _WRAPPERS[wrapper].split())
+            words = skip_options(words[len(wrapper.split()) :], _WRAPPERS[wrapper].split())
             words = words[1:] if wrapper == "timeout" else words
+        elif markers := set(_MARKED_WRAPPERS.get(" ".join((name, *words[1:2])), "").split()).intersection(words):
+            words = words[min(map(words.index, markers)) + 1 :]
         elif re.fullmatch(r"(?:python|pypy)[\d.]*", name):
-            rest = _skip_options(words[1:], ("-W", "-X"))
+            rest = skip_options(words[1:], ("-W", "-X"))
             if "-m" not in words[1 : len(words) - len(rest)]:
                 return ("python", *words[1:])
             words = rest
@@ -163,7 +182,22 @@ def _strip_wrappers(words: Words) -> Words:
     return words
 
 
-def _skip_options(words: Words, with_value: Sequence[str]) -> Words:
+def _container_command(words: Words) -> Words:
+    """Return the command of a `docker run` or `exec` that waits for it, or ()."""
+    if program(words) not in _CONTAINER_TOOLS:
+        return ()
+    rest, names = words[1:], list[str]()
+    while rest and len(names) < 2:  # The subcommand, and then the image, service or container.
+        if re.fullmatch(r"-[it]*d[it]*|--detach|--entrypoint.*", rest[0]):
+            return ()
+        is_option = rest[0].startswith("-")
+        if not is_option and (names or rest[0] not in ("compose", "container")):
+            names.append(rest[0])
+        rest = rest[2 if is_option and not re.fullmatch(_CONTAINER_FLAGS, rest[0]) else 1 :]
+    return rest if names[:1] in (["run"], ["exec"]) else ()
+
+
+def skip_options(words: Words, with_value: Sequence[str]) -> Words:
     while words and words[0].startswith("-"):
         words = words[2 if words[0] in with_value else 1 :]
     return words
@@ -172,7 +206,7 @@ def _skip_options(words: Words, with_value: Sequence[str]) -> Words:
 def _inner_script(words: Words) -> Script | None:
     if program(words) not in _SHELLS:
         return None
-    rest = _skip_options(words[1:], ("-o", "-eo", "-euo", "-euxo"))
+    rest = skip_options(words[1:], ("-o", "-eo", "-euo", "-euxo"))
     options = words[1 : len(words) - len(rest)]
     if not rest or not any(re.fullmatch(r"-[a-z]*c[a-z]*", it) for it in options):
         return None

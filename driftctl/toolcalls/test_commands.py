@@ -1,6 +1,7 @@
 """Recognizes the test runs in a shell command, and decides from its exit status and output whether they passed.
 
-A test run is a known runner, or a command that the user declared in the goal's `Done when` or in the settings.
+A test run is a known runner, a command that the user declared in the goal's `Done when` or in the settings, or any
+program that prints a test runner's summary.
 """
 
 import posixpath
@@ -8,28 +9,27 @@ import re
 import signal
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 from driftctl.model.calls import Outcome
 from driftctl.text.redaction import may_be_redacted_from
 from driftctl.toolcalls.effects import effects_of_command, is_writer
 from driftctl.toolcalls.excerpts import digest
+from driftctl.toolcalls.exit_status import ERREXIT, echo_proves_pass, zero_status_proves_pass
+from driftctl.toolcalls.output_origin import PASS_THROUGH, filters_after, keeps_failures, may_replay, runs_code
 from driftctl.toolcalls.shell_parser import Script, Stage, Words, parse, program
 from driftctl.toolcalls.test_output import Summary, summary_of
-from driftctl.toolcalls.test_runners import is_runner, reports_in_parts
+from driftctl.toolcalls.test_runners import is_runner, is_silent_on_success, reports_in_parts
 
 DeclaredTest = tuple[Stage, ...]
 
-_PASS_THROUGH = {"tail", "tee", "cat"}
-"""Filters that leave the end of their input as it is."""
 _HARMLESS = {"cd", "pushd", "popd", "export", "unset", "set", "source", ".", "echo", "printf", "true", ":", "exit"}
 """Programs that are assumed never to be the reason that a line fails."""
 _EDITORS = {"git", "sed", "perl", "patch", "cp", "mv"}
-_FILTERS = {*_PASS_THROUGH, "head", "grep"}
+_FILTERS = {*PASS_THROUGH, "head", "grep"}
 _NOT_STARTED = (126, 127)
 _INTERRUPTED = {128 + it for it in (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGPIPE, signal.SIGTERM)}
 _PYTEST_RAN_NOTHING = (4, 5)
-_ERREXIT = r"[a-z]*e[a-z]*|o errexit"
+_FORMATTING = {"fmt", "format", "--fix", "--write", "-w", "black", "isort", "rustfmt"}
 
 _CODE_SPAN = re.compile(r"(`+)(.+?)\1(?!`)")
 # Here success is not an exit status of 0, so the status would be read the wrong way round.
@@ -64,7 +64,7 @@ def _commands_in(line: str) -> Iterator[str]:
 
 def _strip_filters(stages: DeclaredTest) -> DeclaredTest:
     """Drop trailing stages that hide the exit status, so that declaring `pytest | tail` declares `pytest`."""
-    while len(stages) > 1 and program(stages[-1].words) in (*_PASS_THROUGH, "head", "true", ":"):
+    while len(stages) > 1 and program(stages[-1].words) in (*PASS_THROUGH, "head", "true", ":"):
         stages = stages[:-1]
     return stages
 
@@ -76,6 +76,8 @@ class TestCommand:
     script: Script
     spans: tuple[range, ...]
     """The indexes of the stages of each test run."""
+    is_known_by_output: bool = False
+    """Nothing but a summary shows that tests ran, and any of the spans may have printed it."""
 
     def includes(self, stage: int) -> bool:
         return any(stage in span for span in self.spans)
@@ -87,9 +89,13 @@ class TestCommand:
         return digest(workdir, *(word for span in self.spans for n in span for word in _normalize(stages[n].words)))
 
 
-def recognize_tests(script: Script, declared: Sequence[DeclaredTest]) -> TestCommand | None:
-    spans = tuple(_find_spans(script.stages, sorted(declared, key=len, reverse=True)))
-    return TestCommand(script, spans) if spans else None
+def recognize_tests(script: Script, declared: Sequence[DeclaredTest], output: str = "") -> TestCommand | None:
+    if spans := tuple(_find_spans(script.stages, sorted(declared, key=len, reverse=True))):
+        return TestCommand(script, spans)
+    spans = tuple(range(n, n + 1) for n, it in enumerate(script.stages) if runs_code(it.words))
+    if spans and output and not may_replay(script, from_any_file=True) and summary_of(output).is_from_tests:
+        return TestCommand(script, spans, is_known_by_output=True)
+    return None
 
 
 def judge_tests(test: TestCommand, exit_status: int | None, output: str) -> tuple[Outcome, str]:
@@ -103,22 +109,34 @@ def judge_tests(test: TestCommand, exit_status: int | None, output: str) -> tupl
         return Outcome.UNKNOWN, "the command changed files both before and after it"
     runners = [stages[n].words for span in test.spans for n in span if is_runner(stages[n].words)]
     # `grep -q ok log` may print anything at all, but a script of the user's own may well wrap a runner.
-    summary = summary_of(output) if runners or any(_is_script(stages[it.start].words) for it in test.spans) else None
-    succeeded = exit_status == 0 and all(_zero_status_proves_pass(test.script, span) for span in test.spans)
+    may_summarize = any(runs_code(stages[it.start].words) for it in test.spans)
+    is_own_output = may_summarize and not may_replay(test.script, from_any_file=False)
+    summary = summary_of(output) if is_own_output else Summary()
+    proven = [it for it in test.spans if exit_status == 0 and zero_status_proves_pass(test.script, it)]
+    hidden = [it for it in test.spans if it not in proven and not echo_proves_pass(test.script, it, output)]
     # `make` or `npm test` may swallow a failure. With pytest itself, a test has merely printed something like one.
-    if summary is Summary.FAILED and (not succeeded or any(map(reports_in_parts, runners))):
+    may_swallow = test.is_known_by_output or any(map(reports_in_parts, runners))
+    if (summary.tests_failed or summary.build_failed) and (hidden or may_swallow):
         return Outcome.FAIL, "its summary reports a failure"
     if exit_status in _NOT_STARTED:
         return Outcome.UNKNOWN, "it could not be started"
     is_pytest = len(test.spans) == 1 and runners and program(runners[0]) == "pytest"
-    if summary is Summary.NOTHING_RAN or (is_pytest and exit_status in _PYTEST_RAN_NOTHING):
+    if summary.ran_nothing or (is_pytest and exit_status in _PYTEST_RAN_NOTHING):
         return Outcome.UNKNOWN, "no tests ran"
-    if succeeded:
+    if not hidden:
         return Outcome.PASS, "exit status 0"
+    if test.is_known_by_output and len(test.spans) > 1:  # Any failure may be that of a linter among them.
+        if exit_status:
+            return Outcome.UNKNOWN, "the exit status may be another command's"
+        summary = summary._replace(has_errors=False)
     if exit_status and _only_tests_can_fail(test):
         return Outcome.FAIL, f"exit status {exit_status}"
-    if summary is Summary.PASSED and _summary_is_complete(test):
+    if summary.has_errors and all(test.includes(n) or not runs_code(it.words) for n, it in enumerate(stages)):
+        return Outcome.FAIL, "it printed errors"
+    if _summaries_cover(test, hidden, summary, output):
         return Outcome.PASS, "its summary reports no failure"
+    if summary.is_silent and exit_status == 0 and all(_would_print_errors(test.script, it) for it in hidden):
+        return Outcome.PASS, "it printed no errors"
     return Outcome.UNKNOWN, "the exit status may be another command's, and no summary settles it"
 
 
@@ -134,6 +152,12 @@ def follows_edits(test: TestCommand, command: str) -> bool:
         return test.includes(n) or (is_piped and name in _FILTERS) or (name in _HARMLESS and not script.redirected)
 
     return all(map(cannot_write, range(start, len(stages))))
+
+
+def follows_formatter(test: TestCommand) -> bool:
+    """Return whether a formatter runs first. It changes files that the command does not name."""
+    earlier = [it.words for it in test.script.stages[: test.spans[0].start]]
+    return any(is_writer(words) and not _FORMATTING.isdisjoint(words) for words in earlier)
 
 
 def _has_edit(stages: Sequence[Stage]) -> bool:
@@ -165,60 +189,40 @@ def _normalize(words: Words) -> Words:
     return tuple(word.removeprefix("./") for word in (name, *words[1:]))
 
 
-def _is_script(words: Words) -> bool:
-    return "/" in words[0] or program(words) in ("sh", "bash", "python", "node", "ruby")
-
-
-def _zero_status_proves_pass(script: Script, span: range) -> bool:
-    """Return whether the script can exit with 0 only if this test run started and passed."""
-    stages = script.stages
-    if not script.is_plain:
-        return False
-    for stage, following in pairwise(stages[: span.start + 1]):
-        if stage.then == "||" and not _exits_with_error(following):
-            return False
-        if stage.words[0] == "exit" and not _exits_with_error(stage):
-            return False
-    has_pipefail = script.has_option(r"[a-z]*o pipefail", span.start)
-    has_errexit = script.has_option(_ERREXIT, span.start)
-    for n in range(span.stop - 1, len(stages) - 1):
-        then, following = stages[n].then, stages[n + 1]
-        if then == "||":
-            return _exits_with_error(following)
-        if then == ";":
-            # `set -e` overlooks a failure on the left of `&&`.
-            is_last = all(it.then == "|" for it in stages[span.stop - 1 : n])
-            return (has_errexit and is_last) or following.words in (("exit",), ("exit", "$?"))
-        if then == "|" and not has_pipefail:  # Even a later one, since it may follow a group that holds the test run.
-            return False
-    return True
-
-
-def _exits_with_error(stage: Stage) -> bool:
-    return stage.words[0] == "exit" and stage.words[1:] != ("0",)
-
-
 def _only_tests_can_fail(test: TestCommand) -> bool:
     script, stages = test.script, test.script.stages
-    is_strict = script.has_option(_ERREXIT, len(stages))
+    is_strict = script.has_option(ERREXIT, len(stages))
     first = 0 if is_strict else max((n + 1 for n, it in enumerate(stages[:-1]) if it.then == ";"), default=0)
     others = [stages[n] for n in range(first, len(stages)) if not test.includes(n)]
     return (
         script.is_plain
-        and any(_zero_status_proves_pass(script, span) for span in test.spans if span.stop > first)
-        and all(program(it.words) in _HARMLESS | _PASS_THROUGH for it in others)
+        and any(zero_status_proves_pass(script, span) for span in test.spans if span.stop > first)
+        and all(program(it.words) in _HARMLESS | PASS_THROUGH for it in others)
     )
 
 
-def _summary_is_complete(test: TestCommand) -> bool:
-    """Return False if the summary may be another test run's, or `head` or `grep` may have dropped a later one."""
-    if len(test.spans) > 1 or len(test.spans[0]) > 1:
+def _summaries_cover(test: TestCommand, hidden: Sequence[range], summary: Summary, output: str) -> bool:
+    """Return whether each run whose status is hidden has a summary, and no filter may have dropped a failure."""
+    script = test.script
+    if any(len(it) > 1 for it in hidden):
         return False
-    stages, index = test.script.stages, test.spans[0].start
-    if not reports_in_parts(stages[index].words):
-        return True
-    while index + 1 < len(stages) and stages[index].then == "|":
-        index += 1
-        if program(stages[index].words) not in _PASS_THROUGH:
-            return False
-    return True
+    loud = [it for it in hidden if summary.has_errors or not _would_print_errors(script, it)]
+    needed = 1 if test.is_known_by_output else max(len(loud), 1)
+    # Cargo reports its build before it runs the tests.
+    is_only_built = summary.build_passed and not any(_is_cargo_test(script.stages[it.start].words) for it in loud)
+    if summary.tests_passed + is_only_built < needed:
+        return False
+    in_parts = [it.start for it in loud if reports_in_parts(script.stages[it.start].words)]
+    return all(keeps_failures(words, output) for start in in_parts for words in filters_after(script, start))
+
+
+def _is_cargo_test(words: Words) -> bool:
+    return program(words) == "cargo" and not {"test", "t", "nextest"}.isdisjoint(words)
+
+
+def _would_print_errors(script: Script, span: range) -> bool:
+    """Return whether it is a compiler that prints nothing on success, and whose errors would be in the output."""
+    filters = {program(it) for it in filters_after(script, span.start)}
+    is_visible = not script.redirected and filters <= {*PASS_THROUGH, "head"}
+    has_run = script.is_plain and all(it.then != "||" for it in script.stages[: span.start])
+    return is_visible and has_run and is_silent_on_success(script.stages[span.start].words)

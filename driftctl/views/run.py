@@ -17,6 +17,8 @@ def show_run_summary(terminal: Terminal, run: RunResult) -> None:
     lines = [run.process.start_error] if run.process.start_error else []
     if run.check:
         lines.append(f"the check {VERBS[run.check.outcome]} on step {run.check.step}: {run.check.reason}")
+    elif run.call and not run.process.start_error:
+        lines.append("this did not count as a check. To make it one, add the command to the setting checks.commands")
     if run.call and run.call.step_after != run.call.step_before:
         lines.append(f"the files that changed are recorded as step {run.call.step_after}")
     warnings = [it for it in run.findings if it.state is FindingState.OPEN and it.severity is not Severity.NOTE]

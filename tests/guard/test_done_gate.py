@@ -119,9 +119,30 @@ def test_a_background_test_run_counts_when_it_ends(agent, ending, decision):
         ("cd . && pytest -q; echo 2 > total.py", "total.py", False),
         ("sed -i s/1/2/ tax.py && pytest -q", "total.py", False),
         ("sed -i s/1/2/ total.py & pytest -q", "total.py", False),
+        ("make fmt && pytest -q", "total.py", True),
         ("git stash && pytest -q && git stash pop", None, False),
     ],
 )
 def test_a_test_run_counts_if_it_follows_the_edits_in_its_command(agent, command, written, counts_as_pass):
     agent.run(command, PASSED, 0, {written: "X = 2\n"} if written else None)
     assert ("decision" not in agent.stop()) == counts_as_pass
+
+
+def test_a_projects_own_script_counts_by_its_summary(agent):
+    agent.run("./dev suite | tail -1", PASSED)
+    assert agent.stop() == {}
+
+
+def test_an_unarmed_session_has_one_open_note_and_only_for_logic(project):
+    agent = start_agent(project)
+
+    def notes_after(files):
+        agent.prompt("Go on").edit(files)
+        agent.stop()
+        return len(project.findings("unverified-done"))
+
+    assert notes_after({"ci.yml": "on: push\n", "site.css": "a {}\n"}) == 0
+    assert [notes_after({"total.py": f"TOTAL = {n}\n"}) for n in (1, 2)] == [1, 1]
+    agent.run("pytest -q", PASSED)
+    assert notes_after({"total.py": "# In cents.\nTOTAL=2\n"}) == 0
+    assert notes_after({"total.py": "TOTAL = 3\n"}) == 1

@@ -26,6 +26,12 @@ def test_streams_and_status_pass_through_and_changes_become_a_step(project):
     assert project.show(2, "copy") == data
 
 
+def test_a_command_is_a_check_by_its_summary_or_says_how_to_become_one(project):
+    project.write({"suite.sh": "echo '2 passed in 0.1s'\n", "smoke.sh": "true\n"})
+    assert b"checks.commands" in project.ctl("run", "--", "sh", "smoke.sh").stderr
+    assert b"the check passed" in project.ctl("run", "--", "sh", "suite.sh").stderr
+
+
 def test_the_commands_options_are_not_parsed_by_driftctl(project):
     assert project.text("run", "printf", "%s ", "--json", "-C", "--", "--help") == "--json -C -- --help "
     assert project.json("run", "--", "echo", "noise")["exit_status"] == 0

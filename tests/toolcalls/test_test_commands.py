@@ -9,7 +9,7 @@ PASSED, FAILED = "..\n2 passed in 0.03s\n", "\x1b[31m=== 1 failed, 1 passed in 0
 
 
 def outcome(line, status=0, output="", done_when=()):
-    check = recognize_tests(parse(line), parse_declared_tests(done_when, ()))
+    check = recognize_tests(parse(line), parse_declared_tests(done_when, ()), output)
     return check and judge_tests(check, status, output)[0]
 
 
@@ -30,6 +30,22 @@ def outcome(line, status=0, output="", done_when=()):
         "make -C lib check",
         "./gradlew clean :app:test",
         "npx tsc --noEmit",
+        "pnpm --filter @shop/web test",
+        "pnpm -r -F test run typecheck",
+        "pnpm --filter web exec tsc",
+        "npm -w api test",
+        "yarn workspace web jest",
+        "bun run --cwd api test",
+        "pnpm turbo test --filter=web",
+        "npx nx run-many --target=test",
+        "docker compose -f ci.yml run --rm -e CI=1 app bundle exec rspec",
+        "docker exec -it -w /app web sh -c 'cd /app && python -m pytest'",
+        "mise exec ruby@3 -- bin/rails test",
+        "./gradlew :app:testDebugUnitTest",
+        "xcodebuild -scheme Shop test",
+        "vendor/bin/sail artisan test",
+        "bash scripts/test.sh",
+        "uv run poe test",
     ],
 )
 def test_the_exit_status_decides(line):
@@ -69,6 +85,12 @@ def test_a_hidden_status_leaves_it_to_the_summary(line):
         "echo 'x; pytest'",
         "cat > notes <<EOF\npytest\nEOF",
         "ruff check",
+        "pnpm --filter test dev",
+        "pnpm add -D vitest",
+        "npm run format:check",
+        "turbo run lint --filter test",
+        "docker run --rm python pip install pytest",
+        "docker compose run -d app pytest",
     ],
 )
 def test_these_are_not_test_runs(line):
@@ -91,6 +113,21 @@ def test_these_are_not_test_runs(line):
         ("pytest", 127, ""),
         ("./prepare && pytest", 1, ""),
         ("pytest a | tail; pytest b | tail", 0, PASSED),
+        ("pytest > /dev/null; cat old.log", 0, PASSED),
+        ("pytest || echo '2 passed in 0.1s'", 0, PASSED),
+        ("go test ./... | grep ok", 0, "ok  \tshop/a\t0.1s"),
+        ("go test ./... | grep -v FAIL", 0, "ok  \tshop/a\t0.1s"),
+        ("pnpm --filter wbe test", 0, 'No projects matched the filters in "/repo"'),
+        ("npm test", 1, 'npm error Missing script: "test"'),
+        ("turbo test", 0, " Tasks:    0 successful, 0 total"),
+        ("mvn test", 0, "[INFO] Tests are skipped.\n[INFO] BUILD SUCCESS"),
+        ("cargo test | head -9", 0, "    Finished `test` profile [unoptimized] target(s) in 1s"),
+        ("tsc | grep cart.ts", 0, ""),
+        ("tsc > errors | tail", 0, ""),
+        ("npm test | tail", 0, ""),
+        ("pytest | tail; echo $?", 0, "0"),
+        ("pytest | tail && echo fine", 0, "fine"),
+        ("./lint && go test ./...", 1, "cart.go:3:1: unused"),
     ],
 )
 def test_these_prove_nothing(line, status, output):
@@ -107,10 +144,82 @@ def test_these_prove_nothing(line, status, output):
         ("go test ./...", "ok  \ta\t0.1s\n?   \tb\t[no test files]", "ok  \ta\t0.1s\nFAIL"),
         ("cargo test", "test result: ok. 3 passed;\ntest result: ok. 0 passed;", "test result: FAILED. 2 passed;"),
         ("bundle exec rspec", "3 examples, 0 failures", "3 examples, 1 failure"),
+        ("bun test", " 9 pass\n 1 skip\n 0 fail", " 8 pass\n 1 fail"),
+        (
+            "bun test",
+            " 0 fail\n 9 expect() calls\nRan 4 tests across",
+            " 4 pass\n 0 fail\n 2 errors\nRan 4 tests across",
+        ),
+        ("playwright test", "  20 passed (17.7s)", "  1 failed\n    a.spec.ts\n  9 passed (2.3s)"),
+        ("deno test", "ok | 3 passed | 0 failed (9ms)", "FAILED | 2 passed | 1 failed (9ms)"),
+        ("turbo test", "web:test:  Tests  9 passed (9)", "web:test:  Tests  1 failed | 8 passed (9)"),
+        ("pnpm -r test", "apps/web test:  Tests  9 passed (9)", "apps/web test: Tests: 1 failed, 8 passed"),
+        ("cargo nextest run", "Summary [ 1s] 3 tests run: 3 passed", "Summary [ 1s] 3 tests run: 2 passed, 1 failed"),
+        ("mvn test", "[INFO] Tests run: 3, Failures: 0, Errors: 0", "[ERROR] Tests run: 3, Failures: 0, Errors: 1"),
+        ("rails test", "3 runs, 5 assertions, 0 failures, 0 errors", "3 runs, 5 assertions, 0 failures, 1 errors"),
+        ("mix test", "1 doctest, 3 tests, 0 failures", "1 doctest, 3 tests, 2 failures"),
+        ("dotnet test", "Passed!  - Failed:     0, Passed: 3", "Failed!  - Failed:     1, Passed: 2"),
+        ("phpunit", "OK (3 tests, 5 assertions)", "FAILURES!\nTests: 3, Assertions: 5, Failures: 1."),
+        ("swift test", "\t Executed 3 tests, with 0 failures", "\t Executed 3 tests, with 1 failure"),
+        ("flutter test", "00:02 +3: All tests passed!", "00:02 +2 -1: Some tests failed."),
     ],
 )
 def test_summaries_of_other_runners(line, passed, failed):
-    assert [outcome(f"{line} | tail", 0, it) for it in (passed, failed)] == ["pass", "fail"]
+    for command in (f"{line} | tail", "./dev suite 2>&1 | tail"):
+        assert [outcome(command, 0, it) for it in (passed, failed)] == ["pass", "fail"]
+
+
+@pytest.mark.parametrize(
+    "line", ["./dev suite", "python tools/all.py | head -50", "docker compose up tests", "./dev > a.log; tail a.log"]
+)
+def test_any_program_that_prints_a_summary_is_a_test_run(line):
+    outputs = ("done", "3 files in 0.1s", "make: *** [lint] Error 1", PASSED, FAILED)
+    assert [outcome(line, 0, it) for it in outputs] == [None, None, None, "pass", "fail"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cat log",
+        "echo '2 passed in 0.03s'",
+        "gh run view 7 --log | tail",
+        "sleep 9; grep passed /tmp/task.output",
+        "./deploy; tail -3 results",
+        "curl -s ci.example/7 | ./pretty",
+        "./pretty ci.log",
+        "docker compose logs tests",
+        "docker exec app cat results",
+        "ssh ci pytest",
+        "sudo cat results",
+        "git show HEAD:results",
+        "python -c 'print(open(0).read())' < results",
+    ],
+)
+def test_a_summary_that_is_only_shown_is_no_test_run(line):
+    assert outcome(line, 0, PASSED) is None
+
+
+@pytest.mark.parametrize(
+    ("line", "output", "expected"),
+    [
+        ("go build ./... && go test ./... | tail -5", "ok  \ta\t0.1s", "pass"),
+        ("go test ./... | grep -E 'ok|FAIL' | head", "ok  \ta\t0.1s", "pass"),
+        ("npm run lint | tail && ./dev suite | tail", f"npm error code 1\n{PASSED}", "pass"),
+        ("go build && ./app | head -1", "usage", "pass"),
+        ("pytest a | tail; pytest b | tail", PASSED * 2, "pass"),
+        ("pytest > out.log; tail out.log; grep -n total cart.py", PASSED, "pass"),
+        ("npm run typecheck | head", "> shop typecheck\n> tsc\n", "pass"),
+        ("tsc | head; pytest | tail", PASSED, "pass"),
+        ("tsc | head; pytest | tail", f"a.ts(1,2): error TS2304: no\n{PASSED}", "fail"),
+        ("cargo check | tail -1", "    Finished `dev` profile [unoptimized] target(s) in 1s", "pass"),
+        ('make check; echo "status $?"', "status 0", "pass"),
+        ('make check | tail; echo "status ${PIPESTATUS[0]}"', "status 0", "pass"),
+        ('make check; echo "status $?"', "status 2", "unknown"),
+        ("make check && echo good || echo bad", "good", "pass"),
+    ],
+)
+def test_output_settles_a_hidden_status(line, output, expected):
+    assert outcome(line, 0, output) == expected
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from driftctl.model.findings import Kind, Severity
 from driftctl.system.paths import basename
 from driftctl.toolcalls.call_summary import has_failed
 from driftctl.toolcalls.effects import effects_of
-from driftctl.toolcalls.file_names import SOURCE_EXTENSIONS, affects_tests, extension_of
+from driftctl.toolcalls.file_names import SOURCE_EXTENSIONS, extension_of, holds_logic
 from driftctl.toolcalls.tool_input import is_shell
 
 _OUTSIDE_PROJECT = ("/tmp/", "/private/tmp/", "/var/tmp/", "/var/folders/", "/private/var/", "~", "$")
@@ -53,7 +53,7 @@ def _last_change(calls: Sequence[ToolUse]) -> int:
 
 
 def _is_code(path: str, by_shell: bool) -> bool:
-    if not affects_tests(path) or path.startswith(_OUTSIDE_PROJECT) or any(it in path for it in _TOOL_DIRS):
+    if not holds_logic(path) or path.startswith(_OUTSIDE_PROJECT) or any(it in path for it in _TOOL_DIRS):
         return False
     # A shell mostly writes programs that it builds and output that it keeps.
     return not by_shell or extension_of(path) in SOURCE_EXTENSIONS
