@@ -1,16 +1,17 @@
 """Running the guard's rules over saved transcripts. This needs no project, takes no snapshots and writes nothing."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from driftctl.config.settings import Settings
 from driftctl.guard.rules import unverified_done
 from driftctl.guard.rules.run_rules import RunRules
 from driftctl.model.calls import CheckRun, Message, Outcome, RuleHit, Run, ToolUse, Usage
 from driftctl.model.findings import Kind, Severity
+from driftctl.model.prompts import Spend
 from driftctl.model.runs import RunState
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import basename
@@ -26,6 +27,7 @@ from driftctl.transcripts.read_runs import read_runs
 
 _MAX_CHECK_TEXT = 100_000
 _MAX_REQUEST = 4000
+_Number = TypeVar("_Number", int, float)
 
 
 class _Conversation:
@@ -86,10 +88,8 @@ class AuditedRun:
     """Redacted."""
     success: bool | None
     calls: int
-    tokens: int | None
-    cost_usd: float | None
+    spend: Spend
     hits: Sequence[RuleHit]
-    unpriced_models: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -108,19 +108,21 @@ class Audit:
         return any(hit.severity.rank >= level.rank for hit in self.hits)
 
     @property
-    def tokens(self) -> int | None:
-        known = [run.tokens for run in self.runs if run.tokens is not None]
-        return sum(known) if known else None
+    def spend(self) -> Spend:
+        """The total. Its `usd` is that of the runs whose whole cost is known."""
+        parts = [run.spend for run in self.runs]
+        return Spend(
+            _sum_of_known(it.usd for it in parts),
+            _sum_of_known(it.tokens for it in parts),
+            _sum_of_known(it.priced_usd for it in parts),
+            sum(it.unpriced_tokens for it in parts),
+            tuple(sorted({model for it in parts for model in it.unpriced_models})),
+        )
 
-    @property
-    def cost_usd(self) -> float | None:
-        """The total for the runs whose cost is known."""
-        known = [run.cost_usd for run in self.runs if run.cost_usd is not None]
-        return sum(known) if known else None
 
-    @property
-    def unpriced_models(self) -> list[str]:
-        return sorted({model for run in self.runs for model in run.unpriced_models})
+def _sum_of_known(values: Iterable[_Number | None]) -> _Number | None:
+    known = [it for it in values if it is not None]
+    return sum(known) if known else None
 
 
 class _Reviewed(NamedTuple):
@@ -162,7 +164,7 @@ def _review_runs(file: Path, settings: Settings) -> Iterator[_Reviewed]:
     for run in read_runs(file, settings.limits_transcript_line):
         hits = list((conversations[run.conversation] if run.conversation else _Conversation(settings)).audit_run(run))
         request = redact(run.request[:_MAX_REQUEST]) if run.request else None
-        result = AuditedRun(file, run.name, request, run.success, len(run.calls), run.tokens, None, hits)
+        result = AuditedRun(file, run.name, request, run.success, len(run.calls), Spend(tokens=run.tokens), hits)
         events = (it if isinstance(it, Message) else (it.id, call_key(it.tool, it.input)) for it in run.events)
         yield _Reviewed(result, run.client, run.task, run.usage, tuple(map(hash, events)))
 
@@ -188,7 +190,5 @@ def _with_costs(runs: Sequence[_Reviewed], all_runs: Sequence[_Reviewed], prices
     priced = []
     for run in runs:
         own = [usage for it in run.usage if (usage := uncharged.pop((run.client, it.id), None))]
-        tokens = sum(it.tokens for it in own) if run.usage else run.result.tokens
-        unpriced = sorted(prices.unpriced(own))
-        priced.append(replace(run.result, tokens=tokens, cost_usd=prices.total(own), unpriced_models=unpriced))
+        priced.append(replace(run.result, spend=prices.spend(own)) if run.usage else run.result)
     return priced

@@ -66,7 +66,7 @@ def _charge(context: EventContext, update: TranscriptUpdate, prices: Prices) -> 
             if (usd := prices.cost(usage)) is not None:
                 costs.append(usd - ((known and prices.cost(known)) or 0.0))
             else:
-                unpriced[usage.model] += gained
+                unpriced[prices.unpriced_name(usage)] += gained
     if costs:
         journal.spend.add(task, context.now, Spend(sum(costs), tokens.total() - unpriced.total()))
     for model, count in (+unpriced).items():

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 from driftctl.config.value_types import Rates, parse_price
 from driftctl.model.calls import Usage
+from driftctl.model.prompts import Spend
 from driftctl.text.json_fields import Record
 
 _CACHE_TTL = 7 * 86400
@@ -24,7 +25,7 @@ class Prices:
     def cost(self, usage: Usage) -> float | None:
         """Return the cost in dollars, or None if any part of the reply has no known price."""
         if usage.iterations:
-            return self.total(usage.parts)
+            return self.spend(usage.parts).usd
         name = price_name(usage)
         rates = next((it for pattern, it in self._overrides if fnmatchcase(name, pattern)), None)
         if rates is None and usage.usd is not None:
@@ -38,14 +39,20 @@ class Prices:
         counts = (usage.input, usage.output, usage.cache_read, usage.cache_write, usage.cache_write_1h)
         return sum(tokens * rate for tokens, rate in zip(counts, rates, strict=True)) / 1e6
 
-    def unpriced(self, replies: Iterable[Usage]) -> set[str]:
-        """Return the names that `prices.models` needs for these replies to have a cost."""
-        return {price_name(it) for usage in replies for it in usage.parts if it.model and self.cost(it) is None}
+    def spend(self, replies: Iterable[Usage]) -> Spend:
+        """Add up replies. The models without a price are named as `prices.models` needs them."""
+        costs = [(usage, self.cost(usage)) for usage in replies]
+        known = [usd for _, usd in costs if usd is not None]
+        unpriced = [usage for usage, usd in costs if usd is None]
+        names = {price_name(it) for usage in unpriced for it in usage.parts if it.model and self.cost(it) is None}
+        priced = sum(known) if known else None
+        tokens = sum(usage.tokens for usage, _ in costs)
+        missing = sum(it.tokens for it in unpriced)
+        return Spend(None if unpriced else priced, tokens, priced, missing, tuple(sorted(names)))
 
-    def total(self, replies: Iterable[Usage]) -> float | None:
-        """Return None if there are no replies or any has no price, since a partial sum would pass for the total."""
-        costs = [self.cost(usage) for usage in replies]
-        return None if not costs or None in costs else sum(filter(None, costs), 0.0)
+    def unpriced_name(self, usage: Usage) -> str | None:
+        """Return the name to store with a reply that has no price."""
+        return next(iter(self.spend([usage]).unpriced_models), None)
 
     def _rates(self, usage: Usage) -> list[tuple[int, Rates]]:
         name = price_name(usage)

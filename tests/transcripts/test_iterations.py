@@ -100,4 +100,4 @@ def test_a_copy_of_a_stored_reply_adds_nothing():
 def test_audit_names_what_has_no_price(project, tmp_path):
     read(tmp_path, user("go"), line(OWN, ADVISOR, model="claude-haiku-4-5"))
     text = project.text("audit", tmp_path / "made.jsonl")
-    assert "128,000 tokens · no price" in text and "no price for large." in text and "prices.models" in text
+    assert "128,000 tokens · no price" in text and "128,000 tokens of large." in text and "prices.models" in text

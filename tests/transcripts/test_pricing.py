@@ -61,13 +61,13 @@ def test_a_tier_has_its_own_price_or_none():
 @pytest.mark.parametrize("model", ["fake-1", None, "deepseek-r1:8b", "ollama/deepseek-r1"])
 def test_an_unknown_model_makes_its_cost_and_the_total_unknown(model):
     unknown, known = Usage("a", model, 10), Usage("b", "gpt-5.5", 10)
-    assert Prices().cost(unknown) is Prices().total([known, unknown]) is Prices().total([]) is None
+    assert Prices().cost(unknown) is Prices().spend([known, unknown]).usd is Prices().spend([]).usd is None
 
 
 def test_the_users_price_then_the_clients_then_the_bundled_one():
     prices = Prices(["Mine-*[1m] input=2 output=10 cache_write=4", "local input=0 output=0"])
     assert prices.cost(Usage("r", "mine-7[1m]", *[MILLION] * 5, usd=1.0)) == 2 + 10 + 2 + 4 + 4
-    assert prices.total([Usage("r", "local", 10)]) == 0
+    assert prices.spend([Usage("r", "local", 10)]).usd == 0
     assert prices.cost(Usage("r", "gpt-5.5", 10, usd=1.0)) == 1.0
 
 

@@ -157,7 +157,7 @@ def test_a_hook_with_cached_rates_imports_nothing_heavy():
 import sys, time
 from driftctl.transcripts import pricing, tail
 cache = {{"gemini-2.5-pro": {{"at": time.time(), "tiers": [[0, [1, 1, 1, 1, 1]]]}}}}
-print(pricing.Prices((), cache).total(tail.follow("gemini", {str(session("gemini"))!r}, None, 1 << 20).usage))
+print(pricing.Prices((), cache).spend(tail.follow("gemini", {str(session("gemini"))!r}, None, 1 << 20).usage).usd)
 print(*{{"genai_prices", "decimal", "driftctl.transcripts.read_runs", "driftctl.config.settings"}} & set(sys.modules))
 """
     cost, *heavy = subprocess.check_output([sys.executable, "-c", script], text=True).split()

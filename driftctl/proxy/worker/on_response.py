@@ -28,7 +28,7 @@ def _charge(context: EventContext, usage: Usage, *, is_auxiliary: bool) -> None:
     prices = Prices(context.settings.prices_models, journal.replies.price_cards())
     spend = Spend(prices.cost(usage), usage.tokens)
     with journal.db.transaction():
-        journal.spend.add(context.agent.task, context.now, spend, model=usage.model)
+        journal.spend.add(context.agent.task, context.now, spend, model=prices.unpriced_name(usage))
         if not is_auxiliary:
             journal.runs.add_tokens(context.agent, usage.tokens)
         if prices.cache_changed:
