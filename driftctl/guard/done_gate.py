@@ -10,7 +10,7 @@ from driftctl.guard.context import EventContext
 from driftctl.guard.rules.repetition import quote
 from driftctl.model.agent_events import Actor
 from driftctl.model.calls import CheckRun, Outcome, ToolUse
-from driftctl.model.findings import FindingState, Kind
+from driftctl.model.findings import Kind
 from driftctl.model.step_references import StepReferences
 from driftctl.model.steps import Cause, Change
 from driftctl.project.project import Project
@@ -87,10 +87,7 @@ def unverified(context: EventContext, first_step: int) -> Unverified | None:
 
 def is_worth_a_note(context: EventContext, work: Unverified) -> bool:
     """A session has one open note at most, since every later stop would say the same."""
-    findings = [it for it in context.journal.guard_findings.since(0) if it.kind is Kind.UNVERIFIED_DONE]
-    return not work.is_minor and not any(
-        it.session == context.session and it.state is FindingState.OPEN for it in findings
-    )
+    return not work.is_minor and not context.journal.guard_findings.has_open(Kind.UNVERIFIED_DONE, context.session)
 
 
 def _changes_logic(project: Project, change: Change) -> bool:

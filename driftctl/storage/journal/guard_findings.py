@@ -2,7 +2,7 @@
 
 import json
 
-from driftctl.model.findings import Finding
+from driftctl.model.findings import Finding, Kind
 from driftctl.storage.database import Database
 from driftctl.text.redaction import redact
 
@@ -26,6 +26,10 @@ class GuardFindings:
 
     def set_cost(self, finding: Finding, usd: float | None) -> None:
         self._db.run("UPDATE guard_findings SET usd = ? WHERE id = ?", usd, finding.id)
+
+    def has_open(self, kind: Kind, session: int) -> bool:
+        condition = f"kind = ? AND json_extract(facts, '$.session') = ? AND ({_IS_OPEN})"
+        return bool(self._db.value(f"SELECT 1 FROM guard_findings AS it WHERE {condition}", kind.value, session))
 
     def since(self, step: int) -> list[Finding]:
         """Return the findings from `step` on. A test run that passes on or after its step resolves unverified-done."""
