@@ -16,7 +16,7 @@ from driftctl.storage.guard_state import Mode
 from driftctl.system.paths import command_line
 from driftctl.text.decoding import printable
 
-_REPORTED_AT_ONCE = (Kind.CODE_REPEATED, Kind.FUNCTION_REWRITTEN, Kind.FILE_REWRITTEN)
+_REPORTED_AT_ONCE = (Kind.CODE_ELIDED, Kind.CODE_REPEATED, Kind.FUNCTION_REWRITTEN, Kind.FILE_REWRITTEN)
 _REPORTED_AT_STOP = (Kind.FUNCTION_LOST, Kind.FILE_REVERTED, Kind.FUNCTION_REVERTED, Kind.TEST_WEAKENED)
 """These are normal midway through a refactoring."""
 _MAX_LISTED = 3
@@ -31,11 +31,11 @@ def hint(context: EventContext, hits: Sequence[RuleHit] = (), *, has_new_step: b
     streak = _off_goal_streak(context, steps)
     with context.run() as run:
         waiting, run.state.hints = run.state.hints, []
-        unreported = [it for it in found if run.state.first_time(it.id)]
+        unreported = [it for it in found if run.state.first_time(f"hint {it.id}")]
         is_new_streak = bool(streak) and run.state.off_goal not in (it.step for it in streak)
         run.state.off_goal = streak[0].step if streak else run.state.off_goal
     lines = [*waiting, *(messages.with_advice(it.kind, it.message) for it in hits)]
-    lines += [messages.with_advice(it.kind, it.message) for it in unreported[:_MAX_LISTED]]
+    lines += [messages.with_advice(it.kind, it.message, command_line(it.command)) for it in unreported[:_MAX_LISTED]]
     if is_new_streak and context.goal:
         paths = sorted({file.path for node in streak for file in node.work.files})
         lines += [messages.off_goal(len(streak), paths), messages.whole_goal(context.goal)]
@@ -57,7 +57,8 @@ def closing_notice(context: EventContext, run: RunRow, found: Sequence[Finding])
 
 
 def losses_since(context: EventContext, step: int) -> list[Finding]:
-    return [it for it in _open_findings(context, step + 1, _REPORTED_AT_STOP) if it.session == context.session]
+    found = _open_findings(context, step + 1, (*_REPORTED_AT_STOP, Kind.CODE_ELIDED))
+    return [it for it in found if it.session == context.session]
 
 
 def written_goal(context: EventContext) -> Goal | None:

@@ -19,6 +19,7 @@ _ADVICE = {
     Kind.STAGNANT_RESULT: "The cause is probably not in the input.",
     Kind.STANDSTILL: "Decide on a change, or say what blocks you.",
     Kind.THINKING_LOOP: "Stop deliberating, and take the next step.",
+    Kind.CODE_ELIDED: "That code is gone. Unless you meant that, run `{command}`, and make your edit again in full.",
     Kind.CODE_REPEATED: "Use the code that already exists. If you are moving it, remove the original.",
     Kind.FUNCTION_REWRITTEN: "You are rewriting code that was removed. Check why it was removed.",
     Kind.FILE_REWRITTEN: "You are rewriting a file that was deleted. Check why it was deleted.",
@@ -29,8 +30,8 @@ def with_prefix(*lines: str) -> str:
     return SIGNATURE + truncated("\n".join(filter(None, lines)), _MAX_LENGTH)
 
 
-def with_advice(kind: Kind, message: str) -> str:
-    return f"{truncated(message, 600)}. {_ADVICE.get(kind, '')}".rstrip()
+def with_advice(kind: Kind, message: str, command: str = "") -> str:
+    return f"{truncated(message, 600)}. {_ADVICE.get(kind, '').format(command=command)}".rstrip()
 
 
 def reminder(goal: "Goal | None") -> str:

@@ -15,6 +15,7 @@ class Kind(StrEnum):
     FUNCTION_REWRITTEN = "function-rewritten"
     FUNCTION_REVERTED = "function-reverted"
     FUNCTION_LOST = "function-lost"
+    CODE_ELIDED = "code-elided"
     CODE_REPEATED = "code-repeated"
     TEST_WEAKENED = "test-weakened"
     PIVOT = "pivot"

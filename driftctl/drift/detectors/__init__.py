@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from driftctl.drift.detectors import (
     changed_between_sessions,
+    code_elided,
     code_repeated,
     file_reverted,
     file_rewritten,
@@ -21,7 +22,13 @@ from driftctl.model.changes import StepChange
 from driftctl.model.findings import Finding, Kind
 
 _FILE_DETECTORS = (file_reverted.detect, file_rewritten.detect)
-_CODE_DETECTORS = (work_deleted.detect, function_rewritten.detect, function_reverted.detect, code_repeated.detect)
+_CODE_DETECTORS = (
+    work_deleted.detect,
+    code_elided.detect,
+    function_rewritten.detect,
+    function_reverted.detect,
+    code_repeated.detect,
+)
 _STEP_DETECTORS = (
     function_lost.detect,
     test_weakened.detect,
@@ -34,6 +41,7 @@ _RESOLVERS: Mapping[Kind, Callable[[Finding, StepChange, History], bool]] = {
     Kind.FILE_REVERTED: file_reverted.resolves,
     Kind.FILE_REWRITTEN: file_rewritten.resolves,
     Kind.WORK_DELETED: work_deleted.resolves,
+    Kind.CODE_ELIDED: code_elided.resolves,
     Kind.CODE_REPEATED: code_repeated.resolves,
     Kind.FUNCTION_REVERTED: function_reverted.resolves,
     Kind.FUNCTION_LOST: function_lost.resolves,

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from driftctl.drift.heuristics.placeholders import removes_placeholder
 from driftctl.drift.history import MOVE_WINDOW, History
 from driftctl.model.changes import ChangeType, DeletedBlob, FileChange, StepChange
 from driftctl.model.findings import Finding, Kind, Severity
@@ -20,7 +21,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
             continue
         old, new = removal.function, added.function
         is_move = change.number - removal.step <= MOVE_WINDOW and (old.path, old.container) != (new.path, new.container)
-        if is_move or history.is_made_by_git(removal.step, old.path):
+        if is_move or history.is_made_by_git(removal.step, old.path) or removes_placeholder(change.by_path[new.path]):
             continue
         as_name = "" if old.name == new.name else f" as {new.qualified}"
         from_path = "" if old.path == new.path else f" from {old.path}"
