@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import Enum, auto
+from typing import NamedTuple
 
 from driftctl.model.source import Function, Source
 
@@ -49,17 +50,26 @@ class CheckTarget(Enum):
     PATCH = auto()
 
 
+class RangeTarget(NamedTuple):
+    """The net change from the last commit of the history to `tip`."""
+
+    tip: str
+
+
 class CommitReferences(StepReferences):
     """Refers to commits, and suggests git commands. The step after the last commit is the change being checked."""
 
     noun = "commit"
 
-    def __init__(self, commits: Sequence[str], target: CheckTarget) -> None:
+    def __init__(self, commits: Sequence[str], target: CheckTarget | RangeTarget) -> None:
         self._commits = commits
         self._target = target
 
     def diff(self, first: int, second: int, *paths: str) -> Command:
         pathspecs = [f":(top,literal){it}" if set(it) & set("*?[\\:") else f":/{it}" for it in dict.fromkeys(paths)]
+        if isinstance(self._target, RangeTarget):
+            ends = self._name(max(first, 1)), self._target.tip[:10]
+            return ("git", "diff", *ends, *(["--", *pathspecs] if paths else ["--stat"]))
         since = [self._name(first)] if 0 < first < len(self._commits) else []
         if self._target is not CheckTarget.PATCH:
             revisions = ["--cached", *since] if self._target is CheckTarget.STAGED else since or ["HEAD"]
@@ -67,7 +77,8 @@ class CommitReferences(StepReferences):
         return ("git", "log", "-p", f"{since[0]}..HEAD" if since else "-1", "--", *pathspecs) if paths else ()
 
     def restore_file(self, step: int, path: str) -> Command:
-        return ("git", "show", f"{'HEAD' if step == len(self._commits) else self._name(step)}:{path}")
+        is_head = step == len(self._commits) and not isinstance(self._target, RangeTarget)
+        return ("git", "show", f"{'HEAD' if is_head else self._name(step)}:{path}")
 
     def restore_function(self, step: int, function: Function, source: Source | None) -> Command:
         is_patch = self._target is CheckTarget.PATCH

@@ -1,4 +1,4 @@
-"""Runs the detectors on what is about to be committed, as if it were a step. It needs no store, and records nothing."""
+"""Runs the detectors on a commit to be, a patch or a range, as if it were one step. It records nothing."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -14,9 +14,10 @@ from driftctl.drift.detectors import function_lost
 from driftctl.drift.search_indexer import flush_search_index, index_changes
 from driftctl.model.changes import ChangeOrigin, FileChange, StepChange
 from driftctl.model.findings import Finding, Kind
-from driftctl.model.step_references import CheckTarget
+from driftctl.model.step_references import CheckTarget, RangeTarget
 from driftctl.model.steps import REGULAR, Cause, Change, Entry, Step, differences
 from driftctl.precommit.commit_history import CommitHistory
+from driftctl.precommit.line_hash import line_hash
 from driftctl.source.function_diff import compare_functions
 from driftctl.source.moved_lines import file_changes
 from driftctl.source.removed_functions import lookup_keys
@@ -51,18 +52,32 @@ def check(location: Location, settings: Settings, reporter: Reporter, patch: byt
         return checker.analyze(changes, target) if changes else []
 
 
+def check_range(location: Location, settings: Settings, reporter: Reporter, revisions: str) -> list[Finding]:
+    """Return the findings on the net change of `A..B` or `A...B`. Neither the index nor the checkout is read."""
+    root = commits.top_level(location.root)
+    base, tip = commits.ends_of_range(root, revisions)
+    if git.output_or_none(root, "merge-base", base, tip) not in (base, tip, None):
+        hint = revisions.replace("..", "...", 1)
+        reporter.warn(
+            f"The ends of {revisions} have diverged, so what only the first has counts as removed. Try {hint}."
+        )
+    with closing(_Checker(root, settings, reporter, base)) as checker:
+        changes = staged.changes_between(root, base, tip)
+        return checker.analyze(changes, RangeTarget(tip)) if changes else []
+
+
 def warm_cache(location: Location, settings: Settings, reporter: Reporter) -> None:
     with closing(_Checker(commits.top_level(location.root), settings, reporter)) as checker:
         checker.analyze([], CheckTarget.STAGED)
 
 
 class _Checker:
-    def __init__(self, root: Path, settings: Settings, reporter: Reporter) -> None:
+    def __init__(self, root: Path, settings: Settings, reporter: Reporter, head: str = "HEAD") -> None:
         self._root, self._settings, self._reporter = root, settings, reporter
         self._blobs = staged.ProjectBlobs(root)
         self._sources = SourceCache(self._blobs, settings.limits_parse_size)
         self._exclusions = Exclusions(settings.secrets_patterns)
-        self._commits = staged.recent_commits(root, MAX_COMMITS + 1)
+        self._commits = staged.recent_commits(root, MAX_COMMITS + 1, head)
         self._head = self._commits[-1][0] if self._commits else None
 
     def close(self) -> None:
@@ -85,7 +100,7 @@ class _Checker:
         }
         return differences({path: old[path] for path in contents.keys() & old.keys()}, new)
 
-    def analyze(self, changes: Sequence[Change], target: CheckTarget) -> list[Finding]:
+    def analyze(self, changes: Sequence[Change], target: CheckTarget | RangeTarget) -> list[Finding]:
         """Return the findings. The cache only saves time: if it cannot be used, the same work is done in memory."""
         cache_dir = layout.check_cache_dir(self._root)
         with ExitStack() as stack:
@@ -101,7 +116,9 @@ class _Checker:
                     discard(cache_dir / layout.INDEX)
         return self._analyze_with_cache(IN_MEMORY, changes, target)
 
-    def _analyze_with_cache(self, path: Path, changes: Sequence[Change], target: CheckTarget) -> list[Finding]:
+    def _analyze_with_cache(
+        self, path: Path, changes: Sequence[Change], target: CheckTarget | RangeTarget
+    ) -> list[Finding]:
         settings = self._settings
         secrets = (settings.secrets_patterns, git_crypt.filter_rules(self._root))
         cache = CommitCache(path, f"{__version__} {LAYOUT} {settings.limits_parse_size} {secrets}")
@@ -110,12 +127,16 @@ class _Checker:
                 self._index_head(cache)
             self._index_commits(cache)
             with cache.db.rolled_back():
-                findings = list(self._findings(cache, self._analyzable(changes), target))
+                found = list(self._findings(cache, self._analyzable(changes), target))
+                findings = [self._with_line_hash(it, cache) for it in found]
         findings = [it._replace(step=0, related_steps=()) for it in findings if it.kind not in settings.rules_off]
         return sorted(findings, key=lambda it: (-it.severity.rank, it.kind, it.path or "", it.line or 0))
 
-    def _findings(self, cache: CommitCache, changes: Sequence[Change], target: CheckTarget) -> Iterator[Finding]:
-        theirs = {} if target is CheckTarget.PATCH else staged.merge_head_blobs(self._root)
+    def _findings(
+        self, cache: CommitCache, changes: Sequence[Change], target: CheckTarget | RangeTarget
+    ) -> Iterator[Finding]:
+        is_commit = target in (CheckTarget.STAGED, CheckTarget.ON_DISK)
+        theirs = staged.merge_head_blobs(self._root) if is_commit else {}
         changes = pair_renames(changes, self._blobs)
         files = file_changes(changes, self._sources)
         lines = cache.search.line_count()
@@ -131,6 +152,12 @@ class _Checker:
                 yield finding
         if theirs:
             yield from function_lost.detect(whole, history)
+
+    def _with_line_hash(self, finding: Finding, cache: CommitCache) -> Finding:
+        if not finding.path or not (blob := cache.search.blob(finding.path)):
+            return finding
+        value = line_hash(self._sources.get(finding.path, blob).text, finding.line or 1)
+        return finding._replace(evidence={**finding.evidence, "line_hash": value})
 
     def _analyzable(self, changes: Sequence[Change]) -> list[Change]:
         """Leave out secrets. To the detectors, a private key is a file that does not exist."""

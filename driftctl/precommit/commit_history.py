@@ -12,7 +12,7 @@ from driftctl.drift.search_indexer import CurrentFiles
 from driftctl.model.changes import BodyVersion, DeletedBlob, FileChange, FunctionChange, LineDeltas, Removal, Version
 from driftctl.model.goal import FileWork
 from driftctl.model.source import Function, Source
-from driftctl.model.step_references import CheckTarget, CommitReferences
+from driftctl.model.step_references import CheckTarget, CommitReferences, RangeTarget
 from driftctl.model.steps import BASELINE, Change
 from driftctl.source.removed_functions import index_key, lookup_keys, similarity_to_removed
 from driftctl.source.source_cache import SourceCache
@@ -32,7 +32,7 @@ class CommitHistory(CurrentFiles):
         cache: CommitCache,
         sources: SourceCache,
         settings: Settings,
-        target: CheckTarget,
+        target: CheckTarget | RangeTarget,
     ) -> None:
         super().__init__(cache.search, sources)
         self.settings = settings

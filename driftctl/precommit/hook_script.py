@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import sys
 import zlib
 from pathlib import Path
@@ -10,6 +11,12 @@ BLOCKED = 86
 """The one exit status that stops a commit. Python exits with 1 when it crashes, so that cannot be it."""
 CHAINED = "driftctl-chained-pre-commit"
 """The hook that was there before. Some hooks run every `pre-commit.*` beside them, so it is not named like that."""
+
+_CHECK = f"PYTHONPATH= driftctl check --hook || test $? -ne {BLOCKED} || exit 1"
+_USER_SCRIPTS = "~/.local/bin"
+"""Where pipx and uv install programs. A git client that is not started from a shell often lacks it on its PATH."""
+SHARED_LINE = f"PATH=$PATH:{_USER_SCRIPTS} {_CHECK}"
+"""The line for a hook that is committed. It works under `sh -e`, and needs no quoting in YAML."""
 
 _HEADER = b"#!/bin/sh\n# Written by `driftctl hooks install`. Take it out with `driftctl hooks uninstall`.\n"
 _BODY = r"""
@@ -95,10 +102,13 @@ def python_path(content: bytes) -> Path | None:
     return None
 
 
-def shell_line() -> str:
-    """Return a line for another hook. It may be committed, so it looks on PATH first. It works under `sh -e`."""
-    path = f'PATH="$PATH":{shlex.quote(str(_scripts_dir()))}'
-    return f"{path} PYTHONPATH= driftctl check --hook || test $? -ne {BLOCKED} || exit 1"
+def local_line() -> str:
+    """Return the line for a hook that stays on this machine, and so may name driftctl's folder."""
+    return f'PATH="$PATH":{shlex.quote(str(_scripts_dir()))} {_CHECK}'
+
+
+def is_on_shared_path() -> bool:
+    return bool(shutil.which("driftctl") or shutil.which("driftctl", path=os.path.expanduser(_USER_SCRIPTS)))
 
 
 def _scripts_dir() -> Path:

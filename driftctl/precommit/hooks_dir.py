@@ -11,7 +11,9 @@ from driftctl.system import atomic_write, git
 from driftctl.system.errors import DriftError
 from driftctl.worktree.git.layout import read_or_empty
 
-_LEFTHOOK_FILES = [f"{dot}lefthook.{form}" for dot in ("", ".") for form in ("yml", "yaml", "toml", "json")]
+_LEFTHOOK_FILES = [
+    f"{start}lefthook.{form}" for start in ("", ".", ".config/") for form in ("yml", "yaml", "toml", "json", "jsonc")
+]
 
 
 class Owner(StrEnum):

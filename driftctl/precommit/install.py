@@ -7,26 +7,13 @@ from pathlib import Path
 from driftctl.config.files import load_config
 from driftctl.precommit import hook_script
 from driftctl.precommit.hooks_dir import HooksDir, Owner
+from driftctl.precommit.snippets import snippet_for
 from driftctl.storage.location import Location
 from driftctl.system import git
 from driftctl.system.errors import DriftError
 from driftctl.system.reporter import Reporter
 from driftctl.worktree.git import commits
 from driftctl.worktree.git.layout import read_or_empty
-
-_FRAMEWORK_FILE = ".pre-commit-config.yaml"
-_FRAMEWORK_ENTRY = """\
-- repo: local
-  hooks:
-    - id: driftctl
-      name: driftctl
-      entry: sh -c
-      args: ['{line}']
-      language: system
-      pass_filenames: false
-      always_run: true
-      verbose: true
-      stages: [pre-commit]"""
 
 
 @dataclass(frozen=True)
@@ -37,6 +24,8 @@ class Hook:
     owner: Owner | None = None
     lines: str | None = None
     """What to add to the file by hand."""
+    place: str = ""
+    """Where in the file they go, if not at its end."""
     chained: Path | None = None
     error: str | None = None
     """Why it checks nothing, though it is installed."""
@@ -63,6 +52,10 @@ def install(location: Location, reporter: Reporter) -> Hook:
         if hooks.would_be_committed():
             reporter.warn(f"{hooks.hook} names a path on this machine, and git does not ignore it. Do not commit it.")
     hook = replace(_status(hooks), changed=changed)
+    if hook.owner not in (None, Owner.GLOBAL) and not hook_script.is_on_shared_path():
+        reporter.warn(
+            "The hook will check nothing until `driftctl` is on the PATH or in ~/.local/bin, where pipx puts it."
+        )
     _warm_cache(location, reporter)
     return hook
 
@@ -83,13 +76,13 @@ def _status(hooks: HooksDir) -> Hook:
     if ours := hooks.our_hook():
         return Hook(ours, installed=True, chained=chained, error=_hook_error(ours))
     owner = hooks.owner()
-    file, lines = _lines_to_add(hooks, owner)
+    file, lines, place = snippet_for(hooks, owner)
     is_added = any(
         (b"driftctl check" in line or b"id: driftctl" in line) and not line.lstrip().startswith(b"#")
         for line in read_or_empty(file).splitlines()
     )
     # A hook that only has our line in it is the user's, like one that a tool owns.
-    return Hook(file, is_added, owner, lines if owner or is_added else None, chained)
+    return Hook(file, is_added, owner, lines if owner or is_added else None, place, chained)
 
 
 def _hook_error(hook: Path) -> str | None:
@@ -97,26 +90,6 @@ def _hook_error(hook: Path) -> str | None:
     if not os.access(hook, os.X_OK):
         return "it is not executable"
     return f"{python} is gone" if python and not python.exists() else None
-
-
-def _lines_to_add(hooks: HooksDir, owner: Owner | None) -> tuple[Path, str]:
-    line = hook_script.shell_line()
-    match owner:
-        case Owner.HUSKY:
-            return _husky_file(hooks), line
-        case Owner.LEFTHOOK:
-            return hooks.lefthook_file(), f"pre-commit:\n  commands:\n    driftctl:\n      run: |\n        {line}"
-        case Owner.FRAMEWORK:
-            return hooks.root / _FRAMEWORK_FILE, _FRAMEWORK_ENTRY.format(line=line.replace("'", "''"))
-    return hooks.hook, line
-
-
-def _husky_file(hooks: HooksDir) -> Path:
-    """Return the file to edit. husky 9 generates hooks in `.husky/_`, which run the user's in the folder above."""
-    if hooks.path.name == "_":
-        return hooks.path.parent / "pre-commit"
-    # husky 4 has no folder. It generates git's own hooks, and takes their commands from package.json.
-    return hooks.root / "package.json" if hooks.path.name == "hooks" else hooks.hook
 
 
 def _back_up_if_edited(hooks: HooksDir, reporter: Reporter) -> None:

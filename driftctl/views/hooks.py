@@ -23,6 +23,7 @@ def hook_document(hook: Hook) -> Document:
         "path": str(hook.file),
         "owner": hook.owner,
         "add": None if hook.installed else hook.lines,
+        "place": None if hook.installed else hook.place or None,
         "chained": hook.chained and str(hook.chained),
         "fault": hook.error,
         "changed": hook.changed,
@@ -38,7 +39,7 @@ def show_hook(terminal: Terminal, hook: Hook) -> None:
             terminal.line(f"The hook that was there runs first. It is kept as {hook.chained.name}.")
     elif hook.owner and hook.lines:
         terminal.line(f"Not installed. {_REASONS[hook.owner]}, so driftctl writes nothing there.")
-        terminal.line(f"Add this to {hook.file}{', under `repos:`' if hook.owner is Owner.FRAMEWORK else ''}:")
+        terminal.line(f"Add this to {hook.file}{hook.place and ', '}{hook.place}:")
         terminal.line()
         for line in hook.lines.splitlines():
             terminal.line(line)

@@ -20,8 +20,9 @@ _RULES = {
     Kind.FUNCTION_REWRITTEN: (Severity.WARNING, "A function that was removed is written again."),
     Kind.FILE_REVERTED: (Severity.WARNING, "A file goes back to an earlier version."),
     Kind.FILE_REWRITTEN: (Severity.WARNING, "A file that was deleted is written again."),
+    Kind.CODE_ELIDED: (Severity.WARNING, "Existing code is replaced by a placeholder comment or a stub."),
     Kind.CODE_REPEATED: (Severity.WARNING, "New code repeats code that is still there."),
-    Kind.TEST_WEAKENED: (Severity.WARNING, "A test is removed, skipped or loses its assertions."),
+    Kind.TEST_WEAKENED: (Severity.WARNING, "A test is removed, skipped or made less able to fail."),
     Kind.PIVOT: (Severity.WARNING, "One change replaces a large part of the project."),
     Kind.PLAN_TICKED_EMPTY: (Severity.WARNING, "An item in the plan is ticked, with no work to match it."),
     Kind.WORK_DELETED: (Severity.NOTE, "A file or a function is deleted."),
@@ -37,7 +38,12 @@ def sarif_log(findings: Sequence[Finding]) -> bytes:
         key = "\0".join((finding.kind, finding.path or "", finding.function or ""))
         seen[key] += 1
         fingerprint = hashlib.sha256(encode(f"{key}\0{seen[key]}")).hexdigest()[:32]
-        results.append(_result(finding, kinds.index(finding.kind), fingerprint))
+        # GitHub reads only the line's hash. Ours stands in where the file is gone, or two results would become one.
+        line_hash = finding.evidence.get("line_hash")
+        seen[place := f"{finding.kind}\0{finding.path}\0\0{line_hash}"] += 1
+        primary = line_hash if line_hash and seen[place] == 1 else f"{fingerprint[:16]}:1"
+        fingerprints = {"driftctl/v1": fingerprint, "primaryLocationLineHash": primary}
+        results.append(_result(finding, kinds.index(finding.kind), fingerprints))
     driver = {"name": "driftctl", "version": __version__, "rules": [_rule(kind) for kind in kinds]}
     log = {"$schema": _SCHEMA, "version": "2.1.0", "runs": [{"tool": {"driver": driver}, "results": results}]}
     return json.dumps(log, indent=2).encode() + b"\n"
@@ -55,7 +61,7 @@ def _rule(kind: Kind) -> Document:
     }
 
 
-def _result(finding: Finding, rule: int, fingerprint: str) -> Document:
+def _result(finding: Finding, rule: int, fingerprints: Document) -> Document:
     # GitHub refuses a log in which a result has no location, so a finding on the whole project points at its root.
     file = {"uri": quote(encode(finding.path or ".")), "uriBaseId": "%SRCROOT%"}
     location: Document = {"physicalLocation": {"artifactLocation": file, "region": {"startLine": finding.line or 1}}}
@@ -68,6 +74,6 @@ def _result(finding: Finding, rule: int, fingerprint: str) -> Document:
         "level": finding.severity,
         "message": {"text": printable(finding.message)},
         "locations": [location],
-        "partialFingerprints": {"driftctl/v1": fingerprint},
+        "partialFingerprints": fingerprints,
         "properties": {"confidence": "high" if finding.confident else "low", **command},
     }

@@ -3,6 +3,7 @@
 import shutil
 
 from tests.samples import MERGE, PARSE_RATE, WRAP
+from tests.sandbox import files_in
 
 CALLER = "from a import wrap_words\n"
 
@@ -70,3 +71,33 @@ def test_a_merge_is_not_blamed_for_what_it_brings_but_a_loss_in_it_counts(projec
     project.commit({"b.py": CALLER})
     project.git("merge", "--no-commit", "other")
     assert [it["kind"] for it in staged(project, {}, status=1)] == ["function-lost"]
+
+
+def test_a_range_is_its_net_change_whatever_is_checked_out(project):
+    project.commit({"a.py": WRAP + MERGE, "b.py": CALLER, "c.py": PARSE_RATE})
+    project.git("switch", "-c", "work")
+    project.commit({"a.py": MERGE, "c.py": "# ... existing code ...\n"})
+    project.commit({"c.py": PARSE_RATE})
+    project.git("switch", "main")
+    project.commit({"d.py": "D = 1\n"})
+    staged(project, {"b.py": "\n"})
+    before = files_in(project.root)
+
+    (found,) = project.json("check", "main...work", status=1)["findings"]
+
+    assert found["kind"] == "function-lost" and files_in(project.root) == before
+    assert b"-def wrap_words" in project.follow(found["command"]).stdout
+    done = project.ctl("check", "..work", status=1)
+    assert b"d.py was deleted" in done.stdout and b"Try ...work" in done.stderr
+    assert project.text("check", "work...work") == "No findings in the range.\n"
+
+
+def test_a_range_that_cannot_be_checked_is_explained(project):
+    for number in range(2):
+        project.commit({"a.py": f"A = {number}\n"})
+    project.git("clone", "--depth=1", f"file://{project.root}", "../shallow")
+
+    assert "main...HEAD" in project.error("check", "main", status=2)
+    assert "not both" in project.error("check", "a..b", "--patch", "-", status=2)
+    assert "There is no commit --all" in project.error("check", "HEAD..--all")
+    assert "fetch-depth" in project.error("check", "HEAD~...HEAD", cwd="../shallow")

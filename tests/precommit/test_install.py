@@ -2,12 +2,16 @@ import json
 import os
 import shutil
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 import yaml
 
 from driftctl.precommit import check
+from driftctl.precommit.hook_script import SHARED_LINE
+from driftctl.precommit.hooks_dir import HooksDir, Owner
+from driftctl.precommit.snippets import snippet_for
 from tests.sandbox import before_call, files_in
 
 CHECKOUT = Path(__file__).parents[2]
@@ -52,10 +56,16 @@ def failing_program(project, name, error):
     return project.base / "bin" / name
 
 
-def use_framework(project, repos):
+def install_for_user(project):
+    """Put driftctl where pipx does, and nowhere on the PATH."""
+    project.link("../home/.local/bin/driftctl", Path(sys.executable).with_name("driftctl"))
+    project.env["PATH"] = ":".join(it for it in project.env["PATH"].split(":") if not Path(it, "driftctl").exists())
+
+
+def use_framework(project, repos, *options):
     project.env["PATH"] = f"{Path(sys.executable).parent}:{project.env['PATH']}"
     project.commit({".pre-commit-config.yaml": json.dumps({"repos": repos})})
-    project.run(sys.executable, "-m", "pre_commit", "install")
+    project.run(sys.executable, "-m", "pre_commit", "install", *options)
 
 
 def published_hook():
@@ -217,22 +227,59 @@ def test_a_folder_that_is_not_ours_gets_a_line_to_add(shop, owner, setting, file
     assert (told["installed"], told["owner"], told["path"]) == (False, owner, os.path.normpath(shop.root / target))
     assert told["add"] in shop.text("hooks", "install")
     assert (files_in(shop.root), files_in(shop.home)) == before
+    assert (str(Path(sys.executable).parent) in told["add"]) == (owner == "global")
+    install_for_user(shop)
     script(shop, target, f"#!/bin/sh -e\n{told['add']}\n")
     assert shop.json("hooks", "status")["installed"]
     assert commit(shop) == ""
     assert "add_duty" in lose_function(shop, status=1)
 
 
-def test_lefthook_gets_a_command_to_add(shop):
-    script(shop, HOOK, '#!/bin/sh\ncall_lefthook run "pre-commit" "$@"\n')
-    before = files_in(shop.root)
+LEFTHOOK_FILES = [
+    ("lefthook.yml", "pre-push:\n  commands:\n    lint:\n      run: exit 0\n@"),
+    ("lefthook.yml", "pre-commit:\n    commands:\n@        lint:\n            run: exit 0\n"),
+    (".config/lefthook.yaml", "pre-commit:\n@  jobs:\n    - run: exit 0\n"),
+    ("lefthook.toml", '[pre-commit.commands.lint]\nrun = "exit 0"\n@'),
+    ("lefthook.json", '{"pre-commit": {"commands": {@}}}'),
+]
+"""Each with a mark where the user is told to add the snippet."""
 
-    added = yaml.safe_load(shop.json("hooks", "install")["add"])
 
-    assert files_in(shop.root) == before
-    shop.write({"rates.py": LEVEL})
-    shop.git("add", "-A")
-    assert b"add_duty" in shop.run("sh", "-c", added["pre-commit"]["commands"]["driftctl"]["run"], status=1).stdout
+@pytest.mark.parametrize(("name", "text"), LEFTHOOK_FILES)
+def test_the_snippet_for_lefthook_fits_into_its_file(tmp_path, name, text):
+    (file := tmp_path / name).parent.mkdir(exist_ok=True)
+    file.write_text(text.replace("@", ""))
+
+    snippet = snippet_for(HooksDir(tmp_path, tmp_path / "hooks"), Owner.LEFTHOOK)
+
+    settings = (tomllib.loads if file.suffix == ".toml" else yaml.safe_load)(text.replace("@", snippet.lines + "\n"))
+    assert settings["pre-commit"]["commands"]["driftctl"] == {"run": SHARED_LINE}
+    assert (snippet.file, bool(snippet.place)) == (file, not text.endswith("@"))
+    assert ("exit 0" in str(settings)) == ("exit 0" in text)
+
+
+@pytest.mark.parametrize(
+    ("tool", "name", "text"), [("husky", ".husky/pre-commit", "true\n@"), ("lefthook", *LEFTHOOK_FILES[1])]
+)
+def test_the_snippet_works_as_printed_with_the_real_tool(project, tool, name, text):
+    if not shutil.which(tool):
+        pytest.skip(f"{tool} is not on the PATH")
+    project.commit({"rates.py": RATES, "shop.py": SHOP, name: text.replace("@", "")})
+    install_for_user(project)
+    project.run(tool, *(["install"] if tool == "lefthook" else []))
+    printed = project.text("hooks", "install").partition(":\n\n")[2]
+    project.write({name: text.replace("@", printed)})
+    project.run(tool, *(["install"] if tool == "lefthook" else []))
+    project.git("add", "-A")
+    commit(project)
+    assert project.json("hooks", "status")["installed"]
+
+    assert "add_duty" in lose_function(project, status=1)
+    project.git("rm", "-f", "rates.py")
+    assert "add_duty" in commit(project, status=1)
+    project.write({"../home/.local/bin/driftctl": None})
+    assert b"will check nothing" in project.ctl("hooks", "install").stderr
+    assert "not found" in commit(project)
 
 
 def test_a_path_with_only_git_on_it(shop):
@@ -306,6 +353,34 @@ def test_under_the_framework(shop):
 
     assert "add_duty" in commit(shop, status=1)
     assert "Passed" in commit(shop, env={"DRIFTCTL_OFF": "1"})
+    run = (sys.executable, "-m", "pre_commit", "run", "--from-ref", "HEAD~", "--to-ref", "HEAD")
+    said = shop.run(*run, status=1).stdout.decode()
+    assert "add_duty" in said and "--no-verify" not in said
+
+
+def test_the_framework_checks_what_is_pushed(shop):
+    repos = published_hook()
+    repos[0]["hooks"][0]["stages"] = ["pre-push"]
+    use_framework(shop, repos, "--hook-type=pre-push")
+    shop.git("clone", "--bare", ".", "../remote")
+    lose_function(shop)
+
+    assert b"add_duty" in shop.git("push", "../remote", "main", status=1).stdout
+
+
+def test_the_documented_workflow_checks_a_pull_request(shop):
+    recipe = (CHECKOUT / "docs/pre-commit.md").read_text().partition("## GitHub Actions")[2].split("```")[1]
+    steps = yaml.safe_load(recipe.removeprefix("yaml"))["jobs"]["driftctl"]["steps"]
+    (command,) = [it["run"] for it in steps if it.get("id") == "check"]
+    shop.git("clone", ".", "../runner")
+    lose_function(shop, cwd="../runner")
+    install_for_user(shop)
+
+    env = {"GITHUB_BASE_REF": "main", "PATH": f"{shop.home}/.local/bin:{shop.env['PATH']}"}
+    shop.run("bash", "-ec", command, cwd="../runner", env=env, status=1)
+
+    log = json.loads(shop.read(f"../runner/{steps[-1]['with']['sarif_file']}"))
+    assert [it["ruleId"] for it in log["runs"][0]["results"]] == ["function-lost"]
 
 
 @pytest.mark.parametrize("error", CRASHES[:2])

@@ -59,6 +59,30 @@ def first_parents(folder: Path, revisions: str, limit: int) -> list[Commit]:
     return [Commit(name, float(time or 0), author, subject) for name, time, author, subject in rows][::-1]
 
 
+def ends_of_range(folder: Path, revisions: str) -> tuple[str, str]:
+    """Return the two commits that `git diff` compares for `A..B` or `A...B`."""
+    old, dots, new = revisions.partition("..." if "..." in revisions else "..")
+    base, tip = (_commit_named(folder, name or "HEAD") for name in (old, new))
+    if dots == "..":
+        return base, tip
+    if not (merge_base := git.output_or_none(folder, "merge-base", base, tip)):
+        raise DriftError(f"{old or 'HEAD'} and {new or 'HEAD'} have no commit in common.{_shallow_hint(folder)}")
+    return merge_base, tip
+
+
+def _commit_named(folder: Path, name: str) -> str:
+    is_name = not name.startswith(("-", "^"))
+    if not is_name or not (found := git.output_or_none(folder, "rev-parse", "--verify", f"{name}^{{commit}}")):
+        raise DriftError(f"There is no commit {name} in this repository.{_shallow_hint(folder)}")
+    return found
+
+
+def _shallow_hint(folder: Path) -> str:
+    if git.output_or_none(folder, "rev-parse", "--is-shallow-repository") != "true":
+        return ""
+    return " The clone is shallow: run `git fetch --unshallow`, or check out with `fetch-depth: 0`."
+
+
 def _parse_entry(mode: str, blob: str) -> Entry | None:
     """Return None for an absent file or a submodule. Old repositories have modes such as 100664."""
     bits = int(mode, 8)

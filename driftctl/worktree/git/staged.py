@@ -37,10 +37,10 @@ class ProjectBlobs:
         self._objects.close()
 
 
-def recent_commits(root: Path, count: int) -> list[tuple[str, list[Change]]]:
+def recent_commits(root: Path, count: int, head: str = "HEAD") -> list[tuple[str, list[Change]]]:
     """Return the latest first-parent commits with their changes, oldest first."""
     options = ("--first-parent", "-m", f"-{count}", "--format=%H", *RAW_DIFF)
-    commits = parse_raw_diff(git.output_or_none(root, "log", *options, "HEAD", "--"))
+    commits = parse_raw_diff(git.output_or_none(root, "log", *options, head, "--"))
     return [(commit, _file_changes(changes)) for commit, changes in reversed(commits.items())]
 
 
