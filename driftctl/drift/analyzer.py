@@ -20,8 +20,8 @@ from driftctl.drift.parse_worker import ParseWorker
 from driftctl.drift.search_indexer import WorkerResults, bulk_entry, flush_search_index, index_changes, index_in_bulk
 from driftctl.drift.step_history import IndexedHistory, record_deletions
 from driftctl.model.changes import ChangeOrigin, FileChange, StepChange
-from driftctl.model.findings import Finding, FindingState, function_dependency
-from driftctl.model.steps import Cause, Change, Skip, Step
+from driftctl.model.findings import LAYOUT_DEPENDENCY, Finding, FindingState, function_dependency
+from driftctl.model.steps import Cause, Change, Skip, Status, Step, entries_after
 from driftctl.project.project import Project
 from driftctl.source.keywords import describe_work
 from driftctl.source.line_diff import count_lines
@@ -194,6 +194,7 @@ class Analysis:
             for change in changes:
                 index.search.put(change.old_path, None, 0, set(), set())
                 index.functions.track(change.old_path, None)
+            index.search.tree.update(entries_after(changes))
             index.blame.add_work(step, [])
         index.search.clear_parsed()
         self._advance(len(all_changes))
@@ -248,6 +249,7 @@ class Analysis:
         keys = [*change.by_path, *(it.path for it in ignore_changes)]
         keys += (function_dependency(key) for it in functions for key in (it.identity, it.function.name))
         keys += (function_dependency(file.source.blob) for file in files if not file.before)
+        keys += (LAYOUT_DEPENDENCY for it in files if it.status is not Status.MODIFIED or not it.source.language)
         for finding in index.findings.affected_by(keys, since=step.number - MOVE_WINDOW):
             if finding.step < step.number and detectors.resolves(finding, change, history):
                 index.findings.resolve(finding)

@@ -6,6 +6,7 @@ from typing import Protocol
 from driftctl.config.settings import Settings
 from driftctl.model.changes import BodyVersion, DeletedBlob, FunctionChange, LineDeltas, Version
 from driftctl.model.goal import FileWork
+from driftctl.model.imports import FileTree
 from driftctl.model.source import Source
 from driftctl.model.step_references import StepReferences
 
@@ -18,6 +19,7 @@ class History(Protocol):
 
     settings: Settings
     references: StepReferences
+    tree: FileTree
 
     def source(self, path: str, blob: str) -> Source: ...
 

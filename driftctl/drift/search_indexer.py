@@ -4,6 +4,7 @@ import marshal
 from collections.abc import Iterator, Mapping, Sequence, Set
 
 from driftctl.drift.history import History
+from driftctl.model.imports import FileTree
 from driftctl.model.source import Source, is_first_party
 from driftctl.model.steps import Change, Entry
 from driftctl.source.keywords import name_term, search_terms
@@ -20,12 +21,36 @@ _MAX_STALE_FILES = 200
 """A search for a name has to read each file whose words are out of date in the index, so their number is limited."""
 
 
+class IndexedTree(FileTree):
+    def __init__(self, search: SearchIndex, sources: SourceCache) -> None:
+        self._search, self._sources = search, sources
+
+    def entry(self, path: str) -> Entry | None:
+        return self._search.tree.entry(path)
+
+    def read(self, path: str, entry: Entry) -> Source:
+        return self._sources.even_if_generated(path, entry)
+
+    def files_in(self, folder: str) -> Sequence[str]:
+        return self._search.tree.files_in(folder)
+
+    def files_below(self, folder: str, limit: int) -> Sequence[str]:
+        return self._search.tree.files_below(folder, limit)
+
+    def files_named(self, name: str) -> Sequence[str]:
+        return self._search.tree.files_named(name)
+
+    def files_with_word(self, word: str) -> Sequence[str]:
+        return [path for path, _ in self._search.candidate_files(_longest_name_term(word))]
+
+
 class CurrentFiles(History):
     """Implements the methods that query the files as they are now."""
 
     def __init__(self, search: SearchIndex, sources: SourceCache) -> None:
         self._search = search
         self._sources = sources
+        self.tree = IndexedTree(search, sources)
 
     def source(self, path: str, blob: str) -> Source:
         return self._sources.get(path, blob)
@@ -43,6 +68,7 @@ class CurrentFiles(History):
 
 def index_changes(search: SearchIndex, sources: SourceCache, changes: Sequence[Change]) -> None:
     entries = {change.old_path: None for change in changes} | {change.path: change.after for change in changes}
+    search.tree.update(entries)
     for path, entry in entries.items():
         old_blob = search.blob(path)
         old = sources.get(path, old_blob).fingerprint_counts.keys() if old_blob else set[int]()
@@ -57,6 +83,7 @@ def index_changes(search: SearchIndex, sources: SourceCache, changes: Sequence[C
 def index_in_bulk(search: SearchIndex, sources: SourceCache, changes: Sequence[Change], results: WorkerResults) -> None:
     """Add files that are not in the search index yet."""
     files = [(it.path, it.after) for it in changes if it.after]
+    search.tree.update(dict(files))
     packed = (results.get((path, entry.blob)) or bulk_entry(sources, path, entry) for path, entry in files)
     pairs = zip(files, map(marshal.loads, packed), strict=True)
     search.put_in_bulk((path, entry.blob, fields) for (path, entry), fields in pairs if fields)
@@ -90,7 +117,11 @@ def flush_search_index(search: SearchIndex, sources: SourceCache) -> None:
 
 def files_containing_name(search: SearchIndex, sources: SourceCache, name: str) -> Iterator[FileVersion]:
     """Yield the code files that now contain the name, sorted by path."""
-    word, raw = max(NAME.findall(name), key=len, default=""), encode(name)
-    for path, blob in search.candidate_files(name_term(word)):
+    raw = encode(name)
+    for path, blob in search.candidate_files(_longest_name_term(name)):
         if (source := sources.get(path, blob)).language and raw in source.raw:
             yield source
+
+
+def _longest_name_term(text: str) -> str:
+    return name_term(max(NAME.findall(text), key=len, default=""))

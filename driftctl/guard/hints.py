@@ -9,7 +9,7 @@ from driftctl.guard import messages
 from driftctl.guard.context import EventContext
 from driftctl.model.agent_events import ALLOW, Action, Verdict
 from driftctl.model.calls import RuleHit
-from driftctl.model.findings import Finding, FindingState, Kind, Severity
+from driftctl.model.findings import BROKEN_CODE_KINDS, Finding, FindingState, Kind, Severity
 from driftctl.model.goal import Goal, Node
 from driftctl.model.runs import RunRow
 from driftctl.storage.guard_state import Mode
@@ -17,7 +17,7 @@ from driftctl.system.paths import command_line
 from driftctl.text.decoding import printable
 
 _REPORTED_AT_ONCE = (Kind.CODE_ELIDED, Kind.CODE_REPEATED, Kind.FUNCTION_REWRITTEN, Kind.FILE_REWRITTEN)
-_REPORTED_AT_STOP = (Kind.FUNCTION_LOST, Kind.FILE_REVERTED, Kind.FUNCTION_REVERTED, Kind.TEST_WEAKENED)
+_REPORTED_AT_STOP = (*BROKEN_CODE_KINDS, Kind.FILE_REVERTED, Kind.FUNCTION_REVERTED, Kind.TEST_WEAKENED)
 """These are normal midway through a refactoring."""
 _MAX_LISTED = 3
 

@@ -16,6 +16,7 @@ class Kind(StrEnum):
     FUNCTION_REVERTED = "function-reverted"
     FUNCTION_LOST = "function-lost"
     CODE_ELIDED = "code-elided"
+    IMPORT_BROKEN = "import-broken"
     CODE_REPEATED = "code-repeated"
     TEST_WEAKENED = "test-weakened"
     PIVOT = "pivot"
@@ -42,6 +43,7 @@ class Kind(StrEnum):
         return self in _GUARD_KINDS
 
 
+BROKEN_CODE_KINDS = (Kind.FUNCTION_LOST, Kind.IMPORT_BROKEN)
 REPETITION_KINDS = (Kind.LOOP, Kind.NEAR_REPEAT, Kind.CYCLE)
 LOOP_KINDS = (*REPETITION_KINDS, Kind.THINKING_LOOP)
 _GUARD_KINDS = frozenset(
@@ -94,6 +96,10 @@ class Finding(NamedTuple):
     def id(self) -> str:
         parts = (self.kind, str(self.step), self.path or "", self.function or "", self.mark)
         return hashlib.sha256(encode("\0".join(parts))).hexdigest()[:10]
+
+
+LAYOUT_DEPENDENCY = "//layout"
+"""A stand-in for a path. It changes when any file is added, moved or deleted, or one that is not code is edited."""
 
 
 def function_dependency(key: str) -> str:

@@ -10,11 +10,10 @@ from driftctl import __version__
 from driftctl.config.exclusions import Exclusions, is_secret_unless_tracked
 from driftctl.config.settings import Settings
 from driftctl.drift import detectors
-from driftctl.drift.detectors import function_lost
 from driftctl.drift.search_indexer import flush_search_index, index_changes
 from driftctl.model.changes import ChangeOrigin, FileChange, StepChange
-from driftctl.model.findings import Finding, Kind
 from driftctl.model.step_references import CheckTarget, RangeTarget
+from driftctl.model.findings import BROKEN_CODE_KINDS, Finding
 from driftctl.model.steps import REGULAR, Cause, Change, Entry, Step, differences
 from driftctl.precommit.commit_history import CommitHistory
 from driftctl.precommit.line_hash import line_hash
@@ -148,10 +147,10 @@ class _Checker:
         own_files = [replace(it, origin=ChangeOrigin.GIT) if it.path in theirs else it for it in files]
         own = replace(whole, files=own_files) if theirs else whole
         for finding in detectors.detect(own, history):
-            if not (theirs and finding.kind is Kind.FUNCTION_LOST) and not detectors.resolves(finding, own, history):
+            if not (theirs and finding.kind in BROKEN_CODE_KINDS) and not detectors.resolves(finding, own, history):
                 yield finding
         if theirs:
-            yield from function_lost.detect(whole, history)
+            yield from detectors.detect_broken_code(whole, history)
 
     def _with_line_hash(self, finding: Finding, cache: CommitCache) -> Finding:
         if not finding.path or not (blob := cache.search.blob(finding.path)):

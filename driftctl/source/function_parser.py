@@ -62,6 +62,10 @@ def _parser_and_query(language: Language) -> tuple[tree_sitter.Parser, tree_sitt
     return tree_sitter.Parser(grammar), tree_sitter.Query(grammar, query)
 
 
+def parse_tree(raw: bytes, language: Language) -> Node:
+    return _parser_and_query(language)[0].parse(raw).root_node
+
+
 def parse_outline(path: str, raw: bytes, language: Language, reparser: IncrementalParser | None = None) -> Outline:
     tree = reparser.parse(_parser_and_query(language)[0], path, raw) if reparser else None
     root, definitions = find_definitions(raw, language, tree)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from driftctl.model.source import Code, FileKind, Outline
 from driftctl.model.steps import LINK, Entry
-from driftctl.source.file_kind import kind_by_content, kind_by_name
+from driftctl.source.file_kind import is_minified, kind_by_content, kind_by_name
 from driftctl.source.languages import Language, language_of
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import decode
@@ -113,6 +113,14 @@ class SourceCache:
         if entry.mode == LINK:
             return FileVersion(path, entry.blob, b"", FileKind.FOREIGN)
         return self.get(path, entry.blob)
+
+    def even_if_generated(self, path: str, entry: Entry) -> FileVersion:
+        """Return a version in which generated code is parsed too, because other files may import from it."""
+        version = self.of(path, entry)
+        if version.kind is not FileKind.GENERATED or self._blobs.size(entry.blob) > self._parse_limit:
+            return version
+        raw = self._blobs.read(entry.blob)
+        return FileVersion(path, entry.blob, raw, None if is_minified(path, raw, has_grammar=True) else FileKind.CODE)
 
     def serialize_parsed(self, path: str, entry: Entry) -> bytes:
         """Serialize a version's expensive properties for another process. Return nothing if it is unreadable."""

@@ -16,6 +16,7 @@ from driftctl.views.json import Document
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _RULES = {
     Kind.FUNCTION_LOST: (Severity.ERROR, "A removed or renamed function is still called or imported."),
+    Kind.IMPORT_BROKEN: (Severity.ERROR, "A removed or renamed module, class or other name is still imported or used."),
     Kind.FUNCTION_REVERTED: (Severity.WARNING, "A function goes back to an earlier version."),
     Kind.FUNCTION_REWRITTEN: (Severity.WARNING, "A function that was removed is written again."),
     Kind.FILE_REVERTED: (Severity.WARNING, "A file goes back to an earlier version."),

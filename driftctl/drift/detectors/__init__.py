@@ -12,11 +12,13 @@ from driftctl.drift.detectors import (
     function_lost,
     function_reverted,
     function_rewritten,
+    import_broken,
     pivot,
     plan_ticked_empty,
     test_weakened,
     work_deleted,
 )
+from driftctl.drift.heuristics.broken_references import broken_by
 from driftctl.drift.history import History
 from driftctl.model.changes import StepChange
 from driftctl.model.findings import Finding, Kind
@@ -30,7 +32,6 @@ _CODE_DETECTORS = (
     code_repeated.detect,
 )
 _STEP_DETECTORS = (
-    function_lost.detect,
     test_weakened.detect,
     pivot.detect,
     plan_ticked_empty.detect,
@@ -45,6 +46,7 @@ _RESOLVERS: Mapping[Kind, Callable[[Finding, StepChange, History], bool]] = {
     Kind.CODE_REPEATED: code_repeated.resolves,
     Kind.FUNCTION_REVERTED: function_reverted.resolves,
     Kind.FUNCTION_LOST: function_lost.resolves,
+    Kind.IMPORT_BROKEN: import_broken.resolves,
     Kind.TEST_WEAKENED: test_weakened.resolves,
     Kind.PIVOT: pivot.resolves,
     Kind.CHANGED_BETWEEN_SESSIONS: changed_between_sessions.resolves,
@@ -60,8 +62,16 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
     rest = replace(change, files=[file for file in change.files if file.path not in reported])
     for detector in _CODE_DETECTORS:
         yield from detector(rest, history)
+    yield from detect_broken_code(change, history)
     for detector in _STEP_DETECTORS:
         yield from detector(change, history)
+
+
+def detect_broken_code(change: StepChange, history: History) -> Iterator[Finding]:
+    """Each broken reference is reported once: as a lost function if it named one, and else as a broken import."""
+    to_functions, others = function_lost.partition(broken_by(change, history), change)
+    yield from function_lost.detect(change, history, to_functions)
+    yield from import_broken.detect(change, history, others)
 
 
 def resolves(finding: Finding, change: StepChange, history: History) -> bool:

@@ -1,15 +1,13 @@
-"""Resolves imports far enough to tell whether one leads to a removed function, or may find its name elsewhere."""
+"""Guesses from an import's tokens whether it leads to a removed function, where `source/modules` cannot tell."""
 
-import posixpath
 import re
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from driftctl.drift.heuristics.removed_function import RemovedFunction, stem_of
+from driftctl.drift.heuristics.removed_function import RemovedFunction
 from driftctl.drift.history import History
 from driftctl.model.source import Source
-from driftctl.system.paths import basename, folder_of
 
 Statement = Sequence[str]
 
@@ -24,11 +22,7 @@ _DYNAMIC_MODULE = re.compile(
 _NAMESPACE_IMPORT = re.compile(
     r'^\s*(?:using (?:static|namespace)\b|(?:import )?\. "[\w./-]+"\s*$|import [\w.]+\._\s*$)', re.MULTILINE
 )
-_SCRIPT_SUFFIXES = ("ts", "tsx", "js", "jsx", "mjs", "cjs", "mts", "cts")
-_PYTHON_ENDINGS = ("/__init__.py", ".py", ".pyx", ".pyi")
-_SCRIPT_ENDINGS = ("", *(f"{index}.{suffix}" for index in ("", "/index") for suffix in _SCRIPT_SUFFIXES))
 RUST_ROOTS = ("crate", "super", "self")
-_MAX_HOPS = 4
 
 
 def import_statements(source: Source) -> list[tuple[range, Statement]]:
@@ -54,7 +48,7 @@ def imports_name(statement: Statement, name: str) -> bool:
     return any(token == name and "as" not in statement[n + 1 : n + 2] for n, token in enumerate(statement))
 
 
-class ImportResolver:
+class ImportMatcher:
     """Answers questions about import statements with respect to one removed function."""
 
     def __init__(self, removed: RemovedFunction, history: History) -> None:
@@ -69,8 +63,6 @@ class ImportResolver:
             first = statement[1] if len(statement) > 1 else ""
             return first.startswith(".") or (first not in sys.stdlib_module_names and bool(self._sys_paths(first)))
         if quoted := _string_literals(statement):
-            if removed.family == "go":
-                return any(map(self._is_go_package, quoted))
             module = quoted[-1].replace(".", "/") if removed.family == "lua" else quoted[-1]
             return quoted[-1].startswith((".", "@/", "~/", "#")) or f"/{'/'.join(parts)}".endswith(f"/{module}")
         if removed.family == "rust":
@@ -87,93 +79,27 @@ class ImportResolver:
             return True
         return any(self.is_internal(it) == internal for it in _wildcards(source, line))
 
-    def may_resolve_by_wildcard(self, source: Source) -> bool:
-        return any(self.may_resolve_elsewhere(source, it) for it in _wildcards(source))
-
     def is_dynamic_module(self, source: Source) -> bool:
         """Whether a module may have names that are not defined in the project."""
         return bool(_DYNAMIC_MODULE.search(source.text)) or self.has_wildcard(source, internal=False)
 
-    def refers_to_module(self, source: Source, statement: Statement) -> bool:
-        """Whether the name means a module here, like `parse` in `from a.parse import x` or `import parse from "a"`."""
+    def refers_to_module(self, statement: Statement) -> bool:
+        """Whether the name means a module here, like `parse` in `use a::parse::x`."""
         name, package = self._removed.name, self._removed.package
-        if self._removed.family == "python":
-            imported = statement[statement.index("import") :] if _is_from_import(statement) else ()
-            submodules = (f"{it}/{name}" for it in self._module_paths(source, statement))
-            return name not in imported or package == name or any(map(self._module_at, submodules))
-        if self._removed.family == "script" and "{" not in statement[: statement.index(name)]:
-            paths = self._module_paths(source, statement)
-            exists = bool(self._history.current_source(self._removed.path)) or any(map(self._module_at, paths))
-            suffixes = {it.rpartition(".")[2] for it in _string_literals(statement) if "." in basename(it)}
-            names_own_file = package == name and suffixes <= {*_SCRIPT_SUFFIXES} and self._names_own_module(statement)
-            return exists or not names_own_file
         after = statement[statement.index(name) + 1 :][:1]
         return list(after) in (["::"], ["."]) or statement[0] in ("package", "mod") or package == name
-
-    def may_resolve_elsewhere(self, source: Source, statement: Statement, hops: int = _MAX_HOPS) -> bool:
-        """Whether the imported module may get the name from code that is not parsed, such as a library."""
-        removed = self._removed
-        if removed.family not in ("python", "script"):
-            return False
-        paths = self._module_paths(source, statement)
-        module = next(filter(None, map(self._module_at, paths)), None)
-        if not module:  # It was deleted with the function, is behind a path alias, or is built from something else.
-            is_alias = not paths and removed.family == "script"
-            return not is_alias and not self._names_own_module(statement)
-        if not module.language or self.is_dynamic_module(module):
-            return True
-        named = [tokens for _, tokens in import_statements(module) if imports_name(tokens, removed.name)]
-        return any(
-            not self.is_internal(it) or (hops > 0 and self.may_resolve_elsewhere(module, it, hops - 1))
-            for it in (*named, *_wildcards(module))
-        )
 
     def imports_module_as(self, statement: Statement, receiver: str) -> bool:
         """Whether the statement imports the function's module under the name `receiver`."""
         package = self._removed.package
-        if self._removed.family == "go":
-            return any(
-                receiver == (before if before.isidentifier() and before != "import" else package)
-                for before, token in pairwise(statement)
-                if self._is_go_package(token.strip('"')) and token[0] == '"'
-            )
         named = re.findall(r"[\w-]+", " ".join(statement))
         is_renamed = receiver == package or "as" in named or "require" in named
         return receiver in statement and package in named and is_renamed
-
-    def _names_own_module(self, statement: Statement) -> bool:
-        written = [stem_of(it) for it in _string_literals(statement)] or statement
-        return self._removed.package in written or stem_of(self._removed.path) in written
 
     def _sys_paths(self, top: str) -> list[str]:
         """Return the folders from which Python would find the function's module, given its top-level package."""
         folders = (self._parts[:depth] for depth, part in enumerate(self._parts) if part == top)
         return ["/".join(it) for it in folders if not self._history.current_source("/".join([*it, "__init__.py"]))]
-
-    def _module_paths(self, source: Source, statement: Statement) -> list[str]:
-        """Return the paths, without a suffix, at which the imported module may be."""
-        if self._removed.family == "script":
-            written = [it for it in _string_literals(statement)[-1:] if it.startswith(".")]
-            paths = [posixpath.normpath(posixpath.join(folder_of(source.path), it)) for it in written]
-            return [re.sub(r"\.[cm]?jsx?$", "", it) for it in paths]
-        if not _is_from_import(statement):
-            return []
-        dotted = "".join(statement[1 : statement.index("import")])
-        names = dotted.lstrip(".").split(".")
-        up = [".."] * (len(dotted) - len(dotted.lstrip(".")) - 1)
-        roots = [posixpath.join(folder_of(source.path), *up)] if dotted.startswith(".") else self._sys_paths(names[0])
-        return [posixpath.normpath(posixpath.join(root, *names)) for root in roots]
-
-    def _module_at(self, path: str) -> Source | None:
-        endings = _PYTHON_ENDINGS if self._removed.family == "python" else _SCRIPT_ENDINGS
-        return next(filter(None, (self._history.current_source(posixpath.normpath(path + it)) for it in endings)), None)
-
-    def _is_go_package(self, path: str) -> bool:
-        folder = folder_of(self._removed.path)
-        for root, text in self._manifests("go.mod"):
-            if module := re.search(r'^module\s+"?([^\s"]+)', text, re.MULTILINE):
-                return path == posixpath.normpath(f"{module[1]}/{folder[len(root) :]}")
-        return path.endswith(f"/{folder or self._removed.package}")
 
     def _crate_name(self) -> str | None:
         names = (re.search(r'^name\s*=\s*"(.*?)"', text, re.MULTILINE) for _, text in self._manifests("Cargo.toml"))
@@ -184,10 +110,6 @@ class ImportResolver:
         for depth in reversed(range(len(self._parts))):
             if manifest := self._history.current_source("/".join([*self._parts[:depth], name])):
                 yield "/".join(self._parts[:depth]), manifest.text
-
-
-def _is_from_import(statement: Statement) -> bool:
-    return statement[0] == "from" and "import" in statement
 
 
 def _string_literals(statement: Statement) -> list[str]:

@@ -1,8 +1,11 @@
-"""Describes a removed or renamed function, using the file as it was before the step."""
+"""Describes a removed or renamed function, using the file as it was before the step, and the uses that remain."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+from driftctl.model.imports import BrokenReference
 from driftctl.model.source import Function, Source
 from driftctl.system.paths import basename, folder_of
 
@@ -11,6 +14,7 @@ _FAMILIES = {"javascript": "script", "typescript": "script", "tsx": "script", "c
 )
 _PACKAGE_FILES = ("__init__", "index", "mod", "lib", "init")
 _PACKAGE_DECLARATION = re.compile(r"^[ \t]*package[ \t]+([\w.]+)", re.MULTILINE)
+_FIXTURE = re.compile(r'@ (?:pytest\w* \. )?fixture\b(?: \((?:(?! def ).)*?\bname = "(\w+)")?')
 _RUST_BLOCK = re.compile(r"\s*(?:pub\S* )?(?:unsafe )?(?:impl|trait|mod)\b")
 
 
@@ -29,6 +33,7 @@ class RemovedFunction:
     """Whether only its own file could call it."""
     stand_in: bool = False
     """Whether it replaced, wrapped or overrode an external function, which its callers may now reach instead."""
+    is_fixture: bool = False
 
     @classmethod
     def from_function(cls, function: Function, source: Source, path: str) -> "RemovedFunction":
@@ -36,12 +41,35 @@ class RemovedFunction:
         declared = declared_package(source) if family in ("go", "jvm") else ""
         package = declared or (basename(folder_of(path)) if is_package_file(path) else stem_of(path))
         private, stand_in = is_private(function, family), _is_stand_in(function, source)
-        return cls(function.name, function.container, path, family, function.nested, package, private, stand_in)
+        removed = cls(function.name, function.container, path, family, function.nested, package, private, stand_in)
+        if family != "python" or function.nested or not (fixture := _FIXTURE.search(" ".join(function.header))):
+            return removed
+        return replace(removed, name=fixture[1] or function.name, is_fixture=True)
 
     @property
     def owner(self) -> str:
         """The name of the class that the function belonged to, or "" if it was not a method."""
         return "" if self.nested else self.container.rpartition(".")[2]
+
+
+class Use(NamedTuple):
+    path: str
+    line: int
+    """Counted from 1."""
+    verb: str
+    certain: bool
+
+    @classmethod
+    def of(cls, broken: BrokenReference) -> "Use":
+        return cls(broken.path, broken.reference.line, broken.reference.verb, broken.certain)
+
+
+def describe_uses(uses: Sequence[Use], what: str = "it") -> str:
+    first = min(uses, key=lambda it: (it.path, it.line))
+    others = len({use.path for use in uses}) - 1
+    text = f"{first.path}:{first.line} " + (f"still {first.verb}s" if first.certain else f"may still {first.verb}")
+    more = f", and so {'does 1 more file' if others == 1 else f'do {others} more files'}" if others else ""
+    return f"{text} {what}{more}"
 
 
 def family_of(language: str | None) -> str:

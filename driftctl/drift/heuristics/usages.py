@@ -1,17 +1,20 @@
-"""Finds the calls and imports of a removed function that remain, unless something else supplies its name."""
+"""Finds the calls and imports of a removed function that remain, unless something else supplies its name.
+
+This goes by names. It covers what `source/modules` cannot resolve: methods, nested functions, global scripts, and
+the languages other than Python, JavaScript, TypeScript and Go.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
 
-from driftctl.drift.heuristics.imports import RUST_ROOTS, ImportResolver, import_statements, imports_name
+from driftctl.drift.heuristics.imports import RUST_ROOTS, ImportMatcher, import_statements, imports_name
 from driftctl.drift.heuristics.inheritance import is_dynamic_class, may_inherit
 from driftctl.drift.heuristics.mentions import Mention, Role, find_mentions
 from driftctl.drift.heuristics.removed_function import (
     RemovedFunction,
-    declared_package,
+    Use,
     family_of,
     is_package_file,
     is_private,
@@ -22,27 +25,21 @@ from driftctl.system.paths import basename, folder_of
 from driftctl.text.builtins import is_builtin, is_builtin_method, is_inherited
 from driftctl.text.path_kinds import is_test
 
+_RESOLVED_FAMILIES = ("python", "script", "go")
 _GLOBAL_NAMESPACE = ("c", "php", "ruby", "bash", "lua", "jvm", "swift")
 """The language families in which another file can call a top-level function without importing its name."""
 _IMPLICIT_SELF = ("jvm", "csharp", "c", "swift", "ruby")
 _SELF = ("self", "this", "cls", "Self", "$this", "static")
 _EXPORTS = ("exports", "window", "global", "globalThis", "_G")
-_OPTIONAL_IMPORT = re.compile(r"except\b.*(?:Import|ModuleNotFound)Error")
+_SETS_PATH = re.compile(r"(?<![\w#])PATH\+?=")
 _EXPECTS_FAILURE = re.compile(r"[rR]aises\(\(?(?:Attribute|Import|Name)Error")
 _EXISTENCE_CHECK = r"(?:typeof|hasattr\(.*,|function_exists|respond_to\?|defined\?|command -v|declare -[fF])\W+"
 
 
-class Use(NamedTuple):
-    path: str
-    line: int
-    """Counted from 1."""
-    imported: bool
-    certain: bool
-
-
 def find_remaining_uses(removed: RemovedFunction, history: History) -> list[Use]:
     """Return the uses of the function that remain in the project, or none if something else supplies its name."""
-    if not removed.owner and is_builtin(removed.name, removed.family):
+    is_resolved = removed.family in ("python", "go") and not removed.container
+    if is_resolved or (not removed.owner and is_builtin(removed.name, removed.family)):
         return []
     finder = _UseFinder(removed, history)
     named = filter(None, [finder.own_file]) if removed.nested else history.files_containing_name(removed.name)
@@ -66,7 +63,7 @@ class _UseFinder:
         self._removed = removed
         self._history = history
         self.own_file = history.current_source(removed.path)
-        self._imports = ImportResolver(removed, history)
+        self._imports = ImportMatcher(removed, history)
 
     @cached_property
     def _may_be_supplied(self) -> bool:
@@ -95,8 +92,6 @@ class _UseFinder:
         removed = self._removed
         if removed.owner or namesake.path == removed.path:
             return True
-        if removed.family == "go":
-            return folder_of(namesake.path) == folder_of(removed.path) or not self.own_file
         return removed.family != "c" or not is_private(namesake, "c")
 
     def supplies_name(self, source: Source, mention: Mention) -> bool:
@@ -125,18 +120,19 @@ class _UseFinder:
         for mention, certain in self._classify_mentions(source, mentions):
             is_expected = _EXPECTS_FAILURE.search("".join(source.lines[max(0, mention.line - 2) : mention.line + 1]))
             certain = certain and not (self._may_be_supplied or is_guarded or is_expected)
-            yield Use(source.path, mention.line + 1, mention.role is Role.IMPORTS, certain)
+            yield Use(source.path, mention.line + 1, "import" if mention.role is Role.IMPORTS else "call", certain)
 
     def _classify_mentions(self, source: Source, mentions: Sequence[Mention]) -> Iterator[tuple[Mention, bool]]:
         """Yield each import or call that may mean the function, with whether it surely does."""
-        removed, owner, resolver = self._removed, self._removed.owner, self._imports
+        removed, owner, matcher = self._removed, self._removed.owner, self._imports
         imports = [it for it in mentions if it.role is Role.IMPORTS]
-        internal = [it for it in imports if resolver.is_internal(it.statement)]
-        internal = [it for it in internal if not resolver.refers_to_module(source, it.statement)]
+        internal = [
+            it for it in imports if removed.family not in _RESOLVED_FAMILIES and matcher.is_internal(it.statement)
+        ]
+        internal = [it for it in internal if not matcher.refers_to_module(it.statement)]
         for mention in internal if not owner or removed.family in ("jvm", "rust") else ():
-            optional = _OPTIONAL_IMPORT.search("\n".join(source.lines[mention.line : mention.line + 8]))
             inherited = owner and removed.family == "jvm" and may_inherit(owner, self.own_file, self._history)
-            yield mention, not (optional or inherited or resolver.may_resolve_elsewhere(source, mention.statement))
+            yield mention, not inherited
         bindings = [it for it in mentions if it.role is Role.BINDS and not it.receiver and source.language != "java"]
         for call in (it for it in mentions if it.role is Role.CALLS):
             if call.receiver:
@@ -158,11 +154,10 @@ class _UseFinder:
             return is_own and (removed.private or not self._may_be_member_call(source, call))
         if is_imported:
             return False  # The import itself is reported as the certain use.
+        if removed.family == "bash" and _SETS_PATH.search(source.text):
+            return False  # The function may have given way to a program of the same name.
         if source.path != removed.path:
             is_same_folder = folder_of(source.path) == folder_of(removed.path)
-            if removed.family == "go":
-                is_same_package = is_same_folder and declared_package(source) == removed.package
-                return not has_external_wildcard if is_same_package else None
             is_global = removed.family in _GLOBAL_NAMESPACE or (removed.family == "script" and not source.imports)
             if not is_global and not self._imports.has_wildcard(source, internal=True, line=call.line):
                 return None
@@ -173,11 +168,15 @@ class _UseFinder:
                 return False  # A framework or another script may define the same name.
         if removed.family in _IMPLICIT_SELF and not removed.nested and self._may_be_member_call(source, call):
             return False
-        return not has_external_wildcard and not self._imports.may_resolve_by_wildcard(source)
+        return not has_external_wildcard
 
     def _module_call(self, source: Source, call: Mention) -> bool | None:
         removed, receiver = self._removed, call.receiver or ""
-        if removed.nested or (removed.family == "rust" and call.path[-1] != "::"):
+        if (
+            removed.nested
+            or removed.family in _RESOLVED_FAMILIES
+            or (removed.family == "rust" and call.path[-1] != "::")
+        ):
             return None
         if removed.family == "rust" and call.path[0] in RUST_ROOTS:
             return receiver in (*RUST_ROOTS, removed.package)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Set
 from functools import cached_property
 
 from driftctl.storage.database import Database
+from driftctl.storage.index import tree
 from driftctl.system.paths import encode
 
 # Fingerprints are queried at every step and an edit changes few of them, so each has a row. Words are numerous and
@@ -19,8 +20,9 @@ CREATE TABLE prints (print INTEGER, file INTEGER, PRIMARY KEY (print, file)) WIT
 CREATE VIRTUAL TABLE terms USING fts5(body, content='', detail=none, columnsize=0, tokenize="ascii tokenchars '_'");
 CREATE VIRTUAL TABLE bulk_prints USING fts5(body, content='', detail=none, columnsize=0, tokenize=ascii);
 CREATE VIRTUAL TABLE term_counts USING fts5vocab(terms, row);
-CREATE TABLE parsed (path PATH_BLOB, blob TEXT, result BLOB, PRIMARY KEY (path, blob))
+CREATE TABLE parsed (path PATH_BLOB, blob TEXT, result BLOB, PRIMARY KEY (path, blob));
 """
+SCHEMA += tree.SCHEMA
 
 
 def fingerprint_term(fingerprint: int) -> str:
@@ -32,6 +34,7 @@ class SearchIndex:
 
     def __init__(self, db: Database) -> None:
         self._db = db
+        self.tree = tree.TreeTable(db)
 
     def put(self, path: str, blob: str | None, lines: int, old: Set[int], new: Set[int]) -> None:
         """Update a file. `old` and `new` are its fingerprints before and after the change."""

@@ -119,10 +119,6 @@ BROKEN = {
     "ts: a re-export": {"a.ts": TS_, "index.ts": 'export { tidy } from "./a";\n'},
     "ts: a long re-export": {"a.ts": TS_, "index.ts": 'export {\n  n,\n  tidy,\n} from "./a";\n'},
     "ts: type arguments": {"a.ts": TS_ + 'const y = tidy<string>("");\n'},
-    "ts: a deleted default": {
-        "tidy.ts": "«export default function tidy() {}\n»",
-        "b.ts": 'import tidy from "./tidy";\n',
-    },
     "go: an alias": {
         "a/a.go": GO_.replace("tidy", "Tidy"),
         "m.go": 'package m\nimport z "x.io/a"\nvar x = z.Tidy(1)\n',
@@ -352,7 +348,9 @@ def test_code_that_may_still_work_is_not_an_error(project, name):
     assert "error" not in severities(project, MAY_WORK[name])
 
 
-@pytest.mark.parametrize("fix", [{"b.py": "x = 1\n"}, {"b.py": None}, {"c.py": PY}, None])
+@pytest.mark.parametrize(
+    "fix", [{"b.py": "x = 1\n"}, {"b.py": None}, {"c.py": PY, "b.py": "from c import tidy\n"}, None]
+)
 def test_the_finding_resolves_when_the_function_is_back_or_nothing_calls_it(project, fix):
     project.step({"a.py": PY + KEEP, "b.py": "from a import tidy\n"})
     (found,) = project.step(GONE)["findings"]

@@ -1,0 +1,58 @@
+"""Asks the import resolver what a step broke, and later whether that is still so."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from driftctl.drift.history import History
+from driftctl.model.changes import FileChange, StepChange
+from driftctl.model.findings import LAYOUT_DEPENDENCY, Finding
+from driftctl.model.imports import RESOLVED_LANGUAGES, BrokenReference
+from driftctl.model.source import FileKind
+from driftctl.model.steps import LINK, REGULAR, Entry
+
+
+def broken_by(change: StepChange, history: History) -> list[BrokenReference]:
+    """Return the references that an author's changes broke."""
+    changed = {it.old_path: it.path if it.after else None for it in change.files if _may_take_away(it)}
+    if not any(path in change.authored_by_path for path in changed):
+        return []
+    from driftctl.source.modules.broken import find_broken_references  # Most steps take nothing away.
+    from driftctl.source.modules.files import ChangedTree
+
+    entries: dict[str, Entry | None] = {it.path: None for it in change.files}
+    for old in (it.before for it in change.files if it.before):
+        entries[old.path] = Entry(old.blob, LINK if old.kind is FileKind.FOREIGN else REGULAR)
+    broken = find_broken_references(ChangedTree(history.tree, entries), history.tree, changed)
+    return [it for it in broken if it.cause in change.authored_by_path]
+
+
+def evidence_of(broken: Sequence[BrokenReference]) -> dict[str, Any]:
+    return {"references": sorted({(it.reference.module, it.reference.name) for it in broken})}
+
+
+def watched_paths(broken: Sequence[BrokenReference]) -> tuple[str, ...]:
+    paths = {path for it in broken for path in (it.path, it.origin, it.cause, *it.searched)}
+    return (*sorted(paths), LAYOUT_DEPENDENCY) if paths else ()
+
+
+def is_still_broken(finding: Finding, history: History) -> bool:
+    if not finding.evidence["references"]:
+        return False
+    from driftctl.source.modules.broken import still_broken
+
+    paths = [it for it in finding.watched if not it.startswith("/")]
+    return still_broken(history.tree, paths, finding.evidence["references"], certain=finding.confident)
+
+
+def _may_take_away(file: FileChange) -> bool:
+    """Whether the file is gone from its path, or lost a line that is not just inside a function."""
+    old = file.before
+    if not old or not file.after or file.path != old.path:
+        return bool(old)
+    if old.language not in RESOLVED_LANGUAGES:
+        return False
+    for line in (line for hunk in file.hunks for line in hunk.old if old.code.shape_of(line)):
+        tokens, outer = old.code.tokens_of(line), old.outline.functions_at(line)[:1]
+        if not outer or line == outer[0].start_line - 1 or not {outer[0].name, "export", "global"}.isdisjoint(tokens):
+            return True
+    return False
