@@ -10,11 +10,12 @@ _EXPORTS = {
     "api.brakes": ("Brake", "brake"),
     "api.tasks": ("Stopped", "Task"),
     "api.project": ("Project",),
-    "api.results": ("Calibration", "Change", "Finding", "Restoration", "Snapshot", "Tree", "TreeStep"),
+    "api.results": ("BrokenImport", "Calibration", "Change", "Finding", "Restoration", "Snapshot", "Tree", "TreeStep"),
     "system.errors": ("DriftError", "UsageError"),
 }
 __all__ = [
     "Brake",
+    "BrokenImport",
     "Calibration",
     "Change",
     "DriftError",
@@ -34,7 +35,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from driftctl.api.brakes import Brake, brake
     from driftctl.api.project import Project
-    from driftctl.api.results import Calibration, Change, Finding, Restoration, Snapshot, Tree, TreeStep
+    from driftctl.api.results import BrokenImport, Calibration, Change, Finding, Restoration, Snapshot, Tree, TreeStep
     from driftctl.api.tasks import Stopped, Task
     from driftctl.system.errors import DriftError, UsageError
 else:

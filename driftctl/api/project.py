@@ -142,6 +142,7 @@ class Project:
             stale={path: str(reason) for path, reason in result.stale.items()},
             spared=(*result.kept_added, *result.kept_existing),
             replaced=replaced,
+            broken_imports=tuple(results.BrokenImport(**it._asdict()) for it in result.broken_imports),
         )
 
     def _path(self, path: AnyPath) -> str:

@@ -85,6 +85,20 @@ class Tree:
 
 
 @dataclass(frozen=True, kw_only=True)
+class BrokenImport:
+    """A line that refers to a module or a name which a restore took away."""
+
+    path: str
+    line: int
+    module: str
+    """As the import spells it. Empty for a name from the same file or Go package."""
+    name: str | None
+    """None if the whole module is missing."""
+    origin: str
+    """The file that had it."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Restoration:
     """What a restore wrote, or in a dry run would write."""
 
@@ -100,6 +114,7 @@ class Restoration:
     """The files added since the step, which were kept because `delete` was not set or they may have existed then."""
     replaced: str | None = None
     """The qualified name of the function that a restored function replaced."""
+    broken_imports: tuple[BrokenImport, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from driftctl.drift.analyzer import analyze_with_deadline
+from driftctl.history.broken_imports import BrokenImport, broken_imports
 from driftctl.history.overwrites import HeadMove, changed_by_git, head_move, own_edits_since
 from driftctl.history.preexisting import preexisting_since
 from driftctl.history.show import missing_file_error
@@ -43,6 +44,7 @@ class Restoration:
     """Files whose other hard links keep the replaced content."""
     repo_option: Sequence[str] = ()
     """The `--repo` option that the command to undo this needs."""
+    broken_imports: Sequence[BrokenImport] = ()
 
     @property
     def is_partial(self) -> bool:
@@ -118,7 +120,7 @@ def _write_files(
 
     _, plan, result = make_plan(current)
     if dry_run or not plan.edits:
-        return result
+        return replace(result, broken_imports=broken_imports(project, current.files, result.changes))
     repo_option = project.location.repo_option  # The current folder may be about to be deleted.
     backup = capture(project, SnapshotOptions(task=current_task(project), thorough=True))
     current = replace(project.state(backup.step), skipped=backup.skipped)
@@ -134,7 +136,8 @@ def _write_files(
         raise DriftError(f"{cause}\n{outcome}") from error
     finally:
         step = _record_step(project, backup, current, writer) if writer.done else None
-    return replace(result, backup=backup.step, step=step, repo_option=repo_option)
+    broken = broken_imports(project, current.files, result.changes)
+    return replace(result, backup=backup.step, step=step, repo_option=repo_option, broken_imports=broken)
 
 
 def _added_since(target: State, current: State, scope: set[str]) -> list[str]:

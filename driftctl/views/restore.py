@@ -81,6 +81,12 @@ def warn_of_restoration(reporter: Reporter, result: Restoration) -> None:
             f"HEAD has moved since step {result.source}, from {move.old[:7]} to {now}. "
             "This brings back files of the old commit, and does not switch back."
         )
+    for it in result.broken_imports[:_MAX_NAMED]:
+        what = f"{it.name} from {it.origin}" if it.name else it.origin
+        verb, tense = "imports" if it.module else "uses", "is now" if result.step else "would be"
+        reporter.warn(printable(f"{it.path}:{it.line} still {verb} {what}, which {tense} gone."))
+    if more := len(result.broken_imports[_MAX_NAMED:]):
+        reporter.warn(f"{counted(more, 'more import')} would fail too. --json lists them all.")
 
 
 def _names(paths: Sequence[str]) -> str:
@@ -102,6 +108,7 @@ def restoration_document(result: Restoration, undo: str | None, *, dry_run: bool
         "own_edits": result.own_edits,
         "head_moved": result.head_move and result.head_move._asdict(),
         "broken_links": result.unlinked,
+        "broken_imports": [it._asdict() for it in result.broken_imports],
         "undo": undo,
     }
 

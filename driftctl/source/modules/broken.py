@@ -13,6 +13,8 @@ from driftctl.system.paths import basename, encode, folder_of, folders_above
 
 _NEVER_RUN = re.compile(r"(?:^|/)(?:testdata|_*fixtures_*|__testfixtures__)/")
 _FROM_PACKAGE = re.compile(rb"from\s*\.+\s*import")
+_PARENT = re.compile(rb"['\"]\.\.?(?:/\.\.)*(?:/|/index[.\w]*)?['\"]")
+_MAX_NEARBY = 300
 _PYTHON_SUFFIXES = (".py", ".pyi", ".pyx")
 
 
@@ -157,6 +159,8 @@ class _Search:
             if any(it.endswith(".go") and not it.endswith("_test.go") for it in tree.files_in(folder_of(path))):
                 return
             word = basename(folder_of(path))
+        if basename(path).startswith("index."):
+            yield from (it for it in tree.files_below(folder_of(path), _MAX_NEARBY) if _PARENT.search(self._raw(it)))
         quoted = re.compile(rb"%s(?:/index)?(?:\.[\w.]+|/)?(?:\?[\w=&]*)?['\"`]" % re.escape(encode(word)))
         for importer in tree.files_with_word(word):
             raw = self._raw(importer)

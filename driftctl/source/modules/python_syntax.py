@@ -15,6 +15,7 @@ from driftctl.source.modules.syntax import (
     contains,
     enclosing,
     field_text,
+    has_word,
     line_of,
     position,
     text_of,
@@ -37,6 +38,7 @@ _DYNAMIC = re.compile(
     rb"(?:globals|vars|locals)\(\)(?:\[[^\n]*\] *=[^=]|\.update|\.setdefault)|= globals\(\)\s|\n *exec\("
     rb"|sys\.modules(?:\[|\.update|\.setdefault)|__path__ *[+=.]|_convert_\(|global_enum|sys\.meta_path"
 )
+_STRING_TEST = re.compile(r"\w+ (?:== |in [({\[])['\"]")
 _EXPECTED_ERROR = re.compile(r"\b(?:(?:Import|ModuleNotFound|Attribute|Name)Error|(?:Base)?Exception)\b")
 
 
@@ -91,6 +93,17 @@ class PythonSyntax(ModuleSyntax):
         if self._all is not None:
             return name in self.public_names
         return not name.startswith("_") or "__all__" in self.declared
+
+    def may_compute(self, name: str) -> bool:
+        """A `__getattr__` that only compares its argument with strings supplies no name that it does not spell."""
+        if self.is_dynamic or "__getattr__" not in self.declared:
+            return self.is_dynamic
+        nodes = [it.parent for it in self.occurrences("__getattr__") if it.parent and not enclosing(it, ["block"])]
+        if len(nodes) != 1 or nodes[0].type != "function_definition" or has_word(nodes[0].text or b"", name):
+            return True
+        parameter = re.findall(r"\w+|$", field_text(nodes[0], "parameters"))[0]
+        mentions = (it for it in self.occurrences(parameter) if contains(nodes[0].child_by_field_name("body"), it))
+        return not all(enclosing(it, ["raise_statement"]) or _STRING_TEST.match(text_of(it.parent)) for it in mentions)
 
     def _find_imports(self) -> Iterator[Reference]:
         for keyword in self.occurrences("import"):
@@ -170,8 +183,9 @@ def _is_target(node: Node) -> bool:
         node = node.parent
     if position(node) in _TARGETS:
         return True
-    if pattern := enclosing(node, ["case_pattern"]):
-        return text_of(pattern) == text_of(node) or position(node) in ("as_pattern.", "keyword_pattern.")
+    if enclosing(node, ["case_pattern"]):  # A bare name captures, unless it is a class.
+        is_bare = text_of(node.parent) == text_of(node) and position(node.parent or node) != "class_pattern."
+        return is_bare or position(node) == "as_pattern."
     # The name of `type X = ...`, or a type parameter.
     for outer in ancestors(node):
         if position(outer) == "type_alias_statement.left" or position(outer).endswith(".type_parameters"):

@@ -1,6 +1,5 @@
 """Follows a reference through the project's modules, to the file that has the name."""
 
-import builtins
 import re
 from collections.abc import Sequence
 from enum import Enum, auto
@@ -8,9 +7,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from driftctl.model.imports import FileTree, Reference
-from driftctl.model.source import Source
 from driftctl.source.function_parser import parse_tree
 from driftctl.source.modules.files import Files
+from driftctl.source.modules.global_names import is_go_global, is_python_global, is_script_global
 from driftctl.source.modules.go_paths import GoPaths
 from driftctl.source.modules.go_syntax import GoSyntax
 from driftctl.source.modules.python_paths import PythonPaths
@@ -20,7 +19,6 @@ from driftctl.source.modules.script_syntax import ScriptSyntax
 from driftctl.source.modules.syntax import ModuleSyntax, has_word
 from driftctl.source.source_cache import FileVersion
 from driftctl.system.paths import folder_of
-from driftctl.text.builtins import is_builtin
 
 SYNTAXES: dict[str, type[ModuleSyntax]] = {"python": PythonSyntax, "go": GoSyntax}
 SYNTAXES |= dict.fromkeys(("javascript", "typescript", "tsx"), ScriptSyntax)
@@ -127,7 +125,7 @@ class Resolver:
             searched += inner.files
             if module.may_hide(name):
                 return Resolution(Status.UNKNOWN)
-            if inner.status is Status.DOUBTFUL or module.is_dynamic or "__getattr__" in module.exported:
+            if inner.status is Status.DOUBTFUL or module.may_compute(name):
                 status = Status.DOUBTFUL
         return Resolution(status, searched)
 
@@ -156,9 +154,7 @@ class Resolver:
             if exists and reference.verb == "import":
                 break
             for package in filter(None, map(self.syntax, self._locate(importer, path, module) or ())):
-                is_attribute = reference.verb != "import" and (
-                    name in package.exported or "__getattr__" in package.exported
-                )
+                is_attribute = reference.verb != "import" and (name in package.exported or package.may_compute(name))
                 if is_attribute or (package.is_dynamic and not exists):
                     return True
         return False
@@ -172,18 +168,14 @@ class Resolver:
         if isinstance(importer, GoSyntax):
             return self._find_in_go_package(importer, path, name)
         if isinstance(importer, ScriptSyntax):
-            is_supplied = is_builtin(name, "script") or self._is_ambient(name)
+            is_supplied = is_script_global(name) or self._is_ambient(name)
             return Resolution(Status.UNKNOWN if is_supplied else Status.NAME_MISSING, [path])
         found = self._through_wildcards(own or importer, name, {path})
         if reference.verb == "export":
             found = self._or_submodule(found, [path], name)
-        if (
-            found.status is Status.FOUND
-            or hasattr(builtins, name)
-            or name in ("_", "unicode", "display", "get_ipython")
-        ):
+        if found.status is Status.FOUND or is_python_global(name):
             return Resolution(found.status if found.status is Status.FOUND else Status.UNKNOWN, [path, *found.files])
-        is_lazy = reference.verb == "export" and "__getattr__" in importer.exported
+        is_lazy = reference.verb == "export" and importer.may_compute(name)
         # Importing a submodule also binds its name in the package.
         is_submodule = bool(self._python.submodule([path], name))
         is_sure = found.is_missing and not (importer.is_dynamic or is_lazy or is_submodule)
@@ -198,7 +190,7 @@ class Resolver:
                     return Resolution(Status.UNKNOWN)
                 if other.package == importer.package and name in other.declared:
                     return Resolution(Status.FOUND, [file])
-        if is_builtin(name, "go"):
+        if is_go_global(name):
             return Resolution(Status.UNKNOWN)
         found = (
             self._through_wildcards(importer, name, set()) if name[:1].isupper() else Resolution(Status.NAME_MISSING)

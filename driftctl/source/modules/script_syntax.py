@@ -49,6 +49,10 @@ class ScriptSyntax(ModuleSyntax):
             self.is_module |= statement.type in ("import_statement", "export_statement")
             if statement.type == "export_statement":
                 self._read_export(statement)
+            elif statement.type == "import_statement" and _source_of(statement).startswith((".", "@/", "~/")):
+                # A library's names are left out, because many of them are globals too.
+                items = (node.child_by_field_name("alias") or node for _, node in _imported_names(statement))
+                self.declared.update(text_of(it.child_by_field_name("name") or it) for it in items)
             else:
                 self.declared.update(_declared_names(statement))
         self._read_commonjs()
@@ -103,7 +107,7 @@ class ScriptSyntax(ModuleSyntax):
 
     def may_hide(self, name: str) -> bool:
         """The grammar rejects some valid code, so only an error in a statement that mentions the name counts."""
-        if not super().may_hide(name):
+        if name in self.declared or not super().may_hide(name):
             return False
         return any(not it.parent or enclosing(it, ["ERROR"]) or _follows_keyword(it) for it in self.occurrences(name))
 
@@ -114,7 +118,8 @@ class ScriptSyntax(ModuleSyntax):
                 for name, line in names or [("", line_of(statement))]:
                     yield Reference(module, name, line, optional=self._is_suppressed(line, line_of(statement)))
         for keyword in (*self.occurrences("require"), *self.occurrences("import")):
-            if (call := keyword.parent) and (required := _required_module(call)):
+            callee = keyword.parent if position(keyword) == "import." else keyword
+            if callee and (call := callee.parent) and (required := _required_module(call)):
                 optional = _is_caught(call) or self._is_suppressed(line_of(call))
                 names = [(name, line_of(node)) for name, node in _destructured_names(_loaded_value(call))]
                 for name, line in names or [("", line_of(call))]:
@@ -139,6 +144,8 @@ class ScriptSyntax(ModuleSyntax):
         if name in self.declared or self.may_hide(name):
             return
         bindings = self._bindings(name)
+        enums = (enclosing(it, ["enum_body"]) for it in nodes if it.type == "property_identifier")
+        bindings += [Binding(it) for it in enums if it]
         for node in filter(_is_use, nodes):
             if not any(contains(it.scope, node) for it in bindings):
                 verb = "export" if position(node) == "export_specifier.name" else verb_for(node)

@@ -51,6 +51,10 @@ class ModuleSyntax(ABC):
     def passes_to_wildcard(self, name: str) -> bool:
         return True
 
+    def may_compute(self, name: str) -> bool:
+        """Whether an importer may get the name although it is not exported."""
+        return self.is_dynamic
+
     def may_hide(self, name: str) -> bool:
         """Whether a syntax error may hide a definition of the name."""
         return self.root.has_error and has_word(self.raw, name)

@@ -318,6 +318,7 @@ MAY_WORK = {
     },
     "php: a class": {"a.php": PHP_ + "$x = new tidy(1);\n"},
     "bash: a wrapper": {"a.sh": '«docker() {\n  sudo docker "$@"\n}\n»docker ps\n'},
+    "bash: now on the PATH": {"a.sh": SH_ + "«→PATH=build:$PATH\n»tidy now\n"},
     "bash: a heredoc": {"a.sh": SH_ + "cat <<EOF\n  tidy   cleans up\nEOF\n"},
     "bash: a case and a variable": {"a.sh": SH_ + "case $1 in\n  tidy|neat) echo ${tidy} ;;\nesac\n"},
     "bash: an argument": {"a.sh": SH_ + "go mod \\\n  tidy\nall=(\n  tidy\n)\n"},
