@@ -86,7 +86,7 @@ def warn_of_restoration(reporter: Reporter, result: Restoration) -> None:
         verb, tense = "imports" if it.module else "uses", "is now" if result.step else "would be"
         reporter.warn(printable(f"{it.path}:{it.line} still {verb} {what}, which {tense} gone."))
     if more := len(result.broken_imports[_MAX_NAMED:]):
-        reporter.warn(f"{counted(more, 'more import')} would fail too. --json lists them all.")
+        reporter.warn(f"The same goes for {counted(more, 'more line')}. --json lists them all.")
 
 
 def _names(paths: Sequence[str]) -> str:

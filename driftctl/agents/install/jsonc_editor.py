@@ -5,10 +5,11 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn
 
+from driftctl.text.jsonc import blank_comments
+
 JsonPath = Sequence[str | int]
 """The keys and positions that lead to a value."""
 
-_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*"|//[^\r\n]*|/\*.*?\*/', re.DOTALL)
 _SEPARATORS = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
 
@@ -22,16 +23,16 @@ class _Item(NamedTuple):
 
 
 def parse(text: str, *, comments: bool = True) -> Any:
-    return json.loads(_blank_comments(text) if comments else text, parse_constant=_reject_constant)
+    return json.loads(blank_comments(text) if comments else text, parse_constant=_reject_constant)
 
 
 def source(text: str, path: JsonPath) -> str:
-    item = _find(_blank_comments(text), path)
+    item = _find(blank_comments(text), path)
     return text[item.value_start : item.end]
 
 
 def replace(text: str, path: JsonPath, new_source: str) -> str:
-    item = _find(_blank_comments(text), path)
+    item = _find(blank_comments(text), path)
     return text[: item.value_start] + new_source + text[item.end :]
 
 
@@ -42,7 +43,7 @@ def is_empty(value_source: str) -> bool:
 
 def append(text: str, path: JsonPath, value: object, key: str | None = None) -> str:
     """Add a value to the end of a list, or with a key to an object, matching the text's layout."""
-    plain = _blank_comments(text)
+    plain = blank_comments(text)
     parent = _find(plain, path)
     items = _items(plain, parent)
     inside = text[parent.value_start + 1 : parent.end - 1]
@@ -63,7 +64,7 @@ def append(text: str, path: JsonPath, value: object, key: str | None = None) -> 
 
 
 def remove(text: str, path: JsonPath) -> str:
-    plain = _blank_comments(text)
+    plain = blank_comments(text)
     items = _items(plain, _find(plain, path[:-1]))
     index = items.index(item := _find(plain, path))
     start, end = len(text[: item.start].rstrip()), item.end
@@ -78,11 +79,6 @@ def remove(text: str, path: JsonPath) -> str:
     if not rest.startswith(("\r", "\n")) and (index + 1 < len(items) or plain[start - 1] != text[start - 1]):
         return head + text[start : item.start] + rest.lstrip(" \t")
     return head + rest
-
-
-def _blank_comments(text: str) -> str:
-    """Replace comments with spaces, so that offsets and line numbers stay the same."""
-    return _STRING_OR_COMMENT.sub(lambda it: it[0] if it[0][0] == '"' else re.sub(r"[^\r\n]", " ", it[0]), text)
 
 
 def _find(plain: str, path: JsonPath) -> _Item:

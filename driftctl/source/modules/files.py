@@ -9,6 +9,7 @@ from driftctl.model.imports import FileTree
 from driftctl.model.source import Source
 from driftctl.model.steps import LINK, Entry
 from driftctl.system.paths import basename, folder_of, folders_above
+from driftctl.text.jsonc import parse_with_trailing_commas
 
 
 class ChangedTree(FileTree):
@@ -61,11 +62,9 @@ class Files:
     def json(self, path: str) -> Mapping[str, Any]:
         """Return a file's object, in which comments are allowed. It is empty if the file is missing or malformed."""
         if path not in self._json:
-            import pyjson5
-
             try:
-                value = pyjson5.decode(self.text(path))
-            except (pyjson5.Json5Exception, ValueError):
+                value = parse_with_trailing_commas(self.text(path))
+            except (ValueError, RecursionError):
                 value = None
             self._json[path] = as_object(value)
         return self._json[path]
