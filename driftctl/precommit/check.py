@@ -12,8 +12,8 @@ from driftctl.config.settings import Settings
 from driftctl.drift import detectors
 from driftctl.drift.search_indexer import flush_search_index, index_changes
 from driftctl.model.changes import ChangeOrigin, FileChange, StepChange
-from driftctl.model.step_references import CheckTarget, RangeTarget
 from driftctl.model.findings import BROKEN_CODE_KINDS, Finding
+from driftctl.model.step_references import CheckTarget, RangeTarget
 from driftctl.model.steps import REGULAR, Cause, Change, Entry, Step, differences
 from driftctl.precommit.commit_history import CommitHistory
 from driftctl.precommit.line_hash import line_hash

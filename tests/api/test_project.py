@@ -97,3 +97,12 @@ def test_the_examples_in_the_manual_print_what_it_says(project):
         "".join(it for kind, it in blocks if kind == wanted and "_sdk" not in it) for wanted in ("python", "text")
     )
     assert printed and project.run(sys.executable, "-c", program).stdout.decode() == printed
+
+
+def test_restore_reports_the_imports_of_a_deleted_module(project):
+    project.step({"app.ts": "export {};\n"})
+    project.step({"app.ts": 'import { a, b } from "./lib/a";\n', "lib/a.ts": "export let a, b;\n"})
+    done = driftctl.Project(project.root).restore(1, "lib", delete=True)
+    assert done.broken_imports == (
+        driftctl.BrokenImport(path="app.ts", line=1, module="./lib/a", name=None, origin="lib/a.ts"),
+    )

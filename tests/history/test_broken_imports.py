@@ -1,7 +1,5 @@
 import json
 
-import driftctl
-
 RATES = "def rate():\n    return 1\n"
 
 
@@ -18,13 +16,16 @@ def test_undo_warns_of_an_import_that_it_breaks_and_goes_ahead(project):
     assert project.json("undo")["broken_imports"] == []
 
 
-def test_restore_reports_a_deleted_module_in_the_python_api(project):
-    project.step({"app.ts": "export {};\n"})
-    project.step({"app.ts": 'import { a, b } from "./lib/a";\n', "lib/a.ts": "export let a, b;\n"})
-    done = driftctl.Project(project.root).restore(1, "lib", delete=True)
-    assert done.broken_imports == (
-        driftctl.BrokenImport(path="app.ts", line=1, module="./lib/a", name=None, origin="lib/a.ts"),
-    )
+def test_undoing_a_range_or_a_prompt_reports_too(project):
+    project.step({"rates.py": RATES})
+    project.write({"notes.txt": "x\n"})
+    project.ctl("snapshot", "--request", "Add the tax")
+    project.step({"tax.py": "TAX = 2\n"})
+    project.write({"cart.py": "import tax\n"})
+    project.ctl("snapshot", "--request", "Use it in the cart")
+    for selection in (["2-3"], ["--prompt", 1]):
+        found = project.json("undo", *selection, "--dry-run")["broken_imports"]
+        assert [(it["path"], it["origin"]) for it in found] == [("cart.py", "tax.py")]
 
 
 def test_a_function_that_takes_back_its_old_name_breaks_imports_of_the_new_one(project):
