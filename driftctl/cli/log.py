@@ -3,7 +3,7 @@ import click
 from driftctl.cli.base import PATH, Command
 from driftctl.cli.invocation import Invocation
 from driftctl.project.log import log
-from driftctl.views.steps import log_document, show_log
+from driftctl.views.log import log_document, show_log
 
 
 @click.command(cls=Command, examples=["driftctl log -n 10", "driftctl log src/rates.py"])

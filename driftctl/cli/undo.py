@@ -25,9 +25,9 @@ from driftctl.views import restore
 def undo_command(app: Invocation, names: list[str], prompt: str | None, detour: bool, dry_run: bool) -> None:
     """Undo a prompt or some steps, and keep all other work.
 
-    STEP is `last` by default, and may be a restore or an undo. A range such as 7-9 or last~2..last includes both ends.
-    Only the files that the steps changed are touched, under the names that they have now. If other work conflicts,
-    nothing is changed.
+    STEP is `last` by default, and may be a restore or an undo. A range such as 7-9 or last~2..last includes both ends,
+    but one from `prompt` or `green` starts after that step. Only the files that the steps changed are touched, under
+    the names that they have now. If other work conflicts, nothing is changed.
     """
     if detour and prompt is not None:
         raise click.UsageError("Give either --prompt or --detour.")

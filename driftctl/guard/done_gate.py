@@ -13,8 +13,9 @@ from driftctl.model.calls import CheckRun, Outcome, ToolUse
 from driftctl.model.findings import Kind
 from driftctl.model.step_references import StepReferences
 from driftctl.model.steps import Cause, Change
+from driftctl.project.code_changes import code_changes
 from driftctl.project.project import Project
-from driftctl.runner.results import attribute_to_step, code_changes, declared_for
+from driftctl.runner.results import attribute_to_step, declared_for
 from driftctl.text.decoding import well_formed
 from driftctl.toolcalls.excerpts import first_part, redacted_start
 from driftctl.toolcalls.file_names import holds_logic

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from driftctl.history.prompt_changes import net_change, prompt_named, require_changed, require_steps
+from driftctl.history.prompt_changes import changed_paths, net_change, prompt_named, require_steps
 from driftctl.model.changes import FunctionChange
 from driftctl.model.steps import Change, differences
 from driftctl.project.line_counts import FileStat, file_stat
@@ -59,8 +59,7 @@ class PromptDiff(Diff):
         net = net_change(project, record)
         old = {it.old_path: it.before for it in net.changes if it.before}
         changes = differences(old, {it.path: it.after for it in net.changes if it.after})
-        require_changed(record, changes, paths)
-        super().__init__(project, changes, paths)
+        super().__init__(project, changes, changed_paths(project, record, changes, paths))
         self.prompt = record.number
         self.before, self.after = (record.steps[0] - 1, record.steps[-1]) if record.steps else (None, None)
         for path in (it.path for it in self.changes if it.path in net.entangled):

@@ -1,7 +1,7 @@
 """The net change of a prompt's own steps, without what others did between them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
 from driftctl.model.agent_events import Actor
@@ -55,13 +55,27 @@ def require_steps(project: Project, record: PromptRecord) -> None:
             project.reporter.warn(f"Step {row.number} may also hold the work of a task that wrote at the same time.")
 
 
-def require_changed(record: PromptRecord, changes: Sequence[Change], paths: Sequence[str]) -> None:
+def changed_paths(project: Project, record: PromptRecord, changes: Sequence[Change], paths: Sequence[str]) -> list[str]:
+    """Add the names that the files had at the time of the prompt. Refuse a path that it did not change."""
+    found = []
     for path in paths:
-        if not any(is_within(it.path, {path}) or is_within(it.old_path, {path}) for it in changes):
+        names = [path, *names_then(record, project.index.steps.former_names(path))]
+        if not touches(changes, set(names)):
             raise DriftError(
                 f"Prompt {record.number} did not change {path or 'any file'}. "
                 f"`driftctl prompts {record.number}` lists its files."
             )
+        found += names
+    return found
+
+
+def names_then(record: PromptRecord, former_names: Mapping[str, int]) -> list[str]:
+    """Return those of a file's former names that it still had when the prompt began its work."""
+    return [name for name, step in former_names.items() if record.steps and step >= record.steps[0]]
+
+
+def touches(changes: Sequence[Change], paths: Set[str]) -> bool:
+    return any(is_within(it.path, paths) or is_within(it.old_path, paths) for it in changes)
 
 
 def prompt_in_step_name(name: str) -> str | None:

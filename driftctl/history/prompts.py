@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from driftctl.drift.analyzer import catch_up
 from driftctl.drift.findings import findings_since, with_cost_and_state
 from driftctl.history.diff import changed_functions
-from driftctl.history.prompt_changes import net_change, prompt_named
+from driftctl.history.prompt_changes import names_then, net_change, prompt_named, touches
 from driftctl.model.changes import FunctionChange
 from driftctl.model.findings import Finding, FindingState
 from driftctl.model.prompts import Prompt, PromptCall, PromptRecord, Spend
@@ -15,7 +15,6 @@ from driftctl.project.line_counts import FileStat, file_stat
 from driftctl.project.log import sessions, unknown_path
 from driftctl.project.project import Project
 from driftctl.project.prompts import calls_of_steps, newest_first, records_of
-from driftctl.system.paths import is_within
 
 DEFAULT_LIMIT = 20
 
@@ -71,16 +70,15 @@ def list_prompts(project: Project, wanted: PromptFilter, limit: int | None = DEF
     project.last_step()
     if wanted.session is not None:
         sessions(project, only=wanted.session)
-    if wanted.path and not project.index.steps.ever_had_path(wanted.path):
+    if wanted.path and not project.index.steps.has_changed(wanted.path):
         raise unknown_path(wanted.path)
     found: list[tuple[PromptRecord, Sequence[Change]]] = []
-    paths = {wanted.path or ""}
+    former = project.index.steps.former_names(wanted.path) if wanted.path else {}
     for record in (
         it for batch in newest_first(project) for it in records_of(project, list(filter(wanted.matches, batch)))
     ):
         changes = net_change(project, record).changes
-        paths.update(it.old_path for it in changes if it.path in paths)
-        if wanted.path is None or any(is_within(it.path, paths) or is_within(it.old_path, paths) for it in changes):
+        if wanted.path is None or touches(changes, {wanted.path, *names_then(record, former)}):
             found.append((record, changes))
         if limit and len(found) > limit:
             break

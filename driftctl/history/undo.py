@@ -1,18 +1,24 @@
 """Reverting some steps or a prompt, and keeping the work that came after them."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from driftctl.drift.analyzer import analyze_with_deadline
 from driftctl.history.preexisting import preexisting_in
-from driftctl.history.prompt_changes import authored_changes, prompt_named, require_changed, require_steps
+from driftctl.history.prompt_changes import (
+    authored_changes,
+    changed_paths,
+    prompt_named,
+    require_steps,
+)
 from driftctl.history.restore import Restoration, write_edits
 from driftctl.model.agent_events import Actor
-from driftctl.model.steps import BASELINE, Change, State
+from driftctl.model.steps import BASELINE, Cause, Change, Entry, State
 from driftctl.project.project import Project
 from driftctl.project.prompts import prompts_of_steps
 from driftctl.project.scan import unrecorded_changes
+from driftctl.project.step_names import STEP_NAME
 from driftctl.source.editing.revert_steps import PastStep, RevertResult, compute_revert
 from driftctl.system.errors import DriftError, UsageError
 from driftctl.system.paths import is_within
@@ -21,6 +27,7 @@ from driftctl.text.phrases import counted
 
 _MAX_LISTED = 20
 _MAX_BLOCKERS_TRIED = 30
+_STATES = ("prompt", "green")
 _RANGE = re.compile(r"(\d+)-(\d+)|(.+?)\.\.(.+)", re.ASCII)
 
 _Selection = Callable[[Project, int], Sequence[Change]]
@@ -58,8 +65,7 @@ def undo_prompt(
         record = prompt_named(project, name, task=task)
         require_steps(project, record)
         own = [it for step in record.steps for it in authored_changes(project, step)]
-        require_changed(record, own, paths)
-        scope = _with_other_names(paths or [""], own)
+        scope = _with_other_names(changed_paths(project, record, own, paths) or [""], own)
 
         def select(project: Project, step: int) -> list[Change]:
             return [it for it in authored_changes(project, step) if is_within(it.path, scope)]
@@ -76,10 +82,15 @@ def _steps_named(project: Project, name: str) -> list[int]:
     """Resolve a step, or a range such as `3-7` or `last~2..last`, which includes both ends."""
     if project.journal.step_with_label(name) or not (parts := _RANGE.fullmatch(name)):
         return [project.step_named(name)]
-    first, last = (project.step_named(it) for it in parts.groups() if it)
+    start, end = filter(None, parts.groups())
+    first, last = project.step_named(start), project.step_named(end)
     if first > last:
         raise UsageError(f"The range {name} runs backwards. Name the earlier step first.")
-    return [it for it in project.index.steps.numbers(after=first - 1) if it <= last]
+    # `prompt` and `green` name files to go back to. The step that made those files is earlier work.
+    after = first if (name_parts := STEP_NAME.fullmatch(start)) and name_parts["keyword"] in _STATES else first - 1
+    if not (steps := [it for it in project.index.steps.numbers(after=after) if it <= last]):
+        raise DriftError(f"The range {name} holds no step. See `driftctl log`.")
+    return steps
 
 
 def _revert(project: Project, steps: Sequence[int], select: _Selection, what: str, *, dry_run: bool) -> Restoration:
@@ -167,13 +178,29 @@ def _conflict_error(
 def _blocking_step(project: Project, steps: Sequence[int], select: _Selection, paths: Iterable[str]) -> int | None:
     """Return the step since which the revert has conflicted. One after the last stands for unrecorded edits."""
     step_table, last = project.index.steps, project.last_step()
-    later = {n: step_table.changes(n) for n in step_table.numbers(after=steps[0])}
+    later = {n: step_table.changes(n) for n in step_table.numbers(after=steps[0] - 1)}
     names = _with_other_names(paths, [it for changes in later.values() for it in changes])
-    touching = [n for n, changes in later.items() if n not in steps and any(it.path in names for it in changes)]
-    for number in [last + 1, *reversed(touching)][:_MAX_BLOCKERS_TRIED]:
+    touching = {n: own for n, changes in later.items() if (own := [it for it in changes if it.path in names])}
+    others = [n for n in _without_undone(project, touching) if n not in steps]
+    for number in [last + 1, *reversed(others)][:_MAX_BLOCKERS_TRIED]:
         previous = step_table.before(number)
         earlier = [it for it in steps if it <= previous]
         before = revert_steps(project, earlier, project.state(previous), through=previous, select=select)
         if names.isdisjoint(before.conflicts):
             return number
-    return touching[0] if touching else None
+    return others[0] if others else None
+
+
+def _without_undone(project: Project, changes: Mapping[int, Sequence[Change]]) -> list[int]:
+    """Return the steps, without each restore that took the files back to an earlier state and what it took back."""
+    files: dict[str, Entry | None] = {}
+    for change in (it for step in changes.values() for it in step):
+        files = {change.path: None, change.old_path: change.before} | files
+    kept: list[tuple[int, dict[str, Entry | None]]] = []
+    for row in project.index.steps.rows(changes):
+        files = files | {it.old_path: None for it in changes[row.number]}
+        files |= {it.path: it.after for it in changes[row.number]}
+        same = (n for n, (_, earlier) in enumerate(kept) if row.cause is Cause.RESTORE and earlier == files)
+        position = max(same, default=None)
+        kept = [*kept, (row.number, files)] if position is None else kept[: position + 1]
+    return [step for step, _ in kept]

@@ -56,6 +56,8 @@ class PromptRecord(NamedTuple):
     spend: Spend
     is_pruned: bool = False
     """Whether some of its steps may be gone."""
+    is_outdated: bool = False
+    """Whether it changed code after its final checks."""
 
     @property
     def number(self) -> int:
@@ -72,6 +74,6 @@ class PromptRecord(NamedTuple):
     def check_state(self) -> str:
         if not (final := self.final_checks):
             return "unclear" if self.checks else "none"
-        if self.steps and final[0].step < self.steps[-1]:
+        if self.is_outdated:
             return "outdated"
         return "failed" if any(it.outcome is Outcome.FAIL for it in final) else "passed"

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from driftctl.model.agent_events import Actor
 from driftctl.model.prompts import Prompt, PromptCall, PromptRecord, Spend
 from driftctl.model.steps import Cause
+from driftctl.project.code_changes import code_changes
 from driftctl.project.project import Project
 from driftctl.system.errors import DriftError
 from driftctl.text.redaction import redact
@@ -27,7 +28,7 @@ def records_of(project: Project, prompts: Sequence[Prompt]) -> list[PromptRecord
     whole = {it.number for it in rows if it.cause is not Cause.PRUNED}
     owners = prompts_of_steps(project, whole)
     spend = journal.spend.by_prompt([it.number for it in prompts])
-    return [
+    records = [
         PromptRecord(
             prompt._replace(text=redact(prompt.text)),  # An older release may have known fewer forms of secret.
             [step for step in span if owners.get(step) == prompt.number],
@@ -37,6 +38,15 @@ def records_of(project: Project, prompts: Sequence[Prompt]) -> list[PromptRecord
         )
         for prompt, span in zip(prompts, spans, strict=True)
     ]
+    return [it._replace(is_outdated=_changed_code_after_checks(project, it)) for it in records]
+
+
+def _changed_code_after_checks(project: Project, record: PromptRecord) -> bool:
+    checked, step_table = max((it.step for it in record.final_checks), default=0), project.index.steps
+    if not step_table.commit(checked) or not (later := [it for it in record.steps if it > checked]):
+        return False
+    own = {it.path for step in later for it in step_table.changes(step)}
+    return any(it.path in own for it in code_changes(project, checked, later[-1]))
 
 
 def numbered_prompt(project: Project, number: int) -> PromptRecord:

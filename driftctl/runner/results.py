@@ -1,19 +1,17 @@
 """The results of test and lint runs: which commands count, which step each ran on, and where the work last passed."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from driftctl.drift.goal_timeline import GoalTimeline
 from driftctl.model.calls import CheckRun, Outcome
-from driftctl.model.source import FileKind
-from driftctl.model.steps import Change
+from driftctl.project.code_changes import code_changes
 from driftctl.project.project import Project
 from driftctl.source.file_kind import kind_by_name
 from driftctl.storage import guard_state
 from driftctl.system.paths import basename
 from driftctl.text.decoding import printable, well_formed
 from driftctl.text.phrases import counted, shortened
-from driftctl.toolcalls.file_names import affects_tests
 from driftctl.toolcalls.shell_parser import from_words
 from driftctl.toolcalls.test_commands import (
     DeclaredTest,
@@ -81,19 +79,6 @@ def attribute_to_step(project: Project, check: CheckRun, candidate: TestCommand,
     more = f" and {len(paths) - 1:,} more" if paths[1:] else ""
     reason = well_formed(f"{paths[0]}{more} changed while it ran. Run it again")
     return check._replace(outcome=Outcome.UNKNOWN, reason=reason)
-
-
-def code_changes(project: Project, before: int, after: int, also_by_check: Set[int] = frozenset()) -> list[Change]:
-    by_checks = project.journal.calls.steps_made_by_test_runs() | also_by_check
-
-    def is_output(change: Change) -> bool:
-        """Whether only checks ever wrote the file. Source code is more likely someone's edit during a check."""
-        if not all(it.step in by_checks for it in project.index.steps.versions(change.path, before=after + 1)):
-            return False
-        return not change.after or project.sources.of(change.path, change.after).kind is not FileKind.CODE
-
-    changes = project.shadow.changes(project.commit(before), project.commit(after))
-    return [it for it in changes if affects_tests(it.path) and not is_output(it)]
 
 
 VERBS = {Outcome.PASS: "passed", Outcome.FAIL: "failed", Outcome.UNKNOWN: "proves nothing"}

@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from zlib import crc32
 
+from driftctl.text.phrases import truncated
+
 MASK = "[redacted]"
 _MIN_VALUE_LENGTH = 8
 """A shorter value of a secret variable, such as `true`, would be found in every text."""
@@ -252,4 +254,5 @@ def _masked(text: str, spans: Iterable[_Span]) -> str:
 
 def redact_start(text: str, limit: int | None, secrets: Iterable[str] = ()) -> str:
     """Redact and truncate. More than the limit is redacted, so that a secret that straddles it is recognized."""
-    return redact(text[: limit and 4 * limit], secrets)[:limit]
+    redacted = redact(text[: limit and 4 * limit], secrets)
+    return truncated(redacted, limit) if limit else redacted

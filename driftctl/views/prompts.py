@@ -1,19 +1,19 @@
 """Shows the list of prompts, and one prompt in full."""
 
-import textwrap
 from collections.abc import Sequence
 from datetime import date, timedelta
 from itertools import groupby
 
 from driftctl.history.prompts import PromptDetail, PromptList, PromptWork
-from driftctl.model.findings import Severity
-from driftctl.model.prompts import Prompt, PromptCall
+from driftctl.model.calls import Outcome
+from driftctl.model.findings import Finding, Severity
+from driftctl.model.prompts import Prompt, PromptCall, PromptRecord
 from driftctl.project.line_counts import line_totals
 from driftctl.project.prompts import NO_PROMPTS
 from driftctl.text.costs import full_cost, missing_price, short_cost
 from driftctl.text.phrases import counted
 from driftctl.views import json
-from driftctl.views.cells import cell, clip, one_line
+from driftctl.views.cells import cell, clip, one_line, wrap
 from driftctl.views.findings import severity_counts, show_findings
 from driftctl.views.formatting import (
     CHECK_STYLES,
@@ -28,7 +28,7 @@ from driftctl.views.formatting import (
 from driftctl.views.steps import change_name
 from driftctl.views.terminal import Terminal
 
-_MAX_FUNCTIONS = 8
+_MAX_FUNCTIONS, _MAX_CHECKS, _MAX_FINDINGS = 8, 6, 3
 _CALL_STYLES = {"pass": "green", "fail": "red"}
 
 
@@ -60,7 +60,7 @@ def show_list(terminal: Terminal, listed: PromptList) -> None:
                 cost,
             )
             if warned := [it for it in work.findings if it.severity is not Severity.NOTE]:
-                text = f"! {severity_counts(warned)}: {', '.join(dict.fromkeys(it.kind for it in warned))}"
+                text = f"! {_findings_summary(warned)}"
                 terminal.line(" " * (number_width + 9), (clip(text, terminal.width - number_width - 9), "yellow"))
     _show_totals(terminal, listed)
 
@@ -110,17 +110,13 @@ def show_detail(terminal: Terminal, detail: PromptDetail, options: Sequence[str]
         _show_heading(terminal, "Its edits cancel out." if record.steps else "It changed no file.")
     if record.checks or work.files:
         _show_heading(terminal, "Checks" if record.checks else "No check was run.")
-    for check in record.final_checks or record.checks[-1:]:
-        is_old = bool(record.steps) and check.step < record.steps[-1]
-        when = f"  (at step {check.step}, before its last edit)" if is_old else ""
-        command = clip(one_line(check.command), terminal.width - 11 - len(when))
-        terminal.line((f"  {check.outcome:<9}", _CALL_STYLES.get(check.outcome, "dim")), command, (when, "yellow"))
+        _show_checks(terminal, record)
     if prompt.reply:
         _show_heading(terminal, "The agent said")
         _show_text(terminal, prompt.reply)
     if work.findings:
         _show_heading(terminal, "Open findings")
-        show_findings(terminal, work.findings)
+        _show_findings(terminal, work, options)
     terminal.line()
     rows = [("Cost", cost)] if (cost := full_cost(record.spend)) else []
     rows += [("", note)] if (note := missing_price(record.spend)) else []
@@ -136,8 +132,35 @@ def _show_heading(terminal: Terminal, text: str) -> None:
 
 def _show_text(terminal: Terminal, text: str) -> None:
     for line in text.expandtabs(4).splitlines():
-        for part in textwrap.wrap(line, terminal.width - 2, break_on_hyphens=False) or [""]:
+        for part in wrap(line, terminal.width - 2):
             terminal.line("  ", part)
+
+
+def _show_checks(terminal: Terminal, record: PromptRecord) -> None:
+    """Print the last result of each check, so that a build that passed does not hide tests that failed before it."""
+    by_certainty = sorted(record.checks, key=lambda it: it.outcome is not Outcome.UNKNOWN)
+    latest = sorted({it.key: it for it in by_certainty}.values(), key=lambda it: it.step)
+    final = record.final_checks
+    if latest[:-_MAX_CHECKS]:
+        terminal.line((f"  {counted(len(latest) - _MAX_CHECKS, 'earlier check')}, and:", "dim"))
+    for check in latest[-_MAX_CHECKS:]:
+        is_old = record.is_outdated if check in final else bool(final) and check.step < final[0].step
+        when = f"  (at step {check.step}, before later edits)" if is_old else ""
+        command = clip(one_line(check.command), terminal.width - 11 - len(when))
+        terminal.line((f"  {check.outcome:<9}", _CALL_STYLES.get(check.outcome, "dim")), command, (when, "yellow"))
+
+
+def _show_findings(terminal: Terminal, work: PromptWork, options: Sequence[str]) -> None:
+    """Print the findings. If there are many, only count the notes."""
+    notes = [it for it in work.findings if it.severity is Severity.NOTE and len(work.findings) > _MAX_FINDINGS]
+    show_findings(terminal, [it for it in work.findings if it not in notes])
+    if notes:
+        terminal.line(clip(_findings_summary(notes), terminal.width))
+        terminal.line(" " * 9, (command_line([*options, "drift", "--all", "--prompt", str(work.record.number)]), "dim"))
+
+
+def _findings_summary(findings: Sequence[Finding]) -> str:
+    return f"{severity_counts(findings)}: {', '.join(dict.fromkeys(it.kind for it in findings))}"
 
 
 def _show_calls(terminal: Terminal, calls: Sequence[tuple[PromptCall, int | None]]) -> None:
@@ -158,6 +181,8 @@ def _show_files(terminal: Terminal, detail: PromptDetail) -> None:
         own = [it for it in detail.functions if it.function.path == change.path]
         for function in own[:_MAX_FUNCTIONS]:
             text = f"{function.change_type} {function.function.qualified}"
+            if function.before and function.before.qualified != function.function.qualified:
+                text += f" (was {function.before.qualified})"
             terminal.line(" " * 17, (clip(text, terminal.width - 17), "dim"))
         if own[_MAX_FUNCTIONS:]:
             terminal.line(" " * 17, (f"and {counted(len(own) - _MAX_FUNCTIONS, 'more function')}", "dim"))

@@ -124,6 +124,22 @@ def test_status_summarizes_the_project(three_steps):
         assert words in text
 
 
+def test_status_leaves_out_the_features_that_are_off_and_its_json_keeps_them(three_steps):
+    def rows():
+        return {line.split()[0] for line in three_steps.text("status").splitlines()}
+
+    assert not rows() & {"Green", "Hooks", "Guard", "Gate", "Limit", "Daemon"}
+    assert {"last_green", "hooks", "guard", "daemon"} <= three_steps.json("status").keys()
+    three_steps.ctl("hooks", "install", "--agent", "claude-code")
+    assert rows() & {"Hooks", "Guard", "Gate", "Limit"} == {"Hooks", "Guard"}
+
+
+def test_help_lists_the_daily_commands_before_the_plumbing(project):
+    text = project.text("--help")
+    positions = [text.index(f"\n  {name} ") for name in ("prompts", "undo", "proxy", "agent-event")]
+    assert max(positions[:2]) < positions[2] < positions[3]
+
+
 def test_the_log_of_a_file_follows_it_through_renames(project):
     project.step({"old.py": PARSE_RATE})
     project.step({"other": "x"}, "-m", "aside")

@@ -11,7 +11,7 @@ from typing import Any
 from driftctl.model.changes import Version
 from driftctl.model.steps import Cause, Change, Entry, Skip, Step, StepRow
 from driftctl.storage.database import Database
-from driftctl.system.paths import encode
+from driftctl.system.paths import encode, is_within
 
 SCHEMA = """
 CREATE TABLE steps (
@@ -138,6 +138,20 @@ class StepTable:
         name = encode(f"/{tail}/")
         sql = "SELECT 1 FROM changes WHERE instr(CAST('/' || path || '/' AS BLOB), ?) LIMIT 1"
         return bool(self._db.row(sql, name))
+
+    def former_names(self, path: str) -> dict[str, int]:
+        """Return the names that a file, or the files in a folder, had before, each with the step that renamed it."""
+        names: dict[str, int] = {}
+        sql = "SELECT step, path, renamed_from FROM changes WHERE renamed_from IS NOT NULL"
+        for step, new, old in sorted(self._db.rows(sql), reverse=True):
+            if is_within(new, {path}) or new in names:
+                names.setdefault(old, step)
+        return names
+
+    def has_changed(self, path: str) -> bool:
+        """Whether any step added, changed or deleted this file, or a file in this folder."""
+        sql = "SELECT 1 FROM changes WHERE path = ? OR path BETWEEN ? AND ? LIMIT 1"
+        return bool(self._db.row(sql, encode(path), encode(f"{path}/"), encode(f"{path}/") + b"\xff" * 4))
 
     def has_blob(self, blob: str, before: int) -> bool:
         return bool(self._db.row("SELECT 1 FROM changes WHERE blob = ? AND step < ? LIMIT 1", blob, before))

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from driftctl.agents.install.clients import SETUPS
+from tests.hooked import Agent
 from tests.sandbox import files_in, obey_permissions
 
 CLAUDE, CODEX, GEMINI, PI = (it.file for it in SETUPS.values())
@@ -164,6 +165,15 @@ def test_in_a_watched_project_the_file_is_recorded_as_setup(project):
     assert steps == [("edit", "billing/export.py"), *setting_up * 2]
     assert project.findings(state=None) == []
     assert not any(step["off_goal"] for step in project.json("drift", "tree")["steps"])
+
+
+def test_installing_starts_no_session(project):
+    project.commit({"a.py": "A = 1\n"})
+    for agent in ("claude-code", "gemini"):
+        hooks(project, "install", agent)
+    Agent(project).prompt("Change a").edit({"a.py": "A = 2\n"})
+    assert [(it["session"], it["request"]) for it in project.json("drift")["sessions"]] == [(1, "Change a")]
+    assert [it["prompt"] for it in project.json("log")["steps"]] == [None, None, 1]
 
 
 def test_it_warns_where_the_file_would_be_committed(project):
