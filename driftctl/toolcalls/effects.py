@@ -120,7 +120,7 @@ def effects_of_command(command: str) -> Effects:
     script = parse(command[:_MAX_SCANNED_CHARS])
     stages = [it.words for it in script.stages]
     writers = [words for words in stages if is_writer(words)]
-    written = [it for it in script.redirected if not it.startswith("/dev/")]
+    written = [it for it in script.redirected if not it.startswith("/dev/") or it.startswith("/dev/shm/")]
     written += [it for words in writers for it in _written_operands(words)]
     if any("patch" in program(words) or "apply" in words[:2] for words in writers):
         written += re.findall(_PATCHED_FILE, command)
