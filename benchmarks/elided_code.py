@@ -2,7 +2,8 @@
 
 python benchmarks/elided_code.py CLONE... [--commits 1000]
 
-It runs this one detector on each commit that is no merge. The reader must judge which warnings are wrong.
+It runs this one detector on each commit that is no merge and changes at most 50 files.
+The reader must judge which warnings are wrong.
 """
 
 import argparse
@@ -27,6 +28,8 @@ from driftctl.storage.database import IN_MEMORY
 from driftctl.storage.index.commit_cache import CommitCache
 from driftctl.worktree.git.commits import RAW_DIFF, parse_raw_diff
 from driftctl.worktree.git.staged import ProjectBlobs
+
+MAX_FILES = 50
 
 
 class ChangedFiles(CommitHistory):
@@ -55,6 +58,7 @@ class Detector:
 def list_warnings(clone: Path, detector: Detector, count: int) -> None:
     options = ("--exclude=entire/*", "--branches", "--no-merges", "--min-parents=1", f"-{count}", "--format=%H")
     commits = parse_raw_diff(git(clone, "log", *options, *RAW_DIFF))
+    commits = {commit: changes for commit, changes in commits.items() if len(changes) <= MAX_FILES}
     warned = 0
     for commit, changes in commits.items():
         findings = detector.on_changes([it for it in changes if it.before != it.after])

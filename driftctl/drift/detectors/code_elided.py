@@ -76,6 +76,10 @@ def _find_in_place(file: FileChange, change: StepChange, history: History) -> _E
     for region in _regions(file.hunks, after):
         new_lines = added.intersection(region.new) - stubbed
         _add_comments(elision, removed.intersection(region.old) - elision.lost, new_lines, history)
+    if not elision.lost and len(added) <= _MAX_GAIN * len(removed):
+        # When most of a file is cut, one comment at its top or end may stand for all of it.
+        clear = {line for line in added if wording_of(after, line) is Wording.CLEAR}
+        _add_comments(elision, removed, added, history, among=clear)
     return elision if elision.lost else None
 
 

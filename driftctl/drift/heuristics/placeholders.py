@@ -12,6 +12,10 @@ _MAX_WORDS, _SHORT = 24, 6
 _COMMENT = re.compile(r"""(?:^|(?<=[\s{(\[>]))(?:/\*+|//+|\{?\#+(?![\w!\[{])|<!--|--(?=\s)|^(?:\*|;+|%+|"{3}))(.*)""")
 _COMMENT_END = re.compile(r'\*/|-->|\#\}|"{3}')
 _BRACKETED = re.compile(r"(?:\.{3}|…).*|[\[(].*[\])]")
+_BARE_PLACEHOLDER = re.compile(
+    r"(?:\.{3}|…)(?:$|\s+\(?\w+ \w|\s*\[(?:truncated|omitted|snip)\]$)|[\[(]\w+ \w+ [\w ]*(?:\.{3}|…)[\])]$"
+)
+"""What cannot be code, as `...spread` can."""
 _ELLIPSIS = ("...", "…", ". . .", "⋮")
 
 _CODE = (
@@ -29,11 +33,13 @@ _KEPT = (
 )
 _SAYS_KEPT = re.compile(rf"\b{_KEPT}\b")
 _SAYS_CODE = re.compile(rf"\b(?:{_CODE}|{_EXISTING})\b")
-_SAYS_EXISTING_CODE = re.compile(rf"\b{_EXISTING}\b(?: \S+){{0,4}}? {_CODE}\b|\b(?:keep|the) (?:existing|rest)\b")
+_SAYS_EXISTING_CODE = re.compile(
+    rf"\b{_EXISTING}\b(?: \S+){{0,4}}? {_CODE}\b|\b(?:keep|the) (?:existing|rest)\b|^rest of"
+)
 _SAYS_SHORTENED = re.compile(
     r"\bfor brevity|\bto save space|\band so (?:on|forth)"
     r"|省略|(?:保持|代码)不变|其[余他]代码|変更なし|既存の|생략"
-    r"|без изменений|unverändert|inchangé|sin cambios|inalterad"
+    r"|без изменений|unverändert|bleibt gleich|inchangé|sin cambios|inalterad|permanecen? igual|resto d\w+ código"
 )
 _SAYS_UNFINISHED = re.compile(
     r"\b(?:todo|fixme|tbd)\W*(?:\(\w+\)\W*)?(?:$|(?:re-?)?(?:impl|add|write)"
@@ -53,7 +59,9 @@ _DELIBERATE = re.compile(
     r"(?i)subclass|overrid|abstract|must|should|no longer|support|deprecated|instead|\buse\b|no-?op|nothing"
 )
 _CONSTANT = r"(?:None|null|nil|undefined|nullptr|[Tt]rue|[Ff]alse|-? ?\d[\w.]*|\"\"|\[ \]|\{ \}|Ok \( \( \) \))"
-_RETURNS_CONSTANT = re.compile(rf"(?:return ?)?(?:{_CONSTANT}(?: , {_CONSTANT})*)?")
+_RETURNS_CONSTANT = re.compile(
+    rf"(?:return ?)?(?:{_CONSTANT}(?: , {_CONSTANT})*(?: as \w+)?|Promise \. resolve \( (?:{_CONSTANT} )?\))?"
+)
 _MAX_STUB_TOKENS = 16
 _ABSTRACT = re.compile(r"(?i)abstract|overload")
 
@@ -82,8 +90,9 @@ def wording_of(source: Source, number: int) -> Wording:
     if line == "..." and any(it.body == ("...",) for it in source.outline.functions_at(number)):
         return Wording.ORDINARY  # It is a stub or an abstract method.
     if not comment:
-        is_text = not source.language or re.match(r"(?:\.{3}|…)(?:$|\s+\(?\w+ \w)", line)  # Not `...spread`.
-        return _judge(line) if is_text and _BRACKETED.fullmatch(line) else Wording.ORDINARY
+        is_bare = _BARE_PLACEHOLDER.match(line) if source.language else _BRACKETED.fullmatch(line)
+        is_in_comment = number > 0 and source.lines[number - 1].strip() in ("/*", "{/*", "<!--")
+        return _judge(line) if is_bare or is_in_comment else Wording.ORDINARY
     code = line[: comment.start()].rstrip()
     if code and not code.endswith(("{", "[", "(", ":", ">", "pass", "...")):
         return Wording.ORDINARY  # It is a remark on the code before it.
@@ -125,7 +134,9 @@ def is_stub(function: Function, source: Source) -> bool:
     if any(_judge(_COMMENT_END.split(it[1])[0]) for it in remarks):
         return True
     is_explained = any(_DELIBERATE.search(it[1]) or not it[0].startswith('"') for it in remarks)
-    return not is_explained and (body == "pass" or (function.body == ("{", "}") and not _is_constructor(function)))
+    if source.language == "python":
+        return not is_explained and body in ("", "pass")
+    return not is_explained and function.body == ("{", "}") and not _is_constructor(function)
 
 
 def _is_constructor(function: Function) -> bool:

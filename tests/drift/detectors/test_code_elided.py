@@ -36,6 +36,11 @@ def messages(before, after):
     [
         ("a.ts", "console.log(cart);\n  // ... existing code ...", True),
         ("a.ts", "/* … */", True),
+        ("a.ts", "/*\n  rest of the function unchanged\n  */", True),
+        ("a.ts", "...[truncated]", True),
+        ("a.ts", "(rest of the steps ...)", True),
+        ("a.ts", "return Promise.resolve(); // TODO", True),
+        ("a.py", '"""Save the cart."""', True),
         ("a.ts", "// Same implementation as before\n  return persist(cart);", True),
         ("a.ts", "// ... 其余代码保持不变", True),
         ("a.ts", "throw new Error('Not implemented');", True),
@@ -76,6 +81,7 @@ METHOD = re.sub(r"(?m)^ ", "     ", MERGE.partition("\n")[2])
     [
         ("a.py", ALL, WRAP + "# (remaining functions omitted for brevity)\n", True),
         ("a.py", ALL, REST + "def new(x):\n    y = x.first\n    z = y.second\n    return z.third\n", True),
+        ("a.py", ALL, PARSE_RATE + REST, True),
         ("a.css", STYLES, "body {\n  margin: 0;\n}\n/* ... other styles ... */\n", True),
         ("a.md", MANUAL, "# Manual\n\n[Rest of the document remains the same]\n", True),
         ("a.md", MANUAL, "```python\n# ... existing code ...\n```\n", False),
