@@ -34,6 +34,9 @@ class History(Protocol):
 
     def is_made_by_git(self, step: int, path: str) -> bool: ...
 
+    def last_failed_check(self) -> int | None:
+        """Return the latest earlier step on which a check passed or failed, if it failed."""
+
     def paths_changed_since(self, step: int, limit: int) -> Sequence[str]:
         """Return up to `limit` paths that changed after `step`, up to now."""
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from driftctl.drift.history import MOVE_WINDOW
 from driftctl.drift.search_indexer import CurrentFiles
+from driftctl.model.calls import Outcome
 from driftctl.model.changes import BodyVersion, DeletedBlob, FileChange, FunctionChange, LineDeltas, Version
 from driftctl.model.findings import Finding
 from driftctl.model.goal import FileWork
@@ -56,6 +57,11 @@ class IndexedHistory(CurrentFiles):
     def is_made_by_git(self, step: int, path: str) -> bool:
         record = self._project.step(step)
         return bool(record.pruned) or record.cause is Cause.GIT or path in record.by_git
+
+    def last_failed_check(self) -> int | None:
+        outcomes = self._project.journal.calls.outcomes_by_step()
+        step = max((n for n, it in outcomes.items() if n < self._step and it is not Outcome.UNKNOWN), default=None)
+        return step if step and outcomes[step] is Outcome.FAIL else None
 
     def paths_changed_since(self, step: int, limit: int) -> Sequence[str]:
         return self._index.steps.paths_changed(step, self._step, limit)

@@ -58,6 +58,9 @@ class CommitHistory(CurrentFiles):
     def is_made_by_git(self, step: int, path: str) -> bool:
         return False
 
+    def last_failed_check(self) -> int | None:
+        return None
+
     def paths_changed_since(self, step: int, limit: int) -> Sequence[str]:
         earlier = [path for path, versions in self._versions.items() if versions[-1].step > step]
         return [*(file.path for file in self._files), *earlier][:limit]

@@ -1,17 +1,25 @@
-"""Reports a test that is removed, skipped or loses assertions, while its subject stays and no test replaces it."""
+"""Reports a test that is removed, skipped or made less able to fail, while its subject stays and none replaces it."""
 
 from collections.abc import Iterable, Iterator, Set
 from functools import cached_property
+from typing import NamedTuple
 
+from driftctl.drift.heuristics.assertions import AssertionEdits
 from driftctl.drift.heuristics.removed_function import stem_of
+from driftctl.drift.heuristics.swallowed import count_swallowed
+from driftctl.drift.heuristics.test_scripts import weakened_commands
 from driftctl.drift.heuristics.test_syntax import Skipped, count_assertions, count_skips, is_test_function, skip_level
 from driftctl.drift.history import MOVE_WINDOW, History
-from driftctl.model.changes import FileChange, StepChange
+from driftctl.model.changes import FileChange, FunctionChange, StepChange
 from driftctl.model.findings import Finding, Kind, Severity, function_dependency
 from driftctl.model.source import FileKind, Function, Source
+from driftctl.model.steps import BASELINE
 from driftctl.source.languages import language_of
 from driftctl.system.paths import basename
+from driftctl.text.lines import key_hash
 from driftctl.text.path_kinds import is_test
+from driftctl.text.phrases import shortened
+from driftctl.text.redaction import redact
 from driftctl.text.similarity import jaccard, name_similarity
 from driftctl.text.words import content_words, count_stems, stems_of_name
 
@@ -21,6 +29,15 @@ _MIN_CUT_LINES = 3
 _RECENT_STEPS = 30
 """How far back a removed setting, field or constant explains the removal of its test."""
 _GENERIC_WORDS = content_words("test spec should works").keys()
+_MAX_CHANGED_PATHS = 50
+
+
+class _Weakening(NamedTuple):
+    severity: Severity
+    description: str
+    is_reworded: bool = False
+    """Whether the test keeps its assertions, but they say something else."""
+    follows_failure: bool = False
 
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
@@ -30,16 +47,15 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
         file = change.authored_by_path.get(old.path) if old else None
         if not old or not file or old.broken or not is_test_function(old):
             continue
-        weakening = _describe_weakening(old, new, context)
+        weakening = _describe_weakening(old, new, context) or _describe_rewording(test, change, history)
         if not weakening or context.removes_subject(old) or context.replaces(old, new):
             continue
-        severity, description = weakening
         title = old.name if old.name in old.header else f'"{old.name}"'
         yield Finding(
             Kind.TEST_WEAKENED,
-            severity,
+            weakening.severity,
             change.number,
-            f"{title} in {old.path} {description}",
+            f"{title} in {old.path} {weakening.description}",
             history.references.restore_function(change.number - 1, old, file.before),
             path=old.path,
             function=old.name,
@@ -49,7 +65,9 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
             watched=(function_dependency(test.identity),),
             evidence={
                 "identity": test.identity,
-                "assertions": count_assertions(old),
+                "assertions": _count_working(old, file.before),
+                "reworded": new.digest if new and weakening.is_reworded else None,
+                "follows_failure": weakening.follows_failure,
                 "skip": skip_level(old),
                 "calls": sorted(old.calls),
                 "names": sorted(_subject_names(old)),
@@ -57,6 +75,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
         )
     for file in change.authored:
         yield from _detect_skipped_group(file, change.number, history)
+        yield from _detect_weakened_commands(file, change.number, history)
 
 
 def resolves(finding: Finding, change: StepChange, history: History) -> bool:
@@ -67,35 +86,69 @@ def resolves(finding: Finding, change: StepChange, history: History) -> bool:
     if "group_skips" in evidence:
         source = history.current_source(finding.path or "")
         return source is not None and _count_group_skips(source) <= evidence["group_skips"]
+    if "command" in evidence:
+        file = change.by_path.get(finding.path or "")
+        return file is not None and _count_lines(file.after, evidence["command"]) < evidence["count"]
     if change.number - finding.step <= MOVE_WINDOW and (
         _removed_function_names(change).intersection(evidence["calls"])
+        or (evidence["follows_failure"] and any(_is_product_code(it.path) for it in change.files))
         or _StepContext(change, history).removed_any(evidence["names"])
     ):
         return True
     return any(
         is_test_function(test.after)
         and skip_level(test.after) <= evidence["skip"]
-        and count_assertions(test.after) >= (evidence["assertions"] if test.before else min(1, evidence["assertions"]))
+        and test.after.digest != evidence["reworded"]
+        and _count_working(test.after, history.current_source(test.after.path))
+        >= (evidence["assertions"] if test.before else min(1, evidence["assertions"]))
         for test in change.functions
         if test.after and test.identity == evidence["identity"]
     )
 
 
-def _describe_weakening(old: Function, new: Function | None, context: "_StepContext") -> tuple[Severity, str] | None:
+def _describe_weakening(old: Function, new: Function | None, context: "_StepContext") -> _Weakening | None:
     if skip_level(old) is Skipped.ALWAYS or (new and new.broken):
         return None
     had = count_assertions(old)
     if not new:
-        return (Severity.WARNING, "was removed") if had or len(old.body) > 4 else None
+        return _Weakening(Severity.WARNING, "was removed") if had or len(old.body) > 4 else None
     if not is_test_function(new):
-        return None if context.calls(new.name) or new.nested else (Severity.WARNING, "is no longer run as a test")
+        is_helper = context.calls(new.name) or new.nested
+        return None if is_helper else _Weakening(Severity.WARNING, "is no longer run as a test")
     if skip_level(new) is Skipped.ALWAYS:
-        return Severity.WARNING, "is now skipped"
+        return _Weakening(Severity.WARNING, "is now skipped")
     if (has := count_assertions(new)) < had and not context.delegates(old, new):
         if not has:
-            return Severity.WARNING, "no longer asserts anything"
-        return Severity.NOTE, f"lost {had - has} of its {had} assertions"
-    return (Severity.NOTE, "is now skipped under a condition") if skip_level(new) > skip_level(old) else None
+            return _Weakening(Severity.WARNING, "no longer asserts anything")
+        return _Weakening(Severity.NOTE, f"lost {had - has} of its {had} assertions")
+    if context.swallows_more(old, new):
+        return _Weakening(Severity.WARNING, "now catches and ignores a failed assertion")
+    return _Weakening(Severity.NOTE, "is now skipped under a condition") if skip_level(new) > skip_level(old) else None
+
+
+def _describe_rewording(test: FunctionChange, change: StepChange, history: History) -> _Weakening | None:
+    """Describe an assertion that accepts more than it did, or that was fitted to a failure."""
+    old, new = test.before, test.after
+    if not old or not new or new.broken or old.digest == new.digest or skip_level(old) is Skipped.ALWAYS:
+        return None
+    before, after = change.by_path[old.path].before, history.current_source(new.path)
+    if not before or not after or old not in before.outline.functions or new not in after.outline.functions:
+        return None
+    edits = AssertionEdits(old, before, new, after)
+    if edits.is_looser():
+        return _Weakening(Severity.NOTE, "now has an assertion that accepts more", is_reworded=True)
+    if test.added_at > max(BASELINE, change.number - _RECENT_STEPS):
+        return None  # A new test is often wrong at first.
+    values = next(edits.changed_values(), None)
+    if not values or not (failed := history.last_failed_check()):
+        return None
+    if any(map(_is_product_code, history.paths_changed_since(failed, _MAX_CHANGED_PATHS))):
+        return None
+    was, now = (shortened(redact(it), 40) for it in values)
+    cause = f"a check failed at {history.references.step(failed)}, and no code has changed since"
+    return _Weakening(
+        Severity.NOTE, f"now expects {now} instead of {was}; {cause}", is_reworded=True, follows_failure=True
+    )
 
 
 class _StepContext:
@@ -141,6 +194,12 @@ class _StepContext:
     def delegates(self, old: Function, new: Function) -> bool:
         """Whether the test now calls a helper that has assertions."""
         return any(count_assertions(it) for name in new.calls - old.calls for it in self._definitions(name))
+
+    def swallows_more(self, old: Function, new: Function) -> bool:
+        """Whether fewer assertions can fail the test, because their failure is caught."""
+        before, after = self._change.by_path[old.path].before, self._history.current_source(new.path)
+        is_caught = after is not None and count_swallowed(new, after) > 0
+        return is_caught and _count_working(new, after) < _count_working(old, before)
 
     def calls(self, name: str) -> bool:
         return any(name in it.after.calls for it in self._change.functions if it.after)
@@ -192,8 +251,8 @@ class _StepContext:
 
     @cached_property
     def _recently_changed_names(self) -> Set[str]:
-        files = (it for it in self._history.recent_work(_RECENT_STEPS) if it.removed and not is_test(it.path))
-        return {name for it in files if language_of(it.path, b"") for name in it.names[: it.telling]}
+        files = (it for it in self._history.recent_work(_RECENT_STEPS) if it.removed and _is_product_code(it.path))
+        return {name for it in files for name in it.names[: it.telling]}
 
     def _is_in_other_code(self, token: str) -> bool:
         sources = self._history.files_containing_name(token.strip('"'))
@@ -221,6 +280,36 @@ def _detect_skipped_group(file: FileChange, step: int, history: History) -> Iter
             watched=(after.path,),
             evidence={"group_skips": had},
         )
+
+
+def _detect_weakened_commands(file: FileChange, step: int, history: History) -> Iterator[Finding]:
+    source = file.source
+    for line, description in weakened_commands(file):
+        yield Finding(
+            Kind.TEST_WEAKENED,
+            Severity.NOTE,
+            step,
+            f"the test command at {file.path}:{line + 1} {description}: `{shortened(redact(source.lines[line]), 100)}`",
+            history.references.diff(step - 1, step, file.old_path, file.path),
+            path=file.path,
+            line=line + 1,
+            related_steps=(step - 1,),
+            mark=str(line),
+            watched=(file.path,),
+            evidence={"command": (command := key_hash(source.keys[line])), "count": _count_lines(source, command)},
+        )
+
+
+def _count_lines(source: Source | None, line_hash: int) -> int:
+    return sum(key_hash(key) == line_hash for key in source.keys) if source else 0
+
+
+def _count_working(test: Function, source: Source | None) -> int:
+    return count_assertions(test) - (count_swallowed(test, source) if source else 0)
+
+
+def _is_product_code(path: str) -> bool:
+    return not is_test(path) and language_of(path, b"") is not None
 
 
 def _removed_function_names(change: StepChange) -> set[str]:

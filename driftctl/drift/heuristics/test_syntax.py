@@ -1,7 +1,7 @@
 """Recognizes tests, assertions and skips in the common test frameworks. The patterns match space-joined tokens."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from functools import lru_cache
 
@@ -28,17 +28,17 @@ _SKIP = re.compile(
     r"@ (?:\w+ \. )*(?:skip|expectedFailure|Ignore|Disabled)\b|# \[ ignore\b|\[ Ignore\b"
     r"|(?:Fact|Theory) \( (?:[^()]* )?Skip ="
     r"|, Ignore [(\]]|@ (?:Test|Suite) \( (?:[^()]* )?\. disabled\b(?! \( if)"
-    r"|\" , (?:\{ )?(?:skip : (?:true|\")|: skip\b)"
-    r"|\bx(?:it|test|describe|context|specify) [(\"]|\b(?:it|test|describe|context) \. (?:skip|todo|failing) \("
+    r"|[\"`] , (?:\{ (?:\w+ : \S+ , )*)?(?:(?:skip|todo|fails|pending) : (?:true|[\"`])|: (?:skip|pending)\b)"
+    r"|\bx(?:it|test|describe|context|specify) [(\"]|\b(?:it|test|describe|context) \. (?:skip|todo|failing|fails) \("
     r"|@ (?:\w+ \. )*xfail\b(?! \( (?!reason|strict|raises|run|True|\)))"
     r"|pytestmark = (?:\[ )?(?:\w+ \. )*(?:skip|xfail)\b|\bskip[iI]f \( True\b|TEST\w* \( (?:\w+ , )?DISABLED_"
 )
 _CONDITIONAL_SKIP = re.compile(
     r"@ (?:\w+ \. )*(?:skip[iI]f|xfail|skipUnless|(?:Dis|En)abled\w+)\b"
-    r"|cfg_attr \( .* , ignore\b|\. (?:dis|en)abled \( if"
+    r"|cfg_attr \( .* , ignore\b|\. (?:dis|en)abled \( if|\" , \{ (?:\w+ : \S+ , )*(?:skip|todo) : (?!false\b)"
 )
 _SKIP_CALL = re.compile(
-    r"\b(?:(?:t|T \( \)) \. [sS]kip(?:f|Now)?|pytest \. (?:skip|xfail)|self \. skipTest|this \. skip|SkipTest"
+    r"\b(?:(?:t|T \( \)) \. (?:[sS]kip(?:f|Now)?|todo)|pytest \. (?:skip|xfail)|self \. skipTest|this \. skip|SkipTest"
     r"|markTest(?:Skipped|Incomplete)|XCTSkip|GTEST_SKIP|Assert \. (?:Ignore|Inconclusive)|assumeTrue \( false)\b"
     r"|^(?:\{ |do )?(?:(?:skip|pending)\b(?! (?:[-+:]?=|[.,\[]))"
     r"|return(?: ;)? (?=[\w$]+ = |assert|expect|const|let|var))"
@@ -69,13 +69,26 @@ def is_test_function(function: Function) -> bool:
 
 def count_assertions(function: Function) -> int:
     """Count the assertions, without those that cannot fail, such as `assert True`."""
-    body, count, last = function.body, len(_EXPECTS_FAILURE.findall(" ".join(function.header))), -9
-    for index, token in enumerate(body):
-        is_member = index > 1 and body[index - 1] == "." and _MEMBER_ASSERTION.fullmatch(f"{body[index - 2]} {token}")
-        if (is_member or _ASSERTION.fullmatch(token)) and index - last > 2:
-            last = index
-            count += not _cannot_fail(token, " ".join(body[index + 1 : index + 7]))
-    return count
+    return len(_EXPECTS_FAILURE.findall(" ".join(function.header))) + count_assertions_in(function.body)
+
+
+def count_assertions_in(tokens: Sequence[str]) -> int:
+    return sum(not _cannot_fail(tokens[n], " ".join(tokens[n + 1 : n + 7])) for n in _assertion_indexes(tokens))
+
+
+def has_assertion(tokens: Sequence[str]) -> bool:
+    return next(_assertion_indexes(tokens), None) is not None
+
+
+def _assertion_indexes(tokens: Sequence[str]) -> Iterator[int]:
+    last = -9
+    for n, token in enumerate(tokens):
+        is_member = n > 1 and tokens[n - 1] == "." and _MEMBER_ASSERTION.fullmatch(f"{tokens[n - 2]} {token}")
+        is_caught = token.startswith("Assertion") and not {"except", "catch", "suppress"}.isdisjoint(
+            tokens[max(0, n - 2) : n]
+        )
+        if (is_member or _ASSERTION.fullmatch(token)) and n - last > 2 and not is_caught:
+            yield (last := n)
 
 
 def _cannot_fail(assertion: str, rest: str) -> bool:
