@@ -10,16 +10,29 @@ _EXPORTS = {
     "api.brakes": ("Brake", "brake"),
     "api.tasks": ("Stopped", "Task"),
     "api.project": ("Project",),
-    "api.results": ("BrokenImport", "Calibration", "Change", "Finding", "Restoration", "Snapshot", "Tree", "TreeStep"),
+    "api.results": (
+        "BlamedLine",
+        "BrokenImport",
+        "Calibration",
+        "Change",
+        "Finding",
+        "Match",
+        "Restoration",
+        "Snapshot",
+        "Tree",
+        "TreeStep",
+    ),
     "system.errors": ("DriftError", "UsageError"),
 }
 __all__ = [
+    "BlamedLine",
     "Brake",
     "BrokenImport",
     "Calibration",
     "Change",
     "DriftError",
     "Finding",
+    "Match",
     "Project",
     "Restoration",
     "Snapshot",
@@ -35,7 +48,18 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from driftctl.api.brakes import Brake, brake
     from driftctl.api.project import Project
-    from driftctl.api.results import BrokenImport, Calibration, Change, Finding, Restoration, Snapshot, Tree, TreeStep
+    from driftctl.api.results import (
+        BlamedLine,
+        BrokenImport,
+        Calibration,
+        Change,
+        Finding,
+        Match,
+        Restoration,
+        Snapshot,
+        Tree,
+        TreeStep,
+    )
     from driftctl.api.tasks import Stopped, Task
     from driftctl.system.errors import DriftError, UsageError
 else:

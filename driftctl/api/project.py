@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import fields
 from pathlib import Path
@@ -11,7 +12,9 @@ from driftctl.api import results
 from driftctl.api.logs import LogReporter, as_drift_errors, log
 from driftctl.drift import findings, tree
 from driftctl.history import restore
+from driftctl.history.blame import blame
 from driftctl.history.function_selector import parse_selector
+from driftctl.history.grep import compile_pattern, grep
 from driftctl.history.restore_function import restore_function
 from driftctl.history.show import show_file, show_function
 from driftctl.model.findings import Kind
@@ -25,6 +28,7 @@ from driftctl.text.decoding import well_formed
 from driftctl.text.redaction import redact_name
 from driftctl.text.suggestions import did_you_mean
 from driftctl.views import json
+from driftctl.views.blame import blame_document
 from driftctl.views.restore import warn_of_restoration
 
 T = TypeVar("T")
@@ -107,6 +111,17 @@ class Project:
         if file.stale:
             log.warning("%s is stale: step %d skipped it (%s).", file.path, file.step, file.stale)
         return file.content
+
+    def blame(self, path: AnyPath, *, lines: tuple[int, int] | None = None) -> list[results.BlamedLine]:
+        """Return what wrote each line of a file. `lines` are the first and the last to return, counted from 1."""
+        found = self._run(lambda project: blame(project, self._path(path), *lines or ()))
+        return [_from_json(results.BlamedLine, it) for it in blame_document(found)["lines"]]
+
+    def grep(self, pattern: str | re.Pattern[str], *paths: AnyPath, gone: bool = False) -> list[results.Match]:
+        """Search every stored version for a regular expression. With `gone`, leave out what the last step has."""
+        compiled = compile_pattern(pattern) if isinstance(pattern, str) else pattern
+        found = self._run(lambda project: grep(project, compiled, list(map(self._path, paths)), gone=gone))
+        return [_from_json(results.Match, vars(it)) for it in found]
 
     def restore(
         self, step: int | str, *paths: AnyPath, function: str | None = None, delete: bool = False, dry_run: bool = False

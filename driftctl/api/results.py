@@ -85,6 +85,30 @@ class Tree:
 
 
 @dataclass(frozen=True, kw_only=True)
+class BlamedLine:
+    """A line of a file, and what last changed its text."""
+
+    line: int
+    text: str
+    step: int | None
+    """None for an edit on disk that no step has recorded."""
+    prompt: int | None
+    actor: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Match:
+    """A line that some steps had in a file."""
+
+    path: str
+    text: str
+    first_step: int
+    last_step: int
+    present: bool
+    """Whether the project's last step has it."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class BrokenImport:
     """A line that refers to a module or a name which a restore took away."""
 

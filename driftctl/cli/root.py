@@ -18,7 +18,7 @@ from driftctl.views.terminal import silence
 
 _SECTIONS = {
     "Every day": ("snapshot", "prompts", "drift", "diff", "undo", "restore", "status"),
-    "Look back": ("log", "show", "trace", "bisect", "report", "dashboard", "brief"),
+    "Look back": ("log", "show", "blame", "grep", "trace", "bisect", "report", "dashboard", "brief"),
     "Set up": ("hooks", "goal", "guard", "check", "config"),
     "Record in other ways": ("run", "watch", "replay", "audit", "proxy", "approve", "deny"),
     "Plumbing": ("alerts", "export", "store", "daemon", "completion", "agent-event"),

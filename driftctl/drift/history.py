@@ -12,6 +12,8 @@ from driftctl.model.step_references import StepReferences
 
 MOVE_WINDOW = 2
 """Agents move code in two calls, in either order, with at most one other step between."""
+LONG_MOVE_WINDOW = 12
+"""A move may take this many steps, where the code is long enough that a second copy of it is no coincidence."""
 
 
 class History(Protocol):

@@ -1,17 +1,25 @@
-"""Tracks each line's origin (the step that added it) through moves, renames and reformatting."""
+"""Tracks each line's origin through moves, renames, reformatting and restores, and counts each step's kept lines."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import groupby
 
-from driftctl.drift.history import MOVE_WINDOW
-from driftctl.model.changes import ChangeOrigin, FileChange, LineDelta, LineDeltas
+from driftctl.drift.history import LONG_MOVE_WINDOW, MOVE_WINDOW
+from driftctl.drift.line_alignment import LineAligner
+from driftctl.drift.stored_origins import carry_over, line_origins
+from driftctl.model.changes import ChangeOrigin, FileChange, LineDelta
+from driftctl.model.line_origins import Block, LineOrigin
 from driftctl.model.source import FileKind, Source, is_first_party
 from driftctl.project.project import Project
+from driftctl.source.block_matching import BlockMatch, BlockMatcher, anchor_lines
+from driftctl.source.edited_lines import credit_edits, edited_lines
 from driftctl.text.lines import consecutive_ranges, is_significant, is_substantial, key_hash, significant_hashes
 
-_MAX_COPIES = 5
-"""How many recent changes are searched for a copy of a removed line."""
+_MIN_LONG_MOVE = 120
+"""Code of this many characters, without layout, is not written twice by chance."""
+_MAX_COPY_FILES = 20
+"""How many recently changed files are searched for copies of the removed lines."""
 
 
 def compute_line_delta(step: int, file: FileChange) -> LineDelta:
@@ -33,115 +41,176 @@ class LineBlame:
     """Applies one step's changes to the index's blame table."""
 
     def __init__(self, project: Project, step: int) -> None:
-        self._index = project.index
-        self._sources = project.sources
+        self._project = project
+        self._table = project.index.blame
         self._step = step
-        self._recent = LineDeltas(self._index.blame.line_deltas(step - MOVE_WINDOW, step - 1))
         self._added: Counter[int] = Counter()
         self._alive: Counter[int] = Counter()
-        self._origins: dict[str, list[int]] = {}
-        self._lines_by_hash: dict[str, dict[int, list[int]]] = {}
+        self._old: dict[str, list[LineOrigin]] = {}
+        self._new: dict[str, tuple[Source, list[LineOrigin]]] = {}
+        self._removed_blocks: dict[int, Block] = {}
 
     def update(self, files: Sequence[FileChange]) -> dict[str, dict[int, int]]:
-        """Store the new origins, and return the origin of each deleted line, by old path and line number."""
-        blame = self._index.blame
-        old = {file.old_path: blame.origins(file.old_path, len(file.before.lines)) for file in files if file.before}
-        self._origins = {path: [] for path in old}
+        """Store the new origins. Return the last step that worked on each deleted line, by old path and line."""
+        self._old = {it.old_path: line_origins(self._project, it.before, self._step) for it in files if it.before}
+        edited = {file: edited_lines(file) for file in files}
+        removed = {file: {*file.removed, *edited[file].values()} for file in files}
         for file in files:
-            if file.after:
-                self._origins[file.path] = self._carry_over(file, old)
-        # Counting whole hunks, not only the removed lines, stays correct when a formatter joins or splits lines.
-        hunks = [(file, hunk) for file in files for hunk in file.hunks]
-        self._alive.update(self._origins[file.path][line] for file, hunk in hunks for line in hunk.new)
-        self._alive.subtract(old[file.old_path][line] for file, hunk in hunks for line in hunk.old)
-        removed = Counter(old[file.old_path][line] for file in files for line in file.removed)
-        self._added.update({origin: count + removed[origin] for origin, count in self._alive.items()})
-        deleted = {file.old_path: self._record_removed(file, old[file.old_path]) for file in files if file.before}
+            self._carry_over(file, edited[file])
+        # Lines that were only moved or reformatted are not lost, even if a formatter has joined or split them.
         for file in files:
-            if is_first_party(file.after):
-                self._attribute_added(file)
-        for path, lines in self._origins.items():
-            blame.put(path, lines)
-        blame.adjust_line_counts(self._step, self._added, self._alive)
-        blame.rename_line_deltas((file.old_path, file.path) for file in files if file.old_path != file.path)
-        deltas = (compute_line_delta(self._step, file) for file in files)
-        blame.add_line_deltas(deltas, forget_before=self._step - 2 * MOVE_WINDOW)
-        return deleted
+            old = self._old.get(file.old_path, [])
+            moved = _count_credits(old[n] for hunk in file.hunks for n in hunk.old if n not in removed[file])
+            self._added.subtract(moved)
+            self._alive.subtract(moved + _count_credits(old[line] for line in removed[file]))
+        self._table.rename_line_deltas((file.old_path, file.path) for file in files if file.old_path != file.path)
+        aligner = LineAligner(self._step, files)
+        for file in (it for it in files if it.after):
+            added = {*file.added, *edited[file]}
+            self._follow_returns(file, added)
+            self._credit(file, sorted(added), removed[file], edited[file])
+            self._align(file, aligner)
+        self._follow_copies(removed)
+        self._store(files, removed)
+        return {
+            file.old_path: {n: old[n].credits[-1].step for n in file.removed if n in removed[file] and old[n].credits}
+            for file in files
+            for old in [self._old.get(file.old_path, [])]
+            if file.before
+        }
 
-    def _carry_over(self, file: FileChange, old: Mapping[str, Sequence[int]]) -> list[int]:
-        before = old.get(file.old_path, ()) if file.before else ()
-        lines: list[int] = []
-        position = 0
-        for hunk in file.hunks:
-            lines += before[position : hunk.old.start]
-            lines += [0] * len(hunk.new)
-            position = hunk.old.stop
-        lines += before[position:]
-        for line, (path, old_line) in file.moved_from.items():
-            lines[line] = old[path][old_line] if is_significant(file.source.keys[line]) else 0
-        return lines
-
-    def _record_removed(self, file: FileChange, origins: Sequence[int]) -> dict[int, int]:
-        assert file.before
-        deleted = {line: origins[line] for line in file.removed if origins[line]}
-
-        def copies(line_hash: int) -> Iterator[LineDelta]:
-            return (it for it in self._recent.additions(line_hash) if it.path not in (file.path, file.old_path))
-
-        keys = file.before.keys
-        if deleted and self._recent:
-            for line in _matching_lines(file.before, file.removed, lambda it: any(copies(it))):
-                line_hash = key_hash(keys[line])
-                candidates = islice(copies(line_hash), _MAX_COPIES)
-                if line in deleted and any(self._transfer_origin(deleted[line], line_hash, it) for it in candidates):
-                    del deleted[line]
-        if not file.origin.counts_as_loss:
-            self._alive.update(deleted.values())
-        lines = ((key_hash(keys[line]), origin) for line, origin in deleted.items())
-        self._index.blame.record_deleted(self._step, file.old_path, lines, is_loss=file.origin.counts_as_loss)
-        return deleted
-
-    def _transfer_origin(self, origin: int, line_hash: int, copy: LineDelta) -> bool:
-        """Give a removed line's origin to a copy that a recent step made, and return whether there is such a copy."""
-        if copy.path not in self._lines_by_hash:
-            blob = self._index.search.blob(copy.path)
-            keys = self._sources.get(copy.path, blob).keys if blob else ()
-            if copy.path not in self._origins:
-                self._origins[copy.path] = self._index.blame.origins(copy.path, len(keys))
-            by_hash = self._lines_by_hash[copy.path] = {}
-            for line, key in enumerate(keys):
-                by_hash.setdefault(key_hash(key), []).append(line)
-        lines = self._origins[copy.path]
-        for line in self._lines_by_hash[copy.path].get(line_hash, ()):
-            if lines[line] == copy.step:
-                lines[line] = origin
-                self._alive[origin] += 1
-                self._alive[copy.step] -= 1
-                self._added[copy.step] -= 1
-                return True
-        return False
-
-    def _attribute_added(self, file: FileChange) -> None:
-        """Attribute added lines to this step, except deleted lines that are back, which get their old origin."""
-        source, lines = file.source, self._origins[file.path]
-        is_authored = file.origin is ChangeOrigin.AUTHOR
-        readded = set(_matching_lines(source, file.added, self._recent.removals) if is_authored else file.added)
+    def _carry_over(self, file: FileChange, edited: dict[int, int]) -> None:
+        """Keep the origins of the lines that are unchanged, moved or reformatted. The rest get this step."""
+        if not file.after:
+            return
+        origins = carry_over(self._old[file.old_path] if file.before else [], file.hunks, self._own_origin(file))
+        moved = file.moved_from.keys() - edited.keys()
+        for line in moved:
+            path, old_line = file.moved_from[line]
+            origin = self._old[path][old_line]
+            origins[line] = origin if is_significant(file.after.keys[line]) else origin._replace(credits=())
+        # A formatter that wraps a statement puts its closing bracket on a new line.
         for line in file.added:
-            if not is_significant(key := source.keys[line]):
-                continue
-            since = self._step - MOVE_WINDOW if is_authored else 0
-            if line in readded and (old := self._index.blame.pop_deleted(key_hash(key), file.path, since)):
-                lines[line], was_loss = old
-                self._alive[lines[line]] += was_loss
-            elif is_authored:
-                lines[line] = self._step
-                self._added[self._step] += 1
-                self._alive[self._step] += 1
+            if line - 1 in moved and not file.after.keys[line] and file.after.lines[line].strip():
+                origins[line] = origins[line - 1]._replace(credits=())
+        for counts in (self._added, self._alive):
+            counts.update(_count_credits(origins[line] for line in moved))
+        self._new[file.path] = (file.after, origins)
+
+    def _follow_returns(self, file: FileChange, added: set[int]) -> None:
+        """Give lines that an earlier step removed their old origins, and drop them from `added`."""
+        source, origins = self._new[file.path]
+        runs = list(consecutive_ranges(sorted(added)))
+        anchors = {key_hash(source.keys[line]) for run in runs for line in anchor_lines(source.keys, run)}
+        since = self._step - LONG_MOVE_WINDOW if file.origin is ChangeOrigin.AUTHOR else 0
+        ids = {}
+        for block_id in sorted(self._table.removed_blocks(anchors, file.path, since), reverse=True) if runs else ():
+            if block_id not in self._removed_blocks:
+                self._removed_blocks[block_id] = self._table.removed_block(block_id)
+            ids[self._removed_blocks[block_id]] = block_id
+        matcher, taken = BlockMatcher(sorted(ids, key=lambda it: it.path != file.path)), set()
+        for run in runs if ids else ():
+            for lines, block, offset in matcher.take(source.keys, run, partial(self._is_return, file, run)):
+                origins[lines.start : lines.stop] = returned = block.origins[offset : offset + len(lines)]
+                self._alive.update(_count_credits(returned if block.is_loss else ()))
+                added.difference_update(lines)
+                taken.add(block)
+        for block in taken:
+            self._table.update_removed_block(ids[block], block)
+
+    def _is_return(self, file: FileChange, run: range, match: BlockMatch) -> bool:
+        """Whether the added lines are the removed ones, and not new lines that happen to be equal."""
+        keys, is_same_file = file.source.keys, match.block.path in (file.path, file.old_path)
+        if is_same_file and file.origin in (ChangeOrigin.RESTORE, ChangeOrigin.STASH):
+            return True
+        is_recent = file.origin is not ChangeOrigin.AUTHOR or self._step - match.block.step <= LONG_MOVE_WINDOW
+        if is_same_file and is_recent and len(match.lines) in (len(run), len(match.block.hashes)):
+            return file.origin is not ChangeOrigin.AUTHOR or any(is_significant(keys[n]) for n in match.lines)
+        return _is_move(keys, run, match, self._step - match.block.step)
+
+    def _align(self, file: FileChange, aligner: LineAligner) -> None:
+        """Correct which step last changed each line. The credits stay, because they were counted by the step's diff."""
+        origins, own = self._new[file.path][1], self._own_origin(file)
+        for line, old in aligner.align(file):
+            if (origin := self._old[old[0]][old[1]] if old else own).step != origins[line].step:
+                origins[line] = origin._replace(credits=origins[line].credits)
+
+    def _own_origin(self, file: FileChange) -> LineOrigin:
+        return LineOrigin(self._step, file.origin in (ChangeOrigin.GIT, ChangeOrigin.STASH))
+
+    def _credit(self, file: FileChange, added: Sequence[int], removed: set[int], edited: dict[int, int]) -> None:
+        """Credit new lines to this step. An edited line also keeps the credits of those whose words it still has."""
+        if file.origin is ChangeOrigin.AUTHOR and is_first_party(file.after):
+            origins, replaced = self._new[file.path][1], {n: self._old[file.old_path][n] for n in sorted(removed)}
+            for line, credits in credit_edits(self._step, file, replaced, added, edited).items():
+                origins[line] = LineOrigin(self._step, False, credits)
+            self._alive.update(_count_credits(origins[line] for line in added))
+
+    def _follow_copies(self, removed: dict[FileChange, set[int]]) -> None:
+        """Where a recent step copied removed lines, give the copy their origins, and drop them from `removed`."""
+        wanted = significant_hashes(it.before.keys[n] for it in removed if it.before for n in removed[it])
+        deltas = self._table.line_deltas(self._step - LONG_MOVE_WINDOW, self._step - 1) if wanted else []
+        paths = list(dict.fromkeys(it.path for it in reversed(deltas) if not wanted.isdisjoint(it.added)))
+        matcher = BlockMatcher(block for path in paths[:_MAX_COPY_FILES] for block in self._recent_additions(path))
+        for file, lines in removed.items() if paths else ():
+            for run in list(consecutive_ranges(sorted(lines))):
+                assert file.before
+                for match in matcher.take(file.before.keys, run, partial(self._is_copy, file, run)):
+                    copy, start = self._new[match.block.path][1], match.block.start + match.offset
+                    replaced = _count_credits(copy[start : start + len(match.lines)])
+                    originals = self._old[file.old_path][match.lines.start : match.lines.stop]
+                    copy[start : start + len(match.lines)] = originals
+                    self._added.subtract(replaced)
+                    self._alive.subtract(replaced)
+                    self._alive.update(_count_credits(originals))
+                    lines.difference_update(match.lines)
+
+    def _recent_additions(self, path: str) -> list[Block]:
+        if path not in self._new:
+            blob = self._table.blob(path)
+            if not blob or not (stored := self._table.origins(path, blob)):
+                return []
+            self._new[path] = (self._project.sources.get(path, blob), stored)
+        source, origins = self._new[path]
+        blocks = []
+        for step, group in groupby(range(len(origins)), lambda line: origins[line].step):
+            if 0 < self._step - step <= LONG_MOVE_WINDOW:
+                lines = list(group)
+                blocks.append(Block(step, path, [key_hash(source.keys[n]) for n in lines], [], start=lines[0]))
+        return blocks
+
+    def _is_copy(self, file: FileChange, run: range, match: BlockMatch) -> bool:
+        assert file.before
+        is_later = all(self._old[file.old_path][line].step < match.block.step for line in match.lines)
+        return is_later and _is_move(file.before.keys, run, match, self._step - match.block.step)
+
+    def _store(self, files: Sequence[FileChange], removed: dict[FileChange, set[int]]) -> None:
+        for file in (it for it in files if it.before):
+            assert file.before
+            keys, old, is_loss = file.before.keys, self._old[file.old_path], file.origin.counts_as_loss
+            for run in consecutive_ranges(sorted(removed[file])):
+                hashes, origins = [key_hash(keys[line]) for line in run], old[run.start : run.stop]
+                block = Block(self._step, file.old_path, hashes, origins, is_loss=is_loss)
+                self._table.add_removed_block(block, {hashes[line - run.start] for line in anchor_lines(keys, run)})
+                self._alive.update(_count_credits(() if is_loss else origins))
+            self._table.forget(file.old_path)
+        # Every line looks new if the earlier version was not read, so `line_origins` is left to compare the two.
+        unread = {it.path for it in files if it.before and not it.before.raw and not is_first_party(it.before)}
+        for path, (source, origins) in self._new.items():
+            if origins and path not in unread:
+                self._table.put(path, source.blob, origins)
+        self._table.adjust_line_counts(self._step, self._added, self._alive)
+        deltas = (compute_line_delta(self._step, file) for file in files)
+        self._table.add_line_deltas(deltas, forget_before=self._step - LONG_MOVE_WINDOW)
 
 
-def _matching_lines(source: Source, lines: Sequence[int], is_known: Callable[[int], object]) -> Iterator[int]:
-    """Yield the lines with known hashes that form a run too long to be chance, or a run that is all of `lines`."""
-    keys = source.keys
-    for run in consecutive_ranges(n for n in lines if not is_significant(keys[n]) or is_known(key_hash(keys[n]))):
-        if len(run) == len(lines) or is_substantial(keys[run.start : run.stop]):
-            yield from run
+def _is_move(keys: Sequence[str], run: range, match: BlockMatch, steps_between: int) -> bool:
+    """Whether equal lines are too many to be chance. The longer a move took, the more it needs."""
+    matched = keys[match.lines.start : match.lines.stop]
+    is_most = 2 * len(matched) >= min(len(run), len(match.block.hashes))
+    is_likely = is_most or steps_between <= MOVE_WINDOW or sum(map(len, matched)) >= _MIN_LONG_MOVE
+    return is_likely and is_substantial(matched)
+
+
+def _count_credits(origins: Iterable[LineOrigin]) -> Counter[int]:
+    return Counter(credit.step for origin in origins for credit in origin.credits)

@@ -1,7 +1,7 @@
 """What one step changed, in the detail that the detectors need."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from functools import cached_property
@@ -44,6 +44,8 @@ class FileChange:
     """The removed lines, with the same exceptions."""
     moved_from: Mapping[int, tuple[str, int]] = field(default_factory=dict)
     """For each moved, reformatted or renamed line, its old path and line."""
+    renamed: Set[int] = frozenset()
+    """The lines of `moved_from` that were given new names."""
 
     @property
     def source(self) -> Source:

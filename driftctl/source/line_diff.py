@@ -8,11 +8,13 @@ from pygit2.enums import DiffOption
 from driftctl.model.changes import Hunk
 
 
-def line_hunks(old: bytes, new: bytes) -> list[Hunk]:
+def line_hunks(old: bytes, new: bytes, *, ignore_whitespace: bool = False) -> list[Hunk]:
     if bool(old) != bool(new):
         return [Hunk(*(range(it.count(b"\n") + (it[-1:] not in b"\n")) for it in (old, new)))]
     # The patch points into the two byte strings, so it must not outlive this call.
     flags = DiffOption.FORCE_TEXT | DiffOption.INDENT_HEURISTIC
+    if ignore_whitespace:
+        flags |= DiffOption.IGNORE_WHITESPACE
     patch = pygit2.Patch.create_from(old, new, flag=flags, context_lines=0)
 
     def span(start: int, count: int) -> range:

@@ -29,6 +29,7 @@ class _LineChanges:
     added: set[int]
     removed: set[int]
     moved_from: dict[int, tuple[str, int]] = field(default_factory=dict)
+    renamed: set[int] = field(default_factory=set)
 
     def record_move(self, new: range, origin: "_LineChanges", old: range) -> None:
         for offset, line in enumerate(new):
@@ -55,7 +56,8 @@ def file_changes(
     for change, diff in zip(changes, diffs, strict=True):
         sides = (change.before and diff.before, change.after and diff.after)
         origin = origin_of(change) if origin_of else ChangeOrigin.AUTHOR
-        files.append(FileChange(*sides, origin, diff.hunks, sorted(diff.added), sorted(diff.removed), diff.moved_from))
+        added_and_removed = sorted(diff.added), sorted(diff.removed)
+        files.append(FileChange(*sides, origin, diff.hunks, *added_and_removed, diff.moved_from, diff.renamed))
     return files
 
 
@@ -112,6 +114,7 @@ def _mark_renamed(diff: _LineChanges) -> None:
         swaps = [(was, now) for was, now in zip(ours[1::2], theirs[1::2], strict=True) if was != now]
         if all(a in old_names and b in new_names and (a not in new_names or b not in old_names) for a, b in swaps):
             diff.record_move(range(new, new + 1), diff, range(old, old + 1))
+            diff.renamed.add(new)
 
 
 def _mark_moved(diffs: Sequence[_LineChanges]) -> None:

@@ -106,3 +106,15 @@ def test_restore_reports_the_imports_of_a_deleted_module(project):
     assert done.broken_imports == (
         driftctl.BrokenImport(path="app.ts", line=1, module="./lib/a", name=None, origin="lib/a.ts"),
     )
+
+
+def test_blame_and_grep_are_those_of_the_commands(project):
+    project.step({"rates.py": RATES}, "--request", "Fix the rates")
+    project.step({"rates.py": RATES.replace("20", "21")})
+    api = driftctl.Project(project.root)
+    assert [asdict(it) for it in api.blame("rates.py")] == project.json("blame", "rates.py")["lines"]
+    assert [(it.line, it.step, it.prompt) for it in api.blame("rates.py", lines=(2, 2))] == [(2, 2, 1)]
+    assert [asdict(it) for it in api.grep("return")] == project.json("grep", "return")["matches"]
+    assert [it.text for it in api.grep(re.compile("RETURN", re.I), "rates.py", gone=True)] == ["    return 20"]
+    with pytest.raises(driftctl.UsageError, match="not a regular expression"):
+        api.grep("(")

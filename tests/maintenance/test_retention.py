@@ -53,6 +53,15 @@ def pruned_project(project):
     return project
 
 
+def test_blame_and_grep_do_not_claim_to_know_pruned_steps(pruned_project):
+    lines = pruned_project.json("blame", "a.py")["lines"]
+    assert [(it["step"], it["prompt"]) for it in lines[:2]] == [(3, None), (8, 1)]
+    assert "3  or earlier  1  def one" in pruned_project.text("blame", "a.py")
+    done = pruned_project.ctl("--json", "grep", "soon gone")
+    assert [(it["first_step"], it["last_step"]) for it in json.loads(done.stdout)["matches"]] == [(3, 3)]
+    assert b"leaves out 5 pruned steps" in done.stderr
+
+
 def test_every_command_works_across_gaps(pruned_project):
     assert [(it["step"], it["pruned_before"]) for it in pruned_project.json("log")["steps"]] == [
         (3, 2),

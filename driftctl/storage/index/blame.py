@@ -1,4 +1,4 @@
-"""The index tables that record which step added each line (its origin), and what each step changed."""
+"""The index tables that record each line's origin, the lines that were removed, and what each step changed."""
 
 import json
 import zlib
@@ -8,14 +8,19 @@ from collections.abc import Iterable, Sequence
 
 from driftctl.model.changes import LineDelta
 from driftctl.model.goal import FileWork, StepWork
+from driftctl.model.line_origins import Block, Credit, LineOrigin
 from driftctl.model.steps import Cause, Step
 from driftctl.storage.database import Database
 from driftctl.system.paths import encode
 
 SCHEMA = """
-CREATE TABLE origins (path PATH_BLOB PRIMARY KEY, lines BLOB);
-CREATE TABLE gone (id INTEGER PRIMARY KEY, hash INTEGER, origin INTEGER, step INTEGER, path PATH_BLOB, charged INTEGER);
-CREATE INDEX gone_by_hash ON gone (hash, step);
+CREATE TABLE origins (path PATH_BLOB PRIMARY KEY, blob TEXT, lines BLOB);
+CREATE TABLE removed_blocks (
+    id INTEGER PRIMARY KEY, step INTEGER, path PATH_BLOB, is_loss INTEGER, hashes BLOB, origins BLOB
+);
+CREATE TABLE removed_lines (
+    hash INTEGER, path_key INTEGER, step INTEGER, block INTEGER, PRIMARY KEY (hash, path_key)
+) WITHOUT ROWID;
 CREATE TABLE traffic (step INTEGER, path PATH_BLOB, arrived BLOB, departed BLOB);
 CREATE TABLE work (
     step INTEGER PRIMARY KEY, session INTEGER, cause TEXT, added INTEGER, alive INTEGER, last_loss INTEGER
@@ -26,34 +31,42 @@ CREATE TABLE work_files (step INTEGER PRIMARY KEY, files JSON_TEXT)
 
 
 class BlameTable:
-    """Origin 0 marks a line from the baseline or from git, or a trivial line such as a lone bracket."""
-
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def origins(self, path: str, count: int) -> list[int]:
-        packed = self._db.value("SELECT lines FROM origins WHERE path = ?", encode(path))
-        origins = array("i", zlib.decompress(packed)).tolist() if packed else []
-        return origins if len(origins) == count else [0] * count
+    def origins(self, path: str, blob: str) -> list[LineOrigin] | None:
+        """Return the origin of each line, if this is the version of the file that was last analyzed."""
+        packed = self._db.value("SELECT lines FROM origins WHERE path = ? AND blob = ?", encode(path), blob)
+        return _unpack(packed) if packed else None
 
-    def put(self, path: str, origins: Sequence[int]) -> None:
-        if any(origins):
-            packed = zlib.compress(array("i", origins), 1)
-            self._db.run("INSERT OR REPLACE INTO origins VALUES (?, ?)", encode(path), packed)
-        else:
-            self._db.run("DELETE FROM origins WHERE path = ?", encode(path))
+    def blob(self, path: str) -> str | None:
+        blob: str | None = self._db.value("SELECT blob FROM origins WHERE path = ?", encode(path))
+        return blob
 
-    def record_deleted(self, step: int, path: str, lines: Iterable[tuple[int, int]], *, is_loss: bool) -> None:
-        """Record the lines that a step deleted from a file, each given as its hash and origin."""
-        rows = ((line_hash, origin, step, encode(path), is_loss) for line_hash, origin in lines)
-        self._db.many("INSERT INTO gone VALUES (NULL, ?, ?, ?, ?, ?)", rows)
+    def put(self, path: str, blob: str, origins: Sequence[LineOrigin]) -> None:
+        self._db.run("INSERT OR REPLACE INTO origins VALUES (?, ?, ?)", encode(path), blob, _pack(origins))
 
-    def pop_deleted(self, line_hash: int, path: str, since: int) -> tuple[int, bool] | None:
-        """Remove the latest deleted line with this hash, preferably from `path`. Return its origin and `is_loss`."""
-        sql = "SELECT id, origin, charged FROM gone WHERE hash = ? AND step >= ? ORDER BY path = ? DESC, step DESC, id"
-        if row := self._db.row(f"{sql} LIMIT 1", line_hash, since, encode(path)):
-            self._db.run("DELETE FROM gone WHERE id = ?", row[0])
-        return (row[1], row[2]) if row else None
+    def forget(self, path: str) -> None:
+        self._db.run("DELETE FROM origins WHERE path = ?", encode(path))
+
+    def add_removed_block(self, block: Block, keys: Iterable[int]) -> None:
+        """Store lines that a step removed, to be found by the hashes in `keys`."""
+        row = (block.step, encode(block.path), block.is_loss, array("q", block.hashes), _pack(block.origins))
+        self._db.run("INSERT INTO removed_blocks VALUES (NULL, ?, ?, ?, ?, ?)", *row)
+        rest = (_path_key(block.path), block.step, self._db.value("SELECT last_insert_rowid()"))
+        self._db.many("INSERT OR REPLACE INTO removed_lines VALUES (?, ?, ?, ?)", ((it, *rest) for it in sorted(keys)))
+
+    def removed_blocks(self, keys: Iterable[int], path: str, since: int) -> list[int]:
+        """Return the ids of the latest blocks with these lines: from `path`, or from any file from step `since` on."""
+        sql = "SELECT DISTINCT block FROM json_each(?) CROSS JOIN removed_lines ON hash = value "
+        return self._db.column(sql + "WHERE step >= ? OR path_key = ?", json.dumps(list(keys)), since, _path_key(path))
+
+    def removed_block(self, block_id: int) -> Block:
+        step, path, is_loss, hashes, origins = self._db.row("SELECT * FROM removed_blocks WHERE id = ?", block_id)[1:]
+        return Block(step, path, array("q", hashes).tolist(), _unpack(origins), is_loss=is_loss)
+
+    def update_removed_block(self, block_id: int, block: Block) -> None:
+        self._db.run("UPDATE removed_blocks SET hashes = ? WHERE id = ?", array("q", block.hashes), block_id)
 
     def add_line_deltas(self, deltas: Iterable[LineDelta], forget_before: int) -> None:
         self._db.run("DELETE FROM traffic WHERE step < ?", forget_before)
@@ -74,9 +87,12 @@ class BlameTable:
         self._db.run("INSERT INTO work_files VALUES (?, ?)", step.number, json.dumps([vars(it) for it in files]))
 
     def adjust_line_counts(self, step: int, added: Counter[int], alive: Counter[int]) -> None:
-        """Apply the changes that `step` made to the line counts of steps. Both mappings are keyed by origin."""
-        sql = "UPDATE work SET added = added + ?, alive = alive + ?, last_loss = coalesce(?, last_loss) WHERE step = ?"
-        changed = (origin for origin in {*added, *alive} if added[origin] or alive[origin])
+        """Apply the changes that `step` made to the line counts of steps. Both mappings are keyed by step."""
+        sql = (
+            "UPDATE work SET added = max(added + ?1, alive + ?2), alive = alive + ?2, "
+            "last_loss = coalesce(?3, last_loss) WHERE step = ?4"
+        )
+        changed = (it for it in {*added, *alive} if added[it] or alive[it])
         self._db.many(sql, ((added[it], alive[it], step if alive[it] < added[it] else None, it) for it in changed))
 
     def lines_added_in_session(self, session: int, before: int) -> dict[int, int]:
@@ -92,3 +108,23 @@ class BlameTable:
             StepWork(step, session, Cause(cause), [FileWork(**file) for file in files], *counts)
             for step, session, cause, files, *counts in rows
         ]
+
+
+def _path_key(path: str) -> int:
+    return zlib.crc32(encode(path))
+
+
+def _pack(origins: Sequence[LineOrigin]) -> bytes:
+    """Write each distinct origin once, and then its number for each line."""
+    numbers = {origin: number for number, origin in enumerate(dict.fromkeys(origins))}
+    lines = array("i", map(numbers.__getitem__, origins))
+    return zlib.compress(json.dumps(list(numbers)).encode() + b"\n" + lines.tobytes(), 1)
+
+
+def _unpack(packed: bytes) -> list[LineOrigin]:
+    rows, _, lines = zlib.decompress(packed).partition(b"\n")
+    distinct = [
+        LineOrigin(step, by_git, tuple(Credit(credited, tuple(words)) for credited, words in credits))
+        for step, by_git, credits in json.loads(rows)
+    ]
+    return [distinct[number] for number in array("i", lines)]

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from driftctl.model.changes import Version
-from driftctl.model.steps import Cause, Change, Entry, Skip, Step, StepRow
+from driftctl.model.steps import LINK, Cause, Change, Entry, Skip, Step, StepRow
 from driftctl.storage.database import Database
 from driftctl.system.paths import encode, is_within
 
@@ -132,6 +132,14 @@ class StepTable:
         rows = self._db.rows(f"{select} path = ? AND step < ?", encode(path), before)
         rows += self._db.rows(f"{select} renamed_from = ? AND step < ?", encode(path), before)
         return [Version(row[0], _change_from_row(row[1:])) for row in sorted(rows, key=lambda row: row[0])]
+
+    def contents_by_path(self) -> list[tuple[str, int, str | None]]:
+        """Return each path's blob after each step that changed it, in order. It is None for no file or a symlink."""
+        sql = (
+            "SELECT path, step, CASE WHEN mode != ? THEN blob END FROM changes "
+            "UNION ALL SELECT renamed_from, step, NULL FROM changes WHERE renamed_from IS NOT NULL ORDER BY 1, 2"
+        )
+        return self._db.rows(sql, LINK)
 
     def ever_had_path(self, tail: str) -> bool:
         """Whether any step had a file or folder whose path ends with `tail`."""

@@ -36,6 +36,11 @@ def create(path: Path) -> None:
     temp_dir.rename(path)
 
 
+def skip_hash_checks() -> None:
+    """Read objects a third faster, trusting zlib's checksum. It holds for the whole process, which must only read."""
+    pygit2.option(Option.ENABLE_STRICT_HASH_VERIFICATION, False)
+
+
 class Shadow:
     """A caller that writes must hold the store's lock."""
 
