@@ -23,7 +23,7 @@ from driftctl.views.findings import drift_document, show_drift
 def drift(
     app: Invocation, everything: bool, session: int | None, prompt: str | None, kinds: list[Kind], fail_on: str | None
 ) -> None:
-    """List sessions and the latest open findings."""
+    """List sessions and open findings, with errors and warnings first."""
     context = click.get_current_context()
     if context.invoked_subcommand:
         if everything or session is not None or prompt is not None or kinds or fail_on:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
-from driftctl.drift import detectors
+from driftctl.drift import detectors, net_change
 from driftctl.drift.detectors import request_repeated
 from driftctl.drift.function_tracker import FunctionTracker
 from driftctl.drift.history import MOVE_WINDOW
@@ -251,10 +251,12 @@ class Analysis:
         keys += (function_dependency(file.source.blob) for file in files if not file.before)
         keys += (LAYOUT_DEPENDENCY for it in files if it.status is not Status.MODIFIED or not it.source.language)
         for finding in index.findings.affected_by(keys, since=step.number - MOVE_WINDOW):
-            if finding.step < step.number and detectors.resolves(finding, change, history):
+            rules = (detectors.resolves, net_change.is_put_back)
+            if finding.step < step.number and any(resolves(finding, change, history) for resolves in rules):
                 index.findings.resolve(finding)
-        for finding in () if step.pruned else history.drop_stale(detectors.detect(change, history)):
-            state = FindingState.RESOLVED if detectors.resolves(finding, change, history) else FindingState.OPEN
+        found = [] if step.pruned else history.drop_stale(detectors.detect(change, history))
+        for finding in net_change.judge(project, change, history, found):
+            state = FindingState.RESOLVED if detectors.resolves(finding, change, history) else finding.state
             self.new_findings.append(finding._replace(session=step.session, state=state))
             index.findings.add(self.new_findings[-1])
 

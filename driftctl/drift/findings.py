@@ -1,9 +1,10 @@
 """Lists findings for the user, with their cost and state, and dismisses them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from driftctl.drift.analyzer import catch_up
+from driftctl.drift.causes import merge_by_cause
 from driftctl.drift.goal_timeline import out_of_scope_findings
 from driftctl.model.findings import Finding, FindingState, Kind, Severity
 from driftctl.model.prompts import Prompt, PromptRecord, Spend
@@ -31,6 +32,8 @@ class DriftSummary:
     """The spend of the selected prompt or session, or else of the project."""
     prompts: Mapping[int, Prompt]
     """The prompts of the findings that are shown."""
+    entries: Sequence[Finding]
+    """What a person is shown: one entry for each cause, even without prompts."""
 
 
 def findings_since(project: Project, step: int) -> list[Finding]:
@@ -47,7 +50,27 @@ def runnable_command(project: Project, command: Command) -> Command:
     return (*project.location.store_option, *command) if command else ()
 
 
+def _finding_command(project: Project, finding: Finding) -> Command:
+    command = finding.command
+    if finding.kind.is_from_guard and not all(map(project.index.steps.commit, finding.related_steps)):
+        command = ("log",)  # A step that the command refers to has been pruned.
+    elif project.is_replay and "restore" in command[:1] and (finding.merged or finding.kind is Kind.FILE_REVERTED):
+        command = ("diff", str(finding.step - 1), str(finding.step), *command[command.index("--") :])
+    return runnable_command(project, command)
+
+
 def with_cost_and_state(project: Project, findings: Sequence[Finding]) -> list[Finding]:
+    """Prepare findings for the user. Under a prompt, those that have one cause become one."""
+    return _merged(project, _annotated(project, findings))
+
+
+def _merged(
+    project: Project, findings: Sequence[Finding], is_merged: Callable[[Finding], object] = lambda it: it.prompt
+) -> list[Finding]:
+    return [it._replace(command=_finding_command(project, it)) for it in merge_by_cause(project, findings, is_merged)]
+
+
+def _annotated(project: Project, findings: Sequence[Finding]) -> list[Finding]:
     if not findings:
         return []
     steps, dismissed = project.index.steps, project.journal.dismissed()
@@ -56,13 +79,9 @@ def with_cost_and_state(project: Project, findings: Sequence[Finding]) -> list[F
     owners = prompts_of_steps(project, {it.step for it in findings})
 
     def annotate(finding: Finding) -> Finding:
-        command = finding.command
-        if finding.kind.is_from_guard and not all(map(steps.commit, finding.related_steps)):
-            command = ("log",)  # A step that the command refers to has been pruned.
         is_own_step = finding.kind is not Kind.REQUEST_REPEATED or steps.session_of(finding.step) == finding.session
         step_cost = spend.get(finding.step, Spend()).usd if is_own_step else None
         return finding._replace(
-            command=runnable_command(project, command),
             cost_usd=finding.cost_usd if finding.kind.is_from_guard else step_cost,
             prompt=finding.prompt if finding.kind.is_from_guard else finding.prompt or owners.get(finding.step),
             state=FindingState.DISMISSED if finding.id in dismissed else finding.state,
@@ -82,18 +101,30 @@ def summarize_drift(
     selected_sessions = sessions(project, only=session)
     if prompt:
         selected_sessions = [it for it in selected_sessions if it.number == prompt.prompt.session]
-    findings = [it for it in _all_findings(project, kinds) if session in (None, it.session)]
-    findings = [it for it in findings if not prompt or it.prompt == prompt.number]
+    separate = [it for it in _all_findings(project, kinds) if session in (None, it.session)]
+    separate = [it for it in separate if not prompt or it.prompt == prompt.number]
+    findings = _merged(project, separate)
     still_open = [finding for finding in findings if finding.state is FindingState.OPEN]
     warned = [it for it in still_open if it.severity is not Severity.NOTE]
     # A guard finding's cost was spent after its step, so it is part of the next step's cost.
     costs = {it.step + 1: it.cost_usd for it in warned if it.cost_usd is not None and it.kind.is_from_guard}
     costs |= {it.step: it.cost_usd for it in warned if it.cost_usd is not None and not it.kind.is_from_guard}
-    shown = findings if everything else still_open[-_MAX_SHOWN:]
+    shown = entries = findings
+    if not everything:
+        shown = _most_urgent(still_open)
+        entries = _most_urgent(
+            _merged(project, [it for it in separate if it.state is FindingState.OPEN], lambda _: True)
+        )
     warned_usd = round(sum(costs.values()), 6) if costs else None
-    prompts = {it.number: it for it in map(project.journal.prompts.get, {it.prompt for it in shown}) if it}
+    prompts = {it.number: it for it in map(project.journal.prompts.get, {it.prompt for it in (*shown, *entries)}) if it}
     spend, total = project.journal.spend.by_session(), selected_spend(project, session, prompt)
-    return DriftSummary(selected_sessions, shown, still_open, warned_usd, spend, total, prompts)
+    return DriftSummary(selected_sessions, shown, still_open, warned_usd, spend, total, prompts, entries)
+
+
+def _most_urgent(findings: Sequence[Finding]) -> list[Finding]:
+    """Choose errors, then warnings, then notes, and the latest of each. They stay in their order."""
+    chosen = {it.id for it in sorted(findings, key=lambda it: (it.urgency, -it.step))[:_MAX_SHOWN]}
+    return [it for it in findings if it.id in chosen]
 
 
 def selected_spend(project: Project, session: int | None, prompt: PromptRecord | None) -> Spend:
@@ -104,19 +135,21 @@ def selected_spend(project: Project, session: int | None, prompt: PromptRecord |
 def dismiss(project: Project, ids: Sequence[str], kinds: Collection[Kind], before: str | None) -> list[Finding]:
     """Dismiss and return the open findings that match every filter that is given. An id may be a prefix."""
     end = project.step_named(before) if before else None
-    chosen = _all_findings(project, kinds=())
+    separate = _all_findings(project, kinds=() if ids else kinds)
+    chosen = _merged(project, separate)
     if ids:
-        chosen = list({(finding := _find_by_prefix(chosen, prefix)).id: finding for prefix in ids}.values())
+        known = list({it.id: it for it in (*_merged(project, separate, lambda _: False), *chosen)}.values())
+        chosen = list({(finding := _find_by_prefix(known, prefix)).id: finding for prefix in ids}.values())
     chosen = [it for it in chosen if (not kinds or it.kind in kinds) and (not end or it.step < end)]
     chosen = [it for it in chosen if it.state is FindingState.OPEN]
     with project.locked(), project.journal.db.transaction():
-        project.journal.dismiss(finding.id for finding in chosen)
+        project.journal.dismiss(it for finding in chosen for it in finding.merged or [finding.id])
     return [finding._replace(state=FindingState.DISMISSED) for finding in chosen]
 
 
 def _all_findings(project: Project, kinds: Collection[Kind]) -> list[Finding]:
     catch_up(project)
-    return with_cost_and_state(project, [it for it in findings_since(project, 0) if not kinds or it.kind in kinds])
+    return _annotated(project, [it for it in findings_since(project, 0) if not kinds or it.kind in kinds])
 
 
 def _find_by_prefix(findings: Sequence[Finding], prefix: str) -> Finding:

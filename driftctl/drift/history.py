@@ -39,6 +39,9 @@ class History(Protocol):
     def last_failed_check(self) -> int | None:
         """Return the latest earlier step on which a check passed or failed, if it failed."""
 
+    def prompt_of(self, step: int) -> int | None:
+        """Return the number of the prompt that the step belongs to."""
+
     def paths_changed_since(self, step: int, limit: int) -> Sequence[str]:
         """Return up to `limit` paths that changed after `step`, up to now."""
 
@@ -58,7 +61,7 @@ class History(Protocol):
         """Return deleted files that share lines with this one, latest first."""
 
     def find_removed_block(self, fingerprint: int) -> DeletedBlob | None:
-        """Return the latest earlier removal of a block of text lines with this fingerprint."""
+        """Return the latest earlier removal of a block of lines with this fingerprint."""
 
     def line_deltas_around(self, step: int) -> LineDeltas:
         """Return the lines added and removed so far within MOVE_WINDOW steps of `step`, which must be recent."""

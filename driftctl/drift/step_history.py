@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
+from driftctl.drift.heuristics.cut_logic import cut_fingerprints
 from driftctl.drift.history import MOVE_WINDOW
 from driftctl.drift.search_indexer import CurrentFiles
 from driftctl.model.calls import Outcome
@@ -13,6 +14,7 @@ from driftctl.model.source import FileKind, Source
 from driftctl.model.step_references import StepReferences
 from driftctl.model.steps import Cause
 from driftctl.project.project import Project
+from driftctl.project.prompts import prompts_of_steps
 from driftctl.source.removed_functions import index_key
 from driftctl.storage.index.index import Index
 from driftctl.storage.index.steps import StepTable
@@ -63,6 +65,9 @@ class IndexedHistory(CurrentFiles):
         step = max((n for n, it in outcomes.items() if n < self._step and it is not Outcome.UNKNOWN), default=None)
         return step if step and outcomes[step] is Outcome.FAIL else None
 
+    def prompt_of(self, step: int) -> int | None:
+        return prompts_of_steps(self._project, [step]).get(step)
+
     def paths_changed_since(self, step: int, limit: int) -> Sequence[str]:
         return self._index.steps.paths_changed(step, self._step, limit)
 
@@ -83,10 +88,9 @@ class IndexedHistory(CurrentFiles):
         return sorted(sorted(votes, key=lambda it: (-votes[it], -it.step))[:5], key=lambda it: -it.step)
 
     def find_removed_block(self, fingerprint: int) -> DeletedBlob | None:
+        removals = self._index.functions.deleted_blobs(fingerprint, before=self._step)
         # A block that is also in another file may have been copied from there, so it was never lost.
-        if len(self.files_with_fingerprint(fingerprint, 2)) > 1:
-            return None
-        return next(iter(self._index.functions.deleted_blobs(fingerprint, before=self._step)), None)
+        return removals[0] if removals and len(self.files_with_fingerprint(fingerprint, 2)) < 2 else None
 
     def line_deltas_around(self, step: int) -> LineDeltas:
         if step not in self._line_deltas:
@@ -101,13 +105,14 @@ class IndexedHistory(CurrentFiles):
 
 
 def record_deletions(index: Index, step: int, files: Sequence[FileChange]) -> None:
-    """Record deleted files and removed blocks of text, so that they are recognized if they come back."""
+    """Record deleted files and removed blocks of text or logic, so that they are recognized if they come back."""
     for file in files:
         if not file.before or not file.removed or not file.origin.counts_as_loss:
             continue
         deleted = DeletedBlob(step, file.old_path, file.before.blob)
         if not file.after and len(file.removed) > len(file.before.lines) / 2:
             index.functions.add_deleted_blob(deleted, _sample_line_hashes(file.before, _STORED_LINE_HASHES))
+        index.functions.add_deleted_blob(deleted, cut_fingerprints(file))
         if file.before.kind is FileKind.TEXT:
             for block in blocks_within(content_lines(file.old_path, file.before.text), set(file.removed)):
                 index.functions.add_deleted_blob(deleted, (fingerprint for fingerprint, _ in block_fingerprints(block)))

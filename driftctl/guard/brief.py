@@ -1,11 +1,13 @@
 """Collects the brief, a handover for a model. It reads no clock, so the same history gives the same brief."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from driftctl.drift.findings import runnable_command, summarize_drift
 from driftctl.drift.goal_timeline import GoalTimeline
+from driftctl.drift.heuristics.requests import Action, Subject
+from driftctl.drift.prompt_requests import PromptRequests
 from driftctl.model.calls import CheckRun
 from driftctl.model.changes import Removal
 from driftctl.model.findings import Finding, FindingState, Kind, Severity
@@ -47,7 +49,7 @@ def _losses(project: Project, findings: Sequence[Finding]) -> tuple[list[Loss], 
     dismissed = {(it.step, it.path) for it in findings if it.state is FindingState.DISMISSED and not it.function}
     functions: dict[tuple[int, str], list[str]] = defaultdict(list)
     gone: list[Deletion | Removal] = []
-    for removal in removed_functions(project.index.db):
+    for removal in _unintended(project, removed_functions(project.index.db), findings, called):
         function = removal.function
         key = (removal.step, function.path)
         if function.nested or (*key, function.name) in closed:
@@ -60,6 +62,23 @@ def _losses(project: Project, findings: Sequence[Finding]) -> tuple[list[Loss], 
     gone = [it for it in gone if not project.index.steps.follows_gap(it.step)]
     gone.sort(key=lambda it: (not (isinstance(it, Removal) and it.function.name in called), -it.step))
     return [_loss(project, it, functions) for it in gone[:_MAX_LOSSES]], len(gone)
+
+
+def _unintended(
+    project: Project, removals: Sequence[Removal], findings: Sequence[Finding], called: Set[str | None]
+) -> Iterator[Removal]:
+    """Leave out the functions whose removal was asked for, or that went with a file whose removal was."""
+    intended = {(it.step, it.path) for it in findings if it.discards_file and it.evidence.get("is_intended")}
+    requests = PromptRequests(project)
+    requests.prompts(it.step for it in removals)  # One query for them all.
+    for removal in removals:
+        function, request = removal.function, requests.at(removal.step)
+        is_intended = (removal.step, function.path) in intended
+        if request and not is_intended and request.mentions(Action.DISCARD):
+            subject = Subject(function.path, function.qualified, is_recent=requests.is_recent(function.path, request))
+            is_intended = request.asks_to(Action.DISCARD, subject)
+        if function.name in called or not is_intended:
+            yield removal
 
 
 def _loss(project: Project, removal: Deletion | Removal, functions: Mapping[tuple[int, str], Sequence[str]]) -> Loss:

@@ -53,7 +53,7 @@ def _before(context: EventContext) -> Verdict:
 def _after(context: EventContext) -> Verdict:
     is_known = _find_subagent(context) and context.event.is_judged
     hits: list[RuleHit] = []
-    has_hints = has_new_step = False
+    has_hints = has_new_step = is_check = False
     verdict = ALLOW
     for call in context.event.calls:
         if not _is_new(context, call):
@@ -68,9 +68,12 @@ def _after(context: EventContext) -> Verdict:
                 hits += record_call(context, run, call, pending, check, is_known=is_known)
             run.state.steps = sorted({*run.state.steps, *steps})[-_MAX_STEPS:]
             has_new_step, has_hints = has_new_step or bool(steps), bool(run.state.hints)
+            is_check = is_check or bool(check and run.state.steps)
     if verdict.action is Action.STOP:
         return verdict
-    return _with_hints(context, hits, has_new_step=has_new_step) if hits or has_hints or has_new_step else ALLOW
+    if not (hits or has_hints or has_new_step or is_check):
+        return ALLOW
+    return _with_hints(context, hits, has_new_step=has_new_step, is_check=is_check)
 
 
 def _started(context: EventContext, call: ToolUse) -> PendingCall:
@@ -189,11 +192,13 @@ def record_call(
     return hits
 
 
-def _with_hints(context: EventContext, hits: Sequence[RuleHit], *, has_new_step: bool = False) -> Verdict:
+def _with_hints(
+    context: EventContext, hits: Sequence[RuleHit], *, has_new_step: bool = False, is_check: bool = False
+) -> Verdict:
     from driftctl.guard import cost_tracking, hints
 
     thinking_loops = cost_tracking.collect(context, step=context.files.step if has_new_step else None)
-    return hints.hint(context, [*hits, *thinking_loops], has_new_step=has_new_step)
+    return hints.hint(context, [*hits, *thinking_loops], has_new_step=has_new_step, is_check=is_check)
 
 
 def _needs_snapshots(context: EventContext, call: ToolUse) -> bool:

@@ -44,6 +44,7 @@ class Kind(StrEnum):
 
 
 BROKEN_CODE_KINDS = (Kind.FUNCTION_LOST, Kind.IMPORT_BROKEN)
+REVERT_KINDS = (Kind.FILE_REVERTED, Kind.FUNCTION_REVERTED)
 REPETITION_KINDS = (Kind.LOOP, Kind.NEAR_REPEAT, Kind.CYCLE)
 LOOP_KINDS = (*REPETITION_KINDS, Kind.THINKING_LOOP)
 _GUARD_KINDS = frozenset(
@@ -91,6 +92,22 @@ class Finding(NamedTuple):
     session: int = 0
     cost_usd: float | None = None
     prompt: int | None = None
+    merged: tuple[str, ...] = ()
+    """If it stands for several findings that have one cause, the ids of them all."""
+
+    @property
+    def discards_file(self) -> bool:
+        """Whether it reports a whole file that was deleted or reverted."""
+        return self.kind is Kind.FILE_REVERTED or (self.kind is Kind.WORK_DELETED and "blob" in self.evidence)
+
+    @property
+    def is_discard_warning(self) -> bool:
+        return self.discards_file and self.severity is not Severity.NOTE
+
+    @property
+    def urgency(self) -> tuple[int, bool]:
+        """The order in which findings are shown. Discarded work is first among warnings: it gets harder to restore."""
+        return -self.severity.rank, not self.is_discard_warning
 
     @property
     def id(self) -> str:

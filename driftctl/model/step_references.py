@@ -29,7 +29,10 @@ class StepReferences:
         return ("diff", str(first), str(second), *(["--", *pathspecs] if pathspecs else ["--stat"]))
 
     def restore_file(self, step: int, path: str) -> Command:
-        return ("restore", "--step", str(step), "--", f":/{path}")
+        return self.restore_files(step, path)
+
+    def restore_files(self, step: int, *paths: str) -> Command:
+        return ("restore", "--step", str(step), "--", *(f":/{path}" for path in paths))
 
     def restore_function(self, step: int, function: Function, source: Source | None) -> Command:
         functions = source.outline.functions if source else ()
@@ -79,6 +82,9 @@ class CommitReferences(StepReferences):
     def restore_file(self, step: int, path: str) -> Command:
         is_head = step == len(self._commits) and not isinstance(self._target, RangeTarget)
         return ("git", "show", f"{'HEAD' if is_head else self._name(step)}:{path}")
+
+    def restore_files(self, step: int, *paths: str) -> Command:
+        return self.diff(step, step + 1, *paths)
 
     def restore_function(self, step: int, function: Function, source: Source | None) -> Command:
         is_patch = self._target is CheckTarget.PATCH

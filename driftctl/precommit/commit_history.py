@@ -61,6 +61,9 @@ class CommitHistory(CurrentFiles):
     def last_failed_check(self) -> int | None:
         return None
 
+    def prompt_of(self, step: int) -> int | None:
+        return None
+
     def paths_changed_since(self, step: int, limit: int) -> Sequence[str]:
         earlier = [path for path, versions in self._versions.items() if versions[-1].step > step]
         return [*(file.path for file in self._files), *earlier][:limit]

@@ -84,7 +84,7 @@ def report_without_diffs(
         session=session,
         prompt=prompt.number if prompt else None,
         sessions=drift.sessions,
-        findings=sorted(drift.open, key=lambda it: (-it.severity.rank, -it.step))[:MAX_FINDINGS],
+        findings=sorted(drift.open, key=lambda it: (it.urgency, -it.step))[:MAX_FINDINGS],
         open_findings=drift.open,
         off_distance=project.settings.goal_off_distance,
         store_option=project.location.store_option,

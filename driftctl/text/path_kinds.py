@@ -1,4 +1,4 @@
-"""Recognizes tests and documentation by their paths."""
+"""Recognizes tests, documentation, migrations and platform variants by their paths."""
 
 import re
 
@@ -7,6 +7,13 @@ _TEST = re.compile(
     r"|(?:^|/)(?:test_[^/]*|tests?|conftest|[^/]*[._-](?:tests?|specs?)|[^/]*(?:\w(?:Tests?|Spec)|[a-z]IT))\.\w+$"
 )
 _TEST_AFFIX = re.compile(r"^[Tt]est_?|[._-]?(?:[Tt]ests?|[Ss]pecs?)$")
+_MIGRATION = re.compile(
+    r"(?i)(?:^|/)(?:migrations?|migrate|alembic/versions)/(?:.*/)?(?:\d|v\d|[0-9a-f]{12}_|version\d)"
+)
+_PLATFORM = re.compile(
+    r"(?i)(?<![a-z0-9])(?:linux|windows|win(?:32|64)?|darwin|mac(?:os)?|osx|unix|posix|(?:free|open|net)?bsd|solaris"
+    r"|plan9|android|ios|wasm|wasi|amd64|arm(?:64)?|aarch64|x86(?:_64)?|riscv64|other)(?![a-z0-9])"
+)
 
 
 def is_test(path: str) -> bool:
@@ -15,6 +22,16 @@ def is_test(path: str) -> bool:
 
 def is_documentation(path: str) -> bool:
     return path.lower().endswith((".md", ".markdown", ".mdx", ".rst", ".adoc"))
+
+
+def is_migration(path: str) -> bool:
+    """Whether it is a numbered database migration, which has to stay as it is and so cannot share code."""
+    return bool(_MIGRATION.search(path))
+
+
+def are_platform_twins(first: str, second: str) -> bool:
+    """Whether two paths differ only in a platform's name, as `size_linux.go` and `size_windows.go` do."""
+    return first != second and _PLATFORM.sub("*", first) == _PLATFORM.sub("*", second)
 
 
 def subject_of(path: str) -> str:

@@ -1,14 +1,14 @@
 """Shows findings and sessions."""
 
 import textwrap
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from driftctl.drift.findings import DriftSummary
 from driftctl.model.calls import RuleHit
 from driftctl.model.findings import Finding, FindingState, Severity
-from driftctl.model.prompts import Spend
+from driftctl.model.prompts import Prompt, Spend
 from driftctl.text.costs import full_cost, missing_price, short_cost
 from driftctl.text.phrases import counted, shortened, truncated
 from driftctl.views import json
@@ -28,7 +28,8 @@ def show_findings(terminal: Terminal, findings: Sequence[Finding], *, fold: bool
         first = group[0]
         is_open = first.state is FindingState.OPEN
         confidence = "" if any(it.confident for it in group) else "low confidence"
-        remarks = (first.id if len(group) == 1 else f"×{len(group)}", "" if is_open else first.state, confidence)
+        count = len(group) if len(group) > 1 or first.prompt else max(1, len(first.merged))
+        remarks = (first.id if count == 1 else f"×{count}", "" if is_open else first.state, confidence)
         terminal.line(
             severity_label(first.severity, is_open=is_open),
             *([(f"step {first.step}  ", "bold")] if first.step else []),
@@ -75,21 +76,36 @@ def show_drift(terminal: Terminal, drift: DriftSummary, *, everything: bool) -> 
         request = f'  "{shortened(session.request, width)}"' if session.request else ""
         terminal.line((f"Session {session.number}", "bold"), details, request)
     terminal.line()
-    for position, (number, group) in enumerate(groupby(drift.shown, lambda it: it.prompt)):
-        if number in drift.prompts:
-            heading = f"Prompt {number}  "
-            text = truncated(prompt_text(drift.prompts[number]), terminal.width - len(heading))
-            terminal.line((heading, "bold cyan"), text)
-        elif position:
-            terminal.line(("No prompt", "dim"))
-        show_findings(terminal, list(group), fold=not everything)
-    if drift.shown:
+    notes = [it for it in drift.entries if it.severity is Severity.NOTE]
+    for section in filter(None, ([it for it in drift.entries if it.severity is not Severity.NOTE], notes)):
+        _show_by_prompt(terminal, section, drift.prompts, fold=not everything)
         terminal.line()
     spent = f" · {money(drift.warned_usd)} spent on steps with a warning" if drift.warned_usd is not None else ""
     terminal.line(f"Open: {severity_counts(drift.open)}{spent}" if drift.open else "No open findings.")
-    if len(drift.shown) < len(drift.open):
-        terminal.line((f"These are the latest {len(drift.shown)}. Add --all to see every one.", "dim"))
+    listed = {key for it in drift.entries for key in it.merged or [it.id]}
+    if hidden := sum(it.id not in listed for it in drift.open):
+        terminal.line(
+            (f"{hidden:,} more {'is' if hidden == 1 else 'are'} not shown. Add --all to see every one.", "dim")
+        )
     show_spend(terminal, drift.total)
+
+
+def _show_by_prompt(
+    terminal: Terminal, findings: Sequence[Finding], prompts: Mapping[int, Prompt], *, fold: bool
+) -> None:
+    """Print each prompt's findings together, starting with the prompt that has the most urgent one."""
+    groups: dict[int | None, list[Finding]] = defaultdict(list)
+    for finding in sorted(findings, key=lambda it: it.urgency):
+        groups[finding.prompt].append(finding)
+    for position, (number, group) in enumerate(groups.items()):
+        if number and number in prompts:
+            heading = f"Prompt {number}  "
+            terminal.line(
+                (heading, "bold cyan"), truncated(prompt_text(prompts[number]), terminal.width - len(heading))
+            )
+        elif position:
+            terminal.line(("No prompt", "dim"))
+        show_findings(terminal, group, fold=fold)
 
 
 def show_spend(terminal: Terminal, spend: Spend) -> None:

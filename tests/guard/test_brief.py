@@ -13,7 +13,7 @@ def test_it_shows_the_goal_past_sessions_and_next_items(project):
     project.step({"a.py": MERGE})
     project.step({"a.py": WRAP})
     brief = project.text("brief")
-    for fact in ("Bill customers", '"Start on billing", and changed a.py in 3 steps', "warning, step 4"):
+    for fact in ("Bill customers", '"Start on billing", and changed a.py in 3 steps', "note, step 4"):
         assert fact in brief
     assert project.json("brief")["next"] == ["Round totals", "Ask about [bold]VAT[/bold]"]
     assert "The last green step is step 2" in brief

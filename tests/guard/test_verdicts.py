@@ -1,5 +1,7 @@
 """What the agent and the user are told, in each mode."""
 
+import pytest
+
 from tests.hooked import Agent, decision, hint_text, start_agent
 from tests.samples import MERGE, PARSE_RATE, WRAP
 
@@ -70,10 +72,31 @@ def test_record_mode_records_findings_and_sends_no_replies(project):
     assert project.alarms() == ["code-repeated", "loop", "unverified-done"]
 
 
-def test_copied_code_gets_one_immediate_hint(project):
+def test_a_copy_gets_one_hint_after_two_more_steps(project):
     agent = start_agent(project, {"rates.py": PARSE_RATE})
-    assert "rates.py:1-8 (parse_rate)" in hint_text(agent.edit({"tax.py": PARSE_RATE}))
-    assert agent.edit({"total.py": "TOTAL = 1\n"}) == {}
+    edits = [{"total.py": PARSE_RATE}, *({"total.py": f"{PARSE_RATE}TOTAL = {n}\n"} for n in range(3))]
+    hints = [hint_text(agent.edit(it)) for it in edits]
+    assert [bool(it) for it in hints] == [False, False, True, False] and "rates.py:1-8 (parse_rate)" in hints[2]
+    assert agent.stop() == {}
+
+
+@pytest.mark.parametrize("end", [lambda it: it.run("pytest -q", "1 passed"), Agent.stop], ids=["check", "stop"])
+def test_a_copy_is_reported_sooner_at_a_check_or_the_stop(project, end):
+    agent = start_agent(project, {"rates.py": PARSE_RATE})
+    assert agent.edit({"tax.py": PARSE_RATE}) == {}
+    assert "rates.py:1-8 (parse_rate)" in str(end(agent))
+
+
+def test_the_stop_reports_the_agents_discard_but_not_the_users(project):
+    agent = start_agent(project, {"notes/a.txt": "first\n", "notes/b.txt": "second\n"})
+    for total in (1, 0):
+        project.write({"total.py": f"TOTAL = {total}\n"})
+        agent.run(f"./inspect {total}")
+    agent.run("rm -rf notes", files={"notes/a.txt": None, "notes/b.txt": None})
+    assert agent.stop()["systemMessage"].splitlines() == [
+        "driftctl: notes/ was deleted (2 files), and no commit has them",
+        "  driftctl restore --step 3 -- :/notes",
+    ]
 
 
 def test_a_lost_function_is_reported_to_the_user_when_the_agent_stops(project):

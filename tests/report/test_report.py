@@ -212,7 +212,7 @@ def test_the_top_of_the_page_answers_the_five_questions(visit, sample_report):
         "#step-3 summary": "branch:",
         "#step-4 summary": "thrown away at step 5",
         "#requirements li:last-child": "no step served it",
-        "#findings li:first-child": "driftctl diff 4 5 -- :/billing/export.py",
+        "#findings li:first-child": "driftctl restore --step 4 -- :/billing/export.py",
     }.items():
         expect(page.locator(part)).to_contain_text(words)
     shapes = page.locator(".lanes use").evaluate_all("all => all.map(it => it.getAttribute('href'))")

@@ -1,8 +1,9 @@
 """Reports new code that copies code which is still there, even with other names."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from driftctl.config.settings import Settings
 from driftctl.drift.heuristics.clones import Copy, CopyFinder
 from driftctl.drift.heuristics.test_syntax import is_test_function
 from driftctl.drift.history import History
@@ -11,7 +12,8 @@ from driftctl.model.findings import Finding, Kind, Severity
 from driftctl.model.source import FileKind, Source, is_first_party
 from driftctl.model.steps import Skip
 from driftctl.text.fingerprints import BLOCK_LINES, WINDOW
-from driftctl.text.path_kinds import is_documentation, is_test
+from driftctl.text.path_kinds import are_platform_twins, is_documentation, is_migration, is_test
+from driftctl.text.words import stems_of_name
 
 _MAX_FILES_PER_FINGERPRINT = 30
 _MAX_FILES_PER_CHUNK = 3
@@ -20,26 +22,34 @@ _CHUNK_FINGERPRINTS = 8
 _EVIDENCE_FINGERPRINTS = 12
 _BOILERPLATE_COUNT = 1000
 """A fingerprint that occurs this often in one file points to no original, and aligning such files is slow."""
+_CONVENTION_COUNT = 3
+"""Code that the project already has this often is its way of doing something."""
+_LONG_FRAGMENT = 1.3
+"""Part of a function needs this multiple of `repeat.tokens` for a warning, because less is seldom worth a helper."""
+_LONG_TEXT = 2
+"""Text needs this multiple of `repeat.lines` for a warning, because configuration often has no way to share lines."""
 
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
     reported: dict[str, set[int]] = defaultdict(set)
     added = {file.path: set(file.added) for file in change.files}
+
+    def is_new(copy: Copy) -> bool:
+        return copy.original_lines[len(copy.original_lines) // 2] in added.get(copy.original.path, ())
+
     for file in reversed(change.authored):
-        if not is_first_party(file.after) or len(file.added) < history.settings.repeat_lines:
+        if not is_first_party(file.after) or len(file.added) < history.settings.repeat_lines or is_migration(file.path):
             continue
-        finder = CopyFinder(file, history.settings)
+        finder = CopyFinder(file, history.settings.repeat_lines, history.settings.repeat_tokens)
         copies = [copy for other in _likely_originals(finder, history) for copy in finder.find_copies(other)]
-
-        def rank(copy: Copy) -> tuple[bool, int, bool, int]:
-            is_new = copy.original_lines[len(copy.original_lines) // 2] in added.get(copy.original.path, ())
-            return is_new, -copy.tokens, not copy.exact, -copy.lines.start
-
-        for copy in sorted(copies, key=rank):
+        copies = [copy for copy in copies if not _is_in_test(copy.original, copy.original_lines)]
+        of_old_code = [copy for copy in copies if not is_new(copy)]
+        for copy in sorted(copies, key=lambda it: (is_new(it), -it.tokens, not it.exact, -it.lines.start)):
             if len(reported[file.path].intersection(copy.lines)) <= len(copy.lines) // 3:
                 reported[file.path].update(copy.lines)
                 reported[copy.original.path].update(copy.original_lines)
-                yield _finding(copy, file.source, change.number, history)
+                if severity := _severity(copy, _count_originals(copy, of_old_code), finder, history.settings):
+                    yield _finding(copy, file.source, severity, change.number, history)
 
 
 def resolves(finding: Finding, change: StepChange, history: History) -> bool:
@@ -67,12 +77,53 @@ def _likely_originals(finder: CopyFinder, history: History) -> Iterator[Source]:
                 votes[path] += 1 / len(paths_with[fingerprint])
         votes.pop(source.path, None)
         chosen.update(dict.fromkeys(sorted(votes, key=lambda path: (-votes[path], path))[:_MAX_FILES_PER_CHUNK]))
-    if any(counts[fingerprint] > 1 for fingerprint in fingerprints):
+    if not is_test(source.path) and any(counts[fingerprint] > 1 for fingerprint in fingerprints):
         yield source
-    for other in filter(None, map(history.current_source, chosen)):
+    paths = (it for it in chosen if not (is_test(it) or is_migration(it) or are_platform_twins(it, source.path)))
+    for other in filter(None, map(history.current_source, paths)):
         # Documentation that quotes a file is not a second copy of it.
         if other.kind is source.kind and is_documentation(other.path) == is_documentation(source.path):
             yield other
+
+
+def _count_originals(copy: Copy, copies: Sequence[Copy]) -> int:
+    """Count the separate places that have at least half of the copy's lines."""
+    seen: set[tuple[str, int]] = set()
+    count = 0
+    for other in copies:
+        if 2 * len(set(other.lines).intersection(copy.lines)) >= len(copy.lines):
+            lines = {(other.original.path, line) for line in other.original_lines}
+            count += seen.isdisjoint(lines)
+            seen |= lines
+    return count
+
+
+def _severity(copy: Copy, originals: int, finder: CopyFinder, settings: Settings) -> Severity | None:
+    """Return None for an idiom, and a note for a copy that is seldom worth removing."""
+    source = finder.source
+    if source.kind is not FileKind.CODE:
+        is_serious = len(copy.lines) >= _LONG_TEXT * settings.repeat_lines and not is_documentation(source.path)
+    else:
+        size = finder.rare_tokens(copy) / settings.repeat_tokens
+        if not copy.is_whole and (size < 1 or originals >= _CONVENTION_COUNT):
+            return None
+        is_serious = size >= 0.5 if copy.is_whole else size >= _LONG_FRAGMENT or _is_named_after_original(copy, source)
+    is_serious = is_serious and originals < _CONVENTION_COUNT and not _is_in_test(source, copy.lines)
+    return Severity.WARNING if is_serious else Severity.NOTE
+
+
+def _is_named_after_original(copy: Copy, source: Source) -> bool:
+    """Whether the copy's function is a variant of the original's, as `load_user_cached` is of `load_user`."""
+    ours, theirs = _function_name(source, copy.lines), _function_name(copy.original, copy.original_lines)
+    if not ours or not theirs or (ours == theirs and source is copy.original):
+        return False
+    words = set(stems_of_name(theirs))
+    return len(words) > 1 and words.issubset(stems_of_name(ours))
+
+
+def _is_in_test(source: Source, lines: range) -> bool:
+    around = source.outline.functions_at(lines[len(lines) // 2])
+    return is_test(source.path) or any(is_test_function(it) or "tests" in it.container.split(".") for it in around)
 
 
 def _shared_fingerprints(copy: Copy, source: Source) -> list[int]:
@@ -87,27 +138,28 @@ def _shared_fingerprints(copy: Copy, source: Source) -> list[int]:
     return shared[:: max(1, len(shared) // _EVIDENCE_FINGERPRINTS)]
 
 
-def _describe_location(source: Source, lines: range) -> tuple[str, str | None]:
-    """Return the location as text, and the function's name if the lines overlap exactly one function."""
+def _function_name(source: Source, lines: range) -> str | None:
+    """Return the function's name, if the lines overlap exactly one function."""
     outer = (it for it in source.outline.functions if not it.nested)
     names = [it.name for it in outer if it.start_line <= lines.stop and it.end_line > lines.start]
-    name = names[0] if len(names) == 1 else None
-    return f"{source.path}:{lines.start + 1}-{lines.stop}" + (f" ({name})" if name else ""), name
+    return names[0] if len(names) == 1 else None
 
 
-def _finding(copy: Copy, source: Source, step: int, history: History) -> Finding:
-    around = source.outline.functions_at(copy.lines[len(copy.lines) // 2])
-    in_test = is_test(source.path) or any(is_test_function(it) or "tests" in it.container.split(".") for it in around)
-    location, function = _describe_location(source, copy.lines)
-    original, _ = _describe_location(copy.original, copy.original_lines)
+def _describe_location(source: Source, lines: range) -> str:
+    name = _function_name(source, lines)
+    return f"{source.path}:{lines.start + 1}-{lines.stop}" + (f" ({name})" if name else "")
+
+
+def _finding(copy: Copy, source: Source, severity: Severity, step: int, history: History) -> Finding:
+    location, original = _describe_location(source, copy.lines), _describe_location(copy.original, copy.original_lines)
     return Finding(
         Kind.CODE_REPEATED,
-        Severity.NOTE if in_test or is_documentation(source.path) else Severity.WARNING,
+        severity,
         step,
         f"{location} repeats {original}" + ("" if copy.exact else ", with small changes"),
         history.references.diff(step - 1, step, source.path),
         path=source.path,
-        function=function,
+        function=_function_name(source, copy.lines),
         line=copy.lines.start + 1,
         confident=source.kind is FileKind.CODE,
         mark=str(copy.lines.start),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from driftctl.drift.heuristics.moves import is_part_of_move
+from driftctl.drift.heuristics.moves import is_part_of_move, is_redo
 from driftctl.drift.heuristics.trivia import differs_only_in_trivia
 from driftctl.drift.history import History
 from driftctl.model.changes import ChangeOrigin, FileChange, StepChange, Version
@@ -20,18 +20,24 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
         is_generated = file.after.kind is FileKind.GENERATED
         fixes_syntax = file.before.outline.errors > file.after.outline.errors
         is_minor = is_generated or fixes_syntax or history.settings.is_plan_file(file.path)
+        is_minor = is_minor or differs_only_in_trivia(file.before, file.after)
+        cite, previous = history.references, change.number - 1
+        blobs = [it.change.after.blob for it in history.versions(file.path) if it.change.after]
         yield Finding(
             Kind.FILE_REVERTED,
-            Severity.NOTE if is_minor or differs_only_in_trivia(file.before, file.after) else Severity.WARNING,
+            Severity.NOTE if is_minor else Severity.WARNING,
             change.number,
-            f"{file.path} is back to its version of {history.references.step(earlier)}, "
-            f"which undoes {history.references.steps(undone)}",
-            history.references.diff(change.number - 1, change.number, file.path),
+            f"{file.path} is back to its version of {cite.step(earlier)}, which undoes {cite.steps(undone)}",
+            cite.diff(previous, change.number, file.path) if is_minor else cite.restore_files(previous, file.path),
             path=file.path,
             related_steps=tuple(steps),
             confident=not is_generated,
             watched=(file.path,),
-            evidence={"undone": file.before.blob},
+            evidence={
+                "undone": file.before.blob,
+                "restored": file.after.blob,
+                "is_redo": is_redo(blobs, file.before.blob, file.after.blob),
+            },
         )
 
 

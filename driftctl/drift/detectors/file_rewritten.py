@@ -44,7 +44,8 @@ def _match_path(new: Source, step: int, history: History) -> Finding | None:
         message = f"{new.path} is written again; {history.references.step(removed_at)} deleted it"
     # Nothing was lost if the old content still exists under another name, and an empty file redoes no work.
     is_minor = removal.status is Status.RENAMED or (new.kind is not FileKind.DATA and not new.text.strip())
-    return _finding(history, new, step, removed_at, new.path, message, Severity.NOTE if is_minor else Severity.WARNING)
+    found = _finding(history, new, step, removed_at, new.path, message, Severity.NOTE if is_minor else Severity.WARNING)
+    return found._replace(evidence={"is_same": bool(removal.before and removal.before.blob == new.blob)})
 
 
 def _match_content(new: Source, step: int, history: History) -> Finding | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from driftctl.drift.heuristics.moves import is_redo
 from driftctl.drift.heuristics.trivia import differs_only_in_trivia
 from driftctl.drift.history import History
 from driftctl.model.changes import BodyVersion, ChangeOrigin, StepChange
@@ -13,14 +14,14 @@ from driftctl.model.source import Function
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
     authored = {file.path for file in change.authored}
     reverted = [
-        (edit.identity, edit.before, edit.after, steps)
+        (edit.identity, edit.before, edit.after, steps, [it.digest for it in bodies])
         for edit in change.functions
         if edit.before and edit.after and edit.after.path in authored and _changes_body(edit.before, edit.after)
-        if (steps := _steps_since(edit.after, history.earlier_bodies(edit)))
+        if (steps := _steps_since(edit.after, bodies := history.earlier_bodies(edit)))
     ]
     # Reverting a nested function often reverts the one around it too. Only the inner one is reported.
-    containers = {(new.path, new.container) for _, _, new, _ in reverted}
-    for identity, old, new, (earlier, *undone) in reverted:
+    containers = {(new.path, new.container) for _, _, new, _, _ in reverted}
+    for identity, old, new, (earlier, *undone), digests in reverted:
         if (new.path, new.qualified) in containers:
             continue
         yield Finding(
@@ -36,7 +37,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
             related_steps=(earlier, *undone),
             mark=f"{new.qualified} {new.digest}",
             watched=(function_dependency(identity),),
-            evidence={"undone": old.digest, "identity": identity},
+            evidence={"undone": old.digest, "identity": identity, "is_redo": is_redo(digests, old.digest, new.digest)},
         )
 
 

@@ -1,13 +1,14 @@
-"""Reports a removed function that comes back, in any file and under any name."""
+"""Reports a removed function, or logic that was cut from one, that comes back in any file and under any name."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
+from driftctl.drift.heuristics.cut_logic import find_cut_logic
 from driftctl.drift.heuristics.placeholders import removes_placeholder
 from driftctl.drift.history import MOVE_WINDOW, History
 from driftctl.model.changes import ChangeType, DeletedBlob, FileChange, StepChange
 from driftctl.model.findings import Finding, Kind, Severity
-from driftctl.model.source import FileKind
+from driftctl.model.source import FileKind, Function
 from driftctl.text.fingerprints import BLOCK_LINES, block_fingerprints, blocks_within, content_lines, token_count
 from driftctl.text.path_kinds import is_documentation
 
@@ -17,7 +18,10 @@ _MIN_DOC_LINES = 20
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
     for added in change.outermost(ChangeType.ADDED):
-        if not (removal := added.undoes) or len(removal.function.body) < history.settings.rewrite_tokens:
+        if not (removal := added.undoes):
+            yield from _detect_cut_logic(added.function, change, history)
+            continue
+        if len(removal.function.body) < history.settings.rewrite_tokens:
             continue
         old, new = removal.function, added.function
         is_move = change.number - removal.step <= MOVE_WINDOW and (old.path, old.container) != (new.path, new.container)
@@ -37,10 +41,36 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
             line=new.start_line,
             related_steps=(removal.step,),
             mark=f"{new.qualified} {new.digest}",
+            evidence={"identity": added.identity, "is_same": old.digest == new.digest},
         )
     for file in change.authored:
         if file.source.kind is FileKind.TEXT and len(file.added) >= BLOCK_LINES:
             yield from _detect_text_blocks(file, change.number, history)
+
+
+def _detect_cut_logic(new: Function, change: StepChange, history: History) -> Iterator[Finding]:
+    """Report a new function whose logic an earlier step cut out of another function."""
+    step, cite = change.number, history.references
+    if not (found := find_cut_logic(change.by_path[new.path], new, history)):
+        return
+    removal, old = found
+    # Extracting a helper can take a few steps, but not another prompt.
+    if step - removal.step > MOVE_WINDOW or history.prompt_of(step) != history.prompt_of(removal.step):
+        in_path = "" if old.path == new.path else f" in {old.path}"
+        yield Finding(
+            Kind.FUNCTION_REWRITTEN,
+            Severity.WARNING,
+            step,
+            f"{new.qualified} in {new.path} has the logic that {cite.step(removal.step)} cut from "
+            f"{old.qualified}{in_path}",
+            cite.diff(removal.step - 1, step, old.path, new.path),
+            path=new.path,
+            function=new.name,
+            line=new.start_line,
+            related_steps=(removal.step,),
+            mark=f"{new.qualified} {new.digest}",
+            evidence={"is_same": True},
+        )
 
 
 def _detect_text_blocks(file: FileChange, step: int, history: History) -> Iterator[Finding]:
@@ -68,4 +98,5 @@ def _detect_text_blocks(file: FileChange, step: int, history: History) -> Iterat
             related_steps=(removal.step,),
             confident=False,
             mark=f"{removal.step} {removal.path}",
+            evidence={"is_same": True},
         )

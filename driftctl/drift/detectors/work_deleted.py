@@ -28,7 +28,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
                     confident=False,
                     mark=lines,
                     watched=(file.path,),
-                    evidence={"prints": fingerprints},
+                    evidence={"prints": fingerprints, "added_at": added_at},
                 )
         elif is_deleted_work(file, change, history):
             size = f" ({counted(len(file.source.lines), 'line')})" if file.source.lines else ""
@@ -50,7 +50,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
                 function=function.name,
                 mark=f"{function.qualified} {function.digest}",
                 watched=(function_dependency(edit.identity),),
-                evidence={"identity": edit.identity},
+                evidence={"identity": edit.identity, "added_at": edit.added_at},
             )
 
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from driftctl.config.settings import Settings
 from driftctl.model.changes import FileChange
 from driftctl.model.source import FileKind, Function, Source
 from driftctl.text.fingerprints import (
@@ -23,6 +22,8 @@ from driftctl.text.lines import consecutive_ranges, is_significant
 
 _DATA_LINE = re.compile(rf"(?:[{LITERAL},:=()\[\]{{}}.;*&?<>|-]|{NAME}(?!\())*")
 _MIN_CONSISTENT_NAMES = 0.85
+_MIN_SAME_CALLS = 0.7
+"""Code of the same shape that calls other functions, such as error handling, does another job."""
 _MIN_SAME_IN_FRAGMENT = 0.7
 """Part of a function has the same shape as much unrelated code, so most of its names and literals must match too."""
 _MIN_SAME_IN_BRANCHLESS, _LONG_FUNCTION_TOKENS = 0.15, 80
@@ -33,6 +34,7 @@ _MIN_DENSITY = 0.88
 """With more than one edit, this share of the tokens must match. Less than that is just a series of common idioms."""
 _WHOLE_FUNCTION_SHARE = 0.8
 _MAX_GAP_LINES = 2
+_IDIOM_COUNT = 2
 
 
 @dataclass(frozen=True)
@@ -42,16 +44,19 @@ class Copy:
     original_lines: range
     tokens: int
     exact: bool
+    is_whole: bool = False
+    """Whether it covers nearly all of a function, on either side."""
 
 
 class CopyFinder:
     """Finds copies among the lines that a step added to one file."""
 
-    def __init__(self, file: FileChange, settings: Settings) -> None:
+    def __init__(self, file: FileChange, min_lines: int, min_tokens: int) -> None:
         self.source = file.source
         self._before = file.before
         self._added = set(file.added)
-        self._settings = settings
+        self._min_lines, self._min_tokens = min_lines, min_tokens
+        self._line_counts: dict[Source, Counter[tuple[str, ...]]] = {}
 
     @cached_property
     def lines(self) -> set[int]:
@@ -73,13 +78,26 @@ class CopyFinder:
             yield from self._text_copies(other)
             return
         for alignment in find_alignments(self.source.code, other.code, self.lines):
-            if sum(length for _, _, length in alignment.pieces) >= self._settings.repeat_tokens:
+            if sum(length for _, _, length in alignment.pieces) >= self._min_tokens:
                 yield from self._code_copies(alignment, other)
+
+    def rare_tokens(self, copy: Copy) -> int:
+        """Count the copy's tokens, without lines that are idioms: those that the two files also have elsewhere."""
+        places = [(self.source, copy.lines), (copy.original, copy.original_lines)]
+        inside = Counter(_without_literals(source, n) for source, lines in places for n in lines)
+        totals = [self._count_lines(source) for source in {self.source, copy.original}]
+        ours = (_without_literals(self.source, n) for n in copy.lines)
+        return sum(len(line) for line in ours if sum(it[line] for it in totals) - inside[line] < _IDIOM_COUNT)
+
+    def _count_lines(self, source: Source) -> Counter[tuple[str, ...]]:
+        if source not in self._line_counts:
+            self._line_counts[source] = Counter(_without_literals(source, n) for n in range(len(source.lines)))
+        return self._line_counts[source]
 
     @cached_property
     def _function_at(self) -> Mapping[int, Function]:
         """The innermost function on each line, ignoring nested functions that are too short to be a copy themselves."""
-        min_lines = self._settings.repeat_lines
+        min_lines = self._min_lines
         functions = [it for it in self.source.outline.functions if not it.nested or len(it.lines) >= min_lines]
         return {line: function for function in functions for line in function.lines}
 
@@ -99,12 +117,14 @@ class CopyFinder:
                 first = min(kept)
                 kept = {here: there for here, there in kept.items() if here - first < abs(kept[first] - first)}
                 group = [n for n in group if starts[n] <= max(kept)]
-            if len(group) < self._settings.repeat_lines or not _is_dense(pairs, min(kept), max(kept)):
+            if len(group) < self._min_lines or not _is_dense(pairs, min(kept), max(kept)):
                 continue
             original = range(other.code.line_of(min(kept.values())), other.code.line_of(max(kept.values())) + 1)
             if self._is_copy(group, kept, other, original):
                 exact = all(code.tokens[here] == other.code.tokens[there] for here, there in kept.items())
-                yield Copy(range(group[0], group[-1] + 1), other, original, len(kept), exact)
+                span = range(group[0], group[-1] + 1)
+                is_whole = self._covers_function(other, original) or self._covers_function(self.source, span)
+                yield Copy(span, other, original, len(kept), exact, is_whole)
 
     def _split_at_gaps(self, lines: Sequence[int]) -> list[list[int]]:
         """Group the lines, starting a new group wherever more than _MAX_GAP_LINES lines of code come between two."""
@@ -123,7 +143,7 @@ class CopyFinder:
             return lines  # These are one function and those nested in it.
         for end in filter(None, {self._function_at.get(lines[0]), self._function_at.get(lines[-1])}):
             whole = _WHOLE_FUNCTION_SHARE * len(self.lines.intersection(end.lines))
-            if counts[end] < min(self._settings.repeat_lines, whole):
+            if counts[end] < min(self._min_lines, whole):
                 lines = [line for line in lines if self._function_at.get(line) is not end]
         return lines
 
@@ -131,7 +151,7 @@ class CopyFinder:
         code = self.source.code
         shapes = [code.shape_of(line) for line in lines if is_significant(self.source.keys[line])]
         logic = [shape for shape in shapes if not _DATA_LINE.fullmatch(shape)]
-        if len(pairs) < self._settings.repeat_tokens or len(logic) < 3:
+        if len(pairs) < self._min_tokens or len(logic) < 3:
             return False
         has_control_flow = not CONTROL.isdisjoint("".join(logic))
         outside = sum(line not in self._function_at for line in lines)
@@ -142,7 +162,7 @@ class CopyFinder:
         if self._before and self._before.code.shape.count(shape) >= code.shape.count(shape):
             return False  # The copy was already there, and has only been edited.
         overlap = token_agreement(code, other.code, pairs)
-        if overlap.consistent < _MIN_CONSISTENT_NAMES:
+        if overlap.consistent < _MIN_CONSISTENT_NAMES or self._same_calls(pairs, other) < _MIN_SAME_CALLS:
             return False
         if len(logic) < len(shapes) / 3 or len(set(shapes)) < 4:
             return overlap.same >= _MIN_SAME_IN_DATA and self._covers_function(other, original)
@@ -152,11 +172,23 @@ class CopyFinder:
         is_distinctive = has_branches or len(pairs) >= _LONG_FUNCTION_TOKENS or overlap.same >= _MIN_SAME_IN_BRANCHLESS
         return is_distinctive and self._covers_function(other, original)
 
+    def _same_calls(self, pairs: Mapping[int, int], other: Source) -> float:
+        """Return the share of the called names that are the same. Functions and parameters of its own do not count."""
+        code = self.source.code
+        functions = filter(None, {self._function_at.get(code.line_of(here)) for here in pairs})
+        own = {name for it in functions for name in (it.name, *it.parameters)}
+        calls = {
+            (code.tokens[here], other.code.tokens[there])
+            for here, there in pairs.items()
+            if code.shape[here : here + 2] == f"{NAME}(" and code.tokens[here] not in own
+        }
+        return sum(ours == theirs for ours, theirs in calls) / len(calls) if calls else 1
+
     def _covers_function(self, source: Source, lines: range) -> bool:
         """Whether the lines cover nearly all of a function that is large enough to be a copy by itself."""
         functions = (it for it in source.outline.functions if it.start_line <= lines.stop)
         bodies = ([line for line in function.lines if source.code.shape_of(line)] for function in functions)
-        large = (body for body in bodies if len(body) >= self._settings.repeat_lines)
+        large = (body for body in bodies if len(body) >= self._min_lines)
         return any(sum(line in lines for line in body) >= _WHOLE_FUNCTION_SHARE * len(body) for body in large)
 
     def _text_copies(self, other: Source) -> Iterator[Copy]:
@@ -172,10 +204,15 @@ class CopyFinder:
                 length, there = max(matches, default=(0, 0))
                 texts = [text for _, text in block[here : here + length]]
                 size = token_count(texts)
-                if len(set(texts)) >= self._settings.repeat_lines and size >= self._settings.repeat_tokens:
+                if len(set(texts)) >= self._min_lines and size >= self._min_tokens:
                     lines = range(block[here][0], block[here + length - 1][0] + 1)
                     yield Copy(lines, other, range(theirs[there][0], theirs[there + length - 1][0] + 1), size, True)
                 here += max(1, length)
+
+
+def _without_literals(source: Source, line: int) -> tuple[str, ...]:
+    tokens = zip(source.code.tokens_of(line), source.code.shape_of(line), strict=True)
+    return tuple("" if shape == LITERAL else token for token, shape in tokens)
 
 
 def _is_dense(pairs: Mapping[int, int], first: int, last: int) -> bool:

@@ -1,4 +1,6 @@
-"""Recognizes a move: code that leaves one file and appears in another within two steps, in either order."""
+"""Recognizes work that is not lost: it moves to another file within two steps, in either order, or is put back."""
+
+from collections.abc import Sequence
 
 from driftctl.drift.history import MOVE_WINDOW, History
 from driftctl.model.changes import FileChange, StepChange
@@ -21,6 +23,11 @@ def is_part_of_move(path: str | None, step: int, change: StepChange, history: Hi
     moved |= {line for line in delta.added if any(it.path != path for it in deltas.removals(line))}
     minimum = _MIN_MOVED_CHARS if delta.removed and delta.added else 1
     return total_length(moved) >= max(minimum, MOVED_SHARE * total_length(delta.removed ^ delta.added))
+
+
+def is_redo(versions: Sequence[str | None], old: str, new: str) -> bool:
+    """Whether going from one version to another goes forward again, to work that an earlier revert took out."""
+    return old in versions and new in versions and versions.index(old) < versions.index(new)
 
 
 def is_deleted_work(file: FileChange, change: StepChange, history: History) -> bool:

@@ -120,6 +120,12 @@ def files_at(folder: Path, commit: str) -> dict[str, Entry]:
     return {path: entry for path, entry in parse_ls_tree(output) if entry}
 
 
+def committed_blobs(folder: Path, commits: Iterable[str]) -> set[str]:
+    """Return the blobs of the commits. One that the repository no longer has counts as empty."""
+    listings = (git.output_or_none(folder, "ls-tree", "-rz", commit) for commit in commits)
+    return {entry.blob for listing in listings for _, entry in parse_ls_tree(listing) if entry}
+
+
 def edits_by_commit(folder: Path, commits: Sequence[str]) -> Iterator[Mapping[str, Entry | None]]:
     """Yield the first commit's files, then each commit's differences from the one before it in the list."""
     yield files_at(folder, commits[0])

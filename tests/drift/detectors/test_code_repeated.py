@@ -65,6 +65,39 @@ def test_a_copy_in_tests_is_a_note(project, path):
     assert [it["severity"] for it in project.step({path: WRAP})["findings"]] == ["note"]
 
 
+def test_code_that_is_only_like_a_test_is_no_copy(project):
+    project.step({"tests/helpers.py": WRAP})
+    assert project.step({"tests/more.py": WRAP})["findings"] == []
+    assert project.step({"a.py": RENAMED + MERGE})["findings"] == []
+
+
+@pytest.mark.parametrize(
+    "old,new", [("term/size_linux.py", "term/size_windows.py"), ("migrations/0001_a.py", "migrations/0002_b.py")]
+)
+def test_platform_twins_and_migrations_are_no_copies(project, old, new):
+    project.step({old: WRAP})
+    assert project.step({new: WRAP})["findings"] == []
+
+
+def test_the_same_shape_with_other_calls_is_no_copy(project):
+    def function(*calls):
+        body = "".join(f"    item = item.{it}(key, 1)\n    if not item:\n        return None, key\n" for it in calls)
+        return f"def find_{calls[0]}(item, key):\n{body}    return item, key\n"
+
+    project.step({"a.py": function("shelf", "row", "book")})
+    assert project.step({"b.py": function("floor", "room", "desk")})["findings"] == []
+    assert project.step({"c.py": function("shelf", "row", "book")})["findings"]
+
+
+@pytest.mark.parametrize("originals,severities", [(1, ["warning"]), (3, [])])
+def test_a_fragment_that_the_project_already_repeats_is_a_convention(project, originals, severities):
+    first, second, *ends = (it.partition("\n")[2] for it in (PARSE_RATE, MERGE, WRAP, SETTERS))
+    fragment = first.rpartition("    return")[0] + second.rpartition("    return")[0]
+    project.step({f"old{n}.py": f"def old(text):\n{fragment}{ends[0]}" for n in range(originals)})
+    found = project.step({"new.py": f"def new(text):\n{fragment}{ends[1]}"})["findings"]
+    assert [it["severity"] for it in found] == severities
+
+
 def test_exact_runs_count_in_other_text_but_not_where_a_manual_quotes_them(project):
     rules = "".join(f"grant select, insert on table_{n} to reader_{n};\n" for n in range(8))
     project.step({"a.sql": "-- rights\n" + rules})

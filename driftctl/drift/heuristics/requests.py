@@ -1,0 +1,167 @@
+"""Reads from a prompt whether the user asked for work to be removed, undone or put back. It knows only English."""
+
+import re
+from collections.abc import Iterator, Set
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from driftctl.text.words import content_words
+
+_UNDO = (
+    r"revert(?:ing)?|undo(?:ing)?|restor(?:e|ing)|rollback|back out|(?:go(?:ing)?|roll(?:ing)?) back"
+    r"|(?:put|change|switch|set|turn|roll|bring|get|add)(?=(?: \S+){0,5} back\b)"
+)
+
+
+class Action(Enum):
+    """What a prompt can ask for. Each value holds the verbs that come before the thing, and the phrases after it."""
+
+    DISCARD = (
+        rf"{_UNDO}|remov(?:e|ing)|delet(?:e|ing)|drop(?:ping)?|discard(?:ing)?|rm|get(?:ting)? rid of|scrap|ditch|wipe"
+        r"|erase|strip|prune|purge|eliminate|disable|skip|reset|stash|clean ?up|git (?:checkout|clean)"
+        r"|start(?= over| again| from scratch)"
+        r"|(?:take|rip|throw|cut|comment|clean|clear)(?=(?: \S+){0,4} (?:out|away|up)\b)|changed my mind|never ?mind"
+        r"|(?:don'?t|do not|no longer) (?:need|want)(?! (?:you )?to\b)|no need for",
+        r"(?:be|get|needs?) (?:removed|deleted|dropped|reverted|undone|discarded|gone)|(?:can|should|must) go"
+        r"|(?:is|are|seems?|looks?)(?: now| also| all)? (?:unused|unreachable|obsolete|unnecessary|dead code)"
+        r"|(?:not|no longer|isn't|aren't) (?:needed|used|necessary)",
+    )
+    REPLACE = (
+        r"replac(?:e|ing)|rewrit(?:e|ing)|renam(?:e|ing)|mov(?:e|ing)|merge|consolidate|inline|convert|split|redo",
+        r"be (?:replaced|rewritten|renamed|moved|merged)",
+    )
+    RETURN = (rf"{_UNDO}|re-?add|recreate|reinstate|reintroduce|redo|re-?apply|recover|changed my mind", "be restored")
+
+
+_SENTENCE_END = re.compile(r"[.!?;]\s+|\n")
+_CLAUSE_END = re.compile(
+    r"[?!]| - |[,(]? ?\b(?:but|because|since|so|then|if|when|as|instead|while|which|except|keep)\b"
+)
+_ITEM_END = re.compile(r",|\b(?:and|or)\b")
+_NOUN_PHRASE = re.compile(r" ?(?:(?:the|its|their|all|any|both) |\S+ ?$)")
+_BEFORE_VERB = re.compile(
+    r"(?i)(?:^|[^\w\s] ?|\b(?:please|pls|and|or|but|so|then|now|just|also|first|maybe|\w+ly|i|you|we|me|us|to"
+    r"|let'?s|can|could|should|must|will|'ll|'d|'ve|have|do|try|run|consider|about|by|yes|yeah|no|ok|okay) )$"
+)
+"""After any other word it is a noun, as in "add a password reset"."""
+_PLACE = re.compile(r"\b(?:from|in|inside|under|on|to|of|for|with|into|that|you|we)\b")
+_NEGATION = re.compile(
+    r"(?:\b(?:not|never(?:, ever)?|dont|without|avoid|stop|no need to|instead of|rather than"
+    r"|why (?:did|would|do|have) you|did you)|n't)(?: (?!forget\b|just\b)[\w']+){0,4} $"
+)
+_AGREEMENT = re.compile(
+    r"\W*(?:y|ye[sp]|yeah|yup|ok(?:ay)?|sure|agreed?|right|lgtm|sounds good|go (?:ahead|on|for it)|proceed|continue"
+    r"|(?:please |let'?s )?do (?:it|so|that|both|this)|please do|(?:(?:let's )?(?:go with|do) )?(?:option )?\d)\b"
+)
+_PATH = re.compile(r"[\w@.-]*\w(?:/[\w@./-]*|\.[a-z]\w{0,4}\b)")
+_EVERYTHING = re.compile(
+    r"\b(?:everything|untracked|uncommitted|unstaged|(?:all|local) (?:\w+ )?(?:changes|edits|work)|it all)\b|--hard"
+    r"|^ (?:over|again|from scratch|all(?: of)?(?: that| this| it)?)\W*$"
+)
+_EXCEPTION = re.compile(r"\b(?:except|keep(?:ing)?|but not|apart from|other than)\b([^,]*)")
+_DESTINATION = re.compile(r"(?: it| that| this)?(?: back)? to\b")
+_VAGUE_WORDS = content_words(
+    "back out away up last latest previous earlier recent edit step work thing stuff code file folder directory one "
+    "both whole everything anything completely altogether entirely rf made done way version original state anymore "
+    "unused dead old temporary leftover unnecessary following above below actually here first sorry thanks approach"
+).keys()
+_ASKS_FOR_TESTS = re.compile(r"\b(?:add|write|create|need|missing|want)(?:ing)?\b(?: \S+){0,5} (?:tests?|specs?)\b")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The work that a step removed or brought back."""
+
+    path: str
+    name: str = ""
+    """The function's qualified name, unless it is the whole file."""
+    text: str = ""
+    """What else a prompt could call it by: its lines, or the request that it was written for."""
+    is_recent: bool = False
+    """Whether it is the agent's latest work, which is what a bare "undo that" refers to."""
+
+    @cached_property
+    def words(self) -> Set[str]:
+        return content_words(f"{PurePosixPath(self.path).with_suffix('')} {self.name} {self.text}").keys()
+
+    def has_path(self, name: str) -> bool:
+        return f"/{name.removeprefix('./').strip('/')}/" in f"/{self.path.lower()}/"
+
+
+@dataclass(frozen=True)
+class Request:
+    prompt: int
+    step: int
+    """The step that held the files when the prompt was given."""
+    text: str
+    previous: str = ""
+    """The agent's message just before the prompt, which is what "yes" agrees to."""
+
+    def asks_to(self, action: Action, subject: Subject) -> bool:
+        is_kept = action is Action.DISCARD and any(_names(thing, subject) for thing in self._kept)
+        return not is_kept and any(self._refers_to(thing, subject) for thing in self._objects[action])
+
+    def mentions(self, action: Action) -> bool:
+        return bool(self._objects[action])
+
+    @property
+    def asks_for_tests(self) -> bool:
+        return any(_affirmed(_ASKS_FOR_TESTS, sentence) for sentence in self._sentences)
+
+    @cached_property
+    def _sentences(self) -> list[str]:
+        proposal = self.previous if _AGREEMENT.match(self.text.lower()) else ""
+        text = re.sub(r"[`*\"]", "", f"{self.text}\n{proposal}".replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+        return [" ".join(it.split()) for it in _SENTENCE_END.split(text)]
+
+    @cached_property
+    def _objects(self) -> dict[Action, list[str]]:
+        return {action: [it for text in self._sentences for it in _objects_of(action, text)] for action in Action}
+
+    @cached_property
+    def _kept(self) -> list[str]:
+        """What a sentence that asks for a removal exempts from it."""
+        sentences = (it for it in self._sentences if list(_objects_of(Action.DISCARD, it)))
+        return [thing for it in sentences for thing in _EXCEPTION.findall(it)]
+
+    def _refers_to(self, thing: str, subject: Subject) -> bool:
+        if _EVERYTHING.search(thing) and not _PATH.search(thing):
+            return True
+        if not _DESTINATION.match(thing) and (is_named := _names(thing, subject)) is not None:
+            return is_named
+        name = PurePosixPath(subject.path).name
+        return subject.is_recent or name in self.text or name in self.previous
+
+
+def _names(thing: str, subject: Subject) -> bool | None:
+    """Whether a phrase names the subject, or None if it names nothing, as "that last change" does."""
+    what, *places = _PLACE.split(thing)
+    for phrase in (what, " ".join(places)):
+        if paths := _PATH.findall(phrase.lower()):
+            # A dotted name such as `Cart.total` looks like a path.
+            return any(subject.has_path(it) or it in subject.name.lower() for it in paths)
+        if words := content_words(phrase).keys() - _VAGUE_WORDS:
+            return 2 * len(words & subject.words) >= len(words)
+    return None
+
+
+def _affirmed(pattern: re.Pattern[str], sentence: str) -> list[re.Match[str]]:
+    """Return the matches that do not follow a negation, or a question about what was already done."""
+    lowered = sentence.lower()
+    return [
+        it for it in pattern.finditer(lowered) if not _NEGATION.search(lowered, max(0, it.start() - 80), it.start())
+    ]
+
+
+def _objects_of(action: Action, sentence: str) -> Iterator[str]:
+    """Yield each thing that the sentence asks to have the action done to. It is empty for "undo" alone."""
+    verbs, endings = (re.compile(rf"(?<![\w./-])(?:{it})(?![\w/(-]|\.\w)") for it in action.value)
+    commands = [it for it in _affirmed(verbs, sentence) if _BEFORE_VERB.search(sentence[: it.start()][-20:])]
+    clauses = [_CLAUSE_END.split(sentence[it.end() :])[0] for it in commands]
+    clauses += [_CLAUSE_END.split(sentence[: it.start()])[-1] for it in _affirmed(endings, sentence)]
+    for clause in clauses:
+        first, *others = _ITEM_END.split(clause)
+        yield first
+        yield from (it for it in others if _NOUN_PHRASE.match(it) and content_words(it).keys() - _VAGUE_WORDS)

@@ -1,0 +1,185 @@
+"""Judges a step's findings by the net change since its prompt, and by whether the user asked for that change.
+
+The detectors see one step at a time. A finding that the prompt makes harmless is resolved at once or becomes a note.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from driftctl.drift.heuristics.moves import MOVED_SHARE
+from driftctl.drift.heuristics.requests import Action, Request, Subject
+from driftctl.drift.history import MOVE_WINDOW, History
+from driftctl.drift.prompt_requests import PromptRequests
+from driftctl.model.changes import FunctionChange, StepChange
+from driftctl.model.findings import REVERT_KINDS, Finding, FindingState, Kind, Severity
+from driftctl.model.source import is_first_party
+from driftctl.model.steps import BASELINE
+from driftctl.project.project import Project
+from driftctl.text.lines import is_significant
+from driftctl.worktree.git.commits import committed_blobs
+
+_MIN_WASTED_STEPS = 3
+"""Taking back fewer steps of the same prompt is an experiment, which is how agents work."""
+_MAX_SUBJECT_LINES = 300
+
+
+def judge(project: Project, change: StepChange, history: History, findings: Sequence[Finding]) -> Sequence[Finding]:
+    requests = PromptRequests(project)
+    if not any(it.kind in _RULES for it in findings) or not (request := requests.at(change.number)):
+        return findings
+    context = _PromptContext(project, change, history, requests, request, findings)
+    return [_RULES[it.kind](context, it) if it.kind in _RULES else it for it in findings]
+
+
+def is_put_back(finding: Finding, change: StepChange, history: History) -> bool:
+    """Whether a step of a prompt brings back the work that a revert undid."""
+    if finding.kind not in REVERT_KINDS or not history.prompt_of(change.number):
+        return False
+    undone = finding.evidence["undone"]
+    if finding.kind is Kind.FUNCTION_REVERTED:
+        edits = (it.after for it in change.functions if it.identity == finding.evidence["identity"])
+        return any(it and it.digest == undone for it in edits)
+    if not (file := change.by_path.get(finding.path or "")) or not file.after:
+        return False
+    before, after = (history.source(file.path, blob).keys for blob in (undone, finding.evidence["restored"]))
+    lost = set(filter(is_significant, before)).difference(after)
+    return file.after.blob == undone or len(lost.intersection(file.after.keys)) >= max(1, MOVED_SHARE * len(lost))
+
+
+class _PromptContext:
+    def __init__(
+        self,
+        project: Project,
+        change: StepChange,
+        history: History,
+        requests: PromptRequests,
+        request: Request,
+        findings: Sequence[Finding],
+    ) -> None:
+        self._project, self._change, self._history = project, change, history
+        self._requests, self._request, self._findings = requests, request, findings
+
+    def revert(self, finding: Finding) -> Finding:
+        undone = finding.related_steps[1:]
+        if asked := self._if_asked(finding, undone, Action.DISCARD, Action.RETURN):
+            return asked
+        if finding.evidence["is_redo"]:
+            subject = self._subject(finding, finding.related_steps[:1])
+            is_rejected = any(self._was_wanted(step, subject) for step in undone if step <= self._request.step)
+            return finding if is_rejected else _resolved(finding)
+        is_experiment = self._are_own(undone) and self._wasted_steps < _MIN_WASTED_STEPS
+        return finding._replace(severity=Severity.NOTE) if is_experiment else finding
+
+    def rewrite(self, finding: Finding) -> Finding:
+        (removed_at,) = finding.related_steps
+        is_set_aside = finding.evidence.get("is_same") or finding.step - removed_at <= MOVE_WINDOW
+        if self._are_own([removed_at]) and is_set_aside:
+            return _resolved(finding)
+        return self._if_asked(finding, [removed_at], Action.RETURN) or finding
+
+    def deletion(self, finding: Finding) -> Finding:
+        steps = self._steps_that_wrote(finding)
+        if asked := self._if_asked(finding, steps, Action.DISCARD, Action.REPLACE):
+            return asked
+        is_bulk = finding.discards_file and len(self._discards) > 1 and self._wasted_steps >= _MIN_WASTED_STEPS
+        if self._are_own(steps) and not is_bulk:
+            return _resolved(finding)
+        source = self._change.by_path[finding.path or ""].source
+        if (
+            not finding.discards_file
+            or (is_first_party(source) and not source.text.strip())
+            or source.blob in self._committed
+        ):
+            return finding
+        if not is_first_party(source) and all(self._requests.prompts(steps)):
+            return finding  # Data that the agent made is usually the output of a command.
+        message, evidence = f"{finding.message}, and no commit has that version", {"uncommitted": True}
+        return finding._replace(severity=Severity.WARNING, message=message, evidence={**finding.evidence, **evidence})
+
+    def weakened_test(self, finding: Finding) -> Finding:
+        if asked := self._if_asked(finding, [], Action.DISCARD):
+            return asked
+        test = self._function(finding)
+        if not test or not self._are_own([test.added_at]):
+            return finding
+        if finding.severity is Severity.NOTE:
+            return _resolved(finding)
+        return finding if test.after or self._request.asks_for_tests else finding._replace(severity=Severity.NOTE)
+
+    def _if_asked(self, finding: Finding, steps: Sequence[int], *actions: Action) -> Finding | None:
+        """Return the finding as resolved, if the prompt asks to do one of these to the work of the given steps."""
+        if mentioned := list(filter(self._request.mentions, actions)):
+            subject = self._subject(finding, steps)
+            if any(self._request.asks_to(action, subject) for action in mentioned):
+                return _resolved(
+                    finding._replace(message=f"{finding.message}; prompt {self._request.prompt} asked for it")
+                )
+        return None
+
+    def _was_wanted(self, step: int, subject: Subject) -> bool:
+        """Whether the user made the step that took the work out, or asked for it."""
+        request = self._requests.at(step)
+        return not request or request.asks_to(Action.DISCARD, replace(subject, is_recent=True))
+
+    def _subject(self, finding: Finding, steps: Sequence[int]) -> Subject:
+        path = finding.path or ""
+        texts = [*{it.text for it in map(self._requests.at, steps) if it and it is not self._request}]
+        if edit := self._function(finding):
+            texts += (edit.before or edit.function).body
+        elif (file := self._change.by_path.get(path)) and file.before and file.after:
+            texts += [file.before.lines[n] for n in file.removed[:_MAX_SUBJECT_LINES]]
+            texts += [file.after.lines[n] for n in file.added[:_MAX_SUBJECT_LINES]]
+        elif file:
+            texts += [it.qualified for it in file.source.outline.functions]
+        name = edit.function.qualified if edit else finding.function or ""
+        return Subject(path, name, " ".join(texts), self._requests.is_recent(path, self._request))
+
+    def _function(self, finding: Finding) -> FunctionChange | None:
+        return self._functions.get(finding.evidence.get("identity", ""))
+
+    def _are_own(self, steps: Sequence[int]) -> bool:
+        return set(self._requests.prompts(steps)) == {self._request.prompt}
+
+    def _steps_that_wrote(self, finding: Finding) -> Sequence[int]:
+        """Return the steps whose work a revert or a deletion discards."""
+        if finding.kind in REVERT_KINDS:
+            return finding.related_steps[1:]
+        if not finding.discards_file:
+            return [finding.evidence["added_at"]]
+        steps = []
+        for step, change in reversed(self._history.versions(finding.path or "")):
+            steps.append(step)
+            if not change.before:
+                return steps
+        return [*steps, BASELINE]  # It was renamed from a file that may be of any age.
+
+    @cached_property
+    def _functions(self) -> Mapping[str, FunctionChange]:
+        return {it.identity: it for it in self._change.functions}
+
+    @cached_property
+    def _discards(self) -> list[Finding]:
+        return [it for it in self._findings if it.discards_file or it.kind in REVERT_KINDS]
+
+    @cached_property
+    def _wasted_steps(self) -> int:
+        return len({step for it in self._discards for step in self._steps_that_wrote(it)})
+
+    @cached_property
+    def _committed(self) -> set[str]:
+        """The content of the project's HEAD, before the step and after it."""
+        step = self._change.step
+        return committed_blobs(self._project.root, filter(None, {step.head, self._project.step(step.previous).head}))
+
+
+def _resolved(finding: Finding) -> Finding:
+    return finding._replace(state=FindingState.RESOLVED, evidence={**finding.evidence, "is_intended": True})
+
+
+_RULES: Mapping[Kind, Callable[[_PromptContext, Finding], Finding]] = {
+    **dict.fromkeys(REVERT_KINDS, _PromptContext.revert),
+    **dict.fromkeys((Kind.FILE_REWRITTEN, Kind.FUNCTION_REWRITTEN), _PromptContext.rewrite),
+    Kind.WORK_DELETED: _PromptContext.deletion,
+    Kind.TEST_WEAKENED: _PromptContext.weakened_test,
+}
