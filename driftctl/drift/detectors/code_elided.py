@@ -1,9 +1,10 @@
 """Reports existing code that gives way to a placeholder comment or a stub, in place or while it is moved."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from driftctl.drift.heuristics.move_candidates import MoveCandidates
 from driftctl.drift.heuristics.moves import MOVED_SHARE
 from driftctl.drift.heuristics.placeholders import Wording, is_stub, wording_of
 from driftctl.drift.heuristics.test_syntax import is_test_function
@@ -12,7 +13,6 @@ from driftctl.model.changes import FileChange, Hunk, LineDelta, StepChange
 from driftctl.model.findings import Finding, Kind, Severity
 from driftctl.model.source import Function, Source, is_first_party
 from driftctl.text.lines import is_significant, key_hash, significant_hashes, smallest_hashes
-from driftctl.text.path_kinds import is_test
 from driftctl.text.phrases import counted, shortened
 from driftctl.text.redaction import redact
 from driftctl.text.words import NAME
@@ -37,12 +37,26 @@ class _Elision:
     stubs: list[Function] = field(default_factory=list)
 
 
+class _AddedLines(NamedTuple):
+    """Lines that were added to a file, perhaps by a move, with the stubs and placeholders among them."""
+
+    delta: LineDelta
+    target: Source
+    lines: set[int]
+    stubs: list[Function]
+    comments: set[int]
+
+
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
     in_place = [it for file in change.authored if (it := _find_in_place(file, change, history))]
     yield from (_finding(it, change, history) for it in in_place)
     reported = {it.target.path for it in in_place}
-    for removal, addition in _moves(change, history):
-        if addition.path not in reported and (elision := _find_in_move(removal, addition, change, history)):
+    moves = MoveCandidates(change, history)
+    for addition in moves.additions():
+        if addition.path in reported or not (lines := _with_placeholders(addition, history)):
+            continue
+        elisions = (_find_in_move(it, lines, change, history) for it in moves.removals_for(addition))
+        if elision := next(filter(None, elisions), None):
             reported.add(addition.path)
             yield _finding(elision, change, history)
 
@@ -83,37 +97,19 @@ def _find_in_place(file: FileChange, change: StepChange, history: History) -> _E
     return elision if elision.lost else None
 
 
-def _moves(change: StepChange, history: History) -> Iterator[tuple[LineDelta, LineDelta]]:
-    """Yield the removals and additions that share a line or a function's name, of which one is in this step."""
-    deltas = history.line_deltas_around(change.number)
-    pairs: set[tuple[LineDelta, LineDelta]] = set()
-    for delta in (deltas.get(change.number, it.path) for it in change.authored):
-        pairs.update((delta, it) for line in delta.removed for it in deltas.additions(line))
-        pairs.update((it, delta) for line in delta.added for it in deltas.removals(line))
-    paths_by_name = defaultdict(set)
-    for it in change.functions:
-        if (
-            it.before
-            and it.before.path in change.authored_by_path
-            and not (it.after and it.after.path == it.before.path)
-        ):
-            paths_by_name[it.before.name].add(change.by_path[it.before.path].path)
-    for function in (it.after for it in change.functions if it.after and it.after.path in change.authored_by_path):
-        addition = deltas.get(change.number, function.path)
-        pairs.update((deltas.get(change.number, path), addition) for path in paths_by_name[function.name])
-    moves = (pair for pair in pairs if pair[0].path != pair[1].path and len(pair[0].removed) > _MIN_STUBBED_LINES)
-    yield from sorted(moves, key=lambda it: (-len(it[0].removed & it[1].added), it[0].path, it[1].path, it[0].step))
-
-
-def _find_in_move(removal: LineDelta, addition: LineDelta, change: StepChange, history: History) -> _Elision | None:
+def _with_placeholders(addition: LineDelta, history: History) -> _AddedLines | None:
+    """Return the added lines, if they have a stub or a placeholder."""
     target = history.current_source(addition.path)
-    if not target or not target.language or is_test(target.path) != is_test(removal.path):
+    if not target or not target.language:
         return None
     added = {line for line, key in enumerate(target.keys) if key_hash(key) in addition.added}
-    stubs = [it for it in target.outline.functions if is_stub(it, target) and not added.isdisjoint(it.lines)]
+    stubs = [it for it in target.outline.functions if not added.isdisjoint(it.lines) and is_stub(it, target)]
     comments = {line for line in added if wording_of(target, line) >= Wording.LIKELY}
-    if not stubs and not comments:
-        return None
+    return _AddedLines(addition, target, added, stubs, comments) if stubs or comments else None
+
+
+def _find_in_move(removal: LineDelta, lines: _AddedLines, change: StepChange, history: History) -> _Elision | None:
+    addition, target, added, stubs, comments = lines
     if not (origin := _source_before(removal, change, history)) or history.is_made_by_git(removal.step, removal.path):
         return None
     elision = _Elision(removal.step, origin, target)
