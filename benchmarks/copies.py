@@ -26,7 +26,7 @@ from driftctl.storage.location import locate
 from driftctl.system.reporter import Reporter
 from driftctl.text.path_kinds import is_test
 
-KINDS = ("exact", "names changed", "one line added or removed")
+KINDS = ("exact", "variables renamed", "one line added or removed")
 NEW_LINES = {"python": b"trace_calls.append(len(pending))", "go": b"traceCalls = append(traceCalls, 1)"}
 BLOCKS = ("block", "statement_block", "statement_list")
 
@@ -53,12 +53,14 @@ def eligible_functions(file: FileVersion) -> Iterator[Function]:
             yield function
 
 
-def rename_identifiers(text: bytes, root: tree_sitter.Node) -> bytes:
-    """Rename the function, its parameters, its locals and the globals that it uses. Attributes keep their names."""
+def rename_identifiers(text: bytes, root: tree_sitter.Node, own_name: str) -> bytes:
+    """Rename the function and the variables that it uses. Attributes and the functions it calls keep their names."""
     names: dict[bytes | None, bytes] = {}
-    for node in reversed([it for it in nodes_below(root) if it.type == "identifier"]):
+    identifiers = [it for it in nodes_below(root) if it.type == "identifier"]
+    called = {it.text for it in identifiers if text[it.end_byte :].startswith(b"(")} - {own_name.encode()}
+    for node in reversed(identifiers):
         is_member = node.parent and node.parent.child_by_field_name("attribute") == node
-        if not is_member:
+        if not is_member and node.text not in called:
             new = names.setdefault(node.text, b"v%d" % len(names))
             text = text[: node.start_byte] + new + text[node.end_byte :]
     return text
@@ -94,7 +96,7 @@ def make_cases(clone: Path, count: int) -> Iterator[Case]:
         root = parser_for(file.grammar).parse(text).root_node
         for kind, copy in zip(
             KINDS,
-            (text, rename_identifiers(text, root), add_or_remove_line(text, root, file.language, rng)),
+            (text, rename_identifiers(text, root, function.name), add_or_remove_line(text, root, file.language, rng)),
             strict=True,
         ):
             if copy and targets:
