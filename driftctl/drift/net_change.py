@@ -24,11 +24,14 @@ _MIN_WASTED_STEPS = 3
 _MAX_SUBJECT_LINES = 300
 
 
-def judge(project: Project, change: StepChange, history: History, findings: Sequence[Finding]) -> Sequence[Finding]:
+def judge(
+    project: Project, change: StepChange, history: History, findings: Sequence[Finding], earlier: Sequence[Finding]
+) -> Sequence[Finding]:
+    """Return the step's findings as judged. `earlier` are those about its files that were open before it."""
     requests = PromptRequests(project)
     if not any(it.kind in _RULES for it in findings) or not (request := requests.at(change.number)):
         return findings
-    context = _PromptContext(project, change, history, requests, request, findings)
+    context = _PromptContext(project, change, history, requests, request, findings, earlier)
     return [_RULES[it.kind](context, it) if it.kind in _RULES else it for it in findings]
 
 
@@ -56,14 +59,19 @@ class _PromptContext:
         requests: PromptRequests,
         request: Request,
         findings: Sequence[Finding],
+        earlier: Sequence[Finding],
     ) -> None:
         self._project, self._change, self._history = project, change, history
         self._requests, self._request, self._findings = requests, request, findings
+        warned = (it for it in earlier if it.kind in REVERT_KINDS and it.severity is not Severity.NOTE)
+        self._already_reverted = {(it.path, it.function) for it in warned if it.step > request.step}
 
     def revert(self, finding: Finding) -> Finding:
         undone = finding.related_steps[1:]
         if asked := self._if_asked(finding, undone, Action.DISCARD, Action.RETURN):
             return asked
+        if (finding.path, finding.function) in self._already_reverted:
+            return finding._replace(state=FindingState.RESOLVED)  # The first of a series stands for them all.
         if finding.evidence["is_redo"]:
             subject = self._subject(finding, finding.related_steps[:1])
             is_rejected = any(self._was_wanted(step, subject) for step in undone if step <= self._request.step)
@@ -126,7 +134,8 @@ class _PromptContext:
         path = finding.path or ""
         texts = [*{it.text for it in map(self._requests.at, steps) if it and it is not self._request}]
         if edit := self._function(finding):
-            texts += (edit.before or edit.function).body
+            # A test uses much that it is not about.
+            texts += () if finding.kind is Kind.TEST_WEAKENED else (edit.before or edit.function).body
         elif (file := self._change.by_path.get(path)) and file.before and file.after:
             texts += [file.before.lines[n] for n in file.removed[:_MAX_SUBJECT_LINES]]
             texts += [file.after.lines[n] for n in file.added[:_MAX_SUBJECT_LINES]]

@@ -49,6 +49,13 @@ def test_undoing_three_edits_is_a_warning_until_they_are_redone(project):
     assert project.findings() == []
 
 
+def test_a_revert_in_several_edits_is_one_warning(project):
+    project.write({"a.py": WRAP})
+    work(project, "Add two helpers", {"a.py": WRAP + MERGE}, {"a.py": WRAP + MERGE + PARSE_RATE})
+    work(project, "Why is it slow?", {"a.py": WRAP + MERGE}, {"a.py": WRAP})
+    assert [it["command"] for it in project.findings()] == ["driftctl restore --step 3 -- :/a.py"]
+
+
 def test_work_that_the_user_rejected_is_a_warning_when_it_comes_back(project):
     project.write({"a.py": WRAP})
     work(project, "Merge spans", {"a.py": WRAP + MERGE})

@@ -67,3 +67,9 @@ def test_yes_takes_up_the_agents_proposal():
     proposal = "The examples are out of date. Want me to remove the examples?"
     assert asks("yes please", EXAMPLE, proposal)
     assert not asks("no, update them", EXAMPLE, proposal)
+
+
+def test_what_a_plan_says_the_program_should_do_is_no_request():
+    filler = "".join(f"Step {n} shows the next page of prices to the customer.\n" for n in range(20))
+    assert not asks(f"{filler}If it has expired, delete it.\nDrop the prices that are stale.\n{filler}", CACHE)
+    assert asks(f"{filler}Delete shop/cache.py.\n{filler}", CACHE)

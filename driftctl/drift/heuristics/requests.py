@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -24,7 +24,8 @@ class Action(Enum):
         r"|start(?= over| again| from scratch)"
         r"|(?:take|rip|throw|cut|comment|clean|clear)(?=(?: \S+){0,4} (?:out|away|up)\b)|changed my mind|never ?mind"
         r"|(?:don'?t|do not|no longer) (?:need|want)(?! (?:you )?to\b)|no need for",
-        r"(?:be|get|needs?) (?:removed|deleted|dropped|reverted|undone|discarded|gone)|(?:can|should|must) go"
+        r"(?:be|get|needs?) (?:removed|deleted|dropped|reverted|undone|discarded|gone)"
+        r"|(?:can|should|must) go(?: now| too| away)?\W*$"
         r"|(?:is|are|seems?|looks?)(?: now| also| all)? (?:unused|unreachable|obsolete|unnecessary|dead code)"
         r"|(?:not|no longer|isn't|aren't) (?:needed|used|necessary)",
     )
@@ -35,6 +36,10 @@ class Action(Enum):
     RETURN = (rf"{_UNDO}|re-?add|recreate|reinstate|reintroduce|redo|re-?apply|recover|changed my mind", "be restored")
 
 
+_LONG_PROMPT = 1500
+"""A longer prompt shares some word with any code, so it must name a path or a function."""
+_EDGE_SENTENCES = 3
+_CODE_BLOCK = re.compile(r"(?ms)^ *```.*?(?:^ *```|\Z)")
 _SENTENCE_END = re.compile(r"[.!?;]\s+|\n")
 _CLAUSE_END = re.compile(
     r"[?!]| - |[,(]? ?\b(?:but|because|since|so|then|if|when|as|instead|while|which|except|keep)\b"
@@ -100,31 +105,43 @@ class Request:
     """The agent's message just before the prompt, which is what "yes" agrees to."""
 
     def asks_to(self, action: Action, subject: Subject) -> bool:
-        is_kept = action is Action.DISCARD and any(_names(thing, subject) for thing in self._kept)
-        return not is_kept and any(self._refers_to(thing, subject) for thing in self._objects[action])
+        if len(self.text) > _LONG_PROMPT:
+            subject = replace(subject, text="")
+        if action is Action.DISCARD and any(_names(thing, subject) for thing in self._kept):
+            return False
+        return any(
+            self._refers_to(thing, subject) if sentence in self._direct else _names(thing, subject)
+            for sentence, thing in self._objects[action]
+        )
 
     def mentions(self, action: Action) -> bool:
         return bool(self._objects[action])
 
     @property
     def asks_for_tests(self) -> bool:
-        return any(_affirmed(_ASKS_FOR_TESTS, sentence) for sentence in self._sentences)
+        return any(_affirmed(_ASKS_FOR_TESTS, sentence) for part in self._parts for sentence in part)
 
     @cached_property
-    def _sentences(self) -> list[str]:
-        proposal = self.previous if _AGREEMENT.match(self.text.lower()) else ""
-        text = re.sub(r"[`*\"]", "", f"{self.text}\n{proposal}".replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
-        return [" ".join(it.split()) for it in _SENTENCE_END.split(text)]
+    def _parts(self) -> tuple[list[str], list[str]]:
+        """The sentences of the prompt, and of the proposal that it agrees to."""
+        return _sentences(self.text), _sentences(self.previous) if _AGREEMENT.match(self.text.lower()) else []
 
     @cached_property
-    def _objects(self) -> dict[Action, list[str]]:
-        return {action: [it for text in self._sentences for it in _objects_of(action, text)] for action in Action}
+    def _direct(self) -> set[str]:
+        """The sentences that address the agent. In the middle of a plan, "delete it" is what the program should do."""
+        prompt, proposal = self._parts
+        return {*prompt[:_EDGE_SENTENCES], *prompt[-_EDGE_SENTENCES:], *proposal[-_EDGE_SENTENCES:]}
+
+    @cached_property
+    def _objects(self) -> dict[Action, list[tuple[str, str]]]:
+        """For each action, the sentences that ask for it, each with what it is to be done to."""
+        sentences = [sentence for part in self._parts for sentence in part]
+        return {action: [(text, it) for text in sentences for it in _objects_of(action, text)] for action in Action}
 
     @cached_property
     def _kept(self) -> list[str]:
         """What a sentence that asks for a removal exempts from it."""
-        sentences = (it for it in self._sentences if list(_objects_of(Action.DISCARD, it)))
-        return [thing for it in sentences for thing in _EXCEPTION.findall(it)]
+        return [thing for sentence, _ in self._objects[Action.DISCARD] for thing in _EXCEPTION.findall(sentence)]
 
     def _refers_to(self, thing: str, subject: Subject) -> bool:
         if _EVERYTHING.search(thing) and not _PATH.search(thing):
@@ -133,6 +150,11 @@ class Request:
             return is_named
         name = PurePosixPath(subject.path).name
         return subject.is_recent or name in self.text or name in self.previous
+
+
+def _sentences(text: str) -> list[str]:
+    prose = re.sub(r"[`*\"]", "", _CODE_BLOCK.sub("", text).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+    return [sentence for it in _SENTENCE_END.split(prose) if (sentence := " ".join(it.split()))]
 
 
 def _names(thing: str, subject: Subject) -> bool | None:
