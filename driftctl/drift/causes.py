@@ -12,7 +12,7 @@ from driftctl.storage.index.steps import has_other_files
 from driftctl.system.paths import folders_above
 from driftctl.text.phrases import counted
 
-_MAX_NAMED = 3
+_MAX_NAMED, _MAX_COPIES = 3, 2
 _MAX_PATHS = 40
 """A command for more paths than this names the folder that holds them all."""
 
@@ -40,9 +40,10 @@ def merge_by_cause(
 
 
 def _merge_in_file(group: Sequence[Finding]) -> Finding:
-    first, more = group[0], len(group) - 1
+    first = group[0]
     if first.kind is Kind.CODE_REPEATED:
-        return first._replace(message=f"{first.message}; the step made {more:,} more in this file")
+        more = [f"and {len(group) - _MAX_COPIES:,} more in this file"] if group[_MAX_COPIES:] else []
+        return first._replace(message="; ".join([*(it.message for it in group[:_MAX_COPIES]), *more]))
     others = _listed(list(dict.fromkeys(it.function or "other lines" for it in group[1:])))
     message = f"{first.message}; the step also {'weakened' if first.kind is Kind.TEST_WEAKENED else 'removed'} {others}"
     return first._replace(message=message, command=StepReferences().restore_files(first.step - 1, first.path or ""))

@@ -86,6 +86,13 @@ def test_logic_that_is_cut_and_written_again_as_a_helper(project):
     assert found["message"] == "parse_rate in rates.py has the logic that step 2 cut from charge in a.py"
 
 
+def test_two_copies_in_one_file_are_one_finding_that_names_both(project):
+    project.write({"a.py": WRAP, "b.py": MERGE})
+    work(project, "Add a report", {"c.py": WRAP + PARSE_RATE + MERGE})
+    (found,) = project.findings()
+    assert "a.py:1-9 (wrap_words)" in found["message"] and "(merge_spans) repeats b.py" in found["message"]
+
+
 def test_a_discard_is_one_warning_whose_command_restores_it_all(project):
     project.commit({"a.py": WRAP, "b.py": MERGE})
     project.write(EXAMPLES)
