@@ -33,6 +33,11 @@ class Code:
     def line_of(self, token: int) -> int:
         return bisect_right(self.starts, token) - 1
 
+    def unclosed_brackets(self, lines: range | None = None) -> list[int]:
+        """Return how many more brackets of each kind open than close."""
+        shape = self.shape[self.starts[lines.start] : self.starts[lines.stop]] if lines else self.shape
+        return [shape.count(opening) - shape.count(closing) for opening, closing in ("()", "[]", "{}")]
+
     def shape_of(self, line: int) -> str:
         return self.shape[self.starts[line] : self.starts[line + 1]]
 
@@ -93,7 +98,12 @@ class Function(FunctionLocation):
 @dataclass(frozen=True)
 class Outline:
     functions: tuple[Function, ...] = ()
-    errors: int = 0
+    error_lines: tuple[range, ...] = ()
+    """The line indexes of each place that the grammar rejects. The code may be valid all the same."""
+
+    @property
+    def errors(self) -> int:
+        return len(self.error_lines)
 
     def functions_at(self, line: int) -> list[Function]:
         """Return the functions that contain a line index, outermost first."""

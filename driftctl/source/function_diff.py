@@ -1,10 +1,11 @@
 """Lists the changes to the functions of some files, even if the files have syntax errors."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from driftctl.model.changes import ChangeType, FileChange, FunctionChange
-from driftctl.model.source import FileKind, Function
+from driftctl.model.source import FileKind, Function, Source
 from driftctl.source.function_matching import match_functions
 
 FunctionsByPath = Mapping[str, Sequence[Function]]
@@ -62,12 +63,32 @@ def _reliable_functions(file: FileChange, known: Sequence[Function]) -> Iterator
 def _is_hidden(function: Function, file: FileChange) -> bool:
     if not file.before or not file.after or not file.after.outline.errors:
         return False
+    if _is_plainly_gone(function, file.before, file.after):
+        return False
     if _has_new_errors(file):
         return True
     if function in file.before.outline.functions:
         # One error can replace another and hide more, so check whether its first line is still there.
         return file.before.keys[function.start_line - 1] in file.after.keys and function.name in file.after.text
     return function.name in file.after.text or file.after.outline.errors >= file.before.outline.errors
+
+
+def _is_plainly_gone(function: Function, before: Source, after: Source) -> bool:
+    """Return whether the text shows that a function is gone, whatever the errors elsewhere in the file are."""
+    unclosed = after.code.unclosed_brackets()
+    if any(unclosed) and (before.outline.errors or unclosed != before.code.unclosed_brackets()):
+        return False  # The file may be half written.
+    name = re.compile(rf"(?<![\w$]){re.escape(function.name)}(?![\w$])")
+    if not (mentions := {number: line for number, line in enumerate(after.lines) if name.search(line)}):
+        return True
+    if function not in before.outline.functions or any(it.name == function.name for it in after.outline.functions):
+        return False
+    openings = (before.lines[it][: found.end()] for it in function.lines if (found := name.search(before.lines[it])))
+    opening = next(openings, "").strip()
+    return not any(
+        opening in line or any(errors.start - 1 <= number <= errors.stop for errors in after.outline.error_lines)
+        for number, line in mentions.items()
+    )
 
 
 def _change_type(origins: Mapping[Function, Function], new: Function) -> ChangeType | None:

@@ -9,14 +9,16 @@ import hashlib
 import importlib
 import re
 from collections.abc import Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 import tree_sitter
-from tree_sitter import Node, Tree
+from tree_sitter import Node
 
 from driftctl.model.source import Code, Function, Outline
+from driftctl.source.components import is_component, only_scripts
+from driftctl.source.grammar_workarounds import error_nodes, parse_with_workarounds
 from driftctl.source.incremental_parser import IncrementalParser
 from driftctl.source.languages import Language
 from driftctl.system.paths import decode, encode
@@ -28,7 +30,8 @@ _WRAPPERS = frozenset(
     {"decorated_definition", "export_statement", "lexical_declaration", "variable_declaration", "expression_statement"}
     | {"template_declaration", "var_declaration", "linkage_specification"}
 )
-ATTRIBUTE_TYPES = frozenset({"decorator", "attribute_item"})
+_ATTRIBUTE_TYPES = frozenset({"decorator", "attribute_item"})
+_ELIXIR_ATTRIBUTE = re.compile(rb"@(?:doc|spec|impl|tag|deprecated)\b")
 _SIGNATURES = frozenset({"function_signature", "method_signature", "export_statement"})
 _TEST_MACRO = re.compile(r"(?:TYPED_)?TEST(?:_[FP])?")
 _OPERATOR = re.compile(r"\b(operator)\b")
@@ -62,21 +65,23 @@ def _parser_and_query(language: Language) -> tuple[tree_sitter.Parser, tree_sitt
     return tree_sitter.Parser(grammar), tree_sitter.Query(grammar, query)
 
 
-def parse_tree(raw: bytes, language: Language) -> Node:
-    return _parser_and_query(language)[0].parse(raw).root_node
+def parse_tree(path: str, raw: bytes, language: Language, reparser: IncrementalParser | None = None) -> Node:
+    parser = _parser_and_query(language)[0]
+    code = only_scripts(path, raw) if is_component(path) else raw
+    parse = partial(reparser.parse, parser, path) if reparser else parser.parse
+    return parse_with_workarounds(parser, language.name, code, parse).root_node
 
 
 def parse_outline(path: str, raw: bytes, language: Language, reparser: IncrementalParser | None = None) -> Outline:
-    tree = reparser.parse(_parser_and_query(language)[0], path, raw) if reparser else None
-    root, definitions = find_definitions(raw, language, tree)
+    root = parse_tree(path, raw, language, reparser)
+    definitions = find_definitions(root, raw, language)
     functions = (_build_function(path, raw, language, it) for it in definitions if it.name and "function" in it.parts)
-    return Outline(tuple(functions), _count_errors(root))
+    return Outline(tuple(functions), tuple(range(it.start_point[0], it.end_point[0] + 1) for it in error_nodes(root)))
 
 
-def find_definitions(raw: bytes, language: Language, tree: Tree | None = None) -> tuple[Node, list[Definition]]:
-    """Return the syntax tree's root, and its functions and containers in order of their start."""
-    parser, query = _parser_and_query(language)
-    root = (tree or parser.parse(raw)).root_node
+def find_definitions(root: Node, raw: bytes, language: Language) -> list[Definition]:
+    """Return the functions and containers in order of their start."""
+    query = _parser_and_query(language)[1]
     cursor = tree_sitter.QueryCursor(query)
     cursor.set_max_start_depth(_MAX_DEPTH)
     matches: dict[tuple[int, int], dict[str, Node]] = {}
@@ -95,7 +100,7 @@ def find_definitions(raw: bytes, language: Language, tree: Tree | None = None) -
         container = ".".join(filter(None, (outer, owner)))
         definitions.append(Definition(parts, name, container, nested))
         enclosing.append((-negated_end, ".".join(filter(None, (container, name))), nested or "function" in parts))
-    return root, definitions
+    return definitions
 
 
 def _text(node: Node | None, raw: bytes) -> str:
@@ -158,11 +163,16 @@ def _build_function(path: str, raw: bytes, language: Language, definition: Defin
     )
 
 
+def is_attribute(node: Node) -> bool:
+    kind = node.type
+    return kind in _ATTRIBUTE_TYPES or (kind == "unary_operator" and bool(_ELIXIR_ATTRIBUTE.match(node.text or b"")))
+
+
 def first_attribute(node: Node) -> Node:
     """Return the first decorator, attribute or overload signature before a definition, or else the definition."""
     first = current = node
     while previous := current.prev_named_sibling:
-        if (kind := previous.type) in ATTRIBUTE_TYPES or (kind in _SIGNATURES and _is_signature(previous, node)):
+        if is_attribute(previous) or (previous.type in _SIGNATURES and _is_signature(previous, node)):
             first = previous
         elif not previous.is_extra:
             break
@@ -223,13 +233,3 @@ def _block_levels(lines: Sequence[str], code: Code) -> list[tuple[int, int]]:
         brackets += sum(map(shape.count, "([{")) - sum(map(shape.count, ")]}"))
         continued = line.rstrip().endswith("\\") or "\n" in code.tokens[code.starts[number + 1] - 1]
     return levels
-
-
-def _count_errors(root: Node) -> int:
-    count, pending = 0, [root] if root.has_error else []
-    while pending:
-        node = pending.pop()
-        inner = [] if node.is_error else [child for child in node.children if child.has_error]
-        count += not inner
-        pending += inner
-    return count

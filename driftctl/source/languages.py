@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from driftctl.source.components import has_typescript, is_component
 from driftctl.system.paths import basename
 from driftctl.text.lexer import Syntax
 
@@ -109,6 +110,12 @@ _LUA = Syntax(
     "if then elseif else end for while repeat until do in function return local break and or not",
     optional_semicolons=True,
 )
+_ELIXIR = Syntax(
+    r"(?<!\?)\#[^\n]*",
+    (_TRIPLE_QUOTED, *_QUOTED),
+    "if else unless case cond with for do end fn when try rescue catch after raise def defp defmodule and or not in",
+    optional_semicolons=True,
+)
 
 LANGUAGES = (
     Language("python", "py pyi pyw", "python.language", _PYTHON, indented=True),
@@ -129,14 +136,32 @@ LANGUAGES = (
     Language("scala", "scala sc", "scala.language", _SCALA, overloads=True),
     Language("bash", "sh bash", "bash.language", _BASH),
     Language("lua", "lua", "lua.language", _LUA),
+    Language("elixir", "ex exs", "elixir.language", _ELIXIR, overloads=True),
 )
 _BY_SUFFIX = {suffix: language for language in LANGUAGES for suffix in language.suffixes.split()}
-_BY_INTERPRETER = {b"python": "py", b"node": "js", b"ruby": "rb", b"bash": "sh", b"sh": "sh", b"lua": "lua"}
+_INTERPRETERS = {
+    "py": b"python pypy uv",
+    "js": b"node nodejs zx",
+    "ts": b"deno bun tsx ts-node",
+    "sh": b"bash sh dash",
+    "rb": b"ruby",
+    "lua": b"lua luajit",
+    "php": b"php",
+    "exs": b"elixir",
+}
+_BY_INTERPRETER = {name: _BY_SUFFIX[suffix] for suffix, names in _INTERPRETERS.items() for name in names.split()}
+_COMPONENT = replace(_SCRIPT, comments=rf"<!--.*?(?:-->|\Z)|{_SLASH_COMMENTS}")
+_IN_COMPONENT = {suffix: replace(_BY_SUFFIX[suffix], syntax=_COMPONENT) for suffix in ("ts", "tsx")}
+"""The tokens of a component cover its markup too. The TSX grammar also parses JavaScript."""
 
 
 def language_of(path: str, raw: bytes) -> Language | None:
     _, dot, suffix = basename(path).rpartition(".")
     if not dot and raw.startswith(b"#!"):
-        programs = (word.rpartition(b"/")[2].rstrip(b"0123456789.") for word in raw[:100].partition(b"\n")[0].split())
-        return next((_BY_SUFFIX[_BY_INTERPRETER[name]] for name in programs if name in _BY_INTERPRETER), None)
+        words = raw[2:200].partition(b"\n")[0].split()
+        programs = (word.rpartition(b"/")[2].removeprefix(b"-S").rstrip(b"0123456789.") for word in words)
+        known = [_BY_INTERPRETER[name] for name in programs if name in _BY_INTERPRETER]
+        return known[-1] if known else None  # One program may start another, as in `uv run bash`.
+    if is_component(path):
+        return _IN_COMPONENT["ts" if has_typescript(path, raw) else "tsx"]
     return _BY_SUFFIX.get(suffix.lower()) if dot else None

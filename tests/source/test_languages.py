@@ -19,6 +19,7 @@ OUTLINES = {
         "Cart.Cart 5-5, Cart.~Cart 6-6, Cart.Add 9-14, Cart.Add.Check 12-12, Cart.Add 16-16, "
         "Cart.operator+ 17-17, Cart.operator int 18-18, Cart.Path 19-19, Cart.IPriced.Price 23-23"
     ),
+    "elixir.ex": "Shop.Cart.add 4-8, Shop.Cart.add 10-10, Shop.Cart.empty? 12-12, Shop.Cart.totals.adds up 15-17",
     "go.go": ("Add 4-7, Add.check 5-5, Cart.Total 9-9, Stack.Push 11-11, Map 13-13, hook 15-15"),
     "java.java": (
         "Cart.Cart 2-2, Cart.add 5-8, Cart.add 10-10, Cart.Priced.price 13-13, Cart.Kind.BOOK.tax 17-17, "
@@ -62,6 +63,7 @@ FILES = {
     "c": "int NAME(int a) {\n  BODY\n}\n",
     "cpp": "int NAME(int a) {\n  BODY\n}\n",
     "cs": "class A {\n  int NAME(int a) {\n    BODY\n  }\n}\n",
+    "ex": "defmodule A do\n  def NAME(a) do\n    BODY\n  end\nend\n",
     "go": "package a\n\nfunc NAME(a int) {\n\tBODY\n}\n",
     "java": "class A {\n  int NAME(int a) {\n    BODY\n  }\n}\n",
     "js": "exports.NAME = function (a) {\n  BODY\n};\n",
@@ -124,3 +126,20 @@ def test_a_function_is_followed_through_an_edit_a_rename_and_a_move(project, suf
 
     assert [it["change"] for it in events] == ["added", "modified", "renamed", "moved"]
     assert (events[-1]["after"]["path"], events[-1]["after"]["name"]) == (f"b.{suffix}", "end_month")
+
+
+@pytest.mark.parametrize(
+    "line, language",
+    [
+        ("/usr/bin/python3.12 -u", "python"),
+        ("/usr/bin/env -S uv run --script", "python"),
+        ("/usr/bin/env -S uv run bash", "bash"),
+        ("/usr/bin/env -S deno run --allow-read", "typescript"),
+        ("/usr/bin/env bun\r", "typescript"),
+        ("/usr/bin/env -S npx tsx", "typescript"),
+        ("/usr/bin/env -S node --import tsx", "typescript"),
+        ("/usr/bin/env perl", None),
+    ],
+)
+def test_a_script_without_a_suffix_has_the_language_of_its_interpreter(line, language):
+    assert FileVersion("bin/tool", "", f"#!{line}\n".encode()).language == language

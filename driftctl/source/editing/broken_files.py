@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from driftctl.model.source import FileKind, Function
-from driftctl.source.editing.syntax_members import SyntaxTree, ancestors, contains
+from driftctl.source.editing.syntax_members import SyntaxTree, ancestors, contains, is_invalid_python
 from driftctl.source.editing.whitespace import indent_at, indent_of, line_start, line_stop
 from driftctl.source.function_parser import parse_outline
 from driftctl.source.function_similarity import RELATED, word_overlap
@@ -79,6 +79,17 @@ def has_unclear_edges(tree: SyntaxTree, function: Function) -> bool:
         if takes_outer_bracket or (node in around and block_stop(raw, node.start_byte, stop) > stop):
             return True
     return False
+
+
+def has_only_inner_errors(tree: SyntaxTree, function: Function) -> bool:
+    """Return whether a function's errors leave its extent certain, as when the grammar lacks some valid syntax."""
+    version, raw = tree.version, tree.raw
+    if any(version.code.unclosed_brackets(function.lines)) or is_invalid_python(version):
+        return False
+    ends_with_block = line_stop(raw, block_stop(raw, _name_stop(tree, function)) - 1) == line_stop(
+        raw, function.end_byte - 1
+    )
+    return ends_with_block and not has_unclear_edges(tree, function)
 
 
 def block_stop(raw: bytes, start: int, after: int = 0) -> int:

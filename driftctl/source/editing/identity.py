@@ -46,6 +46,8 @@ _CONDITIONS = (
     ("", _BRANCHES, "(.*)"),
     ("python", "function_definition", rf"({_DISPATCH}.*?) (?=@|def |async )"),
     ("rust", r"\w+_item", r"# \[ cfg \((.*?)\) \]"),
+    ("rust", "foreign_mod_item", r"^(?!extern\b)(.*)"),  # A `cfg_` macro, or one of its branches.
+    ("elixir", "call", r"^defimpl .*? for : (.*?)(?: do\b|$)"),
     ("rust", "impl_item", _TRAIT.replace("(.*?)", ".*?")),
     ("rust", "impl_item", r"\w (?<!impl )(<[^:]*>)(?: where .*)?$"),
     ("swift", r"(class|function)_declaration", r"\bwhere (.*)"),
@@ -57,7 +59,12 @@ _ANONYMOUS = re.compile(
 )
 _REPEATABLE = {("go", "init"), ("go", "_"), ("python", "_")}
 _DEFAULTS_AND_MODIFIERS = re.compile(r" = [^,)]*(?= [,)])|\b(?:final|va[lr]) |@ \w+ (?:\( .*? \) )?|(?<=\( )void ")
-_PARAMETER_NAMES = {"kotlin": r"\w+ :", "scala": r"\w+ :", "swift": r"(?<=\w )\w+ : |: "}
+_PARAMETER_NAMES = {
+    "kotlin": r"\w+ :",
+    "scala": r"\w+ :",
+    "swift": r"(?<=\w )\w+ : |: ",
+    "elixir": r"(?<![:.] )\b(?!true|false|nil)[a-z_]\w* (?=[,)}\]|])",
+}
 _NAME_AFTER_TYPE = r"(?<=[\w>\]*&.?] )\w+ (?=[,)]|\[ \] [,)])"
 
 
@@ -92,6 +99,8 @@ def scope_identity(tree: SyntaxTree, node: Node) -> Identity:
     if tree.version.language in ("swift", "csharp"):  # Their grammars have no node for a conditional block.
         last = re.findall(r"(?m)^\s*#((?:if|else|endif).*)", "#endif\n" + decode(tree.raw[: node.start_byte]))[-1]
         conditions["#if"] = frozenset(() if last.startswith("endif") else re.findall(r"\w+|!", last))
+    if script := tree.script_at(node.start_byte):
+        variant.update(script.scope)
     role = frozenset(found for _, found in _matches(_ROLES, tree, node))
     return Identity(role, frozenset(variant), {key: words for key, words in conditions.items() if words})
 

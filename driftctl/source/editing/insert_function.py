@@ -6,6 +6,7 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from driftctl.model.source import Function
+from driftctl.source.components import Script, is_component
 from driftctl.source.editing import whitespace
 from driftctl.source.editing.identity import scope_identity
 from driftctl.source.editing.snippet import Snippet
@@ -69,8 +70,8 @@ class FunctionInserter:
         if same := [it for it in targets if _name(current.owner(it)) == _name(owner)]:
             return max(same, key=same.count)
         similar = [it for it in self._similar_bodies(body) if self._is_same_scope(body, it)]
-        if same := [it for it in similar if _heading(it) == _heading(body)]:
-            return same[0]
+        if same := [it for it in similar if _heading(current, it) == _heading(old, body)]:
+            return self._likeliest(body, same)
         # A class may have gained a base, but `impl A for B` is not `impl B`, and two `if` blocks differ.
         is_own_body = owner and contains(old.member(body.parent or body), owner.node) and owner.node.type != "impl_item"
         if similar and is_own_body:
@@ -78,6 +79,18 @@ class FunctionInserter:
         known = {it.qualified for it in old.definitions}
         renamed = [it for it in targets if _name(current.owner(it)) not in known]
         return max(renamed, key=renamed.count) if renamed and owner and not self._same_named(owner) else None
+
+    def _likeliest(self, body: Node, equals: list[Node]) -> Node:
+        """Choose among blocks with the same heading: by the members that they share, and then by their size."""
+        olds = self._old.members(body)
+        keys = {key for it in olds for key in _member_keys(self._old, it)}
+
+        def likeness(block: Node) -> tuple[int, int]:
+            members = self._current.members(block)
+            shared = sum(not keys.isdisjoint(_member_keys(self._current, it)) for it in members)
+            return shared, shared - len(members)
+
+        return max(equals, key=likeness)
 
     def _similar_bodies(self, body: Node) -> Iterator[Node]:
         """Return the current nodes that have the same owner and the same types of ancestors."""
@@ -104,8 +117,13 @@ class FunctionInserter:
         members, whole = old.members(body), old.extent(outer)
         head = (whole.start, old.extent(members[0]).start)
         foot = (min(old.extent(members[-1]).stop, whole.code_stop), whole.code_stop)
-        if outer == member or any(
-            start <= it.start_byte < stop for it in old.version.outline.functions for start, stop in (head, foot)
+        is_branch = outer.type == "foreign_mod_item" and not _heading(old, body)[-1].endswith(b"!")  # Of a `cfg_if!`
+        if (
+            outer == member
+            or is_branch
+            or any(
+                start <= it.start_byte < stop for it in old.version.outline.functions for start, stop in (head, foot)
+            )
         ):
             raise DriftError("The block that contained it is gone. Copy it in from `driftctl show`.")
         labels = [it for it in members if it.type == "access_specifier" and it.start_byte < member.start_byte]
@@ -118,6 +136,10 @@ class FunctionInserter:
     def _insert_among(self, target: Node, member: Node, body: Node, snippet: Snippet) -> bytes:
         current, raw = self._current, self._raw
         members = current.members(target)
+        if target == current.root and (script := self._script_for(member)):
+            members = [it for it in members if it.start_byte in script.span]
+            if not members:
+                return self._insert_into_script(script, member, snippet)
         if not members and target != current.root:
             return self._insert_into_empty(target, snippet)
         if target != current.root and members[-1].text in _PLACEHOLDERS and all(map(_is_placeholder, members)):
@@ -130,7 +152,10 @@ class FunctionInserter:
             label = members[position - 1]
             colon = raw.index(b":", label.end_byte) + 1
             above = replace(current.extent(label), code_stop=colon, separator_stop=colon, stop=colon)
-            indent = indent_at(raw, below.start) if below else indent_at(self._old.raw, member.start_byte)
+            is_sibling = below and members[position].type != "access_specifier"
+            indent = (
+                indent_at(raw, below.start) if below and is_sibling else indent_at(self._old.raw, member.start_byte)
+            )
         else:
             indent = indent_at(raw, near.code_start) if near else b""
         needs_comma = bool(target.type in _COMMA_SEPARATED and above and above.code_stop == above.separator_stop)
@@ -151,6 +176,22 @@ class FunctionInserter:
         at, snippet, gaps = self._spacing(member, body, snippet, at, bounds, (bool(above), bool(below)))
         result = _insert_lines(raw, at, indent + snippet.format_for(raw, indent, comma), gaps, snippet.line_end(raw))
         return result[: above.code_stop] + b"," + result[above.code_stop :] if above and needs_comma else result
+
+    def _script_for(self, member: Node) -> Script | None:
+        """Return the script of a component that an old member belongs in."""
+        if not is_component(self._current.version.path):
+            return None
+        old, scripts = self._old.script_at(member.start_byte), self._current.scripts
+        if not (same := [it for it in scripts if not old or it.scope == old.scope]):
+            raise DriftError("The script that contained it is gone. Copy it in from `driftctl show`.")
+        peers = [it for it in self._old.scripts if old and it.scope == old.scope]
+        return same[peers.index(old)] if old and len(peers) == len(same) else same[-1]
+
+    def _insert_into_script(self, script: Script, member: Node, snippet: Snippet) -> bytes:
+        raw, end, indent = self._raw, snippet.line_end(self._raw), indent_at(self._old.raw, member.start_byte)
+        stop = len(raw[: script.span.stop].rstrip())
+        rest = raw[stop:] if ends_line(raw, stop) else end + raw[stop:]
+        return raw[:stop] + end + indent + snippet.format_for(raw, indent) + rest
 
     def _is_under_heading(self, member: Node, body: Node, between: bytes) -> bool:
         """Return whether the standalone comments between the current neighbors used to be above the member."""
@@ -256,12 +297,11 @@ def _name(definition: Definition | None) -> str:
     return definition.qualified if definition else ""
 
 
-def _heading(body: Node) -> list[bytes]:
+def _heading(tree: SyntaxTree, body: Node) -> list[bytes]:
     """Return what distinguishes a block from others of its type: its condition, or the words before it."""
     if head := body.child_by_field_name("condition") or body.child_by_field_name("name"):
         return (head.text or b"").split()
-    parent = body.parent or body
-    return (parent.text or b"")[: body.start_byte - parent.start_byte].split()
+    return tree.raw[(body.parent or body).start_byte : body.start_byte].split()
 
 
 def _member_keys(syntax: SyntaxTree, member: Node) -> list[bytes]:

@@ -5,7 +5,15 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from driftctl.model.source import FileKind, Function, FunctionLocation
-from driftctl.source.editing.broken_files import block_stop, find_by_text, has_unclear_edges, mend, names_defined
+from driftctl.source.components import is_component
+from driftctl.source.editing.broken_files import (
+    block_stop,
+    find_by_text,
+    has_only_inner_errors,
+    has_unclear_edges,
+    mend,
+    names_defined,
+)
 from driftctl.source.editing.identity import clashing, counterpart, identity_of
 from driftctl.source.editing.insert_function import FunctionInserter
 from driftctl.source.editing.snippet import Snippet
@@ -43,11 +51,11 @@ def put_function(
         if edit := next(filter(None, (_mend(source, function, target, *place) for place in places)), None):
             return edit
         known = {it.qualified for it in old.outline.functions if it.name == function.name}
-        parsed = [it for it in current.outline.functions if it.qualified in known and not it.broken]
+        parsed = [it for it in current.outline.functions if it.qualified in known and _is_delimited(target, it)]
         # The parser's view counts only where the indentation agrees with it.
         extents = {it: target.function_extent(it) for it in parsed}
         seen = [next((it for it, at in extents.items() if at.code_stop <= stop <= at.stop), None) for _, stop in places]
-        is_unclear = existing and (existing.broken or has_unclear_edges(target, existing))
+        is_unclear = existing and (not _is_delimited(target, existing) or has_unclear_edges(target, existing))
         if is_unclear or (None in seen and not (existing and existing in seen)):
             raise _refusal(function, f"{current.path} does not parse")
     return _replace(source, function, target, existing) if existing else _insert(source, function, target, successor)
@@ -55,7 +63,9 @@ def put_function(
 
 def preamble(version: FileVersion) -> bytes:
     """Return the lines that a file needs before any function, such as its `package` line."""
-    raw, root = version.raw, SyntaxTree(version).root
+    raw, root = version.raw, (tree := SyntaxTree(version)).root
+    if is_component(version.path):
+        return b"".join(it.emptied() for it in tree.scripts)
     nodes = [it for it in root.named_children if _PREAMBLE.fullmatch(it.type) and not it.child_by_field_name("body")]
     starts = {line_start(raw, it.start_byte) for it in nodes} | ({0} if raw.startswith(b"#!") else set())
     return b"".join(raw[start : line_stop(raw, start)] for start in sorted(starts))
@@ -160,7 +170,8 @@ def _verify(
         if (it.name, it.parameters, _compact_body(it)) == (function.name, function.parameters, _compact_body(function))
     ]
     restored = min(same, key=lambda it: abs(it.start_byte - start), default=None)
-    if not restored or parses_worse(after.version, current):
+    is_excused = restored and _keeps_own_errors(source, function, current, after, restored)
+    if not restored or (parses_worse(after.version, current) and not is_excused):
         raise _refusal(function, f"{current.path} {'does not' if was_broken else 'would no longer'} parse")
     if restored.nested != function.nested or identity_of(after, restored).role != identity_of(source, function).role:
         raise _refusal(function, f"its trait, receiver or class is no longer in {current.path}")
@@ -176,6 +187,22 @@ def _verify(
         if not is_around and (text not in raw if was_broken else kept[other.qualified, text] < 0):
             raise _refusal(function, f"that would change {other.qualified} at {current.path}:{other.start_line}")
     return after, restored
+
+
+def _keeps_own_errors(
+    source: SyntaxTree, function: Function, current: FileVersion, after: SyntaxTree, restored: Function
+) -> bool:
+    """Return whether the only new errors are those that the function had where it came from."""
+    had, has = (
+        sum(it.start in where.lines and it[-1] in where.lines for it in tree.version.outline.error_lines)
+        for tree, where in ((source, function), (after, restored))
+    )
+    is_same = function.broken and has <= had and after.version.outline.errors - has <= current.outline.errors
+    return is_same and has_only_inner_errors(source, function) and has_only_inner_errors(after, restored)
+
+
+def _is_delimited(tree: SyntaxTree, function: Function) -> bool:
+    return not function.broken or has_only_inner_errors(tree, function)
 
 
 def _is_constructor(function: Function) -> bool:

@@ -11,8 +11,9 @@ from tree_sitter import Node
 
 from driftctl.model.source import Function
 from driftctl.source import function_parser
+from driftctl.source.components import Script, find_scripts, is_component
 from driftctl.source.editing.whitespace import ends_line, indent_at, line_start, line_stop, starts_line
-from driftctl.source.function_parser import ATTRIBUTE_TYPES, Definition, first_attribute, last_code_node, with_wrappers
+from driftctl.source.function_parser import Definition, first_attribute, is_attribute, last_code_node, with_wrappers
 from driftctl.source.source_cache import FileVersion
 from driftctl.system.paths import decode
 from driftctl.text.lexer import lex
@@ -25,8 +26,12 @@ def parses_worse(after: FileVersion, before: FileVersion) -> bool:
 @lru_cache(maxsize=4)
 def is_broken(version: FileVersion) -> bool:
     """Check for syntax errors. Python also goes through `ast`: the grammar accepts bad indents and empty blocks."""
-    if version.outline.errors or version.language != "python":
-        return bool(version.outline.errors)
+    return bool(version.outline.errors) or is_invalid_python(version)
+
+
+def is_invalid_python(version: FileVersion) -> bool:
+    if version.language != "python":
+        return False
     try:
         with warnings.catch_warnings(action="ignore"):
             ast.parse(version.raw.decode(errors="replace"))
@@ -60,13 +65,18 @@ class SyntaxTree:
         assert version.grammar
         self.version = version
         self.raw = version.raw
-        self.root, self.definitions = function_parser.find_definitions(version.raw, version.grammar)
+        self.root = function_parser.parse_tree(version.path, version.raw, version.grammar)
+        self.definitions = function_parser.find_definitions(self.root, version.raw, version.grammar)
+        self.scripts = find_scripts(version.path, version.raw) if is_component(version.path) else []
         self._by_node = {it.node: it for it in self.definitions}
         named = [it.node for it in self.definitions if it.name and "function" in it.parts]
         self._nodes = dict(zip(version.outline.functions, named, strict=True))
 
     def node(self, function: Function) -> Node:
         return self._nodes[function]
+
+    def script_at(self, offset: int) -> Script | None:
+        return next((it for it in self.scripts if offset in it.span), None)
 
     def member(self, node: Node) -> Node:
         """Return the statement, method or entry that a node is part of."""
@@ -76,7 +86,7 @@ class SyntaxTree:
 
     def members(self, body: Node) -> list[Node]:
         heads = [body.child_by_field_name(it) for it in ("name", "condition")]
-        return [it for it in body.named_children if not (_is_comment(it) or it.type in ATTRIBUTE_TYPES or it in heads)]
+        return [it for it in body.named_children if not (_is_comment(it) or is_attribute(it) or it in heads)]
 
     def owner(self, node: Node) -> Definition | None:
         """Return the innermost definition around a node."""

@@ -47,7 +47,7 @@ class Resolution(NamedTuple):
 def _syntax_of(source: FileVersion) -> ModuleSyntax | None:
     if not source.grammar or source.language not in SYNTAXES:
         return None
-    return SYNTAXES[source.language](source.path, source.raw, parse_tree(source.raw, source.grammar))
+    return SYNTAXES[source.language](source.path, source.raw, parse_tree(source.path, source.raw, source.grammar))
 
 
 class Resolver:
