@@ -29,7 +29,7 @@ class IndexedTree(FileTree):
         return self._search.tree.entry(path)
 
     def read(self, path: str, entry: Entry) -> Source:
-        return self._sources.even_if_generated(path, entry)
+        return self._sources.even_if_generated(path, entry).as_caller()
 
     def files_in(self, folder: str) -> Sequence[str]:
         return self._search.tree.files_in(folder)
@@ -63,7 +63,7 @@ class CurrentFiles(History):
         return self._search.files_with_fingerprint(fingerprint, limit)
 
     def files_containing_name(self, name: str) -> Iterator[Source]:
-        return files_containing_name(self._search, self._sources, name)
+        return files_containing_name(self._search, self._sources, name, notebooks=True)
 
 
 def index_changes(search: SearchIndex, sources: SourceCache, changes: Sequence[Change]) -> None:
@@ -72,8 +72,8 @@ def index_changes(search: SearchIndex, sources: SourceCache, changes: Sequence[C
     for path, entry in entries.items():
         old_blob = search.blob(path)
         old = sources.get(path, old_blob).fingerprint_counts.keys() if old_blob else set[int]()
-        if entry and is_first_party(source := sources.of(path, entry)):
-            search.put(path, source.blob, len(source.lines), old, source.fingerprint_counts.keys())
+        if entry and is_first_party((source := sources.of(path, entry)).as_caller()):
+            search.put(path, source.blob, _count_lines(source), old, source.fingerprint_counts.keys())
         elif old_blob:
             search.put(path, None, 0, old, set())
     if search.count_stale() > _MAX_STALE_FILES:
@@ -97,16 +97,16 @@ def bulk_entry(sources: SourceCache, path: str, entry: Entry) -> bytes:
         raise
     except DriftError:  # One damaged blob must not keep other files out of the index. `store verify` reports it.
         source = None
-    if not source or not is_first_party(source):
+    if not source or not is_first_party(source.as_caller()):
         return marshal.dumps(None)
     fingerprints = " ".join(map(fingerprint_term, source.fingerprint_counts))
-    return marshal.dumps((len(source.lines), fingerprints, " ".join(search_terms(source))))
+    return marshal.dumps((_count_lines(source), fingerprints, " ".join(search_terms(source.as_caller()))))
 
 
 def flush_search_index(search: SearchIndex, sources: SourceCache) -> None:
     def terms_of(path: str, blob: str) -> Set[str]:
         try:
-            return search_terms(sources.get(path, blob))
+            return search_terms(sources.get(path, blob).as_caller())
         except DatabaseFailure:
             raise
         except DriftError:  # The damaged blob is reported when its step is analyzed.
@@ -115,12 +115,20 @@ def flush_search_index(search: SearchIndex, sources: SourceCache) -> None:
     search.reindex_words(terms_of)
 
 
-def files_containing_name(search: SearchIndex, sources: SourceCache, name: str) -> Iterator[FileVersion]:
+def files_containing_name(
+    search: SearchIndex, sources: SourceCache, name: str, *, notebooks: bool = False
+) -> Iterator[FileVersion]:
     """Yield the code files that now contain the name, sorted by path."""
     raw = encode(name)
     for path, blob in search.candidate_files(_longest_name_term(name)):
-        if (source := sources.get(path, blob)).language and raw in source.raw:
+        source = sources.get(path, blob).as_caller() if notebooks else sources.get(path, blob)
+        if source.language and raw in source.raw:
             yield source
+
+
+def _count_lines(source: Source) -> int:
+    """A notebook's lines are mostly output, and do not count toward the size of the project."""
+    return len(source.lines) if is_first_party(source) else 0
 
 
 def _longest_name_term(text: str) -> str:

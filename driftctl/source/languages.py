@@ -117,8 +117,9 @@ _ELIXIR = Syntax(
     optional_semicolons=True,
 )
 
+PYTHON = Language("python", "py pyi pyw", "python.language", _PYTHON, indented=True)
 LANGUAGES = (
-    Language("python", "py pyi pyw", "python.language", _PYTHON, indented=True),
+    PYTHON,
     Language("javascript", "js jsx mjs cjs", "javascript.language", _SCRIPT, "script javascript"),
     Language("typescript", "ts mts cts", "typescript.language_typescript", _SCRIPT, "script typescript"),
     Language("tsx", "tsx", "typescript.language_tsx", _SCRIPT, "script typescript"),

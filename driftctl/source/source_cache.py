@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Protocol
 from driftctl.model.source import Code, FileKind, Outline
 from driftctl.model.steps import LINK, Entry
 from driftctl.source.file_kind import is_minified, kind_by_content, kind_by_name
-from driftctl.source.languages import Language, language_of
+from driftctl.source.languages import PYTHON, Language, language_of
+from driftctl.source.notebooks import is_notebook, notebook_code
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import decode
 from driftctl.text.decoding import as_utf8, is_binary, read_text
@@ -36,14 +37,16 @@ class Blobs(Protocol):
 class FileVersion:
     """Implements the `Source` protocol."""
 
-    def __init__(self, path: str, blob: str, raw: bytes, kind: FileKind | None = None) -> None:
+    def __init__(
+        self, path: str, blob: str, raw: bytes, kind: FileKind | None = None, *, language: Language | None = None
+    ) -> None:
         self.path = path
         self.blob = blob
         self.reparser: IncrementalParser | None = None
         self.raw = as_utf8(raw)
         if is_documentation(path) and b"\0" in self.raw:  # A plan may be UTF-16 without a byte-order mark.
             self.raw = read_text(raw).replace("\0", "").encode()
-        grammar = language_of(path, self.raw)
+        grammar = language or language_of(path, self.raw)
         if grammar and b"\r" in self.raw and self.raw.count(b"\r") > 2 * self.raw.count(b"\n"):
             self.raw = re.sub(rb"\r(?!\n)", b"\n", self.raw)  # The grammars do not take CR alone for a line end.
         self.kind = kind or kind_by_content(path, self.raw, has_grammar=grammar is not None)
@@ -51,6 +54,14 @@ class FileVersion:
         self.language = self.grammar.name if self.grammar else None
         if is_binary(self.raw):
             self.raw = b""
+
+    @cached_property
+    def _notebook_code(self) -> "FileVersion":
+        return FileVersion(self.path, self.blob, notebook_code(self.text), FileKind.CODE, language=PYTHON)
+
+    def as_caller(self) -> "FileVersion":
+        """Return the version to search for uses of a name. A notebook is data, but its cells import and call."""
+        return self._notebook_code if self.kind is FileKind.DATA and is_notebook(self.path) else self
 
     @cached_property
     def text(self) -> str:

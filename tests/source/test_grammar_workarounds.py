@@ -96,6 +96,12 @@ def test_a_method_returns_to_a_class_with_macros():
     assert restored("a.h", DOOR, DOOR[: DOOR.index("  int Width")] + DOOR[DOOR.index(" private") :]) == DOOR
 
 
+def test_an_error_elsewhere_does_not_block_a_restore_at_the_end_of_a_namespace():
+    text = f"namespace game {{\nItem** items = new Item*[size];\n\n{DOOR}\n}}  // namespace game\n"
+    assert version("a.h", text).outline.errors
+    assert restored("a.h", text, text.replace("* 2", "* 3")) == text
+
+
 @pytest.mark.parametrize("current", ["", CLOSE_ALL.replace("(1)", "(2)"), "function closeAll(files) {\n}\n"])
 def test_a_function_that_the_grammar_rejects_comes_back(current):
     assert version("a.ts", CLOSE_ALL).outline.errors

@@ -18,7 +18,7 @@ from driftctl.system.paths import folder_of
 
 _CALLABLE_NAME = re.compile(r"(?!__\w+__$|(?:constructor|default|initialize)$)[^\W\d][\w$]*|\$[\w$]*")
 _LIBRARY_IMPORT = re.compile(r"\s*(?:#\s*include\s*<|require\b|source\s|\.\s|using\s|include\s|import\s+\w+\s*$)")
-_COMPILED_SUFFIXES = (".pyx", ".s", ".S", ".asm", ".m", ".mm", ".cu", ".vue", ".svelte", ".coffee")
+_COMPILED_SUFFIXES = (".pyx", ".s", ".S", ".asm", ".m", ".mm", ".cu", ".coffee")
 
 _ReferencesByFunction = Mapping[tuple[str, str], Sequence[BrokenReference]]
 """Keyed by the function's old path and name."""

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from driftctl.drift.heuristics.imports import import_statements
 from driftctl.drift.heuristics.removed_function import family_of
 from driftctl.model.source import Code, Source
+from driftctl.source.components import is_component, only_scripts
 from driftctl.text.lexer import NAME
 
 _DECLARATION_KEYWORDS = frozenset(
@@ -119,7 +120,13 @@ def _qualifier(token: _Token) -> Sequence[str]:
 
 
 def _inert_lines(source: Source) -> set[int]:
-    """Return the lines that the lexer takes for code although they never run: here-documents and `#if 0` blocks."""
+    """Return the lines that the lexer takes for code although they never run: here-documents and `#if 0` blocks.
+
+    A component's markup is among them, because `source/modules` tells its expressions from its prose.
+    """
+    if is_component(source.path):
+        scripts = only_scripts(source.path, source.raw).split(b"\n")
+        return {number for number, line in enumerate(scripts) if not line.strip()}
     family, text = family_of(source.language), source.text
     pattern = _IF_0_BLOCK if family == "c" else _HEREDOC if family in ("bash", "ruby", "php") else None
     lines: set[int] = set()

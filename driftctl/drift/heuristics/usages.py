@@ -28,7 +28,7 @@ from driftctl.text.path_kinds import is_test
 _RESOLVED_FAMILIES = ("python", "script", "go")
 _GLOBAL_NAMESPACE = ("c", "php", "ruby", "bash", "lua", "jvm", "swift")
 """The language families in which another file can call a top-level function without importing its name."""
-_IMPLICIT_SELF = ("jvm", "csharp", "c", "swift", "ruby")
+_IMPLICIT_SELF = ("jvm", "csharp", "c", "swift", "ruby", "elixir")
 _SELF = ("self", "this", "cls", "Self", "$this", "static")
 _EXPORTS = ("exports", "window", "global", "globalThis", "_G")
 _SETS_PATH = re.compile(r"(?<![\w#])PATH\+?=")

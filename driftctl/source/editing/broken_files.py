@@ -76,9 +76,15 @@ def has_unclear_edges(tree: SyntaxTree, function: Function) -> bool:
     for node in around + sorted(earlier, key=lambda it: it.end_byte)[-1:]:
         stop = line_stop(raw, node.end_byte - 1)
         takes_outer_bracket = len(indent_at(raw, node.end_byte - 1)) < len(indent_at(raw, node.start_byte))
-        if takes_outer_bracket or (node in around and block_stop(raw, node.start_byte, stop) > stop):
+        goes_on = node in around and block_stop(raw, node.start_byte, stop) > stop
+        if takes_outer_bracket or (goes_on and not _ends_namespace(raw, stop, around)):
             return True
     return False
+
+
+def _ends_namespace(raw: bytes, offset: int, around: list[Node]) -> bool:
+    """Return whether only a namespace's bracket follows. Its members are often not indented."""
+    return any("namespace" in it.type and raw[offset : it.end_byte].strip() == b"}" for it in around)
 
 
 def has_only_inner_errors(tree: SyntaxTree, function: Function) -> bool:

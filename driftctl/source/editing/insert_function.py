@@ -152,10 +152,8 @@ class FunctionInserter:
             label = members[position - 1]
             colon = raw.index(b":", label.end_byte) + 1
             above = replace(current.extent(label), code_stop=colon, separator_stop=colon, stop=colon)
-            is_sibling = below and members[position].type != "access_specifier"
-            indent = (
-                indent_at(raw, below.start) if below and is_sibling else indent_at(self._old.raw, member.start_byte)
-            )
+            sibling = below if below and members[position].type != "access_specifier" else None
+            indent = indent_at(raw, sibling.start) if sibling else indent_at(self._old.raw, member.start_byte)
         else:
             indent = indent_at(raw, near.code_start) if near else b""
         needs_comma = bool(target.type in _COMMA_SEPARATED and above and above.code_stop == above.separator_stop)

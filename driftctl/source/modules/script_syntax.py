@@ -7,6 +7,8 @@ from functools import cached_property
 from tree_sitter import Node
 
 from driftctl.model.imports import Reference
+from driftctl.source.components import is_component
+from driftctl.source.modules.markup_uses import markup_uses
 from driftctl.source.modules.syntax import (
     Binding,
     ModuleSyntax,
@@ -56,6 +58,9 @@ class ScriptSyntax(ModuleSyntax):
             else:
                 self.declared.update(_declared_names(statement))
         self._read_commonjs()
+        if is_component(self.path):  # The framework's compiler adds exports.
+            self.is_module = True
+            self.exported.add("default")
         if self.path.endswith((".d.ts", ".d.mts", ".d.cts")):  # A declaration file exports what it declares.
             self.exported |= self.declared
             self.is_dynamic |= not self.is_module
@@ -146,6 +151,8 @@ class ScriptSyntax(ModuleSyntax):
         bindings = self._bindings(name)
         enums = (enclosing(it, ["enum_body"]) for it in nodes if it.type == "property_identifier")
         bindings += [Binding(it) for it in enums if it]
+        if is_component(self.path):
+            yield from (Reference("", name, line, "use") for line in markup_uses(self.path, self.raw, name))
         for node in filter(_is_use, nodes):
             if not any(contains(it.scope, node) for it in bindings):
                 verb = "export" if position(node) == "export_specifier.name" else verb_for(node)

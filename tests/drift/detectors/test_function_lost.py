@@ -1,5 +1,6 @@
 """A function-lost error blocks a commit, so it must be certain. Each case gives the files before, and the change."""
 
+import json
 import re
 
 import pytest
@@ -14,7 +15,25 @@ METHOD = "\n    def tidy(self):\n        return 1\n"
 JAVA = "class A {{\n  int run() {{ return tidy(1); }}\n{}}}\n"
 GONE = {"a.py": KEEP}
 
+
+def notebook(*cells):
+    cells = [{"cell_type": "code", "outputs": [], "source": it.splitlines(keepends=True)} for it in cells]
+    return json.dumps({"cells": cells}, indent=1)
+
+
+def component(path, markup, now="", tag="<script>"):
+    """A component whose script loses its function."""
+    return tuple({path: f"{tag}\n{script}</script>\n{markup}\n"} for script in (JS.removeprefix("export "), now))
+
+
 CERTAIN = {
+    "in a notebook": ({"a.py": PY + KEEP, "n/b.ipynb": notebook("%load_ext x\nimport a", "a.tidy(1)")}, GONE),
+    "by a component": (
+        {"a.ts": JS, "B.astro": '---\nimport { tidy } from "./a";\n---\n<p>{tidy("x")}</p>\n'},
+        {"a.ts": "export {};\n"},
+    ),
+    "in Svelte markup": component("A.svelte", "<b on:click={tidy}>x</b>"),
+    "in a Vue template": component("A.vue", '<template><b :title="tidy(x)" /></template>', tag="<script setup>"),
     "called in its file": ({"a.py": PY + USE}, {"a.py": USE}),
     "imported": ({"a.py": PY + KEEP, "b.py": "from a import (\n    keep,\n    tidy,\n)\n"}, GONE),
     "through its module": ({"p/a.py": PY + KEEP, "p/b.py": "from . import a\n\na.tidy(1)\n"}, {"p/a.py": KEEP}),
@@ -37,6 +56,10 @@ CERTAIN = {
     "bash": ({"a.sh": "tidy() {\n  echo 1\n}\ntidy now\n"}, {"a.sh": "tidy now\n"}),
 }
 UNCERTAIN = {
+    "elixir": (
+        {"a.ex": "defmodule A do\n  def run(x), do: tidy(x)\n  defp tidy(x), do: x\nend\n"},
+        {"a.ex": "defmodule A do\n  def run(x), do: tidy(x)\nend\n"},
+    ),
     "on an unknown object": (
         {"a.py": "class A:\n    x = 1\n" + METHOD, "b.py": "x.tidy()\n"},
         {"a.py": "class A:\n    x = 1\n"},
@@ -49,6 +72,15 @@ UNCERTAIN = {
     ),
 }
 NOT_REPORTED = {
+    "in a shell cell": ({"a.py": PY + KEEP, "b.ipynb": notebook("%%bash\nfrom a import tidy\n")}, GONE),
+    "in a malformed notebook": ({"a.py": PY + KEEP, "b.ipynb": notebook("from a import tidy\n")[:-3]}, GONE),
+    "in a component's prose": component("A.svelte", "<p>We tidy(ish) up.</p><!-- {tidy(x)} -->"),
+    "bound by the markup": component("A.svelte", "{#each jobs as tidy}{tidy(1)}{/each}"),
+    "now a property": component("A.vue", "<p>{{ tidy(x) }}</p>", "defineProps(['tidy'])\n", "<script setup>"),
+    "a component's default export": (
+        {"A.vue": "<script>\nexport default {}\n</script>\n", "b.js": 'import A from "./A.vue";\n'},
+        {"A.vue": "<script setup>\n</script>\n"},
+    ),
     "not called": ({"a.py": PY + KEEP, "b.py": '# tidy(x)\nprint("tidy(x)")\n'}, GONE),
     "moved": ({"a.py": PY + USE}, {"a.py": "from c import tidy" + USE, "c.py": PY}),
     "now imported": ({"a.py": PY + USE}, {"a.py": "from library import tidy" + USE}),
