@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from tree_sitter import Node
+
 from driftctl.model.source import FileKind, Function
 from driftctl.source.editing.syntax_members import SyntaxTree, ancestors, contains, is_invalid_python
 from driftctl.source.editing.whitespace import indent_at, indent_of, line_start, line_stop
