@@ -1,4 +1,4 @@
-"""Recognizes tests, documentation, migrations and platform variants by their paths."""
+"""Recognizes tests, documentation, samples, migrations and platform variants by their paths."""
 
 import re
 
@@ -7,6 +7,9 @@ _TEST = re.compile(
     r"|(?:^|/)(?:test_[^/]*|tests?|conftest|[^/]*[._-](?:tests?|specs?)|[^/]*(?:\w(?:Tests?|Spec)|[a-z]IT))\.\w+$"
 )
 _TEST_AFFIX = re.compile(r"^[Tt]est_?|[._-]?(?:[Tt]ests?|[Ss]pecs?)$")
+_SAMPLE = re.compile(
+    r"(?:^|/)(?:examples|samples|demos?|evals?|bench(?:es|marks?)?|_*fixtures_*|seeds)/|\.(?:stories|eval|bench)\.\w+$"
+)
 _MIGRATION = re.compile(
     r"(?i)(?:^|/)(?:migrations?|migrate|alembic/versions)/(?:.*/)?(?:\d|v\d|[0-9a-f]{12}_|version\d)"
 )
@@ -22,6 +25,11 @@ def is_test(path: str) -> bool:
 
 def is_documentation(path: str) -> bool:
     return path.lower().endswith((".md", ".markdown", ".mdx", ".rst", ".adoc"))
+
+
+def is_sample(path: str) -> bool:
+    """Whether it is an example, a benchmark or a fixture. Like tests, these are written to stand alone."""
+    return bool(_SAMPLE.search(path))
 
 
 def is_migration(path: str) -> bool:

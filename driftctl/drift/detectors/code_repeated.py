@@ -12,7 +12,7 @@ from driftctl.model.findings import Finding, Kind, Severity
 from driftctl.model.source import FileKind, Source, is_first_party
 from driftctl.model.steps import Skip
 from driftctl.text.fingerprints import BLOCK_LINES, WINDOW
-from driftctl.text.path_kinds import are_platform_twins, is_documentation, is_migration, is_test
+from driftctl.text.path_kinds import are_platform_twins, is_documentation, is_migration, is_sample, is_test
 from driftctl.text.words import stems_of_name
 
 _MAX_FILES_PER_FINGERPRINT = 30
@@ -48,7 +48,10 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
             if len(reported[file.path].intersection(copy.lines)) <= len(copy.lines) // 3:
                 reported[file.path].update(copy.lines)
                 reported[copy.original.path].update(copy.original_lines)
+                # Parts of one file that are written at once, such as its handlers, follow one plan.
+                is_parallel = is_new(copy) and copy.original is file.source and not copy.is_whole
                 if severity := _severity(copy, _count_originals(copy, of_old_code), finder, history.settings):
+                    severity = Severity.NOTE if is_parallel or is_sample(file.path) else severity
                     yield _finding(copy, file.source, severity, change.number, history)
 
 

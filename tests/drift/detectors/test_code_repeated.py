@@ -59,7 +59,7 @@ def test_the_finding_stays_open_when_the_copy_moves_and_resolves_when_either_goe
     assert project.alarms() == []
 
 
-@pytest.mark.parametrize("path", ["tests/helpers.py", "pkg/testsuite/views.py", "wrap_test.py"])
+@pytest.mark.parametrize("path", ["tests/helpers.py", "pkg/testsuite/views.py", "wrap_test.py", "examples/wrap.py"])
 def test_a_copy_in_tests_is_a_note(project, path):
     project.step({"a.py": WRAP})
     assert [it["severity"] for it in project.step({path: WRAP})["findings"]] == ["note"]
@@ -96,6 +96,14 @@ def test_a_fragment_that_the_project_already_repeats_is_a_convention(project, or
     project.step({f"old{n}.py": f"def old(text):\n{fragment}{ends[0]}" for n in range(originals)})
     found = project.step({"new.py": f"def new(text):\n{fragment}{ends[1]}"})["findings"]
     assert [it["severity"] for it in found] == severities
+
+
+def test_parallel_parts_of_a_new_file_are_a_note(project):
+    first, second, *ends = (it.partition("\n")[2] for it in (PARSE_RATE, MERGE, WRAP, SETTERS))
+    fragment = first.rpartition("    return")[0] + second.rpartition("    return")[0]
+    project.step({"keep.txt": "k\n"})
+    step = project.step({"new.py": "".join(f"def f{n}(text):\n{fragment}{end}\n" for n, end in enumerate(ends))})
+    assert [it["severity"] for it in step["findings"]] == ["note"]
 
 
 def test_exact_runs_count_in_other_text_but_not_where_a_manual_quotes_them(project):
