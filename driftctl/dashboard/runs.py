@@ -9,6 +9,7 @@ from driftctl.config.settings import Settings
 from driftctl.guard.brake import run_status
 from driftctl.guard.brake.run_status import RunProgress
 from driftctl.guard.brake.target import BrakeTarget
+from driftctl.model.prompts import Spend
 from driftctl.model.runs import Feedback, RunRecord
 from driftctl.storage import guard_state
 from driftctl.storage.guard_state import Mode
@@ -23,9 +24,9 @@ _LOCK_TIMEOUT = 2.0
 class RunSummary(NamedTuple):
     progress: RunProgress
     request: str | None = None
-    """The first request of the run's session."""
-    usd: float | None = None
-    """The cost of the run's session."""
+    """The text of the run's prompt."""
+    spend: Spend = Spend()
+    """The cost of the run's prompt, with that of its subagents."""
     is_unread: bool = False
 
     @property
@@ -51,11 +52,12 @@ def load_runs(target: BrakeTarget) -> RunList:
     status = run_status.status(target, settings)
     # The proxy's question at a limit is already shown as a held call.
     stops = [it for it in status.stops if it.run.ending or it.run.client != "proxy"]
-    data = _session_data(target, (it.run.session for it in (*status.running, *stops)))
+    prompts = _prompts(target, (it.run.prompt for it in (*status.running, *stops)))
     unread = _unread_stops(target, settings, [it.run for it in stops])
 
     def summarize(progress: RunProgress) -> RunSummary:
-        return RunSummary(progress, *data.get(progress.run.session, (None, None)), is_unread=progress.run.id in unread)
+        text, spend = prompts.get(progress.run.prompt, (None, Spend()))
+        return RunSummary(progress, text, spend, is_unread=progress.run.id in unread)
 
     return RunList(
         [summarize(it) for it in sorted(status.running, key=lambda it: it.run.started)],
@@ -83,12 +85,12 @@ def _settings(target: BrakeTarget) -> Settings:
     return load_config(target.location.root).settings
 
 
-def _session_data(target: BrakeTarget, ids: Iterable[int | None]) -> dict[int | None, tuple[str | None, float | None]]:
-    if not (wanted := set(filter(None, ids))):
+def _prompts(target: BrakeTarget, numbers: Iterable[int | None]) -> dict[int | None, tuple[str, Spend]]:
+    if not (wanted := set(filter(None, numbers))):
         return {}
     with open_journal(target.store_dir, lock_timeout=_LOCK_TIMEOUT) as journal:
-        spend = journal.spend.by_session()
-        return {it: (journal.prompts.opening_text(it), spend[it].usd if it in spend else None) for it in wanted}
+        spend, prompts = journal.spend.by_prompt(wanted), filter(None, map(journal.prompts.get, wanted))
+        return {it.number: (it.text, spend.get(it.number, Spend())) for it in prompts}
 
 
 def _unread_stops(target: BrakeTarget, settings: Settings, stops: Sequence[RunRecord]) -> set[str]:

@@ -14,6 +14,7 @@ from driftctl.guard.brake import limits
 from driftctl.model.agent_events import Actor, Agent, Event
 from driftctl.model.calls import RuleHit
 from driftctl.model.findings import Finding
+from driftctl.model.prompts import Prompt
 from driftctl.model.runs import MAX_WRITE_SECONDS, LastSnapshot, Limit, RunRow
 from driftctl.storage import error_log, guard_state
 from driftctl.storage.guard_state import Mode
@@ -22,6 +23,8 @@ from driftctl.storage.layout import JOURNAL
 from driftctl.storage.location import Location, OpenMode
 from driftctl.system.errors import DriftError
 from driftctl.system.reporter import Reporter
+from driftctl.text.decoding import printable
+from driftctl.text.phrases import shortened
 from driftctl.text.redaction import MASK, redact, secret_values
 
 if TYPE_CHECKING:
@@ -152,6 +155,12 @@ class EventContext(ExitStack):
         if latest := self.location.has_store and self.journal.latest_session(self.agent.task):
             self.session, self.files = latest.session, self.journal.runs.last_snapshot()
         return bool(latest)
+
+    def run_prompt(self) -> Prompt | None:
+        """Return the prompt of the agent's latest run, with a short text that is safe to print."""
+        run = self.journal.runs.latest(self.agent)
+        prompt = self.journal.prompts.get(run.prompt) if run else None
+        return prompt and prompt._replace(text=printable(shortened(prompt.text)))
 
     def writing_tasks(self) -> set[str]:
         return self.journal.runs.writing_tasks(self.now - MAX_WRITE_SECONDS)

@@ -11,11 +11,12 @@ from typing import TypeVar
 
 from driftctl.guard import on_tool_call
 from driftctl.guard.context import EventContext
-from driftctl.model.agent_events import Event, EventType, Verdict
+from driftctl.model.agent_events import Action, Event, EventType, Verdict
 from driftctl.notify.trigger import notify_after
 from driftctl.storage import error_log, guard_state
 from driftctl.storage.location import Location
 from driftctl.system.errors import DamagedDatabase, OverLimit, retry_once
+from driftctl.text.phrases import run_is_for
 
 T = TypeVar("T")
 
@@ -64,10 +65,15 @@ def handle(context: EventContext, event: Event) -> Verdict:
     """Pass an event to its handler. The proxy passes several with one context."""
     context.event, context.agent = event, event.agent
     if event.type in on_tool_call.HANDLERS:
-        return on_tool_call.HANDLERS[event.type](context)
-    from driftctl.guard.on_turn import HANDLERS
+        verdict = on_tool_call.HANDLERS[event.type](context)
+    else:
+        from driftctl.guard.on_turn import HANDLERS
 
-    return HANDLERS[event.type](context)
+        verdict = HANDLERS[event.type](context)
+    # The prompt is added only here, so that its text is not stored with the run's reasons.
+    if verdict.action in (Action.STOP, Action.ASK) and (prompt := context.run_prompt()):
+        return verdict._replace(reason=f"{verdict.reason}\n{run_is_for(prompt.number, prompt.text)}")
+    return verdict
 
 
 def _log(location: Location, error: Exception) -> None:

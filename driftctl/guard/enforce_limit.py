@@ -7,6 +7,7 @@ from driftctl.model.agent_events import ALLOW, Action, Ending, Verdict
 from driftctl.model.calls import RuleHit
 from driftctl.model.findings import Kind, Severity
 from driftctl.model.runs import Measure, RunRow
+from driftctl.text.phrases import prompt_name
 
 _MAX_QUESTIONS = 50
 
@@ -46,13 +47,15 @@ def verdict(context: EventContext, run: RunRow, *, can_ask: bool, is_counted: bo
 
 
 def notice(run: RunRow) -> str:
+    of_prompt = f" of {prompt_name(run.prompt)}" if run.prompt else ""
     if run.agent.subagent:  # Calibration leaves it out, so there is no feedback to give.
         return messages.with_prefix(
-            "A subagent was stopped at the limit. Its parent has a count of its own, and goes on."
+            f"A subagent{of_prompt} was stopped at the limit. Its parent has a count of its own, and goes on."
         )
     return messages.with_prefix(
-        f"Run {run.number} was stopped at its limit, and a new prompt starts a new count. If it was a good run, say "
-        f"`driftctl guard feedback {run.number} --mistaken`. If not, `--exclude` keeps it from raising the limit."
+        f"Run {run.number}{of_prompt} was stopped at its limit, and a new prompt starts a new count. If it was a good "
+        f"run, say `driftctl guard feedback {run.number} --mistaken`. If not, `--exclude` keeps it from raising the "
+        "limit."
     )
 
 

@@ -49,6 +49,9 @@ class HoldReason(NamedTuple):
     """A run at its limit continues only if the user approves. A looping run continues unless the user refuses."""
     is_refused: bool = False
     """Whether the request is refused at once, because there is nobody to ask."""
+    prompt: int | None = None
+    prompt_text: str = ""
+    """The start of the prompt, redacted."""
 
 
 def has_unique_id(call: ToolUse) -> bool:

@@ -34,8 +34,7 @@ class ApprovalWaiter:
         return bool(await self._run_file_io(lambda: is_user_present(self._location)))
 
     async def wait_for_answer(self, reason: HoldReason) -> Answer | None:
-        fields = reason.task, reason.session, reason.reason, reason.finding, self._settings.proxy_hold
-        if not (hold := await self._run_file_io(lambda: Hold(self._location, *fields, goes_on=not reason.is_limit))):
+        if not (hold := await self._run_file_io(lambda: Hold(self._location, reason, self._settings.proxy_hold))):
             return None
         self._log.log_held(hold.call)
         try:

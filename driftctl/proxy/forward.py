@@ -9,6 +9,7 @@ from aiohttp import web
 from yarl import URL
 
 from driftctl.config.value_types import ValueType, format_value
+from driftctl.model.llm_messages import HoldReason
 from driftctl.proxy import error_responses, headers
 from driftctl.proxy.approval_wait import ApprovalWaiter
 from driftctl.proxy.error_responses import LIMIT_REACHED, LOOP_STOPPED, api_error
@@ -16,6 +17,7 @@ from driftctl.proxy.streaming import abort_response, relay_reply
 from driftctl.proxy.upstreams import Upstream, Upstreams
 from driftctl.proxy.worker_client import ExchangeCopy, WorkerClient
 from driftctl.storage.approvals import Answer
+from driftctl.text.phrases import run_is_for
 from driftctl.transcripts.llm_api.protocols import protocol_of
 
 MAX_HEADER_BYTES = 1 << 16
@@ -68,14 +70,14 @@ class Forwarder:
             await worker.wait_for_clearance(copy.cleared)
             _, new_body, hold = copy.clearance
             if hold and hold.is_refused:
-                return api_error(request, 429, LIMIT_REACHED, hold.reason)
+                return _refusal(request, hold, hold.reason)
             if hold and hold.is_limit:
                 goes_on = await approvals.wait_for_answer(hold) is Answer.APPROVED
                 copy.send_answer(goes_on=goes_on)
                 if not goes_on:
-                    return api_error(request, 429, LIMIT_REACHED, "The run is at its limit and was not approved.")
+                    return _refusal(request, hold, "The run is at its limit and was not approved.")
             elif hold and is_watched and await approvals.wait_for_answer(hold) is Answer.DENIED:
-                return api_error(request, 429, LOOP_STOPPED, f"The user stopped this request: {hold.reason}.")
+                return _refusal(request, hold, f"The user stopped this request: {hold.reason}.")
             return await self._forward(request, upstream, new_body or body, copy)
         finally:
             copy.close()
@@ -122,3 +124,8 @@ def _connection_error_text(error: aiohttp.ClientError) -> str:
         return "TLS failed"
     number = error.os_error.errno or 0
     return os.strerror(number).lower() if number > 0 else "its name or address cannot be found"
+
+
+def _refusal(request: web.Request, hold: HoldReason, message: str) -> web.Response:
+    message += f" {run_is_for(hold.prompt, hold.prompt_text)}" if hold.prompt else ""
+    return api_error(request, 429, LIMIT_REACHED if hold.is_limit else LOOP_STOPPED, message)

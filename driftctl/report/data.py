@@ -1,13 +1,13 @@
 """Collects the data of a report, limited to a size that a browser opens quickly."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from driftctl.drift.findings import summarize_drift
 from driftctl.drift.tree import build_goal_tree
 from driftctl.model.findings import Finding
 from driftctl.model.goal import Node, Tree
-from driftctl.model.prompts import PromptRecord
+from driftctl.model.prompts import PromptRecord, Spend
 from driftctl.model.steps import Cause, Change, Session, Step
 from driftctl.project.project import Project
 from driftctl.report.diffs import FileDiff, file_diff
@@ -33,6 +33,12 @@ class ReportedStep:
 
 
 @dataclass(frozen=True)
+class ReportedPrompt:
+    text: str
+    spend: Spend
+
+
+@dataclass(frozen=True)
 class Report:
     name: str
     tree: Tree
@@ -48,6 +54,8 @@ class Report:
     open_findings: Sequence[Finding]
     off_distance: float
     store_option: tuple[str, ...]
+    prompts: Mapping[int, ReportedPrompt] = field(default_factory=dict)
+    """The prompts of the steps and findings, and the selected one."""
 
 
 def build_report(
@@ -75,6 +83,7 @@ def report_without_diffs(
     for node in tree.nodes[-max_steps:]:
         step, file_count = project.step(node.step), table.count_changes(node.step, node.step)
         steps.append(ReportedStep(node, step, labels.get(node.step, []), file_count, _main_changes(project, node)))
+    prompts = [*(it.node.prompt for it in steps), *(it.prompt for it in drift.open), prompt.number if prompt else None]
     return Report(
         name=project.root.name,
         tree=tree,
@@ -88,7 +97,14 @@ def report_without_diffs(
         open_findings=drift.open,
         off_distance=project.settings.goal_off_distance,
         store_option=project.location.store_option,
+        prompts=_reported_prompts(project, prompts),
     )
+
+
+def _reported_prompts(project: Project, numbers: Iterable[int | None]) -> dict[int, ReportedPrompt]:
+    wanted = set(filter(None, numbers))
+    spend, prompts = project.journal.spend.by_prompt(wanted), filter(None, map(project.journal.prompts.get, wanted))
+    return {it.number: ReportedPrompt(it.text, spend.get(it.number, Spend())) for it in prompts}
 
 
 def _main_changes(project: Project, node: Node) -> list[Change]:

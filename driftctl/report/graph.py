@@ -32,6 +32,8 @@ class Row:
     continues: bool
     resumes: int | None
     """The previous step of its branch, if no line joins the two."""
+    starts_prompt: bool
+    """Whether its prompt, which may be none, differs from that of the row before."""
 
     @property
     def node(self) -> Node:
@@ -71,7 +73,8 @@ def lay_out(steps: Sequence[ReportedStep]) -> list[Row]:
             if continues:
                 lanes[branch] = lane
         forks = is_side and not (kept_lane or resumes)
-        rows.append(Row(reported, lane, passing, forks, bool(kept_lane), continues, resumes))
+        starts_prompt = node.prompt != (steps[position - 1].node.prompt if position else None)
+        rows.append(Row(reported, lane, passing, forks, bool(kept_lane), continues, resumes, starts_prompt))
     return rows
 
 
@@ -85,7 +88,7 @@ def fold(rows: Sequence[Row], last_green: int | None) -> list[RowGroup]:
         node = row.node
         is_notable = node.step in key_steps or node.warnings or node.check is Outcome.FAIL
         is_straight = row.lane == 0 or (row.joined and row.continues)
-        return row.lane if is_straight and not (is_notable or row.reported.labels) else None
+        return row.lane if is_straight and not (is_notable or row.reported.labels or row.starts_prompt) else None
 
     older = max(0, len(rows) // _BLOCK - 1) * _BLOCK
     groups = ((lane, list(group)) for lane, group in groupby(rows[older:], foldable_lane))

@@ -8,8 +8,10 @@ from itertools import groupby
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from driftctl.model.findings import Finding
 from driftctl.model.goal import Tree
 from driftctl.report.graph import mark_name
+from driftctl.text.costs import missing_price, short_cost
 from driftctl.text.decoding import printable
 from driftctl.text.phrases import counted, shortened
 from driftctl.views.formatting import command_line, iso_time, local_time, money, total_cost
@@ -27,6 +29,14 @@ def escape_invisible(text: str, keep: str = "") -> str:
 
 def _branch_name(tree: Tree, branch: int) -> str:
     return tree.branch_names.get(branch) or f"from step {branch}"
+
+
+def _by_prompt(findings: Sequence[Finding]) -> dict[int | None, list[Finding]]:
+    """Group the findings. The groups keep the order of their first members."""
+    groups: dict[int | None, list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault(finding.prompt, []).append(finding)
+    return groups
 
 
 def _finalize(value: object) -> object:
@@ -58,5 +68,6 @@ def environment() -> Environment:
     )
     functions = (change_name, command_line, counted, iso_time, local_time, mark_name, money, shortened, total_cost)
     env.filters.update({it.__name__: it for it in functions})
+    env.filters.update(missing_price=missing_price, short_cost=short_cost, by_prompt=_by_prompt)
     env.filters.update(branch_name=_branch_name, line_groups=_line_groups, prose=_prose)
     return env

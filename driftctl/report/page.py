@@ -35,7 +35,6 @@ def template_context(report: Report) -> dict[str, object]:
         "groups": fold(rows, tree.last_green),
         "side_lanes": max((row.lane for row in rows), default=0),
         "shown": {it.node.step for it in report.steps},
-        "session_starts": {it.first_step: it for it in report.sessions},
     }
 
 

@@ -13,6 +13,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
+from driftctl.model.llm_messages import HoldReason
 from driftctl.storage.location import Location
 from driftctl.system.errors import DriftError
 from driftctl.system.file_stamps import stat_or_none
@@ -38,6 +39,9 @@ class HeldCall(NamedTuple):
     until: float
     goes_on: bool = True
     """Whether the call proceeds if nobody answers by `until`. It does not in a run that is at its limit."""
+    prompt: int | None = None
+    prompt_text: str = ""
+    """The start of the prompt, redacted."""
 
 
 def held_calls(location: Location) -> list[HeldCall]:
@@ -75,19 +79,14 @@ def is_user_present(location: Location) -> bool:
 class Hold:
     """The proxy's handle on a held call. The caller must release it."""
 
-    def __init__(
-        self,
-        location: Location,
-        task: str,
-        session: int,
-        reason: str,
-        finding: str | None,
-        seconds: float,
-        *,
-        goes_on: bool = True,
-    ) -> None:
+    def __init__(self, location: Location, why: HoldReason, seconds: float) -> None:
         now, directory = time.time(), location.store / _HELD_DIR
-        self.call = HeldCall(os.urandom(3).hex(), task, session, reason, finding, now, now + seconds, goes_on)
+        self.call = HeldCall(
+            *(os.urandom(3).hex(), why.task, why.session, why.reason, why.finding, now, now + seconds),
+            goes_on=not why.is_limit,
+            prompt=why.prompt,
+            prompt_text=why.prompt_text,
+        )
         self._file = directory / f"{self.call.id}{_HELD_SUFFIX}"
         directory.mkdir(0o700, exist_ok=True)
         _remove_stale(directory)

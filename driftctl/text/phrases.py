@@ -20,3 +20,7 @@ def shortened(text: str, width: int = 60) -> str:
 
 def prompt_name(number: int, text: str = "", width: int = 60) -> str:
     return f'prompt {number} ("{shortened(text, width)}")' if text else f"prompt {number}"
+
+
+def run_is_for(prompt: int, text: str = "") -> str:
+    return f"The run is for {prompt_name(prompt, text)}."

@@ -57,6 +57,7 @@ def run_document(run: RunRecord) -> Document:
         "task": run.task or None,
         "subagent": run.subagent or None,
         "session": run.session,
+        "prompt": run.prompt,
         "started": iso_time(run.started),
         "active": iso_time(run.active),
         "calls": run.calls,

@@ -12,6 +12,7 @@ from driftctl.model.findings import Finding
 from driftctl.storage.approvals import Answer, HeldCall
 from driftctl.storage.location import Location
 from driftctl.system.paths import command_line
+from driftctl.text.phrases import prompt_name, run_is_for
 from driftctl.views import json
 from driftctl.views.findings import show_findings, show_message
 from driftctl.views.terminal import Terminal, silence
@@ -26,12 +27,13 @@ _OUTCOMES = {
 
 def held_document(call: HeldCall, state: str) -> json.Document:
     data = {"task": call.task, "session": call.session, "reason": call.reason, "finding": call.finding}
-    return {"held": {"id": call.id, "state": state, **data, "goes_on": call.goes_on}}
+    return {"held": {"id": call.id, "state": state, **data, "prompt": call.prompt, "goes_on": call.goes_on}}
 
 
 def outcome_text(call: HeldCall, state: str) -> str:
     default = (", and goes on" if call.goes_on else ", and is refused") if state == "unanswered" else ""
-    return f"Call {call.id} was {_OUTCOMES[state]}{default}."
+    of_prompt = f" of {prompt_name(call.prompt)}" if call.prompt else ""
+    return f"Call {call.id}{of_prompt} was {_OUTCOMES[state]}{default}."
 
 
 class ProxyLog:
@@ -58,6 +60,8 @@ class ProxyLog:
         def show() -> None:
             timeout = format_value(ValueType.DURATION, round(call.until - call.since, 3))
             self._terminal.line((f"Holding call {call.id}", "bold"), f" of session {call.session} for up to {timeout}.")
+            if call.prompt:
+                self._terminal.line("  ", run_is_for(call.prompt, call.prompt_text))
             if not call.finding or not call.goes_on:  # Otherwise the finding has just shown the reason.
                 show_message(self._terminal, call.reason)
             for verb in ("approve", "deny"):

@@ -118,3 +118,16 @@ def test_blame_and_grep_are_those_of_the_commands(project):
     assert [it.text for it in api.grep(re.compile("RETURN", re.I), "rates.py", gone=True)] == ["    return 20"]
     with pytest.raises(driftctl.UsageError, match="not a regular expression"):
         api.grep("(")
+
+
+def test_an_agent_under_a_brake_has_a_prompt_for_each_request_of_its_snapshots(project):
+    api, brake = driftctl.Project(project.root), driftctl.brake("writer")
+    write = brake.tool(lambda name: project.write({name: RATES}))
+    for name, cost in (("a.py", 0.25), ("b.py", 0.5)):
+        with brake.task():
+            api.snapshot(task="writer", request=f"Write {name}")
+            write(name)
+            api.snapshot(task="writer", cost=cost)
+            api.snapshot(task="writer", cost=1)
+    prompts = [(it["text"], it["files"], it["cost_usd"]) for it in project.json("prompts")["prompts"]]
+    assert prompts == [("Write a.py", ["a.py"], 1.25), ("Write b.py", ["b.py"], 1.5)]

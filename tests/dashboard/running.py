@@ -8,6 +8,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from driftctl.dashboard.project_summary import store_id
+from driftctl.model.llm_messages import HoldReason
 from driftctl.storage.approvals import Hold
 from driftctl.storage.location import Location
 from tests.sandbox import DRIFTCTL
@@ -62,5 +63,5 @@ def project_id(project):
     return store_id(project.store)
 
 
-def hold(project, reason="`pytest -q` failed 3 times", task="one"):
-    return Hold(location_of(project), task, 1, reason, None, 120)
+def hold(project, reason="`pytest -q` failed 3 times", task="one", **fields):
+    return Hold(location_of(project), HoldReason(task, 1, reason, None, **fields), 120)

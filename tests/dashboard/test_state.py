@@ -117,6 +117,20 @@ def test_a_stop_is_unread_until_its_task_is_given_a_new_prompt_or_a_day_has_pass
     assert unread() == [False]
 
 
+def test_a_run_has_its_own_prompt_and_cost_and_the_page_has_the_total(project):
+    project.ctl("config", "set", "prices.models", "own-model input=0 output=1000000")
+    agent = start_agent(project)
+    agent.spend("first", 2)
+    agent.prompt("Now add the tax").spend("second", 3)
+    agent.spend("third", 700, model="mystery")
+    agent.edit({"total.py": "TOTAL = 1\n"})
+
+    (run,) = project_summary.summarize(project.store, None).runs.running
+    assert (run.request, run.spend.priced_usd) == ("Now add the tax", 3)
+    page = page_with('id="cost"', View(project_id(project)))
+    assert all(it in page for it in ("· prompt 2", "($3.00+)", ">$5.00+<", "of mystery. Set prices in prices.models"))
+
+
 def test_a_run_whose_client_is_asking_is_not_called_stopped(project):
     project.ctl("config", "set", "guard.budget", 1)
     agent = start_agent(project)

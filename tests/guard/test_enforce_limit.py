@@ -38,6 +38,21 @@ def test_the_call_past_the_limit_stops_the_run_and_a_prompt_resets_the_count(pro
     assert stop["calls"] == 3 and stop["reason"].startswith("The run reached its budget of 3 calls")
 
 
+def test_a_stop_and_a_question_name_their_prompt(project, agent):
+    agent.prompt("Now add\nthe tax")
+    Agent(project, "two").prompt("Another task's prompt")
+    decisions(agent, 3)
+    agent.env |= ATTENDED
+    question = agent.begin("cat more")[1]["hookSpecificOutput"]["permissionDecisionReason"]
+    del agent.env["CLAUDE_CODE_SESSION_ATTENDED"]
+    stop = agent.run("cat other")
+    for text in (question, stop["stopReason"]):
+        assert text.endswith('The run is for prompt 2 ("Now add the tax").')
+    assert "Run 2 of prompt 2 was stopped" in stop["systemMessage"]
+    assert project.json("guard")["brake"]["stops"][0]["prompt"] == 2
+    assert "the tax" not in str(rows(project, "SELECT notes FROM runs"))
+
+
 def test_the_loop_rules_explain_a_stop(agent):
     for _ in range(3):
         agent.run("cat log", "no such table", status=1)
@@ -140,7 +155,7 @@ def test_chat_commands_are_answered_and_not_recorded_as_requests(project, agent)
 
     decisions(agent, 4)
     assert "The last run here: 3 of 3 calls" in say("/driftctl")
-    assert "run 1 (claude-code) as mistaken" in say("driftctl mistaken")
+    assert "run 1 (claude-code, prompt 1) as mistaken" in say("driftctl mistaken")
     assert "no run 9" in say("driftctl exclude 9")
     assert "for claude-code: with 1 good run" in say("/driftctl calibrate")
     assert "The commands are" in say("/driftctl do something else entirely, please")

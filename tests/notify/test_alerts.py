@@ -14,6 +14,7 @@ import pytest
 import requests.adapters
 
 import driftctl
+from driftctl.model.llm_messages import HoldReason
 from driftctl.notify import background, trigger
 from driftctl.notify.alerts import outbox
 from driftctl.storage.approvals import Hold, held_calls
@@ -108,18 +109,20 @@ def test_a_stop_is_an_alert_of_its_own(project, receiver, alerts_on, paused_send
     assert decision(loop(agent, times=8)[-1]) == "deny"
     assert sent(project, receiver) == ["loop", "run stopped"]
     assert "stopped after 3 calls" in arrived(receiver)[1]["message"]
+    assert all('For prompt 1 ("Fix the checkout total")' in it["message"] for it in arrived(receiver))
 
 
 @pytest.mark.parametrize(("cost", "alerts"), [("0.49", 0), ("0.50", 1)])
 def test_the_findings_of_a_costly_step_make_one_alert(project, receiver, alerts_on, paused_senders, cost, alerts):
     project.step({"a.py": PARSE_RATE + MERGE + WRAP})
     project.step({"notes.txt": "dear, but sound\n"}, "--cost", "9")
+    project.ctl("snapshot", "--request", "Tell @channel")
     assert len(project.step({"b.py": PARSE_RATE, "c.py": MERGE}, "--cost", cost)["findings"]) > 1
     assert len(sent(project, receiver)) == alerts
     (project.store / "index.db").unlink()
     project.idle(1)
     assert len(sent(project, receiver)) == alerts
-    assert all("Step 3 cost $0.50" in it["message"] for it in arrived(receiver))
+    assert all('For prompt 1 ("Tell @\u200bchannel")\nStep 3 cost $0.50' in it["message"] for it in arrived(receiver))
 
 
 def test_neither_switching_on_nor_a_lower_threshold_sends_the_backlog(project, receiver, url, paused_senders):
@@ -214,7 +217,7 @@ def test_a_proxied_task_has_one_alert_for_all_its_loops(project, receiver, alert
     first, *others = project.findings("loop")
     assert len(others) == 3
     location = Location(project.root, project.store, store_named=False)
-    hold = Hold(location, "one", 1, first["message"], first["id"], 60)
+    hold = Hold(location, HoldReason("one", 1, first["message"], first["id"]), 60)
     assert sent(project, receiver) == ["loop", "loop"]
     assert f"driftctl approve {held_calls(location)[0].id}" in arrived(receiver)[0]["message"]
     hold.release()

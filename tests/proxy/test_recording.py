@@ -17,6 +17,7 @@ from driftctl.proxy.worker import decompress, parser
 from driftctl.proxy.worker.parser import ExchangeParser
 from driftctl.storage import error_log
 from driftctl.storage.location import locate
+from driftctl.text.redaction import MASK
 from driftctl.transcripts.llm_api.protocols import protocol_of
 from tests.hooked import rows
 from tests.proxied import CHAT, MESSAGES, PATHS, PRICE, RESPONSES, USAGE, History, events, turn
@@ -84,6 +85,33 @@ def test_each_call_counts_once_through_retries_and_a_restart(project, worker, pa
     assert runs(project) == [(3, "finished"), (3, "finished")]
     assert rows(project, "SELECT text FROM requests") == [("Fix the total",), ("Now the tax",)]
     assert project.json("status")["cost_usd"] == pytest.approx(8 * PRICE)
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_each_user_message_is_a_prompt_with_its_own_calls_steps_and_cost(project, worker, path):
+    history = History(path, "Add the tax")
+    for names, next_prompt in ((["tax"], "Add fees"), (["fee", "tip"], None)):
+        for name in names:
+            worker.play(history, reply := turn(shell=f"./write {name}"))
+            project.write({f"{name}.py": f"{name} = 1\n"})
+            history.add(reply)
+        worker.play(history, done := turn(f"Added {names[-1]}."))
+        history.add(done).ask(next_prompt)
+        project.write({"mine.txt": f"by the user, after {names}\n"})
+
+    first, second = (project.json("prompts", n)["prompt"] for n in (1, 2))
+    assert (first["text"], first["files"], first["steps"]) == ("Add the tax", ["tax.py"], [2])
+    assert (second["text"], second["files"], second["reply"]) == ("Add fees", ["fee.py", "tip.py"], "Added tip.")
+    assert [(it["summary"], it["step"]) for it in second["calls"]] == [("./write fee", 4), ("./write tip", 5)]
+    assert [first["cost_usd"], second["cost_usd"]] == pytest.approx([2 * PRICE, 3 * PRICE])
+    assert project.json("status")["cost_usd"] == pytest.approx(5 * PRICE)
+
+
+def test_a_hold_names_its_prompt_without_its_secrets(project, worker):
+    worker.play(history := History(MESSAGES), done := turn("Done."))
+    history.add(done).ask(f"Deploy with ghp_{'a1B2' * 9} \x1b[2J")
+    hold = worker.play(history.looping()).hold_reason
+    assert (hold.prompt, hold.prompt_text) == (2, f"Deploy with {MASK} \\x1b[2J")
 
 
 @pytest.mark.parametrize("path", PATHS)

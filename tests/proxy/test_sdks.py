@@ -73,10 +73,12 @@ def test_a_denied_call_surfaces_once_and_the_next_goes_through(proxy, upstream, 
         asking = pool.submit(ask, history, task, stream)
         held = proxy.held()
         assert ask(History(path), "another task") == "Done."
-        assert proxy.project.text("deny", held) == f"Call {held} was denied.\n"
+        prompt = approvals.held_calls(watched)[0].prompt
+        assert proxy.project.text("deny", held) == f"Call {held} of prompt {prompt} was denied.\n"
         error = asking.exception()
     assert (type(error).__name__, error.status_code) == ("RateLimitError", 429)
     assert error.body.get("error", error.body)["code"] == "loop_stopped" and "make build" in error.message
+    assert f"The run is for prompt {prompt} (" in error.message and "Fix the total" in error.message
     assert len(upstream.seen) == 1
     assert ask(history, task, stream) == ask(history.looping(1), task, stream) == "Done."
     assert "No call" in proxy.project.error("approve", held)

@@ -15,6 +15,7 @@ from driftctl.report.graph import SIDE_LANES, fold, lay_out
 from driftctl.report.page import SIGNATURE, render
 from fixtures.demo import play
 from tests.browser import browser as browser
+from tests.hooked import start_agent
 from tests.sandbox import Sandbox, files_in
 
 HOSTILE = '</script></style><img src=x onerror="window.ran=1"><script>window.ran=1</script>{{7*7}}'
@@ -206,7 +207,7 @@ def test_the_top_of_the_page_answers_the_five_questions(visit, sample_report):
         "#served": "1 of 2 requirements",
         "#wandered": "1 step $0.50",
         "#thrown-away": "No line is left of step 4",
-        "#cost": "$1.50 of $3.75",
+        "#cost": "$3.75 $1.50 off the goal or thrown away",
         "#last-green": "driftctl diff 2 5",
         "#step-2 summary": "last worked",
         "#step-3 summary": "branch:",
@@ -217,6 +218,30 @@ def test_the_top_of_the_page_answers_the_five_questions(visit, sample_report):
         expect(page.locator(part)).to_contain_text(words)
     shapes = page.locator(".lanes use").evaluate_all("all => all.map(it => it.getAttribute('href'))")
     assert shapes[:4] == ["#mark-plain", "#mark-on", "#mark-off", "#mark-dead"]
+
+
+def test_steps_and_findings_are_under_their_prompts_and_the_total_is_that_of_status(visit, project):
+    project.ctl("config", "set", "prices.models", "own-model input=0 output=1000000")
+    agent = start_agent(project)
+    agent.spend("first", 2)
+    agent.edit({"total.py": "TOTAL = 1\n"})
+    agent.spend("after the last edit", 3)
+    agent.prompt(HOSTILE).spend("unpriced", 700, model="mystery")
+    agent.edit({"total.py": "TOTAL = 2\n"})
+    agent.stop()
+
+    page = visit(Path(project.json("report")["path"]))
+    expect(page.locator("#cost .figure")).to_have_text("$5.00+")
+    assert "$5.00+" in project.text("status")
+    expect(page.locator("#missing-price")).to_contain_text("700 tokens of mystery. Set prices in prices.models")
+    expect(page.locator("#tree .prompt")).to_contain_text(["Prompt 1 Fix the checkout total $5.00", HOSTILE])
+    expect(page.locator(".prompt + #row-2 + .prompt + #row-3")).to_be_visible()
+    expect(page.locator("#findings .prompt")).to_contain_text(["Prompt 2"])
+
+    page = visit(Path(project.json("report", "--prompt", 1)["path"]))
+    expect(page.locator("#selected-prompt")).to_have_text("Prompt 1 Fix the checkout total")
+    expect(page.locator("#cost")).to_contain_text("Cost of this prompt $5.00 5 tokens")
+    expect(page.locator("#missing-price, #row-3, #tree > .cut")).to_have_count(0)
 
 
 def test_the_keyboard_reaches_and_opens_a_diff(visit, sample_report):
@@ -292,7 +317,7 @@ def test_a_link_opens_a_step_that_is_folded_away_among_a_thousand(visit, tmp_pat
     item = ChecklistItem(HOSTILE, done=False)
     tree = Tree(Goal(HOSTILE, HOSTILE), [it.node for it in steps], requirements=[(item, [500])], last_green=700)
     (path := tmp_path / "long.html").write_bytes(
-        render(reports.Report(HOSTILE, tree, steps, 1000, 1000, None, (), (), (), 66, ()))
+        render(reports.Report(HOSTILE, tree, steps, 1000, 1000, None, None, (), (), (), 66, ()))
     )
     page = visit(path)
     expect(page.locator("h1")).to_have_text(HOSTILE)

@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from driftctl.model.llm_messages import HoldReason
 from driftctl.storage import approvals
 from driftctl.storage.database import Database
 from driftctl.storage.location import Location
@@ -52,7 +53,7 @@ def test_commands_hooks_and_the_daemon_lock_as_nfs_allows(nfs):
 
 def test_a_held_call_locks_as_nfs_allows(nfs):
     location = Location(nfs.root, nfs.base, store_named=True)
-    hold = approvals.Hold(location, "task", 1, "reason", None, 60)
+    hold = approvals.Hold(location, HoldReason("task", 1, "reason", None), 60)
     assert approvals.held_calls(location) == [hold.call]
     hold.release()
 

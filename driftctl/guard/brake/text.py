@@ -7,7 +7,7 @@ from driftctl.guard.brake.run_status import BrakeStatus, RunProgress
 from driftctl.guard.brake.target import BrakeTarget
 from driftctl.model.runs import Feedback, Limit, LimitSource, Measure, RunRecord
 from driftctl.system.paths import command_line
-from driftctl.text.phrases import counted, shortened
+from driftctl.text.phrases import counted, prompt_name, shortened
 
 _MAX_LISTED = 3
 _LEFT_OUT = {
@@ -140,6 +140,7 @@ def _limit_texts(target: BrakeTarget, limits: Limits) -> dict[str, str]:
 
 def _label(run: RunRecord) -> str:
     who = f"a subagent of {run.client}" if run.subagent else run.client
+    who += f", {prompt_name(run.prompt)}" if run.prompt else ""
     return f"run {run.id} ({who if run.session is not None else shortened(run.task, 40) or who})"
 
 

@@ -13,7 +13,7 @@ from driftctl.storage.journal import notify_queries
 from driftctl.storage.journal.journal import Journal
 from driftctl.storage.location import Location
 from driftctl.text.decoding import printable, well_formed
-from driftctl.text.phrases import counted, shortened
+from driftctl.text.phrases import counted, prompt_name, shortened
 from driftctl.text.redaction import redact, secret_values
 
 _MAX_LISTED = 3
@@ -41,7 +41,7 @@ def build(location: Location, settings: Settings, journal: Journal, alert: Queue
         case Topic.STOP:
             return _stop_message(location, journal, int(alert.id))
         case Topic.STEP:
-            return _step_message(location, settings, int(alert.id))
+            return _step_message(location, settings, journal, int(alert.id))
 
 
 def _finding_message(location: Location, journal: Journal, finding_id: str) -> Message | None:
@@ -54,7 +54,8 @@ def _finding_message(location: Location, journal: Journal, finding_id: str) -> M
         for it in held_calls(location)
         if it.finding == finding_id
     ]
-    return _message(location, finding.kind, [finding.message, details, *(held or [_SEE_MORE])])
+    lines = [finding.message, *_prompt_lines(journal, finding.prompt), details, *(held or [_SEE_MORE])]
+    return _message(location, finding.kind, lines)
 
 
 def _stop_message(location: Location, journal: Journal, number: int) -> Message | None:
@@ -64,12 +65,13 @@ def _stop_message(location: Location, journal: Journal, number: int) -> Message 
     who = f"The subagent {run.agent.subagent_type}".strip() if run.agent.subagent else "The run"
     reason = f"{warning.kind}: {warning.message}" if warning else run.state.stopped_because
     lines = [f"{who} was stopped after {counted(run.ended_calls, 'call')}.", *([reason] if reason else [])]
+    lines += _prompt_lines(journal, run.prompt)
     details = (run.agent.client, run.session and f"session {run.session}", run.tokens and counted(run.tokens, "token"))
     lines += [_join_details(*details), *([_SEE_MORE] if location.has_store else [])]
     return _message(location, "run stopped", lines)._replace(is_failure=True)
 
 
-def _step_message(location: Location, settings: Settings, step: int) -> Message | None:
+def _step_message(location: Location, settings: Settings, journal: Journal, step: int) -> Message | None:
     # Only this kind of alert needs pygit2 and the parsers.
     from driftctl.drift.analyzer import Analysis
     from driftctl.drift.findings import findings_since, with_cost_and_state
@@ -85,7 +87,15 @@ def _step_message(location: Location, settings: Settings, step: int) -> Message 
         return None
     lines = [f"{it.kind}: {it.message}" for it in found[:_MAX_LISTED]]
     lines += [f"and {len(found) - _MAX_LISTED:,} more"] if len(found) > _MAX_LISTED else []
+    lines += _prompt_lines(journal, found[0].prompt)
     return _message(location, found[0].kind, [*lines, f"Step {step} cost ${found[0].cost_usd:,.2f}.", _SEE_MORE])
+
+
+def _prompt_lines(journal: Journal, number: int | None) -> list[str]:
+    if not (prompt := journal.prompts.get(number)):
+        return []
+    text = redact(prompt.text, secret_values(os.environ))  # A secret that is cut short would no longer match.
+    return [f"For {prompt_name(prompt.number, text)}"]
 
 
 def _join_details(*details: object) -> str:

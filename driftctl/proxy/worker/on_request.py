@@ -40,6 +40,8 @@ def handle_request(context: EventContext, request: LlmRequest, options: RequestO
     findings, hold, brief = _update_run(context, request), None, None
     if options.can_refuse and not request.is_new_prompt and not request.is_auxiliary:
         hold = hold_at_limit(context, can_ask=options.can_ask) or _hold_for_loop(context)
+    if hold and (prompt := context.run_prompt()):
+        hold = hold._replace(prompt=prompt.number, prompt_text=prompt.text)
     budget = remaining_budget(context)
     if options.wants_brief and not request.is_auxiliary:
         brief = on_turn.session_brief(context, request.agent.parent)
