@@ -1,8 +1,9 @@
 """Reverting some steps or a prompt, and keeping the work that came after them."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 
 from driftctl.drift.analyzer import analyze_with_deadline
 from driftctl.history.preexisting import preexisting_in
@@ -14,7 +15,7 @@ from driftctl.history.prompt_changes import (
 )
 from driftctl.history.restore import Restoration, write_edits
 from driftctl.model.agent_events import Actor
-from driftctl.model.steps import BASELINE, Cause, Change, Entry, State
+from driftctl.model.steps import BASELINE, Cause, Change, State
 from driftctl.project.project import Project
 from driftctl.project.prompts import prompts_of_steps
 from driftctl.project.scan import unrecorded_changes
@@ -179,28 +180,22 @@ def _blocking_step(project: Project, steps: Sequence[int], select: _Selection, p
     """Return the step since which the revert has conflicted. One after the last stands for unrecorded edits."""
     step_table, last = project.index.steps, project.last_step()
     later = {n: step_table.changes(n) for n in step_table.numbers(after=steps[0] - 1)}
-    names = _with_other_names(paths, [it for changes in later.values() for it in changes])
-    touching = {n: own for n, changes in later.items() if (own := [it for it in changes if it.path in names])}
-    others = [n for n in _without_undone(project, touching) if n not in steps]
+    files = [_with_other_names([path], list(chain(*later.values()))) for path in islice(paths, _MAX_LISTED)]
+    others = sorted({n for names in files for n in _lasting_steps(project, later, names)}.difference(steps))
     for number in [last + 1, *reversed(others)][:_MAX_BLOCKERS_TRIED]:
         previous = step_table.before(number)
         earlier = [it for it in steps if it <= previous]
         before = revert_steps(project, earlier, project.state(previous), through=previous, select=select)
-        if names.isdisjoint(before.conflicts):
+        if all(names.isdisjoint(before.conflicts) for names in files):
             return number
     return others[0] if others else None
 
 
-def _without_undone(project: Project, changes: Mapping[int, Sequence[Change]]) -> list[int]:
-    """Return the steps, without each restore that took the files back to an earlier state and what it took back."""
-    files: dict[str, Entry | None] = {}
-    for change in (it for step in changes.values() for it in step):
-        files = {change.path: None, change.old_path: change.before} | files
-    kept: list[tuple[int, dict[str, Entry | None]]] = []
-    for row in project.index.steps.rows(changes):
-        files = files | {it.old_path: None for it in changes[row.number]}
-        files |= {it.path: it.after for it in changes[row.number]}
-        same = (n for n, (_, earlier) in enumerate(kept) if row.cause is Cause.RESTORE and earlier == files)
-        position = max(same, default=None)
-        kept = [*kept, (row.number, files)] if position is None else kept[: position + 1]
-    return [step for step, _ in kept]
+def _lasting_steps(project: Project, changes: Mapping[int, Sequence[Change]], names: Set[str]) -> list[int]:
+    """Return the steps that changed a file. A restore to an earlier version is left out, with what it took back."""
+    versions = {step: it.after for step, own in changes.items() for it in own if it.path in names}
+    kept: list[int] = []
+    for row in project.index.steps.rows(versions):
+        same = [step for step in kept if row.cause is Cause.RESTORE and versions[step] == versions[row.number]]
+        kept = [step for step in kept if step <= same[-1]] if same else [*kept, row.number]
+    return kept

@@ -121,15 +121,18 @@ def test_a_conflict_changes_nothing_and_names_what_is_in_the_way(project, later,
 
 
 def test_a_conflict_names_the_edit_and_not_the_undo_that_brought_it_back(project):
-    project.write({"a.txt": text()})
-    ask(project, "First", {"a.txt": text(l0="first")})
-    project.step({"a.txt": text(l0="mine")}, "--actor", "user")
-    ask(project, "Overwrite it", {"a.txt": text(l0="first")})
-    ask(project, "Change it", {"a.txt": text(l0="third")})
+    names = ("a.txt", "b.txt")
+    project.write(dict.fromkeys(names, text()))
+    ask(project, "First", dict.fromkeys(names, text(l0="first")))
+    ask(project, "Overwrite the user's edits")
+    for name in names:
+        project.step({name: text(l0="mine")}, "--actor", "user")
+        project.step({name: text(l0="first")})
+    ask(project, "Change one", {"a.txt": text(l0="third")})
     for number in (3, 2):
         project.ctl("undo", "--prompt", number)
 
-    assert "conflict with step 3, your own edit" in project.error("undo", "--prompt", 1)
+    assert "conflict with step 5, your own edit" in project.error("undo", "--prompt", 1)
 
 
 def test_a_conflict_with_unrecorded_edits_says_so(three):
