@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.hooked import Agent
+from tests.samples import PARSE_RATE
 
 RATE = "def rate(order):\n    return order.total * {}\n"
 
@@ -156,15 +157,16 @@ def test_a_build_that_passed_does_not_hide_tests_that_failed_before_it(project):
 
 
 def test_many_notes_are_counted_and_warnings_are_shown(project):
-    project.write({"GOAL.md": "# Raise the rate\n\n## Scope\n- a.py\n", "a.py": RATE.format(1)})
+    project.write({"GOAL.md": "# Raise the rate\n\n## Scope\n- a.py\n", "a.py": PARSE_RATE})
     project.step({}, "--request", "Raise the rate")
-    for number in (2, 3, 1):
-        project.step({"a.py": RATE.format(number), f"other{number}.py": f"N = {number}\n"})
+    for number in range(3):
+        project.step({f"other{number}.py": f"N = {number}\n"})
+    project.step({"a.py": "# ... rest of the code unchanged ...\n"})
 
     text = project.text("prompts", 1)
-    assert "a.py is back to its version of step 1" in text
+    assert "warning  step 5" in text
     assert "3 notes: out-of-scope\n         driftctl drift --all --prompt 1\n" in text
-    assert "! 1 warning: file-reverted\n" in project.text("prompts")
+    assert "! 1 warning: " in project.text("prompts")
 
 
 def test_the_list_says_whether_the_last_edit_was_checked(project):

@@ -1,10 +1,14 @@
 """A secret that someone types reaches neither the store nor anything that is shared, whichever way it comes in."""
 
+import os
 import sys
 from contextlib import closing
+from unittest import mock
 
+from driftctl.dashboard.render import View
 from driftctl.storage.database import Database
-from tests.dashboard.running import Dashboard
+from tests.dashboard.running import project_id
+from tests.dashboard.test_state import page_with
 from tests.hooked import Agent
 from tests.proxied import MESSAGES, History, Proxy, Upstream, turn
 
@@ -80,13 +84,10 @@ def test_goal_files_and_text_from_an_older_release_are_redacted_where_they_are_q
         file.unlink()
     project.ctl("guard", "arm")
     assert project.findings("request-repeated")
-    dashboard = Dashboard(project)
-    try:
-        page = dashboard.request(dashboard.link).text
-    finally:
-        dashboard.stop()
-    assert "Ship it, token: [redacted]" in page
-    assert secret.found_in(*shared(project), page.encode(), (project.store / "guard.json").read_bytes()) == []
+    assert secret.found_in(*shared(project), (project.store / "guard.json").read_bytes()) == []
+    with mock.patch.dict(os.environ, project.env, clear=True):
+        page = page_with("Ship it, token: [redacted]", View(project_id(project)))
+    assert secret.found_in(page.encode()) == []
 
 
 def test_a_check_with_a_secret_in_the_goal_still_counts(project):

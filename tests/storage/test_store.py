@@ -14,7 +14,7 @@ import pytest
 from driftctl.drift.analyzer import Analysis
 from driftctl.storage import layout
 from driftctl.storage.index.steps import StepTable
-from driftctl.storage.journal.journal import Journal
+from driftctl.storage.journal.spend import Spending
 from driftctl.storage.shadow import repository
 from driftctl.storage.shadow.repository import Shadow
 from driftctl.worktree.writer import Writer
@@ -25,7 +25,7 @@ WRITE_POINTS = {
     "commit": (Shadow, "write_commit", 1),
     "sync": (os, "fsync", 1),
     "ref": (os, "replace", 1),
-    "journal": (Journal, "assign_spend", 1),
+    "journal": (Spending, "assign", 1),
     "index": (StepTable, "add", 1),
     "stamps": (StepTable, "set_stamps", 1),
     "analysis": (Analysis, "_advance", 1),
