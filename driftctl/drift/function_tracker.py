@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from driftctl.drift.history import MOVE_WINDOW
+from driftctl.drift.history import LONG_MOVE_WINDOW, MOVE_WINDOW
 from driftctl.model.changes import ChangeType, FileChange, FunctionChange, Removal
 from driftctl.model.source import Function, Source
 from driftctl.model.steps import BASELINE
@@ -14,6 +14,10 @@ from driftctl.source.function_diff import compare_functions, is_tracked
 from driftctl.source.removed_functions import lookup_keys, similarity_to_removed
 from driftctl.storage.index.functions import FunctionEvent, TrackedFunction
 from driftctl.system.paths import encode
+from driftctl.text.similarity import token_similarity
+
+_MIN_LATE_SIMILARITY = 0.6
+"""After MOVE_WINDOW steps, a namesake that is less alike is a function of its own, such as another adapter's."""
 
 
 def initial_identities(source: Source, step: int = BASELINE) -> list[TrackedFunction]:
@@ -50,7 +54,7 @@ class FunctionTracker:
             for change in comparison.changes
             for record in [self._records[change.function]]
         ]
-        changes = self._merge_two_step_moves(changes)
+        changes = self._merge_copies(changes)
         for change in (it for it in changes if it.change_type is ChangeType.REMOVED):
             removal = Removal(change.identity, change.added_at, self._step, change.function)
             self._table.add_removal(removal, lookup_keys(change.function))
@@ -93,17 +97,17 @@ class FunctionTracker:
                 self._table.delete_removal(removal.identity)
         return matches
 
-    def _merge_two_step_moves(self, changes: Sequence[FunctionChange]) -> list[FunctionChange]:
+    def _merge_copies(self, changes: Sequence[FunctionChange]) -> list[FunctionChange]:
         """Turn a removal into a move or rename if a recent step added a copy of the function."""
         removals = [change for change in changes if change.change_type is ChangeType.REMOVED]
         copies: dict[str | None, list[FunctionEvent]] = defaultdict(list)
-        for event in self._table.additions(self._step - MOVE_WINDOW, self._step - 1) if removals else ():
-            for key in (event.digest, event.after.name if event.after else None):
-                copies[key].append(event)
+        for event in self._table.additions(self._step - LONG_MOVE_WINDOW, self._step - 1) if removals else ():
+            for key in (event.digest, _plain_name(event.after.name) if event.after else None):
+                copies[key].insert(0, event)
         merged: dict[str, FunctionChange] = {}
         for change in removals:
             old = change.function
-            for event in (*copies[old.digest], *copies[old.name])[:10]:
+            for event in (*copies[old.digest], *copies[_plain_name(old.name)])[:10]:
                 if event.identity not in merged and (new := self._transfer_identity(event, change)):
                     is_moved = (old.path, old.container) != (new.path, new.container)
                     change_type = ChangeType.MOVED if is_moved else ChangeType.RENAMED
@@ -114,14 +118,24 @@ class FunctionTracker:
 
     def _transfer_identity(self, addition: FunctionEvent, removed: FunctionChange) -> Function | None:
         """If the added function is a copy of the removed one, give it that one's identity and return it."""
-        assert addition.after
-        records = self._table.tracked(addition.after.path) or []
+        location = self._table.events(addition.identity)[-1].after
+        if not location:
+            return None
+        records = self._table.tracked(location.path) or []
         for position, record in enumerate(records):
             if record.identity == addition.identity and removed.added_at < record.added_step == addition.step:
                 if not similarity_to_removed(removed.function, copy := self._function_of(record)):
                     return None
+                is_late = self._step - addition.step > MOVE_WINDOW
+                if is_late and token_similarity(removed.function.body, copy.body) < _MIN_LATE_SIMILARITY:
+                    return None
                 records[position] = record._replace(identity=removed.identity, added_step=removed.added_at)
-                self._table.track(addition.after.path, records)
+                self._table.track(location.path, records)
                 self._table.merge(addition.identity, removed.identity)
                 return copy
         return None
+
+
+def _plain_name(name: str) -> str:
+    """Drop the case and underscores, which change when a function is exported from its new module."""
+    return name.replace("_", "").lower()

@@ -173,8 +173,10 @@ class LineBlame:
             self._new[path] = (self._project.sources.get(path, blob), stored)
         source, origins = self._new[path]
         blocks = []
-        for step, group in groupby(range(len(origins)), lambda line: origins[line].step):
-            if 0 < self._step - step <= LONG_MOVE_WINDOW:
+        # An edited line that equals another is the same edit made twice, and no copy.
+        steps = [(it.step, bool(it.credits and it.credits[-1].words)) for it in origins]
+        for (step, is_edited), group in groupby(range(len(origins)), steps.__getitem__):
+            if 0 < self._step - step <= LONG_MOVE_WINDOW and not is_edited:
                 lines = list(group)
                 blocks.append(Block(step, path, [key_hash(source.keys[n]) for n in lines], [], start=lines[0]))
         return blocks

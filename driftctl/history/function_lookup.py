@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from driftctl.drift.analyzer import catch_up
 from driftctl.drift.search_indexer import files_containing_name
+from driftctl.history.function_history import FunctionHistory, history_of, matching_histories
 from driftctl.history.function_selector import FunctionSelector, ambiguity_error, best_matches
-from driftctl.history.trace import FunctionHistory, history_of, matching_histories
 from driftctl.model.source import FileKind, Function
 from driftctl.project.project import Project
 from driftctl.source.source_cache import FileVersion

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from operator import attrgetter
 
 from driftctl.drift.analyzer import analyze_with_deadline, catch_up
+from driftctl.history.function_history import history_of
 from driftctl.history.function_lookup import FunctionInFile, find_function, parse_named_file
 from driftctl.history.function_selector import FunctionSelector
 from driftctl.history.restore import Restoration, write_edits
-from driftctl.history.trace import history_of
 from driftctl.model.source import FileKind, Function, FunctionLocation
 from driftctl.model.steps import LINK, Change, Entry, State, Status
 from driftctl.project.project import Project

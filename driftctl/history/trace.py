@@ -1,48 +1,74 @@
-"""A function's history, read from the index. All but `trace` expect the analysis to have caught up."""
+"""What happened to a function, as `trace` lists it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from driftctl.drift.analyzer import catch_up
-from driftctl.drift.function_tracker import initial_identities
-from driftctl.drift.search_indexer import files_containing_name
-from driftctl.history.function_selector import FunctionSelector, ambiguity_error, best_matches
+from driftctl.drift.history import LONG_MOVE_WINDOW
+from driftctl.history.function_history import FunctionHistory, matching_histories
+from driftctl.history.function_selector import FunctionSelector, ambiguity_error
 from driftctl.model.changes import ChangeType
-from driftctl.model.source import Function, FunctionLocation
+from driftctl.model.source import Function
+from driftctl.model.steps import Cause
 from driftctl.project.project import Project
 from driftctl.storage.index.functions import FunctionEvent
 from driftctl.system.errors import DriftError
 
 
 @dataclass(frozen=True)
-class FunctionHistory:
-    events: Sequence[FunctionEvent]
-    """Oldest first, starting with its addition."""
+class TraceEntry:
+    event: FunctionEvent
+    by_git: bool
+    is_copy: bool = False
+    """Whether it is an edit of a copy that had not yet replaced the function."""
+    since: int | None = None
+    """For a move that took several steps, the step that made the copy or removed the original."""
+
+
+@dataclass(frozen=True)
+class Trace:
+    entries: Sequence[TraceEntry]
     now: Function | None
-    """The function at the last step, or None if it is gone."""
     gaps: Mapping[int, int]
-    """For each event's step that follows pruned ones, the kept step before it, or 0."""
-
-    @property
-    def locations(self) -> list[FunctionLocation]:
-        """Return every location that it has had, oldest first."""
-        past = [location for event in self.events for location in (event.before, event.after) if location]
-        return [*past, self.now] if self.now else past
-
-    @property
-    def remark(self) -> str:
-        return f"line {self.now.start_line}" if self.now else f"gone since step {self.events[-1].step}"
-
-    def event_at(self, step: int) -> FunctionEvent | None:
-        return next((event for event in reversed(self.events) if event.step <= step), None)
-
-    def location_at(self, step: int) -> FunctionLocation | None:
-        """Return its location at a step. The lines are those of its latest change, and may have shifted since."""
-        event = self.event_at(step)
-        return event.after if event else None
 
 
-def trace(project: Project, selectors: Sequence[FunctionSelector]) -> FunctionHistory:
+def trace(project: Project, selectors: Sequence[FunctionSelector]) -> Trace:
+    """Return a function's history, in which a move is one entry however many steps it took."""
+    history = _selected_history(project, selectors)
+    copies = project.index.functions.copy_events(history.events[0].identity)
+    entries: list[TraceEntry] = []
+    copied_at = None
+    for event in sorted([*copies, *history.events], key=lambda it: it.step):
+        entry = TraceEntry(event, _is_by_git(project, event), is_copy=event in copies)
+        if entry.is_copy and event.change_type is ChangeType.ADDED:
+            copied_at = event.step
+        elif copied_at and not entry.is_copy and event.change_type in (ChangeType.MOVED, ChangeType.RENAMED):
+            entries.append(replace(entry, since=copied_at))
+            copied_at = None
+        elif entries and (move := _as_move(entries[-1], entry)):
+            entries[-1] = move
+        else:
+            entries.append(entry)
+    return Trace(entries, history.now, history.gaps)
+
+
+def _is_by_git(project: Project, event: FunctionEvent) -> bool:
+    step, paths = project.step(event.step), {it.path for it in (event.before, event.after) if it}
+    return not step.pruned and (step.cause is Cause.GIT or not paths.isdisjoint((*step.by_git, *step.unstashed)))
+
+
+def _as_move(removal: TraceEntry, addition: TraceEntry) -> TraceEntry | None:
+    """Join a removal with the function's return in another place soon after."""
+    old, new = removal.event.before, addition.event.after
+    if removal.event.after or not old or not new or (old.path, old.container) == (new.path, new.container):
+        return None
+    if removal.by_git or addition.by_git or addition.event.step - removal.event.step > LONG_MOVE_WINDOW:
+        return None
+    move = addition.event._replace(change_type=ChangeType.MOVED, before=old)
+    return TraceEntry(move, by_git=False, since=removal.event.step)
+
+
+def _selected_history(project: Project, selectors: Sequence[FunctionSelector]) -> FunctionHistory:
     project.last_step()
     catch_up(project)
     for selector in selectors:
@@ -51,66 +77,3 @@ def trace(project: Project, selectors: Sequence[FunctionSelector]) -> FunctionHi
         if found:
             raise ambiguity_error(selector, [(it.locations[-1], it.remark) for it in found])
     raise DriftError(f"No step has a function named {selectors[-1]}. See `driftctl diff --functions` for some names.")
-
-
-def matching_histories(project: Project, selector: FunctionSelector) -> list[FunctionHistory]:
-    histories = _histories_named(project, selector.plain_names)
-    found = best_matches(histories, lambda history: max(map(selector.score, history.locations)))
-    if selector.path or selector.line:
-        # The ambiguity error lists each candidate's latest location, so that must be enough to select it.
-        found = best_matches(found, lambda history: selector.score(history.locations[-1])) or found
-        found = [it for it in found if it.locations[-1].start_line == selector.line] or found
-    if selector.line:
-        found = [it for it in found if it.now] or found[-1:]
-    return sorted(found, key=lambda history: (history.locations[-1].path, history.locations[-1].start_line))
-
-
-def history_of(project: Project, step: int, function: Function, siblings: Sequence[Function]) -> FunctionHistory | None:
-    """Return the history of a function at a step. `siblings` are all the functions of its file."""
-    overloads = [it for it in siblings if it.qualified == function.qualified]
-    key, named = (function.path, function.qualified), _histories_named(project, [function.name])
-    histories = [it for it in named if (at := it.location_at(step)) and (at.path, at.qualified) == key]
-    if len(overloads) > 1 or len(histories) > 1:
-        overloads = [it for it in overloads if it.digest == function.digest]
-        histories = [it for it in histories if (event := it.event_at(step)) and event.digest == function.digest]
-    histories.sort(key=lambda history: (history.location_at(step) or function).start_line)
-    return histories[overloads.index(function)] if len(histories) == len(overloads) else None
-
-
-def _histories_named(project: Project, names: Sequence[str]) -> list[FunctionHistory]:
-    function_table, step_table = project.index.functions, project.index.steps
-    current: dict[str, Function] = {}
-    for source in files_containing_name(project.index.search, project.sources, names[-1]):
-        current |= {key: it for key, it in _functions_by_identity(project, source.path).items() if it.name in names}
-    histories = []
-    for identity in dict.fromkeys([*(it for name in names for it in function_table.identities_named(name)), *current]):
-        events, now = function_table.events(identity), current.get(identity)
-        if not now and (latest := events[-1].after):
-            now = _functions_by_identity(project, latest.path).get(identity)
-        if not events or events[0].before:
-            events.insert(0, _addition(project, identity, events, now))
-        gaps = {it.step: step_table.before(it.step) for it in events if step_table.follows_gap(it.step)}
-        histories.append(FunctionHistory(events, now, gaps))
-    return histories
-
-
-def _functions_by_identity(project: Project, path: str) -> dict[str, Function]:
-    records = project.index.functions.tracked(path)
-    if records is None:
-        entry = project.shadow.entry(project.commit(project.last_step()), path)
-        records = initial_identities(project.sources.of(path, entry)) if entry else []
-    return {it.identity: project.sources.get(it.path, it.blob).outline.functions[it.position] for it in records}
-
-
-def _addition(project: Project, identity: str, events: Sequence[FunctionEvent], now: Function | None) -> FunctionEvent:
-    """Return the event that added a function. The index has none for the baseline, which is parsed lazily."""
-    location = events[0].before if events else now
-    assert location
-    first = project.index.steps.first()
-    if entry := project.shadow.entry(project.commit(first), location.path):
-        source = project.sources.of(location.path, entry)
-        for record, function in zip(initial_identities(source), source.outline.functions, strict=True):
-            if record.identity == identity:
-                return FunctionEvent(first, identity, ChangeType.ADDED, None, function, None, function.digest)
-    digest = events[0].old_digest if events else now.digest if now else None
-    return FunctionEvent(first, identity, ChangeType.ADDED, None, location, None, digest)

@@ -14,7 +14,7 @@ SCHEMA = """
 CREATE TABLE tracked (path PATH_BLOB PRIMARY KEY, functions JSON_TEXT) WITHOUT ROWID;
 CREATE TABLE function_events (
     id INTEGER PRIMARY KEY, step INTEGER, identity TEXT, fate TEXT, old JSON_TEXT, new JSON_TEXT,
-    old_digest TEXT, digest TEXT
+    old_digest TEXT, digest TEXT, of_copy INTEGER DEFAULT 0
 );
 CREATE INDEX function_events_by_identity ON function_events (identity);
 CREATE INDEX function_events_by_digest ON function_events (identity, digest, step);
@@ -71,14 +71,18 @@ class FunctionTable:
 
     def add_events(self, step: int, changes: Iterable[FunctionChange]) -> None:
         rows = ((step, it.identity, it.change_type.value, *_event_columns(it.before, it.after)) for it in changes)
-        self._db.many("INSERT INTO function_events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", rows)
+        self._db.many("INSERT INTO function_events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0)", rows)
 
     def events(self, identity: str) -> list[FunctionEvent]:
-        return self._events("identity = ?", identity)
+        return self._events("identity = ? AND NOT of_copy", identity)
+
+    def copy_events(self, identity: str) -> list[FunctionEvent]:
+        """Return the additions and edits of the copies that later took a function's place."""
+        return self._events("identity = ? AND of_copy", identity)
 
     def had_body(self, identity: str, digest: str, before: int) -> bool:
         """Whether a function had this body before a step. Unlike `events`, it stays fast for a long history."""
-        first = "SELECT old_digest FROM function_events WHERE identity = ? ORDER BY id LIMIT 1"
+        first = "SELECT old_digest FROM function_events WHERE identity = ? AND NOT of_copy ORDER BY id LIMIT 1"
         later = "SELECT 1 FROM function_events WHERE identity = ? AND digest = ? AND step < ? LIMIT 1"
         return bool(self._db.value(first, identity) == digest or self._db.row(later, identity, digest, before))
 
@@ -88,12 +92,11 @@ class FunctionTable:
         return self._db.column(f"SELECT DISTINCT identity FROM function_events WHERE {named} ORDER BY id", name, name)
 
     def additions(self, first: int, last: int) -> list[FunctionEvent]:
-        return self._events("fate = 'added' AND step BETWEEN ? AND ?", first, last)
+        return self._events("fate = 'added' AND NOT of_copy AND step BETWEEN ? AND ?", first, last)
 
     def merge(self, copy: str, original: str) -> None:
         """Merge two identities when the addition of `copy` turns out to be the first half of a move."""
-        self._db.run("DELETE FROM function_events WHERE identity = ? AND fate = 'added'", copy)
-        self._db.run("UPDATE function_events SET identity = ? WHERE identity = ?", original, copy)
+        self._db.run("UPDATE function_events SET identity = ?, of_copy = 1 WHERE identity = ?", original, copy)
 
     def add_removal(self, removal: Removal, keys: Iterable[int]) -> None:
         row = (removal.identity, removal.added_at, removal.step, function_to_json(removal.function))
