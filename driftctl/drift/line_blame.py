@@ -1,6 +1,6 @@
 """Tracks each line's origin through moves, renames, reformatting and restores, and counts each step's kept lines."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import groupby
@@ -13,7 +13,7 @@ from driftctl.model.line_origins import Block, LineOrigin
 from driftctl.model.source import FileKind, Source, is_first_party
 from driftctl.project.project import Project
 from driftctl.source.block_matching import BlockMatch, BlockMatcher, anchor_lines
-from driftctl.source.edited_lines import credit_edits, edited_lines
+from driftctl.source.edited_lines import credit_edits, credits_moved, edited_lines
 from driftctl.text.lines import consecutive_ranges, is_significant, is_substantial, key_hash, significant_hashes
 
 _MIN_LONG_MOVE = 120
@@ -49,6 +49,7 @@ class LineBlame:
         self._old: dict[str, list[LineOrigin]] = {}
         self._new: dict[str, tuple[Source, list[LineOrigin]]] = {}
         self._removed_blocks: dict[int, Block] = {}
+        self._moved_to: dict[str, set[str]] = defaultdict(set)
 
     def update(self, files: Sequence[FileChange]) -> dict[str, dict[int, int]]:
         """Store the new origins. Return the last step that worked on each deleted line, by old path and line."""
@@ -71,6 +72,8 @@ class LineBlame:
             self._credit(file, sorted(added), removed[file], edited[file])
             self._align(file, aligner)
         self._follow_copies(removed)
+        for file in files:
+            self._follow_edited_moves(file, removed[file])
         self._store(files, removed)
         return {
             file.old_path: {n: old[n].credits[-1].step for n in file.removed if n in removed[file] and old[n].credits}
@@ -87,6 +90,7 @@ class LineBlame:
         moved = file.moved_from.keys() - edited.keys()
         for line in moved:
             path, old_line = file.moved_from[line]
+            self._moved_to[path].add(file.path)
             origin = self._old[path][old_line]
             origins[line] = origin if is_significant(file.after.keys[line]) else origin._replace(credits=())
         # A formatter that wraps a statement puts its closing bracket on a new line.
@@ -164,6 +168,18 @@ class LineBlame:
                     self._alive.subtract(replaced)
                     self._alive.update(_count_credits(originals))
                     lines.difference_update(match.lines)
+                    self._moved_to[file.old_path].add(match.block.path)
+
+    def _follow_edited_moves(self, file: FileChange, removed: set[int]) -> None:
+        """Where some of a file's lines moved to another, look there for those that were edited on the way."""
+        for path in sorted(self._moved_to[file.old_path] - {file.path})[:_MAX_COPY_FILES] if removed else ():
+            assert file.before
+            old, (source, origins) = {n: self._old[file.old_path][n] for n in removed}, self._new[path]
+            recent = [n for n, it in enumerate(origins) if it.credits and self._step - it.step <= LONG_MOVE_WINDOW]
+            for line, credit in credits_moved(file.before, old, source, recent):
+                if credit.step < origins[line].step and all(it.step != credit.step for it in origins[line].credits):
+                    origins[line] = origins[line]._replace(credits=tuple(sorted((credit, *origins[line].credits))))
+                    self._alive[credit.step] += 1
 
     def _recent_additions(self, path: str) -> list[Block]:
         if path not in self._new:

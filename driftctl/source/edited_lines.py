@@ -7,6 +7,7 @@ from itertools import chain, islice
 
 from driftctl.model.changes import FileChange, Hunk
 from driftctl.model.line_origins import Credit, LineOrigin
+from driftctl.model.source import Source
 from driftctl.text.lines import consecutive_ranges, is_significant
 
 _WORD = re.compile(r"""[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\s_(),;'"\\]""")
@@ -67,6 +68,17 @@ def credit_edits(
         added = new_words[line].difference(*(old_words[n] for n in earlier))
         credits[line] = (*sorted(kept.values()), *([Credit(step, tuple(sorted(added)))] if added else []))
     return credits
+
+
+def credits_moved(
+    before: Source, old: Mapping[int, LineOrigin], after: Source, new: Sequence[int]
+) -> Iterator[tuple[int, Credit]]:
+    """Yield each credit of the lines in `old` that one of the lines in `new`, in another file, still holds."""
+    old_words = {line: words for line, it in old.items() if it.credits and (words := _words(before.lines[line]))}
+    new_words = {line: _words(after.lines[line]) for line in new} if old_words else {}
+    whole = Hunk(range(len(before.lines)), range(len(after.lines)))
+    for earlier, line in _pair_lines([whole], old_words, new_words):
+        yield from ((line, it) for it in old[earlier].credits if _share(set(it.words), new_words[line]) >= _MIN_SHARE)
 
 
 def _is_chance(keys: Sequence[str], hunk: Hunk, run: range, moved: Mapping[int, int]) -> bool:

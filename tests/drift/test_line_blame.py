@@ -48,6 +48,13 @@ def test_both_halves_of_a_slow_move_are_kept(project):
     assert {2, 3}.isdisjoint(thrown_away(project, MERGE))
 
 
+@pytest.mark.parametrize("copy_first", [True, False])
+def test_a_line_that_was_edited_as_it_moved_is_kept(project, copy_first):
+    fixed = WRAP.replace("[*rows, row]", "[*rows, row.expandtabs(4)]")
+    moved = {"b.py": fixed.replace("(4)", "(tab_size)")}
+    assert thrown_away(project, MERGE + WRAP, MERGE + fixed, moved if copy_first else {}, moved | {"a.py": MERGE}) == []
+
+
 def test_the_same_edit_in_a_second_place_is_no_copy_of_the_first(project):
     old, new = ("def start():\n" + CALL.format(it, it) for it in ("None", "agent_type"))
     assert thrown_away(project, {"a.py": old, "b.py": old}, new, {"b.py": new}, old) == [2]
