@@ -39,7 +39,7 @@ def compare_grep(title: str, store: Path, pattern: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("clone", type=Path)
-    parser.add_argument("patterns", nargs="*", default=["send_file", "def [a-z_]+_handler"])
+    parser.add_argument("patterns", nargs="*", default=["send_file", "def [a-z_]+_handler", "[sS]end.?[fF]ile"])
     parser.add_argument("--steps", type=int, default=5000)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
