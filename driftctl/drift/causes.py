@@ -59,15 +59,17 @@ def _merge_discards(project: Project, group: Sequence[Finding]) -> Finding:
     parts = []
     if deleted:
         size = f" ({counted(len(deleted), 'file')})" if len(gone) < len(deleted) or len(gone) > _MAX_NAMED else ""
-        uncommitted = sum(bool(it.evidence.get("uncommitted")) for it in files)
+        uncommitted = sum(bool(it.evidence.get("uncommitted")) for it in files if it.path in deleted)
         loss = f", and no commit has {'them' if uncommitted == len(deleted) else f'{uncommitted:,} of them'}"
         parts.append(
             f"{_listed(gone)} {'was' if len(gone) == 1 else 'were'} deleted{size}{loss if uncommitted else ''}"
         )
-    undone = sorted({step for it in files if it.kind is Kind.FILE_REVERTED for step in it.related_steps[1:]})
-    if reverted:
+    if reverts := [it for it in files if it.path not in deleted]:
+        effect = f"undoes {StepReferences().steps(sorted({step for it in reverts for step in it.undone_steps}))}"
+        if any(it.evidence.get("uncommitted") for it in reverts):
+            effect = "discards edits that are in no commit"
         state = "is back to an earlier version" if len(reverted) == 1 else "are back to earlier versions"
-        parts.append(f"{_listed(reverted)} {state}, which undoes {StepReferences().steps(undone)}")
+        parts.append(f"{_listed(reverted)} {state}, which {effect}")
     related = tuple(sorted({step for it in files for step in it.related_steps}))
     command = _restore(files[0].step - 1, [*gone, *reverted])
     return files[0]._replace(message="; ".join(parts), command=command, related_steps=related)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from driftctl.drift.analyzer import catch_up
 from driftctl.drift.causes import merge_by_cause
 from driftctl.drift.goal_timeline import out_of_scope_findings
-from driftctl.model.findings import Finding, FindingState, Kind, Severity
+from driftctl.model.findings import REVERT_KINDS, Finding, FindingState, Kind, Severity
 from driftctl.model.prompts import Prompt, PromptRecord, Spend
 from driftctl.model.step_references import Command
 from driftctl.model.steps import Session
@@ -54,7 +54,7 @@ def _finding_command(project: Project, finding: Finding) -> Command:
     command = finding.command
     if finding.kind.is_from_guard and not all(map(project.index.steps.commit, finding.related_steps)):
         command = ("log",)  # A step that the command refers to has been pruned.
-    elif project.is_replay and "restore" in command[:1] and (finding.merged or finding.kind is Kind.FILE_REVERTED):
+    elif project.is_replay and "restore" in command[:1] and (finding.merged or finding.kind in REVERT_KINDS):
         command = ("diff", str(finding.step - 1), str(finding.step), *command[command.index("--") :])
     return runnable_command(project, command)
 

@@ -11,27 +11,32 @@ from driftctl.drift.heuristics.moves import MOVED_SHARE
 from driftctl.drift.heuristics.requests import Action, Request, Subject
 from driftctl.drift.history import MOVE_WINDOW, History
 from driftctl.drift.prompt_requests import PromptRequests
+from driftctl.drift.uncommitted import Commits
 from driftctl.model.changes import FunctionChange, StepChange
 from driftctl.model.findings import REVERT_KINDS, Finding, FindingState, Kind, Severity
 from driftctl.model.source import is_first_party
 from driftctl.model.steps import BASELINE
 from driftctl.project.project import Project
 from driftctl.text.lines import is_significant
-from driftctl.worktree.git.commits import committed_blobs
 
 _MIN_WASTED_STEPS = 3
 """Taking back fewer steps of the same prompt is an experiment, which is how agents work."""
 _MAX_SUBJECT_LINES = 300
+_PARTS = (Kind.WORK_DELETED, Kind.FUNCTION_REVERTED, Kind.FUNCTION_REWRITTEN, Kind.CODE_REPEATED)
+"""A reverted file gets none of these for the code inside it."""
 
 
 def judge(
     project: Project, change: StepChange, history: History, findings: Sequence[Finding], earlier: Sequence[Finding]
 ) -> Sequence[Finding]:
     """Return the step's findings as judged. `earlier` are those about its files that were open before it."""
-    requests = PromptRequests(project)
-    if not any(it.kind in _RULES for it in findings) or not (request := requests.at(change.number)):
+    requests, commits = PromptRequests(project), Commits(project, change)
+    if change.step.pruned or not (request := requests.at(change.number)):
         return findings
-    context = _PromptContext(project, change, history, requests, request, findings, earlier)
+    reverted = {it.path for it in findings if it.kind is Kind.FILE_REVERTED}
+    discarded = {it.path: it for it in commits.find_discarded_edits(history, reverted)}
+    findings = [*discarded.values(), *(it for it in findings if it.path not in discarded or it.kind not in _PARTS)]
+    context = _PromptContext(change, history, commits, requests, request, findings, earlier)
     return [_RULES[it.kind](context, it) if it.kind in _RULES else it for it in findings]
 
 
@@ -53,30 +58,31 @@ def is_put_back(finding: Finding, change: StepChange, history: History) -> bool:
 class _PromptContext:
     def __init__(
         self,
-        project: Project,
         change: StepChange,
         history: History,
+        commits: Commits,
         requests: PromptRequests,
         request: Request,
         findings: Sequence[Finding],
         earlier: Sequence[Finding],
     ) -> None:
-        self._project, self._change, self._history = project, change, history
+        self._change, self._history, self._commits = change, history, commits
         self._requests, self._request, self._findings = requests, request, findings
         warned = (it for it in earlier if it.kind in REVERT_KINDS and it.severity is not Severity.NOTE)
         self._already_reverted = {(it.path, it.function) for it in warned if it.step > request.step}
 
     def revert(self, finding: Finding) -> Finding:
-        undone = finding.related_steps[1:]
+        undone = finding.undone_steps
         if asked := self._if_asked(finding, undone, Action.DISCARD, Action.RETURN):
             return asked
         if (finding.path, finding.function) in self._already_reverted:
             return finding._replace(state=FindingState.RESOLVED)  # The first of a series stands for them all.
-        if finding.evidence["is_redo"]:
+        if finding.evidence.get("is_redo"):
             subject = self._subject(finding, finding.related_steps[:1])
             is_rejected = any(self._was_wanted(step, subject) for step in undone if step <= self._request.step)
             return finding if is_rejected else _resolved(finding)
-        is_experiment = self._are_own(undone) and self._wasted_steps < _MIN_WASTED_STEPS
+        is_small = self._wasted_steps < _MIN_WASTED_STEPS and sum(it.discards_file for it in self._discards) < 2
+        is_experiment = self._are_own(undone) and is_small
         return finding._replace(severity=Severity.NOTE) if is_experiment else finding
 
     def rewrite(self, finding: Finding) -> Finding:
@@ -97,7 +103,7 @@ class _PromptContext:
         if (
             not finding.discards_file
             or (is_first_party(source) and not source.text.strip())
-            or source.blob in self._committed
+            or self._commits.has(source)
         ):
             return finding
         if not is_first_party(source) and all(self._requests.prompts(steps)):
@@ -153,7 +159,7 @@ class _PromptContext:
     def _steps_that_wrote(self, finding: Finding) -> Sequence[int]:
         """Return the steps whose work a revert or a deletion discards."""
         if finding.kind in REVERT_KINDS:
-            return finding.related_steps[1:]
+            return finding.undone_steps
         if not finding.discards_file:
             return [finding.evidence["added_at"]]
         steps = []
@@ -174,12 +180,6 @@ class _PromptContext:
     @cached_property
     def _wasted_steps(self) -> int:
         return len({step for it in self._discards for step in self._steps_that_wrote(it)})
-
-    @cached_property
-    def _committed(self) -> set[str]:
-        """The content of the project's HEAD, before the step and after it."""
-        step = self._change.step
-        return committed_blobs(self._project.root, filter(None, {step.head, self._project.step(step.previous).head}))
 
 
 def _resolved(finding: Finding) -> Finding:

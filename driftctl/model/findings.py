@@ -101,6 +101,11 @@ class Finding(NamedTuple):
         return self.kind is Kind.FILE_REVERTED or (self.kind is Kind.WORK_DELETED and "blob" in self.evidence)
 
     @property
+    def undone_steps(self) -> tuple[int, ...]:
+        """The steps that a revert undid. Before them comes the step that it returned to, unless that is a commit."""
+        return self.related_steps if self.evidence.get("uncommitted") else self.related_steps[1:]
+
+    @property
     def is_discard_warning(self) -> bool:
         return self.discards_file and self.severity is not Severity.NOTE
 

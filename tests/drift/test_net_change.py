@@ -108,6 +108,24 @@ def test_a_discard_is_one_warning_whose_command_restores_it_all(project):
     assert project.read("examples/part_24.py") and "B = 1" in project.read("b.py") and project.findings() == []
 
 
+def test_a_checkout_that_discards_edits_from_before_the_baseline(project):
+    project.commit({"a.py": WRAP, "b.py": MERGE})
+    project.write({"a.py": WRAP + "A = 1\n", "b.py": MERGE + "B = 1\n"})
+    work(project, "Why is the build slow?", {"b.py": MERGE + "B = 2\n"})
+    assert project.findings() == []
+    project.git("checkout", ".")
+    (found,) = project.step()["findings"]
+    assert found["message"] == "a.py and b.py are back to earlier versions, which discards edits that are in no commit"
+    project.follow(found["command"])
+    assert "A = 1" in project.read("a.py") and "B = 2" in project.read("b.py") and project.findings() == []
+
+
+def test_a_file_that_git_commits_with_other_line_ends_is_committed(project):
+    project.commit({".gitattributes": "* text=auto\n", "a.py": WRAP.replace("\n", "\r\n")})
+    work(project, "Why is the build slow?", {"a.py": None})
+    assert open_findings(project) == [("work-deleted", "note")]
+
+
 def test_deleting_committed_files_is_one_note_which_one_id_dismisses(project):
     project.commit({"a.py": WRAP, **EXAMPLES})
     work(project, "Why is the build slow?", dict.fromkeys(EXAMPLES))

@@ -12,6 +12,7 @@ from driftctl.model.source import Function
 
 
 def detect(change: StepChange, history: History) -> Iterator[Finding]:
+    step = change.number
     authored = {file.path for file in change.authored}
     reverted = [
         (edit.identity, edit.before, edit.after, steps, [it.digest for it in bodies])
@@ -24,13 +25,17 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
     for identity, old, new, (earlier, *undone), digests in reverted:
         if (new.path, new.qualified) in containers:
             continue
+        is_minor = _undoes_trivia(old, new, change)
+        command = history.references.diff(step - 1, step, old.path, new.path)
+        if not is_minor and (old.path, old.qualified) == (new.path, new.qualified):
+            command = history.references.restore_function(step - 1, old, change.by_path[new.path].before)
         yield Finding(
             Kind.FUNCTION_REVERTED,
-            Severity.NOTE if _undoes_trivia(old, new, change) else Severity.WARNING,
-            change.number,
+            Severity.NOTE if is_minor else Severity.WARNING,
+            step,
             f"{new.qualified} in {new.path} is back to its version of {history.references.step(earlier)}, "
             f"which undoes {history.references.steps(undone)}",
-            history.references.diff(change.number - 1, change.number, old.path, new.path),
+            command,
             path=new.path,
             function=new.name,
             line=new.start_line,

@@ -4,7 +4,7 @@ import hashlib
 import math
 import subprocess
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -14,11 +14,12 @@ from pathlib import Path
 from driftctl.model.steps import EXECUTABLE, LINK, REGULAR, Change, Entry
 from driftctl.system import git
 from driftctl.system.errors import DriftError
-from driftctl.system.paths import decode
+from driftctl.system.paths import decode, encode
 from driftctl.worktree.git.layout import work_tree_of
 
 RAW_DIFF = ("--raw", "-z", "--no-abbrev", "--no-renames", "--no-ext-diff")
 SHA1_LENGTH = 40
+_MAX_NAMED_PATHS = 100
 _PREFETCH = 25
 """Twice this many ids must fit in any pipe's buffer, or writing them could block."""
 
@@ -120,10 +121,11 @@ def files_at(folder: Path, commit: str) -> dict[str, Entry]:
     return {path: entry for path, entry in parse_ls_tree(output) if entry}
 
 
-def committed_blobs(folder: Path, commits: Iterable[str]) -> set[str]:
-    """Return the blobs of the commits. One that the repository no longer has counts as empty."""
-    listings = (git.output_or_none(folder, "ls-tree", "-rz", commit) for commit in commits)
-    return {entry.blob for listing in listings for _, entry in parse_ls_tree(listing) if entry}
+def blobs_at(folder: Path, commit: str, paths: Collection[str]) -> dict[str, str]:
+    """Return the blobs of those paths that a commit has. A commit that no longer exists has none."""
+    named = map(encode, paths) if len(paths) <= _MAX_NAMED_PATHS else ()
+    output = git.output_or_none(folder, "--literal-pathspecs", "ls-tree", "-rz", commit, "--", *named)
+    return {path: entry.blob for path, entry in parse_ls_tree(output) if entry and path in paths}
 
 
 def edits_by_commit(folder: Path, commits: Sequence[str]) -> Iterator[Mapping[str, Entry | None]]:
