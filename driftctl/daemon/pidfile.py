@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import signal
 import sys
 import time
 from contextlib import ExitStack, suppress
@@ -52,6 +51,8 @@ def write_pidfile(descriptor: int, pid: int, store: str) -> None:
 
 def abandon(address: str, *, is_working: bool) -> None:
     """Remove an unresponsive daemon's files, so that it exits when it wakes. Kill it if it could block the caller."""
+    import signal  # Every agent hook imports this module.
+
     if (owner := read_owner(address)) and (is_working or _stays_locked(os.path.join(owner[1], "lock"))):
         send_signal(address, signal.SIGKILL)
     remove_files(address)
