@@ -166,7 +166,8 @@ def _add_comments(
     if not wordings or any(wording_of(origin, line) >= max(wordings.values()) for line in removed):
         return  # An abridged example was edited.
     gained = _code_lines(target, added - wordings.keys())
-    lost = _lost_lines(elision, removed, gained, history)
+    commented_out = {target.lines[n].strip().lstrip("/#- \t") for n in added - gained}
+    lost = {n for n in _lost_lines(elision, removed, gained, history) if origin.lines[n].strip() not in commented_out}
     is_cut = len(gained) <= _MAX_GAIN * len(lost)
     # What the wording leaves in doubt, the change around the comment must show.
     comments = [

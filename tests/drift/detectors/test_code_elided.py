@@ -86,6 +86,12 @@ METHOD = re.sub(r"(?m)^ ", "     ", MERGE.partition("\n")[2])
         ("a.md", MANUAL, "# Manual\n\n[Rest of the document remains the same]\n", True),
         ("a.md", MANUAL, "```python\n# ... existing code ...\n```\n", False),
         ("a.py", ALL, ALL + REST, False),
+        (
+            "a.py",
+            ALL,
+            WRAP + "# TODO: restore these\n" + re.sub(r"(?m)^", "# ", MERGE + PARSE_RATE),
+            False,
+        ),
         ("a.py", ALL, ALL + STUB.replace("merge", "split"), False),
         ("a.py", ALL, WRAP + "# Other helpers\ndef new(x):\n    return x.first\n", False),
         ("a.py", ABSTRACT.format("", METHOD), ABSTRACT.format("@abstractmethod\n    ", "        ...\n"), False),
