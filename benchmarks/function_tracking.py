@@ -45,7 +45,8 @@ def print_score(labels: list[dict[str, str]], results: dict[str, Any]) -> None:
         correct += is_correct
         found += is_correct and label["kind"] in RENAMES_AND_MOVES
     moves = [label for label in labels if label["kind"] in RENAMES_AND_MOVES]
-    print(f"  renames and moves found: {found} of {len(moves)}, {found / len(moves):.1%}")
+    peer = f" (sem: {sum(int(it['sem']) for it in moves) / len(moves):.1%})" if "sem" in labels[0] else ""
+    print(f"  renames and moves found: {found} of {len(moves)}, {found / len(moves):.1%}{peer}")
     print(f"  links right: {correct} of {links}, {correct / links:.1%}")
 
 
