@@ -250,11 +250,11 @@ class Analysis:
         keys += (function_dependency(key) for it in functions for key in (it.identity, it.function.name))
         keys += (function_dependency(file.source.blob) for file in files if not file.before)
         keys += (LAYOUT_DEPENDENCY for it in files if it.status is not Status.MODIFIED or not it.source.language)
+        keys.append(net_change.prompt_dependency(history.prompt_of(step.number)))
         earlier = index.findings.affected_by(keys, since=step.number - MOVE_WINDOW)
-        for finding in earlier:
-            rules = (detectors.resolves, net_change.is_put_back)
-            if finding.step < step.number and any(resolves(finding, change, history) for resolves in rules):
-                index.findings.resolve(finding)
+        resolved = [it for it in earlier if it.step < step.number and detectors.resolves(it, change, history)]
+        for finding in (*resolved, *net_change.outdated(earlier, change, history)):
+            index.findings.resolve(finding)
         found = [] if step.pruned else history.drop_stale(detectors.detect(change, history))
         for finding in net_change.judge(project, change, history, found, earlier):
             state = FindingState.RESOLVED if detectors.resolves(finding, change, history) else finding.state

@@ -3,17 +3,18 @@
 The detectors see one step at a time. A finding that the prompt makes harmless is resolved at once or becomes a note.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from driftctl.drift.heuristics.moves import MOVED_SHARE
+from driftctl.drift.heuristics.net_lines import NetLines
 from driftctl.drift.heuristics.requests import Action, Request, Subject
 from driftctl.drift.history import MOVE_WINDOW, History
 from driftctl.drift.prompt_requests import PromptRequests
 from driftctl.drift.uncommitted import Commits
 from driftctl.model.changes import FunctionChange, StepChange
-from driftctl.model.findings import REVERT_KINDS, Finding, FindingState, Kind, Severity
+from driftctl.model.findings import REVERT_KINDS, Finding, FindingState, Kind, Severity, function_dependency
 from driftctl.model.source import is_first_party
 from driftctl.model.steps import BASELINE
 from driftctl.project.project import Project
@@ -37,12 +38,26 @@ def judge(
     discarded = {it.path: it for it in commits.find_discarded_edits(history, reverted)}
     findings = [*discarded.values(), *(it for it in findings if it.path not in discarded or it.kind not in _PARTS)]
     context = _PromptContext(change, history, commits, requests, request, findings, earlier)
-    return [_RULES[it.kind](context, it) if it.kind in _RULES else it for it in findings]
+    return [context.follow_lines(_RULES[it.kind](context, it)) if it.kind in _RULES else it for it in findings]
 
 
-def is_put_back(finding: Finding, change: StepChange, history: History) -> bool:
-    """Whether a step of a prompt brings back the work that a revert undid."""
-    if finding.kind not in REVERT_KINDS or not history.prompt_of(change.number):
+def prompt_dependency(prompt: int | None) -> str:
+    """Return a stand-in for a path, with which a finding depends on every step of a prompt."""
+    return function_dependency(f"prompt {prompt}")
+
+
+def outdated(earlier: Sequence[Finding], change: StepChange, history: History) -> Iterator[Finding]:
+    """Yield the earlier findings whose work this step has put back, or has finished moving."""
+    net_lines = cache(lambda since: NetLines(history, since))
+    prompt = history.prompt_of(change.number)
+    for finding in earlier if prompt else ():
+        lost = finding.evidence.get("net_lost") if prompt_dependency(prompt) in finding.watched else None
+        if _is_put_back(finding, change, history) or (lost and net_lines(finding.evidence["since"]).have_moved(lost)):
+            yield finding
+
+
+def _is_put_back(finding: Finding, change: StepChange, history: History) -> bool:
+    if finding.kind not in REVERT_KINDS:
         return False
     undone = finding.evidence["undone"]
     if finding.kind is Kind.FUNCTION_REVERTED:
@@ -70,6 +85,26 @@ class _PromptContext:
         self._requests, self._request, self._findings = requests, request, findings
         warned = (it for it in earlier if it.kind in REVERT_KINDS and it.severity is not Severity.NOTE)
         self._already_reverted = {(it.path, it.function) for it in warned if it.step > request.step}
+        self._net_lines = NetLines(history, request.step)
+
+    def follow_lines(self, finding: Finding) -> Finding:
+        """Resolve a file's deletion or revert if its lines moved under this prompt, or else watch for that."""
+        if not finding.discards_file or finding.state is not FindingState.OPEN:
+            return finding
+        if self._net_lines.have_moved(lost := self._net_lines.lost_from(self._change.by_path[finding.path or ""])):
+            return finding._replace(state=FindingState.RESOLVED)
+        return finding._replace(
+            watched=(*finding.watched, prompt_dependency(self._request.prompt)),
+            evidence={**finding.evidence, "net_lost": lost, "since": self._request.step},
+        )
+
+    def copy(self, finding: Finding) -> Finding:
+        original = finding.watched[1]
+        # Of several copies that were asked for, one may resemble another more than the original.
+        is_new = self._are_own([it.step for it in self._history.versions(original)])
+        if self._request.asks_to(Action.COPY, Subject(original)) or (is_new and self._request.mentions(Action.COPY)):
+            return self._as_asked(finding)
+        return finding
 
     def revert(self, finding: Finding) -> Finding:
         undone = finding.undone_steps
@@ -126,10 +161,11 @@ class _PromptContext:
         if mentioned := list(filter(self._request.mentions, actions)):
             subject = self._subject(finding, steps)
             if any(self._request.asks_to(action, subject) for action in mentioned):
-                return _resolved(
-                    finding._replace(message=f"{finding.message}; prompt {self._request.prompt} asked for it")
-                )
+                return self._as_asked(finding)
         return None
+
+    def _as_asked(self, finding: Finding) -> Finding:
+        return _resolved(finding._replace(message=f"{finding.message}; prompt {self._request.prompt} asked for it"))
 
     def _was_wanted(self, step: int, subject: Subject) -> bool:
         """Whether the user made the step that took the work out, or asked for it."""
@@ -189,6 +225,7 @@ def _resolved(finding: Finding) -> Finding:
 _RULES: Mapping[Kind, Callable[[_PromptContext, Finding], Finding]] = {
     **dict.fromkeys(REVERT_KINDS, _PromptContext.revert),
     **dict.fromkeys((Kind.FILE_REWRITTEN, Kind.FUNCTION_REWRITTEN), _PromptContext.rewrite),
+    Kind.CODE_REPEATED: _PromptContext.copy,
     Kind.WORK_DELETED: _PromptContext.deletion,
     Kind.TEST_WEAKENED: _PromptContext.weakened_test,
 }

@@ -56,6 +56,22 @@ def test_a_revert_in_several_edits_is_one_warning(project):
     assert [it["command"] for it in project.findings()] == ["driftctl restore --step 3 -- :/a.py"]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_move_of_many_steps_is_no_revert(project, order):
+    project.write({"a.py": WRAP})
+    work(project, "Merge spans", {"a.py": WRAP + MERGE})
+    edits = [{"spans.py": MERGE}, *({"notes.txt": f"note {n}\n"} for n in range(3)), {"a.py": WRAP}]
+    work(project, "Is that the right place?", *edits[::order])
+    assert project.findings("file-reverted") == [] and project.findings("file-reverted", state="resolved")
+
+
+@pytest.mark.parametrize("prompt,alarms", [("Make a copy of a.py for tabs", []), ("Handle tabs", ["code-repeated"])])
+def test_a_copy_is_a_warning_unless_it_was_asked_for(project, prompt, alarms):
+    project.write({"a.py": WRAP})
+    work(project, prompt, {"tabs.py": WRAP})
+    assert project.alarms() == alarms
+
+
 def test_work_that_the_user_rejected_is_a_warning_when_it_comes_back(project):
     project.write({"a.py": WRAP})
     work(project, "Merge spans", {"a.py": WRAP + MERGE})

@@ -60,6 +60,7 @@ def test_these_do_not(text):
 
 def test_a_bare_undo_covers_only_the_latest_work():
     assert not asks("undo that", EXAMPLE) and not asks("Clean up", EXAMPLE)
+    assert asks("Remove the not so useful examples", EXAMPLE)
     assert asks("Delete the examples folder", EXAMPLE) and asks("Discard all local changes", EXAMPLE)
 
 

@@ -26,6 +26,8 @@ _CONVENTION_COUNT = 3
 """Code that the project already has this often is its way of doing something."""
 _LONG_FRAGMENT = 1.3
 """Part of a function needs this multiple of `repeat.tokens` for a warning, because less is seldom worth a helper."""
+_LONG_METHOD = 2
+"""The same for one method of two classes, which are expected to look alike."""
 _LONG_TEXT = 2
 """Text needs this multiple of `repeat.lines` for a warning, because configuration often has no way to share lines."""
 
@@ -111,6 +113,7 @@ def _severity(copy: Copy, originals: int, finder: CopyFinder, settings: Settings
         if not copy.is_whole and (size < 1 or originals >= _CONVENTION_COUNT):
             return None
         is_serious = size >= 0.5 if copy.is_whole else size >= _LONG_FRAGMENT or _is_named_after_original(copy, source)
+        is_serious = is_serious and (size >= _LONG_METHOD or not _is_same_method(copy, source))
     is_serious = is_serious and originals < _CONVENTION_COUNT and not _is_in_test(source, copy.lines)
     return Severity.WARNING if is_serious else Severity.NOTE
 
@@ -122,6 +125,13 @@ def _is_named_after_original(copy: Copy, source: Source) -> bool:
         return False
     words = set(stems_of_name(theirs))
     return len(words) > 1 and words.issubset(stems_of_name(ours))
+
+
+def _is_same_method(copy: Copy, source: Source) -> bool:
+    """Whether the two are one method of different classes, as the implementations of an interface are."""
+    sides = ((source, copy.lines), (copy.original, copy.original_lines))
+    ours, theirs = (side.outline.functions_at(lines[len(lines) // 2])[:1] for side, lines in sides)
+    return any(a.name == b.name and a.container and b.container not in ("", a.container) for a in ours for b in theirs)
 
 
 def _is_in_test(source: Source, lines: range) -> bool:

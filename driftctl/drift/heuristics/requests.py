@@ -1,4 +1,4 @@
-"""Reads from a prompt whether the user asked for work to be removed, undone or put back. It knows only English."""
+"""Reads from a prompt whether the user asked for work to be removed, put back or copied. It knows only English."""
 
 import re
 from collections.abc import Iterator, Set
@@ -33,6 +33,10 @@ class Action(Enum):
         r"replac(?:e|ing)|rewrit(?:e|ing)|renam(?:e|ing)|mov(?:e|ing)|merge|consolidate|inline|convert|split|redo",
         r"be (?:replaced|rewritten|renamed|moved|merged)",
     )
+    COPY = (
+        r"copy|duplicate|(?:make|create) (?:\w+ )?(?:cop(?:y|ies)|duplicate)",
+        "be (?:copied|duplicated)",
+    )
     RETURN = (rf"{_UNDO}|re-?add|recreate|reinstate|reintroduce|redo|re-?apply|recover|changed my mind", "be restored")
 
 
@@ -42,7 +46,8 @@ _EDGE_SENTENCES = 3
 _CODE_BLOCK = re.compile(r"(?ms)^ *```.*?(?:^ *```|\Z)")
 _SENTENCE_END = re.compile(r"[.!?;]\s+|\n")
 _CLAUSE_END = re.compile(
-    r"[?!]| - |[,(]? ?\b(?:but|because|since|so|then|if|when|as|instead|while|which|except|keep)\b"
+    r"[?!]| - |[,(]? ?\b(?:but|because|since|so (?:that|we|it|you|i|the)|then|if|when|as|instead|while|which"
+    r"|except|keep)\b"
 )
 _ITEM_END = re.compile(r",|\b(?:and|or)\b")
 _NOUN_PHRASE = re.compile(r" ?(?:(?:the|its|their|all|any|both) |\S+ ?$)")

@@ -98,6 +98,12 @@ def test_a_fragment_that_the_project_already_repeats_is_a_convention(project, or
     assert [it["severity"] for it in found] == severities
 
 
+def test_a_short_method_that_another_class_has_too_is_a_note(project):
+    method = "".join(f"    {line}\n" for line in WRAP.splitlines())
+    project.step({"a.py": f"class Plain:\n{method}"})
+    assert [it["severity"] for it in project.step({"b.py": f"class Rich:\n{method}"})["findings"]] == ["note"]
+
+
 def test_parallel_parts_of_a_new_file_are_a_note(project):
     first, second, *ends = (it.partition("\n")[2] for it in (PARSE_RATE, MERGE, WRAP, SETTERS))
     fragment = first.rpartition("    return")[0] + second.rpartition("    return")[0]
