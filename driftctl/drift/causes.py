@@ -45,7 +45,8 @@ def _merge_in_file(group: Sequence[Finding]) -> Finding:
         more = [f"and {len(group) - _MAX_COPIES:,} more in this file"] if group[_MAX_COPIES:] else []
         return first._replace(message="; ".join([*(it.message for it in group[:_MAX_COPIES]), *more]))
     others = _listed(list(dict.fromkeys(it.function or "other lines" for it in group[1:])))
-    message = f"{first.message}; the step also {'weakened' if first.kind is Kind.TEST_WEAKENED else 'removed'} {others}"
+    verb = "weakened or removed" if first.kind is Kind.TEST_WEAKENED else "removed"
+    message = f"{first.message}; the step also {verb} {others}"
     return first._replace(message=message, command=StepReferences().restore_files(first.step - 1, first.path or ""))
 
 

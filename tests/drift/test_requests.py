@@ -48,6 +48,7 @@ def test_these_ask_for_the_removal(text):
         "Add an undo button to the cache page",
         "Revert the dark theme",
         "Revert shop/theme.py",
+        "Delete the branch shop/<name>",
         "Revert the changes to theme.py",
         "Remove the banner and fix the cache",
         "Revert everything except the cache",
@@ -72,5 +73,8 @@ def test_yes_takes_up_the_agents_proposal():
 
 def test_what_a_plan_says_the_program_should_do_is_no_request():
     filler = "".join(f"Step {n} shows the next page of prices to the customer.\n" for n in range(20))
-    assert not asks(f"{filler}If it has expired, delete it.\nDrop the prices that are stale.\n{filler}", CACHE)
+    assert not asks(
+        f"{filler}If it has expired, delete it.\nDrop the stale cache entries.\nClean up the cache keys.\n{filler}",
+        CACHE,
+    )
     assert asks(f"{filler}Delete shop/cache.py.\n{filler}", CACHE)

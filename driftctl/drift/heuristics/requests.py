@@ -40,8 +40,10 @@ class Action(Enum):
     RETURN = (rf"{_UNDO}|re-?add|recreate|reinstate|reintroduce|redo|re-?apply|recover|changed my mind", "be restored")
 
 
+_NAMED_SHARE = 0.5
+"""How many of a phrase's words the subject must have."""
 _LONG_PROMPT = 1500
-"""A longer prompt shares some word with any code, so it must name a path or a function."""
+"""A longer prompt shares some word with any code, so all of a phrase must be in a path or a function's name."""
 _EDGE_SENTENCES = 3
 _CODE_BLOCK = re.compile(r"(?ms)^ *```.*?(?:^ *```|\Z)")
 _SENTENCE_END = re.compile(r"[.!?;]\s+|\n")
@@ -65,7 +67,7 @@ _AGREEMENT = re.compile(
     r"\W*(?:y|ye[sp]|yeah|yup|ok(?:ay)?|sure|agreed?|right|lgtm|sounds good|go (?:ahead|on|for it)|proceed|continue"
     r"|(?:please |let'?s )?do (?:it|so|that|both|this)|please do|(?:(?:let's )?(?:go with|do) )?(?:option )?\d)\b"
 )
-_PATH = re.compile(r"[\w@.-]*\w(?:/[\w@./-]*|\.[a-z]\w{0,4}\b)")
+_PATH = re.compile(r"[\w@.-]*\w(?:/[\w@./-]*+(?![<{$])|\.[a-z]\w{0,4}\b)")
 _EVERYTHING = re.compile(
     r"\b(?:everything|untracked|uncommitted|unstaged|(?:all|local) (?:\w+ )?(?:changes|edits|work)|it all)\b|--hard"
     r"|^ (?:over|again|from scratch|all(?: of)?(?: that| this| it)?)\W*$"
@@ -110,12 +112,12 @@ class Request:
     """The agent's message just before the prompt, which is what "yes" agrees to."""
 
     def asks_to(self, action: Action, subject: Subject) -> bool:
-        if len(self.text) > _LONG_PROMPT:
-            subject = replace(subject, text="")
+        share = 1 if len(self.text) > _LONG_PROMPT else _NAMED_SHARE
+        subject = replace(subject, text="") if share == 1 else subject
         if action is Action.DISCARD and any(_names(thing, subject) for thing in self._kept):
             return False
         return any(
-            self._refers_to(thing, subject) if sentence in self._direct else _names(thing, subject)
+            self._refers_to(thing, subject, share) if sentence in self._direct else _names(thing, subject, share)
             for sentence, thing in self._objects[action]
         )
 
@@ -148,10 +150,10 @@ class Request:
         """What a sentence that asks for a removal exempts from it."""
         return [thing for sentence, _ in self._objects[Action.DISCARD] for thing in _EXCEPTION.findall(sentence)]
 
-    def _refers_to(self, thing: str, subject: Subject) -> bool:
+    def _refers_to(self, thing: str, subject: Subject, share: float) -> bool:
         if _EVERYTHING.search(thing) and not _PATH.search(thing):
             return True
-        if not _DESTINATION.match(thing) and (is_named := _names(thing, subject)) is not None:
+        if not _DESTINATION.match(thing) and (is_named := _names(thing, subject, share)) is not None:
             return is_named
         name = PurePosixPath(subject.path).name
         return subject.is_recent or name in self.text or name in self.previous
@@ -162,7 +164,7 @@ def _sentences(text: str) -> list[str]:
     return [sentence for it in _SENTENCE_END.split(prose) if (sentence := " ".join(it.split()))]
 
 
-def _names(thing: str, subject: Subject) -> bool | None:
+def _names(thing: str, subject: Subject, share: float = _NAMED_SHARE) -> bool | None:
     """Whether a phrase names the subject, or None if it names nothing, as "that last change" does."""
     what, *places = _PLACE.split(thing)
     for phrase in (what, " ".join(places)):
@@ -170,7 +172,7 @@ def _names(thing: str, subject: Subject) -> bool | None:
             # A dotted name such as `Cart.total` looks like a path.
             return any(subject.has_path(it) or it in subject.name.lower() for it in paths)
         if words := content_words(phrase).keys() - _VAGUE_WORDS:
-            return 2 * len(words & subject.words) >= len(words)
+            return len(words & subject.words) >= share * len(words)
     return None
 
 
