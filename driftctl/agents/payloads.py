@@ -19,7 +19,7 @@ COMMON_EVENTS = {
     "SubagentStop": EventType.SUBAGENT_STOP,
 }
 """The hooks that Claude Code and Codex both have."""
-_CHAT_COMMANDS = ("status", "reset", "calibrate", "mistaken", "exclude", "help")
+_CHAT_COMMANDS = ("prompts", "undo", "status", "reset", "calibrate", "mistaken", "exclude", "help")
 
 
 def as_text(result: object) -> str:
@@ -96,5 +96,6 @@ def _chat_command(request: str) -> list[str] | None:
     """Return a command's arguments. Without a slash it must match exactly, as a request may start with "driftctl"."""
     name, *words = request.lower().split(maxsplit=4) or [""]
     marks_run = len(words) == 2 and words[0] in ("mistaken", "exclude") and (words[1].isdecimal() or words[1] == "last")
-    is_exact = marks_run or (len(words) == 1 and words[0] in _CHAT_COMMANDS)
+    undoes_prompt = len(words) == 3 and words[:2] == ["undo", "--prompt"]
+    is_exact = marks_run or undoes_prompt or (len(words) == 1 and words[0] in _CHAT_COMMANDS)
     return words if name == "/driftctl" or (name == "driftctl" and is_exact) else None

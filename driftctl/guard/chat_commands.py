@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from driftctl.config.files import load_config
 from driftctl.config.settings import Settings
-from driftctl.guard import commands, messages
+from driftctl.guard import chat_prompts, commands, messages
 from driftctl.guard.brake import limits, run_status, text
 from driftctl.guard.brake.calibration import CalibrationParams, calibrate
 from driftctl.guard.brake.target import BrakeTarget
@@ -17,6 +17,8 @@ from driftctl.text.decoding import printable
 
 _FEEDBACK = {"mistaken": Feedback.MISTAKEN, "exclude": Feedback.EXCLUDED}
 _HELP = {
+    "prompts": "this conversation's latest prompts, with their changes, checks and costs",
+    "undo [N]": "take back the last prompt here that changed files, or prompt N",
     "status": "the mode, the limit, and the latest runs",
     "reset": "forget the calls and refusals that have been counted",
     "calibrate": "learn this client's limit from its good runs",
@@ -26,9 +28,17 @@ _HELP = {
 
 
 def run_chat_command(location: Location, agent: Agent, words: Sequence[str]) -> Verdict:
-    """Run a chat command. It does not count as a request, so it starts no run, makes no step and sets no goal."""
+    """Run a chat command. It does not count as a request, so it starts no prompt and no run."""
     try:
-        lines = _run_command(BrakeTarget(location), load_config(location.root).settings, agent, words)
+        match words:
+            case ["prompts"]:
+                lines: Sequence[str] = chat_prompts.prompts(location, agent)
+            case ["undo"]:
+                lines = chat_prompts.undo(location, agent, "last")
+            case ["undo", name] | ["undo", "--prompt", name]:
+                lines = chat_prompts.undo(location, agent, name)
+            case _:
+                lines = _run_command(BrakeTarget(location), load_config(location.root).settings, agent, words)
     except (DriftError, OSError) as error:
         lines = str(error).splitlines()
     return Verdict(Action.BLOCK, messages.with_prefix(*map(printable, lines)))

@@ -15,6 +15,8 @@ from driftctl.model.calls import RuleHit
 from driftctl.model.findings import BROKEN_CODE_KINDS, REVERT_KINDS, Finding, FindingState, Kind, Severity
 from driftctl.model.goal import Goal, Node
 from driftctl.model.runs import RunRow
+from driftctl.model.steps import Cause
+from driftctl.project.prompts import calls_of_steps
 from driftctl.storage.guard_state import Mode
 from driftctl.system.paths import command_line
 from driftctl.text.decoding import printable
@@ -70,6 +72,16 @@ def losses_since(context: EventContext, step: int) -> list[Finding]:
     found = [it for it in found if it.session == context.session]
     by_user = {it.number for it in context.project.index.steps.rows(it.step for it in found) if it.actor == Actor.USER}
     return [it for it in found if it.step not in by_user or it.severity is Severity.ERROR]
+
+
+def restored_files(context: EventContext, since: int) -> list[str]:
+    """Return the files that an undo or a restore changed after a step, unless one of the agent's calls ran it."""
+    project, steps = context.project, context.project.index.steps
+    restores = [it.number for it in steps.rows(steps.numbers(after=since)) if it.cause is Cause.RESTORE]
+    if context.mode is Mode.RECORD or not restores:
+        return []
+    own = {step for step, call in calls_of_steps(project, restores).items() if call.task == context.agent.task}
+    return sorted({it.path for step in restores if step not in own for it in steps.changes(step)})
 
 
 def written_goal(context: EventContext) -> Goal | None:

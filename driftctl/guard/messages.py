@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from driftctl.model.agent_events import SIGNATURE
 from driftctl.model.findings import REPETITION_KINDS, Kind
-from driftctl.text.phrases import truncated
+from driftctl.text.phrases import listed, truncated
 
 if TYPE_CHECKING:
     from driftctl.model.goal import Goal
@@ -55,6 +55,13 @@ def off_goal(steps: int, paths: Sequence[str]) -> str:
     return (
         f"Your last {steps} changes ({truncated(', '.join(paths), 300)}) seem unrelated to the goal. "
         "If the goal needs them, go on. If not, return to it."
+    )
+
+
+def restored(paths: Sequence[str]) -> str:
+    return (
+        f"The user undid or restored work in {listed(paths, 20)}. "
+        "Read these files again before you edit them, and do not redo that work unless you are asked to."
     )
 
 

@@ -110,6 +110,7 @@ def _prompt(context: EventContext) -> Verdict:
             context.find_session()
             cost_tracking.collect(context)
         context.snapshot(request=None if is_duplicate else text.strip() or "(no text)")
+        restored = hints.restored_files(context, last.first_step) if last and not is_duplicate else []
         with context.journal.db.transaction():
             close_hidden_subagents(context)
             if last and not is_duplicate and (last.state.prompt or not is_unused):
@@ -120,6 +121,7 @@ def _prompt(context: EventContext) -> Verdict:
                 run.state = RunState(
                     {"dialogue": kept.dialogue, "brief": kept.brief, "hints": kept.hints, "prompt": prompt}
                 )
+                run.state.hints += [messages.restored(restored)] if restored else []
                 run.session, run.first_step = context.session, context.files.step
                 run.prompt = context.journal.prompts.current_number(agent.task)
     return hints.hint(context) if run.state.hints else ALLOW

@@ -1,5 +1,7 @@
 """Counts and excerpts for messages."""
 
+from collections.abc import Sequence
+
 
 def plural(noun: str, count: int) -> str:
     return noun if count == 1 else f"{noun}s"
@@ -18,8 +20,19 @@ def shortened(text: str, width: int = 60) -> str:
     return truncated(" ".join(text.split()), width)
 
 
+def listed(names: Sequence[str], limit: int = 8) -> str:
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if names[limit:] else "")
+
+
+def prompt_title(text: str) -> str:
+    """Return the start of a prompt on one line. A pasted document goes by its heading, without the line before it."""
+    first, _, rest = text[:1000].strip().partition("\n")
+    title = rest.lstrip() if first.rstrip().endswith(":") and rest.lstrip().startswith("# ") else f"{first}\n{rest}"
+    return " ".join((title[2:].partition("\n")[0] if title.startswith("# ") else title).split())
+
+
 def prompt_name(number: int, text: str = "", width: int = 60) -> str:
-    return f'prompt {number} ("{shortened(text, width)}")' if text else f"prompt {number}"
+    return f'prompt {number} ("{truncated(prompt_title(text), width)}")' if text else f"prompt {number}"
 
 
 def run_is_for(prompt: int, text: str = "") -> str:

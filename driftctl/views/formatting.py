@@ -8,7 +8,7 @@ from driftctl.model.prompts import Prompt, PromptCall, PromptRecord
 from driftctl.system.paths import command_line as command_line
 from driftctl.text.costs import money as money
 from driftctl.text.lines import consecutive_ranges
-from driftctl.text.phrases import plural
+from driftctl.text.phrases import plural, prompt_title
 from driftctl.toolcalls.tool_input import is_shell
 
 CHECK_STYLES = {"passed": "green", "failed": "red"}
@@ -52,7 +52,7 @@ def _datetime(seconds: float) -> datetime:
 
 
 def prompt_text(prompt: Prompt) -> str:
-    return " ".join(prompt.text[:1000].split()) or "(its text was pruned)"
+    return prompt_title(prompt.text) or "(its text was pruned)"
 
 
 def check_state_text(record: PromptRecord) -> str:

@@ -8,12 +8,12 @@ from driftctl.system.errors import DriftError
 from driftctl.system.reporter import Reporter
 
 _MARKER = "# Written by `driftctl hooks install`, which overwrites any edit. `hooks uninstall` takes it out."
-_DESCRIPTION = "See the guard's status, reset it, calibrate the brake, or mark a stop as mistaken"
+_DESCRIPTION = "List or undo prompts, see the guard's status, reset it, or calibrate the brake"
 _TEXTS = {
     ".md": f"""---
 {_MARKER}
 description: {_DESCRIPTION}
-argument-hint: "[status|reset|calibrate|mistaken|exclude]"
+argument-hint: "[prompts|undo|status|reset|calibrate|mistaken|exclude]"
 disable-model-invocation: true
 ---
 Use no tool. Say only that driftctl's hook did not answer this command, and that `driftctl hooks status` tells why.
