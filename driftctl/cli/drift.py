@@ -45,21 +45,21 @@ def drift(
 def tree(
     app: Invocation, everything: bool, session: int | None, prompt: str | None, no_fold: bool, patch: str | None
 ) -> None:
-    """Draw the steps as a tree, with each one's distance from the goal.
+    """Draw the prompts and their steps as a tree, with each step's distance from what was asked for.
 
-    Distance runs from 0, on goal, to 100. On-goal work is the trunk, work off the goal branches from it, and a step is
-    crossed out when none of its lines is left.
+    Distance runs from 0, on goal, to 100. On-goal work is the trunk, work that nothing asked for branches from it, and
+    a step is crossed out when none of its work is left.
     """
     if patch is not None:
         _print_detour(app, patch)
         return
     from driftctl.drift.tree import build_goal_tree
-    from driftctl.views.tree import MAX_TERMINAL_STEPS, show_tree
+    from driftctl.views.tree import MAX_TERMINAL_ROWS, show_tree
 
     with app.project() as project:
         record = None if prompt is None else prompt_named(project, prompt)
         result = build_goal_tree(project, session=session, prompt=record, everything=everything)
-    limit = MAX_TERMINAL_STEPS if app.terminal.is_interactive and not everything else None
+    limit = MAX_TERMINAL_ROWS if app.terminal.is_interactive and not everything else None
     app.report(lambda: json.tree(result), lambda terminal: show_tree(terminal, result, limit=limit, fold=not no_fold))
 
 

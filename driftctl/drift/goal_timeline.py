@@ -14,18 +14,22 @@ from driftctl.model.findings import Finding
 from driftctl.model.goal import FileWork, Goal, StepWork
 from driftctl.model.steps import LINK, Status
 from driftctl.project.project import Project
+from driftctl.project.prompts import prompts_of_steps
 from driftctl.storage.location import Location
 from driftctl.system.errors import UsageError
 from driftctl.system.paths import decode
 from driftctl.text.decoding import read_text, with_lf
 from driftctl.text.phrases import shortened
+from driftctl.text.prompt_wording import is_substantive, without_ruled_out
 from driftctl.text.redaction import redact, secret_values
 from driftctl.text.similarity import jaccard
+from driftctl.text.terms import path_keys, terms_in
 from driftctl.text.words import content_words
 from driftctl.worktree.git.layout import on_disk
 
 SET_BY_COMMAND = "goal set"
 _MAX_FILE_BYTES = 1 << 20
+_MAX_REQUESTS_READ = 50
 
 
 def set_goal(project: Project, text: str | None) -> None:
@@ -124,6 +128,14 @@ class GoalTimeline:
         return None
 
 
+def latest_request(project: Project, task: str | None) -> Goal | None:
+    """Return the task's latest prompt that says more than "yes" or "go on", word for word."""
+    for prompt in reversed(project.journal.prompts.of_task(task, _MAX_REQUESTS_READ)):
+        if is_substantive(prompt.text):
+            return Goal(redact(prompt.text), f"prompt {prompt.number}", is_from_request=True)
+    return None
+
+
 @lru_cache(maxsize=256)
 def _parse(text: str, source: str, *, is_from_request: bool = False) -> Goal | None:
     """Every goal is redacted here, because goals are quoted in findings, reports and the gate's file."""
@@ -136,6 +148,11 @@ def _may_come_from_pruned_step(project: Project, path: str, before: int) -> bool
     return any(steps.follows_gap(it.step) for it in steps.versions(path, before) if not it.change.before)
 
 
+def _is_named_in_prompt(project: Project, step: int, path: str) -> bool:
+    prompt = project.journal.prompts.get(prompts_of_steps(project, [step]).get(step))
+    return bool(prompt and not terms_in(without_ruled_out(prompt.text)).counts.keys().isdisjoint(path_keys(path)))
+
+
 def out_of_scope_findings(project: Project, first: int) -> list[Finding]:
     """Return the out-of-scope findings of the analyzed steps from `first` on."""
     goals, settings = GoalTimeline(project), project.settings
@@ -143,16 +160,18 @@ def out_of_scope_findings(project: Project, first: int) -> list[Finding]:
 
     def describe_violation(work: StepWork, file: FileWork) -> str | None:
         goal = goals.at(work.step, work.session)
-        if not goal or not (goal.scope or goal.not_part):
+        if not goal or goal.is_from_request or not (goal.scope or goal.not_part):
             return None
         if settings.is_plan_file(file.path) or settings.goal_files_among([file.path]):
             return None
         if file.status == Status.DELETED and _may_come_from_pruned_step(project, file.path, work.step):
             return None
         if item := scope_of(goal).find_exclusion(file):
-            return f"matches what the goal rules out: {shortened(item)}"
-        if scope_of(goal).contains(file.path) is False:
-            return f"is outside the goal's scope: {shortened(', '.join(goal.scope))}"
-        return None
+            violation = f"matches what the goal rules out: {shortened(item)}"
+        elif scope_of(goal).contains(file.path) is False:
+            violation = f"is outside the goal's scope: {shortened(', '.join(goal.scope))}"
+        else:
+            return None
+        return None if _is_named_in_prompt(project, work.step, file.path) else violation
 
     return list(out_of_scope.detect(project.index.blame.work(first, project.last_step()), describe_violation))

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -11,6 +11,7 @@ from driftctl.drift.findings import selected_spend, with_cost_and_state
 from driftctl.drift.goal.distance import Rarity
 from driftctl.drift.goal.tree import lay_out_tree
 from driftctl.drift.goal_timeline import GoalTimeline
+from driftctl.drift.prompt_context import prompt_context
 from driftctl.drift.search_indexer import flush_search_index
 from driftctl.model.calls import Outcome
 from driftctl.model.findings import FindingState, Kind, Severity
@@ -18,7 +19,9 @@ from driftctl.model.goal import Goal, Node, StepWork, Tree
 from driftctl.model.prompts import PromptRecord, Spend
 from driftctl.project.log import sessions
 from driftctl.project.project import Project
-from driftctl.project.prompts import prompts_of_steps
+from driftctl.project.prompts import prompts_of_steps, records_of
+
+_CONTEXT_STEPS, _CONTEXT_PROMPTS = 20, 8
 
 
 def build_goal_tree(
@@ -43,20 +46,31 @@ def build_goal_tree(
         goal = goals.at(shown[-1].step, session) if shown else goal
     elif goal and not everything:
         shown = [work for work in steps if title_at(work) == goal.title]
-    titles = set(map(title_at, shown))
-    measured = [work for work in steps if title_at(work) in titles]
-    full_tree = lay_out_tree(goal, measured, lambda work: goals.at(work.step, work.session), rarity, project.settings)
-    tree = _annotate(project, full_tree, {work.step for work in shown})
-    return replace(tree, spend=selected_spend(project, session, prompt))
+    titles, numbers = set(map(title_at, shown)), {work.step for work in shown}
+    tasks = set(map(project.journal.task_of, {work.session for work in shown}))
+    owners = prompts_of_steps(project, numbers)
+    prompts, wanted = project.journal.prompts.all(), set(owners.values())
+    owning = [it for it in prompts if it.number in wanted]
+    tasks.update(it.task for it in owning)
+    context = prompt_context(project, steps, [it for it in prompts if it.task in tasks], rarity)
+    # All the steps of a prompt are laid out, so that its branches are the same in any selection.
+    measured = [work for work in steps if title_at(work) in titles or context.prompts.get(work.step) in wanted]
+    full_tree = lay_out_tree(
+        goal, measured, lambda it: goals.at(it.step, it.session), context, rarity, project.settings
+    )
+    tree = _annotate(project, full_tree, numbers, owners)
+    return replace(tree, spend=selected_spend(project, session, prompt), prompts=records_of(project, owning))
 
 
-def latest_nodes(project: Project, goal: Goal, first: int) -> Sequence[Node]:
-    """Return nodes for the analyzed steps from `first` on. Earlier steps are ignored, to keep the time bounded."""
-    rarity, steps = _index_rarity(project), project.index.blame.work(first, project.last_step())
-    return lay_out_tree(goal, steps, lambda _: goal, rarity, project.settings).nodes
+def latest_nodes(project: Project, goal: Goal, task: str, first: int) -> Sequence[Node]:
+    """Return nodes for the analyzed steps from `first` on. Only a little before it is read, to bound the time."""
+    rarity, steps = _index_rarity(project), project.index.blame.work(first - _CONTEXT_STEPS, project.last_step())
+    context = prompt_context(project, steps, project.journal.prompts.of_task(task, _CONTEXT_PROMPTS), rarity)
+    nodes = lay_out_tree(goal, steps, lambda _: goal, context, rarity, project.settings).nodes
+    return [it for it in nodes if it.step >= first]
 
 
-def _annotate(project: Project, full_tree: Tree, shown: set[int]) -> Tree:
+def _annotate(project: Project, full_tree: Tree, shown: set[int], owners: Mapping[int, int]) -> Tree:
     """Keep only the steps in `shown`, and add their costs, check outcomes and warnings."""
     spend, checks = project.journal.spend.by_step(), project.journal.calls.outcomes_by_step()
     warnings: dict[int, dict[Kind, None]] = defaultdict(dict)
@@ -65,7 +79,6 @@ def _annotate(project: Project, full_tree: Tree, shown: set[int]) -> Tree:
     for finding in with_cost_and_state(project, findings):
         if finding.state is FindingState.OPEN and finding.severity is not Severity.NOTE:
             warnings[finding.step][finding.kind] = None
-    owners = prompts_of_steps(project, shown)
     nodes = [
         replace(
             node,

@@ -14,7 +14,7 @@ from driftctl.guard.brake import limits
 from driftctl.model.agent_events import Actor, Agent, Event
 from driftctl.model.calls import RuleHit
 from driftctl.model.findings import Finding
-from driftctl.model.prompts import Prompt
+from driftctl.model.prompts import EvidenceSource, Prompt
 from driftctl.model.runs import MAX_WRITE_SECONDS, LastSnapshot, Limit, RunRow
 from driftctl.storage import error_log, guard_state
 from driftctl.storage.guard_state import Mode
@@ -23,15 +23,16 @@ from driftctl.storage.layout import JOURNAL
 from driftctl.storage.location import Location, OpenMode
 from driftctl.system.errors import DriftError
 from driftctl.system.reporter import Reporter
-from driftctl.text.decoding import printable
+from driftctl.text.decoding import printable, well_formed
 from driftctl.text.phrases import shortened
-from driftctl.text.redaction import MASK, redact, secret_values
+from driftctl.text.redaction import MASK, redact, redact_start, secret_values
 
 if TYPE_CHECKING:
     from driftctl.guard.rules.run_rules import RunRules
     from driftctl.model.goal import Goal
     from driftctl.project.project import Project
     from driftctl.record.snapshot import Snapshot
+    from driftctl.toolcalls.evidence import EvidenceText
 
 MAX_STORED_TEXT = 4000
 """The characters that are kept of a prompt, and of the agent's closing message."""
@@ -138,9 +139,11 @@ class EventContext(ExitStack):
 
     @cached_property
     def goal(self) -> "Goal | None":
-        from driftctl.drift.goal_timeline import GoalTimeline
+        """The written goal, or else the latest request that says something."""
+        from driftctl.drift.goal_timeline import GoalTimeline, latest_request
 
-        return GoalTimeline(self.project).at(self.project.last_step() + 1, self.session)
+        goal = GoalTimeline(self.project).at(self.project.last_step() + 1, self.session)
+        return goal if goal and not goal.is_from_request else latest_request(self.project, self.agent.task)
 
     def join_session(self) -> None:
         """Find the agent's session. Take a snapshot only if this is the session's first event."""
@@ -194,6 +197,20 @@ class EventContext(ExitStack):
             self.files = LastSnapshot(snapshot.step, tree, check_programs(self.project, snapshot.session))
             runs.set_last_snapshot(self.files)
         return snapshot
+
+    def save_evidence(self, found: "EvidenceText", step: int = 0) -> None:
+        from driftctl.record.evidence import save_evidence
+
+        save_evidence(self.journal, self.agent.task, found, step, self.secrets)
+
+    def save_reply(self, text: str) -> None:
+        """Store what the agent said last. The end of a long message often holds the question that "yes" answers."""
+        from driftctl.toolcalls.evidence import EvidenceText
+
+        if reply := redact_start(text.strip(), MAX_STORED_TEXT, self.secrets):
+            self.journal.prompts.set_reply(self.agent.task, well_formed(reply))
+        if len(text) > MAX_STORED_TEXT:
+            self.save_evidence(EvidenceText(EvidenceSource.PROPOSAL, text))
 
     @contextmanager
     def run(self, agent: Agent | None = None) -> Iterator[RunRow]:

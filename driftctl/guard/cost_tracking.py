@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from driftctl.guard.context import EventContext
 from driftctl.model.agent_events import Agent, EventType
 from driftctl.model.calls import Message, RuleHit
-from driftctl.model.prompts import Spend
+from driftctl.model.prompts import EvidenceSource, Spend
+from driftctl.toolcalls.evidence import EvidenceText
 from driftctl.transcripts.entries import max_usage
 from driftctl.transcripts.pricing import Prices
 from driftctl.transcripts.tail import TranscriptUpdate, follow
@@ -28,6 +29,7 @@ def collect(context: EventContext, step: int | None = None) -> list[RuleHit]:
             _charge(context, update, prices)
             hits = _check_reasoning(context, update.messages.get("", ()))
             _save_messages(context, update, is_first_read=not cursor)
+            _save_dialogue(context, update)
         if prices.cache_changed:
             journal.replies.set_price_cards(prices.cache)
         for finding in context.raised:
@@ -90,6 +92,15 @@ def _save_messages(context: EventContext, update: TranscriptUpdate, *, is_first_
             return
         with context.rules(run) as rules:
             rules.messages.add_messages(list(map(context.without_secrets, texts)))
+
+
+def _save_dialogue(context: EventContext, update: TranscriptUpdate) -> None:
+    """Save what no hook carries. An interrupted run has no stop event, and some clients send it without a text."""
+    for text, is_command in update.instructions:
+        context.save_evidence(EvidenceText(EvidenceSource.COMMAND if is_command else EvidenceSource.ANSWER, text))
+    said = [it.text for it in update.messages.get("", ()) if not it.is_reasoning]
+    if said and not (context.event.type is EventType.STOP and context.event.text.strip()):
+        context.save_reply(said[-1])
 
 
 def _check_reasoning(context: EventContext, messages: Sequence[Message]) -> list[RuleHit]:

@@ -85,7 +85,7 @@ def restored_files(context: EventContext, since: int) -> list[str]:
 
 
 def written_goal(context: EventContext) -> Goal | None:
-    """Return the goal, unless it is only the session's first request, which is too vague to judge later work by."""
+    """Return the goal, unless it is only a request."""
     return goal if (goal := context.goal) and not goal.is_from_request else None
 
 
@@ -115,7 +115,7 @@ def _off_goal_streak(context: EventContext, steps: Sequence[int]) -> list[Node]:
     if len(steps) < count or last_analyzed_step(context.project) < steps[-1] or not (goal := written_goal(context)):
         return []
     streak = []
-    for node in reversed(latest_nodes(context.project, goal, steps[0])):
+    for node in reversed(latest_nodes(context.project, goal, context.agent.task, steps[0])):
         if node.step in steps and node.distance is not None:
             if not node.off_goal:
                 break

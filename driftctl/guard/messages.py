@@ -38,7 +38,9 @@ def reminder(goal: "Goal | None") -> str:
     if not goal:
         return ""
     ruled_out = f"\nNot part of the task: {truncated('; '.join(goal.not_part), 400)}" if goal.not_part else ""
-    return f"The goal: {truncated(' '.join(goal.text.split()), 400)}{ruled_out}"
+    return (
+        f"The {'request' if goal.is_from_request else 'goal'}: {truncated(' '.join(goal.text.split()), 400)}{ruled_out}"
+    )
 
 
 def whole_goal(goal: "Goal") -> str:
@@ -46,9 +48,8 @@ def whole_goal(goal: "Goal") -> str:
     items = "\n".join(f"- [{'x' if it.done else ' '}] {it.text}" for it in goal.requirements)
     parts = {"Scope": goal.scope, "Done when": goal.done_when, "Not part of the task": goal.not_part}
     named = [f"{name}: {truncated('; '.join(values), 600)}" for name, values in parts.items() if values]
-    return "\n".join(
-        filter(None, (f"The goal, from {goal.source}:", truncated(goal.text, 3000), truncated(items, 2000), *named))
-    )
+    heading = f"The user's request, in {goal.source}:" if goal.is_from_request else f"The goal, from {goal.source}:"
+    return "\n".join(filter(None, (heading, truncated(goal.text, 3000), truncated(items, 2000), *named)))
 
 
 def off_goal(steps: int, paths: Sequence[str]) -> str:

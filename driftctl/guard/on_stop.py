@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 
 from driftctl.guard import cost_tracking, done_gate, enforce_limit, hints, messages
-from driftctl.guard.context import MAX_STORED_TEXT, EventContext
+from driftctl.guard.context import EventContext
 from driftctl.model.agent_events import ALLOW, Action, Ending, Verdict
 from driftctl.model.calls import RuleHit
 from driftctl.model.findings import Kind, Severity
@@ -12,8 +12,6 @@ from driftctl.model.runs import RunRow
 from driftctl.model.steps import BASELINE
 from driftctl.storage.guard_state import Gate, Mode
 from driftctl.system import git
-from driftctl.text.decoding import well_formed
-from driftctl.text.redaction import redact_start
 from driftctl.toolcalls.excerpts import digest
 
 _MAX_FOLDERS = 20_000
@@ -91,8 +89,7 @@ def _end_calls(context: EventContext) -> int:
     runs = context.journal.runs
     context.snapshot()
     with context.run() as run:
-        if reply := redact_start(context.event.text.strip(), MAX_STORED_TEXT, context.secrets):
-            context.journal.prompts.set_reply(context.agent.task, well_formed(reply))
+        context.save_reply(context.event.text)
         runs.end_calls(context.agent)
         close_hidden_subagents(context)
         if not context.event.is_partial:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from driftctl.guard import enforce_limit, messages
 from driftctl.guard.context import EventContext
 from driftctl.model.agent_events import ALLOW, Action, Ending, EventType, Verdict
-from driftctl.model.calls import Call, CheckRun, Excerpt, RuleHit, ToolUse
+from driftctl.model.calls import Call, CheckRun, Excerpt, Outcome, RuleHit, ToolUse
 from driftctl.model.findings import REPETITION_KINDS
 from driftctl.model.runs import PendingCall, Phase, RunRow
 from driftctl.storage.guard_state import Mode
+from driftctl.toolcalls.evidence import evidence_in
 from driftctl.toolcalls.read_only import is_read_only
 from driftctl.toolcalls.tool_input import call_key, command_of
 
@@ -154,6 +155,9 @@ def record_call(
     done = pending._replace(phase=Phase.DONE, writing=pending.writing and call.in_background)
     context.journal.runs.save_pending_call(context.agent, done)
     was_asked = run.state.asked.pop(pending.key, None)
+    pointers = run.state.pointers if context.files.step == (pending.step or context.files.step) else ()
+    if found := evidence_in(call, pointers, check.command if check and check.outcome is Outcome.FAIL else None):
+        context.save_evidence(found, context.files.step)
     if call.cancelled:
         run.admitted_calls = max(run.ended_calls, run.admitted_calls - (not was_asked))
         return []

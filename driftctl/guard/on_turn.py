@@ -3,18 +3,24 @@
 from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
 
+from driftctl.drift.goal_timeline import latest_request
 from driftctl.guard import cost_tracking, hints, messages
-from driftctl.guard.context import EventContext
+from driftctl.guard.context import MAX_STORED_TEXT, EventContext
 from driftctl.guard.done_gate import check_in_call
 from driftctl.guard.on_stop import close_hidden_subagents, end_run, interrupted, send_back_reason, stop
 from driftctl.guard.rules.thinking_loop import in_stream
 from driftctl.model.agent_events import ALLOW, Action, Agent, Ending, EventType, Verdict
 from driftctl.model.calls import Call, Excerpt
 from driftctl.model.findings import Severity
+from driftctl.model.prompts import EvidenceSource
 from driftctl.model.runs import RunState
 from driftctl.storage.guard_state import Mode
 from driftctl.text.phrases import shortened
+from driftctl.text.prompt_wording import pointers, without_ruled_out
+from driftctl.text.redaction import redact_start
+from driftctl.text.terms import MAX_TEXT
 from driftctl.text.words import content_words
+from driftctl.toolcalls.evidence import EvidenceText
 from driftctl.toolcalls.excerpts import digest, excerpt_of_result
 
 _MIN_WORDS = 3
@@ -76,11 +82,14 @@ def _session_start(context: EventContext) -> Verdict:
         cost_tracking.skip_history(context)
     if context.mode is Mode.RECORD:
         return ALLOW
-    if context.settings.guard_brief:
-        return Verdict(Action.HINT, messages.with_prefix(session_brief(context, context.agent)))
     # A session that starts afresh has no request yet, and no use for an earlier one.
-    goal = hints.written_goal(context) if event_type is EventType.SESSION_START else context.goal
-    return Verdict(Action.HINT, messages.with_prefix(messages.whole_goal(goal))) if goal else ALLOW
+    request = None if event_type is EventType.SESSION_START else latest_request(context.project, context.agent.task)
+    if context.settings.guard_brief:
+        lines = [session_brief(context, context.agent)]
+    else:
+        lines = [messages.whole_goal(goal)] if (goal := hints.written_goal(context)) else []
+    lines += [messages.whole_goal(request)] if request else []
+    return Verdict(Action.HINT, messages.with_prefix(*lines)) if lines else ALLOW
 
 
 def session_brief(context: EventContext, agent: Agent) -> str:
@@ -121,6 +130,9 @@ def _prompt(context: EventContext) -> Verdict:
                 run.state = RunState(
                     {"dialogue": kept.dialogue, "brief": kept.brief, "hints": kept.hints, "prompt": prompt}
                 )
+                run.state.pointers = pointers(redact_start(text, MAX_TEXT, context.secrets))
+                if len(text) > MAX_STORED_TEXT:
+                    context.save_evidence(EvidenceText(EvidenceSource.PROMPT, without_ruled_out(text[:MAX_TEXT])))
                 run.state.hints += [messages.restored(restored)] if restored else []
                 run.session, run.first_step = context.session, context.files.step
                 run.prompt = context.journal.prompts.current_number(agent.task)

@@ -1,12 +1,13 @@
 """The goal, and the work that is measured against it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from driftctl.model.calls import Outcome
 from driftctl.model.findings import Kind
-from driftctl.model.prompts import Spend
+from driftctl.model.prompts import PromptRecord, Spend
 from driftctl.model.steps import Cause
 
 
@@ -25,7 +26,7 @@ class Goal:
     done_when: tuple[str, ...] = ()
     not_part: tuple[str, ...] = ()
     is_from_request: bool = False
-    """Whether this is only the session's first request, because no goal was set or written."""
+    """Whether this is only a prompt, because no goal was set or written."""
 
     @property
     def title(self) -> str:
@@ -69,6 +70,29 @@ class StepWork:
     """The latest step that removed one of its lines."""
 
 
+class Asked(NamedTuple):
+    """How well a prompt's changes to one file match what was asked for."""
+
+    closeness: float
+    """From 0 to 1, relative to the best-supported file of the prompt."""
+    reason: str
+    is_direct: bool
+    """Whether the evidence itself supports it, and not only other work."""
+
+
+@dataclass(frozen=True)
+class PromptContext:
+    """What the journal adds to some steps."""
+
+    prompts: Mapping[int, int] = field(default_factory=dict)
+    """The prompt that each step is measured against."""
+    asked: Mapping[int, Mapping[str, Asked]] = field(default_factory=dict)
+    """By prompt and path. A prompt with no verdict is missing."""
+    by_user: Set[int] = frozenset()
+    by_tools: Set[int] = frozenset()
+    """The steps that a formatter, a code generator or a package manager made."""
+
+
 @dataclass(frozen=True)
 class Node:
     """A step in the tree."""
@@ -76,6 +100,7 @@ class Node:
     work: StepWork
     parent: int | None
     distance: int | None
+    """None if there is no verdict, which does not mean on goal."""
     off_goal: bool
     reasons: tuple[str, ...]
     cost_usd: float | None = None
@@ -113,6 +138,12 @@ class Tree:
     last_green: int | None = None
     spend: Spend = field(default_factory=Spend)
     """All that was spent on the selected prompt or session, or else in the project."""
+    prompts: Sequence[PromptRecord] = ()
+    """Those that own the steps."""
+
+    @property
+    def is_measured(self) -> bool:
+        return bool(self.goal or self.prompts)
 
     @cached_property
     def branches(self) -> Mapping[int, Sequence[int]]:
@@ -125,7 +156,7 @@ class Tree:
 
     @property
     def off_goal_usd(self) -> float | None:
-        return self._total_cost([node for node in self.nodes if node.off_goal]) if self.goal else None
+        return self._total_cost([node for node in self.nodes if node.off_goal]) if self.is_measured else None
 
     @property
     def thrown_away_usd(self) -> float | None:

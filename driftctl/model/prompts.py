@@ -1,6 +1,7 @@
 """What the user asked for, and what the agent spent on it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
 from driftctl.model.calls import CheckRun, Outcome
@@ -35,6 +36,51 @@ class PromptCall(NamedTuple):
     """`fail`, `pass` for a check that passed, `unknown` for one whose result could not be read, or else `ok`."""
     step_before: int
     step_after: int
+
+
+class Terms(NamedTuple):
+    """The words, identifiers and file names in a text. They are hashed, so the text cannot be read from them."""
+
+    counts: Mapping[int, int]
+    size: float
+    """The sum of the squared weights of its words."""
+
+
+class EvidenceSource(StrEnum):
+    """The values are stored."""
+
+    PROMPT = "prompt"
+    PROPOSAL = "proposal"
+    """What the agent said last. It is stored with the prompt that it ends, and is evidence for the next."""
+    PLAN = "plan"
+    ANSWER = "answer"
+    COMMAND = "command"
+    """The text that a slash command stands for."""
+    REFERENCE = "reference"
+    """A document, ticket or page that the prompt points to."""
+    FAILURE = "failure"
+
+
+class Evidence(NamedTuple):
+    """A text that shows what was asked for."""
+
+    source: EvidenceSource
+    terms: Terms
+    label: str = ""
+    """The file, address or command that it came from."""
+    step: int = 0
+    """It counts for the steps after this one."""
+
+
+class Request(NamedTuple):
+    """A prompt, as work is measured against it."""
+
+    number: int
+    task: str | None
+    evidence: Sequence[Evidence]
+    is_substantive: bool
+    """False for a prompt such as "yes", which only continues the one before."""
+    is_refusal: bool = False
 
 
 class Spend(NamedTuple):

@@ -107,6 +107,8 @@ class RunState:
         """The session in which the brief was given, and its text."""
         self.prompt = self.stop = ""
         """Hashes of the latest prompt and stop events, to detect a duplicate delivery."""
+        self.pointers: list[str] = []
+        """The documents, addresses and ticket numbers that the prompt points to."""
         self.refusals = 0
         self.stopped_because = ""
         self.sent_back: list[str] = []

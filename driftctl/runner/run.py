@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from driftctl.config.files import load_config
-from driftctl.model.calls import SHELL, Call, CheckRun
+from driftctl.model.calls import SHELL, Call, CheckRun, Outcome
 from driftctl.model.findings import Finding
 from driftctl.notify.trigger import notify_after
 from driftctl.project.open import open_project
 from driftctl.project.project import Project
+from driftctl.record.evidence import save_evidence
 from driftctl.record.snapshot import Snapshot, SnapshotOptions, take_snapshot
 from driftctl.runner.results import as_check, attribute_to_step
 from driftctl.runner.subprocess_runner import ProcessResult, pass_through
@@ -21,6 +22,7 @@ from driftctl.storage.location import Location, OpenMode
 from driftctl.system.errors import DatabaseReset, DriftError, RetryCommand, retry_once
 from driftctl.system.reporter import Reporter
 from driftctl.text.redaction import secret_values
+from driftctl.toolcalls.evidence import failure_evidence
 from driftctl.toolcalls.excerpts import excerpt_of_command, excerpt_of_result
 from driftctl.toolcalls.test_commands import TestCommand, judge_tests
 
@@ -81,6 +83,9 @@ def run(
             check = attribute_to_step(project, check, candidate, shlex.join(argv), after.step)
         with project.locked(), project.journal.db.transaction():
             project.journal.calls.add(call, check)
+            if check and check.outcome is Outcome.FAIL:
+                failure = failure_evidence(check.command, ending.output)
+                save_evidence(project.journal, options.task, failure, after.step, secrets)
         findings = {it.id: it for it in (*start.snapshot.findings, *after.findings)}
         return RunResult(ending, call, check, list(findings.values()))
 

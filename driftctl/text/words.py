@@ -40,6 +40,10 @@ def stems_of_name(name: str) -> tuple[str, ...]:
     return tuple(_STEMMER.stemWords(parts))
 
 
+def is_stop_word(stem: str) -> bool:
+    return stem in _STOP_WORDS
+
+
 def count_stems(text: str) -> Counter[str]:
     counts: Counter[str] = Counter()
     for name, count in Counter(NAME.findall(text)).items():

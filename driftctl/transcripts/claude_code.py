@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from driftctl.model.calls import Usage
-from driftctl.text.json_fields import Record, count, record, string
-from driftctl.transcripts.entries import Entry, Prompt, Speaker, Stop, ToolResult
+from driftctl.text.json_fields import Record, count, record, string, texts
+from driftctl.transcripts.entries import Entry, Instruction, Prompt, Speaker, Stop, ToolResult
 from driftctl.transcripts.llm_api import anthropic_messages
 from driftctl.transcripts.llm_api.usage import anthropic_usage
 
@@ -16,6 +16,7 @@ CLIENT = "claude-code"
 _METADATA_TYPES = ("summary", "file-history-snapshot", "queue-operation", "api-request-route", "progress")
 _WRITTEN_BY_CLIENT = ("isMeta", "isCompactSummary", "isVisibleInTranscriptOnly", "isSynthetic")
 _STILL_RUNNING = ("backgroundTaskId", "timedOutAfterMs", "isAsync")
+_BEFORE_FEEDBACK = "the user said:\n"
 _MAX_RECENT_REPLIES = 8
 """The lines of one reply are close together, so a few ids are enough to recognize a repeated report."""
 
@@ -60,9 +61,16 @@ def entries(line: Record, state: Record) -> Iterator[Entry]:
         if line.get("isApiErrorMessage"):
             yield Stop(by_itself=False)
         return
+    text = "\n".join(texts(message.get("content"))) if kind == "user" else ""
+    if state.pop("follows_command", False) and line.get("isMeta"):
+        yield Instruction(text, is_command=True)
+    elif text.startswith("<command-message>"):
+        state["follows_command"] = True
     for entry in anthropic_messages.entries(message | {"role": kind}, uuid):
         if isinstance(entry, ToolResult):
             yield _with_details(entry, line)
+            if entry.cancelled and (feedback := entry.text.partition(_BEFORE_FEEDBACK)[2]):
+                yield Instruction(feedback, is_command=False)
         elif not isinstance(entry, Prompt) or _is_from_user(line):
             yield entry
     details = record(line.get("toolUseResult"))

@@ -14,6 +14,13 @@ class Prompt(NamedTuple):
     """The id is the same in every copy of the conversation."""
 
 
+class Instruction(NamedTuple):
+    """Text from the user that starts no run: what a slash command stands for, or why a call was refused."""
+
+    text: str
+    is_command: bool
+
+
 class ToolCall(NamedTuple):
     id: str
     tool: str
@@ -59,7 +66,7 @@ class Branch(NamedTuple):
     request: str | None
 
 
-Entry = Prompt | ToolCall | ToolResult | Wrapper | Stop | Speaker | Branch | Message | Usage
+Entry = Prompt | Instruction | ToolCall | ToolResult | Wrapper | Stop | Speaker | Branch | Message | Usage
 
 
 def as_messages(text: str, *, is_reasoning: bool = False) -> Iterator[Message]:

@@ -12,7 +12,7 @@ from driftctl.model.calls import Message, Usage
 from driftctl.text.json_fields import Record, count, parse_json, record, records
 from driftctl.transcripts import claude_code
 from driftctl.transcripts.clients import CLIENTS, Client, load_client
-from driftctl.transcripts.entries import Entry, Speaker, ToolResult, dedupe_usage
+from driftctl.transcripts.entries import Entry, Instruction, Speaker, ToolResult, dedupe_usage
 
 _CHECKSUM_BYTES = 2048
 """If this many bytes before the saved offset have changed, the file was replaced."""
@@ -33,12 +33,13 @@ class TranscriptUpdate(NamedTuple):
     """Whether the read stopped at its size limit, so that there may be more."""
     subagent_by_reply: dict[str, str]
     """The subagent id for each reply in `usage` that is not the main agent's."""
+    instructions: list[Instruction]
 
 
 def follow(client: str, path: str, cursor: Record | None, line_limit: int) -> TranscriptUpdate:
     """Return what was added to a transcript and its subagents' files since `cursor`. Unreadable files are skipped."""
     if client not in CLIENTS or not path or "\0" in path:
-        return TranscriptUpdate({}, [], {}, {}, is_behind=False, subagent_by_reply={})
+        return TranscriptUpdate({}, [], {}, {}, is_behind=False, subagent_by_reply={}, instructions=[])
     try:
         return _Reader(load_client(client), json.loads(json.dumps(record(cursor))), line_limit).read(path)
     except (AttributeError, LookupError, TypeError, ValueError):
@@ -61,7 +62,7 @@ class _Reader:
         self._client = client
         self._line_limit = line_limit
         self._budget = _MAX_BYTES_PER_READ
-        self._update = TranscriptUpdate(cursor, [], {}, {}, is_behind=False, subagent_by_reply={})
+        self._update = TranscriptUpdate(cursor, [], {}, {}, is_behind=False, subagent_by_reply={}, instructions=[])
 
     def read(self, path: str) -> TranscriptUpdate:
         files, states = [path], []
@@ -112,6 +113,8 @@ class _Reader:
                     agent = entry.agent
                 case Message() if not was_replaced:
                     self._update.messages.setdefault(agent, []).append(entry)
+                case Instruction() if not was_replaced:
+                    self._update.instructions.append(entry)
                 case ToolResult() if entry.id not in results or results[entry.id].exit_status is None:
                     results[entry.id] = entry
                 case Usage() if entry.tokens:

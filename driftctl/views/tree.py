@@ -1,113 +1,145 @@
 """Draws the goal tree in the terminal. It is legible without color."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import groupby
+import textwrap
+from collections.abc import Sequence
+from statistics import median_low
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len
 
 from driftctl.model.calls import Outcome
 from driftctl.model.goal import Node, Tree
+from driftctl.system.paths import basename
+from driftctl.text.costs import full_cost, missing_price, short_cost
 from driftctl.text.decoding import printable
 from driftctl.text.lines import consecutive_ranges
-from driftctl.text.phrases import counted, plural
-from driftctl.views.formatting import money, total_cost
+from driftctl.text.phrases import counted, plural, prompt_title
+from driftctl.views.cells import cell, clip
+from driftctl.views.formatting import CHECK_STYLES, check_state_text, money, prompt_text, total_cost
 from driftctl.views.goal import NO_GOAL
 from driftctl.views.terminal import Span, Terminal
+from driftctl.views.tree_rows import PromptRow, Row, StepRow, tree_rows
 
-MAX_TERMINAL_STEPS = 50
-_MAX_UNFOLDED = 24
-"""A tree of up to this many steps fits a screen, and is not folded."""
-_MIN_FOLD = 3
+MAX_TERMINAL_ROWS = 100
+_MAX_STEPS_WIDTH = 11
+_MIN_REASON_WIDTH = 12
+"""With less room than this, reasons are left out."""
 _SIGNS = {"added": "+", "removed": "-", "modified": "~", "renamed": "→", "moved": "→"}
 _CHECKS = {Outcome.PASS: "✓ green", Outcome.FAIL: "failing"}
 
 
 def show_tree(terminal: Terminal, tree: Tree, *, limit: int | None, fold: bool) -> None:
-    if tree.goal:
-        terminal.line(("Goal: ", "bold"), _truncate(tree.goal.title, terminal.width - 6))
+    if tree.goal and not tree.goal.is_from_request:
+        terminal.line(("Goal: ", "bold"), clip(tree.goal.title, terminal.width - 6))
+    elif len(tree.prompts) > 1:
+        terminal.line(("Goal: ", "bold"), "what each prompt asked for")
+    elif tree.is_measured:
+        text = tree.prompts[0].prompt.text if tree.prompts else tree.goal.title if tree.goal else ""
+        terminal.line(("Goal: ", "bold"), clip(prompt_title(text), terminal.width - 6))
     else:
         terminal.line(NO_GOAL)
     if not tree.nodes:
         terminal.line("No step has been made under it yet. --all shows the earlier ones.")
         return
-    nodes = tree.nodes[-limit:] if limit else tree.nodes
-    table = _Table(terminal, tree, nodes)
-    table.heading()
-    if len(nodes) < len(tree.nodes):
-        terminal.line((f"┆   {counted(len(tree.nodes) - len(nodes), 'earlier step')}: --all shows them", "dim"))
-    for group in _row_groups(nodes, tree) if fold and len(nodes) > _MAX_UNFOLDED else ([node] for node in nodes):
-        table.row(group)
+    rows = tree_rows(tree, fold=fold)
+    shown = rows[-limit:] if limit else rows
+    if len(shown) < len(rows):
+        terminal.line((f"┆ {counted(len(rows) - len(shown), 'earlier row')}: --all shows them", "dim"))
+    table = _Table(terminal, tree, shown)
+    for row in shown:
+        table.prompt_row(row) if isinstance(row, PromptRow) else table.step_row(row)
     _show_requirements(terminal, tree)
     _show_totals(terminal, tree)
 
 
-def _row_groups(nodes: Sequence[Node], tree: Tree) -> Iterator[Sequence[Node]]:
-    """Yield the nodes of each row. Similar consecutive steps share a row, after the first of them."""
-
-    def key(node: Node) -> object:
-        is_empty = node.distance is None and not node.work.files
-        is_notable = node.warnings or is_empty or node.step in (tree.last_green, nodes[-1].step)
-        return node.step if is_notable else (node.branch, node.dead, node.work.session)
-
-    for _, (first, *rest) in groupby(nodes, key):
-        yield [first]
-        yield from [rest] if len(rest) >= _MIN_FOLD else ([node] for node in rest)
-
-
 class _Table:
-    def __init__(self, terminal: Terminal, tree: Tree, nodes: Sequence[Node]) -> None:
+    def __init__(self, terminal: Terminal, tree: Tree, rows: Sequence[Row]) -> None:
         self._terminal = terminal
         self._tree = tree
         self._branch: int | None = None
-        self._named: set[int] = set()
-        self._step_width = max(4, len(str(nodes[-1].step)))
-        total = sum(node.cost_usd or 0 for node in nodes) if len(nodes) > _MAX_UNFOLDED else 0
-        self._cost_width = max(len(money(total or None)), *(len(money(node.cost_usd)) for node in nodes))
-        available = terminal.width - (self._step_width + 13 + (self._cost_width and self._cost_width + 1))
-        longest_reason = max(cell_len("; ".join(_remarks(node))) for node in nodes)
-        longest_change = max(6, *(cell_len(_change_text(node, available)) for node in nodes))
-        self._change_width = min(longest_change, max(available // 2, available - longest_reason))
+        steps, prompts = (
+            [it for it in rows if isinstance(it, StepRow)],
+            [it for it in rows if isinstance(it, PromptRow)],
+        )
+        self._cost_width = max(len(_cost(it)) + 1 if _cost(it) else 0 for it in rows)
+        self._number_width = max((len(_prompt_numbers(it)) for it in prompts), default=0)
+        self._count_width = max((len(counted(len(it.nodes), "step")) for it in prompts), default=0)
+        self._check_width = max((len(check_state_text(it.records[-1])) for it in prompts), default=0)
+        self._mark_width = 6 if any(it.is_nested for it in steps) else 4
+        self._steps_width = max((len(_step_label(it.nodes)) for it in steps), default=0)
+        available = max(12, terminal.width - self._mark_width - self._steps_width - 8 - self._cost_width)
+        longest_reason = max((cell_len("; ".join(_remarks(it))) for it in steps), default=0)
+        longest_change = max((cell_len(_change_text(it.nodes, available)) for it in steps), default=0)
+        self._change_width = min(longest_change, max(available * 9 // 16, available - longest_reason))
+        if available - self._change_width < min(_MIN_REASON_WIDTH, longest_reason):
+            self._change_width = available
         self._why_width = available - self._change_width
 
-    def heading(self) -> None:
-        self._terminal.line((f"{'step':>{self._step_width + 4}} dist  {'change':<{self._change_width}}  why", "dim"))
+    def prompt_row(self, row: PromptRow) -> None:
+        record, is_one = row.records[-1], len(row.records) == 1
+        text = prompt_text(record.prompt) if is_one else f"{len(row.records)} prompts with nothing to report"
+        has_verdict = any(it.distance is not None for it in row.nodes)
+        widths = (self._number_width + 4, self._count_width + 2, self._check_width + 2, self._cost_width)
+        self._terminal.line(
+            ("● ", "green") if has_verdict else ("◌ ", "dim"),
+            (f"{_prompt_numbers(row):>{self._number_width}}  ", "bold"),
+            (cell(text, max(8, self._terminal.width - sum(widths))), "" if is_one else "dim"),
+            f"{counted(len(row.nodes), 'step'):>{self._count_width + 2}}",
+            (f"{check_state_text(record):>{self._check_width + 2}}", CHECK_STYLES.get(record.check_state, "dim")),
+            f"{_cost(row):>{self._cost_width}}",
+        )
 
-    def row(self, group: Sequence[Node]) -> None:
-        node = group[0]
-        style = "red" if node.dead else "yellow" if node.off_goal else "green"
-        resumes = node.branch in self._named and node.branch != self._branch
-        if node.branch and node.branch not in self._named:
-            self._named.add(node.branch)
-            name = self._tree.branch_names.get(node.branch, "")
-            origin = "" if node.branch == node.step else f" (from step {node.branch})"
-            self._terminal.line("├─╮ ", (_truncate(f"off goal: {name}{origin}", self._terminal.width - 4), "yellow"))
-        self._branch = node.branch
-        prefix = "│ " if node.branch and not resumes else "├─" if node.dead or resumes else ""
-        if resumes and not node.dead:  # The branch's heading is further up, so name the branch first.
-            node = replace(node, reasons=(node.reasons[-1], *node.reasons[:-1]))
-        cost = f" {money(total_cost(group)):>{self._cost_width}}"
-        mark = "┆" if len(group) > 1 else "✗" if node.dead else "○" if node.off_goal else "●"
-        self._terminal.line(prefix, (f"{mark:<{4 - len(prefix)}}", style), *self._cells(node, group, style), cost)
+    def step_row(self, row: StepRow) -> None:
+        nodes, first, indent = row.nodes, row.nodes[0], "│ " * row.is_nested
+        is_dead = all(it.dead for it in nodes)
+        style = "red" if is_dead else "yellow" if first.off_goal else "dim" if first.distance is None else "green"
+        mark = "✗" if is_dead else "○" if first.off_goal else "◌" if first.distance is None else "●"
+        prefix = "├─" if first.branch or is_dead else ""
+        steps = self._tree.branches.get(first.branch or 0, [it.step for it in nodes])
+        if first.branch and (len(steps) > len(nodes) or _step_label(nodes) != _ranges(steps)):
+            prefix = "│ "
+            if first.branch != self._branch:
+                self._branch_heading(indent, first.branch, steps)
+        self._branch = first.branch
+        distances = [it.distance for it in nodes if it.distance is not None]
+        reason = _reason_text(row, self._why_width) if self._why_width else ""
+        self._terminal.line(
+            indent + prefix,
+            (f"{mark:<{self._mark_width - len(indent + prefix)}}", style),
+            (f"{_step_label(nodes):>{self._steps_width}}", "bold"),
+            (f"{median_low(distances) if distances else '':>4}  ", style),
+            cell(_change_text(nodes, self._change_width), self._change_width),
+            (f"  {cell(reason, self._why_width)}", "yellow" if any(it.warnings for it in nodes) else "dim"),
+            f"{_cost(row):>{self._cost_width}}",
+        )
 
-    def _cells(self, node: Node, group: Sequence[Node], style: str) -> list[Span]:
-        if len(group) > 1:
-            return [(_cell(_fold_text(group), self._step_width + self._change_width + self._why_width + 9), "dim")]
-        return [
-            (f"{node.step:>{self._step_width}}", "bold"),
-            (f"{'' if node.distance is None else node.distance:>5}  ", style),
-            _cell(_change_text(node, self._change_width), self._change_width),
-            (f"  {_cell(_reason_text(node, self._why_width), self._why_width)}", "yellow" if node.warnings else "dim"),
-        ]
+    def _branch_heading(self, indent: str, branch: int, steps: Sequence[int]) -> None:
+        """List all the steps of a branch that one row cannot, because `undo --detour` takes exactly those."""
+        text = f"off goal: {self._tree.branch_names[branch]} (steps {_ranges(steps).replace(',', ', ')})"
+        for n, line in enumerate(textwrap.wrap(printable(text), max(20, self._terminal.width - 4 - len(indent)))):
+            self._terminal.line(indent, "│ │ " if n else "├─╮ ", (line, "yellow"))
 
 
-def _fold_text(group: Sequence[Node]) -> str:
-    first = group[0]
-    on_goal = "" if first.distance is None else "on goal "
-    state = "thrown away " if first.dead else "off goal " if first.off_goal else on_goal
-    paths = list({file.path for node in group for file in node.work.files})
-    where = paths[0] if len(paths) == 1 else counted(len(paths), "file")
-    return f"{first.step}-{group[-1].step}: {len(group)} more steps {state}in {where}"
+def _ranges(numbers: Sequence[int]) -> str:
+    return ",".join(f"{it.start}-{it[-1]}" if len(it) > 1 else str(it.start) for it in consecutive_ranges(numbers))
+
+
+def _step_label(nodes: Sequence[Node]) -> str:
+    exact = _ranges([it.step for it in nodes])
+    return exact if len(exact) <= _MAX_STEPS_WIDTH else f"{nodes[0].step}…{nodes[-1].step}"
+
+
+def _prompt_numbers(row: PromptRow) -> str:
+    return "-".join(dict.fromkeys(str(it.number) for it in (row.records[0], row.records[-1])))
+
+
+def _cost(row: Row) -> str:
+    if isinstance(row, PromptRow) and len(row.records) == 1:
+        return short_cost(row.records[0].spend)
+    if isinstance(row, PromptRow):
+        costs = [it.spend.usd for it in row.records if it.spend.usd is not None]
+        return money(sum(costs)) if len(costs) == len(row.records) else ""
+    is_plain = row.is_nested and not (row.nodes[0].off_goal or row.nodes[0].dead)
+    return "" if is_plain else money(total_cost(row.nodes))
 
 
 def _show_requirements(terminal: Terminal, tree: Tree) -> None:
@@ -116,66 +148,74 @@ def _show_requirements(terminal: Terminal, tree: Tree) -> None:
     terminal.line(("Requirements", "bold"))
     width = min(max(cell_len(item.text) for item, _ in tree.requirements), terminal.width - 36)
     for number, (item, steps) in enumerate(tree.requirements, 1):
-        spans = ", ".join(f"{it.start}-{it[-1]}" if len(it) > 1 else str(it.start) for it in consecutive_ranges(steps))
-        served: Span = _truncate(f"{plural('step', len(steps))} {spans}", terminal.width - width - 11)
+        spans = _ranges(steps).replace(",", ", ")
+        served: Span = clip(f"{plural('step', len(steps))} {spans}", terminal.width - width - 11)
         if not steps:
             served = ("ticked, but no step" if item.done else "no step yet", "yellow")
-        terminal.line(f"{number:>3} [{'x' if item.done else ' '}] {_cell(item.text, width)}  ", served)
+        terminal.line(f"{number:>3} [{'x' if item.done else ' '}] {cell(item.text, width)}  ", served)
 
 
 def _show_totals(terminal: Terminal, tree: Tree) -> None:
-    def total(nodes: Sequence[Node], usd: float | None) -> str:
-        return counted(len(nodes), "step") + (f", {money(usd)}" if usd else "")
+    def total(name: str, nodes: Sequence[Node], usd: float | None) -> str:
+        return f"{name}: {counted(len(nodes), 'step')}" + (f", {money(usd)}" if usd else "")
 
-    off_goal = f"Off goal: {total([it for it in tree.nodes if it.off_goal], tree.off_goal_usd)} · " if tree.goal else ""
-    thrown_away = total([it for it in tree.nodes if it.dead], tree.thrown_away_usd)
-    terminal.line((f"{off_goal}Thrown away: {thrown_away}", "bold"))
-    if tree.last_green:
+    off_goal, dead = [it for it in tree.nodes if it.off_goal], [it for it in tree.nodes if it.dead]
+    parts = [total("Off goal", off_goal, tree.off_goal_usd)] if tree.is_measured else []
+    parts.append(total("Thrown away", dead, tree.thrown_away_usd))
+    if unjudged := [it for it in tree.nodes if it.prompt and it.distance is None]:
+        parts.append(total("No verdict", unjudged, None))
+    terminal.line((" · ".join(parts), "bold"))
+    if cost := full_cost(tree.spend):
+        terminal.line(f"Spent in all: {cost}")
+    if note := missing_price(tree.spend):
+        terminal.line((note, "dim"))
+    if tree.last_green and not tree.prompts:
         terminal.line((f"A check last passed at step {tree.last_green}.", "bold"))
-    caveats = ["distance is a heuristic"] if tree.goal else []
-    caveats += ["spend is an estimate"] if any(it.cost_usd for it in tree.nodes) else []
-    if caveats:
-        terminal.line((", and ".join(caveats).capitalize() + ".", "dim"))
+    if kept := [it.branch for it in off_goal if not it.dead]:
+        terminal.line("To take a detour back: ", (f"driftctl undo --detour {kept[-1]}", "bold"))
+    if tree.is_measured and any(it.distance is not None for it in tree.nodes):
+        terminal.line(("Distance, from 0 to 100, is a heuristic. --no-fold shows every step.", "dim"))
 
 
-def _change_text(node: Node, width: int) -> str:
-    """Return the step's main file, with as many details as fit."""
-    if not node.work.files:
+def _change_text(nodes: Sequence[Node], width: int) -> str:
+    """Return the main files and a function, as far as they fit. A path loses its folders first."""
+    files = [it for node in nodes for it in node.work.files]
+    if not files:
         return ""
-    main, *others = node.work.files
-    path = printable(main.path)
-    if cell_len(path) > width:
-        while cell_len(path) >= width and path:
-            path = path[1:]
-        return f"…{path}"
-    functions = [f"{_SIGNS[change_type]} {name}" for change_type, name in main.functions[:1]]
-    details = [main.status] if main.status in ("deleted", "renamed") else functions
-    more = [f"+{counted(len(others), 'file')}"] if others else []
-    choices = ([path, *details, *more], [path, *more], [path, *details], [path])
-    return next(text for parts in choices if cell_len(text := printable("  ".join(parts))) <= width)
+    main = max(files, key=lambda it: (it.own, it.size))
+    paths = list(dict.fromkeys([main.path, *(it.path for it in files)]))
+    changed = sorted((it for file in files if file.path == main.path for it in file.functions), key=_is_modified)
+    details = [f"{_SIGNS[change_type]} {name}" for change_type, name in changed[:1]]
+    details = [main.status] if main.status in ("deleted", "renamed") else details
+    more = [f"+{counted(len(paths) - 1, 'file')}"] if paths[1:] else []
+    name = main.path if main.path == basename(main.path) else f"…/{basename(main.path)}"
+    choices = [[", ".join(paths)]] if 1 < len(paths) < 4 else []
+    choices += [[main.path, *details, *more], [name, *details, *more], [main.path, *more], [name, *more]]
+    texts = (printable("  ".join(parts)) for parts in choices)
+    return next((it for it in texts if cell_len(it) <= width), clip(basename(main.path), width))
 
 
-def _remarks(node: Node) -> list[str]:
-    check = [_CHECKS[node.check]] if node.check in _CHECKS else []
-    flags = [*(f"! {kind}" for kind in node.warnings), *check]
-    return [*node.reasons[:1], *flags, *node.reasons[1:]] if node.dead else [*flags, *node.reasons]
+def _is_modified(function: tuple[str, str]) -> bool:
+    return function[0] == "modified"
 
 
-def _reason_text(node: Node, width: int) -> str:
+def _remarks(row: StepRow) -> list[str]:
+    nodes, first = row.nodes, row.nodes[0]
+    check = [_CHECKS[it] for it in [nodes[-1].check] if it in _CHECKS and not row.is_nested]
+    flags = [*dict.fromkeys(f"! {kind}" for node in nodes for kind in node.warnings), *check]
+    own_prompt = f" in prompt {first.prompt}"
+    reasons = [it.replace(own_prompt, " in the prompt") if it.endswith(own_prompt) else it for it in first.reasons]
+    if len({it.reasons[-1] for it in nodes}) > 1 and len(nodes) > 3 and not (first.off_goal or first.dead):
+        reasons = ["no verdict" if first.distance is None else "on goal"]
+    if 0 < (dead := sum(it.dead for it in nodes)) < len(nodes):
+        reasons = [*reasons[first.dead :], f"{dead} thrown away"]
+    return [*reasons[:1], *flags, *reasons[1:]] if dead == len(nodes) else [*flags, *reasons]
+
+
+def _reason_text(row: StepRow, width: int) -> str:
     """Join as many whole remarks as fit."""
-    text, *others = map(printable, _remarks(node))
+    text, *others = map(printable, _remarks(row))
     for remark in others:
-        shorter = (remark, remark.partition(":")[0], remark.partition(",")[0])
-        text = next((longer for it in shorter if cell_len(longer := f"{text}; {it}") <= width), text)
-    while cell_len(text) > width and ', "' in text:
-        text = text.rpartition(', "')[0]
+        if cell_len(longer := f"{text}; {remark}") <= width:
+            text = longer
     return text
-
-
-def _truncate(text: str, width: int) -> str:
-    text = printable(text)
-    return text if cell_len(text) <= width else set_cell_size(text, width - 1).rstrip() + "…"
-
-
-def _cell(text: str, width: int) -> str:
-    return set_cell_size(_truncate(text, width), width)

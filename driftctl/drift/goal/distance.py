@@ -6,9 +6,8 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from driftctl.config.settings import Settings
 from driftctl.drift.goal.scope import Scope, name_stems
-from driftctl.model.goal import FileWork, Goal
+from driftctl.model.goal import Asked, FileWork, Goal
 from driftctl.source.keywords import word_term
 from driftctl.text.words import content_words, count_stems
 
@@ -43,9 +42,20 @@ class FileScore:
     ruled_out: str | None = None
     is_supported: bool = False
     is_goal_or_plan: bool = False
+    asked: Asked | None = None
 
     @property
     def closeness(self) -> float:
+        """Work is far only when it is far from both the written goal and its prompt."""
+        return max(self._goal_closeness, self._prompt_closeness)
+
+    @property
+    def _prompt_closeness(self) -> float:
+        is_excluded = self.ruled_out or self.in_scope is False
+        return self.asked.closeness if self.asked and (self.asked.is_direct or not is_excluded) else 0.0
+
+    @property
+    def _goal_closeness(self) -> float:
         if self.ruled_out:
             return self.evidence * _RULED_OUT
         if self.in_scope is None:
@@ -55,21 +65,23 @@ class FileScore:
         # A test or helper that on-goal work needs is penalized less for being outside the scope.
         return self.evidence * (2 * _OUTSIDE_SCOPE if self.is_supported else _OUTSIDE_SCOPE)
 
-    @property
-    def reasons(self) -> tuple[str, ...]:
-        matches = (self.reason,) if self.reason else ()
+    def reasons(self, *, off_goal: bool) -> tuple[str, ...]:
+        if off_goal and not self.ruled_out and self.in_scope is None:
+            return ("nothing asked for this" if self.asked else "not in the goal",)
+        if self.asked and not off_goal and self._prompt_closeness > self._goal_closeness:
+            return (self.asked.reason,)
+        matches = (self.reason,) if self.reason and not off_goal else ()
         if self.ruled_out:
             return (f"ruled out: {self.ruled_out}", *matches)
         if self.in_scope is None:
-            return matches or ("none of the goal's words",)
+            return matches or ("not in the goal",)
         return (*matches, "in scope") if self.in_scope else ("outside the scope", *matches)
 
 
 class DistanceScorer:
     """Scores changes against one goal. Query 0 is the goal's text, and query n is requirement n."""
 
-    def __init__(self, goal: Goal, rarity: Rarity, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, goal: Goal, rarity: Rarity) -> None:
         self._scope = Scope(goal)
         texts = [" ".join([goal.text, *self._scope.prose]), *(item.text for item in goal.requirements)]
         self._spelling = {stem: word for text in reversed(texts) for stem, word in content_words(text).items()}
@@ -81,10 +93,6 @@ class DistanceScorer:
         self._distinctive = [{it: query[it] for it in query if it not in shared} or query for query in self._queries]
 
     def score_file(self, step: int, work: FileWork) -> FileScore:
-        if self._settings.is_plan_file(work.path):
-            return FileScore(step, work, 1.0, "the plan", is_goal_or_plan=True)
-        if self._settings.goal_files_among([work.path]):
-            return FileScore(step, work, 1.0, "the goal itself", is_goal_or_plan=True)
         in_scope, ruled_out = self._scope.contains(work.path), self._scope.find_exclusion(work)
         result = FileScore(step, work, in_scope=in_scope, ruled_out=ruled_out)
         strengths = self._word_strengths(work)
@@ -95,9 +103,9 @@ class DistanceScorer:
             number = max(result.requirements, key=scores.__getitem__, default=scores.index(best))
             query = self._queries[number]
             matched = sorted(query.keys() & strengths.keys(), key=lambda stem: (-query[stem] * strengths[stem], stem))
-            words = ", ".join(f'"{self._spelling[stem]}"' for stem in matched[:3])
+            words = ", ".join(self._spelling[stem] for stem in matched[:3])
             result.evidence = best
-            result.reason = f"requirement {number}: {words}" if number in result.requirements else words
+            result.reason = f"{f'requirement {number}' if number in result.requirements else 'the goal'} says {words}"
         return result
 
     def _served_requirements(self, work: FileWork, strengths: dict[str, float]) -> set[int]:

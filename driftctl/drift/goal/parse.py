@@ -60,7 +60,8 @@ def parse_goal(text: str, source: str, *, is_from_request: bool = False) -> Goal
         text=description or "; ".join(it.text for it in requirements),
         source=source,
         requirements=tuple(requirements),
-        scope=tuple(pattern for line in sections[_SCOPE] for pattern in _parse_patterns(line)),
+        # In a prompt, a `Files:` line usually belongs to one step of a pasted plan.
+        scope=() if is_from_request else tuple(it for line in sections[_SCOPE] for it in _parse_patterns(line)),
         done_when=tuple(sections[_DONE_WHEN]),
         not_part=tuple(part.strip("`") for line in sections[_NOT_PART] for part in _split_list(line)),
         is_from_request=is_from_request,

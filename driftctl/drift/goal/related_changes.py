@@ -105,9 +105,11 @@ def propagate_closeness(scores: Sequence[FileScore], shared_names: SharedNames) 
 def _describe_link(score: FileScore, link: Link, shared_names: SharedNames) -> str:
     other = link.other
     if link.name.startswith("/"):
-        return f"tests {basename(other.work.path)}"
+        return f"test of {basename(other.work.path)}"
     if shared_names.defines(score, link.name) == shared_names.defines(other, link.name):
-        return f"like {basename(other.work.path) if other.step == score.step else f'step {other.step}'}: {link.name}"
+        return (
+            f"shares {link.name} with {basename(other.work.path) if other.step == score.step else f'step {other.step}'}"
+        )
     if shared_names.defines(other, link.name):
         return f"{'tests' if is_test(score.work.path) else 'uses'} {link.name}"
     users = [name for _, name in other.work.functions]

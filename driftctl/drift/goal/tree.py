@@ -2,15 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from driftctl.config.settings import Settings
 from driftctl.drift.goal.branches import BranchMatcher, name_branch
 from driftctl.drift.goal.distance import DistanceScorer, FileScore, Rarity
 from driftctl.drift.goal.related_changes import SharedNames, propagate_closeness
-from driftctl.model.goal import FileWork, Goal, Node, StepWork, Tree
-from driftctl.model.steps import Cause
+from driftctl.model.goal import FileWork, Goal, Node, PromptContext, StepWork, Tree
+from driftctl.model.steps import Cause, Status
 
 _UNSCORED_REASONS = {
     Cause.SETUP: "driftctl's hooks",
@@ -19,29 +19,41 @@ _UNSCORED_REASONS = {
     Cause.RESTORE: "a restore",
     Cause.PRUNED: "holds the changes of pruned steps",
 }
-_NEUTRAL_DISTANCE = 50
 
 
 def lay_out_tree(
     goal: Goal | None,
     steps: Sequence[StepWork],
     goal_at: Callable[[StepWork], Goal | None],
+    context: PromptContext,
     rarity: Rarity,
     settings: Settings,
 ) -> Tree:
-    """`goal` is the tree's heading, and `goal_at` returns the goal that each step is scored against."""
-    goals = {work.step: it for work in steps if work.cause not in _UNSCORED_REASONS and (it := goal_at(work))}
-    scorers = {it: DistanceScorer(it, rarity, settings) for it in set(goals.values())}
+    """`goal` is the tree's heading, and `goal_at` returns the goal of each step. Only a written one is measured by."""
+    authored = [work for work in steps if work.cause not in _UNSCORED_REASONS]
+    goals = {work.step: it for work in authored if (it := goal_at(work)) and not it.is_from_request}
+    scorers = {it: DistanceScorer(it, rarity) for it in set(goals.values())}
     scores: dict[int, list[FileScore]] = {}
     by_title: dict[str, list[FileScore]] = defaultdict(list)
-    for work in (it for it in steps if it.step in goals):
-        scores[work.step] = [scorers[goals[work.step]].score_file(work.step, file) for file in work.files]
-        by_title[goals[work.step].title] += scores[work.step]
+    for work in authored:
+        if written := goals.get(work.step):
+            scores[work.step] = [_score_file(work.step, file, scorers[written], settings) for file in work.files]
+            by_title[written.title] += scores[work.step]
+        elif context.prompts.get(work.step) in context.asked:
+            scores[work.step] = [_score_file(work.step, file, None, settings) for file in work.files]
     shared_names = SharedNames([score for group in scores.values() for score in group], rarity)
     for group in by_title.values():
         propagate_closeness(group, shared_names)
-    scored = _add_discard_reasons([_score_step(work, scores.get(work.step), settings) for work in steps])
-    nodes = _arrange(scored, scores, BranchMatcher(shared_names, rarity))
+    for score in (it for group in scores.values() for it in group):
+        score.asked = context.asked.get(context.prompts.get(score.step, 0), {}).get(score.work.path)
+    scored = _add_discard_reasons([_score_step(work, scores.get(work.step), context, settings) for work in steps])
+    # A branch stays within these, so that any selection of steps shows the whole of it.
+    groups = {
+        it.step: (context.prompts.get(it.step) or it.session, it.step in context.prompts, written and written.title)
+        for it in steps
+        for written in [goals.get(it.step)]
+    }
+    nodes = _arrange(scored, scores, groups, context, lambda: BranchMatcher(shared_names, rarity))
     files: dict[int, list[FileWork]] = defaultdict(list)
     served = defaultdict(list)
     for node in nodes:
@@ -50,14 +62,23 @@ def lay_out_tree(
         for number in node.requirements if not node.dead else ():
             served[goals[node.step].requirements[number - 1].text].append(node.step)
     branch_names = {first: name_branch(branch_files, rarity) for first, branch_files in files.items()}
-    return Tree(goal, nodes, branch_names, [(item, served[item.text]) for item in goal.requirements] if goal else [])
+    requirements = goal.requirements if goal and not goal.is_from_request else ()
+    return Tree(goal, nodes, branch_names, [(item, served[item.text]) for item in requirements])
 
 
-def _score_step(work: StepWork, scores: Sequence[FileScore] | None, settings: Settings) -> Node:
+def _score_file(step: int, work: FileWork, scorer: DistanceScorer | None, settings: Settings) -> FileScore:
+    if settings.is_plan_file(work.path):
+        return FileScore(step, work, 1.0, "the plan", is_goal_or_plan=True)
+    if settings.goal_files_among([work.path]):
+        return FileScore(step, work, 1.0, "the goal itself", is_goal_or_plan=True)
+    return scorer.score_file(step, work) if scorer else FileScore(step, work)
+
+
+def _score_step(work: StepWork, scores: Sequence[FileScore] | None, context: PromptContext, settings: Settings) -> Node:
     if scores is None:
-        return Node(work, None, None, False, (_UNSCORED_REASONS.get(work.cause, "no goal to measure it by"),))
+        return Node(work, None, None, False, (_UNSCORED_REASONS.get(work.cause) or _no_verdict(work, context),))
     if not scores:
-        return Node(work, None, _NEUTRAL_DISTANCE, False, ("no text to go by",))
+        return Node(work, None, None, False, ("no text to go by",))
     # Each file is weighted by the square root of its size, so that one large file does not decide the result.
     weights = {it: math.sqrt(1 + it.work.size) if it.work.own and not it.is_goal_or_plan else 0.5 for it in scores}
     closeness = sum(weight * it.closeness for it, weight in weights.items()) / sum(weights.values())
@@ -65,7 +86,27 @@ def _score_step(work: StepWork, scores: Sequence[FileScore] | None, settings: Se
     distance = round(100 * (1 - closeness))
     off_goal = distance >= settings.goal_off_distance
     served = () if off_goal else sorted({n for it in scores for n in it.requirements})
-    return Node(work, None, distance, off_goal, typical.reasons, requirements=tuple(served))
+    typical = typical if off_goal or typical.closeness else max(scores, key=lambda it: it.closeness)
+    return Node(work, None, distance, off_goal, typical.reasons(off_goal=off_goal), requirements=tuple(served))
+
+
+def _no_verdict(work: StepWork, context: PromptContext) -> str:
+    if work.step in context.by_user:
+        return "your own edit"
+    if prompt := context.prompts.get(work.step):
+        return f"prompt {prompt} says too little to tell"
+    return "no goal to measure it by"
+
+
+def _is_by_product(work: StepWork, context: PromptContext) -> bool:
+    """Whether a tool made the step: it holds only lock files, generated output or formatting."""
+
+    def is_reformatted(file: FileWork) -> bool:
+        has_same_functions = all(change_type == "modified" for change_type, _ in file.functions)
+        return file.status == Status.MODIFIED and not file.size and not file.telling and has_same_functions
+
+    is_derived = work.step in context.by_tools or all(not it.own or is_reformatted(it) for it in work.files)
+    return is_derived and work.cause is Cause.EDIT and work.step not in context.by_user
 
 
 def _add_discard_reasons(nodes: Sequence[Node]) -> Iterator[Node]:
@@ -81,19 +122,42 @@ def _add_discard_reasons(nodes: Sequence[Node]) -> Iterator[Node]:
         yield replace(node, reasons=(*reasons, *node.reasons))
 
 
-def _arrange(nodes: Iterable[Node], scores: Mapping[int, Sequence[FileScore]], matcher: BranchMatcher) -> list[Node]:
+def _arrange(
+    nodes: Iterable[Node],
+    scores: Mapping[int, Sequence[FileScore]],
+    groups: Mapping[int, Hashable],
+    context: PromptContext,
+    new_matcher: Callable[[], BranchMatcher],
+) -> list[Node]:
     arranged: dict[int, Node] = {}
     tips: dict[int, int] = {}
     trunk: int | None = None
+    matchers: dict[Hashable, BranchMatcher] = defaultdict(new_matcher)
+    last_authored: dict[Hashable, Node] = {}
     for node in nodes:
-        if not node.off_goal:
-            arranged[node.step] = replace(node, parent=trunk)
-            trunk = trunk if node.dead else node.step
-            continue
-        related = matcher.find_related_step(node.step, scores[node.step])
-        branch = (related and arranged[related].branch) or node.step
-        reasons = (*node.reasons, f"goes with step {related}") if related else node.reasons
-        arranged[node.step] = replace(node, parent=tips.get(branch, trunk), branch=branch, reasons=reasons)
-        tips[branch] = node.step
-        matcher.add(node.step, scores[node.step])
+        group, branch = groups[node.step], None
+        is_by_product = _is_by_product(node.work, context)
+        if node.off_goal and is_by_product:
+            node = _following(node, last_authored.get(group))
+            branch = node.branch
+        elif node.off_goal:
+            related = matchers[group].find_related_step(node.step, scores[node.step])
+            branch = (related and arranged[related].branch) or node.step
+            node = replace(node, reasons=(*node.reasons, f"goes with step {related}")) if related else node
+            matchers[group].add(node.step, scores[node.step])
+        node = arranged[node.step] = replace(node, parent=tips.get(branch or 0, trunk), branch=branch)
+        if branch:
+            tips[branch] = node.step
+        elif not node.dead:
+            trunk = node.step
+        if node.distance is not None and not is_by_product:
+            last_authored[group] = node
     return list(arranged.values())
+
+
+def _following(node: Node, cause: Node | None) -> Node:
+    """Give a tool's output the verdict of the work before it, or none."""
+    reasons = (*node.reasons[: node.dead], f"follows from step {cause.step}" if cause else "a tool's output")
+    if not cause:
+        return replace(node, distance=None, off_goal=False, reasons=reasons)
+    return replace(node, distance=cause.distance, off_goal=cause.off_goal, branch=cause.branch, reasons=reasons)

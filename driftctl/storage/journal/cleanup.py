@@ -29,6 +29,7 @@ def erase(db: Database, matcher: QuoteMatcher) -> None:
             "DELETE FROM call_marks WHERE task = ? AND key = ?", (it[:2] for it in pending if matcher.matches(it[2]))
         )
         db.run("UPDATE runs SET notes = NULL WHERE notes IS NOT NULL")
+        db.run("DELETE FROM evidence")  # Its hashes cannot show which text they came from.
         for table, column, empty in (
             ("goals", "text", None),
             ("requests", "text", _ERASED),
@@ -57,6 +58,7 @@ def prune(db: Database, steps: Sequence[int], kept_sessions: Set[int], cutoff: f
         # The rows stay, so that prompts keep their numbers and costs.
         is_gone = "session NOT IN (SELECT session FROM sessions)"
         db.run(f"UPDATE requests SET text = '', reply = NULL WHERE text != '' AND {is_gone}")
+        db.run(f"DELETE FROM evidence WHERE prompt IN (SELECT id FROM requests WHERE {is_gone})")
         db.run(f"DELETE FROM calls WHERE {is_gone} AND id NOT IN (SELECT call FROM checks)")
         db.run("UPDATE runs SET notes = NULL WHERE notes IS NOT NULL AND active < ?", cutoff)
         # Transcript cursors stay, so that a resumed task is not charged again for its old replies.

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from driftctl.storage.database import BUSY_TIMEOUT, Database
-from driftctl.storage.journal import calls, guard_findings, prompts, runs, spend, token_usage
+from driftctl.storage.journal import calls, evidence, guard_findings, prompts, runs, spend, token_usage
 from driftctl.storage.layout import FORMAT, JOURNAL, upgrade_manifest
 from driftctl.text.redaction import redact_name
 
@@ -36,6 +36,7 @@ class Journal:
         if self.db.version < FORMAT:
             self._create_or_migrate()
         self.prompts = prompts.Prompts(self.db)
+        self.evidence = evidence.EvidenceTable(self.db)
         self.spend = spend.Spending(self.db)
         self.calls = calls.Calls(self.db)
         self.runs = runs.Runs(self.db)

@@ -14,6 +14,11 @@ ALTER TABLE calls ADD COLUMN writes INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE runs ADD COLUMN prompt INTEGER;
 ALTER TABLE spend ADD COLUMN prompt INTEGER;
 ALTER TABLE spend ADD COLUMN model TEXT;
+CREATE TABLE evidence (
+    id INTEGER PRIMARY KEY, prompt INTEGER NOT NULL, source TEXT NOT NULL, label TEXT NOT NULL, step INTEGER NOT NULL,
+    terms TEXT NOT NULL
+);
+CREATE INDEX evidence_by_prompt ON evidence (prompt);
 CREATE INDEX requests_by_task ON requests (task, step);
 CREATE INDEX requests_by_step ON requests (step);
 CREATE INDEX calls_by_prompt ON calls (prompt);

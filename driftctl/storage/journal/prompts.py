@@ -70,6 +70,10 @@ class Prompts:
     def in_session(self, session: int) -> list[Prompt]:
         return self._select("WHERE session = ? ORDER BY id", session)
 
+    def of_task(self, task: str | None, limit: int = -1) -> list[Prompt]:
+        """Return a task's latest prompts, oldest first."""
+        return self._select("WHERE task IS ? ORDER BY step DESC, id DESC LIMIT ?", task, limit)[::-1]
+
     def before(self, number: int, limit: int) -> list[Prompt]:
         """Return the prompts with a lower number, latest first."""
         return self._select("WHERE id < ? ORDER BY id DESC LIMIT ?", number, limit)

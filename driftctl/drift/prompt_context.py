@@ -1,0 +1,53 @@
+"""Reads from the journal what was asked for, and measures each prompt's steps against it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from driftctl.drift.goal.asked_for import measure_prompts
+from driftctl.drift.goal.distance import Rarity
+from driftctl.model.agent_events import Actor
+from driftctl.model.goal import PromptContext, StepWork
+from driftctl.model.prompts import Evidence, EvidenceSource, Prompt, Request
+from driftctl.model.steps import Cause
+from driftctl.project.project import Project
+from driftctl.project.prompts import calls_of_steps, prompts_of_steps
+from driftctl.text.prompt_wording import is_refusal, is_substantive, without_ruled_out
+from driftctl.text.terms import terms_in
+from driftctl.toolcalls.generators import runs_generator
+
+
+def prompt_context(
+    project: Project, steps: Sequence[StepWork], prompts: Sequence[Prompt], rarity: Rarity
+) -> PromptContext:
+    """Measure those of the steps that were made for `prompts`. Each builds on the earlier ones of its task."""
+    settings, edits = project.settings, [it for it in steps if it.cause is Cause.EDIT]
+    numbers = [it.step for it in edits]
+    by_user = {it.number for it in project.index.steps.rows(numbers) if it.actor == Actor.USER}
+    # A script may give its request with the step that it describes. That step has no prompt, but is measured by it.
+    owners = {it.step: it.number for it in reversed(prompts) if it.step not in by_user}
+    owners |= prompts_of_steps(project, numbers)
+    work: dict[int, list[StepWork]] = defaultdict(list)
+    for step in (it for it in edits if it.step in owners):
+        files = [
+            it for it in step.files if not (settings.is_plan_file(it.path) or settings.goal_files_among([it.path]))
+        ]
+        work[owners[step.step]].append(replace(step, files=files))
+    asked = measure_prompts(list(_requests(project, prompts)), work, rarity, 1 - settings.goal_off_distance / 100)
+    by_tools = {step for step, call in calls_of_steps(project, numbers).items() if runs_generator(call.summary)}
+    return PromptContext({it: owners[it] for it in numbers if it in owners}, asked, by_user, by_tools)
+
+
+def _requests(project: Project, prompts: Sequence[Prompt]) -> Iterator[Request]:
+    """The journal holds the terms of a prompt or a reply only if it does not hold the whole text."""
+    proposals: dict[str | None, list[Evidence]] = {}
+    for prompt in prompts:
+        stored = project.journal.evidence.of_prompt(prompt.number)
+        evidence = [it for it in stored if it.source is not EvidenceSource.PROPOSAL]
+        if all(it.source is not EvidenceSource.PROMPT for it in stored):
+            evidence.insert(0, Evidence(EvidenceSource.PROMPT, terms_in(without_ruled_out(prompt.text))))
+        evidence += proposals.get(prompt.task, ())
+        yield Request(prompt.number, prompt.task, evidence, is_substantive(prompt.text), is_refusal(prompt.text))
+        proposals[prompt.task] = [it._replace(step=0) for it in stored if it.source is EvidenceSource.PROPOSAL]
+        if prompt.reply:
+            proposals[prompt.task].append(Evidence(EvidenceSource.PROPOSAL, terms_in(prompt.reply)))
