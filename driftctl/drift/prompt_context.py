@@ -23,10 +23,18 @@ def prompt_context(
     """Measure those of the steps that were made for `prompts`. Each builds on the earlier ones of its task."""
     settings, edits = project.settings, [it for it in steps if it.cause is Cause.EDIT]
     numbers = [it.step for it in edits]
-    by_user = {it.number for it in project.index.steps.rows(numbers) if it.actor == Actor.USER}
+    actors = {it.number: it.actor for it in project.index.steps.rows(numbers)}
+    by_user = {step for step, actor in actors.items() if actor == Actor.USER}
     # A script may give its request with the step that it describes. That step has no prompt, but is measured by it.
     owners = {it.step: it.number for it in reversed(prompts) if it.step not in by_user}
     owners |= prompts_of_steps(project, numbers)
+    # A script's request says nothing about a later session.
+    sessions = {it.number: it.session for it in prompts}
+    owners = {
+        it.step: prompt
+        for it in edits
+        if (prompt := owners.get(it.step)) and (sessions.get(prompt) == it.session or actors[it.step] == Actor.AGENT)
+    }
     work: dict[int, list[StepWork]] = defaultdict(list)
     for step in (it for it in edits if it.step in owners):
         files = [
@@ -35,7 +43,7 @@ def prompt_context(
         work[owners[step.step]].append(replace(step, files=files))
     asked = measure_prompts(list(_requests(project, prompts)), work, rarity, 1 - settings.goal_off_distance / 100)
     by_tools = {step for step, call in calls_of_steps(project, numbers).items() if runs_generator(call.summary)}
-    return PromptContext({it: owners[it] for it in numbers if it in owners}, asked, by_user, by_tools)
+    return PromptContext(owners, asked, by_user, by_tools)
 
 
 def _requests(project: Project, prompts: Sequence[Prompt]) -> Iterator[Request]:

@@ -8,10 +8,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from heapq import nlargest
 from typing import NamedTuple
 
 from driftctl.drift.goal.distance import Rarity
-from driftctl.drift.goal.file_profile import FileProfile
+from driftctl.drift.goal.file_profile import FileProfile, any_of
 from driftctl.model.goal import Asked, FileWork, StepWork
 from driftctl.model.prompts import Evidence, EvidenceSource, Request
 
@@ -19,12 +20,12 @@ _MIN_SUPPORT = 0.2
 """If no file of a prompt has this much, the evidence does not show what was wanted, and there is no verdict."""
 _MIN_DIRECT = 0.5
 """A file that the evidence supports this well by itself was asked for, whatever a written goal's scope says."""
-_WEIGHTS = {EvidenceSource.REFERENCE: 0.6, EvidenceSource.FAILURE: 0.6}
+_WEIGHTS = {EvidenceSource.REFERENCE: 0.6, EvidenceSource.FAILURE: 0.8}
 """These mention much that nobody asked for. Other sources weigh 1."""
 _REFUSED_PROPOSAL = 0.2
 _EARLIER_REQUEST, _EARLIER_WORK, _LINK_DECAY = 0.4, 0.8, 0.95
 _MAX_EARLIER_REQUESTS, _MAX_EARLIER_FILES = 6, 200
-_ROUNDS, _CANDIDATES_PER_KEY = 3, 3
+_ROUNDS, _MAX_LINKS, _CANDIDATES_PER_KEY = 2, 5, 4
 _PLACES = {
     EvidenceSource.PROMPT: "prompt {number}",
     EvidenceSource.PROPOSAL: "the reply before prompt {number}",
@@ -112,25 +113,31 @@ def _reason(evidence: Evidence, prompt: int, name: str | None) -> str:
 
 
 def _propagate(files: Sequence[_File], earlier: Sequence[_File]) -> None:
-    """Let each file inherit from the best of a few candidates for each of its keys, so that the time is linear."""
+    """Let each file inherit by its best link. Last, several weak links add up; done earlier, they would feed back."""
     link = cache(FileProfile.link)
-    for _ in range(_ROUNDS if files else 0):
+    for count in (*[1] * _ROUNDS, _MAX_LINKS) if files else ():
         support = {it: it.support * _LINK_DECAY for it in files} | {it: it.support * _EARLIER_WORK for it in earlier}
-        ranked = sorted((it for it in support if support[it]), key=lambda it: -support[it])
-        by_key = _first_by_key((it, it.profile.keys) for it in ranked)
-        by_name = _first_by_key((it, it.profile.filed_under) for it in ranked)
-        has_changed = False
-        for file in files:
-            candidates = [it for key in file.profile.keys for it in by_name.get(key, ())]
-            candidates += (it for key in sorted(file.profile.filed_under & by_key.keys()) for it in by_key[key])
-            for other in (it for it in dict.fromkeys(candidates) if support[it] > file.support):
-                strength, reason = link(file.profile, other.profile)
-                if strength * support[other] > file.support:
-                    is_same = other.profile.path == file.profile.path
-                    file.support, has_changed = strength * support[other], True
-                    file.reason = f"continues prompt {other.prompt}" if is_same else reason
-        if not has_changed:
-            return
+        for file, candidates in _candidates(files, support):
+            others = (it for it in candidates if count > 1 or support[it] > file.support)
+            shares = {it: link(file.profile, it.profile).strength * support[it] for it in others}
+            best = nlargest(count, shares, key=shares.__getitem__)
+            if not best or (inherited := any_of(shares[it] for it in best)) <= file.support:
+                continue
+            if shares[other := best[0]] > file.support:
+                is_same = other.profile.path == file.profile.path
+                file.reason = f"continues prompt {other.prompt}" if is_same else link(file.profile, other.profile).reason
+            file.support = inherited
+
+
+def _candidates(files: Sequence[_File], support: Mapping[_File, float]) -> Iterator[tuple[_File, list[_File]]]:
+    """Compare a file only with the best-supported few for each of its keys, so that the time is linear."""
+    ranked = sorted((it for it in support if support[it]), key=lambda it: -support[it])
+    by_key = _first_by_key((it, it.profile.keys) for it in ranked)
+    by_name = _first_by_key((it, it.profile.filed_under) for it in ranked)
+    for file in files:
+        found = [it for key in file.profile.keys for it in by_name.get(key, ())]
+        found += (it for key in sorted(file.profile.filed_under & by_key.keys()) for it in by_key[key])
+        yield file, [it for it in dict.fromkeys(found) if it is not file]
 
 
 def _first_by_key(files: Iterable[tuple[_File, Iterable[str]]]) -> dict[str, list[_File]]:

@@ -81,7 +81,7 @@ class FileProfile:
             parts.append(Match(_FUNCTION_NAMED * self._rarity(name_term(function)), function))
         if name := self._rarest(names):
             parts.append(Match(_NAME_SHARED * self._name_weight(name), name))
-        return Match(_any_of(it.strength for it in parts), max(parts, key=lambda it: it.strength).name)
+        return Match(any_of(it.strength for it in parts), max(parts, key=lambda it: it.strength).name)
 
     def link(self, other: "FileProfile") -> Link:
         """Return how strongly this change belongs with another, and why."""
@@ -102,7 +102,7 @@ class FileProfile:
         parts += [max(uses)] if uses else []
         if name := self._rarest(self._new_names & other._new_names):
             parts.append(Link(_NAME_SHARED * self._name_weight(name), f"shares {name} with {file}"))
-        return Link(_any_of(it.strength for it in parts), max(parts).reason)
+        return Link(any_of(it.strength for it in parts), max(parts).reason)
 
     def _rarest(self, names: Iterable[str]) -> str | None:
         return max(names, key=lambda name: (self._rarity(name_term(name)), name), default=None)
@@ -119,5 +119,5 @@ def _saturate(value: float, half: float) -> float:
     return value**2 / (value**2 + half**2)
 
 
-def _any_of(strengths: Iterable[float]) -> float:
+def any_of(strengths: Iterable[float]) -> float:
     return 1 - math.prod(1 - it for it in strengths)

@@ -151,8 +151,8 @@ def test_a_long_tree_folds_and_fits_80_columns(project):
         project.step({path: f"value_{n} = {n}\n"}, "--cost", "0.05")
     lines = project.text("drift", "tree").splitlines()
     assert len(lines) < 20 and max(map(len, lines)) <= 80
-    assert any("3-21: 19 more steps on goal in 19 files" in line and line.endswith("$0.95") for line in lines)
-    assert any("○   22" in line and "テーマ.css" in line for line in lines)
+    assert any(" 2-21 " in line and "+19 files" in line and line.endswith("$1.00") for line in lines)
+    assert any(line.split()[:2] == ["├─○", "22"] and "テーマ.css" in line for line in lines)
     assert len(project.text("drift", "tree", "--no-fold").splitlines()) > 41
 
 
