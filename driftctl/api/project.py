@@ -1,10 +1,11 @@
-"""The Python API for a project's steps and findings."""
+"""The Python API for a project's prompts, steps and findings."""
 
 import math
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
+from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,10 +14,13 @@ from driftctl.api.logs import LogReporter, as_drift_errors, log
 from driftctl.drift import findings, tree
 from driftctl.history import restore
 from driftctl.history.blame import blame
+from driftctl.history.diff import PromptDiff
 from driftctl.history.function_selector import parse_selector
 from driftctl.history.grep import compile_pattern, grep
+from driftctl.history.prompts import PromptFilter, describe_prompt, list_prompts
 from driftctl.history.restore_function import restore_function
 from driftctl.history.show import show_file, show_function
+from driftctl.history.undo import UndoResult, undo, undo_prompt
 from driftctl.model.findings import Kind
 from driftctl.model.prompts import Spend
 from driftctl.project.open import open_project
@@ -29,6 +33,7 @@ from driftctl.text.redaction import redact_name
 from driftctl.text.suggestions import did_you_mean
 from driftctl.views import json
 from driftctl.views.blame import blame_document
+from driftctl.views.prompts import detail_document, prompt_document
 from driftctl.views.restore import warn_of_restoration
 
 T = TypeVar("T")
@@ -81,6 +86,51 @@ class Project:
             findings=tuple(_from_json(results.Finding, json.finding(it)) for it in snapshot.findings),
             pending=snapshot.pending,
         )
+
+    def prompts(
+        self,
+        path: AnyPath | None = None,
+        *,
+        limit: int | None = None,
+        since: datetime | None = None,
+        session: int | None = None,
+        grep: str | None = None,
+    ) -> list[results.Prompt]:
+        """Return the prompts, oldest first. `limit` keeps the latest, and `path` those that changed it."""
+        if limit is not None and limit < 1:
+            raise UsageError(f"limit must be at least 1, not {limit!r}.")
+        wanted = PromptFilter(
+            since.timestamp() if since else None, session, grep, None if path is None else self._path(path)
+        )
+        listed = self._run(lambda project: list_prompts(project, wanted, limit))
+        return [_prompt(prompt_document(it)) for it in listed.prompts]
+
+    def prompt(self, prompt: int | str = "last") -> results.Prompt:
+        """Return one prompt in full. It is a number, or "last" or "last~K", which count those that changed files."""
+        return _prompt(detail_document(self._run(lambda project: describe_prompt(project, str(prompt))))["prompt"])
+
+    def diff(self, *paths: AnyPath, prompt: int | str) -> bytes:
+        """Return the net patch of a prompt's own steps."""
+        names = list(map(self._path, paths))
+        return self._run(lambda project: b"".join(PromptDiff(project, str(prompt), names).patches()))
+
+    def undo(
+        self,
+        *steps: int | str,
+        prompt: int | str | None = None,
+        paths: Sequence[AnyPath] = (),
+        dry_run: bool = False,
+    ) -> results.Restoration:
+        """Take back steps, ranges such as "7-9", or a prompt, and keep all other work. A conflict changes nothing."""
+        if (prompt is None) == (not steps) or (paths and steps) or isinstance(paths, str):
+            raise UsageError("Give either steps, or a prompt and optionally a list of paths.")
+
+        def work(project: OpenProject) -> UndoResult:
+            if steps:
+                return undo(project, list(map(str, steps)), dry_run=dry_run)
+            return undo_prompt(project, str(prompt), list(map(self._path, paths)), dry_run=dry_run)
+
+        return _restoration(self._run(work, OpenMode.WRITE).restoration)
 
     def findings(
         self, *, kind: str | None = None, session: int | None = None, all: bool = False
@@ -141,24 +191,7 @@ class Project:
             done = restore_function(project, str(step), selectors, dry_run=dry_run)
             return done.restoration, done.replaced.qualified if done.replaced else None
 
-        result, replaced = self._run(work, OpenMode.WRITE)
-        warn_of_restoration(LogReporter(), result)
-        if result.is_partial:
-            path = min(result.not_written.keys() - result.stale.keys())
-            rest = f"The rest is restored, and step {result.backup} holds it as it was." if result.step else ""
-            raise DriftError(
-                f"{path} cannot be backed up ({result.not_written[path]}), so it is not overwritten. {rest}".strip()
-            )
-        return results.Restoration(
-            source=result.source,
-            step=result.step,
-            backup=result.backup,
-            changes=tuple(_from_json(results.Change, json.change(it)) for it in result.changes),
-            stale={path: str(reason) for path, reason in result.stale.items()},
-            spared=(*result.kept_added, *result.kept_existing),
-            replaced=replaced,
-            broken_imports=tuple(results.BrokenImport(**it._asdict()) for it in result.broken_imports),
-        )
+        return _restoration(*self._run(work, OpenMode.WRITE))
 
     def _path(self, path: AnyPath) -> str:
         text = os.fspath(path)
@@ -171,6 +204,32 @@ class Project:
 
         with as_drift_errors():
             return retry_once(attempt)
+
+
+def _prompt(document: Mapping[str, Any]) -> results.Prompt:
+    checks = [_from_json(results.Check, it) for it in document["checks"]]
+    calls = [_from_json(results.Call, it) for it in document.get("calls", ())]
+    return _from_json(results.Prompt, {**document, "checks": checks, "calls": calls})
+
+
+def _restoration(result: restore.Restoration, replaced: str | None = None) -> results.Restoration:
+    warn_of_restoration(LogReporter(), result)
+    if result.is_partial:
+        path = min(result.not_written.keys() - result.stale.keys())
+        rest = f"The rest is restored, and step {result.backup} holds it as it was." if result.step else ""
+        raise DriftError(
+            f"{path} cannot be backed up ({result.not_written[path]}), so it is not overwritten. {rest}".strip()
+        )
+    return results.Restoration(
+        source=result.source,
+        step=result.step,
+        backup=result.backup,
+        changes=tuple(_from_json(results.Change, json.change(it)) for it in result.changes),
+        stale={path: str(reason) for path, reason in result.stale.items()},
+        spared=(*result.kept_added, *result.kept_existing),
+        replaced=replaced,
+        broken_imports=tuple(results.BrokenImport(**it._asdict()) for it in result.broken_imports),
+    )
 
 
 def _from_json(cls: type[T], document: Mapping[str, Any]) -> T:

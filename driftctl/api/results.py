@@ -65,13 +65,14 @@ class TreeStep:
     session: int
     parent: int | None
     distance: int | None
-    """From 0, on goal, to 100."""
+    """From 0, on goal, to 100. None if there is no verdict."""
     off_goal: bool
     kept: float | None
     """The share of its added lines that are still there."""
     dead: bool
     reasons: tuple[str, ...]
     cost_usd: float | None
+    prompt: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +83,52 @@ class Tree:
     steps: tuple[TreeStep, ...]
     off_goal_usd: float | None
     thrown_away_usd: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check:
+    """A run of a test, lint or build command."""
+
+    command: str
+    outcome: str
+    """`pass`, `fail` or `unknown`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    """One use of a tool."""
+
+    tool: str
+    summary: str
+    outcome: str
+    step: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prompt:
+    """One request, and the work that was done for it."""
+
+    prompt: int
+    session: int
+    task: str | None
+    client: str | None
+    time: str
+    """In ISO 8601, in UTC."""
+    text: str
+    steps: tuple[int, ...]
+    files: tuple[str, ...]
+    """Those of its net change."""
+    added: int
+    removed: int
+    checks: tuple[Check, ...]
+    findings: tuple[str, ...]
+    """The ids of its open findings."""
+    cost_usd: float | None
+    tokens: int | None
+    pruned: bool
+    calls: tuple[Call, ...] = ()
+    reply: str | None = None
+    """The agent's closing message. Only `Project.prompt` fills in this and `calls`."""
 
 
 @dataclass(frozen=True, kw_only=True)

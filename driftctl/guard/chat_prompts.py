@@ -11,7 +11,7 @@ from driftctl.system.reporter import Reporter
 from driftctl.text.costs import full_cost, missing_price, short_cost
 from driftctl.text.phrases import counted, listed, prompt_name, prompt_title, shortened
 
-_MAX_PROMPTS = 10
+_MAX_LISTED = 10
 
 
 class _Warnings(Reporter):
@@ -24,7 +24,7 @@ class _Warnings(Reporter):
 
 def prompts(location: Location, agent: Agent) -> list[str]:
     with open_project(location, OpenMode.READ, Reporter()) as project:
-        found = list_prompts(project, PromptFilter(task=agent.task), _MAX_PROMPTS)
+        found = list_prompts(project, PromptFilter(task=agent.task), _MAX_LISTED)
     if not found.prompts:
         return ["This conversation has no prompt yet. `driftctl prompts` in a terminal lists the project's."]
     heading = ", ".join(filter(None, (counted(len(found.prompts), "prompt"), full_cost(found.spend))))
@@ -58,6 +58,8 @@ def undo(location: Location, agent: Agent, name: str) -> list[str]:
         warnings.warn(f"Kept {listed(result.kept_existing)}, which may have existed before without being stored.")
     if result.not_written:
         warnings.warn(f"Left {listed(sorted(result.not_written))} unchanged, because it cannot be backed up.")
+    for broken in result.broken_imports[:_MAX_LISTED]:
+        warnings.warn(broken.describe(is_done=True))
     return [
         f"Undid {what} in {listed([it.path for it in result.changes])}.",
         *warnings.lines,

@@ -21,6 +21,11 @@ class BrokenImport(NamedTuple):
     origin: str
     """The file that had it."""
 
+    def describe(self, *, is_done: bool) -> str:
+        what = f"{self.name} from {self.origin}" if self.name else self.origin
+        verb, tense = "imports" if self.module else "uses", "is now" if is_done else "would be"
+        return f"{self.path}:{self.line} still {verb} {what}, which {tense} gone."
+
 
 def broken_imports(project: Project, current: Mapping[str, Entry], changes: Sequence[Change]) -> list[BrokenImport]:
     """Return what the changes break when they are written over the `current` files. A failure is only a warning."""

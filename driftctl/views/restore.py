@@ -82,9 +82,7 @@ def warn_of_restoration(reporter: Reporter, result: Restoration) -> None:
             "This brings back files of the old commit, and does not switch back."
         )
     for it in result.broken_imports[:_MAX_NAMED]:
-        what = f"{it.name} from {it.origin}" if it.name else it.origin
-        verb, tense = "imports" if it.module else "uses", "is now" if result.step else "would be"
-        reporter.warn(printable(f"{it.path}:{it.line} still {verb} {what}, which {tense} gone."))
+        reporter.warn(printable(it.describe(is_done=bool(result.step))))
     if more := len(result.broken_imports[_MAX_NAMED:]):
         reporter.warn(f"The same goes for {counted(more, 'more line')}. --json lists them all.")
 

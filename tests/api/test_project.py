@@ -131,3 +131,24 @@ def test_an_agent_under_a_brake_has_a_prompt_for_each_request_of_its_snapshots(p
             api.snapshot(task="writer", cost=1)
     prompts = [(it["text"], it["files"], it["cost_usd"]) for it in project.json("prompts")["prompts"]]
     assert prompts == [("Write a.py", ["a.py"], 1.25), ("Write b.py", ["b.py"], 1.5)]
+def test_prompts_are_listed_diffed_and_undone(project):
+    api = driftctl.Project(project.root)
+    project.write({"rates.py": "RATE = 20\n"})
+    api.snapshot(request="Raise the rate")
+    project.write({"rates.py": "RATE = 21\n"})
+    api.snapshot(cost=0.25)
+    api.snapshot(request="Add rounding")
+    project.write({"rounding.py": "DIGITS = 2\n"})
+    api.snapshot()
+    first, second = api.prompts()
+    assert (first.text, first.steps, first.files, first.cost_usd) == ("Raise the rate", (2,), ("rates.py",), 0.25)
+    assert api.prompts("rounding.py") == api.prompts(limit=1) == [second] == [api.prompt()]
+    assert [it.prompt for it in api.tree().steps] == [None, 1, 2]
+    assert b"+RATE = 21" in api.diff(prompt=1) and b"DIGITS" not in api.diff(prompt=1)
+    assert [it.path for it in api.undo(prompt=1).changes] == ["rates.py"]
+    assert (project.read("rates.py"), project.read("rounding.py")) == ("RATE = 20\n", "DIGITS = 2\n")
+    assert [it.status for it in api.undo(3, dry_run=True).changes] == ["deleted"]
+    with pytest.raises(driftctl.UsageError):
+        api.undo()
+    with pytest.raises(driftctl.DriftError, match="no prompt 7"):
+        api.prompt(7)

@@ -25,7 +25,7 @@ _WEIGHTS = {EvidenceSource.REFERENCE: 0.6, EvidenceSource.FAILURE: 0.8}
 _REFUSED_PROPOSAL = 0.2
 _EARLIER_REQUEST, _EARLIER_WORK, _LINK_DECAY = 0.4, 0.8, 0.95
 _MAX_EARLIER_REQUESTS, _MAX_EARLIER_FILES = 6, 200
-_ROUNDS, _MAX_LINKS, _CANDIDATES_PER_KEY = 2, 5, 4
+_ROUNDS, _MAX_LINKS, _CANDIDATES_PER_KEY = 2, 5, 6
 _PLACES = {
     EvidenceSource.PROMPT: "prompt {number}",
     EvidenceSource.PROPOSAL: "the reply before prompt {number}",
@@ -124,8 +124,9 @@ def _propagate(files: Sequence[_File], earlier: Sequence[_File]) -> None:
             if not best or (inherited := any_of(shares[it] for it in best)) <= file.support:
                 continue
             if shares[other := best[0]] > file.support:
-                is_same = other.profile.path == file.profile.path
-                file.reason = f"continues prompt {other.prompt}" if is_same else link(file.profile, other.profile).reason
+                file.reason = link(file.profile, other.profile).reason
+                if other.profile.path == file.profile.path:
+                    file.reason = f"continues prompt {other.prompt}"
             file.support = inherited
 
 

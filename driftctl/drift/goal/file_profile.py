@@ -23,7 +23,7 @@ _HALF_MATCH, _HALF_LINK = 0.3, 0.7
 _TYPICAL_RARITY = 0.45
 """Stands in for the rarity of a text's other words, which cannot be looked up by their hashes."""
 _RARITY_EXPONENT = 1.5
-_TOP_WORDS = 12
+_TOP_WORDS = 25
 
 
 class Match(NamedTuple):
