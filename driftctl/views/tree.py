@@ -48,7 +48,7 @@ def show_tree(terminal: Terminal, tree: Tree, *, limit: int | None, fold: bool) 
     for row in shown:
         table.prompt_row(row) if isinstance(row, PromptRow) else table.step_row(row)
     _show_requirements(terminal, tree)
-    _show_totals(terminal, tree)
+    _show_totals(terminal, tree, is_folded=sum(isinstance(it, StepRow) for it in rows) < len(tree.nodes) - 1)
 
 
 class _Table:
@@ -68,10 +68,8 @@ class _Table:
         self._steps_width = max((len(_step_label(it.nodes)) for it in steps), default=0)
         available = max(12, terminal.width - self._mark_width - self._steps_width - 8 - self._cost_width)
         longest_reason = max((cell_len("; ".join(_remarks(it))) for it in steps), default=0)
-        longest_change = max((cell_len(_change_text(it.nodes, available)) for it in steps), default=0)
-        self._change_width = min(longest_change, max(available * 9 // 16, available - longest_reason))
-        if available - self._change_width < min(_MIN_REASON_WIDTH, longest_reason):
-            self._change_width = available
+        longest_change = max((cell_len(_change_texts(it.nodes)[0]) for it in steps), default=0)
+        self._change_width = min(longest_change, max(available * 3 // 5, available - longest_reason))
         self._why_width = available - self._change_width
 
     def prompt_row(self, row: PromptRow) -> None:
@@ -101,16 +99,27 @@ class _Table:
                 self._branch_heading(indent, first.branch, steps)
         self._branch = first.branch
         distances = [it.distance for it in nodes if it.distance is not None]
-        reason = _reason_text(row, self._why_width) if self._why_width else ""
+        change, width = self._change(nodes), self._change_width + self._why_width + 2
+        change = cell(change, max(self._change_width, cell_len(change)))
+        room = width - cell_len(change) - 2
+        reason = _reason_text(row, room) if room >= min(_MIN_REASON_WIDTH, self._why_width) else ""
         self._terminal.line(
             indent + prefix,
             (f"{mark:<{self._mark_width - len(indent + prefix)}}", style),
             (f"{_step_label(nodes):>{self._steps_width}}", "bold"),
             (f"{median_low(distances) if distances else '':>4}  ", style),
-            cell(_change_text(nodes, self._change_width), self._change_width),
-            (f"  {cell(reason, self._why_width)}", "yellow" if any(it.warnings for it in nodes) else "dim"),
+            change,
+            (cell(f"  {reason}" * bool(reason), room + 2), "yellow" if any(it.warnings for it in nodes) else "dim"),
             f"{_cost(row):>{self._cost_width}}",
         )
+
+    def _change(self, nodes: Sequence[Node]) -> str:
+        """A file's name and a function may take the room of a reason, but not that of a warning."""
+        choices = _change_texts(nodes)
+        flags = max((len(f"! {kind}") + 2 for node in nodes for kind in node.warnings), default=0)
+        widths = (self._change_width, self._change_width + self._why_width + 2 - flags)
+        fitting = (it for width in widths for it in choices[:-1] if cell_len(it) <= width)
+        return next(fitting, clip(choices[-1], max(widths)))
 
     def _branch_heading(self, indent: str, branch: int, steps: Sequence[int]) -> None:
         """List all the steps of a branch that one row cannot, because `undo --detour` takes exactly those."""
@@ -155,7 +164,7 @@ def _show_requirements(terminal: Terminal, tree: Tree) -> None:
         terminal.line(f"{number:>3} [{'x' if item.done else ' '}] {cell(item.text, width)}  ", served)
 
 
-def _show_totals(terminal: Terminal, tree: Tree) -> None:
+def _show_totals(terminal: Terminal, tree: Tree, *, is_folded: bool) -> None:
     def total(name: str, nodes: Sequence[Node], usd: float | None) -> str:
         return f"{name}: {counted(len(nodes), 'step')}" + (f", {money(usd)}" if usd else "")
 
@@ -173,26 +182,25 @@ def _show_totals(terminal: Terminal, tree: Tree) -> None:
         terminal.line((f"A check last passed at step {tree.last_green}.", "bold"))
     if kept := [it.branch for it in off_goal if not it.dead]:
         terminal.line("To take a detour back: ", (f"driftctl undo --detour {kept[-1]}", "bold"))
-    if tree.is_measured and any(it.distance is not None for it in tree.nodes):
-        terminal.line(("Distance, from 0 to 100, is a heuristic. --no-fold shows every step.", "dim"))
+    notes = ["Distance, from 0 to 100, is a heuristic."] * any(it.distance is not None for it in tree.nodes)
+    if notes := notes + ["--no-fold shows every step."] * is_folded:
+        terminal.line((" ".join(notes), "dim"))
 
 
-def _change_text(nodes: Sequence[Node], width: int) -> str:
-    """Return the main files and a function, as far as they fit. A path loses its folders first."""
+def _change_texts(nodes: Sequence[Node]) -> list[str]:
+    """Describe the main file and a function, from the longest form to the shortest. A path loses its folders first."""
     files = [it for node in nodes for it in node.work.files]
     if not files:
-        return ""
+        return [""]
     main = max(files, key=lambda it: (it.own, it.size))
     paths = list(dict.fromkeys([main.path, *(it.path for it in files)]))
     changed = sorted((it for file in files if file.path == main.path for it in file.functions), key=_is_modified)
     details = [f"{_SIGNS[change_type]} {name}" for change_type, name in changed[:1]]
     details = [main.status] if main.status in ("deleted", "renamed") else details
     more = [f"+{counted(len(paths) - 1, 'file')}"] if paths[1:] else []
-    name = main.path if main.path == basename(main.path) else f"…/{basename(main.path)}"
     choices = [[", ".join(paths)]] if 1 < len(paths) < 4 else []
-    choices += [[main.path, *details, *more], [name, *details, *more], [main.path, *more], [name, *more]]
-    texts = (printable("  ".join(parts)) for parts in choices)
-    return next((it for it in texts if cell_len(it) <= width), clip(basename(main.path), width))
+    choices += [[main.path, *details, *more], [basename(main.path), *details, *more], [basename(main.path), *more]]
+    return [printable("  ".join(parts)) for parts in choices]
 
 
 def _is_modified(function: tuple[str, str]) -> bool:
@@ -203,13 +211,21 @@ def _remarks(row: StepRow) -> list[str]:
     nodes, first = row.nodes, row.nodes[0]
     check = [_CHECKS[it] for it in [nodes[-1].check] if it in _CHECKS and not row.is_nested]
     flags = [*dict.fromkeys(f"! {kind}" for node in nodes for kind in node.warnings), *check]
-    own_prompt = f" in prompt {first.prompt}"
-    reasons = [it.replace(own_prompt, " in the prompt") if it.endswith(own_prompt) else it for it in first.reasons]
+    reasons = [_without_prompt(it, first.prompt) for it in first.reasons]
     if len({it.reasons[-1] for it in nodes}) > 1 and len(nodes) > 3 and not (first.off_goal or first.dead):
         reasons = ["no verdict" if first.distance is None else "on goal"]
     if 0 < (dead := sum(it.dead for it in nodes)) < len(nodes):
         reasons = [*reasons[first.dead :], f"{dead} thrown away"]
     return [*reasons[:1], *flags, *reasons[1:]] if dead == len(nodes) else [*flags, *reasons]
+
+
+def _without_prompt(reason: str, prompt: int | None) -> str:
+    """Shorten a reason for a row that stands under its prompt."""
+    if reason == f"asked for in prompt {prompt}":
+        return "asked for"
+    if reason.endswith(f" in prompt {prompt}"):
+        return f"{reason.removesuffix(f' prompt {prompt}')} the prompt"
+    return reason.removesuffix(f" prompt {prompt}") if reason.endswith(f" before prompt {prompt}") else reason
 
 
 def _reason_text(row: StepRow, width: int) -> str:
