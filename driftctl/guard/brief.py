@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from driftctl.drift.findings import runnable_command, summarize_drift
-from driftctl.drift.goal_timeline import GoalTimeline
+from driftctl.drift.goal_timeline import GoalTimeline, latest_request
 from driftctl.drift.heuristics.requests import Action, Subject
 from driftctl.drift.prompt_requests import PromptRequests
 from driftctl.model.calls import CheckRun
@@ -129,7 +129,9 @@ class Brief:
 
 def build_brief(project: Project) -> Brief:
     drift = summarize_drift(project, everything=True)
-    goal = GoalTimeline(project).current()
+    goal, active = GoalTimeline(project).current(), project.journal.most_recently_active()
+    if goal and goal.is_from_request and active and len(project.journal.prompts.in_session(active.session)) > 1:
+        goal = latest_request(project, active.task) or goal
     # Skip empty sessions, which an unchanged snapshot after an idle period creates.
     sessions = [it for it in reversed(drift.sessions) if it.request or it.last_step]
     flagged = sorted(

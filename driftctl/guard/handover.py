@@ -12,7 +12,7 @@ from driftctl.storage import guard_state
 from driftctl.storage.location import Location
 
 _NEW_RUN = (EventType.SESSION_START, EventType.SESSION_RESUMED, EventType.PROMPT)
-_CARRIED_STATE = ("prompt", "dialogue", "hints", "sent_back", "stopped_because")
+_CARRIED_STATE = ("prompt", "pointers", "dialogue", "hints", "sent_back", "stopped_because")
 
 
 class _Carried(NamedTuple):

@@ -67,6 +67,8 @@ class Snapshot:
     newly_skipped: Mapping[str, Skip]
     findings: Sequence[Finding] = ()
     pending: bool = False
+    prompt: int | None = None
+    """The prompt that its request started."""
 
 
 def take_snapshot(project: Project, options: SnapshotOptions, *, finish_analysis: bool = False) -> Snapshot:
@@ -127,7 +129,8 @@ def capture(project: Project, options: SnapshotOptions) -> Snapshot:
     project.change_detector.update_cache(candidates, scan, unrecorded, step_table, project.settings)
     newly_skipped = {path: it for path, it in skip_changes.items() if it and not is_within(path, listing.worktrees)}
     listed = step_table.changes(number) if created else []
-    return Snapshot(number, created, session, head, listed, skipped, newly_skipped)
+    prompt = project.journal.prompts.current_number(options.task) if options.request else None
+    return Snapshot(number, created, session, head, listed, skipped, newly_skipped, prompt=prompt)
 
 
 def _attribute_to_git(project: Project, step: Step, candidates: ChangeCandidates, changes: Sequence[Change]) -> Step:

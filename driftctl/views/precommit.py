@@ -42,6 +42,7 @@ def show_check(
         terminal.line("To see every one:  driftctl check")
     terminal.line(f"To fix it:         change the code, and {next_step}")
     if checked is Checked.STAGED:
-        terminal.line("To go ahead:       git commit --no-verify, or DRIFTCTL_OFF=1 git commit to keep other hooks")
+        terminal.line("To go ahead:       git commit --no-verify")
+        terminal.line("                   or, to keep other hooks: DRIFTCTL_OFF=1 git commit")
     for kind in dict.fromkeys(it.kind for it in blocking):
         terminal.line(f"To drop the rule:  driftctl config set rules.{kind} false")

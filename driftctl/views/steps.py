@@ -47,6 +47,8 @@ def show_snapshot(terminal: Terminal, snapshot: Snapshot, *, quiet: bool) -> Non
             terminal.line((f"Step {snapshot.step}", "bold"), f": {_summary(snapshot)}")
         else:
             terminal.line(f"No change since step {snapshot.step}")
+        if snapshot.prompt:
+            terminal.line((f"Prompt {snapshot.prompt}", "bold"), " starts here")
         say_skipped(terminal, snapshot.newly_skipped)
     show_findings(terminal, snapshot.findings)
     if snapshot.pending and not quiet:
@@ -62,6 +64,7 @@ def snapshot_document(snapshot: Snapshot) -> json.Document:
         "skipped": json.skipped(snapshot.skipped),
         "findings": [json.finding(it) for it in snapshot.findings],
         "pending": snapshot.pending,
+        "started_prompt": snapshot.prompt,
     }
 
 
