@@ -54,6 +54,9 @@ def _requests(project: Project, prompts: Sequence[Prompt]) -> Iterator[Request]:
         evidence = [it for it in stored if it.source is not EvidenceSource.PROPOSAL]
         if all(it.source is not EvidenceSource.PROMPT for it in stored):
             evidence.insert(0, Evidence(EvidenceSource.PROMPT, terms_in(without_ruled_out(prompt.text))))
+        if any(it.source is EvidenceSource.ANSWER for it in stored):  # The user refused a plan, and said how to go on.
+            plans = (it for it in stored if it.source is EvidenceSource.PROPOSAL and it.step)
+            evidence += (it._replace(source=EvidenceSource.REFERENCE, label="the proposed plan") for it in plans)
         evidence += proposals.get(prompt.task, ())
         yield Request(prompt.number, prompt.task, evidence, is_substantive(prompt.text), is_refusal(prompt.text))
         proposals[prompt.task] = [it._replace(step=0) for it in stored if it.source is EvidenceSource.PROPOSAL]

@@ -131,6 +131,8 @@ def test_an_agent_under_a_brake_has_a_prompt_for_each_request_of_its_snapshots(p
             api.snapshot(task="writer", cost=1)
     prompts = [(it["text"], it["files"], it["cost_usd"]) for it in project.json("prompts")["prompts"]]
     assert prompts == [("Write a.py", ["a.py"], 1.25), ("Write b.py", ["b.py"], 1.5)]
+
+
 def test_prompts_are_listed_diffed_and_undone(project):
     api = driftctl.Project(project.root)
     project.write({"rates.py": "RATE = 20\n"})

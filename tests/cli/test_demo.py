@@ -17,7 +17,7 @@ def test_the_demo_prints_what_the_readme_shows(project):
     output = done.stdout.decode()
     assert play.OUTPUT_BLOCK.findall(README.read_text(encoding="utf-8")) == [output], "Run `make readme`."
     assert max(map(len, output.splitlines())) <= 80
-    for sign in ("code-repeated", "file-reverted", "function-rewritten", "│ ○", "├─✗"):
+    for sign in ("code-repeated", "├─○", "├─✗", "Undid prompt 4", "The commit is stopped"):
         assert sign in output
     assert not list(project.base.glob("*/*")), "It left files behind."
 

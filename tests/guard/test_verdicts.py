@@ -131,7 +131,8 @@ def test_the_brief_stays_the_same_within_a_session(project):
     agent = start_agent(project)
     first = hint_text(agent.hook("SessionStart", source="startup"))
     agent.edit({"total.py": None})
-    assert "# Brief" in first and hint_text(agent.prompt("More").hook("SessionStart", source="compact")) == first
+    later = hint_text(agent.prompt("Round it").hook("SessionStart", source="compact"))
+    assert "# Brief" in first and later == f"{first}\nThe user's request, in prompt 2:\nRound it"
     assert "total.py" in hint_text(Agent(project, "two").hook("SessionStart", source="startup"))
 
 

@@ -12,6 +12,8 @@ from tests.hooked import Agent
 FIXTURE = Path(__file__).parents[2] / "fixtures/stores/format-1"
 RELEASED = json.loads(FIXTURE.with_suffix(".json").read_text())
 MAY_CHANGE = {"project", "store", "size_bytes", "upkeep"}
+JUDGEMENTS = {"severity", "command", "distance", "off_goal", "off_goal_usd", "reasons", "parent", "branch", "branches"}
+"""These are worked out when they are read, so a later release may correct them."""
 
 
 @pytest.fixture
@@ -25,7 +27,8 @@ def released(project):
 def only_released_keys(now, then):
     """A later release may add keys."""
     if isinstance(now, dict) and isinstance(then, dict):
-        return {key: only_released_keys(value, then[key]) for key, value in now.items() if key in then}
+        keys = now.keys() & then.keys()
+        return {key: then[key] if key in JUDGEMENTS else only_released_keys(now[key], then[key]) for key in keys}
     if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
         return list(map(only_released_keys, now, then))
     return now
@@ -35,6 +38,10 @@ def only_released_keys(now, then):
 def test_it_reads_as_it_did_in_the_release(released, command):
     then = {key: value for key, value in RELEASED[command].items() if key not in MAY_CHANGE}
     assert only_released_keys(released.json(*command.split()), then) == then
+
+
+def test_its_steps_are_measured_against_their_prompts(released):
+    assert [it["step"] for it in released.json("drift", "tree", "--all")["steps"] if it["off_goal"]] == [2, 3]
 
 
 def test_every_version_comes_back(released):

@@ -55,7 +55,7 @@ def test_reading_in_pieces_equals_reading_the_whole_file(tmp_path, client):
     runs = list(read_runs(session(client)))
     assert {it for it in hook.usage if not it.is_sum} == {it for run in runs for it in run.usage}
     assert hook.messages == [event for event in runs[0].events if isinstance(event, Message)]
-    assert hook.read()[1:] == ([], {}, {}, False, {}) and "greeting" not in hook.cursor
+    assert hook.read()[1:] == ([], {}, {}, False, {}, []) and "greeting" not in hook.cursor
 
 
 def test_usage_matches_claude_codes_total_including_compaction():

@@ -94,6 +94,16 @@ def test_the_text_of_a_slash_command_is_evidence(agent, project):
     assert verdicts(project) == [False, True]
 
 
+def test_a_plan_that_was_refused_with_a_reason_is_evidence(agent, project):
+    plan, _ = agent.prompt("Review it").begin({"plan": ASK}, "ExitPlanMode")
+    refusal = "The user doesn't want to proceed. To tell you how to proceed, the user said:\nDo it in order"
+    agent.hook("PostToolBatch", tool_calls=[plan | {"tool_response": refusal}])
+    result = {"type": "tool_result", "tool_use_id": plan["tool_use_id"], "content": refusal, "is_error": True}
+    agent.transcript.write_text(json.dumps({"type": "user", "message": {"content": [result]}}) + "\n")
+    fine_and_detour(agent)
+    assert (verdicts(project), reasons(project)[0]) == ([False, True], "described in the proposed plan")
+
+
 def test_the_end_of_a_long_prompt_counts(agent, project):
     fine_and_detour(agent.prompt("Some history. " * 300 + "So add overdue_fine to loans.py."))
     assert verdicts(project) == [False, True]
