@@ -20,10 +20,10 @@ _MIN_SUPPORT = 0.2
 """If no file of a prompt has this much, the evidence does not show what was wanted, and there is no verdict."""
 _MIN_DIRECT = 0.5
 """A file that the evidence supports this well by itself was asked for, whatever a written goal's scope says."""
-_WEIGHTS = {EvidenceSource.REFERENCE: 0.6, EvidenceSource.FAILURE: 0.8}
+_WEIGHTS = {EvidenceSource.REFERENCE: 0.6, EvidenceSource.FAILURE: 0.6}
 """These mention much that nobody asked for. Other sources weigh 1."""
 _REFUSED_PROPOSAL = 0.2
-_EARLIER_REQUEST, _EARLIER_WORK, _LINK_DECAY = 0.4, 0.8, 0.95
+_EARLIER_REQUEST, _EARLIER_WORK, _LINK_DECAY = 0.4, 0.7, 0.95
 _MAX_EARLIER_REQUESTS, _MAX_EARLIER_FILES = 6, 200
 _ROUNDS, _MAX_LINKS, _CANDIDATES_PER_KEY = 2, 5, 6
 _PLACES = {
@@ -46,6 +46,8 @@ class _Weighted(NamedTuple):
 class _File:
     profile: FileProfile
     prompt: int
+    matched: float = 0.0
+    """Its support from the evidence alone."""
     support: float = 0.0
     reason: str = ""
     is_direct: bool = False
@@ -100,6 +102,7 @@ def _matched_files(
             if weight * match.strength > file.support:
                 file.support, file.reason = weight * match.strength, _reason(item, number, match.name)
                 file.is_direct = item.source is not EvidenceSource.FAILURE and file.support >= _MIN_DIRECT
+        file.matched = file.support
         yield file
 
 
@@ -113,7 +116,7 @@ def _reason(evidence: Evidence, prompt: int, name: str | None) -> str:
 
 
 def _propagate(files: Sequence[_File], earlier: Sequence[_File]) -> None:
-    """Let each file inherit by its best link. Last, several weak links add up; done earlier, they would feed back."""
+    """Inherit by the best link. Last, a match and several links add up; earlier, they would feed back."""
     link = cache(FileProfile.link)
     for count in (*[1] * _ROUNDS, _MAX_LINKS) if files else ():
         support = {it: it.support * _LINK_DECAY for it in files} | {it: it.support * _EARLIER_WORK for it in earlier}
@@ -121,7 +124,8 @@ def _propagate(files: Sequence[_File], earlier: Sequence[_File]) -> None:
             others = (it for it in candidates if count > 1 or support[it] > file.support)
             shares = {it: link(file.profile, it.profile).strength * support[it] for it in others}
             best = nlargest(count, shares, key=shares.__getitem__)
-            if not best or (inherited := any_of(shares[it] for it in best)) <= file.support:
+            inherited = any_of([*(shares[it] for it in best), file.matched * (count > 1)])
+            if not best or inherited <= file.support:
                 continue
             if shares[other := best[0]] > file.support:
                 file.reason = link(file.profile, other.profile).reason

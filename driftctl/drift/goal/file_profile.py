@@ -15,10 +15,10 @@ from driftctl.text.path_kinds import is_test, subject_of
 from driftctl.text.terms import count_weight, name_key, path_keys, term_hash
 from driftctl.text.words import count_stems, is_stop_word, stems_of_name
 
-# Each strength is from 0 to 1. They were tuned with benchmarks/sessions.py, whose results change little around them.
-_PATH_NAMED, _FILE_NAMED, _FUNCTION_NAMED, _NAME_SHARED = 0.8, 0.5, 0.8, 0.2
+# Each strength is from 0 to 1. They were tuned on real sessions, which benchmarks/sessions.py plays.
+_PATH_NAMED, _FILE_NAMED, _MODULE_NAMED, _FUNCTION_NAMED, _NAME_SHARED = 0.8, 0.5, 0.3, 0.8, 0.2
 _SAME_FILE, _TEST_OF, _NEW_FUNCTION_USED, _FUNCTION_USED = 0.9, 0.5, 0.9, 0.65
-_HALF_MATCH, _HALF_LINK = 0.3, 0.7
+_HALF_MATCH, _HALF_LINK = 0.3, 0.55
 """The cosine similarity that has a strength of a half: with a text, and with another change."""
 _TYPICAL_RARITY = 0.45
 """Stands in for the rarity of a text's other words, which cannot be looked up by their hashes."""
@@ -72,10 +72,12 @@ class FileProfile:
         product = sum(self._vector[stem] * weight * self._rarities[stem] for stem, weight in shared)
         others = max(0.0, terms.size - sum(weight**2 for _, weight in shared)) * _TYPICAL_RARITY**2
         length = math.sqrt(others + sum((weight * self._rarities[stem]) ** 2 for stem, weight in shared))
-        parts = [Match(_saturate(product / length, _HALF_MATCH) if product else 0.0)]
+        parts = [Match(_saturate(product / length, _HALF_MATCH, 2) if product else 0.0)]
         with_folder, *alone = (key in counts for key in self._path_keys)
         if with_folder or any(alone):
             parts.append(Match(_PATH_NAMED if with_folder else _FILE_NAMED, basename(self.path)))
+        elif name_key(module := basename(self.path).partition(".")[0].replace("-", "")) in counts:
+            parts.append(Match(_MODULE_NAMED, module))
         names = [name for key, name in self._name_keys.items() if key in counts]
         if function := self._rarest(self._functions.intersection(names)):
             parts.append(Match(_FUNCTION_NAMED * self._rarity(name_term(function)), function))
@@ -87,7 +89,7 @@ class FileProfile:
         """Return how strongly this change belongs with another, and why."""
         file = basename(other.path)
         cosine = sum(weight * other._vector.get(stem, 0) for stem, weight in self._vector.items())
-        parts = [Link(_saturate(cosine, _HALF_LINK), f"like the work in {file}")]
+        parts = [Link(_saturate(cosine, _HALF_LINK, 3), f"like the work in {file}")]
         if self.path == other.path:
             parts.append(Link(_SAME_FILE, "same file"))
         elif subject_of(self.path) == subject_of(other.path) and is_test(self.path) != is_test(other.path):
@@ -115,8 +117,8 @@ def _is_compound(name: str) -> bool:
     return len(stems_of_name(name)) > 1
 
 
-def _saturate(value: float, half: float) -> float:
-    return value**2 / (value**2 + half**2)
+def _saturate(value: float, half: float, steepness: int) -> float:
+    return value**steepness / (value**steepness + half**steepness)
 
 
 def any_of(strengths: Iterable[float]) -> float:
