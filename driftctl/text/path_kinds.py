@@ -9,6 +9,7 @@ _TEST = re.compile(
 _TEST_AFFIX = re.compile(r"^[Tt]est_?|[._-]?(?:[Tt]ests?|[Ss]pecs?)$")
 _SAMPLE = re.compile(
     r"(?:^|/)(?:examples|samples|demos?|evals?|bench(?:es|marks?)?|_*fixtures_*|seeds)/|\.(?:stories|eval|bench)\.\w+$"
+    r"|(?:^|/)(?:e2e|test|smoke)-[^/]*\.sh$"
 )
 _MIGRATION = re.compile(
     r"(?i)(?:^|/)(?:migrations?|migrate|alembic/versions)/(?:.*/)?(?:\d|v\d|[0-9a-f]{12}_|version\d)"
@@ -28,7 +29,7 @@ def is_documentation(path: str) -> bool:
 
 
 def is_sample(path: str) -> bool:
-    """Whether it is an example, a benchmark or a fixture. Like tests, these are written to stand alone."""
+    """Whether it is an example, a benchmark, a fixture or a test script. These are written to stand alone."""
     return bool(_SAMPLE.search(path))
 
 

@@ -28,6 +28,7 @@ def asks(text, subject, previous=""):
         "Don't forget to remove the cache",
         "Don't touch the theme, but revert the caching",
         "Scrap it and start over",
+        "The tabs were useful, please revert issue #7 change.",
     ],
 )
 def test_these_ask_for_the_removal(text):

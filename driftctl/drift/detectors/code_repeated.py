@@ -1,7 +1,7 @@
 """Reports new code that copies code which is still there, even with other names."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from driftctl.config.settings import Settings
 from driftctl.drift.heuristics.clones import Copy, CopyFinder
@@ -12,6 +12,7 @@ from driftctl.model.findings import Finding, Kind, Severity
 from driftctl.model.source import FileKind, Source, is_first_party
 from driftctl.model.steps import Skip
 from driftctl.text.fingerprints import BLOCK_LINES, WINDOW
+from driftctl.text.lexer import CONTROL
 from driftctl.text.path_kinds import are_platform_twins, is_documentation, is_migration, is_sample, is_test
 from driftctl.text.words import stems_of_name
 
@@ -26,8 +27,9 @@ _CONVENTION_COUNT = 3
 """Code that the project already has this often is its way of doing something."""
 _LONG_FRAGMENT = 1.3
 """Part of a function needs this multiple of `repeat.tokens` for a warning, because less is seldom worth a helper."""
-_LONG_METHOD = 2
-"""The same for one method of two classes, which are expected to look alike."""
+_EXPECTED_LIKENESS = 2
+"""The same for code that is expected to look alike: a series of calls, or two functions that one interface names."""
+_WHOLE_FUNCTION = 0.5
 _LONG_TEXT = 2
 """Text needs this multiple of `repeat.lines` for a warning, because configuration often has no way to share lines."""
 
@@ -58,7 +60,7 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
 
 
 def resolves(finding: Finding, change: StepChange, history: History) -> bool:
-    """Whether fewer than half of the fingerprints that the copy shared with its original still occur twice."""
+    """Whether most of the fingerprints that the copy shared with its original now occur less often than they did."""
     if Skip.IGNORED in map(change.step.skipped.get, finding.watched):
         return True
     files = filter(None, map(change.by_path.get, finding.watched))
@@ -66,7 +68,11 @@ def resolves(finding: Finding, change: StepChange, history: History) -> bool:
         return False
     sources = list(filter(None, map(history.current_source, finding.watched)))
     shared = finding.evidence["prints"]
-    return sum(sum(source.fingerprint_counts.get(it, 0) for source in sources) > 1 for it in shared) < len(shared) / 2
+    return sum(_occurrences(it, sources) >= count for it, count in shared) < len(shared) / 2
+
+
+def _occurrences(fingerprint: int, sources: Iterable[Source]) -> int:
+    return sum(source.fingerprint_counts.get(fingerprint, 0) for source in sources)
 
 
 def _likely_originals(finder: CopyFinder, history: History) -> Iterator[Source]:
@@ -112,19 +118,24 @@ def _severity(copy: Copy, originals: int, finder: CopyFinder, settings: Settings
         size = finder.rare_tokens(copy) / settings.repeat_tokens
         if not copy.is_whole and (size < 1 or originals >= _CONVENTION_COUNT):
             return None
-        is_serious = size >= 0.5 if copy.is_whole else size >= _LONG_FRAGMENT or _is_named_after_original(copy, source)
-        is_serious = is_serious and (size >= _LONG_METHOD or not _is_same_method(copy, source))
+        is_serious = size >= _warning_size(copy, source)
     is_serious = is_serious and originals < _CONVENTION_COUNT and not _is_in_test(source, copy.lines)
     return Severity.WARNING if is_serious else Severity.NOTE
 
 
-def _is_named_after_original(copy: Copy, source: Source) -> bool:
-    """Whether the copy's function is a variant of the original's, as `load_user_cached` is of `load_user`."""
+def _warning_size(copy: Copy, source: Source) -> float:
+    """Return the multiple of `repeat.tokens` from which a copy of code is a warning."""
+    if _is_same_method(copy, source):
+        return _EXPECTED_LIKENESS
+    if copy.is_whole:
+        return _WHOLE_FUNCTION
     ours, theirs = _function_name(source, copy.lines), _function_name(copy.original, copy.original_lines)
-    if not ours or not theirs or (ours == theirs and source is copy.original):
-        return False
-    words = set(stems_of_name(theirs))
-    return len(words) > 1 and words.issubset(stems_of_name(ours))
+    has_branches = any(not CONTROL.isdisjoint(shape := source.code.shape_of(n)) or "?" in shape for n in copy.lines)
+    if not has_branches or (ours and ours == theirs and source is not copy.original):
+        return _EXPECTED_LIKENESS
+    # `load_user_cached` is a variant of `load_user`.
+    words = set(stems_of_name(theirs or ""))
+    return 1 if len(words) > 1 and words < set(stems_of_name(ours or "")) else _LONG_FRAGMENT
 
 
 def _is_same_method(copy: Copy, source: Source) -> bool:
@@ -165,6 +176,7 @@ def _describe_location(source: Source, lines: range) -> str:
 
 def _finding(copy: Copy, source: Source, severity: Severity, step: int, history: History) -> Finding:
     location, original = _describe_location(source, copy.lines), _describe_location(copy.original, copy.original_lines)
+    counts = [(it, _occurrences(it, {source, copy.original})) for it in _shared_fingerprints(copy, source)]
     return Finding(
         Kind.CODE_REPEATED,
         severity,
@@ -177,5 +189,5 @@ def _finding(copy: Copy, source: Source, severity: Severity, step: int, history:
         confident=source.kind is FileKind.CODE,
         mark=str(copy.lines.start),
         watched=(source.path, copy.original.path),
-        evidence={"prints": _shared_fingerprints(copy, source)},
+        evidence={"prints": counts},
     )

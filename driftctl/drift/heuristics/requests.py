@@ -77,7 +77,8 @@ _DESTINATION = re.compile(r"(?: it| that| this)?(?: back)? to\b")
 _VAGUE_WORDS = content_words(
     "back out away up last latest previous earlier recent edit step work thing stuff code file folder directory one "
     "both whole everything anything completely altogether entirely rf made done way version original state anymore "
-    "unused dead old temporary leftover unnecessary following above below actually here first sorry thanks approach"
+    "unused dead old temporary leftover unnecessary following above below actually here first sorry thanks approach "
+    "issue item point suggestion commit"
 ).keys()
 _ASKS_FOR_TESTS = re.compile(r"\b(?:add|write|create|need|missing|want)(?:ing)?\b(?: \S+){0,5} (?:tests?|specs?)\b")
 

@@ -104,6 +104,14 @@ def test_a_short_method_that_another_class_has_too_is_a_note(project):
     assert [it["severity"] for it in project.step({"b.py": f"class Rich:\n{method}"})["findings"]] == ["note"]
 
 
+def test_a_move_resolves_its_finding_although_the_same_code_is_there_a_third_time(project):
+    project.step({"a.py": WRAP + RENAMED})
+    project.step({"b.py": WRAP})
+    assert project.alarms() == ["code-repeated"]
+    project.step({"a.py": RENAMED})
+    assert project.alarms() == []
+
+
 def test_parallel_parts_of_a_new_file_are_a_note(project):
     first, second, *ends = (it.partition("\n")[2] for it in (PARSE_RATE, MERGE, WRAP, SETTERS))
     fragment = first.rpartition("    return")[0] + second.rpartition("    return")[0]
