@@ -117,9 +117,10 @@ class _Table:
         """A file's name and a function may take the room of a reason, but not that of a warning."""
         choices = _change_texts(nodes)
         flags = max((len(f"! {kind}") + 2 for node in nodes for kind in node.warnings), default=0)
-        widths = (self._change_width, self._change_width + self._why_width + 2 - flags)
-        fitting = (it for width in widths for it in choices[:-1] if cell_len(it) <= width)
-        return next(fitting, clip(choices[-1], max(widths)))
+        widest = max(self._change_width, self._change_width + self._why_width + 2 - flags)
+        fitting = [it for it in choices[:-1] if cell_len(it) <= self._change_width]
+        fitting += (it for it in choices[-2:] if cell_len(it) <= widest)
+        return fitting[0] if fitting else clip(choices[-1], widest)
 
     def _branch_heading(self, indent: str, branch: int, steps: Sequence[int]) -> None:
         """List all the steps of a branch that one row cannot, because `undo --detour` takes exactly those."""
@@ -196,10 +197,12 @@ def _change_texts(nodes: Sequence[Node]) -> list[str]:
     paths = list(dict.fromkeys([main.path, *(it.path for it in files)]))
     changed = sorted((it for file in files if file.path == main.path for it in file.functions), key=_is_modified)
     details = [f"{_SIGNS[change_type]} {name}" for change_type, name in changed[:1]]
+    details = [it for it in details if it != f"~ {basename(main.path).partition('.')[0]}"]
     details = [main.status] if main.status in ("deleted", "renamed") else details
     more = [f"+{counted(len(paths) - 1, 'file')}"] if paths[1:] else []
     choices = [[", ".join(paths)]] if 1 < len(paths) < 4 else []
-    choices += [[main.path, *details, *more], [basename(main.path), *details, *more], [basename(main.path), *more]]
+    choices += ([it, *details, *more] for it in (main.path, "/".join(main.path.split("/")[-2:]), basename(main.path)))
+    choices.append([basename(main.path), *more])
     return [printable("  ".join(parts)) for parts in choices]
 
 
@@ -225,7 +228,7 @@ def _without_prompt(reason: str, prompt: int | None) -> str:
         return "asked for"
     if reason.endswith(f" in prompt {prompt}"):
         return f"{reason.removesuffix(f' prompt {prompt}')} the prompt"
-    return reason.removesuffix(f" prompt {prompt}") if reason.endswith(f" before prompt {prompt}") else reason
+    return "in the previous reply" if reason.endswith(f" the reply before prompt {prompt}") else reason
 
 
 def _reason_text(row: StepRow, width: int) -> str:

@@ -12,13 +12,13 @@ import pytest
 from driftctl.storage.database import Database
 from driftctl.storage.journal.journal import Journal
 from driftctl.storage.layout import FORMAT
-from tests.storage.test_released_store import FIXTURE
+from tests.storage.test_released_store import FIXTURES
 
 
 @pytest.fixture
 def store(project):
     """The released store, not yet opened."""
-    subprocess.run(["tar", "xf", FIXTURE.with_suffix(".tar.xz")], cwd=project.base, check=True)
+    subprocess.run(["tar", "xf", FIXTURES[0].with_suffix(".tar.xz")], cwd=project.base, check=True)
     return project.base / "stores/released"
 
 

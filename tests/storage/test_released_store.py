@@ -1,4 +1,4 @@
-"""A store that a release wrote opens whole. `fixtures/stores/record.py` made the fixture."""
+"""A store that a release wrote opens whole. `fixtures/stores/record.py` made the fixtures."""
 
 import json
 import subprocess
@@ -9,16 +9,20 @@ import pytest
 from fixtures.stores.record import COMMANDS, EMAIL, TOTAL
 from tests.hooked import Agent
 
-FIXTURE = Path(__file__).parents[2] / "fixtures/stores/format-1"
-RELEASED = json.loads(FIXTURE.with_suffix(".json").read_text())
+FIXTURES = sorted((Path(__file__).parents[2] / "fixtures/stores").glob("format-*.json"))
 MAY_CHANGE = {"project", "store", "size_bytes", "upkeep"}
 JUDGEMENTS = {"severity", "command", "distance", "off_goal", "off_goal_usd", "reasons", "parent", "branch", "branches"}
 """These are worked out when they are read, so a later release may correct them."""
 
 
+@pytest.fixture(params=FIXTURES, ids=lambda it: it.stem)
+def recording(request):
+    return request.param
+
+
 @pytest.fixture
-def released(project):
-    subprocess.run(["tar", "xf", FIXTURE.with_suffix(".tar.xz")], cwd=project.base, check=True)
+def released(project, recording):
+    subprocess.run(["tar", "xf", recording.with_suffix(".tar.xz")], cwd=project.base, check=True)
     # This reattaches the store, and rebuilds its index.
     project.ctl("drift", "--store", project.base / "stores/released", "--repo", project.root)
     return project
@@ -35,8 +39,8 @@ def only_released_keys(now, then):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_it_reads_as_it_did_in_the_release(released, command):
-    then = {key: value for key, value in RELEASED[command].items() if key not in MAY_CHANGE}
+def test_it_reads_as_it_did_in_the_release(released, recording, command):
+    then = {key: value for key, value in json.loads(recording.read_text())[command].items() if key not in MAY_CHANGE}
     assert only_released_keys(released.json(*command.split()), then) == then
 
 
