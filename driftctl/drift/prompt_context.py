@@ -8,7 +8,7 @@ from driftctl.drift.goal.asked_for import measure_prompts
 from driftctl.drift.goal.distance import Rarity
 from driftctl.model.agent_events import Actor
 from driftctl.model.goal import PromptContext, StepWork
-from driftctl.model.prompts import Evidence, EvidenceSource, Prompt, Request
+from driftctl.model.prompts import Evidence, EvidenceSource, Prompt, PromptEvidence
 from driftctl.model.steps import Cause
 from driftctl.project.project import Project
 from driftctl.project.prompts import calls_of_steps, prompts_of_steps
@@ -46,7 +46,7 @@ def prompt_context(
     return PromptContext(owners, asked, by_user, by_tools)
 
 
-def _requests(project: Project, prompts: Sequence[Prompt]) -> Iterator[Request]:
+def _requests(project: Project, prompts: Sequence[Prompt]) -> Iterator[PromptEvidence]:
     """The journal holds the terms of a prompt or a reply only if it does not hold the whole text."""
     proposals: dict[str | None, list[Evidence]] = {}
     for prompt in prompts:
@@ -58,7 +58,7 @@ def _requests(project: Project, prompts: Sequence[Prompt]) -> Iterator[Request]:
             plans = (it for it in stored if it.source is EvidenceSource.PROPOSAL and it.step)
             evidence += (it._replace(source=EvidenceSource.REFERENCE, label="the proposed plan") for it in plans)
         evidence += proposals.get(prompt.task, ())
-        yield Request(prompt.number, prompt.task, evidence, is_substantive(prompt.text), is_refusal(prompt.text))
+        yield PromptEvidence(prompt.number, prompt.task, evidence, is_substantive(prompt.text), is_refusal(prompt.text))
         proposals[prompt.task] = [it._replace(step=0) for it in stored if it.source is EvidenceSource.PROPOSAL]
         if prompt.reply:
             proposals[prompt.task].append(Evidence(EvidenceSource.PROPOSAL, terms_in(prompt.reply)))

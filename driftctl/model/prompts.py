@@ -72,7 +72,7 @@ class Evidence(NamedTuple):
     """It counts for the steps after this one."""
 
 
-class Request(NamedTuple):
+class PromptEvidence(NamedTuple):
     """A prompt, as work is measured against it."""
 
     number: int

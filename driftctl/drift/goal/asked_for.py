@@ -14,7 +14,7 @@ from typing import NamedTuple
 from driftctl.drift.goal.distance import Rarity
 from driftctl.drift.goal.file_profile import FileProfile, any_of
 from driftctl.model.goal import Asked, FileWork, StepWork
-from driftctl.model.prompts import Evidence, EvidenceSource, Request
+from driftctl.model.prompts import Evidence, EvidenceSource, PromptEvidence
 
 _MIN_SUPPORT = 0.2
 """If no file of a prompt has this much, the evidence does not show what was wanted, and there is no verdict."""
@@ -54,11 +54,11 @@ class _File:
 
 
 def measure_prompts(
-    requests: Sequence[Request], work: Mapping[int, Sequence[StepWork]], rarity: Rarity, off_closeness: float
+    requests: Sequence[PromptEvidence], work: Mapping[int, Sequence[StepWork]], rarity: Rarity, off_closeness: float
 ) -> dict[int, dict[str, Asked]]:
     """Return the result by prompt and path. A prompt with no verdict is left out. `work` is keyed by prompt."""
     results = {}
-    earlier_requests: dict[str | None, list[Request]] = defaultdict(list)
+    earlier_requests: dict[str | None, list[PromptEvidence]] = defaultdict(list)
     earlier_files: dict[str | None, list[_File]] = defaultdict(list)
     for request in requests:
         recent, on_goal = earlier_requests[request.task], earlier_files[request.task]
@@ -74,7 +74,7 @@ def measure_prompts(
     return results
 
 
-def _weighted(newest_first: Sequence[Request]) -> Iterator[_Weighted]:
+def _weighted(newest_first: Sequence[PromptEvidence]) -> Iterator[_Weighted]:
     """Weigh the evidence. A request keeps its full weight until a later one asks for something else."""
     is_current = True
     for request in newest_first:
