@@ -1,6 +1,6 @@
 """Plant changes in a real project, and count how many of those that the language's own tool rejects raise an error.
 
-python benchmarks/planted_breaks.py CHECKOUT [--under FOLDER] [--cases 60] [--seed 1] [--python PYTHON]
+python benchmarks/planted_breaks.py CHECKOUT [--under FOLDER] [--cases 60] [--seed 1] [--python PYTHON] [--cache DIR]
 
 CHECKOUT is a throw-away git checkout: it is edited and reset. A top-level definition is deleted, renamed or moved to a
 new module, or a file (in Go, a package's folder) is renamed, and nothing else is updated. The truth comes from
@@ -54,6 +54,14 @@ def run(command: list[str], folder: Path) -> tuple[str, float]:
     ) - start
 
 
+def run_cached(command: list[str], folder: Path, cache: Path) -> tuple[str, float]:
+    """Run the command once for each staged state of the files."""
+    file = cache / git(folder, "write-tree").decode().strip()
+    if not file.exists():
+        file.write_text(json.dumps(run(command, folder)))
+    return tuple(json.loads(file.read_text()))
+
+
 def complaints(output: str) -> set[str]:
     lines = (line.removeprefix("vet: ") for line in output.splitlines())
     return {re.sub(r"\(\d+,\d+\)|:\d+:\d+", "", line) for line in lines if not IGNORED.search(line)}
@@ -93,6 +101,7 @@ def main() -> None:
     parser.add_argument("--cases", type=int, default=60)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--python", default=sys.executable, help="an interpreter that has the package's dependencies")
+    parser.add_argument("--cache", type=Path, help="a folder that keeps the tool's results, for one FOLDER")
     args = parser.parse_args()
     root, folder, rng = args.checkout, args.checkout / args.under, random.Random(args.seed)
     if git(root, "status", "--porcelain"):
@@ -109,14 +118,14 @@ def main() -> None:
     broken, caught, unconfirmed, times = Counter[str](), Counter[str](), 0, []
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["DRIFTCTL_HOME"] = scratch
-        check = [str(SCRIPT), "check", "--json"]
-        known = complaints(run(tool, folder)[0])
+        check, cache = [str(SCRIPT), "check", "--json"], args.cache or Path(scratch)
+        known = complaints(run_cached(tool, folder, cache)[0])
         for number in range(args.cases):
             kind = KINDS[number % len(KINDS)]
             file, statement, name = rng.choice(movable if kind == "rename file" else candidates)
             plant(root, kind, file, statement, name)
             git(root, "add", "-A")
-            (theirs, their_time), (ours, our_time) = run(tool, folder), run(check, root)
+            (theirs, their_time), (ours, our_time) = run_cached(tool, folder, cache), run(check, root)
             git(root, "reset", "--hard")
             new = sorted(complaints(theirs) - known)
             errors = [it["message"] for it in json.loads(ours)["findings"] if it["severity"] == "error"]
