@@ -93,6 +93,32 @@ BROKEN = {
         + "def __getattr__(name):\n    if name == 'old':\n        return 1\n    raise AttributeError(name)\n",
         "b.py": "from a import RATE\n",
     },
+    "py: a dynamic module": {"a.py": "«globals().update(x)\n»", "b.py": "from a import RATE\n"},
+    "py: beside exec": {"a.py": PY + "def f(n):\n    exec(n, {})\n    return sys.modules[n]\nRATE\n"},
+    "py: pytest's path": {"pytest.ini": "pythonpath = app\n", "app/a.py": PY, "t/b.py": "from a import RATE\n"},
+    "py: a set path": {"tools/a.py": PY_GONE, "t/b.py": "sys.path.insert(0, '../tools')\nimport a\n"},
+    "py: a script in a package": INIT | {"p/a.py": PY, "p/b.py": "import a\nif __name__ == '__main__':\n    a.RATE\n"},
+    "py: the project's own name": {"setup.py": "setup(name='shop')\n", "shop.py": PY_GONE, "b.py": "import shop\n"},
+    "py: a word of the description": {"setup.cfg": "summary = A cart\n", "cart.py": PY_GONE, "b.py": "import cart\n"},
+    "py: another project's namesake": {
+        "y/setup.py": "\n",
+        "y/a.py": "RATE = 1\n",
+        "x/a.py": PY,
+        "x/b.py": "from a import RATE\n",
+    },
+    "py: after an optional import": {
+        "a.py": PY,
+        "b.py": "try: import x\nexcept ImportError: pass\nelse: from a import RATE\n",
+    },
+    "ts: an image": {"a.svg": "«<svg/>»", "b.ts": 'import logo from "./a.svg";\n'},
+    "ts: a component": {"A.vue": "«<script setup>\nlet a\n</script>»", "b.ts": 'import A from "./A.vue";\n'},
+    "ts: a version range": KIT
+    | {
+        "package.json": '{"workspaces": ["*"]}',
+        "kit/package.json": '{"name": "@s/kit", "version": "1.2.0", "main": "src/index.ts"}',
+        "web/package.json": '{"dependencies": {"@s/kit": "^1.0.0"}}',
+        "web/b.ts": ts("@s/kit"),
+    },
     "ts: a constant": {"a.ts": TS, "b.ts": ts("./a")},
     "ts: no longer exported": {"a.ts": "«export »const rate = 1;\nexport {};\n", "b.ts": ts("./a.js")},
     "ts: a type": {"a.ts": "export interface «A→B» {}\n", "b.tsx": 'import type { A as C } from "./a";\n'},
@@ -145,6 +171,9 @@ BROKEN = {
     "go: its package": MOD | {"a/a.go": GO, "a/b.go": "package a\nvar x = map[int]int{1: Rate}\n"},
     "go: another package": MOD | {"a/a.go": GO, "m.go": GO_USE + "func f() { a := a.Rate }\n"},
     "go: a type": MOD | {"a/a.go": "package a\ntype (\n«T int\n»)\n", "m.go": GO_USE + "func f(a *a.T) {}\n"},
+    "go: a package's own name": MOD
+    | {"a/a.go": GO.replace("package a", "package u"), "m.go": GO_USE + "var x = u.Rate\n"},
+    "go: a key of a map": {"a.go": GO + "var m = map[int]int{Rate: 1}\n"},
     "go: a receiver": {"a.go": "package a\n«type T int\n»func (t *T) f() {}\n"},
     "go: after a block": {"a.go": GO + "func f() int {\n{ Rate := 1 }\nreturn Rate\n}\n"},
     "go: moved into a test": {"a_test.go": "package a\n«→const Rate = 1\n»", "a.go": GO + "var x = Rate\n"},
@@ -201,6 +230,13 @@ NOT_BROKEN = {
     "py: a local hides the module": {"a.py": PY, "b.py": "import a\ndef f(a):\n    return a.RATE\n"},
     "py: a nearer module": {"a.py": PY, "x/a.py": "RATE = 2\n", "x/b.py": "from a import RATE\n"},
     "py: a package's sibling": INIT | {"p/lib.py": PY, "p/b.py": "from lib import RATE\n"},
+    "py: skipped without it": {"a.py": PY_GONE, "b.py": "pytest.importorskip('a')\nimport a\n"},
+    "py: exec": {"a.py": PY + "for it in x:\n    exec(it)\n", "b.py": "from a import RATE\n"},
+    "ts: now script setup": {
+        "A.vue": "<script«→ setup»>\n«export default {}»\n</script>",
+        "b.ts": 'import A from "./A.vue";\n',
+    },
+    "go: an ignored folder": MOD | {"a/a.go": GO, "_old/m.go": GO_USE + "var x = a.Rate\n"},
     "ts: a library": {"a.ts": TS, "b.ts": ts("a")},
     "ts: a published version": KIT
     | {

@@ -12,6 +12,7 @@ from driftctl.source.modules.syntax import ModuleSyntax, has_word
 from driftctl.system.paths import basename, encode, folder_of, folders_above
 
 _NEVER_RUN = re.compile(r"(?:^|/)(?:testdata|_*fixtures_*|__testfixtures__)/")
+_IGNORED_BY_GO = re.compile(r"(?:^|/)(?:testdata/|[_.]).*\.go$")
 _FROM_PACKAGE = re.compile(rb"from\s*\.+\s*import")
 _PARENT = re.compile(rb"['\"]\.\.?(?:/\.\.)*(?:/|/index[.\w]*)?['\"]")
 _MAX_NEARBY = 300
@@ -62,7 +63,7 @@ class _Search:
             if old := self._before.syntax(old_path):
                 self._add_lost_names(old, self._after.syntax(old_path))
         for path in sorted({*self._names, *self._importers}):
-            if (_NEVER_RUN.search(path) and path.endswith(".go")) or not (importer := self._after.syntax(path)):
+            if _IGNORED_BY_GO.search(path) or not (importer := self._after.syntax(path)):
                 continue
             names = self._names[path]
             imports = [it for it in importer.imports if path in self._importers or it.name in names]
@@ -73,7 +74,11 @@ class _Search:
         old_path = self._old_paths.get(importer.path, importer.path)
         if not _may_be_missing(now := self._after.resolve(importer, reference)):
             return
-        if (then := self._before.resolve(importer, reference, at=old_path)).status is not Status.FOUND:
+        then = self._before.resolve(importer, reference, at=old_path)
+        if now.status is Status.MODULE_MISSING and then.status in (Status.UNKNOWN, Status.DOUBTFUL):
+            # The names of an image or a dynamic module cannot be read, but they all go with the file.
+            then = self._before.resolve(importer, reference._replace(name=""), at=old_path)
+        if then.status is not Status.FOUND:
             return
         origin = then.files[-1]
         suspects = [it for it in (*reversed(then.files), old_path) if it in self._changed]

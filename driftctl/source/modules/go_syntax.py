@@ -17,6 +17,7 @@ from driftctl.source.modules.syntax import (
     text_of,
     verb_for,
 )
+from driftctl.system.paths import encode
 
 _GROUPS = ("const_declaration", "var_declaration", "type_declaration", "var_spec_list")
 _MEMBERS = {"selector_expression.field": "operand", "qualified_type.name": "package"}
@@ -61,6 +62,12 @@ class GoSyntax(ModuleSyntax):
                 pending += node.named_children
         return specs
 
+    @cached_property
+    def _named_otherwise(self) -> list[str]:
+        """The packages that cannot be named after their folder, because Go allows no unused import."""
+        named = [(alias, path) for alias, path, _ in self._specs if alias not in ("_", ".")]
+        return [path for alias, path in named if encode(f"{alias}.") not in self.raw]
+
     def _find_imports(self) -> Iterator[Reference]:
         return (Reference(path, "", line) for _, path, line in self._specs)
 
@@ -69,13 +76,16 @@ class GoSyntax(ModuleSyntax):
         for node in () if self.may_hide(name) else self.occurrences(name):
             if (place := position(node)) in _MEMBERS and (member := node.parent):
                 qualifier = member.child_by_field_name(_MEMBERS[place])
-                if qualifier and (module := modules.get(text_of(qualifier))) and not self._is_local(qualifier):
-                    yield Reference(module, name, line_of(node), verb_for(member))
-            elif node.type in ("identifier", "type_identifier") and name not in self.declared and name not in modules:
-                # The key of a composite literal may be the name of a field.
-                is_key = node.parent and position(node.parent) == "keyed_element.key"
-                if not is_key and not _declaration_of(node) and not self._is_local(node):
-                    yield Reference("", name, line_of(node), verb_for(node))
+                if qualifier and qualifier.type.endswith("identifier") and not self._is_local(qualifier):
+                    paths = [modules[word]] if (word := text_of(qualifier)) in modules else self._named_otherwise
+                    yield from (Reference(it, name, line_of(node), verb_for(member)) for it in paths)
+            elif name not in self.declared and name not in modules and self._is_free(node):
+                yield Reference("", name, line_of(node), verb_for(node))
+
+    def _is_free(self, node: Node) -> bool:
+        """Whether the node uses a name that no function around it declares."""
+        is_name = node.type in ("identifier", "type_identifier") and not _may_be_field_key(node)
+        return is_name and not _declaration_of(node) and not self._is_local(node)
 
     def _is_local(self, node: Node) -> bool:
         """Whether a parameter or a local declaration is in scope at the node."""
@@ -92,6 +102,13 @@ class GoSyntax(ModuleSyntax):
     @cached_property
     def _locals(self) -> dict[str, list[tuple[Node, Node | None]]]:
         return {}
+
+
+def _may_be_field_key(node: Node) -> bool:
+    if not node.parent or position(node.parent) != "keyed_element.key":
+        return False
+    literal = (enclosing(node, ["literal_value"]) or node).parent
+    return not (literal and field_text(literal, "type").startswith(("map[", "[")))
 
 
 def _declaration_of(node: Node) -> Node | None:

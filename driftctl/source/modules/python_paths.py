@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Set
 from functools import cached_property
 
 from driftctl.source.modules.files import Files, folders_up_to_root, join
@@ -14,6 +15,9 @@ _DEPENDENCY_FILE = re.compile(
     r"pyproject\.toml|setup\.(?:py|cfg)|Pipfile|.*requirements.*\.(?:txt|in)|environment\.ya?ml"
 )
 _PATH_SETTINGS = (*_MANIFESTS, "pytest.ini", "tox.ini", "conftest.py", "Makefile")
+_SETS_PATH = re.compile(
+    r"sys\.path|(?i:python_?path)|package[-_]dir|\b(?:where|from|sources|module-root)\s*=|find_packages"
+)
 
 
 class PythonPaths:
@@ -28,15 +32,15 @@ class PythonPaths:
             return None if path.startswith("..") else self._at(path) or self._missing([path])
         if not parts or parts[0] in sys.stdlib_module_names:
             return None
-        roots = [it for it in self._roots(importer) if self._at(join(it, parts[0]))]
+        roots = self._roots_with(parts[0], importer)
         paths = [join(root, *parts) for root in roots]
         if found := [file for path in paths for file in self._at(path) if len(parts) > 1 or self._is_regular(path)]:
             return found
         # A library, or another part of a namespace package, may have what the project lacks.
         is_closed = any(self._is_regular(join(root, parts[0])) for root in roots)
-        if not is_closed and self._may_be_elsewhere(importer, parts, roots):
+        if not is_closed and ((roots and len(parts) == 1) or self._is_dependency(parts[0], importer)):
             return None
-        return self._missing(paths or [join(root, *parts) for root in self._roots(importer)])
+        return self._missing(paths or [join(root, *parts) for root in self._roots(self._projects, importer)])
 
     def submodule(self, package_files: list[str], name: str) -> list[str] | None:
         paths = [join(folder_of(it), name) for it in package_files if basename(it).startswith("__init__.")]
@@ -56,41 +60,53 @@ class PythonPaths:
         files = [file for path in paths for file in (f"{path}.py", f"{path}/__init__.py")]
         return None if self._files.may_exist_unlisted(*files) else []
 
-    def _roots(self, importer: str) -> list[str]:
-        """Return the folders that may be on `sys.path` for this file: those above it, and those of each project."""
+    def _roots_with(self, top: str, importer: str) -> list[str]:
+        """Return the folders that have a top-level module and may be on `sys.path`. Nearer ones hide the others."""
+        own_projects = self._projects.intersection(folders_up_to_root(importer))
+        for projects in (own_projects, self._projects):
+            roots = [it for it in self._roots(projects, importer) if self._at(join(it, top))]
+            if any(self._is_regular(join(it, top)) for it in roots):
+                return roots
+        configured = self._configured_roots(top, importer)
+        return roots + configured if configured and not self._is_dependency(top, importer) else roots
+
+    def _roots(self, projects: Set[str], importer: str) -> list[str]:
+        """Return the folders above the importer and the source folders of the projects, except packages."""
         above = [join(folder, it) for folder in folders_up_to_root(importer) for it in ("", "src")]
-        roots = dict.fromkeys([*above, *self._project_roots])
+        roots = dict.fromkeys([*above, *(join(folder, it) for folder in sorted(projects) for it in _SOURCE_FOLDERS)])
         return [it for it in roots if not it or not self._files.exists(join(it, "__init__.py"))]
 
     @cached_property
-    def _project_roots(self) -> list[str]:
+    def _projects(self) -> set[str]:
+        names = (*_MANIFESTS, "manage.py", "requirements.txt")
+        return {folder_of(path) for name in names for path in self._files.tree.files_named(name)}
+
+    def _configured_roots(self, top: str, importer: str) -> list[str]:
+        """Return the folders with the module that the importer or a setting names as a path, or that a script is in."""
+        tree, own_text = self._files.tree, self._files.text(importer)
+        endings = (f"/{top}.py", f"/{top}/__init__.py")
         folders = {
-            folder_of(path) for name in (*_MANIFESTS, "manage.py") for path in self._files.tree.files_named(name)
+            it.removesuffix(end) for end in endings for it in tree.files_named(basename(end)) if it.endswith(end)
         }
+        texts = [self._files.text(it) for it in self._nearby(importer) if basename(it) in _PATH_SETTINGS]
+        texts = [it for it in (*texts, own_text) if _SETS_PATH.search(it)] if folders else []
+        is_script = "__main__" in own_text and not importer.endswith(f"/{top}.py")
         return [
-            root
+            folder
             for folder in sorted(folders)
-            for it in _SOURCE_FOLDERS
-            if self._files.is_folder(root := join(folder, it))
+            if any(basename(folder) in it for it in texts) or (is_script and folder == folder_of(importer))
         ]
 
-    def _may_be_elsewhere(self, importer: str, parts: list[str], roots: list[str]) -> bool:
-        """Whether a dependency has the package's name, or it is in another folder that may be searched."""
-        files, top = self._files, parts[0]
-        if len(parts) == 1 and roots:
-            return True
-        nearby = [path for folder in folders_up_to_root(importer) for path in files.in_folder(folder)]
-        declared = [it for it in (*nearby, *files.in_folder("requirements")) if _is_dependency_file(it)]
-        name = re.compile(rf"(?<![a-z0-9])(?:py)?{re.escape(top).replace('_', '[-_.]?')}(?![a-z0-9])", re.IGNORECASE)
-        if any(name.search(files.text(it)) for it in declared):
-            return True
-        endings = (f"/{top}.py", f"/{top}/__init__.py")
-        others = [it for end in endings for it in files.tree.files_named(basename(end)) if it.endswith(end)]
-        folders = {basename(it.removesuffix(end)) for it in others for end in endings if it.endswith(end)}
-        settings = [files.text(it) for it in (importer, *nearby) if it == importer or basename(it) in _PATH_SETTINGS]
-        return any(
-            folder in text for folder in folders for text in settings if re.search(r"(?i)path|package|where", text)
-        )
+    def _is_dependency(self, top: str, importer: str) -> bool:
+        """Whether a requirement has the name in its own, as `python-dateutil` does. A project does not need itself."""
+        name = re.escape(top).replace("_", "[-_.]?")
+        required = re.compile(rf"""(?im)(?:^[ \t-]*|["']|egg=)(?:[\w.-]*[-_.])?(?:py)?{name}(?![a-z0-9])""")
+        own_name = re.compile(rf"""(?im)\bname\s*=\s*["']?{name}(?:["']|\s*$)""")
+        paths = filter(_is_dependency_file, (*self._nearby(importer), *self._files.in_folder("requirements")))
+        return any(required.search(it) and not own_name.search(it) for it in map(self._files.text, paths))
+
+    def _nearby(self, importer: str) -> list[str]:
+        return [path for folder in folders_up_to_root(importer) for path in self._files.in_folder(folder)]
 
 
 def _is_dependency_file(path: str) -> bool:

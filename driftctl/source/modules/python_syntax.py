@@ -21,7 +21,7 @@ from driftctl.source.modules.syntax import (
     text_of,
     verb_for,
 )
-from driftctl.system.paths import basename, encode, folder_of
+from driftctl.system.paths import basename, decode, encode, folder_of
 
 _IMPORTS = ("import_statement", "import_from_statement")
 _DEFINITIONS = ("function_definition", "class_definition")
@@ -35,9 +35,11 @@ _TARGETS = frozenset(
 )
 _NOT_USES = ("keyword_argument.name", "keyword_pattern.", "global_statement.", "nonlocal_statement.")
 _DYNAMIC = re.compile(
-    rb"(?:globals|vars|locals)\(\)(?:\[[^\n]*\] *=[^=]|\.update|\.setdefault)|= globals\(\)\s|\n *exec\("
-    rb"|sys\.modules(?:\[|\.update|\.setdefault)|__path__ *[+=.]|_convert_\(|global_enum|sys\.meta_path"
+    rb"(?:globals|vars|locals)\(\)(?:\[[^\n]*\] *=[^=]|\.update|\.setdefault)|= globals\(\)\s"
+    rb"|sys\.modules(?:\[[^\n]*\] *=[^=]|\[__name__|\.update|\.setdefault)"
+    rb"|__path__ *[+=.]|_convert_\(|global_enum|sys\.meta_path"
 )
+_SKIPS_WITHOUT = re.compile(rb"importorskip\(\s*['\"]([\w.]+)")
 _STRING_TEST = re.compile(r"\w+ (?:== |in [({\[])['\"]")
 _EXPECTED_ERROR = re.compile(r"\b(?:(?:Import|ModuleNotFound|Attribute|Name)Error|(?:Base)?Exception)\b")
 
@@ -52,7 +54,7 @@ class PythonSyntax(ModuleSyntax):
                 self.declared.update(map(text_of, keyword.parent.named_children))
         self.borrowed -= self.declared
         self.exported = self.declared = self.declared | self.borrowed
-        self.is_dynamic = bool(_DYNAMIC.search(self.raw))
+        self.is_dynamic = bool(_DYNAMIC.search(self.raw)) or any(map(_runs_in_module_scope, self.occurrences("exec")))
 
     def _read_block(self, block: Node) -> None:
         pending = list(block.named_children)
@@ -106,6 +108,7 @@ class PythonSyntax(ModuleSyntax):
         return not all(enclosing(it, ["raise_statement"]) or _STRING_TEST.match(text_of(it.parent)) for it in mentions)
 
     def _find_imports(self) -> Iterator[Reference]:
+        skipping = {decode(it) for it in _SKIPS_WITHOUT.findall(self.raw)}
         for keyword in self.occurrences("import"):
             if not (statement := keyword.parent) or statement.type not in _IMPORTS or statement.has_error:
                 continue
@@ -113,7 +116,8 @@ class PythonSyntax(ModuleSyntax):
             items = statement.children_by_field_name("name")
             for item in items:
                 name = _imported_name(item)
-                yield Reference(module or name, name if module else "", line_of(item), optional=optional)
+                is_expected = optional or (module or name) in skipping
+                yield Reference(module or name, name if module else "", line_of(item), optional=is_expected)
             if not items:
                 yield Reference(module, "", line_of(statement), optional=optional)
 
@@ -158,6 +162,12 @@ class PythonSyntax(ModuleSyntax):
 
 def submodule(package: str, name: str) -> str:
     return package + name if package.endswith(".") or not package else f"{package}.{name}"
+
+
+def _runs_in_module_scope(exec_name: Node) -> bool:
+    if position(exec_name) not in ("call.function", "exec_statement."):
+        return False
+    return not enclosing(exec_name, ["function_definition"]) or "globals()" in text_of(exec_name.parent)
 
 
 def _source_module(statement: Node) -> str:
@@ -227,6 +237,8 @@ def _is_optional(node: Node) -> bool:
         if outer.type == "function_definition":
             break
         if outer.type == "try_statement":
+            if any(contains(it, node) for it in outer.children if it.type in ("else_clause", "finally_clause")):
+                continue
             guards = [it for it in outer.children if it.type == "except_clause"]
         else:
             guards = [it for it in outer.children if it.type == "with_clause"] if outer.type == "with_statement" else []

@@ -92,7 +92,7 @@ class Resolver:
         return names
 
     def _locate(self, importer: ModuleSyntax, path: str, module: str) -> list[str] | None:
-        key = (path if isinstance(importer, GoSyntax) else folder_of(path), module, type(importer))
+        key = (folder_of(path) if isinstance(importer, ScriptSyntax) else path, module, type(importer))
         if key not in self._locations:
             is_python, is_go = isinstance(importer, PythonSyntax), isinstance(importer, GoSyntax)
             self._locations[key] = (self._python if is_python else self._go if is_go else self._script).locate(

@@ -139,7 +139,10 @@ class ScriptPaths:
         """Whether a dependency means the project's own package, and not a published version of it."""
         if version is None or version.startswith(_LOCAL_VERSIONS):
             return True
-        return self._has_workspace(manifest) and version.lstrip("^~") == self._files.json(manifest).get("version")
+        own = str(self._files.json(manifest).get("version"))
+        fixed = re.match(r"\^((?:0\.)*\d+\.)|~(\d+\.\d+\.)", version)
+        is_in_range = version.lstrip("^~") == own or bool(fixed and own.startswith(fixed[1] or fixed[2]))
+        return is_in_range and self._has_workspace(manifest)
 
     def _has_workspace(self, path: str) -> bool:
         """Whether the path is in a workspace whose root is in the project."""
