@@ -2,10 +2,13 @@
 
 python benchmarks/planted_breaks.py CHECKOUT [--under FOLDER] [--cases 60] [--seed 1] [--python PYTHON] [--cache DIR]
 
-CHECKOUT is a throw-away git checkout: it is edited and reset. A top-level definition is deleted, renamed or moved to a
-new module, or a file (in Go, a package's folder) is renamed, and nothing else is updated. The truth comes from
-`go vet` if FOLDER has a go.mod, from `tsc` if it has a tsconfig.json, and else from importing every module of the
-Python package FOLDER. Complaints about the new file itself, and about imports that became unused, do not count.
+CHECKOUT is a throw-away git checkout: it is edited and reset. A top-level definition outside the tests, whose name
+occurs again, is deleted, renamed or moved to a new module, or its file (in Go, its folder) is renamed. Nothing else is
+updated.
+
+The truth comes from `go vet` if FOLDER has a go.mod, from `tsc` if it has a tsconfig.json, and else from importing
+every module of the Python package FOLDER. Complaints about the new file itself, and about imports that became unused,
+do not count.
 """
 
 import argparse
@@ -26,6 +29,7 @@ from plumbing import SCRIPT, code_files, git, parser_for
 from tree_sitter import Node
 
 from driftctl.source.source_cache import FileVersion
+from driftctl.text.path_kinds import is_test
 
 IMPORT_ALL = """
 import importlib, pathlib, sys
@@ -42,7 +46,7 @@ KINDS = ("delete", "rename", "move", "rename file")
 NEW = "planted"
 WRAPPERS = ("decorated_definition", "expression_statement", "export_statement")
 GROUPS = ("lexical_declaration", "type_declaration", "const_declaration", "var_declaration")
-IGNORED = re.compile(rf"^[^:(]*{NEW}|^#|^\s|and not used|TS(?:6133|6192|6196)")
+IGNORED = re.compile(rf"^[^:(]*{NEW}\.|^#|^\s|and not used|TS(?:6133|6192|6196)")
 
 
 def run(command: list[str], folder: Path) -> tuple[str, float]:
@@ -113,7 +117,9 @@ def main() -> None:
     else:
         tool, languages = [args.python, "-B", "-c", IMPORT_ALL], ["python"]
     files = [it for it in code_files(root) if it.language in languages and (root / it.path).is_relative_to(folder)]
-    candidates = [(file, *found) for file in files for found in definitions(file)]
+    files = [it for it in files if not is_test(it.path) and not re.search(r"(?:^|/)_\w+/", it.path)]
+    mentions = Counter(word for file in files for word in re.findall(rb"\w+", file.raw))
+    candidates = [(file, *found) for file in files for found in definitions(file) if mentions[found[1].text] > 1]
     movable = [it for it in candidates if it[0].language != "go" or (root / it[0].path).parent != folder]
     broken, caught, unconfirmed, times = Counter[str](), Counter[str](), 0, []
     with tempfile.TemporaryDirectory() as scratch:

@@ -110,6 +110,8 @@ BROKEN = {
         "a.py": PY,
         "b.py": "try: import x\nexcept ImportError: pass\nelse: from a import RATE\n",
     },
+    "ts: beside a remark on globals": {"a.ts": TS + "// Not in a `declare global` block.\nf(rate);\n"},
+    "ts: used in a syntax error": {"a.ts": TS + "export class { ) rate(1) ] ;\n", "b.ts": ts("./a")},
     "ts: an image": {"a.svg": "«<svg/>»", "b.ts": 'import logo from "./a.svg";\n'},
     "ts: a component": {"A.vue": "«<script setup>\nlet a\n</script>»", "b.ts": 'import A from "./A.vue";\n'},
     "ts: a version range": KIT

@@ -85,7 +85,7 @@ class _Search:
         # A file that still has the name did not break the reference, if another file changed on the way to it.
         causes = [it for it in suspects if not self._still_has(it, reference)] or suspects[::-1]
         is_submodule = isinstance(importer, PythonSyntax) and _module_word(origin) == reference.name
-        is_gone = now.status is Status.MODULE_MISSING or (is_submodule and not self._after.files.exists(origin))
+        is_gone = now.status is Status.MODULE_MISSING or is_submodule
         if causes:
             certain = now.is_missing and not reference.optional and not _NEVER_RUN.search(importer.path)
             yield BrokenReference(importer.path, reference, origin, causes[0], is_gone, certain, tuple(now.files))

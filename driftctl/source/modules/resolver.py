@@ -22,6 +22,7 @@ from driftctl.system.paths import folder_of
 
 SYNTAXES: dict[str, type[ModuleSyntax]] = {"python": PythonSyntax, "go": GoSyntax}
 SYNTAXES |= dict.fromkeys(("javascript", "typescript", "tsx"), ScriptSyntax)
+_DECLARES_GLOBALS = re.compile(rb"declare global\s*\{")
 
 
 class Status(Enum):
@@ -205,6 +206,6 @@ class Resolver:
         for path in tree.files_with_word(name):
             if (source := self.files.source(path)) and has_word(source.raw, name):
                 is_set = re.search(rf"\b(?:globalThis|window|global)\.{re.escape(name)}\s*=", source.text)
-                if is_set or path.endswith(".d.ts") or b"declare global" in source.raw:
+                if is_set or path.endswith(".d.ts") or _DECLARES_GLOBALS.search(source.raw):
                     return True
         return False

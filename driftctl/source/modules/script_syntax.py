@@ -40,6 +40,7 @@ _FUNCTIONS = frozenset(
 )
 _SCOPES = _FUNCTIONS | {"class_declaration", "abstract_class_declaration", "interface_declaration", "class"}
 _SCOPES |= {"type_alias_declaration", "internal_module", "module"}
+_DECLARING_KEYWORD = "(?:function|class|const|let|var|type|interface|enum|namespace|as)"
 _SUPPRESSED = re.compile(rb"@ts-(?:expect-error|ignore)|@vite-ignore|webpackIgnore")
 
 
@@ -114,7 +115,11 @@ class ScriptSyntax(ModuleSyntax):
         """The grammar rejects some valid code, so only an error in a statement that mentions the name counts."""
         if name in self.declared or not super().may_hide(name):
             return False
-        return any(not it.parent or enclosing(it, ["ERROR"]) or _follows_keyword(it) for it in self.occurrences(name))
+        return any(not it.parent or _follows_keyword(it) or self._is_unparsed(it) for it in self.occurrences(name))
+
+    def _is_unparsed(self, node: Node) -> bool:
+        """Whether the word is in an error, and is not plainly being used."""
+        return bool(enclosing(node, ["ERROR"])) and not self.raw.startswith((b"<", b"(", b"."), node.end_byte)
 
     def _find_imports(self) -> Iterator[Reference]:
         for statement in self.root.named_children:
@@ -154,7 +159,7 @@ class ScriptSyntax(ModuleSyntax):
         if is_component(self.path):
             yield from (Reference("", name, line, "use") for line in markup_uses(self.path, self.raw, name))
         for node in filter(_is_use, nodes):
-            if not any(contains(it.scope, node) for it in bindings):
+            if not any(contains(it.scope, node) for it in bindings) and not enclosing(node, ["ERROR"]):
                 verb = "export" if position(node) == "export_specifier.name" else verb_for(node)
                 yield Reference("", name, line_of(node), verb, is_guarded or self._is_suppressed(line_of(node)))
 
@@ -198,7 +203,7 @@ def _is_plain_object(assignment: Node, value: Node) -> bool:
 def _follows_keyword(node: Node) -> bool:
     """Whether the word may be declared here, although the parser took it for something else."""
     statement = [node, *ancestors(node)][-2]
-    pattern = rf"\b(?:function\*?|class|const|let|var|type|interface|enum|namespace|as)\s+{re.escape(text_of(node))}\b"
+    pattern = rf"\b{_DECLARING_KEYWORD}[\s*]+{re.escape(text_of(node))}\b"
     return bool(re.search(pattern, text_of(statement))) or (
         statement.has_error and bool(enclosing(node, ["export_clause"]))
     )

@@ -30,6 +30,16 @@ def test_a_renamed_file_is_one_finding_which_resolves_when_the_module_is_back_in
     assert errors(project) == []
 
 
+def test_a_moved_file_gets_one_finding_for_all_of_its_relative_imports(project):
+    code = "from . import a\nfrom .b import N\nfrom . import M\n" + TIDY
+    project.step({"p/__init__.py": "M = 1\n", "p/a.py": "\n", "p/b.py": "N = 1\n", "p/c.py": code})
+    project.step({"p/c.py": None, "p/q/c.py": code})
+    message = "p/c.py was moved to p/q/c.py, where line 1 no longer finds p/a.py"
+    assert errors(project) == [("import-broken", message)]
+    project.step({"p/q/c.py": code.replace("from .", "from ..")})
+    assert errors(project) == []
+
+
 def test_a_function_that_moved_is_lost_although_another_file_defines_it(project):
     project.step({"a.py": TIDY + "N = 1\n", "b.py": "from a import tidy\n"})
     project.step({"a.py": "N = 1\n", "c.py": TIDY})
