@@ -16,8 +16,6 @@ import json
 import os
 import random
 import re
-import resource
-import subprocess
 import sys
 import tempfile
 from collections import Counter
@@ -25,7 +23,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from plumbing import SCRIPT, code_files, git, parser_for
+from plumbing import SCRIPT, code_files, git, parser_for, run_with_cpu_time
 from tree_sitter import Node
 
 from driftctl.source.source_cache import FileVersion
@@ -51,11 +49,8 @@ IGNORED = re.compile(rf"^[^:(]*{NEW}\.|^#|^\s|and not used|TS(?:6133|6192|6196)"
 
 def run(command: list[str], folder: Path) -> tuple[str, float]:
     """Return a command's output and the CPU seconds that it took."""
-    start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    return done.stdout + done.stderr * (command[0] == "go"), sum(
-        resource.getrusage(resource.RUSAGE_CHILDREN)[:2]
-    ) - start
+    done, seconds = run_with_cpu_time(command, folder)
+    return done.stdout + done.stderr * (command[0] == "go"), seconds
 
 
 def run_cached(command: list[str], folder: Path, cache: Path) -> tuple[str, float]:

@@ -2,10 +2,11 @@
 
 import importlib
 import json
+import resource
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,12 @@ def timed(*args: str | Path) -> float:
     start = time.perf_counter()
     driftctl(*args)
     return time.perf_counter() - start
+
+
+def run_with_cpu_time(command: Sequence[str | Path], folder: Path) -> tuple[subprocess.CompletedProcess[str], float]:
+    start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    return done, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - start
 
 
 def parser_for(language: Language) -> tree_sitter.Parser:

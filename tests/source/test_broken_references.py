@@ -93,6 +93,8 @@ BROKEN = {
         + "def __getattr__(name):\n    if name == 'old':\n        return 1\n    raise AttributeError(name)\n",
         "b.py": "from a import RATE\n",
     },
+    "py: a default value": {"a.py": PY + "def f(RATE=RATE):\n    return RATE\n"},
+    "py: beside a loader": {"a.py": PY + "def f(n):\n    sys.modules[n] = g()\n", "b.py": "from a import RATE\n"},
     "py: a dynamic module": {"a.py": "«globals().update(x)\n»", "b.py": "from a import RATE\n"},
     "py: beside exec": {"a.py": PY + "def f(n):\n    exec(n, {})\n    return sys.modules[n]\nRATE\n"},
     "py: pytest's path": {"pytest.ini": "pythonpath = app\n", "app/a.py": PY, "t/b.py": "from a import RATE\n"},
@@ -233,6 +235,11 @@ NOT_BROKEN = {
     "py: a nearer module": {"a.py": PY, "x/a.py": "RATE = 2\n", "x/b.py": "from a import RATE\n"},
     "py: a package's sibling": INIT | {"p/lib.py": PY, "p/b.py": "from lib import RATE\n"},
     "py: skipped without it": {"a.py": PY_GONE, "b.py": "pytest.importorskip('a')\nimport a\n"},
+    "py: a submodule by wildcard": {
+        "p/__init__.py": "«from .a import a»\n",
+        "p/a.py": "a = 1\n",
+        "b.py": "from p import *\na\n",
+    },
     "py: exec": {"a.py": PY + "for it in x:\n    exec(it)\n", "b.py": "from a import RATE\n"},
     "ts: now script setup": {
         "A.vue": "<script«→ setup»>\n«export default {}»\n</script>",

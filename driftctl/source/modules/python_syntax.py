@@ -36,9 +36,9 @@ _TARGETS = frozenset(
 _NOT_USES = ("keyword_argument.name", "keyword_pattern.", "global_statement.", "nonlocal_statement.")
 _DYNAMIC = re.compile(
     rb"(?:globals|vars|locals)\(\)(?:\[[^\n]*\] *=[^=]|\.update|\.setdefault)|= globals\(\)\s"
-    rb"|sys\.modules(?:\[[^\n]*\] *=[^=]|\[__name__|\.update|\.setdefault)"
-    rb"|__path__ *[+=.]|_convert_\(|global_enum|sys\.meta_path"
+    rb"|sys\.modules\[__name__|_convert_\(|global_enum"
 )
+_ADDS_SUBMODULES = re.compile(rb"sys\.modules(?:\[[^\n]*\] *=[^=]|\.update|\.setdefault)|__path__ *[+=.]|meta_path")
 _SKIPS_WITHOUT = re.compile(rb"importorskip\(\s*['\"]([\w.]+)")
 _STRING_TEST = re.compile(r"\w+ (?:== |in [({\[])['\"]")
 _EXPECTED_ERROR = re.compile(r"\b(?:(?:Import|ModuleNotFound|Attribute|Name)Error|(?:Base)?Exception)\b")
@@ -55,6 +55,7 @@ class PythonSyntax(ModuleSyntax):
         self.borrowed -= self.declared
         self.exported = self.declared = self.declared | self.borrowed
         self.is_dynamic = bool(_DYNAMIC.search(self.raw)) or any(map(_runs_in_module_scope, self.occurrences("exec")))
+        self.is_dynamic |= basename(self.path) == "__init__.py" and bool(_ADDS_SUBMODULES.search(self.raw))
 
     def _read_block(self, block: Node) -> None:
         pending = list(block.named_children)
@@ -221,11 +222,13 @@ def _binding(node: Node) -> Binding | None:
 
 
 def _is_visible(binding: Binding, node: Node) -> bool:
-    """A name bound in the body of a class is not visible in its methods."""
+    """A name bound in the body of a class is not visible in its methods, nor a parameter in a default value."""
     if not contains(binding.scope, node):
         return False
-    if binding.scope.type != "class_definition" or binding.scope.child_by_field_name("type_parameters"):
+    if binding.scope.type not in _DEFINITIONS or binding.scope.child_by_field_name("type_parameters"):
         return True
+    if binding.scope.type == "function_definition":
+        return contains(binding.scope.child_by_field_name("body"), node)
     methods = (it for it in ancestors(node) if it.type == "function_definition" and contains(binding.scope, it))
     return not any(contains(it.child_by_field_name("body"), node) for it in methods)
 

@@ -121,7 +121,7 @@ class Resolver:
             inner = self._through_wildcards(module, name, seen) if not is_go else Resolution(Status.NAME_MISSING)
             if inner.status in (Status.FOUND, Status.UNKNOWN):
                 return Resolution(inner.status, [path, *inner.files])
-            if by_wildcard and isinstance(module, PythonSyntax) and name in module.public_names:
+            if by_wildcard and isinstance(module, PythonSyntax) and self._is_listed_or_submodule(module, name):
                 return Resolution(Status.UNKNOWN)  # It is a submodule, or else the stale `__all__` is reported.
             searched += inner.files
             if module.may_hide(name):
@@ -129,6 +129,9 @@ class Resolver:
             if inner.status is Status.DOUBTFUL or module.may_compute(name):
                 status = Status.DOUBTFUL
         return Resolution(status, searched)
+
+    def _is_listed_or_submodule(self, module: PythonSyntax, name: str) -> bool:
+        return name in module.public_names or bool(self._python.submodule([module.path], name))
 
     def _through_wildcards(self, module: ModuleSyntax, name: str, seen: set[str]) -> Resolution:
         status, searched = Status.NAME_MISSING, list[str]()
