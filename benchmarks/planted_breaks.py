@@ -30,9 +30,10 @@ from driftctl.source.source_cache import FileVersion
 from driftctl.text.path_kinds import is_test
 
 IMPORT_ALL = """
-import importlib, pathlib, sys
+import os, sys
+sys.path[0] = os.path.dirname(os.getcwd())  # The package's own modules must not hide the standard library's.
+import importlib, pathlib
 package = pathlib.Path.cwd()
-sys.path[0] = str(package.parent)
 for file in sorted(package.rglob("*.py")):
     parts = file.relative_to(package.parent).with_suffix("").parts
     try:

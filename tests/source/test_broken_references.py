@@ -114,6 +114,9 @@ BROKEN = {
     },
     "ts: beside a remark on globals": {"a.ts": TS + "// Not in a `declare global` block.\nf(rate);\n"},
     "ts: used in a syntax error": {"a.ts": TS + "export class { ) rate(1) ] ;\n", "b.ts": ts("./a")},
+    "ts: a type in a syntax error": {
+        "a.ts": "«export type A = 1\n»export interface B {\n  <T>(a: T, b?: A): T\n  <U>(\n",
+    },
     "ts: an image": {"a.svg": "«<svg/>»", "b.ts": 'import logo from "./a.svg";\n'},
     "ts: a component": {"A.vue": "«<script setup>\nlet a\n</script>»", "b.ts": 'import A from "./A.vue";\n'},
     "ts: a version range": KIT

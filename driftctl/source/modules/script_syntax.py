@@ -119,7 +119,7 @@ class ScriptSyntax(ModuleSyntax):
 
     def _is_unparsed(self, node: Node) -> bool:
         """Whether the word is in an error, and is not plainly being used."""
-        return bool(enclosing(node, ["ERROR"])) and not self.raw.startswith((b"<", b"(", b"."), node.end_byte)
+        return _is_in_error(node) and not self.raw.startswith((b"<", b"(", b"."), node.end_byte)
 
     def _find_imports(self) -> Iterator[Reference]:
         for statement in self.root.named_children:
@@ -159,7 +159,7 @@ class ScriptSyntax(ModuleSyntax):
         if is_component(self.path):
             yield from (Reference("", name, line, "use") for line in markup_uses(self.path, self.raw, name))
         for node in filter(_is_use, nodes):
-            if not any(contains(it.scope, node) for it in bindings) and not enclosing(node, ["ERROR"]):
+            if not any(contains(it.scope, node) for it in bindings) and not _is_in_error(node):
                 verb = "export" if position(node) == "export_specifier.name" else verb_for(node)
                 yield Reference("", name, line_of(node), verb, is_guarded or self._is_suppressed(line_of(node)))
 
@@ -198,6 +198,12 @@ def _declared_names(statement: Node) -> Iterator[str]:
 def _is_plain_object(assignment: Node, value: Node) -> bool:
     """Whether the exports are set to an object literal that no other name refers to."""
     return value.type == "object" and position(assignment) == "expression_statement."
+
+
+def _is_in_error(node: Node) -> bool:
+    """An error can span a whole file. A name that was parsed as part of a type is taken to be one all the same."""
+    is_type = node.type == "type_identifier" and position(node) != "ERROR."
+    return not is_type and bool(enclosing(node, ["ERROR"]))
 
 
 def _follows_keyword(node: Node) -> bool:
