@@ -179,3 +179,13 @@ def test_edits_that_do_not_change_a_failure_get_a_hint_and_no_refusal(project):
         agent.edit({"total.py": f"TOTAL = {n}\n"})
         replies.append(agent.run("pytest -q", "E  KeyError: 'tax'\n1 failed in 0.1s", 1))
     assert [bool(it) for it in replies] == [False, False, True, False] and "same error" in hint_text(replies[2])
+
+
+def test_a_broken_import_is_reported_only_if_it_outlasts_the_prompt(project):
+    project.step({"rates.py": "RATE = 1\nFEE = 2\n", "cart.py": "from rates import FEE, RATE\n"})
+    agent = Agent(project).prompt("Rename RATE to TAX")
+    replies = [agent.edit({"rates.py": "TAX = 1\nFEE = 2\n"}), agent.edit({"cart.py": "from rates import FEE, TAX\n"})]
+    assert "cart.py:1" not in str([*replies, agent.stop()])
+    assert project.findings("import-broken") == []
+    assert "cart.py:1" not in str(agent.prompt("Drop the fee").edit({"rates.py": "TAX = 1\n"}))
+    assert "FEE was removed from rates.py, but cart.py:1 still imports it" in agent.stop()["systemMessage"]
