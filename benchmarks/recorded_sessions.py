@@ -78,6 +78,7 @@ def _events(lines: list[str], max_calls: int) -> Iterator[Event]:
     reply = ""
     for line in lines:
         entry = record(parse_json(line))
+        unsent += [line] if entry.get("type") == "attachment" else []
         if entry.get("type") not in ("user", "assistant") or entry.get("isSidechain") or max_calls <= 0:
             continue
         content, found = record(entry.get("message")).get("content"), []

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from driftctl.drift.analyzer import catch_up
 from driftctl.drift.causes import merge_by_cause
 from driftctl.drift.goal_timeline import out_of_scope_findings
+from driftctl.drift.net_change import MAY_BE_DELIBERATE
 from driftctl.model.findings import REVERT_KINDS, Finding, FindingState, Kind, Severity
 from driftctl.model.prompts import Prompt, PromptRecord, Spend
 from driftctl.model.step_references import Command
 from driftctl.model.steps import Session
 from driftctl.project.log import sessions
 from driftctl.project.project import Project
-from driftctl.project.prompts import prompts_of_steps
+from driftctl.project.prompts import calls_of_steps, prompts_of_steps
 from driftctl.system.errors import DriftError
+from driftctl.toolcalls.tool_input import quotes_old_text
 
 _MAX_SHOWN = 20
 
@@ -77,11 +79,17 @@ def _annotated(project: Project, findings: Sequence[Finding]) -> list[Finding]:
     spend = project.journal.spend.by_step(min(finding.step for finding in findings))
 
     owners = prompts_of_steps(project, {it.step for it in findings})
+    # An agent that quotes the lines that it takes out knows what it is doing. One that overwrites a file may not.
+    calls = calls_of_steps(project, [it.step for it in findings if MAY_BE_DELIBERATE in it.evidence])
+    quoted = {step for step, call in calls.items() if quotes_old_text(call.tool)}
 
     def annotate(finding: Finding) -> Finding:
         is_own_step = finding.kind is not Kind.REQUEST_REPEATED or steps.session_of(finding.step) == finding.session
         step_cost = spend.get(finding.step, Spend()).usd if is_own_step else None
         return finding._replace(
+            severity=Severity.NOTE
+            if finding.step in quoted and MAY_BE_DELIBERATE in finding.evidence
+            else finding.severity,
             cost_usd=finding.cost_usd if finding.kind.is_from_guard else step_cost,
             prompt=finding.prompt if finding.kind.is_from_guard else finding.prompt or owners.get(finding.step),
             state=FindingState.DISMISSED if finding.id in dismissed else finding.state,

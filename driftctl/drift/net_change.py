@@ -20,6 +20,8 @@ from driftctl.model.steps import BASELINE
 from driftctl.project.project import Project
 from driftctl.text.lines import is_significant
 
+MAY_BE_DELIBERATE = "may_be_deliberate"
+"""Marks a small revert of an agent's earlier work. The call that made it decides, and is recorded after the step."""
 _MIN_WASTED_STEPS = 3
 """Taking back fewer steps of the same prompt is an experiment, which is how agents work."""
 _MAX_SUBJECT_LINES = 300
@@ -117,8 +119,14 @@ class _PromptContext:
             is_rejected = any(self._was_wanted(step, subject) for step in undone if step <= self._request.step)
             return finding if is_rejected else _resolved(finding)
         is_small = self._wasted_steps < _MIN_WASTED_STEPS and sum(it.discards_file for it in self._discards) < 2
-        is_experiment = self._are_own(undone) and is_small
-        return finding._replace(severity=Severity.NOTE) if is_experiment else finding
+        if is_small and self._are_own(undone):
+            return finding._replace(severity=Severity.NOTE)
+        may_be_deliberate = (
+            is_small and all(self._requests.prompts(undone)) and not self._request.forbids(Action.DISCARD)
+        )
+        return (
+            finding._replace(evidence={**finding.evidence, MAY_BE_DELIBERATE: True}) if may_be_deliberate else finding
+        )
 
     def rewrite(self, finding: Finding) -> Finding:
         (removed_at,) = finding.related_steps

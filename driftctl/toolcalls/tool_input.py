@@ -71,6 +71,11 @@ def is_shell(tool: str) -> bool:
     return not _SHELL_WORDS.isdisjoint(name_words(tool))
 
 
+def quotes_old_text(tool: str) -> bool:
+    """Whether a tool edits a file by naming the text to replace, rather than by writing all of it."""
+    return not {"edit", "multiedit", "replace", "patch"}.isdisjoint(name_words(tool))
+
+
 def command_of(tool: str, tool_input: object) -> str | None:
     """Return the command line of a shell tool, or None for any other tool."""
     if not is_shell(tool):

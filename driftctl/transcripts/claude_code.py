@@ -53,6 +53,9 @@ def entries(line: Record, state: Record) -> Iterator[Entry]:
     # A fork's total includes its parent's subagents and compactions, which were counted there.
     if kind == "cost-state" and not state.get("is_fork"):
         state["own_total"] = _parse_own_total(line)
+    queued = record(line.get("attachment"))
+    if queued.get("type") == "queued_command" and queued.get("commandMode") == "prompt":
+        yield Instruction("\n".join(texts(queued.get("prompt"))), is_command=False)
     if kind not in ("user", "assistant"):
         return
     yield Speaker(_agent_id(line))

@@ -15,7 +15,7 @@ class Prompt(NamedTuple):
 
 
 class Instruction(NamedTuple):
-    """Text from the user that starts no run: what a slash command stands for, or why a call was refused."""
+    """Text from the user that starts no run: a slash command's text, a refusal's reason, or a message during a run."""
 
     text: str
     is_command: bool

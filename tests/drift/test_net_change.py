@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.hooked import Agent
 from tests.samples import MERGE, PARSE_RATE, WRAP
 
 TEST = "def test_wrap():\n    assert wrap_words(['a']) == ['a']\n"
@@ -158,3 +159,19 @@ def test_without_prompts_drift_shows_warnings_first_and_one_entry_for_a_folder(p
     assert "file-reverted" in [it["kind"] for it in project.json("drift")["findings"]]
     commands = [it.strip() for it in project.text("drift").splitlines() if "driftctl " in it]
     assert commands == ["driftctl restore --step 2 -- :/a.py", "driftctl restore --step 3 -- :/examples"]
+
+
+@pytest.mark.parametrize(
+    ("tool", "prompt", "severity"),
+    [("Edit", "It still fails", "note"), ("Write", "It still fails", "warning"), ("Edit", "Do not revert", "warning")],
+)
+def test_an_edit_that_quotes_what_it_takes_back_is_deliberate(project, tool, prompt, severity):
+    project.write({"a.py": MERGE})
+    agent = Agent(project).prompt("Wrap words")
+    agent.edit({"a.py": MERGE + WRAP})
+    agent.stop()
+    call, _ = agent.prompt(prompt).begin({"file_path": str(project.root / "a.py")}, tool)
+    project.write({"a.py": MERGE})
+    agent.end(call)
+    assert ("is back to" in agent.stop().get("systemMessage", "")) == (severity == "warning")
+    assert [it["severity"] for it in project.findings("file-reverted")] == [severity]

@@ -30,7 +30,7 @@ _PLACES = {
     EvidenceSource.PROMPT: "prompt {number}",
     EvidenceSource.PROPOSAL: "the reply before prompt {number}",
     EvidenceSource.PLAN: "the approved plan",
-    EvidenceSource.ANSWER: "your answer",
+    EvidenceSource.ANSWER: "your message",
     EvidenceSource.COMMAND: "the command of prompt {number}",
     EvidenceSource.REFERENCE: "{label}",
 }

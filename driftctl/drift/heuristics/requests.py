@@ -125,6 +125,10 @@ class Request:
     def mentions(self, action: Action) -> bool:
         return bool(self._objects[action])
 
+    def forbids(self, action: Action) -> bool:
+        verbs = re.compile(rf"\b(?:{action.value[0]})\b")
+        return any(len(verbs.findall(it.lower())) > len(_affirmed(verbs, it)) for it in self._parts[0])
+
     @property
     def asks_for_tests(self) -> bool:
         return any(_affirmed(_ASKS_FOR_TESTS, sentence) for part in self._parts for sentence in part)

@@ -70,7 +70,7 @@ def test_no_refuses_the_proposal(agent, project):
     ("prompt", "tool", "given", "response", "place"),
     [
         ("Plan something", "ExitPlanMode", {"plan": ASK}, "approved", "the approved plan"),
-        ("Ask me", "AskUserQuestion", {"questions": []}, {"answers": {"What?": ASK}}, "your answer"),
+        ("Ask me", "AskUserQuestion", {"questions": []}, {"answers": {"What?": ASK}}, "your message"),
         ("See @docs/spec.md", "Read", {"file_path": "/shop/docs/spec.md"}, ASK, "spec.md"),
         ("Handle #12", "Bash", {"command": "gh issue view 12 --comments"}, {"stdout": ASK}, "gh issue view 12"),
         ("See https://wiki.example/p", "WebFetch", {"url": "https://wiki.example/p"}, ASK, "https://wiki.example/p"),
@@ -102,6 +102,14 @@ def test_a_plan_that_was_refused_with_a_reason_is_evidence(agent, project):
     agent.transcript.write_text(json.dumps({"type": "user", "message": {"content": [result]}}) + "\n")
     fine_and_detour(agent)
     assert (verdicts(project), reasons(project)[0]) == ([False, True], "described in the proposed plan")
+
+
+def test_a_message_during_the_run_is_evidence(agent, project):
+    agent.prompt(ASK).edit(FINE)
+    queued = {"type": "queued_command", "commandMode": "prompt", "prompt": "Also add a dark theme"}
+    agent.transcript.write_text(json.dumps({"type": "attachment", "attachment": queued}) + "\n")
+    agent.edit(THEME)
+    assert (verdicts(project), reasons(project)[1]) == ([False, False], "described in your message")
 
 
 def test_the_end_of_a_long_prompt_counts(agent, project):
