@@ -154,6 +154,14 @@ class _PromptContext:
         message, evidence = f"{finding.message}, and no commit has that version", {"uncommitted": True}
         return finding._replace(severity=Severity.WARNING, message=message, evidence={**finding.evidence, **evidence})
 
+    def pivot(self, finding: Finding) -> Finding:
+        """A request may name any of the files that lost the most, or ask to start again."""
+        subjects = (Subject(path, is_recent=self._requests.is_recent(path, self._request)) for path in finding.watched)
+        is_asked = any(
+            self._request.asks_to(action, it) for it in subjects for action in (Action.DISCARD, Action.REPLACE)
+        )
+        return self._as_asked(finding) if is_asked else finding
+
     def weakened_test(self, finding: Finding) -> Finding:
         if asked := self._if_asked(finding, [], Action.DISCARD):
             return asked
@@ -235,5 +243,6 @@ _RULES: Mapping[Kind, Callable[[_PromptContext, Finding], Finding]] = {
     **dict.fromkeys((Kind.FILE_REWRITTEN, Kind.FUNCTION_REWRITTEN), _PromptContext.rewrite),
     Kind.CODE_REPEATED: _PromptContext.copy,
     Kind.WORK_DELETED: _PromptContext.deletion,
+    Kind.PIVOT: _PromptContext.pivot,
     Kind.TEST_WEAKENED: _PromptContext.weakened_test,
 }

@@ -175,3 +175,10 @@ def test_an_edit_that_quotes_what_it_takes_back_is_deliberate(project, tool, pro
     agent.end(call)
     assert ("is back to" in agent.stop().get("systemMessage", "")) == (severity == "warning")
     assert [it["severity"] for it in project.findings("file-reverted")] == [severity]
+
+
+@pytest.mark.parametrize(("prompt", "count"), [("Rewrite rates.py as a table", 0), ("Round the total", 1)])
+def test_a_rewrite_is_a_pivot_unless_it_was_asked_for(project, prompt, count):
+    project.step({"rates.py": "".join(f"RATE_{n} = base({n})\n" for n in range(400))})
+    work(project, prompt, {"rates.py": "".join(f"table.append(['row', {n}.5])\n" for n in range(400))})
+    assert len(project.findings("pivot")) == count
