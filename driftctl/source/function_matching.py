@@ -5,6 +5,7 @@ body. What they reveal, such as a renamed class or a changed call, helps to scor
 """
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from posixpath import splitext
 
 from driftctl.model.source import Function
 from driftctl.source.function_similarity import MIN_BODY_TOKENS, Pair, SimilarityScorer, group_by
@@ -18,6 +19,7 @@ def match_functions(
     before: Sequence[Function], after: Sequence[Function], renamed: Mapping[str, str]
 ) -> dict[Function, Function]:
     """Map each function that has an earlier version to that version. `renamed` maps old paths to new ones."""
+    renamed = {**renamed, **_ported_files(before, after, renamed)}
     scopes = {it: (renamed.get(it.path, it.path), it.container) for it in before}
     scopes.update((it, (it.path, it.container)) for it in after)
     olds, news = dict.fromkeys(before), dict.fromkeys(after)
@@ -59,3 +61,11 @@ def match_functions(
             scored = [(scorer.score(*pair), pair) for pair in scorer.candidates(olds, news)]
             link(pair for score, pair in sorted(scored, key=lambda it: -it[0]) if score >= min_score)
     return origins
+
+
+def _ported_files(before: Sequence[Function], after: Sequence[Function], renamed: Mapping[str, str]) -> dict[str, str]:
+    """Pair the paths that changed only their extension. `Cart.java` and `Cart.kt` share too few lines for a rename."""
+    olds, news = {renamed.get(it.path, it.path) for it in before}, {it.path for it in after}
+    added = {splitext(path)[0]: path for path in sorted(news - olds)}
+    gone = (path for path in sorted(olds - news) if renamed.get(path, path) == path)
+    return {path: port for path in gone if (port := added.pop(splitext(path)[0], None))}

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from driftctl.model.source import Function
 from driftctl.source.body_similarity import BodyComparer
-from driftctl.text.similarity import name_similarity, token_similarity
+from driftctl.source.replaced_names import replaced_names
+from driftctl.text.path_kinds import is_test
+from driftctl.text.similarity import jaccard, name_similarity, token_similarity
 from driftctl.text.words import stems_of_name
 
 Scope = tuple[str, str]
@@ -48,8 +50,11 @@ class SimilarityScorer:
         self._old_scopes = {scopes[it] for it in before}
         self._new_scopes = {scopes[it] for it in after}
         self._name_counts = Counter(it.name for it in (*before, *after))
+        self._names = set(self._name_counts)
         self._learned: set[Function] = set()
         self._renamed_calls: dict[str, set[str]] = defaultdict(set)
+        self._replaced_names: set[tuple[str, str]] = set()
+        """Each old name with a new one that took its place in a definition or a use, not merely in the same caller."""
         self._renamings: set[Hashable] = set()
         self._moves: dict[Scope, Counter[Scope]] = defaultdict(Counter)
         self._gaps: dict[Function, _Gap] = {}
@@ -90,27 +95,31 @@ class SimilarityScorer:
     def score(self, old: Function, new: Function) -> float:
         old_scope, new_scope = self._scopes[old], self._scopes[new]
         body, tokens = self._bodies.compare(old, new), min(len(old.body), len(new.body))
-        if old_scope == new_scope and old.name == new.name:  # Overloads match, unless another function fits better.
-            return 0.55 + body + 0.5 * token_similarity(("(", *old.parameters), ("(", *new.parameters))
+        are_constructors = _is_constructor(old) and _is_constructor(new)
+        if old_scope == new_scope and (old.name == new.name or are_constructors):
+            # Overloads match, unless another function fits better.
+            return 0.55 + body + 0.5 * _parameter_similarity(old, new) + 0.3 * self._position_score(old, new)
         is_known_move = new_scope in self._moves.get(old_scope, ())
         # A class was renamed if it is gone and its methods appear in a new one.
         is_scope_renamed = is_known_move and old_scope not in self._new_scopes and new_scope not in self._old_scopes
         is_same_scope = old_scope == new_scope or is_scope_renamed
         names = name_similarity(old.name, new.name)
-        if old.name == old.class_name and new.name == new.class_name and (is_same_scope or is_known_move):
-            names = 1.0  # Constructors are named after their class.
+        if are_constructors and (is_same_scope or is_known_move):
+            names = 1.0
         size = min(1.0, (tokens + 4) / (2 * MIN_BODY_TOKENS))
         headers = token_similarity(_header_without_name(old), _header_without_name(new))
         score = 0.75 * body * size + 0.25 * names + 0.1 * headers - 0.15 * (old.nested != new.nested)
         if names == 1:
             is_related = is_known_move or old.class_name == new.class_name
             score += 0.35 if is_scope_renamed else 0.2 if is_related else 0.15 if self._is_rare(new.name) else 0.05
-        if new.name in self._renamed_calls.get(old.name, ()):
+        if (old.name, new.name) in self._replaced_names:
             score += 0.25
-        elif self._renamings and _renaming(old, new) in self._renamings:
+        elif new.name in self._renamed_calls.get(old.name, ()) or _renaming(old, new) in self._renamings:
             score += 0.15
         if old.digest == new.digest and names and (is_same_scope or self._digest_counts[old.digest] == 2):
             score += 0.1  # A tiny body counts for little otherwise.
+        if body < RELATED and is_test(old.path) != is_test(new.path):
+            score -= 0.15  # A test often shares a name and some words with the code that it tests.
         if is_same_scope:
             score += 0.05 + self._position_score(old, new)
         elif not is_known_move and old.name != new.name:
@@ -126,9 +135,13 @@ class SimilarityScorer:
             self._moves[inner][new.path, new.qualified] += 1  # Inner functions go with the one around them.
         if old.name != new.name:
             self._renamed_calls[old.name].add(new.name)
+            self._replaced_names.add((old.name, new.name))
             self._renamings.add(_renaming(old, new))
         if old.digest != new.digest:
             lost, gained = set(old.body).difference(new.body), set(new.body).difference(old.body)
+            for name, successor in replaced_names(old, new, lost & self._names, gained & self._names):
+                self._replaced_names.add((name, successor))
+                self._renamed_calls[name].add(successor)
             lost, gained = lost & old.calls, gained & new.calls
             for name in lost | gained:
                 self._bodies.add_edited_caller(name, *((old, new) if name in gained else (new, old)))
@@ -177,6 +190,16 @@ def word_overlap(*bodies: Sequence[str]) -> float:
     """Return the share of their names and literals that two token lists have in common."""
     ours, theirs = ({it for it in body if it[-1].isalnum() or it[-1] in '_"`'} - _COMMON_WORDS for body in bodies)
     return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
+
+
+def _parameter_similarity(old: Function, new: Function) -> float:
+    """Words count as well as their order, because languages put a type before or after its name."""
+    ours, theirs = ({token.lower() for token in it.parameters if token[-1].isalnum()} for it in (old, new))
+    return (token_similarity(("(", *old.parameters), ("(", *new.parameters)) + jaccard(ours, theirs)) / 2
+
+
+def _is_constructor(function: Function) -> bool:
+    return function.name in (function.class_name, "constructor")
 
 
 def _renaming(old: Function, new: Function) -> Hashable:

@@ -117,3 +117,43 @@ def test_methods_follow_a_nested_class_that_moves_out():
     inner = "class Row { int size() { return n; } void clear() { n = 0; } }"
     found = origins(f"class Table {{ {inner} }}", f"class Table {{ }}\n{inner}", "A.java")
     assert found == {"Row.size": "Table.Row.size", "Row.clear": "Table.Row.clear"}
+
+
+def links(before, after):
+    """The earlier version of each function, given the text of some files by path."""
+    sides = [{path: FileVersion(path, "", text.encode()) for path, text in side.items()} for side in (before, after)]
+    files = [FileChange(*(side.get(path) for side in sides)) for path in {**before, **after}]
+    found = compare_functions(files).origins.items()
+    return {(new.name, new.start_line): (old.name, old.start_line) for new, old in found}
+
+
+def test_constructors_follow_a_file_that_is_ported_to_another_language():
+    java = "class Late extends Error {\nLate(String text) { super(text); }\nLate(Throwable cause) { super(cause); }\n}"
+    kotlin = "class Late : Error {\nconstructor(cause: Throwable) {}\nconstructor(text: String) {}\n}"
+    found = links({"Late.java": java}, {"Late.kt": kotlin})
+    assert found == {("constructor", 2): ("Late", 3), ("constructor", 3): ("Late", 2)}
+
+
+def test_ported_overloads_are_told_apart_by_their_types():
+    java = "class Out {\nvoid put(long n) { add(n); }\nvoid put(double n) { add(n); }\n}"
+    kotlin = "class Out {\nfun put(n: Double) { add(n) }\nfun put(n: Long) { add(n) }\n}"
+    assert links({"Out.java": java}, {"Out.kt": kotlin}) == {("put", 2): ("put", 3), ("put", 3): ("put", 2)}
+
+
+def test_a_function_that_is_passed_and_not_called_reveals_its_new_name():
+    text = "def {0}({1}):\n    return {2}\n" + MERGE + "def ranked(rows):\n    return sorted(rows, key={0})\n"
+    found = origins(text.format("age", "row", "row.years"), text.format("seniority", "it", "it.years or 0"))
+    assert found.get("seniority") == "age"
+
+
+def test_a_call_gained_elsewhere_in_a_caller_does_not_make_a_rename():
+    before = "def warm(cache):\n    cache.fill()\ndef run(cache):\n    warm(cache)\n    return cache.rows\n"
+    helpers = "def count(cache):\n    return len(cache.rows)\ndef show(n):\n    print(n)\n"
+    after = helpers + "def run(cache):\n    rows = cache.rows\n    return rows, show(1 + count(rows.cache))\n"
+    assert origins(before, after) == {"run": "run"}
+
+
+def test_a_function_does_not_become_the_test_helper_of_the_same_name():
+    before = {"text.py": "def quote_text(value):\n    return escape(value, indent)\n"}
+    helper = "def quote_text(expected, value, indent):\n    check_equal(expected, util.quoted(value, indent))\n"
+    assert links(before, {"tests/test_text.py": helper}) == {}
