@@ -90,7 +90,7 @@ def _events(lines: list[str], max_calls: int) -> Iterator[Event]:
             found.append(Event("SessionStart", {"source": "compact"}))
         elif is_interruption(parts):
             reply = ""
-        elif not entry.get("isMeta") and (prompt := extract_prompt(parts)):
+        elif not entry.get("isMeta") and "toolUseResult" not in entry and (prompt := extract_prompt(parts)):
             found += [Event("Stop", {"last_assistant_message": reply})] if reply else []
             found, reply = [*found, Event("UserPromptSubmit", {"prompt": prompt})], ""
         ended = [_call(calls.pop(it["tool_use_id"]), it, entry) for it in blocks if it.get("tool_use_id") in calls]

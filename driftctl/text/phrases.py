@@ -1,6 +1,10 @@
 """Counts and excerpts for messages."""
 
+import re
 from collections.abc import Sequence
+
+_PREAMBLE = r"(?s)\A\s*<(system[\w-]*)>.*?</\1>\s*"
+"""What an app that drives the client puts before the user's words."""
 
 
 def plural(noun: str, count: int) -> str:
@@ -26,6 +30,7 @@ def listed(names: Sequence[str], limit: int = 8) -> str:
 
 def prompt_title(text: str) -> str:
     """Return the start of a prompt on one line. A pasted document goes by its heading, without the line before it."""
+    text = re.sub(_PREAMBLE, "", text[:8000], count=1) or text
     first, _, rest = text[:1000].strip().partition("\n")
     title = rest.lstrip() if first.rstrip().endswith(":") and rest.lstrip().startswith("# ") else f"{first}\n{rest}"
     return " ".join((title[2:].partition("\n")[0] if title.startswith("# ") else title).split())
