@@ -21,9 +21,11 @@ from driftctl.project.project import Project
 from driftctl.text.lines import is_significant
 
 MAY_BE_DELIBERATE = "may_be_deliberate"
-"""Marks a small revert of an agent's earlier work. The call that made it decides, and is recorded after the step."""
+"""Marks a revert of the agent's own work. The call that made it decides, and is recorded after the step."""
 _MIN_WASTED_STEPS = 3
 """Taking back fewer steps of the same prompt is an experiment, which is how agents work."""
+_MAX_DELIBERATE_STEPS = 7
+"""Taking back more is worth a warning even when the agent means to."""
 _MAX_SUBJECT_LINES = 300
 _PARTS = (Kind.WORK_DELETED, Kind.FUNCTION_REVERTED, Kind.FUNCTION_REWRITTEN, Kind.CODE_REPEATED)
 """A reverted file gets none of these for the code inside it."""
@@ -118,15 +120,14 @@ class _PromptContext:
             subject = self._subject(finding, finding.related_steps[:1])
             is_rejected = any(self._was_wanted(step, subject) for step in undone if step <= self._request.step)
             return finding if is_rejected else _resolved(finding)
-        is_small = self._wasted_steps < _MIN_WASTED_STEPS and sum(it.discards_file for it in self._discards) < 2
-        if is_small and self._are_own(undone):
+        if sum(it.discards_file for it in self._discards) > 1:
+            return finding
+        if self._wasted_steps < _MIN_WASTED_STEPS and self._are_own(undone):
             return finding._replace(severity=Severity.NOTE)
-        may_be_deliberate = (
-            is_small and all(self._requests.prompts(undone)) and not self._request.forbids(Action.DISCARD)
-        )
-        return (
-            finding._replace(evidence={**finding.evidence, MAY_BE_DELIBERATE: True}) if may_be_deliberate else finding
-        )
+        is_agents = self._wasted_steps <= _MAX_DELIBERATE_STEPS and all(self._requests.prompts(undone))
+        if is_agents and not self._request.forbids(Action.DISCARD):
+            return finding._replace(evidence={**finding.evidence, MAY_BE_DELIBERATE: True})
+        return finding
 
     def rewrite(self, finding: Finding) -> Finding:
         (removed_at,) = finding.related_steps

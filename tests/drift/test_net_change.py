@@ -168,7 +168,8 @@ def test_without_prompts_drift_shows_warnings_first_and_one_entry_for_a_folder(p
 def test_an_edit_that_quotes_what_it_takes_back_is_deliberate(project, tool, prompt, severity):
     project.write({"a.py": MERGE})
     agent = Agent(project).prompt("Wrap words")
-    agent.edit({"a.py": MERGE + WRAP})
+    for tail in ("", "A = 1\n", "A = 1\nB = 2\n"):
+        agent.edit({"a.py": MERGE + WRAP + tail})
     agent.stop()
     call, _ = agent.prompt(prompt).begin({"file_path": str(project.root / "a.py")}, tool)
     project.write({"a.py": MERGE})

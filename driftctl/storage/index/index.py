@@ -5,7 +5,7 @@ from pathlib import Path
 from driftctl.storage.database import open_disposable
 from driftctl.storage.index import blame, findings, functions, search, steps
 
-LAYOUT = 29
+LAYOUT = 30
 """Increase this whenever the same history would give a different index."""
 
 
