@@ -147,6 +147,9 @@ class Settings(Struct):
     def is_plan_file(self, path: str) -> bool:
         return path == self.plan_file if self.plan_file else path.lower() in ("plan.md", "todo.md", "tasks.md")
 
+    def is_goal_or_plan(self, path: str) -> bool:
+        return self.is_plan_file(path) or bool(self.goal_files_among([path]))
+
     def goal_files_among(self, paths: Iterable[str]) -> list[str]:
         """Return the goal files, with the one that takes precedence first."""
         if self.goal_file:

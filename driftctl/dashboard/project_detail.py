@@ -22,7 +22,7 @@ from driftctl.report.data import Report, ReportedStep
 from driftctl.storage.layout import damaged_journals
 from driftctl.storage.location import Location
 from driftctl.system.errors import Busy, DriftError
-from driftctl.system.reporter import SILENT, Reporter
+from driftctl.system.reporter import SILENT, Reporter, WarningCollector
 
 _MAX_STEPS = 500
 _LOCK_TIMEOUT = 2.0
@@ -49,14 +49,6 @@ class ProjectDetail:
     warnings: Sequence[str] = ()
 
 
-class _WarningCollector(Reporter):
-    def __init__(self) -> None:
-        self.messages: list[str] = []
-
-    def warn(self, message: str) -> None:
-        self.messages.append(message)
-
-
 def goal_stamp(location: Location) -> object:
     """Return a stamp of the goal files, which take effect when saved, before any step records them."""
     with suppress(DriftError, OSError):
@@ -68,7 +60,7 @@ def goal_stamp(location: Location) -> object:
 
 def load_detail(location: Location, step_filter: StepFilter, options: tuple[str, ...]) -> ProjectDetail:
     """Load the report without diffs. `options` are added to every command that it suggests."""
-    warnings = _WarningCollector()
+    warnings = WarningCollector()
     with _open_project(location, warnings) as project:
         deadline = time.monotonic() + _PROGRESS_INTERVAL
         while True:

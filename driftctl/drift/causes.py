@@ -10,7 +10,7 @@ from driftctl.model.step_references import Command, StepReferences
 from driftctl.project.project import Project
 from driftctl.storage.index.steps import has_other_files
 from driftctl.system.paths import folders_above
-from driftctl.text.phrases import counted
+from driftctl.text.phrases import counted, listed
 
 _MAX_NAMED, _MAX_COPIES = 3, 2
 _MAX_PATHS = 40
@@ -92,5 +92,5 @@ def _restore(step: int, paths: Sequence[str]) -> Command:
 
 def _listed(names: Sequence[str]) -> str:
     if len(names) > _MAX_NAMED:
-        return f"{', '.join(names[:_MAX_NAMED])} and {len(names) - _MAX_NAMED:,} more"
+        return listed(names, _MAX_NAMED)
     return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))

@@ -162,7 +162,7 @@ def out_of_scope_findings(project: Project, first: int) -> list[Finding]:
         goal = goals.at(work.step, work.session)
         if not goal or goal.is_from_request or not (goal.scope or goal.not_part):
             return None
-        if settings.is_plan_file(file.path) or settings.goal_files_among([file.path]):
+        if settings.is_goal_or_plan(file.path):
             return None
         if file.status == Status.DELETED and _may_come_from_pruned_step(project, file.path, work.step):
             return None

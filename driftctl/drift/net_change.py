@@ -41,7 +41,7 @@ def judge(
     reverted = {it.path for it in findings if it.kind is Kind.FILE_REVERTED}
     discarded = {it.path: it for it in commits.find_discarded_edits(history, reverted)}
     findings = [*discarded.values(), *(it for it in findings if it.path not in discarded or it.kind not in _PARTS)]
-    context = _PromptContext(change, history, commits, requests, request, findings, earlier)
+    context = _PromptJudge(change, history, commits, requests, request, findings, earlier)
     return [context.follow_lines(_RULES[it.kind](context, it)) if it.kind in _RULES else it for it in findings]
 
 
@@ -74,7 +74,7 @@ def _is_put_back(finding: Finding, change: StepChange, history: History) -> bool
     return file.after.blob == undone or len(lost.intersection(file.after.keys)) >= max(1, MOVED_SHARE * len(lost))
 
 
-class _PromptContext:
+class _PromptJudge:
     def __init__(
         self,
         change: StepChange,
@@ -239,11 +239,11 @@ def _resolved(finding: Finding) -> Finding:
     return finding._replace(state=FindingState.RESOLVED, evidence={**finding.evidence, "is_intended": True})
 
 
-_RULES: Mapping[Kind, Callable[[_PromptContext, Finding], Finding]] = {
-    **dict.fromkeys(REVERT_KINDS, _PromptContext.revert),
-    **dict.fromkeys((Kind.FILE_REWRITTEN, Kind.FUNCTION_REWRITTEN), _PromptContext.rewrite),
-    Kind.CODE_REPEATED: _PromptContext.copy,
-    Kind.WORK_DELETED: _PromptContext.deletion,
-    Kind.PIVOT: _PromptContext.pivot,
-    Kind.TEST_WEAKENED: _PromptContext.weakened_test,
+_RULES: Mapping[Kind, Callable[[_PromptJudge, Finding], Finding]] = {
+    **dict.fromkeys(REVERT_KINDS, _PromptJudge.revert),
+    **dict.fromkeys((Kind.FILE_REWRITTEN, Kind.FUNCTION_REWRITTEN), _PromptJudge.rewrite),
+    Kind.CODE_REPEATED: _PromptJudge.copy,
+    Kind.WORK_DELETED: _PromptJudge.deletion,
+    Kind.PIVOT: _PromptJudge.pivot,
+    Kind.TEST_WEAKENED: _PromptJudge.weakened_test,
 }

@@ -37,9 +37,7 @@ def prompt_context(
     }
     work: dict[int, list[StepWork]] = defaultdict(list)
     for step in (it for it in edits if it.step in owners):
-        files = [
-            it for it in step.files if not (settings.is_plan_file(it.path) or settings.goal_files_among([it.path]))
-        ]
+        files = [it for it in step.files if not settings.is_goal_or_plan(it.path)]
         work[owners[step.step]].append(replace(step, files=files))
     asked = measure_prompts(list(_requests(project, prompts)), work, rarity, 1 - settings.goal_off_distance / 100)
     by_tools = {step for step, call in calls_of_steps(project, numbers).items() if runs_generator(call.summary)}

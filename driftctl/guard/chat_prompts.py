@@ -7,23 +7,15 @@ from driftctl.project.line_counts import line_totals
 from driftctl.project.open import open_project
 from driftctl.storage.location import Location, OpenMode
 from driftctl.system.paths import command_line
-from driftctl.system.reporter import Reporter
+from driftctl.system.reporter import SILENT, WarningCollector
 from driftctl.text.costs import full_cost, missing_price, short_cost
 from driftctl.text.phrases import counted, listed, prompt_name, prompt_title, shortened
 
 _MAX_LISTED = 10
 
 
-class _Warnings(Reporter):
-    def __init__(self) -> None:
-        self.lines: list[str] = []
-
-    def warn(self, message: str) -> None:
-        self.lines.append(message)
-
-
 def prompts(location: Location, agent: Agent) -> list[str]:
-    with open_project(location, OpenMode.READ, Reporter()) as project:
+    with open_project(location, OpenMode.READ, SILENT) as project:
         found = list_prompts(project, PromptFilter(task=agent.task), _MAX_LISTED)
     if not found.prompts:
         return ["This conversation has no prompt yet. `driftctl prompts` in a terminal lists the project's."]
@@ -46,14 +38,14 @@ def _row(work: PromptWork) -> str:
 
 def undo(location: Location, agent: Agent, name: str) -> list[str]:
     """Undo a prompt. `last` counts only this conversation's prompts."""
-    warnings = _Warnings()
+    warnings = WarningCollector()
     with open_project(location, OpenMode.WRITE, warnings) as project:
         done = undo_prompt(project, name, task=agent.task)
         prompt = project.journal.prompts.get(done.prompt)
     assert prompt
     result, what = done.restoration, prompt_name(prompt.number, prompt.text)
     if not result.step:
-        return [f"Nothing of {what} is left to undo. `/driftctl prompts` lists the others.", *warnings.lines]
+        return [f"Nothing of {what} is left to undo. `/driftctl prompts` lists the others.", *warnings.messages]
     if result.kept_existing:
         warnings.warn(f"Kept {listed(result.kept_existing)}, which may have existed before without being stored.")
     if result.not_written:
@@ -62,6 +54,6 @@ def undo(location: Location, agent: Agent, name: str) -> list[str]:
         warnings.warn(broken.describe(is_done=True))
     return [
         f"Undid {what} in {listed([it.path for it in result.changes])}.",
-        *warnings.lines,
+        *warnings.messages,
         f"To get it back, run `{command_line(('undo', str(result.step)))}` in a terminal.",
     ]

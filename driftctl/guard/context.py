@@ -26,13 +26,13 @@ from driftctl.system.reporter import Reporter
 from driftctl.text.decoding import printable, well_formed
 from driftctl.text.phrases import shortened
 from driftctl.text.redaction import MASK, redact, redact_start, secret_values
+from driftctl.toolcalls.evidence import EvidenceText
 
 if TYPE_CHECKING:
     from driftctl.guard.rules.run_rules import RunRules
     from driftctl.model.goal import Goal
     from driftctl.project.project import Project
     from driftctl.record.snapshot import Snapshot
-    from driftctl.toolcalls.evidence import EvidenceText
 
 MAX_STORED_TEXT = 4000
 """The characters that are kept of a prompt, and of the agent's closing message."""
@@ -198,15 +198,13 @@ class EventContext(ExitStack):
             runs.set_last_snapshot(self.files)
         return snapshot
 
-    def save_evidence(self, found: "EvidenceText", step: int = 0) -> None:
+    def save_evidence(self, found: EvidenceText, step: int = 0) -> None:
         from driftctl.record.evidence import save_evidence
 
         save_evidence(self.journal, self.agent.task, found, step, self.secrets)
 
     def save_reply(self, text: str) -> None:
         """Store what the agent said last. The end of a long message often holds the question that "yes" answers."""
-        from driftctl.toolcalls.evidence import EvidenceText
-
         if reply := redact_start(text.strip(), MAX_STORED_TEXT, self.secrets):
             self.journal.prompts.set_reply(self.agent.task, well_formed(reply))
         if len(text) > MAX_STORED_TEXT:

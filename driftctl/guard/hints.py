@@ -76,9 +76,11 @@ def losses_since(context: EventContext, step: int) -> list[Finding]:
 
 def restored_files(context: EventContext, since: int) -> list[str]:
     """Return the files that an undo or a restore changed after a step, unless one of the agent's calls ran it."""
+    if context.mode is Mode.RECORD:
+        return []
     project, steps = context.project, context.project.index.steps
     restores = [it.number for it in steps.rows(steps.numbers(after=since)) if it.cause is Cause.RESTORE]
-    if context.mode is Mode.RECORD or not restores:
+    if not restores:
         return []
     own = {step for step, call in calls_of_steps(project, restores).items() if call.task == context.agent.task}
     return sorted({it.path for step in restores if step not in own for it in steps.changes(step)})

@@ -18,4 +18,12 @@ class Reporter:
         self.warn(message)
 
 
+class WarningCollector(Reporter):
+    def __init__(self) -> None:
+        self.messages: list[str] = []
+
+    def warn(self, message: str) -> None:
+        self.messages.append(message)
+
+
 SILENT = Reporter()

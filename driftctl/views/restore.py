@@ -9,7 +9,7 @@ from driftctl.history.undo import UndoResult
 from driftctl.model.steps import Status
 from driftctl.system.reporter import Reporter
 from driftctl.text.decoding import printable
-from driftctl.text.phrases import counted
+from driftctl.text.phrases import counted, listed
 from driftctl.views import json
 from driftctl.views.formatting import command_line, step_list
 from driftctl.views.steps import show_changes
@@ -88,8 +88,7 @@ def warn_of_restoration(reporter: Reporter, result: Restoration) -> None:
 
 
 def _names(paths: Sequence[str]) -> str:
-    more = f" and {len(paths) - _MAX_NAMED:,} more" if len(paths) > _MAX_NAMED else ""
-    return ", ".join(map(printable, paths[:_MAX_NAMED])) + more
+    return printable(listed(paths, _MAX_NAMED))
 
 
 def restoration_document(result: Restoration, undo: str | None, *, dry_run: bool) -> json.Document:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from driftctl.text.decoding import printable
 from driftctl.text.lines import consecutive_ranges
-from driftctl.text.phrases import counted, plural
+from driftctl.text.phrases import counted, listed, plural
 from driftctl.views.formatting import command_line, iso_time, local_time, size
 from driftctl.views.json import Document
 from driftctl.views.terminal import Terminal
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from driftctl.maintenance.verify import Damage, Verification
 
 _MAX_LISTED = 20
+
+_MAX_NAMED = 3
 
 
 def show_stores(terminal: Terminal, stores: Sequence["StoreInfo"]) -> None:
@@ -116,7 +118,7 @@ def gc_document(gc: "GcResult") -> Document:
 
 def show_purge(terminal: Terminal, purge: "Purge", *, dry_run: bool) -> None:
     if purge.names:
-        what = f"{counted(purge.versions, 'version')} of {_short_list(purge.names)}"
+        what = f"{counted(purge.versions, 'version')} of {listed(purge.names, _MAX_NAMED)}"
         terminal.line(f"Would erase {what}. Nothing was changed." if dry_run else f"Erased {what} from every step.")
     else:
         terminal.line(f"No step holds {purge.path}.", "" if dry_run else " Other mentions of it were erased.")
@@ -124,12 +126,15 @@ def show_purge(terminal: Terminal, purge: "Purge", *, dry_run: bool) -> None:
 
 def warn_of_purge(terminal: Terminal, purge: "Purge") -> None:
     if purge.on_disk:
+        on_disk = printable(listed(purge.on_disk, _MAX_NAMED))
         terminal.warn(
-            f"Still on disk, where the next snapshot would store it again: {printable(_short_list(purge.on_disk))}.\n"
+            f"Still on disk, where the next snapshot would store it again: {on_disk}.\n"
             "Delete it, or add it to .driftignore. If a snapshot comes first, purge again."
         )
     if purge.copies:
-        terminal.warn(f"The same bytes are also stored as {printable(_short_list(purge.copies))}. Purge that too.")
+        terminal.warn(
+            f"The same bytes are also stored as {printable(listed(purge.copies, _MAX_NAMED))}. Purge that too."
+        )
     if purge.replay:
         command = command_line(["store", "remove", "--store", str(purge.replay)])
         terminal.warn(f"The project's replay is another store, and may hold it too. To delete that: {command}")
@@ -143,7 +148,9 @@ def _show_damage(terminal: Terminal, damaged: Sequence["Damage"], label: str, st
     for damage in damaged[:_MAX_LISTED]:
         what = damage.name
         if damage.part == "object":
-            what = _short_list(damage.paths) or ("the commit" if damage.steps else "an object that no step needs")
+            what = listed(damage.paths, _MAX_NAMED) or (
+                "the commit" if damage.steps else "an object that no step needs"
+            )
             what += f" at {_step_ranges(damage.steps)}" if damage.steps else ""
             what += f" (object {damage.name[:12]})"
         terminal.line((f"{label:<8}", style), f"{what}: {damage.problem}")
@@ -155,10 +162,6 @@ def _damage_document(it: "Damage") -> Document:
     return {"part": it.part, "name": it.name, "problem": it.problem, "steps": it.steps, "paths": it.paths}
 
 
-def _short_list(items: Sequence[str], limit: int = 3) -> str:
-    return ", ".join(items[:limit]) + (f" and {len(items) - limit:,} more" if items[limit:] else "")
-
-
 def _step_ranges(steps: Sequence[int]) -> str:
     ranges = [f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in consecutive_ranges(steps)]
-    return f"{plural('step', len(steps))} {_short_list(ranges, 6)}"
+    return f"{plural('step', len(steps))} {listed(ranges, 6)}"

@@ -76,5 +76,5 @@ def _matches_work(item: str, history: History) -> bool:
     return any(
         len(words & (work.words.keys() | count_stems(work.path).keys())) >= max(1, _MIN_WORD_SHARE * len(words))
         for work in history.recent_work(_MAX_STEPS)
-        if not history.settings.is_plan_file(work.path) and not history.settings.goal_files_among([work.path])
+        if not history.settings.is_goal_or_plan(work.path)
     )

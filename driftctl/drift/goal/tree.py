@@ -47,12 +47,7 @@ def lay_out_tree(
     for score in (it for group in scores.values() for it in group):
         score.asked = context.asked.get(context.prompts.get(score.step, 0), {}).get(score.work.path)
     scored = _add_discard_reasons([_score_step(work, scores.get(work.step), context, settings) for work in steps])
-    # A branch stays within these, so that any selection of steps shows the whole of it.
-    groups = {
-        it.step: (context.prompts.get(it.step) or it.session, it.step in context.prompts, written and written.title)
-        for it in steps
-        for written in [goals.get(it.step)]
-    }
+    groups = {it.step: _branch_group(it, goals.get(it.step), context) for it in steps}
     nodes = _arrange(scored, scores, groups, context, lambda: BranchMatcher(shared_names, rarity))
     files: dict[int, list[FileWork]] = defaultdict(list)
     served = defaultdict(list)
@@ -64,6 +59,12 @@ def lay_out_tree(
     branch_names = {first: name_branch(branch_files, rarity) for first, branch_files in files.items()}
     requirements = goal.requirements if goal and not goal.is_from_request else ()
     return Tree(goal, nodes, branch_names, [(item, served[item.text]) for item in requirements])
+
+
+def _branch_group(work: StepWork, written: Goal | None, context: PromptContext) -> Hashable:
+    """A branch stays within one prompt, or else one session, and one goal. So any selection shows the whole of it."""
+    prompt = context.prompts.get(work.step)
+    return prompt, None if prompt else work.session, written.title if written else None
 
 
 def _score_file(step: int, work: FileWork, scorer: DistanceScorer | None, settings: Settings) -> FileScore:
@@ -157,7 +158,8 @@ def _arrange(
 
 def _following(node: Node, cause: Node | None) -> Node:
     """Give a tool's output the verdict of the work before it, or none."""
-    reasons = (*node.reasons[: node.dead], f"follows from step {cause.step}" if cause else "a tool's output")
+    thrown_away = node.reasons[:1] if node.dead else ()
+    reasons = (*thrown_away, f"follows from step {cause.step}" if cause else "a tool's output")
     if not cause:
         return replace(node, distance=None, off_goal=False, reasons=reasons)
     return replace(node, distance=cause.distance, off_goal=cause.off_goal, branch=cause.branch, reasons=reasons)
