@@ -3,6 +3,9 @@
 python benchmarks/blame_agreement.py CLONE [--commits 500] [--show N]
 
 A line counts if either tool says that it was written after the first replayed commit.
+
+The tools differ mostly in three ways. driftctl follows a short move, a change of quotes or a rewrapped statement. git
+follows a copy whose original stays. And where several equal lines could be the old one, they choose differently.
 """
 
 import argparse

@@ -4,6 +4,9 @@ python benchmarks/blame_speed.py CLONE [PATTERN...] [--steps 5000]
 
 `blame` reads the file that every second step of `long_history.py` edits. `grep` searches that history, and a replay
 of the clone's last 500 commits.
+
+Each figure is the median of seven. The manual's patterns for flask are `send_file`, `def [a-z_]+_handler` and
+`[sS]end.?[fF]ile`. `grep` is fastest when every match must contain the same four characters in a row.
 """
 
 import argparse

@@ -1,6 +1,9 @@
 """Copy real functions into other files of their repository, and count how many driftctl and jscpd find.
 
 python benchmarks/copies.py CLONE... [--cases 50] [--jscpd PROGRAM]
+
+Each function has at least 8 lines and 60 tokens, and jscpd runs at its default thresholds. A copy whose called
+functions are renamed too is not tried, because driftctl does not count it as one.
 """
 
 import argparse

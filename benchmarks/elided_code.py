@@ -4,6 +4,9 @@ python benchmarks/elided_code.py CLONE... [--commits 1000]
 
 It runs this one detector on each commit that is no merge and changes at most 50 files.
 The reader must judge which warnings are wrong.
+
+The manual's clones are square/okhttp, pallets/flask, encode/httpx, honojs/hono, cli/cli, tokio-rs/tokio, entireio/cli,
+obsessiondb/chkit, FSM1/cipher-box, Millsondylan/Insightflowaitrading and giselegal/quiz-flow-pro-verso-03342.
 """
 
 import argparse

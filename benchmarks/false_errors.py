@@ -5,6 +5,13 @@ python benchmarks/false_errors.py CLONE [--commits 1000] [--skip 0] [--branches]
 Each commit that is not a merge is compared with its parent, by the detectors of the pre-commit check. To save building
 an index for each, the commit's files are searched directly. With --branches the commits of every branch and pull
 request count, except the branches that hold an agent's transcripts.
+
+The manual's clones, with --commits:
+- Python: pallets/flask 1000, encode/httpx 600, pallets/jinja 500, dit/dit 400, asyml/texar 400.
+- TypeScript written with agents: FSM1/cipher-box 400 (with --branches), obsessiondb/chkit 150,
+  PackmindHub/context-evaluator 128.
+- TypeScript, Vue and Svelte: honojs/hono 500, elk-zone/elk 300, huggingface/chat-ui 300, Nagi-ovo/gemini-voyager 200.
+- Go: go-chi/chi 500, cli/cli 300, entireio/cli 300.
 """
 
 import argparse

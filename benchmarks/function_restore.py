@@ -8,6 +8,12 @@ It uses only the public Python API, so it also runs with an earlier release. It 
 Each program in parsers/ reads a path per line. It prints a row for each outermost function, then `ok` or `error`.
 A row is the owner with trait or accessor, the name, what tells overloads apart, and the first line, a line of the
 signature and the last line.
+
+It takes up to 240 functions from each clone, in files of at most 20 kB. Every second file is damaged first: an open
+bracket or string, a lost closing line, a swallowed neighbour, an error elsewhere, or CR line ends. A restore did harm
+if the function is not back, if the file has a new syntax error, or if any function changed other than its own later
+version. That is one with the same signature or, if that is gone, a new one with the same name and owner or 70% of its
+words. The restore was tuned on log, javapoet, moshi and immer, and not on the manual's other repositories.
 """
 
 import argparse

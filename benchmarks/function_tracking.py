@@ -7,6 +7,11 @@ and optionally sem. CLONES holds a clone of each `owner/name` as `owner+name` or
 
 The repositories in LEFT_OUT are also scored by themselves. Do not study their misses when you change the matching:
 their figure stands for code that it has never seen.
+
+The matching was tuned on commons-io, commons-lang, javaparser, junit4, mockito, leakcanary, texar, dit and Chart.js.
+Tuning also used about 800 unlabelled commits, whose links a model judged. They come from some of those nine and from
+moshi, javapoet, kotlinpoet, plaid, sunflower, click, flask, jinja, httpx, requests, express, immer, superstruct and
+hono. A script mapped the published labels to lines.
 """
 
 import argparse

@@ -9,6 +9,9 @@ updated.
 The truth comes from `go vet` if FOLDER has a go.mod, from `tsc` if it has a tsconfig.json, and else from importing
 every module of the Python package FOLDER. Complaints about the new file itself, and about imports that became unused,
 do not count.
+
+Methods and fields are not planted, and times are medians. For the manual, chkit's `packages` and hono's `src` were
+each given a tsconfig.json that covers the folder without its tests, and chkit's packages were linked into node_modules.
 """
 
 import argparse

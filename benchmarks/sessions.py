@@ -5,6 +5,15 @@ python benchmarks/sessions.py CLONE... [--sessions 25] [--out FOLDER] [--list]
 CLONE has the branch `entire/checkpoints/v1`, as entireio/cli does. Edits are applied, and no command is run. The detour
 is up to three edits of another session, in files that this one leaves alone. People asked for nearly all real edits, so
 a real step that is called off goal is counted as a false alarm.
+
+Up to 160 calls of a session are played. The weights of distance were tuned on entireio/cli, FSM1/cipher-box,
+PackmindHub/context-evaluator, obsessiondb/chkit, melagiri/code-insights, marcus-sa/brain, hutusi/amytis and
+ClusterCockpit/cc-backend. Two rules come from the manual's own sample: a message sent during a run is evidence, and a
+revert that quotes the old text is a note.
+
+A model labelled the manual's warnings from the prompt, the replies and the diff. They are all the open warnings of its
+table's sessions, of 81 of marcus-sa/brain, of 23 of melagiri/code-insights, and of some of
+PackmindHub/context-evaluator. The labelled off-goal steps are from the table's first two repositories.
 """
 
 import argparse

@@ -4,6 +4,9 @@ python benchmarks/step_speed.py FOLDER FILE [FOLDER FILE]... [--jj PROGRAM]
 
 FILE is a Python or C file in FOLDER. It is edited, and restored at the end. jj's `.jj` there is removed again.
 Times are of whole processes.
+
+The manual's DJANGO is `pip install --target` of Django 5.2. Its LINUX is Debian's `linux-source-6.1`, without the
+Debian lines that end its `.gitignore`.
 """
 
 import argparse

@@ -1,4 +1,7 @@
-"""The project's recent commits, as the detectors see them. Each is a step, and the checked change is the next."""
+"""The project's recent commits, as the detectors see them. Each is a step, and the checked change is the next.
+
+The cache does not depend on their order, so after an amend or a branch switch only the new commits are analyzed.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
