@@ -4,6 +4,9 @@ python benchmarks/brake.py RUNS... [--draws 1000]
 
 Each draw calibrates on good runs of distinct tasks, and is scored on every run of the other tasks. The call that passes
 the limit is paid for. ± is the standard error over the draws. LoopBrake's row needs `pip install loopbrake`.
+
+Tokens saved are a share of all tokens, and only savings in failed runs lose no good work. The measures that count since
+the files' last new state were defined before they were scored. tau-bench has no files, so there they equal the others.
 """
 
 import argparse

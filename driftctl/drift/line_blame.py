@@ -1,4 +1,8 @@
-"""Tracks each line's origin through moves, renames, reformatting and restores, and counts each step's kept lines."""
+"""Tracks each line's origin through moves, renames, reformatting and restores, and counts each step's kept lines.
+
+Blank lines and lone brackets are not counted, so a step that only removes or moves lines has no kept share. An edit of
+a line is the words that it added, and is kept while half of them are left. Lines left behind by `git switch` are kept.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence

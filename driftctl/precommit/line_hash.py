@@ -1,4 +1,8 @@
-"""The hash by which GitHub's code scanning follows an alert from one commit to the next."""
+"""The hash by which GitHub's code scanning follows an alert from one commit to the next.
+
+It comes from the text at the finding's line. A SARIF result's other fingerprint, `driftctl/v1`, comes from its rule,
+path and function.
+"""
 
 import re
 import struct

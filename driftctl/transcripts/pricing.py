@@ -1,4 +1,9 @@
-"""The cost of tokens. The user's prices come first, then the client's own figure, then the bundled rates."""
+"""The cost of tokens. The user's prices come first, then the client's own figure, then the bundled rates.
+
+Anthropic's API lists a server-side compaction, an advisor and a fallback model in `usage.iterations`, and leaves them
+out of the reply's own counts. Each iteration is priced by its own model and prompt length. A tier with no known rates
+has no cost, never the standard one. A reply that was recorded before iterations and tiers were read keeps its cost.
+"""
 
 import time
 from collections.abc import Iterable

@@ -1,4 +1,8 @@
-"""Groups related off-goal steps into branches, and names each branch."""
+"""Groups related off-goal steps into branches, and names each branch.
+
+Steps of one prompt share a branch if one works on a file that another made, if they share a rare name, or if they are
+at most five steps apart and share a file, a folder or rare words. Without prompts, a branch stays within a session.
+"""
 
 import math
 from collections import Counter, defaultdict

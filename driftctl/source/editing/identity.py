@@ -1,4 +1,9 @@
-"""What tells functions of one name apart, and which of today's functions is a version of an old one."""
+"""What tells functions of one name apart, and which of today's functions is a version of an old one.
+
+Functions with different roles, such as a trait, a receiver or being a setter, are never the same. Overloads, and
+functions under different conditions such as `#if`, are the same only if the old one was never removed and their bodies
+share enough words. Any other decorator or modifier makes no difference.
+"""
 
 import re
 from collections import defaultdict
