@@ -24,7 +24,7 @@ from driftctl.storage.location import Location, OpenMode
 from driftctl.system.errors import DriftError
 from driftctl.system.reporter import Reporter
 from driftctl.text.decoding import printable, well_formed
-from driftctl.text.phrases import shortened
+from driftctl.text.phrases import short_title
 from driftctl.text.redaction import MASK, redact, redact_start, secret_values
 from driftctl.toolcalls.evidence import EvidenceText
 
@@ -160,10 +160,10 @@ class EventContext(ExitStack):
         return bool(latest)
 
     def run_prompt(self) -> Prompt | None:
-        """Return the prompt of the agent's latest run, with a short text that is safe to print."""
+        """Return the prompt of the agent's latest run, with a printable title as its text."""
         run = self.journal.runs.latest(self.agent)
         prompt = self.journal.prompts.get(run.prompt) if run else None
-        return prompt and prompt._replace(text=printable(shortened(prompt.text)))
+        return prompt and prompt._replace(text=printable(short_title(prompt.text)))
 
     def writing_tasks(self) -> set[str]:
         return self.journal.runs.writing_tasks(self.now - MAX_WRITE_SECONDS)

@@ -29,9 +29,9 @@ def before_call(context: EventContext, run: RunRow, call: str, *, is_admitted: b
     return answer
 
 
-def verdict(context: EventContext, run: RunRow, *, can_ask: bool, is_counted: bool = False) -> Verdict:
-    """Judge the run's next call or, if `is_counted`, the call that it has just made."""
-    calls = run.admitted_calls - is_counted
+def verdict(context: EventContext, run: RunRow, *, can_ask: bool, coming: int = 1) -> Verdict:
+    """Judge the last of the calls that are `coming` or, if none is, the call that the run has just made."""
+    calls = run.admitted_calls + coming - 1
     over = check_limit(context.limit, run.meter, calls, run.tokens, lambda: _explain(context, run))
     if not over:
         return ALLOW

@@ -1,6 +1,7 @@
 """A request to a model and its reply, as the proxy parses them. Neither is ever stored whole."""
 
 from collections.abc import Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
 from driftctl.model.agent_events import Agent
@@ -51,7 +52,31 @@ class HoldReason(NamedTuple):
     """Whether the request is refused at once, because there is nobody to ask."""
     prompt: int | None = None
     prompt_text: str = ""
-    """The start of the prompt, redacted."""
+    """The prompt's title, redacted."""
+    run: int | None = None
+
+
+class HoldOutcome(StrEnum):
+    """The values are stored."""
+
+    APPROVED = "approved"
+    DENIED = "denied"
+    UNANSWERED = "unanswered"
+    DROPPED = "dropped"
+    """The client hung up."""
+
+    @property
+    def text(self) -> str:
+        return {"unanswered": "not answered", "dropped": "dropped before it had an answer"}.get(self, self.value)
+
+
+class PastHold(NamedTuple):
+    id: str
+    outcome: HoldOutcome
+    time: float
+    finding: str
+    run: int
+    prompt: int | None
 
 
 def has_unique_id(call: ToolUse) -> bool:

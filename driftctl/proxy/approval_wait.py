@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from driftctl.config.settings import Settings
-from driftctl.model.llm_messages import HoldReason
+from driftctl.model.llm_messages import HoldOutcome, HoldReason
+from driftctl.proxy.worker_client import ExchangeCopy
 from driftctl.storage.approvals import Answer, Hold, is_user_present
 from driftctl.storage.location import Location
 from driftctl.views.proxy import ProxyLog
@@ -33,21 +34,26 @@ class ApprovalWaiter:
             return True
         return bool(await self._run_file_io(lambda: is_user_present(self._location)))
 
-    async def wait_for_answer(self, reason: HoldReason) -> Answer | None:
-        if not (hold := await self._run_file_io(lambda: Hold(self._location, reason, self._settings.proxy_hold))):
-            return None
+    async def wait_for_answer(self, reason: HoldReason, copy: ExchangeCopy) -> HoldOutcome:
+        """Hold a call, and report how that ended, even if the client hangs up."""
+        hold, outcome = None, HoldOutcome.DROPPED
+        try:
+            hold = await self._run_file_io(lambda: Hold(self._location, reason, self._settings.proxy_hold))
+            outcome = HoldOutcome((hold and await self._wait(hold)) or HoldOutcome.UNANSWERED)
+            return outcome
+        finally:
+            copy.end_hold(reason, hold.call.id if hold else None, outcome)
+            if hold:
+                self._log.log_released(hold.call, outcome)
+
+    async def _wait(self, hold: Hold) -> Answer | None:
         self._log.log_held(hold.call)
         try:
             while time.time() < hold.call.until and await self._run_file_io(lambda: hold.is_waiting) is not False:
                 await asyncio.sleep(_POLL_INTERVAL)
-        except asyncio.CancelledError:
-            self._executor.submit(hold.release)
-            self._log.log_released(hold.call, "dropped")
-            raise
-        release = self._executor.submit(hold.release)
-        answer = await self._run_file_io(release.result)
-        self._log.log_released(hold.call, answer or "unanswered")
-        return answer
+        finally:
+            release = self._executor.submit(hold.release)
+        return await self._run_file_io(release.result)
 
     async def _run_file_io(self, work: Callable[[], T]) -> T | None:
         """Return the result, or None if the work fails or times out, or earlier work still hangs."""

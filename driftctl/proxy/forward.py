@@ -9,14 +9,14 @@ from aiohttp import web
 from yarl import URL
 
 from driftctl.config.value_types import ValueType, format_value
-from driftctl.model.llm_messages import HoldReason
+from driftctl.model.agent_events import SIGNATURE
+from driftctl.model.llm_messages import HoldOutcome, HoldReason
 from driftctl.proxy import error_responses, headers
 from driftctl.proxy.approval_wait import ApprovalWaiter
 from driftctl.proxy.error_responses import LIMIT_REACHED, LOOP_STOPPED, api_error
-from driftctl.proxy.streaming import abort_response, relay_reply
+from driftctl.proxy.streaming import abort_response, read_reply, relay_reply, send_reply
 from driftctl.proxy.upstreams import Upstream, Upstreams
 from driftctl.proxy.worker_client import ExchangeCopy, WorkerClient
-from driftctl.storage.approvals import Answer
 from driftctl.text.phrases import run_is_for
 from driftctl.transcripts.llm_api.protocols import protocol_of
 
@@ -68,19 +68,27 @@ class Forwarder:
             return await self._forward(request, upstream, body)
         try:
             await worker.wait_for_clearance(copy.cleared)
-            _, new_body, hold = copy.clearance
-            if hold and hold.is_refused:
-                return _refusal(request, hold, hold.reason)
-            if hold and hold.is_limit:
-                goes_on = await approvals.wait_for_answer(hold) is Answer.APPROVED
-                copy.send_answer(goes_on=goes_on)
-                if not goes_on:
-                    return _refusal(request, hold, "The run is at its limit and was not approved.")
-            elif hold and is_watched and await approvals.wait_for_answer(hold) is Answer.DENIED:
-                return _refusal(request, hold, f"The user stopped this request: {hold.reason}.")
-            return await self._forward(request, upstream, new_body or body, copy)
+            refusal = await self._hold(request, copy, copy.clearance.hold_reason)
+            if refusal is not None:
+                return refusal
+            return await self._forward(request, upstream, copy.clearance.body or body, copy)
         finally:
             copy.close()
+
+    async def _hold(self, request: web.Request, copy: ExchangeCopy, hold: HoldReason | None) -> web.Response | None:
+        """Ask the user, if there is a reason to. Return the refusal, or None if the exchange goes on."""
+        if not hold or not self.guard:
+            return None
+        if hold.is_refused:
+            return _refusal(request, hold, hold.reason)
+        if not hold.is_limit and not await self.guard[1].is_watched():
+            return None
+        outcome = await self.guard[1].wait_for_answer(hold, copy)
+        if hold.is_limit and outcome is not HoldOutcome.APPROVED:
+            return _refusal(request, hold, "The run is at its limit and was not approved.")
+        if outcome is HoldOutcome.DENIED:
+            return _refusal(request, hold, f"The user stopped this request: {hold.reason}.")
+        return None
 
     async def _read_body(self, request: web.Request) -> bytes | None:
         if (request.content_length or 0) > self.max_body_bytes:
@@ -104,6 +112,12 @@ class Forwarder:
                 allow_redirects=False,
                 proxy=upstream.http_proxy,
             ) as reply:
+                if copy and copy.clearance.checks_reply and reply.status == 200:
+                    content = await read_reply(reply, copy)
+                    if copy.stop_reason:
+                        return api_error(request, 429, LOOP_STOPPED, copy.stop_reason.removeprefix(SIGNATURE))
+                    refusal = await self._hold(request, copy, await copy.check_reply())
+                    return await send_reply(request, reply, content) if refusal is None else refusal
                 return await relay_reply(request, reply, copy)
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError) as error:
             message = f"The upstream {upstream.base} cannot be reached: {_connection_error_text(error)}."

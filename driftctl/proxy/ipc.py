@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from driftctl.config.settings import Settings
 from driftctl.model.findings import Finding
-from driftctl.model.llm_messages import HoldReason
+from driftctl.model.llm_messages import HoldOutcome, HoldReason
 from driftctl.storage.location import Location
 from driftctl.transcripts.llm_api.protocols import ApiProtocol
 
@@ -46,13 +46,16 @@ class ReplyChunk(NamedTuple):
     number: int
     content: bytes
     is_last: bool
+    is_awaited: bool = False
+    """The proxy has kept the whole reply back, and waits for another `Cleared`."""
 
 
-class LimitAnswered(NamedTuple):
-    """The user has decided whether a run goes on past its limit."""
-
+class HoldEnded(NamedTuple):
     number: int
-    goes_on: bool
+    reason: HoldReason
+    call_id: str | None
+    """None if the hold could not be written to the store."""
+    outcome: HoldOutcome
 
 
 class Ready(NamedTuple):
@@ -60,12 +63,14 @@ class Ready(NamedTuple):
 
 
 class Cleared(NamedTuple):
-    """The request may go upstream, unless there is a reason to hold it."""
+    """The request or reply may be forwarded, unless there is a reason to hold it."""
 
     number: int
     body: bytes | None = None
     """An uncompressed replacement for the client's body."""
     hold_reason: HoldReason | None = None
+    checks_reply: bool = False
+    """The run is so near its limit that the reply must be cleared too."""
 
 
 class Recorded(NamedTuple):
@@ -97,7 +102,7 @@ class NewFindings(NamedTuple):
     findings: Sequence[Finding]
 
 
-ProxyMessage = RequestReceived | LimitAnswered | ReplyStarted | ReplyChunk
+ProxyMessage = RequestReceived | HoldEnded | ReplyStarted | ReplyChunk
 WorkerMessage = Ready | Cleared | Recorded | PreApproved | BrakeChanged | Stopped | NewFindings
 
 

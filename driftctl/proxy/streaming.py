@@ -30,8 +30,7 @@ async def drop_added_headers(_: web.Request, response: web.StreamResponse) -> No
 async def relay_reply(request: web.Request, reply: ClientResponse, copy: ExchangeCopy | None) -> web.StreamResponse:
     """Forward a reply as it arrives. Raise aiohttp's errors if the upstream disconnects."""
     response, encoding = _ForwardedResponse(reply), content_encoding(reply.headers)
-    # ChatGPT's service streams with no Content-Type.
-    is_stream = reply.headers.get("Content-Type", "text/event-stream").lower().startswith("text/event-stream")
+    is_stream = _is_stream(reply)
     if copy := copy if reply.status == 200 else None:
         copy.begin_reply(encoding, is_stream=is_stream)
     await response.prepare(request)
@@ -57,6 +56,30 @@ async def relay_reply(request: web.Request, reply: ClientResponse, copy: Exchang
     if copy:
         await copy.wait_for_snapshot()
     return response
+
+
+async def read_reply(reply: ClientResponse, copy: ExchangeCopy) -> bytes:
+    """Read a reply to its end, or until the worker stops it, and send the client nothing."""
+    copy.begin_reply(content_encoding(reply.headers), is_stream=_is_stream(reply))
+    parts = []
+    async for content in reply.content.iter_any():
+        parts.append(content)
+        copy.add_chunk(content)
+        if copy.stop_reason:
+            break
+    return b"".join(parts)
+
+
+async def send_reply(request: web.Request, reply: ClientResponse, content: bytes) -> web.StreamResponse:
+    response = _ForwardedResponse(reply)
+    await response.prepare(request)
+    await response.write(content)
+    return response
+
+
+def _is_stream(reply: ClientResponse) -> bool:
+    """ChatGPT's service streams with no Content-Type."""
+    return reply.headers.get("Content-Type", "text/event-stream").lower().startswith("text/event-stream")
 
 
 def abort_response(request: web.Request) -> web.StreamResponse:

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from aiohttp import web
 
+from driftctl.model.llm_messages import HoldOutcome, HoldReason
 from driftctl.proxy import headers, ipc
 from driftctl.system.spawn import spawn_self
 from driftctl.transcripts.llm_api.protocols import ApiProtocol, is_compaction
@@ -46,8 +47,17 @@ class ExchangeCopy:
     def begin_reply(self, encoding: str, *, is_stream: bool) -> None:
         self._unsent.append(ipc.ReplyStarted(self._number, encoding, is_stream))
 
-    def send_answer(self, *, goes_on: bool) -> None:
-        self._send(ipc.LimitAnswered(self._number, goes_on))
+    async def check_reply(self) -> HoldReason | None:
+        """Send the end of a reply that the client has not seen, and return why it must be held, if it must."""
+        await self.wait_for_snapshot()
+        self.cleared.clear()
+        self.clearance = ipc.Cleared(self._number)
+        self._flush(is_last=True, is_awaited=True)
+        await self._worker.wait_for_clearance(self.cleared)
+        return self.clearance.hold_reason
+
+    def end_hold(self, reason: HoldReason, call_id: str | None, outcome: HoldOutcome) -> None:
+        self._send(ipc.HoldEnded(self._number, reason, call_id, outcome))
 
     def add_chunk(self, content: bytes) -> None:
         self._batch += content
@@ -56,9 +66,10 @@ class ExchangeCopy:
 
     def close(self) -> None:
         self._flush(is_last=True)
+        self._worker.forget(self._number)
 
-    def _flush(self, *, is_last: bool) -> None:
-        self._send(ipc.ReplyChunk(self._number, bytes(self._batch), is_last))
+    def _flush(self, *, is_last: bool, is_awaited: bool = False) -> None:
+        self._send(ipc.ReplyChunk(self._number, bytes(self._batch), is_last, is_awaited))
         self._batch, self._sent_at = bytearray(), time.monotonic()
 
     def _send(self, *messages: ipc.ProxyMessage) -> None:
@@ -109,9 +120,10 @@ class WorkerClient:
         self._exchanges[number] = ExchangeCopy(self, message)
         return self._exchanges[number]
 
+    def forget(self, number: int) -> None:
+        del self._exchanges[number]
+
     def send(self, message: ipc.ProxyMessage) -> None:
-        if isinstance(message, ipc.ReplyChunk) and message.is_last:
-            self._exchanges.pop(message.number, None)
         if self._writer and not self._writer.is_closing() and not self._is_closing:
             self._writer.write(ipc.pack(message))
 

@@ -41,7 +41,8 @@ class HeldCall(NamedTuple):
     """Whether the call proceeds if nobody answers by `until`. It does not in a run that is at its limit."""
     prompt: int | None = None
     prompt_text: str = ""
-    """The start of the prompt, redacted."""
+    """The prompt's title, redacted."""
+    run: int | None = None
 
 
 def held_calls(location: Location) -> list[HeldCall]:
@@ -60,7 +61,7 @@ def answer(location: Location, held_id: str, decision: Answer) -> HeldCall:
                 return call
     others = ", ".join(it.id for it in held if it.id != held_id)
     raise DriftError(
-        f"No call {held_id!r} is held. It was answered, its time ran out, or it belongs to another project.\n"
+        f"No call {held_id!r} is held. It was answered, or its time ran out.\n"
         + (f"Held now: {others}." if others else f"Nothing is held in {location.root}.")
     )
 
@@ -86,6 +87,7 @@ class Hold:
             goes_on=not why.is_limit,
             prompt=why.prompt,
             prompt_text=why.prompt_text,
+            run=why.run,
         )
         self._file = directory / f"{self.call.id}{_HELD_SUFFIX}"
         directory.mkdir(0o700, exist_ok=True)

@@ -36,8 +36,12 @@ def prompt_title(text: str) -> str:
     return " ".join((title[2:].partition("\n")[0] if title.startswith("# ") else title).split())
 
 
-def prompt_name(number: int, text: str = "", width: int = 60) -> str:
-    return f'prompt {number} ("{truncated(prompt_title(text), width)}")' if text else f"prompt {number}"
+def short_title(text: str, width: int = 60) -> str:
+    return truncated(prompt_title(text), width)
+
+
+def prompt_name(number: int, text: str = "") -> str:
+    return f'prompt {number} ("{short_title(text)}")' if text else f"prompt {number}"
 
 
 def run_is_for(prompt: int, text: str = "") -> str:

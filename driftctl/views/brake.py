@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from driftctl.guard.brake.calibration import CalibrationResult
 from driftctl.guard.brake.limits import ANY_CLIENT, Limits, in_force
 from driftctl.guard.brake.run_status import BrakeStatus, RunProgress
+from driftctl.model.llm_messages import PastHold
 from driftctl.model.runs import Limit, RunRecord
 from driftctl.views.formatting import iso_time
 from driftctl.views.json import Document
@@ -26,6 +27,7 @@ def brake_document(status: BrakeStatus) -> Document:
         "excluded": status.excluded,
         "running": list(map(_progress_document, status.running)),
         "stops": list(map(_progress_document, status.stops)),
+        "holds": list(map(_hold_document, status.holds)),
     }
 
 
@@ -70,7 +72,14 @@ def run_document(run: RunRecord) -> Document:
 
 def _progress_document(progress: RunProgress) -> Document:
     measure = progress.limit.measure if progress.limit else None
-    return run_document(progress.run) | {"length": progress.length, "limit": progress.allowed, "measure": measure}
+    length = {"length": progress.length, "limit": progress.allowed, "measure": measure}
+    about = {"held": progress.is_held, "prompt_title": progress.prompt_title or None}
+    return run_document(progress.run) | length | about
+
+
+def _hold_document(hold: PastHold) -> Document:
+    about = {"finding": hold.finding, "run": str(hold.run), "prompt": hold.prompt}
+    return {"id": hold.id, "state": hold.outcome, "time": iso_time(hold.time), **about}
 
 
 def _limit_document(limit: Limit) -> Document:

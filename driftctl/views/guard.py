@@ -7,6 +7,7 @@ from driftctl.text.phrases import counted
 from driftctl.views import json
 from driftctl.views.brake import brake_document
 from driftctl.views.formatting import iso_time, local_time
+from driftctl.views.proxy import past_hold_text
 from driftctl.views.terminal import Terminal
 
 _MODE_TEXTS = {
@@ -31,7 +32,8 @@ def guard_rows(state: GuardStatus) -> list[tuple[str, str]]:
         note = ", but it refuses nothing in this mode" if state.mode is Mode.RECORD else ""
         rows.append(("Gate", f"armed for {scope}{note}" + (f". Done when: {conditions}" if conditions else "")))
     rows += [("Gate", "not armed")] if not state.gates and state.target.name is None else []
-    return [*rows, *brake_rows(state.target, state.brake, is_enforced=state.is_enforced)]
+    rows += brake_rows(state.target, state.brake, is_enforced=state.is_enforced)
+    return rows + [("Held", past_hold_text(it)) for it in state.brake.holds[:3]]
 
 
 def active_guard_rows(state: GuardStatus, *, has_hooks: bool) -> list[tuple[str, str]]:

@@ -9,31 +9,37 @@ from typing import TextIO
 
 from driftctl.config.value_types import ValueType, format_value
 from driftctl.model.findings import Finding
-from driftctl.storage.approvals import Answer, HeldCall
+from driftctl.model.llm_messages import HoldOutcome, PastHold
+from driftctl.storage.approvals import HeldCall
 from driftctl.storage.location import Location
 from driftctl.system.paths import command_line
 from driftctl.text.phrases import prompt_name, run_is_for
 from driftctl.views import json
 from driftctl.views.findings import show_findings, show_message
+from driftctl.views.formatting import local_time
 from driftctl.views.terminal import Terminal, silence
 
-_OUTCOMES = {
-    Answer.APPROVED: "approved, and goes on",
-    Answer.DENIED: "denied",
-    "unanswered": "not answered",
-    "dropped": "dropped before it had an answer",
-}
 
-
-def held_document(call: HeldCall, state: str) -> json.Document:
+def held_document(call: HeldCall, state: str, location: Location | None) -> json.Document:
     data = {"task": call.task, "session": call.session, "reason": call.reason, "finding": call.finding}
-    return {"held": {"id": call.id, "state": state, **data, "prompt": call.prompt, "goes_on": call.goes_on}}
+    about = {"prompt": call.prompt, "prompt_text": call.prompt_text or None, "project": location and str(location.root)}
+    return {"held": {"id": call.id, "state": state, **data, **about, "goes_on": call.goes_on}}
 
 
-def outcome_text(call: HeldCall, state: str) -> str:
-    default = (", and goes on" if call.goes_on else ", and is refused") if state == "unanswered" else ""
-    of_prompt = f" of {prompt_name(call.prompt)}" if call.prompt else ""
-    return f"Call {call.id}{of_prompt} was {_OUTCOMES[state]}{default}."
+def outcome_text(call: HeldCall, outcome: HoldOutcome, project: str = "") -> str:
+    then = {
+        HoldOutcome.APPROVED: ", and goes on",
+        HoldOutcome.UNANSWERED: ", and goes on" if call.goes_on else ", and is refused",
+    }
+    return f"{_call_name(call)}{project and f' in {project}'} was {outcome.text}{then.get(outcome, '')}."
+
+
+def past_hold_text(hold: PastHold) -> str:
+    return f"{_call_name(hold)} was {hold.outcome.text} at {local_time(hold.time)}."
+
+
+def _call_name(call: HeldCall | PastHold) -> str:
+    return f"Call {call.id}" + (f" of {prompt_name(call.prompt)}" if call.prompt else "")
 
 
 class ProxyLog:
@@ -68,10 +74,11 @@ class ProxyLog:
                 self._terminal.line("  ", (command_line((verb, call.id, *options)), "dim"))
 
         options = (*self._location.store_option, *self._location.repo_option) if self._location else ()
-        self._report(held_document(call, "waiting"), show)
+        self._report(held_document(call, "waiting", self._location), show)
 
-    def log_released(self, call: HeldCall, state: str) -> None:
-        self._report(held_document(call, state), lambda: self._terminal.line(outcome_text(call, state)))
+    def log_released(self, call: HeldCall, outcome: HoldOutcome) -> None:
+        document = held_document(call, outcome, self._location)
+        self._report(document, lambda: self._terminal.line(outcome_text(call, outcome)))
 
     def _report(self, document: json.Document, show: Callable[[], None]) -> None:
         _write_if_ready(sys.stdout, partial(self._terminal.json, document, one_line=True) if self._as_json else show)

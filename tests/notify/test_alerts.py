@@ -57,6 +57,20 @@ def sent(project, receiver):
     return [it["title"].removeprefix("driftctl: ").removesuffix(" in project") for it in arrived(receiver)]
 
 
+def test_an_alert_tells_projects_with_one_name_apart_and_names_a_plan_by_its_heading(
+    project, receiver, alerts_on, paused_senders
+):
+    project.write({"../old/project/a.py": "a = 1\n"})
+    project.ctl("snapshot", cwd="../old/project")
+    project.ctl("config", "set", "guard.budget", 1)
+    agent = Agent(project)
+    agent.prompt("Implement the following plan:\n\n# Export invoices\n\nFirst the model.")
+    agent.run("cat a")
+    assert 'prompt 1 ("Export invoices")' in str(agent.run("cat b"))
+    assert sent(project, receiver) == [f"run stopped in {project.base.name}/project"]
+    assert 'prompt 1 ("Export invoices")' in arrived(receiver)[0]["message"]
+
+
 def finish(senders):
     assert set(senders.exit_statuses()) == {0}
 

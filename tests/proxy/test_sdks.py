@@ -108,7 +108,7 @@ def test_at_its_budget_a_run_is_stopped_unless_someone_lets_it_go_on(proxy, upst
     def work(task, calls):
         history = History(CHAT)
         for n in range(calls + 1):
-            upstream.script.append(reply := turn(shell=f"echo {n}"))
+            upstream.script.append(reply := turn(shell=f"echo {n}") if n < calls else turn("Done."))
             ask(history, task)
             history.add(reply)
             time.sleep(0.05)

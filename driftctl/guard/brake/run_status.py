@@ -9,15 +9,20 @@ from driftctl.config.settings import Settings
 from driftctl.guard.brake import limits
 from driftctl.guard.brake.limits import Limits
 from driftctl.guard.brake.target import BrakeTarget
+from driftctl.model.agent_events import Ending
+from driftctl.model.llm_messages import PROXY, PastHold
 from driftctl.model.runs import Feedback, Limit, RunRecord
-from driftctl.storage.journal.journal import open_journal
+from driftctl.storage.journal.journal import Journal, open_journal
 from driftctl.storage.journal.jsonl_runs import RunLog
 from driftctl.storage.journal.runs import Runs
 from driftctl.storage.layout import JOURNAL
 from driftctl.system.errors import DriftError
+from driftctl.text.phrases import short_title
 
 LAST = "last"
 _MAX_STOPS = 20
+_RELEASE_SECONDS = 5
+"""The time that a proxy has to record the end of a hold. After that, it must have been killed."""
 
 
 class RunProgress(NamedTuple):
@@ -25,6 +30,9 @@ class RunProgress(NamedTuple):
 
     run: RunRecord
     limit: Limit | None
+    is_held: bool = False
+    """Whether the proxy is holding it at its limit. It then counts as running."""
+    prompt_title: str = ""
 
     @property
     def length(self) -> int:
@@ -47,6 +55,8 @@ class BrakeStatus(NamedTuple):
     running: Sequence[RunProgress]
     """The latest comes first, here and in `stops`."""
     stops: Sequence[RunProgress]
+    holds: Sequence[PastHold]
+    """The latest held calls that have ended."""
     read_error: str | None = None
 
 
@@ -77,7 +87,13 @@ def status(target: BrakeTarget, settings: Settings) -> BrakeStatus:
         read_error = str(error)
 
     progress = [_with_limit(run, learned, settings) for run in runs]
-    top_level, since = [it for it in runs if not it.subagent], time.time() - settings.session_gap
+    top_level, since = [it.run for it in progress if not it.run.subagent], time.time() - settings.session_gap
+    running = [it for it in progress if not it.run.ending and not it.run.cut_short and it.run.active > since]
+    stops, holds = [it for it in progress if it.run.was_stopped][:_MAX_STOPS], []
+    if runs and target.name is None:
+        with open_journal(target.store_dir, lock_timeout=settings.guard_lock_wait) as journal:
+            running, stops = ([_with_title(journal, it) for it in group] for group in (running, stops))
+            holds = journal.guard_findings.past_holds()[:_MAX_STOPS]
     return BrakeStatus(
         learned,
         (runs[0].budget if runs else 0) or settings.guard_budget,
@@ -85,10 +101,16 @@ def status(target: BrakeTarget, settings: Settings) -> BrakeStatus:
         stopped=sum(it.was_stopped for it in top_level),
         mistaken=sum(it.feedback is Feedback.MISTAKEN for it in top_level),
         excluded=sum(it.feedback is Feedback.EXCLUDED for it in top_level),
-        running=[it for it in progress if not it.run.ending and not it.run.cut_short and it.run.active > since],
-        stops=[it for it in progress if it.run.was_stopped][:_MAX_STOPS],
+        running=running,
+        stops=stops,
+        holds=holds,
         read_error=read_error,
     )
+
+
+def _with_title(journal: Journal, progress: RunProgress) -> RunProgress:
+    prompt = journal.prompts.get(progress.run.prompt)
+    return progress._replace(prompt_title=short_title(prompt.text)) if prompt else progress
 
 
 def give_feedback(
@@ -111,7 +133,12 @@ def give_feedback(
 
 
 def _with_limit(run: RunRecord, learned: Limits, settings: Settings) -> RunProgress:
-    return RunProgress(run, limits.in_force(learned, run.client, run.budget or settings.guard_budget))
+    limit = limits.in_force(learned, run.client, run.budget or settings.guard_budget)
+    if run.client != PROXY or run.ending or not run.cut_short:
+        return RunProgress(run, limit)
+    if time.time() < run.active + settings.proxy_hold + _RELEASE_SECONDS:
+        return RunProgress(run._replace(cut_short=False), limit, is_held=True)
+    return RunProgress(run._replace(ending=Ending.STOPPED), limit)
 
 
 def _last_applicable(runs: Sequence[RunRecord], feedback: Feedback | None) -> RunRecord:

@@ -35,7 +35,8 @@ def build_status_line(target: BrakeTarget, task: str | None) -> StatusLine:
         allowed, length, stopped = limit.length if limit else None, 0, False
     measure = (limit or Limit(0)).measure
     parts = [amount(length, measure), "no limit"] if allowed is None else [f"{length:,}/{amount(allowed, measure)}"]
-    parts += ["stopped" if latest and latest.run.ending else "held"] * stopped
+    if latest and (stopped or latest.is_held):
+        parts.append("stopped" if latest.run.ending else "held")
     parts += ["not enforced"] * (bool(limit) and not guard_state.limit_is_enforced(mode, settings))
     parts += ["degraded"] * (error_log.seconds_since_error(target.location.root) < _DEGRADED_SECONDS)
     return StatusLine(f"driftctl: {', '.join(parts)}", length, allowed, measure, stopped)

@@ -34,10 +34,11 @@ def brake_rows(target: BrakeTarget, status: BrakeStatus, *, is_enforced: bool) -
     if status.recorded:
         marks = [f"{n:,} {word}" for n, word in ((status.mistaken, "mistaken"), (status.excluded, "excluded")) if n]
         rows.append(("Runs", ", ".join([f"{status.recorded:,} watched", f"{status.stopped:,} stopped", *marks])))
-    rows += [("Running", f"{_label(it.run)}: {progress_text(it)}") for it in status.running[:_MAX_LISTED]]
-    for run in (it.run for it in status.stops[:_MAX_LISTED]):
-        feedback = f", {run.feedback}" if run.feedback else ""
-        rows.append(("Stopped", f"{_label(run)} after {counted(run.calls, 'call')}{feedback}. {run.reason}".rstrip()))
+    for it in status.running[:_MAX_LISTED]:
+        rows.append(("Running", f"{_label(it.run, it.prompt_title)}: {progress_text(it)}{', held' * it.is_held}"))
+    for it in status.stops[:_MAX_LISTED]:
+        calls = ", ".join(filter(None, (counted(it.run.calls, "call"), it.run.feedback)))
+        rows.append(("Stopped", f"{_label(it.run, it.prompt_title)} after {calls}. {it.run.reason}".rstrip()))
     return rows
 
 
@@ -138,9 +139,9 @@ def _limit_texts(target: BrakeTarget, limits: Limits) -> dict[str, str]:
     return {name: (default if name == ANY_CLIENT else f"{name}: ") + _limit_text(it) for name, it in limits.items()}
 
 
-def _label(run: RunRecord) -> str:
+def _label(run: RunRecord, title: str = "") -> str:
     who = f"a subagent of {run.client}" if run.subagent else run.client
-    who += f", {prompt_name(run.prompt)}" if run.prompt else ""
+    who += f", {prompt_name(run.prompt, title)}" if run.prompt else ""
     return f"run {run.id} ({who if run.session is not None else shortened(run.task, 40) or who})"
 
 

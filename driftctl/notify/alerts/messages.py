@@ -12,6 +12,7 @@ from driftctl.storage.approvals import held_calls
 from driftctl.storage.journal import notify_queries
 from driftctl.storage.journal.journal import Journal
 from driftctl.storage.location import Location
+from driftctl.storage.project_names import project_name
 from driftctl.text.decoding import printable, well_formed
 from driftctl.text.phrases import counted, prompt_name, shortened
 from driftctl.text.redaction import redact, secret_values
@@ -109,4 +110,4 @@ def _message(location: Location, headline: str, lines: Sequence[str]) -> Message
         line = shortened(printable(" ".join(redact(well_formed(text), secrets).split())), _MAX_LINE)
         return _MARKUP_START.sub("\\g<0>\u200b", line)
 
-    return Message(sanitize(f"driftctl: {headline} in {location.root.name}"), "\n".join(map(sanitize, lines)))
+    return Message(sanitize(f"driftctl: {headline} in {project_name(location.root)}"), "\n".join(map(sanitize, lines)))

@@ -10,9 +10,9 @@ from typing import TypeVar
 from driftctl.guard.context import EventContext
 from driftctl.guard.dispatch import fail_open, handle
 from driftctl.model.agent_events import ALLOW, Action, Agent, Event, EventType
-from driftctl.model.llm_messages import LlmRequest, Reply
-from driftctl.proxy.ipc import BrakeChanged, Cleared, NewFindings, Recorded, Setup, Stopped, WorkerMessage
-from driftctl.proxy.worker.limit_check import RemainingBudget, handle_answer
+from driftctl.model.llm_messages import PROXY, HoldReason, LlmRequest, Reply
+from driftctl.proxy.ipc import BrakeChanged, Cleared, HoldEnded, NewFindings, Recorded, Setup, Stopped, WorkerMessage
+from driftctl.proxy.worker.limit_check import RemainingBudget, end_hold, hold_at_limit
 from driftctl.proxy.worker.on_request import RequestOptions, handle_request
 from driftctl.proxy.worker.on_response import handle_reply
 from driftctl.storage import error_log, guard_state
@@ -33,6 +33,7 @@ class Exchange:
     request: LlmRequest
     keys: list[str]
     """The client's API keys, which are redacted."""
+    can_ask: bool = False
     is_left_to_hooks: bool = False
     skips_thinking: bool = False
     """Set while a check of its reasoning is queued, and once the reply has been stopped."""
@@ -57,9 +58,9 @@ class WorkerJobs:
         return text
 
     def may_exceed_limit(self, request: LlmRequest) -> bool:
-        if not self._is_limited or request.is_new_prompt or request.is_auxiliary:
+        if not self._is_limited or request.is_auxiliary:
             return False
-        return not (budget := self._budgets.get(request.agent)) or budget.is_exceeded_by(request)
+        return not (budget := self._budgets.get(request.agent)) or budget.needs_check(request)
 
     def deduct(self, agent: Agent, reply: Reply) -> None:
         if budget := self._budgets.get(agent):
@@ -77,13 +78,14 @@ class WorkerJobs:
             self._send(NewFindings(result.findings))
         if options.can_refuse:
             rewritten = with_brief(exchange.protocol, body, self.known_brief(request))
-            self._send(Cleared(exchange.number, rewritten, result and result.hold))
+            checks_reply = bool(result and result.budget and result.budget.checks_replies and not request.is_auxiliary)
+            self._send(Cleared(exchange.number, rewritten, result and result.hold, checks_reply))
         logged = [] if result or guard_state.is_paused(location) else error_log.errors_since(location.root, 0)
         self._send(Recorded(exchange.number, logged[-1].message if logged else None))
 
-    def record_answer(self, exchange: Exchange, goes_on: bool) -> None:
-        event = Event(EventType.BEFORE_CALL, exchange.request.agent)
-        fail_open(self._location, event, partial(handle_answer, goes_on=goes_on))
+    def record_answer(self, ended: HoldEnded) -> None:
+        event = Event(EventType.BEFORE_CALL, Agent(PROXY, ended.reason.task))
+        fail_open(self._location, event, lambda it: end_hold(it, ended.reason, ended.call_id, ended.outcome))
 
     def record_thinking(self, exchange: Exchange, text: str) -> None:
         """Check reasoning that is still streaming, and tell the proxy if the reply must be cut off."""
@@ -101,6 +103,18 @@ class WorkerJobs:
         if not exchange.is_left_to_hooks:
             work = partial(handle_reply, request=exchange.request, reply=reply)
             self._send(NewFindings(self._run(exchange, Event(EventType.STOP, exchange.request.agent), work) or ()))
+
+    def record_limit(self, exchange: Exchange, reply: Reply) -> None:
+        """Judge the calls of a reply that the proxy has kept back."""
+
+        def judge(context: EventContext) -> HoldReason | None:
+            context.join_session()
+            hold = hold_at_limit(context, can_ask=exchange.can_ask, coming=len(reply.calls))
+            self._send(NewFindings(context.raised))
+            return hold
+
+        hold = self._run(exchange, Event(EventType.BEFORE_CALL, exchange.request.agent), judge) if reply.calls else None
+        self._send(Cleared(exchange.number, hold_reason=hold))
 
     def _run(self, exchange: Exchange, event: Event, work: Callable[[EventContext], T]) -> T | None:
         return fail_open(self._location, event, work, exchange.keys, _ANALYSIS_TIME)

@@ -11,7 +11,7 @@ from driftctl.model.clients import CLIENTS
 from driftctl.model.findings import REPETITION_KINDS, Finding
 from driftctl.model.llm_messages import HoldReason, LlmRequest
 from driftctl.proxy.worker.call_history import finish_calls, record_missed, unrecorded_calls
-from driftctl.proxy.worker.limit_check import RemainingBudget, hold_at_limit, remaining_budget
+from driftctl.proxy.worker.limit_check import RemainingBudget, hold_at_limit, hold_for, remaining_budget
 from driftctl.storage.guard_state import Mode
 from driftctl.toolcalls.excerpts import digest
 
@@ -40,8 +40,6 @@ def handle_request(context: EventContext, request: LlmRequest, options: RequestO
     findings, hold, brief = _update_run(context, request), None, None
     if options.can_refuse and not request.is_new_prompt and not request.is_auxiliary:
         hold = hold_at_limit(context, can_ask=options.can_ask) or _hold_for_loop(context)
-    if hold and (prompt := context.run_prompt()):
-        hold = hold._replace(prompt=prompt.number, prompt_text=prompt.text)
     budget = remaining_budget(context)
     if options.wants_brief and not request.is_auxiliary:
         brief = on_turn.session_brief(context, request.agent.parent)
@@ -59,7 +57,7 @@ def _hold_for_loop(context: EventContext) -> HoldReason | None:
     loop = next((it for it in context.raised if it.kind in REPETITION_KINDS), None)
     if not loop or context.mode is Mode.RECORD:
         return None
-    return HoldReason(context.agent.task, context.session, loop.message, loop.id)
+    return hold_for(context, loop.message, loop.id)
 
 
 def _update_run(context: EventContext, request: LlmRequest) -> Sequence[Finding]:

@@ -6,7 +6,7 @@ from functools import partial
 
 from driftctl.model.llm_messages import LlmRequest, Reply, has_unique_id
 from driftctl.proxy import ipc
-from driftctl.proxy.ipc import Cleared, LimitAnswered, PreApproved, Recorded, ReplyChunk, ReplyStarted, RequestReceived
+from driftctl.proxy.ipc import Cleared, HoldEnded, PreApproved, Recorded, ReplyChunk, ReplyStarted, RequestReceived
 from driftctl.proxy.worker.call_history import may_be_looping, may_lead_to_loop
 from driftctl.proxy.worker.decompress import Decoder
 from driftctl.proxy.worker.jobs import Exchange, WorkerJobs, put_bounded, with_brief
@@ -60,6 +60,8 @@ class ExchangeParser:
         try:
             if isinstance(message, RequestReceived):
                 self._read_request(message)
+            elif isinstance(message, HoldEnded):
+                self._enqueue(partial(self._jobs.record_answer, message))
             elif state := self._open.get(message.number):
                 self._read_reply(state, message)
         except Exception as error:
@@ -88,7 +90,7 @@ class ExchangeParser:
         has_room = sum(self._backlog.copy().values()) < _MAX_QUEUED_BYTES
         options = self._forward_if_safe(received, body, abridged, can_wait=has_room, is_continued=bool(earlier))
         request = parse(received.protocol, body, headers, earlier) or abridged
-        exchange = Exchange(received.number, received.protocol, request, list(self._keys))
+        exchange = Exchange(received.number, received.protocol, request, list(self._keys), received.is_watched)
         is_stored = received.protocol is ApiProtocol.RESPONSES and body.get("store") is not False
         conversation = conversation_id(body) if is_stored else None
         self._open[received.number] = _OpenExchange(exchange, string(body.get("model")), conversation, bool(earlier))
@@ -120,11 +122,8 @@ class ExchangeParser:
             text = text.replace(key, MASK)
         return text
 
-    def _read_reply(self, state: _OpenExchange, message: LimitAnswered | ReplyStarted | ReplyChunk) -> None:
+    def _read_reply(self, state: _OpenExchange, message: ReplyStarted | ReplyChunk) -> None:
         exchange = state.exchange
-        if isinstance(message, LimitAnswered):
-            self._enqueue(partial(self._jobs.record_answer, exchange, message.goes_on))
-            return
         if isinstance(message, ReplyStarted):
             reader = ReplyReader(exchange.protocol, is_stream=message.is_stream)
             state.reply = Decoder(message.encoding, self._limit), reader
@@ -136,7 +135,9 @@ class ExchangeParser:
         decoder, reader = state.reply
         reader.feed(decoder.decode(message.content))
         if message.is_last:
-            self._finish_reply(state, reader.finish())
+            self._finish_reply(state, reply := reader.finish())
+            if message.is_awaited:
+                self._enqueue(partial(self._jobs.record_limit, exchange, reply))
         elif not exchange.skips_thinking:
             text = reader.thinking
             if text and abs(len(text) - state.checked_length) > _THINKING_STEP:

@@ -1,8 +1,11 @@
 """The journal's table of the guard's findings. Unlike other findings, they cannot be recomputed from the steps."""
 
 import json
+from collections.abc import Mapping
+from typing import Any
 
 from driftctl.model.findings import Finding, Kind
+from driftctl.model.llm_messages import HoldOutcome, PastHold
 from driftctl.storage.database import Database
 from driftctl.text.redaction import redact
 
@@ -27,6 +30,25 @@ class GuardFindings:
     def set_cost(self, finding: Finding, usd: float | None) -> None:
         self._db.run("UPDATE guard_findings SET usd = ? WHERE id = ?", usd, finding.id)
 
+    def latest_id(self, run: int, kind: Kind) -> str | None:
+        sql = "SELECT id FROM guard_findings WHERE run = ? AND kind = ? ORDER BY position DESC LIMIT 1"
+        finding: str | None = self._db.value(sql, run, kind.value)
+        return finding
+
+    def add_hold(self, finding: str, call_id: str, outcome: HoldOutcome, time: float) -> None:
+        """Store how a held call ended. It is kept with the finding that caused it, and is pruned with that."""
+        patch = json.dumps({"evidence": {"holds": {call_id: [outcome.value, time]}}})
+        self._db.run("UPDATE guard_findings SET facts = json_patch(facts, ?) WHERE id = ?", patch, finding)
+
+    def past_holds(self) -> list[PastHold]:
+        """Return the held calls that have ended, latest first."""
+        rows = self._db.rows(
+            "SELECT hold.key, json_extract(hold.value, '$[0]'), json_extract(hold.value, '$[1]'), found.id, run, "
+            "prompt FROM guard_findings AS found JOIN runs ON runs.id = run, "
+            "json_each(facts, '$.evidence.holds') AS hold ORDER BY 3 DESC"
+        )
+        return [PastHold(call_id, HoldOutcome(outcome), *rest) for call_id, outcome, *rest in rows]
+
     def has_open(self, kind: Kind, session: int) -> bool:
         condition = f"kind = ? AND json_extract(facts, '$.session') = ? AND ({_IS_OPEN})"
         return bool(self._db.value(f"SELECT 1 FROM guard_findings AS it WHERE {condition}", kind.value, session))
@@ -40,7 +62,15 @@ class GuardFindings:
             "WHERE step >= ? ORDER BY step, position",
             step,
         )
-        return [  # The release that stored a message may have known fewer forms of secret.
-            finding_from_row(is_open, data | {"cost_usd": usd, "prompt": prompt, "message": redact(data["message"])})
+        return [
+            finding_from_row(is_open, data | {"cost_usd": usd, "prompt": prompt, "message": _message(data)})
             for is_open, data, usd, prompt in rows
         ]
+
+
+def _message(data: Mapping[str, Any]) -> str:
+    message = redact(data["message"])  # The release that stored it may have known fewer forms of secret.
+    if not (holds := data.get("evidence", {}).get("holds")):
+        return message
+    call_id, (outcome, _) = list(holds.items())[-1]
+    return f"{message}. Held call {call_id} was {HoldOutcome(outcome).text}"
