@@ -2,11 +2,12 @@
 
 python benchmarks/long_history.py [--steps 10000]
 
-Two small projects get the same kind of history: edits to 20 files, half of them to one function, with a request every
-ten steps and a new session every 200.
+Two small projects get the same kind of history: edits to 20 files, half of them to one function, with a prompt and a
+test run every ten steps, and a new session every 200.
 """
 
 import argparse
+import json
 import os
 import random
 import shutil
@@ -19,6 +20,7 @@ from statistics import median
 
 from plumbing import SCRIPT, driftctl, git
 
+from driftctl.agents.hook import respond
 from driftctl.config.settings import Settings
 from driftctl.model.prompts import Spend
 from driftctl.project.inotify_detector import InotifyDetector
@@ -38,17 +40,26 @@ def edit(root: Path, file: int, function: int, value: int) -> None:
     path.write_text("".join(functions))
 
 
-def record_steps(root: Path, steps: int) -> None:
+def record_steps(root: Path, steps: int, *, session_steps: int = 200, prompt_steps: int = 10) -> None:
+    def hook(task: str, event: str, **fields: object) -> None:
+        payload = {"session_id": task, "cwd": str(root), "hook_event_name": event, **fields}
+        respond(["agent-event", "claude-code", "-C", str(root)], json.dumps(payload).encode())
+
     rng = random.Random(1)
     for file in range(20):
         edit(root, file, 0, 0)
     location = locate(root)
     with closing(InotifyDetector(location)) as change_detector, closing(ProjectCache(location, change_detector)):
         for step in range(steps):
+            task = f"task {step // session_steps}"
+            if step % prompt_steps == 1:
+                hook(task, "UserPromptSubmit", prompt=f"Raise rate_0_0 for item{step} in zone{rng.randrange(10**6)}")
             edit(root, *((0, 0) if step % 2 else (rng.randrange(20), rng.randrange(10))), step + 1)
-            request = None if step % 10 else f"Raise the rate of product{step} for region{rng.randrange(10**6)}"
             with open_project(location, OpenMode.CREATE, settings=Settings()) as project:
-                take_snapshot(project, SnapshotOptions(task=f"task {step // 200}", request=request, spend=Spend(0.01)))
+                take_snapshot(project, SnapshotOptions(task=task, actor="agent", spend=Spend(0.01)))
+            for event in ("PreToolUse", "PostToolUse") if step % 10 == 9 else ():
+                call = {"tool_name": "Bash", "tool_input": {"command": "pytest"}, "tool_use_id": str(step)}
+                hook(task, event, **call, tool_response={"stdout": f"{step} passed in 0.1s"})
 
 
 def compare_times(title: str, roots: list[Path]) -> None:

@@ -1,10 +1,10 @@
-"""The entry point. It hands snapshots and hooks to the daemon if one runs, before anything heavy is imported."""
+"""The entry point. It hands snapshots, hooks and reads to the daemon if one runs, before anything heavy is imported."""
 
 import gc
 import os
 import sys
 
-from driftctl.daemon import client
+from driftctl.daemon import client, protocol
 from driftctl.model.clients import MAX_PAYLOAD
 from driftctl.system.arguments import parse_args
 
@@ -27,7 +27,8 @@ def main() -> None:
         os._exit(0)
     attempt = os.urandom(8).hex() if command == ["snapshot"] else None
     try:
-        if attempt and (status := client.run_in_daemon(arguments, None, attempt)) is not None:
+        is_served = attempt or (command and protocol.is_read(arguments))
+        if is_served and (status := client.run_in_daemon(arguments, None, attempt or "")) is not None:
             os._exit(status)
         from driftctl.cli.root import run
     except KeyboardInterrupt:

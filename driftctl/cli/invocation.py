@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 
 
 class Invocation:
-    def __init__(self, attempt: str | None = None) -> None:
+    def __init__(self, attempt: str | None = None, terminal: Terminal | None = None) -> None:
         self.attempt = attempt
-        self.terminal = Terminal()
+        self.terminal = terminal or Terminal()
         self.repo: Path | None = None
         self.store: Path | None = None
         self.brake_name: str | None = None

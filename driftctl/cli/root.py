@@ -14,7 +14,7 @@ from driftctl.cli.base import Group
 from driftctl.cli.invocation import Invocation
 from driftctl.system.errors import DriftError, retry_once
 from driftctl.text.suggestions import did_you_mean
-from driftctl.views.terminal import silence
+from driftctl.views.terminal import Terminal, silence
 
 _SECTIONS = {
     "Every day": ("snapshot", "prompts", "drift", "diff", "undo", "restore", "status"),
@@ -77,8 +77,8 @@ def root(app: Invocation) -> None:
     """
 
 
-def run(arguments: Sequence[str], attempt: str | None = None) -> int:
-    app = Invocation(attempt)
+def run(arguments: Sequence[str], attempt: str | None = None, terminal: Terminal | None = None) -> int:
+    app = Invocation(attempt, terminal)
     try:
         retry_once(lambda: root.main(list(arguments), "driftctl", standalone_mode=False, obj=app))
         sys.stdout.flush()

@@ -14,16 +14,20 @@ if TYPE_CHECKING:
     from typing import Any
 
 _HEARTBEAT_TIMEOUT = 8 * protocol.HEARTBEAT_INTERVAL
-_QUEUE_TIMEOUT = 5.0
+_QUEUE_TIMEOUT, _READ_QUEUE_TIMEOUT = 5.0, 0.1
 
 
 def run_in_daemon(arguments: list[str], payload: bytes | None, attempt: str) -> int | None:
     """Print the command's output and return its exit status, or return None if no daemon answers."""
+    is_read = protocol.is_read(arguments)
     try:
         if not protocol.is_allowed() or not (address := _find_daemon(*parse_args(arguments))):
             return None
         request = {"arguments": arguments, "payload": payload, "attempt": attempt, **_process_context()}
-        reply = send_request(address, request)
+        if is_read:
+            reply = send_request(protocol.reader_address(address), request, _READ_QUEUE_TIMEOUT)
+        else:
+            reply = send_request(address, request)
     except OSError:
         return None
     if not reply or "status" not in reply:
@@ -35,15 +39,17 @@ def run_in_daemon(arguments: list[str], payload: bytes | None, attempt: str) -> 
         except BrokenPipeError:
             continue
         except OSError as error:
+            if descriptor == 1 and is_read:
+                return None
             if descriptor == 1:
                 print(f"driftctl: {error.strerror}.", file=sys.stderr)
                 return int(reply["status"]) or 3
     return int(reply["status"])
 
 
-def send_request(address: str, request: "dict[str, Any]") -> "dict[str, Any] | None":
+def send_request(address: str, request: "dict[str, Any]", timeout: float = _QUEUE_TIMEOUT) -> "dict[str, Any] | None":
     connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
-    deadline, state = time.monotonic() + _QUEUE_TIMEOUT, protocol.QUEUED
+    deadline, state = time.monotonic() + timeout, protocol.QUEUED
     try:
         connection.settimeout(_HEARTBEAT_TIMEOUT)
         protocol.connect_or_bind(connection, address)
@@ -94,4 +100,6 @@ def _process_context() -> "dict[str, Any]":
         "umask": umask,
         "columns": os.get_terminal_size(1).columns if os.isatty(1) else None,
         "encodings": [sys.getfilesystemencoding(), *stream_encodings],
+        "encoding_errors": sys.stdout.errors if sys.stdout else "strict",
+        "python": sys.executable,
     }

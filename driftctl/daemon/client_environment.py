@@ -2,12 +2,14 @@
 
 import io
 import os
+import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from typing import Any
 
+_DEFAULT_COLUMNS = 80
 Output = list[tuple[int, bytes]]
 """The captured writes in order, each with its file descriptor."""
 
@@ -32,10 +34,9 @@ class _CapturedStream(io.RawIOBase):
 @contextmanager
 def as_client(request: Mapping[str, Any]) -> Iterator[Output]:
     output: Output = []
-    columns = {b"COLUMNS": b"%d" % request["columns"]} if request["columns"] else {}
     raw_stdout = _CapturedStream(1, output, is_terminal=request["columns"] is not None)
     raw_stderr = _CapturedStream(2, output, is_terminal=False)
-    stdout = io.TextIOWrapper(io.BufferedWriter(raw_stdout), request["encodings"][1], "strict")
+    stdout = io.TextIOWrapper(io.BufferedWriter(raw_stdout), request["encodings"][1], request["encoding_errors"])
     stderr = io.TextIOWrapper(io.BufferedWriter(raw_stderr), request["encodings"][2], "backslashreplace")
     with ExitStack() as cleanup, redirect_stdout(stdout), redirect_stderr(stderr):
         os.chdir(request["folder"])
@@ -44,7 +45,11 @@ def as_client(request: Mapping[str, Any]) -> Iterator[Output]:
         cleanup.callback(_set_environment, dict(os.environb))
         cleanup.callback(stderr.flush)
         cleanup.callback(stdout.flush)
-        _set_environment(columns | request["environment"])
+        cleanup.callback(setattr, sys, "executable", sys.executable)
+        sys.executable = request["python"]
+        _set_environment(request["environment"])
+        if not os.environ.get("COLUMNS", "").strip().lstrip("0").isdecimal():
+            os.environ["COLUMNS"] = str(request["columns"] or _DEFAULT_COLUMNS)
         yield output
 
 

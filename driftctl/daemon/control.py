@@ -26,7 +26,7 @@ def require_allowed() -> None:
 def status(location: Location) -> DaemonStatus:
     for address in _addresses(location):
         if os.path.exists(address) and (reply := client.send_request(address, {})):
-            return DaemonStatus(reply["pid"], address, reply["why_scanning"])
+            return DaemonStatus(reply["pid"], address, reply["why_scanning"], True, reply["is_reader_starting"])
         if owner := pidfile.read_owner(address):
             return DaemonStatus(owner[0], address, is_ready=False)
     return DaemonStatus()
@@ -37,7 +37,7 @@ def start(location: Location) -> DaemonStatus:
     require_allowed()
     deadline, child = time.monotonic() + _START_TIMEOUT, None
     with tempfile.TemporaryFile() as errors:
-        while not ((daemon := status(location)).pid and daemon.is_ready):
+        while not ((daemon := status(location)).pid and daemon.is_ready and not daemon.is_reader_starting):
             if not child and not daemon.pid:
                 child = launch(location, stderr=errors.fileno())
             elif child and not daemon.pid and child.poll() is not None:

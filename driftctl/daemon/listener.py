@@ -6,7 +6,7 @@ import socket
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,9 @@ _MAX_BUSY_SECONDS = 600.0
 
 
 class Listener:
-    def __init__(self, address: str, store_dir: Path) -> None:
+    def __init__(self, address: str, store_dir: Path, on_heartbeat: Callable[..., None] | None = None) -> None:
+        """`on_heartbeat` is called from another thread during a request, with the keyword `is_client_gone`."""
+        self._on_heartbeat = on_heartbeat
         self.address = address
         self._pidfile = _acquire_pidfile(address)
         pidfile.write_pidfile(self._pidfile, os.getpid(), str(store_dir))
@@ -99,6 +101,14 @@ class Listener:
                     for connection in filter(None, (self._current, *self.waiting)):
                         with suppress(OSError):
                             connection.send(protocol.WORKING if connection is self._current else protocol.QUEUED)
+                if self._on_heartbeat and self._current:
+                    self._on_heartbeat(is_client_gone=_is_closed(self._current))
+
+
+def _is_closed(connection: socket.socket) -> bool:
+    with suppress(OSError):
+        return bool(select.select([connection], [], [], 0)[0]) and not connection.recv(1, socket.MSG_PEEK)
+    return True
 
 
 def _acquire_pidfile(address: str) -> int:

@@ -5,6 +5,7 @@ import marshal
 import os
 
 from driftctl import __version__
+from driftctl.system.arguments import parse_args
 from driftctl.system.user_dirs import state_folder
 
 TYPE_CHECKING = False
@@ -16,7 +17,14 @@ BUILD = (__version__, __file__, marshal.version)
 QUEUED, WORKING, REPLY = b"q", b"w", b"r"
 """The daemon sends QUEUED or WORKING as a heartbeat, and then REPLY followed by the reply."""
 HEARTBEAT_INTERVAL = 0.25
+READ_COMMANDS = ("prompts", "drift", "log", "status", "blame", "diff", "show", "trace", "brief")
 _MAX_ADDRESS_BYTES = 100
+
+
+def is_read(arguments: list[str]) -> bool:
+    """Return whether the command is for the reader process: it is safe to run twice, and scans no files."""
+    words = parse_args(arguments)[0]
+    return bool(words) and words[0] in READ_COMMANDS and {"dismiss", "now"}.isdisjoint(words)
 
 
 def is_allowed() -> bool:
@@ -27,6 +35,10 @@ def socket_path(directory: str) -> str:
     """Return the daemon's address for a project's root, or for a store that is named with --store."""
     status = os.stat(directory)
     return os.path.join(os.path.abspath(state_folder()), "daemons", f"{status.st_dev:x}-{status.st_ino:x}.sock")
+
+
+def reader_address(daemon_address: str) -> str:
+    return daemon_address.removesuffix(".sock") + ".read.sock"
 
 
 def connect_or_bind(connection: _socket.socket, address: str, *, bind: bool = False) -> None:

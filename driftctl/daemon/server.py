@@ -19,13 +19,14 @@ from driftctl.daemon.client_environment import as_client
 from driftctl.daemon.hook_entry import answer_hook
 from driftctl.daemon.launch import daemon_address
 from driftctl.daemon.listener import Listener
+from driftctl.daemon.reader import ReaderProcess
 from driftctl.maintenance.idle import IdleWorker
 from driftctl.project.open import open_project
 from driftctl.storage.error_log import log_error
 from driftctl.storage.location import Location, OpenMode
 from driftctl.system.arguments import parse_args
 from driftctl.system.errors import DriftError
-from driftctl.system.file_stamps import file_stamp
+from driftctl.system.file_stamps import path_stamp
 from driftctl.system.user_dirs import state_folder
 
 RunCommand = Callable[[list[str], str], int]
@@ -43,19 +44,23 @@ def serve(location: Location, settings: Settings, run_command: RunCommand) -> No
     os.chdir("/")
     with (
         closing(Listener(daemon_address(location), location.store)) as listener,
+        closing(ReaderProcess(listener.address, location.store)) as reader,
         closing(IdleWorker(location, settings)) as idle_worker,
     ):
         try:
-            _Daemon(location, listener, idle_worker, run_command).run()
+            _Daemon(location, listener, reader, idle_worker, run_command).run()
         except Exception as error:
             log_error(location.root, error)  # Nobody reads the output of a daemon that a hook started.
             raise
 
 
 class _Daemon:
-    def __init__(self, location: Location, listener: Listener, worker: IdleWorker, run: RunCommand) -> None:
+    def __init__(
+        self, location: Location, listener: Listener, reader: ReaderProcess, worker: IdleWorker, run: RunCommand
+    ) -> None:
         self._location = location
         self._listener = listener
+        self._reader = reader
         self._idle_worker = worker
         self._run_command = run
         self._identity = self._read_identity()
@@ -93,7 +98,9 @@ class _Daemon:
             self._stop()
             return {}
         if "arguments" not in request:
-            return {"pid": os.getpid(), "why_scanning": self._idle_worker.change_detector.why_scanning}
+            self._reader.ensure_running()
+            why_scanning = self._idle_worker.change_detector.why_scanning
+            return {"pid": os.getpid(), "why_scanning": why_scanning, "is_reader_starting": self._reader.is_starting}
         self._idle_worker.on_request()
         arguments, payload = request["arguments"], request["payload"]
         is_served = parse_args(arguments)[0][:1] == ["snapshot" if payload is None else "agent-event"]
@@ -111,8 +118,12 @@ class _Daemon:
 
     def _do_idle_work(self) -> None:
         worker = self._idle_worker
-        if worker.idle_tick() and (self._is_stale() or worker.idle_seconds > worker.settings.daemon_idle):
+        if not worker.idle_tick():
+            return
+        if self._is_stale() or worker.idle_seconds > worker.settings.daemon_idle:
             self._stop()
+        else:
+            self._reader.ensure_running()
 
     def _is_stale(self) -> bool:
         return self._identity != self._read_identity() or not self._listener.owns_address()
@@ -121,6 +132,6 @@ class _Daemon:
         """Return a value that changes when the project, the store or the installation is replaced."""
         try:
             inodes = [os.stat(it).st_ino for it in (self._location.root, self._location.store)]
-            return *inodes, self._location.has_store, file_stamp(os.stat(driftctl.__file__))
+            return *inodes, self._location.has_store, path_stamp(driftctl.__file__)
         except (OSError, DriftError):
             return ()

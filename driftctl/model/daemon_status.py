@@ -10,3 +10,4 @@ class DaemonStatus(NamedTuple):
     why_scanning: str | None = None
     """Why it scans the project instead of using inotify."""
     is_ready: bool = True
+    is_reader_starting: bool = False
