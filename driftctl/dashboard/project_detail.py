@@ -12,7 +12,7 @@ import driftctl
 from driftctl.config.files import load_config
 from driftctl.dashboard.project_summary import content_stamp
 from driftctl.drift import findings
-from driftctl.drift.analyzer import analysis_errors, analyze_in_background, last_analyzed_step
+from driftctl.drift.analyzer import analysis_errors, analyze_when_idle, has_backlog, last_analyzed_step
 from driftctl.guard.brake.target import BrakeTarget
 from driftctl.model.findings import Finding
 from driftctl.project.open import open_project
@@ -27,7 +27,7 @@ from driftctl.system.reporter import SILENT, Reporter, WarningCollector
 _MAX_STEPS = 500
 _LOCK_TIMEOUT = 2.0
 _ANALYSIS_SECONDS, _UNLOCKED_SECONDS, _PROGRESS_INTERVAL = 0.05, 0.02, 1.0
-"""Analysis holds the store's lock in short slices, so that other processes can take it in between."""
+"""Analysis runs in short slices, so that other threads can use the parsers in between."""
 _DAMAGED_JOURNAL = "Labels, costs and runs were lost with a damaged journal. Delete {} to clear this."
 _INSTALLATION_STAMP = content_stamp(driftctl.__file__)
 _parser_lock = threading.Lock()
@@ -65,8 +65,9 @@ def load_detail(location: Location, step_filter: StepFilter, options: tuple[str,
         deadline = time.monotonic() + _PROGRESS_INTERVAL
         while True:
             with _parser_lock:
-                if not analyze_in_background(project, _ANALYSIS_SECONDS):
-                    break
+                analyze_when_idle(project, _ANALYSIS_SECONDS)
+            if not has_backlog(project):
+                break
             if time.monotonic() > deadline:
                 return ProjectDetail(None, project.index.steps.count(after=last_analyzed_step(project)))
             time.sleep(_UNLOCKED_SECONDS)

@@ -14,6 +14,7 @@ from driftctl.guard.brake.target import BrakeTarget
 from driftctl.maintenance import stores
 from driftctl.model.steps import Step
 from driftctl.storage import guard_state, layout
+from driftctl.storage.index.index import FILES as INDEX_FILES
 from driftctl.storage.location import Location, locate
 from driftctl.storage.shadow.raw_objects import read_branch
 from driftctl.system.errors import DamagedManifest, DriftError
@@ -103,7 +104,7 @@ def full_stamp(summary: ProjectSummary) -> object:
     files: dict[str, object] = {}
     with suppress(OSError):
         for entry in list(os.scandir(summary.store_dir)):
-            is_record = entry.is_file() and not entry.name.startswith(layout.INDEX) and not entry.name.endswith("-shm")
+            is_record = entry.is_file() and not entry.name.startswith(INDEX_FILES) and not entry.name.endswith("-shm")
             if is_record and (content := content_stamp(entry.path)):
                 files[entry.name] = content
     is_paused = summary.target and guard_state.is_paused(summary.target.location)

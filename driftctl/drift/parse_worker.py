@@ -31,6 +31,7 @@ _MAX_QUEUED_FILES = 400
 class ParseWorker:
     def __init__(self, shadow: Path, parse_limit: int, files: Sequence[StepFile], job: Job) -> None:
         """`files` must be sorted by step and path."""
+        self.job = job
         self._pending = list(reversed(files))
         self._process = spawn_self(module=__name__, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert self._process.stdin and self._process.stdout

@@ -1,7 +1,7 @@
 """Updates and queries the search index, which records the fingerprints and words in each file."""
 
 import marshal
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 
 from driftctl.drift.history import History
 from driftctl.model.imports import FileTree
@@ -59,8 +59,8 @@ class CurrentFiles(History):
         blob = self._search.blob(path)
         return self._sources.get(path, blob) if blob else None
 
-    def files_with_fingerprint(self, fingerprint: int, limit: int) -> Sequence[str]:
-        return self._search.files_with_fingerprint(fingerprint, limit)
+    def files_with_fingerprints(self, fingerprints: Iterable[int], limit: int) -> Mapping[int, Sequence[str]]:
+        return self._search.files_with_fingerprints(fingerprints, limit)
 
     def files_containing_name(self, name: str) -> Iterator[Source]:
         return files_containing_name(self._search, self._sources, name, notebooks=True)
@@ -81,8 +81,10 @@ def index_changes(search: SearchIndex, sources: SourceCache, changes: Sequence[C
 
 
 def index_in_bulk(search: SearchIndex, sources: SourceCache, changes: Sequence[Change], results: WorkerResults) -> None:
-    """Add files that are not in the search index yet."""
-    files = [(it.path, it.after) for it in changes if it.after]
+    """Add new files. One at a path that the index has had before takes the slower way."""
+    known = {it.path: it for it in changes if search.has_row(it.path)}
+    index_changes(search, sources, list(known.values()))
+    files = [(it.path, it.after) for it in changes if it.after and it.path not in known]
     search.tree.update(dict(files))
     packed = (results.get((path, entry.blob)) or bulk_entry(sources, path, entry) for path, entry in files)
     pairs = zip(files, map(marshal.loads, packed), strict=True)

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
@@ -20,6 +21,7 @@ from driftctl.model.prompts import PromptRecord, Spend
 from driftctl.project.log import sessions
 from driftctl.project.project import Project
 from driftctl.project.prompts import prompts_of_steps, records_of
+from driftctl.system.errors import Busy
 
 _CONTEXT_STEPS, _CONTEXT_PROMPTS = 20, 8
 
@@ -96,8 +98,10 @@ def _annotate(project: Project, full_tree: Tree, shown: set[int], owners: Mappin
 
 def _index_rarity(project: Project) -> Rarity:
     search = project.index.search
-    with project.locked(), project.index.db.transaction():
-        flush_search_index(search, project.sources)
+    if search.count_stale():
+        timeout = 0 if project.is_time_limited else project.lock_timeout
+        with suppress(Busy), project.analyzing(timeout), project.index.analysis.transaction():
+            flush_search_index(search, project.sources)
     # Count ten extra files without the term, or every word of a small project would be common.
     files = search.file_count() + 10
     return cache(lambda term: math.log(files / max(1, search.document_frequency(term))) / math.log(files))

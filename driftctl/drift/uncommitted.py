@@ -54,7 +54,7 @@ class Commits:
         if path not in self._cached_blobs:
             paths = [it.path for it in self._change.authored]
             self._cached_blobs.update(dict.fromkeys(paths) | blobs_at(self._project.root, self._previous_head, paths))
-            self._project.index.db.put("head_blobs", {self._previous_head: self._cached_blobs})
+            self._project.index.analysis.put("head_blobs", {self._previous_head: self._cached_blobs})
         return self._cached_blobs[path]
 
     def _is_blob(self, source: Source, blob: str | None) -> bool:
@@ -69,7 +69,7 @@ class Commits:
 
     @cached_property
     def _cached_blobs(self) -> dict[str, str | None]:
-        return dict(self._project.index.db.get("head_blobs", {}).get(self._previous_head, {}))
+        return dict(self._project.index.analysis.get("head_blobs", {}).get(self._previous_head, {}))
 
     @cached_property
     def _listings(self) -> list[Mapping[str, str]]:

@@ -49,7 +49,7 @@ def _losses(project: Project, findings: Sequence[Finding]) -> tuple[list[Loss], 
     dismissed = {(it.step, it.path) for it in findings if it.state is FindingState.DISMISSED and not it.function}
     functions: dict[tuple[int, str], list[str]] = defaultdict(list)
     gone: list[Deletion | Removal] = []
-    for removal in _unintended(project, removed_functions(project.index.db), findings, called):
+    for removal in _unintended(project, removed_functions(project.index.analysis), findings, called):
         function = removal.function
         key = (removal.step, function.path)
         if function.nested or (*key, function.name) in closed:

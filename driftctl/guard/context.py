@@ -133,6 +133,7 @@ class EventContext(ExitStack):
         logger, timeout = _Logger(self.location), self.lock_timeout
         opening = open_project(self.location, OpenMode.CREATE, logger, settings=self.settings, lock_timeout=timeout)
         project = self.enter_context(opening)
+        project.is_time_limited = True
         for db in (project.journal.db, project.index.db):
             self.enter_context(db.busy_timeout(timeout))
         return project

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from driftctl.drift.analyzer import catch_up
+from driftctl.drift.analyzer import catch_up, last_analyzed_step
 from driftctl.drift.stored_origins import carry_over, line_origins
 from driftctl.history.show import missing_file_error
 from driftctl.model.line_origins import LineOrigin
@@ -40,10 +40,10 @@ def blame(project: Project, path: str, first: int = 1, last: int | None = None) 
     if first < 1 or (last is not None and last < first):
         raise UsageError(f"{first},{last or ''} is not a range of lines. Lines count from 1, and FROM comes before TO.")
     project.last_step()
-    with project.locked():  # A later step would replace the origins.
-        catch_up(project)
-        stored = _stored_file(project, path)
-        recorded: Sequence[LineOrigin | None] = line_origins(project, stored, project.last_step() + 1)
+    catch_up(project)
+    with project.index.analysis.reading():  # A later step would replace the origins.
+        stored = _stored_file(project, path, analyzed := last_analyzed_step(project))
+        recorded: Sequence[LineOrigin | None] = line_origins(project, stored, analyzed + 1)
     current = _file_on_disk(project, stored)
     origins = carry_over(recorded, line_hunks(stored.raw, current.raw), None)
     if first > max(1, len(origins)):
@@ -67,8 +67,7 @@ def blame(project: Project, path: str, first: int = 1, last: int | None = None) 
     return Blame(lines, {number: prompt.text for number in named if (prompt := project.journal.prompts.get(number))})
 
 
-def _stored_file(project: Project, path: str) -> FileVersion:
-    step = project.last_step()
+def _stored_file(project: Project, path: str, step: int) -> FileVersion:
     if not (entry := project.shadow.entry(project.commit(step), path)):
         if project.shadow.has_path(project.commit(step), path):
             raise DriftError(f"{path or 'The root'} is a folder. Name a file.")

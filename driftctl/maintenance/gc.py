@@ -74,7 +74,7 @@ def _prune_and_pack(project: Project, scratch: Path, *, auto: bool) -> int:
         if expired := _steps_to_prune(project, auto=auto):
             _prune(project, scratch, expired)
         repack(project, scratch)
-        for db in (project.journal.db, project.index.db):
+        for db in (project.journal.db, project.index.db, project.index.analysis):
             cleanup.truncate_wal(db)
     except (DriftError, OSError) as error:
         with suppress(OSError):

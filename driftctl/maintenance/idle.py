@@ -9,7 +9,7 @@ from subprocess import Popen
 import driftctl.source.function_parser  # noqa: F401 (So that the first request does not wait for the import.)
 from driftctl.config.files import load_config
 from driftctl.config.settings import Settings
-from driftctl.drift.analyzer import analyze_in_background
+from driftctl.drift.analyzer import analyze_when_idle
 from driftctl.maintenance.gc import is_due
 from driftctl.project.inotify_detector import InotifyDetector
 from driftctl.project.open import ProjectCache, open_project
@@ -20,7 +20,7 @@ from driftctl.system.errors import DriftError
 from driftctl.system.spawn import spawn_self
 
 _ANALYSIS_SLICE, _ANALYSIS_PAUSE = 0.04, 0.01
-"""Seconds of analysis at a time, and the pause in which another process can take the lock."""
+"""Seconds of analysis at a time, and the pause in which a request can arrive."""
 _TICK = 1.0
 _GC_DELAY = 30.0
 _LOCK_TIMEOUT = 0.1
@@ -84,7 +84,7 @@ class IdleWorker:
             self.change_detector.find_candidates(project.index, project.settings)
 
     def _analyze(self, project: Project) -> None:
-        self._may_have_backlog = analyze_in_background(project, _ANALYSIS_SLICE)
+        self._may_have_backlog = analyze_when_idle(project, _ANALYSIS_SLICE)
 
     def _start_gc(self, project: Project) -> None:
         if is_due(project):

@@ -15,9 +15,10 @@ from driftctl.project.change_detector import lister_for
 from driftctl.project.project import Project
 from driftctl.storage import layout
 from driftctl.storage.database import copy_readable_rows, discard, is_blank
+from driftctl.storage.index.index import discard_index
 from driftctl.storage.journal.journal import Journal
 from driftctl.storage.journal.migrations import link_prompts
-from driftctl.storage.layout import INDEX, JOURNAL, LOST, SHADOW
+from driftctl.storage.layout import JOURNAL, LOST, SHADOW
 from driftctl.storage.location import Location
 from driftctl.storage.shadow import salvage
 from driftctl.storage.shadow.fsck import DamagedObject, damaged_packs
@@ -58,14 +59,14 @@ def repair(location: Location, settings: Settings, reporter: Reporter) -> Repair
             if Part.REPOSITORY in parts:
                 salvage.recreate_layout(store_dir / SHADOW, scratch)
             if Part.INDEX in parts:
-                discard(store_dir / INDEX)
+                discard_index(store_dir)
             if Part.JOURNAL in parts:
                 _rebuild_journal(store_dir / JOURNAL)
             if parts & {Part.REPOSITORY, Part.BRANCH, Part.PACK, Part.OBJECT}:
                 lost_steps = _repair_history(location, scratch, settings, reporter)
             # Both may refer to objects that are gone, and the index has skipped the steps that it could not read.
             delete(store_dir / stat_cache.FILE_NAME)
-            discard(store_dir / INDEX)
+            discard_index(store_dir)
         Project(location, settings, reporter).close()
         remaining = find_damage(store_dir, reporter).damage
         atomic_write.write_atomic(store_dir / LOST, "".join(f"{it.name}\n" for it in remaining).encode())

@@ -9,9 +9,10 @@ from pathlib import Path
 from driftctl.drift.analyzer import catch_up, last_analyzed_step
 from driftctl.project.project import Project
 from driftctl.storage import layout
-from driftctl.storage.database import discard
+from driftctl.storage.index.index import FILES as INDEX_FILES
+from driftctl.storage.index.index import discard_index
 from driftctl.storage.journal.cleanup import save_frozen_findings
-from driftctl.storage.layout import INDEX, JOURNAL, LOST, REWRITE_PENDING, SHADOW
+from driftctl.storage.layout import JOURNAL, LOST, REWRITE_PENDING, SHADOW
 from driftctl.storage.location import Location
 from driftctl.storage.shadow import repository
 from driftctl.storage.shadow.repack import Repacker, delete
@@ -62,9 +63,10 @@ def rewrite(project: Project, scratch: Path, revise: Reviser, finish: Callable[[
         finish()
         atomic_write.write_atomic(store_dir / REWRITE_PENDING, b"")
         # The old index goes first. If this is killed, the next command makes one for whichever history it finds.
-        discard(store_dir / INDEX)
+        discard_index(store_dir)
         project.shadow.publish(tip)
-        (draft.store_dir / INDEX).replace(store_dir / INDEX)
+        for name in INDEX_FILES:
+            (draft.store_dir / name).replace(store_dir / name)
     catch_up(project)
 
 

@@ -11,7 +11,7 @@ from driftctl.project.project import nothing_recorded
 from driftctl.storage import layout
 from driftctl.storage.database import Database, integrity_error, is_blank
 from driftctl.storage.index.steps import StepTable
-from driftctl.storage.layout import INDEX, JOURNAL, MANIFEST, SHADOW
+from driftctl.storage.layout import ANALYSIS, INDEX, JOURNAL, MANIFEST, SHADOW
 from driftctl.storage.location import Location
 from driftctl.storage.shadow.fsck import Inspection, damaged_packs
 from driftctl.storage.shadow.raw_objects import read_branch
@@ -124,6 +124,6 @@ def _object_damage(store_dir: Path, inspection: Inspection) -> Iterator[Damage]:
 
 
 def _database_damage(store_dir: Path) -> Iterator[Damage]:
-    for part, name in ((Part.JOURNAL, JOURNAL), (Part.INDEX, INDEX)):
+    for part, name in ((Part.JOURNAL, JOURNAL), (Part.INDEX, INDEX), (Part.INDEX, ANALYSIS)):
         if (store_dir / name).exists() and (error := integrity_error(store_dir / name)):
             yield Damage(part, name, f"corrupt ({error})")

@@ -17,7 +17,7 @@ class FileStat(NamedTuple):
 
 
 def file_stat(project: Project, change: Change) -> FileStat:
-    if counts := project.index.steps.line_counts(change):
+    if counts := project.index.line_counts.get(change):
         return FileStat(change, *counts)
     old, new = (project.shadow.read(it.blob) if it else b"" for it in (change.before, change.after))
     if is_binary(old) or is_binary(new):

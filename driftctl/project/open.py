@@ -1,7 +1,7 @@
 """Opening a project for one command, and keeping it open in a long-running process."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from driftctl.config.files import load_config
@@ -10,7 +10,7 @@ from driftctl.project.change_detector import ChangeDetector
 from driftctl.project.prepare import prepare_store
 from driftctl.project.project import Project
 from driftctl.storage.database import file_identity
-from driftctl.storage.layout import INDEX, JOURNAL
+from driftctl.storage.layout import ANALYSIS, INDEX, JOURNAL
 from driftctl.storage.location import Location, OpenMode, refuse_wide_root
 from driftctl.system.errors import Busy, DamagedDatabase, DatabaseReset, DriftError, RetryCommand, UsageError
 from driftctl.system.reporter import SILENT, Reporter
@@ -78,12 +78,12 @@ class ProjectCache:
         if project and project.settings.analysis_key == settings.analysis_key and location.has_store:
             project.location, project.settings, project.reporter = location, settings, reporter
             project.lock_timeout = lock_timeout
-            project.has_recorded = project.was_replaced = False
+            project.has_recorded = project.was_replaced = project.is_time_limited = False
             if "sources" in vars(project):
                 project.sources.keep_last(_MAX_CACHED_VERSIONS)
             try:
-                with project.locked() if project.is_behind() else nullcontext():
-                    return project
+                project.refresh()
+                return project
             except (DriftError, OSError) as error:
                 if not isinstance(error, Busy):
                     self._close_project()
@@ -110,7 +110,7 @@ class ProjectCache:
         self._close_project()
 
     def _read_database_ids(self) -> list[object]:
-        return [file_identity(f"{self.location.store}/{name}") for name in (JOURNAL, INDEX)]
+        return [file_identity(f"{self.location.store}/{name}") for name in (JOURNAL, INDEX, ANALYSIS)]
 
     def _close_project(self) -> None:
         project, self._project = self._project, None

@@ -6,9 +6,9 @@ from driftctl import __version__
 from driftctl.config.settings import Settings
 from driftctl.storage import layout
 from driftctl.storage.database import discard
-from driftctl.storage.index.index import LAYOUT, Index
+from driftctl.storage.index.index import FILES, LAYOUT, Index, discard_index
 from driftctl.storage.journal.journal import Journal
-from driftctl.storage.layout import INDEX, JOURNAL, SHADOW
+from driftctl.storage.layout import JOURNAL, SHADOW
 from driftctl.storage.location import Location
 from driftctl.storage.shadow import repository
 from driftctl.system.errors import DamagedDatabase, DriftError
@@ -45,7 +45,7 @@ def prepare_store(location: Location, lock_timeout: float, reporter: Reporter = 
         else:
             moves.record_folder(location, reporter)
         if not (store_dir / SHADOW).is_dir():
-            discard(store_dir / INDEX)
+            discard_index(store_dir)
             # The journal's labels and costs belong to lost steps, whose numbers are about to be reused.
             discard(store_dir / JOURNAL, keep_as=layout.damaged_journal_path(store_dir))
             repository.create(store_dir / SHADOW)
@@ -62,15 +62,15 @@ def open_journal(store_dir: Path, reporter: Reporter) -> Journal:
 def open_index(store_dir: Path, settings: Settings, journal: Journal) -> Index:
     key = f"{__version__} {LAYOUT} {settings.analysis_key} {journal.identity}"
     try:
-        return Index(store_dir / INDEX, key)
+        return Index(store_dir, key)
     except DamagedDatabase:
-        discard(store_dir / INDEX)
-        return Index(store_dir / INDEX, key)
+        discard_index(store_dir)
+        return Index(store_dir, key)
 
 
 def discard_damaged(path: Path, reporter: Reporter) -> None:
     """Delete a damaged index, which can be rebuilt, or set a damaged journal aside."""
-    kept = None if path.name == INDEX else layout.damaged_journal_path(path.parent)
+    kept = None if path.name in FILES else layout.damaged_journal_path(path.parent)
     discard(path, keep_as=kept)
     if kept:
         reporter.warn(

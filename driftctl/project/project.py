@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from driftctl.config.settings import Settings
-from driftctl.model.findings import Finding
 from driftctl.model.steps import State, Step
 from driftctl.project.change_detector import ChangeDetector
 from driftctl.project.prepare import discard_damaged, open_index, open_journal
@@ -16,7 +15,8 @@ from driftctl.project.step_names import resolve_step
 from driftctl.source.renames import pair_renames
 from driftctl.source.source_cache import SourceCache
 from driftctl.storage import layout
-from driftctl.storage.layout import INDEX, JOURNAL, SHADOW
+from driftctl.storage.index.index import FILES as INDEX_FILES
+from driftctl.storage.layout import ANALYSIS_LOCK, JOURNAL, SHADOW
 from driftctl.storage.location import Location
 from driftctl.storage.shadow import repository
 from driftctl.storage.shadow.raw_objects import has_later_steps
@@ -29,7 +29,7 @@ class _Identities(NamedTuple):
     """These change when `store gc`, `purge` or `repair` replaces a part of the store."""
 
     journal_file: int | None
-    index_file: int | None
+    index_files: tuple[int | None, ...]
     packs: int | None
 
 
@@ -65,9 +65,9 @@ class Project:
         self.change_detector = ChangeDetector(location)
         self.analyzes_when_idle = False
         """Whether this process continues the analysis while it is idle."""
-        self.unreported_findings: list[Finding] = []
-        """The findings of that idle analysis."""
-        self._is_locked = False
+        self.is_time_limited = False
+        """Whether an agent is waiting, so that long work has to be left to a background process."""
+        self._is_locked = self._is_analyzing = False
         with self._lock():
             self.shadow = repository.Shadow(location.store / SHADOW)
             if location.both_named and not manifest.replay and self.root.is_dir() and not manifest.root.exists():
@@ -83,7 +83,7 @@ class Project:
         self.index = open_index(self.location.store, self.settings, self.journal)
 
     def close(self) -> None:
-        self.index.db.close()
+        self.index.close()
         self.journal.db.close()
 
     @contextmanager
@@ -95,12 +95,32 @@ class Project:
             self.sync()
             yield
 
+    @contextmanager
+    def analyzing(self, timeout: float) -> Iterator[None]:
+        """Hold the lock for writing to `analysis.db`. It does not keep steps from being recorded."""
+        was_analyzing = self._is_analyzing
+        with nullcontext() if was_analyzing else layout.locked(self.location.store, timeout, ANALYSIS_LOCK):
+            self._is_analyzing = True
+            try:
+                yield
+            finally:
+                self._is_analyzing = was_analyzing
+
+    def refresh(self) -> None:
+        """Take in what other processes have changed. The lock is taken only if there is anything."""
+        if self._is_behind():
+            with self.locked():
+                pass
+
+    def has_other_index(self) -> bool:
+        """Return whether another process has deleted or replaced the index since the lock was last held."""
+        return self._index_files() != self._opened.index_files
+
     def is_outdated(self) -> bool:
         """Return whether another process replaced a database or repacked since the lock was last held."""
         return self._identities() != self._opened
 
-    def is_behind(self) -> bool:
-        """Return whether taking the lock would bring anything up to date."""
+    def _is_behind(self) -> bool:
         try:
             return self.is_outdated() or self.shadow.tip() != self.index.steps.commit(self.index.steps.last())
         except DriftError:
@@ -115,10 +135,10 @@ class Project:
         try:
             self._index_new_steps()
         except DamagedDatabase:
-            self.index.db.close()
+            self.index.close()
             discard_damaged(self.index.db.path, self.reporter)
             self.index = open_index(self.location.store, self.settings, self.journal)
-            self._opened = self._opened._replace(index_file=_inode(self.index.db.path))
+            self._opened = self._opened._replace(index_files=self._index_files())
             self._index_new_steps()
 
     def reset_database(self, error: DamagedDatabase) -> None:
@@ -147,7 +167,7 @@ class Project:
         return number
 
     def commit(self, step: int) -> str:
-        if not self._is_locked and _inode(self.index.db.path) != self._opened.index_file:
+        if not (self._is_locked or self._is_analyzing) and _inode(self.index.db.path) != self._opened.index_files[0]:
             with self.locked():  # Pruning has rewritten the commits, and the old ones are about to be deleted.
                 pass
         step_table = self.index.steps
@@ -183,7 +203,10 @@ class Project:
     def _identities(self) -> _Identities:
         store_dir = self.location.store
         packs = stat_or_none(store_dir / SHADOW / "objects/pack")
-        return _Identities(_inode(store_dir / JOURNAL), _inode(store_dir / INDEX), packs.st_mtime_ns if packs else None)
+        return _Identities(_inode(store_dir / JOURNAL), self._index_files(), packs.st_mtime_ns if packs else None)
+
+    def _index_files(self) -> tuple[int | None, ...]:
+        return tuple(_inode(self.location.store / name) for name in INDEX_FILES)
 
     def _reopen_replaced(self) -> None:
         current = self._identities()
@@ -191,7 +214,7 @@ class Project:
             # libgit2 would go on finding objects in a deleted pack, and so not write them again.
             self.shadow = repository.Shadow(self.location.store / SHADOW)
             vars(self).pop("sources", None)
-        if (current.journal_file, current.index_file) != (self._opened.journal_file, self._opened.index_file):
+        if (current.journal_file, current.index_files) != (self._opened.journal_file, self._opened.index_files):
             # A reader may still hold the old connections, which close with their last reference.
             self.was_replaced = True
             self._open_databases()

@@ -16,7 +16,8 @@ from driftctl.model.steps import BASELINE, Cause, Entry, Skip, Step
 from driftctl.project.project import Project
 from driftctl.storage import layout
 from driftctl.storage.database import discard
-from driftctl.storage.layout import INDEX, JOURNAL, SHADOW
+from driftctl.storage.index.index import discard_index
+from driftctl.storage.layout import JOURNAL, SHADOW
 from driftctl.storage.location import Location
 from driftctl.storage.shadow import repository
 from driftctl.system import git
@@ -53,8 +54,8 @@ def replay(location: Location, revisions: str, limit: int, settings: Settings, r
     with layout.locked(store_dir, settings.limits_lock_wait):
         layout.write_manifest(store_dir, layout.Manifest(root, replay=True))
         shutil.rmtree(store_dir / SHADOW, ignore_errors=True)
-        for database in (JOURNAL, INDEX):
-            discard(store_dir / database)
+        discard(store_dir / JOURNAL)
+        discard_index(store_dir)
         repository.create(store_dir / SHADOW)
         skipped = _copy_commits(root, history, repository.Shadow(store_dir / SHADOW), settings, reporter)
     with closing(Project(Location(root, store_dir, store_named=True), settings, reporter)) as project:

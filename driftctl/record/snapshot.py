@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from driftctl.config.files import read_ignore_file
-from driftctl.drift.analyzer import analyze_with_deadline, last_analyzed_step
+from driftctl.drift.analyzer import analyze_with_deadline
 from driftctl.drift.findings import findings_since, with_cost_and_state
 from driftctl.model.agent_events import Actor
 from driftctl.model.findings import Finding, FindingState
@@ -75,12 +75,9 @@ def take_snapshot(project: Project, options: SnapshotOptions, *, finish_analysis
     """Record the files as a step, analyze it, and send any alerts. Every kind of caller comes through here."""
     with notify_after(project.location):
         with project.locked():
-            analyzed = last_analyzed_step(project)
             snapshot = capture(project, options)
-        first_new = analyzed or snapshot.step + (not snapshot.created and not options.request)
         raised, pending = analyze_with_deadline(project, options.analysis_time, finish=finish_analysis)
-        # A rebuilt index raises old findings again, and another process may have analyzed this step.
-        new = {it.id: it.step for it in raised if it.step >= first_new}
+        new = {it.id: it.step for it in raised}  # Another process may have analyzed this step.
         own_step = snapshot.step if snapshot.created else None
         recent = findings_since(project, min([*new.values(), snapshot.step])) if new or own_step else []
         findings = [it for it in with_cost_and_state(project, recent) if it.id in new or it.step == own_step]

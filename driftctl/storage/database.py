@@ -105,6 +105,15 @@ class Database:
             raise
 
     @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Give every query in the block the same view, whatever other processes write meanwhile."""
+        self.run("BEGIN")
+        try:
+            yield
+        finally:
+            self.run("COMMIT")
+
+    @contextmanager
     def busy_timeout(self, seconds: float) -> Iterator[None]:
         """Limit how long statements in the block wait for another writer."""
         self.run(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")

@@ -20,8 +20,8 @@ from driftctl.system.user_dirs import state_folder
 
 FORMAT = 2
 LOCK_POLL = 0.004
-SHADOW, JOURNAL, INDEX = "shadow.git", "journal.db", "index.db"
-MANIFEST, MAINTENANCE_LOCK = "store.json", "upkeep.lock"
+SHADOW, JOURNAL, INDEX, ANALYSIS = "shadow.git", "journal.db", "index.db", "analysis.db"
+MANIFEST, MAINTENANCE_LOCK, ANALYSIS_LOCK = "store.json", "upkeep.lock", "analysis.lock"
 REWRITE_PENDING = "unswept"
 """A marker that exists from when history is rewritten until the old objects are deleted."""
 ALERTS_ON = "alerts.on"
@@ -158,8 +158,8 @@ def size_of(store_dir: Path) -> int:
 
 
 @contextmanager
-def locked(store_dir: Path, timeout: float, name: str = _LOCK) -> Iterator[None]:
-    """Hold an exclusive lock. The kernel releases it when its holder dies, so it is never stale."""
+def locked(store_dir: Path, timeout: float, name: str = _LOCK) -> Iterator[int]:
+    """Hold an exclusive lock, and yield its descriptor. The kernel releases it when its holder dies."""
     deadline = time.monotonic() + timeout
     try:  # NFS gives an exclusive lock only on a file that is open for writing.
         descriptor = os.open(store_dir / name, os.O_RDWR | os.O_CREAT, 0o600)
@@ -177,6 +177,6 @@ def locked(store_dir: Path, timeout: float, name: str = _LOCK) -> Iterator[None]
                         f"Another driftctl has {what} for {timeout:g} s. Try again, or raise limits.lock_wait."
                     ) from None
                 time.sleep(LOCK_POLL)
-        yield
+        yield descriptor
     finally:
         os.close(descriptor)

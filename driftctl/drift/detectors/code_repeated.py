@@ -79,7 +79,7 @@ def _likely_originals(finder: CopyFinder, history: History) -> Iterator[Source]:
     """Yield the files that share the most fingerprints with the new code. A rare fingerprint counts for more."""
     source, counts = finder.source, finder.source.fingerprint_counts
     fingerprints = [it for it, line in source.fingerprints if line in finder.lines and counts[it] < _BOILERPLATE_COUNT]
-    paths_with = {it: history.files_with_fingerprint(it, _MAX_FILES_PER_FINGERPRINT) for it in set(fingerprints)}
+    paths_with = history.files_with_fingerprints(set(fingerprints), _MAX_FILES_PER_FINGERPRINT)
     chosen: dict[str, None] = {}
     for start in range(0, len(fingerprints), _CHUNK_FINGERPRINTS // 2):
         votes: dict[str, float] = defaultdict(float)

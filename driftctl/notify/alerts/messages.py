@@ -74,14 +74,14 @@ def _stop_message(location: Location, journal: Journal, number: int) -> Message 
 
 def _step_message(location: Location, settings: Settings, journal: Journal, step: int) -> Message | None:
     # Only this kind of alert needs pygit2 and the parsers.
-    from driftctl.drift.analyzer import Analysis
+    from driftctl.drift.analyzer import catch_up
     from driftctl.drift.findings import findings_since, with_cost_and_state
     from driftctl.project.open import open_project
 
     if not location.has_store:
         return None
     with open_project(location, settings=settings) as project:
-        Analysis(project, float("inf")).run()
+        catch_up(project)
         findings = [it for it in findings_since(project, step) if it.step == step and not it.kind.is_from_guard]
         findings = with_cost_and_state(project, findings)
     if not (found := [it for it in findings if it.state is FindingState.OPEN and it.cost_usd is not None]):

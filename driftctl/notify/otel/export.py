@@ -1,6 +1,5 @@
 """Exporting pending spans and counters, now or in the background."""
 
-import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -8,7 +7,7 @@ from dataclasses import dataclass, field
 
 from driftctl.config.files import load_config
 from driftctl.config.settings import Settings
-from driftctl.drift.analyzer import Analysis, last_analyzed_step
+from driftctl.drift.analyzer import catch_up, last_analyzed_step
 from driftctl.drift.findings import findings_since
 from driftctl.notify.background import EXPORT_WANTED, EXPORTER_LOCK
 from driftctl.notify.otel import endpoint, metrics, spans
@@ -181,8 +180,7 @@ def _counter_states(location: Location, settings: Settings, journal: Journal) ->
     last, found, analyzed = metrics.last_sent(journal), [], 0
     if location.has_store:
         with open_project(location, settings=settings) as project:
-            if last_analyzed_step(project) < project.index.steps.last():
-                Analysis(project, math.inf).run()
+            catch_up(project)
             analyzed, found = last_analyzed_step(project), findings_since(project, last.step)
     step_findings = (it for it in found if not it.kind.is_from_guard and it.kind not in settings.rules_off)
     return last, metrics.current_state(journal, last, step_findings, analyzed)

@@ -1,1 +1,1 @@
-"""index.db: derived data that can be rebuilt from the steps."""
+"""The index: derived data that can be rebuilt from the steps."""

@@ -49,6 +49,10 @@ class FindingTable:
             for finding_id in sorted(ids)
         ]
 
+    def with_ids(self, ids: Iterable[str]) -> list[Finding]:
+        sql = "SELECT open, facts FROM findings WHERE id IN (SELECT value FROM json_each(?)) ORDER BY position"
+        return [finding_from_row(*row) for row in self._db.rows(sql, json.dumps(list(ids)))]
+
     def since(self, step: int) -> list[Finding]:
         """Return the findings from `step` on, in an order that does not depend on when they were computed."""
         rows = self._db.rows("SELECT open, facts FROM findings WHERE step >= ?", step)

@@ -1,7 +1,6 @@
 """The index tables that record which files contain a fingerprint, a name or a word, as of the last analyzed step."""
 
 from collections.abc import Callable, Iterable, Set
-from functools import cached_property
 
 from driftctl.storage.database import Database
 from driftctl.storage.index import tree
@@ -71,22 +70,23 @@ class SearchIndex:
     def file_count(self) -> int:
         return int(self._db.value("SELECT count(blob) FROM surveyed"))
 
-    def files_with_fingerprint(self, fingerprint: int, limit: int) -> list[str]:
-        """Return up to `limit` paths, the most recently added first."""
-        sql = "SELECT id, path FROM prints JOIN surveyed ON id = file WHERE print = ? ORDER BY file DESC LIMIT ?"
-        rows = self._db.rows(sql, fingerprint, limit)
-        if self._has_bulk:
-            sql = (
-                "SELECT id, path FROM bulk_prints CROSS JOIN surveyed ON id = bulk_prints.rowid "
-                "WHERE bulk_prints MATCH ? AND in_bulk ORDER BY bulk_prints.rowid DESC LIMIT ?"
-            )
-            rows = sorted(rows + self._db.rows(sql, f'"{fingerprint_term(fingerprint)}"', limit), reverse=True)[:limit]
-        return [path for _, path in rows]
+    def files_with_fingerprints(self, fingerprints: Iterable[int], limit: int) -> dict[int, list[str]]:
+        """Return up to `limit` paths for each, the most recently added first."""
+        edited = "SELECT id, path FROM prints JOIN surveyed ON id = file WHERE print = ? ORDER BY file DESC LIMIT ?"
+        in_bulk = (
+            "SELECT id, path FROM bulk_prints CROSS JOIN surveyed ON id = bulk_prints.rowid "
+            "WHERE bulk_prints MATCH ? AND in_bulk ORDER BY bulk_prints.rowid DESC LIMIT ?"
+        )
+        has_bulk, found = self._db.get("in_bulk"), {}
+        for fingerprint in fingerprints:
+            rows = self._db.rows(edited, fingerprint, limit)
+            if has_bulk:
+                rows += self._db.rows(in_bulk, f'"{fingerprint_term(fingerprint)}"', limit)
+            found[fingerprint] = [path for _, path in sorted(rows, reverse=True)[:limit]]
+        return found
 
-    @cached_property
-    def _has_bulk(self) -> bool:
-        """This can be cached, because no query runs before the baseline is indexed."""
-        return bool(self._db.get("in_bulk"))
+    def has_row(self, path: str) -> bool:
+        return bool(self._db.row("SELECT 1 FROM surveyed WHERE path = ?", encode(path)))
 
     def count_stale(self) -> int:
         """Count the files that changed since their words were indexed."""

@@ -26,7 +26,6 @@ CREATE INDEX changes_by_path ON changes (path);
 CREATE INDEX changes_by_old_path ON changes (renamed_from) WHERE renamed_from IS NOT NULL;
 CREATE INDEX changes_by_blob ON changes (blob);
 CREATE TABLE files (path PATH_BLOB PRIMARY KEY, blob TEXT, mode INTEGER, stamp TEXT) WITHOUT ROWID;
-CREATE TABLE line_counts (blobs TEXT PRIMARY KEY, added INTEGER, removed INTEGER) WITHOUT ROWID;
 CREATE TABLE root_files (path PATH_BLOB PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE permissions (path PATH_BLOB, step INTEGER, value INTEGER, PRIMARY KEY (path, step)) WITHOUT ROWID;
 CREATE TABLE skips (path PATH_BLOB, step INTEGER, value TEXT, PRIMARY KEY (path, step)) WITHOUT ROWID
@@ -108,24 +107,21 @@ class StepTable:
         rows = self._db.rows("SELECT session, min(step), max(step) FROM steps GROUP BY session")
         return {session: (first, last) for session, first, last in rows}
 
-    def changes(self, step: int, after: str = "", limit: int = -1) -> list[Change]:
-        """Return the step's changes sorted by path, starting after the path `after`."""
-        sql = f"SELECT {_CHANGE_COLUMNS} FROM changes WHERE step = ? AND path > ? ORDER BY path LIMIT ?"
-        return [_change_from_row(row) for row in self._db.rows(sql, step, encode(after), limit)]
+    def changes(self, step: int, *, additions_until: str | None = None) -> list[Change]:
+        """Return the step's changes sorted by path, without the new files that sort after `additions_until`."""
+        sql = (
+            f"SELECT {_CHANGE_COLUMNS} FROM changes WHERE step = ?1 AND (?2 IS NULL OR old_blob NOT NULL OR path <= ?2)"
+        )
+        rows = self._db.rows(f"{sql} ORDER BY path", step, additions_until and encode(additions_until))
+        return list(map(_change_from_row, rows))
+
+    def additions(self, step: int, *, after: str = "", skip: int = 0, limit: int = -1) -> list[Change]:
+        """Return the step's new files sorted by path, starting after the path `after`."""
+        sql = f"SELECT {_CHANGE_COLUMNS} FROM changes WHERE step = ? AND path > ? AND old_blob IS NULL ORDER BY path"
+        return list(map(_change_from_row, self._db.rows(f"{sql} LIMIT ? OFFSET ?", step, encode(after), limit, skip)))
 
     def count_changes(self, first: int, last: int) -> int:
         return int(self._db.value("SELECT count(*) FROM changes WHERE step BETWEEN ? AND ?", first, last))
-
-    def line_counts(self, change: Change) -> tuple[int, int] | None:
-        """Return the lines that a change adds and removes, if the analysis has counted them."""
-        counts: tuple[int, int] | None = self._db.row(
-            "SELECT added, removed FROM line_counts WHERE blobs = ?", _blob_pair(change.before, change.after)
-        )
-        return counts
-
-    def set_line_counts(self, change: Change, added: int, removed: int) -> None:
-        key = _blob_pair(change.before, change.after)
-        self._db.run("INSERT OR REPLACE INTO line_counts VALUES (?, ?, ?)", key, added, removed)
 
     def versions(self, path: str, before: int) -> list[Version]:
         select = f"SELECT step, {_CHANGE_COLUMNS} FROM changes WHERE"
@@ -231,10 +227,6 @@ def select_by_paths(db: Database, sql: str, paths: Iterable[str]) -> Iterator[An
     remaining = map(encode, paths)
     while batch := list(islice(remaining, _BATCH_SIZE)):
         yield from db.rows(sql.format(",".join("?" * len(batch))), *batch)
-
-
-def _blob_pair(*entries: Entry | None) -> str:
-    return " ".join(it.blob[:16] if it else "" for it in entries)
 
 
 def _change_to_row(change: Change) -> tuple[object, ...]:
