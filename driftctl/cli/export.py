@@ -19,8 +19,8 @@ def export_command(app: Invocation, is_test: bool, pending: bool, in_background:
     """Send new runs, calls and counters to an OpenTelemetry receiver.
 
     The standard OTEL_* variables set the receiver. Commands, paths and prompts are left out unless export.content is
-    set. Anything that cannot be sent is retried at the next export. With export.auto, exports run in the background
-    while agents work. It needs the `otel` extra.
+    set. Data that the receiver rejects is dropped, and the rest is retried at the next export. With export.auto,
+    exports run in the background while agents work. It needs the `otel` extra.
     """
     if is_test and pending:
         raise click.UsageError("Give --test or --pending, not both.")
@@ -33,7 +33,7 @@ def export_command(app: Invocation, is_test: bool, pending: bool, in_background:
     else:
         _require_otel()
         sent = export.send_test(settings) if is_test else export.send(app.location, settings)
-        app.exit_status = DriftError.exit_status if sent.failures else 0
+        app.exit_status = DriftError.exit_status if sent.failures or sent.loss else 0
         app.report(lambda: sent_document(sent), lambda terminal: show_sent(terminal, sent))
 
 

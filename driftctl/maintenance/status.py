@@ -104,6 +104,8 @@ def _store_status(project: Project) -> Status:
         cause := export.last_error(project.journal)
     ):  # A manual export reports itself.
         errors.append(f"The last export failed. {cause}. `driftctl export --pending` shows what waits.")
+    if project.settings.export_auto and (loss := export.last_loss(project.journal)):
+        errors.append(f"An export was refused. {loss}")
     findings = with_cost_and_state(project, findings_since(project, 0))
     return Status(
         root=project.root,

@@ -10,8 +10,6 @@ from driftctl.views.formatting import money
 from driftctl.views.json import Document
 from driftctl.views.terminal import Terminal
 
-_NOUNS = {Signal.TRACES: "span", Signal.METRICS: "counter"}
-
 
 def alerts_document(status: AlertStatus) -> Document:
     return {
@@ -57,6 +55,7 @@ def pending_document(pending: Pending) -> Document:
         "counters": pending.counters,
         "passed_over": pending.passed_over,
         "last_error": pending.last_error,
+        "last_loss": pending.last_loss,
     }
 
 
@@ -66,28 +65,36 @@ def show_pending(terminal: Terminal, pending: Pending) -> None:
         terminal.line(f"Skipped because of export.backlog: {counted(pending.passed_over, 'older span')}.")
     if pending.last_error:
         terminal.line(f"The last export failed. {pending.last_error}.")
+    if pending.last_loss:
+        terminal.line(pending.last_loss)
 
 
 def sent_document(sent: Sent) -> Document:
     return {
         "receivers": {it.value: sent.routes[it].display_url if it in sent.routes else None for it in Signal},
-        "sent": {f"{noun}s": sent.counts[signal] for signal, noun in _NOUNS.items()},
+        "sent": {f"{it.noun}s": sent.counts[it] for it in Signal},
+        "dropped": {f"{it.noun}s": sent.dropped[it] for it in Signal},
+        "warnings": sent.warnings,
         "passed_over": sent.passed_over,
-        "error": sent.error,
+        "error": " ".join(filter(None, (sent.loss, sent.error))) or None,
     }
 
 
 def show_sent(terminal: Terminal, sent: Sent) -> None:
     for signal, route in sent.routes.items():
         if sent.counts[signal]:
-            terminal.line(f"Sent {counted(sent.counts[signal], _NOUNS[signal])} to {route.display_url}")
+            terminal.line(f"Sent {counted(sent.counts[signal], signal.noun)} to {route.display_url}")
     if sent.passed_over:
         terminal.warn(f"Skipped {counted(sent.passed_over, 'older span')} because of export.backlog.")
+    for warning in sent.warnings:
+        terminal.warn(warning)
+    if sent.loss:
+        terminal.say(f"driftctl: {sent.loss}")
     if sent.error:
         waiting = _pending_text(sent.left)
         advice = f"Waiting for the next export: {waiting}." if waiting else "Check its address and headers."
         terminal.say(f"driftctl: Could not export to {sent.error}.\n{advice}")
-    elif not any(sent.counts.values()):
+    elif not any(sent.counts.values()) and not sent.loss:
         terminal.line("Nothing new to export.")
 
 

@@ -27,6 +27,7 @@ class Receiver(ThreadingHTTPServer):
         self.url = f"http://{self.address}"
         self.requests = []
         self.status_for = lambda path: 200
+        self.body, self.headers = b"", {}
         self.may_answer = threading.Event()
         self.may_answer.set()
 
@@ -42,9 +43,10 @@ class _Handler(BaseHTTPRequestHandler):
         body, status = self.rfile.read(int(self.headers["Content-Length"])), self.server.status_for(self.path)
         self.server.requests.append(Request(self.path, {k.lower(): v for k, v in self.headers.items()}, body, status))
         self.server.may_answer.wait(60)
-        answer = b"" if self.path.startswith("/v1") else b"ok"
+        answer = self.server.body if self.path.startswith("/v1") else b"ok"
         self.send_response(status)
-        self.send_header("Content-Length", str(len(answer)))
+        for name, value in {"Content-Length": str(len(answer)), **self.server.headers}.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(answer)
 

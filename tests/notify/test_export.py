@@ -7,8 +7,12 @@ from collections import Counter
 from contextlib import closing
 
 import pytest
+from google.rpc.status_pb2 import Status as RpcStatus
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTraceServiceRequest,
+    ExportTraceServiceResponse,
+)
 from opentelemetry.proto.metrics.v1.metrics_pb2 import AGGREGATION_TEMPORALITY_DELTA
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
@@ -151,6 +155,60 @@ def test_a_failed_export_is_retried_with_the_same_ids(project, receiver, stored_
     assert spans_in(receiver.requests[0]) == spans(receiver)[:2]
     assert project.text("export", "--pending") == "Nothing is waiting.\n"
     assert b"hushhush" not in stored_bytes() + error.encode()
+
+
+def test_a_partial_success_is_reported_and_not_sent_again(project, receiver, stored_bytes):
+    agent = record_run(project)
+    project.env |= {f"{OTLP}HEADERS": "x-team=hushhush", "OTEL_METRICS_EXPORTER": "none"}
+    partial = {"rejected_spans": 1, "error_message": "too old for hushhush\x1b[2J"}
+    receiver.body = ExportTraceServiceResponse(partial_success=partial).SerializeToString()
+    error = project.error("export")
+    assert "Dropped 2 spans" in error and "too old for" in error and "\x1b" not in error
+    assert b"hushhush" not in stored_bytes() + error.encode()
+    assert project.json("export")["sent"]["spans"] == 0
+
+    agent.prompt("Next").run("ls")
+    receiver.body = ExportTraceServiceResponse(partial_success={"error_message": "use v2"}).SerializeToString()
+    sent = project.json("export")
+    assert sent["sent"]["spans"] == 1 and "use v2" in sent["warnings"][0]
+
+
+def test_bad_data_is_dropped_and_does_not_block_the_rest(project, receiver):
+    record_run(project)
+    receiver.status_for = lambda path: 200 if receiver.requests else 400
+    receiver.body = RpcStatus(message="bad name").SerializeToString()
+    sent = project.json("export", status=3)
+    assert (sent["dropped"]["spans"], sent["sent"]["spans"]) == (2, 1) and '400 ("bad name")' in sent["error"]
+    assert project.json("export", "--pending")["spans"] == 0
+    project.ctl("config", "set", "export.auto", "true")
+    project.ctl("export")
+    assert "Dropped 2 spans" in "".join(project.json("status")["degraded"])
+
+
+def test_a_wrong_setting_loses_nothing_and_a_failing_server_one_batch(project, receiver):
+    record_run(project)
+    receiver.body = b"Client sent an HTTP request to an HTTPS server."
+    for status, waiting in ((308, 3), (400, 3), (403, 3), (404, 3), (415, 3), (500, 1)):
+        receiver.status_for = lambda path, status=status: status
+        project.error("export")
+        assert project.json("export", "--pending")["spans"] == waiting
+
+
+def test_a_batch_that_is_too_large_is_sent_in_halves(project, receiver):
+    record_run(project)
+    receiver.status_for = lambda path: 200 if receiver.requests else 413
+    assert project.json("export")["sent"]["spans"] == 3
+    assert [len(spans_in(it)) for it in receiver.accepted("/v1/traces")] == [1, 1, 1]
+
+
+def test_nothing_is_sent_before_retry_after_has_passed(project, receiver):
+    record_run(project)
+    receiver.status_for, receiver.headers = lambda path: 429, {"Retry-After": "120"}
+    assert "a pause of 120 s" in project.error("export")
+    receiver.status_for = lambda path: 200
+    assert "are left" in project.error("export") and len(receiver.requests) == 1
+    later = time.time() + 121
+    assert project.json("export", prepare=lambda: setattr(time, "time", lambda: later))["sent"]["spans"] == 3
 
 
 def test_the_backlog_is_bounded_and_says_so(project, receiver):

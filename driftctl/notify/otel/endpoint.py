@@ -19,6 +19,10 @@ class Signal(StrEnum):
     TRACES = "traces"
     METRICS = "metrics"
 
+    @property
+    def noun(self) -> str:
+        return "span" if self is Signal.TRACES else "counter"
+
 
 class Route(NamedTuple):
     url: str

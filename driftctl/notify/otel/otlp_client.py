@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import requests
 from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.metrics import export as metrics
@@ -16,19 +17,28 @@ from driftctl import __version__
 from driftctl.notify.http_errors import capture_cause, cause_in
 from driftctl.notify.otel.endpoint import Route
 from driftctl.notify.otel.metrics import COST, UNITS_AND_DESCRIPTIONS, Point
+from driftctl.notify.otel.responses import Receipt, read_response
 from driftctl.notify.otel.spans import Span
 
 _SCOPE = InstrumentationScope("driftctl", __version__)
 
 
-def send_spans(route: Route, identity: str, spans: Sequence[Span]) -> str | None:
-    """Send spans. Return None on success, or else the cause of the failure."""
-    return _send(OTLPSpanExporter, route, identity, lambda resource: [_sdk_span(span, resource) for span in spans])
+def send_spans(route: Route, identity: str, spans: Sequence[Span]) -> Receipt:
+    """Send spans, in halves if they are too large for the receiver."""
+    receipt = _send(OTLPSpanExporter, route, identity, len(spans), lambda it: [_sdk_span(span, it) for span in spans])
+    if not receipt.is_too_large or len(spans) == 1:
+        return receipt
+    half = len(spans) // 2
+    if (first := send_spans(route, identity, spans[:half])).failure:
+        return Receipt(failure=first.failure, retry_after=first.retry_after)
+    if (second := send_spans(route, identity, spans[half:])).failure:
+        return Receipt(failure=second.failure, retry_after=second.retry_after)
+    return Receipt(first.accepted + second.accepted, first.dropped + second.dropped, first.message or second.message)
 
 
 def send_points(
     route: Route, identity: str, points: Sequence[Point], start: float, end: float, *, as_deltas: bool
-) -> str | None:
+) -> Receipt:
     temporality = metrics.AggregationTemporality.DELTA if as_deltas else metrics.AggregationTemporality.CUMULATIVE
 
     def metric(name: str) -> metrics.Metric:
@@ -41,19 +51,25 @@ def send_points(
         scope = metrics.ScopeMetrics(_SCOPE, [metric(name) for name in sorted({it.name for it in points})], "")
         return metrics.MetricsData([metrics.ResourceMetrics(resource, [scope], "")])
 
-    return _send(OTLPMetricExporter, route, identity, build)
+    return _send(OTLPMetricExporter, route, identity, len(points), build)
 
 
-def _send(exporter_type: type[Any], route: Route, identity: str, build: Callable[[Resource], object]) -> str | None:
-    handler = capture_cause()
+def _send(
+    exporter_type: type[Any], route: Route, identity: str, count: int, build: Callable[[Resource], object]
+) -> Receipt:
+    """The SDK retries within the timeout. It does not report the response, so that is taken from its session."""
+    handler, session = capture_cause(), requests.Session()
+    responses: list[requests.Response] = []
+    session.hooks["response"].append(lambda response, **_: responses.append(response))
     try:
-        exporter = exporter_type(route.url, timeout=route.timeout)
+        exporter = exporter_type(route.url, timeout=route.timeout, session=session)
         try:
-            return None if exporter.export(build(_resource(identity))).name == "SUCCESS" else handler.cause
+            exporter.export(build(_resource(identity)))
+            return read_response(responses[-1], count) if responses else Receipt(failure=handler.cause)
         finally:
             exporter.shutdown()
     except Exception as error:
-        return cause_in(repr(error)) or f"the SDK failed with {type(error).__name__}"
+        return Receipt(failure=cause_in(repr(error)) or f"the SDK failed with {type(error).__name__}")
 
 
 def _resource(identity: str) -> Resource:
