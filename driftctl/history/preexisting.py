@@ -25,7 +25,8 @@ def preexisting_in(project: Project, number: int) -> set[str]:
     if step.pruned and found - added:  # One of the pruned steps may have renamed such a file.
         return found | added
     if added:
-        before, after = step_table.skipped(step.previous), step_table.skipped(number)
+        paths = added.union(step_table.ever_secret())
+        before, after = step_table.skipped_among(step.previous, paths), step_table.skipped_among(number, paths)
         found |= _in_doubt(project, changes, before, after)
         if ignores_case(project.root):  # A step of version 0.1 can hold one file under two spellings.
             others = {fold(path) for path in project.state(number).files.keys() - added}
@@ -49,7 +50,7 @@ def preexisting_since(project: Project, target: int, target_files: Collection[st
         moved = _added(changes) if deleted else set()
         # An old name stays in the set, because a restore or git may bring the file back there.
         new |= moved
-        found |= renamed | new - _put_back(project, number, changes, new.intersection(target_files))
+        found |= renamed | new - _put_back(project, number, changes, {it for it in new if it in target_files})
     return found
 
 

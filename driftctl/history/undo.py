@@ -137,7 +137,8 @@ def revert_steps(
             after = {it: bits for it, bits in before.items() if it not in paths} | {
                 it: bits for it, bits in after.items() if it in paths
             }
-        skipped, preexisting = step_table.skipped(n - 1), preexisting_in(project, n)
+        paths = {path for it in chosen for path in (it.path, it.old_path)}
+        skipped, preexisting = step_table.skipped_among(n - 1, paths), preexisting_in(project, n)
         history.append(PastStep(n, chosen, before, after, skipped, preexisting, is_reverted=True))
         history.append(PastStep(n, others))
     history.append(PastStep(last + 1, unrecorded))

@@ -10,13 +10,15 @@ from driftctl.maintenance.rewrite import freeze_findings, repack, rewrite, scrat
 from driftctl.project.project import Project
 from driftctl.storage import layout
 from driftctl.storage.journal import cleanup
-from driftctl.storage.layout import GC_FAILED, REWRITE_PENDING, SHADOW
-from driftctl.storage.shadow.repack import estimate_loose, packs_in
+from driftctl.storage.layout import GC_FAILED, PACKED_SIZE, REWRITE_PENDING, SHADOW
+from driftctl.storage.shadow import temp_packs, usage
 from driftctl.storage.shadow.repository import Shadow
 from driftctl.system.errors import Busy, DriftError
 from driftctl.worktree import stat_cache
 
 _MAX_LOOSE, _MAX_PACKS = 3000, 20
+_MIN_GROWTH = 16 << 20
+_PACKS = f"{SHADOW}/objects/pack"
 _RETRY_DELAY = 3600
 """Seconds before a failed `gc` is due again."""
 
@@ -30,29 +32,47 @@ class GcResult:
     size: int
 
 
-def is_due(project: Project) -> bool:
-    """Return whether `gc` has work to do. This reads only three small folders and two commits."""
+def is_due(project: Project, objects: usage.Usage | None = None) -> bool:
+    """Return whether `gc --auto` has work to do. `objects` saves measuring them again."""
+    store_dir = project.location.store
+    return bool(temp_packs.abandoned(store_dir / _PACKS)) or _needs_repack(project, objects or usage.measure(store_dir))
+
+
+def _needs_repack(project: Project, objects: usage.Usage) -> bool:
     store_dir = project.location.store
     with suppress(FileNotFoundError):
         if time.time() - (store_dir / GC_FAILED).stat().st_mtime < _RETRY_DELAY:
             return False
-    needs_packing = estimate_loose(store_dir / SHADOW) > _MAX_LOOSE or len(packs_in(store_dir / SHADOW)) > _MAX_PACKS
-    return needs_packing or (store_dir / REWRITE_PENDING).exists() or is_worth_pruning(project)
+    if objects.loose_objects > _MAX_LOOSE or objects.packs > _MAX_PACKS or _has_grown(store_dir, objects):
+        return True
+    return (store_dir / REWRITE_PENDING).exists() or is_worth_pruning(project)
 
 
-def hints(project: Project) -> list[str]:
+def _has_grown(store_dir: Path, objects: usage.Usage) -> bool:
+    """Growth counts from the size that packing last reached, so what it cannot shrink does not make it due again."""
+    try:
+        packed = int((store_dir / PACKED_SIZE).read_text())
+    except (OSError, ValueError):
+        packed = objects.pack_bytes  # The packs of a first snapshot hold one version of each file.
+    return objects.total_bytes - packed > max(_MIN_GROWTH, packed // 2)
+
+
+def hints(project: Project, objects: usage.Usage) -> list[str]:
     """Return advice for `status`."""
     with suppress(FileNotFoundError):
         reason = (project.location.store / GC_FAILED).read_text(errors="replace").partition("\n")[0]
         return [f"The last `driftctl store gc` failed. {reason}"]
-    return ["`driftctl store gc` would make the store smaller."] if is_due(project) else []
+    return ["`driftctl store gc` would make the store smaller."] if is_due(project, objects) else []
 
 
 def collect_garbage(project: Project, *, auto: bool = False, dry_run: bool = False) -> GcResult:
     """Prune and pack. With `auto`, do only what is due, and nothing if other maintenance is running."""
     store_dir = project.location.store
     before, ran, pruned = layout.size_of(store_dir), False, 0
-    if not auto or is_due(project):
+    if not dry_run and temp_packs.abandoned(store_dir / _PACKS):
+        with project.locked():
+            temp_packs.delete_abandoned(store_dir / _PACKS)
+    if not auto or _needs_repack(project, usage.measure(store_dir)):
         if dry_run:
             pruned = len(_steps_to_prune(project, auto=auto))
             return GcResult(False, pruned, project.index.steps.count() - pruned, before, before)

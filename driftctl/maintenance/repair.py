@@ -23,7 +23,8 @@ from driftctl.storage.location import Location
 from driftctl.storage.shadow import salvage
 from driftctl.storage.shadow.fsck import DamagedObject, damaged_packs
 from driftctl.storage.shadow.raw_objects import Object, is_replay
-from driftctl.storage.shadow.repack import delete, packs_in
+from driftctl.storage.shadow.repack import delete
+from driftctl.storage.shadow.usage import packs_in
 from driftctl.system import atomic_write
 from driftctl.system.errors import DriftError
 from driftctl.system.reporter import Reporter

@@ -12,9 +12,9 @@ from driftctl.storage import layout
 from driftctl.storage.index.index import FILES as INDEX_FILES
 from driftctl.storage.index.index import discard_index
 from driftctl.storage.journal.cleanup import save_frozen_findings
-from driftctl.storage.layout import JOURNAL, LOST, REWRITE_PENDING, SHADOW
+from driftctl.storage.layout import JOURNAL, LOST, PACKED_SIZE, REWRITE_PENDING, SHADOW
 from driftctl.storage.location import Location
-from driftctl.storage.shadow import repository
+from driftctl.storage.shadow import repository, usage
 from driftctl.storage.shadow.repack import Repacker, delete
 from driftctl.system import atomic_write
 from driftctl.system.errors import DriftError
@@ -84,6 +84,8 @@ def repack(project: Project, scratch: Path, *, thorough: bool = False) -> None:
                 break
         time.sleep(4 * layout.LOCK_POLL)
     (store_dir / REWRITE_PENDING).unlink(missing_ok=True)
+    with suppress(OSError):
+        (store_dir / PACKED_SIZE).write_text(str(usage.measure(store_dir).total_bytes))
 
 
 class _Draft:

@@ -26,6 +26,7 @@ from driftctl.project.project import Project
 from driftctl.runner.results import Green, last_failure, last_green
 from driftctl.storage import layout
 from driftctl.storage.location import Location
+from driftctl.storage.shadow import usage
 from driftctl.system.errors import DriftError, RetryCommand
 from driftctl.system.reporter import Reporter
 from driftctl.worktree import stat_cache
@@ -106,12 +107,13 @@ def _store_status(project: Project) -> Status:
         errors.append(f"The last export failed. {cause}. `driftctl export --pending` shows what waits.")
     if project.settings.export_auto and (loss := export.last_loss(project.journal)):
         errors.append(f"An export was refused. {loss}")
+    objects = usage.measure(store_dir)
     findings = with_cost_and_state(project, findings_since(project, 0))
     return Status(
         root=project.root,
         store=store_dir,
         replay=project.is_replay,
-        size=layout.size_of(store_dir),
+        size=usage.store_size(store_dir, objects),
         last=project.step(last),
         sessions=len(sessions(project)),
         prompts=project.journal.prompts.last_number(),
@@ -124,5 +126,5 @@ def _store_status(project: Project) -> Status:
         green=last_green(project),
         failing=last_failure(project),
         degraded=[*analysis_errors(project), *errors],
-        hints=[*move_hints(project.location, project.step(step_table.numbers()[0]).time), *gc.hints(project)],
+        hints=[*move_hints(project.location, project.step(step_table.first()).time), *gc.hints(project, objects)],
     )

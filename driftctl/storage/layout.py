@@ -7,7 +7,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +15,6 @@ from typing import NamedTuple
 from driftctl import __version__
 from driftctl.system.atomic_write import write_atomic
 from driftctl.system.errors import Busy, DamagedManifest, DriftError
-from driftctl.system.file_stamps import stat_or_none
 from driftctl.system.user_dirs import state_folder
 
 FORMAT = 2
@@ -28,6 +27,8 @@ ALERTS_ON = "alerts.on"
 """A marker that exists while alerts are on. Any work that is recorded with alerts off removes it."""
 LOST = "lost"
 GC_FAILED = "gc.failed"
+PACKED_SIZE = "gc.size"
+"""Holds the bytes that the objects took when they were last packed."""
 _LOCK = "lock"
 
 
@@ -152,9 +153,15 @@ def remove_manifest(store_dir: Path) -> None:
     (store_dir / MANIFEST).unlink(missing_ok=True)
 
 
-def size_of(store_dir: Path) -> int:
-    files = (os.path.join(parent, name) for parent, _, names in os.walk(store_dir) for name in names)
-    return sum(status.st_size for file in files if (status := stat_or_none(file, follow_symlinks=False)))
+def size_of(folder: Path | str, without: Collection[str] = ()) -> int:
+    """Return the total size of the files below a folder, except for the paths in `without`."""
+    total = 0
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in (it for it in entries if it.path not in without):
+            with suppress(OSError):
+                is_folder = entry.is_dir(follow_symlinks=False)
+                total += size_of(entry.path, without) if is_folder else entry.stat(follow_symlinks=False).st_size
+    return total
 
 
 @contextmanager

@@ -28,7 +28,8 @@ CREATE INDEX changes_by_blob ON changes (blob);
 CREATE TABLE files (path PATH_BLOB PRIMARY KEY, blob TEXT, mode INTEGER, stamp TEXT) WITHOUT ROWID;
 CREATE TABLE root_files (path PATH_BLOB PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE permissions (path PATH_BLOB, step INTEGER, value INTEGER, PRIMARY KEY (path, step)) WITHOUT ROWID;
-CREATE TABLE skips (path PATH_BLOB, step INTEGER, value TEXT, PRIMARY KEY (path, step)) WITHOUT ROWID
+CREATE TABLE skips (path PATH_BLOB, step INTEGER, value TEXT, PRIMARY KEY (path, step)) WITHOUT ROWID;
+CREATE INDEX skipped_secrets ON skips (path) WHERE value = 'SECRET'
 """
 _BATCH_SIZE = 500
 _CHANGE_COLUMNS = "path, renamed_from, old_blob, old_mode, blob, mode"
@@ -184,6 +185,14 @@ class StepTable:
 
     def skipped(self, step: int) -> dict[str, Skip]:
         return {path: Skip[name] for path, name in self._values_at("skips", step).items()}
+
+    def skipped_among(self, step: int, paths: Iterable[str]) -> dict[str, Skip]:
+        sql = f"SELECT path, value, max(step) FROM skips WHERE step <= {step:d} AND path IN ({{}}) GROUP BY path"
+        return {path: Skip[name] for path, name, _ in select_by_paths(self._db, sql, paths) if name}
+
+    def ever_secret(self) -> list[str]:
+        """Return the paths that any step skipped as secrets."""
+        return self._db.column("SELECT DISTINCT path FROM skips WHERE value = 'SECRET'")
 
     def _values_at(self, table: str, step: int) -> dict[str, Any]:
         rows = self._db.rows(f"SELECT path, value, max(step) FROM {table} WHERE step <= ? GROUP BY path", step)

@@ -6,7 +6,6 @@ libgit2's own pack builder takes only objects that are already stored.
 import hashlib
 import os
 import struct
-import tempfile
 import zlib
 from bisect import bisect_right
 from collections import deque
@@ -14,6 +13,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+from driftctl.storage.shadow import temp_packs
 from driftctl.system import atomic_write
 
 _MIN_THREADED_SIZE = 4096
@@ -34,8 +34,7 @@ class PackWriter:
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
-        descriptor, name = tempfile.mkstemp(prefix="tmp_pack_", dir=folder)
-        self._temp_files = (Path(name), Path(name.replace("tmp_pack_", "tmp_idx_")))
+        descriptor, *self._temp_files = temp_packs.create(folder)
         self._file = open(descriptor, "w+b", buffering=1 << 20)  # noqa: SIM115
         self._size = self._file.write(bytes(12))
         self._threads = ThreadPoolExecutor(min(4, os.cpu_count() or 1))

@@ -12,7 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from driftctl.storage.shadow import repository as shadow
+from driftctl.storage.shadow import temp_packs
 from driftctl.storage.shadow.raw_objects import BRANCH, loose_objects
+from driftctl.storage.shadow.usage import packs_in
 from driftctl.system import atomic_write, git
 from driftctl.system.errors import DriftError
 
@@ -27,15 +29,6 @@ _GIT_GC_FILES = ("packed-refs", "logs", "info/refs", "gc.log")
 def bare_git(repository: Path, *args: str | Path, stdin: bytes = b"") -> bytes:
     """Run git in a bare repository, without the system's or the user's configuration."""
     return git.run(repository, "--git-dir=.", *args, stdin=stdin, env=_NO_CONFIG)
-
-
-def estimate_loose(repository: Path) -> int:
-    """Estimate the number of loose objects from two of the 256 folders."""
-    return 128 * sum(len(list((repository / "objects" / prefix).glob("*"))) for prefix in ("17", "a3"))
-
-
-def packs_in(repository: Path) -> list[Path]:
-    return sorted((repository / "objects/pack").glob("[!.]*.pack"))
 
 
 class Repacker:
@@ -103,6 +96,7 @@ class Repacker:
             (repository / BRANCH).parent.mkdir(exist_ok=True)
             atomic_write.write_atomic(repository / BRANCH, f"{tip}\n".encode())
         old = [it for it in (repository / "objects/pack").iterdir() if it.name not in self._installed]
+        old = [it for it in old if not temp_packs.is_in_use(it)]
         old.sort(key=lambda it: (it.name != "multi-pack-index", it.suffix == ".pack", it.suffix == ".idx"))
         for path in (*(repository / it for it in _GIT_GC_FILES), *(repository / "objects/info").glob("*"), *old):
             delete(path)
