@@ -1,5 +1,6 @@
 """What driftctl needs for one agent client: a module in this package, named after its entry in `CLIENTS`."""
 
+from enum import StrEnum
 from importlib import import_module
 from typing import NamedTuple, Protocol, cast
 
@@ -7,24 +8,38 @@ from driftctl.model.agent_events import Event, Verdict
 from driftctl.text.json_fields import Record
 
 
+class Scope(StrEnum):
+    """How hooks were installed. All but local ones pass it to `agent-event` as --scope."""
+
+    LOCAL = "local"
+    GLOBAL = "global"
+    PLUGIN = "plugin"
+
+
 class HookSetup(NamedTuple):
     """Where a client looks for hooks, which ones driftctl needs, and what the user must still do."""
 
     name: str
     title: str
+    program: str
     file: str
     """Where the hooks are installed, relative to the project's root."""
     user_dir: tuple[str, str, str]
     """The environment variable that moves the user's settings, a path to append to it, and the default under HOME."""
+    user_file: str
+    """Where global hooks are installed, relative to `user_dir`."""
     shared_files: tuple[str, ...]
-    """The files, in the user's directory or beside `file`, whose hooks the client runs as well."""
+    """The files, beside `user_file` or `file`, whose hooks the client runs as well."""
     trust_hint: str
     """What the user must do before the client runs the hooks."""
+    global_hint: str = ""
+    """The same for global hooks, if starting the client again is not enough."""
     events: tuple[str, ...] = ()
     """Empty for a client that loads an extension."""
     optional_events: tuple[str, ...] = ()
     """Those of `events` that an earlier release did not install. The hooks work without them."""
     slash_command_file: str = ""
+    """Relative to the folder of the hooks' file."""
     status_command: str = "/driftctl status"
     """What the user types in the chat to see the guard's status."""
     label_key: str = ""

@@ -10,10 +10,13 @@ from driftctl.toolcalls.read_only import is_read_only
 SETUP = HookSetup(
     name="codex",
     title="Codex",
+    program="codex",
     file=".codex/hooks.json",
     user_dir=("CODEX_HOME", "", ".codex"),
+    user_file="hooks.json",
     shared_files=("hooks.json", "config.toml"),
     trust_hint="Start `codex` here, trust the project, and approve the hooks. Until then it silently skips them.",
+    global_hint="Start `codex`, and approve the hooks. Until then it silently skips them.",
     events=tuple(payloads.COMMON_EVENTS),
     optional_events=("Interrupt",),
     status_command="driftctl status",

@@ -22,13 +22,15 @@ _EVENT_TYPES = {
 SETUP = HookSetup(
     name="gemini",
     title="Gemini CLI",
+    program="gemini",
     file=".gemini/settings.json",
     user_dir=("GEMINI_CLI_HOME", ".gemini", ".gemini"),
+    user_file="settings.json",
     shared_files=("settings.json",),
     trust_hint="Start `gemini` here, and trust the folder. With `-p`, set GEMINI_CLI_TRUST_WORKSPACE=true: "
     "`--skip-trust` skips the hooks.",
     events=tuple(_EVENT_TYPES),
-    slash_command_file=".gemini/commands/driftctl.toml",
+    slash_command_file="commands/driftctl.toml",
     label_key="name",
     timeout_units_per_second=1000,
     allows_comments=True,

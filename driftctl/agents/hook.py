@@ -6,10 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from driftctl.agents.adapter import load_adapter
+from driftctl.agents.adapter import Scope, load_adapter
 from driftctl.guard.dispatch import guard
 from driftctl.model.agent_events import Event, EventType
 from driftctl.model.clients import CLIENTS, MAX_PAYLOAD, Client
+from driftctl.storage import deliveries
 from driftctl.storage.error_log import log_error
 from driftctl.storage.guard_state import AGENTS, is_turned_off
 from driftctl.storage.location import Location, is_too_wide, locate
@@ -28,9 +29,9 @@ class Answer(NamedTuple):
 
 def respond(arguments: list[str], payload: bytes) -> Answer:
     """Answer one hook. Never raise or print, and ignore unknown options."""
-    words, folders = parse_args(arguments)
+    words, options = parse_args(arguments)
     client = next((word for word in words if word in CLIENTS), None)
-    repo, store = (Path(folder) if (folder := folders.get(name)) else None for name in ("repo", "store"))
+    repo, store = (Path(value) if (value := options.get(name)) else None for name in ("repo", "store"))
     if not client or is_turned_off():
         return Answer()
     location = None
@@ -38,12 +39,20 @@ def respond(arguments: list[str], payload: bytes) -> Answer:
         if len(payload) > MAX_PAYLOAD:
             raise ValueError("a payload of more than 32 MiB was ignored")
         adapter = load_adapter(client)
-        data = record(parse_json(payload.decode(json.detect_encoding(payload), "replace")))
+        data = record(parse_json(text := payload.decode(json.detect_encoding(payload), "replace")))
         if not (event := adapter.read(data)):
             return Answer()
         start = _session_dir(CLIENTS[client], data)
-        location = locate(repo, store, start=Path(start) if os.path.isdir(start) else None)
+        folder = Path(start) if os.path.isdir(start) else None
+        if (scope := options.get("scope", Scope.LOCAL)) != Scope.LOCAL:
+            from driftctl.agents.coverage import why_skipped
+
+            if why_skipped(adapter.SETUP, folder or Path.cwd()):
+                return Answer()
+        location = locate(repo, store, start=folder)
         if is_too_wide(location.root):
+            return Answer()
+        if not deliveries.claim(digest(str(location.store), text), f"{client}/{scope}"):
             return Answer()
         if _may_involve_worktree(location, event):
             from driftctl.guard.worktrees import follow_agent

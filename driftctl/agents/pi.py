@@ -20,8 +20,10 @@ _EVENT_TYPES = {
 SETUP = HookSetup(
     name="pi",
     title="Pi",
+    program="pi",
     file=".pi/extensions/driftctl.js",
-    user_dir=("PI_CODING_AGENT_DIR", "extensions", ".pi/agent/extensions"),
+    user_dir=("PI_CODING_AGENT_DIR", "", ".pi/agent"),
+    user_file="extensions/driftctl.js",
     shared_files=("driftctl.js",),
     trust_hint="Start `pi` here, and trust the project. "
     "With `-p`, add `--approve`, or the extension is silently skipped.",

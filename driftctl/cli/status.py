@@ -1,6 +1,6 @@
 import click
 
-from driftctl.agents.install.installer import installed_hooks
+from driftctl.agents.install.hook_status import installed_hooks
 from driftctl.cli.base import Command
 from driftctl.cli.invocation import Invocation
 from driftctl.daemon import control
@@ -12,7 +12,8 @@ from driftctl.views.status import show_status, status_document
 def status_command(app: Invocation) -> None:
     """Show what is recorded, the state of the guard, and any problems."""
     result = status(app.location, app.configuration.settings, app.terminal)
-    hooks, daemon = installed_hooks(app.location), control.status(app.location)
+    hooks = [it for it in installed_hooks(app.location.root) if not it.skipped]
+    daemon = control.status(app.location)
     app.report(
         lambda: status_document(result, hooks, daemon), lambda terminal: show_status(terminal, result, hooks, daemon)
     )

@@ -1,4 +1,6 @@
 import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import click
 
@@ -7,6 +9,10 @@ from driftctl.cli.invocation import Invocation
 from driftctl.config.files import load_config
 from driftctl.system.errors import DriftError, UsageError
 from driftctl.views import store as views
+from driftctl.views.json import Document
+
+if TYPE_CHECKING:
+    from driftctl.maintenance.stores import StoreInfo
 
 
 @click.group(cls=Group, examples=["driftctl store list", "driftctl store verify"])
@@ -33,27 +39,45 @@ def list_(app: Invocation) -> None:
     )
 
 
-@store.command(examples=["driftctl store remove", "driftctl store remove --repo ~/old-project --yes"])
+@store.command(
+    examples=[
+        "driftctl store remove",
+        "driftctl store remove --repo ~/old-project --yes",
+        "driftctl store remove --gone",
+    ]
+)
+@click.option("--gone", is_flag=True, help="Delete the stores whose project is missing, if unused for 30 days.")
+@click.option("--all", "everything", is_flag=True, help="Delete every listed store, and all brakes, caches and logs.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation. This is required without a terminal.")
-def remove(app: Invocation, yes: bool) -> None:
+def remove(app: Invocation, gone: bool, everything: bool, yes: bool) -> None:
     """Delete a store, and every step in it.
 
     It may hold the only copy of uncommitted work. The project is not touched, and need not exist any more.
     """
-    from driftctl.daemon import control
+    from driftctl.guard.brake.target import known_names
     from driftctl.maintenance import stores
 
-    target = stores.find_store_to_remove(app.repo, app.store)
-    if not yes:
-        if not (sys.stdin and sys.stdin.isatty()):
-            raise UsageError(f"{views.removal_warning(target)}\nNothing was removed. Add --yes to go ahead.")
-        if not click.confirm(f"{views.removal_warning(target)}\nRemove it?", err=True):
-            raise DriftError("Nothing was removed.")
-    if target.location:
-        control.stop(target.location)
-    removed = views.store_document(target)
-    stores.remove(target, load_config(target.store_dir, app.terminal).settings.limits_lock_wait)
-    app.report_line({"removed": removed}, f"Removed {target.store_dir}")
+    if gone + everything + bool(app.repo or app.store) > 1:
+        raise UsageError("Give only one of --all, --gone, and --repo or --store. Nothing was removed.")
+    if not gone and not everything:
+        target = stores.find_store_to_remove(app.repo, app.store)
+        if not yes:
+            _confirm(views.removal_warning(target), lambda: click.confirm("Remove it?", err=True))
+        app.report_line({"removed": _remove(app, target)}, f"Removed {target.store_dir}")
+        return
+    targets = stores.all_stores() if everything else stores.long_gone_stores()
+    brakes = known_names() if everything else []
+    for target in targets:
+        stores.refuse_if_project_inside(target)
+    if (targets or brakes) and not yes:
+        # Someone who is used to answering "y" for one store must not delete them all that way.
+        word = "all" if everything else "gone"
+        question = f"Type `{word}` to go ahead"
+        _confirm(views.bulk_removal_warning(targets, brakes), lambda: click.prompt(question, err=True).strip() == word)
+    removed = [_remove(app, it) for it in targets]
+    if everything:
+        stores.remove_leftovers()
+    app.report(lambda: {"removed": removed}, lambda terminal: views.show_removed(terminal, targets, everything))
 
 
 @store.command(examples=["driftctl store verify"])
@@ -129,3 +153,22 @@ def _locate_despite_damage(app: Invocation) -> None:
     from driftctl.maintenance.stores import locate_even_if_damaged
 
     app.location = locate_even_if_damaged(app.repo, app.store)
+
+
+def _confirm(warning: str, ask: Callable[[], bool]) -> None:
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise UsageError(f"{warning}\nNothing was removed. Add --yes to go ahead.")
+    click.echo(warning, err=True)
+    if not ask():
+        raise DriftError("Nothing was removed.")
+
+
+def _remove(app: Invocation, target: "StoreInfo") -> Document:
+    from driftctl.daemon import control
+    from driftctl.maintenance import stores
+
+    if target.location:
+        control.stop(target.location)
+    document = views.store_document(target)
+    stores.remove(target, load_config(target.store_dir, app.terminal).settings.limits_lock_wait)
+    return document

@@ -59,6 +59,10 @@ class Settings(Struct):
         ValueType.PRICES, (), "Set prices in dollars per million tokens, as `MODEL input=3 output=15`."
     )
 
+    hooks_exclude: tuple[str, ...] = _setting(
+        ValueType.FOLDERS, (), "Global and plugin hooks skip the repositories in these folders."
+    )
+
     guard_mode: str = _setting(ValueType.MODE, "hint", "A project uses this mode until `guard mode` sets another.")
     guard_brief: bool = _switch(False, "Give the agent the whole brief at session start, not just the goal.")
     guard_refusals: int = _count(3, "A repeated call is refused this many times before the run is stopped.")

@@ -20,6 +20,7 @@ class ValueType(Enum):
     DURATION = "a duration, such as 90s, 30m or 2h"
     SWITCH = "true or false"
     PATH = "a path inside the project"
+    FOLDERS = "a list of folders, each starting with / or ~"
     PATTERNS = "a list of gitignore patterns"
     COMMANDS = "a command, or a list of commands"
     NAMES = "a name, or a list of names"
@@ -39,7 +40,10 @@ _TIME_UNITS = {
     **dict.fromkeys(("h", "hour", "hours"), 3600),
     **dict.fromkeys(("d", "day", "days"), DAY),
 }
-_LIST_SEPARATORS = {ValueType.PATTERNS: ",", ValueType.NAMES: ",", ValueType.COMMANDS: "\n", ValueType.PRICES: "\n"}
+_LIST_SEPARATORS = {
+    **dict.fromkeys((ValueType.PATTERNS, ValueType.NAMES, ValueType.FOLDERS), ","),
+    **dict.fromkeys((ValueType.COMMANDS, ValueType.PRICES), "\n"),
+}
 _ANY_URL = r"[A-Za-z][A-Za-z0-9+.-]{0,30}://[^\s…]*"
 _SWITCHES = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
 
@@ -51,6 +55,8 @@ def parse_value(value_type: ValueType, value: object) -> Any:
         if value_type is ValueType.PRICES:
             for item in items:
                 parse_price(item)
+        if value_type is ValueType.FOLDERS and not all(it.startswith(("/", "~")) for it in items):
+            raise ValueError
         return items
     text = str(value).strip()
     match value_type:
@@ -105,7 +111,7 @@ def format_value(value_type: ValueType, value: Any) -> Any:
             return _in_largest_unit(value, {"GiB": GIB, "MiB": MIB, "KiB": KIB, "B": 1})
         case ValueType.DURATION:
             return _in_largest_unit(value, {"d": DAY, "h": 3600, "m": 60, "s": 1})
-        case ValueType.PATTERNS | ValueType.COMMANDS | ValueType.NAMES | ValueType.PRICES | ValueType.SECRET_URLS:
+        case _ if value_type in _LIST_SEPARATORS or value_type is ValueType.SECRET_URLS:
             return list(value)
     return value
 

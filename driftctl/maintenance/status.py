@@ -4,6 +4,7 @@ import errno
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from driftctl.drift.findings import findings_since, with_cost_and_state
 from driftctl.guard.brake.target import BrakeTarget
 from driftctl.guard.commands import GuardStatus, read_guard_status
 from driftctl.maintenance import gc
+from driftctl.maintenance.stores import long_gone_stores
 from driftctl.model.calls import CheckRun
 from driftctl.model.findings import FindingState
 from driftctl.model.prompts import Spend
@@ -29,6 +31,7 @@ from driftctl.storage.location import Location
 from driftctl.storage.shadow import usage
 from driftctl.system.errors import DriftError, RetryCommand
 from driftctl.system.reporter import Reporter
+from driftctl.text.phrases import counted
 from driftctl.worktree import stat_cache
 
 _LOCK_TIMEOUT = 3.0
@@ -76,7 +79,15 @@ def status(location: Location, settings: Settings, reporter: Reporter) -> Status
         result = replace(result, guard=None if result.replay else read_guard_status(BrakeTarget(location), settings))
     except (DriftError, OSError) as error:
         errors.append(f"The guard does nothing: {error}")
-    return replace(result, degraded=[*errors, *result.degraded])
+    return replace(result, degraded=[*errors, *result.degraded], hints=[*result.hints, *_long_gone_hints()])
+
+
+def _long_gone_hints() -> list[str]:
+    with suppress(OSError):
+        if gone := long_gone_stores():
+            projects = counted(len(gone), "long-gone project")
+            return [f"Steps are still kept for {projects}. See `driftctl store list`."]
+    return []
 
 
 def _write_errors(store_dir: Path) -> list[str]:

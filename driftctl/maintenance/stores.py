@@ -1,17 +1,27 @@
-"""Listing the stores on this machine, and deleting one."""
+"""Listing the stores on this machine, and deleting them."""
 
 import os
 import shutil
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from driftctl.config.value_types import DAY
+from driftctl.guard.brake.target import known_names, named_target
 from driftctl.model.steps import Step
-from driftctl.storage import layout
+from driftctl.storage import deliveries, error_log, layout
 from driftctl.storage.location import Location, locate
 from driftctl.storage.shadow.raw_objects import Objects, read_branch
 from driftctl.system.errors import DamagedManifest, DriftError
+
+LONG_GONE_DAYS = 30
+"""A project may be missing for a while because its disk is not mounted, and a removed worktree may still be wanted."""
+_LEFTOVERS = (
+    *(f"check/{layout.ANY_KEY}", f"faults/{layout.ANY_KEY}.*"),
+    *("daemons/*-*.pid", "daemons/*-*.sock", "dashboards/[0-9]*.sock"),
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +38,14 @@ class StoreInfo:
     def size(self) -> int:
         return layout.size_of(self.store_dir)
 
+    @cached_property
+    def is_long_gone(self) -> bool:
+        """Whether the project is missing, and nothing has been recorded for a long time."""
+        if self.root_exists is not False:
+            return False
+        used = self.last.time if self.last else (self.store_dir / layout.MANIFEST).stat().st_mtime
+        return time.time() - used > LONG_GONE_DAYS * DAY
+
     @property
     def location(self) -> Location | None:
         """Return the location, if a daemon could be serving this store."""
@@ -35,11 +53,24 @@ class StoreInfo:
 
 
 def all_stores() -> list[StoreInfo]:
+    listed = map(read_store_info, _store_dirs())
+    return sorted(listed, key=lambda it: (it.root is None, str(it.root), it.store_dir))
+
+
+def long_gone_stores() -> list[StoreInfo]:
+    """Return the stores that are long gone. It reads no step of any other, so that `status` stays fast."""
+    found = []
+    for store_dir in _store_dirs():
+        with suppress(DriftError, OSError):
+            if (manifest := layout.read_manifest(store_dir)) and not os.path.isdir(manifest.root):
+                found.append(read_store_info(store_dir))
+    return [it for it in found if it.is_long_gone]
+
+
+def _store_dirs() -> list[Path]:
     """Return the stores in the default directory. A link there is only another name for one of them."""
     home = layout.stores_home()
-    store_dirs = [it for it in home.iterdir() if not it.is_symlink()] if home.is_dir() else []
-    listed = [read_store_info(it) for it in store_dirs if layout.is_store(it)]
-    return sorted(listed, key=lambda it: (it.root is None, str(it.root), it.store_dir))
+    return [it for it in sorted(home.iterdir()) if not it.is_symlink() and layout.is_store(it)] if home.is_dir() else []
 
 
 def read_store_info(store_dir: Path) -> StoreInfo:
@@ -83,9 +114,13 @@ def find_store_to_remove(repo: Path | None, named: Path | None) -> StoreInfo:
         what = f"{store_dir} is not a store" if named else "This project has no store"
         raise DriftError(f"{what}, so nothing was removed. `driftctl store list` shows the stores.")
     listed = read_store_info(store_dir.resolve())
+    refuse_if_project_inside(listed)
+    return listed
+
+
+def refuse_if_project_inside(listed: StoreInfo) -> None:
     if listed.root and listed.root.is_relative_to(listed.store_dir):
         raise DriftError(f"{listed.store_dir} holds the project itself, so nothing was removed.")
-    return listed
 
 
 def remove(listed: StoreInfo, timeout: float) -> None:
@@ -103,3 +138,19 @@ def remove(listed: StoreInfo, timeout: float) -> None:
                 link.unlink()
     if listed.root and not listed.replay and not listed.displaced:
         layout.delete_check_cache(listed.root, timeout)
+        error_log.clear_errors(listed.root)
+
+
+def remove_leftovers() -> None:
+    """Delete the named brakes, caches and logs. DRIFTCTL_HOME may hold other files, so only known names go."""
+    home = layout.stores_home()
+    brakes = [named_target(name).store_dir for name in known_names()]
+    for path in (*brakes, *(it for pattern in _LEFTOVERS for it in home.glob(pattern))):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+    deliveries.forget()
+    for folder in (*(home / it for it in ("brakes", "check", "daemons", "dashboards", "faults")), home):
+        with suppress(OSError):  # It holds something else.
+            folder.rmdir()

@@ -29,6 +29,8 @@ LOST = "lost"
 GC_FAILED = "gc.failed"
 PACKED_SIZE = "gc.size"
 """Holds the bytes that the objects took when they were last packed."""
+ANY_KEY = "*-" + "[0-9a-f]" * 12
+"""A glob pattern that matches every `project_key`."""
 _LOCK = "lock"
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from driftctl.agents.install.installer import AgentHooks
+from driftctl.agents.adapter import Scope
+from driftctl.agents.install.hook_status import AgentHooks
 from driftctl.precommit.hooks_dir import Owner
 from driftctl.precommit.install import Hook
 from driftctl.views.json import Document
@@ -61,41 +62,80 @@ def show_removal(terminal: Terminal, hook: Hook) -> None:
 def agent_document(hooks: AgentHooks) -> Document:
     return {
         "agent": hooks.agent,
+        "scope": hooks.scope,
         "installed": hooks.installed,
         "path": str(hooks.file),
         "fault": hooks.error,
+        "skipped": hooks.skipped,
         "changed": hooks.changed,
         "baseline": hooks.baseline,
-        "trust": hooks.setup.trust_hint if hooks.installed else None,
+        "trust": _next_step(hooks) if hooks.installed else None,
     }
 
 
+def global_document(results: Sequence[AgentHooks], agent: str | None) -> Document:
+    """With --agent, it also has that client's fields, as it does without --global."""
+    named = agent_document(results[0]) if agent and results else {}
+    return {"installed": any(it.installed for it in results), **named, "agents": list(map(agent_document, results))}
+
+
 def show_agent(terminal: Terminal, hooks: AgentHooks) -> None:
-    title = hooks.setup.title
-    if hooks.error:
-        terminal.line(f"The hooks for {title} in {hooks.file} do not work: {hooks.error}")
+    subject = _subject(hooks)
+    if hooks.failed:
+        terminal.line(f"{subject} could not be changed: {hooks.error}")
+    elif hooks.error:
+        terminal.line(f"{subject} in {hooks.file} do not work: {hooks.error}")
     elif hooks.installed:
-        terminal.line(f"The hooks for {title} are {'now ' if hooks.changed else ''}installed: {hooks.file}")
+        terminal.line(f"{subject} are {'now ' if hooks.changed else ''}installed: {hooks.file}")
     else:
-        command = f"driftctl hooks install --agent {hooks.agent}"
-        terminal.line(f"The hooks for {title} are not installed. Add them with `{command}`.")
+        command = f"driftctl hooks install {'' if hooks.scope is Scope.LOCAL else '--global '}--agent {hooks.agent}"
+        terminal.line(f"{subject} are not installed. Add them with `{command}`.")
+    if hooks.skipped:
+        terminal.line(f"  They record nothing here, because {hooks.skipped}.")
 
 
 def show_agent_installed(terminal: Terminal, hooks: AgentHooks) -> None:
     show_agent(terminal, hooks)
     if hooks.baseline:
         terminal.line("The files as they are now are step 1, the baseline.")
-    terminal.line(f"In the chat, `{hooks.setup.status_command}` shows the guard's status.")
-    terminal.line(("Next: ", "bold"), hooks.setup.trust_hint)
+    if hooks.setup.status_command:
+        terminal.line(f"In the chat, `{hooks.setup.status_command}` shows the guard's status.")
+    terminal.line(("Next: ", "bold"), _next_step(hooks))
 
 
-def show_agent_removal(terminal: Terminal, hooks: AgentHooks) -> None:
+def show_global_install(terminal: Terminal, results: Sequence[AgentHooks]) -> None:
+    for hooks in results:
+        show_agent(terminal, hooks)
+        if not hooks.error:
+            terminal.line(("  Next: ", "bold"), _next_step(hooks))
+    if not all(it.error for it in results):
+        terminal.line("They record each session that starts in a git repository, and no other.")
+        terminal.line("To leave some out: ", ("driftctl config set hooks.exclude FOLDER,FOLDER", "cyan"))
+
+
+def show_agent_removal(terminal: Terminal, hooks: AgentHooks, remaining: Sequence[AgentHooks] = ()) -> None:
     if hooks.changed:
-        terminal.line(f"The hooks for {hooks.setup.title} are removed. A session that is open may still run them.")
+        terminal.line(f"{_subject(hooks)} are removed. A session that is open may still run them.")
     elif not hooks.installed:
-        terminal.line(f"The hooks for {hooks.setup.title} are not installed, so nothing was changed.")
+        terminal.line(f"{_subject(hooks)} are not installed, so nothing was changed.")
     if hooks.installed:
         terminal.line(f"{hooks.file} runs driftctl by a command that driftctl did not write. Take that out by hand.")
+    for other in remaining:
+        terminal.line(f"{_subject(other)} still record this project. The setting hooks.exclude leaves it out.")
+
+
+def show_global_removal(terminal: Terminal, results: Sequence[AgentHooks]) -> None:
+    for hooks in results:
+        if hooks.failed:
+            show_agent(terminal, hooks)
+        elif hooks.scope is Scope.PLUGIN:
+            terminal.line(f"{_subject(hooks)} are still installed. Remove the plugin with {hooks.setup.title} itself.")
+        else:
+            show_agent_removal(terminal, hooks)
+    if not results:
+        terminal.line("No global hooks are installed, so nothing was changed.")
+    elif any(it.changed for it in results):
+        terminal.line("What they recorded is kept. To delete it: ", ("driftctl store remove --all", "cyan"))
 
 
 def all_hooks_document(hook: Hook | None, agents: Sequence[AgentHooks]) -> Document:
@@ -107,3 +147,14 @@ def show_all_hooks(terminal: Terminal, hook: Hook | None, agents: Sequence[Agent
         show_agent(terminal, hooks)
     if hook:
         show_hook(terminal, hook)
+    elif not agents:
+        terminal.line("No global hooks are installed. Add them with `driftctl hooks install --global`.")
+
+
+def _subject(hooks: AgentHooks) -> str:
+    return f"The {'' if hooks.scope is Scope.LOCAL else f'{hooks.scope} '}hooks for {hooks.setup.title}"
+
+
+def _next_step(hooks: AgentHooks) -> str:
+    setup = hooks.setup
+    return setup.trust_hint if hooks.scope is Scope.LOCAL else setup.global_hint or f"Start {setup.title} again."

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from driftctl.agents.install.installer import AgentHooks
+from driftctl.agents.adapter import Scope
+from driftctl.agents.install.hook_status import AgentHooks
 from driftctl.maintenance.status import Status
 from driftctl.model.daemon_status import DaemonStatus
 from driftctl.runner.results import check_text, green_text
@@ -56,7 +57,7 @@ def show_status(terminal: Terminal, status: Status, hooks: Sequence[AgentHooks],
         rows += [("Spent", spent)] if (spent := full_cost(status.spend)) else []
         rows += [("", note)] if (note := missing_price(status.spend)) else []
     if not status.replay:
-        rows += [("Hooks", ", ".join(it.agent for it in hooks))] if hooks else []
+        rows += [("Hooks", ", ".join(map(_hooks_name, hooks)))] if hooks else []
         rows += active_guard_rows(status.guard, has_hooks=bool(hooks)) if status.guard else []
         rows += [("Daemon", daemon_text(daemon))] if daemon.pid else []
     rows += [("Upkeep", hint) for hint in status.hints]
@@ -87,12 +88,16 @@ def status_document(status: Status, hooks: Sequence[AgentHooks], daemon: DaemonS
         "failing": check_document(status.failing),
         "degraded": _degraded(status, hooks),
         "guard": status.guard and guard_document(status.guard),
-        "hooks": [{"agent": it.agent, "file": str(it.file), "fault": it.error} for it in hooks],
+        "hooks": [{"agent": it.agent, "scope": it.scope, "file": str(it.file), "fault": it.error} for it in hooks],
         "daemon": daemon_document(daemon),
         "upkeep": status.hints,
     }
 
 
+def _hooks_name(hooks: AgentHooks) -> str:
+    return hooks.agent if hooks.scope is Scope.LOCAL else f"{hooks.agent} ({hooks.scope})"
+
+
 def _degraded(status: Status, hooks: Sequence[AgentHooks]) -> list[str]:
-    broken = [f"The hooks for {it.agent} do not work: {it.error}" for it in hooks if it.error]
+    broken = [f"The hooks for {_hooks_name(it)} do not work: {it.error}" for it in hooks if it.error]
     return [*status.degraded, *broken, *(error_lines(status.guard) if status.guard else ())]

@@ -24,8 +24,8 @@ _MAX_NAMED = 3
 
 def show_stores(terminal: Terminal, stores: Sequence["StoreInfo"]) -> None:
     for store in stores:
-        notes = ["gone" if store.root_exists is False else "", "a replay" if store.replay else "", store.problem]
-        notes.append("displaced" if store.displaced else "")
+        notes = ["long gone" if store.is_long_gone else "gone" if store.root_exists is False else ""]
+        notes += ["a replay" if store.replay else "", store.problem or "", "displaced" if store.displaced else ""]
         remark = f"  ({', '.join(filter(None, notes))})" if any(notes) else ""
         name = str(store.root or "An unknown project")
         terminal.line(f"{size(store.size):>10}  ", (name, "bold"), (remark, "yellow"))
@@ -38,6 +38,8 @@ def show_stores(terminal: Terminal, stores: Sequence["StoreInfo"]) -> None:
         terminal.line("To delete one whose project is gone: ", (command, "cyan"))
         command = command_line(["snapshot", "--store", str(gone[0].store_dir), "--repo", "NEW_PLACE"])
         terminal.line("To keep it for a project that has moved: ", (command, "cyan"))
+    if any(it.is_long_gone for it in stores):
+        terminal.line("To delete all that are long gone: ", ("driftctl store remove --gone", "cyan"))
 
 
 def store_document(store: "StoreInfo") -> Document:
@@ -45,6 +47,7 @@ def store_document(store: "StoreInfo") -> Document:
         "store": str(store.store_dir),
         "project": store.root and str(store.root),
         "project_exists": store.root_exists,
+        "long_gone": store.is_long_gone,
         "replay": store.replay,
         "displaced": store.displaced,
         "size_bytes": store.size,
@@ -58,6 +61,19 @@ def removal_warning(store: "StoreInfo") -> str:
     steps = f"every step up to {store.last.number:,}" if store.last else "every step"
     risk = "" if store.replay else ", which may be the only copy of uncommitted work"
     return printable(f"This deletes {steps} of {store.root or store.store_dir} ({size(store.size)}){risk}.")
+
+
+def bulk_removal_warning(stores: Sequence["StoreInfo"], brakes: Sequence[str]) -> str:
+    lines = [f"{size(it.size):>10}  {it.root or it.store_dir}" for it in stores]
+    lines += [f"{'':12}The limits and runs of the brake {name}" for name in brakes]
+    heading = f"This deletes every step of {counted(len(stores), 'store')}, which may be the only copy of some work:"
+    return "\n".join(map(printable, [heading, *lines]))
+
+
+def show_removed(terminal: Terminal, stores: Sequence["StoreInfo"], was_all: bool) -> None:
+    terminal.line(f"Removed {counted(len(stores), 'store')}, {size(sum(it.size for it in stores))}.")
+    if was_all:
+        terminal.line("Hooks that are still installed will make new ones. `driftctl hooks status` lists them.")
 
 
 def show_verification(terminal: Terminal, result: "Verification", options: Sequence[str]) -> None:

@@ -12,7 +12,7 @@ import struct
 import subprocess
 import sys
 
-MACHINE_SETTINGS = ("/etc/claude-code", "/etc/codex", "/etc/gemini-cli")
+MACHINE_SETTINGS = ("/etc/claude-code", "/etc/codex", "/etc/gemini-cli", "/etc/github-copilot", "/etc/opencode")
 _UNSHARE = ("unshare", "--map-root-user", "--net", "--mount", "--pid", "--mount-proc", "--kill-child")
 _INSIDE = "--inside"
 

@@ -6,29 +6,36 @@ import shlex
 import sys
 from collections.abc import Sequence
 
-from driftctl.agents.adapter import HookSetup
+from driftctl.agents.adapter import Scope
+from driftctl.agents.install.clients import Target
 
 # The imports of `-m`, or of the `driftctl` script, would take longer than the rest of Python's startup.
 _ENTRY_POINT = "from driftctl.__main__ import main; main()"
 
 
-def argv(setup: HookSetup, options: Sequence[str]) -> list[str]:
+def argv(target: Target, options: Sequence[str]) -> list[str]:
     """Return the command's arguments. -E and -P keep the project's own modules from being imported."""
-    return [sys.executable, "-E", "-P", "-c", _ENTRY_POINT, "agent-event", setup.name, *options]
+    scope = [] if target.scope is Scope.LOCAL else ["--scope", target.scope.value]
+    return [sys.executable, "-E", "-P", "-c", _ENTRY_POINT, "agent-event", target.setup.name, *scope, *options]
 
 
-def warning(setup: HookSetup) -> str:
+def warning(target: Target) -> str:
+    file = target.setup.file if target.scope is Scope.LOCAL else f"your {target.setup.user_file}"
     return (
         "driftctl could not run, so the agent goes on unwatched. "
-        f"Run `driftctl hooks install --agent {setup.name}` again, or take driftctl out of {setup.file}."
+        f"Run `{target.install_command}` again, or take driftctl out of {file}."
     )
 
 
-def shell_line(setup: HookSetup, options: Sequence[str]) -> str:
+def shell_line(target: Target, options: Sequence[str]) -> str:
     """Return a line that always succeeds, since status 2 blocks a tool in every client, and 127 does in Gemini CLI."""
     # Gemini CLI expands $NAME in its settings, inside quotes too.
-    command = shlex.join(argv(setup, options)).replace("$", "$''")
-    return f"{command} || echo {shlex.quote(json.dumps({'systemMessage': warning(setup)}))}"
+    command = shlex.join(argv(target, options)).replace("$", "$''")
+    return f"{command} || {echo_message(warning(target))}"
+
+
+def echo_message(message: str) -> str:
+    return f"echo {shlex.quote(json.dumps({'systemMessage': message}))}"
 
 
 def parse_argv(command: str) -> list[str] | None:
@@ -42,6 +49,8 @@ def parse_argv(command: str) -> list[str] | None:
     return words[:-3] if words[-3:-1] == ["||", "echo"] and words[3:6] == ["-c", _ENTRY_POINT, "agent-event"] else None
 
 
-def runs_driftctl(text: str) -> bool:
-    """Return whether the text has a command that runs our hook, written by us or by the user."""
-    return bool(re.search(r"(?m)^(?![ \t]*(?:#|//)).*driftctl.*\bagent-event\b", text))
+def scopes_in(text: str) -> set[Scope]:
+    """Return the scope of each command in the text that runs our hook, written by us or by the user."""
+    lines = re.findall(r"(?m)^(?![ \t]*(?:#|//)).*driftctl.*\bagent-event\b.*", text)
+    named = (re.search(r"--scope\W+(global|plugin)\b", line) for line in lines)
+    return {Scope(it[1]) if it else Scope.LOCAL for it in named}

@@ -1,12 +1,16 @@
 """Adds and removes driftctl's entries among the hooks in a client's JSON settings."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import reduce
 from json import JSONDecodeError, dumps
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from driftctl.agents.adapter import HookSetup
+from driftctl.agents.adapter import HookSetup, Scope
 from driftctl.agents.install import hook_command, jsonc_editor
-from driftctl.agents.install.settings_file import SettingsFile
+from driftctl.agents.install.clients import Target
+from driftctl.agents.install.settings_file import SettingsFile, read_text_or_empty
 from driftctl.system.errors import DriftError
 from driftctl.text.json_fields import Record, record
 
@@ -24,12 +28,14 @@ class _Entry(NamedTuple):
 
 
 class HookSettings:
-    def __init__(self, setup: HookSetup, file: SettingsFile) -> None:
-        self._setup = setup
+    def __init__(self, target: Target, file: SettingsFile) -> None:
+        self._target = target
+        self._setup = target.setup
         self._file = file
         self._text = file.text if file.text and file.text.strip() else "{}\n"
         self._settings = self._parse()
-        self._entries = list(_entries(self._text))
+        # With a link, one file can hold both local and global hooks.
+        self._entries = [it for it in _entries(self._text) if target.scope in hook_command.scopes_in(it.command)]
 
     def commands(self) -> list[list[str]]:
         """Return the arguments of each hook that driftctl installed."""
@@ -43,13 +49,6 @@ class HookSettings:
         setup, file = self._setup, self._file
         if file.bom and not setup.allows_byte_order_mark:
             return f"{setup.title} cannot read the file as it is encoded. Save it as UTF-8 with no byte-order mark."
-        if setup.off_switch:
-            keys, off = setup.off_switch
-            value = self._settings
-            for key in keys:
-                value = record(value).get(key)
-            if value is off:
-                return f"{'.'.join(keys)} is {dumps(off)} there, so no hook runs. Take that setting out."
         return None
 
     def is_up_to_date(self) -> bool:
@@ -64,12 +63,14 @@ class HookSettings:
 
     def with_hooks(self, options: Sequence[str]) -> str:
         """Return the text with our hooks appended or updated in place, as Codex approves a hook by its position."""
-        text, command = self._text, hook_command.shell_line(self._setup, options)
+        text, command = self._text, hook_command.shell_line(self._target, options)
         for entry in self._entries:
             if entry.command != command and hook_command.parse_argv(entry.command):
                 text = jsonc_editor.replace(text, (*entry.path, "command"), dumps(command, ensure_ascii=False))
         present = {it.event for it in self._entries}
-        groups = {event: self._new_group(event, command) for event in self._setup.events if event not in present}
+        groups = {
+            event: hook_group(self._setup, event, command) for event in self._setup.events if event not in present
+        }
         if "hooks" not in self._settings:
             return jsonc_editor.append(text, (), {event: [group] for event, group in groups.items()}, key="hooks")
         for event, group in groups.items():
@@ -89,11 +90,6 @@ class HookSettings:
             return empty_parts.get(_WHOLE_FILE, "{}\n" if self._file.path.is_symlink() else None)
         return text
 
-    def _new_group(self, event: str, command: str) -> Record:
-        label = {self._setup.label_key: "driftctl"} if self._setup.label_key else {}
-        timeout = _SHORT_TIMEOUTS.get(event, _TIMEOUT) * self._setup.timeout_units_per_second
-        return {"hooks": [{"type": "command", **label, "command": command, "timeout": timeout}]}
-
     def _parse(self) -> Any:
         try:
             settings = jsonc_editor.parse(self._text, comments=self._setup.allows_comments)
@@ -107,12 +103,26 @@ class HookSettings:
         raise DriftError(f"{self._file.path} {problem}.\nIt was left as it is. Correct it, and try again.")
 
 
-def runs_driftctl(text: str) -> bool:
+def hook_group(setup: HookSetup, event: str, command: str) -> Record:
+    """Return the item to add to an event's list."""
+    label = {setup.label_key: "driftctl"} if setup.label_key else {}
+    timeout = _SHORT_TIMEOUTS.get(event, _TIMEOUT) * setup.timeout_units_per_second
+    return {"hooks": [{"type": "command", **label, "command": command, "timeout": timeout}]}
+
+
+def has_hooks(path: Path, scope: Scope) -> bool:
     """Return whether a hook, and not a permission rule, runs driftctl. Text that is not JSON is only searched."""
-    try:
-        return any(_entries(text))
-    except (ValueError, AttributeError, RecursionError):
-        return hook_command.runs_driftctl(text)
+    text = read_text_or_empty(path)
+    with suppress(ValueError, AttributeError, RecursionError):
+        text = "\n".join(it.command for it in _entries(text))
+    return scope in hook_command.scopes_in(text)
+
+
+def setting_in(path: Path, *keys: str) -> object:
+    """Return a value from a client's JSON settings, or None if it is not set or cannot be read."""
+    with suppress(ValueError, RecursionError):
+        return reduce(lambda value, key: record(value).get(key), keys, jsonc_editor.parse(read_text_or_empty(path)))
+    return None
 
 
 def _shape_error(settings: Any, events: Sequence[str]) -> str:
@@ -131,7 +141,7 @@ def _entries(text: str) -> Iterator[_Entry]:
             for number, hook in _indexed_objects(group.get("hooks")):
                 arguments = hook["args"] if isinstance(hook.get("args"), list) else []
                 command = " ".join(map(str, [hook.get("command"), *arguments]))
-                if hook_command.runs_driftctl(command):
+                if hook_command.scopes_in(command):
                     yield _Entry(event, ("hooks", event, group_number, "hooks", number), command)
 
 

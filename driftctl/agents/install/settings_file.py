@@ -70,3 +70,10 @@ class SettingsFile:
             file.seek(0)
             file.write(content)
             file.truncate()
+
+
+def read_text_or_empty(path: Path) -> str:
+    try:
+        return SettingsFile.read(path).text or ""
+    except (DriftError, OSError):
+        return ""

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from driftctl.agents.adapter import HookSetup
-from driftctl.agents.install.settings_file import SettingsFile
+from driftctl.agents.install.settings_file import SettingsFile, read_text_or_empty
 from driftctl.system.errors import DriftError
 from driftctl.system.reporter import Reporter
 
@@ -28,8 +27,8 @@ prompt = "/driftctl {{{{args}}}}"
 class SlashCommand:
     """The hooks work without this file, so an error only warns. A file that the user wrote is never touched."""
 
-    def __init__(self, root: Path, setup: HookSetup, reporter: Reporter) -> None:
-        self._path = root / setup.slash_command_file if setup.slash_command_file else None
+    def __init__(self, path: Path | None, reporter: Reporter) -> None:
+        self._path = path
         self._reporter = reporter
         self.is_new = False
 
@@ -39,10 +38,7 @@ class SlashCommand:
 
     @property
     def is_ours(self) -> bool:
-        try:
-            return self._path is not None and _MARKER in (SettingsFile.read(self._path).text or "")
-        except (DriftError, OSError):
-            return False
+        return self._path is not None and _MARKER in read_text_or_empty(self._path)
 
     def add(self) -> None:
         if not self._path:

@@ -1,24 +1,24 @@
-"""Installs pi_extension.js for Pi. It is copied, so that it can still warn after driftctl has been removed."""
+"""Installs a client's NAME_extension.js. It is copied, so that it can still warn after driftctl has been removed."""
 
 import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from driftctl.agents.adapter import HookSetup
 from driftctl.agents.install import hook_command
+from driftctl.agents.install.clients import Target
 from driftctl.agents.install.settings_file import SettingsFile
 from driftctl.system.errors import DriftError
 
-_HEADER = "// Written by `driftctl hooks install --agent pi`"
+_HEADER = "// Written by `driftctl hooks install --agent "
 _COMMAND = re.compile(r"(?m)^const COMMAND = (\[.*\]);\r?$")
 
 
-class PiExtension:
+class Extension:
     """The counterpart of `HookSettings` for a client that loads an extension."""
 
-    def __init__(self, setup: HookSetup, file: SettingsFile) -> None:
-        self._setup = setup
+    def __init__(self, target: Target, file: SettingsFile) -> None:
+        self._target = target
         self._file = file
         self._text = file.text or ""
 
@@ -45,12 +45,12 @@ class PiExtension:
     def with_hooks(self, options: Sequence[str]) -> str:
         if self._text.strip() and not self.commands():
             raise DriftError(f"{self._file.path} was not written by driftctl. Give it another name, and try again.")
-        return self._source(hook_command.argv(self._setup, options))
+        return self._source(hook_command.argv(self._target, options))
 
     def without_hooks(self, empty_parts: Mapping[str, str]) -> str | None:
         return None
 
     def _source(self, argv: Sequence[str]) -> str:
-        source = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
-        source = source.replace('WARNING = ""', f"WARNING = {json.dumps(hook_command.warning(self._setup))}")
+        source = Path(__file__).with_name(f"{self._target.setup.name}_extension.js").read_text(encoding="utf-8")
+        source = source.replace('WARNING = ""', f"WARNING = {json.dumps(hook_command.warning(self._target))}")
         return source.replace("COMMAND = []", f"COMMAND = {json.dumps(argv)}")
