@@ -16,7 +16,7 @@ ifneq ($(PYTHON),$(shell cat $(INSTALLED) 2>/dev/null))
 endif
 endif
 
-.PHONY: demo test test-clients clients lint man readme picture clean
+.PHONY: demo test test-clients clients lint man plugins readme picture clean
 
 demo: $(INSTALLED)
 	@$(PLAY)
@@ -41,6 +41,9 @@ lint: $(LINTERS)
 man: $(INSTALLED)
 	$(BIN)/python man/generate.py
 	$(BIN)/python man/settings.py
+
+plugins: $(INSTALLED)
+	$(BIN)/python plugins/write_hooks.py
 
 readme: $(INSTALLED)
 	$(PLAY) --update README.md

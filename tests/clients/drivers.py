@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -67,6 +68,17 @@ class Client:
             return self.write(*turn.write)
         return self.shell(turn.shell) if turn.shell else None
 
+    def _run_command(self, *words):
+        """Run one of the client's own commands, which needs no model."""
+        (program, *_), env = self.command_and_env("http://127.0.0.1:1", PROMPT)
+        with self.start([program, *words], env) as process:
+            output = process.communicate(timeout=120)
+        assert process.returncode == 0, output
+
+    def _read_config(self, name):
+        path = self.project.home / name
+        return path.read_text() if path.exists() else ""
+
     def _write_config(self, name, text):
         path = self.project.home / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -82,6 +94,10 @@ class ClaudeCode(Client):
         quiet = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY")
         env = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY} | dict.fromkeys(quiet, "1")
         return [program, "-p", prompt, *options], env
+
+    def install_plugin(self, repository):
+        self._run_command("plugin", "marketplace", "add", repository)
+        self._run_command("plugin", "install", "driftctl@driftctl")
 
     def shell(self, command):
         return Call("Bash", {"command": command})
@@ -114,9 +130,16 @@ class Codex(Client):
             wire_api = "responses"
             env_key = "SCRIPTED_KEY"
         """
-        self._write_config(".codex/config.toml", settings)
+        plugins = re.findall(
+            r"(?m)^\[(?:marketplaces|plugins)\..*\n(?:\w.*\n)*", self._read_config(".codex/config.toml")
+        )
+        self._write_config(".codex/config.toml", "\n".join([settings, *plugins]))
         options = ["--json", "-s", "workspace-write", "--dangerously-bypass-hook-trust"]
         return [self.modules / "@openai/codex/bin/codex.js", "exec", *options, prompt], {"SCRIPTED_KEY": KEY}
+
+    def install_plugin(self, repository):
+        self._run_command("plugin", "marketplace", "add", repository)
+        self._run_command("plugin", "add", "driftctl@driftctl")
 
     def shell(self, command):
         return self._call("exec_command", {"cmd": command})
@@ -152,10 +175,14 @@ class Gemini(Client):
             "telemetry": {"enabled": False},
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
         }
+        settings |= json.loads(self._read_config(".gemini/settings.json") or "{}")
         self._write_config(".gemini/settings.json", json.dumps(settings))
         options = ["-m", "gemini-2.5-pro", "--approval-mode", "yolo", "--output-format", "stream-json"]
         env = {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": url, "GEMINI_CLI_TRUST_WORKSPACE": "true"}
         return [self.modules / "@google/gemini-cli/bundle/gemini.js", "-p", prompt, *options], env
+
+    def install_plugin(self, repository):
+        self._run_command("extensions", "install", repository, "--consent")
 
     def shell(self, command):
         return Call("run_shell_command", {"command": command})

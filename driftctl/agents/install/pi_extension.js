@@ -74,6 +74,8 @@ export default function (pi) {
   on("session_start", async (event, ctx) => {
     waiting = [];
     hint(ctx, (await ask(ctx, event.type, event)).reason);
+    // If a local and a global extension both register the command, Pi renames them.
+    if (!pi.getCommands().some(({ name }) => name === "driftctl")) registerCommand();
   });
 
   on("session_compact", async ({ type, reason }, ctx) => hint(ctx, (await ask(ctx, type, { type, reason })).reason));
@@ -90,10 +92,12 @@ export default function (pi) {
     if (reason) tell(ctx, reason, "info");
   }
 
-  pi.registerCommand("driftctl", {
-    description: "See the guard's status, reset it, calibrate the brake, or mark a stop as mistaken",
-    handler: (words, ctx) => command(words, ctx).catch(() => {}),
-  });
+  function registerCommand() {
+    pi.registerCommand("driftctl", {
+      description: "See the guard's status, reset it, calibrate the brake, or mark a stop as mistaken",
+      handler: (words, ctx) => command(words, ctx).catch(() => {}),
+    });
+  }
 
   on("tool_call", async (event, ctx) => {
     const { action, reason } = await ask(ctx, event.type, event);

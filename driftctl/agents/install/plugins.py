@@ -26,9 +26,8 @@ _MISSING = (
 def plugin_hooks(setup: HookSetup) -> Record:
     """Return the content of a plugin's hooks.json. Every command succeeds, even if another program has our name."""
     # With --scope first, a release that would ignore it, and so record every folder, fails instead.
-    runs = [
-        f"{it} --scope {Scope.PLUGIN} agent-event {setup.name} 2>/dev/null" for it in ("driftctl", FALLBACK_PROGRAM)
-    ]
+    arguments = f"--scope {Scope.PLUGIN} agent-event {setup.name} 2>/dev/null"
+    runs = [f"{program} {arguments}" for program in ("driftctl", FALLBACK_PROGRAM)]
     endings = {event: echo_message(_MISSING) if event in _WARNING_EVENTS else "true" for event in setup.events}
     return {"hooks": {event: [hook_group(setup, event, " || ".join([*runs, it]))] for event, it in endings.items()}}
 
