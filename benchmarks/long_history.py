@@ -41,6 +41,8 @@ def edit(root: Path, file: int, function: int, value: int) -> None:
 
 
 def record_steps(root: Path, steps: int, *, session_steps: int = 200, prompt_steps: int = 10) -> None:
+    """With no `prompt_steps` there are no prompts, and the edits go back and forth, so that many have a finding."""
+
     def hook(task: str, event: str, **fields: object) -> None:
         payload = {"session_id": task, "cwd": str(root), "hook_event_name": event, **fields}
         respond(["agent-event", "claude-code", "-C", str(root)], json.dumps(payload).encode())
@@ -52,12 +54,13 @@ def record_steps(root: Path, steps: int, *, session_steps: int = 200, prompt_ste
     with closing(InotifyDetector(location)) as change_detector, closing(ProjectCache(location, change_detector)):
         for step in range(steps):
             task = f"task {step // session_steps}"
-            if step % prompt_steps == 1:
+            if prompt_steps and step % prompt_steps == 1:
                 hook(task, "UserPromptSubmit", prompt=f"Raise rate_0_0 for item{step} in zone{rng.randrange(10**6)}")
-            edit(root, *((0, 0) if step % 2 else (rng.randrange(20), rng.randrange(10))), step + 1)
+            place = (0, 0) if step % 2 else (rng.randrange(20), rng.randrange(10))
+            edit(root, *place, step + 1 if prompt_steps or not step % 2 else step % 4)
             with open_project(location, OpenMode.CREATE, settings=Settings()) as project:
                 take_snapshot(project, SnapshotOptions(task=task, actor="agent", spend=Spend(0.01)))
-            for event in ("PreToolUse", "PostToolUse") if step % 10 == 9 else ():
+            for event in ("PreToolUse", "PostToolUse") if prompt_steps and step % 10 == 9 else ():
                 call = {"tool_name": "Bash", "tool_input": {"command": "pytest"}, "tool_use_id": str(step)}
                 hook(task, event, **call, tool_response={"stdout": f"{step} passed in 0.1s"})
 

@@ -31,7 +31,9 @@ def drift(
         return
     with app.project() as project:
         record = None if prompt is None else prompt_named(project, prompt)
-        result = findings.summarize_drift(project, everything=everything, session=session, prompt=record, kinds=kinds)
+        result = findings.summarize_drift(
+            project, everything=everything, session=session, prompt=record, kinds=kinds, brief=not app.json
+        )
     app.fail_on(fail_on, result.open)
     app.report(lambda: drift_document(result), lambda terminal: show_drift(terminal, result, everything=everything))
 
@@ -58,7 +60,8 @@ def tree(
 
     with app.project() as project:
         record = None if prompt is None else prompt_named(project, prompt)
-        result = build_goal_tree(project, session=session, prompt=record, everything=everything)
+        brief = app.terminal.is_interactive and not app.json
+        result = build_goal_tree(project, session=session, prompt=record, everything=everything, brief=brief)
     limit = MAX_TERMINAL_ROWS if app.terminal.is_interactive and not everything else None
     app.report(lambda: json.tree(result), lambda terminal: show_tree(terminal, result, limit=limit, fold=not no_fold))
 

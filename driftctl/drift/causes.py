@@ -12,6 +12,8 @@ from driftctl.storage.index.steps import has_other_files
 from driftctl.system.paths import folders_above
 from driftctl.text.phrases import counted, listed
 
+MERGED_KINDS = frozenset((Kind.FILE_REVERTED, Kind.WORK_DELETED, Kind.TEST_WEAKENED, Kind.CODE_REPEATED))
+"""Only findings of these kinds are merged, and only within a step."""
 _MAX_NAMED, _MAX_COPIES = 3, 2
 _MAX_PATHS = 40
 """A command for more paths than this names the folder that holds them all."""
@@ -27,7 +29,7 @@ def merge_by_cause(
     for finding in candidates:
         if finding.discards_file or (finding.kind is Kind.TEST_WEAKENED and (finding.step, finding.path) in discarded):
             groups[finding.step].append(finding)
-        elif finding.kind in (Kind.TEST_WEAKENED, Kind.CODE_REPEATED, Kind.WORK_DELETED):
+        elif finding.kind in MERGED_KINDS:
             groups[finding.step, finding.kind, finding.path].append(finding)
     replacements: dict[str, Finding | None] = {}
     for group in (it for it in groups.values() if len(it) > 1):

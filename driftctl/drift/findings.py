@@ -1,23 +1,27 @@
 """Lists findings for the user, with their cost and state, and dismisses them."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from driftctl.drift.analyzer import catch_up
 from driftctl.drift.causes import merge_by_cause
-from driftctl.drift.goal_timeline import out_of_scope_findings
 from driftctl.drift.net_change import MAY_BE_DELIBERATE
+from driftctl.drift.old_findings import Counted, split_open
+from driftctl.drift.scope_findings import out_of_scope_findings
 from driftctl.model.findings import REVERT_KINDS, Finding, FindingState, Kind, Severity
 from driftctl.model.prompts import Prompt, PromptRecord, Spend
 from driftctl.model.step_references import Command
 from driftctl.model.steps import Session
-from driftctl.project.log import sessions
+from driftctl.project.log import session_numbers, sessions
 from driftctl.project.project import Project
 from driftctl.project.prompts import calls_of_steps, prompts_of_steps
 from driftctl.system.errors import DriftError
 from driftctl.toolcalls.tool_input import quotes_old_text
 
 _MAX_SHOWN = 20
+MAX_SESSIONS = 5
 
 
 @dataclass(frozen=True)
@@ -36,13 +40,36 @@ class DriftSummary:
     """The prompts of the findings that are shown."""
     entries: Sequence[Finding]
     """What a person is shown: one entry for each cause, even without prompts."""
+    more_open: Counter[Severity] = field(default_factory=Counter)
+    earlier_sessions: int = 0
+    """These two count what a brief summary leaves out of `open` and `sessions`."""
 
 
 def findings_since(project: Project, step: int) -> list[Finding]:
     """Return the indexed, out-of-scope and guard findings from `step` on."""
-    findings = [*project.index.findings.since(step), *out_of_scope_findings(project, step)]
-    findings += project.journal.guard_findings.since(step)
+    return _with_unindexed(project, project.index.findings.since(step), step)
+
+
+def open_findings(project: Project, step: int) -> list[Finding]:
+    """Return the open findings from `step` on, prepared for the user."""
+    indexed = project.index.findings.since(step, open_only=True)
+    return _merged(project, _open_among(project, indexed, step))
+
+
+def count_open(project: Project) -> int:
+    indexed, counted = split_open(project, keep=0)
+    findings = merge_by_cause(project, _open_among(project, indexed, 0), lambda it: it.prompt)
+    return len(findings) + counted.severities.total()
+
+
+def _with_unindexed(project: Project, indexed: Sequence[Finding], step: int) -> list[Finding]:
+    findings = [*indexed, *out_of_scope_findings(project, step), *project.journal.guard_findings.since(step)]
     return sorted(findings, key=lambda it: (it.step, -it.severity.rank))
+
+
+def _open_among(project: Project, indexed: Sequence[Finding], step: int) -> list[Finding]:
+    findings = [it for it in _with_unindexed(project, indexed, step) if it.state is FindingState.OPEN]
+    return [it for it in _annotated(project, findings) if it.state is FindingState.OPEN]
 
 
 def runnable_command(project: Project, command: Command) -> Command:
@@ -76,16 +103,15 @@ def _annotated(project: Project, findings: Sequence[Finding]) -> list[Finding]:
     if not findings:
         return []
     steps, dismissed = project.index.steps, project.journal.dismissed()
-    spend = project.journal.spend.by_step(min(finding.step for finding in findings))
-
-    owners = prompts_of_steps(project, {it.step for it in findings})
+    numbers = {it.step for it in findings}
+    costs, owners = project.journal.spend.usd_by_step(numbers), prompts_of_steps(project, numbers)
     # An agent that quotes the lines that it takes out knows what it is doing. One that overwrites a file may not.
     calls = calls_of_steps(project, [it.step for it in findings if MAY_BE_DELIBERATE in it.evidence])
     quoted = {step for step, call in calls.items() if quotes_old_text(call.tool)}
 
     def annotate(finding: Finding) -> Finding:
         is_own_step = finding.kind is not Kind.REQUEST_REPEATED or steps.session_of(finding.step) == finding.session
-        step_cost = spend.get(finding.step, Spend()).usd if is_own_step else None
+        step_cost = costs.get(finding.step) if is_own_step else None
         return finding._replace(
             severity=Severity.NOTE
             if finding.step in quoted and MAY_BE_DELIBERATE in finding.evidence
@@ -105,11 +131,20 @@ def summarize_drift(
     session: int | None = None,
     prompt: PromptRecord | None = None,
     kinds: Collection[Kind] = (),
+    brief: bool = False,
 ) -> DriftSummary:
-    selected_sessions = sessions(project, only=session)
+    """With `brief`, and no other argument, what the default view does not list is counted and not loaded."""
+    brief = brief and not (everything or session is not None or prompt or kinds)
+    selected_sessions = sessions(project, only=session, latest=MAX_SESSIONS if brief else 0)
     if prompt:
         selected_sessions = [it for it in selected_sessions if it.number == prompt.prompt.session]
-    separate = [it for it in _all_findings(project, kinds) if session in (None, it.session)]
+    if brief:
+        catch_up(project)
+        indexed, counted = split_open(project, keep=_MAX_SHOWN)
+        separate = _open_among(project, indexed, 0)
+    else:
+        counted = Counted(Counter(), [])
+        separate = [it for it in _all_findings(project, kinds) if session in (None, it.session)]
     separate = [it for it in separate if not prompt or it.prompt == prompt.number]
     findings = _merged(project, separate)
     still_open = [finding for finding in findings if finding.state is FindingState.OPEN]
@@ -117,6 +152,7 @@ def summarize_drift(
     # A guard finding's cost was spent after its step, so it is part of the next step's cost.
     costs = {it.step + 1: it.cost_usd for it in warned if it.cost_usd is not None and it.kind.is_from_guard}
     costs |= {it.step: it.cost_usd for it in warned if it.cost_usd is not None and not it.kind.is_from_guard}
+    costs |= project.journal.spend.usd_by_step(counted.warned_steps)
     shown = entries = findings
     if not everything:
         shown = _most_urgent(still_open)
@@ -125,8 +161,10 @@ def summarize_drift(
         )
     warned_usd = round(sum(costs.values()), 6) if costs else None
     prompts = {it.number: it for it in map(project.journal.prompts.get, {it.prompt for it in (*shown, *entries)}) if it}
-    spend, total = project.journal.spend.by_session(), selected_spend(project, session, prompt)
-    return DriftSummary(selected_sessions, shown, still_open, warned_usd, spend, total, prompts, entries)
+    spend = project.journal.spend.by_session(selected_sessions[0].number if brief else 0)
+    total, earlier = selected_spend(project, session, prompt), len(session_numbers(project)) - len(selected_sessions)
+    left_out: dict[str, Any] = {"more_open": counted.severities, "earlier_sessions": earlier} if brief else {}
+    return DriftSummary(selected_sessions, shown, still_open, warned_usd, spend, total, prompts, entries, **left_out)
 
 
 def _most_urgent(findings: Sequence[Finding]) -> list[Finding]:

@@ -3,27 +3,23 @@
 import os
 from bisect import bisect_right
 from functools import cache, cached_property, lru_cache
-from itertools import takewhile
+from hashlib import sha256
+from itertools import groupby, takewhile
+from operator import itemgetter
 
 from driftctl.config.exclusions import Exclusions, is_secret_unless_tracked
 from driftctl.config.settings import Settings
-from driftctl.drift.detectors import out_of_scope
 from driftctl.drift.goal.parse import parse_goal
-from driftctl.drift.goal.scope import Scope
-from driftctl.model.findings import Finding
-from driftctl.model.goal import FileWork, Goal, StepWork
-from driftctl.model.steps import LINK, Status
+from driftctl.model.goal import Goal
+from driftctl.model.steps import LINK
 from driftctl.project.project import Project
-from driftctl.project.prompts import prompts_of_steps
 from driftctl.storage.location import Location
 from driftctl.system.errors import UsageError
 from driftctl.system.paths import decode
 from driftctl.text.decoding import read_text, with_lf
-from driftctl.text.phrases import shortened
-from driftctl.text.prompt_wording import is_substantive, without_ruled_out
+from driftctl.text.prompt_wording import is_substantive
 from driftctl.text.redaction import redact, secret_values
 from driftctl.text.similarity import jaccard
-from driftctl.text.terms import path_keys, terms_in
 from driftctl.text.words import content_words
 from driftctl.worktree.git.layout import on_disk
 
@@ -87,6 +83,16 @@ class GoalTimeline:
         request = self._request_of(session)
         return _parse(request, f"the request of session {session}", is_from_request=True) if request else None
 
+    def scope_key(self) -> str | None:
+        """Return a key that changes when any step's scope may have, or None if no goal ever limited the scope."""
+        goals = [(start, self._explicit_goal_at(start)) for start in self._starts]
+        commands = [_parse(text, SET_BY_COMMAND) for _, text in self._commands if text]
+        if not any(it and (it.scope or it.not_part) for it in (*commands, *(goal for _, goal in goals))):
+            return None
+        scopes = [(n, it and (it.text, it.scope, it.not_part, [r.text for r in it.requirements])) for n, it in goals]
+        changes = [next(group) for _, group in groupby(scopes, itemgetter(1))]
+        return sha256(ascii((changes, self._commands, self._first_start == self._next_step)).encode()).hexdigest()
+
     def _retroactive_goal(self, goal: Goal) -> Goal:
         """Return the goal for the steps that came before `goal`, the first explicit goal.
 
@@ -140,38 +146,3 @@ def latest_request(project: Project, task: str | None) -> Goal | None:
 def _parse(text: str, source: str, *, is_from_request: bool = False) -> Goal | None:
     """Every goal is redacted here, because goals are quoted in findings, reports and the gate's file."""
     return parse_goal(redact(with_lf(text.removeprefix("\ufeff"))), source, is_from_request=is_from_request)
-
-
-def _may_come_from_pruned_step(project: Project, path: str, before: int) -> bool:
-    """Whether a pruned step may have added the file, in which case deleting it is only a cleanup."""
-    steps = project.index.steps
-    return any(steps.follows_gap(it.step) for it in steps.versions(path, before) if not it.change.before)
-
-
-def _is_named_in_prompt(project: Project, step: int, path: str) -> bool:
-    prompt = project.journal.prompts.get(prompts_of_steps(project, [step]).get(step))
-    return bool(prompt and not terms_in(without_ruled_out(prompt.text)).counts.keys().isdisjoint(path_keys(path)))
-
-
-def out_of_scope_findings(project: Project, first: int) -> list[Finding]:
-    """Return the out-of-scope findings of the analyzed steps from `first` on."""
-    goals, settings = GoalTimeline(project), project.settings
-    scope_of = cache(Scope)
-
-    def describe_violation(work: StepWork, file: FileWork) -> str | None:
-        goal = goals.at(work.step, work.session)
-        if not goal or goal.is_from_request or not (goal.scope or goal.not_part):
-            return None
-        if settings.is_goal_or_plan(file.path):
-            return None
-        if file.status == Status.DELETED and _may_come_from_pruned_step(project, file.path, work.step):
-            return None
-        if item := scope_of(goal).find_exclusion(file):
-            violation = f"matches what the goal rules out: {shortened(item)}"
-        elif scope_of(goal).contains(file.path) is False:
-            violation = f"is outside the goal's scope: {shortened(', '.join(goal.scope))}"
-        else:
-            return None
-        return None if _is_named_in_prompt(project, work.step, file.path) else violation
-
-    return list(out_of_scope.detect(project.index.blame.work(first, project.last_step()), describe_violation))

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from driftctl.drift.goal.asked_for import measure_prompts
 from driftctl.drift.goal.distance import Rarity
 from driftctl.model.agent_events import Actor
 from driftctl.model.goal import PromptContext, StepWork
-from driftctl.model.prompts import Evidence, EvidenceSource, Prompt, PromptEvidence
+from driftctl.model.prompts import Evidence, EvidenceSource, Prompt, PromptEvidence, Terms
 from driftctl.model.steps import Cause
 from driftctl.project.project import Project
 from driftctl.project.prompts import calls_of_steps, prompts_of_steps
@@ -49,14 +50,20 @@ def _requests(project: Project, prompts: Sequence[Prompt]) -> Iterator[PromptEvi
     proposals: dict[str | None, list[Evidence]] = {}
     for prompt in prompts:
         stored = project.journal.evidence.of_prompt(prompt.number)
+        asked, replied, substantive, refusal = _wording(prompt.text, prompt.reply)
         evidence = [it for it in stored if it.source is not EvidenceSource.PROPOSAL]
         if all(it.source is not EvidenceSource.PROMPT for it in stored):
-            evidence.insert(0, Evidence(EvidenceSource.PROMPT, terms_in(without_ruled_out(prompt.text))))
+            evidence.insert(0, Evidence(EvidenceSource.PROMPT, asked))
         if any(it.source is EvidenceSource.ANSWER for it in stored):  # The user refused a plan, and said how to go on.
             plans = (it for it in stored if it.source is EvidenceSource.PROPOSAL and it.step)
             evidence += (it._replace(source=EvidenceSource.REFERENCE, label="the proposed plan") for it in plans)
         evidence += proposals.get(prompt.task, ())
-        yield PromptEvidence(prompt.number, prompt.task, evidence, is_substantive(prompt.text), is_refusal(prompt.text))
+        yield PromptEvidence(prompt.number, prompt.task, evidence, substantive, refusal)
         proposals[prompt.task] = [it._replace(step=0) for it in stored if it.source is EvidenceSource.PROPOSAL]
         if prompt.reply:
-            proposals[prompt.task].append(Evidence(EvidenceSource.PROPOSAL, terms_in(prompt.reply)))
+            proposals[prompt.task].append(Evidence(EvidenceSource.PROPOSAL, replied))
+
+
+@lru_cache(maxsize=256)
+def _wording(text: str, reply: str | None) -> tuple[Terms, Terms, bool, bool]:
+    return terms_in(without_ruled_out(text)), terms_in(reply or ""), is_substantive(text), is_refusal(text)

@@ -101,7 +101,9 @@ class IndexedHistory(CurrentFiles):
         return self._index.blame.lines_added_in_session(session, before=self._step)
 
     def recent_work(self, limit: int) -> Iterable[FileWork]:
-        return (file for work in self._index.blame.work(self._step - limit, self._step) for file in work.files)
+        return (
+            file for work in self._index.blame.work(range(self._step - limit, self._step + 1)) for file in work.files
+        )
 
 
 def record_deletions(index: Index, step: int, files: Sequence[FileChange]) -> None:

@@ -85,17 +85,22 @@ def prompt_in_step_name(name: str) -> str | None:
 
 def authored_changes(project: Project, step: int) -> list[Change]:
     """Return a step's changes, without the files that git changed in it."""
-    stored = project.step(step)
-    by_git = {*stored.by_git, *stored.unstashed}
+    stored = project.step(step) if project.index.steps.has_files_by_git(step, step) else None
+    by_git = {*stored.by_git, *stored.unstashed} if stored else ()
     return [it for it in project.index.steps.changes(step) if it.path not in by_git]
 
 
 def net_change(project: Project, record: PromptRecord) -> NetChange:
     """Apply the prompt's steps in turn to each file, as it was when the prompt first changed it."""
+    steps, step_table = record.steps, project.index.steps
+    if steps and steps[-1] - steps[0] < len(steps) and not step_table.has_files_by_git(steps[0], steps[-1]):
+        # Nobody else changed anything between them.
+        commits = step_table.commit(step_table.before(steps[0])), project.commit(steps[-1])
+        return NetChange(pair_renames(project.shadow.changes(*commits), project.shadow))
     before: dict[str, Entry | None] = {}
     after: dict[str, Entry | None] = {}
     entangled: set[str] = set()
-    for step in record.steps:
+    for step in steps:
         results: dict[str, Entry | None] = {}
         for change in authored_changes(project, step):
             if change.old_path in before and before[change.old_path] == after[change.old_path]:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from driftctl.drift.analyzer import catch_up
-from driftctl.drift.findings import findings_since, with_cost_and_state
+from driftctl.drift.findings import open_findings
 from driftctl.history.diff import changed_functions
 from driftctl.history.prompt_changes import names_then, net_change, prompt_named, touches
 from driftctl.model.changes import FunctionChange
-from driftctl.model.findings import Finding, FindingState
+from driftctl.model.findings import Finding
 from driftctl.model.prompts import Prompt, PromptCall, PromptRecord, Spend
 from driftctl.model.steps import Change
 from driftctl.project.line_counts import FileStat, file_stat
@@ -74,9 +74,8 @@ def list_prompts(project: Project, wanted: PromptFilter, limit: int | None = DEF
         raise unknown_path(wanted.path)
     found: list[tuple[PromptRecord, Sequence[Change]]] = []
     former = project.index.steps.former_names(wanted.path) if wanted.path else {}
-    for record in (
-        it for batch in newest_first(project) for it in records_of(project, list(filter(wanted.matches, batch)))
-    ):
+    batches = (list(filter(wanted.matches, it)) for it in newest_first(project, DEFAULT_LIMIT + 1))
+    for record in (it for batch in batches for it in records_of(project, batch)):
         changes = net_change(project, record).changes
         if wanted.path is None or touches(changes, {wanted.path, *names_then(record, former)}):
             found.append((record, changes))
@@ -104,7 +103,7 @@ def _work(project: Project, prompts: Sequence[tuple[PromptRecord, Sequence[Chang
         return []
     catch_up(project)
     first = min(record.prompt.step for record, _ in prompts)
-    found = [it for it in with_cost_and_state(project, findings_since(project, first)) if it.state is FindingState.OPEN]
+    found = open_findings(project, first)
     return [
         PromptWork(
             record, [file_stat(project, it) for it in changes], [it for it in found if it.prompt == record.number]

@@ -25,7 +25,8 @@ def _candidates(project: Project) -> list[int]:
     """Return the steps that may be pruned. One more than `retention.steps` is kept, to compare the oldest with."""
     if project.is_replay:
         return []
-    protected = {*project.journal.labels(), *project.journal.calls.passing_steps()[:1]}
+    passed = project.journal.calls.last_pass()
+    protected = {*project.journal.labels(), passed and passed.step}
     return [it for it in project.index.steps.numbers()[: -project.settings.retention_steps - 1] if it not in protected]
 
 

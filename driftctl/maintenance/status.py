@@ -10,18 +10,17 @@ from pathlib import Path
 
 from driftctl.config.settings import Settings
 from driftctl.drift.analyzer import analysis_errors, last_analyzed_step
-from driftctl.drift.findings import findings_since, with_cost_and_state
+from driftctl.drift.findings import count_open
 from driftctl.guard.brake.target import BrakeTarget
 from driftctl.guard.commands import GuardStatus, read_guard_status
 from driftctl.maintenance import gc
 from driftctl.maintenance.stores import long_gone_stores
 from driftctl.model.calls import CheckRun
-from driftctl.model.findings import FindingState
 from driftctl.model.prompts import Spend
 from driftctl.model.steps import Skip, Step
 from driftctl.notify.alerts import delivery, outbox
 from driftctl.notify.otel import export
-from driftctl.project.log import sessions
+from driftctl.project.log import session_numbers
 from driftctl.project.moves import move_hints
 from driftctl.project.open import open_project
 from driftctl.project.project import Project
@@ -119,18 +118,17 @@ def _store_status(project: Project) -> Status:
     if project.settings.export_auto and (loss := export.last_loss(project.journal)):
         errors.append(f"An export was refused. {loss}")
     objects = usage.measure(store_dir)
-    findings = with_cost_and_state(project, findings_since(project, 0))
     return Status(
         root=project.root,
         store=store_dir,
         replay=project.is_replay,
         size=usage.store_size(store_dir, objects),
         last=project.step(last),
-        sessions=len(sessions(project)),
+        sessions=len(session_numbers(project)),
         prompts=project.journal.prompts.last_number(),
         files=step_table.count_files(),
         skipped=step_table.skipped(last),
-        open_findings=sum(it.state is FindingState.OPEN for it in findings),
+        open_findings=count_open(project),
         pending_steps=step_table.count(after=last_analyzed_step(project)),
         steps=step_table.count(),
         spend=project.journal.spend.total(),

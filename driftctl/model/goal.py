@@ -140,6 +140,8 @@ class Tree:
     """All that was spent on the selected prompt or session, or else in the project."""
     prompts: Sequence[PromptRecord] = ()
     """Those that own the steps."""
+    earlier_steps: int = 0
+    """If the tree shows only the end of its selection, the number of steps before that."""
 
     @property
     def is_measured(self) -> bool:

@@ -13,7 +13,8 @@ def code_changes(project: Project, before: int, after: int, also_by_check: Set[i
 
     def is_output(change: Change) -> bool:
         """Whether only checks ever wrote the file. Source code is more likely someone's edit during a check."""
-        if not all(it.step in by_checks for it in project.index.steps.versions(change.path, before=after + 1)):
+        # A file has at most two rows in a step, so more rows than this cannot all be those of checks.
+        if not by_checks.issuperset(project.index.steps.steps_changing(change.path, after + 1, 2 * len(by_checks) + 1)):
             return False
         return not change.after or project.sources.of(change.path, change.after).kind is not FileKind.CODE
 

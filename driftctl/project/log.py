@@ -41,7 +41,7 @@ def log(project: Project, path: str | None = None, limit: int | None = None) -> 
     if not found:
         raise unknown_path(path)
     steps = list(map(project.step, sorted(found)))
-    labels, spend = project.journal.labels(), project.journal.spend.by_step(min(found))
+    labels, spend = project.journal.labels(), project.journal.spend.by_step(found)
     owners, calls = prompts_of_steps(project, found), calls_of_steps(project, list(found))
     prompts = {number: project.journal.prompts.get(number) for number in set(owners.values())}
     return [
@@ -69,17 +69,20 @@ def unknown_path(path: str | None) -> DriftError:
     return DriftError(f"No step holds {path}. Paths are literal, and relative to the current folder.")
 
 
-def sessions(project: Project, only: int | None = None) -> list[Session]:
-    """Return the sessions. Each step names its session, so they are known even if the journal is lost."""
+def session_numbers(project: Project) -> list[int]:
+    """Each step names its session, so they are known even if the journal is lost."""
+    return sorted({*project.index.steps.sessions(), *project.journal.tasks()})
+
+
+def sessions(project: Project, only: int | None = None, *, latest: int = 0) -> list[Session]:
     project.last_step()
-    spans, tasks = project.index.steps.session_spans(), project.journal.tasks()
-    numbers = sorted(spans.keys() | tasks.keys())
+    numbers = session_numbers(project)
     if only is not None and only not in numbers:
         if 0 < only < numbers[-1]:
             raise DriftError(f"Session {only} was pruned. `driftctl drift` lists those that are kept.")
         raise DriftError(f"There is no session {only}: the sessions run from {numbers[0]} to {numbers[-1]}.")
+    journal = project.journal
     return [
-        Session(n, tasks.get(n), project.journal.prompts.opening_text(n) or None, *spans.get(n, (None, None)))
-        for n in numbers
-        if only in (None, n)
+        Session(n, journal.task_of(n), journal.prompts.opening_text(n) or None, *project.index.steps.session_span(n))
+        for n in (numbers[-latest:] if only is None else [only])
     ]

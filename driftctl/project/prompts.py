@@ -4,29 +4,24 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from driftctl.model.agent_events import Actor
 from driftctl.model.prompts import Prompt, PromptCall, PromptRecord, Spend
-from driftctl.model.steps import Cause
 from driftctl.project.code_changes import code_changes
 from driftctl.project.project import Project
 from driftctl.system.errors import DriftError
 from driftctl.text.redaction import redact
 
 NO_PROMPTS = "none is recorded yet. An agent's hooks, the proxy and `snapshot --request` record them."
-_BATCH_SIZE = 20
 
 
 def prompts_of_steps(project: Project, steps: Iterable[int]) -> dict[int, int]:
     """Return each step's prompt. The baseline, set-up, and what the user, git or a restore did belong to none."""
     if not project.journal.prompts.last_number():
         return {}
-    rows = project.index.steps.rows(steps)
-    return project.journal.prompts.owners(it for it in rows if it.cause is Cause.EDIT and it.actor != Actor.USER)
+    return project.journal.prompts.owners(project.index.steps.edits(steps))
 
 
 def records_of(project: Project, prompts: Sequence[Prompt]) -> list[PromptRecord]:
     journal, spans = project.journal, [_span(project, it) for it in prompts]
-    rows = project.index.steps.rows({step for span in spans for step in span})
-    whole = {it.number for it in rows if it.cause is not Cause.PRUNED}
-    owners = prompts_of_steps(project, whole)
+    owners = prompts_of_steps(project, set[int]().union(*spans))
     spend = journal.spend.by_prompt([it.number for it in prompts])
     records = [
         PromptRecord(
@@ -34,7 +29,7 @@ def records_of(project: Project, prompts: Sequence[Prompt]) -> list[PromptRecord
             [step for step in span if owners.get(step) == prompt.number],
             journal.calls.checks_of_prompt(prompt.number),
             spend.get(prompt.number, Spend()),
-            is_pruned=not whole.issuperset(span) or not journal.has_session(prompt.session),
+            is_pruned=project.index.steps.count_unpruned(span) < len(span) or not journal.has_session(prompt.session),
         )
         for prompt, span in zip(prompts, spans, strict=True)
     ]
@@ -45,8 +40,8 @@ def _changed_code_after_checks(project: Project, record: PromptRecord) -> bool:
     checked, step_table = max((it.step for it in record.final_checks), default=0), project.index.steps
     if not step_table.commit(checked) or not (later := [it for it in record.steps if it > checked]):
         return False
-    own = {it.path for step in later for it in step_table.changes(step)}
-    return any(it.path in own for it in code_changes(project, checked, later[-1]))
+    changed = {it.path for it in code_changes(project, checked, later[-1])}
+    return any(it.path in changed for step in later for it in step_table.changes(step))
 
 
 def numbered_prompt(project: Project, number: int) -> PromptRecord:
@@ -57,10 +52,10 @@ def numbered_prompt(project: Project, number: int) -> PromptRecord:
     return records_of(project, [prompt])[0]
 
 
-def newest_first(project: Project) -> Iterator[list[Prompt]]:
+def newest_first(project: Project, batch_size: int = 20) -> Iterator[list[Prompt]]:
     """Yield the prompts in batches, so that a search for the latest few does not read them all."""
     number = project.journal.prompts.last_number() + 1
-    while batch := project.journal.prompts.before(number, _BATCH_SIZE):
+    while batch := project.journal.prompts.before(number, batch_size):
         yield batch
         number = batch[-1].number
 

@@ -50,16 +50,13 @@ def check_programs(project: Project, session: int) -> tuple[str, ...]:
 
 
 def last_green(project: Project) -> Green | None:
-    passed = [it for it in project.journal.calls.test_runs() if it.outcome is Outcome.PASS]
-    if not passed or passed[-1].step > project.last_step():
+    if not (passed := project.journal.calls.last_pass()) or passed.step > project.last_step():
         return None
-    return Green(passed[-1], [it.path for it in code_changes(project, passed[-1].step, project.last_step())])
+    return Green(passed, [it.path for it in code_changes(project, passed.step, project.last_step())])
 
 
 def last_failure(project: Project) -> CheckRun | None:
-    """Return the latest check that failed and has not passed since."""
-    latest = {it.key: it for it in project.journal.calls.test_runs() if it.outcome is not Outcome.UNKNOWN}
-    return max((it for it in latest.values() if it.outcome is Outcome.FAIL), key=lambda it: it.step, default=None)
+    return project.journal.calls.last_failure()
 
 
 def attribute_to_step(project: Project, check: CheckRun, candidate: TestCommand, command: str, after: int) -> CheckRun:

@@ -57,6 +57,8 @@ def is_binary(raw: bytes) -> bool:
 
 def printable(text: str, keep: str = "") -> str:
     """Escape every character that a terminal would act on."""
+    if text.isprintable():
+        return text
 
     def spell(found: re.Match[str]) -> str:
         character, point = found[0], ord(found[0])

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 
-from driftctl.drift.findings import DriftSummary
+from driftctl.drift.findings import MAX_SESSIONS, DriftSummary
 from driftctl.model.calls import RuleHit
 from driftctl.model.findings import Finding, FindingState, Severity
 from driftctl.model.prompts import Prompt, Spend
@@ -18,7 +18,6 @@ from driftctl.views.terminal import Span, Terminal
 _STYLES = {Severity.NOTE: "cyan", Severity.WARNING: "bold yellow", Severity.ERROR: "bold red"}
 _INDENT = " " * 9
 _MAX_PER_GROUP = 3
-_MAX_SESSIONS = 5
 
 
 def show_findings(terminal: Terminal, findings: Sequence[Finding], *, fold: bool = True) -> None:
@@ -57,15 +56,15 @@ def show_message(terminal: Terminal, message: str) -> None:
         terminal.line(_INDENT, line)
 
 
-def severity_counts(findings: Sequence[Finding | RuleHit]) -> str:
-    counts = Counter(finding.severity for finding in findings)
+def severity_counts(findings: Sequence[Finding | RuleHit], more: Mapping[Severity, int] | None = None) -> str:
+    counts = Counter(finding.severity for finding in findings) + Counter(more)
     return ", ".join(counted(counts[level], level) for level in reversed(Severity) if counts[level])
 
 
 def show_drift(terminal: Terminal, drift: DriftSummary, *, everything: bool) -> None:
-    sessions = drift.sessions if everything else drift.sessions[-_MAX_SESSIONS:]
-    if len(sessions) < len(drift.sessions):
-        terminal.line((counted(len(drift.sessions) - len(sessions), "earlier session"), "dim"))
+    sessions = drift.sessions if everything else drift.sessions[-MAX_SESSIONS:]
+    if earlier := drift.earlier_sessions + len(drift.sessions) - len(sessions):
+        terminal.line((counted(earlier, "earlier session"), "dim"))
     for session in sessions:
         first, last = session.first_step, session.last_step
         steps = "no steps" if not first else f"step {first}" if first == last else f"steps {first}-{last}"
@@ -81,9 +80,9 @@ def show_drift(terminal: Terminal, drift: DriftSummary, *, everything: bool) -> 
         _show_by_prompt(terminal, section, drift.prompts, fold=not everything)
         terminal.line()
     spent = f" · {money(drift.warned_usd)} spent on steps with a warning" if drift.warned_usd is not None else ""
-    terminal.line(f"Open: {severity_counts(drift.open)}{spent}" if drift.open else "No open findings.")
+    terminal.line(f"Open: {severity_counts(drift.open, drift.more_open)}{spent}" if drift.open else "No open findings.")
     listed = {key for it in drift.entries for key in it.merged or [it.id]}
-    if hidden := sum(it.id not in listed for it in drift.open):
+    if hidden := sum(it.id not in listed for it in drift.open) + drift.more_open.total():
         terminal.line(
             (f"{hidden:,} more {'is' if hidden == 1 else 'are'} not shown. Add --all to see every one.", "dim")
         )

@@ -6,6 +6,7 @@ import shutil
 import sys
 import time
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import TYPE_CHECKING, Any, TextIO
 
 from driftctl.system.reporter import Reporter
@@ -103,10 +104,16 @@ class Terminal(Reporter):
         text = _encodable(printable(text, keep="\t"), sys.stdout)
         if not (style and self._is_colored):
             return text
-        from rich.color import ColorSystem
-        from rich.style import Style
+        start, end = _escape_codes(style)
+        return text and f"{start}{text}{end}"
 
-        return Style.parse(style).render(text, color_system=ColorSystem.STANDARD)
+
+@cache
+def _escape_codes(style: str) -> list[str]:
+    from rich.color import ColorSystem
+    from rich.style import Style
+
+    return Style.parse(style).render(" ", color_system=ColorSystem.STANDARD).split(" ")
 
 
 def silence(stream: TextIO) -> None:

@@ -42,6 +42,9 @@ def show_tree(terminal: Terminal, tree: Tree, *, limit: int | None, fold: bool) 
         return
     rows = tree_rows(tree, fold=fold)
     shown = rows[-limit:] if limit else rows
+    if tree.earlier_steps:
+        earlier = counted(tree.earlier_steps, "earlier step")
+        terminal.line((f"┆ {earlier}, not counted below: --all shows them", "dim"))
     if len(shown) < len(rows):
         terminal.line((f"┆ {counted(len(rows) - len(shown), 'earlier row')}: --all shows them", "dim"))
     table = _Table(terminal, tree, shown)
@@ -160,7 +163,9 @@ def _show_requirements(terminal: Terminal, tree: Tree) -> None:
     for number, (item, steps) in enumerate(tree.requirements, 1):
         spans = _ranges(steps).replace(",", ", ")
         served: Span = clip(f"{plural('step', len(steps))} {spans}", terminal.width - width - 11)
-        if not steps:
+        if not steps and tree.earlier_steps:
+            served = ("no recent step", "dim")
+        elif not steps:
             served = ("ticked, but no step" if item.done else "no step yet", "yellow")
         terminal.line(f"{number:>3} [{'x' if item.done else ' '}] {cell(item.text, width)}  ", served)
 
@@ -182,7 +187,10 @@ def _show_totals(terminal: Terminal, tree: Tree, *, is_folded: bool) -> None:
     if tree.last_green and not tree.prompts:
         terminal.line((f"A check last passed at step {tree.last_green}.", "bold"))
     if kept := [it.branch for it in off_goal if not it.dead]:
-        terminal.line("To take a detour back: ", (f"driftctl undo --detour {kept[-1]}", "bold"))
+        # `--detour` measures the whole history, and might find other steps than a tree of its end shows.
+        steps = _ranges(tree.branches[kept[-1] or 0]).replace(",", " ")
+        steps = steps if tree.earlier_steps else f"--detour {kept[-1]}"
+        terminal.line("To take a detour back: ", (f"driftctl undo {steps}", "bold"))
     notes = ["Distance, from 0 to 100, is a heuristic."] * any(it.distance is not None for it in tree.nodes)
     if notes := notes + ["--no-fold shows every step."] * is_folded:
         terminal.line((" ".join(notes), "dim"))

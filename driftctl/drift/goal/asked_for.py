@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from heapq import nlargest
+from itertools import chain
 from typing import NamedTuple
 
 from driftctl.drift.goal.distance import Rarity
@@ -137,18 +138,22 @@ def _propagate(files: Sequence[_File], earlier: Sequence[_File]) -> None:
 def _candidates(files: Sequence[_File], support: Mapping[_File, float]) -> Iterator[tuple[_File, list[_File]]]:
     """Compare a file only with the best-supported few for each of its keys, so that the time is linear."""
     ranked = sorted((it for it in support if support[it]), key=lambda it: -support[it])
-    by_key = _first_by_key((it, it.profile.keys) for it in ranked)
-    by_name = _first_by_key((it, it.profile.filed_under) for it in ranked)
+    by_key = _first_by_key(((it, it.profile.keys) for it in ranked), (it.profile.filed_under for it in files))
+    by_name = _first_by_key(((it, it.profile.filed_under) for it in ranked), (it.profile.keys for it in files))
     for file in files:
         found = [it for key in file.profile.keys for it in by_name.get(key, ())]
         found += (it for key in sorted(file.profile.filed_under & by_key.keys()) for it in by_key[key])
         yield file, [it for it in dict.fromkeys(found) if it is not file]
 
 
-def _first_by_key(files: Iterable[tuple[_File, Iterable[str]]]) -> dict[str, list[_File]]:
+def _first_by_key(
+    files: Iterable[tuple[_File, Iterable[str]]], wanted: Iterable[Iterable[str]]
+) -> dict[str, list[_File]]:
     found: dict[str, list[_File]] = defaultdict(list)
+    unfilled = set(chain.from_iterable(wanted))
     for file, keys in files:
-        for key in keys:
-            if len(found[key]) < _CANDIDATES_PER_KEY:
-                found[key].append(file)
+        for key in filter(unfilled.__contains__, keys):
+            found[key].append(file)
+            if len(found[key]) == _CANDIDATES_PER_KEY:
+                unfilled.remove(key)
     return found

@@ -3,6 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import repeat
+from operator import mul
 from typing import NamedTuple
 
 from driftctl.drift.goal.distance import Rarity
@@ -43,6 +45,7 @@ class FileProfile:
     def __init__(self, changes: Sequence[FileWork], rarity: Rarity) -> None:
         self.path = path = changes[0].path
         self._rarity = rarity
+        self._subject, self._is_test = subject_of(path), is_test(path)
         counts: Counter[str] = Counter()
         for change in changes:
             counts.update(change.words)
@@ -63,12 +66,12 @@ class FileProfile:
         top_words = sorted(self._vector, key=lambda stem: -self._vector[stem])[:_TOP_WORDS]
         self.keys = [*map(word_term, top_words), *map(name_term, sorted(self._functions | self._new_names))]
         """Two changes are compared only if one has a key that the other is filed under."""
-        self.keys += [f"/{subject_of(path)}", f"//{path}"]
+        self.keys += [f"/{self._subject}", f"//{path}"]
         self.filed_under = {*self.keys, *map(name_term, self._names)}
 
     def match(self, terms: Terms) -> Match:
         counts = terms.counts
-        shared = [(stem, count_weight(counts[key])) for key, stem in self._hashes.items() if key in counts]
+        shared = [(self._hashes[key], count_weight(counts[key])) for key in filter(counts.__contains__, self._hashes)]
         product = sum(self._vector[stem] * weight * self._rarities[stem] for stem, weight in shared)
         others = max(0.0, terms.size - sum(weight**2 for _, weight in shared)) * _TYPICAL_RARITY**2
         length = math.sqrt(others + sum((weight * self._rarities[stem]) ** 2 for stem, weight in shared))
@@ -88,17 +91,17 @@ class FileProfile:
     def link(self, other: "FileProfile") -> Link:
         """Return how strongly this change belongs with another, and why."""
         file = basename(other.path)
-        cosine = sum(weight * other._vector.get(stem, 0) for stem, weight in self._vector.items())
+        cosine = sum(map(mul, self._vector.values(), map(other._vector.get, self._vector, repeat(0))))
         parts = [Link(_saturate(cosine, _HALF_LINK, 3), f"like the work in {file}")]
         if self.path == other.path:
             parts.append(Link(_SAME_FILE, "same file"))
-        elif subject_of(self.path) == subject_of(other.path) and is_test(self.path) != is_test(other.path):
-            parts.append(Link(_TEST_OF, f"test of {file}" if is_test(self.path) else f"tested by {file}"))
+        elif self._subject == other._subject and self._is_test != other._is_test:
+            parts.append(Link(_TEST_OF, f"test of {file}" if self._is_test else f"tested by {file}"))
         uses = []
         for definer, user in ((other, self), (self, other)):
             if name := self._rarest(definer._functions & user._names):
                 strength = _NEW_FUNCTION_USED if name in definer._new_functions else _FUNCTION_USED
-                verb = "tests" if is_test(self.path) else "uses"
+                verb = "tests" if self._is_test else "uses"
                 reason = f"{verb} {name}" if definer is other else f"{file} uses {name}"
                 uses.append(Link(strength * self._name_weight(name), reason))
         parts += [max(uses)] if uses else []

@@ -98,11 +98,11 @@ class BlameTable:
     def lines_added_in_session(self, session: int, before: int) -> dict[int, int]:
         return dict(self._db.rows("SELECT step, added FROM work WHERE session = ? AND step < ?", session, before))
 
-    def work(self, first: int, last: int) -> list[StepWork]:
+    def work(self, steps: Iterable[int]) -> list[StepWork]:
         rows = self._db.rows(
             "SELECT step, session, cause, files, added, alive, last_loss FROM work JOIN work_files USING (step) "
-            "WHERE step BETWEEN ? AND ? ORDER BY step",
-            *(first, last),
+            "WHERE step IN (SELECT value FROM json_each(?)) ORDER BY step",
+            json.dumps(list(steps)),
         )
         return [
             StepWork(step, session, Cause(cause), [FileWork(**file) for file in files], *counts)

@@ -12,6 +12,9 @@ from driftctl.system.paths import encode
 SCHEMA = """
 CREATE TABLE findings (position INTEGER PRIMARY KEY, id TEXT UNIQUE, step INTEGER, open INTEGER, facts JSON_TEXT);
 CREATE INDEX findings_by_step ON findings (step);
+CREATE TABLE open_findings (
+    step INTEGER, id TEXT, kind TEXT, severity TEXT, discards INTEGER, evidence_keys TEXT, PRIMARY KEY (step, id)
+) WITHOUT ROWID;
 CREATE TABLE watches (path PATH_BLOB, id TEXT, PRIMARY KEY (path, id)) WITHOUT ROWID;
 CREATE INDEX watches_by_id ON watches (id)
 """
@@ -26,11 +29,17 @@ class FindingTable:
         row = (finding.id, finding.step, is_open, json.dumps(finding._asdict()))
         self._db.run("INSERT OR IGNORE INTO findings VALUES (NULL, ?, ?, ?, ?)", *row)
         if is_open:
+            self._db.run(
+                "INSERT OR IGNORE INTO open_findings SELECT step, id, ?, ?, ?, ? FROM findings WHERE id = ? AND open",
+                *(finding.kind.value, finding.severity.value, finding.is_discard_warning, " ".join(finding.evidence)),
+                finding.id,
+            )
             dependencies = ((encode(it), finding.id) for it in finding.watched)
             self._db.many("INSERT OR IGNORE INTO watches VALUES (?, ?)", dependencies)
 
     def resolve(self, finding: Finding) -> None:
         self._db.run("UPDATE findings SET open = 0 WHERE id = ?", finding.id)
+        self._db.run("DELETE FROM open_findings WHERE step = ? AND id = ?", finding.step, finding.id)
         self._db.run("DELETE FROM watches WHERE id = ?", finding.id)
 
     def follow_moves(self, moves: Iterable[tuple[str, str]]) -> None:
@@ -53,11 +62,22 @@ class FindingTable:
         sql = "SELECT open, facts FROM findings WHERE id IN (SELECT value FROM json_each(?)) ORDER BY position"
         return [finding_from_row(*row) for row in self._db.rows(sql, json.dumps(list(ids)))]
 
-    def since(self, step: int) -> list[Finding]:
+    def since(self, step: int, *, open_only: bool = False) -> list[Finding]:
         """Return the findings from `step` on, in an order that does not depend on when they were computed."""
-        rows = self._db.rows("SELECT open, facts FROM findings WHERE step >= ?", step)
-        found = (finding_from_row(*row) for row in rows)
-        return sorted(found, key=lambda it: (it.step, -it.severity.rank, it.kind, it.path or "", it.line or 0, it.id))
+        rows = self._db.rows("SELECT open, facts FROM findings WHERE step >= ? AND open >= ?", step, open_only)
+        return sorted((finding_from_row(*row) for row in rows), key=_order)
+
+    def sorted_by_ids(self, ids: Iterable[str]) -> list[Finding]:
+        return sorted(self.with_ids(ids), key=_order)
+
+    def open_rows(self, evidence_key: str) -> list[tuple[str, int, Kind, Severity, bool, bool]]:
+        """Describe the open findings, latest first, without parsing them. The last field is whether one has the key."""
+        sql = "SELECT id, step, kind, severity, discards, instr(evidence_keys, ?) FROM open_findings ORDER BY step DESC"
+        return self._db.rows(sql, evidence_key)
+
+
+def _order(finding: Finding) -> tuple[object, ...]:
+    return finding.step, -finding.severity.rank, finding.kind, finding.path or "", finding.line or 0, finding.id
 
 
 def finding_from_row(is_open: int, data: Mapping[str, Any]) -> Finding:

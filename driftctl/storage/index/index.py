@@ -11,7 +11,7 @@ from driftctl.storage.index import blame, findings, functions, line_counts, sear
 from driftctl.storage.layout import ANALYSIS, INDEX
 from driftctl.system.errors import DriftError
 
-LAYOUT = 31
+LAYOUT = 33
 """Increase this whenever the same history would give a different index."""
 FILES = (INDEX, ANALYSIS)
 

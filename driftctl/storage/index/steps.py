@@ -18,6 +18,7 @@ CREATE TABLE steps (
     step INTEGER PRIMARY KEY, session INTEGER NOT NULL, commit_id TEXT NOT NULL, time REAL, cause TEXT, actor TEXT
 );
 CREATE INDEX steps_by_session ON steps (session);
+CREATE TABLE partly_by_git (step INTEGER PRIMARY KEY);
 CREATE TABLE changes (
     step INTEGER, path PATH_BLOB, renamed_from PATH_BLOB, old_blob TEXT, old_mode INTEGER, blob TEXT, mode INTEGER,
     PRIMARY KEY (step, path)
@@ -44,6 +45,8 @@ class StepTable:
     def add(self, commit: str, step: Step, changes: Sequence[Change]) -> None:
         db, number = self._db, step.number
         row = (number, step.session, commit, step.time, (Cause.PRUNED if step.pruned else step.cause).value, step.actor)
+        if step.by_git or step.unstashed:
+            db.run("INSERT INTO partly_by_git VALUES (?)", number)
         db.run("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?)", *row)
         db.many("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?)", ((number, *_change_to_row(it)) for it in changes))
         db.many("DELETE FROM files WHERE path = ?", ((encode(it.old_path),) for it in changes if it.before))
@@ -78,6 +81,27 @@ class StepTable:
         rows = self._db.rows(f"{sql} ORDER BY step", json.dumps(list(steps)))
         return [StepRow(step, session, time, Cause(cause), actor) for step, session, time, cause, actor in rows]
 
+    def edits(self, steps: Iterable[int]) -> list[tuple[int, int, float]]:
+        """Return the number, session and time of those of the steps that are edits and not the user's, in order."""
+        sql = "SELECT step, session, time FROM steps WHERE cause = 'edit' AND actor IS NOT 'user' AND step IN"
+        return self._db.rows(f"{sql} (SELECT value FROM json_each(?)) ORDER BY step", json.dumps(list(steps)))
+
+    def count_unpruned(self, steps: range) -> int:
+        sql = "SELECT count(*) FROM steps WHERE step >= ? AND step < ? AND cause != 'pruned'"
+        return int(self._db.value(sql, steps.start, steps.stop))
+
+    def has_files_by_git(self, first: int, last: int) -> bool:
+        """Whether git, and not the author, changed some of the files in one of these steps."""
+        return bool(self._db.row("SELECT 1 FROM partly_by_git WHERE step BETWEEN ? AND ? LIMIT 1", first, last))
+
+    def latest(self, limit: int, session: int | None = None) -> list[int]:
+        """Return the last steps of the project or of one session, oldest first."""
+        where, values = ("1", ()) if session is None else ("session = ?", (session,))
+        return self._db.column(f"SELECT step FROM steps WHERE {where} ORDER BY 1 DESC LIMIT ?", *values, limit)[::-1]
+
+    def count_before(self, step: int) -> int:
+        return int(self._db.value("SELECT count(*) FROM steps WHERE step < ?", step))
+
     def count(self, after: int = 0) -> int:
         return int(self._db.value("SELECT count(*) FROM steps WHERE step > ?", after))
 
@@ -104,6 +128,14 @@ class StepTable:
         sql = "SELECT max((SELECT max(step) FROM steps WHERE session = value)) FROM json_each(?)"
         return self._db.value(sql, json.dumps(list(sessions))) or 0
 
+    def sessions(self) -> list[int]:
+        return self._db.column("SELECT DISTINCT session FROM steps")
+
+    def session_span(self, session: int) -> tuple[int | None, int | None]:
+        sql = "SELECT min(step), max(step) FROM steps WHERE session = ?"
+        span: tuple[int | None, int | None] = self._db.row(sql, session)
+        return span
+
     def session_spans(self) -> dict[int, tuple[int, int]]:
         rows = self._db.rows("SELECT session, min(step), max(step) FROM steps GROUP BY session")
         return {session: (first, last) for session, first, last in rows}
@@ -129,6 +161,12 @@ class StepTable:
         rows = self._db.rows(f"{select} path = ? AND step < ?", encode(path), before)
         rows += self._db.rows(f"{select} renamed_from = ? AND step < ?", encode(path), before)
         return [Version(row[0], _change_from_row(row[1:])) for row in sorted(rows, key=lambda row: row[0])]
+
+    def steps_changing(self, path: str, before: int, limit: int = -1) -> list[int]:
+        """Return the steps of the file's `versions`, in no order."""
+        select = "SELECT step FROM changes WHERE step < ?2 AND"
+        sql = f"{select} path = ?1 UNION ALL {select} renamed_from = ?1 LIMIT ?3"
+        return self._db.column(sql, encode(path), before, limit)
 
     def contents_by_path(self) -> list[tuple[str, int, str | None]]:
         """Return each path's blob after each step that changed it, in order. It is None for no file or a symlink."""

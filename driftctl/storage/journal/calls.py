@@ -22,6 +22,8 @@ _PROMPT_OF_SESSION = LATEST_OF_TASK.replace("?", "(SELECT task FROM sessions WHE
 _SELECT_SHOWN = """SELECT id, task, tool, CASE WHEN summary = '' THEN input ELSE summary END,
     coalesce(outcome, CASE WHEN failed OR exit_status THEN 'fail' ELSE 'ok' END), step_before, step_after
     FROM calls LEFT JOIN checks ON call = id LEFT JOIN sessions USING (session)"""
+_LATEST_CHECKS = """SELECT coalesce(max(CASE WHEN outcome != 'unknown' THEN call END), max(call)) FROM checks
+    GROUP BY step, key"""
 
 
 class Calls:
@@ -79,19 +81,28 @@ class Calls:
         calls = map(PromptCall._make, self._db.rows(f"{_SELECT_SHOWN} {clauses}", *values))
         return [it._replace(summary=redact(it.summary)) for it in calls]
 
-    def test_runs(self) -> list[CheckRun]:
+    def test_runs(self, first: int = 0) -> list[CheckRun]:
         """Return the latest run of each test command on each step, preferring a known outcome. Oldest first."""
-        latest = "SELECT coalesce(max(CASE WHEN outcome != 'unknown' THEN call END), max(call)) FROM checks"
-        rows = self._db.rows(
-            f"SELECT step, key, command, outcome, reason FROM checks WHERE call IN ({latest} GROUP BY step, key) "
-            "ORDER BY step, call"
-        )
+        return self._test_runs("step >= ? ORDER BY step, call", first)
+
+    def last_pass(self) -> CheckRun | None:
+        return next(iter(self._test_runs("outcome = 'pass' ORDER BY step DESC, call DESC LIMIT 1")), None)
+
+    def last_failure(self) -> CheckRun | None:
+        """Return the latest check that failed and has not passed since."""
+        last_known = "SELECT key, max(step) FROM checks WHERE outcome != 'unknown' GROUP BY key"
+        clauses = f"outcome = 'fail' AND (key, step) IN ({last_known}) ORDER BY step DESC, call LIMIT 1"
+        return next(iter(self._test_runs(clauses)), None)
+
+    def _test_runs(self, clauses: str, *values: object) -> list[CheckRun]:
+        sql = f"SELECT step, key, command, outcome, reason FROM checks WHERE call IN ({_LATEST_CHECKS}) AND {clauses}"
+        rows = self._db.rows(sql, *values)
         return [CheckRun(step, key, command, Outcome(outcome), reason) for step, key, command, outcome, reason in rows]
 
-    def outcomes_by_step(self) -> dict[int, Outcome]:
+    def outcomes_by_step(self, first: int = 0) -> dict[int, Outcome]:
         """Return one outcome for each step. A failure overrides a pass, and either overrides an unknown."""
         precedence = (Outcome.UNKNOWN, Outcome.PASS, Outcome.FAIL)
-        test_runs = sorted(self.test_runs(), key=lambda it: (it.step, precedence.index(it.outcome)))
+        test_runs = sorted(self.test_runs(first), key=lambda it: (it.step, precedence.index(it.outcome)))
         return {it.step: it.outcome for it in test_runs}
 
     def passing_steps(self) -> list[int]:

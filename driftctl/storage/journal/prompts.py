@@ -1,15 +1,13 @@
 """The journal's table of prompts, and the queries that say which prompt a step belongs to."""
 
 import json
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 from driftctl.model.prompts import Prompt
 from driftctl.storage.database import Database
 from driftctl.text.redaction import redact
-
-if TYPE_CHECKING:
-    from driftctl.model.steps import StepRow
 
 SCHEMA = """
 CREATE TABLE requests (
@@ -35,6 +33,14 @@ FROM (
     FROM json_each(?)
 ) JOIN sessions USING (session)
 WHERE NOT EXISTS (SELECT 1 FROM requests WHERE step = number AND coalesce(made_step, abs(time - made) < 1e-5))
+"""
+# The steps at which the answer of _OWNERS can change within a session.
+_OWNER_BOUNDS = """
+SELECT step + value FROM requests, json_each('[0, 1]') WHERE step BETWEEN ?1 AND ?2
+UNION ALL SELECT 1 + CASE value WHEN 0 THEN step_before ELSE step_after END
+FROM (SELECT 1 FROM sessions WHERE task IS NULL AND session IN (SELECT value FROM json_each(?3)) LIMIT 1)
+CROSS JOIN calls CROSS JOIN json_each('[0, 1]')
+WHERE writes AND step_after > step_before AND step_after >= ?1 AND step_before < ?2
 """
 
 
@@ -67,12 +73,20 @@ class Prompts:
     def all(self) -> list[Prompt]:
         return self._select("ORDER BY id")
 
+    def numbered(self, numbers: Iterable[int]) -> list[Prompt]:
+        return self._select("WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id", json.dumps(list(numbers)))
+
     def in_session(self, session: int) -> list[Prompt]:
         return self._select("WHERE session = ? ORDER BY id", session)
 
     def of_task(self, task: str | None, limit: int = -1) -> list[Prompt]:
         """Return a task's latest prompts, oldest first."""
         return self._select("WHERE task IS ? ORDER BY step DESC, id DESC LIMIT ?", task, limit)[::-1]
+
+    def since(self, task: str | None, step: int, earlier: int) -> list[Prompt]:
+        """Return a task's prompts from a step on, and some `earlier` ones, in no order."""
+        before = self._select("WHERE task IS ? AND step < ? ORDER BY step DESC, id DESC LIMIT ?", task, step, earlier)
+        return before + self._select("WHERE task IS ? AND step >= ?", task, step)
 
     def before(self, number: int, limit: int) -> list[Prompt]:
         """Return the prompts with a lower number, latest first."""
@@ -88,10 +102,16 @@ class Prompts:
         step: int | None = self._db.value(sql, prompt.task, prompt.step, prompt.number)
         return step
 
-    def owners(self, steps: Iterable["StepRow"]) -> dict[int, int]:
-        """Return the latest prompt of each step's task. A step that was recorded with a prompt has none."""
-        rows = self._db.rows(_OWNERS, json.dumps([(it.number, it.session, it.time) for it in steps]))
-        return {step: prompt for step, prompt in rows if prompt}
+    def owners(self, steps: Sequence[tuple[int, int, float]]) -> dict[int, int]:
+        """Take each step's number, session and time, in order, and return the latest prompt of its task.
+
+        A step that was recorded with a prompt has none. Of neighbors that must have the same, only one is looked up.
+        """
+        sessions = json.dumps(list({it[1] for it in steps}))
+        bounds = sorted(self._db.column(_OWNER_BOUNDS, steps[0][0], steps[-1][0], sessions)) if steps else []
+        groups = [list(group) for _, group in groupby(steps, lambda it: (it[1], bisect_right(bounds, it[0])))]
+        found = dict(self._db.rows(_OWNERS, json.dumps([group[0] for group in groups])))
+        return {it[0]: prompt for group in groups if (prompt := found.get(group[0][0])) for it in group}
 
     def _select(self, clauses: str, *values: object) -> list[Prompt]:
         return list(map(Prompt._make, self._db.rows(f"SELECT {_COLUMNS} FROM requests AS it {clauses}", *values)))

@@ -142,18 +142,18 @@ class Runs:
     def _select(self, clauses: str, *values: object, with_state: bool = True) -> list[RunRow]:
         """Return the matching runs. `with_state=False` saves parsing each run's state, but they must not be saved."""
         rows = self._db.rows(f"SELECT {_COLUMNS}, {'notes' if with_state else 'NULL'} FROM runs {clauses}", *values)
-        return list(map(_run_from_row, rows))
+        unused = None if with_state else RunState(None)
+        return [_run_from_row(row, unused or RunState(row[17])) for row in rows]
 
 
-def _run_from_row(row: Sequence[Any]) -> RunRow:
+def _run_from_row(row: Sequence[Any], state: RunState) -> RunRow:
     session, first_step, started, active, ended, admitted, tokens, ending, cut_short, offsets, feedback = row[5:16]
-    prompt, state = row[16:]
     return RunRow(
         *(row[0], Agent(*row[1:5]), session, first_step, started, active, ended, admitted, tokens),
         ending=ending and Ending(ending),
         cut_short=bool(cut_short),
         meter=LimitOffsets(*offsets or ()),
         feedback=feedback and Feedback(feedback),
-        state=RunState(state),
-        prompt=prompt,
+        state=state,
+        prompt=row[16],
     )

@@ -50,14 +50,20 @@ class Spending:
     def of_prompts(self, prompts: Collection[int]) -> Spend:
         return self._sum(_AMONG_PROMPTS, json.dumps(list(prompts)))
 
-    def by_step(self, first: int = 1) -> dict[int, Spend]:
-        return self._sums_by("step", "step >= ?", first)
+    def by_step(self, steps: Collection[int]) -> dict[int, Spend]:
+        return self._sums_by("step", "step IN (SELECT value FROM json_each(?))", json.dumps(list(steps)))
+
+    def usd_by_step(self, steps: Collection[int]) -> dict[int, float]:
+        """Return the `usd` of `by_step` where it is known, several times faster."""
+        sql = """SELECT step, round(sum(usd), 9) FROM spend WHERE step IN (SELECT value FROM json_each(?)) GROUP BY step
+            HAVING count(usd) AND NOT total(CASE WHEN usd IS NULL THEN tokens END)"""
+        return dict(self._db.rows(sql, json.dumps(list(steps))))
 
     def by_prompt(self, prompts: Collection[int]) -> dict[int, Spend]:
         return self._sums_by("prompt", _AMONG_PROMPTS, json.dumps(list(prompts)))
 
-    def by_session(self) -> dict[int, Spend]:
-        return self._sums_by("session", "session IS NOT NULL")
+    def by_session(self, first: int = 0) -> dict[int, Spend]:
+        return self._sums_by("session", "session >= ?", first)
 
     def _sum(self, condition: str, *values: object) -> Spend:
         return _from_sums(*self._db.row(f"SELECT {_SUMS} FROM spend WHERE {condition}", *values))

@@ -57,9 +57,7 @@ def _measure_folder(folder: str, cached: tuple[int, int, int]) -> tuple[int, int
     try:
         if (modified := os.stat(folder).st_mtime_ns) == cached[0]:
             return cached
-        is_settled = (
-            time.time_ns() - modified > _CLOCK_RESOLUTION_NS
-        )  # Or a new file may leave the time as it is.
+        is_settled = time.time_ns() - modified > _CLOCK_RESOLUTION_NS  # Or a new file may leave the time as it is.
         sizes = [status.st_size for it in os.listdir(folder) if (status := stat_or_none(f"{folder}/{it}"))]
     except OSError:
         return 0, 0, 0
