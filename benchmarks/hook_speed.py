@@ -17,6 +17,7 @@ import tempfile
 import time
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 DRIFTCTL = (sys.executable, "-c", "from driftctl.__main__ import main; main()")
 BARE_PYTHON = (sys.executable, "-c", "pass")
@@ -35,17 +36,20 @@ class Session:
             "PATH": os.environ["PATH"],
             "HOME": str(base / "home"),
             "DRIFTCTL_DAEMON": str(int(daemon)),
-            "PYTHONPYCACHEPREFIX": str(base.parent / "bytecode"),
         }
         (self.root / "src").mkdir(parents=True)
         for n in range(300):
             (self.root / f"src/m{n}.py").write_text(f"NAME{n} = 1\n")
         self.run("git", "init", "-q")
         self.add_replies(replies)
+
+    def start(self) -> None:
         self.hook("SessionStart", source="resume")
-        if daemon:
-            self.run(*DRIFTCTL, "daemon", "start")
+        self.run(*DRIFTCTL, *(("daemon", "start") if self.env["DRIFTCTL_DAEMON"] == "1" else ("drift",)))
         self.hook("UserPromptSubmit", prompt="Raise the numbers")
+
+    def json(self, *args: str) -> Any:
+        return json.loads(subprocess.check_output([*DRIFTCTL, *args, "--json"], cwd=self.root, env=self.env))
 
     def add_replies(self, count: int) -> None:
         with self.transcript.open("a") as file:
@@ -88,7 +92,7 @@ class Session:
 
     def close(self) -> None:
         """Stop the daemon, and assert that no hook failed, since a failing hook would look fast."""
-        status = json.loads(subprocess.check_output([*DRIFTCTL, "status", "--json"], cwd=self.root, env=self.env))
+        status = self.json("status")
         if self.env["DRIFTCTL_DAEMON"] == "1":
             self.run(*DRIFTCTL, "daemon", "stop")
         assert not status["degraded"] and status["tokens"], status
@@ -116,6 +120,7 @@ def main() -> None:
                 print(f"{'With' if daemon else 'Without'} the daemon, {length} transcript")
                 session = Session(Path(folder, f"{daemon}{replies}"), daemon=daemon, replies=replies, cpu=options.cpu)
                 try:
+                    session.start()
                     measure(session, options.rounds)
                 finally:
                     session.close()

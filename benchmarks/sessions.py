@@ -22,7 +22,7 @@ import os
 import random
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -95,14 +95,18 @@ def check_out(clone: Path, session: Session, root: Path) -> None:
     git(root, "commit", "-qm", "base")
 
 
-def play(session: Session, root: Path) -> list[str]:
+def in_process(payload: bytes) -> bytes:
+    return respond(["claude-code"], payload).output
+
+
+def play(session: Session, root: Path, deliver: Callable[[bytes], bytes] = in_process) -> list[str]:
     """Send the hooks, and return what they told the agent or the user."""
     transcript, messages = root.with_name("transcript.jsonl"), []
 
     def send(hook: str, fields: dict[str, object]) -> None:
         payload = {"session_id": session.name, "transcript_path": str(transcript), "hook_event_name": hook} | fields
         text = json.dumps(payload | {"cwd": str(root)}).replace(session.folder, str(root))
-        if (reply := respond(["claude-code"], text.encode()).output) and hook != "SessionStart":
+        if (reply := deliver(text.encode())) and hook != "SessionStart":
             messages.append(reply.decode())
 
     send("SessionStart", {"source": "startup"})

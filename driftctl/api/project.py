@@ -23,6 +23,7 @@ from driftctl.history.show import show_file, show_function
 from driftctl.history.undo import UndoResult, undo, undo_prompt
 from driftctl.model.findings import Kind
 from driftctl.model.prompts import Spend
+from driftctl.project.deferred import complete_steps
 from driftctl.project.open import open_project
 from driftctl.project.project import Project as OpenProject
 from driftctl.record.snapshot import SnapshotOptions, take_snapshot
@@ -200,6 +201,7 @@ class Project:
     def _run(self, work: Callable[[OpenProject], T], mode: OpenMode = OpenMode.READ) -> T:
         def attempt() -> T:
             with open_project(self._location, mode, LogReporter()) as project:
+                complete_steps(project)
                 return work(project)
 
         with as_drift_errors():

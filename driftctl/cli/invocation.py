@@ -1,7 +1,7 @@
 """The state of one command: the global options, the terminal and the project."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -33,10 +33,16 @@ class Invocation:
     def configuration(self) -> Configuration:
         return load_config(self.location.root, self.terminal)
 
-    def project(self, mode: OpenMode = OpenMode.READ) -> AbstractContextManager["Project"]:
+    @contextmanager
+    def project(self, mode: OpenMode = OpenMode.READ, *, complete: bool = True) -> Iterator["Project"]:
+        """Open the project. With `complete`, first wait for any files that are being stored in the background."""
+        from driftctl.project.deferred import complete_steps
         from driftctl.project.open import open_project
 
-        return open_project(self.location, mode, self.terminal, settings=self.configuration.settings)
+        with open_project(self.location, mode, self.terminal, settings=self.configuration.settings) as project:
+            if complete:
+                complete_steps(project)
+            yield project
 
     def paths(self, arguments: Sequence[str]) -> list[str]:
         return [self.location.path(argument) for argument in arguments]

@@ -20,6 +20,7 @@ from driftctl.drift.step_size import bulk_start, estimate_seconds
 from driftctl.model.findings import Finding
 from driftctl.model.steps import Cause, Change, Step
 from driftctl.project.background import start_background
+from driftctl.project.deferred import complete_steps
 from driftctl.project.project import Project
 from driftctl.source.source_cache import SourceCache
 from driftctl.storage.layout import ANALYSIS_LOCK
@@ -48,6 +49,9 @@ def catch_up(project: Project, *, in_background: bool = False) -> None:
     total = 0
     while has_backlog(project):
         project.refresh()
+        complete_steps(project, wait=not in_background)
+        if in_background and project.index.deferred.first_unfinished():
+            return  # The process that is storing the files goes on to analyze them.
         try:
             with project.analyzing(_LOCK_POLL):
                 Analysis(project, keeps_unreported=in_background).run()
@@ -114,10 +118,11 @@ def _analyze_for(project: Project, analysis: "Analysis", lock_timeout: float) ->
     """Return whether work is left that another call can do. What is too slow goes to a background process."""
     try:
         with project.analyzing(lock_timeout):
-            return not analysis.run()
+            is_done = analysis.run()
     except _TooSlow:
         start_background(project, ANALYSIS_LOCK)
         return False
+    return not is_done and not project.index.deferred.first_unfinished()
 
 
 def _files_left(project: Project) -> int:
@@ -158,7 +163,7 @@ class Analysis:
                 if is_stuck:
                     raise _TooSlow
                 is_done = last_analyzed_step(project) == project.index.steps.last()
-                if is_done or time.monotonic() >= self._deadline or project.has_other_index():
+                if is_done or time.monotonic() >= self._deadline or project.has_other_index() or not self._next_step():
                     return is_done
 
     def _start_workers(self) -> Iterator[ParseWorker]:
@@ -166,11 +171,12 @@ class Analysis:
         if self._files_total < _MIN_WORKER_FILES or (os.cpu_count() or 1) < 2:
             return
         bulk, compared, done = [], [], project.index.analysis.get("indexed", ["", 0])[0]
-        for number in steps.numbers(last_analyzed_step(project)):
+        end = project.index.deferred.first_unfinished() or math.inf
+        for number in (it for it in steps.numbers(last_analyzed_step(project)) if it < end):
             start = bulk_start(steps, number)
             additions = [] if start is None else steps.additions(number, after=done or start)
-            # The worker takes three in five of these, because this process also has to write the index.
-            bulk += [(number, it.path, it.after) for n, it in enumerate(additions) if n % 5 < 3 and it.after]
+            # The worker takes two in three of these, because this process also has to write the index.
+            bulk += [(number, it.path, it.after) for n, it in enumerate(additions) if n % 3 and it.after]
             changes = [] if number == steps.first() else steps.changes(number, additions_until=start)
             compared += [(number, it.path, it.after) for it in changes if it.after]
             done = ""
@@ -181,7 +187,7 @@ class Analysis:
     def _analyze_until(self, until: float) -> bool:
         """Do at least one piece. Return False if the next one is too slow."""
         project = self._project
-        while number := project.index.steps.after(last_analyzed_step(project)):
+        while number := self._next_step():
             try:
                 if self._do_piece(project.step(number)):
                     project.index.analysis.put("analysed", number)
@@ -192,6 +198,11 @@ class Analysis:
             if time.monotonic() >= until:
                 break
         return True
+
+    def _next_step(self) -> int:
+        """Return 0 if there is none, or if it still lacks deferred files."""
+        number = self._project.index.steps.after(last_analyzed_step(self._project))
+        return 0 if number == self._project.index.deferred.first_unfinished() else number
 
     def _do_piece(self, step: Step) -> bool:
         """Return whether that finished the step."""
@@ -213,7 +224,7 @@ class Analysis:
         """Index some of the new files on which no detector runs, and return whether more are left."""
         index, sources = self._project.index, self._project.sources
         after, count = index.analysis.get("indexed", [start or "", 0])
-        batch_size = 10 if start is None else 200
+        batch_size = 10 if start is None else 600
         if not (changes := index.steps.additions(step.number, after=after, limit=batch_size)):
             return False
         if start is None:

@@ -6,7 +6,7 @@ a line is the words that it added, and is kept while half of them are left. Line
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 
 from driftctl.drift.history import LONG_MOVE_WINDOW, MOVE_WINDOW
@@ -150,8 +150,9 @@ class LineBlame:
         """Credit new lines to this step. An edited line also keeps the credits of those whose words it still has."""
         if file.origin is ChangeOrigin.AUTHOR and is_first_party(file.after):
             origins, replaced = self._new[file.path][1], {n: self._old[file.old_path][n] for n in sorted(removed)}
+            origin_with = cache(partial(LineOrigin, self._step, False))  # Lines that share one are stored as one.
             for line, credits in credit_edits(self._step, file, replaced, added, edited).items():
-                origins[line] = LineOrigin(self._step, False, credits)
+                origins[line] = origin_with(credits)
             self._alive.update(_count_credits(origins[line] for line in added))
 
     def _follow_copies(self, removed: dict[FileChange, set[int]]) -> None:

@@ -25,7 +25,7 @@ StepFile = tuple[int, str, Entry]
 """A step number, and the path and entry of a file that the step wrote."""
 Job = Callable[[SourceCache, str, Entry], bytes]
 
-_MAX_QUEUED_FILES = 400
+_MAX_QUEUED_FILES = 600
 
 
 class ParseWorker:
@@ -67,11 +67,9 @@ class ParseWorker:
 
 
 def _serve() -> None:
-    from driftctl.source.incremental_parser import IncrementalParser
-
     gc.set_threshold(200_000, 20, 100)
     shadow, parse_limit, files, job = pickle.load(sys.stdin.buffer)
-    sources = SourceCache(Shadow(shadow), parse_limit, cached_bytes=0, reparser=IncrementalParser())
+    sources = SourceCache(Shadow(shadow), parse_limit, cached_bytes=0)
     results: queue.Queue[bytes] = queue.Queue(_MAX_QUEUED_FILES)
 
     def deliver() -> None:

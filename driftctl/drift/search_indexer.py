@@ -1,7 +1,7 @@
 """Updates and queries the search index, which records the fingerprints and words in each file."""
 
 import marshal
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from driftctl.drift.history import History
 from driftctl.model.imports import FileTree
@@ -9,7 +9,7 @@ from driftctl.model.source import Source, is_first_party
 from driftctl.model.steps import Change, Entry
 from driftctl.source.keywords import name_term, search_terms
 from driftctl.source.source_cache import FileVersion, SourceCache
-from driftctl.storage.index.search import SearchIndex, fingerprint_term
+from driftctl.storage.index.search import SearchIndex
 from driftctl.system.errors import DatabaseFailure, DriftError
 from driftctl.system.paths import encode
 from driftctl.text.words import NAME
@@ -101,18 +101,18 @@ def bulk_entry(sources: SourceCache, path: str, entry: Entry) -> bytes:
         source = None
     if not source or not is_first_party(source.as_caller()):
         return marshal.dumps(None)
-    fingerprints = " ".join(map(fingerprint_term, source.fingerprint_counts))
-    return marshal.dumps((_count_lines(source), fingerprints, " ".join(search_terms(source.as_caller()))))
+    fingerprints = " ".join(map(str, source.distinct_fingerprints()))
+    return marshal.dumps((_count_lines(source), fingerprints, search_terms(source.as_caller())))
 
 
 def flush_search_index(search: SearchIndex, sources: SourceCache) -> None:
-    def terms_of(path: str, blob: str) -> Set[str]:
+    def terms_of(path: str, blob: str) -> str:
         try:
             return search_terms(sources.get(path, blob).as_caller())
         except DatabaseFailure:
             raise
         except DriftError:  # The damaged blob is reported when its step is analyzed.
-            return set()
+            return ""
 
     search.reindex_words(terms_of)
 
@@ -130,7 +130,7 @@ def files_containing_name(
 
 def _count_lines(source: Source) -> int:
     """A notebook's lines are mostly output, and do not count toward the size of the project."""
-    return len(source.lines) if is_first_party(source) else 0
+    return source.raw.count(b"\n") + (source.raw[-1:] not in b"\n") if is_first_party(source) else 0
 
 
 def _longest_name_term(text: str) -> str:

@@ -27,6 +27,7 @@ from driftctl.text.decoding import printable, well_formed
 from driftctl.text.phrases import short_title
 from driftctl.text.redaction import MASK, redact, redact_start, secret_values
 from driftctl.toolcalls.evidence import EvidenceText
+from driftctl.toolcalls.tool_input import possible_paths
 
 if TYPE_CHECKING:
     from driftctl.guard.rules.run_rules import RunRules
@@ -189,6 +190,7 @@ class EventContext(ExitStack):
                 secrets=self.secrets,
                 actor=actor.value,
                 thorough=thorough,
+                named_paths=self._named_paths(),
                 analysis_time=self._analysis_time,
             ),
         )
@@ -198,6 +200,12 @@ class EventContext(ExitStack):
             self.files = LastSnapshot(snapshot.step, tree, check_programs(self.project, snapshot.session))
             runs.set_last_snapshot(self.files)
         return snapshot
+
+    def _named_paths(self) -> Iterator[str]:
+        root = f"{self.location.root}/"
+        for word in (word for call in self.event.calls for word in possible_paths(call.input)):
+            for path in {os.path.realpath(os.path.join(it, well_formed(word))) for it in (root, self.event.folder)}:
+                yield from [path.removeprefix(root)] if path.startswith(root) else ()
 
     def save_evidence(self, found: EvidenceText, step: int = 0) -> None:
         from driftctl.record.evidence import save_evidence

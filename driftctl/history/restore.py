@@ -10,6 +10,7 @@ from driftctl.history.overwrites import HeadMove, changed_by_git, head_move, own
 from driftctl.history.preexisting import preexisting_since
 from driftctl.history.show import missing_file_error
 from driftctl.model.steps import EXECUTABLE, LINK, Cause, Change, Entry, Skip, State, Step, usual_permissions
+from driftctl.project.deferred import locked_when_complete
 from driftctl.project.project import Project
 from driftctl.project.scan import scan_project
 from driftctl.record.snapshot import Snapshot, SnapshotOptions, capture, current_task, publish
@@ -54,7 +55,7 @@ class Restoration:
 def restore(
     project: Project, name: str, paths: Sequence[str], *, delete: bool = False, dry_run: bool = False
 ) -> Restoration:
-    with project.locked():
+    with locked_when_complete(project):
         number = project.step_named(name)
         target = project.state(number)
         scope = set(paths) or {""}

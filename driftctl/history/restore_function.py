@@ -12,6 +12,7 @@ from driftctl.history.function_selector import FunctionSelector
 from driftctl.history.restore import Restoration, write_edits
 from driftctl.model.source import FileKind, Function, FunctionLocation
 from driftctl.model.steps import LINK, Change, Entry, State, Status
+from driftctl.project.deferred import locked_when_complete
 from driftctl.project.project import Project
 from driftctl.project.scan import unrecorded_changes
 from driftctl.source.editing.missing_imports import Import, missing_functions, missing_imports
@@ -48,7 +49,7 @@ def restore_function(
     from driftctl.source.editing.replace_function import preamble, put_function
 
     catch_up(project)
-    with project.locked():
+    with locked_when_complete(project):
         step = project.step_named(name)
         found = find_function(project, step, selectors)
         old, function = found.version, found.function

@@ -16,6 +16,7 @@ from driftctl.history.prompt_changes import (
 from driftctl.history.restore import Restoration, write_edits
 from driftctl.model.agent_events import Actor
 from driftctl.model.steps import BASELINE, Cause, Change, State
+from driftctl.project.deferred import locked_when_complete
 from driftctl.project.project import Project
 from driftctl.project.prompts import prompts_of_steps
 from driftctl.project.scan import unrecorded_changes
@@ -48,7 +49,7 @@ def _all_changes(project: Project, step: int) -> Sequence[Change]:
 
 def undo(project: Project, names: Sequence[str], *, dry_run: bool = False) -> UndoResult:
     """Revert steps and ranges of steps as one new step. On a conflict, change nothing."""
-    with project.locked():
+    with locked_when_complete(project):
         steps = sorted({step for name in names for step in _steps_named(project, name)})
         what = f"Step {steps[0]}" if len(steps) == 1 else counted(len(steps), "step")
         result = _revert(project, steps, _all_changes, what, dry_run=dry_run)
@@ -61,7 +62,7 @@ def undo_prompt(
     project: Project, name: str, paths: Sequence[str] = (), *, task: str | None = None, dry_run: bool = False
 ) -> UndoResult:
     """Revert a prompt's own steps, or only what they did to `paths`. A file is followed through their renames."""
-    with project.locked():
+    with locked_when_complete(project):
         project.last_step()
         record = prompt_named(project, name, task=task)
         require_steps(project, record)

@@ -1,12 +1,13 @@
 """What the daemon and the proxy's worker do for their project between requests."""
 
 import gc
+import importlib
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from subprocess import Popen
 
-import driftctl.source.function_parser  # noqa: F401 (So that the first request does not wait for the import.)
 from driftctl.config.files import load_config
 from driftctl.config.settings import Settings
 from driftctl.drift.analyzer import analyze_when_idle
@@ -14,6 +15,8 @@ from driftctl.maintenance.gc import is_due
 from driftctl.project.inotify_detector import InotifyDetector
 from driftctl.project.open import ProjectCache, open_project
 from driftctl.project.project import Project
+from driftctl.source.function_parser import load_grammar
+from driftctl.source.languages import language_of
 from driftctl.storage.error_log import log_error
 from driftctl.storage.location import Location
 from driftctl.system.errors import DriftError
@@ -24,6 +27,9 @@ _ANALYSIS_SLICE, _ANALYSIS_PAUSE = 0.04, 0.01
 _TICK = 1.0
 _GC_DELAY = 30.0
 _LOCK_TIMEOUT = 0.1
+_SAMPLED_FILES, _MIN_LANGUAGE_SHARE = 1000, 0.02
+_HOOK_MODULES = ("guard.on_turn", "guard.rules.run_rules", "toolcalls.call_summary", "source.modules.broken")
+_PRICES_MODULE = "transcripts.bundled_prices"
 
 
 class IdleWorker:
@@ -46,6 +52,7 @@ class IdleWorker:
         """Scan three times: twice to set up inotify and git's state stamps, and once for what changed meanwhile."""
         for _ in range(3):
             self._run_ignoring_errors(self._scan)
+        self._run_ignoring_errors(_preload)
         gc.freeze()
 
     def on_request(self) -> None:
@@ -98,3 +105,16 @@ class IdleWorker:
             pass  # The next request meets the same error, and reports it.
         except Exception as error:
             log_error(self._location.root, error)
+
+
+def _preload(project: Project) -> None:
+    """Load what the first edit would otherwise wait for: the project's main grammars, and an agent's prices."""
+    languages = Counter(language_of(path, b"") for path in project.index.steps.sample_paths(_SAMPLED_FILES))
+    for language, count in languages.items():
+        if language and count >= _MIN_LANGUAGE_SHARE * languages.total():
+            load_grammar(language)
+    latest = project.journal.most_recently_active()
+    if latest and latest.task and project.journal.runs.last_snapshot().step:
+        modules = _HOOK_MODULES if project.journal.replies.price_cards() else (*_HOOK_MODULES, _PRICES_MODULE)
+        for name in modules:
+            importlib.import_module(f"driftctl.{name}")

@@ -26,6 +26,7 @@ from driftctl.project.open import open_project
 from driftctl.project.project import Project
 from driftctl.runner.results import Green, last_failure, last_green
 from driftctl.storage import layout
+from driftctl.storage.index.deferred import Progress
 from driftctl.storage.location import Location
 from driftctl.storage.shadow import usage
 from driftctl.system.errors import DriftError, RetryCommand
@@ -58,6 +59,7 @@ class Status:
     is_readable: bool = True
     guard: GuardStatus | None = None
     hints: Sequence[str] = ()
+    storing: Progress | None = None
 
 
 def status(location: Location, settings: Settings, reporter: Reporter) -> Status:
@@ -131,6 +133,7 @@ def _store_status(project: Project) -> Status:
         open_findings=count_open(project),
         pending_steps=step_table.count(after=last_analyzed_step(project)),
         steps=step_table.count(),
+        storing=project.index.deferred.progress(),
         spend=project.journal.spend.total(),
         green=last_green(project),
         failing=last_failure(project),

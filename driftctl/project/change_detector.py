@@ -9,7 +9,6 @@ from driftctl.config.settings import Settings
 from driftctl.storage import layout
 from driftctl.storage.index import steps
 from driftctl.storage.index.index import Index
-from driftctl.storage.index.steps import StepTable
 from driftctl.storage.location import Location
 from driftctl.system.paths import encode
 from driftctl.worktree import stat_cache
@@ -67,12 +66,13 @@ class ChangeDetector:
         return ChangeCandidates(listing, positions, cache.dirty)
 
     def update_cache(
-        self, candidates: ChangeCandidates, scan: Scan, unrecorded: Set[str], step_table: StepTable, settings: Settings
+        self, candidates: ChangeCandidates, scan: Scan, unrecorded: Set[str], index: Index, settings: Settings
     ) -> None:
         """Record that the last step matches the scan, except for the `unrecorded` paths."""
         cache = self._cache = self._cache or StatCache(self._cache_key(settings), candidates.listing)
-        cache.step = step_table.last()
-        cache.commit = step_table.commit(cache.step) or ""
+        cache.step = index.steps.last()
+        # Only this index knows which files are deferred, and storing them gives the step another commit.
+        cache.commit = (index.steps.commit(cache.step) or "") if index.deferred.is_empty() else index.identity
         for path in (candidates.paths or set()) - scan.seen.keys():
             cache.files.pop(encode(path), None)
         for path, stamp in scan.seen.items():
@@ -98,7 +98,8 @@ class ChangeDetector:
         key = self._cache_key(settings)
 
         def if_valid(cache: StatCache | None) -> StatCache | None:
-            return cache if cache and cache.key == key and cache.commit == index.steps.commit(cache.step) else None
+            is_valid = cache and cache.key == key and cache.commit in (index.steps.commit(cache.step), index.identity)
+            return cache if is_valid else None
 
         cache = self._cache = if_valid(self._cache) or if_valid(stat_cache.load(self._location.store))
         if cache and cache.step < index.steps.last():

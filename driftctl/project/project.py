@@ -67,7 +67,7 @@ class Project:
         """Whether this process continues the analysis while it is idle."""
         self.is_time_limited = False
         """Whether an agent is waiting, so that long work has to be left to a background process."""
-        self._is_locked = self._is_analyzing = False
+        self.is_locked = self._is_analyzing = False
         with self._lock():
             self.shadow = repository.Shadow(location.store / SHADOW)
             if location.both_named and not manifest.replay and self.root.is_dir() and not manifest.root.exists():
@@ -88,7 +88,7 @@ class Project:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        is_outermost = not self._is_locked
+        is_outermost = not self.is_locked
         with self._lock():
             if is_outermost:
                 self._reopen_replaced()
@@ -167,7 +167,7 @@ class Project:
         return number
 
     def commit(self, step: int) -> str:
-        if not (self._is_locked or self._is_analyzing) and _inode(self.index.db.path) != self._opened.index_files[0]:
+        if not (self.is_locked or self._is_analyzing) and _inode(self.index.db.path) != self._opened.index_files[0]:
             with self.locked():  # Pruning has rewritten the commits, and the old ones are about to be deleted.
                 pass
         step_table = self.index.steps
@@ -190,15 +190,15 @@ class Project:
 
     @contextmanager
     def _lock(self) -> Iterator[None]:
-        if self._is_locked:
+        if self.is_locked:
             yield
             return
         with layout.locked(self.location.store, self.lock_timeout):
-            self._is_locked = True
+            self.is_locked = True
             try:
                 yield
             finally:
-                self._is_locked = False
+                self.is_locked = False
 
     def _identities(self) -> _Identities:
         store_dir = self.location.store

@@ -1,6 +1,7 @@
 """Comparing the files on disk with the last step. A scan stores their blobs, but records no step."""
 
-from collections.abc import Set
+import os
+from collections.abc import Iterable, Set
 from functools import partial
 
 from driftctl.model.steps import Change, State, differences
@@ -9,6 +10,7 @@ from driftctl.project.project import Project
 from driftctl.source.renames import pair_renames
 from driftctl.storage.index import steps
 from driftctl.system.paths import folder_of, folders_above
+from driftctl.system.reporter import Reporter
 from driftctl.worktree.git.ls_files import Listing
 from driftctl.worktree.scanner import Scan, Scanner
 
@@ -28,7 +30,9 @@ def scan_project(project: Project, listing: Listing | None = None) -> tuple[Stat
     )
 
 
-def scan_paths(project: Project, listing: Listing, candidates: Set[str]) -> tuple[State, Scan]:
+def scan_paths(
+    project: Project, listing: Listing, candidates: Set[str], reporter: Reporter | None = None
+) -> tuple[State, Scan]:
     """Return the same for the candidate paths alone, with the permissions of the folders above them."""
     db, step_table = project.index.db, project.index.steps
     files, stamps = steps.files_among(db, candidates)
@@ -42,8 +46,13 @@ def scan_paths(project: Project, listing: Listing, candidates: Set[str]) -> tupl
     is_first = not steps.has_files(db)
     holds_others = partial(steps.has_other_files, db, paths=paths)
     encrypted = lister_for(project.location).encrypted(listing, paths & listing.paths)
-    scan = partial(scanner.scan, paths, listing, project.shadow, project.reporter)
+    scan = partial(scanner.scan, paths, listing, project.shadow, reporter or project.reporter)
     return previous, scan(is_first=is_first, encrypted=encrypted, has_other_files=holds_others)
+
+
+def survey(project: Project, paths: Iterable[str]) -> tuple[dict[str, os.stat_result], Scan]:
+    """Return the status and the stamps of the paths, without reading any file."""
+    return Scanner(project.root, State({}, {}, {}, 0), {}, project.settings).survey(paths)
 
 
 def unrecorded_changes(project: Project) -> tuple[State, list[Change]]:

@@ -28,15 +28,17 @@ def save_scan_time(project: Project, started: int) -> None:
         os.utime(marker.fileno(), ns=(started, started))
 
 
-def _last_scan_time(project: Project) -> int:
+def last_scan_time(project: Project) -> int:
     marker = stat_or_none(project.location.store / _MARKER)
     recorded = int(project.step(project.last_step()).time * 1e9)  # With `snapshot --at`, it may be in the future.
     return max(marker.st_mtime_ns if marker else 0, recorded if recorded <= time.time_ns() else 0)
 
 
-def files_that_existed(project: Project, changes: Sequence[Change], skipped: Mapping[str, Skip]) -> list[str]:
+def files_that_existed(
+    project: Project, changes: Sequence[Change], skipped: Mapping[str, Skip], since: int | None = None
+) -> list[str]:
     """Return the changed paths whose file is older than the last snapshot, and is not in the last step by any name."""
-    since = _last_scan_time(project)
+    since = since or last_scan_time(project)
     old: dict[Change, int] = {}
     for change in changes:
         path = on_disk(project.root, change.path)

@@ -8,6 +8,7 @@ from contextlib import closing
 
 from driftctl.drift.analyzer import catch_up
 from driftctl.notify.trigger import notify_after
+from driftctl.project.deferred import complete_steps
 from driftctl.project.project import Project
 from driftctl.storage.error_log import log_error
 from driftctl.system.reporter import SILENT
@@ -22,6 +23,7 @@ def _main() -> None:
     try:
         os.close(inherited_lock)  # Whoever holds the store's lock, which opening needs, may be waiting for this one.
         with notify_after(location), closing(Project(location, settings, SILENT)) as project:
+            complete_steps(project, wait=False)
             os.nice(_NICENESS)
             catch_up(project, in_background=True)
     except Exception as error:

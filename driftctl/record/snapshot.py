@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from driftctl.config.files import read_ignore_file
@@ -12,17 +12,22 @@ from driftctl.drift.findings import findings_since, with_cost_and_state
 from driftctl.model.agent_events import Actor
 from driftctl.model.findings import Finding, FindingState
 from driftctl.model.prompts import Prompt, Spend
-from driftctl.model.steps import BASELINE, Cause, Change, Skip, State, Step, changed_values, differences
+from driftctl.model.steps import BASELINE, Cause, Change, Entry, Skip, State, Step, changed_values, differences
 from driftctl.notify.trigger import notify_after
+from driftctl.project.background import start_background
 from driftctl.project.change_detector import ChangeCandidates
+from driftctl.project.deferred import complete_steps, locked_when_complete
 from driftctl.project.project import Project
 from driftctl.project.scan import scan_paths, scan_project
+from driftctl.project.scan_plan import ScanPlan, plan_scan
 from driftctl.project.step_names import STEP_NAME
-from driftctl.project.unstored_files import file_clock, files_that_existed, save_scan_time
+from driftctl.project.unstored_files import file_clock, files_that_existed, last_scan_time, save_scan_time
+from driftctl.storage.layout import STORING_LOCK
 from driftctl.system.errors import UsageError
 from driftctl.system.paths import is_within
 from driftctl.text.redaction import redact_name, redact_start, secret_values
 from driftctl.worktree.git import reflog
+from driftctl.worktree.stat_cache import ABSENT
 
 _ACTIVITY_RESOLUTION = 0.002
 """A session's last activity is rewritten only when it is older than this fraction of `session.gap`."""
@@ -48,6 +53,8 @@ class SnapshotOptions:
     """Values to redact from the request, besides those in the environment."""
     max_request: int | None = None
     """The length to which the request is cut once it is redacted."""
+    named_paths: Iterable[str] = ()
+    """The paths that an agent's call names. They are read first, if there is no time to read all."""
     analysis_time: float = math.inf
     """The most seconds to spend on findings, if that is less than `limits.analysis_time`."""
 
@@ -74,8 +81,10 @@ class Snapshot:
 def take_snapshot(project: Project, options: SnapshotOptions, *, finish_analysis: bool = False) -> Snapshot:
     """Record the files as a step, analyze it, and send any alerts. Every kind of caller comes through here."""
     with notify_after(project.location):
-        with project.locked():
+        with project.locked() if project.is_time_limited else locked_when_complete(project):
             snapshot = capture(project, options)
+        if project.index.deferred.first_unfinished():
+            start_background(project, STORING_LOCK)
         raised, pending = analyze_with_deadline(project, options.analysis_time, finish=finish_analysis)
         new = {it.id: it.step for it in raised}  # Another process may have analyzed this step.
         own_step = snapshot.step if snapshot.created else None
@@ -86,12 +95,14 @@ def take_snapshot(project: Project, options: SnapshotOptions, *, finish_analysis
 
 def capture(project: Project, options: SnapshotOptions) -> Snapshot:
     """Record the files as a step if they changed, without analyzing it. The lock must be held."""
+    if not project.is_time_limited:
+        complete_steps(project)
     index, step_table, started = project.index, project.index.steps, file_clock()
     now = time.time() if options.time is None else options.time
     read_ignore_file(project.root, project.reporter)  # For its warning. The detector may not need to read it.
     candidates = project.change_detector.find_candidates(index, project.settings, thorough=options.thorough)
-    listing, paths = candidates.listing, candidates.paths
-    previous, scan = scan_project(project, listing) if paths is None else scan_paths(project, listing, paths)
+    listing, plan = candidates.listing, plan_scan(project, candidates, options.named_paths)
+    previous, scan = scan_project(project, listing) if plan.paths is None else scan_paths(project, listing, plan.paths)
     head = candidates.positions[""].head if "" in candidates.positions else None
     session, follows_idle = _choose_session(project, options.task, now)
     number = step_table.last()
@@ -100,16 +111,20 @@ def capture(project: Project, options: SnapshotOptions) -> Snapshot:
     skipped = {path: reason for path, reason in (step_table.skipped(number) | skip_changes).items() if reason}
     # A newly skipped file needs a step only if an older version of it is stored, and is now stale.
     became_stale = skip_changes.keys() & previous.files.keys()
-    created = bool(not number or changes or previous.permissions != scan.state.permissions or became_stale)
+    created = bool(
+        not number or changes or previous.permissions != scan.state.permissions or became_stale or plan.deferred
+    )
     if created:
         number += 1
         is_outside = follows_idle and bool(options.request or options.actor == Actor.USER)
-        existed = tuple(files_that_existed(project, changes, previous.skipped)) if number > BASELINE else ()
+        existed = _existed(project, changes, previous, plan) if number > BASELINE else ()
         cause, actor = Cause.OUTSIDE if is_outside else Cause.EDIT, options.actor and redact_name(options.actor)
         step = Step(number, session, now, cause, actor, head, existed=existed)
         if options.attempt:
             index.db.put("attempt", [options.attempt, number])
-        publish(project, _attribute_to_git(project, step, candidates, changes), previous, scan.state)
+        if plan.deferred:
+            index.deferred.add(number, plan.deferred, last_scan_time(project) if number > BASELINE else 0)
+        publish(project, _attribute_to_git(project, step, candidates, changes, plan), previous, scan.state)
     save_scan_time(project, started)
     unrecorded = set() if created else skip_changes.keys()
     created = created or (bool(options.attempt) and index.db.get("attempt") == [options.attempt, number])
@@ -120,17 +135,27 @@ def capture(project: Project, options: SnapshotOptions) -> Snapshot:
         if positions != project.journal.git_positions():
             project.journal.set_git_positions(positions)
     project.sync()
-    if scan.stamps:
+    if scan.stamps or plan.overtaken:
         with index.db.transaction():
             step_table.set_stamps(scan.stamps)
-    project.change_detector.update_cache(candidates, scan, unrecorded, step_table, project.settings)
+            index.deferred.remove(plan.overtaken)
+    project.change_detector.update_cache(candidates, plan.with_stamps(scan), unrecorded, index, project.settings)
     newly_skipped = {path: it for path, it in skip_changes.items() if it and not is_within(path, listing.worktrees)}
     listed = step_table.changes(number) if created else []
     prompt = project.journal.prompts.current_number(options.task) if options.request else None
     return Snapshot(number, created, session, head, listed, skipped, newly_skipped, prompt=prompt)
 
 
-def _attribute_to_git(project: Project, step: Step, candidates: ChangeCandidates, changes: Sequence[Change]) -> Step:
+def _existed(project: Project, changes: Sequence[Change], previous: State, plan: ScanPlan) -> tuple[str, ...]:
+    never_stored = (it.path for it in changes if not it.before and it.path in plan.overtaken)
+    return tuple(sorted({*files_that_existed(project, changes, previous.skipped), *never_stored}))
+
+
+def _attribute_to_git(
+    project: Project, step: Step, candidates: ChangeCandidates, changes: Sequence[Change], plan: ScanPlan
+) -> Step:
+    unread = (Change(it.path, it.path, None, None if it.stamp == ABSENT else Entry("", 0)) for it in plan.deferred)
+    changes = [*changes, *unread] if step.number > BASELINE else []
     previous = {folder: reflog.Position(**data) for folder, data in project.journal.git_positions().items()}
     git_changes = reflog.changes_by_git(project.root, previous, candidates.positions, changes)
     cause = Cause.GIT if changes and len(git_changes.moved | git_changes.unstashed) == len(changes) else step.cause

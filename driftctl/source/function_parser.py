@@ -37,6 +37,7 @@ _TEST_MACRO = re.compile(r"(?:TYPED_)?TEST(?:_[FP])?")
 _OPERATOR = re.compile(r"\b(operator)\b")
 _TEMPLATE_ARGUMENTS = re.compile(r"<(?:[^<>]|<(?:[^<>]|<[^<>]*>)*>)*>")
 _OWNER_NOISE = re.compile(r"\.prototype\b|^(?:module\.)?exports\b\.?|^this\b\.?|<.*>|\[.*\]|[*&\s]+")
+_TREES = IncrementalParser()
 
 
 class Definition(NamedTuple):
@@ -65,15 +66,19 @@ def _parser_and_query(language: Language) -> tuple[tree_sitter.Parser, tree_sitt
     return tree_sitter.Parser(grammar), tree_sitter.Query(grammar, query)
 
 
-def parse_tree(path: str, raw: bytes, language: Language, reparser: IncrementalParser | None = None) -> Node:
+def parse_tree(path: str, raw: bytes, language: Language) -> Node:
     parser = _parser_and_query(language)[0]
     code = only_scripts(path, raw) if is_component(path) else raw
-    parse = partial(reparser.parse, parser, path) if reparser else parser.parse
-    return parse_with_workarounds(parser, language.name, code, parse).root_node
+    return parse_with_workarounds(parser, language.name, code, partial(_TREES.parse, parser, path)).root_node
 
 
-def parse_outline(path: str, raw: bytes, language: Language, reparser: IncrementalParser | None = None) -> Outline:
-    root = parse_tree(path, raw, language, reparser)
+def load_grammar(language: Language) -> None:
+    """Do ahead of time what makes the first parse of a language slow."""
+    _parser_and_query(language)
+
+
+def parse_outline(path: str, raw: bytes, language: Language) -> Outline:
+    root = parse_tree(path, raw, language)
     definitions = find_definitions(root, raw, language)
     functions = (_build_function(path, raw, language, it) for it in definitions if it.name and "function" in it.parts)
     return Outline(tuple(functions), tuple(range(it.start_point[0], it.end_point[0] + 1) for it in error_nodes(root)))

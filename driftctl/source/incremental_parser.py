@@ -1,13 +1,14 @@
 """Parses each version of a file incrementally, reusing the tree of the previous version."""
 
 from collections import OrderedDict
-from itertools import accumulate
+from itertools import accumulate, count
+from operator import add
 
 from tree_sitter import Parser, Tree
 
 from driftctl.source.line_diff import line_hunks
 
-_MAX_CACHED_BYTES = 2 << 20
+_MAX_CACHED_BYTES = 1 << 20
 """This counts source text. The trees take about thirty times as much memory."""
 
 
@@ -21,7 +22,8 @@ class IncrementalParser:
         tree = None
         if earlier := self._latest.pop((path, parser), None):
             self._free_bytes += len(earlier[0])
-            tree = parser.parse(raw, _edit_tree(*earlier, raw))
+            old, tree = earlier
+            tree = tree if old == raw else parser.parse(raw, _edit_tree(old, tree.copy(), raw))
         if tree is None or tree.root_node.has_error:
             tree = parser.parse(raw)
         if not tree.root_node.has_error:
@@ -44,4 +46,4 @@ def _edit_tree(old: bytes, tree: Tree, new: bytes) -> Tree:
 
 def _line_starts(raw: bytes) -> list[int]:
     """Return the offset of each line, followed by the end of the file."""
-    return [0, *accumulate(len(line) + 1 for line in raw.split(b"\n")[:-1]), len(raw)]
+    return [*map(add, accumulate(map(len, raw.split(b"\n")[:-1]), initial=0), count()), len(raw)]

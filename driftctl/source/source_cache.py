@@ -6,7 +6,8 @@ from collections import Counter, OrderedDict
 from collections.abc import Callable, Mapping, Sequence, Set
 from functools import cached_property
 from operator import attrgetter, itemgetter
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
+from weakref import WeakValueDictionary
 
 from driftctl.model.source import Code, FileKind, Outline
 from driftctl.model.steps import LINK, Entry
@@ -20,9 +21,6 @@ from driftctl.text.fingerprints import block_fingerprints, content_lines, shape_
 from driftctl.text.lexer import lex
 from driftctl.text.lines import import_lines, line_keys, split_lines
 from driftctl.text.path_kinds import is_documentation
-
-if TYPE_CHECKING:
-    from driftctl.source.incremental_parser import IncrementalParser
 
 _MAX_CACHED_BYTES = 7 << 20
 """This counts source text. The tokens and functions take about thirty times as much memory."""
@@ -42,7 +40,6 @@ class FileVersion:
     ) -> None:
         self.path = path
         self.blob = blob
-        self.reparser: IncrementalParser | None = None
         self.raw = as_utf8(raw)
         if is_documentation(path) and b"\0" in self.raw:  # A plan may be UTF-16 without a byte-order mark.
             self.raw = read_text(raw).replace("\0", "").encode()
@@ -85,7 +82,7 @@ class FileVersion:
             return Outline()
         from driftctl.source.function_parser import parse_outline
 
-        return parse_outline(self.path, self.raw, self.grammar, self.reparser)
+        return parse_outline(self.path, self.raw, self.grammar)
 
     @cached_property
     def fingerprints(self) -> Sequence[tuple[int, int]]:
@@ -96,6 +93,11 @@ class FileVersion:
     @cached_property
     def fingerprint_counts(self) -> Mapping[int, int]:
         return dict(Counter(map(itemgetter(0), self.fingerprints)))
+
+    def distinct_fingerprints(self) -> Set[int]:
+        """Return the keys of `fingerprint_counts`, faster for a version whose tokens are not needed."""
+        found = shape_fingerprints(lex(self.text, self.grammar.syntax, shape_only=True)) if self.grammar else None
+        return set(map(itemgetter(0), self.fingerprints if found is None else found))
 
     @cached_property
     def imports(self) -> Set[int]:
@@ -109,13 +111,13 @@ class SourceCache:
         parse_limit: int,
         load_parsed: Callable[[str, str], bytes | None] = lambda *_: None,
         cached_bytes: int = _MAX_CACHED_BYTES,
-        reparser: "IncrementalParser | None" = None,
     ) -> None:
-        self._reparser = reparser
         self._blobs = blobs
         self._parse_limit = parse_limit
         self._load_parsed = load_parsed
         self._recent: OrderedDict[tuple[str, str], FileVersion] = OrderedDict()
+        self._in_use: WeakValueDictionary[tuple[str, str], FileVersion] = WeakValueDictionary()
+        """A large step holds more versions than the cache does."""
         self._free_bytes = cached_bytes
         self.prefetched: Mapping[tuple[str, str], bytes] = {}
         """Versions that another process has just parsed."""
@@ -148,10 +150,11 @@ class SourceCache:
         if (key := (path, blob)) in self._recent:
             self._recent.move_to_end(key)
             return self._recent[key]
+        if version := self._in_use.get(key):
+            return version
         if (kind := kind_by_name(path)) or self._blobs.size(blob) > self._parse_limit:
             return FileVersion(path, blob, b"", kind or FileKind.DATA)
-        version = self._recent[key] = FileVersion(path, blob, self._blobs.read(blob))
-        version.reparser = self._reparser
+        version = self._recent[key] = self._in_use[key] = FileVersion(path, blob, self._blobs.read(blob))
         if parsed := self.prefetched.get(key) or self._load_parsed(path, blob):
             vars(version).update(zip(_SAVED_PROPERTIES, pickle.loads(parsed), strict=True))
         self._free_bytes -= len(version.raw)

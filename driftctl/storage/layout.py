@@ -20,7 +20,8 @@ from driftctl.system.user_dirs import state_folder
 FORMAT = 2
 LOCK_POLL = 0.004
 SHADOW, JOURNAL, INDEX, ANALYSIS = "shadow.git", "journal.db", "index.db", "analysis.db"
-MANIFEST, MAINTENANCE_LOCK, ANALYSIS_LOCK = "store.json", "upkeep.lock", "analysis.lock"
+MANIFEST = "store.json"
+MAINTENANCE_LOCK, ANALYSIS_LOCK, STORING_LOCK = "upkeep.lock", "analysis.lock", "storing.lock"
 REWRITE_PENDING = "unswept"
 """A marker that exists from when history is rewritten until the old objects are deleted."""
 ALERTS_ON = "alerts.on"

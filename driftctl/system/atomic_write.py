@@ -43,6 +43,18 @@ def write_atomic(
         sync(path.parent)
 
 
+def write_after(paths: Collection[str], within: Path, path: Path, content: bytes) -> None:
+    """Do `sync_files` and then `write_atomic`. The new content is synced with the files, which saves one wait."""
+    temporary = path.with_name(f"{path.name}.{os.getpid()}.lock")
+    try:
+        temporary.write_bytes(content)
+        sync_files([*paths, str(temporary)], within)
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+    sync(path.parent)
+
+
 def sync_files(paths: Collection[str], within: Path) -> None:
     """Make new files durable, along with their names."""
     if len(paths) > _MAX_SINGLE_SYNCS and sys.platform == "linux":

@@ -3,14 +3,14 @@
 import re
 import zlib
 from array import array
-from bisect import bisect_left
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby, product
+from itertools import count, groupby
 
-from driftctl.model.source import Code
+from driftctl.model.source import Code, Source
 from driftctl.text.lexer import LITERAL, NAME
 from driftctl.text.lines import import_lines
 from driftctl.text.path_kinds import is_documentation
@@ -66,9 +66,10 @@ _MAX_CANDIDATES = 12
 def shape_fingerprints(code: Code) -> list[tuple[int, int]]:
     """Return a fingerprint of the WINDOW tokens at the start of each line."""
     shape = code.shape.encode("utf-16-le")
-    last = len(code.shape) - WINDOW
-    lines = {start: line for line, start in enumerate(code.starts) if start <= last}
-    return [(zlib.crc32(shape[2 * start : 2 * (start + WINDOW)]), line) for start, line in lines.items()]
+    starts = code.starts[: bisect_right(code.starts, len(code.shape) - WINDOW)]
+    lines = dict(zip(starts, count()))  # Of the lines with one start, the last has the token.
+    windows = [shape[2 * start : 2 * (start + WINDOW)] for start in lines]
+    return list(zip(map(zlib.crc32, windows), lines.values(), strict=True))
 
 
 @dataclass(frozen=True)
@@ -77,29 +78,36 @@ class Alignment:
 
     pieces: tuple[tuple[int, int, int], ...]
 
+    @property
+    def span(self) -> range:
+        """Our tokens from the first piece through the last."""
+        return range(self.pieces[0][0], self.pieces[-1][0] + self.pieces[-1][2])
+
     def pairs(self) -> dict[int, int]:
         return {ours + n: theirs + n for ours, theirs, length in self.pieces for n in range(length)}
 
 
-def find_alignments(ours: Code, theirs: Code, lines: Collection[int]) -> Iterator[Alignment]:
-    """Yield each match that starts at one of our lines, extended as far as possible across an edited line or two."""
-    windows = {start: ours.shape[start : start + WINDOW] for start in sorted({ours.starts[line] for line in lines})}
-    starts_by_window: dict[str, list[int]] = {window: [] for window in windows.values() if len(window) == WINDOW}
-    shape = theirs.shape
-    for start in [it for it in dict.fromkeys(theirs.starts) if shape[it : it + WINDOW] in starts_by_window]:
-        starts_by_window[shape[start : start + WINDOW]].append(start)
+def find_alignments(ours: Source, theirs: Source, wanted: Mapping[int, Collection[int]]) -> Iterator[Alignment]:
+    """Yield each match that starts at one of our wanted lines, extended across an edited line or two.
+
+    `wanted` has those lines by their fingerprints. The caller may take lines out as it goes.
+    """
+    shared, their_starts = wanted.keys() & theirs.fingerprint_counts.keys(), defaultdict(list)
+    for fingerprint, line in [it for it in theirs.fingerprints if it[0] in shared] if shared else ():
+        their_starts[fingerprint].append(theirs.code.starts[line])
     reached: dict[int, int] = {}
     # Code that repeats one line matches itself everywhere.
-    budget = 100_000 + 2 * len(ours.shape)
-    for start, window in windows.items():
-        if not (others := starts_by_window.get(window)):
+    budget = 100_000 + 2 * len(ours.code.shape)
+    for line, fingerprint in sorted((line, it) for it in shared for line in wanted[it]):
+        if line not in wanted[fingerprint]:
             continue
+        start, others = ours.code.starts[line], their_starts[fingerprint]
         middle = bisect_left(others, start)
         nearby = others[max(0, middle - _MAX_CANDIDATES) : middle + _MAX_CANDIDATES]
-        for other in sorted(nearby, key=lambda it: abs(it - start))[:_MAX_CANDIDATES]:
+        for other in sorted(nearby, key=lambda it: abs(it - start))[:_MAX_CANDIDATES] if nearby[1:] else nearby:
             if reached.get(other - start, -1) > start or (ours is theirs and other == start):
                 continue
-            pieces = _extend_match(ours, theirs, start, other)
+            pieces = _extend_match(ours.code, theirs.code, start, other)
             reached.update((there - here, here + length) for here, there, length in pieces)
             yield Alignment(pieces)
             if (budget := budget - sum(length for _, _, length in pieces)) < 0:
@@ -118,12 +126,16 @@ def _extend_match(ours: Code, theirs: Code, here: int, there: int) -> tuple[tupl
 
 def _common_length(ours: str, theirs: str, here: int, there: int, direction: int) -> int:
     """Count the equal tokens that follow two positions, or that precede them if `direction` is -1."""
-    if direction < 0:
-        here, there = here - 1, there - 1
-    limit = min(len(ours) - here, len(theirs) - there) if direction > 0 else min(here, there) + 1
-    length = 0
-    while length < limit and ours[here + length * direction] == theirs[there + length * direction]:
-        length += 1
+    limit = min(len(ours) - here, len(theirs) - there) if direction > 0 else min(here, there)
+    length, stride = 0, 16
+    while stride:  # Comparing slices is much faster than comparing characters one by one.
+        offset = length if direction > 0 else -length - stride
+        a, b = here + offset, there + offset
+        if length + stride <= limit and ours[a : a + stride] == theirs[b : b + stride]:
+            length += stride
+            stride *= 2 if stride >= 16 else 1
+        else:
+            stride //= 2
     return length
 
 
@@ -133,11 +145,12 @@ def _next_piece(ours: Code, theirs: Code, piece: tuple[int, int, int], direction
     if direction > 0:
         here, there = here + length, there + length
     best, best_length = None, _MIN_PIECE_TOKENS - 1
-    ahead = slice(0, _MIN_PIECE_TOKENS) if direction > 0 else slice(-_MIN_PIECE_TOKENS, 0)
-    for our, their in product(_boundaries(ours, here, direction), _boundaries(theirs, there, direction)):
+    low, high = (0, _MIN_PIECE_TOKENS) if direction > 0 else (-_MIN_PIECE_TOKENS, 0)
+    our_starts, their_starts = _boundaries(ours, here, direction), _boundaries(theirs, there, direction)
+    their_shapes = [(it, theirs.shape[it + low : it + high]) for it in their_starts]
+    our_shapes = ((it, ours.shape[it + low : it + high]) for it in our_starts)
+    for our, their in [(a, b) for a, shape in our_shapes for b, other in their_shapes if shape == other]:
         if ours is theirs and our == their:
-            continue
-        if ours.shape[our + ahead.start : our + ahead.stop] != theirs.shape[their + ahead.start : their + ahead.stop]:
             continue
         overlap = max(0, (here - our) * direction, (there - their) * direction)
         total = _common_length(ours.shape, theirs.shape, our, their, direction)
@@ -171,12 +184,12 @@ def token_agreement(ours: Code, theirs: Code, pairs: dict[int, int]) -> Agreemen
     ]
     names = Counter((our, their) for our, their, shape in words if shape == NAME)
     forward, backward, consistent = set(), set(), 0
-    for (our, their), count in names.most_common():
+    for (our, their), times in names.most_common():
         if our == their:
-            consistent += count
+            consistent += times
         elif our not in forward and their not in backward:
             forward.add(our)
             backward.add(their)
-            consistent += count
+            consistent += times
     same = sum(our == their for our, their, _ in words)
     return Agreement(same / (len(words) or 1), consistent / (names.total() or 1))

@@ -4,14 +4,21 @@ It uses a regular expression, which is several times faster than the parser and 
 """
 
 import re
-from bisect import bisect_right
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate, compress
 
 from driftctl.model.source import Code
 
 NAME, LITERAL = "n", "l"
-_NEWLINE, _DROPPED, _LONG_STRING = "\n", "", "L"
+# While a text is lexed, each match has a mark of one character: its shape, a newline, or one of these.
+_DROPPED, _DROPPED_LINES, _LITERAL_LINES, _LONG_STRING = "d", "D", "M", "L"
+_SEVERAL_LINES = re.compile(f"[{_DROPPED_LINES}{_LITERAL_LINES}]")
+_TRAILING_COMMA = re.compile(rf",(?=[\n{_DROPPED}{_DROPPED_LINES}]*+[)\]}}])")
+_NOT_TOKENS = f"\n{_DROPPED}{_DROPPED_LINES}"
+_IS_TOKEN = bytes(chr(byte) not in _NOT_TOKENS for byte in range(256))
+_MAX_CACHED, _MAX_CACHED_LENGTH = 200_000, 100
 
 _OPERATORS = ("===", "!==", "...", "==", "!=", "<=", ">=", "&&", "||", "->", "=>", "::", ":=", "+=", "-=", "++", "--")
 _CONTROL_WORDS = frozenset(
@@ -39,68 +46,94 @@ def shape_of_word(word: str) -> str:
 CONTROL = frozenset(map(shape_of_word, _CONTROL_WORDS))
 
 
-class _TokenCache(dict[str, tuple[str, str, int]]):
-    """Maps a token to its normalized text, its shape and the number of newlines in it."""
+class _Cache(dict[str, str]):
+    """Unlike with `lru_cache`, a hit through `map` runs no Python code and no bookkeeping."""
 
-    def __init__(self, syntax: Syntax) -> None:
-        self._keywords = frozenset(syntax.keywords.split())
-        self._comment = re.compile(syntax.comments, re.DOTALL)
-        self._dropped = {"\\", ";"} if syntax.optional_semicolons else {"\\"}
+    def __init__(self, compute: Callable[[str], str]) -> None:
+        self._compute = compute
 
-    def __missing__(self, token: str) -> tuple[str, str, int]:
-        if len(self) > 200_000:
+    def __missing__(self, token: str) -> str:
+        if len(self) > _MAX_CACHED:
             self.clear()
-        kept, first = token, token[0]
-        if token == "\n":
-            shape = _NEWLINE
-        elif token in self._keywords or token in _OPERATORS:
-            shape = shape_of_word(token)
-        elif token in self._dropped or self._comment.fullmatch(token):
-            shape = _DROPPED
-        elif len(token) > 1 and token[-1] in "\"'`":
-            shape = _LONG_STRING if token.endswith(('"""', "'''")) else LITERAL
-            kept = token.replace("\\'", "'").replace('\\"', '"').replace("'", '"').replace("\r\n", "\n")
-        elif first.isdigit() or token in _CONSTANTS:
-            shape = LITERAL
-        elif first.isalpha() or first in "_$":
-            shape = NAME
-        else:
-            shape = token if len(token) == 1 and token.isascii() else LITERAL
-        kind = (kept, shape, token.count("\n"))
-        if len(token) < 100:
-            self[token] = kind
-        return kind
+        result = self._compute(token)
+        if len(token) < _MAX_CACHED_LENGTH:
+            self[token] = result
+        return result
+
+
+def _marker(syntax: Syntax) -> Callable[[str], str]:
+    known = dict.fromkeys(_CONSTANTS, LITERAL)
+    known |= {it: shape_of_word(it) for it in (*syntax.keywords.split(), *_OPERATORS)}
+    known |= dict.fromkeys("\\;" if syntax.optional_semicolons else "\\", _DROPPED) | {"\n": "\n"}
+    is_comment = re.compile(syntax.comments, re.DOTALL).fullmatch
+
+    def mark_of(token: str) -> str:
+        if token in known:
+            return known[token]
+        if (token.isascii() and token.isalnum()) or token.isidentifier():
+            return LITERAL if token[0].isdigit() else NAME
+        if is_comment(token):
+            return _DROPPED_LINES if "\n" in token else _DROPPED
+        if _is_string(token):
+            return _LONG_STRING if token.endswith(('"""', "'''")) else _LITERAL_LINES if "\n" in token else LITERAL
+        if token[0].isalpha() or token[0] in "_$":
+            return NAME
+        return token if len(token) == 1 and token.isascii() else _LITERAL_LINES if "\n" in token else LITERAL
+
+    return mark_of
+
+
+def _is_string(token: str) -> bool:
+    return len(token) > 1 and token[-1] in "\"'`"
+
+
+def _normalize(token: str) -> str:
+    if not _is_string(token):
+        return token
+    return token.replace("\\'", "'").replace('\\"', '"').replace("'", '"').replace("\r\n", "\n")
+
+
+_NORMALIZED = _Cache(_normalize)
+"""It also makes equal tokens share one string."""
 
 
 @cache
-def _compile(syntax: Syntax) -> tuple[re.Pattern[str], _TokenCache]:
+def _compile(syntax: Syntax) -> tuple[re.Pattern[str], _Cache]:
     operators = map(re.escape, _OPERATORS)
     frequent = r"[\n(),]|[a-zA-Z_][\w$]*+(?![\"'#])"  # Neither can open a string or a comment.
     choices = (frequent, syntax.comments, *syntax.strings, r"\d[\w.]*", r"[\w$]+", *operators, r"\S")
-    return re.compile(rf"[^\S\n]*+({'|'.join(choices)})", re.DOTALL), _TokenCache(syntax)
+    return re.compile(rf"[^\S\n]*+({'|'.join(choices)})", re.DOTALL), _Cache(_marker(syntax))
 
 
-def lex(text: str, syntax: Syntax) -> Code:
-    """Tokenize text. Quotes are normalized and trailing commas are dropped, because formatters change both."""
-    pattern, token_cache = _compile(syntax)
-    tokens: list[str] = []
-    shapes: list[str] = []
-    starts = [0]
-    for token, shape, line_ends in map(token_cache.__getitem__, pattern.findall(text.rstrip())):
-        if shape == _NEWLINE:
-            starts.append(len(tokens))
-            continue
-        if shape == _LONG_STRING:
-            opens_statement = starts[-1] == len(tokens) and (not shapes or shapes[-1] not in "([{,=+%")
-            shape = _DROPPED if syntax.docstrings and opens_statement else LITERAL
-        if shape:
-            if shape in ")]}" and shapes and shapes[-1] == ",":
-                del tokens[-1], shapes[-1]
-                later = bisect_right(starts, len(tokens))
-                starts[later:] = [len(tokens)] * (len(starts) - later)
-            tokens.append(token)
-            shapes.append(shape)
-        if line_ends:
-            starts += [len(tokens)] * line_ends
-    starts += [len(tokens)] * (text.count("\n") + 2 - len(starts))
-    return Code(tokens, "".join(shapes), starts)
+def lex(text: str, syntax: Syntax, *, shape_only: bool = False) -> Code:
+    """Tokenize text. Quotes are normalized and trailing commas are dropped, because formatters change both.
+
+    No loop over the tokens is written in Python, which would take twice as long.
+    """
+    pattern, marks_by_token = _compile(syntax)
+    found = pattern.findall(text.rstrip())
+    marks = "".join(map(marks_by_token.__getitem__, found))
+    marks = _without_docstrings(marks) if syntax.docstrings else marks.replace(_LONG_STRING, _LITERAL_LINES)
+    marks = _TRAILING_COMMA.sub(_DROPPED, marks)
+
+    def spread(mark: re.Match[str]) -> str:
+        return LITERAL * (mark[0] == _LITERAL_LINES) + "\n" * str.count(found[mark.start()], "\n")
+
+    lines = _SEVERAL_LINES.sub(spread, marks).replace(_DROPPED, "").split("\n")
+    starts = list(accumulate(map(len, lines), initial=0))
+    starts += starts[-1:] * (text.count("\n") + 2 - len(starts))
+    kept = () if shape_only else compress(found, marks.encode("ascii", "replace").translate(_IS_TOKEN))
+    return Code(list(map(_NORMALIZED.__getitem__, kept)), "".join(lines), starts)
+
+
+def _without_docstrings(marks: str) -> str:
+    """Drop each long string that begins a line and a statement, and mark the others as literals."""
+    first, *rest = marks.split(_LONG_STRING)
+    parts, previous, begins_line = [first], "", True
+    for following in rest:
+        if code := parts[-1].rstrip(_NOT_TOKENS):
+            previous, begins_line = code[-1], False
+        begins_line = begins_line or bool(parts[-1][len(code) :].strip(_DROPPED))
+        is_docstring = begins_line and (not previous or previous not in "([{,=+%")
+        parts.append((_DROPPED_LINES if is_docstring else _LITERAL_LINES) + following)
+    return "".join(parts)

@@ -11,7 +11,7 @@ from driftctl.text.redaction import MASK
 NAME = re.compile(r"[^\W\d]\w*")
 _WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[\d_]+")
 _CJK_RUN = re.compile("([\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+)")
-_MAX_NAME_LENGTH = 80
+MAX_NAME_LENGTH = 80
 _STEMMER = Stemmer.Stemmer("english")
 
 _STOP_WORDS = frozenset(
@@ -29,7 +29,7 @@ _STOP_WORDS = frozenset(
 @lru_cache(maxsize=1 << 17)
 def stems_of_name(name: str) -> tuple[str, ...]:
     """Split a name into stems: `parseHTTPHeaders` gives pars, http and header. CJK text gives character pairs."""
-    if len(name) > _MAX_NAME_LENGTH and name.isascii():
+    if len(name) > MAX_NAME_LENGTH and name.isascii():
         return ()
     parts: list[str] = []
     for position, run in enumerate(_CJK_RUN.split(name)):

@@ -1,6 +1,7 @@
 """Reads the command, path and text from a call's input, whatever names the client uses for tools and fields."""
 
 import json
+import re
 import shlex
 from collections.abc import Iterator
 from functools import lru_cache
@@ -11,6 +12,8 @@ _COMMENTARY = frozenset(
     ("description", "explanation", "justification", "reason", "reasoning", "thought", "instruction", "security_risk")
 )
 _MAX_FIELD = 16_000
+_POSSIBLE_PATH = r"""File: ([^\r\n\0]+)|"([^"\n\0]+)"|'([^'\n\0]+)'|([^\s\0"';|&<>()*=]+)"""
+_MAX_POSSIBLE_PATHS = 300
 _SAVING_VERBS = frozenset(("create", "update", "add", "set", "edit", "save"))
 _SHELL_WORDS = frozenset(
     ("bash", "sh", "zsh", "shell", "powershell", "terminal", "cmd", "command", "exec", "execute", "run", "console")
@@ -65,6 +68,15 @@ def field(tool_input: object, *names: str) -> object:
 def path_of(tool_input: object) -> str | None:
     path = field(tool_input, *_PATH_FIELDS)
     return path if isinstance(path, str) else None
+
+
+def possible_paths(tool_input: object) -> list[str]:
+    """Return the call's path, or else the words of its command or patch, any of which may be a path."""
+    if path := path_of(tool_input):
+        return [] if "\0" in path else [path]
+    found = [match for text in texts_in(tool_input) for match in re.findall(_POSSIBLE_PATH, text)]
+    found.sort(key=lambda groups: not groups[0])  # A patch's `Update File:` lines come first.
+    return list(dict.fromkeys(map("".join, found)))[:_MAX_POSSIBLE_PATHS]
 
 
 def is_shell(tool: str) -> bool:

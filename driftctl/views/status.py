@@ -7,6 +7,7 @@ from driftctl.agents.install.hook_status import AgentHooks
 from driftctl.maintenance.status import Status
 from driftctl.model.daemon_status import DaemonStatus
 from driftctl.runner.results import check_text, green_text
+from driftctl.storage.index.deferred import Progress
 from driftctl.text.costs import full_cost, missing_price
 from driftctl.text.phrases import counted
 from driftctl.views import json
@@ -50,6 +51,7 @@ def show_status(terminal: Terminal, status: Status, hooks: Sequence[AgentHooks],
         rows += [("Prompts", f"{status.prompts:,}")] if status.prompts else []
         rows.append(("Files", f"{status.files:,} stored, {len(status.skipped):,} skipped"))
         rows += [("", f"{path}: {reason}") for path, reason in sorted(status.skipped.items())[:_MAX_SKIPPED]]
+        rows += [("Storing", _storing_text(status.storing))] if status.storing else []
         pending = f", and {counted(status.pending_steps, 'step')} yet to be analysed" if status.pending_steps else ""
         rows.append(("Findings", f"{status.open_findings:,} open{pending}"))
         rows += [("Green", green_text(status.green))] if status.green else []
@@ -81,6 +83,7 @@ def status_document(status: Status, hooks: Sequence[AgentHooks], daemon: DaemonS
         "skipped": json.skipped(status.skipped),
         "open_findings": status.open_findings,
         "pending_steps": status.pending_steps,
+        "storing": status.storing and status.storing._asdict(),
         "prompts": status.prompts,
         **json.spend(status.spend),
         "last_green": status.green and status.green.check.step,
@@ -96,6 +99,11 @@ def status_document(status: Status, hooks: Sequence[AgentHooks], daemon: DaemonS
 
 def _hooks_name(hooks: AgentHooks) -> str:
     return hooks.agent if hooks.scope is Scope.LOCAL else f"{hooks.agent} ({hooks.scope})"
+
+
+def _storing_text(progress: Progress) -> str:
+    left = f"{progress.files_left:,} of {counted(progress.files, 'file')} ({size(progress.bytes_left)})"
+    return f"step {progress.step} in the background; {left} to go. `driftctl snapshot` waits for it."
 
 
 def _degraded(status: Status, hooks: Sequence[AgentHooks]) -> list[str]:

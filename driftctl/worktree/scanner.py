@@ -3,7 +3,7 @@
 import os
 import stat
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -109,13 +109,27 @@ class Scanner:
             reporter.warn(f"A nested repository is not recorded, because {reason}")
         unread = self._files_to_read(paths, listing, encrypted)
         if is_first:
-            self._check_total_size(sum(status.st_size for status in unread.values()))
+            check_first_snapshot(sum(status.st_size for status in unread.values()), self._settings)
         with blobs.writing(len(unread)):
             for done, path in enumerate(sorted(unread), 1):
                 self._store(path, unread[path], blobs.write_blob)
                 reporter.progress("Storing files", done, len(unread))
         self._drop_empty_folders(has_other_files)
         return self._result
+
+    def survey(self, paths: Iterable[str]) -> tuple[dict[str, os.stat_result], Scan]:
+        """Return the status of each path that has one, and a scan that holds only the stamps."""
+        statuses, result = {}, self._result
+        for path in paths:
+            try:
+                status = statuses[path] = self._lstat(path)
+            except OSError:
+                result.seen[path] = ABSENT
+                continue
+            result.seen[path] = file_stamp(status)
+            if status.st_nlink > 1 and not stat.S_ISDIR(status.st_mode):
+                result.linked.add(path)
+        return statuses, result
 
     def _files_to_read(
         self, paths: Collection[str], listing: Listing, encrypted: Collection[str]
@@ -231,7 +245,8 @@ class Scanner:
         if path in self._previous.permissions:
             self._permissions[path] = self._previous.permissions[path]
 
-    def _check_total_size(self, size: int) -> None:
-        if size > (limit := self._settings.limits_first_snapshot):
-            setting = f"limits.first_snapshot ({format_value(ValueType.SIZE, limit)})"
-            raise OverLimit(f"The project holds {size:,} bytes, more than {setting}.\n{_LIMIT_HINT}")
+
+def check_first_snapshot(size: int, settings: Settings) -> None:
+    if size > (limit := settings.limits_first_snapshot):
+        setting = f"limits.first_snapshot ({format_value(ValueType.SIZE, limit)})"
+        raise OverLimit(f"The project holds {size:,} bytes, more than {setting}.\n{_LIMIT_HINT}")

@@ -32,9 +32,7 @@ def test_findings_that_are_only_counted_give_the_same_totals(project, monkeypatc
     brief, count = project.text("drift"), project.json("status")["open_findings"]
 
     summarize = findings.summarize_drift
-    monkeypatch.setattr(
-        findings, "summarize_drift", lambda project, **_: summarize(project)
-    )
+    monkeypatch.setattr(findings, "summarize_drift", lambda project, **_: summarize(project))
     assert brief == project.text("drift")
     assert "5 more are not shown" in brief and "earlier sessions" in brief
     assert count == project.json("drift")["open"] == 7

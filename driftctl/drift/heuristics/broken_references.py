@@ -1,13 +1,15 @@
 """Asks the import resolver what a step broke, and later whether that is still so."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 from driftctl.drift.history import History
 from driftctl.model.changes import FileChange, StepChange
 from driftctl.model.findings import LAYOUT_DEPENDENCY, Finding
 from driftctl.model.imports import RESOLVED_LANGUAGES, BrokenReference
-from driftctl.model.source import FileKind
+from driftctl.model.source import FileKind, Source
 from driftctl.model.steps import LINK, REGULAR, Entry
 
 
@@ -51,8 +53,27 @@ def _may_take_away(file: FileChange) -> bool:
         return bool(old)
     if old.language not in RESOLVED_LANGUAGES:
         return False
-    for line in (line for hunk in file.hunks for line in hunk.old if old.code.shape_of(line)):
+    lines = [line for hunk in file.hunks for line in hunk.old if old.code.shape_of(line)]
+    if old.language == "python" and not file.after.outline.errors:
+        lines = _outside_kept_definitions(old, file.after, lines)
+    for line in lines:
         tokens, outer = old.code.tokens_of(line), old.outline.functions_at(line)[:1]
         if not outer or line == outer[0].start_line - 1 or not {outer[0].name, "export", "global"}.isdisjoint(tokens):
             return True
     return False
+
+
+def _outside_kept_definitions(old: Source, new: Source, lines: Sequence[int]) -> list[int]:
+    """Leave out the lines of the Python classes and functions that the module still defines at its top level."""
+    if not lines:
+        return []
+    kept, statements = {name for _, name in _top_level(new) if name}, _top_level(old)
+    owners = (statements[bisect_right(statements, n, key=itemgetter(0)) - 1][1] if statements else "" for n in lines)
+    return [n for n, name in zip(lines, owners, strict=True) if name not in kept or "global" in old.code.tokens_of(n)]
+
+
+def _top_level(source: Source) -> list[tuple[int, str]]:
+    """Return each line of code that is not indented, with the name if it starts a class or a function."""
+    code = source.code
+    found = ((n, code.tokens_of(n)) for n, line in enumerate(source.lines) if line[:1].strip() and code.shape_of(n))
+    return [(n, it[1] if it[0] in ("class", "def") and it[1:] else "") for n, it in found]

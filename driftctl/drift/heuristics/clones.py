@@ -1,6 +1,7 @@
 """Clone detection: finds the new lines of a file that repeat lines of the same file or another."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -35,6 +36,9 @@ _MIN_DENSITY = 0.88
 _WHOLE_FUNCTION_SHARE = 0.8
 _MAX_GAP_LINES = 2
 _IDIOM_COUNT = 2
+_MIN_LOGIC_LINES = 3
+_MAX_LOOKS = 16
+"""How many matches are examined for one stretch of new code, which keeps the search linear in the new code."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,7 @@ class CopyFinder:
         self._added = set(file.added)
         self._min_lines, self._min_tokens = min_lines, min_tokens
         self._line_counts: dict[Source, Counter[tuple[str, ...]]] = {}
+        self._looks: Counter[int] = Counter()
 
     @cached_property
     def lines(self) -> set[int]:
@@ -77,9 +82,40 @@ class CopyFinder:
         if other.kind is not FileKind.CODE:
             yield from self._text_copies(other)
             return
-        for alignment in find_alignments(self.source.code, other.code, self.lines):
-            if sum(length for _, _, length in alignment.pieces) >= self._min_tokens:
+        if len(self._logic_lines) < _MIN_LOGIC_LINES:
+            return
+        for alignment in find_alignments(self.source, other, self._wanted):
+            if sum(length for _, _, length in alignment.pieces) >= self._min_tokens and self._claim(alignment):
                 yield from self._code_copies(alignment, other)
+
+    def _claim(self, alignment: Alignment) -> bool:
+        """Return whether a match is worth a closer look, and if so count that against its lines."""
+        first, last = map(self.source.code.line_of, (alignment.span.start, alignment.span.stop - 1))
+        logic = self._logic_lines[bisect_left(self._logic_lines, first) : bisect_right(self._logic_lines, last)]
+        if len(logic) < _MIN_LOGIC_LINES or sum(map(self._looks.__getitem__, logic)) >= _MAX_LOOKS * len(logic):
+            return False
+        self._looks.update(logic)
+        for line in (n for n in logic if self._looks[n] == _MAX_LOOKS and n in self._fingerprints):
+            self._wanted[self._fingerprints[line]].discard(line)
+        return True
+
+    @cached_property
+    def _logic_lines(self) -> list[int]:
+        """The lines that could be part of a copy and are more than data, in order."""
+        code, keys = self.source.code, self.source.keys
+        return [n for n in sorted(self.lines) if not _DATA_LINE.fullmatch(code.shape_of(n)) and is_significant(keys[n])]
+
+    @cached_property
+    def _wanted(self) -> Mapping[int, set[int]]:
+        """The lines at which a match may start, by fingerprint."""
+        wanted = defaultdict(set)
+        for line, fingerprint in self._fingerprints.items():
+            wanted[fingerprint].add(line)
+        return wanted
+
+    @cached_property
+    def _fingerprints(self) -> Mapping[int, int]:
+        return {line: it for it, line in self.source.fingerprints if line in self.lines}
 
     def rare_tokens(self, copy: Copy) -> int:
         """Count the copy's tokens, without lines that are idioms: those that the two files also have elsewhere."""
@@ -151,7 +187,7 @@ class CopyFinder:
         code = self.source.code
         shapes = [code.shape_of(line) for line in lines if is_significant(self.source.keys[line])]
         logic = [shape for shape in shapes if not _DATA_LINE.fullmatch(shape)]
-        if len(pairs) < self._min_tokens or len(logic) < 3:
+        if len(pairs) < self._min_tokens or len(logic) < _MIN_LOGIC_LINES:
             return False
         has_control_flow = not CONTROL.isdisjoint("".join(logic))
         outside = sum(line not in self._function_at for line in lines)

@@ -34,6 +34,8 @@ def find_cut_logic(file: FileChange, function: Function, history: History) -> tu
         return None
     lines = function.lines
     removals = {history.find_removed_block(it) for it, line in file.source.fingerprints if line in lines}
+    if not any(removals):
+        return None
     finder = CopyFinder(
         replace(file, before=None, added=[it for it in file.added if it in lines]), _MIN_LINES, _MIN_TOKENS
     )

@@ -2,12 +2,15 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
+from driftctl.config.exclusions import gitignore_matcher
 from driftctl.model.imports import FileTree
 from driftctl.model.source import Source
 from driftctl.model.steps import LINK, Entry
+from driftctl.system.errors import DriftError
 from driftctl.system.paths import basename, folder_of, folders_above
 from driftctl.text.jsonc import parse_with_trailing_commas
 
@@ -86,21 +89,23 @@ class Files:
 
     def may_exist_unlisted(self, *paths: str) -> bool:
         """Whether one of the paths may be on disk all the same: ignored, behind a link, or in a submodule."""
-        from pathspec import GitIgnoreSpec
-
         submodules = re.findall(r"^\s*path\s*=\s*(.+?)\s*$", self.text(".gitmodules"), re.MULTILINE)
         for path in paths:
             for folder in (*folders_above(path), ""):
                 entry = self.tree.entry(folder) if folder else None
                 if folder in submodules or (entry and entry.mode == LINK):
                     return True
-                try:
-                    rules = GitIgnoreSpec.from_lines(self.text(join(folder, ".gitignore")).splitlines())
-                except ValueError:  # git skips a malformed pattern, and the other patterns still apply.
-                    return True
-                if rules.match_file(path.removeprefix(f"{folder}/")):
+                if _may_ignore(self.text(join(folder, ".gitignore")))(path.removeprefix(f"{folder}/")):
                     return True
         return False
+
+
+@lru_cache(maxsize=32)
+def _may_ignore(rules: str) -> Callable[[str], bool]:
+    try:
+        return gitignore_matcher(rules.splitlines(), "")
+    except DriftError:  # git skips a malformed pattern, and the other patterns still apply.
+        return lambda _: True
 
 
 def as_object(value: object) -> Mapping[str, Any]:

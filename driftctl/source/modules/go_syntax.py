@@ -71,7 +71,7 @@ class GoSyntax(ModuleSyntax):
     def _find_imports(self) -> Iterator[Reference]:
         return (Reference(path, "", line) for _, path, line in self._specs)
 
-    def uses(self, name: str) -> Iterator[Reference]:
+    def _find_uses(self, name: str) -> Iterator[Reference]:
         modules = {alias: path for alias, path, _ in self._specs}
         for node in () if self.may_hide(name) else self.occurrences(name):
             if (place := position(node)) in _MEMBERS and (member := node.parent):

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Set
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from driftctl.source.modules.files import Files, folders_up_to_root, join
 from driftctl.system.paths import basename, folder_of
@@ -89,7 +89,7 @@ class PythonPaths:
             it.removesuffix(end) for end in endings for it in tree.files_named(basename(end)) if it.endswith(end)
         }
         texts = [self._files.text(it) for it in self._nearby(importer) if basename(it) in _PATH_SETTINGS]
-        texts = [it for it in (*texts, own_text) if _SETS_PATH.search(it)] if folders else []
+        texts = [it for it in (*texts, own_text) if _sets_path(it)] if folders else []
         is_script = "__main__" in own_text and not importer.endswith(f"/{top}.py")
         return [
             folder
@@ -98,15 +98,24 @@ class PythonPaths:
         ]
 
     def _is_dependency(self, top: str, importer: str) -> bool:
-        """Whether a requirement has the name in its own, as `python-dateutil` does. A project does not need itself."""
-        name = re.escape(top).replace("_", "[-_.]?")
-        required = re.compile(rf"""(?im)(?:^[ \t-]*|["']|egg=)(?:[\w.-]*[-_.])?(?:py)?{name}(?![a-z0-9])""")
-        own_name = re.compile(rf"""(?im)\bname\s*=\s*["']?{name}(?:["']|\s*$)""")
         paths = filter(_is_dependency_file, (*self._nearby(importer), *self._files.in_folder("requirements")))
-        return any(required.search(it) and not own_name.search(it) for it in map(self._files.text, paths))
+        return any(_requires(self._files.text(it), top) for it in paths)
 
     def _nearby(self, importer: str) -> list[str]:
         return [path for folder in folders_up_to_root(importer) for path in self._files.in_folder(folder)]
+
+
+@lru_cache(maxsize=64)
+def _sets_path(text: str) -> bool:
+    return bool(_SETS_PATH.search(text))
+
+
+@lru_cache(maxsize=256)
+def _requires(text: str, top: str) -> bool:
+    """Whether a requirement has the name in its own, as `python-dateutil` does. A project does not need itself."""
+    name = re.escape(top).replace("_", "[-_.]?")
+    required = rf"""(?im)(?:^[ \t-]*|["']|egg=)(?:[\w.-]*[-_.])?(?:py)?{name}(?![a-z0-9])"""
+    return bool(re.search(required, text)) and not re.search(rf"""(?im)\bname\s*=\s*["']?{name}(?:["']|\s*$)""", text)
 
 
 def _is_dependency_file(path: str) -> bool:

@@ -122,7 +122,7 @@ class PythonSyntax(ModuleSyntax):
             if not items:
                 yield Reference(module, "", line_of(statement), optional=optional)
 
-    def uses(self, name: str) -> Iterator[Reference]:
+    def _find_uses(self, name: str) -> Iterator[Reference]:
         nodes = [it for it in self.occurrences(name) if it.type == "identifier" and not enclosing(it, _IMPORTS)]
         is_guarded = bool(re.search(rb"attr\([^\n]*['\"]%s['\"]" % re.escape(encode(name)), self.raw))
         members = [it.parent for it in nodes if it.parent and position(it) == "attribute.attribute"]

@@ -44,7 +44,7 @@ class Resolution(NamedTuple):
         return self.status in (Status.NAME_MISSING, Status.MODULE_MISSING)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def _syntax_of(source: FileVersion) -> ModuleSyntax | None:
     if not source.grammar or source.language not in SYNTAXES:
         return None

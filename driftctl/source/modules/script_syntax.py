@@ -143,7 +143,7 @@ class ScriptSyntax(ModuleSyntax):
     def _suppressing_lines(self) -> set[int]:
         return {self.raw.count(b"\n", 0, it.start()) + 1 for it in _SUPPRESSED.finditer(self.raw)}
 
-    def uses(self, name: str) -> Iterator[Reference]:
+    def _find_uses(self, name: str) -> Iterator[Reference]:
         nodes = list(self.occurrences(name))
         members = [(it.parent, _MEMBERS[position(it)]) for it in nodes if it.parent and position(it) in _MEMBERS]
         is_guarded = any(_is_existence_check(it) for it in (*nodes, *(member for member, _ in members)))

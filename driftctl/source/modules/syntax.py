@@ -7,7 +7,7 @@ than compiling a query in a process that lives for one snapshot.
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -32,6 +32,7 @@ class ModuleSyntax(ABC):
         """The modules whose names it takes over."""
         self.is_dynamic = False
         """Whether it may have names that only exist when it runs."""
+        self._uses: dict[str, list[Reference]] = {}
         self._read_top_level()
 
     @abstractmethod
@@ -41,8 +42,13 @@ class ModuleSyntax(ABC):
     def _find_imports(self) -> Iterator[Reference]: ...
 
     @abstractmethod
-    def uses(self, name: str) -> Iterator[Reference]:
-        """Yield the uses of a name as a member of an imported module, and those that nothing in the file binds."""
+    def _find_uses(self, name: str) -> Iterator[Reference]: ...
+
+    def uses(self, name: str) -> Sequence[Reference]:
+        """Return the uses of a name as a member of an imported module, and those that nothing in the file binds."""
+        if name not in self._uses:
+            self._uses[name] = list(self._find_uses(name))
+        return self._uses[name]
 
     @cached_property
     def imports(self) -> Sequence[Reference]:
@@ -68,8 +74,13 @@ class ModuleSyntax(ABC):
 
 
 def has_word(raw: bytes, word: str) -> bool:
+    return bool(_word_pattern(word).search(raw))
+
+
+@lru_cache(maxsize=1024)
+def _word_pattern(word: str) -> re.Pattern[bytes]:
     literal = re.escape(encode(word))
-    return bool(re.search(rb"%s(?<![\w$]%s)(?![\w$])" % (literal, literal), raw))
+    return re.compile(rb"%s(?<![\w$]%s)(?![\w$])" % (literal, literal))
 
 
 def text_of(node: Node | None) -> str:

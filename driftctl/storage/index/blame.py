@@ -5,6 +5,8 @@ import zlib
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import count
 
 from driftctl.model.changes import LineDelta
 from driftctl.model.goal import FileWork, StepWork
@@ -28,6 +30,8 @@ CREATE TABLE work (
 CREATE INDEX work_by_session ON work (session);
 CREATE TABLE work_files (step INTEGER PRIMARY KEY, files JSON_TEXT)
 """
+_CACHED_ORIGINS = 1 << 13
+"""Most of a file's origins are the same from one step to the next."""
 
 
 class BlameTable:
@@ -116,15 +120,23 @@ def _path_key(path: str) -> int:
 
 def _pack(origins: Sequence[LineOrigin]) -> bytes:
     """Write each distinct origin once, and then its number for each line."""
-    numbers = {origin: number for number, origin in enumerate(dict.fromkeys(origins))}
-    lines = array("i", map(numbers.__getitem__, origins))
-    return zlib.compress(json.dumps(list(numbers)).encode() + b"\n" + lines.tobytes(), 1)
+    distinct = dict(zip(map(id, origins), origins, strict=True))  # Hashing every line's origin would be slow.
+    lines = array("i", map(dict(zip(distinct, count())).__getitem__, map(id, origins)))
+    return zlib.compress(b"\t".join(map(_format_origin, distinct.values())) + b"\n" + lines.tobytes(), 1)
 
 
 def _unpack(packed: bytes) -> list[LineOrigin]:
     rows, _, lines = zlib.decompress(packed).partition(b"\n")
-    distinct = [
-        LineOrigin(step, by_git, tuple(Credit(credited, tuple(words)) for credited, words in credits))
-        for step, by_git, credits in json.loads(rows)
-    ]
-    return [distinct[number] for number in array("i", lines)]
+    distinct = list(map(_parse_origin, rows.split(b"\t"))) if rows else []
+    return list(map(distinct.__getitem__, array("i", lines)))
+
+
+@lru_cache(maxsize=_CACHED_ORIGINS)
+def _format_origin(origin: LineOrigin) -> bytes:
+    return json.dumps(origin, separators=(",", ":")).encode()
+
+
+@lru_cache(maxsize=_CACHED_ORIGINS)
+def _parse_origin(row: bytes) -> LineOrigin:
+    step, by_git, credits = json.loads(row)
+    return LineOrigin(step, by_git, tuple(Credit(credited, tuple(words)) for credited, words in credits))

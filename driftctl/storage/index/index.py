@@ -7,18 +7,18 @@ import os
 from pathlib import Path
 
 from driftctl.storage.database import discard, open_disposable
-from driftctl.storage.index import blame, findings, functions, line_counts, search, steps
+from driftctl.storage.index import blame, deferred, findings, functions, line_counts, search, steps
 from driftctl.storage.layout import ANALYSIS, INDEX
 from driftctl.system.errors import DriftError
 
-LAYOUT = 33
+LAYOUT = 34
 """Increase this whenever the same history would give a different index."""
 FILES = (INDEX, ANALYSIS)
 
 
 class Index:
     def __init__(self, store_dir: Path, key: str) -> None:
-        self.db = open_disposable(store_dir / INDEX, key, steps.SCHEMA)
+        self.db = open_disposable(store_dir / INDEX, key, f"{steps.SCHEMA};{deferred.SCHEMA}")
         try:
             if not self.db.get("identity"):
                 self.db.put("identity", os.urandom(8).hex())
@@ -30,6 +30,7 @@ class Index:
             self.db.close()
             raise
         self.steps = steps.StepTable(self.db)
+        self.deferred = deferred.DeferredTable(self.db)
         self.search = search.SearchIndex(self.analysis)
         self.blame = blame.BlameTable(self.analysis)
         self.line_counts = line_counts.LineCountTable(self.analysis)

@@ -18,14 +18,12 @@ CREATE INDEX surveyed_behind ON surveyed (id) WHERE words_blob IS NOT blob;
 CREATE TABLE prints (print INTEGER, file INTEGER, PRIMARY KEY (print, file)) WITHOUT ROWID;
 CREATE VIRTUAL TABLE terms USING fts5(body, content='', detail=none, columnsize=0, tokenize="ascii tokenchars '_'");
 CREATE VIRTUAL TABLE bulk_prints USING fts5(body, content='', detail=none, columnsize=0, tokenize=ascii);
+INSERT INTO terms (terms, rank) VALUES ('hashsize', 16000000), ('automerge', 8);
+INSERT INTO bulk_prints (bulk_prints, rank) VALUES ('hashsize', 16000000), ('automerge', 8);
 CREATE VIRTUAL TABLE term_counts USING fts5vocab(terms, row);
 CREATE TABLE parsed (path PATH_BLOB, blob TEXT, result BLOB, PRIMARY KEY (path, blob));
 """
 SCHEMA += tree.SCHEMA
-
-
-def fingerprint_term(fingerprint: int) -> str:
-    return f"{fingerprint & 0xFFFF_FFFF_FFFF_FFFF:x}"
 
 
 class SearchIndex:
@@ -81,7 +79,7 @@ class SearchIndex:
         for fingerprint in fingerprints:
             rows = self._db.rows(edited, fingerprint, limit)
             if has_bulk:
-                rows += self._db.rows(in_bulk, f'"{fingerprint_term(fingerprint)}"', limit)
+                rows += self._db.rows(in_bulk, f'"{fingerprint}"', limit)
             found[fingerprint] = [path for _, path in sorted(rows, reverse=True)[:limit]]
         return found
 
@@ -92,16 +90,15 @@ class SearchIndex:
         """Count the files that changed since their words were indexed."""
         return int(self._db.value("SELECT count(*) FROM surveyed WHERE words_blob IS NOT blob"))
 
-    def reindex_words(self, terms_of: Callable[[str, str], Set[str]]) -> None:
+    def reindex_words(self, terms_of: Callable[[str, str], str]) -> None:
         """Reindex the words of stale files. The FTS5 table stores no text, so a deletion must supply the old terms."""
         db = self._db
         rows = db.rows("SELECT id, path, blob, words_blob FROM surveyed WHERE words_blob IS NOT blob ORDER BY id")
         for file, path, blob, old in rows:
             if old:
-                old_terms = " ".join(terms_of(path, old))
-                db.run("INSERT INTO terms (terms, rowid, body) VALUES ('delete', ?, ?)", file, old_terms)
+                db.run("INSERT INTO terms (terms, rowid, body) VALUES ('delete', ?, ?)", file, terms_of(path, old))
             if blob:
-                db.run("INSERT INTO terms (rowid, body) VALUES (?, ?)", file, " ".join(terms_of(path, blob)))
+                db.run("INSERT INTO terms (rowid, body) VALUES (?, ?)", file, terms_of(path, blob))
         db.run("UPDATE surveyed SET words_blob = blob WHERE words_blob IS NOT blob")
 
     def candidate_files(self, term: str) -> list[tuple[str, str]]:

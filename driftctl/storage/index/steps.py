@@ -48,17 +48,38 @@ class StepTable:
         if step.by_git or step.unstashed:
             db.run("INSERT INTO partly_by_git VALUES (?)", number)
         db.run("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?)", *row)
-        db.many("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?)", ((number, *_change_to_row(it)) for it in changes))
+        self.extend(step, changes)
+
+    def extend(self, step: Step, changes: Sequence[Change]) -> None:
+        """Add changes to a step, with its permissions and skipped files. No later step may have touched them."""
+        db, number = self._db, step.number
+        db.many(
+            "INSERT OR REPLACE INTO changes VALUES (?, ?, ?, ?, ?, ?, ?)",
+            ((number, *_change_to_row(it)) for it in changes),
+        )
         db.many("DELETE FROM files WHERE path = ?", ((encode(it.old_path),) for it in changes if it.before))
-        db.many("INSERT INTO files VALUES (?, ?, ?, '')", ((encode(it.path), *it.after) for it in changes if it.after))
+        db.many(
+            "INSERT OR REPLACE INTO files VALUES (?, ?, ?, '')",
+            ((encode(it.path), *it.after) for it in changes if it.after),
+        )
         permissions = ((encode(path), number, bits) for path, bits in step.permissions.items())
-        db.many("INSERT INTO permissions VALUES (?, ?, ?)", permissions)
+        db.many("INSERT OR REPLACE INTO permissions VALUES (?, ?, ?)", permissions)
         skips = ((encode(path), number, skip and skip.name) for path, skip in step.skipped.items())
-        db.many("INSERT INTO skips VALUES (?, ?, ?)", skips)
+        db.many("INSERT OR REPLACE INTO skips VALUES (?, ?, ?)", skips)
         root_files = ((encode(it.path),) for it in changes if "/" not in it.path)
         db.many("INSERT OR IGNORE INTO root_files VALUES (?)", root_files)
         if step.umask is not None:
             db.put("umask", step.umask)
+
+    def replace_changes(self, step: int, changes: Sequence[Change]) -> None:
+        """Describe the same difference between two steps with other renames."""
+        old, new = set(self.changes(step)), set(changes)
+        self._db.many("DELETE FROM changes WHERE step = ? AND path = ?", ((step, encode(it.path)) for it in old - new))
+        rows = ((step, *_change_to_row(it)) for it in new - old)
+        self._db.many("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+
+    def set_commits(self, commits: Mapping[int, str]) -> None:
+        self._db.many("UPDATE steps SET commit_id = ? WHERE step = ?", ((it, step) for step, it in commits.items()))
 
     def last(self) -> int:
         return self._db.value("SELECT max(step) FROM steps") or 0
@@ -153,6 +174,10 @@ class StepTable:
         sql = f"SELECT {_CHANGE_COLUMNS} FROM changes WHERE step = ? AND path > ? AND old_blob IS NULL ORDER BY path"
         return list(map(_change_from_row, self._db.rows(f"{sql} LIMIT ? OFFSET ?", step, encode(after), limit, skip)))
 
+    def removes_files(self, step: int) -> bool:
+        sql = "SELECT 1 FROM changes WHERE step = ? AND (blob IS NULL OR renamed_from IS NOT NULL) LIMIT 1"
+        return bool(self._db.row(sql, step))
+
     def count_changes(self, first: int, last: int) -> int:
         return int(self._db.value("SELECT count(*) FROM changes WHERE step BETWEEN ? AND ?", first, last))
 
@@ -211,6 +236,9 @@ class StepTable:
         """Return the last step's entries and stat stamps, by path. A file with the same stamp need not be read."""
         rows = self._db.rows("SELECT path, blob, mode, stamp FROM files")
         return {row[0]: Entry(row[1], row[2]) for row in rows}, {row[0]: row[3] for row in rows}
+
+    def sample_paths(self, count: int) -> list[str]:
+        return self._db.column("SELECT path FROM files ORDER BY blob LIMIT ?", count)
 
     def count_files(self) -> int:
         return int(self._db.value("SELECT count(*) FROM files"))

@@ -5,7 +5,7 @@ import re
 import shutil
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -23,6 +23,9 @@ from driftctl.system.paths import decode, encode
 _MIN_PACK_OBJECTS = 100
 _TREE_MODE = 0o40000
 _CONFIG = "[core]\n\trepositoryformatversion = 0\n\tfilemode = true\n\tbare = true\n[gc]\n\tauto = 0\n"
+
+_EditedTrees = dict[tuple[str | None, bytes], str | None]
+"""The result of editing a tree, by its id and its folder."""
 
 
 def create(path: Path) -> None:
@@ -42,7 +45,7 @@ def skip_hash_checks() -> None:
 
 
 class Shadow:
-    """A caller that writes must hold the store's lock."""
+    """A caller that writes must hold the store's lock, or check under it that `gc` has not deleted what it wrote."""
 
     def __init__(self, path: Path) -> None:
         # A mistake in the user's git configuration must not keep the store from opening.
@@ -129,11 +132,18 @@ class Shadow:
     def write_blob(self, content: bytes) -> str:
         return self._write(ObjectType.BLOB, content)
 
+    def has(self, name: str) -> bool:
+        return name in self._repo.odb
+
     def write_tree(self, base: str | None, edits: Mapping[str, Entry | None]) -> str:
         """Write `base` with the edits applied. Only the folders above an edit are written again."""
-        raw = {encode(path): entry for path, entry in edits.items()}
+        return self.write_trees([base], edits)[0]
+
+    def write_trees(self, bases: Sequence[str | None], edits: Mapping[str, Entry | None]) -> list[str]:
+        """Apply the same edits to several trees. A folder that they share is edited once."""
+        raw, done = {encode(path): entry for path, entry in edits.items()}, _EditedTrees()
         with self.writing(len({path.rpartition(b"/")[0] for path in raw})):
-            return self._edit_tree(base, raw) or self._write(ObjectType.TREE, b"")
+            return [self._edit_tree(it, raw, b"", done) or self._write(ObjectType.TREE, b"") for it in bases]
 
     def write_commit(self, parent: str | None, tree: str, step: Step) -> str:
         signature = f"driftctl <driftctl@localhost> {max(0, int(step.time))} +0000"
@@ -144,13 +154,12 @@ class Shadow:
     def publish(self, commit: str) -> None:
         """Sync the new objects, then move the branch. The step exists once the branch has moved."""
         # Objects written before the lock was last taken may have been packed and deleted since.
-        atomic_write.sync_files(list(filter(os.path.exists, self._unsynced)), self.path / "objects")
-        self._unsynced.clear()
-        branch = self.path / BRANCH
+        objects, branch = list(filter(os.path.exists, self._unsynced)), self.path / BRANCH
         branch.parent.mkdir(exist_ok=True)
         for leftover in branch.parent.glob("*.lock"):
             leftover.unlink()
-        atomic_write.write_atomic(branch, f"{commit}\n".encode())
+        atomic_write.write_after(objects, self.path / "objects", branch, f"{commit}\n".encode())
+        self._unsynced.clear()
 
     def _write(self, kind: ObjectType, content: bytes) -> str:
         new = Object(kind.name.lower(), content)
@@ -171,7 +180,9 @@ class Shadow:
             raise _write_error(error) from error
         return name
 
-    def _edit_tree(self, base: str | None, edits: Mapping[bytes, Entry | None]) -> str | None:
+    def _edit_tree(
+        self, base: str | None, edits: Mapping[bytes, Entry | None], folder: bytes, done: _EditedTrees
+    ) -> str | None:
         entries = _entries(self._rows(base)) if base else {}
         nested_edits: dict[bytes, dict[bytes, Entry | None]] = defaultdict(dict)
         for path, entry in edits.items():
@@ -180,7 +191,10 @@ class Shadow:
                 nested_edits[name][rest] = entry
         for name, inner in nested_edits.items():
             old = entries.get(name)
-            if tree := self._edit_tree(old.blob if old and old.mode == _TREE_MODE else None, inner):
+            key = old_tree, path = old.blob if old and old.mode == _TREE_MODE else None, b"%s/%s" % (folder, name)
+            if key not in done:
+                done[key] = self._edit_tree(old_tree, inner, path, done)
+            if tree := done[key]:
                 entries[name] = Entry(tree, _TREE_MODE)
             elif old and old.mode == _TREE_MODE:
                 del entries[name]
