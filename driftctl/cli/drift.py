@@ -79,7 +79,8 @@ def _print_detour(app: Invocation, step: str) -> None:
 @click.argument("ids", metavar="[ID]...", type=TEXT, nargs=-1)
 @kind_option("Dismiss every open finding of this kind.")
 @click.option("--before", type=STEP, help="Dismiss every open finding before this step.")
-def dismiss(app: Invocation, ids: list[str], kinds: list[Kind], before: str | None) -> None:
+@click.option("--undo", is_flag=True, help="Take back the dismissal of the chosen findings instead.")
+def dismiss(app: Invocation, ids: list[str], kinds: list[Kind], before: str | None, undo: bool) -> None:
     """Dismiss findings, so that they are no longer listed.
 
     A prefix of an ID is enough. If IDs and options are given together, a finding must match all of them.
@@ -87,6 +88,7 @@ def dismiss(app: Invocation, ids: list[str], kinds: list[Kind], before: str | No
     if not (ids or kinds or before):
         raise click.UsageError("Choose the findings with an ID, --kind or --before.")
     with app.project() as project:
-        dismissed = findings.dismiss(project, ids, kinds, before)
-    document = {"findings": [json.finding(finding) for finding in dismissed]}
-    app.report_line(document, f"Dismissed {counted(len(dismissed), 'finding')}.")
+        chosen = findings.set_dismissed(project, ids, kinds, before, undo=undo)
+    document = {"findings": [json.finding(finding) for finding in chosen]}
+    verb = "Took back the dismissal of" if undo else "Dismissed"
+    app.report_line(document, f"{verb} {counted(len(chosen), 'finding')}.")

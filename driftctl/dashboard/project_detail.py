@@ -88,7 +88,7 @@ def with_diffs(location: Location, step: ReportedStep) -> ReportedStep:
 
 def dismiss(target: BrakeTarget, finding: str) -> None:
     with _open_project(target.location) as project, project.journal.db.busy_timeout(_LOCK_TIMEOUT), _parser_lock:
-        findings.dismiss(project, [finding], (), None)
+        findings.set_dismissed(project, [finding])
 
 
 @contextmanager

@@ -40,6 +40,8 @@ class DriftSummary:
     """The prompts of the findings that are shown."""
     entries: Sequence[Finding]
     """What a person is shown: one entry for each cause, even without prompts."""
+    separate: Sequence[Finding]
+    """Those that were loaded, in any state, before they are merged."""
     more_open: Counter[Severity] = field(default_factory=Counter)
     earlier_sessions: int = 0
     """These two count what a brief summary leaves out of `open` and `sessions`."""
@@ -156,15 +158,15 @@ def summarize_drift(
     shown = entries = findings
     if not everything:
         shown = _most_urgent(still_open)
-        entries = _most_urgent(
-            _merged(project, [it for it in separate if it.state is FindingState.OPEN], lambda _: True)
-        )
+        entries = _most_urgent(by_cause(project, separate, FindingState.OPEN))
     warned_usd = round(sum(costs.values()), 6) if costs else None
     prompts = {it.number: it for it in map(project.journal.prompts.get, {it.prompt for it in (*shown, *entries)}) if it}
     spend = project.journal.spend.by_session(selected_sessions[0].number if brief else 0)
     total, earlier = selected_spend(project, session, prompt), len(session_numbers(project)) - len(selected_sessions)
     left_out: dict[str, Any] = {"more_open": counted.severities, "earlier_sessions": earlier} if brief else {}
-    return DriftSummary(selected_sessions, shown, still_open, warned_usd, spend, total, prompts, entries, **left_out)
+    return DriftSummary(
+        selected_sessions, shown, still_open, warned_usd, spend, total, prompts, entries, separate, **left_out
+    )
 
 
 def _most_urgent(findings: Sequence[Finding]) -> list[Finding]:
@@ -178,19 +180,44 @@ def selected_spend(project: Project, session: int | None, prompt: PromptRecord |
     return prompt.spend if prompt else spend.total() if session is None else spend.of_session(session)
 
 
-def dismiss(project: Project, ids: Sequence[str], kinds: Collection[Kind], before: str | None) -> list[Finding]:
-    """Dismiss and return the open findings that match every filter that is given. An id may be a prefix."""
-    end = project.step_named(before) if before else None
+def set_dismissed(
+    project: Project,
+    ids: Sequence[str],
+    kinds: Collection[Kind] = (),
+    before: str | None = None,
+    *,
+    undo: bool = False,
+    whole_cause: bool = False,
+) -> list[Finding]:
+    """Dismiss the open findings that match every filter that is given, or undo that, and return them.
+
+    An id may be a prefix. Under a prompt, or with `whole_cause`, it stands for all the findings of its cause.
+    """
+    end, state = project.step_named(before) if before else None, FindingState.DISMISSED if undo else FindingState.OPEN
     separate = _all_findings(project, kinds=() if ids else kinds)
-    chosen = _merged(project, separate)
+    chosen = by_cause(project, separate, state, lambda it: whole_cause or it.prompt)
     if ids:
         known = list({it.id: it for it in (*_merged(project, separate, lambda _: False), *chosen)}.values())
         chosen = list({(finding := _find_by_prefix(known, prefix)).id: finding for prefix in ids}.values())
     chosen = [it for it in chosen if (not kinds or it.kind in kinds) and (not end or it.step < end)]
-    chosen = [it for it in chosen if it.state is FindingState.OPEN]
+    chosen = [it for it in chosen if it.state is state]
+    change = project.journal.undismiss if undo else project.journal.dismiss
     with project.locked(), project.journal.db.transaction():
-        project.journal.dismiss(it for finding in chosen for it in finding.merged or [finding.id])
-    return [finding._replace(state=FindingState.DISMISSED) for finding in chosen]
+        change(it for finding in chosen for it in finding.merged or [finding.id])
+    # A finding may have been resolved while it was dismissed.
+    states = {it.id: it.state for it in _all_findings(project, ())} if undo else {}
+    return [it._replace(state=states.get(it.id, FindingState.DISMISSED)) for it in chosen]
+
+
+def by_cause(
+    project: Project,
+    separate: Sequence[Finding],
+    state: FindingState,
+    is_merged: Callable[[Finding], object] = lambda _: True,
+) -> list[Finding]:
+    """Return the findings in one state, merged as they are while open."""
+    as_open = [it._replace(state=FindingState.OPEN) for it in separate if it.state is state]
+    return [it._replace(state=state) for it in _merged(project, as_open, is_merged)]
 
 
 def _all_findings(project: Project, kinds: Collection[Kind]) -> list[Finding]:
@@ -203,4 +230,4 @@ def _find_by_prefix(findings: Sequence[Finding], prefix: str) -> Finding:
     if len(matches) == 1:
         return matches[0]
     error = f"{len(matches)} findings have an id that starts with" if matches else "There is no finding"
-    raise DriftError(f"{error} {prefix}. Nothing was dismissed. `driftctl drift --all` lists the ids.")
+    raise DriftError(f"{error} {prefix}. Nothing was changed. `driftctl drift --all` lists the ids.")

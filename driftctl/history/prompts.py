@@ -26,12 +26,14 @@ class PromptFilter:
     text: str | None = None
     path: str | None = None
     task: str | None = None
+    number: int | None = None
 
     def matches(self, prompt: Prompt) -> bool:
         """Test all but the path."""
         return (
             (self.since is None or prompt.time >= self.since)
             and self.session in (None, prompt.session)
+            and self.number in (None, prompt.number)
             and self.task in (None, prompt.task)
             and " ".join((self.text or "").casefold().split()) in " ".join(prompt.text.casefold().split())
         )
@@ -90,12 +92,16 @@ def list_prompts(project: Project, wanted: PromptFilter, limit: int | None = DEF
 def describe_prompt(project: Project, name: str) -> PromptDetail:
     project.last_step()
     record = prompt_named(project, name)
-    changes = net_change(project, record).changes
-    calls = project.journal.calls.of_prompt(record.number)
+    (work,) = _work(project, [(record, net_change(project, record).changes)])
+    return detail_of(project, work)
+
+
+def detail_of(project: Project, work: PromptWork) -> PromptDetail:
+    calls = project.journal.calls.of_prompt(work.record.number)
     steps = sorted({step for it in calls for step in range(it.step_before + 1, it.step_after + 1)})
     made = {call.number: step for step, call in sorted(calls_of_steps(project, steps).items())}
-    (work,) = _work(project, [(record, changes)])
-    return PromptDetail(work, [(it, made.get(it.number)) for it in calls], changed_functions(project, changes))
+    functions = changed_functions(project, [it.change for it in work.files])
+    return PromptDetail(work, [(it, made.get(it.number)) for it in calls], functions)
 
 
 def _work(project: Project, prompts: Sequence[tuple[PromptRecord, Sequence[Change]]]) -> list[PromptWork]:

@@ -117,6 +117,16 @@ class PromptRecord(NamedTuple):
         return list({it.key: it for it in known if it.step == step}.values())
 
     @property
+    def latest_checks(self) -> list[CheckRun]:
+        """The last result of each check, so that a build that passed does not hide tests that failed before it."""
+        by_certainty = sorted(self.checks, key=lambda it: it.outcome is not Outcome.UNKNOWN)
+        return sorted({it.key: it for it in by_certainty}.values(), key=lambda it: it.step)
+
+    def edited_after(self, check: CheckRun) -> bool:
+        final = self.final_checks
+        return self.is_outdated if check in final else bool(final) and check.step < final[0].step
+
+    @property
     def check_state(self) -> str:
         if not (final := self.final_checks):
             return "unclear" if self.checks else "none"

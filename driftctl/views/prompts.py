@@ -5,7 +5,6 @@ from datetime import date, timedelta
 from itertools import groupby
 
 from driftctl.history.prompts import PromptDetail, PromptList, PromptWork
-from driftctl.model.calls import Outcome
 from driftctl.model.findings import Finding, Severity
 from driftctl.model.prompts import Prompt, PromptCall, PromptRecord
 from driftctl.project.line_counts import line_totals
@@ -137,15 +136,11 @@ def _show_text(terminal: Terminal, text: str) -> None:
 
 
 def _show_checks(terminal: Terminal, record: PromptRecord) -> None:
-    """Print the last result of each check, so that a build that passed does not hide tests that failed before it."""
-    by_certainty = sorted(record.checks, key=lambda it: it.outcome is not Outcome.UNKNOWN)
-    latest = sorted({it.key: it for it in by_certainty}.values(), key=lambda it: it.step)
-    final = record.final_checks
+    latest = record.latest_checks
     if latest[:-_MAX_CHECKS]:
         terminal.line((f"  {counted(len(latest) - _MAX_CHECKS, 'earlier check')}, and:", "dim"))
     for check in latest[-_MAX_CHECKS:]:
-        is_old = record.is_outdated if check in final else bool(final) and check.step < final[0].step
-        when = f"  (at step {check.step}, before later edits)" if is_old else ""
+        when = f"  (at step {check.step}, before later edits)" if record.edited_after(check) else ""
         command = clip(one_line(check.command), terminal.width - 11 - len(when))
         terminal.line((f"  {check.outcome:<9}", _CALL_STYLES.get(check.outcome, "dim")), command, (when, "yellow"))
 

@@ -150,6 +150,8 @@ def test_deleting_committed_files_is_one_note_which_one_id_dismisses(project):
     assert found["severity"] == "note"
     project.ctl("drift", "dismiss", found["id"])
     assert project.findings() == [] and project.json("brief")["lost"] == []
+    assert [it["state"] for it in project.json("drift", "dismiss", "--undo", found["id"])["findings"]] == ["open"]
+    assert project.findings(state=None) == [found]
 
 
 def test_without_prompts_drift_shows_warnings_first_and_one_entry_for_a_folder(project):

@@ -122,6 +122,9 @@ class Journal:
     def dismiss(self, findings: Iterable[str]) -> None:
         self.db.many("INSERT OR IGNORE INTO dismissals VALUES (?)", ((finding,) for finding in findings))
 
+    def undismiss(self, findings: Iterable[str]) -> None:
+        self.db.many("DELETE FROM dismissals WHERE finding = ?", ((finding,) for finding in findings))
+
     def dismissed(self) -> set[str]:
         return set(self.db.column("SELECT finding FROM dismissals"))
 
