@@ -14,11 +14,11 @@ from driftctl.cli.invocation import Invocation
 )
 @click.option("--all", "everything", is_flag=True, help="Include the steps that had an earlier goal.")
 @session_option
-@prompt_option("Include only the steps and findings of this prompt.")
+@prompt_option("Include only this prompt, with its steps and findings.")
 def report_command(
     app: Invocation, output: str | None, everything: bool, session: int | None, prompt: str | None
 ) -> None:
-    """Write the tree, findings and diffs as one HTML file.
+    """Write the prompts, the tree, the findings and the diffs as one HTML file.
 
     The page loads nothing from the network. It contains your code, so the file is readable only by you.
     """
@@ -26,14 +26,15 @@ def report_command(
     from driftctl.report.data import build_report
     from driftctl.report.page import render
     from driftctl.report.save import save_report
+    from driftctl.report.steps import StepFilter
 
     if output == "":
         raise click.UsageError("The name after -o is empty.")
     if output == "-" and app.json:
         raise click.UsageError("The page and the JSON cannot both go to stdout. Give -o a file.")
     with app.project() as project:
-        record = None if prompt is None else prompt_named(project, prompt)
-        page = render(build_report(project, session=session, prompt=record, everything=everything))
+        number = None if prompt is None else prompt_named(project, prompt).number
+        page = render(build_report(project, StepFilter(session, everything, number)))
         if output == "-":
             app.terminal.raw(page)
             return

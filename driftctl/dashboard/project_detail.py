@@ -1,12 +1,12 @@
-"""Loading one project's report and a step's diffs, and dismissing a finding."""
+"""Reading from an open project, and dismissing a finding."""
 
 import os
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import driftctl
 from driftctl.config.files import load_config
@@ -14,17 +14,15 @@ from driftctl.dashboard.project_summary import content_stamp
 from driftctl.drift import findings
 from driftctl.drift.analyzer import analysis_errors, analyze_when_idle, has_backlog, last_analyzed_step
 from driftctl.guard.brake.target import BrakeTarget
-from driftctl.model.findings import Finding
 from driftctl.project.open import open_project
 from driftctl.project.project import Project
-from driftctl.report import data
-from driftctl.report.data import Report, ReportedStep
 from driftctl.storage.layout import damaged_journals
 from driftctl.storage.location import Location
 from driftctl.system.errors import Busy, DriftError
 from driftctl.system.reporter import SILENT, Reporter, WarningCollector
 
-_MAX_STEPS = 500
+T = TypeVar("T")
+
 _LOCK_TIMEOUT = 2.0
 _ANALYSIS_SECONDS, _UNLOCKED_SECONDS, _PROGRESS_INTERVAL = 0.05, 0.02, 1.0
 """Analysis runs in short slices, so that other threads can use the parsers in between."""
@@ -34,18 +32,11 @@ _parser_lock = threading.Lock()
 """All threads share one parser for each language."""
 
 
-class StepFilter(NamedTuple):
-    """Selects steps as the options of `report` do."""
-
-    session: int | None = None
-    everything: bool = False
-
-
 @dataclass(frozen=True)
-class ProjectDetail:
-    report: Report | None
+class Loaded(Generic[T]):
+    value: T | None
     backlog: int = 0
-    """The number of steps still to analyze. There is no report until it is 0."""
+    """The number of steps still to analyze. There is no new value until it is 0."""
     warnings: Sequence[str] = ()
 
 
@@ -58,8 +49,8 @@ def goal_stamp(location: Location) -> object:
     return None
 
 
-def load_detail(location: Location, step_filter: StepFilter, options: tuple[str, ...]) -> ProjectDetail:
-    """Load the report without diffs. `options` are added to every command that it suggests."""
+def load(location: Location, read: Callable[[Project], T]) -> Loaded[T]:
+    """Analyze the pending steps for a limited time, and read if none is left."""
     warnings = WarningCollector()
     with _open_project(location, warnings) as project:
         deadline = time.monotonic() + _PROGRESS_INTERVAL
@@ -69,26 +60,24 @@ def load_detail(location: Location, step_filter: StepFilter, options: tuple[str,
             if not has_backlog(project):
                 break
             if time.monotonic() > deadline:
-                return ProjectDetail(None, project.index.steps.count(after=last_analyzed_step(project)))
+                return Loaded(None, project.index.steps.count(after=last_analyzed_step(project)) or 1)
             time.sleep(_UNLOCKED_SECONDS)
         with _parser_lock:
-            report = data.report_without_diffs(
-                project, _MAX_STEPS, session=step_filter.session, everything=step_filter.everything
-            )
+            value = read(project)
         # Opening the store warns only once about a damaged journal, and that would vanish at the next refresh.
         damaged = [_DAMAGED_JOURNAL.format(path) for path in damaged_journals(location.store)]
         messages = dict.fromkeys([*warnings.messages, *damaged, *analysis_errors(project)])
-        return ProjectDetail(_with_options(report, options), 0, list(messages))
+        return Loaded(value, 0, list(messages))
 
 
-def with_diffs(location: Location, step: ReportedStep) -> ReportedStep:
-    with _open_project(location) as project:
-        return data.with_diffs(project, step)
+def read_now(location: Location, read: Callable[[Project], T]) -> T:
+    with _open_project(location) as project, _parser_lock:
+        return read(project)
 
 
-def dismiss(target: BrakeTarget, finding: str) -> None:
+def dismiss(target: BrakeTarget, finding: str, *, undo: bool = False) -> None:
     with _open_project(target.location) as project, project.journal.db.busy_timeout(_LOCK_TIMEOUT), _parser_lock:
-        findings.set_dismissed(project, [finding])
+        findings.set_dismissed(project, [finding], undo=undo, whole_cause=True)
 
 
 @contextmanager
@@ -101,11 +90,3 @@ def _open_project(location: Location, reporter: Reporter = SILENT) -> Iterator[P
             yield project
     except Busy:
         raise Busy("Another driftctl is holding this project's store.") from None
-
-
-def _with_options(report: Report, options: tuple[str, ...]) -> Report:
-    def with_options(finding: Finding) -> Finding:
-        words = finding.command[len(report.store_option) :]
-        return finding._replace(command=(*options, *words)) if words else finding
-
-    return replace(report, store_option=options, findings=list(map(with_options, report.findings)))

@@ -2,13 +2,14 @@
 
 import hashlib
 import os
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from driftctl.config.files import PROJECT_FILE, user_config_file
-from driftctl.dashboard.runs import RunList, load_runs
+from driftctl.dashboard.runs import RunList, last_prompt_time, load_runs
+from driftctl.dashboard.view import PageLinks
 from driftctl.guard.brake import target as brake_target
 from driftctl.guard.brake.target import BrakeTarget
 from driftctl.maintenance import stores
@@ -16,9 +17,11 @@ from driftctl.model.steps import Step
 from driftctl.storage import guard_state, layout
 from driftctl.storage.index.index import FILES as INDEX_FILES
 from driftctl.storage.location import Location, locate
+from driftctl.storage.project_names import distinct_name
 from driftctl.storage.shadow.raw_objects import read_branch
 from driftctl.system.errors import DamagedManifest, DriftError
 from driftctl.system.file_stamps import stat_or_none
+from driftctl.text.phrases import shortened
 
 _REPAIR_ADVICE = "Run `driftctl store repair` in the project."
 
@@ -33,6 +36,10 @@ class ProjectSummary:
     last_step: Step | None = None
     error: str | None = None
     runs: RunList = field(default_factory=RunList)
+    last_prompt: float | None = None
+    """When the latest prompt was given."""
+    label: str = ""
+    """A name that no other project has. `with_labels` sets it."""
 
     @property
     def id(self) -> str:
@@ -48,6 +55,11 @@ class ProjectSummary:
         return (self.target.name or self.target.location.root.name) if self.target else self.store_dir.name
 
     @property
+    def links(self) -> PageLinks:
+        store_option = self.location.store_option if self.location else ()
+        return PageLinks(store_option, self.options, self.is_replay, project=self.id)
+
+    @property
     def last_active(self) -> float:
         runs = (*self.runs.running, *self.runs.stops)
         return max([self.last_step.time if self.last_step else 0, *(it.progress.run.active for it in runs)])
@@ -58,6 +70,21 @@ class ProjectSummary:
         if self.location:
             return self.location.store_option or ("-C", str(self.location.root))
         return self.target.options if self.target else ()
+
+
+def with_labels(projects: Sequence[ProjectSummary]) -> list[ProjectSummary]:
+    """Tell projects of one name apart by the folders above them, and the stores of one project by their own names."""
+    roots = [it.location.root for it in projects if it.location]
+
+    def label(project: ProjectSummary) -> str:
+        name = distinct_name(project.location.root, roots) if project.location else project.name
+        return shortened(name, 200) + " (replay)" * project.is_replay
+
+    labels = list(map(label, projects))
+    return [
+        replace(it, label=name if labels.count(name) == 1 else f"{name} [{it.store_dir.name}]")
+        for it, name in zip(projects, labels, strict=True)
+    ]
 
 
 def store_id(store_dir: Path) -> str:
@@ -124,10 +151,11 @@ def summarize(store_dir: Path, brake: str | None) -> ProjectSummary:
     summary = (
         _summarize_store(store_dir) if brake is None else ProjectSummary(store_dir, brake_target.named_target(brake))
     )
-    if summary.is_replay or not summary.target:
+    if not (target := summary.target):
         return summary
     try:
-        runs = load_runs(summary.target)
+        summary = replace(summary, last_prompt=last_prompt_time(store_dir))
+        runs = RunList() if summary.is_replay else load_runs(target)
     except (DriftError, OSError) as error:
         runs = RunList(error=str(error))
     return replace(summary, runs=runs, error=summary.error or runs.error)

@@ -2,22 +2,24 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import urlencode
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 from markupsafe import Markup
 
 from driftctl import __version__
-from driftctl.dashboard.project_detail import ProjectDetail, StepFilter
+from driftctl.dashboard.project_detail import Loaded
 from driftctl.dashboard.project_summary import ProjectSummary
+from driftctl.dashboard.view import View
 from driftctl.report import jinja_env
-from driftctl.report.data import Report, ReportedStep
 from driftctl.report.jinja_env import escape_invisible
-from driftctl.report.page import asset, content_security_policy, template_context
+from driftctl.report.page import asset, content_security_policy, timeline_context
+from driftctl.report.prompt_list import PromptPage
+from driftctl.report.prompt_story import PromptStory
+from driftctl.report.steps import ReportedStep, Timeline
 from driftctl.storage.approvals import HeldCall
 from driftctl.text.phrases import counted
 from driftctl.views.formatting import command_line
@@ -46,32 +48,21 @@ def _short_command(words: Sequence[str]) -> str:
     return line
 
 
-class View(NamedTuple):
-    """What a page's URL selects. Without a project, the page lists all projects."""
-
-    project: str | None = None
-    step_filter: StepFilter = StepFilter()
-
-    @classmethod
-    def from_query(cls, query: Mapping[str, str]) -> "View":
-        session = query.get("session", "")[:15]
-        step_filter = StepFilter(int(session) if session.isdecimal() else None, "all" in query)
-        return cls(query.get("project") or None, step_filter)
-
-    @property
-    def address(self) -> str:
-        data = {"project": self.project, "session": self.step_filter.session, "all": int(self.step_filter.everything)}
-        query = urlencode({name: value for name, value in data.items() if value})
-        return f"/?{query}" if query else "/"
-
-
 @dataclass(frozen=True)
-class RenderedDetail:
+class RenderedSteps:
     """The slow part of a project's page, which is rendered once for all open pages."""
 
-    detail: ProjectDetail
-    goal: str = ""
-    body: str = ""
+    timeline: Timeline
+    html: str
+
+
+class PromptSource(NamedTuple):
+    """One project's share of the list of prompts."""
+
+    project: ProjectSummary
+    loaded: Loaded[PromptPage] | None
+    error: str | None
+    """Why `loaded` is missing or out of date."""
 
 
 class PageModel(NamedTuple):
@@ -79,45 +70,55 @@ class PageModel(NamedTuple):
     projects: Sequence[ProjectSummary]
     """The most recently active comes first."""
     held: Sequence[tuple[ProjectSummary, HeldCall]]
-    rendered: RenderedDetail | None
+    sources: Sequence[PromptSource]
+    steps: Loaded[RenderedSteps] | None
     error: str | None
-    """Why `rendered` is missing or out of date."""
+    """Why `steps` is missing or out of date."""
 
 
-def render_detail(detail: ProjectDetail) -> RenderedDetail:
-    if not detail.report:
-        return RenderedDetail(detail)
-    data = template_context(detail.report) | {"is_live": True}
-    return RenderedDetail(detail, _render("goal", data), _render("body", data))
+def render_steps(project: ProjectSummary, view: View, timeline: Timeline) -> RenderedSteps:
+    links = replace(project.links, steps=timeline.step_numbers)
+    data = timeline_context(timeline) | {"links": links, "view": view, "View": View}
+    return RenderedSteps(timeline, _render("steps", data))
 
 
-def render_diffs(report: Report, step: ReportedStep) -> str:
-    return _render("diffs", {"report": report, "reported_step": step})
+def render_diffs(project: ProjectSummary, step: ReportedStep) -> str:
+    return _render("diffs", {"links": project.links, "reported_step": step})
+
+
+def render_story(project: ProjectSummary, story: PromptStory) -> str:
+    return _render("story", {"links": project.links, "it": story})
 
 
 def render_parts(page: PageModel) -> dict[str, str]:
     """Return each part's HTML by the id of the element that it fills. The title is plain text."""
-    current = next((it for it in page.projects if it.id == page.view.project), None)
+    view = page.view
+    current = next((it for it in page.projects if it.id == view.project), None)
     stops = [(project, stop) for project in page.projects for stop in project.runs.unread]
     asked = sum(stop.awaits_answer for _, stop in stops)
     counts = ((len(page.held), "call", "held"), (asked, "run", "at the limit"), (len(stops) - asked, "run", "stopped"))
     needs = ", ".join(f"{counted(count, noun)} {state}" for count, noun, state in counts if count)
-    rendered = page.rendered if current else None
+    lists = [(it.project, it.loaded.value) for it in page.sources if it.loaded and it.loaded.value]
+    rows = [(project, listed) for project, found in lists for listed in reversed(found.prompts)]
+    if not current:
+        rows.sort(key=lambda it: -it[1].prompt.time)
     data = {
         "page": page,
         "current": current,
         "stops": stops[:_MAX_STOPS],
         "more_stops": len(stops[_MAX_STOPS:]),
         "needs": needs,
-        "detail": rendered and rendered.detail,
-        "goal": Markup(rendered.goal if rendered else ""),
-        "address": lambda project=None, **options: View(project and project.id, StepFilter(**options)).address,
+        "rows": rows[: view.limit],
+        "is_listed": len(lists) == len(page.sources),
+        "has_earlier": len(rows) > view.limit or any(found.has_earlier for _, found in lists),
+        "View": View,
     }
-    title = [needs, current.name if current else "", "driftctl"]
+    title = [needs, view.prompt and f"prompt {view.prompt}", current.label if current else "", "driftctl"]
+    rendered = page.steps.value if page.steps and current else None
     return {
-        "title": escape_invisible(" · ".join(filter(None, title))),
-        **{name: _render(name, data) for name in ("projects", "needs", "attention", "overview")},
-        "body": rendered.body if rendered else "",
+        "title": escape_invisible(" · ".join(str(it) for it in title if it)),
+        **{name: _render(name, data) for name in ("projects", "needs", "attention", "overview", "list")},
+        "body": rendered.html if rendered else _render("body", data),
     }
 
 
@@ -146,4 +147,5 @@ def frame(key: str | None = None, page: PageModel | None = None) -> str:
 def _assets() -> tuple[Markup, Markup]:
     package = "driftctl.dashboard"
     style = asset("report.css") + asset("dashboard.css", package)
-    return Markup(style), Markup(asset("report.js") + asset("morph.js", package) + asset("dashboard.js", package))
+    script = asset("place.js") + asset("report.js") + asset("morph.js", package) + asset("dashboard.js", package)
+    return Markup(style), Markup(script)

@@ -1,4 +1,4 @@
-"""The dashboard's routes: the page, its live updates, a step's diffs, and the buttons' actions."""
+"""The dashboard's routes: the page, its live updates, an opened step or prompt, and the buttons' actions."""
 
 import asyncio
 import time
@@ -12,11 +12,16 @@ from aiohttp.typedefs import Handler
 from driftctl.dashboard import project_detail, render, runs
 from driftctl.dashboard.auth import PROTOCOL, Keys, add_headers, auth_middleware, has_cookie
 from driftctl.dashboard.background_value import error_text, run_in_thread
-from driftctl.dashboard.render import View, render_diffs, render_parts
+from driftctl.dashboard.render import render_diffs, render_parts, render_story
 from driftctl.dashboard.state import DashboardState
+from driftctl.dashboard.view import View
 from driftctl.guard.brake.target import BrakeTarget
 from driftctl.model.runs import Feedback
+from driftctl.project.project import Project
 from driftctl.report.jinja_env import escape_invisible
+from driftctl.report.prompt_list import PromptQuery, prompt_page
+from driftctl.report.prompt_story import prompt_story
+from driftctl.report.steps import with_diffs
 from driftctl.storage import approvals
 from driftctl.system.errors import DriftError
 
@@ -26,6 +31,7 @@ _ACTIONS: dict[str, _Action] = {
     "approve": lambda target, call: approvals.answer(target.location, call, approvals.Answer.APPROVED),
     "deny": lambda target, call: approvals.answer(target.location, call, approvals.Answer.DENIED),
     "dismiss": project_detail.dismiss,
+    "undismiss": partial(project_detail.dismiss, undo=True),
     "mistaken": partial(runs.give_feedback, feedback=Feedback.MISTAKEN),
     "unmark": partial(runs.give_feedback, feedback=None),
     "acknowledge": runs.acknowledge,
@@ -43,6 +49,7 @@ class Routes:
         app.router.add_get("/live", self._live)
         app.router.add_get("/signed-in", self._signed_in)
         app.router.add_get("/diffs", self._diffs)
+        app.router.add_get("/story", self._story)
         for name, action in _ACTIONS.items():
             app.router.add_post(f"/{name}", partial(self._run_action, action))
         app.on_response_prepare.append(add_headers)
@@ -98,12 +105,25 @@ class Routes:
 
     async def _diffs(self, request: web.Request) -> web.Response:
         view = View.from_query(request.query)
-        location, rendered = self._state.target(view.project).location, self._state.rendered(view)
-        report = rendered.detail.report if rendered else None
-        steps = [it for it in report.steps if str(it.node.step) == request.query.get("step")] if report else []
-        if not report or not steps:
+        summary, location = self._state.project(view.project)
+        steps = [it for it in self._state.shown_steps(view) if str(it.node.step) == request.query.get("step")]
+        if not steps:
             raise DriftError("That step is no longer on the page.")
-        return _html(await run_in_thread(lambda: render_diffs(report, project_detail.with_diffs(location, steps[0]))))
+
+        def read(project: Project) -> str:
+            return render_diffs(summary, with_diffs(project, steps[0]))
+
+        return _html(await run_in_thread(partial(project_detail.read_now, location, read)))
+
+    async def _story(self, request: web.Request) -> web.Response:
+        view = View.from_query(request.query)
+        summary, location = self._state.project(view.project)
+
+        def read(project: Project) -> str:
+            (listed,) = prompt_page(project, PromptQuery(1, prompt=view.prompt or 0)).prompts
+            return render_story(summary, prompt_story(project, listed))
+
+        return _html(await run_in_thread(partial(project_detail.read_now, location, read)))
 
     async def _run_action(self, action: _Action, request: web.Request) -> web.Response:
         project = request.query.get("project")

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from driftctl.config.files import load_config
@@ -9,11 +10,13 @@ from driftctl.config.settings import Settings
 from driftctl.guard.brake import run_status
 from driftctl.guard.brake.run_status import RunProgress
 from driftctl.guard.brake.target import BrakeTarget
+from driftctl.model.llm_messages import PastHold
 from driftctl.model.prompts import Spend
 from driftctl.model.runs import Feedback, RunRecord
 from driftctl.storage import guard_state
 from driftctl.storage.guard_state import Mode
 from driftctl.storage.journal.journal import open_journal
+from driftctl.storage.layout import JOURNAL
 from driftctl.system.errors import DriftError
 
 _ACKNOWLEDGED_FILE = "stops.seen"
@@ -23,8 +26,6 @@ _LOCK_TIMEOUT = 2.0
 
 class RunSummary(NamedTuple):
     progress: RunProgress
-    request: str | None = None
-    """The text of the run's prompt."""
     spend: Spend = Spend()
     """The cost of the run's prompt, with that of its subagents."""
     is_unread: bool = False
@@ -41,6 +42,7 @@ class RunList(NamedTuple):
     is_paused: bool = False
     only_records: bool = False
     error: str | None = None
+    holds: Sequence[PastHold] = ()
 
     @property
     def unread(self) -> list[RunSummary]:
@@ -50,22 +52,28 @@ class RunList(NamedTuple):
 def load_runs(target: BrakeTarget) -> RunList:
     settings = _settings(target)
     status = run_status.status(target, settings)
-    # The proxy's question at a limit is already shown as a held call.
-    stops = [it for it in status.stops if it.run.ending or it.run.client != "proxy"]
-    prompts = _prompts(target, (it.run.prompt for it in (*status.running, *stops)))
-    unread = _unread_stops(target, settings, [it.run for it in stops])
+    spend = _spend(target, (it.run.prompt for it in (*status.running, *status.stops)))
+    unread = _unread_stops(target, settings, [it.run for it in status.stops])
 
     def summarize(progress: RunProgress) -> RunSummary:
-        text, spend = prompts.get(progress.run.prompt, (None, Spend()))
-        return RunSummary(progress, text, spend, is_unread=progress.run.id in unread)
+        return RunSummary(progress, spend.get(progress.run.prompt or 0, Spend()), progress.run.id in unread)
 
     return RunList(
         [summarize(it) for it in sorted(status.running, key=lambda it: it.run.started)],
-        [summarize(it) for it in stops],
+        [summarize(it) for it in status.stops],
         guard_state.is_paused(target.location),
         guard_state.read(target.location).effective_mode(settings) is Mode.RECORD,
         status.read_error,
+        status.holds,
     )
+
+
+def last_prompt_time(store_dir: Path) -> float | None:
+    if not (store_dir / JOURNAL).exists():
+        return None
+    with open_journal(store_dir, lock_timeout=_LOCK_TIMEOUT) as journal:
+        prompt = journal.prompts.get(journal.prompts.last_number())
+    return prompt.time if prompt else None
 
 
 def give_feedback(target: BrakeTarget, run: str, feedback: Feedback | None) -> None:
@@ -85,12 +93,11 @@ def _settings(target: BrakeTarget) -> Settings:
     return load_config(target.location.root).settings
 
 
-def _prompts(target: BrakeTarget, numbers: Iterable[int | None]) -> dict[int | None, tuple[str, Spend]]:
-    if not (wanted := set(filter(None, numbers))):
+def _spend(target: BrakeTarget, prompts: Iterable[int | None]) -> dict[int, Spend]:
+    if not (wanted := set(filter(None, prompts))):
         return {}
     with open_journal(target.store_dir, lock_timeout=_LOCK_TIMEOUT) as journal:
-        spend, prompts = journal.spend.by_prompt(wanted), filter(None, map(journal.prompts.get, wanted))
-        return {it.number: (it.text, spend.get(it.number, Spend())) for it in prompts}
+        return journal.spend.by_prompt(wanted)
 
 
 def _unread_stops(target: BrakeTarget, settings: Settings, stops: Sequence[RunRecord]) -> set[str]:

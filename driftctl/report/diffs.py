@@ -1,4 +1,4 @@
-"""Turns one file's change into the diff lines that a report shows."""
+"""Turns changes into the diff lines that a page shows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +10,10 @@ from driftctl.system.paths import decode
 from driftctl.text.decoding import is_binary
 from driftctl.worktree.git.format_patch import patch_of
 
+MAX_FILES = 40
+MAX_CHANGE_DIFF = 60_000
+"""The characters of the diffs of one step or one prompt."""
+_MAX_FILE_DIFF = 20_000
 _MAX_LINE = 500
 _HEADING_SIZE = 200
 """The characters that a file's heading counts for, besides its path."""
@@ -44,7 +48,17 @@ class FileDiff:
         return _HEADING_SIZE + len(self.change.path) + sum(len(line) + 1 for line in self.lines)
 
 
-def file_diff(project: Project, change: Change, budget: int) -> FileDiff:
+def file_diffs(project: Project, changes: Sequence[Change], budget: int) -> list[FileDiff]:
+    diffs: list[FileDiff] = []
+    for change in changes:
+        if budget <= 0:
+            break
+        diffs.append(_file_diff(project, change, min(budget, _MAX_FILE_DIFF)))
+        budget -= diffs[-1].size
+    return diffs
+
+
+def _file_diff(project: Project, change: Change, budget: int) -> FileDiff:
     shadow = project.shadow
     blobs = [it.blob for it in (change.before, change.after) if it]
     if len(blobs) == 2 and blobs[0] == blobs[1]:

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from driftctl.model.calls import Outcome
 from driftctl.model.goal import Node
-from driftctl.report.data import ReportedStep
+from driftctl.report.steps import ReportedStep
 
 SIDE_LANES = 3
 _MAX_LANE_GAP = 15
@@ -90,9 +90,13 @@ def fold(rows: Sequence[Row], last_green: int | None) -> list[RowGroup]:
         is_straight = row.lane == 0 or (row.joined and row.continues)
         return row.lane if is_straight and not (is_notable or row.reported.labels or row.starts_prompt) else None
 
-    older = max(0, len(rows) // _BLOCK - 1) * _BLOCK
+    def block(row: Row) -> int:
+        """Blocks go by step number, so that a new step moves none from one block to another."""
+        return (row.node.step - 1) // _BLOCK
+
+    older = sum(block(row) < block(rows[-_BLOCK]) for row in rows) if len(rows) >= 2 * _BLOCK else 0
     groups = ((lane, list(group)) for lane, group in groupby(rows[older:], foldable_lane))
     return [
-        *(RowGroup(rows[start : start + _BLOCK], folded=True, is_block=True) for start in range(0, older, _BLOCK)),
+        *(RowGroup(list(group), folded=True, is_block=True) for _, group in groupby(rows[:older], block)),
         *(RowGroup(group, lane is not None and len(group) >= _MIN_FOLD) for lane, group in groups),
     ]

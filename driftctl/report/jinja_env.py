@@ -1,26 +1,42 @@
 """The templates' environment. Every value is made printable and HTML-escaped, unless it is `Markup`."""
 
+import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date
 from functools import cache
 from itertools import groupby
+from operator import attrgetter
+from typing import Any, TypeVar
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from driftctl.model.findings import Finding
 from driftctl.model.goal import Tree
+from driftctl.project.line_counts import line_totals
 from driftctl.report.graph import mark_name
-from driftctl.text.costs import missing_price, short_cost
-from driftctl.text.decoding import printable
+from driftctl.report.markdown import render_markdown
+from driftctl.text.costs import full_cost, missing_price, short_cost
+from driftctl.text.decoding import printable, with_lf
 from driftctl.text.phrases import counted, shortened
-from driftctl.views.formatting import command_line, iso_time, local_time, money, total_cost
+from driftctl.views.findings import severity_counts
+from driftctl.views.formatting import (
+    call_text,
+    check_state_text,
+    command_line,
+    iso_time,
+    local_time,
+    money,
+    prompt_text,
+    total_cost,
+)
 from driftctl.views.steps import change_name
 
 # In a browser, these characters reverse the direction of text or are invisible.
 _INVISIBLE = re.compile("[\u061c\u200b\u200e\u200f\u2060\ufeff]")
 _CODE = re.compile("`([^`]+)`")
 _LINE_KINDS = {"+": "added", "-": "removed", "@": "hunk", "\\": "hunk"}
+_Item = TypeVar("_Item")
 
 
 def escape_invisible(text: str, keep: str = "") -> str:
@@ -31,12 +47,33 @@ def _branch_name(tree: Tree, branch: int) -> str:
     return tree.branch_names.get(branch) or f"from step {branch}"
 
 
-def _by_prompt(findings: Sequence[Finding]) -> dict[int | None, list[Finding]]:
-    """Group the findings. The groups keep the order of their first members."""
-    groups: dict[int | None, list[Finding]] = {}
-    for finding in findings:
-        groups.setdefault(finding.prompt, []).append(finding)
+def grouped(items: Iterable[_Item], attribute: str) -> dict[Any, list[_Item]]:
+    """Unlike Jinja's `groupby`, this keeps the groups in the order of their first members."""
+    groups: dict[Any, list[_Item]] = {}
+    for item in items:
+        groups.setdefault(attrgetter(attribute)(item), []).append(item)
     return groups
+
+
+def _day(seconds: float) -> str:
+    day = date.fromisoformat(local_time(seconds)[:10])
+    return f"{day:%A}, {day.day} {day:%B %Y}"
+
+
+def _short_path(path: str, width: int = 44) -> str:
+    """Drop leading folders until the path fits. The file's name always stays whole."""
+    parts = path.split("/")
+    tails = (f"…/{'/'.join(parts[n:])}" if n else path for n in range(len(parts)))
+    return next((it for it in tails if len(it) <= width), f"…/{parts[-1]}" if parts[1:] else path)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:10]
+
+
+def _verbatim(text: str) -> Markup:
+    """Keep the line breaks, for an element whose white space is preserved."""
+    return Markup.escape(escape_invisible(with_lf(text).strip(), keep="\n\t"))
 
 
 def _finalize(value: object) -> object:
@@ -47,6 +84,10 @@ def _prose(text: str) -> Markup:
     """Render a driftctl message, with the parts in backticks as code."""
     pieces = _CODE.split(escape_invisible(shortened(text, 600)))
     return Markup().join(Markup("<code>{}</code>").format(it) if n % 2 else it for n, it in enumerate(pieces))
+
+
+def _reply(text: str) -> Markup:
+    return render_markdown(escape_invisible(with_lf(text), keep="\n\t"))
 
 
 def _line_groups(lines: Sequence[str]) -> list[tuple[str, Markup]]:
@@ -66,8 +107,10 @@ def environment() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    functions = (change_name, command_line, counted, iso_time, local_time, mark_name, money, shortened, total_cost)
-    env.filters.update({it.__name__: it for it in functions})
-    env.filters.update(missing_price=missing_price, short_cost=short_cost, by_prompt=_by_prompt)
-    env.filters.update(branch_name=_branch_name, line_groups=_line_groups, prose=_prose)
+    filters: Sequence[Callable[..., object]] = (
+        *(call_text, change_name, check_state_text, command_line, counted, full_cost, grouped, iso_time, line_totals),
+        *(local_time, mark_name, missing_price, money, prompt_text, severity_counts, short_cost, shortened, total_cost),
+        *(_branch_name, _day, _digest, _line_groups, _prose, _reply, _short_path, _verbatim),
+    )
+    env.filters.update({it.__name__.lstrip("_"): it for it in filters})
     return env

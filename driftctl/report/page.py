@@ -10,7 +10,9 @@ from driftctl import __version__
 from driftctl.report.chart import build_chart
 from driftctl.report.data import Report
 from driftctl.report.graph import fold, lay_out, mark_name
-from driftctl.report.jinja_env import environment
+from driftctl.report.jinja_env import environment, grouped
+from driftctl.report.steps import Timeline
+from driftctl.views.formatting import total_cost
 
 SIGNATURE = "<!doctype html>\n<!-- driftctl report -->\n"
 """The start of every report. It marks a file that a later report may overwrite."""
@@ -20,29 +22,29 @@ def asset(name: str, package: str = "driftctl.report") -> str:
     return (files(package) / "static" / name).read_text(encoding="utf-8")
 
 
-def template_context(report: Report) -> dict[str, object]:
-    """Return the variables that every template gets."""
-    rows, tree = lay_out(report.steps), report.tree
+def timeline_context(timeline: Timeline) -> dict[str, object]:
+    """Return the variables of `timeline.html`, apart from `links`."""
+    rows, tree = lay_out(timeline.steps), timeline.tree
     return {
-        "is_live": False,
-        "report": report,
+        "timeline": timeline,
         "tree": tree,
         "is_measured": any(node.distance is not None for node in tree.nodes),
         "on_goal": [node for node in tree.nodes if mark_name(node) == "on"],
-        "wasted": [node for node in tree.nodes if node.off_goal or node.dead],
-        "longest_branches": sorted(tree.branches, key=lambda first: -len(tree.branches[first])),
-        "chart": build_chart([it.node for it in report.steps]),
+        "branch_costs": {
+            first: total_cost(nodes) for first, nodes in grouped(tree.nodes, "branch").items() if first is not None
+        },
+        "chart": build_chart([it.node for it in timeline.steps]),
         "groups": fold(rows, tree.last_green),
         "side_lanes": max((row.lane for row in rows), default=0),
-        "shown": {it.node.step for it in report.steps},
     }
 
 
 def render(report: Report) -> bytes:
-    style, script = asset("report.css"), asset("report.js")
+    style, script = asset("report.css"), "".join(map(asset, ("place.js", "report.js", "filter.js")))
     policy = content_security_policy(style, script)
     page = {"style": Markup(style), "script": Markup(script), "policy": Markup(policy), "version": __version__}
-    return (SIGNATURE + environment().get_template("page.html").render(template_context(report) | page)).encode()
+    data = timeline_context(report.timeline) | page | {"report": report, "links": report.links}
+    return (SIGNATURE + environment().get_template("page.html").render(data)).encode()
 
 
 def content_security_policy(style: str, script: str) -> str:

@@ -55,6 +55,10 @@ class Dashboard:
             assert (self.process.returncode, rest, errors.splitlines()[1:]) == (0, "", [])
 
 
+def top_of(locator):
+    return locator.evaluate("it => it.getBoundingClientRect().top")
+
+
 def location_of(project):
     return Location(project.root, project.store, store_named=False)
 

@@ -9,39 +9,14 @@ from playwright.sync_api import expect
 from driftctl.storage import layout
 from driftctl.storage.approvals import Answer, is_user_present
 from tests.browser import browser as browser
-from tests.dashboard.running import hold, location_of
+from tests.dashboard.running import hold, location_of, top_of
 from tests.hooked import Agent, rows, start_agent
-from tests.proxied import KEY, MESSAGES, History, Proxy, Upstream
+from tests.proxied import KEY, MESSAGES, History, Proxy, Upstream, turn
 from tests.sandbox import wait_until
 
 HOSTILE = '</script></style><img src=x onerror="window.ran=1"><script>window.ran=1</script>{{7*7}}\u202e'
 EXPORT = "def export_csv(invoices):\n    return [invoice.number for invoice in invoices]\n"
 GOAL = "# Export invoices as CSV\nScope: billing/**\n"
-
-
-@pytest.fixture
-def visit(browser):
-    """The test fails if the page asks another server for anything, breaks its own policy, or raises an error."""
-    contexts, errors = [], []
-    expect.set_options(timeout=30_000)
-
-    def visit(dashboard, **options):
-        contexts.append(context := browser.new_context(**options))
-        context.on("request", lambda it: it.url.startswith(dashboard.origin) or errors.append(it.url))
-        context.on("console", lambda it: "Content Security Policy" in it.text and errors.append(it.text))
-        context.on("weberror", lambda it: errors.append(it.error))
-        (page := context.new_page()).goto(dashboard.link)
-        expect(page.locator("#connection")).to_have_text("Live")
-        return page
-
-    yield visit
-    for context in contexts:
-        context.close()
-    assert not errors
-
-
-def top_of(locator):
-    return locator.evaluate("it => it.getBoundingClientRect().top")
 
 
 def test_it_follows_a_project_from_its_first_step_and_keeps_the_readers_place(project, start, visit):
@@ -55,7 +30,7 @@ def test_it_follows_a_project_from_its_first_step_and_keeps_the_readers_place(pr
 
     expect(page.locator("#step-40")).to_be_attached()
     expect(page.locator("#tree pre")).to_have_count(0)
-    page.locator("#step-19 summary").press("ArrowDown")
+    page.locator("#step-19 > summary").press("ArrowDown")
     page.keyboard.press("Enter")
     expect(diff := page.locator("#step-20 pre")).to_contain_text("+export invoices 20")
     before = top_of(diff)
@@ -66,20 +41,24 @@ def test_it_follows_a_project_from_its_first_step_and_keeps_the_readers_place(pr
     expect(page.locator(".fold #step-20")).to_be_attached()
     expect(page.locator("#needs")).to_have_text("1 call held")
     expect(page.locator("#needs")).to_be_in_viewport()
-    expect(page.locator("#step-20 summary")).to_be_focused()
+    expect(page.locator("#step-20 > summary")).to_be_focused()
     assert diff.is_visible() and top_of(diff) == pytest.approx(before, abs=2)
     page.get_by_role("button", name="Let it run").click()
     expect(page).to_have_title("project · driftctl")
     assert held.release() is Answer.APPROVED
 
-    finding = page.locator("#findings li", has_text="out-of-scope")
+    finding = page.locator("#findings > ul > li", has_text="out-of-scope")
     expect(finding).to_contain_text("$0.50")
     assert b"+body.dark" in project.follow(finding.locator(".command").inner_text(), cwd=project.home).stdout
     finding.get_by_role("button", name="Dismiss").press("Enter")
     expect(finding).to_have_count(0)
     assert project.findings("out-of-scope", "dismissed")
+    page.get_by_text("1 dismissed").click()
+    page.locator("#dismissed").get_by_role("button", name="Take back").click()
+    expect(finding).to_have_count(1)
+    assert project.findings("out-of-scope")
     project.write({"GOAL.md": GOAL.replace("CSV", "TSV")})
-    expect(page.locator("h1")).to_have_text("Export invoices as TSV")
+    expect(page.locator("#goal")).to_contain_text("Export invoices as TSV")
 
 
 def test_a_call_that_loops_through_the_proxy_waits_for_the_page(project, start, visit):
@@ -100,7 +79,31 @@ def test_a_call_that_loops_through_the_proxy_waits_for_the_page(project, start, 
             assert (reply.result(30).status, len(upstream.seen)) == (status, forwarded)
             expect(page.get_by_role("button", name=button)).to_have_count(0)
     expect(page.locator("#findings")).to_contain_text("loop")
+    expect(page.locator("#holds li")).to_contain_text(["was approved · prompt 2", "was denied · prompt 1"])
+    page.locator("#prompt-1 > summary", has_text="was held").click()
+    expect(page.locator("#prompt-1 .holds")).to_contain_text("was denied")
     assert KEY not in page.content()
+
+
+def test_a_proxied_run_that_is_held_at_its_budget_is_running_and_then_a_stop(project, start, visit):
+    project.step({"total.py": "TOTAL = 0\n"})
+    project.ctl("config", "set", "proxy.store_wait", "30s")
+    project.ctl("config", "set", "guard.budget", 1)
+    page, history = visit(start()), History(MESSAGES, "An earlier request").add(turn("Done."))
+    history.ask("Count to two")
+
+    with Upstream() as upstream, Proxy(project, "--upstream", upstream.url) as proxy, ThreadPoolExecutor() as pool:
+        upstream.script.extend([first := turn(shell="echo 1"), turn(shell="echo 2")])
+        proxy.send(MESSAGES, history.body()).read()
+        reply = pool.submit(proxy.send, MESSAGES, history.add(first, "1").body())
+        expect(page.locator("#attention")).to_contain_text("“Count to two”")
+        expect(page.locator("#running li")).to_contain_text(["Count to two held at its limit"])
+
+        page.get_by_role("button", name="Stop it").click()
+
+        assert reply.result(30).status == 429
+    expect(page.locator("#attention")).to_contain_text(re.compile("A run was stopped.*“Count to two”", re.DOTALL))
+    expect(page.locator("#prompt-1 > summary")).to_contain_text("stopped")
 
 
 def test_a_run_is_shown_against_its_limit_and_its_stop_can_be_marked_as_mistaken(project, start, visit):
@@ -135,16 +138,17 @@ def test_hostile_text_stays_text_and_fits_a_phone(project, start, visit):
     held = hold(project, HOSTILE + "w" * 200, HOSTILE)
 
     page = visit(start(), viewport={"width": 320, "height": 600}, color_scheme="dark")
-    page.locator("#step-2 summary").click()
+    page.locator("#step-2 > summary").click()
+    page.locator("#prompt-1 > summary").click()
 
-    for part in ("#step-2 pre", "#attention", "#running", "h1"):
-        expect(page.locator(part)).to_contain_text(HOSTILE[:60])
+    for part in ("#step-2 pre", "#attention", "#running", "#prompt-1 .request"):
+        expect(page.locator(part)).to_contain_text(HOSTILE[:55])
     assert page.title().startswith("1 call held · <img src=x>") and "\u202e" not in page.content()
     for _ in range(2):
         script = "[window.ran, document.images.length, document.scripts.length, document.documentElement.scrollWidth]"
         assert page.evaluate(script) == [None, 0, 1, 320]
         page.locator("#tab-all").click()
-        expect(page.locator("#cards")).to_contain_text(HOSTILE[:60])
+        expect(page.locator("#prompts")).to_contain_text(HOSTILE[:60])
     held.release()
 
 

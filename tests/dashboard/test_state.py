@@ -9,10 +9,11 @@ import pytest
 
 import driftctl
 from driftctl.dashboard import background_value, project_detail, project_summary, state
-from driftctl.dashboard.render import View, render_parts
+from driftctl.dashboard.render import render_parts
+from driftctl.dashboard.view import View
 from driftctl.storage import approvals
-from tests.dashboard.running import location_of, project_id
-from tests.hooked import start_agent
+from tests.dashboard.running import hold, location_of, project_id
+from tests.hooked import Agent, start_agent
 from tests.sandbox import DRIFTCTL
 
 
@@ -48,12 +49,11 @@ def test_nothing_is_read_while_nothing_changes_and_nobody_watches_once_the_page_
     view, location = View(project_id(project)), location_of(project)
     monkeypatch.setattr(approvals, "HEARTBEAT_TIMEOUT", 0.5)
     spies = [
-        mock.Mock(wraps=it)
-        for it in (project_summary.summarize, project_detail.load_detail, project_summary.find_stores)
+        mock.Mock(wraps=it) for it in (project_summary.summarize, project_detail.load, project_summary.find_stores)
     ]
     for module, name, spy in zip(
         (project_summary, project_detail, project_summary),
-        ("summarize", "load_detail", "find_stores"),
+        ("summarize", "load", "find_stores"),
         spies,
         strict=True,
     ):
@@ -126,9 +126,22 @@ def test_a_run_has_its_own_prompt_and_cost_and_the_page_has_the_total(project):
     agent.edit({"total.py": "TOTAL = 1\n"})
 
     (run,) = project_summary.summarize(project.store, None).runs.running
-    assert (run.request, run.spend.priced_usd) == ("Now add the tax", 3)
+    assert (run.progress.prompt_title, run.spend.priced_usd) == ("Now add the tax", 3)
     page = page_with('id="cost"', View(project_id(project)))
-    assert all(it in page for it in ("· prompt 2", "($3.00+)", ">$5.00+<", "of mystery. Set prices in prices.models"))
+    assert all(it in page for it in (">prompt 2<", "($3.00+)", ">$5.00+<", "of mystery. Set prices in prices.models"))
+
+
+def test_two_projects_with_one_folder_name_are_told_apart(project):
+    for owner in ("work", "home"):
+        project.root = project.base / owner / "shop"
+        project.write({"a.py": "a = 1\n"})
+        Agent(project).prompt(f"Paint the {owner} page")
+    held = hold(project)
+
+    page = page_with("Paint the work page", View(text="WORK page"))
+
+    held.release()
+    assert "A held call in home/shop" in page and 'title="work/shop"' in page and "Paint the home page" not in page
 
 
 def test_a_run_whose_client_is_asking_is_not_called_stopped(project):
@@ -138,7 +151,7 @@ def test_a_run_whose_client_is_asking_is_not_called_stopped(project):
     for name in "ab":
         agent.run(f"cat {name}")
 
-    assert "stopped" not in page_with("1 run at the limit", View())
+    assert "was stopped" not in page_with("1 run at the limit", View())
 
 
 def test_a_journal_that_was_damaged_is_reported_on_every_load(project):
@@ -147,7 +160,7 @@ def test_a_journal_that_was_damaged_is_reported_on_every_load(project):
     (project.store / "journal.db").write_bytes(b"x" * 5000)
 
     for _ in range(2):
-        assert 'id="step-1"' in page_with("lost with a damaged journal", view)
+        assert "lost with a damaged journal" in page_with('id="step-1"', view)
 
 
 def test_a_brake_in_python_is_shown_with_its_tasks(project):
@@ -167,7 +180,7 @@ def test_a_replay_and_a_session_that_does_not_exist(project):
     view = View(project_summary.store_id(folder))
 
     assert f"driftctl --store {folder} diff 1" in page_with('id="step-1"', view)
-    assert page_with("There is no session 7", view._replace(step_filter=project_detail.StepFilter(7)))
+    assert page_with("There is no session 7", view._replace(session=7))
 
 
 def test_after_an_upgrade_it_leaves_the_index_alone(project, monkeypatch):

@@ -1,3 +1,5 @@
+import html
+import re
 import stat
 import sys
 import sysconfig
@@ -9,10 +11,17 @@ from playwright.sync_api import expect
 
 from driftctl.model.calls import Outcome
 from driftctl.model.goal import ChecklistItem, Goal, Node, StepWork, Tree
+from driftctl.model.prompts import Spend
 from driftctl.model.steps import Cause, Step
 from driftctl.report import data as reports
+from driftctl.report.chart import build_chart
+from driftctl.report.diffs import MAX_FILES
 from driftctl.report.graph import SIDE_LANES, fold, lay_out
+from driftctl.report.links import Links
+from driftctl.report.markdown import render_markdown
 from driftctl.report.page import SIGNATURE, render
+from driftctl.report.prompt_list import PromptPage, PromptQuery
+from driftctl.report.steps import ReportedStep, StepFilter, Timeline
 from fixtures.demo import play
 from tests.browser import browser as browser
 from tests.hooked import start_agent
@@ -26,6 +35,10 @@ def page_of(project, *args, **options):
     return project.text("report", "-o", "-", *args, **options)
 
 
+def ids_in(page):
+    return re.findall(r'<details id="((?:prompt|step)-\d+)"', page)
+
+
 def with_limits(**limits):
     return lambda: vars(reports).update(limits)
 
@@ -33,7 +46,7 @@ def with_limits(**limits):
 def fake_steps(branches):
     """Return a step for each item, which is the first step of its branch, or None for the trunk."""
     return [
-        reports.ReportedStep(
+        ReportedStep(
             Node(StepWork(n, 1, Cause.EDIT, (), 1, 1, None), None, 90 if at else 10, bool(at), ("why",), branch=at),
             Step(n, 1, 0, Cause.EDIT),
             labels=(),
@@ -95,30 +108,101 @@ def test_a_baseline_with_no_goal_claims_nothing(project):
 
     page = page_of(project)
 
-    for words in ("No goal", "Not measured", "No cost was recorded", "No check has passed", "driftctl diff 1"):
+    for words in ("No goal", "Not measured", "Not recorded", "No check has passed", "driftctl diff 1"):
         assert words in page
     assert "untouched" not in page and "$0" not in page
 
 
-def test_steps_under_an_earlier_goal_are_there_on_request(project):
+def test_all_prompts_are_listed_and_steps_under_an_earlier_written_goal_are_there_on_request(project):
     project.step({"a.py": "a = 1\n"}, "--task", "one", "--request", "Export invoices as CSV")
     project.step({"export.py": EXPORT}, "--task", "one")
     project.step({}, "--task", "two", "--request", "Add a dark theme")
     assert "No step has been made in this session" in page_of(project, "--session", 2)
     project.step({"dark.css": "body.dark { color: white }\n"}, "--task", "two")
+    project.ctl("run", "--", "true")
+    assert ids_in(page := page_of(project)) == ["prompt-1", "prompt-2", "step-1", "step-2", "step-3"]
+    assert "No goal" not in page
 
-    latest, first, everything = (page_of(project, *args) for args in ((), ("--session", 1), ("--all",)))
+    for goal in ("Add a dark theme", "Translate to Welsh"):
+        project.ctl("goal", "set", goal)
+        project.step({"notes.txt": goal}, "--task", "two")
 
-    assert 'id="step-2"' not in latest and "driftctl report --all" in latest
-    assert 'id="step-2"' in first and 'id="step-3"' not in first
-    assert 'id="step-2"' in everything and 'id="step-3"' in everything
+    assert ids_in(page := page_of(project)) == ["prompt-1", "prompt-2", "step-5"] and "driftctl report --all" in page
+    assert ids_in(page_of(project, "--session", 1)) == ["prompt-1", "step-1", "step-2"]
+    assert "step-2" in ids_in(page_of(project, "--all"))
+
+
+def test_last_worked_is_one_of_the_steps_shown(project):
+    agent = start_agent(project)
+    for total in (1, 2):
+        agent.edit({"total.py": f"TOTAL = {total}\n"})
+        agent.run("pytest -q", "1 passed in 0.1s")
+        agent.prompt(f"Add {total} more")
+    agent.edit({"total.py": "TOTAL = 3\n"})
+
+    found = [re.findall(r'class="figure"><a href="#(step-\d+)', page_of(project, "--prompt", n)) for n in (1, 2, 3)]
+    assert found == [["step-2"], ["step-3"], []]
+
+
+def test_a_folder_a_step_and_a_prompt_each_have_one_command_that_takes_them_back(project):
+    agent = start_agent(project)
+    agent.edit({"total.py": "TOTAL = 1\n"})
+    agent.edit({"src/my web/a.css": "a\n", "src/my web/deep/b.css": "b\n", "src/api/c.py": "c = 1\n"})
+    page = html.unescape(page_of(project))
+
+    def follow(label):
+        project.follow(re.findall(f'>{label}</span><code class="command">(.+?)<', page)[-1])
+        return {name: text for name, (text, _) in files_in(project.root).items() if name != "GOAL.md"}
+
+    assert set(follow("src/my web/")) == {"total.py", "src/api/c.py"}
+    project.ctl("undo")
+    assert follow("Undo this step, and keep the rest") == {"total.py": b"TOTAL = 1\n"}
+    assert len(follow("Put all files back to this step")) == 4
+    assert follow("Undo this prompt, and keep the rest") == {"total.py": b"TOTAL = 0\n"}
+
+
+def test_a_step_carries_one_finding_for_a_deleted_folder_and_lists_its_files_first(project):
+    gone = {f"{'very-long/' * 20}{name}.py": EXPORT.replace("csv", name) * 3 for name in ("xml", "pdf")}
+    project.step({"a.py": "a = 1\n"})
+    project.step(gone)
+    project.step({**dict.fromkeys(gone), "a.py": "".join(f"a{n} = {n}\n" for n in range(99))})
+    page = page_of(project)
+    step = page.partition('id="step-3"')[2].partition('id="findings"')[0]
+
+    assert len(project.findings("work-deleted")) == 2 and step.count('id="step-3-finding-') == 1
+    assert re.findall(r"(\w+)\.py</code> <span class=\"detail\"><span", step) == ["pdf", "xml", "a"]
+    assert re.search(r">…/(very-long/)+<b>(xml|pdf)\.py</b>", page)
+
+
+def test_a_replay_shows_commits_and_offers_no_undo(project):
+    project.commit({"a.py": "a = 1\n"})
+    project.commit({"a.py": "a = 2\n"}, "Raise a")
+    store = project.json("replay")["store"]
+
+    page = page_of(project, "--store", store)
+
+    assert f"<code>{project.git('rev-parse', 'HEAD').stdout.decode()[:10]}</code> Raise a" in page
+    assert f"{store} diff 2" in page and f"{store} undo" not in page
+
+
+def test_a_closing_message_is_markdown_in_which_names_keep_their_underscores():
+    page = render_markdown("# Done\n**Fixed** __init__.py\n\n| a |\n|--:|\n| `b` |\n")
+
+    assert "<h5>Done</h5>" in page and "<strong>Fixed</strong> __init__.py" in page and "<td><code>b" in page
+
+
+def test_the_chart_has_a_band_and_a_line_for_each_of_the_latest_prompts():
+    chart = build_chart([replace(it.node, prompt=(it.node.step + 1) // 2) for it in fake_steps([None] * 400)])
+
+    assert [it.prompt for it in chart.bands] == list(range(151, 201))
+    assert list(map(len, chart.lines)) == [2] * 50
 
 
 def test_a_truncated_diff_names_the_command_that_shows_all_of_it(project):
     project.step({"a.py": "a = 1\n"})
     long = "".join(f"row {n}\n" for n in range(50_000))
     project.step({"long.txt": long, "wide.txt": "w" * 200_000, "huge.txt": "h\n" * 600_000, "logo.png": b"\0PNG"})
-    project.step({f"many/{n}.txt": f"{n}\n" for n in range(reports.MAX_FILES + 5)})
+    project.step({f"many/{n}.txt": f"{n}\n" for n in range(MAX_FILES + 5)})
 
     page = page_of(project)
 
@@ -200,18 +284,19 @@ def _passing_test(project):
     return path
 
 
-def test_the_top_of_the_page_answers_the_five_questions(visit, sample_report):
+def test_the_page_sums_up_the_steps(visit, sample_report):
     page = visit(sample_report)
 
     for part, words in {
         "#served": "1 of 2 requirements",
         "#wandered": "1 step $0.50",
         "#thrown-away": "No line is left of step 4",
-        "#cost": "$3.75 $1.50 off the goal or thrown away",
+        "#wandered .detour": "$0.50",
+        "#cost": "$3.75",
         "#last-green": "driftctl diff 2 5",
-        "#step-2 summary": "last worked",
-        "#step-3 summary": "branch:",
-        "#step-4 summary": "thrown away at step 5",
+        "#step-2 > summary": "last worked",
+        "#step-3 > summary": "branch:",
+        "#step-4 > summary": "thrown away at step 5",
         "#requirements li:last-child": "no step served it",
         "#findings li:first-child": "driftctl restore --step 4 -- :/billing/export.py",
     }.items():
@@ -228,31 +313,36 @@ def test_steps_and_findings_are_under_their_prompts_and_the_total_is_that_of_sta
     agent.spend("after the last edit", 3)
     agent.prompt(HOSTILE).spend("unpriced", 700, model="mystery")
     agent.edit({"total.py": "TOTAL = 2\n"})
-    agent.stop()
+    agent.stop(f"{HOSTILE} ![a](http://example.invalid/a) &#x202e;")
 
     page = visit(Path(project.json("report")["path"]))
-    expect(page.locator("#cost .figure")).to_have_text("$5.00+")
+    expect(page.locator("#cost dd")).to_have_text("$5.00+")
     assert "$5.00+" in project.text("status")
     expect(page.locator("#missing-price")).to_contain_text("700 tokens of mystery. Set prices in prices.models")
     expect(page.locator("#tree .prompt")).to_contain_text(["Prompt 1 Fix the checkout total $5.00", HOSTILE])
     expect(page.locator(".prompt + #row-2 + .prompt + #row-3")).to_be_visible()
     expect(page.locator("#findings .prompt")).to_contain_text(["Prompt 2"])
+    expect(page.locator(".band text")).to_have_text(["1", "2"])
+    page.locator("#above-3 a").click()
+    expect(page.locator("#prompt-2 .request:visible")).to_have_text(HOSTILE)
+    expect(page.locator("#prompt-2 .markdown")).to_have_text(f"{HOSTILE} ![a](http://example.invalid/a) &#x202e;")
 
     page = visit(Path(project.json("report", "--prompt", 1)["path"]))
-    expect(page.locator("#selected-prompt")).to_have_text("Prompt 1 Fix the checkout total")
-    expect(page.locator("#cost")).to_contain_text("Cost of this prompt $5.00 5 tokens")
-    expect(page.locator("#missing-price, #row-3, #tree > .cut")).to_have_count(0)
+    expect(page.locator(".request:visible")).to_have_text("Fix the checkout total")
+    expect(page.locator("#totals dd")).to_have_text(["1", "5", "$5.00"])
+    expect(page.locator("#between-steps")).to_contain_text("$2.00 of the $5.00")
+    expect(page.locator("#missing-price, #row-3, #prompt-2, #tree > .cut")).to_have_count(0)
 
 
 def test_the_keyboard_reaches_and_opens_a_diff(visit, sample_report):
     page = visit(sample_report)
     diff = page.locator("#step-2 pre")
 
-    page.keyboard.press("Tab")
-    for key in ("Enter", "Tab", "ArrowDown"):
+    page.locator("#last-green a").focus()
+    for key in ("Tab", "ArrowDown"):
         page.keyboard.press(key)
-    expect(page.locator("#step-2 summary")).to_be_focused()
-    expect(page.locator("#step-2 summary")).to_have_css("outline-style", "solid")
+    expect(page.locator("#step-2 > summary")).to_be_focused()
+    expect(page.locator("#step-2 > summary")).to_have_css("outline-style", "solid")
     expect(diff).to_be_hidden()
     page.keyboard.press("Enter")
 
@@ -263,7 +353,7 @@ def test_the_keyboard_reaches_and_opens_a_diff(visit, sample_report):
 def test_it_works_without_javascript(visit, sample_report):
     page = visit(sample_report, java_script_enabled=False)
 
-    page.locator("#step-2 summary").press("Enter")
+    page.locator("#step-2 > summary").press("Enter")
 
     expect(page.locator("#step-2 pre")).to_be_visible()
     expect(page.locator("button:visible")).to_have_count(0)
@@ -293,12 +383,12 @@ def test_hostile_text_stays_text_and_fits_a_narrow_screen(visit, project):
     path = Path(project.json("report")["path"])
 
     page = visit(path, viewport={"width": 320, "height": 600})
-    page.locator("#step-2 summary").click()
+    page.locator("#step-2 > summary").click()
 
     assert page.evaluate("[window.ran, document.images.length, document.scripts.length]") == [None, 0, 1]
     expect(page.locator("#step-2 pre")).to_contain_text(f"+{HOSTILE}\n+\\x1b[31m\\u202eturned\\u200f\\r\n+\\xff\\xfe")
-    expect(page.locator("#step-2 summary")).to_contain_text("<img src=x onerror=alert(1)>\"'\\x1b\\u202e")
-    expect(page.locator("#step-2 .tag").last).to_contain_text(HOSTILE[:60])
+    expect(page.locator("#step-2 > summary")).to_contain_text("<img src=x onerror=alert(1)>\"'\\x1b\\u202e")
+    expect(page.locator("#step-2 > summary .tag").last).to_contain_text(HOSTILE[:60])
     assert not set(path.read_text(encoding="utf-8")) & set("\x1b\u202e\u200f")
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
 
@@ -316,9 +406,12 @@ def test_a_link_opens_a_step_that_is_folded_away_among_a_thousand(visit, tmp_pat
     steps[699] = replace(steps[699], node=replace(steps[699].node, check=Outcome.PASS))
     item = ChecklistItem(HOSTILE, done=False)
     tree = Tree(Goal(HOSTILE, HOSTILE), [it.node for it in steps], requirements=[(item, [500])], last_green=700)
-    (path := tmp_path / "long.html").write_bytes(
-        render(reports.Report(HOSTILE, tree, steps, 1000, 1000, None, None, (), (), (), 66, ()))
+    timeline, prompts = (
+        Timeline(StepFilter(), tree, steps, 1000, 66),
+        PromptPage(PromptQuery(1), (), False, 0, 0, Spend()),
     )
+    report = reports.Report(HOSTILE, Links((), (), False, timeline.step_numbers), prompts, (), timeline)
+    (path := tmp_path / "long.html").write_bytes(render(report))
     page = visit(path)
     expect(page.locator("h1")).to_have_text(HOSTILE)
     expect(page.locator("#tree summary:visible")).to_have_count(15)
@@ -326,7 +419,7 @@ def test_a_link_opens_a_step_that_is_folded_away_among_a_thousand(visit, tmp_pat
 
     page.locator("#requirements a").press("Enter")
 
-    expect(page.locator("#step-500 summary")).to_be_focused()
+    expect(page.locator("#step-500 > summary")).to_be_focused()
     expect(page.locator("#step-500 .inside")).to_be_in_viewport()
 
 

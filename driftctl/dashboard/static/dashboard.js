@@ -73,37 +73,74 @@
     showTab(error);
   };
 
-  const update = ({ title: latest = title, ...parts }) => {
-    title = latest;
-    const pairs = Object.entries(parts).map(([id, html]) => {
-      const { content } = Object.assign(document.createElement("template"), { innerHTML: html });
-      for (const control of content.querySelectorAll("#keys, .copy")) control.hidden = false;
-      showTimes(content);
-      return [element(id), content];
-    });
-    if (!pairs.length) return;
-    const hadSteps = element("tree");
-    morph(pairs);
-    loadDiffs();
-    // The address may name a step that was not there when the page loaded.
-    if (!hadSteps && element("tree")) dispatchEvent(new Event("hashchange"));
+  const parse = (html) => {
+    const { content } = Object.assign(document.createElement("template"), { innerHTML: html });
+    showTimes(content);
+    return content;
   };
 
-  const loadDiffs = () => {
-    for (const box of document.querySelectorAll(".step > [open] .diffs:not([data-asked])")) {
-      box.dataset.asked = "";
-      box.textContent = "Reading the diff…";
-      fetchText("/diffs", { step: box.dataset.step }).then(
-        (html) => (box.innerHTML = html),
+  let isNewFilter = false;
+  const update = ({ title: latest = title, ...parts }) => {
+    title = latest;
+    const pairs = Object.entries(parts).map(([id, html]) => [element(id), parse(html)]);
+    if (!pairs.length) return;
+    morph(pairs, !isNewFilter);
+    isNewFilter = false;
+    place.settle();
+    loadOpened();
+    // New prompts have pushed an open one off the end. A longer list keeps it up to date, and has it after a reload.
+    if (element("more") && document.querySelector(".kept:last-child")) showMore();
+  };
+
+  // A step's diffs and a prompt's story are fetched when they are opened, and again when their version changes.
+  const loadOpened = () => {
+    for (const box of document.querySelectorAll(":is(.step, .entry) > [open] .lazy")) {
+      const { route, version = "", asked, ...data } = box.dataset;
+      if (asked === version) continue;
+      box.dataset.asked = version;
+      if (!box.firstChild) box.textContent = "Reading…";
+      fetchText(route, data).then(
+        (html) => {
+          if (box.dataset.asked !== version) return;
+          morph([[box, parse(html)]]);
+          place.settle();
+        },
         (error) => {
-          box.textContent = `${error.message} Open the step again to retry.`;
+          if (box.firstElementChild) toast(error.message, 10);
+          else box.textContent = `${error.message} Open it again to retry.`;
           box.closest("details").addEventListener("toggle", () => delete box.dataset.asked, { once: true });
         },
       );
     }
   };
 
-  let socket, timer;
+  // The filters are part of the address, so a reload, Back and a bookmark keep them.
+  const setQuery = (values) => {
+    const address = new URL(location);
+    for (const [name, value] of Object.entries(values)) {
+      if (value) address.searchParams.set(name, value);
+      else address.searchParams.delete(name);
+    }
+    if (address.href === location.href) return;
+    history.replaceState(history.state, "", address);
+    connect();
+  };
+  const showMore = () => setQuery({ n: element("more").dataset.limit });
+  let filterTimer;
+  const filter = () => {
+    clearTimeout(filterTimer);
+    filterTimer = setTimeout(() => {
+      isNewFilter = true;
+      setQuery({ n: "", ...Object.fromEntries([...document.querySelectorAll("#filters [name]")].map((it) => [it.name, it.value])) });
+    }, 200);
+  };
+
+  const staysOnPage = (link) => {
+    const projectOf = ({ search }) => new URLSearchParams(search).get("project");
+    return /^#(step|prompt)-/.test(link.hash) && projectOf(link) === projectOf(location) && element(link.hash.slice(1));
+  };
+
+  let socket, timer, connectedTo;
   const disconnect = () => {
     clearTimeout(timer);
     if (socket) socket.onmessage = socket.onclose = null;
@@ -112,6 +149,7 @@
   const connect = () => {
     disconnect();
     timer = setTimeout(reconnect, TIMEOUT);
+    connectedTo = location.search;
     socket = new WebSocket(`ws://${location.host}/live${location.search}`, ["driftctl", pageKey()]);
     socket.onclose = reconnect;
     socket.onmessage = ({ data }) => {
@@ -131,8 +169,8 @@
   };
 
   let toastTimer;
-  const toast = (text, seconds) => {
-    element("toast").textContent = text;
+  const toast = (text, seconds, ...more) => {
+    element("toast").replaceChildren(text, ...more);
     clearTimeout(toastTimer);
     toastTimer = setTimeout(() => element("toast").replaceChildren(), seconds * 1000);
   };
@@ -140,6 +178,7 @@
     approve: "The call goes on.",
     deny: "The call was stopped.",
     dismiss: "The finding is dismissed.",
+    undismiss: "The dismissal is taken back.",
     mistaken: "Marked as mistaken.",
     unmark: "The mark is taken back.",
     acknowledge: "The stop stays listed on its project’s page.",
@@ -150,7 +189,10 @@
     button.ariaDisabled = true;
     try {
       await fetchText(`/${action}`, data, "POST");
-      toast(SUCCESS_MESSAGES[action], 4);
+      const undo = Object.assign(document.createElement("button"), { textContent: "Take back" });
+      Object.assign(undo.dataset, data, { action: "undismiss" });
+      if (action === "dismiss") toast(SUCCESS_MESSAGES[action], 10, undo);
+      else toast(SUCCESS_MESSAGES[action], 4);
     } catch (error) {
       toast(error.message, 10);
     }
@@ -159,7 +201,17 @@
 
   // The second half of a double click would land on whatever has moved up to take the first one's place.
   document.addEventListener("click", ({ target, detail }) => target.matches("[data-action]") && detail < 2 && runAction(target));
-  document.addEventListener("toggle", loadDiffs, true);
+  document.addEventListener("click", (event) => {
+    if (event.target.matches("#more")) showMore();
+    const link = event.target.closest("a[href^='/']");
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey || !staysOnPage(link)) return;
+    event.preventDefault();
+    location.hash = link.hash;
+  });
+  document.addEventListener("input", filter);
+  document.addEventListener("toggle", loadOpened, true);
+  // Back may lead to an entry of this page that had other filters.
+  addEventListener("popstate", () => location.search === connectedTo || location.reload());
   document.addEventListener("DOMContentLoaded", () => {
     showTimes(document);
     setInterval(() => document.hidden || showTimes(document), 1000);

@@ -58,6 +58,7 @@ class BrakeStatus(NamedTuple):
     holds: Sequence[PastHold]
     """The latest held calls that have ended."""
     read_error: str | None = None
+    runs: Sequence[RunProgress] = ()
 
 
 def recorded_runs(target: BrakeTarget, settings: Settings) -> list[RunRecord]:
@@ -105,6 +106,7 @@ def status(target: BrakeTarget, settings: Settings) -> BrakeStatus:
         stops=stops,
         holds=holds,
         read_error=read_error,
+        runs=progress,
     )
 
 
