@@ -41,9 +41,12 @@ class HookSetup(NamedTuple):
     slash_command_file: str = ""
     """Relative to the folder of the hooks' file."""
     status_command: str = "/driftctl status"
-    """What the user types in the chat to see the guard's status."""
+    """What the user types in the chat to see the guard's status. Empty if a hook cannot answer a prompt."""
+    is_flat: bool = False
+    """Whether an event lists its hooks directly, not in groups, in a file that has a `version`."""
     label_key: str = ""
     """The key that gives a hook a name, which the client shows in place of the whole command."""
+    timeout_key: str = "timeout"
     timeout_units_per_second: int = 1
     allows_comments: bool = False
     allows_byte_order_mark: bool = False

@@ -2,11 +2,10 @@
 
 import os
 import re
-from contextlib import suppress
 
 from driftctl.agents import payloads
 from driftctl.agents.adapter import HookSetup
-from driftctl.agents.payloads import as_text, parse_call, with_result
+from driftctl.agents.payloads import as_text, parse_call, read_tail, with_result
 from driftctl.model.agent_events import Action, Event, EventType, Verdict
 from driftctl.model.calls import ToolUse
 from driftctl.text.json_fields import Record, record, records, string
@@ -33,14 +32,26 @@ SETUP = HookSetup(
     allows_byte_order_mark=True,
     off_switch=(("disableAllHooks",), True),
 )
+_UNKNOWN = ""
 _ERROR_TAG = "<tool_use_error>"
 _CANCELLATIONS = ("Cancelled", "Sibling tool call errored")
 _TAIL_BYTES = 8192
-"""How much to read from the end of a long output, where a test runner's summary is."""
+"""How much to read from the end of a saved output, where a test runner's summary is. A payload has only the start of a
+long output, and none of a background one."""
+
+
+def sender_of(payload: Record) -> str:
+    """Return the client that sent a payload. Others run the hooks in Claude Code's settings too."""
+    # Claude Code sends no timestamp. Should it start to, its `prompt_id` still tells it apart.
+    if "prompt_id" in payload or payload.keys().isdisjoint(("timestamp", "conversation_id")):
+        return SETUP.name
+    if "cursor_version" in payload:
+        return "cursor"
+    return "copilot" if os.environ.get("COPILOT_PROJECT_DIR") else _UNKNOWN
 
 
 def read(payload: Record) -> Event | None:
-    if _is_from_another_client(payload):
+    if sender_of(payload) == _UNKNOWN:
         from driftctl.agents import other_clients
 
         return other_clients.read(payload)
@@ -72,11 +83,6 @@ def reply(payload: Record, verdict: Verdict) -> Record:
     return payloads.build_reply(payload, verdict, refusal | payloads.stop_fields(verdict))
 
 
-def _is_from_another_client(payload: Record) -> bool:
-    """Claude Code sends no timestamp. Should it start to, its `prompt_id` still tells it apart."""
-    return "prompt_id" not in payload and not payload.keys().isdisjoint(("timestamp", "conversation_id"))
-
-
 def _calls(payload: Record) -> tuple[ToolUse, ...]:
     if payload["hook_event_name"] == "PostToolBatch":
         return tuple(map(_batched_call, records(payload.get("tool_calls"))))
@@ -94,7 +100,7 @@ def _successful_call(payload: Record) -> ToolUse:
     is_zero = not (in_background or cancelled or response.get("exitMeaning") or "returnCodeInterpretation" in response)
     return parse_call(
         payload,
-        result="\n".join(filter(None, (stdout, _read_tail(path), stderr))),
+        result="\n".join(filter(None, (stdout, read_tail(path, _TAIL_BYTES), stderr))),
         failed=False,
         exit_status=0 if is_zero else None,
         in_background=in_background,
@@ -122,16 +128,6 @@ def _background_end(event: Event) -> Event | None:
     fields = dict(reversed(re.findall(r"(?m)^<(tool-use-id|output-file|summary)>(.*)</\1>$", event.text)))
     if not (code := re.search(r"exit code (\d{1,3})\)?$", fields.get("summary", ""))) or "tool-use-id" not in fields:
         return None
-    output, status = _read_tail(fields.get("output-file", "")), int(code[1])
+    output, status = read_tail(fields.get("output-file", ""), _TAIL_BYTES), int(code[1])
     call = ToolUse("Bash", None, output, failed=status != 0, exit_status=status, id=fields["tool-use-id"])
     return event._replace(type=EventType.BACKGROUND_END, calls=(call,), text="")
-
-
-def _read_tail(path: str) -> str:
-    """Read the end of a saved output. A payload has only the start of a long one, and none of a background one."""
-    if os.path.isfile(path):
-        with suppress(OSError), open(path, "rb") as file:
-            start = file.seek(max(0, os.path.getsize(path) - _TAIL_BYTES))
-            tail = file.read(_TAIL_BYTES).decode(errors="replace")
-            return tail.partition("\n")[2] if start else tail
-    return ""

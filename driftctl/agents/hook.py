@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from driftctl.agents import claude_code
 from driftctl.agents.adapter import Scope, load_adapter
 from driftctl.guard.dispatch import guard
 from driftctl.model.agent_events import Event, EventType
@@ -38,16 +39,17 @@ def respond(arguments: list[str], payload: bytes) -> Answer:
     try:
         if len(payload) > MAX_PAYLOAD:
             raise ValueError("a payload of more than 32 MiB was ignored")
-        adapter = load_adapter(client)
         data = record(parse_json(text := payload.decode(json.detect_encoding(payload), "replace")))
+        sender = (client == claude_code.SETUP.name and claude_code.sender_of(data)) or client
+        adapter = load_adapter(sender)
         if not (event := adapter.read(data)):
             return Answer()
-        start = _session_dir(CLIENTS[client], data)
+        start = _session_dir(CLIENTS[sender], data)
         folder = Path(start) if os.path.isdir(start) else None
         if (scope := options.get("scope", Scope.LOCAL)) != Scope.LOCAL:
             from driftctl.agents.coverage import why_skipped
 
-            if why_skipped(adapter.SETUP, folder or Path.cwd()):
+            if why_skipped(load_adapter(client).SETUP, folder or Path.cwd()):
                 return Answer()
         location = locate(repo, store, start=folder)
         if is_too_wide(location.root):
@@ -71,7 +73,8 @@ def respond(arguments: list[str], payload: bytes) -> Answer:
 def _session_dir(client: Client, payload: Record) -> str:
     """Return where the session began. Empty means the hook's working directory."""
     cwd = "" if client.sends_call_cwd and "tool_name" in payload else string(payload.get("cwd"))
-    return os.environ.get(client.project_variable) or cwd
+    roots = payload.get("workspace_roots")
+    return os.environ.get(client.project_variable) or (string(roots[0]) if isinstance(roots, list) and roots else cwd)
 
 
 def _may_involve_worktree(location: Location, event: Event) -> bool:

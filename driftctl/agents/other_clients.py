@@ -1,4 +1,4 @@
-"""Reads the payloads of Copilot CLI, Cursor and VS Code, which also run the hooks in Claude Code's settings.
+"""Reads the payloads of clients with no adapter, such as VS Code, that run the hooks in Claude Code's settings.
 
 Their work is recorded and never judged: a result may lack its exit status, and a subagent looks like its parent.
 """

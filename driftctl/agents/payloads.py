@@ -1,9 +1,11 @@
 """The parts of hook payloads and replies that clients have in common. Any field may be missing or of a wrong type."""
 
+import os
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
-from driftctl.model.agent_events import SIGNATURE, Action, Agent, Event, EventType, Verdict
+from driftctl.model.agent_events import ALLOW, SIGNATURE, Action, Agent, Event, EventType, Verdict
 from driftctl.model.calls import ToolUse
 from driftctl.text.json_fields import Record, string
 
@@ -62,14 +64,31 @@ def with_result(call: ToolUse, result: object) -> ToolUse:
     return call.with_unknown_result() if result is None else call._replace(result=as_text(result))
 
 
-def user_prompt(prompt: Event) -> Event | None:
-    """Return the user's request or chat command. Clients also send background results and our refusals as prompts."""
+def read_tail(path: str, size: int) -> str:
+    """Read the whole lines among the last `size` bytes of a file, or nothing if it cannot be read."""
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            start = file.seek(max(0, os.path.getsize(path) - size))
+            tail = file.read(size).decode(errors="replace")
+            return tail.partition("\n")[2] if start else tail
+    return ""
+
+
+def exit_status(value: object) -> int | None:
+    return value if type(value) is int and 0 <= value < 1 << 31 else None
+
+
+def user_prompt(prompt: Event, *, can_reject: bool = True) -> Event | None:
+    """Return the user's request or chat command. Clients also send background results and our refusals as prompts.
+
+    If a hook cannot reject the prompt, one that looks like a chat command still reaches the model as a request.
+    """
     from driftctl.transcripts.prompts import extract_prompt
 
     request = extract_prompt([prompt.text]) if prompt.text.strip() else ""
     if request is None or request.startswith(SIGNATURE):
         return None
-    if (words := _chat_command(request)) is not None:
+    if can_reject and (words := _chat_command(request)) is not None:
         return prompt._replace(type=EventType.COMMAND, text=" ".join(words))
     return prompt._replace(text=request)
 
@@ -82,6 +101,11 @@ def build_reply(payload: Record, verdict: Verdict, refusal: Record) -> Record:
     if verdict.action is Action.HINT:
         return reply | hook_output(payload, additionalContext=verdict.reason)
     return reply | refusal
+
+
+def extension_reply(verdict: Verdict) -> Record:
+    """Return the reply that driftctl's own extensions read."""
+    return {} if verdict == ALLOW else {key: value for key, value in verdict._asdict().items() if value}
 
 
 def stop_fields(verdict: Verdict) -> Record:

@@ -1,8 +1,8 @@
 """The adapter for driftctl's Pi extension, which sends Pi's own event inside an object with the session's data."""
 
 from driftctl.agents.adapter import HookSetup
-from driftctl.agents.payloads import as_text, parse_event, user_prompt, with_result
-from driftctl.model.agent_events import ALLOW, Event, EventType, Verdict
+from driftctl.agents.payloads import as_text, exit_status, extension_reply, parse_event, user_prompt, with_result
+from driftctl.model.agent_events import Event, EventType, Verdict
 from driftctl.model.calls import ToolUse
 from driftctl.text.json_fields import Record, record, string
 
@@ -37,9 +37,7 @@ def read(payload: Record) -> Event | None:
     event = event._replace(can_ask=payload.get("hasUI") is True, streams_reasoning=True)
     match event.type:
         case EventType.PROMPT:
-            # Pi cannot reject a prompt, so one that looks like a chat command still reaches the model as a request.
-            prompt = event._replace(text=string(data.get("prompt")))
-            return prompt if (parsed := user_prompt(prompt)) and parsed.type is EventType.COMMAND else parsed
+            return user_prompt(event._replace(text=string(data.get("prompt"))), can_reject=False)
         case EventType.COMMAND:
             return event._replace(text=string(data.get("words")).lower())
         case EventType.BEFORE_CALL | EventType.AFTER_CALLS:
@@ -52,18 +50,17 @@ def read(payload: Record) -> Event | None:
 
 
 def reply(payload: Record, verdict: Verdict) -> Record:
-    return {} if verdict == ALLOW else {key: value for key, value in verdict._asdict().items() if value}
+    return extension_reply(verdict)
 
 
 def _parse_call(data: Record) -> ToolUse:
     structured = record(data.get("structuredContent"))
-    status = structured.get("exit_code")
     result, failed = structured.get("output", data.get("content")), data.get("isError") is True
     call = ToolUse(
         string(data.get("toolName")),
         data.get("input"),
         failed=failed,
-        exit_status=status if isinstance(status, int) and 0 <= status < 1 << 31 else None,
+        exit_status=exit_status(structured.get("exit_code")),
         id=string(data.get("toolCallId")),
         cancelled=failed and as_text(result).rstrip().endswith(("Command aborted", "Operation aborted")),
     )

@@ -39,6 +39,17 @@ def collect(context: EventContext, step: int | None = None) -> list[RuleHit]:
     return hits
 
 
+def charge_reported(context: EventContext) -> None:
+    """Let the usage that the event itself carries accrue."""
+    usage, journal, subagent = list(context.event.usage), context.journal, context.agent.subagent
+    update = TranscriptUpdate({}, usage, {}, {}, False, {it.id: subagent for it in usage}, [])
+    prices = Prices(context.settings.prices_models, journal.replies.price_cards())
+    with context.usage_journal.db.transaction(), journal.db.transaction():
+        _charge(context, update, prices)
+        if prices.cache_changed:
+            journal.replies.set_price_cards(prices.cache)
+
+
 def skip_history(context: EventContext) -> None:
     """Skip the earlier usage of a conversation that is first seen when it is resumed. It paid for other work."""
     replies, (client, task, *_) = context.usage_journal.replies, context.agent

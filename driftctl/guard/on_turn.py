@@ -75,6 +75,12 @@ def _reasoning(context: EventContext) -> Verdict:
     return Verdict(Action.HINT, messages.with_prefix(messages.with_advice(hits[0].kind, hits[0].message)))
 
 
+def _usage(context: EventContext) -> Verdict:
+    if context.find_session():
+        cost_tracking.charge_reported(context)
+    return ALLOW
+
+
 def _session_start(context: EventContext) -> Verdict:
     event_type = context.event.type
     context.snapshot(thorough=event_type is not EventType.COMPACTED)
@@ -214,6 +220,7 @@ HANDLERS: Mapping[EventType, Callable[[EventContext], Verdict]] = {
     EventType.PROMPT: _prompt,
     EventType.BACKGROUND_END: _background_end,
     EventType.REASONING: _reasoning,
+    EventType.USAGE: _usage,
     EventType.SUBAGENT_START: _subagent_start,
     EventType.SUBAGENT_STOP: _subagent_stop,
     EventType.TASK_DONE: _task_done,

@@ -3,7 +3,7 @@
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
-from driftctl.model.calls import ToolUse
+from driftctl.model.calls import ToolUse, Usage
 
 SIGNATURE = "driftctl: "
 """The prefix of every guard message. It tells the agent who is speaking, and tells an echo from a prompt."""
@@ -20,6 +20,8 @@ class EventType(Enum):
     AFTER_CALLS = auto()
     BACKGROUND_END = auto()
     REASONING = auto()
+    USAGE = auto()
+    """What a reply cost, from a client that has no transcript to read it from."""
     SUBAGENT_START = auto()
     SUBAGENT_STOP = auto()
     TASK_DONE = auto()
@@ -52,6 +54,7 @@ class Event(NamedTuple):
     folder: str = ""
     """The working directory of a command."""
     transcript: str = ""
+    usage: tuple[Usage, ...] = ()
     stamp: str = ""
     """For clients whose calls have no id: a value that tells a duplicate delivery from a repeated call."""
     can_ask: bool = False

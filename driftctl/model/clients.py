@@ -23,4 +23,7 @@ CLIENTS = {
     "codex": Client(".codex", has_transcripts=True, sends_call_cwd=True),
     "gemini": Client(".gemini", "GEMINI_PROJECT_DIR", has_transcripts=True),
     "pi": Client(".pi", has_transcripts=True),
+    "opencode": Client(".opencode"),
+    "copilot": Client(".copilot", "COPILOT_PROJECT_DIR"),
+    "cursor": Client(".cursor", "CURSOR_PROJECT_DIR"),
 }

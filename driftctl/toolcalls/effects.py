@@ -95,7 +95,7 @@ def _is_poll(words: Sequence[str], tool_input: object) -> bool:
         return not field(tool_input, "chars")
     if field(tool_input, "command") == "":  # and OpenHands by running nothing.
         return True
-    return not _BACKGROUND.isdisjoint(words) and not {"output", "status"}.isdisjoint(words)
+    return not _BACKGROUND.isdisjoint(words) and not {"output", "status", "read"}.isdisjoint(words)
 
 
 def _is_edit(words: Sequence[str], tool_input: object) -> bool:

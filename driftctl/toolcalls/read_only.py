@@ -10,9 +10,10 @@ _READ_ONLY_TOOLS = frozenset(
     TaskCreate TaskUpdate TaskGet TaskList EnterPlanMode ExitPlanMode ListMcpResourcesTool ReadMcpResourceTool
     update_plan view_image web_search spawn_agent wait_agent collaborationspawn_agent collaborationwait_agent
     read_file read_many_files list_directory glob grep_search search_file_content web_fetch google_web_search
-    write_todos complete_task ask_user read grep find ls""".split()  # noqa: SIM905
+    write_todos complete_task ask_user read grep find ls
+    list webfetch websearch todoread todowrite task question list_bash list_agents""".split()  # noqa: SIM905
 )
-_SHELL_TOOLS = ("Bash", "bash", "run_shell_command")
+_SHELL_TOOLS = ("Bash", "bash", "Shell", "run_shell_command")
 _READ_ONLY_PROGRAMS = frozenset(
     """cat head tail ls pwd cd wc grep egrep fgrep echo printf stat du df which type basename dirname realpath readlink
     nl cut tr diff cmp comm jq od true whoami uname md5sum sha1sum sha256sum""".split()  # noqa: SIM905

@@ -44,7 +44,9 @@ def test_options_name_the_store_before_or_after_the_command(project):
 @pytest.mark.parametrize("client", CLIENTS)
 def test_fields_of_the_wrong_type_are_not_an_error(project, client):
     names = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolBatch", "Stop", "AfterTool", "tool_result")
+    names += ("postToolUse", "Usage")
     fields = ("session_id", "cwd", "tool_name", "tool_input", "tool_response", "tool_calls", "event", "prompt")
+    fields += ("tool_result", "tool_output", "workspace_roots", "tokens", "cost", "transcript_path")
     for name in names:
         for value in (7, [None], "half a pair \ud83d\0"):
             send(project, client, dict.fromkeys(fields, value) | {"hook_event_name": name})

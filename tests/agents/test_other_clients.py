@@ -1,21 +1,13 @@
-"""Clients that run the hooks in Claude Code's settings. Their payloads follow the vendors' references."""
+"""Clients that run the hooks in Claude Code's settings, and that driftctl does not recognize."""
 
 import pytest
 
 from tests.hooked import rows, send
 
-CURSOR_NAMES = {"UserPromptSubmit": "beforeSubmitPrompt"}
 
-
-def copilot(event, number):
+def like_copilot(event, number):
     result = {"tool_result": {"result_type": "success", "text_result_for_llm": "ok"}} if "Post" in event else {}
     return {"hook_event_name": event, "session_id": "s", "timestamp": f"2026-03-01T10:00:0{number}Z"} | result
-
-
-def cursor(event, number):
-    name = CURSOR_NAMES.get(event, event[0].lower() + event[1:])
-    result = {"tool_output": '{"exitCode": 0, "stdout": "ok"}'} if "Post" in event else {}
-    return {"hook_event_name": name, "conversation_id": "s", "cursor_version": "2", "tool_use_id": str(number)} | result
 
 
 def vs_code(event, number):
@@ -23,7 +15,7 @@ def vs_code(event, number):
     return {"hookEventName": event, "sessionId": "s", "timestamp": "now", "tool_use_id": str(number)} | result
 
 
-@pytest.mark.parametrize("client", [copilot, cursor, vs_code])
+@pytest.mark.parametrize("client", [like_copilot, vs_code])
 def test_its_work_is_recorded_once_and_never_judged(project, client):
     def hook(event, number=0, **fields):
         assert [send(project, "claude-code", client(event, number) | fields) for _ in range(2)] == [{}, {}]

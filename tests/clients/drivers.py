@@ -31,6 +31,8 @@ class ClientResult:
 class Client:
     agent: str
     """The client's name for `hooks install --agent`."""
+    can_be_stopped = True
+    """Whether a hook can end a run."""
 
     def __init__(self, project):
         self.project = project
@@ -114,6 +116,7 @@ class Codex(Client):
     """Codex in code mode, where the model calls its tools through JavaScript."""
 
     agent = "codex"
+    can_be_stopped = False
     model = "gpt-6.2-sol"
 
     def command_and_env(self, url, prompt):
@@ -217,4 +220,53 @@ class Pi(Client):
         return sum(message["usage"]["totalTokens"] for message in messages if message["role"] == "assistant")
 
 
-CLIENTS = {"claude-code": ClaudeCode, "codex": Codex, "codex-direct": CodexDirect, "gemini": Gemini, "pi": Pi}
+class Opencode(Client):
+    agent = "opencode"
+
+    def command_and_env(self, url, prompt):
+        provider = {"options": {"baseURL": f"{url}/v1", "apiKey": KEY}, "models": {"claude-sonnet-4-5": {}}}
+        settings = {"model": "anthropic/claude-sonnet-4-5", "share": "disabled", "provider": {"anthropic": provider}}
+        self._write_config(".config/opencode/opencode.json", json.dumps(settings))
+        program = min(self.modules.glob("opencode-linux-*/bin/opencode"))
+        features = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
+        env = {f"OPENCODE_DISABLE_{it}": "1" for it in features}
+        env |= {"npm_config_offline": "true"}
+        return [program, "run", "--format", "json", prompt], env
+
+    def shell(self, command):
+        return Call("bash", {"command": command, "description": "Run it"})
+
+    def write(self, path, content):
+        return Call("write", {"filePath": str(self.project.root / path), "content": content})
+
+    def tokens(self, run):
+        return sum(event["part"]["tokens"]["total"] for event in run.events if event["type"] == "step_finish")
+
+
+class Copilot(Client):
+    agent = "copilot"
+    can_be_stopped = False
+
+    def command_and_env(self, url, prompt):
+        provider = {"BASE_URL": url, "TYPE": "anthropic", "API_KEY": KEY}
+        env = {f"COPILOT_PROVIDER_{name}": value for name, value in provider.items()}
+        env |= {"COPILOT_MODEL": "claude-sonnet-4.5", "COPILOT_AUTO_UPDATE": "false"}
+        env |= {"COPILOT_OFFLINE": "true", "COPILOT_ALLOW_ALL": "true"}
+        return [next(self.modules.glob("@github/copilot-linux-*/copilot")), "-p", prompt], env
+
+    def shell(self, command):
+        return Call("bash", {"command": command, "description": "Run it"})
+
+    def write(self, path, content):
+        return Call("create", {"path": str(self.project.root / path), "file_text": content})
+
+
+CLIENTS = {
+    "claude-code": ClaudeCode,
+    "codex": Codex,
+    "codex-direct": CodexDirect,
+    "gemini": Gemini,
+    "pi": Pi,
+    "opencode": Opencode,
+    "copilot": Copilot,
+}

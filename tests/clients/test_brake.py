@@ -10,6 +10,7 @@ import pytest
 
 from tests.clients.drivers import ClaudeCode
 from tests.clients.model import Model, Turn
+from tests.clients.test_real_clients import only_clients
 from tests.clients.wire import Call
 
 LIMIT = 4
@@ -37,18 +38,15 @@ def test_the_run_is_stopped_at_the_limit(client, project):
     calibrate(project)
     run = client.run_script(*CALLS, Turn("Done."))
     assert calls_made(project) == LIMIT
-    if client.agent == "codex":  # A hook cannot end a Codex run.
+    if not client.can_be_stopped:
         assert run.requests[-1].text.count("Every further call is refused") == 3
     else:
         assert len(run.requests) == LIMIT + 1
     status = project.json("status")
     assert (project.alarms(), status["degraded"], status["guard"]["brake"]["stopped"]) == (["over-limit"], [], 1)
-    transcripts = project.home.glob(TRANSCRIPTS[client.agent])
-    assert (
-        project.json("guard", "calibrate")["cut_short"]
-        == project.json("guard", "calibrate", *transcripts)["cut_short"]
-        == 1
-    )
+    assert project.json("guard", "calibrate")["cut_short"] == 1
+    if client.agent in TRANSCRIPTS:
+        assert project.json("guard", "calibrate", *project.home.glob(TRANSCRIPTS[client.agent]))["cut_short"] == 1
 
 
 @pytest.mark.parametrize("client", ["codex"], indirect=True)
@@ -59,6 +57,7 @@ def test_parallel_calls_cannot_exceed_the_limit(client, project):
     assert calls_made(project) == LIMIT
 
 
+@only_clients(*TRANSCRIPTS, "codex-direct")
 def test_hooks_and_the_transcript_give_a_run_the_same_length(client, project):
     calibrate(project)
     client.run_script(*CALLS[:LIMIT], Turn("Done."))
@@ -66,6 +65,7 @@ def test_hooks_and_the_transcript_give_a_run_the_same_length(client, project):
         assert project.json("guard", "calibrate", *files, "--alpha", "0.5")["limit"] == LIMIT
 
 
+@only_clients(*TRANSCRIPTS, "codex-direct", "opencode")
 def test_the_run_is_stopped_at_a_token_limit(client, project):
     """Each reply costs about 1,350 tokens, so the third passes 4,000. A transcript may be one reply behind."""
     calibrate(project, "--measure", "tokens")
@@ -73,6 +73,7 @@ def test_the_run_is_stopped_at_a_token_limit(client, project):
     assert calls_made(project) in (2, 3)
 
 
+@only_clients(*TRANSCRIPTS, "codex-direct")
 def test_a_command_in_the_chat_is_answered_without_the_model(client, project):
     name = "driftctl" if client.agent == "codex" else "/driftctl"
     calibrate(project)

@@ -4,9 +4,10 @@ import sys
 
 import pytest
 
-from tests.clients.drivers import PROMPT
+from tests.clients.drivers import CLIENTS, PROMPT
 from tests.clients.model import Model, Turn
 from tests.clients.wire import Call
+from tests.hooked import rows
 
 GREETING = Turn(write=("greet.py", 'def greet():\n    return "hello"\n'))
 DONE = Turn("Done.")
@@ -18,6 +19,11 @@ GOAL = {"GOAL.md": "# Add a greeting\n\n## Done when\n- `sh check.sh`\n", "check
 
 def only_clients(*clients):
     return pytest.mark.parametrize("client", clients, indirect=True)
+
+
+def except_opencode(test):
+    """opencode has no way to refuse a stop."""
+    return only_clients(*(it for it in CLIENTS if it != "opencode"))(test)
 
 
 def times_run(project):
@@ -40,7 +46,8 @@ def test_steps_are_recorded_and_tokens_equal_the_clients_own_total(client, proje
     assert project.alarms() == []
     status = project.json("status")
     assert status["degraded"] == []
-    assert status["tokens"] == client.tokens(run) == sum(sum(request.usage) for request in run.requests)
+    if client.agent != "copilot":  # It gives its tokens only when it has exited.
+        assert status["tokens"] == client.tokens(run) == sum(sum(request.usage) for request in run.requests)
     assert project.json("daemon", "status")["running"]
 
     project.ctl("restore", "--step", "prompt", "--delete")
@@ -64,6 +71,7 @@ def test_a_repeat_is_refused_until_the_files_change(client, project):
     assert times_run(project) == 4
 
 
+@except_opencode
 def test_a_stop_without_a_passing_test_run_is_refused_once(client, project):
     project.write(GOAL)
     project.ctl("guard", "arm")
@@ -107,10 +115,11 @@ def test_a_run_that_keeps_repeating_is_ended(client, project):
     retries = [turn for number in range(4) for turn in (Turn(shell=f"echo {number}"), FAILING)]
     run = client.run_script(*[FAILING] * 3, *retries, GREETING, DONE)
     assert times_run(project) == 3
-    assert len(run.requests) == (13 if client.agent == "codex" else 11)
+    assert len(run.requests) == (11 if client.can_be_stopped else 13)
     assert not (project.root / "greet.py").exists()
 
 
+@except_opencode
 def test_a_test_run_that_fails_without_output_is_not_a_pass(client, project):
     project.write(GOAL)
     project.ctl("guard", "arm")
@@ -141,3 +150,36 @@ def test_a_subagents_steps_and_tokens_count(client, project):
     assert len(run.requests) == 4 and PROMPT not in run.requests[1].text
     assert project.json("log", "greet.py")["steps"][-1]["actor"] == "agent"
     assert project.json("status")["tokens"] == client.tokens(run)
+
+
+@only_clients("opencode", "copilot")
+def test_a_subagent_has_a_run_of_its_own_within_the_prompt(client, project):
+    kind = (
+        {"subagent_type": "general"} if client.agent == "opencode" else {"agent_type": "general-purpose", "name": "g"}
+    )
+    start = Call("task", {"prompt": "Write the greeting", "description": "Greet"} | kind)
+    run = client.run_script(Turn(call=start), GREETING, Turn(shell="cat greet.py"), DONE, DONE)
+    assert rows(project, "SELECT calls, ending FROM runs") == [(1, "finished"), (2, "finished")]
+    assert [it["text"] for it in project.json("prompts")["prompts"]] == [PROMPT]
+    assert project.json("log", "greet.py")["steps"][-1]["actor"] == "agent"
+    if client.agent == "opencode":
+        assert project.json("status")["tokens"] == sum(sum(it.usage) for it in run.requests)
+
+
+@only_clients("opencode", "copilot")
+def test_failed_edits_and_the_last_message_are_judged(client, project):
+    path = str(project.root / "README.md")
+    names = ("filePath", "oldString", "newString") if client.agent == "opencode" else ("path", "old_str", "new_str")
+    edit = Turn(call=Call("edit", dict(zip(names, (path, "no such text at all", "new"), strict=True))))
+    run = client.run_script(*[edit] * 3, GREETING, Turn("I created `farewell.py`."))
+    assert sum(new_messages(run)) == 1, run.requests[-1].text
+    assert project.alarms() == ["loop", "phantom-reference"]
+
+
+@only_clients("copilot")
+def test_claude_codes_hooks_and_its_own_count_once_together(client, project):
+    project.write(FAIL_SCRIPT)
+    project.ctl("hooks", "install", "--agent", "claude-code")
+    run = client.run_script(*[FAILING] * 4, DONE)
+    assert run.requests[-1].text.count("driftctl:") == 1
+    assert rows(project, "SELECT client, calls FROM runs") == [("copilot", 4)]

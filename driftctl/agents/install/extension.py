@@ -51,6 +51,11 @@ class Extension:
         return None
 
     def _source(self, argv: Sequence[str]) -> str:
-        source = Path(__file__).with_name(f"{self._target.setup.name}_extension.js").read_text(encoding="utf-8")
+        name = self._target.setup.name
+        start, rest = (
+            Path(__file__).with_name(it).read_text(encoding="utf-8")
+            for it in ("extension_start.js", f"{name}_extension.js")
+        )
+        source = f"{_HEADER}{name}`, which overwrites any edit. `hooks uninstall` takes it out.\n{start}\n{rest}"
         source = source.replace('WARNING = ""', f"WARNING = {json.dumps(hook_command.warning(self._target))}")
         return source.replace("COMMAND = []", f"COMMAND = {json.dumps(argv)}")

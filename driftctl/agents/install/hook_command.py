@@ -6,8 +6,9 @@ import shlex
 import sys
 from collections.abc import Sequence
 
-from driftctl.agents.adapter import Scope
+from driftctl.agents.adapter import HookSetup, Scope, load_adapter
 from driftctl.agents.install.clients import Target
+from driftctl.model.agent_events import Verdict
 
 # The imports of `-m`, or of the `driftctl` script, would take longer than the rest of Python's startup.
 _ENTRY_POINT = "from driftctl.__main__ import main; main()"
@@ -31,11 +32,13 @@ def shell_line(target: Target, options: Sequence[str]) -> str:
     """Return a line that always succeeds, since status 2 blocks a tool in every client, and 127 does in Gemini CLI."""
     # Gemini CLI expands $NAME in its settings, inside quotes too.
     command = shlex.join(argv(target, options)).replace("$", "$''")
-    return f"{command} || {echo_message(warning(target))}"
+    return f"{command} || {notice_command(target.setup, warning(target))}"
 
 
-def echo_message(message: str) -> str:
-    return f"echo {shlex.quote(json.dumps({'systemMessage': message}))}"
+def notice_command(setup: HookSetup, message: str) -> str:
+    """Return a command that succeeds, and shows the user a message if the client has a way to."""
+    reply = load_adapter(setup.name).reply({"hook_event_name": ""}, Verdict(notice=message))
+    return f"echo {shlex.quote(json.dumps(reply))}" if reply else "true"
 
 
 def parse_argv(command: str) -> list[str] | None:
@@ -46,7 +49,8 @@ def parse_argv(command: str) -> list[str] | None:
         words = shlex.split(command)
     except ValueError:
         return None
-    return words[:-3] if words[-3:-1] == ["||", "echo"] and words[3:6] == ["-c", _ENTRY_POINT, "agent-event"] else None
+    ending = 3 if words[-3:-1] == ["||", "echo"] else 2 if words[-2:] == ["||", "true"] else 0
+    return words[:-ending] if ending and words[3:6] == ["-c", _ENTRY_POINT, "agent-event"] else None
 
 
 def scopes_in(text: str) -> set[Scope]:

@@ -14,10 +14,10 @@ from driftctl.agents.install.settings_file import SettingsFile, read_text_or_emp
 from driftctl.system.errors import DriftError
 from driftctl.text.json_fields import Record, record
 
-_WHOLE_FILE = ""
+_WHOLE_FILE, _VERSION = "", "version"
 _TIMEOUT = 30
 """Seconds. It has to cover a first scan of a large project; a client that gives up lets the call through."""
-_SHORT_TIMEOUTS = {"SessionEnd": 3, "Interrupt": 3}
+_SHORT_TIMEOUTS = {"SessionEnd": 3, "sessionEnd": 3, "Interrupt": 3}
 """At these events the user is waiting. At the end of a session, Codex allows no more."""
 
 
@@ -55,11 +55,12 @@ class HookSettings:
         return {it.event for it in self._entries} >= set(self._setup.events) - set(self._setup.optional_events)
 
     def empty_parts(self) -> dict[str, str]:
-        """Return the source of the empty lists and objects, so that uninstalling keeps them and removes only ours."""
+        """Return the source of the empty lists and objects, and note any version, so that uninstalling keeps them."""
         paths = [("hooks",), *(("hooks", it) for it in self._settings["hooks"])] if "hooks" in self._settings else []
         parts = {"/".join(path): jsonc_editor.source(self._text, path) for path in paths}
         parts |= {} if self._file.text is None else {_WHOLE_FILE: self._file.text}
-        return {name: text for name, text in parts.items() if jsonc_editor.is_empty(text)}
+        version = {_VERSION: ""} if _VERSION in self._settings else {}
+        return {name: text for name, text in parts.items() if jsonc_editor.is_empty(text)} | version
 
     def with_hooks(self, options: Sequence[str]) -> str:
         """Return the text with our hooks appended or updated in place, as Codex approves a hook by its position."""
@@ -71,6 +72,8 @@ class HookSettings:
         groups = {
             event: hook_group(self._setup, event, command) for event in self._setup.events if event not in present
         }
+        if self._setup.is_flat and _VERSION not in self._settings:
+            text = jsonc_editor.append(text, (), 1, key=_VERSION)
         if "hooks" not in self._settings:
             return jsonc_editor.append(text, (), {event: [group] for event, group in groups.items()}, key="hooks")
         for event, group in groups.items():
@@ -86,6 +89,9 @@ class HookSettings:
         for entry in reversed(self._entries):
             if hook_command.parse_argv(entry.command):
                 text = _prune(jsonc_editor.remove(text, entry.path), entry.path[:-1], empty_parts)
+        left = jsonc_editor.parse(text)
+        if self._setup.is_flat and _VERSION in left and _VERSION not in empty_parts and not left.get("hooks"):
+            text = jsonc_editor.remove(text, (_VERSION,))
         if jsonc_editor.is_empty(text):
             return empty_parts.get(_WHOLE_FILE, "{}\n" if self._file.path.is_symlink() else None)
         return text
@@ -107,7 +113,8 @@ def hook_group(setup: HookSetup, event: str, command: str) -> Record:
     """Return the item to add to an event's list."""
     label = {setup.label_key: "driftctl"} if setup.label_key else {}
     timeout = _SHORT_TIMEOUTS.get(event, _TIMEOUT) * setup.timeout_units_per_second
-    return {"hooks": [{"type": "command", **label, "command": command, "timeout": timeout}]}
+    hook = {"type": "command", **label, "command": command, setup.timeout_key: timeout}
+    return hook if setup.is_flat else {"hooks": [hook]}
 
 
 def has_hooks(path: Path, scope: Scope) -> bool:
@@ -138,11 +145,13 @@ def _entries(text: str) -> Iterator[_Entry]:
     """Yield every hook that runs driftctl, in the order of the file."""
     for event, groups in jsonc_editor.parse(text).get("hooks", {}).items():
         for group_number, group in _indexed_objects(groups):
-            for number, hook in _indexed_objects(group.get("hooks")):
+            path: tuple[str | int, ...] = ("hooks", event, group_number)
+            grouped = [((*path, "hooks", number), hook) for number, hook in _indexed_objects(group.get("hooks"))]
+            for hook_path, hook in grouped or [(path, group)]:
                 arguments = hook["args"] if isinstance(hook.get("args"), list) else []
-                command = " ".join(map(str, [hook.get("command"), *arguments]))
+                command = " ".join(map(str, [hook.get("command") or hook.get("bash") or hook.get("exec"), *arguments]))
                 if hook_command.scopes_in(command):
-                    yield _Entry(event, ("hooks", event, group_number, "hooks", number), command)
+                    yield _Entry(event, hook_path, command)
 
 
 def _indexed_objects(value: Any) -> list[tuple[int, Record]]:

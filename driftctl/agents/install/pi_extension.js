@@ -1,35 +1,14 @@
-// Written by `driftctl hooks install --agent pi`, which overwrites any edit. `hooks uninstall` takes it out.
-// It only carries Pi's events to driftctl, and the verdicts back.
-import { spawn } from "node:child_process";
-
-const COMMAND = [];
-const WARNING = "";
-
-const PATIENCE_MS = 30_000;
 // Reasoning is sent when this much of it is new, and then only its end.
 const NEW_LINES = 10;
 const NEW_CHARACTERS = 1_500;
 const KEPT_CHARACTERS = 32_000;
-
-/** What driftctl printed. Rejects if it could not run. */
-function run(payload) {
-  return new Promise((resolve, reject) => {
-    const options = { stdio: ["pipe", "pipe", "ignore"], timeout: PATIENCE_MS, killSignal: "SIGKILL" };
-    const child = spawn(COMMAND[0], COMMAND.slice(1), options);
-    let output = "";
-    child.on("error", reject);
-    child.on("close", (status, signal) => (signal ? resolve("") : status ? reject(status) : resolve(output)));
-    child.stdout.setEncoding("utf8").on("data", (text) => (output += text));
-    child.stdin.on("error", () => {}).end(payload);
-  });
-}
 
 const textOf = (content) => content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n");
 const note = (content) => ({ customType: "driftctl", content, display: true });
 const withoutImages = (key, value) => (value?.type === "image" ? { type: "image" } : value);
 
 export default function (pi) {
-  if (!["", "0", "false", "no"].includes((process.env.DRIFTCTL_OFF ?? "").toLowerCase())) return;
+  if (isOff()) return;
   let hasWarned = false;
   let hasContinued = false;
   let lastMessage = "";

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from driftctl.agents.adapter import HookSetup, Scope
 from driftctl.agents.install.clients import global_target, settings_files
-from driftctl.agents.install.hook_command import echo_message
+from driftctl.agents.install.hook_command import notice_command
 from driftctl.agents.install.hook_settings import hook_group, setting_in
 from driftctl.agents.install.settings_file import read_text_or_empty
 from driftctl.text.json_fields import Record, record
@@ -28,7 +28,7 @@ def plugin_hooks(setup: HookSetup) -> Record:
     # With --scope first, a release that would ignore it, and so record every folder, fails instead.
     arguments = f"--scope {Scope.PLUGIN} agent-event {setup.name} 2>/dev/null"
     runs = [f"{program} {arguments}" for program in ("driftctl", FALLBACK_PROGRAM)]
-    endings = {event: echo_message(_MISSING) if event in _WARNING_EVENTS else "true" for event in setup.events}
+    endings = {event: notice_command(setup, _MISSING) if event in _WARNING_EVENTS else "true" for event in setup.events}
     return {"hooks": {event: [hook_group(setup, event, " || ".join([*runs, it]))] for event, it in endings.items()}}
 
 

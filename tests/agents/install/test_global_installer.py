@@ -61,6 +61,8 @@ def test_a_file_that_does_not_parse_holds_up_no_other_client(project):
         ("codex", "CODEX_HOME", "hooks.json"),
         ("gemini", "GEMINI_CLI_HOME", ".gemini/settings.json"),
         ("pi", "PI_CODING_AGENT_DIR", "extensions/driftctl.js"),
+        ("opencode", "XDG_CONFIG_HOME", "opencode/plugins/driftctl.js"),
+        ("copilot", "COPILOT_HOME", "hooks/driftctl.json"),
     ],
 )
 def test_a_moved_settings_folder_is_used_and_later_cleaned_without_its_variable(project, agent, variable, file):

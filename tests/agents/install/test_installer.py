@@ -10,7 +10,7 @@ from driftctl.agents.install.clients import SETUPS
 from tests.hooked import Agent
 from tests.sandbox import files_in, obey_permissions
 
-CLAUDE, CODEX, GEMINI, PI = (it.file for it in SETUPS.values())
+CLAUDE, CODEX, GEMINI, PI, CURSOR = (SETUPS[it].file for it in ("claude-code", "codex", "gemini", "pi", "cursor"))
 THEIRS = {"matcher": "Bash", "hooks": [{"type": "command", "command": "./lint.sh é"}]}
 SETTINGS = {"z": 1.50, "hooks": {"SessionStart": [THEIRS], "Other": [THEIRS]}, "a": {"url": "https://example.com"}}
 COMMENTED = '// mine\n{\n  /* a "theme", */\n  "ui": {"theme": "a//b"} // dark\n  // the end\n}\n'
@@ -71,6 +71,19 @@ def test_uninstall_restores_the_exact_bytes(project, content):
     assert hooks(project, "install", "gemini")["installed"]
     hooks(project, "uninstall", "gemini")
     assert (project.root / GEMINI).read_bytes() == content
+
+
+@pytest.mark.parametrize(
+    "content", ["{}", '{"version": 1}', '{"version": 1, "hooks": {"stop": [{"command": "./audit.sh"}]}}']
+)
+def test_a_flat_file_gets_a_version_and_a_command_that_fails_in_silence(project, content):
+    project.write({CURSOR: content})
+    hooks(project, "install", "cursor", prepare=as_python(project.base / "removed"))
+    settings = json.loads(project.read(CURSOR))
+    assert settings["version"] == 1
+    assert project.run("sh", "-c", settings["hooks"]["stop"][-1]["command"]).stdout == b""
+    hooks(project, "uninstall", "cursor")
+    assert project.read(CURSOR) == content
 
 
 def test_others_keep_their_place_and_the_file_its_layout(project):
@@ -210,7 +223,7 @@ def test_the_users_own_entry_is_neither_doubled_nor_removed(project):
 
 def test_status_names_what_keeps_the_hooks_from_running(project):
     project.write({CLAUDE: '{"disableAllHooks": true}', CODEX: codecs.BOM_UTF8 + b"{}"})
-    for agent in SETUPS:
+    for agent in ("claude-code", "codex", "gemini", "pi"):
         hooks(project, "install", agent)
     project.write({GEMINI: project.read(GEMINI) + ",", PI: project.read(PI) + "// older\n"})
     faults = [it["fault"] for it in project.json("hooks", "status")["agents"]]
