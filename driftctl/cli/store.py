@@ -74,7 +74,8 @@ def remove(app: Invocation, gone: bool, everything: bool, yes: bool) -> None:
         word = "all" if everything else "gone"
         question = f"Type `{word}` to go ahead"
         _confirm(views.bulk_removal_warning(targets, brakes), lambda: click.prompt(question, err=True).strip() == word)
-    removed = [_remove(app, it) for it in targets]
+    # Removing a store also removes what an interrupted removal left of it, which is listed too.
+    removed = [_remove(app, it) for it in targets if it.store_dir.exists()]
     if everything:
         stores.remove_leftovers()
     app.report(lambda: {"removed": removed}, lambda terminal: views.show_removed(terminal, targets, everything))
