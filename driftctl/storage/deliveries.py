@@ -10,7 +10,7 @@ from contextlib import suppress
 from driftctl.storage import layout
 from driftctl.system.errors import Busy
 
-_FILE = "deliveries"
+_FILE = "hook-deliveries"
 """One line for each recent event: its key, and the source of each delivery. It is outside the stores, since the first
 event of a project comes before its store."""
 _MAX_EVENTS = 256

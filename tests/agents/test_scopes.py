@@ -135,7 +135,7 @@ def test_hooks_that_race_handle_each_event_once(state):
 
 def test_the_list_of_deliveries_stays_small_and_its_damage_loses_no_event(state):
     assert all(deliveries.claim(f"{number:016}", "local") for number in range(600))
-    file = state / "deliveries"
+    file = state / "hook-deliveries"
     assert file.stat().st_size < 10_000
     file.write_bytes(b"\xff\0 \n\n")
     assert deliveries.claim("a", "local") and not deliveries.claim("a", "global")
