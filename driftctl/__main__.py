@@ -47,7 +47,7 @@ def _run_agent_hook(arguments: list[str]) -> None:
         payload = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_PAYLOAD + 1)
         while len(payload) > MAX_PAYLOAD and sys.stdin.buffer.read(1 << 20):
             pass
-        if client.run_in_daemon(arguments, payload, "") is None:
+        if not client.is_outside_scope(arguments) and client.run_in_daemon(arguments, payload, "") is None:
             from driftctl.daemon.hook_entry import answer_hook
 
             answer_hook(arguments, payload, _write_reply)

@@ -69,10 +69,22 @@ def send_request(address: str, request: "dict[str, Any]", timeout: float = _QUEU
         connection.close()
 
 
+def is_outside_scope(arguments: list[str]) -> bool:
+    """Return whether a global or plugin hook is certainly in no repository, where no daemon would make it fast."""
+    words, options = parse_args(arguments)
+    if options.get("scope", "local") == "local" or not os.path.isdir(project_dir := _project_dir(words)):
+        return False
+    return not os.path.lexists(f"{_up_to_work_tree(os.path.realpath(project_dir))[-1]}/.git")
+
+
+def _project_dir(words: list[str]) -> str:
+    agent = CLIENTS.get(words[1]) if words[1:] else None
+    return os.environ.get(agent.project_variable, "") if agent else ""
+
+
 def _find_daemon(words: list[str], directories: dict[str, str]) -> str | None:
     """Any daemon gives the right answer, and the project's own gives it fastest."""
-    agent = CLIENTS.get(words[1]) if words[1:] else None
-    project_dir = os.environ.get(agent.project_variable) if agent else None
+    project_dir = _project_dir(words)
     candidates = [directories[name] for name in ("store", "repo") if name in directories]
     candidates = candidates or _up_to_work_tree(project_dir or os.getcwd())
     # When an agent enters a linked worktree, its hooks start there, but the project variable does not follow.

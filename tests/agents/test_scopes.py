@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 
 import pytest
 
@@ -43,6 +44,18 @@ def test_only_repositories_are_recorded(project):
     assert recorded_after_a_prompt_in(project, code / "src/deep", linked) == list(
         map(str, (code, linked, project.root))
     )
+
+
+def test_outside_a_repository_the_guard_is_not_even_loaded(project):
+    def imports():
+        hook = (sys.executable, "-X", "importtime", "-m", "driftctl", "agent-event", "claude-code", "--scope", "global")
+        return project.run(*hook, env={"CLAUDE_PROJECT_DIR": str(project.base / "link")}).stderr
+
+    project.write({"src/a": "1"})
+    (project.base / "link").symlink_to(project.root / "src")
+    assert b"driftctl.guard" not in imports()
+    project.git("init")
+    assert b"driftctl.guard" in imports()
 
 
 def test_an_excluded_folder_covers_its_repositories_and_their_worktrees(project):
