@@ -18,7 +18,7 @@ from driftctl.drift.parse_worker import ParseWorker
 from driftctl.drift.search_indexer import WorkerResults, bulk_entry, flush_search_index, index_changes, index_in_bulk
 from driftctl.drift.step_size import bulk_start, estimate_seconds
 from driftctl.model.findings import Finding
-from driftctl.model.steps import Cause, Change, Step
+from driftctl.model.steps import BASELINE, Cause, Change, Step
 from driftctl.project.background import start_background
 from driftctl.project.deferred import complete_steps
 from driftctl.project.project import Project
@@ -83,9 +83,7 @@ def analyze_with_deadline(
             with project.analyzing(math.inf):
                 analysis.run()
         elif has_backlog(project) or project.index.analysis.get("unreported"):
-            # Another snapshot is soon done. A process that stays can report the findings later.
-            waits = project.has_recorded and not project.analyzes_when_idle
-            _analyze_for(project, analysis, seconds if waits else 0)
+            _analyze_for(project, analysis, seconds if _is_worth_waiting(project) else 0)
     except Busy:
         pass
     except DamagedDatabase as error:
@@ -123,6 +121,13 @@ def _analyze_for(project: Project, analysis: "Analysis", lock_timeout: float) ->
         start_background(project, ANALYSIS_LOCK)
         return False
     return not is_done and not project.index.deferred.first_unfinished()
+
+
+def _is_worth_waiting(project: Project) -> bool:
+    """Whether a snapshot should wait for another process that is analyzing, in order to report its own findings."""
+    is_behind_slow_step = project.index.analysis.get("too_slow", 0) > max(BASELINE, last_analyzed_step(project))
+    reports_later = project.analyzes_when_idle or (project.is_time_limited and is_behind_slow_step)
+    return project.has_recorded and not reports_later
 
 
 def _files_left(project: Project) -> int:

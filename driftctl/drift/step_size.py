@@ -12,7 +12,7 @@ from driftctl.system.errors import DriftError
 _LARGE_BASELINE_FILES = 300
 _MAX_COMPARED_ADDITIONS = 1000
 """Nobody writes more new files at once, and comparing them all would take minutes and gigabytes."""
-_SECONDS_PER_FILE, _SECONDS_PER_BYTE = 0.001, 0.5e-6
+_SECONDS_PER_FILE, _SECONDS_PER_BYTE = 0.001, 1e-6
 """About what a fast machine needs. A step that turns out slower is stopped at the time limit."""
 
 

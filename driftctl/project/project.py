@@ -20,7 +20,7 @@ from driftctl.storage.layout import ANALYSIS_LOCK, JOURNAL, SHADOW
 from driftctl.storage.location import Location
 from driftctl.storage.shadow import repository
 from driftctl.storage.shadow.raw_objects import has_later_steps
-from driftctl.system.errors import DamagedDatabase, DriftError
+from driftctl.system.errors import DamagedDatabase, DriftError, RetryCommand
 from driftctl.system.file_stamps import stat_or_none
 from driftctl.system.reporter import Reporter
 
@@ -67,6 +67,8 @@ class Project:
         """Whether this process continues the analysis while it is idle."""
         self.is_time_limited = False
         """Whether an agent is waiting, so that long work has to be left to a background process."""
+        self.reopens = True
+        """Whether to open a database again if another process has replaced it. Otherwise `RetryCommand` is raised."""
         self.is_locked = self._is_analyzing = False
         with self._lock():
             self.shadow = repository.Shadow(location.store / SHADOW)
@@ -215,6 +217,8 @@ class Project:
             self.shadow = repository.Shadow(self.location.store / SHADOW)
             vars(self).pop("sources", None)
         if (current.journal_file, current.index_files) != (self._opened.journal_file, self._opened.index_files):
+            if not self.reopens:
+                raise RetryCommand("The store was replaced meanwhile.")
             # A reader may still hold the old connections, which close with their last reference.
             self.was_replaced = True
             self._open_databases()

@@ -11,6 +11,7 @@ from driftctl.notify.trigger import notify_after
 from driftctl.project.deferred import complete_steps
 from driftctl.project.project import Project
 from driftctl.storage.error_log import log_error
+from driftctl.system.errors import RetryCommand
 from driftctl.system.reporter import SILENT
 
 _NICENESS = 10
@@ -21,11 +22,14 @@ def _main() -> None:
     location, settings, inherited_lock = pickle.load(sys.stdin.buffer)
     os.chdir("/")
     try:
-        os.close(inherited_lock)  # Whoever holds the store's lock, which opening needs, may be waiting for this one.
         with notify_after(location), closing(Project(location, settings, SILENT)) as project:
+            project.reopens = False  # With settings that are out of date, it would throw the new index away.
+            os.close(inherited_lock)
             complete_steps(project, wait=False)
             os.nice(_NICENESS)
             catch_up(project, in_background=True)
+    except RetryCommand:
+        pass
     except Exception as error:
         if location.has_store:
             log_error(location.root, error)

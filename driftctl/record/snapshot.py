@@ -154,14 +154,18 @@ def _existed(project: Project, changes: Sequence[Change], previous: State, plan:
 def _attribute_to_git(
     project: Project, step: Step, candidates: ChangeCandidates, changes: Sequence[Change], plan: ScanPlan
 ) -> Step:
-    unread = (Change(it.path, it.path, None, None if it.stamp == ABSENT else Entry("", 0)) for it in plan.deferred)
-    changes = [*changes, *unread] if step.number > BASELINE else []
+    if step.number == BASELINE:
+        return replace(step, cause=Cause.BASELINE)
     previous = {folder: reflog.Position(**data) for folder, data in project.journal.git_positions().items()}
+    if not reflog.may_have_changed_files(previous, candidates.positions):
+        return step
+    unread = (Change(it.path, it.path, None, None if it.stamp == ABSENT else Entry("", 0)) for it in plan.deferred)
+    changes = [*changes, *unread]
     git_changes = reflog.changes_by_git(project.root, previous, candidates.positions, changes)
     cause = Cause.GIT if changes and len(git_changes.moved | git_changes.unstashed) == len(changes) else step.cause
     return replace(
         step,
-        cause=Cause.BASELINE if step.number == BASELINE else cause,
+        cause=cause,
         by_git=() if cause is Cause.GIT else tuple(sorted(git_changes.moved)),
         unstashed=tuple(sorted(git_changes.unstashed)),
     )

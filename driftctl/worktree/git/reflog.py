@@ -59,6 +59,12 @@ def read_position(folder: Path) -> Position:
     )
 
 
+def may_have_changed_files(before: Mapping[str, Position], now: Mapping[str, Position]) -> bool:
+    """Applying a stash changes files and leaves the position as it is."""
+    pairs = ((before[folder], now[folder]) for folder in before.keys() & now.keys())
+    return any(old.stashes or old.to_json() != new.to_json() for old, new in pairs)
+
+
 def changes_by_git(
     root: Path, before: Mapping[str, Position], now: Mapping[str, Position], changes: Sequence[Change]
 ) -> GitChanges:
