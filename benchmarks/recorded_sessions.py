@@ -42,22 +42,28 @@ class Session:
         return [it for it in self.events if it.path]
 
 
-def read_sessions(clone: Path, max_calls: int) -> Iterator[Session]:
-    """Yield each session that a commit refers to. It is taken to begin on the parent of the first such commit."""
-    trailer = "--format=%P %(trailers:key=Entire-Checkpoint,valueonly,separator=%x20)"
-    log = git(clone, "log", "--exclude=entire/*", "--branches", "--no-merges", "--reverse", trailer).decode()
-    commits = [words for line in log.splitlines() if len(words := line.split()) > 1]
-    transcripts: dict[str, list[tuple[int, str]]] = defaultdict(list)
+def saved_transcripts(clone: Path) -> list[tuple[str, str, str, set[str]]]:
+    """Return each session's id, its client, the path of its longest transcript, and the ids of its checkpoints."""
+    transcripts: dict[str, list[tuple[int, str, str]]] = defaultdict(list)
     checkpoints: dict[str, set[str]] = defaultdict(set)
     for row in git(clone, "ls-tree", "-r", "--long", BRANCH).decode().splitlines():
         size, path = row.split(maxsplit=4)[3:]
         if path.endswith("/full.jsonl") and size.isdecimal():
             about = record(parse_json(_read(clone, BRANCH, path.replace("full.jsonl", "metadata.json")) or ""))
-            transcripts[name := string(about.get("session_id"))].append((int(size), path))
+            client = string(about.get("agent")).replace("Agent", "") or "Claude Code"
+            transcripts[name := string(about.get("session_id"))].append((int(size), client, path))
             checkpoints[name].add(string(about.get("checkpoint_id")))
-    for name in sorted(transcripts):
-        if base := next((parent for parent, *ids in commits if checkpoints[name].intersection(ids)), None):
-            lines = (_read(clone, BRANCH, max(transcripts[name])[1]) or "").split("\n")
+    return [(name, *max(transcripts[name])[1:], checkpoints[name]) for name in sorted(transcripts)]
+
+
+def read_sessions(clone: Path, max_calls: int) -> Iterator[Session]:
+    """Yield each session that a commit refers to. It is taken to begin on the parent of the first such commit."""
+    trailer = "--format=%P %(trailers:key=Entire-Checkpoint,valueonly,separator=%x20)"
+    log = git(clone, "log", "--exclude=entire/*", "--branches", "--no-merges", "--reverse", trailer).decode()
+    commits = [words for line in log.splitlines() if len(words := line.split()) > 1]
+    for name, _, path, checkpoints in saved_transcripts(clone):
+        if base := next((parent for parent, *ids in commits if checkpoints.intersection(ids)), None):
+            lines = (_read(clone, BRANCH, path) or "").split("\n")
             events = list(_events(lines, max_calls))
             folder = next((it.fields["cwd"] for it in events if it.fields.get("cwd")), "")
             if folder and _apply_edits(clone, base, folder, events):

@@ -77,7 +77,7 @@ def _origin_classifier(project: Project, step: Step) -> Callable[[Change], Chang
     by_git, unstashed = set(step.by_git), set(step.unstashed)
 
     def origin_of(change: Change) -> ChangeOrigin:
-        if step.pruned or step.cause is Cause.SETUP:
+        if step.pruned or step.cause in (Cause.SETUP, Cause.UNSEEN):
             return ChangeOrigin.UNKNOWN
         if step.cause is Cause.RESTORE:
             return ChangeOrigin.RESTORE

@@ -58,7 +58,7 @@ class IndexedHistory(CurrentFiles):
 
     def is_made_by_git(self, step: int, path: str) -> bool:
         record = self._project.step(step)
-        return bool(record.pruned) or record.cause is Cause.GIT or path in record.by_git
+        return bool(record.pruned) or record.cause in (Cause.GIT, Cause.UNSEEN) or path in record.by_git
 
     def last_failed_check(self) -> int | None:
         outcomes = self._project.journal.calls.outcomes_by_step()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from driftctl.guard import enforce_limit, messages
 from driftctl.guard.context import EventContext
 from driftctl.model.agent_events import ALLOW, Action, Ending, EventType, Verdict
-from driftctl.model.calls import Call, CheckRun, Excerpt, Outcome, RuleHit, ToolUse
+from driftctl.model.calls import CheckRun, Outcome, RuleHit, ToolUse
 from driftctl.model.findings import REPETITION_KINDS
 from driftctl.model.runs import PendingCall, Phase, RunRow
 from driftctl.storage.guard_state import Mode
@@ -163,20 +163,12 @@ def record_call(
         return []
     if was_asked:
         run.approve_extension()
-    from driftctl.toolcalls.call_summary import short_description, summarize_call
+    from driftctl.toolcalls.call_summary import journal_row, summarize_call
 
     summary, notes = summarize_call(call, context.secrets, check), run.state
-    excerpts = Excerpt(summary.key or "", summary.input_excerpt), Excerpt(summary.result, summary.result_excerpt)
-    writes, description = not is_read_only(call), ""
-    if command_of(call.tool, call.input) is None or not writes:
-        # The file that it read or wrote may be one that must never be copied.
-        excerpts = Excerpt(summary.key or "", ""), Excerpt(summary.result, "")
-        description = short_description(call, str(context.location.root), context.secrets)
-    steps = pending.step or context.files.step, context.files.step
-    stored = Call(
-        context.session, pending.time, context.now - pending.time, summary.tool, *excerpts, call.exit_status, *steps
-    )
-    stored = stored._replace(run=run.number, failed=summary.failed, summary=description, writes=writes)
+    root, step = str(context.location.root), context.files.step
+    stored = journal_row(call, summary, root, context.secrets, context.session, (pending.time, context.now))
+    stored = stored._replace(step_before=pending.step or step, step_after=step, run=run.number)
     context.journal.calls.add(stored, check)
     if check and call.in_background and call.id:
         notes.background[call.id] = context.redacted((command_of(call.tool, call.input) or "")[:_MAX_COMMAND])

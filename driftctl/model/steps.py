@@ -58,6 +58,8 @@ class Cause(StrEnum):
     RESTORE = "restore"
     REPLAY = "replay"
     SETUP = "setup"
+    UNSEEN = "unseen"
+    """In a replay of sessions, a change that a transcript shows to have happened, but not who made it."""
     PRUNED = "pruned"
     """Never stored. The analysis gives it to a step that also holds the changes of pruned ones."""
 
@@ -74,6 +76,7 @@ class Skip(StrEnum):
     IGNORED = "now ignored"
     SPARSE = "outside the sparse checkout"
     MISSING = "missing from this clone"
+    UNSEEN = "an edit to it could not be rebuilt"
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 
-from driftctl.model.calls import CallSummary, CheckRun, Outcome, ToolUse
+from driftctl.model.calls import Call, CallSummary, CheckRun, Excerpt, Outcome, ToolUse
 from driftctl.toolcalls import excerpts
 from driftctl.toolcalls.effects import Effects, effects_of, only_touches_files
 from driftctl.toolcalls.excerpts import digest, first_part, redacted_start, result_lines, sample
@@ -67,6 +67,19 @@ def summarize_call(use: ToolUse, secrets: Sequence[str] = (), check: CheckRun | 
         acts=effects.writes or not only_touches_files(use.tool, use.input),
         names=_name_hashes([*effects.written, *_names(input_start)]),
     )
+
+
+def journal_row(
+    use: ToolUse, summary: CallSummary, root: str, secrets: Sequence[str], session: int, times: tuple[float, float]
+) -> Call:
+    """Return the row for a call that began and ended at `times`. The caller fills in its steps and its run."""
+    texts, writes, description = (summary.input_excerpt, summary.result_excerpt), not is_read_only(use), ""
+    if command_of(use.tool, use.input) is None or not writes:
+        # The file that it read or wrote may be one that must never be copied.
+        texts, description = ("", ""), short_description(use, root, secrets)
+    stored = Excerpt(summary.key or "", texts[0]), Excerpt(summary.result, texts[1])
+    row = Call(session, times[0], times[1] - times[0], summary.tool, *stored, use.exit_status, 0, 0)
+    return row._replace(failed=summary.failed, summary=description, writes=writes)
 
 
 def short_description(use: ToolUse, root: str, secrets: Sequence[str] = ()) -> str:

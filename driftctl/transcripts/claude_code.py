@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from driftctl.model.calls import Usage
-from driftctl.text.json_fields import Record, count, record, string, texts
-from driftctl.transcripts.entries import Entry, Instruction, Prompt, Speaker, Stop, ToolResult
+from driftctl.text.json_fields import Record, count, record, records, string, texts
+from driftctl.transcripts.entries import Details, Entry, Instruction, Position, Prompt, Speaker, Stop, ToolResult
 from driftctl.transcripts.llm_api import anthropic_messages
 from driftctl.transcripts.llm_api.usage import anthropic_usage
 
@@ -16,6 +16,7 @@ CLIENT = "claude-code"
 _METADATA_TYPES = ("summary", "file-history-snapshot", "queue-operation", "api-request-route", "progress")
 _WRITTEN_BY_CLIENT = ("isMeta", "isCompactSummary", "isVisibleInTranscriptOnly", "isSynthetic")
 _STILL_RUNNING = ("backgroundTaskId", "timedOutAfterMs", "isAsync")
+_POSITION_KEYS = ("timestamp", "cwd", "sessionId", "gitBranch")
 _BEFORE_FEEDBACK = "the user said:\n"
 _MAX_RECENT_REPLIES = 8
 """The lines of one reply are close together, so a few ids are enough to recognize a repeated report."""
@@ -40,6 +41,11 @@ def all_entries(path: str, lines: Iterable[Record], state: Record) -> Iterator[E
         if line.get("isSidechain") and not line.get("agentId"):
             # Early versions interleave subagents, and only the chain of parent ids tells them apart.
             line["agentId"] = sidechains[uuid] = sidechains.get(string(line.get("parentUuid")), uuid[:8])
+        if line.get("type") in ("user", "assistant"):
+            yield Position(*(string(line.get(key) or outer.get(key)) for key in _POSITION_KEYS))
+            if details := record(line.get("toolUseResult") or line.get("tool_use_result")):
+                blocks = records(record(line.get("message")).get("content"))
+                yield from (Details(string(it["tool_use_id"]), details) for it in blocks[:1] if "tool_use_id" in it)
         is_repeat = uuid and uuid in seen
         yield from (entry for entry in entries(line, {}) if not is_repeat or isinstance(entry, Speaker | Usage))
         seen.add(uuid)

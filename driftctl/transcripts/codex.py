@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator
 from glob import escape, glob
 
 from driftctl.text.json_fields import Record, count, integer, record, result_text, string, text_of, texts
-from driftctl.transcripts.entries import Entry, Prompt, Speaker, Stop, ToolCall, ToolResult, Wrapper
+from driftctl.transcripts.entries import Details, Entry, Position, Prompt, Speaker, Stop, ToolCall, ToolResult, Wrapper
 from driftctl.transcripts.llm_api import openai_responses
 from driftctl.transcripts.llm_api.usage import responses_usage
 
 CLIENT = "codex"
 
 _SHELL_TOOLS = ("exec_command", "shell", "shell_command", "local_shell", "container.exec")
+_GIT_KEYS = ("branch", "commit_hash")
 _LINE_TYPES = ("session_meta", "response_item", "event_msg", "turn_context", "token_usage_record")
 
 
@@ -22,6 +23,14 @@ def recognizes(line: Record) -> bool:
 
 def all_entries(path: str, lines: Iterable[Record], state: Record) -> Iterator[Entry]:
     for line in lines:
+        time, payload = string(line.get("timestamp")), record(line.get("payload"))
+        if line.get("type") == "session_meta" and "thread" not in state:
+            git, session = record(payload.get("git")), string(payload.get("session_id") or payload.get("id"))
+            yield Position(time, string(payload.get("cwd")), session, *map(string, map(git.get, _GIT_KEYS)))
+        else:
+            yield Position(time, string(payload.get("cwd")) if line.get("type") == "turn_context" else "")
+        if (item := record(payload.get("item")) or payload).keys() & {"changes", "cwd"}:
+            yield Details(string(item.get("call_id") or item.get("id")), item)
         yield from entries(line, state)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from driftctl.model.calls import Message, ToolUse, Usage
+from driftctl.text.json_fields import Record
 
 
 class Prompt(NamedTuple):
@@ -66,7 +67,25 @@ class Branch(NamedTuple):
     request: str | None
 
 
-Entry = Prompt | Instruction | ToolCall | ToolResult | Wrapper | Stop | Speaker | Branch | Message | Usage
+class Position(NamedTuple):
+    """When and where the following entries happened. An empty field is unchanged. Only `all_entries` yields it."""
+
+    time: str = ""
+    folder: str = ""
+    session: str = ""
+    branch: str = ""
+    commit: str = ""
+
+
+class Details(NamedTuple):
+    """What the client logged about a call for its own use, such as a file's text. Only `all_entries` yields it."""
+
+    id: str
+    fields: Record
+
+
+_Conversation = Prompt | Instruction | ToolCall | ToolResult | Wrapper | Stop | Speaker | Branch | Message | Usage
+Entry = _Conversation | Position | Details
 
 
 def as_messages(text: str, *, is_reasoning: bool = False) -> Iterator[Message]:

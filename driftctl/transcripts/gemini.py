@@ -6,7 +6,17 @@ from collections.abc import Iterable, Iterator
 
 from driftctl.model.calls import Message, Usage
 from driftctl.text.json_fields import Record, count, record, records, result_text, string, text_of, texts
-from driftctl.transcripts.entries import Entry, Prompt, Speaker, Stop, ToolCall, ToolResult, as_messages
+from driftctl.transcripts.entries import (
+    Details,
+    Entry,
+    Position,
+    Prompt,
+    Speaker,
+    Stop,
+    ToolCall,
+    ToolResult,
+    as_messages,
+)
 from driftctl.transcripts.prompts import extract_prompt
 
 CLIENT = "gemini"
@@ -31,6 +41,9 @@ def all_entries(path: str, lines: Iterable[Record], state: Record) -> Iterator[E
             latest[string(message.get("id")) or len(latest)] = message
     yield Speaker(state.get("agent", ""))
     for message in latest.values():
+        yield Position(string(message.get("timestamp")), session=state.get("session", ""))
+        for call in records(message.get("toolCalls")):
+            yield Details(string(call.get("id")), record(call.get("resultDisplay")))
         yield from _message_entries(message)
 
 

@@ -7,7 +7,8 @@ import json
 import lzma
 import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -35,14 +36,19 @@ class TruncatedJson(NotJson):
     """The file's first JSON value never ends."""
 
 
-def read_records(path: Path, limit: int) -> Iterator[Record]:
-    """Yield objects that are one per line, pretty-printed or in a list. Skip anything truncated or not JSON."""
+def read_records(path: Path, limit: int, damage: Counter[Path] | None = None) -> Iterator[Record]:
+    """Yield objects that are one per line, pretty-printed or in a list.
+
+    Anything truncated or not JSON is skipped, and counted in `damage` once the file has been read.
+    """
     try:
         with path.open("rb") as file:
             decompress = next((it for magic, it in _DECOMPRESSORS.items() if file.peek(8).startswith(magic)), None)
             raw: Any = decompress(file) if decompress else file
             with io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)[:4]), "replace") as stream:
-                yield from _parse_objects(stream, limit)
+                errors = yield from _parse_objects(stream, limit)
+        if errors and damage is not None:
+            damage[path] = errors
     except _TooLong:
         size = format_value(ValueType.SIZE, limit)
         raise DriftError(
@@ -55,7 +61,7 @@ def read_records(path: Path, limit: int) -> Iterator[Record]:
         raise DriftError(f"Cannot unpack {path}: it is damaged or cut short. Copy it again.") from None
 
 
-def _parse_objects(stream: TextIO, limit: int) -> Iterator[Record]:
+def _parse_objects(stream: TextIO, limit: int) -> Generator[Record, None, int]:
     decode = json.JSONDecoder().raw_decode
     text, position, errors, parsed_count = "", 0, 0, 0
     is_recovering = False
@@ -94,6 +100,7 @@ def _parse_objects(stream: TextIO, limit: int) -> Iterator[Record]:
             yield from objects
     if errors and not parsed_count:
         raise NotJson
+    return errors
 
 
 def _read_lines(stream: TextIO, size: int, limit: int) -> str:

@@ -5,7 +5,17 @@ from collections.abc import Iterable, Iterator
 
 from driftctl.model.calls import Usage
 from driftctl.text.json_fields import Record, count, dollars, record, records, result_text, string, text_of
-from driftctl.transcripts.entries import Branch, Entry, Prompt, Stop, ToolCall, ToolResult, as_messages
+from driftctl.transcripts.entries import (
+    Branch,
+    Details,
+    Entry,
+    Position,
+    Prompt,
+    Stop,
+    ToolCall,
+    ToolResult,
+    as_messages,
+)
 
 CLIENT = "pi"
 
@@ -24,6 +34,10 @@ def all_entries(path: str, lines: Iterable[Record], state: Record) -> Iterator[E
     request_by_id: dict[str, str | None] = {}
     leaf = ""
     for line in lines:
+        header = line if line.get("type") == "session" else {}
+        yield Position(string(line.get("timestamp")), string(header.get("cwd")), string(header.get("id")))
+        if result := record(line.get("message")):
+            yield Details(string(result.get("toolCallId")), record(result.get("details")))
         request = None
         if "parentId" in line:
             parent = string(line["parentId"])

@@ -43,6 +43,6 @@ def _label(line: BlamedLine) -> str:
         return "or earlier"
     if line.prompt:
         return f"prompt {line.prompt}"
-    if line.step.cause in (Cause.BASELINE, Cause.RESTORE, Cause.SETUP):
+    if line.step.cause in (Cause.BASELINE, Cause.RESTORE, Cause.SETUP, Cause.UNSEEN):
         return line.step.cause.value
     return truncated(line.actor or "", _MAX_ACTOR_WIDTH)

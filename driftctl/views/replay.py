@@ -3,7 +3,7 @@
 from collections import Counter
 
 from driftctl.model.findings import FindingState
-from driftctl.record.replay import Replay
+from driftctl.replay.commits import Replay
 from driftctl.text.phrases import counted
 from driftctl.views import json
 from driftctl.views.findings import severity_counts

@@ -16,6 +16,7 @@ _UNSCORED_REASONS = {
     Cause.SETUP: "driftctl's hooks",
     Cause.BASELINE: "the baseline",
     Cause.GIT: "made by git",
+    Cause.UNSEEN: "not in the transcript",
     Cause.RESTORE: "a restore",
     Cause.PRUNED: "holds the changes of pruned steps",
 }

@@ -73,10 +73,8 @@ def has_later_steps(repository: Path) -> bool:
 
 
 def is_replay(repository: Path) -> bool:
-    """Return whether the steps were replayed from git. Only those record a commit's subject, the baseline too."""
-    objects, tip = Objects(repository), read_branch(repository)
-    commit = (objects.commit(tip) if tip else None) or next(objects.commits(), None)
-    return commit is not None and commit.step.subject is not None
+    """Return whether the steps were replayed. Only a replay records subjects, and its baseline always has one."""
+    return any(commit.step.subject is not None for commit in Objects(repository).commits())
 
 
 class Objects:

@@ -137,6 +137,14 @@ def edits_by_commit(folder: Path, commits: Sequence[str]) -> Iterator[Mapping[st
         yield {change.path: change.after for change in changes}
 
 
+def edits_between(folder: Path, old: str | None, new: str | None) -> Mapping[str, Entry | None]:
+    """Return the new entry of each path that differs between two commits. None stands for no files."""
+    if not old or not new:
+        return files_at(folder, new) if new else dict.fromkeys(files_at(folder, old) if old else ())
+    changes = parse_raw_diff(git.run(folder, "diff-tree", "-r", *RAW_DIFF, old, new)) if old != new else {}
+    return {change.path: change.after for change in changes.get("", ())}
+
+
 class _CatFile:
     """A `git cat-file` process. Expected blobs are requested early, so that git works while the caller does."""
 
@@ -147,6 +155,10 @@ class _CatFile:
         self.expected: deque[str] = deque()
 
     def size(self, blob: str) -> int | None:
+        return int(header[2]) if (header := self.header(blob)) else None
+
+    def header(self, blob: str) -> list[str] | None:
+        """Return the object's id, type and size."""
         if blob != next(chain(self._requested, self.expected), None):
             if self._requested:
                 self.close()
@@ -157,13 +169,13 @@ class _CatFile:
             batch = [self.expected.popleft() for _ in range(min(_PREFETCH, len(self.expected)))]
             self._requested += batch
             with suppress(BrokenPipeError):
-                process.stdin.write("".join(f"{it}\n" for it in batch).encode())
+                process.stdin.write(encode("".join(f"{it}\n" for it in batch)))
                 process.stdin.flush()
         self._requested.popleft()
         answer = decode(process.stdout.readline()).split()
         if not answer:  # Some versions of git die on a blob that they may not fetch.
             self.close()
-        return int(answer[2]) if len(answer) == 3 else None
+        return answer if len(answer) == 3 and answer[2].isdecimal() else None
 
     def content(self, size: int) -> bytes | None:
         assert self._process and self._process.stdout
@@ -191,6 +203,11 @@ class Objects:
 
     def size(self, blob: str) -> int | None:
         return self._sizes.size(blob)
+
+    def find(self, commit: str, path: str) -> str | None:
+        """Return the id of a file's blob in a commit."""
+        header = self._sizes.header(f"{commit}:{path}") if path.isprintable() else None
+        return header[0] if header and header[1] == "blob" else None
 
     def read(self, blob: str, limit: float = math.inf) -> bytes | None:
         """Return None if the blob is missing or larger than the limit."""

@@ -14,7 +14,7 @@ from driftctl.drift.findings import summarize_drift
 from driftctl.model.findings import Finding
 from driftctl.model.steps import BASELINE, Cause, Entry, Skip, Step
 from driftctl.project.project import Project
-from driftctl.storage import layout
+from driftctl.replay.store import BlobCopier, choose_store, empty_store
 from driftctl.storage.database import discard
 from driftctl.storage.index.index import discard_index
 from driftctl.storage.layout import JOURNAL, SHADOW
@@ -39,25 +39,15 @@ class Replay:
     findings: list[Finding]
 
 
-def replay(location: Location, revisions: str, limit: int, settings: Settings, reporter: Reporter) -> Replay:
+def replay_commits(location: Location, revisions: str, limit: int, settings: Settings, reporter: Reporter) -> Replay:
     git.require_version()
     root = commits.top_level(location.root)
     history = commits.first_parents(root, revisions, limit)
     if not history:
         raise DriftError(f"{revisions} holds no commit. Name a range that does, such as main~50..main.")
-    store_dir = location.store if location.store_named else layout.default_store_dir(root, replay=True)
-    if (manifest := layout.read_manifest(store_dir)) and not manifest.replay:
-        raise DriftError(f"{store_dir} holds live steps, which a replay would replace. Give --store a new folder.")
-    if not manifest and (store_dir / SHADOW).exists():
-        raise DriftError(f"{store_dir} may hold live steps, which a replay would replace. Give --store a new folder.")
-    layout.create_store_dir(store_dir)
-    with layout.locked(store_dir, settings.limits_lock_wait):
-        layout.write_manifest(store_dir, layout.Manifest(root, replay=True))
-        shutil.rmtree(store_dir / SHADOW, ignore_errors=True)
-        discard(store_dir / JOURNAL)
-        discard_index(store_dir)
-        repository.create(store_dir / SHADOW)
-        skipped = _copy_commits(root, history, repository.Shadow(store_dir / SHADOW), settings, reporter)
+    store_dir = choose_store(location, root)
+    with empty_store(store_dir, root, settings) as shadow:
+        skipped = _copy_commits(root, history, shadow, settings, reporter)
     with closing(Project(Location(root, store_dir, store_named=True), settings, reporter)) as project:
         findings = list(summarize_drift(project, everything=True).shown)
     return Replay(store_dir, len(history), history[0].id, history[-1].id, skipped, findings)
@@ -74,20 +64,11 @@ def _copy_commits(
     ever_skipped: dict[str, Skip] = {}
     tip = None
 
-    @cache
-    def copy_blob(blob: str) -> str | Skip:
-        if (content := objects.read(blob, settings.limits_file_size)) is None:
-            return Skip.MISSING if objects.size(blob) is None else Skip.TOO_LARGE
-        return Skip.SECRET if is_private_key(content) else target.write_blob(content)
-
     def excluded(step: int, path: str, entry: Entry) -> Skip | None:
         return Skip.SECRET if step <= encrypted_until.get(path, 0) else exclusions.reason(path, entry.mode)
 
-    def copy_entry(step: int, path: str, entry: Entry) -> Entry | Skip:
-        copy = excluded(step, path, entry) or copy_blob(entry.blob)
-        return copy if isinstance(copy, Skip) else Entry(copy, entry.mode)
-
     with closing(commits.Objects(root)) as objects, target.writing(sys.maxsize):
+        blobs = BlobCopier(objects, target, settings.limits_file_size)
         files = (
             (step, path, entry) for step, edits in enumerate(all_edits, 1) for path, entry in edits.items() if entry
         )
@@ -97,7 +78,7 @@ def _copy_commits(
                 raise DriftError(
                     f"Commit {commit.id[:10]} has {len(edits):,} files, more than limits.files. Raise that limit."
                 )
-            copies = {path: copy_entry(number, path, entry) if entry else None for path, entry in edits.items()}
+            copies = {path: it and (excluded(number, path, it) or blobs.copy(it)) for path, it in edits.items()}
             stored = {path: copy for path, copy in copies.items() if not isinstance(copy, Skip)}
             reasons = {path: copy for path, copy in copies.items() if isinstance(copy, Skip)}
             skip_changes = {path: reasons.get(path) for path in edits if skipped.get(path) != reasons.get(path)}

@@ -1,0 +1,77 @@
+"""Finding which folders in a transcript stand for the project: it may be from a worktree or another machine."""
+
+import os
+import posixpath
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from driftctl.replay.edit import Action, Edit
+from driftctl.replay.project_history import ProjectHistory
+from driftctl.system.paths import folders_above
+
+_MAX_TRIES_PER_FOLDER = 3
+
+
+class Folders(NamedTuple):
+    roots: Sequence[str]
+    """Each was a checkout of the project. The deepest come first."""
+
+    def root_of(self, path: str) -> str | None:
+        if not path.startswith("/"):  # The transcript names no folder.
+            return None if path.partition("/")[0] == ".." else self.roots[-1]
+        return next((it for it in self.roots if f"{path}/".startswith(f"{it}/")), None)
+
+    def relative(self, path: str) -> str | None:
+        root = self.root_of(path)
+        return None if root is None or path in (root, ".") else path.removeprefix(f"{root}/")
+
+
+def find_folders(
+    history: ProjectHistory, known: Iterable[str], start: str, edits: Iterable[Edit], time: float, *, is_ours: bool
+) -> Folders | None:
+    """Return None if nothing shows that the session, which began in `start`, was about this project.
+
+    Besides those that are `known`, a folder is a checkout if a file in it resembles the project's file of that name.
+    """
+    roots = set(known)
+    if os.path.isabs(start) and (inner := os.path.relpath(os.path.realpath(start), history.root))[:2] != "..":
+        roots.add(start if inner == "." else start.removesuffix(f"/{inner}"))  # It may be reached through a link.
+    tries: dict[str, int] = {}
+    touched = [start]
+    for edit in edits:
+        folder, text = posixpath.dirname(edit.path), edit.before or (edit.text if edit.action is Action.CHANGE else "")
+        touched += [] if edit.action is Action.READ else [edit.path]
+        if text and tries.get(folder, 0) < _MAX_TRIES_PER_FOLDER:
+            tries[folder] = tries.get(folder, 0) + 1
+            for root in _possible_roots(edit.path, _sorted(roots).root_of(edit.path), start):
+                if history.resembles(edit.path[len(root) + 1 :], text, time):
+                    roots.add(root)
+                    break
+    roots.update(found for path in touched if (found := _claude_worktree(path)) and _sorted(roots).root_of(found))
+    if not any(map(_sorted(roots).root_of, touched)):
+        namesake = next((it for it in (start, *folders_above(start)) if Path(it).name == history.root.name), None)
+        if not is_ours and (not namesake or os.path.exists(namesake)):
+            return None
+        roots.add(namesake or start)
+    return _sorted(roots)
+
+
+def _possible_roots(path: str, known_root: str | None, start: str) -> Iterator[str]:
+    """Yield the folders above a file that may be its checkout, from the outermost."""
+    for folder in sorted(filter(None, folders_above(path)), key=len):
+        if known_root:
+            if folder == known_root or "worktree" in folder[len(known_root) :].lower():
+                yield folder
+        # Unrelated projects share files such as a licence, but seldom one that is in a folder.
+        elif f"{start}/".startswith(f"{folder}/") or "/" in path[len(folder) + 1 :]:
+            yield from () if os.path.lexists(f"{folder}/.git") and not start.startswith(folder) else [folder]
+
+
+def _claude_worktree(path: str) -> str | None:
+    above, marker, rest = path.partition("/.claude/worktrees/")
+    return above + marker + rest.partition("/")[0] if marker else None
+
+
+def _sorted(roots: Iterable[str]) -> Folders:
+    return Folders(sorted(roots, key=lambda it: (-len(it), it)))
