@@ -137,7 +137,9 @@ def compare(clone: Path, args: argparse.Namespace, home: Path) -> None:
     if args.analyze:
         costs["the first `drift`"] = measure(*DRIFTCTL, "drift", *options, home=home)
     counted: set[str] = set()
-    sessions = [(edited_by_codex if args.client == "Codex" else edited_by_claude_code)(it, counted) for it in transcripts]
+    sessions = [
+        (edited_by_codex if args.client == "Codex" else edited_by_claude_code)(it, counted) for it in transcripts
+    ]
     if args.peer:
         costs["peer"] = run_peer(args.peer, transcripts, [folder for _, folder, _ in sessions], home)
     shadow, counts = Shadow(store / "shadow.git"), Counter[str]()
@@ -149,7 +151,10 @@ def compare(clone: Path, args: argparse.Namespace, home: Path) -> None:
                     continue
                 entry = shadow.entry(ends[session], path) if session in ends else None
                 recovered = home / f"recovered/session-{number}" / path
-                results = {"replay": entry and shadow.read(entry.blob), "peer": recovered.is_file() and recovered.read_bytes()}
+                results = {
+                    "replay": entry and shadow.read(entry.blob),
+                    "peer": recovered.is_file() and recovered.read_bytes(),
+                }
                 counts.update(edited=1, known=text is not None)
                 for name, content in results.items():
                     if isinstance(content, bytes):
@@ -159,12 +164,16 @@ def compare(clone: Path, args: argparse.Namespace, home: Path) -> None:
                 if args.list and text is not None and results["replay"] != text.encode(errors="replace"):
                     print(f"  {'differs' if entry else 'missing'}: {session} {path}")
     size = sum(it.stat().st_size for it in transcripts) / 1e6
-    print(f"{clone}: {len(transcripts)} sessions, {size:.0f} MB, {counts['edited']} files, {counts['known']} known in full")
+    print(
+        f"{clone}: {len(transcripts)} sessions, {size:.0f} MB, {counts['edited']} files, {counts['known']} known in full"
+    )
     for name, (seconds, megabytes) in costs.items():
         exact, committed = counts[f"{name} exact"], counts[f"{name} committed"]
         files_text = f", {exact} exact ({exact / max(1, counts['known']):.1%}), {committed} as committed"
         ratio = seconds / costs["audit"][0]
-        print(f"  {name}: {seconds:.1f} s ({ratio:.1f} times audit), {megabytes:.0f} MB{files_text * (name in ('replay', 'peer'))}")
+        print(
+            f"  {name}: {seconds:.1f} s ({ratio:.1f} times audit), {megabytes:.0f} MB{files_text * (name in ('replay', 'peer'))}"
+        )
 
 
 def main() -> None:

@@ -1,11 +1,9 @@
 """Turning git history into steps, in a store of its own."""
 
-import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from driftctl.config.exclusions import Exclusions
@@ -15,15 +13,11 @@ from driftctl.model.findings import Finding
 from driftctl.model.steps import BASELINE, Cause, Entry, Skip, Step
 from driftctl.project.project import Project
 from driftctl.replay.store import BlobCopier, choose_store, empty_store
-from driftctl.storage.database import discard
-from driftctl.storage.index.index import discard_index
-from driftctl.storage.layout import JOURNAL, SHADOW
 from driftctl.storage.location import Location
 from driftctl.storage.shadow import repository
 from driftctl.system import git
 from driftctl.system.errors import DriftError
 from driftctl.system.reporter import Reporter
-from driftctl.text.private_keys import is_private_key
 from driftctl.text.redaction import redact
 from driftctl.worktree.git import commits, git_crypt
 

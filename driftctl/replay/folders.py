@@ -18,13 +18,11 @@ class Folders(NamedTuple):
     """Each was a checkout of the project. The deepest come first."""
 
     def root_of(self, path: str) -> str | None:
-        if not path.startswith("/"):  # The transcript names no folder.
-            return None if path.partition("/")[0] == ".." else self.roots[-1]
         return next((it for it in self.roots if f"{path}/".startswith(f"{it}/")), None)
 
     def relative(self, path: str) -> str | None:
         root = self.root_of(path)
-        return None if root is None or path in (root, ".") else path.removeprefix(f"{root}/")
+        return None if root is None or path == root else path.removeprefix(f"{root}/")
 
 
 def find_folders(
@@ -60,12 +58,15 @@ def find_folders(
 def _possible_roots(path: str, known_root: str | None, start: str) -> Iterator[str]:
     """Yield the folders above a file that may be its checkout, from the outermost."""
     for folder in sorted(filter(None, folders_above(path)), key=len):
-        if known_root:
-            if folder == known_root or "worktree" in folder[len(known_root) :].lower():
-                yield folder
         # Unrelated projects share files such as a licence, but seldom one that is in a folder.
-        elif f"{start}/".startswith(f"{folder}/") or "/" in path[len(folder) + 1 :]:
-            yield from () if os.path.lexists(f"{folder}/.git") and not start.startswith(folder) else [folder]
+        is_nested, holds_start = "/" in path[len(folder) + 1 :], f"{start}/".startswith(f"{folder}/")
+        if known_root:
+            is_worktree = "worktree" in folder[len(known_root) :].lower() or (folder == start and is_nested)
+            is_possible = folder == known_root or is_worktree
+        else:
+            is_possible = holds_start or (is_nested and not os.path.lexists(f"{folder}/.git"))
+        if is_possible:
+            yield folder
 
 
 def _claude_worktree(path: str) -> str | None:

@@ -67,7 +67,7 @@ class ProjectHistory:
 
     def versions_near(self, path: str, time: float) -> Iterator[str]:
         blobs = dict.fromkeys(self._objects.find(it, path) for it in self._near(time))
-        return map(self._text, filter(None, blobs))
+        yield from map(self._text, filter(None, blobs))
 
     def find_base(self, checkout: str, position: Position, time: float, first_seen: Mapping[str, Edit]) -> Base:
         """Choose the commit that a session began on. `first_seen` has its first sight of each file, best first."""

@@ -18,9 +18,9 @@ from driftctl.worktree.git.layout import on_disk
 _MASK = "REDACTED"
 """What tools that publish transcripts put in place of a possible secret."""
 _BASE_SUBJECTS = {
-    Certainty.RECORDED: "began on {}",
-    Certainty.MATCHED: "began on {}, going by its files",
-    Certainty.GUESSED: "may have begun on {}",
+    Certainty.RECORDED: "began on commit {}",
+    Certainty.MATCHED: "files match commit {}",
+    Certainty.GUESSED: "guessed commit {}",
     Certainty.MISSING: "began on no known commit",
 }
 
@@ -59,8 +59,11 @@ class RebuiltFiles:
         self.skipped: dict[str, Skip] = {}
         """The edited files that are not stored, or that lack an edit."""
 
-    def begin(self, checkout: str, base: Base, step: Step, running: Collection[str], edited: Collection[str]) -> None:
-        """Go to the files that a session began on. It will edit `edited`, while the tasks in `running` work too."""
+    def begin(self, checkout: str, base: Base, step: Step, running: Collection[str], unshown: Collection[str]) -> None:
+        """Go to the files that a session began on, while the tasks in `running` are at work in the same checkout.
+
+        `unshown` has the files that it edits without showing their text, so that nothing would correct an old version.
+        """
         steps, left, self._current = self._steps, self._current, self._checkouts[checkout]
         differing = {*steps.move_base(base.commit), *left.changes, *left.stale, *self._current.changes}
 
@@ -68,7 +71,7 @@ class RebuiltFiles:
             if change.base == base.commit:
                 return True
             if change.task in running:
-                return path not in edited or self._history.is_same(path, change.base, base.commit)
+                return path not in unshown or self._history.is_same(path, change.base, base.commit)
             is_untracked = path not in steps.committed and not self._history.is_committed(path)
             return is_untracked and on_disk(self._history.root, path).exists()
 

@@ -70,31 +70,34 @@ def make_schedule(
 ) -> Schedule:
     """A transcript that was only `found` is left out without a word if it is empty or about another project."""
     schedule, files = Schedule(), dict.fromkeys(found, False) | dict.fromkeys(named, True)
-    known = [*map(str, history.checkouts), *(resolve("", it) for it in recorded_in)]
-    for done, (file, is_named) in enumerate(files.items()):
-        reporter.progress("Reading transcripts", done, len(files))
+    known = {*map(str, history.checkouts), *(resolve("", it) for it in recorded_in)}
+    queue = list(files)
+    for done, file in enumerate(queue):
+        reporter.progress("Reading transcripts", done, len(queue))
         try:
-            timeline = read_timeline(file, settings.limits_transcript_line)
+            timeline = read_timeline(file, settings.limits_transcript_line, str(history.root))
         except DriftError as error:
             schedule.problems.append((file, str(error)))
             continue
-        if timeline and any(isinstance(it.event, Prompt | EndedCall) for it in timeline.moments):
-            problem = _add(schedule, file, timeline, known, history, settings.session_gap)
-        else:
-            problem = f"{file} holds no session."
-        schedule.problems += [(file, problem)] if problem and is_named else []
-        for damaged, lines in timeline.damage.items() if timeline and not problem else ():
-            message = f"{damaged} has {counted(lines, 'line')} that cannot be read. The rest of it is replayed."
-            schedule.problems.append((damaged, message))
+        if not timeline or not any(isinstance(it.event, Prompt | EndedCall) for it in timeline.moments):
+            schedule.problems += [(file, f"{file} holds no session.")] if files[file] else []
+        elif not (problem := _add(schedule, file, timeline, known, history, settings.session_gap)):
+            for damaged, lines in timeline.damage.items():
+                message = f"{damaged} has {counted(lines, 'line')} that cannot be read. The rest of it is replayed."
+                schedule.problems.append((damaged, message))
+        elif done < len(files) and len(files) > 1:
+            queue.append(file)  # A later transcript may show that its folder was the project.
+        elif files[file]:
+            schedule.problems.append((file, problem))
     return schedule
 
 
 def _add(
-    schedule: Schedule, file: Path, timeline: Timeline, known: Sequence[str], history: ProjectHistory, gap: float
+    schedule: Schedule, file: Path, timeline: Timeline, known: set[str], history: ProjectHistory, gap: float
 ) -> str | None:
-    """Add a transcript's stretches, or return why it is left out."""
+    """Add a transcript's stretches, and its checkouts to `known`, or return why it is left out."""
     moments, edits = timeline.moments, list(map(edits_in, timeline.moments))
-    position = next((it.position for it in moments if it.position.folder), moments[0].position)
+    position = moments[0].position
     start, is_ours = resolve("", position.folder), history.has_commit(position.commit)
     every_edit = (edit for own in edits for edit in own)
     if not (folders := find_folders(history, known, start, every_edit, moments[0].time, is_ours=is_ours)):
@@ -102,6 +105,7 @@ def _add(
             f"{file} was recorded in {position.folder}, and nothing in it shows that this is the same project.\n"
             "If it is, give that project's folder with --recorded-in."
         )
+    known.update(folders.roots)
     for first, end in pairwise(_boundaries(moments, gap)):
         paths = [path for own in edits[first:end] for it in own if it.action is not Action.READ for path in _paths(it)]
         schedule.edited.update(filter(None, map(folders.relative, paths)))

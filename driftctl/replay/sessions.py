@@ -138,7 +138,7 @@ class _Player:
         self._history = history
         self._steps = steps
         self._journal = journal
-        self._read = lru_cache(3)(lambda file: read_timeline(file, settings.limits_transcript_line))
+        self._read = lru_cache(3)(lambda file: read_timeline(file, settings.limits_transcript_line, str(history.root)))
         self._tasks: dict[str, Task] = {}
         self._transcripts: dict[str, Path] = {}
         self._played: set[int] = set()
@@ -212,7 +212,7 @@ class _Player:
         compared = {path: first_seen[path] for path in paths if not self._steps.exclusion(path)}
         base = self._history.find_base(stretch.checkout, position, step.time, compared)
         self.bases[base.certainty] += bool(edited)
-        self.files.begin(stretch.checkout, base, step, running, edited)
+        self.files.begin(stretch.checkout, base, step, running, {it for it in edited if first_seen[it].before is None})
 
     def _edits(self, part: _Part, moment: Moment) -> Iterator[Edit]:
         """Yield a call's edits in the project, with relative paths."""

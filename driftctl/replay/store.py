@@ -11,7 +11,7 @@ from driftctl.storage import layout
 from driftctl.storage.database import discard
 from driftctl.storage.index.index import discard_index
 from driftctl.storage.journal.journal import Journal, open_existing_journal
-from driftctl.storage.layout import INDEX, JOURNAL, SHADOW
+from driftctl.storage.layout import JOURNAL, SHADOW
 from driftctl.storage.location import Location
 from driftctl.storage.shadow import repository
 from driftctl.system.errors import DatabaseFailure, DriftError

@@ -40,7 +40,7 @@ def call_folder(call: EndedCall, folder: str) -> str:
 def _edits(call: EndedCall) -> Iterator[Edit]:
     tool, given, details = call.use.tool, record(call.use.input), call.details
     path = string(path_of(given))
-    before = _text(field(details, "originalFile", "originalFileContents", "originalContent", "original_file"))
+    before = _text(field(details, "originalfile", "originalfilecontents", "originalcontent", "original_file"))
     is_new = details.get("type") == "create" or details.get("isNewFile") is True
     if changes := record(details.get("changes")):
         yield from _logged_changes(changes)
@@ -48,7 +48,7 @@ def _edits(call: EndedCall) -> Iterator[Edit]:
         yield from patch_edits(string(given.get("command")))
     elif (command := command_of(tool, call.use.input)) is not None:
         yield from () if call.use.in_background else shell_edits(command)
-    elif (after := _text(field(details, "newContent", "updated_file"))) is not None:
+    elif (after := _text(field(details, "newcontent", "updated_file"))) is not None:
         yield Edit(Action.WRITE, path, None if is_new else before, after, is_new=is_new)
     elif tool in _WRITE_TOOLS and (after := _text(details.get("content", given.get("content")))) is not None:
         is_new = is_new or call.use.result.startswith("File created successfully")
@@ -100,9 +100,9 @@ def _replacement(tool: str, path: str, before: str | None, given: Record, detail
         return _diff_edit(path, patch)
     pairs = [
         (
-            string(field(it, "oldString", "old_string", "oldText")),
-            string(field(it, "newString", "new_string", "newText")),
-            bool(field(it, "replaceAll", "replace_all", "allow_multiple"))
+            string(field(it, "oldstring", "old_string", "oldtext")),
+            string(field(it, "newstring", "new_string", "newtext")),
+            bool(field(it, "replaceall", "replace_all", "allow_multiple"))
             or count(it.get("expected_replacements")) > 1,
         )
         for it in records(details.get("edits")) or records(given.get("edits")) or [given | details]

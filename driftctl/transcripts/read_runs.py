@@ -43,8 +43,9 @@ def read_entries(path: Path, line_limit: int, damage: Counter[Path]) -> tuple[st
     """Return the name of the client that wrote a transcript, and the entries of it and its subagents."""
 
     def parse(first: Record, lines: Iterator[Record]) -> tuple[str, Iterator[Entry]] | None:
-        client = _client_of(first)
-        return client and (client.CLIENT, _with_subagents(client, lines, path, line_limit, {path}, damage))
+        if not (client := _client_of(first)):
+            return None
+        return client.CLIENT, _with_subagents(client, lines, path, line_limit, {path}, damage)
 
     return _parse_known(path, read_records(path, line_limit, damage), parse)
 

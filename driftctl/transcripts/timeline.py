@@ -48,8 +48,8 @@ class Timeline(NamedTuple):
     """The number of lines that could not be read, in each file that has any."""
 
 
-def read_timeline(path: Path, line_limit: int) -> Timeline | None:
-    """Return None for an empty file."""
+def read_timeline(path: Path, line_limit: int, default_folder: str) -> Timeline | None:
+    """Return None for an empty file. `default_folder` is for a client that does not log where it ran."""
     damage: Counter[Path] = Counter()
     try:
         found = read_entries(path, line_limit, damage)
@@ -61,7 +61,9 @@ def read_timeline(path: Path, line_limit: int) -> Timeline | None:
     session = next((it.position.session for it in reversed(moments) if not it.agent), "")
     session = session or next((it.position.session for it in moments), "") or well_formed(path.stem)
     start = next((it.time for it in moments if it.time), 0) or path.stat().st_mtime
-    dated = (it if it.time else it._replace(time=start) for it in moments)
+    folder = next((it.position.folder for it in moments if it.position.folder), default_folder)
+    placed = (it if it.position.folder else it._replace(position=it.position._replace(folder=folder)) for it in moments)
+    dated = (it if it.time else it._replace(time=start) for it in placed)
     return Timeline(found[0], session, sorted(dated, key=lambda it: it.time), damage)
 
 
