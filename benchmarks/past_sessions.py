@@ -164,16 +164,13 @@ def compare(clone: Path, args: argparse.Namespace, home: Path) -> None:
                 if args.list and text is not None and results["replay"] != text.encode(errors="replace"):
                     print(f"  {'differs' if entry else 'missing'}: {session} {path}")
     size = sum(it.stat().st_size for it in transcripts) / 1e6
-    print(
-        f"{clone}: {len(transcripts)} sessions, {size:.0f} MB, {counts['edited']} files, {counts['known']} known in full"
-    )
+    print(f"{clone}: {len(transcripts)} sessions, {size:.0f} MB, {counts['edited']} files, {counts['known']} known")
     for name, (seconds, megabytes) in costs.items():
-        exact, committed = counts[f"{name} exact"], counts[f"{name} committed"]
-        files_text = f", {exact} exact ({exact / max(1, counts['known']):.1%}), {committed} as committed"
-        ratio = seconds / costs["audit"][0]
-        print(
-            f"  {name}: {seconds:.1f} s ({ratio:.1f} times audit), {megabytes:.0f} MB{files_text * (name in ('replay', 'peer'))}"
-        )
+        line = f"  {name}: {seconds:.1f} s ({seconds / costs['audit'][0]:.1f} times audit), {megabytes:.0f} MB"
+        if name in ("replay", "peer"):
+            exact, committed = counts[f"{name} exact"], counts[f"{name} committed"]
+            line += f", {exact} exact ({exact / max(1, counts['known']):.1%}), {committed} as committed"
+        print(line, flush=True)
 
 
 def main() -> None:

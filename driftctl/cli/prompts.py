@@ -28,7 +28,10 @@ def prompts_command(
             if any(it is not None for it in (limit, since, session, text)):
                 raise click.UsageError("The options filter the list, and cannot be given with one prompt.")
             detail, options = describe_prompt(project, name), app.location.store_option
-            app.report(lambda: prompts.detail_document(detail), lambda it: prompts.show_detail(it, detail, options))
+            app.report(
+                lambda: prompts.detail_document(detail),
+                lambda it: prompts.show_detail(it, detail, options, can_undo=not project.is_replay),
+            )
             return
         wanted = PromptFilter(since, session, text, None if name is None else app.location.path(name))
         listed = list_prompts(project, wanted, limit or (DEFAULT_LIMIT if since is None and session is None else None))

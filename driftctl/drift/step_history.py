@@ -8,7 +8,7 @@ from driftctl.drift.history import MOVE_WINDOW
 from driftctl.drift.search_indexer import CurrentFiles
 from driftctl.model.calls import Outcome
 from driftctl.model.changes import BodyVersion, DeletedBlob, FileChange, FunctionChange, LineDeltas, Version
-from driftctl.model.findings import Finding
+from driftctl.model.findings import REVERT_KINDS, Finding
 from driftctl.model.goal import FileWork
 from driftctl.model.source import FileKind, Source
 from driftctl.model.step_references import StepReferences
@@ -45,10 +45,16 @@ class IndexedHistory(CurrentFiles):
         self._line_deltas: dict[int, LineDeltas] = {}
 
     def drop_stale(self, findings: Iterable[Finding]) -> list[Finding]:
-        """Drop findings that refer to pruned steps, or that appear only because a file was purged."""
+        """Drop findings that refer to pruned steps, or that appear only because of a purge or a gap in a replay."""
         kept = [it for it in findings if all(self._index.steps.commit(step) for step in it.related_steps if step)]
+        kept = [it for it in kept if not (it.kind in REVERT_KINDS and self._has_gap(it.related_steps[1:]))]
         frozen_ids = frozen_finding_ids(self._project.journal.db, self._step) if kept else None
         return [it for it in kept if frozen_ids is None or it.id in frozen_ids]
+
+    def _has_gap(self, steps: Sequence[int]) -> bool:
+        """Whether a replay of sessions inferred one of the steps. What seems to undo it may only correct a guess."""
+        rows = self._index.steps.rows(steps) if self._project.is_replay else ()
+        return any(it.cause in (Cause.GIT, Cause.UNSEEN) for it in rows)
 
     def versions(self, path: str) -> Sequence[Version]:
         return self._index.steps.versions(path, before=self._step)

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from driftctl.replay.edit import Edit
+from driftctl.replay.edit import Action, Edit
 from driftctl.system.paths import decode
 from driftctl.transcripts.entries import Position
 from driftctl.worktree.git import past_states
@@ -75,7 +75,7 @@ class ProjectHistory:
         named = past_states.existing_commit(self.root, position.commit)
         if commit := named or (self._head_log(Path(checkout)).at(time) if is_local else None):
             return Base(commit, Certainty.RECORDED)
-        compared = [(path, it) for path, it in first_seen.items() if it.before or it.change or it.is_new]
+        compared = [(path, it) for path, it in first_seen.items() if it.action not in (Action.DELETE, Action.MOVE)]
         compared = compared[:_MAX_COMPARED_FILES]
         fits = cache(lambda n, blob: self._fits(compared[n][1], blob))
 
@@ -89,16 +89,22 @@ class ProjectHistory:
         best = max(tips or (self._first_commit(), None), key=lambda it: len(matches(it)))
         for commit in self._near(time) if len(matches(best)) < len(compared) else ():
             # That new files are absent is also true of an unrelated branch, such as a website's.
-            if len(matches(commit)) > len(matches(best)) and not all(it.is_new for it in matches(commit)):
+            if len(matches(commit)) > len(matches(best)) and any(map(_shows_text, matches(commit))):
                 best = commit
             if len(matches(best)) == len(compared):
                 break
-        is_matched = len(matches(best)) == len(compared) and not all(it.is_new for _, it in compared)
+        is_matched = len(matches(best)) == len(compared) and any(map(_shows_text, matches(best)))
         return Base(best, Certainty.MISSING if not best else Certainty.MATCHED if is_matched else Certainty.GUESSED)
 
     def _fits(self, edit: Edit, blob: str | None) -> bool:
-        if edit.is_new or not blob:
-            return edit.is_new and not blob
+        if not _shows_text(edit):  # A commit that already has what the session wrote is a later one.
+            return not blob or not (edit.is_new or self._text(blob) == edit.text)
+        if not blob:
+            return False
         if edit.before is not None:
             return edit.before in (text := self._text(blob), text.replace("\r\n", "\n"))
         return edit.change is not None and edit.change(self._text(blob)) is not None
+
+
+def _shows_text(edit: Edit) -> bool:
+    return edit.before is not None or edit.change is not None

@@ -35,7 +35,8 @@ def shell_edits(command: str) -> Iterator[Edit]:
         if literal_commands(plain) is None:
             return
         if _PATCH_COMMAND.match(rest):
-            yield from _in_folder(folder, patch_edits(rest))
+            quoted = literal_commands(rest)  # The patch is an argument, or else a here-document.
+            yield from _in_folder(folder, patch_edits(quoted[0][-1] if quoted else rest))
         if not (cat := _CAT.match(rest)) or not (end := re.search(rf"(?m)^{cat['end']}$", rest[cat.end() :])):
             return
         body, command = rest[cat.end() : cat.end() + end.start()], rest[cat.end() + end.end() :]

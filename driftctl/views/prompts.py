@@ -91,7 +91,7 @@ def _show_totals(terminal: Terminal, listed: PromptList) -> None:
         terminal.line(("There are earlier ones. -n or --since lists more.", "dim"))
 
 
-def show_detail(terminal: Terminal, detail: PromptDetail, options: Sequence[str]) -> None:
+def show_detail(terminal: Terminal, detail: PromptDetail, options: Sequence[str], *, can_undo: bool) -> None:
     work, record = detail.work, detail.work.record
     prompt = record.prompt
     about = (local_time(prompt.time), prompt.client or prompt.task, f"session {prompt.session}")
@@ -119,7 +119,8 @@ def show_detail(terminal: Terminal, detail: PromptDetail, options: Sequence[str]
     terminal.line()
     rows = [("Cost", cost)] if (cost := full_cost(record.spend)) else []
     rows += [("", note)] if (note := missing_price(record.spend)) else []
-    for verb in ("diff", "undo") if work.files and not record.is_pruned else ():
+    verbs = ("diff", "undo") if can_undo else ("diff",)
+    for verb in verbs if work.files and not record.is_pruned else ():
         rows.append((verb.capitalize(), command_line([*options, verb, "--prompt", str(prompt.number)])))
     terminal.status_rows(rows)
 

@@ -35,7 +35,7 @@ def existing_commit(root: Path, commit: str) -> str | None:
 def tip_at(root: Path, time: float, branch: str = "") -> str | None:
     """Return the latest commit that a branch, local or remote, had by then. With no branch, that of HEAD."""
     names = [f"refs/heads/{branch}", f"refs/remotes/origin/{branch}"] if branch else ["HEAD"]
-    options = ("-1", "--first-parent", "--ignore-missing", f"--min-age={max(0, int(time))}")
+    options = ("-1", "--first-parent", "--ignore-missing", f"--until={_date(time)}")
     return git.output_or_none(root, "rev-list", *options, *names, "--") or None
 
 
@@ -49,7 +49,11 @@ def commits_near(root: Path, time: float, limit: int) -> list[str]:
     For a later commit, that is its parent. The author's time is used, because a rebase keeps it.
     """
     options = ("--exclude=refs/stash", "--exclude=refs/notes/*", "--all", "--reflog", "--format=%at %H %P")
-    span = f"--max-age={max(0, int(time) - _NEARBY_SECONDS)}", f"--min-age={max(0, int(time)) + _NEARBY_SECONDS}"
+    span = f"--since={_date(time - _NEARBY_SECONDS)}", f"--until={_date(time + _NEARBY_SECONDS)}"
     rows = [line.split() for line in (git.output_or_none(root, "log", *options, *span) or "").splitlines()]
     dated = sorted((abs(int(at) - time), ids[int(at) > time :][:1]) for at, *ids in rows if at.isdecimal())
     return list(dict.fromkeys(commit for _, ids in dated for commit in ids))[:limit]
+
+
+def _date(time: float) -> str:
+    return f"@{max(0, int(time))} +0000"
