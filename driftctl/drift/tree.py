@@ -43,6 +43,7 @@ def build_goal_tree(
     catch_up(project)
     rarity, goals = _index_rarity(project), GoalTimeline(project)
     goal = goals.current()
+    everything = everything or bool(project.is_replay and goal and goal.is_from_request)  # No session is current.
     latest = _latest_steps(project, goal) if brief and not (everything or prompt or session is not None) else []
     start = latest[0] - _BRIEF_CONTEXT if latest else 1
     steps = project.index.blame.work([*range(start, latest[0]), *latest] if latest else project.index.steps.numbers())

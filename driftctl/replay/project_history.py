@@ -14,6 +14,7 @@ from driftctl.worktree.git.commits import Objects
 
 _MAX_NEARBY = 80
 _MAX_COMPARED_FILES = 12
+_MAX_LINES = 200
 _MIN_LINE = 8
 """A shorter line, such as a brace, is in too many files to tell them apart."""
 
@@ -56,14 +57,10 @@ class ProjectHistory:
         return len({it and self._objects.find(it, path) for it in commits}) == 1
 
     def resembles(self, path: str, text: str, time: float) -> bool:
-        """Return whether most of the text's lines are in the project's file, as it was then or is now."""
+        """Return whether the text and the project's file, as it was then or is now, share most lines of either."""
         commits = filter(None, (self._tip_at(self.root, time), "HEAD"))
-        if not (blobs := {self._objects.find(it, path) for it in commits} - {None}):
-            return False
-        lines = [it for line in text.splitlines() if len(it := line.strip()) >= _MIN_LINE] or [text.strip()]
-        return any(
-            sum(bool(line) and line in known for line in lines) * 2 > len(lines) for known in map(self._text, blobs)
-        )
+        versions = map(self._text, {self._objects.find(it, path) for it in commits} - {None})
+        return any(_is_mostly_in(text, it) or _is_mostly_in(it, text) for it in versions)
 
     def versions_near(self, path: str, time: float) -> Iterator[str]:
         blobs = dict.fromkeys(self._objects.find(it, path) for it in self._near(time))
@@ -108,3 +105,8 @@ class ProjectHistory:
 
 def _shows_text(edit: Edit) -> bool:
     return edit.before is not None or edit.change is not None
+
+
+def _is_mostly_in(part: str, whole: str) -> bool:
+    lines = [it for line in part.splitlines()[:_MAX_LINES] if len(it := line.strip()) >= _MIN_LINE] or [part.strip()]
+    return sum(bool(line) and line in whole for line in lines) * 2 > len(lines)

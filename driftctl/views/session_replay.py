@@ -95,5 +95,5 @@ def _recovery_command(replay: SessionReplay, file: LostFile) -> str:
 
 
 def _commands(replay: SessionReplay) -> list[str]:
-    commands = ("prompts", "drift", "drift tree --all", "report")
+    commands = ("prompts", "drift", "drift tree", "report")
     return [command_line(["--store", str(replay.store), *words.split()]) for words in commands]

@@ -29,7 +29,7 @@ def test_a_session_has_its_own_times_calls_checks_and_cost(project):
     assert [(it["outcome"], it["step"]) for it in prompt["calls"]] == [("ok", 2), ("fail", None), ("pass", None)]
     assert prompt["cost_usd"] > 0 and past.json("prompts", "2")["prompt"]["session"] == 2
     assert [it["first_step"] for it in past.json("grep", "width=80")["matches"]] == [2]
-    assert "Widen the lines" in project.text("drift", "tree", "--all", *past.store)
+    assert "Widen the lines" in project.text("drift", "tree", *past.store)
     assert "undo" not in project.text("prompts", "1", *past.store)
     project.ctl("report", "--output", project.base / "report.html", *past.store)
     assert "Widen the lines" in (project.base / "report.html").read_text()
