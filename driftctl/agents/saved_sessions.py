@@ -8,12 +8,12 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from driftctl.agents.install.clients import SETUPS
+from driftctl.agents.install.clients import SETUPS, global_target
 from driftctl.system.errors import DriftError
 from driftctl.text.json_fields import record, string
 from driftctl.transcripts.json_stream import NotJson, read_records
 
-PATTERNS = {
+_PATTERNS = {
     "claude-code": "projects/*/*.jsonl",
     "codex": "*sessions/**/rollout-*.jsonl",
     "gemini": "tmp/*/chats/session-*.json*",
@@ -24,14 +24,12 @@ _MAX_HEADER_LINES = 200
 
 
 def client_folder(client: str) -> Path:
-    variable, subdir, default = SETUPS[client].user_dir
-    folder = Path(override, subdir) if (override := os.environ.get(variable)) else Path.home() / default
-    return folder.parent if folder.name == "extensions" else folder
+    return global_target(SETUPS[client]).folder
 
 
 def saved_sessions(client: str, checkouts: Sequence[Path], line_limit: int) -> list[Path]:
     """Return the transcripts that may be about a project. Only the start of each is read."""
-    files = sorted(it for it in client_folder(client).glob(PATTERNS[client]) if it.is_file())
+    files = sorted(it for it in client_folder(client).glob(_PATTERNS[client]) if it.is_file())
     return [file for file in files if _may_belong(file, checkouts, line_limit)]
 
 

@@ -1,8 +1,9 @@
 """Finding which folders in a transcript stand for the project: it may be from a worktree or another machine."""
 
 import os
-import posixpath
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,8 @@ from driftctl.replay.edit import Action, Edit
 from driftctl.replay.project_history import ProjectHistory
 from driftctl.system.paths import folders_above
 
-_MAX_TRIES_PER_FOLDER = 3
+_SAMPLE, _MIN_SHARE = 30, 0.25
+"""Files are renamed and rewritten over time, but one licence or build file in common does not make the same project."""
 
 
 class Folders(NamedTuple):
@@ -30,22 +32,27 @@ def find_folders(
 ) -> Folders | None:
     """Return None if nothing shows that the session, which began in `start`, was about this project.
 
-    Besides those that are `known`, a folder is a checkout if a file in it resembles the project's file of that name.
+    Besides those that are `known`, a folder is a checkout if enough of its files resemble the project's.
     """
     roots = set(known)
     if os.path.isabs(start) and (inner := os.path.relpath(os.path.realpath(start), history.root))[:2] != "..":
         roots.add(start if inner == "." else start.removesuffix(f"/{inner}"))  # It may be reached through a link.
-    tries: dict[str, int] = {}
-    touched = [start]
+    touched, first_seen = [start], dict[str, str]()
     for edit in edits:
-        folder, text = posixpath.dirname(edit.path), edit.before or (edit.text if edit.action is Action.CHANGE else "")
         touched += [] if edit.action is Action.READ else [edit.path]
-        if text and tries.get(folder, 0) < _MAX_TRIES_PER_FOLDER:
-            tries[folder] = tries.get(folder, 0) + 1
-            for root in _possible_roots(edit.path, _sorted(roots).root_of(edit.path), start):
-                if history.resembles(edit.path[len(root) + 1 :], text, time):
-                    roots.add(root)
-                    break
+        first_seen.setdefault(edit.path, edit.before or (edit.text if edit.action is Action.CHANGE else ""))
+    texts = {path: text for path, text in first_seen.items() if text}
+    resembles = cache(lambda root, path: history.resembles(path[len(root) + 1 :], texts[path], time))
+
+    def is_checkout(root: str) -> bool:
+        sample = [resembles(root, it) for it in islice((it for it in texts if it.startswith(f"{root}/")), _SAMPLE)]
+        return sum(sample) >= len(sample) * _MIN_SHARE
+
+    for path in texts:
+        known_root = _sorted(roots).root_of(path)
+        if (candidates := list(_possible_roots(path, known_root, start))) == [known_root]:
+            continue
+        roots.update(islice((it for it in candidates if resembles(it, path) and (it in roots or is_checkout(it))), 1))
     roots.update(found for path in touched if (found := _claude_worktree(path)) and _sorted(roots).root_of(found))
     if not any(map(_sorted(roots).root_of, touched)):
         namesake = next((it for it in (start, *folders_above(start)) if Path(it).name == history.root.name), None)
@@ -58,7 +65,6 @@ def find_folders(
 def _possible_roots(path: str, known_root: str | None, start: str) -> Iterator[str]:
     """Yield the folders above a file that may be its checkout, from the outermost."""
     for folder in sorted(filter(None, folders_above(path)), key=len):
-        # Unrelated projects share files such as a licence, but seldom one that is in a folder.
         is_nested, holds_start = "/" in path[len(folder) + 1 :], f"{start}/".startswith(f"{folder}/")
         if known_root:
             is_worktree = "worktree" in folder[len(known_root) :].lower() or (folder == start and is_nested)

@@ -1,5 +1,6 @@
 """The project's files as the sessions left them: for each checkout, a commit and the changes made on top of it."""
 
+import os
 import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -73,7 +74,7 @@ class RebuiltFiles:
             if change.task in running:
                 return path not in unshown or self._history.is_same(path, change.base, base.commit)
             is_untracked = path not in steps.committed and not self._history.is_committed(path)
-            return is_untracked and on_disk(self._history.root, path).exists()
+            return is_untracked and os.path.lexists(on_disk(self._history.root, path))
 
         kept = self._current.changes = {path: it for path, it in self._current.changes.items() if survives(path, it)}
         self._current.stale &= kept.keys()

@@ -1,11 +1,12 @@
 """Turning the transcripts of past sessions into steps, prompts and calls. Nothing in a transcript is ever run."""
 
 import heapq
+import os
 import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -24,17 +25,18 @@ from driftctl.replay.step_writer import StepWriter
 from driftctl.replay.store import choose_store, empty_store, remember_lost_files
 from driftctl.replay.tool_edits import call_folder
 from driftctl.storage.journal.journal import open_journal
-from driftctl.storage.location import Location
+from driftctl.storage.location import Location, is_too_wide, refuse_wide_root
 from driftctl.system import git
 from driftctl.system.errors import DriftError
+from driftctl.system.paths import basename
 from driftctl.system.reporter import Reporter
 from driftctl.text.redaction import redact_name
 from driftctl.toolcalls.read_only import is_read_only
 from driftctl.toolcalls.tool_input import call_key, command_of
 from driftctl.transcripts.entries import Instruction, Prompt
 from driftctl.transcripts.timeline import EndedCall, Moment, read_timeline
-from driftctl.worktree.git.commits import Objects
-from driftctl.worktree.git.layout import on_disk
+from driftctl.worktree.git.commits import Objects, top_level
+from driftctl.worktree.git.layout import on_disk, work_tree_of
 
 _MIN_UNIQUE_ID = 16
 """A shorter id, such as a counter, may be used by unrelated sessions."""
@@ -81,7 +83,9 @@ def replay_sessions(
 ) -> SessionReplay:
     """Replay the transcripts that the user `named`, and those of the ones `found` that are about this project."""
     git.require_version()
-    root = Path(git.output_or_none(location.root, "rev-parse", "--show-toplevel") or location.root).resolve()
+    refuse_wide_root(root := location.root)
+    if (work_tree := work_tree_of(root)) and not is_too_wide(work_tree):
+        root = top_level(root)
     store_dir = choose_store(location, root)
     with closing(Objects(root)) as objects:
         history = ProjectHistory(root, objects, settings.limits_file_size)
@@ -178,7 +182,7 @@ class _Player:
         return [
             LostFile(path, it.step)
             for path, it in sorted(self.files.written.items(), key=lambda it: -it[1].step)
-            if not any(on_disk(folder, path).exists() for folder in history.checkouts)
+            if not any(os.path.lexists(on_disk(folder, path)) for folder in history.checkouts)
             and not history.has_blob(it.blob)
             and not history.is_committed(path)
         ]
@@ -218,6 +222,8 @@ class _Player:
         """Yield a call's edits in the project, with relative paths."""
         relative = part.stretch.folders.relative
         for edit in edits_in(moment):
+            if edit.new_path in part.stretch.folders.roots:
+                edit = edit._replace(new_path=f"{edit.new_path}/{basename(edit.path)}")
             if not (path := relative(edit.path)):
                 self.outside.update([edit.path] if edit.action in (Action.WRITE, Action.CHANGE) else ())
             else:
@@ -226,7 +232,7 @@ class _Player:
     def _call(self, part: _Part, moment: Moment, call: EndedCall, step: Step) -> None:
         folders, folder = part.stretch.folders, call_folder(call, moment.position.folder)
         edits = list(self._edits(part, moment))
-        before = self.files.apply(edits, replace(step, time=moment.time), part.task.name)
+        before = self.files.apply(edits, step, part.task.name)
         root, steps = folders.root_of(folder), (before, self._steps.last)
         inner = None if root is None else folders.relative(folder) or "."
         wrote = self._journal.call(part.task, call, root or part.stretch.checkout, inner, steps)

@@ -1,5 +1,6 @@
 """The store that a replay is written to, and copying the project's blobs into it."""
 
+import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -18,6 +19,7 @@ from driftctl.system.errors import DatabaseFailure, DriftError
 from driftctl.system.paths import command_line
 from driftctl.text.private_keys import is_private_key
 from driftctl.worktree.git.commits import Objects
+from driftctl.worktree.git.layout import on_disk
 
 _LOST_FILES = "lost_files"
 
@@ -33,7 +35,7 @@ def choose_store(location: Location, root: Path) -> Path:
     with suppress(DatabaseFailure), open_existing_journal(store_dir) as journal:
         sources = journal.db.get(_LOST_FILES, {}) if journal else {}
     for path, transcript in sources.items():
-        if not Path(transcript).exists() and not (root / path).exists():
+        if not os.path.exists(transcript) and not os.path.lexists(on_disk(root, path)):
             raise DriftError(
                 f"The last replay may hold the only copy of {path}, because {transcript} is gone.\n"
                 f"Give --store a new folder, or run: {command_line(['store', 'remove', '--store', str(store_dir)])}"

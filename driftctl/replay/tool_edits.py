@@ -28,7 +28,7 @@ def edits_of(call: EndedCall, folder: str) -> list[Edit]:
     return [
         it._replace(path=resolve(folder, it.path), new_path=it.new_path and resolve(folder, it.new_path))
         for it in _edits(call)
-        if it.path and "\0" not in it.path + it.new_path
+        if it.path and "\0" not in folder + it.path + it.new_path
     ]
 
 

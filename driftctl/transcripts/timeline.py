@@ -1,5 +1,6 @@
 """Reads a transcript as one list of what happened, in the order of time, with its subagents' work in place."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -50,6 +51,8 @@ class Timeline(NamedTuple):
 
 def read_timeline(path: Path, line_limit: int, default_folder: str) -> Timeline | None:
     """Return None for an empty file. `default_folder` is for a client that does not log where it ran."""
+    if os.path.exists(path) and not path.is_file():  # A replay reads each transcript twice, so a pipe will not do.
+        raise DriftError(f"{path} is not a regular file. Name saved transcripts.")
     damage: Counter[Path] = Counter()
     try:
         found = read_entries(path, line_limit, damage)
@@ -77,7 +80,9 @@ def _moments(entries: Iterable[Entry]) -> Iterator[Moment]:
     details: dict[str, Record] = {}
     for entry in entries:
         if isinstance(entry, Position):
-            position = Position(*(new or old for new, old in zip(entry, position, strict=True)))
+            position = Position(
+                *(new if new and "\0" not in new else old for new, old in zip(entry, position, strict=True))
+            )
             with suppress(ValueError, OverflowError):
                 time = datetime.fromisoformat(position.time).timestamp()
         elif isinstance(entry, Speaker):

@@ -90,7 +90,7 @@ def _recovery_command(replay: SessionReplay, file: LostFile) -> str:
     name = os.path.relpath(target) if Path.cwd().is_relative_to(replay.root) else str(target)
     name = f"./{name}" if name.startswith(("-", ":")) else name
     show = command_line(["--store", str(replay.store), "show", "--step", str(file.step), name])
-    make_folder = "" if target.parent.is_dir() else f"mkdir -p {shell_quote(os.path.dirname(name))} && "
+    make_folder = "" if os.path.isdir(target.parent) else f"mkdir -p {shell_quote(os.path.dirname(name))} && "
     return f"{make_folder}{show} > {shell_quote(name)}"
 
 

@@ -109,9 +109,11 @@ def test_only_a_command_that_spells_out_its_effect_is_followed(command, edits):
 
 def test_rm_and_mv_act_on_folders_and_patterns(project):
     project.commit({"a/x.txt": "x\n", "a/y.txt": "y\n", "ab.txt": "z\n", "b/1.tmp": "", "b/c/2.tmp": "", "n.md": "n\n"})
-    past = Past(project, Claude(project.root).prompt("Tidy").shell("mv a d && mv n.md b && rm b/*.tmp d/y.txt"))
+    past = Past(
+        project, Claude(project.root).prompt("Tidy").shell("mv a d && mv n.md b && mv d/x.txt . && rm b/*.tmp d/y.txt")
+    )
     stored = project.git("--git-dir", "../past/shadow.git", "ls-tree", "-r", "--name-only", "HEAD").stdout.decode()
-    assert stored.split() == ["ab.txt", "b/c/2.tmp", "b/n.md", "d/x.txt"] and past.summary["shell_writes"] == 0
+    assert stored.split() == ["ab.txt", "b/c/2.tmp", "b/n.md", "x.txt"] and past.summary["shell_writes"] == 0
 
 
 def test_what_a_shell_command_wrote_is_caught_up_with_and_blamed_on_nobody(project):

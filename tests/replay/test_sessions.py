@@ -172,6 +172,14 @@ def test_a_torn_foreign_or_oversized_transcript_is_named_and_the_others_replay(p
     assert Past(project, other, options=("--recorded-in", "/work/shop")).file("README.md") == "About the store\n"
 
 
+def test_a_shared_licence_does_not_make_another_project_this_one(project):
+    project.commit({"LICENSE": "Permission is hereby granted\n"})
+    made = Claude("/work/shop").read("LICENSE", "Permission is hereby granted\n")
+    for name in "abcd":
+        made.edit(f"{name}.py", "72", "80", WRAP)
+    assert "/work/shop" in project.error("replay", "--transcript", made.save(project.base))
+
+
 def test_a_clients_saved_sessions_are_found_for_this_project_only(project):
     project.commit({"src/a.py": WRAP})
     assert "No session" in project.error("replay", "--agent", "codex")
