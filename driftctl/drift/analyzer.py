@@ -9,7 +9,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import replace
 
 from driftctl.drift import step_analysis
@@ -24,6 +24,7 @@ from driftctl.project.deferred import complete_steps
 from driftctl.project.project import Project
 from driftctl.source.source_cache import SourceCache
 from driftctl.storage.layout import ANALYSIS_LOCK
+from driftctl.system.cpu_limit import OutOfTime, cpu_limit
 from driftctl.system.errors import Busy, DamagedDatabase, DatabaseFailure, DriftError
 
 _PARSED_IN_PIECES = 40
@@ -35,10 +36,6 @@ _MIN_WORKER_FILES = 150
 """For fewer changed files, starting a worker process costs more than it saves."""
 _LOCK_POLL = 0.2
 _MAX_UNREPORTED = 1000
-
-
-class _TooSlow(Exception):
-    """The next piece does not fit in the time limit."""
 
 
 def catch_up(project: Project, *, in_background: bool = False) -> None:
@@ -117,7 +114,7 @@ def _analyze_for(project: Project, analysis: "Analysis", lock_timeout: float) ->
     try:
         with project.analyzing(lock_timeout):
             is_done = analysis.run()
-    except _TooSlow:
+    except OutOfTime:
         start_background(project, ANALYSIS_LOCK)
         return False
     return not is_done and not project.index.deferred.first_unfinished()
@@ -166,7 +163,7 @@ class Analysis:
                     is_stuck = not self._analyze_until(min(self._deadline, time.monotonic() + _COMMIT_SECONDS))
                     self._update_unreported()
                 if is_stuck:
-                    raise _TooSlow
+                    raise OutOfTime
                 is_done = last_analyzed_step(project) == project.index.steps.last()
                 if is_done or time.monotonic() >= self._deadline or project.has_other_index() or not self._next_step():
                     return is_done
@@ -197,7 +194,7 @@ class Analysis:
                 if self._do_piece(project.step(number)):
                     project.index.analysis.put("analysed", number)
                     project.index.analysis.run("DELETE FROM meta WHERE key = 'indexed'")
-            except _TooSlow:
+            except OutOfTime:
                 project.index.analysis.put("too_slow", number)
                 return False
             if time.monotonic() >= until:
@@ -214,7 +211,7 @@ class Analysis:
         steps, db = self._project.index.steps, self._project.index.analysis
         start = bulk_start(steps, step.number)
         if self._deadline < math.inf and (start is not None or db.get("too_slow") == step.number):
-            raise _TooSlow
+            raise OutOfTime
         if (start is not None or not step.previous) and self._index_additions(step, start):
             return False
         if step.previous:
@@ -247,13 +244,13 @@ class Analysis:
         changes = [change for change in all_changes if change.alters_content]
         if self._deadline < math.inf:
             if estimate_seconds(project, changes, self._step_seconds) > self._step_seconds:
-                raise _TooSlow
+                raise OutOfTime
             if len(changes) > _PARSED_IN_PIECES and not self._parse_until_deadline(changes):
                 return False
         project.sources.prefetched = self._worker_results(SourceCache.serialize_parsed, step)
 
         def analyze() -> None:
-            with self._cpu_limited():
+            with cpu_limit(self._cpu_limit - time.thread_time()) if self._deadline < math.inf else nullcontext():
                 found = step_analysis.analyze_step(project, step, changes)
             self.new_findings += found if step.number > project.index.analysis.get("rebuilt_through") else ()
 
@@ -262,21 +259,6 @@ class Analysis:
         project.index.search.clear_parsed()
         self._advance(len(all_changes))
         return True
-
-    @contextmanager
-    def _cpu_limited(self) -> Iterator[None]:
-        """Check the time whenever a file is read, which all work that grows with the project has to do."""
-
-        def check() -> None:
-            if time.thread_time() > self._cpu_limit:
-                raise _TooSlow
-
-        sources = self._project.sources
-        sources.on_read = check if self._deadline < math.inf else None
-        try:
-            yield
-        finally:
-            sources.on_read = None
 
     def _advance(self, files: int) -> None:
         self._files_done += files
@@ -318,7 +300,7 @@ class Analysis:
             with db.transaction():
                 work()
         except Exception as error:
-            if isinstance(error, DatabaseFailure | _TooSlow) or os.environ.get("DRIFTCTL_DEBUG"):
+            if isinstance(error, DatabaseFailure) or os.environ.get("DRIFTCTL_DEBUG"):
                 raise
             if self._project.has_other_index():  # The step's objects were pruned or purged meanwhile.
                 return False

@@ -53,10 +53,13 @@ def _has_new_errors(file: FileChange) -> bool:
 def _reliable_functions(file: FileChange, known: Sequence[Function]) -> Iterator[Function]:
     """Skip known functions that a new syntax error seems to have cut short or put in another class."""
     assert file.after
+    if not _has_new_errors(file):
+        yield from file.after.outline.functions
+        return
     names, qualified_names = {it.name for it in known}, {it.qualified for it in known}
     for function in file.after.outline.functions:
         is_misparsed = function.name in names and (function.broken or function.qualified not in qualified_names)
-        if not (is_misparsed and _has_new_errors(file)):
+        if not is_misparsed:
             yield function
 
 

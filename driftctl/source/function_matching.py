@@ -32,6 +32,8 @@ def match_functions(
                 del olds[old], news[new]
 
     def pairs_by(key: Callable[[Function], Hashable], *, in_order: bool = False) -> list[Pair]:
+        if not olds or not news:
+            return []
         new_groups = group_by(news, key)
         return [
             pair

@@ -121,8 +121,6 @@ class SourceCache:
         self._free_bytes = cached_bytes
         self.prefetched: Mapping[tuple[str, str], bytes] = {}
         """Versions that another process has just parsed."""
-        self.on_read: Callable[[], None] | None = None
-        """Called before each version is returned. It may raise an error to stop the work."""
 
     def of(self, path: str, entry: Entry) -> FileVersion:
         if entry.mode == LINK:
@@ -145,8 +143,6 @@ class SourceCache:
             return b""
 
     def get(self, path: str, blob: str) -> FileVersion:
-        if self.on_read:
-            self.on_read()
         if (key := (path, blob)) in self._recent:
             self._recent.move_to_end(key)
             return self._recent[key]

@@ -38,6 +38,8 @@ class Database:
             self.run("PRAGMA journal_mode = WAL")
             self.run(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self.run("PRAGMA cache_size = -32000")
+            if not durable:
+                self.run("PRAGMA temp_store = MEMORY")  # Otherwise each nested transaction writes a temporary file.
         except DriftError:
             self.close()
             raise

@@ -54,7 +54,7 @@ def smallest_hashes(hashes: Iterable[int], count: int) -> list[int]:
 
 
 def significant_hashes(keys: Iterable[str]) -> frozenset[int]:
-    return frozenset(key_hash(key) for key in keys if is_significant(key))
+    return frozenset(map(key_hash, filter(is_significant, set(keys))))
 
 
 def import_lines(text: str) -> set[int]:

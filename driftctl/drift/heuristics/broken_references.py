@@ -75,5 +75,5 @@ def _outside_kept_definitions(old: Source, new: Source, lines: Sequence[int]) ->
 def _top_level(source: Source) -> list[tuple[int, str]]:
     """Return each line of code that is not indented, with the name if it starts a class or a function."""
     code = source.code
-    found = ((n, code.tokens_of(n)) for n, line in enumerate(source.lines) if line[:1].strip() and code.shape_of(n))
+    found = ((n, code.tokens_of(n)) for n, line in enumerate(source.lines) if line[:1] > " " and code.shape_of(n))
     return [(n, it[1] if it[0] in ("class", "def") and it[1:] else "") for n, it in found]

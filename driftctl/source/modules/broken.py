@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 
 from driftctl.model.imports import BrokenReference, FileTree, Reference
 from driftctl.source.modules.go_syntax import GoSyntax
@@ -129,10 +130,15 @@ class _Search:
         words = {_module_word(it) for it in modules}
         packages = tuple(f"{folder_of(it)}/".lstrip("/") for it in modules if basename(it).startswith("__init__."))
         mentioning = {it for word in words for it in tree.files_with_word(word)}
+
+        @cache
+        def may_import(user: str) -> bool:
+            raw = self._raw(user)
+            return bool(_FROM_PACKAGE.search(raw)) or any(_is_imported(raw, it) for it in words)
+
         for name in names:
             for user in (it for it in tree.files_with_word(name) if it in mentioning or it.startswith(packages)):
-                raw = self._raw(user)
-                if has_word(raw, name) and (_FROM_PACKAGE.search(raw) or any(_is_imported(raw, it) for it in words)):
+                if has_word(self._raw(user), name) and may_import(user):
                     self._names[user].add(name)
 
     def _with_reexporters(self, path: str) -> list[str]:

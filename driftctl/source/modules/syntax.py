@@ -74,7 +74,7 @@ class ModuleSyntax(ABC):
 
 
 def has_word(raw: bytes, word: str) -> bool:
-    return bool(_word_pattern(word).search(raw))
+    return encode(word) in raw and bool(_word_pattern(word).search(raw))
 
 
 @lru_cache(maxsize=1024)

@@ -30,7 +30,8 @@ CREATE TABLE work (
 CREATE INDEX work_by_session ON work (session);
 CREATE TABLE work_files (step INTEGER PRIMARY KEY, files JSON_TEXT)
 """
-_CACHED_ORIGINS = 1 << 13
+_COMPACT_JSON = json.JSONEncoder(separators=(",", ":"))
+_CACHED_ORIGINS = 1 << 15
 """Most of a file's origins are the same from one step to the next."""
 
 
@@ -133,7 +134,7 @@ def _unpack(packed: bytes) -> list[LineOrigin]:
 
 @lru_cache(maxsize=_CACHED_ORIGINS)
 def _format_origin(origin: LineOrigin) -> bytes:
-    return json.dumps(origin, separators=(",", ":")).encode()
+    return _COMPACT_JSON.encode(origin).encode()
 
 
 @lru_cache(maxsize=_CACHED_ORIGINS)
