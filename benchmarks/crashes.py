@@ -19,13 +19,18 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from unittest.mock import patch
 
 from driftctl.config.exclusions import TEMPORARY_PREFIX
+from driftctl.project import deferred, scan_plan
+from driftctl.record import snapshot
+from tests.hooked import Agent
 from tests.sandbox import Sandbox, files_in
 
 COMMANDS = {
     "first": ("snapshot",),
     "snapshot": ("snapshot", "-m", "new"),
+    "deferred": ("drift",),
     "restore": ("restore", "--step", "1", "--delete"),
     "gc": ("store", "gc"),
     "purge": ("store", "purge", "key.txt"),
@@ -135,6 +140,29 @@ class Scenario:
         return self._git("log", "--reverse", "--format=%s %T").splitlines()
 
 
+class DeferredFiles(Scenario):
+    """Hooks have recorded a baseline without most of its files, and then an edit. The command stores the rest."""
+
+    def assert_recoverable(self, result: subprocess.CompletedProcess) -> None:
+        sandbox = self.sandbox
+        is_internal_error = b"DRIFTCTL_DEBUG" in result.stderr
+        assert result.returncode in (0, 3, -signal.SIGKILL) and not is_internal_error, result.stderr
+        assert len(self._history()) == 2, "steps were lost"
+        assert result.returncode or self._history() == self._history_after, "it reported success without finishing"
+        self._git("fsck", "--strict")
+        sandbox.ctl("store", "verify")
+        sandbox.ctl("snapshot")
+        assert (sandbox.show(1, "d2/f29"), sandbox.show(2, "d2/f29")) == (b"file 29\n", b"edited\n")
+        stored = {path: (self._git("show", f"HEAD:{path}"), False) for path in sandbox.stored()}
+        assert stored == self._files_before == files_in(sandbox.root), "a file was never stored"
+
+    def _set_up(self) -> None:
+        self.sandbox.write({f"d{n % 3}/f{n}": f"file {n}\n" for n in range(30)})
+        deferred._BATCH_FILES = 14
+        with patch.object(scan_plan, "_MAX_FILES", 8), patch.object(snapshot, "start_background"):
+            Agent(self.sandbox).prompt().run("./edit d2/f29", files={"d2/f29": "edited\n"})
+
+
 def faulted_runs(
     scenario: Scenario, fault: str, options: argparse.Namespace
 ) -> Iterator[tuple[str, subprocess.CompletedProcess]]:
@@ -170,7 +198,9 @@ def main() -> int:
         for module in ("gc", "purge", "verify", "stores"):  # Import once here instead of in every fork.
             importlib.import_module(f"driftctl.maintenance.{module}")
         failures = 0
-        scenarios = [Scenario(Path(scratch, name), name) for name in options.commands]
+        scenarios = [
+            (DeferredFiles if it == "deferred" else Scenario)(Path(scratch, it), it) for it in options.commands
+        ]
         for fault in options.fault or FAULTS:
             for scenario in scenarios:
                 count = failed = 0
