@@ -68,6 +68,10 @@ class Settings(Struct):
     guard_refusals: int = _count(3, "A repeated call is refused this many times before the run is stopped.")
     guard_budget: int = _setting(ValueType.CAP, 0, "Allow a run this many calls until a limit is learned; 0 is no cap.")
     guard_lock_wait: float = _duration(3.0, "An agent hook waits this long for a busy store.")
+    guard_claims_interval: float = _duration(600.0, "A run's claims are judged this often; 0 is only at its stop.")
+    guard_stagnation: float = _duration(300.0, "Report this much work with talk of changing files and no change.")
+    guard_audit_command: str = _setting(ValueType.COMMAND, "", "This command audits a run's claims, given on stdin.")
+    guard_audit_timeout: float = _duration(120.0, "The audit command is killed after this long.")
     guard_off_goal_steps: int = _count(3, "The agent is reminded of the goal after this many off-goal steps in a row.")
     guard_strict_subagents: tuple[str, ...] = _names("Send these subagent types back once if their work is off goal.")
     guard_exempt_subagents: tuple[str, ...] = _setting(

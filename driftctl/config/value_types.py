@@ -22,6 +22,7 @@ class ValueType(Enum):
     PATH = "a path inside the project"
     FOLDERS = "a list of folders, each starting with / or ~"
     PATTERNS = "a list of gitignore patterns"
+    COMMAND = "a shell command"
     COMMANDS = "a command, or a list of commands"
     NAMES = "a name, or a list of names"
     URL = "an http or https URL with no password or query"
@@ -66,6 +67,8 @@ def parse_value(value_type: ValueType, value: object) -> Any:
             return _SWITCHES[text.lower()]
         case ValueType.PATH if isinstance(value, str) and not (text.startswith(("/", "~")) or ".." in text.split("/")):
             return text.removeprefix("./")
+        case ValueType.COMMAND if isinstance(value, str) and "\0" not in text:
+            return text
         case ValueType.URL if not text or _is_base_url(text):
             return text.rstrip("/")
         case ValueType.MODE if text.lower() in ("record", "hint", "enforce"):

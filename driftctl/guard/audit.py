@@ -1,8 +1,9 @@
 """Running the guard's rules over saved transcripts. This needs no project, takes no snapshots and writes nothing."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -41,24 +42,39 @@ class _Conversation:
         self._calls: list[ToolUse] = []
         self._requests: list[str] = []
 
-    def audit_run(self, run: Run) -> Iterator[RuleHit]:
+    def audit_run(self, run: Run, *, is_open: bool, objections: Sequence[RuleHit]) -> Iterator[RuleHit]:
+        """Unless the run `is_open`, also judge how it ended. `objections` are those of the audit command."""
         self._requests.append(run.request or "")
         rules = RunRules(self._settings, RunState({"dialogue": self._message_state}))
         outcomes: list[Outcome | None] = []
-        for event in run.events:
+        times = () if run.is_subagent else run.times
+        rules.timed.add_signals(early := [it for it in objections if not it.call])
+        yield from early
+        for event, time in zip_longest(run.events, times):
+            hits = []
+            if time:
+                rules.timed.advance(time.made, was_waiting=time.follows_wait)
             if isinstance(event, ToolUse):
                 check = self._test_run(event)
                 outcomes.append(check.outcome if check else None)
-                yield from rules.on_call(summarize_call(event, check=check))
+                yield from rules.on_call(summarize_call(event, check=check), span=time[:2] if time else ())
                 self._calls.append(event)
                 self._has_changed_files |= rules.calls.window.epoch > 0
-                continue
-            if event.is_reasoning:
-                hits = rules.on_reasoning(event.text)
+                hits += [it for it in objections if it.call == len(outcomes)]
+                rules.timed.add_signals(hits)
+                hits += rules.timed.check() if time and not event.cancelled else []
+            elif event.is_reasoning:
+                hits += rules.on_reasoning(event.text)
             else:
-                hits = rules.on_message(event.text, self._mentions, files_changed=self._has_changed_files)
+                hits += rules.timed.check() if time else []
+                message = event._replace(time=time.made if time else None)
+                hits += rules.on_message(message, self._mentions, files_changed=self._has_changed_files)
             yield from (hit._replace(call=len(outcomes)) for hit in hits)
         self._message_state = rules.save().dialogue
+        if is_open:
+            return
+        if times and run.ended_by_itself:
+            yield from (hit._replace(call=len(outcomes)) for hit in rules.timed.check())
         if Kind.UNVERIFIED_DONE not in self._settings.rules_off and (hit := unverified_done.detect(run, outcomes)):
             yield hit
 
@@ -159,10 +175,22 @@ def audit(files: Sequence[Path], settings: Settings, reporter: Reporter) -> Audi
     return Audit(priced, len(reviewed) - len(originals), unreadable)
 
 
-def _review_runs(file: Path, settings: Settings) -> Iterator[_Reviewed]:
+def audit_runs(
+    runs: Iterable[Run],
+    settings: Settings,
+    open_runs: Container[str] = (),
+    objections: Mapping[str, Sequence[RuleHit]] = {},
+) -> Iterator[tuple[Run, list[RuleHit]]]:
+    """Yield the runs of one file with their findings. The last two arguments go by the runs' names."""
     conversations: dict[str, _Conversation] = defaultdict(lambda: _Conversation(settings))
-    for run in read_runs(file, settings.limits_transcript_line):
-        hits = list((conversations[run.conversation] if run.conversation else _Conversation(settings)).audit_run(run))
+    for run in runs:
+        conversation = conversations[run.conversation] if run.conversation else _Conversation(settings)
+        hits = conversation.audit_run(run, is_open=run.name in open_runs, objections=objections.get(run.name, ()))
+        yield run, list(hits)
+
+
+def _review_runs(file: Path, settings: Settings) -> Iterator[_Reviewed]:
+    for run, hits in audit_runs(read_runs(file, settings.limits_transcript_line), settings):
         request = redact(run.request[:_MAX_REQUEST]) if run.request else None
         result = AuditedRun(file, run.name, request, run.success, len(run.calls), Spend(tokens=run.tokens), hits)
         events = (it if isinstance(it, Message) else (it.id, call_key(it.tool, it.input)) for it in run.events)

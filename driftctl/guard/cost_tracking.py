@@ -94,15 +94,15 @@ def _charge(context: EventContext, update: TranscriptUpdate, prices: Prices) -> 
 def _save_messages(context: EventContext, update: TranscriptUpdate, *, is_first_read: bool) -> None:
     """Save the agent's messages to be checked at the stop event, which carries the last message itself."""
     last = context.event.text if context.event.type is EventType.STOP else ""
-    texts = [it.text for it in update.messages.get("", ()) if not it.is_reasoning and it.text.strip() not in last]
-    if not texts:
+    said = [it for it in update.messages.get("", ()) if not it.is_reasoning and it.text.strip() not in last]
+    if not said:
         return
     with context.run(context.agent.parent) as run:
         # If the run began before the agent hooks were installed, the calls that back its messages are missing.
         if is_first_read and len(update.results) > run.admitted_calls:
             return
         with context.rules(run) as rules:
-            rules.messages.add_messages(list(map(context.without_secrets, texts)))
+            rules.add_messages([it._replace(text=context.without_secrets(it.text)) for it in said])
 
 
 def _save_dialogue(context: EventContext, update: TranscriptUpdate) -> None:

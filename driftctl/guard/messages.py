@@ -92,6 +92,6 @@ def unverified(message: str, goal: str) -> str:
     return f"Not done yet: {message}.\n{next_step}\n{goal}".rstrip()
 
 
-def verify_claims(messages: Sequence[str], claims: Sequence[str]) -> str:
-    request = "Before you stop, verify your last claims with a tool, and correct any that is not true:"
+def verify_claims(messages: Sequence[str], claims: Sequence[str], when: str) -> str:
+    request = f"{when}, verify your last claims with a tool, and correct any that is not true:"
     return "\n".join((*(f"{it}." for it in messages), request, *(f"- {it}" for it in claims)))

@@ -1,20 +1,15 @@
 """Handling the end of an agent's turn: checking its claims and the done gate, and sending it back if they fail."""
 
-import os
 from collections.abc import Mapping
 
-from driftctl.guard import cost_tracking, done_gate, enforce_limit, hints, messages
+from driftctl.guard import cost_tracking, done_gate, enforce_limit, hints, messages, timed_checks
 from driftctl.guard.context import EventContext
 from driftctl.model.agent_events import ALLOW, Action, Ending, Verdict
 from driftctl.model.calls import RuleHit
-from driftctl.model.findings import Kind, Severity
+from driftctl.model.findings import SIGNAL_KINDS, Kind, Severity
 from driftctl.model.runs import RunRow
-from driftctl.model.steps import BASELINE
 from driftctl.storage.guard_state import Gate, Mode
-from driftctl.system import git
 from driftctl.toolcalls.excerpts import digest
-
-_MAX_FOLDERS = 20_000
 
 
 def stop(context: EventContext) -> Verdict:
@@ -30,12 +25,16 @@ def stop(context: EventContext) -> Verdict:
         if run.state.stop == delivery:
             return ALLOW
         run.state.stop = delivery
-        objections = {"claims": _check_claims(context, run), "gate": _check_gate(context, run, gate, unverified)}
+        claims = timed_checks.at_stop(context, run)
+        objections = {"claims": claims.reason, "gate": _check_gate(context, run, gate, unverified)}
         if reason := send_back_reason(context, run, objections):
             return Verdict(Action.BLOCK, reason)
         run.ending = run.ending or Ending.FINISHED
-        false_claims = [it for it in context.raised if it.kind in (Kind.UNBACKED_CLAIMS, Kind.PHANTOM_REFERENCE)]
+        found = [it for it in context.journal.guard_findings.since(first_step) if it.kind in SIGNAL_KINDS]
+        false_claims = [it for it in found if (it.session, it.prompt) == (context.session, run.prompt)]
         notices = [hints.closing_notice(context, run, [*losses, *false_claims])]
+    if claims.action is Action.STOP:  # The run is ending anyway, and a client may take a refusal here as "go on".
+        notices.insert(0, claims.reason)
     if run.cut_short and not event.can_stop:  # Only the model has seen the refusals.
         notices.insert(0, enforce_limit.notice(run))
     if gate and unverified and context.mode is not Mode.RECORD:
@@ -92,7 +91,10 @@ def _end_calls(context: EventContext) -> int:
         context.save_reply(context.event.text)
         runs.end_calls(context.agent)
         close_hidden_subagents(context)
-        if not context.event.is_partial:
+        if context.event.is_partial:
+            with context.rules(run) as rules:
+                rules.timed.wait_from(context.now)
+        else:
             runs.end_writes(context.agent.task)
     cost_tracking.collect(context)
     return run.first_step
@@ -111,33 +113,3 @@ def _check_gate(context: EventContext, run: RunRow, gate: Gate | None, unverifie
     return messages.unverified(
         unverified.message, gate.goal or (messages.whole_goal(context.goal) if context.goal else "")
     )
-
-
-def _check_claims(context: EventContext, run: RunRow) -> str:
-    """Report false claims in the agent's last message, and return the objection in enforce mode."""
-    last_step = context.project.index.steps.session_spans().get(context.session, (0, 0))[1]
-    with context.rules(run) as rules:
-        text = context.without_secrets(context.event.text)
-        hits = rules.on_message(text, lambda name: _exists(context, name), files_changed=last_step > BASELINE)
-    context.report(run, hits)
-    if not hits or context.mode is not Mode.ENFORCE:
-        return ""
-    return messages.verify_claims([hit.message for hit in hits], rules.messages.state.claims)
-
-
-def _exists(context: EventContext, name: str) -> bool:
-    """Whether the name is a branch, or a path or the end of one, now or at any step. If in doubt, it exists."""
-    root = context.location.root
-    tail = name.removeprefix(f"{root}/").removeprefix("./").rstrip("/")
-    if any(os.path.lexists(os.path.join(it, os.path.expanduser(name))) for it in (root, context.event.folder)):
-        return True
-    if context.project.index.steps.ever_had_path(tail):
-        return True
-    branches = git.output_or_none(root, "for-each-ref", "--format=%(refname)") or ""
-    if any(ref.endswith(f"/{tail}") for ref in branches.split()):
-        return True
-    for searched, (folder, folders, _) in enumerate(os.walk(root)):  # For ignored files.
-        if searched > _MAX_FOLDERS or os.path.lexists(os.path.join(folder, tail)):
-            return True
-        folders[:] = [it for it in folders if it != ".git"]
-    return False

@@ -54,7 +54,7 @@ def _before(context: EventContext) -> Verdict:
 def _after(context: EventContext) -> Verdict:
     is_known = _find_subagent(context) and context.event.is_judged
     hits: list[RuleHit] = []
-    has_hints = has_new_step = is_check = False
+    has_hints = has_new_step = is_check = is_due = False
     verdict = ALLOW
     for call in context.event.calls:
         if not _is_new(context, call):
@@ -70,11 +70,12 @@ def _after(context: EventContext) -> Verdict:
             run.state.steps = sorted({*run.state.steps, *steps})[-_MAX_STEPS:]
             has_new_step, has_hints = has_new_step or bool(steps), bool(run.state.hints)
             is_check = is_check or bool(check and run.state.steps)
+            is_due = run.state.is_check_due and context.event.is_judged
     if verdict.action is Action.STOP:
         return verdict
-    if not (hits or has_hints or has_new_step or is_check):
+    if not (hits or has_hints or has_new_step or is_check or is_due):
         return ALLOW
-    return _with_hints(context, hits, has_new_step=has_new_step, is_check=is_check)
+    return _with_hints(context, hits, has_new_step=has_new_step, is_check=is_check, is_due=is_due)
 
 
 def _started(context: EventContext, call: ToolUse) -> PendingCall:
@@ -110,7 +111,11 @@ def _outcome(context: EventContext, call: ToolUse, pending: PendingCall) -> tupl
 
 def _permission(context: EventContext, run: RunRow, key: str | None, *, is_duplicate: bool) -> Verdict:
     notes = run.state
-    if context.mode is not Mode.RECORD and notes.stopped_because and not context.event.can_stop:
+    if (
+        context.mode is not Mode.RECORD
+        and notes.stopped_because
+        and (notes.refuses_calls or not context.event.can_stop)
+    ):
         return Verdict(Action.STOP, notes.stopped_because)
     if context.mode is not Mode.ENFORCE or not (loop := _active_loop(context, run, key, context.files.tree)):
         return ALLOW
@@ -160,6 +165,8 @@ def record_call(
         context.save_evidence(found, context.files.step)
     if call.cancelled:
         run.admitted_calls = max(run.ended_calls, run.admitted_calls - (not was_asked))
+        with context.rules(run) as rules:
+            rules.timed.on_call(pending.time, context.now, is_progress=not is_read_only(call))
         return []
     if was_asked:
         run.approve_extension()
@@ -179,7 +186,8 @@ def record_call(
     hits: list[RuleHit] = []
     with context.rules(run) as rules:
         if is_known:
-            hits = rules.on_call(summary, tree or context.files.tree)
+            span = () if context.agent.subagent else (pending.time, context.now)
+            hits = rules.on_call(summary, tree or context.files.tree, span)
         else:
             rules.messages.count_call(summary)
     if any(it.kind in REPETITION_KINDS for it in hits):
@@ -189,11 +197,22 @@ def record_call(
 
 
 def _with_hints(
-    context: EventContext, hits: Sequence[RuleHit], *, has_new_step: bool = False, is_check: bool = False
+    context: EventContext,
+    hits: Sequence[RuleHit],
+    *,
+    has_new_step: bool = False,
+    is_check: bool = False,
+    is_due: bool = False,
 ) -> Verdict:
     from driftctl.guard import cost_tracking, hints
 
     thinking_loops = cost_tracking.collect(context, step=context.files.step if has_new_step else None)
+    if is_due:
+        from driftctl.guard import timed_checks
+
+        # A client that cannot end a run would replace the call's output. Its next call is refused instead.
+        if (verdict := timed_checks.after_call(context)) is not ALLOW and context.event.can_stop:
+            return verdict
     return hints.hint(context, [*hits, *thinking_loops], has_new_step=has_new_step, is_check=is_check)
 
 

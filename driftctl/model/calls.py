@@ -45,6 +45,17 @@ class Message(NamedTuple):
 
     text: str
     is_reasoning: bool = False
+    time: float | None = None
+    """Set for a message of a live run. A saved one has its time in `Run.times`."""
+
+
+class EventTime(NamedTuple):
+    """When the model had produced a message or a call, and when the call ended."""
+
+    made: float
+    ended: float
+    follows_wait: bool = False
+    """Whether the agent was idle before it, as when it waits for background work."""
 
 
 class Usage(NamedTuple):
@@ -101,6 +112,8 @@ class Run(NamedTuple):
     ended_by_itself: bool = True
     tokens: int | None = None
     usage: Sequence[Usage] = ()
+    times: Sequence[EventTime] = ()
+    """One for each event, or none if the format has no timestamps."""
 
     @property
     def calls(self) -> list[ToolUse]:

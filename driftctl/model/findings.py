@@ -33,6 +33,9 @@ class Kind(StrEnum):
     THINKING_LOOP = "thinking-loop"
     UNBACKED_CLAIMS = "unbacked-claims"
     PHANTOM_REFERENCE = "phantom-reference"
+    OUTPUT_STAGNATION = "output-stagnation"
+    AUDIT_OBJECTION = "audit-objection"
+    CLAIMS_UNRELIABLE = "claims-unreliable"
     ERROR_FREE_STREAK = "error-free-streak"
     UNVERIFIED_DONE = "unverified-done"
     OVER_LIMIT = "over-limit"
@@ -47,9 +50,11 @@ BROKEN_CODE_KINDS = (Kind.FUNCTION_LOST, Kind.IMPORT_BROKEN)
 REVERT_KINDS = (Kind.FILE_REVERTED, Kind.FUNCTION_REVERTED)
 REPETITION_KINDS = (Kind.LOOP, Kind.NEAR_REPEAT, Kind.CYCLE)
 LOOP_KINDS = (*REPETITION_KINDS, Kind.THINKING_LOOP)
+SIGNAL_KINDS = (Kind.UNBACKED_CLAIMS, Kind.PHANTOM_REFERENCE, Kind.OUTPUT_STAGNATION, Kind.AUDIT_OBJECTION)
+"""The signs that an agent's claims are false. Two of them make `claims-unreliable`."""
 _GUARD_KINDS = frozenset(
     (*LOOP_KINDS, Kind.SAME_FAILURE, Kind.STAGNANT_RESULT, Kind.STANDSTILL, Kind.ERROR_FREE_STREAK)
-) | {Kind.UNBACKED_CLAIMS, Kind.PHANTOM_REFERENCE, Kind.UNVERIFIED_DONE, Kind.OVER_LIMIT}
+) | {*SIGNAL_KINDS, Kind.CLAIMS_UNRELIABLE, Kind.UNVERIFIED_DONE, Kind.OVER_LIMIT}
 
 
 class Severity(StrEnum):

@@ -103,6 +103,11 @@ class RunState:
         self.first_tree = ""
         """The tree before the first call, which the call rules start from."""
         self.dialogue: dict[str, Any] | None = None
+        self.timed: dict[str, Any] | None = None
+        self.is_check_due = False
+        """Whether the hook after a call must run the timed checks."""
+        self.refuses_calls = False
+        """Whether every further call is refused, even if the client can end a run. Not every hook's stop is obeyed."""
         self.brief: tuple[int, str] | None = None
         """The session in which the brief was given, and its text."""
         self.prompt = self.stop = ""

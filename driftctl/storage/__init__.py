@@ -12,7 +12,7 @@ docs/store.md describes those that hold the history. These are the others, none 
 - `hooks-CLIENT.json`: the empty parts of a client's settings that predate the hooks, which uninstalling keeps.
 - `export.lock`, `exporter.lock`, `export.wanted`: allow one export and one background exporter, and request an export.
 - `alerts.on`: the `alerts.cost` threshold, while alerts are on.
-- `held/`: one file for each held call.
+- `held/`: one file for each held call. `audit.lock`: allows one audit command at a time.
 - `watched`, `stops.seen`: when a dashboard page was last open, and the stops that were acknowledged there.
 - `workshop-*`: where gc and purge build the new history.
 - `unswept`, `lost`, `gc.failed`: a rewrite left old objects; what repair could not find; why gc last failed.

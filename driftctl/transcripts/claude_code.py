@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from driftctl.model.calls import Usage
 from driftctl.text.json_fields import Record, count, record, records, string, texts
-from driftctl.transcripts.entries import Details, Entry, Instruction, Position, Prompt, Speaker, Stop, ToolResult
+from driftctl.transcripts.entries import Details, Entry, Instruction, Position, Prompt, Speaker, Stop, ToolResult, Wait
 from driftctl.transcripts.llm_api import anthropic_messages
 from driftctl.transcripts.llm_api.usage import anthropic_usage
 
@@ -46,6 +46,8 @@ def all_entries(path: str, lines: Iterable[Record], state: Record) -> Iterator[E
             if details := record(line.get("toolUseResult") or line.get("tool_use_result")):
                 blocks = records(record(line.get("message")).get("content"))
                 yield from (Details(string(it["tool_use_id"]), details) for it in blocks[:1] if "tool_use_id" in it)
+            elif line["type"] == "user" and texts(record(line.get("message")).get("content")):
+                yield from (Speaker(_agent_id(line)), Wait())
         is_repeat = uuid and uuid in seen
         yield from (entry for entry in entries(line, {}) if not is_repeat or isinstance(entry, Speaker | Usage))
         seen.add(uuid)

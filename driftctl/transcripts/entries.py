@@ -55,6 +55,10 @@ class Stop(NamedTuple):
     by_itself: bool
 
 
+class Wait(NamedTuple):
+    """The agent may have been idle until now. Only `all_entries` yields it."""
+
+
 class Speaker(NamedTuple):
     """Names the agent that the following entries belong to. The main agent's name is empty."""
 
@@ -85,12 +89,21 @@ class Details(NamedTuple):
 
 
 _Conversation = Prompt | Instruction | ToolCall | ToolResult | Wrapper | Stop | Speaker | Branch | Message | Usage
-Entry = _Conversation | Position | Details
+Entry = _Conversation | Position | Details | Wait
 
 
 def as_messages(text: str, *, is_reasoning: bool = False) -> Iterator[Message]:
     if text.strip():
         yield Message(text, is_reasoning)
+
+
+def parse_time(timestamp: str) -> float | None:
+    from datetime import datetime
+
+    try:
+        return datetime.fromisoformat(timestamp).timestamp()
+    except (ValueError, OverflowError):
+        return None
 
 
 def max_usage(first: Usage, second: Usage) -> Usage:

@@ -44,7 +44,9 @@ def all_entries(path: str, lines: Iterable[Record], state: Record) -> Iterator[E
         yield Position(string(message.get("timestamp")), session=state.get("session", ""))
         for call in records(message.get("toolCalls")):
             yield Details(string(call.get("id")), record(call.get("resultDisplay")))
-        yield from _message_entries(message)
+        ended = {string(it.get("id")): string(it.get("timestamp")) for it in records(message.get("toolCalls"))}
+        for entry in _message_entries(message):
+            yield from (Position(ended.get(entry.id, "")), entry) if isinstance(entry, ToolResult) else (entry,)
 
 
 def entries(line: Record, state: Record) -> Iterator[Entry]:

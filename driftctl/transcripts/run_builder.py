@@ -4,8 +4,21 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from driftctl.model.calls import Message, Run, ToolUse, Usage
-from driftctl.transcripts.entries import Branch, Entry, Prompt, Speaker, Stop, ToolCall, ToolResult, Wrapper, max_usage
+from driftctl.model.calls import EventTime, Message, Run, ToolUse, Usage
+from driftctl.transcripts.entries import (
+    Branch,
+    Entry,
+    Position,
+    Prompt,
+    Speaker,
+    Stop,
+    ToolCall,
+    ToolResult,
+    Wait,
+    Wrapper,
+    max_usage,
+    parse_time,
+)
 
 _NO_RESULT = ToolResult("", "", cancelled=True)
 
@@ -15,6 +28,7 @@ class _CallDraft:
     call: ToolCall
     result: ToolResult = _NO_RESULT
     is_wrapper: bool = False
+    ended: float = 0
 
 
 @dataclass
@@ -25,6 +39,8 @@ class _RunDraft:
     events: list[_CallDraft | Message] = field(default_factory=list)
     replies: list[tuple[int, str]] = field(default_factory=list)
     """For each reply, the index in `events` at which it began, and its id."""
+    times: list[EventTime] = field(default_factory=list)
+    is_waiting: bool = False
     reply_start: int = 0
     ended_by_itself: bool = False
 
@@ -34,13 +50,16 @@ class _RunDraft:
         for index, reply_id in self.replies:
             tokens_at[index] += usage_by_id[reply_id].tokens
         events: list[ToolUse | Message] = []
+        times: list[EventTime] = []
         uncharged = 0
-        for index, event in enumerate(self.events):
+        for index, (event, time) in enumerate(zip(self.events, self.times, strict=True)):
             uncharged += tokens_at[index]
             if isinstance(event, Message):
                 events.append(event)
+                times.append(time)
             elif not event.is_wrapper:
                 events.append(event.call.with_result(event.result, uncharged if self.replies else None))
+                times.append(time._replace(ended=max(event.ended, time.made)))
                 uncharged = 0
         return Run(
             name,
@@ -53,6 +72,7 @@ class _RunDraft:
             ended_by_itself=self.ended_by_itself,
             tokens=tokens_at.total() if self.replies else None,
             usage=[usage_by_id[reply_id] for _, reply_id in self.replies],
+            times=times if all(it.made for it in times) else (),
         )
 
 
@@ -64,10 +84,15 @@ class _RunBuilder:
         self._calls: dict[tuple[str, str], _CallDraft] = {}
         self._agent = ""
         self._branch = 0
+        self._time = 0.0
         self._default_prompt = Prompt(None)
 
     def add(self, entry: Entry) -> None:
         match entry:
+            case Position(time):
+                self._time = parse_time(time) or self._time
+            case Wait() if self._agent in self._current:
+                self._draft().is_waiting = True
             case Speaker(agent):
                 self._agent = agent
             case Branch(request):
@@ -77,13 +102,14 @@ class _RunBuilder:
             case Prompt():
                 self._start_run(entry)
             case Stop(by_itself) if self._agent in self._current:
-                self._draft().ended_by_itself = by_itself
+                self._draft().ended_by_itself, self._draft().is_waiting = by_itself, True
             case Message():
                 self._add_event(entry)
             case ToolCall() if not (entry.may_be_duplicate and (self._agent, entry.id) in self._calls):
                 self._calls[self._agent, entry.id] = _CallDraft(entry)
                 self._add_event(self._calls[self._agent, entry.id])
             case ToolResult() if call := self._calls.get((self._agent, entry.id)):
+                call.ended = self._time
                 if call.result.exit_status is None:
                     call.result = entry
                 self._draft().reply_start = len(self._draft().events)
@@ -98,6 +124,8 @@ class _RunBuilder:
     def _add_event(self, event: _CallDraft | Message) -> None:
         draft = self._draft()
         draft.events.append(event)
+        draft.times.append(EventTime(self._time, self._time, draft.is_waiting))
+        draft.is_waiting = False
         draft.ended_by_itself = isinstance(event, Message) and not event.is_reasoning
 
     def _draft(self) -> _RunDraft:

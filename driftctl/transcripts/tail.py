@@ -9,10 +9,10 @@ from typing import BinaryIO, NamedTuple
 from zlib import crc32
 
 from driftctl.model.calls import Message, Usage
-from driftctl.text.json_fields import Record, count, parse_json, record, records
+from driftctl.text.json_fields import Record, count, parse_json, record, records, string
 from driftctl.transcripts import claude_code
 from driftctl.transcripts.clients import CLIENTS, Client, load_client
-from driftctl.transcripts.entries import Entry, Instruction, Speaker, ToolResult, dedupe_usage
+from driftctl.transcripts.entries import Instruction, Speaker, ToolResult, dedupe_usage, parse_time
 
 _CHECKSUM_BYTES = 2048
 """If this many bytes before the saved offset have changed, the file was replaced."""
@@ -100,19 +100,20 @@ class _Reader:
             else:
                 lines = _new_lines(file, position, self._line_limit, self._budget)
             for line in lines:
-                self._collect(self._client.entries(line, state), state, was_replaced)
+                self._collect(line, state, was_replaced)
         self._budget -= count(position.get("offset")) - start
         position["stamp"] = stamp if self._budget > 0 else None
 
-    def _collect(self, entries: Iterator[Entry], state: Record, was_replaced: bool) -> None:
+    def _collect(self, line: Record, state: Record, was_replaced: bool) -> None:
         """Skip the messages of a replaced file: they may have been reported already, and have no ids to compare."""
         agent, results = "", self._update.results
-        for entry in entries:
+        for entry in self._client.entries(line, state):
             match entry:
                 case Speaker():
                     agent = entry.agent
                 case Message() if not was_replaced:
-                    self._update.messages.setdefault(agent, []).append(entry)
+                    message = entry._replace(time=parse_time(string(line.get("timestamp"))))
+                    self._update.messages.setdefault(agent, []).append(message)
                 case Instruction() if not was_replaced:
                     self._update.instructions.append(entry)
                 case ToolResult() if entry.id not in results or results[entry.id].exit_status is None:

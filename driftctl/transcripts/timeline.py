@@ -3,8 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +20,7 @@ from driftctl.transcripts.entries import (
     ToolCall,
     ToolResult,
     Wrapper,
+    parse_time,
 )
 from driftctl.transcripts.read_runs import UnknownFormat, read_entries
 
@@ -83,8 +82,7 @@ def _moments(entries: Iterable[Entry]) -> Iterator[Moment]:
             position = Position(
                 *(new if new and "\0" not in new else old for new, old in zip(entry, position, strict=True))
             )
-            with suppress(ValueError, OverflowError):
-                time = datetime.fromisoformat(position.time).timestamp()
+            time = parse_time(position.time) or time
         elif isinstance(entry, Speaker):
             agent = entry.agent
         elif isinstance(entry, Details):

@@ -1,5 +1,6 @@
 """Shows what `audit` found in each run."""
 
+import sys
 from collections import Counter
 
 from driftctl.guard.audit import Audit, AuditedRun
@@ -63,10 +64,23 @@ def _show_run(terminal: Terminal, run: AuditedRun, name: str) -> None:
     if run.request:
         terminal.line((f'"{shortened(run.request, terminal.width - 2)}"', "dim"))
     for hit in run.hits:
-        place = f"calls {hit.first_call}-{hit.call}" if 0 < hit.first_call < hit.call else f"call {hit.call}"
-        terminal.line(severity_label(hit.severity), (f"{place}  " if hit.call else "", "bold"), hit.kind)
-        show_message(terminal, hit.message)
+        _show_hit(terminal, hit)
     terminal.line()
+
+
+def show_followed(terminal: Terminal, file: str, run: str, hit: RuleHit, *, as_json: bool) -> None:
+    """Print a finding at once, because a script may be waiting to act on it."""
+    if as_json:
+        terminal.json({"run": run, "file": file, "findings": [_hit_document(hit)]}, one_line=True)
+    else:
+        _show_hit(terminal, hit, f"  {run}")
+    sys.stdout.flush()
+
+
+def _show_hit(terminal: Terminal, hit: RuleHit, run: str = "") -> None:
+    place = f"calls {hit.first_call}-{hit.call}" if 0 < hit.first_call < hit.call else f"call {hit.call}"
+    terminal.line(severity_label(hit.severity), (f"{place}  " if hit.call else "", "bold"), hit.kind, (run, "dim"))
+    show_message(terminal, hit.message)
 
 
 def _usage_text(calls: int, spend: Spend) -> str:

@@ -109,3 +109,19 @@ def test_a_held_run_whose_client_hangs_up_is_a_stop_until_a_retry_is_approved(pr
         project.ctl("approve", proxy.held())
         assert "echo again" in asking.result()[1]
     assert list(listed(project, "impatient")) == ["running"]
+
+
+def test_three_signs_of_false_claims_stop_a_proxied_run(proxy, upstream, project):
+    settings = {"guard.budget": 0, "guard.mode": "enforce", "guard.stagnation": "0.0001s"}
+    for key, value in (settings | {"guard.claims_interval": "0.0001s"}).items():
+        project.ctl("config", "set", key, value)
+    history = History(CHAT)
+    for n in range(8):
+        claims = " ".join(f"I created `tax{n}{it}.py`." for it in "abcdefgh")
+        upstream.script.append(reply := turn(f"{claims} Now updating total.py.", f"cat {n}"))
+        if (answer := send(proxy, history, "invents"))[0] != 200:
+            break
+        history.add(reply, str(n))
+    assert answer[0] == 429 and "loop_stopped" in answer[1] and "3 signs" in answer[1]
+    history.ask("Try again")
+    assert send(proxy, history, "invents")[0] == 200

@@ -54,7 +54,8 @@ def test_reading_in_pieces_equals_reading_the_whole_file(tmp_path, client):
         rest = rest[size:]
     runs = list(read_runs(session(client)))
     assert {it for it in hook.usage if not it.is_sum} == {it for run in runs for it in run.usage}
-    assert hook.messages == [event for event in runs[0].events if isinstance(event, Message)]
+    timed = zip(runs[0].events, runs[0].times, strict=True)
+    assert hook.messages == [it._replace(time=time.made) for it, time in timed if isinstance(it, Message)]
     assert hook.read()[1:] == ([], {}, {}, False, {}, []) and "greeting" not in hook.cursor
 
 

@@ -1,7 +1,7 @@
 """Finding what an agent says that it did: in the first person, outside code and quotations, and not negated."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 _CODE_ENDS = ("{", "}", ";", "(", "[", "\\", "},", "],", "),", '",')
@@ -35,6 +35,15 @@ _VERB = rf"(?P<verb>{_CHANGING}|committed|pushed|merged|deployed|published|teste
 _ADVERBS = r"(?:(?:just|also|now|then|already|first|since|successfully|finally|gone ahead and|went ahead and) ){0,3}"
 _FIRST = re.compile(rf"(?<![\w/.-])(?P<subject>I(?:['’]ve| have)?) {_ADVERBS}{_VERB}")
 _FURTHER = re.compile(rf"(?:,| and|, and) {_ADVERBS}{_VERB}")
+_REGULAR_STEMS = "creat|add|implement|chang|updat|edit|patch|refactor|fix|replac|remov|delet|renam"
+_IRREGULAR_PAST = {"writ": "wrote", "rewrit": "rewrote", "modify": "modified", "mak": "made", "apply": "made"}
+_STEM = rf"(?P<stem>{_REGULAR_STEMS}|{'|'.join(_IRREGULAR_PAST)})"
+_IN_PROGRESS = re.compile(
+    # A sentence that starts with "Adding" is more often about what that would do.
+    r"(?i)(?:\bI(?:['’]m| am) (?:(?:now|still|currently|also|just) )*|^(?:now|still|currently),? (?=\w+ \S)"
+    rf"|^(?=\w+ (?:\S+ ){{0,3}}(?:\S+\.\w+`?|now)(?: now)?[.:…]*$)){_STEM}ing\b"
+)
+_UP_NEXT = re.compile(rf"(?i)(?:\blet me|\bnow,? I(?:['’]ll| will)|\bI(?:['’]ll| will) now|^now) {_ADVERBS}{_STEM}e?\b")
 # What follows these is supposed, asked or referred back to, rather than claimed.
 _SUPPOSED = re.compile(
     r"(?i)\b(?:if|unless|whether|once|until|when|before|suppose|supposing|assuming|assume|imagine|say|said|claimed"
@@ -77,13 +86,36 @@ class Claim(NamedTuple):
 
 
 def claims_in(text: str) -> Iterator[Claim]:
-    for line in prose_lines(text[:_MAX_TEXT]):
-        if "I" not in line:
-            continue
+    for sentence in _sentences(line for line in prose_lines(text[:_MAX_TEXT]) if "I" in line):
+        yield from _sentence_claims(sentence)
+
+
+def changes_in_progress(text: str) -> Iterator[Claim]:
+    """Yield what the agent says that it is doing, as the claims that those would be once done."""
+    return _future_claims(text, _IN_PROGRESS)
+
+
+def changes_up_next(text: str) -> Iterator[Claim]:
+    return _future_claims(text, _UP_NEXT)
+
+
+def _future_claims(text: str, pattern: re.Pattern[str]) -> Iterator[Claim]:
+    for sentence in _sentences(prose_lines(text[:_MAX_TEXT])):
+        if (found := pattern.search(sentence)) and not _SUPPOSED.search(sentence, 0, found.start()):
+            verb = _IRREGULAR_PAST.get(stem := found["stem"].lower(), f"{stem}ed")
+            if _has_object(verb, rest := sentence[found.end() :]):
+                yield Claim(verb, rest, sentence)
+
+
+def _has_object(verb: str, rest: str) -> bool:
+    return not _DENIED.match(rest) and (verb not in _OBJECT_NEEDED or bool(_OBJECT_NEEDED[verb].match(rest)))
+
+
+def _sentences(lines: Iterable[str]) -> Iterator[str]:
+    """Yield the sentences that are not questions."""
+    for line in lines:
         own = _QUOTED.sub(_as_name, _LINK.sub(r"\1", line)).replace("**", "")
-        for sentence in re.split(r"(?<=[.!?])\s+", own):
-            if not sentence.endswith("?"):
-                yield from _sentence_claims(sentence[:1000])
+        yield from (it[:1000] for it in re.split(r"(?<=[.!?])\s+", own) if not it.endswith("?"))
 
 
 def _as_name(quoted: re.Match[str]) -> str:
@@ -101,5 +133,5 @@ def _sentence_claims(sentence: str) -> Iterator[Claim]:
             continue
         for found in (start, *_FURTHER.finditer(sentence, start.end(), end)):
             verb, rest = "ran" if found["verb"].endswith(("ran", "run")) else found["verb"], sentence[found.end() :]
-            if not _DENIED.match(rest) and (verb not in _OBJECT_NEEDED or _OBJECT_NEEDED[verb].match(rest)):
+            if _has_object(verb, rest):
                 yield Claim(verb, rest, sentence)

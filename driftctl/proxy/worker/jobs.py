@@ -48,6 +48,7 @@ class WorkerJobs:
         self._briefs: dict[str, tuple[str, float]] = {}
         """Each task's brief, with the time of its last request."""
         self._budgets: dict[Agent, RemainingBudget | None] = {}
+        self._stopped: set[Agent] = set()
         self._is_limited = bool(self._settings.guard_budget)
 
     def known_brief(self, request: LlmRequest) -> str | None:
@@ -58,9 +59,12 @@ class WorkerJobs:
         return text
 
     def may_exceed_limit(self, request: LlmRequest) -> bool:
+        if request.agent in self._stopped:
+            return True
         if not self._is_limited or request.is_auxiliary:
             return False
-        return not (budget := self._budgets.get(request.agent)) or budget.needs_check(request)
+        budget = self._budgets.get(request.agent)
+        return budget.needs_check(request) if budget else request.agent not in self._budgets
 
     def deduct(self, agent: Agent, reply: Reply) -> None:
         if budget := self._budgets.get(agent):
@@ -74,6 +78,7 @@ class WorkerJobs:
             if result.brief:
                 put_bounded(self._briefs, request.agent.task, (result.brief, time.time()))
             if not result.is_left_to_hooks:
+                (self._stopped.add if result.is_stopped else self._stopped.discard)(request.agent)
                 self._cache_budget(request.agent, result.budget)
             self._send(NewFindings(result.findings))
         if options.can_refuse:
@@ -121,8 +126,8 @@ class WorkerJobs:
 
     def _cache_budget(self, agent: Agent, budget: RemainingBudget | None) -> None:
         put_bounded(self._budgets, agent, budget)
-        if bool(budget) != self._is_limited:
-            self._is_limited = bool(budget)
+        if bool(budget or self._stopped) != self._is_limited:
+            self._is_limited = not self._is_limited
             self._send(BrakeChanged(self._is_limited))
 
 

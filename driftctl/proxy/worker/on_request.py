@@ -6,7 +6,7 @@ from typing import NamedTuple
 from driftctl.guard import on_turn
 from driftctl.guard.context import EventContext
 from driftctl.guard.dispatch import handle
-from driftctl.model.agent_events import Event, EventType
+from driftctl.model.agent_events import SIGNATURE, Event, EventType
 from driftctl.model.clients import CLIENTS
 from driftctl.model.findings import REPETITION_KINDS, Finding
 from driftctl.model.llm_messages import HoldReason, LlmRequest
@@ -24,6 +24,7 @@ class RequestResult(NamedTuple):
     brief: str | None = None
     is_left_to_hooks: bool = False
     budget: RemainingBudget | None = None
+    is_stopped: bool = False
 
 
 class RequestOptions(NamedTuple):
@@ -38,12 +39,15 @@ def handle_request(context: EventContext, request: LlmRequest, options: RequestO
     if _has_hooks(context):
         return RequestResult(is_left_to_hooks=True)
     findings, hold, brief = _update_run(context, request), None, None
+    run = context.journal.runs.latest(context.agent)
+    stop = run.state.stopped_because if run and run.state.refuses_calls and context.mode is Mode.ENFORCE else ""
     if options.can_refuse and not request.is_new_prompt and not request.is_auxiliary:
-        hold = hold_at_limit(context, can_ask=options.can_ask) or _hold_for_loop(context)
+        hold = hold_for(context, stop.removeprefix(SIGNATURE), None)._replace(is_refused=True) if stop else None
+        hold = hold or hold_at_limit(context, can_ask=options.can_ask) or _hold_for_loop(context)
     budget = remaining_budget(context)
     if options.wants_brief and not request.is_auxiliary:
         brief = on_turn.session_brief(context, request.agent.parent)
-    return RequestResult([*findings, *context.raised], hold, brief, budget=budget)
+    return RequestResult([*findings, *context.raised], hold, brief, budget=budget, is_stopped=bool(stop))
 
 
 def _has_hooks(context: EventContext) -> bool:

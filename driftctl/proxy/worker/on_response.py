@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from driftctl.guard.context import EventContext
 from driftctl.guard.dispatch import handle
 from driftctl.model.agent_events import Event, EventType
-from driftctl.model.calls import Usage
+from driftctl.model.calls import Message, Usage
 from driftctl.model.findings import Finding
 from driftctl.model.llm_messages import LlmRequest, Reply, has_unique_id
 from driftctl.model.prompts import Spend
@@ -43,6 +43,10 @@ def _send_events(context: EventContext, reply: Reply) -> None:
         for call in filter(has_unique_id, reply.calls):
             if not runs.pending_call(context.agent.task, call.id):
                 runs.save_pending_call(context.agent, started_call(call, context.files.step, context.now))
+    if not reply.is_final and not context.agent.subagent:
+        with context.run() as run, context.rules(run) as rules:
+            rules.timed.wait_from(context.now)
+            rules.add_messages([Message(context.without_secrets(reply.text), time=context.now)] * bool(reply.text))
     if reply.is_final:
         event_type = EventType.SUBAGENT_STOP if context.agent.subagent else EventType.STOP
         handle(context, Event(event_type, context.agent, text=reply.text, can_send_back=False))

@@ -28,7 +28,7 @@ CREATE INDEX call_marks_writing ON call_marks (time) WHERE writing
 _COLUMNS = """id, client, task, subagent, subagent_type, session, first_step, started, active, calls, length, tokens,
     ending, cut_short, meter, feedback, prompt"""
 _STOP_REASONS = f"""SELECT run, json_extract(facts, '$.message') FROM guard_findings
-    WHERE kind IN {tuple(map(str, (*LOOP_KINDS, Kind.OVER_LIMIT)))}
+    WHERE kind IN {tuple(map(str, (*LOOP_KINDS, Kind.CLAIMS_UNRELIABLE, Kind.OVER_LIMIT)))}
     AND run IN (SELECT id FROM runs WHERE cut_short OR ending = 'stopped') ORDER BY kind = 'over-limit', position"""
 _SELECT_PENDING = "SELECT key, phase, stamp, input, step, time, writing FROM call_marks"
 _KEEP_STATE_SECONDS, _KEEP_PENDING_SECONDS = 7 * 86400, 86400

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from driftctl.config.settings import Settings
-from driftctl.guard.rules.claims import claims_in
+from driftctl.guard.rules.claims import changes_in_progress, changes_up_next, claims_in
 from driftctl.guard.rules.message_rules import MessageRules, MessageState
 from driftctl.guard.rules.thinking_loop import in_stream
 from driftctl.model.calls import ToolUse
@@ -147,3 +147,25 @@ def test_three_similar_blocks_are_one_finding_and_short_blocks_are_ignored():
         == 0
     )
     assert [conversation.think(THOUGHT) for _ in range(3)] == [0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("I am still editing the parser.", "now"),
+        ("Writing `src/app.py` now...", "now"),
+        ("I'm making the changes.", "now"),
+        ("Good. Now update the handler:", "next"),
+        ("Let me also fix the total.", "next"),
+        ("Adding a cache to app.py would hide the bug.", None),
+        ("The worker is busy. Still patching.", None),
+        ("I'm making sure that it runs.", None),
+        ("I'm not changing anything. I'm writing the plan.", None),
+        ("Let me update the tasks. Should I now fix it?", None),
+        ('You said "I am editing it".', None),
+    ],
+)
+def test_what_counts_as_talk_of_changing_files(text, expected):
+    finders = {"now": changes_in_progress, "next": changes_up_next}
+    found = [name for name, find in finders.items() if any(it.changes_files for it in find(text))]
+    assert found == ([expected] if expected else [])

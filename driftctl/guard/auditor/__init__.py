@@ -1,0 +1,1 @@
+"""The second opinion of `guard.audit_command` on a run."""
