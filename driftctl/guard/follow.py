@@ -79,7 +79,9 @@ class Follower:
         objections = {run.name: self._objections.get(_identity(run), ()) for run in runs}
         for run, hits in audit_runs(runs, self._settings, open_runs, objections):
             for hit in hits:
-                if (key := (_identity(run), hit)) not in self._reported:
+                # Codex's calls are renumbered once a script turns out to be only a wrapper for them.
+                call = (hit.call and run.calls[hit.call - 1].id) or hit.call
+                if (key := (_identity(run), hit.kind, hit.message, call)) not in self._reported:
                     self._reported.add(key)
                     yield FollowedHit(run.name, hit)
 

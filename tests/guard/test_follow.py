@@ -7,9 +7,11 @@ import subprocess
 import pytest
 
 from driftctl.config.settings import Settings
+from driftctl.guard.audit import audit
 from driftctl.guard.follow import Follower
 from driftctl.system.reporter import Reporter
 from tests.sandbox import DRIFTCTL
+from tests.transcripts.lines import CLIENTS, FIXTURES
 
 
 class Warnings(Reporter, list):
@@ -114,3 +116,13 @@ def test_it_ends_at_a_finding_of_the_given_level_and_names_bad_input(project):
     assert "not a regular file" in project.error("audit", "--follow", ".")
     file.write_text("some notes\n")
     assert "unknown format" in project.error("audit", "--follow", file)
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_following_line_by_line_reports_each_loop_once(project, client):
+    source = FIXTURES / client / "session.jsonl"
+    (file, follower), found, text = follower_of(project, ""), [], ""
+    for added in source.read_text().splitlines(keepends=True):
+        file.write_text(text := text + added)
+        found += kinds(follower)
+    assert found.count("loop") == [it.kind for it in audit([source], Settings(), Reporter()).hits].count("loop") == 1
