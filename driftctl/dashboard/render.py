@@ -109,7 +109,7 @@ def render_parts(page: PageModel) -> dict[str, str]:
         "more_stops": len(stops[_MAX_STOPS:]),
         "needs": needs,
         "rows": rows[: view.limit],
-        "is_listed": len(lists) == len(page.sources),
+        "is_loading": sum(it.query == view.query for _, it in lists) < sum(not it.error for it in page.sources),
         "has_earlier": len(rows) > view.limit or any(found.has_earlier for _, found in lists),
         "View": View,
     }

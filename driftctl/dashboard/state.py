@@ -49,6 +49,14 @@ class _Store:
         summary = self.loader.value or ProjectSummary(self.store_dir)
         return replace(summary, error=self.loader.error) if self.loader.error else summary
 
+    def listed(self, query: PromptQuery) -> tuple[Loaded[PromptPage] | None, str | None]:
+        """Return a list and its error. The one before stands in while it loads, so that the page does not go blank."""
+        loader = self.prompts.get(query)
+        if loader and (loader.value or loader.error):
+            return loader.value, loader.error
+        others = (it for key, it in self.prompts.items() if (key.session, key.prompt) == (query.session, query.prompt))
+        return next((it.value for it in reversed(list(others)) if it.value), None), None
+
 
 class DashboardState:
     def __init__(self) -> None:
@@ -188,8 +196,7 @@ class DashboardState:
         summaries = project_summary.with_labels([it.summary for it in self._stores.values()])
         projects = {it.store_dir: it for it in sorted(summaries, key=lambda it: (-it.last_active, it.store_dir))}
         held = [(projects[project.store_dir], call) for project, call in sorted(self._held, key=lambda it: it[1].since)]
-        lists = ((projects[it.store_dir], it.prompts.get(view.query)) for it in self._sources(view))
-        sources = [PromptSource(project, it.value if it else None, it.error if it else None) for project, it in lists]
+        sources = [PromptSource(projects[it.store_dir], *it.listed(view.query)) for it in self._sources(view)]
         steps = self._steps_loader(view)
         loaded, error = (steps.value, steps.error) if steps else (None, None)
         return PageModel(view, list(projects.values()), held, sources, loaded, error)

@@ -85,9 +85,10 @@
     const pairs = Object.entries(parts).map(([id, html]) => [element(id), parse(html)]);
     if (!pairs.length) return;
     morph(pairs, !isNewFilter);
-    isNewFilter = false;
     place.settle();
     loadOpened();
+    if (element("entries")?.ariaBusy === "true") return;
+    isNewFilter = false;
     // New prompts have pushed an open one off the end. A longer list keeps it up to date, and has it after a reload.
     if (element("more") && document.querySelector(".kept:last-child")) showMore();
   };
@@ -121,17 +122,18 @@
       if (value) address.searchParams.set(name, value);
       else address.searchParams.delete(name);
     }
-    if (address.href === location.href) return;
+    if (address.href === location.href) return false;
     history.replaceState(history.state, "", address);
     connect();
+    return true;
   };
   const showMore = () => setQuery({ n: element("more").dataset.limit });
   let filterTimer;
   const filter = () => {
     clearTimeout(filterTimer);
     filterTimer = setTimeout(() => {
-      isNewFilter = true;
-      setQuery({ n: "", ...Object.fromEntries([...document.querySelectorAll("#filters [name]")].map((it) => [it.name, it.value])) });
+      const values = Object.fromEntries([...document.querySelectorAll("#filters [name]")].map((it) => [it.name, it.value]));
+      if (setQuery({ ...values, n: "" })) isNewFilter = true;
     }, 200);
   };
 
