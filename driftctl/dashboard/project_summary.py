@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -74,15 +75,18 @@ class ProjectSummary:
 
 def with_labels(projects: Sequence[ProjectSummary]) -> list[ProjectSummary]:
     """Tell projects of one name apart by the folders above them, and the stores of one project by their own names."""
-    roots = [it.location.root for it in projects if it.location]
+    roots = defaultdict(list)
+    for location in filter(None, (it.location for it in projects)):
+        roots[location.root.name].append(location.root)
 
     def label(project: ProjectSummary) -> str:
-        name = distinct_name(project.location.root, roots) if project.location else project.name
+        name = distinct_name(project.location.root, roots[project.name]) if project.location else project.name
         return shortened(name, 200) + " (replay)" * project.is_replay
 
     labels = list(map(label, projects))
+    uses = Counter(labels)
     return [
-        replace(it, label=name if labels.count(name) == 1 else f"{name} [{it.store_dir.name}]")
+        replace(it, label=name if uses[name] == 1 else f"{name} [{it.store_dir.name}]")
         for it, name in zip(projects, labels, strict=True)
     ]
 

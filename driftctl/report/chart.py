@@ -66,7 +66,7 @@ def build_chart(nodes: Sequence[Node]) -> Chart:
     spans = [(prompt, round(own[0].x - slot / 2, 2), round(slot * len(own), 2)) for prompt, own in runs if prompt]
     wide, narrow = (_fitting_labels(spans, digit) for digit in _DIGIT_WIDTHS)
     bands = [Band(*span, wide[n], narrow[n]) for n, span in enumerate(spans)]
-    ticks = points[stride - 1 :: stride]
+    ticks = [it for it in points if it.node.step % stride == 0]
     return Chart(points, measured, lines, bands, 2 * radius + 1, ticks, len(points) > _MAX_SPARSE)
 
 

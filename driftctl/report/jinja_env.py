@@ -67,6 +67,11 @@ def _short_path(path: str, width: int = 44) -> str:
     return next((it for it in tails if len(it) <= width), f"…/{parts[-1]}" if parts[1:] else path)
 
 
+def _breakable(path: str) -> Markup:
+    """Let a line break after each folder."""
+    return Markup("/<wbr>").join(escape_invisible(path).split("/"))
+
+
 def _digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:10]
 
@@ -110,7 +115,7 @@ def environment() -> Environment:
     filters: Sequence[Callable[..., object]] = (
         *(call_text, change_name, check_state_text, command_line, counted, full_cost, grouped, iso_time, line_totals),
         *(local_time, mark_name, missing_price, money, prompt_text, severity_counts, short_cost, shortened, total_cost),
-        *(_branch_name, _day, _digest, _line_groups, _prose, _reply, _short_path, _verbatim),
+        *(_branch_name, _breakable, _day, _digest, _line_groups, _prose, _reply, _short_path, _verbatim),
     )
     env.filters.update({it.__name__.lstrip("_"): it for it in filters})
     return env

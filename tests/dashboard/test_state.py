@@ -144,6 +144,23 @@ def test_two_projects_with_one_folder_name_are_told_apart(project):
     assert "A held call in home/shop" in page and 'title="work/shop"' in page and "Paint the home page" not in page
 
 
+def test_a_list_stays_on_the_page_while_a_longer_one_loads(project, monkeypatch):
+    start_agent(project).prompt("Now add the tax")
+    short, dashboard = View(project_id(project), limit=1), state.DashboardState()
+
+    async def story():
+        async with aclosing(dashboard.page_updates(short)) as page_updates:
+            assert 'id="prompt-1"' not in await wait_for_html(page_updates, "Show earlier prompts")
+        monkeypatch.setattr(state, "_FIRST_LOAD_TIMEOUT", 0)
+        async with aclosing(dashboard.page_updates(short._replace(limit=2))) as page_updates:
+            with project_detail._parser_lock:
+                waiting = render_parts(await anext(page_updates))["list"]
+            assert 'id="prompt-2"' in waiting and 'aria-busy="true"' in waiting
+            assert "Show earlier prompts" not in await wait_for_html(page_updates, 'id="prompt-1"')
+
+    asyncio.run(story())
+
+
 def test_a_run_whose_client_is_asking_is_not_called_stopped(project):
     project.ctl("config", "set", "guard.budget", 1)
     agent = start_agent(project)

@@ -171,7 +171,7 @@ def test_a_step_carries_one_finding_for_a_deleted_folder_and_lists_its_files_fir
 
     assert len(project.findings("work-deleted")) == 2 and step.count('id="step-3-finding-') == 1
     assert re.findall(r"(\w+)\.py</code> <span class=\"detail\"><span", step) == ["pdf", "xml", "a"]
-    assert re.search(r">…/(very-long/)+<b>(xml|pdf)\.py</b>", page)
+    assert re.search(r">…/(<wbr>very-long/)+<b>(xml|pdf)\.py</b>", page)
 
 
 def test_a_replay_shows_commits_and_offers_no_undo(project):
