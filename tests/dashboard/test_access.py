@@ -123,6 +123,7 @@ def test_a_failed_action_or_start_gives_a_clear_error(shared):
         ("POST", f"/acknowledge?project={own}&subject=9", "no longer recorded"),
         ("POST", f"/dismiss?project={project.store}&subject=a", "store is gone"),
         ("GET", f"/diffs?project={own}&step=x&session=%C2%B2", "no longer on the page"),
+        ("GET", f"/story?project={own}&prompt=x", "There is no prompt"),
     ):
         reply = dashboard.request(target, method, good)
         assert reply.status == 409 and words in reply.text
