@@ -56,7 +56,8 @@ def record_steps(root: Path, steps: int, *, session_steps: int = 200, prompt_ste
             task = f"task {step // session_steps}"
             if prompt_steps and step % prompt_steps == 1:
                 hook(task, "UserPromptSubmit", prompt=f"Raise rate_0_0 for item{step} in zone{rng.randrange(10**6)}")
-            place = (0, 0) if step % 2 else (rng.randrange(20), rng.randrange(10))
+            busiest = 0 if prompt_steps else step // 20 % 20
+            place = (busiest, 0) if step % 2 else (rng.randrange(20), rng.randrange(10))
             edit(root, *place, step + 1 if prompt_steps or not step % 2 else step % 4)
             with open_project(location, OpenMode.CREATE, settings=Settings()) as project:
                 take_snapshot(project, SnapshotOptions(task=task, actor="agent", spend=Spend(0.01)))

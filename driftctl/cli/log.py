@@ -15,5 +15,5 @@ def log_command(app: Invocation, path: str | None, limit: int | None) -> None:
     With a PATH, list only the steps that changed it. A file is followed through renames.
     """
     with app.project(complete=False) as project:
-        steps = log(project, None if path is None else app.location.path(path), limit)
+        steps = log(project, None if path is None else app.location.path(path), limit, brief=not app.json)
     app.report(lambda: log_document(steps), lambda terminal: show_log(terminal, steps, is_unfiltered=path is None))

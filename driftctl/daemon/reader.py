@@ -18,11 +18,13 @@ import driftctl
 from driftctl.daemon import pidfile, protocol
 from driftctl.daemon.client_environment import as_client
 from driftctl.daemon.listener import Listener
+from driftctl.storage.database import limit_cache_memory
 from driftctl.system.file_stamps import path_stamp
 from driftctl.system.spawn import spawn_self
 
-_MAX_GROWTH = 40_000_000
-"""The bytes of memory that commands may add before the process is replaced."""
+_MAX_GROWTH = 20_000_000
+"""The bytes of memory that commands may add before the process is replaced. At twice as many, it exits at once."""
+_MAX_PAGE_CACHE = 3_000_000
 _TICK, _START_TIMEOUT = 1.0, 10.0
 
 
@@ -65,10 +67,11 @@ class ReaderProcess:
 
 def serve_reads(address: str, store_dir: Path, run_command: Callable[[list[str]], int]) -> None:
     """Serve until the daemon closes stdin, driftctl is upgraded, or the process has grown too large."""
+    limit_cache_memory(_MAX_PAGE_CACHE)
     installation, max_memory = path_stamp(driftctl.__file__), _resident_bytes() + _MAX_GROWTH
 
     def exit_if_unwanted(*, is_client_gone: bool) -> None:
-        if is_client_gone or _resident_bytes() > max_memory:
+        if is_client_gone or _resident_bytes() > max_memory + _MAX_GROWTH:
             os._exit(0)
 
     with closing(Listener(address, store_dir, on_heartbeat=exit_if_unwanted)) as listener:

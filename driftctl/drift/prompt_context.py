@@ -8,7 +8,7 @@ from functools import lru_cache
 from driftctl.drift.goal.asked_for import measure_prompts
 from driftctl.drift.goal.distance import Rarity
 from driftctl.model.agent_events import Actor
-from driftctl.model.goal import PromptContext, StepWork
+from driftctl.model.goal import Asked, PromptContext, StepWork
 from driftctl.model.prompts import Evidence, EvidenceSource, Prompt, PromptEvidence, Terms
 from driftctl.model.steps import Cause
 from driftctl.project.project import Project
@@ -17,11 +17,16 @@ from driftctl.text.prompt_wording import is_refusal, is_substantive, without_rul
 from driftctl.text.terms import terms_in
 from driftctl.toolcalls.generators import runs_generator
 
+_last_measured: list[tuple[object, dict[int, dict[str, Asked]]]] = []
+
 
 def prompt_context(
-    project: Project, steps: Sequence[StepWork], prompts: Sequence[Prompt], rarity: Rarity
+    project: Project, steps: Sequence[StepWork], prompts: Sequence[Prompt], rarity: Rarity, rarity_key: object = None
 ) -> PromptContext:
-    """Measure those of the steps that were made for `prompts`. Each builds on the earlier ones of its task."""
+    """Measure those of the steps that were made for `prompts`. Each builds on the earlier ones of its task.
+
+    `rarity_key` must change whenever `rarity` does. With it, a process that is asked the same again reuses its answer.
+    """
     settings, edits = project.settings, [it for it in steps if it.cause is Cause.EDIT]
     numbers = [it.step for it in edits]
     actors = {it.number: it.actor for it in project.index.steps.rows(numbers)}
@@ -40,7 +45,12 @@ def prompt_context(
     for step in (it for it in edits if it.step in owners):
         files = [it for it in step.files if not settings.is_goal_or_plan(it.path)]
         work[owners[step.step]].append(replace(step, files=files))
-    asked = measure_prompts(list(_requests(project, prompts)), work, rarity, 1 - settings.goal_off_distance / 100)
+    requests, off_closeness = list(_requests(project, prompts)), 1 - settings.goal_off_distance / 100
+    inputs = rarity_key, off_closeness, requests, work
+    if (asked := next((result for key, result in _last_measured[:] if key == inputs), None)) is None:
+        asked = measure_prompts(requests, work, rarity, off_closeness)
+        if rarity_key:
+            _last_measured[:] = [(inputs, asked)]
     by_tools = {step for step, call in calls_of_steps(project, numbers).items() if runs_generator(call.summary)}
     return PromptContext(owners, asked, by_user, by_tools)
 

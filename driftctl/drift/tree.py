@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
-from driftctl.drift.analyzer import catch_up
+from driftctl.drift.analyzer import catch_up, last_analyzed_step
 from driftctl.drift.findings import selected_spend, with_cost_and_state
 from driftctl.drift.goal.distance import Rarity
 from driftctl.drift.goal.tree import lay_out_tree
@@ -41,7 +41,10 @@ def build_goal_tree(
     """
     sessions(project, only=session, latest=1)  # Raises an error for an unknown session.
     catch_up(project)
+    analyzed = last_analyzed_step(project)
     rarity, goals = _index_rarity(project), GoalTimeline(project)
+    is_settled = analyzed == project.last_step() and not project.index.search.count_stale()
+    rarity_key = (project.index.identity, analyzed) if is_settled else None
     goal = goals.current()
     everything = everything or bool(project.is_replay and goal and goal.is_from_request)  # No session is current.
     latest = _latest_steps(project, goal) if brief and not (everything or prompt or session is not None) else []
@@ -72,7 +75,7 @@ def build_goal_tree(
     owning = project.journal.prompts.numbered(wanted)
     tasks.update(it.task for it in owning)
     prompts = {it for task in tasks for it in project.journal.prompts.since(task, start, _CONTEXT_PROMPTS)}
-    context = prompt_context(project, steps, sorted(prompts.union(owning)), rarity)
+    context = prompt_context(project, steps, sorted(prompts.union(owning)), rarity, rarity_key)
     # All the steps of a prompt are laid out, so that its branches are the same in any selection.
     measured = [work for work in steps if title_at(work) in titles or context.prompts.get(work.step) in wanted]
     full_tree = lay_out_tree(

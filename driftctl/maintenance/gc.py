@@ -70,7 +70,7 @@ def collect_garbage(project: Project, *, auto: bool = False, dry_run: bool = Fal
     store_dir = project.location.store
     before, ran, pruned = layout.size_of(store_dir), False, 0
     if not dry_run and temp_packs.abandoned(store_dir / _PACKS):
-        with project.locked():
+        with project.locked():  # An older release holds this lock while it writes a pack, and no other.
             temp_packs.delete_abandoned(store_dir / _PACKS)
     if not auto or _needs_repack(project, usage.measure(store_dir)):
         if dry_run:

@@ -108,10 +108,7 @@ def _store_status(project: Project) -> Status:
     if not (last := step_table.last()):
         return Status(project.root, store_dir, size=layout.size_of(store_dir))
     errors = [f"A damaged journal was set aside as {path}" for path in layout.damaged_journals(store_dir)]
-    cache = stat_cache.load(store_dir)
-    errors += (
-        [f"A nested repository is not recorded, because {it}" for it in cache.listing.refused.values()] if cache else []
-    )
+    errors += (f"A nested repository is not recorded, because {it}" for it in stat_cache.refusal_reasons(store_dir))
     errors += delivery.describe_problems(outbox.queued(project.journal.db), project.settings)
     if project.settings.export_auto and (
         cause := export.last_error(project.journal)

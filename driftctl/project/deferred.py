@@ -70,6 +70,7 @@ def _complete_first_step(project: Project) -> None:
     index = project.index
     if not (number := index.deferred.first_unfinished()):
         return
+    _report_progress(project)
     listing = lister_for(project.location).list_all()
     while project.index is index and (files := index.deferred.of_step(number, _BATCH_FILES)):
         _store_batch(project, listing, _within(files, _BATCH_BYTES))

@@ -22,15 +22,22 @@ class LoggedStep:
     call: PromptCall | None
     lines: tuple[int, int] | None
     """The lines added and removed. They are not counted for the first step, which holds the whole project."""
+    files: int
+    """The number of its changes, even if they are left out."""
 
 
-def log(project: Project, path: str | None = None, limit: int | None = None) -> list[LoggedStep]:
-    """Return the steps, oldest first. With a path, return those that changed it, following renames."""
+def log(
+    project: Project, path: str | None = None, limit: int | None = None, *, brief: bool = False
+) -> list[LoggedStep]:
+    """Return the steps, oldest first. With a path, return those that changed it, following renames.
+
+    With `brief`, and no path, the first step's changes are left out.
+    """
     project.last_step()
-    paths = {path or ""}
+    paths, first = {path or ""}, project.index.steps.first()
     found: dict[int, Sequence[Change]] = {}
     for number in reversed(project.index.steps.numbers()):
-        changes = project.index.steps.changes(number)
+        changes = [] if brief and not path and number == first else project.index.steps.changes(number)
         if path:
             changes = [it for it in changes if is_within(it.path, paths) or is_within(it.old_path, paths)]
             paths.update(it.old_path for it in changes if it.path in paths)
@@ -53,6 +60,7 @@ def log(project: Project, path: str | None = None, limit: int | None = None) -> 
             prompts[owners[n]] if n in owners else None,
             calls.get(n),
             _line_counts(project, found[n]) if step.previous else None,
+            len(found[n]) or project.index.steps.count_changes(n, n),
         )
         for step in steps
     ]

@@ -7,7 +7,7 @@ from driftctl.model.prompts import Prompt, PromptCall, PromptRecord, Spend
 from driftctl.project.code_changes import code_changes
 from driftctl.project.project import Project
 from driftctl.system.errors import DriftError
-from driftctl.text.redaction import redact
+from driftctl.text.redaction import redact_stored
 
 NO_PROMPTS = "none is recorded yet. An agent's hooks, the proxy and `snapshot --request` record them."
 
@@ -25,7 +25,7 @@ def records_of(project: Project, prompts: Sequence[Prompt]) -> list[PromptRecord
     spend = journal.spend.by_prompt([it.number for it in prompts])
     records = [
         PromptRecord(
-            prompt._replace(text=redact(prompt.text)),  # An older release may have known fewer forms of secret.
+            prompt._replace(text=redact_stored(prompt.text)),
             [step for step in span if owners.get(step) == prompt.number],
             journal.calls.checks_of_prompt(prompt.number),
             spend.get(prompt.number, Spend()),

@@ -140,6 +140,12 @@ class Database:
         return DatabaseFailure(f"Cannot use {self.path}: {error}.{advice}")
 
 
+def limit_cache_memory(size: int) -> None:
+    """Limit the bytes that all of this process's databases keep in their page caches."""
+    with closing(Database(IN_MEMORY, durable=False)) as db:
+        db.run(f"PRAGMA soft_heap_limit = {size:d}")
+
+
 def open_disposable(path: Path, key: str, schema: str) -> Database:
     """Open a cache database, and recreate it if `key`, which covers all that its content depends on, has changed."""
     db = Database(path, durable=False)

@@ -7,7 +7,7 @@ bounded stretch, and the search resumes after one that matches, so the time is l
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from zlib import crc32
 
 from driftctl.text.phrases import truncated
@@ -167,6 +167,12 @@ def redact(text: str, known: Iterable[str] = (), *, keep_ids: bool = False) -> s
     """Mask the `known` values and secrets in a known form, and unless `keep_ids`, any long random word."""
     spans = [match.span() for value in known if value in text for match in re.finditer(re.escape(value), text)]
     return _masked(text, [*spans, *_secrets(text), *(() if keep_ids else _random_words(text))])
+
+
+@lru_cache(maxsize=512)
+def redact_stored(text: str) -> str:
+    """Redact a text from the journal again, because the release that stored it may have known fewer forms of secret."""
+    return redact(text)
 
 
 def redact_name(name: str) -> str:

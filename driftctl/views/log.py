@@ -49,7 +49,7 @@ def show_log(terminal: Terminal, steps: Sequence[LoggedStep], *, is_unfiltered: 
         if call:
             terminal.line(indent, (clip(one_line(call_text(call)), terminal.width - len(indent)), "dim"))
         if not step.previous and is_unfiltered:
-            terminal.line(indent, counted(len(logged.changes), "file"))
+            terminal.line(indent, counted(logged.files, "file"))
         else:
             show_changes(terminal, logged.changes, indent)
     unpriced = [it.spend for it in steps if it.spend.unpriced_tokens]

@@ -65,10 +65,19 @@ class StatCache:
         header = (_VERSION, self.key, self.step, self.commit, self.folders, self.dirty, self.linked)
         files = (names, array("q", self.files.values()).tobytes(), _split_paths(names) ^ listing.paths)
         listing_fields = {name: value for name, value in vars(listing).items() if name != "paths"}
-        body = marshal.dumps((header, files, listing_fields))
+        reasons = encode("\0".join(listing.refused.values()))
+        body = len(reasons).to_bytes(4) + reasons + marshal.dumps((header, files, listing_fields))
         with suppress(OSError):
             content = body + zlib.crc32(body).to_bytes(4)
             write_atomic(store_dir / FILE_NAME, content, durable=False, temporary_name=f"{FILE_NAME}.new")
+
+
+def refusal_reasons(store_dir: Path) -> list[str]:
+    """Return the values of the listing's `refused`, which come first in the file so that the rest need not be read."""
+    with suppress(OSError), open(store_dir / FILE_NAME, "rb") as file:
+        if 0 < (size := int.from_bytes(file.read(4))) < os.fstat(file.fileno()).st_size:
+            return decode(file.read(size)).split("\0")
+    return []
 
 
 def load(store_dir: Path) -> StatCache | None:
@@ -76,7 +85,7 @@ def load(store_dir: Path) -> StatCache | None:
         raw = memoryview((store_dir / FILE_NAME).read_bytes())
         if zlib.crc32(raw[:-4]) != int.from_bytes(raw[-4:]):
             return None
-        header, (names, stamps, path_difference), listing_fields = marshal.loads(raw[:-4])
+        header, (names, stamps, path_difference), listing_fields = marshal.loads(raw[4 + int.from_bytes(raw[:4]) : -4])
         version, key, step, commit, folders, dirty, linked = header
     except (OSError, ValueError, EOFError, TypeError):
         return None

@@ -45,13 +45,13 @@ def test_an_abandoned_temporary_pack_is_deleted_and_one_that_is_being_written_st
     project.step({"a.txt": "1\n"})
     folder = project.store / "shadow.git/objects/pack"
     with closing(PackWriter(folder)) as writer:
-        (live,) = folder.glob("tmp_pack_*")
+        live = set(folder.glob("tmp_*"))
         for name in ("tmp_pack_dead", "tmp_idx_dead"):
             (folder / name).write_bytes(b"PACK")
         assert "store gc" in project.text("status")
         project.ctl("store", "gc", *options)
 
-        assert list(folder.glob("tmp_*")) == [live]
+        assert set(folder.glob("tmp_*")) == live
         writer.add("e69de29bb2d1d6434b8b29ae775ad8c2e48c5391", 3, b"")
         writer.finish()
     project.shadow("fsck", "--strict")

@@ -4,7 +4,7 @@ from driftctl.model.calls import Call, CheckRun, Outcome
 from driftctl.model.prompts import PromptCall
 from driftctl.storage.database import Database
 from driftctl.storage.journal.prompts import LATEST_OF_TASK
-from driftctl.text.redaction import redact
+from driftctl.text.redaction import redact_stored
 
 SCHEMA = """
 CREATE TABLE calls (
@@ -72,14 +72,13 @@ class Calls:
     def checks_of_prompt(self, prompt: int) -> list[CheckRun]:
         sql = "SELECT step, key, command, outcome, reason FROM calls JOIN checks ON call = id WHERE prompt = ?"
         return [
-            CheckRun(step, key, redact(command), Outcome(outcome), reason)
+            CheckRun(step, key, redact_stored(command), Outcome(outcome), reason)
             for step, key, command, outcome, reason in self._db.rows(f"{sql} ORDER BY id", prompt)
         ]
 
     def _shown(self, clauses: str, *values: object) -> list[PromptCall]:
-        """Redact again, because the release that stored a command may have known fewer forms of secret."""
         calls = map(PromptCall._make, self._db.rows(f"{_SELECT_SHOWN} {clauses}", *values))
-        return [it._replace(summary=redact(it.summary)) for it in calls]
+        return [it._replace(summary=redact_stored(it.summary)) for it in calls]
 
     def test_runs(self, first: int = 0) -> list[CheckRun]:
         """Return the latest run of each test command on each step, preferring a known outcome. Oldest first."""

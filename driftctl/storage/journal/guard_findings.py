@@ -7,7 +7,7 @@ from typing import Any
 from driftctl.model.findings import Finding, Kind
 from driftctl.model.llm_messages import HoldOutcome, PastHold
 from driftctl.storage.database import Database
-from driftctl.text.redaction import redact
+from driftctl.text.redaction import redact_stored
 
 SCHEMA = """
 CREATE TABLE guard_findings (
@@ -69,7 +69,7 @@ class GuardFindings:
 
 
 def _message(data: Mapping[str, Any]) -> str:
-    message = redact(data["message"])  # The release that stored it may have known fewer forms of secret.
+    message = redact_stored(data["message"])
     if not (holds := data.get("evidence", {}).get("holds")):
         return message
     call_id, (outcome, _) = list(holds.items())[-1]

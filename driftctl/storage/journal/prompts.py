@@ -7,7 +7,7 @@ from itertools import groupby
 
 from driftctl.model.prompts import Prompt
 from driftctl.storage.database import Database
-from driftctl.text.redaction import redact
+from driftctl.text.redaction import redact_stored
 
 SCHEMA = """
 CREATE TABLE requests (
@@ -66,9 +66,9 @@ class Prompts:
         return number
 
     def get(self, number: int | None) -> Prompt | None:
-        """Return a prompt to show. It is redacted again, because an older release may have stored it."""
+        """Return a prompt to show."""
         found = self._select("WHERE id = ?", number)
-        return found[0]._replace(text=redact(found[0].text)) if found else None
+        return found[0]._replace(text=redact_stored(found[0].text)) if found else None
 
     def all(self) -> list[Prompt]:
         return self._select("ORDER BY id")

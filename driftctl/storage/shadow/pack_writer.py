@@ -34,8 +34,10 @@ class PackWriter:
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
-        descriptor, *self._temp_files = temp_packs.create(folder)
-        self._file = open(descriptor, "w+b", buffering=1 << 20)  # noqa: SIM115
+        temp_packs.delete_abandoned(folder)
+        self._file, pack = temp_packs.create(folder, temp_packs.PACK)
+        self._index_file, index = temp_packs.create(folder, temp_packs.INDEX)
+        self._temp_files = pack, index
         self._size = self._file.write(bytes(12))
         self._threads = ThreadPoolExecutor(min(4, os.cpu_count() or 1))
         self._pending: deque[tuple[str, int, int, Future[bytes]]] = deque()
@@ -72,7 +74,8 @@ class PackWriter:
         checksum = hashlib.file_digest(file, "sha1").digest()  # type: ignore[call-overload]
         file.write(checksum)
         file.flush()
-        self._temp_files[1].write_bytes(self._index(checksum))
+        self._index_file.write(self._index(checksum))
+        self._index_file.flush()
         for temp_file, suffix in zip(self._temp_files, ("pack", "idx"), strict=True):
             temp_file.chmod(0o444)
             atomic_write.sync(temp_file)
@@ -83,7 +86,8 @@ class PackWriter:
         self._threads.shutdown(cancel_futures=True)
         for temp_file in self._temp_files:
             temp_file.unlink(missing_ok=True)
-        self._file.close()
+        with self._index_file:
+            self._file.close()
 
     def _drain_to(self, count: int) -> None:
         while len(self._pending) > count:

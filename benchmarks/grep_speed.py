@@ -1,12 +1,8 @@
-"""Compare the CPU time of `blame` and `prompts` at 5,000 steps and at 500, and that of `grep` with `git log -G`.
+"""Compare the CPU time of `grep` with that of `git log -G` on the shadow repository.
 
-python benchmarks/blame_speed.py CLONE [PATTERN...] [--steps 5000]
+python benchmarks/grep_speed.py CLONE [PATTERN...] [--steps 5000]
 
-`blame` reads the file that every second step of `long_history.py` edits. `grep` searches that history, and a replay
-of the clone's last 500 commits.
-
-Each figure is the median of seven. The manual's patterns for flask are `send_file`, `def [a-z_]+_handler` and
-`[sS]end.?[fF]ile`. `grep` is fastest when every match must contain the same four characters in a row.
+It searches a replay of the clone's last 500 commits, and a history like that of `long_history.py`.
 """
 
 import argparse
@@ -50,11 +46,7 @@ def main() -> None:
         driftctl("replay", "--max", 500, "-C", args.clone, "--store", replay := Path(scratch, "replay"))
         for pattern in args.patterns:
             compare_grep("the replay", replay, pattern)
-        long, short = Path(scratch, "long"), Path(scratch, "short")
-        record_steps(long, args.steps)
-        record_steps(short, args.steps // 10)
-        compare("blame", *([SCRIPT, "blame", "-C", root, ":/part0/rates0.py"] for root in (long, short)))
-        compare("prompts", *([SCRIPT, "prompts", "-C", root] for root in (long, short)))
+        record_steps(long := Path(scratch, "long"), args.steps)
         compare_grep("the long history", Path(driftctl("store", "path", "-C", long)["path"]), "42$")
 
 
