@@ -52,7 +52,6 @@ class RebuiltFiles:
         self._checkouts: dict[str, _Checkout] = defaultdict(_Checkout)
         self._current = _Checkout()
         self._last_read: dict[str, str] = {}
-        self._started = 0.0
         self._caught_up: dict[str, Version] = {}
         self._made: dict[str, Version] = {}
         self.written: dict[str, Written] = {}
@@ -78,7 +77,7 @@ class RebuiltFiles:
 
         kept = self._current.changes = {path: it for path, it in self._current.changes.items() if survives(path, it)}
         self._current.stale &= kept.keys()
-        self._last_read, self._started = {}, step.time
+        self._last_read = {}
         versions = steps.committed_versions(differing - kept.keys()) | {path: it.version for path, it in kept.items()}
         subject = _BASE_SUBJECTS[base.certainty].format((base.commit or "")[:10])
         steps.write(replace(step, cause=Cause.GIT, actor=None, subject=subject), versions, self._current.stale)
@@ -90,7 +89,7 @@ class RebuiltFiles:
         """
         self._caught_up, self._made = {}, {}
         for edit in edits:
-            self._apply(edit)
+            self._apply(edit, step.time)
         self._write(replace(step, cause=Cause.UNSEEN, actor=None), self._caught_up, task)
         before = self._steps.last
         self._write(step, self._made, task)
@@ -107,7 +106,7 @@ class RebuiltFiles:
             self._steps.write(step, versions, self._current.stale)
             self._current.changes |= {path: _Uncommitted(it, task, self._steps.base) for path, it in versions.items()}
 
-    def _apply(self, edit: Edit) -> None:
+    def _apply(self, edit: Edit, time: float) -> None:
         if edit.action in (Action.DELETE, Action.MOVE):
             return self._remove(edit)
         path = self._follow_links(edit.path)
@@ -116,16 +115,16 @@ class RebuiltFiles:
         elif skip := self._steps.exclusion(path):
             self._made[path] = skip
         elif edit.change:
-            self._change(path, edit)
+            self._change(path, edit, time)
         else:
             self._catch_up(path, None if edit.is_new else next(self._possible_texts(path, edit), None))
             self._current.stale.discard(path)
             self._made[path] = self._steps.store(path, edit.text)
         return None
 
-    def _change(self, path: str, edit: Edit) -> None:
+    def _change(self, path: str, edit: Edit, time: float) -> None:
         assert edit.change
-        committed = self._history.versions_near(path, self._started) if edit.text else ()
+        committed = self._history.versions_near(path, time) if edit.text else ()
         for before in chain(self._possible_texts(path, edit), committed):
             if (after := edit.change(before)) is not None:
                 self._catch_up(path, before)

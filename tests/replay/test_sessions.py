@@ -77,6 +77,14 @@ def test_the_base_is_the_commit_of_the_time_or_the_one_whose_files_match(project
     assert base(Codex("/work/project", commit="f" * 40).patch("*** Add File: b.py\n+\n")) == (old, ["guessed"])
 
 
+def test_a_patch_to_a_formatted_file_applies_to_the_version_committed_meanwhile(project):
+    base = commit_at(project, START - timedelta(days=1), {"a.py": ""})
+    commit_at(project, START + timedelta(minutes=5), {"a.py": "x = 1\ny = 2\n"})
+    made = Codex(project.root, commit=base).patch("*** Update File: a.py\n@@\n+x=1\n+y=2\n").wait(minutes=10)
+    past = Past(project, made.patch("*** Update File: a.py\n@@\n-y = 2\n+y = 3\n"))
+    assert past.file("a.py") == "x = 1\ny = 3\n" and past.causes() == ["baseline", "edit", "unseen", "edit"]
+
+
 def test_with_no_commit_only_the_edited_files_are_known(project):
     project.write({".gitignore": "*.log\n"})
     past = Past(project, Claude(project.root).prompt("Go").edit("a.py", "72", "80", WRAP).write("a.log", "x"))
