@@ -32,7 +32,8 @@ def find_folders(
 ) -> Folders | None:
     """Return None if nothing shows that the session, which began in `start`, was about this project.
 
-    Besides those that are `known`, a folder is a checkout if enough of its files resemble the project's.
+    Besides those that are `known`, a folder is a checkout if enough of its files resemble the project's. With no file
+    to compare, it must have the project's name, or the session must have logged one of its commits (`is_ours`).
     """
     roots = set(known)
     if os.path.isabs(start) and (inner := os.path.relpath(os.path.realpath(start), history.root))[:2] != "..":
@@ -56,7 +57,8 @@ def find_folders(
     roots.update(found for path in touched if (found := _claude_worktree(path)) and _sorted(roots).root_of(found))
     if not any(map(_sorted(roots).root_of, touched)):
         namesake = next((it for it in (start, *folders_above(start)) if Path(it).name == history.root.name), None)
-        if not is_ours and (not namesake or os.path.exists(namesake)):
+        is_doubtful = not namesake or os.path.exists(namesake) or any(it.startswith(f"{namesake}/") for it in texts)
+        if is_doubtful and not is_ours:
             return None
         roots.add(namesake or start)
     return _sorted(roots)

@@ -39,16 +39,18 @@ class Task:
 class JournalWriter:
     def __init__(self, journal: Journal, settings: Settings) -> None:
         self._journal = journal
-        self._gap = settings.session_gap
+        self._gap = max(settings.session_gap, 1)
         self._prices = Prices(settings.prices_models)
         self._declared = parse_declared_tests((), settings.checks_commands)
         self._secrets = secret_values(os.environ)
 
-    def join_session(self, task: Task, time: float, *, may_start: bool) -> None:
-        if not task.session or (may_start and time - task.active >= self._gap):
+    def join_session(self, task: Task, time: float) -> bool:
+        """Record the task's activity, and return whether that starts a session."""
+        if is_new := not task.session or time - task.active >= self._gap:
             task.session = self._journal.last_session_number() + 1
         task.active = max(task.active, time)
         self._journal.record_activity(task.session, task.name, time)
+        return is_new
 
     def prompt(self, task: Task, text: str, time: float, step: int) -> None:
         self.end_prompt(task)

@@ -25,7 +25,7 @@ from driftctl.transcripts.timeline import EndedCall, Moment, Timeline, read_time
 
 
 class Stretch(NamedTuple):
-    """A part of a transcript with no long pause before any prompt."""
+    """A part of a transcript with no long pause."""
 
     start: float
     end: float
@@ -128,6 +128,6 @@ def _paths(edit: Edit) -> Iterator[str]:
 def _boundaries(moments: Sequence[Moment], gap: float) -> Iterator[int]:
     yield 0
     for index, (previous, moment) in enumerate(pairwise(moments), 1):
-        if isinstance(moment.event, Prompt) and moment.time - previous.time >= max(gap, 1):
+        if moment.time - previous.time >= max(gap, 1):
             yield index
     yield len(moments)

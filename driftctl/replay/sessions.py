@@ -154,15 +154,15 @@ class _Player:
     def play(self, group: Sequence[Stretch]) -> None:
         parts = [part for stretch in group if (part := self._load(stretch))]
         begun: set[str] = set()
-        for moment, part in heapq.merge(
-            *([(it, part) for it in part.moments] for part in parts), key=lambda it: it[0].time
-        ):
+        streams = ([(it, part) for it in part.moments] for part in parts)
+        for moment, part in heapq.merge(*streams, key=lambda it: it[0].time):
             task, event = part.task, moment.event
-            self._journal.join_session(task, moment.time, may_start=task.name not in begun)
+            is_new = self._journal.join_session(task, moment.time)
             step = Step(0, task.session, moment.time, Cause.EDIT, Actor.AGENT.value)
-            if task.name not in begun:
+            if is_new or task.name not in begun:
                 begun.add(task.name)
-                self._begin([it for it in parts if it.task is task], step, begun)
+                running = [it for it in parts if it.stretch.start <= moment.time <= it.stretch.end]
+                self._begin([it for it in running if it.task is task], step, {it.task.name for it in running})
             match event:
                 case Prompt():
                     self._journal.prompt(task, event.text or "", moment.time, self._steps.last)
@@ -200,7 +200,7 @@ class _Player:
         keys = list(_keys(moments))
         own = [it for it, key in zip(moments, keys, strict=True) if key not in self._played]
         self._played.update(keys)
-        has_work = any(isinstance(it.event, Prompt | EndedCall) for it in own)
+        has_work = any(isinstance(it.event, Prompt | EndedCall) for it in own) or (own and name in self._tasks)
         return _Part(stretch, self._tasks.setdefault(name, Task(name, timeline.client)), own) if has_work else None
 
     def _begin(self, parts: Sequence[_Part], step: Step, running: set[str]) -> None:

@@ -85,6 +85,16 @@ def test_a_patch_to_a_formatted_file_applies_to_the_version_committed_meanwhile(
     assert past.file("a.py") == "x = 1\ny = 3\n" and past.causes() == ["baseline", "edit", "unseen", "edit"]
 
 
+def test_a_session_that_waited_for_days_holds_up_no_other(project):
+    commit_at(project, START - timedelta(days=1), {"a.txt": "1\n"})
+    slow = Claude(project.root, "slow").prompt("Slow").wait(days=2).write("b.txt", "b").wait(hours=1).says("Done.")
+    first = Claude(project.root, "first").wait(hours=1).prompt("First").edit("a.txt", "1", "2")
+    commit_at(project, START + timedelta(hours=2), {"a.txt": "3\n"})
+    past = Past(project, slow, first)
+    prompt = past.json("prompts", "1")["prompt"]
+    assert (past.file("a.txt"), prompt["files"], prompt["reply"], prompt["tokens"]) == ("3\n", ["b.txt"], "Done.", 2200)
+
+
 def test_with_no_commit_only_the_edited_files_are_known(project):
     project.write({".gitignore": "*.log\n"})
     past = Past(project, Claude(project.root).prompt("Go").edit("a.py", "72", "80", WRAP).write("a.log", "x"))
