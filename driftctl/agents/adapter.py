@@ -49,7 +49,7 @@ class HookSetup(NamedTuple):
     timeout_key: str = "timeout"
     timeout_units_per_second: int = 1
     allows_comments: bool = False
-    allows_byte_order_mark: bool = False
+    rejects_byte_order_mark: bool = False
     repository_wide: bool = False
     """Whether it reads each folder's hooks from the repository's top down, and those of the main worktree only."""
     off_switch: tuple[tuple[str, ...], bool] | None = None

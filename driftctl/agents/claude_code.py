@@ -29,7 +29,6 @@ SETUP = HookSetup(
     optional_events=("Interrupt", "StopFailure"),
     slash_command_file="commands/driftctl.md",
     label_key="statusMessage",
-    allows_byte_order_mark=True,
     off_switch=(("disableAllHooks",), True),
 )
 _UNKNOWN = ""

@@ -20,6 +20,7 @@ SETUP = HookSetup(
     events=tuple(payloads.COMMON_EVENTS),
     optional_events=("Interrupt",),
     status_command="driftctl status",
+    rejects_byte_order_mark=True,
     repository_wide=True,
 )
 

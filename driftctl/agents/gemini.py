@@ -34,6 +34,7 @@ SETUP = HookSetup(
     label_key="name",
     timeout_units_per_second=1000,
     allows_comments=True,
+    rejects_byte_order_mark=True,
     off_switch=(("hooksConfig", "enabled"), False),
 )
 _FOOTER_KEYS = ("Error", "Exit Code", "Signal", "Background PIDs", "Process Group PGID")

@@ -47,7 +47,7 @@ class HookSettings:
 
     def error(self) -> str | None:
         setup, file = self._setup, self._file
-        if file.bom and not setup.allows_byte_order_mark:
+        if file.bom and setup.rejects_byte_order_mark:
             return f"{setup.title} cannot read the file as it is encoded. Save it as UTF-8 with no byte-order mark."
         return None
 
