@@ -1,6 +1,7 @@
 """The adapter for GitHub Copilot CLI's hooks. Under Claude Code's event names, it sends much the same fields."""
 
 import re
+import time
 
 from driftctl.agents import payloads
 from driftctl.agents.adapter import HookSetup
@@ -35,6 +36,7 @@ SETUP = HookSetup(
 )
 _EXIT_STATUS = r"\n?<[^<>\n]* with exit code (\d{1,9})>\s*\Z"
 _TRANSCRIPT_TAIL = 1 << 18
+_TRANSCRIPT_WAIT = 1.0
 
 
 def read(payload: Record) -> Event | None:
@@ -54,8 +56,10 @@ def read(payload: Record) -> Event | None:
             return event._replace(calls=(payloads.parse_call(payload),))
         case EventType.AFTER_CALLS:
             return event._replace(calls=(_finished_call(payload),))
-        case EventType.STOP:  # A subagent's is followed by its SubagentStop.
-            return None if event.agent.subagent else event._replace(text=_last_message(event.transcript))
+        case EventType.STOP if event.agent.subagent:  # Its SubagentStop follows.
+            return None
+        case EventType.STOP:
+            return event._replace(text=_last_message(event.transcript, event.stamp))
     return event
 
 
@@ -82,9 +86,15 @@ def _finished_call(payload: Record) -> ToolUse:
     return call._replace(failed=None, in_background="shellId" in call.result.rstrip().rpartition("\n")[2])
 
 
-def _last_message(transcript: str) -> str:
-    for line in reversed(payloads.read_tail(transcript, _TRANSCRIPT_TAIL).split("\n")):
-        entry = record(parse_json(line))
-        if entry.get("type") in ("assistant.message", "user.message") and "agentId" not in entry:
-            return string(record(entry.get("data")).get("content")) if entry["type"] == "assistant.message" else ""
-    return ""
+def _last_message(transcript: str, stop_time: str) -> str:
+    """Read the closing message, which no payload has. The transcript is written in batches, so it may be behind."""
+    deadline = time.monotonic() + _TRANSCRIPT_WAIT
+    while True:
+        lines = payloads.read_tail(transcript, _TRANSCRIPT_TAIL).split("\n")
+        entries = [entry for line in lines if (entry := record(parse_json(line))) and "agentId" not in entry]
+        if not entries or string(entries[-1].get("timestamp")) >= stop_time or time.monotonic() > deadline:
+            break
+        time.sleep(0.02)
+    last = next((it for it in reversed(entries) if it.get("type") in ("assistant.message", "user.message")), {})
+    message = record(last.get("data")) if last.get("type") == "assistant.message" else {}
+    return "" if message.get("toolRequests") else string(message.get("content"))

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import time
 
 from tests.hooked import rows, send
 
@@ -50,9 +51,15 @@ def test_subagents_and_notifications_start_no_prompt(project):
     assert rows(project, "SELECT calls, ending FROM runs") == [(0, None), (1, "finished")]
 
 
-def test_the_last_message_is_read_from_the_transcript(project):
-    said = {"type": "assistant.message", "data": {"content": "I created `gone.py`."}}
-    lines = [said, said | {"agentId": "sub", "data": {"content": "Done."}}, {"type": "hook.start"}]
-    (transcript := project.base / "events.jsonl").write_text("".join(f"{json.dumps(it)}\n" for it in lines))
+def test_the_last_message_is_read_once_the_transcript_has_caught_up(project, monkeypatch):
+    def write(*entries):
+        with transcript.open("a") as file:
+            file.writelines(f"{json.dumps(it)}\n" for it in entries)
+
+    transcript, sleep = project.base / "events.jsonl", time.sleep
+    said = {"type": "assistant.message", "timestamp": "10:02", "data": {"content": "I created `gone.py`."}}
+    late = [said, said | {"agentId": "sub", "data": {"content": "Done."}}, {"type": "hook.start", "timestamp": "10:03"}]
+    write({"type": "user.message", "timestamp": "10:01"})
     hook(project, "UserPromptSubmit", prompt="Add a module")
-    assert "gone.py" in hook(project, "Stop", transcript_path=str(transcript))["message"]
+    monkeypatch.setattr(time, "sleep", lambda seconds: write(late.pop(0)) if late else sleep(seconds))
+    assert "gone.py" in hook(project, "Stop", transcript_path=str(transcript), timestamp="10:03")["message"]
