@@ -138,6 +138,14 @@ def test_compaction_restores_the_goal_and_its_tokens_are_counted(client, project
     assert project.json("status")["tokens"] == sum(sum(it.usage) for it in model.requests + model.side_requests)
 
 
+@only_clients("opencode")
+def test_the_goal_comes_with_the_first_result_after_compaction(client, project):
+    project.write(GOAL)
+    fill_context = [Turn(shell="echo EARLIEST"), Turn(shell="echo more"), Turn(shell="echo full", input_tokens=990_000)]
+    last = client.run_script(*fill_context, Turn(shell="echo on"), DONE).requests[-1].text
+    assert "EARLIEST" not in last and "sh check.sh" in last
+
+
 @only_clients("claude-code", "gemini")
 def test_a_subagents_steps_and_tokens_count(client, project):
     task = {"prompt": "Write the greeting"}
