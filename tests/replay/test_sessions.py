@@ -4,6 +4,8 @@ import hashlib
 import re
 from datetime import timedelta
 
+import pytest
+
 from tests.replay.transcripts import START, Claude, Codex, Past
 from tests.samples import MERGE, WRAP
 from tests.sandbox import files_in
@@ -188,6 +190,14 @@ def test_a_torn_foreign_or_oversized_transcript_is_named_and_the_others_replay(p
     assert "--recorded-in" in project.error("replay", "--transcript", other, *past.store)
     assert past.file("c.txt") == "c"
     assert Past(project, other, options=("--recorded-in", "/work/shop")).file("README.md") == "About the store\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_transcript_that_an_editor_saved_is_not_torn(project, encoding):
+    file = Claude(project.root).prompt("Add").write("é.txt", "é\n").save(project.base)
+    file.write_text(f"{file.read_text()}\n", encoding, newline="\r\n")
+    past = Past(project, file)
+    assert (past.file("é.txt"), past.summary["problems"]) == ("é\n", [])
 
 
 def test_a_shared_licence_does_not_make_another_project_this_one(project):
