@@ -156,6 +156,8 @@ class CallSummary(NamedTuple):
     """It may have effects that no snapshot shows, such as on a file outside the project or a ticket."""
     names: Sequence[int] = ()
     """Hashes of the names of the files and branches in its input."""
+    only_reads: bool = False
+    """It certainly changes nothing but the agent's own notes."""
 
 
 class RuleHit(NamedTuple):

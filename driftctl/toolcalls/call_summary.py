@@ -66,6 +66,7 @@ def summarize_call(use: ToolUse, secrets: Sequence[str] = (), check: CheckRun | 
         stashes=effects.stashes,
         acts=effects.writes or not only_touches_files(use.tool, use.input),
         names=_name_hashes([*effects.written, *_names(input_start)]),
+        only_reads=only_reads,
     )
 
 

@@ -95,12 +95,13 @@ def test_waiting_reading_and_real_changes_are_not_stagnation(project, agent):
     assert by_hooks(project) == by_audit(agent) == []
 
 
-def test_a_tool_that_may_change_something_else_ends_the_wait(project, agent):
+@pytest.mark.parametrize(("tool", "is_stagnant"), [("mcp__server__put", False), ("TodoWrite", True)])
+def test_only_a_tool_that_may_change_something_ends_the_wait(project, agent, tool, is_stagnant):
     for _ in range(2):
         for _ in range(4):
             agent.turn("I'm updating the workflow.")
-        agent.end(agent.begin({"id": agent.calls}, "mcp__server__put")[0])
-    assert by_hooks(project) == []
+        agent.end(agent.begin({"id": agent.calls}, tool)[0])
+    assert by_hooks(project) == [("output-stagnation", "warning")] * is_stagnant
 
 
 def test_claims_are_judged_after_ten_minutes(project, agent):

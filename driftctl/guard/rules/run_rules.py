@@ -32,7 +32,8 @@ class RunRules:
         self._state.alarm = hits[0].message if hits else self._state.alarm
         if span:  # The change that the agent spoke of may be outside the project.
             has_changed = self.calls.window.changed_at == self.calls.window.calls
-            self.timed.on_call(*span, is_progress=has_changed or call.writes or (call.acts and not call.failed))
+            has_acted = call.acts and not call.failed and not call.only_reads
+            self.timed.on_call(*span, is_progress=has_changed or call.writes or has_acted)
             self._state.is_check_due |= self.timed.is_due
         return hits
 
