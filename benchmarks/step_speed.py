@@ -69,14 +69,18 @@ def measure(folder: Path, file: Path, jj: str | None, scratch: Path) -> None:
     print(f"{folder.name}: {len(files):,} files, editing {file.relative_to(folder)}. In brackets, the ratio to git.")
     for path in files:  # Otherwise the first tool would pay for a cold page cache.
         path.read_bytes()
-    report("first snapshot", {name: [tool()] for name, tool in tools.items()})
-    print(f"  {'indexing':<16} {timer(SCRIPT, 'drift', '-C', folder, folder=folder)():,.1f} s", flush=True)
+    # driftctl goes last, because it then starts indexing in the background.
+    first = {name: [tool()] for name, tool in reversed(tools.items())}
+    indexing = timer(SCRIPT, "drift", "-C", folder, folder=folder)()
+    report("first snapshot", dict(reversed(first.items())))
+    print(f"  {'indexing':<16} {indexing:,.1f} s ({indexing / first['git'][0]:.1f})", flush=True)
     report("a step, cold", time_edits(file, tools))
     pid = driftctl("daemon", "start", "-C", folder)["pid"]
     try:
         report("with the daemon", time_edits(file, tools))
-        resident = subprocess.run(["ps", "-o", "rss=", "-p", str(pid)], capture_output=True, check=True).stdout
-        print(f"  {'daemon memory':<16} {int(resident) * 1024 / 1e6:.0f} MB")
+        rows = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid=,rss="]).splitlines()
+        sizes = [f"{rss * 1024 / 1e6:.0f} MB" for *ids, rss in (map(int, it.split()) for it in rows) if pid in ids]
+        print(f"  {'memory':<16} {', '.join(sizes)}, for the daemon and its reader")
     finally:
         driftctl("daemon", "stop", "-C", folder)
     status = driftctl("status", "-C", folder)
