@@ -9,7 +9,6 @@ from typing import NamedTuple
 from driftctl.agents import claude_code
 from driftctl.agents.adapter import Scope, load_adapter
 from driftctl.guard.dispatch import guard
-from driftctl.guard.first_snapshot import wait_for_first_snapshot
 from driftctl.model.agent_events import Event, EventType
 from driftctl.model.clients import CLIENTS, MAX_PAYLOAD, Client
 from driftctl.storage import deliveries
@@ -20,9 +19,6 @@ from driftctl.system.arguments import parse_args
 from driftctl.text.json_fields import Record, parse_json, record, string
 from driftctl.toolcalls.excerpts import digest
 from driftctl.toolcalls.read_only import is_read_only
-
-_FIRST_EVENTS = set(EventType) - {EventType.COMMAND, EventType.USAGE, EventType.INTERRUPTED, EventType.SESSION_END}
-"""The events that start recording a project."""
 
 
 class Answer(NamedTuple):
@@ -64,19 +60,14 @@ def respond(arguments: list[str], payload: bytes) -> Answer:
             from driftctl.guard.worktrees import follow_agent
 
             location = follow_agent(location, event)
-        if scope != Scope.LOCAL and event.type in _FIRST_EVENTS and (early := wait_for_first_snapshot(location)):
-            return Answer(_encode(adapter.reply(data, early)))
         if not (verdict := guard(location, event)):
             return Answer()
-        return Answer(_encode(adapter.reply(data, verdict)), location)
+        reply = adapter.reply(data, verdict)
+        return Answer(f"{json.dumps(reply)}\n".encode() if reply else b"", location)
     except Exception as error:
         with suppress(Exception):
             log_error(location.root if location else repo or _current_root(), error)
         return Answer()
-
-
-def _encode(reply: Record) -> bytes:
-    return f"{json.dumps(reply)}\n".encode() if reply else b""
 
 
 def _session_dir(client: Client, payload: Record) -> str:

@@ -19,7 +19,7 @@ from driftctl.system.errors import DamagedManifest, DriftError
 LONG_GONE_DAYS = 30
 """A project may be missing for a while because its disk is not mounted, and a removed worktree may still be wanted."""
 _LEFTOVERS = (
-    *(f"check/{layout.ANY_KEY}", f"faults/{layout.ANY_KEY}.*", f"locks/{layout.ANY_KEY}"),
+    *(f"check/{layout.ANY_KEY}", f"faults/{layout.ANY_KEY}.*"),
     *("daemons/*-*.pid", "daemons/*-*.sock", "dashboards/[0-9]*.sock"),
 )
 
@@ -139,7 +139,6 @@ def remove(listed: StoreInfo, timeout: float) -> None:
     if listed.root and not listed.replay and not listed.displaced:
         layout.delete_check_cache(listed.root, timeout)
         error_log.clear_errors(listed.root)
-        layout.first_snapshot_lock(listed.root).unlink(missing_ok=True)
 
 
 def remove_leftovers() -> None:
@@ -152,6 +151,6 @@ def remove_leftovers() -> None:
         else:
             path.unlink(missing_ok=True)
     deliveries.forget()
-    for folder in (*(home / it for it in ("brakes", "check", "daemons", "dashboards", "faults", "locks")), home):
+    for folder in (*(home / it for it in ("brakes", "check", "daemons", "dashboards", "faults")), home):
         with suppress(OSError):  # It holds something else.
             folder.rmdir()

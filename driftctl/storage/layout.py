@@ -59,10 +59,6 @@ def check_cache_dir(root: Path) -> Path:
     return stores_home() / "check" / project_key(root)
 
 
-def first_snapshot_lock(root: Path) -> Path:
-    return stores_home() / "locks" / project_key(root)
-
-
 def project_key(root: Path) -> str:
     slug = re.sub(r"[^\w.-]+", "_", root.name, flags=re.ASCII).strip(".")[:32]
     return f"{slug}-{hashlib.sha256(bytes(root)).hexdigest()[:12]}"
@@ -125,11 +121,6 @@ def is_store(store_dir: Path) -> bool:
     expected = (MANIFEST, _LOCK, SHADOW, JOURNAL)
     found = {name for name in expected if os.path.exists(store_dir / name)}
     return len(found) >= 3 or (found >= {MANIFEST, _LOCK} and _has_manifest(store_dir)) or found >= {_LOCK, SHADOW}
-
-
-def has_steps(store_dir: Path) -> bool:
-    """Return whether the shadow repository has a branch, without loading libgit2."""
-    return any(os.path.exists(f"{store_dir}/{SHADOW}/{name}") for name in ("refs/heads/steps", "packed-refs"))
 
 
 def _has_manifest(store_dir: Path) -> bool:

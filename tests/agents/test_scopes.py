@@ -2,15 +2,12 @@
 
 import json
 import os
-import shutil
 import sys
 
 import pytest
 
-from driftctl.guard import first_snapshot
 from driftctl.storage import deliveries
 from tests.hooked import GOAL, decision, hint_text, rows
-from tests.sandbox import wait_until
 
 EVERY_SCOPE = ("local", "global", "plugin")
 
@@ -74,25 +71,6 @@ def test_local_hooks_with_a_store_of_their_own_get_no_second_store(project):
     project.commit({"a": "1"})
     project.ctl("hooks", "install", "--agent", "claude-code", "--store", project.base / "own")
     assert recorded_after_a_prompt_in(project, project.root, project.root / "src") == []
-
-
-def test_a_slow_first_snapshot_does_not_hold_up_the_agent(project, monkeypatch):
-    project.commit({"a": "1"})
-    # This git waits until the test lets it go on.
-    script = f'#!/bin/sh\nuntil [ -e "{project.base}/go" ]; do sleep 0.05; done\nexec {shutil.which("git")} "$@"\n'
-    project.write({project.base / "bin/git": script})
-    (project.base / "bin/git").chmod(0o755)
-    project.env["PATH"] = f"{project.base}/bin:{project.env['PATH']}"
-    monkeypatch.setattr(first_snapshot, "_WAIT", 0.3)
-    try:
-        (reply,) = deliver(project, "SessionStart")
-        assert "still running" in reply["systemMessage"]
-        assert deliver(project, "PreToolUse", tool_name="Write") == []
-    finally:
-        (project.base / "go").touch()
-    wait_until(lambda: project.json("status")["steps"])
-    deliver(project, "UserPromptSubmit", prompt="Fix it")
-    assert len(project.json("prompts")["prompts"]) == 1 and project.json("status")["degraded"] == []
 
 
 def test_a_repository_over_a_limit_is_refused_once(project):
