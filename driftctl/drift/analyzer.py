@@ -18,7 +18,7 @@ from driftctl.drift.parse_worker import ParseWorker
 from driftctl.drift.search_indexer import WorkerResults, bulk_entry, flush_search_index, index_changes, index_in_bulk
 from driftctl.drift.step_size import bulk_start, estimate_seconds
 from driftctl.model.findings import Finding
-from driftctl.model.steps import BASELINE, Cause, Change, Step
+from driftctl.model.steps import Cause, Change, Step
 from driftctl.project.background import start_background
 from driftctl.project.deferred import complete_steps
 from driftctl.project.project import Project
@@ -31,6 +31,7 @@ _PARSED_IN_PIECES = 40
 """Under a time limit, a step with more files is parsed over as many calls as it takes."""
 _MIN_STEP_SECONDS = 1.0
 """A step that has been begun may use this much CPU time, however short `limits.analysis_time` is."""
+_BASELINE_FILES_PER_SECOND = 2000
 _COMMIT_SECONDS = 1.0
 _MIN_WORKER_FILES = 150
 """For fewer changed files, starting a worker process costs more than it saves."""
@@ -121,10 +122,14 @@ def _analyze_for(project: Project, analysis: "Analysis", lock_timeout: float) ->
 
 
 def _is_worth_waiting(project: Project) -> bool:
-    """Whether a snapshot should wait for another process that is analyzing, in order to report its own findings."""
-    is_behind_slow_step = project.index.analysis.get("too_slow", 0) > max(BASELINE, last_analyzed_step(project))
-    reports_later = project.analyzes_when_idle or (project.is_time_limited and is_behind_slow_step)
-    return project.has_recorded and not reports_later
+    """Whether a snapshot should wait for another process that is analyzing, in order to report its own findings.
+
+    A daemon reports them later instead, and an agent hook waits only if little is left.
+    """
+    if not project.has_recorded or project.analyzes_when_idle:
+        return False
+    within_reach = _PARSED_IN_PIECES if last_analyzed_step(project) else _BASELINE_FILES_PER_SECOND
+    return not project.is_time_limited or _files_left(project) <= within_reach
 
 
 def _files_left(project: Project) -> int:

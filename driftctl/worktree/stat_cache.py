@@ -65,6 +65,7 @@ class StatCache:
         header = (_VERSION, self.key, self.step, self.commit, self.folders, self.dirty, self.linked)
         files = (names, array("q", self.files.values()).tobytes(), _split_paths(names) ^ listing.paths)
         listing_fields = {name: value for name, value in vars(listing).items() if name != "paths"}
+        listing_fields["untracked"] = list(listing.untracked)  # marshal sorts a set, which is slow for a large one.
         reasons = encode("\0".join(listing.refused.values()))
         body = len(reasons).to_bytes(4) + reasons + marshal.dumps((header, files, listing_fields))
         with suppress(OSError):
@@ -94,6 +95,7 @@ def load(store_dir: Path) -> StatCache | None:
     paths = _split_paths(names)
     paths ^= path_difference
     files = dict(zip(names.split(b"\0"), array("q", stamps), strict=False))
+    listing_fields["untracked"] = set(listing_fields["untracked"])
     return StatCache(key, Listing(paths, **listing_fields), step, commit, files, folders, dirty, linked)
 
 
