@@ -3,7 +3,7 @@
 python benchmarks/past_sessions.py CLONE... [--sessions 100] [--client Codex] [--peer PROGRAM] [--analyze] [--list]
 
 CLONE has the branch `entire/checkpoints/v1`, as entireio/cli does. PROGRAM is `claude-file-recovery`, from PyPI. Each
-file that a session edited is compared, as it is after that session's last edit, with two things that owe nothing to
+file that a session edited is compared, as it is after that session's last edit, with two things not made by
 driftctl: the text that Claude Code's own report of the last edit implies, and the versions that the authors committed.
 A formatter or a later edit keeps many correct files from being among those. Times are CPU times.
 """

@@ -12,8 +12,9 @@ from driftctl.views.status import daemon_document, daemon_text
 def daemon(app: Invocation) -> None:
     """Manage the daemon, which speeds up snapshots by watching for changed files.
 
-    `snapshot` and agent hooks use the daemon when it runs, and give the same results when it does not. Agent hooks and
-    `watch` start it. It exits when it is idle, when the project is gone, and when driftctl is upgraded.
+    `snapshot`, agent hooks and read commands such as `prompts` use the daemon when it runs, and give the same results
+    when it does not. Agent hooks and `watch` start it. It exits when it is idle, when the project is gone, and when
+    driftctl is upgraded.
     """
 
 

@@ -14,7 +14,7 @@ from driftctl.views.guard import guard_document, show_guard
 def guard(app: Invocation) -> None:
     """Show or change how the guard responds to an agent.
 
-    The guard sees an agent's calls through the hooks that `hooks install --agent` sets up.
+    The guard sees an agent's calls through the hooks that `hooks install --agent` or `--global` sets up.
     """
     if not click.get_current_context().invoked_subcommand:
         _report(app)

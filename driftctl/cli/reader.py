@@ -7,7 +7,7 @@ from pathlib import Path
 
 from driftctl.cli.root import run
 from driftctl.daemon.protocol import READ_COMMANDS
-from driftctl.daemon.reader import HandBack, serve_reads
+from driftctl.daemon.reader import RunInClient, serve_reads
 from driftctl.views.terminal import Terminal
 
 _MAX_WORK = 20
@@ -19,7 +19,7 @@ class _ReaderTerminal(Terminal):
     def progress(self, task: str, done: int, total: int) -> None:
         """Leave long work to the client, which can show its progress, unless a warning would be lost with it."""
         if total > _MAX_WORK and not self._warned:
-            raise HandBack
+            raise RunInClient
 
 
 def main() -> None:

@@ -50,7 +50,8 @@ def replay_command(
     Otherwise each first-parent commit of RANGE becomes a step, and the oldest is the baseline. --max is 200 by default,
     and 0 means all. This also works on a bare repository.
 
-    The steps go into a separate store, which the next replay replaces, so live steps are never touched.
+    The steps go into a separate store, so the project's own is never touched. The output gives the --store that opens
+    it. The next replay replaces it.
     """
     has_limit = click.get_current_context().get_parameter_source("limit") is ParameterSource.COMMANDLINE
     if not agents and not files:

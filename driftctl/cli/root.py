@@ -64,7 +64,14 @@ class _Root(Group):
     "driftctl",
     cls=_Root,
     context_settings={"help_option_names": ["-h", "--help"]},
-    examples=["driftctl snapshot", "driftctl prompts", "driftctl drift tree", "driftctl undo --prompt last"],
+    examples=[
+        "driftctl replay --agent claude-code",
+        "driftctl hooks install --global",
+        "driftctl snapshot",
+        "driftctl prompts",
+        "driftctl drift tree",
+        "driftctl undo --prompt last",
+    ],
 )
 @click.version_option(__version__, message="driftctl %(version)s")
 def root(app: Invocation) -> None:

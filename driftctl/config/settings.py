@@ -48,7 +48,7 @@ _url = partial(_setting, ValueType.URL, "")
 class Settings(Struct):
     """The key of a setting is the field's name with the first underscore as a dot."""
 
-    daemon_idle: float = _duration(1800.0, "The daemon exits after this long without a request.")
+    daemon_idle: float = _duration(1800.0, "The daemon exits after this long without a snapshot or a hook.")
     watch_quiet: float = _duration(1.0, "`watch` takes a snapshot once no file has changed for this long.")
 
     retention_age: float = _duration(30.0 * DAY, "A step is kept for this long after the next one is made.")
@@ -68,8 +68,8 @@ class Settings(Struct):
     guard_refusals: int = _count(3, "A repeated call is refused this many times before the run is stopped.")
     guard_budget: int = _setting(ValueType.CAP, 0, "Allow a run this many calls until a limit is learned; 0 is no cap.")
     guard_lock_wait: float = _duration(3.0, "An agent hook waits this long for a busy store.")
-    guard_claims_interval: float = _duration(600.0, "A run's claims are judged this often; 0 is only at its stop.")
-    guard_stagnation: float = _duration(300.0, "Report this much work with talk of changing files and no change.")
+    guard_claims_interval: float = _duration(600.0, "Judge a run's claims this often; with 0, only at its stop.")
+    guard_stagnation: float = _duration(300.0, "Report an agent that talks of edits but makes none for this long.")
     guard_audit_command: str = _setting(ValueType.COMMAND, "", "This command audits a run's claims, given on stdin.")
     guard_audit_timeout: float = _duration(120.0, "The audit command is killed after this long.")
     guard_off_goal_steps: int = _count(3, "The agent is reminded of the goal after this many off-goal steps in a row.")

@@ -28,8 +28,8 @@ _MAX_PAGE_CACHE = 3_000_000
 _TICK, _START_TIMEOUT = 1.0, 10.0
 
 
-class HandBack(BaseException):
-    """Leaves the command to the client. Like an interrupt, it passes the handlers of errors."""
+class RunInClient(BaseException):
+    """Leaves the command to the client. Like an interrupt, it is not caught by `except Exception`."""
 
 
 class ReaderProcess:
@@ -93,7 +93,7 @@ def _reply_to(request: Mapping[str, Any], run_command: Callable[[list[str]], int
     try:
         with as_client(request) as output:
             status = run_command(request["arguments"])
-    except (HandBack, Exception):  # The client meets the same error, and reports it.
+    except (RunInClient, Exception):  # The client meets the same error, and reports it.
         return {}
     return {"status": status, "output": output}
 

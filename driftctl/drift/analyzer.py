@@ -260,7 +260,7 @@ class Analysis:
             self.new_findings += found if step.number > project.index.analysis.get("rebuilt_through") else ()
 
         if not self._attempt(step, analyze):
-            step_analysis.pass_over(project, step, changes)
+            step_analysis.forget_changed_files(project, step, changes)
         project.index.search.clear_parsed()
         self._advance(len(all_changes))
         return True

@@ -15,7 +15,10 @@ class Counted(NamedTuple):
 
 
 def split_open(project: Project, keep: int) -> tuple[list[Finding], Counted]:
-    """Load the index's open findings, except those that are final as stored and have `keep` as urgent after them."""
+    """Load the latest `keep` open findings of each urgency, and count the rest.
+
+    Those that may still be merged, or turn out to be deliberate, are always loaded.
+    """
     rows = project.index.findings.open_rows(MAY_BE_DELIBERATE)
     dismissed, off = project.journal.dismissed(), project.settings.rules_off
     mergeable = Counter(step for _, step, kind, *_ in rows if kind in MERGED_KINDS)

@@ -51,7 +51,7 @@ def analyze_step(project: Project, step: Step, changes: Sequence[Change]) -> lis
     return new
 
 
-def pass_over(project: Project, step: Step, changes: Sequence[Change]) -> None:
+def forget_changed_files(project: Project, step: Step, changes: Sequence[Change]) -> None:
     """Forget what the index knows about the files of a step that could not be analyzed."""
     index = project.index
     for change in changes:

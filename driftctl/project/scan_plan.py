@@ -14,8 +14,9 @@ from driftctl.storage.index.deferred import MISSED, DeferredFile
 from driftctl.worktree.scanner import Scan, check_first_snapshot, index_stamp
 
 _MAX_FILES, _MAX_BYTES = 2500, 24 << 20
-"""Each takes most of a second. Above either, only a part is read now, since listing the rest takes time too."""
+"""The most that a hook reads at once. Either amount takes most of a second."""
 _SHARE_READ_NOW = 0.25
+"""The share of those limits that is read of a larger change, since listing the rest takes time too."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class ScanPlan:
     paths: Set[str] | None
     """The paths to scan now. None means every file."""
     deferred: list[DeferredFile] = field(default_factory=list)
-    overtaken: Set[str] = frozenset()
+    missed: Set[str] = frozenset()
     """Paths to scan now that an earlier step deferred, and that changed before they were read."""
     stamps: Scan = field(default_factory=lambda: Scan(State({}, {}, {}, 0)))
     """For the stat cache, in which a deferred file counts as seen."""

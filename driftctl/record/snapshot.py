@@ -135,10 +135,10 @@ def capture(project: Project, options: SnapshotOptions) -> Snapshot:
         if positions != project.journal.git_positions():
             project.journal.set_git_positions(positions)
     project.sync()
-    if scan.stamps or plan.overtaken:
+    if scan.stamps or plan.missed:
         with index.db.transaction():
             step_table.set_stamps(scan.stamps)
-            index.deferred.remove(plan.overtaken)
+            index.deferred.remove(plan.missed)
     project.change_detector.update_cache(candidates, plan.with_stamps(scan), unrecorded, index, project.settings)
     newly_skipped = {path: it for path, it in skip_changes.items() if it and not is_within(path, listing.worktrees)}
     listed = step_table.changes(number) if created else []
@@ -147,7 +147,7 @@ def capture(project: Project, options: SnapshotOptions) -> Snapshot:
 
 
 def _existed(project: Project, changes: Sequence[Change], previous: State, plan: ScanPlan) -> tuple[str, ...]:
-    never_stored = (it.path for it in changes if not it.before and it.path in plan.overtaken)
+    never_stored = (it.path for it in changes if not it.before and it.path in plan.missed)
     return tuple(sorted({*files_that_existed(project, changes, previous.skipped), *never_stored}))
 
 

@@ -67,7 +67,7 @@ class ProjectHistory:
         yield from map(self._text, filter(None, blobs))
 
     def find_base(self, checkout: str, position: Position, time: float, first_seen: Mapping[str, Edit]) -> Base:
-        """Choose the commit that a session began on. `first_seen` has its first sight of each file, best first."""
+        """Choose the commit that a session began on. `first_seen` has each file as first seen, best first."""
         is_local = Path(checkout) in self.checkouts and Path(checkout).is_dir()
         named = past_states.existing_commit(self.root, position.commit)
         if commit := named or (self._head_log(Path(checkout)).at(time) if is_local else None):

@@ -68,7 +68,7 @@ def make_schedule(
     settings: Settings,
     reporter: Reporter,
 ) -> Schedule:
-    """A transcript that was only `found` is left out without a word if it is empty or about another project."""
+    """A transcript that was only `found` is left out silently if it is empty or about another project."""
     schedule, files = Schedule(), dict.fromkeys(found, False) | dict.fromkeys(named, True)
     known = {*map(str, history.checkouts), *(resolve("", it) for it in recorded_in)}
     queue = list(files)

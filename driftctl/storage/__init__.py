@@ -4,8 +4,8 @@ docs/store.md describes those that hold the history. These are the others, none 
 
 - `scan.cache`, `scan.time`: the files' `stat` data from the last snapshot, and (as a modification time) when it began.
 - `loose.cache`, `gc.size`: the sizes of the folders of loose objects, and of all objects after the last gc.
-- `lock`: writers hold `flock` on it. `upkeep.lock`: gc, purge, verify and repair do. `analysis.lock` and
-  `storing.lock`: the process that analyzes steps does, and the one that stores deferred files.
+- Locks, held with `flock`: `lock` by writers, `upkeep.lock` by gc, purge, verify and repair, `analysis.lock` by the
+  process that analyzes steps, and `storing.lock` by the one that stores deferred files.
 - `paused`: exists while the guard is paused.
 - `origin.json`: for a linked worktree, the store of the project whose mode, gate and limit it uses.
 - `agents/`: the worktree in which each agent that has moved was last seen.

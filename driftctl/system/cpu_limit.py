@@ -9,7 +9,7 @@ _is_armed = False
 
 
 class OutOfTime(BaseException):
-    """Like an interrupt, it passes the handlers of errors."""
+    """Like an interrupt, it is not caught by `except Exception`."""
 
 
 @contextmanager
@@ -25,7 +25,7 @@ def cpu_limit(seconds: float) -> Iterator[None]:
         return
     if seconds <= 0:
         raise OutOfTime
-    signal.signal(signal.SIGVTALRM, _interrupt)  # It stays, because by default a late signal would end the process.
+    signal.signal(signal.SIGVTALRM, _interrupt)  # Never removed: a late signal would end the process.
     try:
         _is_armed = True
         signal.setitimer(signal.ITIMER_VIRTUAL, seconds)

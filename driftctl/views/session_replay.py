@@ -46,7 +46,7 @@ def _unseen(replay: SessionReplay) -> Iterator[str]:
     if count := replay.shell_writes:
         yield f"What {counted(count, 'shell command')} wrote."
     if count := replay.steps.get(Cause.UNSEEN, 0):
-        yield f"Who made {counted(count, 'change')} that later edits found. `log` and `blame` mark these as unseen."
+        yield f"Who made {counted(count, 'change')} that later edits revealed. `log` and `blame` mark them as unseen."
     if count := replay.bases.get(Certainty.GUESSED, 0):
         yield f"Which commit {counted(count, 'session')} began on. The likeliest one is used."
     if count := replay.bases.get(Certainty.MISSING, 0):

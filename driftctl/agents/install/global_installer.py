@@ -54,7 +54,7 @@ def _install(target: Target, reporter: Reporter) -> AgentHooks:
 
 def _uninstall(target: Target, reporter: Reporter) -> AgentHooks:
     result = AgentHooks(target.setup.name, target.file, installed=False, scope=Scope.GLOBAL)
-    # Settings that driftctl never touched are none of its business, even if they do not parse.
+    # Settings that driftctl never wrote to are skipped, even if they do not parse.
     if has_hooks(target.file, Scope.GLOBAL) or _record(target, _FOLDER).exists():
         files = _open(target, reporter)
         changed = files.exist

@@ -44,12 +44,12 @@ class TimedState(Struct):
     """When the agent was asked to verify its claims."""
     has_called: bool = False
     has_claimed: bool = False
-    """Both are since it was asked."""
+    """Whether it has made a call, and a claim, since it was asked."""
     is_ended: bool = False
 
 
 class TimedRules:
-    """Hits have 0 as their call number."""
+    """Applies the timed rules to one run. Their hits are about no single call, so their call number is 0."""
 
     def __init__(self, settings: Settings, state: TimedState) -> None:
         self._settings = settings
