@@ -33,7 +33,7 @@ def test_it_follows_a_project_from_its_first_step_and_keeps_the_readers_place(pr
     page.locator("#step-19 > summary").press("ArrowDown")
     page.keyboard.press("Enter")
     expect(diff := page.locator("#step-20 pre")).to_contain_text("+export invoices 20")
-    before = top_of(diff)
+    before = top_of(row := page.locator("#step-20"))
     # One more step folds the quiet ones, and a held call pushes everything down.
     held = hold(project)
     project.step({"web/dark.css": "body.dark { background: black }\n"}, "--cost", 0.5)
@@ -42,7 +42,7 @@ def test_it_follows_a_project_from_its_first_step_and_keeps_the_readers_place(pr
     expect(page.locator("#needs")).to_have_text("1 call held")
     expect(page.locator("#needs")).to_be_in_viewport()
     expect(page.locator("#step-20 > summary")).to_be_focused()
-    assert diff.is_visible() and top_of(diff) == pytest.approx(before, abs=2)
+    assert diff.is_visible() and top_of(row) == pytest.approx(before, abs=2)
     page.get_by_role("button", name="Let it run").click()
     expect(page).to_have_title("project · driftctl")
     assert held.release() is Answer.APPROVED
