@@ -57,7 +57,7 @@ class ChangeDetector:
         listing, positions = git_query.result()
         if cache and listing is not cache.listing:
             changed |= (listing.paths ^ cache.listing.paths) | (listing.sparse ^ cache.listing.sparse)
-            changed.update(filter(is_secret_unless_tracked, listing.untracked ^ cache.listing.untracked))
+            changed.update(filter(is_secret_unless_tracked, (listing.untracked ^ cache.listing.untracked) - changed))
         if not cache or _has_other_rules(cache.listing, listing, changed):
             self._cache = None
             return ChangeCandidates(listing, positions, None)

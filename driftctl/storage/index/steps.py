@@ -4,7 +4,7 @@ The module-level functions query a few of the last step's files, without reading
 """
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from itertools import islice
 from typing import Any
 
@@ -265,9 +265,13 @@ class StepTable:
         return {path: value for path, value, _ in rows if value is not None}
 
 
-def files_among(db: Database, paths: Collection[str]) -> tuple[dict[str, Entry], dict[str, str]]:
+def files_among(db: Database, paths: Set[str]) -> tuple[dict[str, Entry], dict[str, str]]:
     """Return what `StepTable.files` does, for the given paths only."""
-    rows = list(select_by_paths(db, "SELECT path, blob, mode, stamp FROM files WHERE path IN ({})", paths))
+    select = "SELECT path, blob, mode, stamp FROM files"
+    if len(paths) > _BATCH_SIZE and not db.row("SELECT 1 FROM files LIMIT 1 OFFSET ?", len(paths) // 2):
+        rows = [row for row in db.rows(select) if row[0] in paths]  # The table is the smaller of the two.
+    else:
+        rows = list(select_by_paths(db, f"{select} WHERE path IN ({{}})", paths))
     return {row[0]: Entry(row[1], row[2]) for row in rows}, {row[0]: row[3] for row in rows}
 
 
