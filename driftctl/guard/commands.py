@@ -39,7 +39,8 @@ def read_guard_status(target: BrakeTarget, settings: Settings) -> GuardStatus:
     mode = current.effective_mode(settings)
     recent = error_log.errors_since(target.location.root, time.time() - _MAX_ERROR_AGE)
     is_enforced = not paused and guard_state.limit_is_enforced(mode, settings)
-    return GuardStatus(mode, paused, current.gates, recent, target, run_status.status(target, settings), is_enforced)
+    brake = run_status.status(target, settings, with_all_runs=False)
+    return GuardStatus(mode, paused, current.gates, recent, target, brake, is_enforced)
 
 
 def set_mode(target: BrakeTarget, settings: Settings, mode: Mode) -> None:

@@ -74,31 +74,36 @@ def latest_run(target: BrakeTarget, settings: Settings, task: str | None) -> Run
     return _with_limit(run, limits.read(target.store_dir), settings) if run else None
 
 
-def status(target: BrakeTarget, settings: Settings) -> BrakeStatus:
+def status(target: BrakeTarget, settings: Settings, *, with_all_runs: bool = True) -> BrakeStatus:
     """Return the brake's status. A file that cannot be read is left out, and its error is included."""
     learned: Limits = {}
-    runs, read_error = [], None
+    runs, recorded, read_error, since = [], None, None, time.time() - settings.session_gap
     try:
         learned = limits.read(target.store_dir)
     except (DriftError, OSError) as error:
         read_error = str(error)
     try:
-        runs = [it for it in reversed(recorded_runs(target, settings)) if it.calls or it.was_stopped]
+        with _open_runs(target, settings) as store:
+            if isinstance(store, Runs) and not with_all_runs:
+                records, recorded = store.records(notable_since=since), store.count_with_calls()
+            else:
+                records = store.records() if store else []
+        runs = [it for it in reversed(records) if it.calls or it.was_stopped]
     except (DriftError, OSError) as error:
         read_error = str(error)
 
     progress = [_with_limit(run, learned, settings) for run in runs]
-    top_level, since = [it.run for it in progress if not it.run.subagent], time.time() - settings.session_gap
+    top_level = [it.run for it in progress if not it.run.subagent]
     running = [it for it in progress if not it.run.ending and not it.run.cut_short and it.run.active > since]
     stops, holds = [it for it in progress if it.run.was_stopped][:_MAX_STOPS], []
-    if runs and target.name is None:
+    if (runs or recorded) and target.name is None:
         with open_journal(target.store_dir, lock_timeout=settings.guard_lock_wait) as journal:
             running, stops = ([_with_title(journal, it) for it in group] for group in (running, stops))
             holds = journal.guard_findings.past_holds()[:_MAX_STOPS]
     return BrakeStatus(
         learned,
         (runs[0].budget if runs else 0) or settings.guard_budget,
-        recorded=len(top_level),
+        recorded=len(top_level) if recorded is None else recorded,
         stopped=sum(it.was_stopped for it in top_level),
         mistaken=sum(it.feedback is Feedback.MISTAKEN for it in top_level),
         excluded=sum(it.feedback is Feedback.EXCLUDED for it in top_level),
@@ -106,7 +111,7 @@ def status(target: BrakeTarget, settings: Settings) -> BrakeStatus:
         stops=stops,
         holds=holds,
         read_error=read_error,
-        runs=progress,
+        runs=progress if with_all_runs else (),
     )
 
 

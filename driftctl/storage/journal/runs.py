@@ -27,9 +27,10 @@ CREATE INDEX call_marks_writing ON call_marks (time) WHERE writing
 """
 _COLUMNS = """id, client, task, subagent, subagent_type, session, first_step, started, active, calls, length, tokens,
     ending, cut_short, meter, feedback, prompt"""
+_STOPPED = "cut_short OR ending = 'stopped'"
 _STOP_REASONS = f"""SELECT run, json_extract(facts, '$.message') FROM guard_findings
     WHERE kind IN {tuple(map(str, (*LOOP_KINDS, Kind.CLAIMS_UNRELIABLE, Kind.OVER_LIMIT)))}
-    AND run IN (SELECT id FROM runs WHERE cut_short OR ending = 'stopped') ORDER BY kind = 'over-limit', position"""
+    AND run IN (SELECT id FROM runs WHERE {_STOPPED}) ORDER BY kind = 'over-limit', position"""
 _SELECT_PENDING = "SELECT key, phase, stamp, input, step, time, writing FROM call_marks"
 _KEEP_STATE_SECONDS, _KEEP_PENDING_SECONDS = 7 * 86400, 86400
 
@@ -49,10 +50,19 @@ class Runs:
     def by_number(self, numbers: Sequence[int]) -> list[RunRow]:
         return self._select("WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id", json.dumps(numbers))
 
-    def records(self) -> list[RunRecord]:
-        """Return all runs, oldest first. A stop's reason comes from its finding, so a prune or purge removes it."""
+    def records(self, *, notable_since: float | None = None) -> list[RunRecord]:
+        """Return the runs, oldest first. A stop's reason comes from its finding, so a prune or purge removes it.
+
+        With `notable_since`, return only those that were stopped, have feedback, or have been running since then.
+        """
         reasons = dict(self._db.rows(_STOP_REASONS))
-        return [run.to_record(reasons.get(run.number, "")) for run in self._select("ORDER BY id", with_state=False)]
+        notable = f"?1 IS NULL OR {_STOPPED} OR feedback IS NOT NULL OR (ending IS NULL AND active > ?1)"
+        runs = self._select(f"WHERE {notable} ORDER BY id", notable_since, with_state=False)
+        return [run.to_record(reasons.get(run.number, "")) for run in runs]
+
+    def count_with_calls(self) -> int:
+        """Count the runs that made a call or were stopped, without subagents."""
+        return int(self._db.value(f"SELECT count(*) FROM runs WHERE subagent = '' AND (length OR {_STOPPED})"))
 
     def latest_record(self, task: str | None) -> RunRecord | None:
         """Return the latest run of a task, or of any task, without its stop reason. Skip subagents."""
