@@ -251,12 +251,15 @@ def visit(browser):
     """Open a report. The test fails if the page makes a request or logs anything."""
     pages, errors = [], []
 
-    def visit(path, **options):
+    def visit(path, *, keeps_storage=False, **options):
         pages.append(page := browser.new_page(offline=True, **options))
-        page.on("request", lambda it: it.url == path.as_uri() or errors.append(it.url))
+        # In Chromium, a local file's storage does not always survive a reload, so such a page gets a web address.
+        address = "http://localhost/report.html" if keeps_storage else path.as_uri()
+        page.route("http://localhost/report.html", lambda route: route.fulfill(path=path))
+        page.on("request", lambda it: it.url == address or errors.append(it.url))
         page.on("console", lambda it: errors.append(it.text))
         page.on("pageerror", errors.append)
-        page.goto(path.as_uri())
+        page.goto(address)
         return page
 
     visit.errors = errors
@@ -361,7 +364,7 @@ def test_it_works_without_javascript(visit, sample_report):
 
 @pytest.mark.parametrize("system", ["light", "dark"])
 def test_the_theme_follows_the_system_until_it_is_switched(visit, sample_report, system):
-    page = visit(sample_report, color_scheme=system)
+    page = visit(sample_report, keeps_storage=True, color_scheme=system)
 
     def is_dark():
         return page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0] < 128")
