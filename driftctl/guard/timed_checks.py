@@ -95,7 +95,7 @@ def _end_if_due(context: EventContext, run: RunRow, hits: Sequence[RuleHit]) -> 
 
 
 def _has_changed_files(context: EventContext) -> bool:
-    return context.project.index.steps.session_spans().get(context.session, (0, 0))[1] > BASELINE
+    return (context.project.index.steps.session_span(context.session)[1] or 0) > BASELINE
 
 
 def _exists(context: EventContext, name: str) -> bool:

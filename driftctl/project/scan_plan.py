@@ -46,13 +46,12 @@ def plan_scan(project: Project, candidates: ChangeCandidates, named_paths: Itera
         return ScanPlan(candidates.paths)
     if has_deferred:
         store_now(project, listing, named())
+    paths = {it.path for it in table.of_step(MISSED)} if has_deferred else set()
     if candidates.paths is None:
         stored, known_stamps = index.steps.files()
-        paths = listing.paths | stored.keys() | index.steps.skipped(index.steps.last()).keys()
+        paths.update(listing.paths, stored, index.steps.skipped(index.steps.last()))
     else:
-        paths = set(candidates.paths)
-    paths.update(it.path for it in (table.of_step(MISSED) if has_deferred else ()))
-    if candidates.paths is not None:
+        paths.update(candidates.paths)
         stored, known_stamps = steps.files_among(index.db, paths)
     statuses, stamps = survey(project, (paths & listing.paths) | stored.keys())
     earlier = table.among(paths) if has_deferred else {}

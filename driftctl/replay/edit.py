@@ -31,7 +31,7 @@ class Edit(NamedTuple):
 
 
 def resolve(folder: str, path: str) -> str:
-    """Join two paths of the machine that recorded them. A Windows path becomes one such as `/C:/work/a.py`."""
+    """Join two paths of the machine that recorded them. A Windows path becomes one such as `/C:/code/a.py`."""
     if re.match(r"[A-Za-z]:[\\/]", path):
         path = f"/{path[0].upper()}{path[1:]}"
     joined = posixpath.join(folder, path)

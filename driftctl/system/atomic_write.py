@@ -25,8 +25,7 @@ def write_atomic(
 
     Without `mode`, an existing file keeps its permissions. `durable=False` does not wait for the disk.
     """
-    # git ignores names that end in .lock, so a leftover beside a ref is not taken for a branch.
-    temporary = path.with_name(temporary_name or f"{path.name}.{os.getpid()}.lock")
+    temporary = path.with_name(temporary_name) if temporary_name else _temporary_beside(path)
     try:
         with open(temporary, "wb", opener=lambda name, flags: os.open(name, flags, mode or 0o666)) as file:
             with suppress(FileNotFoundError):
@@ -45,7 +44,7 @@ def write_atomic(
 
 def write_after(paths: Collection[str], within: Path, path: Path, content: bytes) -> None:
     """Do `sync_files` and then `write_atomic`. The new content is synced with the files, which saves one wait."""
-    temporary = path.with_name(f"{path.name}.{os.getpid()}.lock")
+    temporary = _temporary_beside(path)
     try:
         temporary.write_bytes(content)
         sync_files([*paths, str(temporary)], within)
@@ -53,6 +52,11 @@ def write_after(paths: Collection[str], within: Path, path: Path, content: bytes
     finally:
         temporary.unlink(missing_ok=True)
     sync(path.parent)
+
+
+def _temporary_beside(path: Path) -> Path:
+    """git ignores names that end in .lock, so a leftover beside a ref is not taken for a branch."""
+    return path.with_name(f"{path.name}.{os.getpid()}.lock")
 
 
 def sync_files(paths: Collection[str], within: Path) -> None:

@@ -75,8 +75,8 @@ def test_the_base_is_the_commit_of_the_time_or_the_one_whose_files_match(project
     assert base(Claude("/Users/dev/app").edit("a.py", "72", "80", WRAP + MERGE)) == (topic, ["matched"])
     assert base(Claude("/Users/dev/app").edit("a.py", "72", "80", WRAP + "# dirty\n")) == (old, ["guessed"])
     assert base(Claude(project.root).write("b.py", "")) == (old, ["recorded"])
-    assert base(Codex("/work/app", commit=topic).patch("*** Add File: b.py\n+\n")) == (topic, ["recorded"])
-    assert base(Codex("/work/project", commit="f" * 40).patch("*** Add File: b.py\n+\n")) == (old, ["guessed"])
+    assert base(Codex("/code/app", commit=topic).patch("*** Add File: b.py\n+\n")) == (topic, ["recorded"])
+    assert base(Codex("/code/project", commit="f" * 40).patch("*** Add File: b.py\n+\n")) == (old, ["guessed"])
 
 
 def test_a_patch_to_a_formatted_file_applies_to_the_version_committed_meanwhile(project):
@@ -179,7 +179,7 @@ def test_a_torn_foreign_or_oversized_transcript_is_named_and_the_others_replay(p
     project.ctl("config", "set", "limits.transcript_line", "100KB")
     torn = Claude(project.root, "torn").prompt("Torn").write("a.txt", "a").write("b.txt", "b").save(project.base)
     torn.write_bytes(torn.read_bytes()[:-40])
-    other = Claude("/work/shop", "other").edit("README.md", "shop", "store", "About the shop\n").save(project.base)
+    other = Claude("/code/shop", "other").edit("README.md", "shop", "store", "About the shop\n").save(project.base)
     large = Claude(project.root, "large").prompt("x" * 200_000).save(project.base)
     (log := project.base / "server.log").write_text("started\n")
     bad = [torn, other, large, log, project.base / "absent.jsonl"]
@@ -189,7 +189,7 @@ def test_a_torn_foreign_or_oversized_transcript_is_named_and_the_others_replay(p
     assert {it["file"] for it in past.summary["problems"] if it["file"] in it["reason"]} == set(map(str, bad))
     assert "--recorded-in" in project.error("replay", "--transcript", other, *past.store)
     assert past.file("c.txt") == "c"
-    assert Past(project, other, options=("--recorded-in", "/work/shop")).file("README.md") == "About the store\n"
+    assert Past(project, other, options=("--recorded-in", "/code/shop")).file("README.md") == "About the store\n"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -202,10 +202,10 @@ def test_a_transcript_that_an_editor_saved_is_not_torn(project, encoding):
 
 def test_a_shared_licence_does_not_make_another_project_this_one(project):
     project.commit({"LICENSE": "Permission is hereby granted\n"})
-    made = Claude("/work/shop").read("LICENSE", "Permission is hereby granted\n")
+    made = Claude("/code/shop").read("LICENSE", "Permission is hereby granted\n")
     for name in "abcd":
         made.edit(f"{name}.py", "72", "80", WRAP)
-    assert "/work/shop" in project.error("replay", "--transcript", made.save(project.base))
+    assert "/code/shop" in project.error("replay", "--transcript", made.save(project.base))
 
 
 def test_a_clients_saved_sessions_are_found_for_this_project_only(project):
