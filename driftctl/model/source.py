@@ -29,6 +29,8 @@ class Code:
     """One character for each token. All names map to the same character, and all literals to another."""
     starts: Sequence[int]
     """The index of each line's first token, followed by the total number of tokens."""
+    is_closed: bool = False
+    """Whether it is known that no string or comment is left open, which later text could close."""
 
     def line_of(self, token: int) -> int:
         return bisect_right(self.starts, token) - 1

@@ -7,20 +7,23 @@ goes before the name, `@parameters_end` the closing bracket, and `@declarator` a
 
 import hashlib
 import importlib
+import math
 import re
-from collections.abc import Mapping, Sequence
-from functools import cache, lru_cache, partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache, lru_cache
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
 import tree_sitter
-from tree_sitter import Node
+from tree_sitter import Node, Tree
 
 from driftctl.model.source import Code, Function, Outline
 from driftctl.source.components import is_component, only_scripts
 from driftctl.source.grammar_workarounds import error_nodes, parse_with_workarounds
-from driftctl.source.incremental_parser import IncrementalParser
+from driftctl.source.incremental_parser import IncrementalParser, ParsedVersion
 from driftctl.source.languages import Language
+from driftctl.source.outline_reuse import OutlineEntry, Reuse, Span
 from driftctl.system.paths import decode, encode
 from driftctl.text.lexer import lex
 
@@ -38,6 +41,9 @@ _OPERATOR = re.compile(r"\b(operator)\b")
 _TEMPLATE_ARGUMENTS = re.compile(r"<(?:[^<>]|<(?:[^<>]|<[^<>]*>)*>)*>")
 _OWNER_NOISE = re.compile(r"\.prototype\b|^(?:module\.)?exports\b\.?|^this\b\.?|<.*>|\[.*\]|[*&\s]+")
 _TREES = IncrementalParser()
+
+_Matches = dict[tuple[int, int], dict[str, Node]]
+"""The captures of each definition, by its start and its negated end, so that outer ones sort first."""
 
 
 class Definition(NamedTuple):
@@ -67,9 +73,20 @@ def _parser_and_query(language: Language) -> tuple[tree_sitter.Parser, tree_sitt
 
 
 def parse_tree(path: str, raw: bytes, language: Language) -> Node:
-    parser = _parser_and_query(language)[0]
+    return _parse(path, raw, language, for_outline=False).tree.root_node
+
+
+def _parse(path: str, raw: bytes, language: Language, *, for_outline: bool) -> ParsedVersion:
+    """A tree of rewritten code is given as a version of its own, because the next cannot reuse its outline."""
+    parser, versions = _parser_and_query(language)[0], []
+
+    def parse_first(code: bytes) -> Tree:
+        versions.append(_TREES.parse(parser, path, code, for_outline=for_outline))
+        return versions[0].tree
+
     code = only_scripts(path, raw) if is_component(path) else raw
-    return parse_with_workarounds(parser, language.name, code, partial(_TREES.parse, parser, path)).root_node
+    tree = parse_with_workarounds(parser, language.name, code, parse_first)
+    return versions[0] if versions[0].tree is tree and versions[0].raw == raw else ParsedVersion(raw, tree)
 
 
 def load_grammar(language: Language) -> None:
@@ -78,34 +95,87 @@ def load_grammar(language: Language) -> None:
 
 
 def parse_outline(path: str, raw: bytes, language: Language) -> Outline:
-    root = parse_tree(path, raw, language)
-    definitions = find_definitions(root, raw, language)
-    functions = (_build_function(path, raw, language, it) for it in definitions if it.name and "function" in it.parts)
-    return Outline(tuple(functions), tuple(range(it.start_point[0], it.end_point[0] + 1) for it in error_nodes(root)))
+    version = _parse(path, raw, language, for_outline=True)
+    root = version.tree.root_node
+    if version.entries is None:
+        version.entries, version.reuse = _read_entries(path, raw, language, root, version.reuse), None
+    scopes = zip(version.entries, _scopes(version.entries), strict=True)
+    functions = tuple(_placed(it.function, it, *scope) for it, scope in scopes if it.function)
+    return Outline(functions, tuple(range(it.start_point[0], it.end_point[0] + 1) for it in error_nodes(root)))
 
 
 def find_definitions(root: Node, raw: bytes, language: Language) -> list[Definition]:
     """Return the functions and containers in order of their start."""
-    query = _parser_and_query(language)[1]
-    cursor = tree_sitter.QueryCursor(query)
+    matches = sorted(_query(root, language).items(), key=itemgetter(0))
+    entries = [_entry(key, parts, raw) for key, parts in matches]
+    rows = zip(matches, entries, _scopes(entries), strict=True)
+    return [Definition(parts, entry.name, *scope) for (_, parts), entry, scope in rows]
+
+
+def _read_entries(path: str, raw: bytes, language: Language, root: Node, reuse: Reuse | None) -> list[OutlineEntry]:
+    entries = {(it.start, -it.stop): it for it in reuse.kept} if reuse else {}
+    for key, parts in (_query_spans(root, language, reuse.to_query) if reuse else _query(root, language)).items():
+        if key not in entries:
+            entry = entries[key] = _entry(key, parts, raw)
+            if entry.is_function and entry.name:
+                entries[key] = OutlineEntry(*entry[:5], _build_function(path, raw, language, parts, entry.name))
+    return [entries[key] for key in sorted(entries)]
+
+
+def _query(root: Node, language: Language, span: Span | None = None) -> _Matches:
+    cursor = tree_sitter.QueryCursor(_parser_and_query(language)[1])
     cursor.set_max_start_depth(_MAX_DEPTH)
-    matches: dict[tuple[int, int], dict[str, Node]] = {}
+    if span:
+        cursor.set_byte_range(*span)
+    matches: _Matches = {}
     for _, captures in cursor.matches(root):
         parts = {name: nodes[0] for name, nodes in captures.items()}
         node = parts.get("function") or parts["container"]
         if "function" in parts or (node.start_byte, -node.end_byte) not in matches:
             matches[node.start_byte, -node.end_byte] = parts
-    definitions = []
-    enclosing: list[tuple[int, str, bool]] = []
-    for (start, negated_end), parts in sorted(matches.items(), key=lambda item: item[0]):
-        while enclosing and enclosing[-1][0] <= start:
+    return matches
+
+
+def _query_spans(root: Node, language: Language, spans: Sequence[Span]) -> _Matches:
+    """A span is widened until it holds its functions whole, or else a match might lack an optional part."""
+    matches: _Matches = {}
+    for span in spans:
+        while True:
+            found = _query(root, language, span)
+            covered = [span, *((start, -negated) for (start, negated), it in found.items() if "function" in it)]
+            if span == (span := (min(it[0] for it in covered), max(it[1] for it in covered))):
+                break
+        matches |= found
+    return matches
+
+
+def _entry(key: tuple[int, int], parts: dict[str, Node], raw: bytes) -> OutlineEntry:
+    owner, name = _c_owner_and_name(parts, raw) if "declarator" in parts else _owner_and_name(parts, raw)
+    return OutlineEntry(key[0], -key[1], owner, name, "function" in parts, None)
+
+
+def _scopes(entries: Iterable[OutlineEntry]) -> Iterator[tuple[str, bool]]:
+    """Yield the container of each entry, and whether it is inside a function."""
+    enclosing: list[tuple[float, str, bool]] = [(math.inf, "", False)]
+    for entry in entries:
+        while enclosing[-1][0] <= entry.start:
             enclosing.pop()
-        _, outer, nested = enclosing[-1] if enclosing else (0, "", False)
-        owner, name = _c_owner_and_name(parts, raw) if "declarator" in parts else _owner_and_name(parts, raw)
-        container = ".".join(filter(None, (outer, owner)))
-        definitions.append(Definition(parts, name, container, nested))
-        enclosing.append((-negated_end, ".".join(filter(None, (container, name))), nested or "function" in parts))
-    return definitions
+        _, outer, nested = enclosing[-1]
+        container = _dotted(outer, entry.owner)
+        yield container, nested
+        enclosing.append((entry.stop, _dotted(container, entry.name), nested or entry.is_function))
+
+
+def _dotted(outer: str, inner: str) -> str:
+    return f"{outer}.{inner}" if outer and inner else outer or inner
+
+
+def _placed(read: Function, entry: OutlineEntry, container: str, nested: bool) -> Function:
+    """Return a new object, since the functions of two versions must not compare as equal."""
+    lines, offset = entry.lines_moved, entry.bytes_moved
+    place = (read.start_line + lines, read.end_line + lines, read.start_byte + offset, read.end_byte + offset)
+    code = (read.header, read.parameters, read.body, read.digest)
+    return Function(read.path, read.name, container, *place, *code, nested, read.broken)
 
 
 def _text(node: Node | None, raw: bytes) -> str:
@@ -140,8 +210,8 @@ def _c_owner_and_name(parts: dict[str, Node], raw: bytes) -> tuple[str, str]:
     return _OWNER_NOISE.sub("", owner).replace("::", "."), name.strip("*& ") + keyword + symbol
 
 
-def _build_function(path: str, raw: bytes, language: Language, definition: Definition) -> Function:
-    parts = definition.parts
+def _build_function(path: str, raw: bytes, language: Language, parts: Mapping[str, Node], name: str) -> Function:
+    """The result has no scope yet, because that can change while the function does not."""
     node = with_wrappers(parts["function"])
     first = first_attribute(node)
     body = parts.get("body")
@@ -153,8 +223,8 @@ def _build_function(path: str, raw: bytes, language: Language, definition: Defin
     tokens, digest = _tokens_and_digest(indent + raw[body_start : body.end_byte] if body else b"", language)
     return Function(
         path=path,
-        name=definition.name,
-        container=definition.container,
+        name=name,
+        container="",
         start_line=first.start_point[0] + 1,
         end_line=last.end_point[0] + (last.end_point[1] > 0),
         start_byte=first.start_byte,
@@ -163,7 +233,7 @@ def _build_function(path: str, raw: bytes, language: Language, definition: Defin
         parameters=_tokens_and_digest(signature, language)[0],
         body=tokens,
         digest=digest,
-        nested=definition.nested,
+        nested=False,
         broken=node.has_error,
     )
 

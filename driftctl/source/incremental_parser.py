@@ -1,49 +1,69 @@
-"""Parses each version of a file incrementally, reusing the tree of the previous version."""
+"""Parses each version of a file incrementally, reusing the tree and the outline of the previous version."""
 
 from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, count
 from operator import add
 
 from tree_sitter import Parser, Tree
 
 from driftctl.source.line_diff import line_hunks
+from driftctl.source.outline_reuse import Edit, OutlineEntry, Reuse, plan_reuse
 
 _MAX_CACHED_BYTES = 1 << 20
 """This counts source text. The trees take about thirty times as much memory."""
 
 
+@dataclass
+class ParsedVersion:
+    raw: bytes
+    tree: Tree
+    entries: Sequence[OutlineEntry] | None = None
+    """Set by whoever makes the outline."""
+    reuse: Reuse | None = None
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        """The offset of each line, followed by the end of the file."""
+        return [*map(add, accumulate(map(len, self.raw.split(b"\n")[:-1]), initial=0), count()), len(self.raw)]
+
+
 class IncrementalParser:
     def __init__(self) -> None:
-        self._latest: OrderedDict[tuple[str, Parser], tuple[bytes, Tree]] = OrderedDict()
+        self._latest: OrderedDict[tuple[str, Parser], ParsedVersion] = OrderedDict()
         self._free_bytes = _MAX_CACHED_BYTES
 
-    def parse(self, parser: Parser, path: str, raw: bytes) -> Tree:
+    def parse(self, parser: Parser, path: str, raw: bytes, *, for_outline: bool = False) -> ParsedVersion:
         """Parse a version. One with errors is parsed from scratch, because error recovery depends on the old tree."""
-        tree = None
-        if earlier := self._latest.pop((path, parser), None):
-            self._free_bytes += len(earlier[0])
-            old, tree = earlier
-            tree = tree if old == raw else parser.parse(raw, _edit_tree(old, tree.copy(), raw))
-        if tree is None or tree.root_node.has_error:
-            tree = parser.parse(raw)
-        if not tree.root_node.has_error:
-            self._latest[path, parser] = raw, tree
-            self._free_bytes -= len(raw)
+        earlier = self._latest.pop((path, parser), None)
+        self._free_bytes += len(earlier.raw) if earlier else 0
+        version = earlier and _parse_again(parser, earlier, raw, for_outline=for_outline)
+        if not version or version.tree.root_node.has_error:
+            version = ParsedVersion(raw, parser.parse(raw))
+        is_better = not version.tree.root_node.has_error and (for_outline or not (earlier and earlier.entries))
+        if kept := version if is_better else earlier:
+            self._latest[path, parser] = kept
+            self._free_bytes -= len(kept.raw)
         while self._free_bytes < 0:
-            self._free_bytes += len(self._latest.popitem(last=False)[1][0])
-        return tree
+            self._free_bytes += len(self._latest.popitem(last=False)[1].raw)
+        return version
 
 
-def _edit_tree(old: bytes, tree: Tree, new: bytes) -> Tree:
-    old_starts, new_starts = _line_starts(old), _line_starts(new)
-    for hunk in reversed(line_hunks(old, new)):
-        start, row = old_starts[hunk.old.start], hunk.old.start
-        texts = old[start : old_starts[hunk.old.stop]], new[new_starts[hunk.new.start] : new_starts[hunk.new.stop]]
+def _parse_again(parser: Parser, earlier: ParsedVersion, raw: bytes, *, for_outline: bool) -> ParsedVersion:
+    if earlier.raw == raw:
+        return earlier
+    version = ParsedVersion(raw, edited := earlier.tree.copy())
+    old_starts, new_starts, edits = earlier.line_starts, version.line_starts, []
+    for old, new in line_hunks(earlier.raw, raw):
+        start, stop, row = new_starts[new.start], new_starts[new.stop], new.start
+        texts = earlier.raw[old_starts[old.start] : old_starts[old.stop]], raw[start:stop]
         old_point, new_point = ((row + text.count(b"\n"), len(text) - text.rfind(b"\n") - 1) for text in texts)
-        tree.edit(start, start + len(texts[0]), start + len(texts[1]), (row, 0), old_point, new_point)
-    return tree
-
-
-def _line_starts(raw: bytes) -> list[int]:
-    """Return the offset of each line, followed by the end of the file."""
-    return [*map(add, accumulate(map(len, raw.split(b"\n")[:-1]), initial=0), count()), len(raw)]
+        edited.edit(start, start + len(texts[0]), stop, (row, 0), old_point, new_point)
+        edits.append(Edit(old_starts[old.start], old_starts[old.stop], start, stop, new.stop - old.stop))
+    version.tree = parser.parse(raw, edited)
+    if for_outline and earlier.entries:
+        changed = [(it.start_byte, it.end_byte) for it in edited.changed_ranges(version.tree)]
+        version.reuse = plan_reuse(earlier.entries, edits, changed)
+    return version

@@ -7,17 +7,19 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from functools import cached_property
 from operator import attrgetter, itemgetter
 from typing import Protocol
-from weakref import WeakValueDictionary
+from weakref import WeakValueDictionary, ref
 
 from driftctl.model.source import Code, FileKind, Outline
 from driftctl.model.steps import LINK, Entry
 from driftctl.source.file_kind import is_minified, kind_by_content, kind_by_name
 from driftctl.source.languages import PYTHON, Language, language_of
+from driftctl.source.line_diff import line_hunks
 from driftctl.source.notebooks import is_notebook, notebook_code
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import decode
 from driftctl.text.decoding import as_utf8, is_binary, read_text
 from driftctl.text.fingerprints import block_fingerprints, content_lines, shape_fingerprints
+from driftctl.text.incremental_lexer import lex_again, lex_file
 from driftctl.text.lexer import lex
 from driftctl.text.lines import import_lines, line_keys, split_lines
 from driftctl.text.path_kinds import is_documentation
@@ -40,6 +42,8 @@ class FileVersion:
     ) -> None:
         self.path = path
         self.blob = blob
+        self.earlier: ref[FileVersion] | None = None
+        """Another version of the file, whose tokens may be reused."""
         self.raw = as_utf8(raw)
         if is_documentation(path) and b"\0" in self.raw:  # A plan may be UTF-16 without a byte-order mark.
             self.raw = read_text(raw).replace("\0", "").encode()
@@ -74,7 +78,13 @@ class FileVersion:
 
     @cached_property
     def code(self) -> Code:
-        return lex(self.text, self.grammar.syntax) if self.grammar else Code((), "", [0] * (len(self.lines) + 1))
+        if not self.grammar:
+            return Code((), "", [0] * (len(self.lines) + 1))
+        syntax, old = self.grammar.syntax, self.earlier and self.earlier()
+        code = None
+        if old and old.grammar is self.grammar and "code" in vars(old):
+            code = lex_again(old.code, self.text.split("\n"), line_hunks(old.raw, self.raw), syntax)
+        return code or lex_file(self.text, syntax)
 
     @cached_property
     def outline(self) -> Outline:
@@ -118,6 +128,7 @@ class SourceCache:
         self._recent: OrderedDict[tuple[str, str], FileVersion] = OrderedDict()
         self._in_use: WeakValueDictionary[tuple[str, str], FileVersion] = WeakValueDictionary()
         """A large step holds more versions than the cache does."""
+        self._latest: WeakValueDictionary[str, FileVersion] = WeakValueDictionary()
         self._free_bytes = cached_bytes
         self.prefetched: Mapping[tuple[str, str], bytes] = {}
         """Versions that another process has just parsed."""
@@ -151,6 +162,9 @@ class SourceCache:
         if (kind := kind_by_name(path)) or self._blobs.size(blob) > self._parse_limit:
             return FileVersion(path, blob, b"", kind or FileKind.DATA)
         version = self._recent[key] = self._in_use[key] = FileVersion(path, blob, self._blobs.read(blob))
+        if earlier := self._latest.get(path):
+            version.earlier = ref(earlier)
+        self._latest[path] = version
         if parsed := self.prefetched.get(key) or self._load_parsed(path, blob):
             vars(version).update(zip(_SAVED_PROPERTIES, pickle.loads(parsed), strict=True))
         self._free_bytes -= len(version.raw)
