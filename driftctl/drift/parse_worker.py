@@ -26,6 +26,7 @@ StepFile = tuple[int, str, Entry]
 Job = Callable[[SourceCache, str, Entry], bytes]
 
 _MAX_QUEUED_FILES = 600
+_CACHED_BYTES = 3 << 20
 
 
 class ParseWorker:
@@ -69,7 +70,7 @@ class ParseWorker:
 def _serve() -> None:
     gc.set_threshold(200_000, 20, 100)
     shadow, parse_limit, files, job = pickle.load(sys.stdin.buffer)
-    sources = SourceCache(Shadow(shadow), parse_limit, cached_bytes=0)
+    sources = SourceCache(Shadow(shadow), parse_limit, cached_bytes=_CACHED_BYTES if job is SourceCache.serialize_parsed else 0)
     results: queue.Queue[bytes] = queue.Queue(_MAX_QUEUED_FILES)
 
     def deliver() -> None:

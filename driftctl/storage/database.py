@@ -94,10 +94,8 @@ class Database:
         """Commit the block's writes, or roll them back if it raises. Transactions can be nested."""
         # Hooks write without the store's lock. SQLite waits for them only if the write lock precedes any read.
         is_outermost = not self._connection.in_transaction
-        if is_outermost:
-            self.run("BEGIN IMMEDIATE")
         try:
-            self.run("SAVEPOINT work")
+            self.run("BEGIN IMMEDIATE" if is_outermost else "SAVEPOINT work")
             yield
             self.run("COMMIT" if is_outermost else "RELEASE work")
         except BaseException:
@@ -128,7 +126,7 @@ class Database:
     @contextmanager
     def rolled_back(self) -> Iterator[None]:
         """Discard the block's writes when it ends."""
-        with self.transaction():
+        with self.transaction(), self.transaction():  # Only an inner one is a savepoint.
             yield
             self.run("ROLLBACK TO work")
 

@@ -31,6 +31,7 @@ CREATE INDEX work_by_session ON work (session);
 CREATE TABLE work_files (step INTEGER PRIMARY KEY, files JSON_TEXT)
 """
 _COMPACT_JSON = json.JSONEncoder(separators=(",", ":"))
+_CACHED_FILES = 200
 _CACHED_ORIGINS = 1 << 15
 """Most of a file's origins are the same from one step to the next."""
 
@@ -38,10 +39,14 @@ _CACHED_ORIGINS = 1 << 15
 class BlameTable:
     def __init__(self, db: Database) -> None:
         self._db = db
+        self._written: dict[str, tuple[bytes, tuple[LineOrigin, ...]]] = {}
+        """The latest rows of `origins`, packed and unpacked. One counts only while the table has the same bytes."""
 
     def origins(self, path: str, blob: str) -> list[LineOrigin] | None:
         """Return the origin of each line, if this is the version of the file that was last analyzed."""
         packed = self._db.value("SELECT lines FROM origins WHERE path = ? AND blob = ?", encode(path), blob)
+        if (written := self._written.get(path)) and written[0] == packed:
+            return list(written[1])
         return _unpack(packed) if packed else None
 
     def blob(self, path: str) -> str | None:
@@ -49,7 +54,11 @@ class BlameTable:
         return blob
 
     def put(self, path: str, blob: str, origins: Sequence[LineOrigin]) -> None:
-        self._db.run("INSERT OR REPLACE INTO origins VALUES (?, ?, ?)", encode(path), blob, _pack(origins))
+        packed = _pack(origins)
+        self._db.run("INSERT OR REPLACE INTO origins VALUES (?, ?, ?)", encode(path), blob, packed)
+        if len(self._written) >= _CACHED_FILES:
+            self._written.clear()
+        self._written[path] = packed, tuple(origins)
 
     def forget(self, path: str) -> None:
         self._db.run("DELETE FROM origins WHERE path = ?", encode(path))
@@ -123,11 +132,11 @@ def _pack(origins: Sequence[LineOrigin]) -> bytes:
     """Write each distinct origin once, and then its number for each line."""
     distinct = dict(zip(map(id, origins), origins, strict=True))  # Hashing every line's origin would be slow.
     lines = array("i", map(dict(zip(distinct, count())).__getitem__, map(id, origins)))
-    return zlib.compress(b"\t".join(map(_format_origin, distinct.values())) + b"\n" + lines.tobytes(), 1)
+    return b"\t".join(map(_format_origin, distinct.values())) + b"\n" + lines.tobytes()
 
 
 def _unpack(packed: bytes) -> list[LineOrigin]:
-    rows, _, lines = zlib.decompress(packed).partition(b"\n")
+    rows, _, lines = packed.partition(b"\n")
     distinct = list(map(_parse_origin, rows.split(b"\t"))) if rows else []
     return list(map(distinct.__getitem__, array("i", lines)))
 
