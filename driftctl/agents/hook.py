@@ -2,12 +2,14 @@
 
 import json
 import os
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from driftctl.agents import claude_code
 from driftctl.agents.adapter import Scope, load_adapter
+from driftctl.guard.context import named_paths
 from driftctl.guard.dispatch import guard
 from driftctl.model.agent_events import Event, EventType
 from driftctl.model.clients import CLIENTS, MAX_PAYLOAD, Client
@@ -26,6 +28,8 @@ class Answer(NamedTuple):
     """One JSON object, or nothing."""
     location: Location | None = None
     """The project to start a daemon for, if any."""
+    next_edits: Iterable[str] = ()
+    """The files that the agent has just read or is about to change."""
 
 
 def respond(arguments: list[str], payload: bytes) -> Answer:
@@ -63,11 +67,16 @@ def respond(arguments: list[str], payload: bytes) -> Answer:
         if not (verdict := guard(location, event)):
             return Answer()
         reply = adapter.reply(data, verdict)
-        return Answer(f"{json.dumps(reply)}\n".encode() if reply else b"", location)
+        return Answer(f"{json.dumps(reply)}\n".encode() if reply else b"", location, _next_edits(location, event))
     except Exception as error:
         with suppress(Exception):
             log_error(location.root if location else repo or _current_root(), error)
         return Answer()
+
+
+def _next_edits(location: Location, event: Event) -> Iterator[str]:
+    if event.calls and is_read_only(event.calls[0]) == (event.type is EventType.AFTER_CALLS):
+        yield from named_paths(location, event)
 
 
 def _session_dir(client: Client, payload: Record) -> str:

@@ -84,8 +84,8 @@ class _Daemon:
                 if request := self._listener.next_request():
                     self._listener.send_reply(self._reply_to(request))
                 elif watch and watch in ready:
-                    watch.read_events()
-                    time.sleep(_EVENT_BATCH_DELAY)
+                    self._idle_worker.parse_ahead.expect(watch.read_events())
+                    time.sleep(0 if self._idle_worker.parse_ahead.paths else _EVENT_BATCH_DELAY)
                 if not self._listener.waiting and self._listener.socket not in ready:
                     self._do_idle_work()
 
@@ -109,7 +109,9 @@ class _Daemon:
         try:
             with as_client(request) as output:
                 if payload is not None:
-                    answer_hook(arguments, payload, lambda reply: output.append((1, reply)))
+                    answer = answer_hook(arguments, payload, lambda reply: output.append((1, reply)))
+                    if answer.location and answer.location.root == self._location.root:
+                        self._idle_worker.parse_ahead.expect(answer.next_edits)
                 status = self._run_command(arguments, request["attempt"]) if payload is None else 0
         except Exception as error:
             log_error(self._location.root, error)

@@ -70,7 +70,9 @@ class ParseWorker:
 def _serve() -> None:
     gc.set_threshold(200_000, 20, 100)
     shadow, parse_limit, files, job = pickle.load(sys.stdin.buffer)
-    sources = SourceCache(Shadow(shadow), parse_limit, cached_bytes=_CACHED_BYTES if job is SourceCache.serialize_parsed else 0)
+    sources = SourceCache(
+        Shadow(shadow), parse_limit, cached_bytes=_CACHED_BYTES if job is SourceCache.serialize_parsed else 0
+    )
     results: queue.Queue[bytes] = queue.Queue(_MAX_QUEUED_FILES)
 
     def deliver() -> None:

@@ -52,6 +52,14 @@ class _Logger(Reporter):
         pass
 
 
+def named_paths(location: Location, event: Event) -> Iterator[str]:
+    """Yield the paths in the project that the event's calls may name."""
+    root = f"{location.root}/"
+    for word in (word for call in event.calls for word in possible_paths(call.input)):
+        for path in {os.path.realpath(os.path.join(it, well_formed(word))) for it in (root, event.folder)}:
+            yield from [path.removeprefix(root)] if path.startswith(root) else ()
+
+
 class EventContext(ExitStack):
     def __init__(
         self, location: Location, event: Event, secrets: Sequence[str] = (), analysis_time: float = math.inf
@@ -190,7 +198,7 @@ class EventContext(ExitStack):
                 secrets=self.secrets,
                 actor=actor.value,
                 thorough=thorough,
-                named_paths=self._named_paths(),
+                named_paths=named_paths(self.location, self.event),
                 analysis_time=self._analysis_time,
             ),
         )
@@ -200,12 +208,6 @@ class EventContext(ExitStack):
             self.files = LastSnapshot(snapshot.step, tree, check_programs(self.project, snapshot.session))
             runs.set_last_snapshot(self.files)
         return snapshot
-
-    def _named_paths(self) -> Iterator[str]:
-        root = f"{self.location.root}/"
-        for word in (word for call in self.event.calls for word in possible_paths(call.input)):
-            for path in {os.path.realpath(os.path.join(it, well_formed(word))) for it in (root, self.event.folder)}:
-                yield from [path.removeprefix(root)] if path.startswith(root) else ()
 
     def save_evidence(self, found: EvidenceText, step: int = 0) -> None:
         from driftctl.record.evidence import save_evidence

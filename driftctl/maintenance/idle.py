@@ -14,6 +14,7 @@ from driftctl.drift.analyzer import analyze_when_idle
 from driftctl.maintenance.gc import is_due
 from driftctl.project.inotify_detector import InotifyDetector
 from driftctl.project.open import ProjectCache, open_project
+from driftctl.project.parse_ahead import ParseAhead, parse_versions
 from driftctl.project.project import Project
 from driftctl.source.function_parser import load_grammar
 from driftctl.source.languages import language_of
@@ -40,6 +41,7 @@ class IdleWorker:
         self.change_detector = InotifyDetector(location)
         self._location = location
         self._cache = ProjectCache(location, self.change_detector, analyzes_when_idle=True)
+        self.parse_ahead = ParseAhead()
         self._gc_process: Popen[bytes] | None = None
         self._ticked_at = time.monotonic()
         self.on_request()
@@ -58,6 +60,7 @@ class IdleWorker:
     def on_request(self) -> None:
         self._requested_at = time.monotonic()
         self._may_have_backlog = self._may_need_gc = True
+        self.parse_ahead.reset()
 
     @property
     def idle_seconds(self) -> float:
@@ -66,10 +69,16 @@ class IdleWorker:
     @property
     def timeout(self) -> float:
         """Return how long to wait for a request before the next `idle_tick`."""
+        if self.parse_ahead.paths:
+            return 0
         return _ANALYSIS_PAUSE if self._may_have_backlog else _TICK
 
     def idle_tick(self) -> bool:
         """Do a short piece of background work. Return whether it included the work that is due once a second."""
+        if self.parse_ahead.paths:
+            path = self.parse_ahead.paths.popleft()
+            self._run_ignoring_errors(lambda project: parse_versions(project, path))
+            return False
         if self._may_have_backlog:
             self._may_have_backlog = False
             self._run_ignoring_errors(self._analyze)

@@ -75,7 +75,8 @@ class ProjectCache:
     def get(self, location: Location, settings: Settings, reporter: Reporter, lock_timeout: float) -> Project:
         self.drop_replaced()
         project = self._project
-        if project and project.settings.analysis_key == settings.analysis_key and location.has_store:
+        is_same = project and (project.settings is settings or project.settings.analysis_key == settings.analysis_key)
+        if project and is_same and location.has_store:
             project.location, project.settings, project.reporter = location, settings, reporter
             project.lock_timeout = lock_timeout
             project.has_recorded = project.was_replaced = project.is_time_limited = False

@@ -5,7 +5,7 @@ import re
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Mapping, Sequence, Set
 from functools import cached_property
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 from typing import Protocol
 from weakref import WeakValueDictionary, ref
 
@@ -63,6 +63,10 @@ class FileVersion:
     def as_caller(self) -> "FileVersion":
         """Return the version to search for uses of a name. A notebook is data, but its cells import and call."""
         return self._notebook_code if self.kind is FileKind.DATA and is_notebook(self.path) else self
+
+    def parse(self) -> tuple[object, ...]:
+        """Compute and return the properties that are slow."""
+        return tuple(getattr(self, name) for name in _SAVED_PROPERTIES)
 
     @cached_property
     def text(self) -> str:
@@ -149,19 +153,21 @@ class SourceCache:
     def serialize_parsed(self, path: str, entry: Entry) -> bytes:
         """Serialize a version's expensive properties for another process. Return nothing if it is unreadable."""
         try:
-            return pickle.dumps(attrgetter(*_SAVED_PROPERTIES)(self.of(path, entry)))
+            return pickle.dumps(self.of(path, entry).parse())
         except DriftError:
             return b""
 
-    def get(self, path: str, blob: str) -> FileVersion:
+    def get(self, path: str, blob: str, raw: bytes | None = None) -> FileVersion:
+        """`raw` is the content of a blob that may not be stored yet."""
         if (key := (path, blob)) in self._recent:
             self._recent.move_to_end(key)
             return self._recent[key]
         if version := self._in_use.get(key):
             return version
-        if (kind := kind_by_name(path)) or self._blobs.size(blob) > self._parse_limit:
+        if (kind := kind_by_name(path)) or (self._blobs.size(blob) if raw is None else len(raw)) > self._parse_limit:
             return FileVersion(path, blob, b"", kind or FileKind.DATA)
-        version = self._recent[key] = self._in_use[key] = FileVersion(path, blob, self._blobs.read(blob))
+        version = FileVersion(path, blob, self._blobs.read(blob) if raw is None else raw)
+        self._recent[key] = self._in_use[key] = version
         if earlier := self._latest.get(path):
             version.earlier = ref(earlier)
         self._latest[path] = version

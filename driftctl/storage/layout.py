@@ -9,6 +9,7 @@ import re
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,6 +60,7 @@ def check_cache_dir(root: Path) -> Path:
     return stores_home() / "check" / project_key(root)
 
 
+@lru_cache(maxsize=16)
 def project_key(root: Path) -> str:
     slug = re.sub(r"[^\w.-]+", "_", root.name, flags=re.ASCII).strip(".")[:32]
     return f"{slug}-{hashlib.sha256(bytes(root)).hexdigest()[:12]}"
@@ -79,20 +81,26 @@ def default_store_dir(root: Path, *, replay: bool = False) -> Path:
 
 def read_manifest(store_dir: Path) -> Manifest | None:
     try:
-        data = json.loads((store_dir / MANIFEST).read_bytes())
-        if data["format"] > FORMAT:
-            raise DriftError(
-                f"The store in {store_dir} has format {data['format']}, and driftctl {__version__} reads up to "
-                f"format {FORMAT}. Upgrade driftctl."
-            )
-        folders = tuple(map(tuple, data.get("folders", ())))
-        return Manifest(Path(data["root"]), data["replay"], folders, data.get("displaced", False))
+        with open(f"{store_dir}/{MANIFEST}", "rb", buffering=0) as file:
+            return _parse_manifest(store_dir, file.read())
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (ValueError, KeyError, TypeError, RecursionError):
         raise DamagedManifest(
             store_dir, f"{store_dir / MANIFEST} is damaged. Run `driftctl store repair` in the project."
         ) from None
+
+
+@lru_cache(maxsize=4)
+def _parse_manifest(store_dir: Path, content: bytes) -> Manifest:
+    data = json.loads(content)
+    if data["format"] > FORMAT:
+        raise DriftError(
+            f"The store in {store_dir} has format {data['format']}, and driftctl {__version__} reads up to "
+            f"format {FORMAT}. Upgrade driftctl."
+        )
+    folders = tuple(map(tuple, data.get("folders", ())))
+    return Manifest(Path(data["root"]), data["replay"], folders, data.get("displaced", False))
 
 
 def write_manifest(store_dir: Path, manifest: Manifest) -> None:

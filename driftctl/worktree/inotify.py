@@ -22,6 +22,7 @@ if sys.platform == "linux":
 
     _NAME_MASK = flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO
     _WRITE_MASK = flags.MODIFY | flags.ATTRIB | flags.CLOSE_WRITE
+    _SAVED_MASK = flags.CLOSE_WRITE | flags.MOVED_TO
     _MASK = _NAME_MASK | _WRITE_MASK | flags.DELETE_SELF | flags.MOVE_SELF | flags.ONLYDIR | flags.DONT_FOLLOW
 
 _LOCAL = {"ext2", "ext3", "ext4", "xfs", "btrfs", "bcachefs", "f2fs", "zfs", "jfs", "tmpfs", "ramfs", "overlay"}
@@ -67,9 +68,9 @@ class FolderWatch:
         self._inotify.close()
         self._mounts.close()
 
-    def read_events(self) -> None:
-        """Read the pending events, so that the kernel's queue does not overflow."""
-        events = self._events
+    def read_events(self) -> list[str]:
+        """Read the pending events, so that the kernel's queue does not overflow. Return the files that were saved."""
+        events, saved = self._events, []
         for watch_id, mask, _, raw_name in self._inotify.read(timeout=0):
             folder = self._folders.get(watch_id)
             if mask & (flags.Q_OVERFLOW | flags.UNMOUNT) or (folder == "" and not raw_name):
@@ -79,9 +80,11 @@ class FolderWatch:
             if folder is not None and raw_name and not events.is_incomplete:
                 name = decode(os.fsencode(raw_name))
                 kind = events.folders if mask & flags.ISDIR else events.named if mask & _NAME_MASK else events.written
-                kind.add(f"{folder}/{name}" if folder else name)
+                kind.add(path := f"{folder}/{name}" if folder else name)
+                saved += [path] if mask & _SAVED_MASK else []
         if len(events.written) + len(events.named) + len(events.folders) > _MAX_PENDING_PATHS:
             self._events = FileEvents(is_incomplete=True)
+        return saved
 
     def take_events(self) -> FileEvents:
         self.read_events()

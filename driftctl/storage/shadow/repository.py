@@ -21,6 +21,7 @@ from driftctl.system.errors import DriftError
 from driftctl.system.paths import decode, encode
 
 _MIN_PACK_OBJECTS = 100
+_CACHED_OBJECTS = 64
 _TREE_MODE = 0o40000
 _CONFIG = "[core]\n\trepositoryformatversion = 0\n\tfilemode = true\n\tbare = true\n[gc]\n\tauto = 0\n"
 
@@ -56,6 +57,8 @@ class Shadow:
         self.path = path
         self._unsynced: set[str] = set()
         self._pack: PackWriter | None = None
+        self._written: dict[str, tuple[int, bytes]] = {}
+        """The latest trees and commits, which are read again to index their step, and to write the next."""
         try:
             self._repo = pygit2.Repository(str(path), RepositoryOpenFlag.NO_SEARCH)
         except pygit2.GitError as error:
@@ -165,6 +168,10 @@ class Shadow:
         new = Object(kind.name.lower(), content)
         name = new.name
         loose = f"{self.path}/objects/{name[:2]}/{name[2:]}"
+        if kind is not ObjectType.BLOB:
+            self._written[name] = kind, content
+            if len(self._written) > _CACHED_OBJECTS:
+                del self._written[next(iter(self._written))]
         try:
             # A power cut can truncate an object, and libgit2 does not write one whose file exists.
             if loose not in self._unsynced and os.path.exists(loose) and not _is_intact(loose, new):
@@ -238,6 +245,8 @@ class Shadow:
         return commit
 
     def _read_object(self, name: str) -> tuple[int, bytes]:
+        if written := self._written.get(name):
+            return written
         if self._pack and name in self._pack:
             return self._pack.read(name)
         try:

@@ -1,0 +1,50 @@
+"""Parses the files that the next step will probably change, while the daemon has no request.
+
+It fills caches in memory and stores nothing. They are keyed by content, so a wrong guess only wastes the time.
+"""
+
+import os
+import stat
+from collections import deque
+from collections.abc import Iterable
+
+from driftctl.project.project import Project
+from driftctl.source.file_kind import kind_by_name
+from driftctl.source.languages import language_of
+from driftctl.storage.shadow.raw_objects import Object
+from driftctl.worktree.git.layout import on_disk
+from driftctl.worktree.scanner import read_file
+
+_MAX_BYTES = 128 << 10
+"""A request that arrives meanwhile has to wait, and may not need the file."""
+_MAX_FILES = 6
+"""Between two requests, so that a build or a formatter does not keep the daemon busy."""
+
+
+class ParseAhead:
+    def __init__(self) -> None:
+        self.paths: deque[str] = deque()
+        self._allowance = _MAX_FILES
+
+    def reset(self) -> None:
+        self.paths.clear()
+        self._allowance = _MAX_FILES
+
+    def expect(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            if not self._allowance:
+                return
+            if path not in self.paths and (language_of(path, b"") or path.endswith(".md")) and not kind_by_name(path):
+                self.paths.append(path)
+                self._allowance -= 1
+
+
+def parse_versions(project: Project, path: str) -> None:
+    """Parse the file as it was last analyzed, and as it is on disk."""
+    name = on_disk(project.root, path)
+    if not stat.S_ISREG((status := os.lstat(name)).st_mode) or status.st_size > _MAX_BYTES:
+        return
+    if (analyzed := project.index.search.blob(path)) and project.shadow.size(analyzed) <= _MAX_BYTES:
+        project.sources.get(path, analyzed).parse()
+    raw = read_file(bytes(name), status, _MAX_BYTES)
+    project.sources.get(path, Object("blob", raw).name, raw).parse()
