@@ -182,8 +182,8 @@ class Analysis:
         for number in (it for it in steps.numbers(last_analyzed_step(project)) if it < end):
             start = bulk_start(steps, number)
             additions = [] if start is None else steps.additions(number, after=done or start)
-            # The worker takes two in three of these, because this process also has to write the index.
-            bulk += [(number, it.path, it.after) for n, it in enumerate(additions) if n % 3 and it.after]
+            # The worker takes three in four of these, because this process also has to write the index.
+            bulk += [(number, it.path, it.after) for n, it in enumerate(additions) if n % 4 and it.after]
             changes = [] if number == steps.first() else steps.changes(number, additions_until=start)
             compared += [(number, it.path, it.after) for it in changes if it.after]
             done = ""

@@ -7,11 +7,13 @@ from driftctl.drift.history import History
 from driftctl.model.imports import FileTree
 from driftctl.model.source import Source, is_first_party
 from driftctl.model.steps import Change, Entry
-from driftctl.source.keywords import name_term, search_terms
+from driftctl.source.search_terms import name_term, search_terms
 from driftctl.source.source_cache import FileVersion, SourceCache
-from driftctl.storage.index.search import SearchIndex
+from driftctl.storage.index.search import SearchIndex, fingerprint_terms
 from driftctl.system.errors import DatabaseFailure, DriftError
 from driftctl.system.paths import encode
+from driftctl.text.fingerprints import distinct_shape_fingerprints
+from driftctl.text.quick_shape import quick_shape
 from driftctl.text.words import NAME
 
 WorkerResults = Mapping[tuple[str, str], bytes]
@@ -101,8 +103,9 @@ def bulk_entry(sources: SourceCache, path: str, entry: Entry) -> bytes:
         source = None
     if not source or not is_first_party(source.as_caller()):
         return marshal.dumps(None)
-    fingerprints = " ".join(map(str, source.distinct_fingerprints()))
-    return marshal.dumps((_count_lines(source), fingerprints, search_terms(source.as_caller())))
+    shape = source.grammar and quick_shape(source.raw, source.grammar.syntax)
+    fingerprints = distinct_shape_fingerprints(shape) if shape else source.fingerprint_counts.keys()
+    return marshal.dumps((_count_lines(source), fingerprint_terms(fingerprints), search_terms(source.as_caller())))
 
 
 def flush_search_index(search: SearchIndex, sources: SourceCache) -> None:

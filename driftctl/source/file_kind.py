@@ -42,12 +42,17 @@ def kind_by_name(path: str) -> FileKind | None:
 def kind_by_content(path: str, raw: bytes, *, has_grammar: bool) -> FileKind:
     if is_binary(raw) or _DATA.search(path):
         return FileKind.DATA
-    if is_minified(path, raw, has_grammar=has_grammar) or _GENERATED_HEADER.search(raw, 0, _HEADER_BYTES):
+    if is_minified(path, raw, has_grammar=has_grammar) or _has_generated_header(raw[:_HEADER_BYTES]):
         return FileKind.GENERATED
     return FileKind.CODE if has_grammar else FileKind.TEXT
+
+
+def _has_generated_header(header: bytes) -> bool:
+    has_keyword = b"generated" in header.lower() or b"do not " in header.lower()  # The pattern is slow.
+    return has_keyword and bool(_GENERATED_HEADER.search(header))
 
 
 def is_minified(path: str, raw: bytes, *, has_grammar: bool) -> bool:
     found = len(raw) > _MAX_MEAN_LINE_LENGTH * (raw.count(b"\n") + 3) and (has_grammar or path.endswith(".css"))
     found |= len(raw) > _MAX_LINE_LENGTH and max(map(len, raw.split(b"\n"))) > _MAX_LINE_LENGTH
-    return found or any(it[:4] in raw and it in raw for it in _DEEP_NESTING)  # Searching for a long string is slow.
+    return found or any(it[:64] in raw and it in raw for it in _DEEP_NESTING)  # Searching for a long string is slow.

@@ -1,4 +1,4 @@
-"""Extracts the words and names of changes and files, for comparison with the goal."""
+"""Extracts the words and names of changes, for comparison with the goal."""
 
 import re
 from collections import Counter
@@ -6,15 +6,11 @@ from collections.abc import Sequence
 
 from driftctl.model.changes import FileChange, FunctionChange
 from driftctl.model.goal import FileWork
-from driftctl.model.source import FileKind, Source, is_first_party
-from driftctl.system.paths import decode, encode
+from driftctl.model.source import Source, is_first_party
 from driftctl.text.lexer import NAME as NAME_SHAPE
-from driftctl.text.words import MAX_NAME_LENGTH, NAME, count_stems, stems_of_name
+from driftctl.text.words import NAME, count_stems, stems_of_name
 
 _NOT_A_HASH = re.compile(r"[A-Za-z_]+\d{0,3}[A-Za-z_]*")
-_NAME_UNLESS_HEX = re.compile(rf"0x\w*|({NAME.pattern})")
-_ONLY_LETTERS = bytes(byte if byte > 127 or chr(byte).isalpha() else 32 for byte in range(256))
-_ONLY_WORDS = bytes(byte if byte > 127 or chr(byte).isalnum() or chr(byte) == "_" else 32 for byte in range(256))
 _MAX_FILES, _MAX_WORDS, _MAX_NAMES, _MAX_FUNCTIONS = 200, 400, 200, 40
 """These limit the size of a step's summary."""
 
@@ -63,23 +59,3 @@ def _changed_text(source: Source | None, spans: Sequence[range]) -> tuple[str, s
     keywords = "".join(f"{token} " * n for (token, shape), n in tokens.items() if not shape.isascii())
     names = {token: n for (token, shape), n in tokens.items() if shape == NAME_SHAPE and len(token) > 2}
     return text, keywords, Counter(names)
-
-
-def word_term(stem: str) -> str:
-    return f"w{stem}"
-
-
-def name_term(name: str) -> str:
-    return f"n{name}"
-
-
-def search_terms(source: Source) -> str:
-    """Return the terms that a file is indexed by, separated by spaces: its word stems and, for code, its names."""
-    # Most words repeat, and so do most parts of names. Splitting is much faster than matching.
-    words = decode(b" ".join(set(source.raw.translate(_ONLY_WORDS).split())))
-    names = set(_NAME_UNLESS_HEX.findall(words)) - {""}
-    short = [it for it in (*names, *NAME.findall(source.path)) if len(it) <= MAX_NAME_LENGTH or not it.isascii()]
-    parts = set(decode(encode(" ".join(short)).translate(_ONLY_LETTERS)).split())
-    stems = set().union(*map(stems_of_name, parts))
-    by_prefix = {word_term(""): stems, name_term(""): names if source.kind is FileKind.CODE else ()}
-    return "".join(f" {prefix}".join(["", *terms]) for prefix, terms in by_prefix.items())

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from driftctl.source.components import has_typescript, is_component
 from driftctl.system.paths import basename
-from driftctl.text.lexer import Syntax
+from driftctl.text.lexer import SLASH_COMMENTS, Syntax
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,6 @@ _SINGLE_QUOTED = r"'(?:[^'\\\n]++|\\.)*+'"
 _CHARACTER = r"'(?:[^'\\\n]|\\[^'\n]{1,9}|\\')'"
 _TRIPLE_QUOTED = r'"""(?:[^"\\]++|\\.|"(?!""))*+"""'
 _BACKTICKED = r"`(?:[^`\\]|\\.)*+`"
-_SLASH_COMMENTS = r"(?<![:\\])//[^\n]*|/\*.*?(?:\*/|\Z)"
 _HASH_COMMENTS = r"\#[^\n]*"
 _QUOTED = (_DOUBLE_QUOTED, _SINGLE_QUOTED)
 _C_QUOTED = (_DOUBLE_QUOTED, _CHARACTER)
@@ -45,46 +44,46 @@ _PYTHON = Syntax(
     optional_semicolons=True,
 )
 _SCRIPT = Syntax(
-    _SLASH_COMMENTS,
+    SLASH_COMMENTS,
     (*_QUOTED, _BACKTICKED, _REGEX),
     f"{_C_FLOW} {_C_ERRORS} function class const let var import export async await yield typeof instanceof in of",
     optional_semicolons=True,
 )
 _GO = Syntax(
-    _SLASH_COMMENTS,
+    SLASH_COMMENTS,
     (*_C_QUOTED, "`[^`]*+`"),
     "if else for switch case default break continue return func go defer select range var const type struct import",
 )
 _RUST = Syntax(
-    _SLASH_COMMENTS,
+    SLASH_COMMENTS,
     (r'r\#"(?:[^"]|"(?!\#))*+"\#', r'"(?:[^"\\]|\\.)*+"', _CHARACTER),
     "if else for while loop match break continue return fn let mut impl struct enum trait use pub in as async await",
 )
 _JAVA = Syntax(
-    _SLASH_COMMENTS,
+    SLASH_COMMENTS,
     (_TRIPLE_QUOTED, *_C_QUOTED),
     f"{_C_FLOW} {_C_ERRORS} foreach class interface import using public private protected static instanceof await",
 )
 _CSHARP = replace(_JAVA, strings=(r'@\$?"(?:[^"]|"")*+"', *_JAVA.strings))
 _KOTLIN = Syntax(
-    _SLASH_COMMENTS,
+    SLASH_COMMENTS,
     (r'""".*?(?:"""|\Z)', *_C_QUOTED),
     "if else for while do when break continue return try catch finally throw fun val var class object import in is",
     optional_semicolons=True,
 )
 _SCALA = Syntax(
-    _SLASH_COMMENTS,
+    SLASH_COMMENTS,
     _KOTLIN.strings,
     f"if else for while do match case return yield {_C_ERRORS} def val var class object trait import",
     optional_semicolons=True,
 )
 _SWIFT = Syntax(
-    _SLASH_COMMENTS,
+    SLASH_COMMENTS,
     (_TRIPLE_QUOTED, _DOUBLE_QUOTED),
     f"{_C_FLOW} guard try catch throw defer func let var class struct enum import in await",
     optional_semicolons=True,
 )
-_C = Syntax(_SLASH_COMMENTS, _C_QUOTED, f"{_C_FLOW} try catch throw goto struct enum typedef static const sizeof")
+_C = Syntax(SLASH_COMMENTS, _C_QUOTED, f"{_C_FLOW} try catch throw goto struct enum typedef static const sizeof")
 _CPP = replace(_C, strings=(r'R"\w{0,16}\(.*?(?:\)\w{0,16}"|\Z)', *_C.strings))
 _RUBY = Syntax(
     rf"{_HASH_COMMENTS}|(?<![^\n])=begin.*?(?:\n=end|\Z)",
@@ -94,7 +93,7 @@ _RUBY = Syntax(
     optional_semicolons=True,
 )
 _PHP = Syntax(
-    rf"{_SLASH_COMMENTS}|\#(?!\[)[^\n]*",
+    rf"{SLASH_COMMENTS}|\#(?!\[)[^\n]*",
     _QUOTED,
     f"{_C_FLOW} {_C_ERRORS} elseif foreach as function fn class use public private protected static",
 )
@@ -151,7 +150,7 @@ _INTERPRETERS = {
     "exs": b"elixir",
 }
 _BY_INTERPRETER = {name: _BY_SUFFIX[suffix] for suffix, names in _INTERPRETERS.items() for name in names.split()}
-_COMPONENT = replace(_SCRIPT, comments=rf"<!--.*?(?:-->|\Z)|{_SLASH_COMMENTS}")
+_COMPONENT = replace(_SCRIPT, comments=rf"<!--.*?(?:-->|\Z)|{SLASH_COMMENTS}")
 _IN_COMPONENT = {suffix: replace(_BY_SUFFIX[suffix], syntax=_COMPONENT) for suffix in ("ts", "tsx")}
 """The tokens of a component cover its markup too. The TSX grammar also parses JavaScript."""
 

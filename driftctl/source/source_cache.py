@@ -20,7 +20,6 @@ from driftctl.system.paths import decode
 from driftctl.text.decoding import as_utf8, is_binary, read_text
 from driftctl.text.fingerprints import block_fingerprints, content_lines, shape_fingerprints
 from driftctl.text.incremental_lexer import lex_again, lex_file
-from driftctl.text.lexer import lex
 from driftctl.text.lines import import_lines, line_keys, split_lines
 from driftctl.text.path_kinds import is_documentation
 
@@ -107,11 +106,6 @@ class FileVersion:
     @cached_property
     def fingerprint_counts(self) -> Mapping[int, int]:
         return dict(Counter(map(itemgetter(0), self.fingerprints)))
-
-    def distinct_fingerprints(self) -> Set[int]:
-        """Return the keys of `fingerprint_counts`, faster for a version whose tokens are not needed."""
-        found = shape_fingerprints(lex(self.text, self.grammar.syntax, shape_only=True)) if self.grammar else None
-        return set(map(itemgetter(0), self.fingerprints if found is None else found))
 
     @cached_property
     def imports(self) -> Set[int]:

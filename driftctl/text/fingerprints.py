@@ -65,11 +65,21 @@ _MAX_CANDIDATES = 12
 
 def shape_fingerprints(code: Code) -> list[tuple[int, int]]:
     """Return a fingerprint of the WINDOW tokens at the start of each line."""
-    shape = code.shape.encode("utf-16-le")
-    starts = code.starts[: bisect_right(code.starts, len(code.shape) - WINDOW)]
-    lines = dict(zip(starts, count()))  # Of the lines with one start, the last has the token.
-    windows = [shape[2 * start : 2 * (start + WINDOW)] for start in lines]
-    return list(zip(map(zlib.crc32, windows), lines.values(), strict=True))
+    lines = dict(zip(_window_starts(code), count()))  # Of the lines with one start, the last has the token.
+    return list(zip(_hash_windows(code, lines), lines.values(), strict=True))
+
+
+def distinct_shape_fingerprints(code: Code) -> set[int]:
+    return set(_hash_windows(code, set(_window_starts(code))))
+
+
+def _window_starts(code: Code) -> Sequence[int]:
+    return code.starts[: bisect_right(code.starts, len(code.shape) - WINDOW)]
+
+
+def _hash_windows(code: Code, starts: Iterable[int]) -> Iterator[int]:
+    shape, size = code.shape.encode("utf-16-le"), 2 * WINDOW
+    return map(zlib.crc32, [shape[2 * start : 2 * start + size] for start in starts])
 
 
 @dataclass(frozen=True)

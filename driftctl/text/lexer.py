@@ -10,6 +10,7 @@ from functools import cache
 from itertools import accumulate, compress
 
 from driftctl.model.source import Code
+from driftctl.text.cache import BoundedCache
 
 NAME, LITERAL = "n", "l"
 # While a text is lexed, each match has a mark of one character: its shape, a newline, or one of these.
@@ -18,14 +19,14 @@ _SEVERAL_LINES = re.compile(f"[{_DROPPED_LINES}{_LITERAL_LINES}]")
 _TRAILING_COMMA = re.compile(rf",(?=[\n{_DROPPED}{_DROPPED_LINES}]*+[)\]}}])")
 _NOT_TOKENS = f"\n{_DROPPED}{_DROPPED_LINES}"
 _IS_TOKEN = bytes(chr(byte) not in _NOT_TOKENS for byte in range(256))
-_MAX_CACHED, _MAX_CACHED_LENGTH = 200_000, 100
 
-_OPERATORS = ("===", "!==", "...", "==", "!=", "<=", ">=", "&&", "||", "->", "=>", "::", ":=", "+=", "-=", "++", "--")
+SLASH_COMMENTS = r"(?<![:\\])//[^\n]*|/\*.*?(?:\*/|\Z)"
+OPERATORS = ("===", "!==", "...", "==", "!=", "<=", ">=", "&&", "||", "->", "=>", "::", ":=", "+=", "-=", "++", "--")
 _CONTROL_WORDS = frozenset(
     {"if", "elif", "elsif", "elseif", "else", "unless", "for", "foreach", "while", "until", "loop", "switch", "match"}
     | {"case", "when", "try", "except", "catch", "rescue", "finally", "with", "guard", "select"}
 )
-_CONSTANTS = frozenset({"true", "false", "True", "False", "None", "null", "nil", "NULL", "nullptr", "undefined"})
+CONSTANTS = frozenset({"true", "false", "True", "False", "None", "null", "nil", "NULL", "nullptr", "undefined"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,24 +47,9 @@ def shape_of_word(word: str) -> str:
 CONTROL = frozenset(map(shape_of_word, _CONTROL_WORDS))
 
 
-class _Cache(dict[str, str]):
-    """Unlike with `lru_cache`, a hit through `map` runs no Python code and no bookkeeping."""
-
-    def __init__(self, compute: Callable[[str], str]) -> None:
-        self._compute = compute
-
-    def __missing__(self, token: str) -> str:
-        if len(self) > _MAX_CACHED:
-            self.clear()
-        result = self._compute(token)
-        if len(token) < _MAX_CACHED_LENGTH:
-            self[token] = result
-        return result
-
-
 def _marker(syntax: Syntax) -> Callable[[str], str]:
-    known = dict.fromkeys(_CONSTANTS, LITERAL)
-    known |= {it: shape_of_word(it) for it in (*syntax.keywords.split(), *_OPERATORS)}
+    known = dict.fromkeys(CONSTANTS, LITERAL)
+    known |= {it: shape_of_word(it) for it in (*syntax.keywords.split(), *OPERATORS)}
     known |= dict.fromkeys("\\;" if syntax.optional_semicolons else "\\", _DROPPED) | {"\n": "\n"}
     is_comment = re.compile(syntax.comments, re.DOTALL).fullmatch
 
@@ -93,19 +79,19 @@ def _normalize(token: str) -> str:
     return token.replace("\\'", "'").replace('\\"', '"').replace("'", '"').replace("\r\n", "\n")
 
 
-_NORMALIZED = _Cache(_normalize)
+_NORMALIZED = BoundedCache(_normalize)
 """It also makes equal tokens share one string."""
 
 
 @cache
-def _compile(syntax: Syntax) -> tuple[re.Pattern[str], _Cache]:
-    operators = map(re.escape, _OPERATORS)
+def _compile(syntax: Syntax) -> tuple[re.Pattern[str], BoundedCache[str]]:
+    operators = map(re.escape, OPERATORS)
     frequent = r"[\n(),]|[a-zA-Z_][\w$]*+(?![\"'#])"  # Neither can open a string or a comment.
     choices = (frequent, syntax.comments, *syntax.strings, r"\d[\w.]*", r"[\w$]+", *operators, r"\S")
-    return re.compile(rf"[^\S\n]*+({'|'.join(choices)})", re.DOTALL), _Cache(_marker(syntax))
+    return re.compile(rf"[^\S\n]*+({'|'.join(choices)})", re.DOTALL), BoundedCache(_marker(syntax))
 
 
-def lex(text: str, syntax: Syntax, *, shape_only: bool = False) -> Code:
+def lex(text: str, syntax: Syntax) -> Code:
     """Tokenize text. Quotes are normalized and trailing commas are dropped, because formatters change both.
 
     No loop over the tokens is written in Python, which would take twice as long.
@@ -122,7 +108,7 @@ def lex(text: str, syntax: Syntax, *, shape_only: bool = False) -> Code:
     lines = _SEVERAL_LINES.sub(spread, marks).replace(_DROPPED, "").split("\n")
     starts = list(accumulate(map(len, lines), initial=0))
     starts += starts[-1:] * (text.count("\n") + 2 - len(starts))
-    kept = () if shape_only else compress(found, marks.encode("ascii", "replace").translate(_IS_TOKEN))
+    kept = compress(found, marks.encode("ascii", "replace").translate(_IS_TOKEN))
     return Code(list(map(_NORMALIZED.__getitem__, kept)), "".join(lines), starts)
 
 

@@ -12,7 +12,7 @@ NAME = re.compile(r"[^\W\d]\w*")
 _WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[\d_]+")
 _CJK_RUN = re.compile("([\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+)")
 MAX_NAME_LENGTH = 80
-_STEMMER = Stemmer.Stemmer("english")
+_STEMMER = Stemmer.Stemmer("english", 0)  # Its own cache is slower than stemming.
 
 _STOP_WORDS = frozenset(
     _STEMMER.stemWords(
@@ -31,6 +31,8 @@ def stems_of_name(name: str) -> tuple[str, ...]:
     """Split a name into stems: `parseHTTPHeaders` gives pars, http and header. CJK text gives character pairs."""
     if len(name) > MAX_NAME_LENGTH and name.isascii():
         return ()
+    if name.isascii() and name.isalpha() and (name.isupper() or name[1:].islower()):
+        return (_STEMMER.stemWord(name.lower()),) if name[1:] else ()
     parts: list[str] = []
     for position, run in enumerate(_CJK_RUN.split(name)):
         if position % 2:

@@ -13,7 +13,7 @@ from driftctl.drift.goal.related_changes import MAX_CHANGES_PER_NAME, SharedName
 from driftctl.drift.goal.scope import top_words
 from driftctl.model.goal import FileWork
 from driftctl.model.steps import Status
-from driftctl.source.keywords import word_term
+from driftctl.source.search_terms import word_term
 from driftctl.system.paths import basename, folder_of
 from driftctl.text.builtins import is_standard_name
 from driftctl.text.words import content_words

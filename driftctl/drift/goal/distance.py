@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from driftctl.drift.goal.scope import Scope, name_stems
 from driftctl.model.goal import Asked, FileWork, Goal
-from driftctl.source.keywords import word_term
+from driftctl.source.search_terms import word_term
 from driftctl.text.words import content_words, count_stems
 
 _TYPICAL_WORD_COUNT = 60

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from driftctl.drift.goal.distance import Rarity
 from driftctl.model.goal import FileWork
 from driftctl.model.prompts import Terms
-from driftctl.source.keywords import name_term, word_term
+from driftctl.source.search_terms import name_term, word_term
 from driftctl.system.paths import basename
 from driftctl.text.builtins import is_standard_name
 from driftctl.text.path_kinds import is_test, subject_of

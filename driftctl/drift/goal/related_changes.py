@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from driftctl.drift.goal.distance import FileScore, Rarity
-from driftctl.source.keywords import name_term
+from driftctl.source.search_terms import name_term
 from driftctl.system.paths import basename
 from driftctl.text.builtins import is_standard_name
 from driftctl.text.path_kinds import is_test, subject_of

@@ -1,6 +1,7 @@
 """The index tables that record which files contain a fingerprint, a name or a word, as of the last analyzed step."""
 
-from collections.abc import Callable, Iterable, Set
+from array import array
+from collections.abc import Callable, Collection, Iterable, Set
 
 from driftctl.storage.database import Database
 from driftctl.storage.index import tree
@@ -24,6 +25,12 @@ CREATE VIRTUAL TABLE term_counts USING fts5vocab(terms, row);
 CREATE TABLE parsed (path PATH_BLOB, blob TEXT, result BLOB, PRIMARY KEY (path, blob));
 """
 SCHEMA += tree.SCHEMA
+
+
+def fingerprint_terms(fingerprints: Collection[int]) -> str:
+    """Spell one file's fingerprints for FTS5. Those of text are negative, and longer than those of code."""
+    packed = array("q" if next(iter(fingerprints), 0) < 0 else "I", fingerprints)
+    return packed.tobytes().hex(" ", packed.itemsize)
 
 
 class SearchIndex:
@@ -79,7 +86,7 @@ class SearchIndex:
         for fingerprint in fingerprints:
             rows = self._db.rows(edited, fingerprint, limit)
             if has_bulk:
-                rows += self._db.rows(in_bulk, f'"{fingerprint}"', limit)
+                rows += self._db.rows(in_bulk, f'"{fingerprint_terms([fingerprint])}"', limit)
             found[fingerprint] = [path for _, path in sorted(rows, reverse=True)[:limit]]
         return found
 
