@@ -22,6 +22,7 @@ from driftctl.daemon.listener import Listener
 from driftctl.daemon.reader import ReaderProcess
 from driftctl.maintenance.idle import IdleWorker
 from driftctl.project.open import open_project
+from driftctl.storage.database import limit_cache_memory
 from driftctl.storage.error_log import log_error
 from driftctl.storage.location import Location, OpenMode
 from driftctl.system.arguments import parse_args
@@ -32,6 +33,7 @@ from driftctl.system.user_dirs import state_folder
 RunCommand = Callable[[list[str], str], int]
 """Takes a command line and its attempt id, and returns the exit status."""
 
+_MAX_PAGE_CACHE = 4_000_000
 _EVENT_BATCH_DELAY = 0.001
 """Seconds to let inotify events accumulate, so that a build does not wake the daemon for each of its writes."""
 
@@ -42,6 +44,7 @@ def serve(location: Location, settings: Settings, run_command: RunCommand) -> No
     if os.environ.get("DRIFTCTL_HOME"):  # It may be relative to the current directory.
         os.environ["DRIFTCTL_HOME"] = os.path.abspath(state_folder())
     os.chdir("/")
+    limit_cache_memory(_MAX_PAGE_CACHE)
     with (
         closing(Listener(daemon_address(location), location.store)) as listener,
         closing(ReaderProcess(listener.address, location.store)) as reader,

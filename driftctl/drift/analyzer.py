@@ -44,7 +44,7 @@ def catch_up(project: Project, *, in_background: bool = False) -> None:
     if project.is_time_limited:
         analyze_when_idle(project, project.settings.limits_analysis_time)
         return
-    total = 0
+    total, next_report = 0, 0.0
     while has_backlog(project):
         project.refresh()
         complete_steps(project, wait=not in_background)
@@ -56,8 +56,10 @@ def catch_up(project: Project, *, in_background: bool = False) -> None:
         except Busy:
             if in_background:
                 return
-            total = max(total, left := _files_left(project))
-            project.reporter.progress("Analysing", total - left, total)
+            if time.monotonic() >= next_report:  # Counting the files of a large step takes time from the analysis.
+                total = max(total, left := _files_left(project))
+                project.reporter.progress("Analysing", total - left, total)
+                next_report = time.monotonic() + _COMMIT_SECONDS
 
 
 def analyze_when_idle(project: Project, seconds: float) -> bool:

@@ -8,7 +8,7 @@ from driftctl.model.changes import StepChange
 from driftctl.model.findings import Finding, Kind, Severity
 from driftctl.model.source import FileKind, Source
 from driftctl.project.project import Project
-from driftctl.worktree.git.commits import SHA1_LENGTH, blob_id, blobs_at
+from driftctl.worktree.git.commits import SHA1_LENGTH, blob_at, blob_id, blobs_at
 
 
 class Commits:
@@ -53,7 +53,9 @@ class Commits:
             return None
         if path not in self._cached_blobs:
             paths = [it.path for it in self._change.authored]
-            self._cached_blobs.update(dict.fromkeys(paths) | blobs_at(self._project.root, self._previous_head, paths))
+            root, head = self._project.root, self._previous_head
+            found = blobs_at(root, head, paths) if paths[1:] else {path: blob_at(root, head, path)}
+            self._cached_blobs.update(dict.fromkeys(paths) | dict(found))
             self._project.index.analysis.put("head_blobs", {self._previous_head: self._cached_blobs})
         return self._cached_blobs[path]
 

@@ -10,13 +10,14 @@ from driftctl.project.change_detector import ChangeDetector
 from driftctl.project.prepare import prepare_store
 from driftctl.project.project import Project
 from driftctl.storage.database import file_identity
+from driftctl.storage.journal.journal import KeptJournal
 from driftctl.storage.layout import ANALYSIS, INDEX, JOURNAL
 from driftctl.storage.location import Location, OpenMode, refuse_wide_root
 from driftctl.system.errors import Busy, DamagedDatabase, DatabaseReset, DriftError, RetryCommand, UsageError
 from driftctl.system.reporter import SILENT, Reporter
 
 _caches: dict[tuple[Path, Path], "ProjectCache"] = {}
-_MAX_CACHED_VERSIONS = 256
+_MAX_CACHED_VERSIONS, _MAX_CACHED_BYTES = 256, 1 << 20
 
 
 @contextmanager
@@ -69,6 +70,7 @@ class ProjectCache:
         self._change_detector = change_detector
         self._analyzes_when_idle = analyzes_when_idle
         self._project: Project | None = None
+        self._kept_journal: KeptJournal | None = None
         self._database_ids: list[object] = []
         _caches[location.root, location.store] = self
 
@@ -81,7 +83,7 @@ class ProjectCache:
             project.lock_timeout = lock_timeout
             project.has_recorded = project.was_replaced = project.is_time_limited = False
             if "sources" in vars(project):
-                project.sources.keep_last(_MAX_CACHED_VERSIONS)
+                project.sources.shrink(_MAX_CACHED_VERSIONS, _MAX_CACHED_BYTES)
             try:
                 project.refresh()
                 return project
@@ -96,6 +98,7 @@ class ProjectCache:
             self._analyzes_when_idle,
         )
         self._database_ids = self._read_database_ids()
+        self._kept_journal = KeptJournal(location.store) if self._analyzes_when_idle else None
         return self._project
 
     def drop_replaced(self) -> None:
@@ -115,5 +118,8 @@ class ProjectCache:
 
     def _close_project(self) -> None:
         project, self._project = self._project, None
+        journal, self._kept_journal = self._kept_journal, None
+        if journal:
+            journal.close()
         if project:
             project.close()

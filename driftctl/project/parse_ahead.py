@@ -12,6 +12,7 @@ from driftctl.project.project import Project
 from driftctl.source.file_kind import kind_by_name
 from driftctl.source.languages import language_of
 from driftctl.storage.shadow.raw_objects import Object
+from driftctl.worktree.git.commits import blob_at
 from driftctl.worktree.git.layout import on_disk
 from driftctl.worktree.scanner import read_file
 
@@ -47,4 +48,6 @@ def parse_versions(project: Project, path: str) -> None:
     if (analyzed := project.index.search.blob(path)) and project.shadow.size(analyzed) <= _MAX_BYTES:
         project.sources.get(path, analyzed).parse()
     raw = read_file(bytes(name), status, _MAX_BYTES)
-    project.sources.get(path, Object("blob", raw).name, raw).parse()
+    project.sources.get(path, blob := Object("blob", raw).name, raw).parse()
+    if blob == analyzed and (head := project.step(project.last_step()).head):
+        blob_at(project.root, head, path)  # The file's first edit is compared with its committed version.

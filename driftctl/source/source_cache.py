@@ -127,7 +127,7 @@ class SourceCache:
         self._in_use: WeakValueDictionary[tuple[str, str], FileVersion] = WeakValueDictionary()
         """A large step holds more versions than the cache does."""
         self._latest: WeakValueDictionary[str, FileVersion] = WeakValueDictionary()
-        self._free_bytes = cached_bytes
+        self._max_bytes = self._free_bytes = cached_bytes
         self.prefetched: Mapping[tuple[str, str], bytes] = {}
         """Versions that another process has just parsed."""
 
@@ -172,9 +172,9 @@ class SourceCache:
             self._drop_oldest()
         return version
 
-    def keep_last(self, count: int) -> None:
-        """Limit the number of versions. Small ones barely count toward the size limit, so they would pile up."""
-        while len(self._recent) > count:
+    def shrink(self, count: int, size: int) -> None:
+        """Keep at most `count` versions and `size` bytes of text. Small versions would pile up under a size alone."""
+        while len(self._recent) > count or self._max_bytes - self._free_bytes > size:
             self._drop_oldest()
 
     def _drop_oldest(self) -> None:

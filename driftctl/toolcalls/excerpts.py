@@ -17,7 +17,7 @@ _MASKED_SPAN = 1 << 18
 """Characters at each end of a result. Between them every digit is dropped, which is a hundred times faster."""
 _ESCAPE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\(B)"
 _MASK = "\x01"
-# A pattern is compiled and run only if the text, in lower case, has one of the strings before it.
+# A pattern is compiled and run only on the lines that, in lower case, have one of the strings before it.
 _VOLATILE = (
     (
         ("tmp", "/var/folders/", "\\temp\\"),
@@ -35,8 +35,9 @@ _VOLATILE = (
         [f":{it}" for it in range(10)],
         r"(?<!\d)(?:\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,]*|(?<![\w:])\d\d?:\d\d(?::\d\d[\d.,]*|\.\d+| ?[AP]M))",
     ),
-    ("0123456789", r"(?<![\w.])(?:\d+[hm] ?){0,2}\d+(?:\.\d+)? ?(?:[mµμun]?s|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?)\b"),
 )
+_DURATION = r"\d(?<![\w.]\d)\d*(?:[hm] ?\d+){0,2}(?:\.\d+)? ?(?:[mµμun]?s|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?)\b"
+"""It starts with the digit, which lets the search skip other text quickly."""
 _RANDOM_ID = (
     r"(?<![^\W_])(?:[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
     r"|(?=\d*+[a-f])[0-9a-f]{8,}+|\d{12,}+|(?=[a-zA-Z]*+\d)(?=[a-z\d]*+[A-Z])[a-zA-Z\d]{20,}+)(?![^\W_])"
@@ -73,11 +74,12 @@ def mask_volatile(text: str) -> str:
         tail = text.find("\n", -_MASKED_SPAN, -1) + 1 or len(text) - _MASKED_SPAN
         middle = _encode(text[head:tail]).translate(None, b"0123456789")
         return f"{mask_volatile(text[:head])}\n{sha256(middle).hexdigest()}\n{mask_volatile(text[tail:])}"
-    lower = text.lower()
+    lower, lines = text.lower(), text.split("\n")
+    lower_lines = lower.split("\n")
     for markers, pattern in _VOLATILE:
-        if any(it in lower for it in markers):
-            text = re.sub(pattern, _MASK, text)
-    return text
+        for number in {n for it in markers if it in lower for n, line in enumerate(lower_lines) if it in line}:
+            lines[number] = re.sub(pattern, _MASK, lines[number])
+    return re.sub(_DURATION, _MASK, "\n".join(lines))
 
 
 def mask_ids(text: str) -> str:

@@ -1,13 +1,14 @@
 """journal.db, which holds data that cannot be derived from the files, arrives after its step, or may be secret."""
 
 import os
+from _thread import get_ident
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from driftctl.storage.database import BUSY_TIMEOUT, Database
+from driftctl.storage.database import BUSY_TIMEOUT, Database, file_identity
 from driftctl.storage.journal import calls, evidence, guard_findings, prompts, runs, spend, token_usage
 from driftctl.storage.layout import FORMAT, JOURNAL, upgrade_manifest
 from driftctl.text.redaction import redact_name
@@ -136,9 +137,46 @@ class Journal:
         self.db.put("git_positions", positions)
 
 
+class KeptJournal:
+    """Until it is closed, `open_journal` lends its connection to this thread, with the statements already compiled."""
+
+    def __init__(self, store_dir: Path) -> None:
+        self._journal, self._key = Journal(store_dir / JOURNAL, durable=False), (store_dir, get_ident())
+        self._identity = file_identity(str(self._journal.db.path))
+        self._is_borrowed = False
+        _KEPT_JOURNALS[self._key] = self
+
+    def is_available(self) -> bool:
+        is_same_file = self._identity and self._identity == file_identity(str(self._journal.db.path))
+        return bool(is_same_file) and not self._is_borrowed
+
+    @contextmanager
+    def borrowed(self, lock_timeout: float) -> Iterator[Journal]:
+        self._is_borrowed = True
+        try:
+            with self._journal.db.busy_timeout(lock_timeout):
+                yield self._journal
+        finally:
+            self._is_borrowed = False
+            if _KEPT_JOURNALS.get(self._key) is not self:
+                self._journal.db.close()
+
+    def close(self) -> None:
+        del _KEPT_JOURNALS[self._key]
+        if not self._is_borrowed:
+            self._journal.db.close()
+
+
+_KEPT_JOURNALS: dict[tuple[Path, int], KeptJournal] = {}
+
+
 @contextmanager
 def open_journal(store_dir: Path, *, lock_timeout: float = BUSY_TIMEOUT, durable: bool = True) -> Iterator[Journal]:
     """Open the journal alone, without the store's lock. It is created if it does not exist."""
+    if not durable and (kept := _KEPT_JOURNALS.get((store_dir, get_ident()))) and kept.is_available():
+        with kept.borrowed(lock_timeout) as journal:
+            yield journal
+        return
     journal = Journal(store_dir / JOURNAL, durable=durable, timeout=lock_timeout)
     with closing(journal.db):
         yield journal

@@ -25,6 +25,8 @@ _CACHED_OBJECTS = 64
 _TREE_MODE = 0o40000
 _CONFIG = "[core]\n\trepositoryformatversion = 0\n\tfilemode = true\n\tbare = true\n[gc]\n\tauto = 0\n"
 
+_Row = tuple[bytes, bytes, bytes]
+"""The mode, the name and the binary id of a tree's entry."""
 _EditedTrees = dict[tuple[str | None, bytes], str | None]
 """The result of editing a tree, by its id and its folder."""
 
@@ -190,32 +192,31 @@ class Shadow:
     def _edit_tree(
         self, base: str | None, edits: Mapping[bytes, Entry | None], folder: bytes, done: _EditedTrees
     ) -> str | None:
-        entries = _entries(self._rows(base)) if base else {}
+        rows = {row[1]: row for row in self._rows(base)} if base else {}
         nested_edits: dict[bytes, dict[bytes, Entry | None]] = defaultdict(dict)
         for path, entry in edits.items():
             name, _, rest = path.partition(b"/")
             if rest:
                 nested_edits[name][rest] = entry
         for name, inner in nested_edits.items():
-            old = entries.get(name)
-            key = old_tree, path = old.blob if old and old.mode == _TREE_MODE else None, b"%s/%s" % (folder, name)
+            old = rows.get(name)
+            key = old_tree, path = old[2].hex() if old and _is_tree(old) else None, b"%s/%s" % (folder, name)
             if key not in done:
                 done[key] = self._edit_tree(old_tree, inner, path, done)
             if tree := done[key]:
-                entries[name] = Entry(tree, _TREE_MODE)
-            elif old and old.mode == _TREE_MODE:
-                del entries[name]
+                rows[name] = _row(name, Entry(tree, _TREE_MODE))
+            elif old_tree:
+                del rows[name]
         for name, entry in edits.items():
             if entry and b"/" not in name:
-                entries[name] = entry
-            elif name in entries and entries[name].mode != _TREE_MODE:
-                del entries[name]
-        if not entries:
+                rows[name] = _row(name, entry)
+            elif name in rows and not _is_tree(rows[name]):
+                del rows[name]
+        if not rows:
             return None
         # pygit2's TreeBuilder takes only UTF-8 names, and its Index would load the whole project.
-        order = sorted(entries, key=lambda name: name + b"/" if entries[name].mode == _TREE_MODE else name)
-        rows = (b"%o %s\0%s" % (entries[name].mode, name, bytes.fromhex(entries[name].blob)) for name in order)
-        return self._write(ObjectType.TREE, b"".join(rows))
+        order = sorted(rows.values(), key=lambda row: row[1] + b"/" if _is_tree(row) else row[1])
+        return self._write(ObjectType.TREE, b"".join(map(b"%s %s\0%s".__mod__, order)))
 
     def _diff_trees(self, before: str | None, after: str | None, base: str) -> Iterator[Change]:
         old_rows, new_rows = (set(self._rows(side)) if side else set() for side in (before, after))
@@ -232,10 +233,11 @@ class Shadow:
     def _find(self, treeish: str, path: str) -> Entry | None:
         entry: Entry | None = Entry(treeish, _TREE_MODE)
         for name in encode(path).split(b"/") if path else ():
-            entry = _entries(self._rows(entry.blob)).get(name) if entry and entry.mode == _TREE_MODE else None
+            rows = self._rows(entry.blob) if entry and entry.mode == _TREE_MODE else []
+            entry = _entries(row for row in rows if row[1] == name).get(name)
         return entry
 
-    def _rows(self, treeish: str) -> list[tuple[bytes, bytes, bytes]]:
+    def _rows(self, treeish: str) -> list[_Row]:
         kind, content = self._read_object(treeish)
         return TREE_ROW.findall(content if kind == ObjectType.TREE else self.read(self.tree(treeish)))
 
@@ -259,7 +261,15 @@ class Shadow:
         return DriftError(f"{what} in the store is damaged or missing.\nRun `driftctl store repair`.")
 
 
-def _entries(rows: Iterable[tuple[bytes, bytes, bytes]]) -> dict[bytes, Entry]:
+def _row(name: bytes, entry: Entry) -> _Row:
+    return b"%o" % entry.mode, name, bytes.fromhex(entry.blob)
+
+
+def _is_tree(row: _Row) -> bool:
+    return row[0] == b"40000"
+
+
+def _entries(rows: Iterable[_Row]) -> dict[bytes, Entry]:
     return {name: Entry(blob.hex(), int(mode, 8)) for mode, name, blob in rows}
 
 

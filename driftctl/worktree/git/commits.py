@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, pairwise
 from pathlib import Path
 
@@ -126,6 +126,11 @@ def blobs_at(folder: Path, commit: str, paths: Collection[str]) -> dict[str, str
     named = map(encode, paths) if len(paths) <= _MAX_NAMED_PATHS else ()
     output = git.output_or_none(folder, "--literal-pathspecs", "ls-tree", "-rz", commit, "--", *named)
     return {path: entry.blob for path, entry in parse_ls_tree(output) if entry and path in paths}
+
+
+@lru_cache(maxsize=64)
+def blob_at(folder: Path, commit: str, path: str) -> str | None:
+    return blobs_at(folder, commit, [path]).get(path)
 
 
 def edits_by_commit(folder: Path, commits: Sequence[str]) -> Iterator[Mapping[str, Entry | None]]:
