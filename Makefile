@@ -63,6 +63,8 @@ $(INSTALLED): pyproject.toml
 		exit 1; }
 	@echo "Setting up $(VENV) ..." >&2
 	@"$(PYTHON)" -m venv --clear $(VENV)
+	@# The launcher that an older pip writes imports `re`, which takes as long as half a snapshot.
+	@$(PIP) 'pip>=25.2'
 	@$(PIP) --editable '.[test]'
 	@echo "$(PYTHON)" > $@
 

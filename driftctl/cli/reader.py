@@ -6,12 +6,12 @@ import sys
 from pathlib import Path
 
 from driftctl.cli.root import run
-from driftctl.daemon.protocol import READ_COMMANDS
 from driftctl.daemon.reader import RunInClient, serve_reads
 from driftctl.views.terminal import Terminal
 
 _MAX_WORK = 20
 """The most steps or files that the reader analyzes for a command."""
+_EVERYDAY_COMMANDS = ("prompts", "drift", "log", "status", "blame")
 _PRELOADED = ("driftctl.drift.tree", "driftctl.views.tree", "rich.style")
 
 
@@ -24,7 +24,7 @@ class _ReaderTerminal(Terminal):
 
 def main() -> None:
     gc.set_threshold(200_000, 20, 100)
-    for module in (*(f"driftctl.cli.{name}" for name in READ_COMMANDS), *_PRELOADED):
+    for module in (*(f"driftctl.cli.{name}" for name in _EVERYDAY_COMMANDS), *_PRELOADED):
         importlib.import_module(module)
     gc.freeze()
     serve_reads(sys.argv[1], Path(sys.argv[2]), lambda arguments: run(arguments, terminal=_ReaderTerminal()))

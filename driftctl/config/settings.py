@@ -155,14 +155,15 @@ class Settings(Struct):
     def is_plan_file(self, path: str) -> bool:
         return path == self.plan_file if self.plan_file else path.lower() in ("plan.md", "todo.md", "tasks.md")
 
+    def is_goal_file(self, path: str) -> bool:
+        return path == self.goal_file if self.goal_file else path.lower() in ("goal.md", "requirements.md")
+
     def is_goal_or_plan(self, path: str) -> bool:
-        return self.is_plan_file(path) or bool(self.goal_files_among([path]))
+        return self.is_plan_file(path) or self.is_goal_file(path)
 
     def goal_files_among(self, paths: Iterable[str]) -> list[str]:
         """Return the goal files, with the one that takes precedence first."""
-        if self.goal_file:
-            return [path for path in paths if path == self.goal_file]
-        return sorted((path for path in paths if path.lower() in ("goal.md", "requirements.md")), key=str.lower)
+        return sorted(filter(self.is_goal_file, paths), key=str.lower)
 
     def get(self, key: str) -> Any:
         if key.startswith("rules."):

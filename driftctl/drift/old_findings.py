@@ -1,6 +1,7 @@
 """Picks the open findings that a default view only counts, so that a long history's need not be loaded."""
 
-from collections import Counter
+import math
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from driftctl.drift.causes import MERGED_KINDS
@@ -21,22 +22,20 @@ def split_open(project: Project, keep: int) -> tuple[list[Finding], Counted]:
     """
     rows = project.index.findings.open_rows(MAY_BE_DELIBERATE)
     dismissed, off = project.journal.dismissed(), project.settings.rules_off
-    mergeable = Counter(step for _, step, kind, *_ in rows if kind in MERGED_KINDS)
-    loaded, counted = [], Counted(Counter(), [])
-    later: Counter[tuple[str, bool]] = Counter()
-    last_loaded: dict[tuple[str, bool], int] = {}
+    mergeable = Counter([row[1] for row in rows if row[2] in MERGED_KINDS])
+    loaded, by_urgency = [], defaultdict(list)
     for finding, step, kind, severity, discards, may_be_deliberate in rows:
         if finding in dismissed or kind in off:
             continue
-        urgency = severity, discards
         if may_be_deliberate or kind == Kind.REQUEST_REPEATED or (kind in MERGED_KINDS and mergeable[step] > 1):
             loaded.append(finding)
-        elif later[urgency] < keep or last_loaded.get(urgency) == step:
-            later[urgency] += 1
-            last_loaded[urgency] = step
-            loaded.append(finding)
         else:
-            counted.severities[severity] += 1
-            if severity != Severity.NOTE:
-                counted.warned_steps.append(step)
+            by_urgency[severity, discards].append((finding, step))
+    counted = Counted(Counter(), [])
+    for (severity, _), found in by_urgency.items():
+        oldest_loaded = found[:keep][-1][1] if keep else math.inf
+        older = [step for _, step in found if step < oldest_loaded]
+        loaded += (finding for finding, _ in found[: len(found) - len(older)])
+        counted.severities.update({severity: len(older)} if older else {})
+        counted.warned_steps.extend(() if severity == Severity.NOTE else older)
     return project.index.findings.sorted_by_ids(loaded), counted

@@ -125,8 +125,7 @@ def _annotate(project: Project, full_tree: Tree, shown: set[int], owners: Mappin
         if finding.state is FindingState.OPEN and finding.severity is not Severity.NOTE:
             warnings[finding.step][finding.kind] = None
     nodes = [
-        replace(
-            node,
+        node._replace(
             prompt=owners.get(n),
             cost_usd=costs.get(n),
             check=checks.get(n),

@@ -29,8 +29,11 @@ _TICK = 1.0
 _GC_DELAY = 30.0
 _LOCK_TIMEOUT = 0.1
 _SAMPLED_FILES, _MIN_LANGUAGE_SHARE = 1000, 0.02
-_HOOK_MODULES = ("guard.on_turn", "guard.rules.run_rules", "toolcalls.call_summary", "source.modules.broken")
-_PRICES_MODULE = "transcripts.bundled_prices"
+_HOOK_MODULES = (
+    *("driftctl.guard.on_turn", "driftctl.guard.rules.run_rules", "driftctl.guard.rules.false_claims"),
+    *("driftctl.toolcalls.call_summary", "driftctl.record.evidence", "driftctl.source.modules.broken", "markdown_it"),
+)
+_PRICES_MODULE = "driftctl.transcripts.bundled_prices"
 
 
 class IdleWorker:
@@ -126,4 +129,4 @@ def _preload(project: Project) -> None:
     if latest and latest.task and project.journal.runs.last_snapshot().step:
         modules = _HOOK_MODULES if project.journal.replies.price_cards() else (*_HOOK_MODULES, _PRICES_MODULE)
         for name in modules:
-            importlib.import_module(f"driftctl.{name}")
+            importlib.import_module(name)

@@ -57,8 +57,7 @@ class FileWork:
         return self.added + self.removed
 
 
-@dataclass(frozen=True)
-class StepWork:
+class StepWork(NamedTuple):
     step: int
     session: int
     cause: Cause
@@ -93,8 +92,7 @@ class PromptContext:
     """The steps that a formatter, a code generator or a package manager made."""
 
 
-@dataclass(frozen=True)
-class Node:
+class Node(NamedTuple):
     """A step in the tree."""
 
     work: StepWork
@@ -124,7 +122,7 @@ class Node:
 
     @property
     def dead(self) -> bool:
-        return self.kept == 0
+        return bool(self.work.added) and not self.work.alive
 
 
 @dataclass(frozen=True)

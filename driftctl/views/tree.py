@@ -70,8 +70,10 @@ class _Table:
         self._mark_width = 6 if any(it.is_nested for it in steps) else 4
         self._steps_width = max((len(_step_label(it.nodes)) for it in steps), default=0)
         available = max(12, terminal.width - self._mark_width - self._steps_width - 8 - self._cost_width)
-        longest_reason = max((cell_len("; ".join(_remarks(it))) for it in steps), default=0)
-        longest_change = max((cell_len(_change_texts(it.nodes)[0]) for it in steps), default=0)
+        self._remarks = {it.nodes[0].step: _remarks(it) for it in steps}
+        self._changes = {it.nodes[0].step: _change_texts(it.nodes) for it in steps}
+        longest_reason = max((cell_len("; ".join(it)) for it in self._remarks.values()), default=0)
+        longest_change = max((cell_len(it[0]) for it in self._changes.values()), default=0)
         self._change_width = min(longest_change, max(available * 3 // 5, available - longest_reason))
         self._why_width = available - self._change_width
 
@@ -105,7 +107,9 @@ class _Table:
         change, width = self._change(nodes), self._change_width + self._why_width + 2
         change = cell(change, max(self._change_width, cell_len(change)))
         room = width - cell_len(change) - 2
-        reason = _reason_text(row, room) if room >= min(_MIN_REASON_WIDTH, self._why_width) else ""
+        reason = (
+            _reason_text(self._remarks[first.step], room) if room >= min(_MIN_REASON_WIDTH, self._why_width) else ""
+        )
         self._terminal.line(
             indent + prefix,
             (f"{mark:<{self._mark_width - len(indent + prefix)}}", style),
@@ -118,7 +122,7 @@ class _Table:
 
     def _change(self, nodes: Sequence[Node]) -> str:
         """A file's name and a function may take the room of a reason, but not that of a warning."""
-        choices = _change_texts(nodes)
+        choices = self._changes[nodes[0].step]
         flags = max((len(f"! {kind}") + 2 for node in nodes for kind in node.warnings), default=0)
         widest = max(self._change_width, self._change_width + self._why_width + 2 - flags)
         fitting = [it for it in choices[:-1] if cell_len(it) <= self._change_width]
@@ -239,9 +243,9 @@ def _without_prompt(reason: str, prompt: int | None) -> str:
     return "in the previous reply" if reason.endswith(f" the reply before prompt {prompt}") else reason
 
 
-def _reason_text(row: StepRow, width: int) -> str:
+def _reason_text(remarks: Sequence[str], width: int) -> str:
     """Join as many whole remarks as fit."""
-    text, *others = map(printable, _remarks(row))
+    text, *others = map(printable, remarks)
     for remark in others:
         if cell_len(longer := f"{text}; {remark}") <= width:
             text = longer

@@ -48,7 +48,7 @@ def is_notable(node: Node) -> bool:
 def tree_rows(tree: Tree, *, fold: bool) -> list[Row]:
     if not fold or (not tree.prompts and len(tree.nodes) <= _MAX_UNFOLDED):
         return list(_rows(tree, Folding.NONE))
-    for folding in list(Folding)[1:]:
+    for folding in list(Folding)[1 : None if tree.prompts else Folding.HIDDEN]:  # The last two concern prompts.
         if len(rows := list(_rows(tree, folding))) <= _MAX_ROWS:
             break
     return rows

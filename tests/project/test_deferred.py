@@ -92,6 +92,7 @@ def test_a_large_checkout_is_still_made_by_git(project, small_budget):
     project.commit(MANY)
     project.git("switch", "-c", "other")
     project.commit(dict.fromkeys(MANY, "VALUE = None\n"))
+    time.sleep(0.06)  # The stamp of a younger file is not trusted, and the prompt's hook would defer it again.
     project.step()
     agent = Agent(project).prompt()
     call, _ = agent.begin("git switch main")

@@ -192,7 +192,7 @@ def test_a_closing_message_is_markdown_in_which_names_keep_their_underscores():
 
 
 def test_the_chart_has_a_band_and_a_line_for_each_of_the_latest_prompts():
-    chart = build_chart([replace(it.node, prompt=(it.node.step + 1) // 2) for it in fake_steps([None] * 400)])
+    chart = build_chart([it.node._replace(prompt=(it.node.step + 1) // 2) for it in fake_steps([None] * 400)])
 
     assert [it.prompt for it in chart.bands] == list(range(151, 201))
     assert list(map(len, chart.lines)) == [2] * 50
@@ -406,7 +406,7 @@ def test_the_policy_stops_a_script_that_is_not_its_own(visit, sample_report, tmp
 
 def test_a_link_opens_a_step_that_is_folded_away_among_a_thousand(visit, tmp_path):
     steps = fake_steps([None] * 1000)
-    steps[699] = replace(steps[699], node=replace(steps[699].node, check=Outcome.PASS))
+    steps[699] = replace(steps[699], node=steps[699].node._replace(check=Outcome.PASS))
     item = ChecklistItem(HOSTILE, done=False)
     tree = Tree(Goal(HOSTILE, HOSTILE), [it.node for it in steps], requirements=[(item, [500])], last_green=700)
     timeline, prompts = (

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from driftctl.config.settings import Settings
 from driftctl.drift.goal.branches import BranchMatcher, name_branch
@@ -71,7 +70,7 @@ def _branch_group(work: StepWork, written: Goal | None, context: PromptContext) 
 def _score_file(step: int, work: FileWork, scorer: DistanceScorer | None, settings: Settings) -> FileScore:
     if settings.is_plan_file(work.path):
         return FileScore(step, work, 1.0, "the plan", is_goal_or_plan=True)
-    if settings.goal_files_among([work.path]):
+    if settings.is_goal_file(work.path):
         return FileScore(step, work, 1.0, "the goal itself", is_goal_or_plan=True)
     return scorer.score_file(step, work) if scorer else FileScore(step, work)
 
@@ -121,7 +120,7 @@ def _add_discard_reasons(nodes: Sequence[Node]) -> Iterator[Node]:
         reasons = [f"thrown away at step {node.work.last_loss}"] if node.dead else []
         if others := discarded_by.get(node.step):
             reasons.append(f"throws away step {others[0]}" if len(others) == 1 else f"throws away {len(others)} steps")
-        yield replace(node, reasons=(*reasons, *node.reasons))
+        yield node._replace(reasons=(*reasons, *node.reasons))
 
 
 def _arrange(
@@ -145,9 +144,9 @@ def _arrange(
         elif node.off_goal:
             related = matchers[group].find_related_step(node.step, scores[node.step])
             branch = (related and arranged[related].branch) or node.step
-            node = replace(node, reasons=(*node.reasons, f"goes with step {related}")) if related else node
+            node = node._replace(reasons=(*node.reasons, f"goes with step {related}")) if related else node
             matchers[group].add(node.step, scores[node.step])
-        node = arranged[node.step] = replace(node, parent=tips.get(branch or 0, trunk), branch=branch)
+        node = arranged[node.step] = node._replace(parent=tips.get(branch or 0, trunk), branch=branch)
         if branch:
             tips[branch] = node.step
         elif not node.dead:
@@ -162,5 +161,5 @@ def _following(node: Node, cause: Node | None) -> Node:
     thrown_away = node.reasons[:1] if node.dead else ()
     reasons = (*thrown_away, f"follows from step {cause.step}" if cause else "a tool's output")
     if not cause:
-        return replace(node, distance=None, off_goal=False, reasons=reasons)
-    return replace(node, distance=cause.distance, off_goal=cause.off_goal, branch=cause.branch, reasons=reasons)
+        return node._replace(distance=None, off_goal=False, reasons=reasons)
+    return node._replace(distance=cause.distance, off_goal=cause.off_goal, branch=cause.branch, reasons=reasons)

@@ -55,9 +55,9 @@ class Spending:
 
     def usd_by_step(self, steps: Collection[int]) -> dict[int, float]:
         """Return the `usd` of `by_step` where it is known, several times faster."""
-        sql = """SELECT step, round(sum(usd), 9) FROM spend WHERE step IN (SELECT value FROM json_each(?)) GROUP BY step
+        sql = """SELECT step, sum(usd) FROM spend WHERE step IN (SELECT value FROM json_each(?)) GROUP BY step
             HAVING count(usd) AND NOT total(CASE WHEN usd IS NULL THEN tokens END)"""
-        return dict(self._db.rows(sql, json.dumps(list(steps))))
+        return {step: round(usd, 9) for step, usd in self._db.rows(sql, json.dumps(sorted(steps)))}
 
     def by_prompt(self, prompts: Collection[int]) -> dict[int, Spend]:
         return self._sums_by("prompt", _AMONG_PROMPTS, json.dumps(list(prompts)))
