@@ -8,21 +8,22 @@ It writes only to `analysis.db`, under a lock of its own, so it can neither dela
 import math
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import replace
 
 from driftctl.drift import step_analysis
 from driftctl.drift.detectors import request_repeated
 from driftctl.drift.parse_worker import ParseWorker
-from driftctl.drift.search_indexer import WorkerResults, bulk_entry, flush_search_index, index_changes, index_in_bulk
+from driftctl.drift.prepared_step import prepare_step
+from driftctl.drift.search_indexer import bulk_entry, flush_search_index, index_changes, index_in_bulk
 from driftctl.drift.step_size import bulk_start, estimate_seconds
+from driftctl.drift.worker_tasks import start_workers
 from driftctl.model.findings import Finding
 from driftctl.model.steps import Cause, Change, Step
 from driftctl.project.background import start_background
 from driftctl.project.deferred import complete_steps
 from driftctl.project.project import Project
-from driftctl.source.source_cache import SourceCache
 from driftctl.storage.layout import ANALYSIS_LOCK
 from driftctl.system.cpu_limit import OutOfTime, cpu_limit
 from driftctl.system.errors import Busy, DamagedDatabase, DatabaseFailure, DriftError
@@ -33,8 +34,6 @@ _MIN_STEP_SECONDS = 1.0
 """A step that has been begun may use this much CPU time, however short `limits.analysis_time` is."""
 _BASELINE_FILES_PER_SECOND = 2000
 _COMMIT_SECONDS = 1.0
-_MIN_WORKER_FILES = 150
-"""For fewer changed files, starting a worker process costs more than it saves."""
 _LOCK_POLL = 0.2
 _MAX_UNREPORTED = 1000
 
@@ -163,7 +162,8 @@ class Analysis:
         with ExitStack() as stack:
             if self._deadline == math.inf:
                 self._files_total = _files_left(project)
-                self._workers = [stack.enter_context(closing(it)) for it in self._start_workers()]
+                workers = start_workers(project, last_analyzed_step(project), self._files_total)
+                self._workers = [stack.enter_context(closing(it)) for it in workers]
             while True:
                 with db.transaction():
                     self._detect_repeated_requests()
@@ -174,24 +174,6 @@ class Analysis:
                 is_done = last_analyzed_step(project) == project.index.steps.last()
                 if is_done or time.monotonic() >= self._deadline or project.has_other_index() or not self._next_step():
                     return is_done
-
-    def _start_workers(self) -> Iterator[ParseWorker]:
-        project, steps = self._project, self._project.index.steps
-        if self._files_total < _MIN_WORKER_FILES or (os.cpu_count() or 1) < 2:
-            return
-        bulk, compared, done = [], [], project.index.analysis.get("indexed", ["", 0])[0]
-        end = project.index.deferred.first_unfinished() or math.inf
-        for number in (it for it in steps.numbers(last_analyzed_step(project)) if it < end):
-            start = bulk_start(steps, number)
-            additions = [] if start is None else steps.additions(number, after=done or start)
-            # The worker takes three in four of these, because this process also has to write the index.
-            bulk += [(number, it.path, it.after) for n, it in enumerate(additions) if n % 4 and it.after]
-            changes = [] if number == steps.first() else steps.changes(number, additions_until=start)
-            compared += [(number, it.path, it.after) for it in changes if it.after]
-            done = ""
-        for files, job in ((bulk, bulk_entry), (compared, SourceCache.serialize_parsed)):
-            if len(files) >= _MIN_WORKER_FILES:
-                yield ParseWorker(project.shadow.path, project.settings.limits_parse_size, files, job)
 
     def _analyze_until(self, until: float) -> bool:
         """Do at least one piece. Return False if the next one is too slow."""
@@ -254,11 +236,11 @@ class Analysis:
                 raise OutOfTime
             if len(changes) > _PARSED_IN_PIECES and not self._parse_until_deadline(changes):
                 return False
-        project.sources.prefetched = self._worker_results(SourceCache.serialize_parsed, step)
+        prepared = self._worker_results(prepare_step, step).get("", b"")
 
         def analyze() -> None:
             with cpu_limit(self._cpu_limit - time.thread_time()) if self._deadline < math.inf else nullcontext():
-                found = step_analysis.analyze_step(project, step, changes)
+                found = step_analysis.analyze_step(project, step, changes, prepared)
             self.new_findings += found if step.number > project.index.analysis.get("rebuilt_through") else ()
 
         if not self._attempt(step, analyze):
@@ -297,7 +279,7 @@ class Analysis:
                     self.new_findings += [finding] if cursor else []  # Otherwise the index is being rebuilt.
         index.analysis.put("requests", journal.prompts.last_number())
 
-    def _worker_results(self, job: object, step: Step, last_path: str | None = None) -> WorkerResults:
+    def _worker_results(self, job: object, step: Step, last_path: str | None = None) -> dict[str, bytes]:
         return next((it.receive(step.number, last_path) for it in self._workers if it.job is job), {})
 
     def _attempt(self, step: Step, work: Callable[[], None]) -> bool:

@@ -10,7 +10,7 @@ from driftctl.model.changes import ChangeType, FileChange, FunctionChange, Remov
 from driftctl.model.source import Function, Source
 from driftctl.model.steps import BASELINE
 from driftctl.project.project import Project
-from driftctl.source.function_diff import compare_functions, is_tracked
+from driftctl.source.function_diff import Matches, compare_functions, is_tracked
 from driftctl.source.removed_functions import lookup_keys, similarity_to_removed
 from driftctl.storage.index.functions import FunctionEvent, TrackedFunction
 from driftctl.system.paths import encode
@@ -36,12 +36,12 @@ class FunctionTracker:
         self._step = step
         self._records: dict[Function, TrackedFunction] = {}
 
-    def update(self, files: Sequence[FileChange]) -> list[FunctionChange]:
+    def update(self, files: Sequence[FileChange], matches: Matches | None = None) -> list[FunctionChange]:
         tracked = [file for file in files if is_tracked(file)]
         previous = {file.old_path: self._load_functions(file.before) for file in tracked if file.before}
         for source in (file.after for file in tracked if file.after):
             self._records.update(zip(source.outline.functions, initial_identities(source, self._step), strict=True))
-        comparison = compare_functions(tracked, previous)
+        comparison = compare_functions(tracked, previous, matches)
         for new, old in comparison.origins.items():
             self._inherit(new, self._records[old].identity, self._records[old].added_step)
         readded = self._match_removals([it.function for it in comparison.changes if it.change_type is ChangeType.ADDED])

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from driftctl.drift.stored_origins import carry_over
-from driftctl.model.changes import FileChange
+from driftctl.model.changes import FileChange, Hunk, once_per_change
 from driftctl.model.line_origins import Block
 from driftctl.model.source import Source
 from driftctl.source.block_matching import BlockMatch, BlockMatcher
@@ -12,6 +12,16 @@ from driftctl.source.line_diff import line_hunks
 from driftctl.text.lines import consecutive_ranges, is_substantial, key_hash
 
 OldLine = tuple[str, int]
+
+
+@once_per_change
+def hunks_without_whitespace(file: FileChange) -> Sequence[Hunk]:
+    """Whitespace can only matter if a line was moved or reformatted."""
+    return _loose_hunks(file.before, file.after) if file.before and file.after and file.moved_from else file.hunks
+
+
+def _loose_hunks(before: Source, after: Source) -> Sequence[Hunk]:
+    return line_hunks(before.raw, after.raw, ignore_whitespace=True)
 
 
 class LineAligner:
@@ -36,7 +46,8 @@ class LineAligner:
         before = file.before or self._split_from(file)
         if not before or not before.raw or not file.moved_from:
             return
-        if (hunks := line_hunks(before.raw, file.source.raw, ignore_whitespace=True)) == file.hunks:
+        hunks = hunks_without_whitespace(file) if file.before else _loose_hunks(before, file.source)
+        if hunks == file.hunks:
             return
         for line, old in enumerate(carry_over(range(len(before.lines)), hunks, None)):
             if old is not None:

@@ -12,7 +12,7 @@ from itertools import groupby
 from driftctl.drift.history import LONG_MOVE_WINDOW, MOVE_WINDOW
 from driftctl.drift.line_alignment import LineAligner
 from driftctl.drift.stored_origins import carry_over, line_origins
-from driftctl.model.changes import ChangeOrigin, FileChange, LineDelta
+from driftctl.model.changes import ChangeOrigin, FileChange, LineDelta, once_per_change
 from driftctl.model.line_origins import Block, LineOrigin
 from driftctl.model.source import FileKind, Source, is_first_party
 from driftctl.project.project import Project
@@ -27,7 +27,12 @@ _MAX_COPY_FILES = 20
 
 
 def compute_line_delta(step: int, file: FileChange) -> LineDelta:
-    """Return the hashes of the changed lines. Imports are a last resort, since moving code changes them too."""
+    return LineDelta(step, file.path, *changed_line_hashes(file))
+
+
+@once_per_change
+def changed_line_hashes(file: FileChange) -> tuple[frozenset[int], frozenset[int]]:
+    """Return those of the new lines and the old. Imports are a last resort, since moving code changes them too."""
 
     def hashes(source: Source | None, lines: list[int]) -> frozenset[int]:
         if source and not source.raw and source.kind is FileKind.DATA:
@@ -38,7 +43,7 @@ def compute_line_delta(step: int, file: FileChange) -> LineDelta:
         return without_imports or significant_hashes(source.keys[n] for n in lines)
 
     added = hashes(file.after, [line for hunk in file.hunks for line in hunk.new])
-    return LineDelta(step, file.path, added, hashes(file.before, [line for hunk in file.hunks for line in hunk.old]))
+    return added, hashes(file.before, [line for hunk in file.hunks for line in hunk.old])
 
 
 class LineBlame:

@@ -14,40 +14,40 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from driftctl.model.steps import Entry
 from driftctl.source.source_cache import SourceCache
-from driftctl.storage.shadow.repository import Shadow
+from driftctl.storage.shadow.repository import Shadow, skip_hash_checks
 from driftctl.system.paths import encode
 from driftctl.system.spawn import spawn_self
 
-StepFile = tuple[int, str, Entry]
-"""A step number, and the path and entry of a file that the step wrote."""
-Job = Callable[[SourceCache, str, Entry], bytes]
+Task = tuple[int, str, Any]
+"""A step number, a path that may be empty, and the job's argument."""
+Job = Callable[[SourceCache, Any], bytes]
 
-_MAX_QUEUED_FILES = 600
+_CHUNK_BYTES, _MAX_QUEUED_CHUNKS = 64 << 10, 600
 _CACHED_BYTES = 3 << 20
 
 
 class ParseWorker:
-    def __init__(self, shadow: Path, parse_limit: int, files: Sequence[StepFile], job: Job) -> None:
-        """`files` must be sorted by step and path."""
+    def __init__(self, shadow: Path, parse_limit: int, tasks: Sequence[Task], job: Job) -> None:
+        """`tasks` must be sorted by step and path."""
         self.job = job
-        self._pending = list(reversed(files))
+        self._pending = [(step, path) for step, path, _ in reversed(tasks)]
         self._process = spawn_self(module=__name__, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert self._process.stdin and self._process.stdout
         if sys.platform == "linux":  # The default pipe buffer is smaller than one large file's result.
             with suppress(OSError):
                 fcntl.fcntl(self._process.stdout, fcntl.F_SETPIPE_SZ, 1 << 20)
         with suppress(BrokenPipeError), self._process.stdin as request:
-            pickle.dump((shadow, parse_limit, files, job), request)
+            pickle.dump((shadow, parse_limit, tasks, job), request)
 
-    def receive(self, step: int, last_path: str | None = None) -> dict[tuple[str, str], bytes]:
-        """Return the results for a step's files up to `last_path`, by path and blob. Ask for the files in order."""
+    def receive(self, step: int, last_path: str | None = None) -> dict[str, bytes]:
+        """Return the results for a step's tasks up to `last_path`, by path. Ask for them in order."""
         assert self._process.stdout
         results = {}
         while self._pending and self._pending[-1][0] <= step:
-            number, path, entry = self._pending[-1]
+            number, path = self._pending[-1]
             if number == step and last_path is not None and encode(path) > encode(last_path):
                 break
             self._pending.pop()
@@ -57,7 +57,7 @@ class ParseWorker:
                 self._pending.clear()
                 break
             if number == step:
-                results[path, entry.blob] = result
+                results[path] = result
         return results
 
     def close(self) -> None:
@@ -69,24 +69,27 @@ class ParseWorker:
 
 def _serve() -> None:
     gc.set_threshold(200_000, 20, 100)
-    shadow, parse_limit, files, job = pickle.load(sys.stdin.buffer)
-    sources = SourceCache(
-        Shadow(shadow), parse_limit, cached_bytes=_CACHED_BYTES if job is SourceCache.serialize_parsed else 0
-    )
-    results: queue.Queue[bytes] = queue.Queue(_MAX_QUEUED_FILES)
+    shadow, parse_limit, tasks, job = pickle.load(sys.stdin.buffer)
+    skip_hash_checks()
+    sources = SourceCache(Shadow(shadow), parse_limit, cached_bytes=_CACHED_BYTES)
+    chunks: queue.Queue[bytes] = queue.Queue(_MAX_QUEUED_CHUNKS)
 
     def deliver() -> None:
-        with suppress(BrokenPipeError):
-            for _ in files:
-                pickle.dump(results.get(), sys.stdout.buffer)
-                sys.stdout.buffer.flush()
+        # With PYTHONUNBUFFERED, `sys.stdout.buffer` may write only part of a chunk.
+        with suppress(BrokenPipeError), open(sys.stdout.fileno(), "wb") as output:
+            for chunk in iter(chunks.get, b""):
+                output.write(chunk)
+                output.flush()
         os._exit(0)
 
     sys.setswitchinterval(0.0005)  # Switch to the delivery thread quickly, because the main process waits for it.
     delivery = threading.Thread(target=deliver, daemon=True)
     delivery.start()
-    for _, path, entry in files:
-        results.put(job(sources, path, entry))
+    for _, _, argument in tasks:
+        result = pickle.dumps(job(sources, argument))
+        for start in range(0, len(result), _CHUNK_BYTES):
+            chunks.put(result[start : start + _CHUNK_BYTES])
+    chunks.put(b"")
     delivery.join()
 
 

@@ -16,9 +16,6 @@ from driftctl.text.fingerprints import distinct_shape_fingerprints
 from driftctl.text.quick_shape import quick_shape
 from driftctl.text.words import NAME
 
-WorkerResults = Mapping[tuple[str, str], bytes]
-"""What the parse workers computed, by path and blob."""
-
 _MAX_STALE_FILES = 200
 """A search for a name has to read each file whose words are out of date in the index, so their number is limited."""
 
@@ -82,21 +79,23 @@ def index_changes(search: SearchIndex, sources: SourceCache, changes: Sequence[C
         flush_search_index(search, sources)
 
 
-def index_in_bulk(search: SearchIndex, sources: SourceCache, changes: Sequence[Change], results: WorkerResults) -> None:
-    """Add new files. One at a path that the index has had before takes the slower way."""
+def index_in_bulk(
+    search: SearchIndex, sources: SourceCache, changes: Sequence[Change], results: Mapping[str, bytes]
+) -> None:
+    """Add new files, given any `results` of `bulk_entry` by path. A known path takes the slower way."""
     known = {it.path: it for it in changes if search.has_row(it.path)}
     index_changes(search, sources, list(known.values()))
     files = [(it.path, it.after) for it in changes if it.after and it.path not in known]
     search.tree.update(dict(files))
-    packed = (results.get((path, entry.blob)) or bulk_entry(sources, path, entry) for path, entry in files)
+    packed = (results.get(path) or bulk_entry(sources, (path, entry)) for path, entry in files)
     pairs = zip(files, map(marshal.loads, packed), strict=True)
     search.put_in_bulk((path, entry.blob, fields) for (path, entry), fields in pairs if fields)
 
 
-def bulk_entry(sources: SourceCache, path: str, entry: Entry) -> bytes:
+def bulk_entry(sources: SourceCache, file: tuple[str, Entry]) -> bytes:
     """Return a file's fields for `put_in_bulk`, or None if it is not indexed, marshaled for a worker to send."""
     try:
-        source = sources.of(path, entry)
+        source = sources.of(*file)
     except DatabaseFailure:
         raise
     except DriftError:  # One damaged blob must not keep other files out of the index. `store verify` reports it.

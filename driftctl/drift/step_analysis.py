@@ -6,6 +6,7 @@ from driftctl.drift import detectors, net_change
 from driftctl.drift.function_tracker import FunctionTracker
 from driftctl.drift.history import MOVE_WINDOW
 from driftctl.drift.line_blame import LineBlame
+from driftctl.drift.prepared_step import load_step
 from driftctl.drift.search_indexer import index_changes
 from driftctl.drift.step_history import IndexedHistory, record_deletions
 from driftctl.model.changes import ChangeOrigin, FileChange, StepChange
@@ -14,20 +15,20 @@ from driftctl.model.steps import Cause, Change, Skip, Status, Step, entries_afte
 from driftctl.project.project import Project
 from driftctl.source.keywords import describe_work
 from driftctl.source.line_diff import count_lines
-from driftctl.source.moved_lines import file_changes
+from driftctl.text.path_kinds import is_documentation
 
 
-def analyze_step(project: Project, step: Step, changes: Sequence[Change]) -> list[Finding]:
+def analyze_step(project: Project, step: Step, changes: Sequence[Change], prepared: bytes = b"") -> list[Finding]:
     """Store and return the step's findings. Call it in a transaction, for each step in order."""
     index = project.index
-    files = file_changes(changes, project.sources, _origin_classifier(project, step))
+    files, matches = load_step(project.sources, changes, _origin_classifier(project, step), prepared)
     for stored, file in zip(changes, files, strict=True):
         if all(it.raw for it in (file.before, file.after) if it):
             index.line_counts.put(stored, *count_lines(file.hunks))
     lines_before = index.search.line_count()
     ignored = ignore_changes(project, step)
     index_changes(index.search, project.sources, [*ignored, *changes])
-    functions = FunctionTracker(project, step.number).update(files)
+    functions = FunctionTracker(project, step.number).update(files, matches)
     index.blame.add_work(step, describe_work([it for it in files if it.origin is ChangeOrigin.AUTHOR], functions))
     change = StepChange(step, files, functions, LineBlame(project, step.number).update(files), lines_before)
     record_deletions(index, step.number, files)
@@ -36,7 +37,7 @@ def analyze_step(project: Project, step: Step, changes: Sequence[Change]) -> lis
     keys = [*change.by_path, *(it.path for it in ignored)]
     keys += (function_dependency(key) for it in functions for key in (it.identity, it.function.name))
     keys += (function_dependency(file.source.blob) for file in files if not file.before)
-    keys += (LAYOUT_DEPENDENCY for it in files if it.status is not Status.MODIFIED or not it.source.language)
+    keys += (LAYOUT_DEPENDENCY for it in files if _may_change_layout(it))
     keys.append(net_change.prompt_dependency(history.prompt_of(step.number)))
     earlier = index.findings.affected_by(keys, since=step.number - MOVE_WINDOW)
     resolved = [it for it in earlier if it.step < step.number and detectors.resolves(it, change, history)]
@@ -48,6 +49,7 @@ def analyze_step(project: Project, step: Step, changes: Sequence[Change]) -> lis
         state = FindingState.RESOLVED if detectors.resolves(finding, change, history) else finding.state
         new.append(finding._replace(session=step.session, state=state))
         index.findings.add(new[-1])
+    project.sources.retire(files)
     return new
 
 
@@ -89,6 +91,11 @@ def _origin_classifier(project: Project, step: Step) -> Callable[[Change], Chang
         return ChangeOrigin.UNKNOWN if was_excluded else ChangeOrigin.AUTHOR
 
     return origin_of
+
+
+def _may_change_layout(file: FileChange) -> bool:
+    """Whether imports may now resolve to other files. Anything that is not code or documentation may be a setting."""
+    return file.status is not Status.MODIFIED or not (file.source.language or is_documentation(file.path))
 
 
 def _moves(files: Sequence[FileChange]) -> list[tuple[str, str]]:

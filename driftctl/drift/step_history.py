@@ -7,7 +7,15 @@ from driftctl.drift.heuristics.cut_logic import cut_fingerprints
 from driftctl.drift.history import MOVE_WINDOW
 from driftctl.drift.search_indexer import CurrentFiles
 from driftctl.model.calls import Outcome
-from driftctl.model.changes import BodyVersion, DeletedBlob, FileChange, FunctionChange, LineDeltas, Version
+from driftctl.model.changes import (
+    BodyVersion,
+    DeletedBlob,
+    FileChange,
+    FunctionChange,
+    LineDeltas,
+    Version,
+    once_per_change,
+)
 from driftctl.model.findings import REVERT_KINDS, Finding
 from driftctl.model.goal import FileWork
 from driftctl.model.source import FileKind, Source
@@ -19,7 +27,7 @@ from driftctl.source.removed_functions import index_key
 from driftctl.storage.index.index import Index
 from driftctl.storage.index.steps import StepTable
 from driftctl.storage.journal.cleanup import frozen_finding_ids
-from driftctl.text.fingerprints import block_fingerprints, blocks_within, content_lines
+from driftctl.text.fingerprints import BLOCK_LINES, block_fingerprints, blocks_within, content_lines
 from driftctl.text.lines import significant_hashes, smallest_hashes
 
 _STORED_LINE_HASHES, _QUERIED_LINE_HASHES = 64, 16
@@ -115,15 +123,21 @@ class IndexedHistory(CurrentFiles):
 def record_deletions(index: Index, step: int, files: Sequence[FileChange]) -> None:
     """Record deleted files and removed blocks of text or logic, so that they are recognized if they come back."""
     for file in files:
-        if not file.before or not file.removed or not file.origin.counts_as_loss:
-            continue
-        deleted = DeletedBlob(step, file.old_path, file.before.blob)
-        if not file.after and len(file.removed) > len(file.before.lines) / 2:
-            index.functions.add_deleted_blob(deleted, _sample_line_hashes(file.before, _STORED_LINE_HASHES))
-        index.functions.add_deleted_blob(deleted, cut_fingerprints(file))
-        if file.before.kind is FileKind.TEXT:
-            for block in blocks_within(content_lines(file.old_path, file.before.text), set(file.removed)):
-                index.functions.add_deleted_blob(deleted, (fingerprint for fingerprint, _ in block_fingerprints(block)))
+        if file.before and file.origin.counts_as_loss and (keys := deleted_fingerprints(file)):
+            index.functions.add_deleted_blob(DeletedBlob(step, file.old_path, file.before.blob), keys)
+
+
+@once_per_change
+def deleted_fingerprints(file: FileChange) -> list[int]:
+    if not file.before or not file.removed:
+        return []
+    keys = cut_fingerprints(file)
+    if not file.after and len(file.removed) > len(file.before.lines) / 2:
+        keys += _sample_line_hashes(file.before, _STORED_LINE_HASHES)
+    if file.before.kind is FileKind.TEXT and len(file.removed) >= BLOCK_LINES:
+        for block in blocks_within(content_lines(file.old_path, file.before.text), set(file.removed)):
+            keys += (fingerprint for fingerprint, _ in block_fingerprints(block))
+    return keys
 
 
 def _sample_line_hashes(source: Source, count: int) -> list[int]:

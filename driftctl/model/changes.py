@@ -1,14 +1,16 @@
 """What one step changed, in the detail that the detectors need."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, wraps
+from typing import Any, NamedTuple, TypeVar
 
 from driftctl.model.source import Function, Source
 from driftctl.model.steps import Change, Status, Step
+
+T = TypeVar("T")
 
 
 class ChangeOrigin(Enum):
@@ -46,6 +48,8 @@ class FileChange:
     """For each moved, reformatted or renamed line, its old path and line."""
     renamed: Set[int] = frozenset()
     """The lines of `moved_from` that were given new names."""
+    derived: dict[str, Any] = field(default_factory=dict, init=False)
+    """The results of the functions marked `once_per_change`, by name."""
 
     @property
     def source(self) -> Source:
@@ -65,6 +69,20 @@ class FileChange:
     @property
     def status(self) -> Status:
         return Status.of(self.old_path if self.before else None, self.path if self.after else None)
+
+
+def once_per_change(function: Callable[[FileChange], T]) -> Callable[[FileChange], T]:
+    """Keep a function's result with the change, where a worker process can supply it. It must not use `origin`."""
+    name = f"{function.__module__}.{function.__name__}"
+
+    @wraps(function)
+    def cached(file: FileChange) -> T:
+        if name not in file.derived:
+            file.derived[name] = function(file)
+        result: T = file.derived[name]
+        return result
+
+    return cached
 
 
 class ChangeType(StrEnum):

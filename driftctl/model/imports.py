@@ -1,6 +1,6 @@
 """References from one file to the names and modules of others, and the files that they are resolved against."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import NamedTuple, Protocol
 
 from driftctl.model.source import Source
@@ -35,6 +35,14 @@ class BrokenReference(NamedTuple):
     certain: bool
     searched: tuple[str, ...]
     """The files in which the name was looked for."""
+
+
+class LostNames(NamedTuple):
+    """What a module's earlier version had, and its later one lacks."""
+
+    language: str
+    exported: Set[str]
+    declared: Set[str]
 
 
 class FileTree(Protocol):

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from itertools import chain, islice
 
-from driftctl.model.changes import FileChange, Hunk
+from driftctl.model.changes import FileChange, Hunk, once_per_change
 from driftctl.model.line_origins import Credit, LineOrigin
 from driftctl.model.source import Source
 from driftctl.text.lines import consecutive_ranges, is_significant
@@ -24,6 +24,7 @@ _WRAP_LINES = 3
 _MAX_CANDIDATES = 12
 
 
+@once_per_change
 def edited_lines(file: FileChange) -> dict[int, int]:
     """Return the old line for each new one that the detectors take for moved, but that its step did write.
 

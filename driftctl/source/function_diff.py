@@ -1,7 +1,7 @@
 """Lists the changes to the functions of some files, even if the files have syntax errors."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from driftctl.model.changes import ChangeType, FileChange, FunctionChange
@@ -9,6 +9,8 @@ from driftctl.model.source import FileKind, Function, Source
 from driftctl.source.function_matching import match_functions
 
 FunctionsByPath = Mapping[str, Sequence[Function]]
+Matches = Sequence[tuple[int, int]]
+"""The positions of each new function and its earlier version, in the outlines of all the files one after another."""
 
 
 @dataclass(frozen=True)
@@ -25,16 +27,33 @@ def is_tracked(file: FileChange) -> bool:
     return all(source.kind is FileKind.CODE for source in (file.before, file.after) if source)
 
 
-def compare_functions(files: Sequence[FileChange], known: FunctionsByPath | None = None) -> FunctionDiff:
+def find_matches(files: Sequence[FileChange]) -> Matches:
+    """Do the slow part of `compare_functions`, in a form that can be sent to another process."""
+    files = [file for file in files if is_tracked(file)]
+    olds, news = _outlines(it.before for it in files), _outlines(it.after for it in files)
+    positions = {function: n for side in (olds, news) for n, function in enumerate(side)}
+    origins = match_functions(olds, news, {file.old_path: file.path for file in files})
+    return [(positions[new], positions[old]) for new, old in origins.items()]
+
+
+def _outlines(sources: Iterable[Source | None]) -> list[Function]:
+    return [function for source in sources if source for function in source.outline.functions]
+
+
+def compare_functions(
+    files: Sequence[FileChange], known: FunctionsByPath | None = None, matches: Matches | None = None
+) -> FunctionDiff:
     """Diff the functions. `known` gives the tracked functions by old path, in case syntax errors hide some."""
     files = [file for file in files if is_tracked(file)]
     known = known or {}
     before = {it: known.get(it.old_path, it.before.outline.functions) if it.before else () for it in files}
     after = {file.path: list(_reliable_functions(file, before[file])) for file in files if file.after}
-    renamed = {file.old_path: file.path for file in files}
     olds = [function for functions in before.values() for function in functions]
     news = [function for functions in after.values() for function in functions]
-    origins = match_functions(olds, news, renamed)
+    if matches and olds == _outlines(it.before for it in files) and news == _outlines(it.after for it in files):
+        origins = {news[new]: olds[old] for new, old in matches}
+    else:
+        origins = match_functions(olds, news, {file.old_path: file.path for file in files})
     changes = [FunctionChange(kind, origins.get(new), new) for new in news if (kind := _change_type(origins, new))]
     matched = set(origins.values())
     for file in files:

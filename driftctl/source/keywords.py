@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from driftctl.model.changes import FileChange, FunctionChange
+from driftctl.model.changes import FileChange, FunctionChange, once_per_change
 from driftctl.model.goal import FileWork
 from driftctl.model.source import Source, is_first_party
 from driftctl.text.lexer import NAME as NAME_SHAPE
@@ -15,6 +16,13 @@ _MAX_FILES, _MAX_WORDS, _MAX_NAMES, _MAX_FUNCTIONS = 200, 400, 200, 40
 """These limit the size of a step's summary."""
 
 
+class _ChangedWords(NamedTuple):
+    stems: Counter[str]
+    keywords: Counter[str]
+    names: Sequence[str]
+    telling: int
+
+
 def describe_work(files: Sequence[FileChange], functions: Sequence[FunctionChange]) -> list[FileWork]:
     by_path: dict[str, list[FunctionChange]] = {}
     for change in functions:
@@ -23,14 +31,22 @@ def describe_work(files: Sequence[FileChange], functions: Sequence[FunctionChang
     return [_describe(file, by_path.get(file.path, [])) for file in largest[:_MAX_FILES]]
 
 
-def _describe(file: FileChange, functions: Sequence[FunctionChange]) -> FileWork:
+@once_per_change
+def changed_words(file: FileChange) -> _ChangedWords:
     new_text, new_keywords, new_names = _changed_text(file.after, [hunk.new for hunk in file.hunks])
     old_text, old_keywords, old_names = _changed_text(file.before, [hunk.old for hunk in file.hunks])
-    words = count_stems("\n".join([new_text, old_text, *(it.function.qualified for it in functions)]))
-    # JavaScript's `export` keyword must not match a goal to "export invoices".
-    words -= count_stems(new_keywords + old_keywords)
     one_sided = [name for name, _ in new_names.most_common() if name not in old_names]
     one_sided += [name for name, _ in old_names.most_common() if name not in new_names]
+    names = [*one_sided, *(name for name in new_names if name in old_names)][:_MAX_NAMES]
+    stems, keywords = count_stems(f"{new_text}\n{old_text}"), count_stems(new_keywords + old_keywords)
+    return _ChangedWords(stems, keywords, names, min(len(one_sided), _MAX_NAMES))
+
+
+def _describe(file: FileChange, functions: Sequence[FunctionChange]) -> FileWork:
+    changed = changed_words(file)
+    words = changed.stems.copy()
+    words.update(count_stems("\n".join(it.function.qualified for it in functions)))
+    words -= changed.keywords  # JavaScript's `export` keyword must not match a goal to "export invoices".
     outer_first = sorted(functions, key=lambda it: it.function.nested)
     return FileWork(
         path=file.path,
@@ -38,8 +54,8 @@ def _describe(file: FileChange, functions: Sequence[FunctionChange]) -> FileWork
         added=len(file.added),
         removed=len(file.removed),
         words=dict(words.most_common(_MAX_WORDS)),
-        names=[*one_sided, *(name for name in new_names if name in old_names)][:_MAX_NAMES],
-        telling=min(len(one_sided), _MAX_NAMES),
+        names=changed.names,
+        telling=changed.telling,
         functions=[(it.change_type, it.function.name) for it in outer_first[:_MAX_FUNCTIONS]],
         own=is_first_party(file.source),
     )

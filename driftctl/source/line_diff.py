@@ -8,7 +8,7 @@ from pygit2.enums import DiffOption
 
 from driftctl.model.changes import Hunk
 
-_MAX_CACHED_BYTES = 1 << 20
+_MAX_CACHED_BYTES = 1 << 18
 
 
 def line_hunks(old: bytes, new: bytes, *, ignore_whitespace: bool = False) -> Sequence[Hunk]:
@@ -32,7 +32,7 @@ def _diff(old: bytes, new: bytes, ignore_whitespace: bool) -> list[Hunk]:
     return [Hunk(span(it.old_start, it.old_lines), span(it.new_start, it.new_lines)) for it in patch.hunks]
 
 
-_cached_diff = lru_cache(maxsize=4)(_diff)
+_cached_diff = lru_cache(maxsize=32)(_diff)
 
 
 def count_lines(hunks: Sequence[Hunk]) -> tuple[int, int]:

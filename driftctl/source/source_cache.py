@@ -2,13 +2,14 @@
 
 import pickle
 import re
-from collections import Counter, OrderedDict
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections import Counter, OrderedDict, deque
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from functools import cached_property
 from operator import itemgetter
 from typing import Protocol
 from weakref import WeakValueDictionary, ref
 
+from driftctl.model.changes import FileChange
 from driftctl.model.source import Code, FileKind, Outline
 from driftctl.model.steps import LINK, Entry
 from driftctl.source.file_kind import is_minified, kind_by_content, kind_by_name
@@ -25,7 +26,8 @@ from driftctl.text.path_kinds import is_documentation
 
 _MAX_CACHED_BYTES = 7 << 20
 """This counts source text. The tokens and functions take about thirty times as much memory."""
-_SAVED_PROPERTIES = ("code", "outline", "fingerprints", "fingerprint_counts", "imports")
+_MAX_RETIRED = 30
+_SLOW_PROPERTIES = ("code", "outline", "fingerprints", "fingerprint_counts", "imports")
 
 
 class Blobs(Protocol):
@@ -63,9 +65,24 @@ class FileVersion:
         """Return the version to search for uses of a name. A notebook is data, but its cells import and call."""
         return self._notebook_code if self.kind is FileKind.DATA and is_notebook(self.path) else self
 
-    def parse(self) -> tuple[object, ...]:
-        """Compute and return the properties that are slow."""
-        return tuple(getattr(self, name) for name in _SAVED_PROPERTIES)
+    def parse(self) -> "FileVersion":
+        """Compute the properties that are slow."""
+        for name in _SLOW_PROPERTIES:
+            getattr(self, name)
+        return self
+
+    @property
+    def is_parsed(self) -> bool:
+        return all(name in vars(self) for name in _SLOW_PROPERTIES)
+
+    def __getstate__(self) -> dict[str, object]:
+        """Leave out what is quicker to compute than to load."""
+        names = ("path", "blob", "raw", "kind", "language", *_SLOW_PROPERTIES)
+        return {name: vars(self)[name] for name in names if name in vars(self)}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state, earlier=None)
+        self.grammar = language_of(self.path, self.raw) if self.language else None
 
     @cached_property
     def text(self) -> str:
@@ -126,10 +143,9 @@ class SourceCache:
         self._recent: OrderedDict[tuple[str, str], FileVersion] = OrderedDict()
         self._in_use: WeakValueDictionary[tuple[str, str], FileVersion] = WeakValueDictionary()
         """A large step holds more versions than the cache does."""
+        self._retired: deque[tuple[str, str]] = deque()
         self._latest: WeakValueDictionary[str, FileVersion] = WeakValueDictionary()
         self._max_bytes = self._free_bytes = cached_bytes
-        self.prefetched: Mapping[tuple[str, str], bytes] = {}
-        """Versions that another process has just parsed."""
 
     def of(self, path: str, entry: Entry) -> FileVersion:
         if entry.mode == LINK:
@@ -145,7 +161,7 @@ class SourceCache:
         return FileVersion(path, entry.blob, raw, None if is_minified(path, raw, has_grammar=True) else FileKind.CODE)
 
     def serialize_parsed(self, path: str, entry: Entry) -> bytes:
-        """Serialize a version's expensive properties for another process. Return nothing if it is unreadable."""
+        """Serialize a parsed version for `load_parsed` to return. Return nothing if it is unreadable."""
         try:
             return pickle.dumps(self.of(path, entry).parse())
         except DriftError:
@@ -160,17 +176,30 @@ class SourceCache:
             return version
         if (kind := kind_by_name(path)) or (self._blobs.size(blob) if raw is None else len(raw)) > self._parse_limit:
             return FileVersion(path, blob, b"", kind or FileKind.DATA)
-        version = FileVersion(path, blob, self._blobs.read(blob) if raw is None else raw)
-        self._recent[key] = self._in_use[key] = version
-        if earlier := self._latest.get(path):
+        if parsed := self._load_parsed(path, blob):
+            return self.add(pickle.loads(parsed))
+        return self.add(FileVersion(path, blob, self._blobs.read(blob) if raw is None else raw))
+
+    def add(self, version: FileVersion) -> FileVersion:
+        """Cache a version, and return it or the one that was there. Detectors tell versions apart by identity."""
+        key = version.path, version.blob
+        if (known := self._in_use.setdefault(key, version)) is not version:
+            vars(known).update(version.__getstate__() | vars(known))
+        elif earlier := self._latest.get(version.path):
             version.earlier = ref(earlier)
-        self._latest[path] = version
-        if parsed := self.prefetched.get(key) or self._load_parsed(path, blob):
-            vars(version).update(zip(_SAVED_PROPERTIES, pickle.loads(parsed), strict=True))
-        self._free_bytes -= len(version.raw)
+        self._free_bytes -= len(known.raw) * (key not in self._recent)
+        self._recent[key] = self._latest[version.path] = known
+        self._recent.move_to_end(key)
         while self._free_bytes < 0 and len(self._recent) > 1:
             self._drop_oldest()
-        return version
+        return known
+
+    def retire(self, files: Iterable[FileChange]) -> None:
+        """Note the versions that a step replaced. Only the latest few of these stay, to leave room for current ones."""
+        self._retired += ((it.before.path, it.before.blob) for it in files if it.before)
+        while len(self._retired) > _MAX_RETIRED:
+            if version := self._recent.pop(self._retired.popleft(), None):
+                self._free_bytes += len(version.raw)
 
     def shrink(self, count: int, size: int) -> None:
         """Keep at most `count` versions and `size` bytes of text. Small versions would pile up under a size alone."""

@@ -6,16 +6,16 @@ from operator import itemgetter
 from typing import Any
 
 from driftctl.drift.history import History
-from driftctl.model.changes import FileChange, StepChange
+from driftctl.model.changes import FileChange, StepChange, once_per_change
 from driftctl.model.findings import LAYOUT_DEPENDENCY, Finding
-from driftctl.model.imports import RESOLVED_LANGUAGES, BrokenReference
+from driftctl.model.imports import RESOLVED_LANGUAGES, BrokenReference, LostNames
 from driftctl.model.source import FileKind, Source
 from driftctl.model.steps import LINK, REGULAR, Entry
 
 
 def broken_by(change: StepChange, history: History) -> list[BrokenReference]:
     """Return the references that an author's changes broke."""
-    changed = {it.old_path: it.path if it.after else None for it in change.files if _may_take_away(it)}
+    changed = {it.old_path: it.path if it.after else None for it in change.files if may_take_away(it)}
     if not any(path in change.authored_by_path for path in changed):
         return []
     from driftctl.source.modules.broken import find_broken_references  # Most steps take nothing away.
@@ -24,7 +24,8 @@ def broken_by(change: StepChange, history: History) -> list[BrokenReference]:
     entries: dict[str, Entry | None] = {it.path: None for it in change.files}
     for old in (it.before for it in change.files if it.before):
         entries[old.path] = Entry(old.blob, LINK if old.kind is FileKind.FOREIGN else REGULAR)
-    broken = find_broken_references(ChangedTree(history.tree, entries), history.tree, changed)
+    lost = {it.path: names for it in change.files if it.path in changed and (names := lost_names(it))}
+    broken = find_broken_references(ChangedTree(history.tree, entries), history.tree, changed, lost)
     return [it for it in broken if it.cause in change.authored_by_path]
 
 
@@ -46,7 +47,16 @@ def is_still_broken(finding: Finding, history: History) -> bool:
     return still_broken(history.tree, paths, finding.evidence["references"], certain=finding.confident)
 
 
-def _may_take_away(file: FileChange) -> bool:
+@once_per_change
+def lost_names(file: FileChange) -> LostNames | None:
+    """Return None if the two versions alone cannot tell."""
+    from driftctl.source.modules.broken import lost_between
+
+    return lost_between(file.before, file.after) if file.before and file.after and file.path == file.old_path else None
+
+
+@once_per_change
+def may_take_away(file: FileChange) -> bool:
     """Whether the file is gone from its path, or lost a line that is not just inside a function."""
     old = file.before
     if not old or not file.after or file.path != old.path:

@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import cache
 
-from driftctl.model.imports import BrokenReference, FileTree, Reference
+from driftctl.model.imports import BrokenReference, FileTree, LostNames, Reference
+from driftctl.model.source import Source
 from driftctl.source.modules.go_syntax import GoSyntax
 from driftctl.source.modules.python_syntax import PythonSyntax
-from driftctl.source.modules.resolver import Resolution, Resolver, Status
+from driftctl.source.modules.resolver import Resolution, Resolver, Status, resolver_for, syntax_of
 from driftctl.source.modules.syntax import ModuleSyntax, has_word
 from driftctl.system.paths import basename, encode, folder_of, folders_above
 
@@ -21,15 +22,33 @@ _PYTHON_SUFFIXES = (".py", ".pyi", ".pyx")
 
 
 def find_broken_references(
-    before: FileTree, after: FileTree, changed: Mapping[str, str | None]
+    before: FileTree, after: FileTree, changed: Mapping[str, str | None], lost: Mapping[str, LostNames] | None = None
 ) -> list[BrokenReference]:
-    """`changed` has the old path of each file that may have lost something, with its new path or None."""
-    return sorted(set(_Search(Resolver(before), Resolver(after), changed).run()))
+    """`changed` has the old path of each file that may have lost something, with its new path or None.
+
+    `lost` has the results of `lost_between` that are already known.
+    """
+    return sorted(set(_Search(Resolver(before), resolver_for(after), changed).run(lost or {})))
+
+
+def lost_between(before: Source, after: Source) -> LostNames | None:
+    """Return None unless both are modules, and no other file is needed to tell."""
+    old, new = syntax_of(before), syntax_of(after)
+    return _lost_names(old, new) if old and new and set(old.wildcards) <= set(new.wildcards) else None
+
+
+def _lost_names(old: ModuleSyntax, new: ModuleSyntax | None, by_wildcards: Set[str] = frozenset()) -> LostNames:
+    exported = old.exported - (new.exported if new else set())
+    declared = old.declared - (new.declared if new else set())
+    if isinstance(old, PythonSyntax) and isinstance(new, PythonSyntax):
+        exported |= {it for it in old.exported if old.passes_to_wildcard(it) and not new.passes_to_wildcard(it)}
+    language = "go" if isinstance(old, GoSyntax) else "python" if isinstance(old, PythonSyntax) else "script"
+    return LostNames(language, exported | by_wildcards, declared | by_wildcards)
 
 
 def still_broken(tree: FileTree, paths: Sequence[str], wanted: Sequence[Sequence[str]], *, certain: bool) -> bool:
     """Whether one of the files still has one of the references, given as module and name, and it does not resolve."""
-    resolver, keys = Resolver(tree), {(module, name) for module, name in wanted}
+    resolver, keys = resolver_for(tree), {(module, name) for module, name in wanted}
     names = {name for _, name in keys if name}
     for path in paths:
         source = resolver.files.source(path)
@@ -57,16 +76,19 @@ class _Search:
         self._importers: set[str] = set()
         """The files whose every import has to be checked."""
 
-    def run(self) -> Iterator[BrokenReference]:
+    def run(self, known: Mapping[str, LostNames]) -> Iterator[BrokenReference]:
         for old_path, new_path in self._changed.items():
             if new_path != old_path:
                 self._importers.update(self._possible_importers(old_path), filter(None, [new_path]))
-            if old := self._before.syntax(old_path):
-                self._add_lost_names(old, self._after.syntax(old_path))
+            if lost := known.get(old_path) or self._find_lost_names(old_path):
+                self._add_users(old_path, lost)
         for path in sorted({*self._names, *self._importers}):
+            names = self._names[path]
+            is_spelled = (it == "default" or has_word(self._raw(path), it) for it in names)
+            if path not in self._importers and not any(is_spelled):
+                continue
             if _IGNORED_BY_GO.search(path) or not (importer := self._after.syntax(path)):
                 continue
-            names = self._names[path]
             imports = [it for it in importer.imports if path in self._importers or it.name in names]
             for reference in (*imports, *(use for name in names for use in importer.uses(name))):
                 yield from self._judge(importer, reference)
@@ -96,26 +118,23 @@ class _Search:
             return self._after.files.exists(path)
         return reference.name in (module.exported if reference.module else module.declared)
 
-    def _add_lost_names(self, old: ModuleSyntax, new: ModuleSyntax | None) -> None:
-        exported, declared = (
-            old.exported - (new.exported if new else set()),
-            old.declared - (new.declared if new else set()),
-        )
-        if isinstance(old, PythonSyntax) and isinstance(new, PythonSyntax):
-            exported |= {it for it in old.exported if old.passes_to_wildcard(it) and not new.passes_to_wildcard(it)}
-        for wildcard in set(old.wildcards) - set(new.wildcards if new else ()):
-            passed = self._before.wildcard_names(old, wildcard)
-            exported, declared = exported | passed, declared | passed
-        self._names[self._changed[old.path] or old.path] |= declared
-        if isinstance(old, GoSyntax):
-            self._add_go_users(old, exported, declared)
-        elif isinstance(old, PythonSyntax):
-            self._add_python_users(old.path, exported)
-        else:
-            self._add_script_users(old.path, exported)
+    def _find_lost_names(self, path: str) -> LostNames | None:
+        if not (old := self._before.syntax(path)):
+            return None
+        new = self._after.syntax(path)
+        wildcards = set(old.wildcards) - set(new.wildcards if new else ())
+        return _lost_names(old, new, {name for it in wildcards for name in self._before.wildcard_names(old, it)})
 
-    def _add_go_users(self, old: GoSyntax, exported: set[str], declared: set[str]) -> None:
-        folder = folder_of(old.path)
+    def _add_users(self, path: str, lost: LostNames) -> None:
+        self._names[self._changed[path] or path] |= lost.declared
+        if lost.language == "go":
+            self._add_go_users(folder_of(path), lost.exported, lost.declared)
+        elif lost.language == "python":
+            self._add_python_users(path, lost.exported)
+        else:
+            self._add_script_users(path, lost.exported)
+
+    def _add_go_users(self, folder: str, exported: Set[str], declared: Set[str]) -> None:
         for name in declared:
             for path in self._after.files.tree.files_with_word(name):
                 if path.endswith(".go") and (folder_of(path) == folder or name in exported):
@@ -123,7 +142,7 @@ class _Search:
                     if has_word(raw, name) and (folder_of(path) == folder or encode(basename(folder)) in raw):
                         self._names[path].add(name)
 
-    def _add_python_users(self, path: str, names: set[str]) -> None:
+    def _add_python_users(self, path: str, names: Set[str]) -> None:
         """Names such as `os` are in most files, so only the files that can reach the module are read."""
         tree = self._after.files.tree
         modules = self._with_reexporters(path) if names else []
@@ -151,7 +170,7 @@ class _Search:
             modules += [it for it in nearby if it not in modules and pattern.search(self._raw(it))]
         return modules
 
-    def _add_script_users(self, path: str, names: set[str]) -> None:
+    def _add_script_users(self, path: str, names: Set[str]) -> None:
         if "default" in names:
             self._importers.update(self._possible_importers(path))
         for name in names - {"default"}:

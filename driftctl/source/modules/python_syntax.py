@@ -38,6 +38,8 @@ _DYNAMIC = re.compile(
     rb"(?:globals|vars|locals)\(\)(?:\[[^\n]*\] *=[^=]|\.update|\.setdefault)|= globals\(\)\s"
     rb"|sys\.modules\[__name__|_convert_\(|global_enum"
 )
+_DYNAMIC_WORDS = (b"globals()", b"vars()", b"locals()", b"sys.modules[", b"_convert_(", b"global_enum")
+"""The pattern is slow, and needs one of these."""
 _ADDS_SUBMODULES = re.compile(rb"sys\.modules(?:\[[^\n]*\] *=[^=]|\.update|\.setdefault)|__path__ *[+=.]|meta_path")
 _SKIPS_WITHOUT = re.compile(rb"importorskip\(\s*['\"]([\w.]+)")
 _STRING_TEST = re.compile(r"\w+ (?:== |in [({\[])['\"]")
@@ -54,7 +56,8 @@ class PythonSyntax(ModuleSyntax):
                 self.declared.update(map(text_of, keyword.parent.named_children))
         self.borrowed -= self.declared
         self.exported = self.declared = self.declared | self.borrowed
-        self.is_dynamic = bool(_DYNAMIC.search(self.raw)) or any(map(_runs_in_module_scope, self.occurrences("exec")))
+        self.is_dynamic = any(it in self.raw for it in _DYNAMIC_WORDS) and bool(_DYNAMIC.search(self.raw))
+        self.is_dynamic |= any(map(_runs_in_module_scope, self.occurrences("exec")))
         self.is_dynamic |= basename(self.path) == "__init__.py" and bool(_ADDS_SUBMODULES.search(self.raw))
 
     def _read_block(self, block: Node) -> None:

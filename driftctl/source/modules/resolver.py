@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from driftctl.model.imports import FileTree, Reference
+from driftctl.model.source import Source
 from driftctl.source.function_parser import parse_tree
 from driftctl.source.modules.files import Files
 from driftctl.source.modules.global_names import is_go_global, is_python_global, is_script_global
@@ -44,6 +45,10 @@ class Resolution(NamedTuple):
         return self.status in (Status.NAME_MISSING, Status.MODULE_MISSING)
 
 
+def syntax_of(source: Source | None) -> ModuleSyntax | None:
+    return _syntax_of(source) if isinstance(source, FileVersion) else None
+
+
 @lru_cache(maxsize=64)
 def _syntax_of(source: FileVersion) -> ModuleSyntax | None:
     if not source.grammar or source.language not in SYNTAXES:
@@ -60,8 +65,7 @@ class Resolver:
 
     def syntax(self, path: str) -> ModuleSyntax | None:
         if path not in self._syntaxes:
-            source = self.files.source(path)
-            self._syntaxes[path] = _syntax_of(source) if isinstance(source, FileVersion) else None
+            self._syntaxes[path] = syntax_of(self.files.source(path))
         return self._syntaxes[path]
 
     def resolve(self, importer: ModuleSyntax, reference: Reference, *, at: str | None = None) -> Resolution:
@@ -212,3 +216,13 @@ class Resolver:
                 if is_set or path.endswith(".d.ts") or _DECLARES_GLOBALS.search(source.raw):
                     return True
         return False
+
+
+_last_resolver: list[Resolver] = []
+
+
+def resolver_for(tree: FileTree) -> Resolver:
+    """Reuse the last resolver, since a step asks about one tree for each finding. That tree must not have changed."""
+    resolver = next((it for it in _last_resolver[:] if it.files.tree is tree), None) or Resolver(tree)
+    _last_resolver[:] = [resolver]
+    return resolver

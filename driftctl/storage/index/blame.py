@@ -4,9 +4,10 @@ import json
 import zlib
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import count
+from typing import NamedTuple
 
 from driftctl.model.changes import LineDelta
 from driftctl.model.goal import FileWork, StepWork
@@ -32,21 +33,27 @@ CREATE TABLE work_files (step INTEGER PRIMARY KEY, files JSON_TEXT)
 """
 _COMPACT_JSON = json.JSONEncoder(separators=(",", ":"))
 _CACHED_FILES = 200
-_CACHED_ORIGINS = 1 << 15
-"""Most of a file's origins are the same from one step to the next."""
+_CACHED_ORIGINS = 1 << 12
+
+
+class _Packed(NamedTuple):
+    content: bytes
+    origins: Sequence[LineOrigin]
+    rows: Mapping[int, bytes]
+    """The text of each origin by its `id`, which stays unique because `origins` keeps it alive."""
 
 
 class BlameTable:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._written: dict[str, tuple[bytes, tuple[LineOrigin, ...]]] = {}
-        """The latest rows of `origins`, packed and unpacked. One counts only while the table has the same bytes."""
+        self._written: dict[str, _Packed] = {}
+        """The latest rows of `origins`. One counts only while the table has the same bytes."""
 
     def origins(self, path: str, blob: str) -> list[LineOrigin] | None:
         """Return the origin of each line, if this is the version of the file that was last analyzed."""
         packed = self._db.value("SELECT lines FROM origins WHERE path = ? AND blob = ?", encode(path), blob)
-        if (written := self._written.get(path)) and written[0] == packed:
-            return list(written[1])
+        if (written := self._written.get(path)) and written.content == packed:
+            return list(written.origins)
         return _unpack(packed) if packed else None
 
     def blob(self, path: str) -> str | None:
@@ -54,18 +61,18 @@ class BlameTable:
         return blob
 
     def put(self, path: str, blob: str, origins: Sequence[LineOrigin]) -> None:
-        packed = _pack(origins)
-        self._db.run("INSERT OR REPLACE INTO origins VALUES (?, ?, ?)", encode(path), blob, packed)
-        if len(self._written) >= _CACHED_FILES:
-            self._written.clear()
-        self._written[path] = packed, tuple(origins)
+        packed = _pack(origins, self._written.pop(path, None))
+        self._db.run("INSERT OR REPLACE INTO origins VALUES (?, ?, ?)", encode(path), blob, packed.content)
+        self._written[path] = packed
+        if len(self._written) > _CACHED_FILES:
+            del self._written[next(iter(self._written))]
 
     def forget(self, path: str) -> None:
         self._db.run("DELETE FROM origins WHERE path = ?", encode(path))
 
     def add_removed_block(self, block: Block, keys: Iterable[int]) -> None:
         """Store lines that a step removed, to be found by the hashes in `keys`."""
-        row = (block.step, encode(block.path), block.is_loss, array("q", block.hashes), _pack(block.origins))
+        row = (block.step, encode(block.path), block.is_loss, array("q", block.hashes), _pack(block.origins).content)
         self._db.run("INSERT INTO removed_blocks VALUES (NULL, ?, ?, ?, ?, ?)", *row)
         rest = (_path_key(block.path), block.step, self._db.value("SELECT last_insert_rowid()"))
         self._db.many("INSERT OR REPLACE INTO removed_lines VALUES (?, ?, ?, ?)", ((it, *rest) for it in sorted(keys)))
@@ -128,22 +135,19 @@ def _path_key(path: str) -> int:
     return zlib.crc32(encode(path))
 
 
-def _pack(origins: Sequence[LineOrigin]) -> bytes:
-    """Write each distinct origin once, and then its number for each line."""
-    distinct = dict(zip(map(id, origins), origins, strict=True))  # Hashing every line's origin would be slow.
-    lines = array("i", map(dict(zip(distinct, count())).__getitem__, map(id, origins)))
-    return b"\t".join(map(_format_origin, distinct.values())) + b"\n" + lines.tobytes()
+def _pack(origins: Sequence[LineOrigin], earlier: _Packed | None = None) -> _Packed:
+    """Write each distinct origin once, and then its number for each line. Most are the same objects as `earlier`."""
+    ids = list(map(id, origins))  # Hashing every line's origin would be slow.
+    distinct, known = dict(zip(ids, origins, strict=True)), earlier.rows if earlier else {}
+    rows = {key: known.get(key) or _COMPACT_JSON.encode(distinct[key]).encode() for key in distinct}
+    lines = array("i", map(dict(zip(distinct, count())).__getitem__, ids))
+    return _Packed(b"\t".join(rows.values()) + b"\n" + lines.tobytes(), tuple(origins), rows)
 
 
 def _unpack(packed: bytes) -> list[LineOrigin]:
     rows, _, lines = packed.partition(b"\n")
     distinct = list(map(_parse_origin, rows.split(b"\t"))) if rows else []
     return list(map(distinct.__getitem__, array("i", lines)))
-
-
-@lru_cache(maxsize=_CACHED_ORIGINS)
-def _format_origin(origin: LineOrigin) -> bytes:
-    return _COMPACT_JSON.encode(origin).encode()
 
 
 @lru_cache(maxsize=_CACHED_ORIGINS)
