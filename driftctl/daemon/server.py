@@ -8,8 +8,8 @@ import select
 import signal
 import sys
 import time
-from collections.abc import Callable, Mapping
-from contextlib import closing
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing, suppress
 from typing import Any
 
 import driftctl.views.steps  # So that the first snapshot does not wait for the import.
@@ -68,6 +68,7 @@ class _Daemon:
         self._run_command = run
         self._identity = self._read_identity()
         self._is_stopping = False
+        self._next_edits: Iterable[str] = ()
 
     def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -86,6 +87,9 @@ class _Daemon:
             with self._listener.busy():
                 if request := self._listener.next_request():
                     self._listener.send_reply(self._reply_to(request))
+                    with suppress(OSError, ValueError):  # An agent's word may be no valid path.
+                        self._idle_worker.parse_ahead.expect(self._next_edits)
+                    self._next_edits = ()
                 elif watch and watch in ready:
                     self._idle_worker.parse_ahead.expect(watch.read_events())
                     time.sleep(0 if self._idle_worker.parse_ahead.paths else _EVENT_BATCH_DELAY)
@@ -114,7 +118,7 @@ class _Daemon:
                 if payload is not None:
                     answer = answer_hook(arguments, payload, lambda reply: output.append((1, reply)))
                     if answer.location and answer.location.root == self._location.root:
-                        self._idle_worker.parse_ahead.expect(answer.next_edits)
+                        self._next_edits = answer.next_edits
                 status = self._run_command(arguments, request["attempt"]) if payload is None else 0
         except Exception as error:
             log_error(self._location.root, error)

@@ -1,7 +1,7 @@
 """Finds the shape of code in a fraction of the lexer's time, for indexing a large project.
 
 It never splits out the punctuation, which is most of the tokens. The result differs from the lexer's only around odd
-literals, such as a raw string, and the index is only used to choose which files to compare.
+literals, such as the raw strings of Rust and C++, and the index is only used to choose which files to compare.
 """
 
 import codecs
@@ -21,7 +21,7 @@ _ONLY_WORDS = bytes(it if it in _WORD_BYTES else 32 for it in range(256))
 _WORD_MASK = bytes(0xFF * (it in _WORD_BYTES) for it in range(256))
 _BY_FIRST_BYTE = bytes.maketrans(_WORD_BYTES, b"".join(_NUMBER if 48 <= it < 58 else _NAME for it in _WORD_BYTES))
 _NOT_WORDS = bytes(it for it in range(256) if it not in _NAME + _NUMBER)
-_FRACTION = re.compile(rb"0\.[0.%s]*" % _NAME)
+_FRACTION = re.compile(rb"0\.+[0%s]?(?:\.+[0%s]?)*" % (_NAME, _NAME))
 _TRAILING_COMMA = re.compile(rb",(?=\n*+[)\]}])")
 
 
@@ -58,7 +58,7 @@ def _stand_in(found: re.Match[bytes]) -> bytes:
 def _tables(syntax: Syntax) -> _Tables:
     # The search is several times faster if every choice starts with a slash or a quote.
     comments = r"/(?:/(?<![:\\]//)[^\n]*|\*.*?(?:\*/|\Z))"
-    choices = [comments, *(it for it in syntax.strings if not it.startswith(("r", "R", "@")))]
+    choices = [comments, *(it for it in syntax.strings if not it.startswith(("r", "R")))]
     numbered = [*OPERATORS, *syntax.keywords.split()]
     byte_of_word = dict.fromkeys(map(str.encode, CONSTANTS), ord(LITERAL))
     byte_of_word |= {it.encode(): number for number, it in enumerate(numbered, 128)}

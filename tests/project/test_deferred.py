@@ -12,6 +12,7 @@ from driftctl.record import snapshot
 from driftctl.storage.index.steps import StepTable
 from driftctl.storage.shadow.repack import packs_in
 from driftctl.storage.shadow.repository import Shadow
+from driftctl.worktree import scanner
 from tests.hooked import Agent
 from tests.sandbox import Sandbox, before_call, files_in, wait_until
 
@@ -25,6 +26,8 @@ def small_budget(monkeypatch):
     monkeypatch.setattr(scan_plan, "_MAX_FILES", 8)
     monkeypatch.setattr(deferred, "_BATCH_FILES", 7)
     monkeypatch.setattr(snapshot, "start_background", lambda *_: None)
+    # These hooks are so quick that every file would be too new for its stamp to be trusted, and be deferred again.
+    monkeypatch.setattr(scanner, "_FINE_TICK", 0)
 
 
 def edit(agent, path, text):
@@ -92,7 +95,6 @@ def test_a_large_checkout_is_still_made_by_git(project, small_budget):
     project.commit(MANY)
     project.git("switch", "-c", "other")
     project.commit(dict.fromkeys(MANY, "VALUE = None\n"))
-    time.sleep(0.06)  # The stamp of a younger file is not trusted, and the prompt's hook would defer it again.
     project.step()
     agent = Agent(project).prompt()
     call, _ = agent.begin("git switch main")

@@ -1,8 +1,11 @@
 """Losing index.db costs nothing. Losing journal.db costs labels and costs, and no step."""
 
+from contextlib import closing
+
 import pytest
 
-from driftctl.storage.database import Database
+from driftctl.storage.database import Database, discard
+from driftctl.storage.journal.journal import KeptJournal, open_journal
 from tests.samples import PARSE_RATE, WRAP
 
 PAGE = 4096
@@ -56,3 +59,14 @@ def test_a_failed_inner_transaction_keeps_the_outer_ones_work(tmp_path):
             raise ZeroDivisionError
     assert (db.get("outer"), db.get("inner")) == (1, None)
     db.close()
+
+
+def test_a_kept_journal_is_lent_to_one_user_at_a_time_and_not_after_its_file_is_replaced(tmp_path):
+    with closing(KeptJournal(tmp_path)):
+        with open_journal(tmp_path, durable=False) as kept, open_journal(tmp_path, durable=False) as other:
+            assert other is not kept
+        with open_journal(tmp_path, durable=False) as again, open_journal(tmp_path) as durable:
+            assert again is kept and durable is not kept
+        discard(tmp_path / "journal.db")
+        with open_journal(tmp_path, durable=False) as fresh:
+            assert fresh.identity != kept.identity
