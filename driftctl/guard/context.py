@@ -148,12 +148,19 @@ class EventContext(ExitStack):
         return project
 
     @cached_property
-    def goal(self) -> "Goal | None":
-        """The written goal, or else the latest request that says something."""
-        from driftctl.drift.goal_timeline import GoalTimeline, latest_request
+    def written_goal(self) -> "Goal | None":
+        """The goal, unless it is only a request."""
+        from driftctl.drift.goal_timeline import GoalTimeline
 
         goal = GoalTimeline(self.project).at(self.project.last_step() + 1, self.session)
-        return goal if goal and not goal.is_from_request else latest_request(self.project, self.agent.task)
+        return goal if goal and not goal.is_from_request else None
+
+    @cached_property
+    def goal(self) -> "Goal | None":
+        """The written goal, or else the latest request that says something."""
+        from driftctl.drift.goal_timeline import latest_request
+
+        return self.written_goal or latest_request(self.project, self.agent.task)
 
     def join_session(self) -> None:
         """Find the agent's session. Take a snapshot only if this is the session's first event."""

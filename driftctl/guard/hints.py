@@ -13,7 +13,7 @@ from driftctl.guard.context import EventContext
 from driftctl.model.agent_events import ALLOW, Action, Actor, Verdict
 from driftctl.model.calls import RuleHit
 from driftctl.model.findings import BROKEN_CODE_KINDS, REVERT_KINDS, Finding, FindingState, Kind, Severity
-from driftctl.model.goal import Goal, Node
+from driftctl.model.goal import Node
 from driftctl.model.runs import RunRow
 from driftctl.model.steps import Cause
 from driftctl.project.prompts import calls_of_steps
@@ -38,6 +38,8 @@ def hint(
     found = [it for it in _open_findings(context, steps[0], _REPORTED_AT_ONCE) if it.step in steps] if steps else []
     found += _lasting_copies(context, latest, is_check=is_check) if has_new_step or is_check else []
     streak = _off_goal_streak(context, steps)
+    if not (hits or found or streak or latest.state.hints):
+        return ALLOW
     with context.run() as run:
         waiting, run.state.hints = run.state.hints, []
         unreported = [it for it in found if run.state.first_time(f"hint {it.id}")]
@@ -86,11 +88,6 @@ def restored_files(context: EventContext, since: int) -> list[str]:
     return sorted({it.path for step in restores if step not in own for it in steps.changes(step)})
 
 
-def written_goal(context: EventContext) -> Goal | None:
-    """Return the goal, unless it is only a request."""
-    return goal if (goal := context.goal) and not goal.is_from_request else None
-
-
 def _open_findings(context: EventContext, first: int, kinds: Sequence[Kind]) -> list[Finding]:
     found = [it for it in context.project.index.findings.since(first) if it.kind in kinds]
     found = [it for it in with_cost_and_state(context.project, found) if it.state is FindingState.OPEN]
@@ -114,7 +111,7 @@ def _lasting_copies(context: EventContext, run: RunRow, *, is_check: bool) -> li
 def _off_goal_streak(context: EventContext, steps: Sequence[int]) -> list[Node]:
     """Return the run's latest consecutive off-goal steps, newest first, if there are enough to report."""
     count = context.settings.guard_off_goal_steps
-    if len(steps) < count or last_analyzed_step(context.project) < steps[-1] or not (goal := written_goal(context)):
+    if len(steps) < count or last_analyzed_step(context.project) < steps[-1] or not (goal := context.written_goal):
         return []
     streak = []
     for node in reversed(latest_nodes(context.project, goal, context.agent.task, steps[0])):

@@ -93,7 +93,7 @@ def _session_start(context: EventContext) -> Verdict:
     if context.settings.guard_brief:
         lines = [session_brief(context, context.agent)]
     else:
-        lines = [messages.whole_goal(goal)] if (goal := hints.written_goal(context)) else []
+        lines = [messages.whole_goal(goal)] if (goal := context.written_goal) else []
     lines += [messages.whole_goal(request)] if request else []
     return Verdict(Action.HINT, messages.with_prefix(*lines)) if lines else ALLOW
 
@@ -199,7 +199,7 @@ def _task_done(context: EventContext) -> Verdict:
 def _is_off_goal(context: EventContext, work: str) -> bool:
     """Whether the work shares no word with the written goal or with any request in the session."""
     words = content_words(work).keys()
-    if context.mode is Mode.RECORD or len(words) < _MIN_WORDS or not (goal := hints.written_goal(context)):
+    if context.mode is Mode.RECORD or len(words) < _MIN_WORDS or not (goal := context.written_goal):
         return False
     asked = [it.text for it in context.journal.prompts.in_session(context.session)]
     wanted = [goal.text, *(it.text for it in goal.requirements), *goal.scope, *goal.done_when, *asked]

@@ -33,6 +33,7 @@ _STOP_REASONS = f"""SELECT run, json_extract(facts, '$.message') FROM guard_find
     AND run IN (SELECT id FROM runs WHERE {_STOPPED}) ORDER BY kind = 'over-limit', position"""
 _SELECT_PENDING = "SELECT key, phase, stamp, input, step, time, writing FROM call_marks"
 _KEEP_STATE_SECONDS, _KEEP_PENDING_SECONDS = 7 * 86400, 86400
+_LATEST = "WHERE client = ? AND task = ? AND subagent = ? ORDER BY id DESC LIMIT 1"
 
 
 class Runs:
@@ -40,7 +41,7 @@ class Runs:
         self._db = db
 
     def latest(self, agent: Agent) -> RunRow | None:
-        runs = self._select("WHERE client = ? AND task = ? AND subagent = ? ORDER BY id DESC LIMIT 1", *agent[:3])
+        runs = self._select(_LATEST, *agent[:3])
         return runs[0] if runs else None
 
     def running_subagents(self, agent: Agent) -> list[RunRow]:
@@ -95,8 +96,8 @@ class Runs:
         )
 
     def add_tokens(self, agent: Agent, tokens: int) -> None:
-        if run := self.latest(agent):
-            self._db.run("UPDATE runs SET tokens = coalesce(tokens, 0) + ? WHERE id = ?", tokens, run.number)
+        sql = f"UPDATE runs SET tokens = coalesce(tokens, 0) + ? WHERE id = (SELECT id FROM runs {_LATEST})"
+        self._db.run(sql, tokens, *agent[:3])
 
     def close(self, run: RunRow) -> None:
         """End a run that will get no more events, and drop its state."""
