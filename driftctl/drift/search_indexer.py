@@ -13,6 +13,7 @@ from driftctl.storage.index.search import SearchIndex, fingerprint_terms
 from driftctl.system.errors import DatabaseFailure, DriftError
 from driftctl.system.paths import encode
 from driftctl.text.fingerprints import distinct_shape_fingerprints
+from driftctl.text.path_kinds import is_documentation
 from driftctl.text.quick_shape import quick_shape
 from driftctl.text.words import NAME
 
@@ -40,7 +41,7 @@ class IndexedTree(FileTree):
         return self._search.tree.files_named(name)
 
     def files_with_word(self, word: str) -> Sequence[str]:
-        return [path for path, _ in self._search.candidate_files(_longest_name_term(word))]
+        return [path for path, _ in _code_candidates(self._search, word)]
 
 
 class CurrentFiles(History):
@@ -124,7 +125,7 @@ def files_containing_name(
 ) -> Iterator[FileVersion]:
     """Yield the code files that now contain the name, sorted by path."""
     raw = encode(name)
-    for path, blob in search.candidate_files(_longest_name_term(name)):
+    for path, blob in _code_candidates(search, name):
         source = sources.get(path, blob).as_caller() if notebooks else sources.get(path, blob)
         if source.language and raw in source.raw:
             yield source
@@ -135,5 +136,7 @@ def _count_lines(source: Source) -> int:
     return source.raw.count(b"\n") + (source.raw[-1:] not in b"\n") if is_first_party(source) else 0
 
 
-def _longest_name_term(text: str) -> str:
-    return name_term(max(NAME.findall(text), key=len, default=""))
+def _code_candidates(search: SearchIndex, text: str) -> list[tuple[str, str]]:
+    """Every stale file is a candidate, and documentation is often the larger part of those."""
+    found = search.candidate_files(name_term(max(NAME.findall(text), key=len, default="")))
+    return [it for it in found if not is_documentation(it[0])]

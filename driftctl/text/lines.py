@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 
 from driftctl.system.paths import decode, encode
 
@@ -42,6 +42,13 @@ def is_significant(key: str) -> bool:
 def key_hash(key: str) -> int:
     """Hash a line. The low byte holds its length, so that `total_length` needs only the hashes."""
     return zlib.crc32(encode(key)) << 8 | min(len(key), 0xFF)
+
+
+def lines_with_hashes(keys: Sequence[str], hashes: Set[int]) -> set[int]:
+    """Return the indexes of the lines that have one of the hashes. Only those of a possible length are hashed."""
+    lengths = {it & 0xFF for it in hashes}
+    likely = ((n, key) for n, key in enumerate(keys) if len(key) in lengths or len(key) > 0xFF)
+    return {n for n, key in likely if key_hash(key) in hashes}
 
 
 def total_length(hashes: Iterable[int]) -> int:

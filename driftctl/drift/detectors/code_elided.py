@@ -12,7 +12,7 @@ from driftctl.drift.history import History
 from driftctl.model.changes import FileChange, Hunk, LineDelta, StepChange
 from driftctl.model.findings import Finding, Kind, Severity
 from driftctl.model.source import Function, Source, is_first_party
-from driftctl.text.lines import is_significant, key_hash, significant_hashes, smallest_hashes
+from driftctl.text.lines import is_significant, key_hash, lines_with_hashes, significant_hashes, smallest_hashes
 from driftctl.text.phrases import counted, shortened
 from driftctl.text.redaction import redact
 from driftctl.text.words import NAME
@@ -102,7 +102,7 @@ def _with_placeholders(addition: LineDelta, history: History) -> _AddedLines | N
     target = history.current_source(addition.path)
     if not target or not target.language:
         return None
-    added = {line for line, key in enumerate(target.keys) if key_hash(key) in addition.added}
+    added = lines_with_hashes(target.keys, addition.added)
     stubs = [it for it in target.outline.functions if not added.isdisjoint(it.lines) and is_stub(it, target)]
     comments = {line for line in added if wording_of(target, line) >= Wording.LIKELY}
     return _AddedLines(addition, target, added, stubs, comments) if stubs or comments else None
