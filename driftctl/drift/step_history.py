@@ -136,7 +136,7 @@ def deleted_fingerprints(file: FileChange) -> list[int]:
         keys += _sample_line_hashes(file.before, _STORED_LINE_HASHES)
     if file.before.kind is FileKind.TEXT and len(file.removed) >= BLOCK_LINES:
         for block in blocks_within(content_lines(file.old_path, file.before.text), set(file.removed)):
-            keys += (fingerprint for fingerprint, _ in block_fingerprints(block))
+            keys += block_fingerprints(block).hashes
     return keys
 
 

@@ -1,7 +1,7 @@
 """One version of one file, as the detectors see it."""
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import pairwise
@@ -45,6 +45,17 @@ class Code:
 
     def tokens_of(self, line: int) -> Sequence[str]:
         return self.tokens[self.starts[line] : self.starts[line + 1]]
+
+
+@dataclass(frozen=True)
+class Fingerprints:
+    """Hashes for finding copies. Iterating gives each with its first line, and arrays take a tenth of the memory."""
+
+    hashes: Sequence[int]
+    lines: Sequence[int]
+
+    def __iter__(self) -> Iterator[tuple[int, int]]:
+        return zip(self.hashes, self.lines, strict=True)
 
 
 @dataclass(frozen=True)
@@ -140,9 +151,7 @@ class Source(Protocol):
     @property
     def outline(self) -> Outline: ...
     @property
-    def fingerprints(self) -> Sequence[tuple[int, int]]:
-        """Fingerprints for finding copies, each with the line where it starts."""
-
+    def fingerprints(self) -> Fingerprints: ...
     @property
     def fingerprint_counts(self) -> Mapping[int, int]: ...
     @property

@@ -5,12 +5,11 @@ import re
 from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from functools import cached_property
-from operator import itemgetter
 from typing import Protocol
 from weakref import WeakValueDictionary, ref
 
 from driftctl.model.changes import FileChange
-from driftctl.model.source import Code, FileKind, Outline
+from driftctl.model.source import Code, FileKind, Fingerprints, Outline
 from driftctl.model.steps import LINK, Entry
 from driftctl.source.file_kind import is_minified, kind_by_content, kind_by_name
 from driftctl.source.languages import PYTHON, Language, language_of
@@ -115,14 +114,14 @@ class FileVersion:
         return parse_outline(self.path, self.raw, self.grammar)
 
     @cached_property
-    def fingerprints(self) -> Sequence[tuple[int, int]]:
+    def fingerprints(self) -> Fingerprints:
         if self.kind is FileKind.TEXT:
             return block_fingerprints(content_lines(self.path, self.text))
         return shape_fingerprints(self.code)
 
     @cached_property
     def fingerprint_counts(self) -> Mapping[int, int]:
-        return dict(Counter(map(itemgetter(0), self.fingerprints)))
+        return dict(Counter(self.fingerprints.hashes))
 
     @cached_property
     def imports(self) -> Set[int]:

@@ -9,8 +9,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count, groupby
+from operator import itemgetter
 
-from driftctl.model.source import Code, Source
+from driftctl.model.source import Code, Fingerprints, Source
 from driftctl.text.lexer import LITERAL, NAME
 from driftctl.text.lines import import_lines
 from driftctl.text.path_kinds import is_documentation
@@ -36,14 +37,13 @@ def content_lines(path: str, text: str, *, imports: bool = False) -> list[tuple[
     ]
 
 
-def block_fingerprints(content: Sequence[tuple[int, str]]) -> list[tuple[int, int]]:
+def block_fingerprints(content: Sequence[tuple[int, str]]) -> Fingerprints:
     """Return a fingerprint and the first line of each run of BLOCK_LINES lines. Only these are negative."""
     hashes = array("I", [zlib.crc32(text.encode(errors="replace")) for _, text in content]).tobytes()
     size = 4 * BLOCK_LINES
-    windows = (hashes[at : at + size] for at in range(0, len(hashes) - size + 1, 4))
-    return [
-        (~(zlib.crc32(it) << 16 | it[0] << 8 | it[-1]), line) for it, (line, _) in zip(windows, content, strict=False)
-    ]
+    windows = [hashes[at : at + size] for at in range(0, len(hashes) - size + 1, 4)]
+    found = array("q", [~(zlib.crc32(it) << 16 | it[0] << 8 | it[-1]) for it in windows])
+    return Fingerprints(found, array("i", map(itemgetter(0), content[: len(found)])))
 
 
 def blocks_within(content: Sequence[tuple[int, str]], lines: Collection[int]) -> list[list[tuple[int, str]]]:
@@ -63,10 +63,10 @@ _MAX_GAP_LINES = 2
 _MAX_CANDIDATES = 12
 
 
-def shape_fingerprints(code: Code) -> list[tuple[int, int]]:
+def shape_fingerprints(code: Code) -> Fingerprints:
     """Return a fingerprint of the WINDOW tokens at the start of each line."""
     lines = dict(zip(_window_starts(code), count()))  # Of the lines with one start, the last has the token.
-    return list(zip(_hash_windows(code, lines), lines.values(), strict=True))
+    return Fingerprints(array("I", _hash_windows(code, lines)), array("i", lines.values()))
 
 
 def distinct_shape_fingerprints(code: Code) -> set[int]:

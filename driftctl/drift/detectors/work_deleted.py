@@ -75,5 +75,5 @@ def _cut_blocks(file: FileChange, change: StepChange) -> Iterator[tuple[str, int
     cut = {line for hunk in file.hunks if not hunk.new for line in hunk.old}.intersection(file.removed)
     for block in blocks_within(content_lines(file.old_path, file.before.text), cut) if cut else ():
         added_at = [origins[line] for line, _ in block if line in origins]
-        if len(added_at) >= MOVED_SHARE * len(block) and (fingerprints := block_fingerprints(block)):
-            yield f"{block[0][0] + 1}-{block[-1][0] + 1}", min(added_at), [it for it, _ in fingerprints[:8]]
+        if len(added_at) >= MOVED_SHARE * len(block) and (fingerprints := block_fingerprints(block).hashes):
+            yield f"{block[0][0] + 1}-{block[-1][0] + 1}", min(added_at), list(fingerprints[:8])

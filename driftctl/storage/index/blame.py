@@ -101,7 +101,7 @@ class BlameTable:
 
     def line_deltas(self, first: int, last: int) -> list[LineDelta]:
         rows = self._db.rows("SELECT * FROM traffic WHERE step BETWEEN ? AND ? ORDER BY rowid", first, last)
-        return [LineDelta(step, path, *(frozenset(array("q", it)) for it in hashes)) for step, path, *hashes in rows]
+        return [LineDelta(step, path, *map(_hash_set, hashes)) for step, path, *hashes in rows]
 
     def add_work(self, step: Step, files: Sequence[FileWork]) -> None:
         self._db.run("INSERT INTO work VALUES (?, ?, ?, 0, 0, NULL)", step.number, step.session, step.cause.value)
@@ -129,6 +129,12 @@ class BlameTable:
             StepWork(step, session, Cause(cause), [FileWork(**file) for file in files], *counts)
             for step, session, cause, files, *counts in rows
         ]
+
+
+@lru_cache(maxsize=256)
+def _hash_set(packed: bytes) -> frozenset[int]:
+    """Each step reads the deltas of the last few."""
+    return frozenset(array("q", packed))
 
 
 def _path_key(path: str) -> int:

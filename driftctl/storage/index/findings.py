@@ -1,7 +1,9 @@
 """The index tables for findings, and for the paths and functions whose changes may resolve each one."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from driftctl.model.findings import Finding, FindingState, Kind, Severity
@@ -51,12 +53,13 @@ class FindingTable:
         """Return the open findings that depend on one of the paths, or whose step is `since` or later."""
         ids = set(self._db.column("SELECT id FROM findings WHERE open AND step >= ?", since))
         ids.update(row[0] for row in select_by_paths(self._db, "SELECT id FROM watches WHERE path IN ({})", set(paths)))
-        return [
-            finding_from_row(*self._db.row("SELECT open, facts FROM findings WHERE id = ?", finding_id))._replace(
-                watched=tuple(self._db.column("SELECT path FROM watches WHERE id = ?", finding_id)),
-            )
-            for finding_id in sorted(ids)
-        ]
+        wanted, watched = json.dumps(list(ids)), defaultdict(list)
+        among = "WHERE id IN (SELECT value FROM json_each(?))"
+        for finding_id, path in self._db.rows(f"SELECT id, path FROM watches {among} ORDER BY id, path", wanted):
+            watched[finding_id].append(path)
+        # A unary plus leaves the JSON as text.
+        rows = self._db.rows(f"SELECT id, open, +facts FROM findings {among} ORDER BY id", wanted)
+        return [_parse_finding(*row)._replace(watched=tuple(watched[finding_id])) for finding_id, *row in rows]
 
     def with_ids(self, ids: Iterable[str]) -> list[Finding]:
         sql = "SELECT open, facts FROM findings WHERE id IN (SELECT value FROM json_each(?)) ORDER BY position"
@@ -78,6 +81,12 @@ class FindingTable:
 
 def _order(finding: Finding) -> tuple[object, ...]:
     return finding.step, -finding.severity.rank, finding.kind, finding.path or "", finding.line or 0, finding.id
+
+
+@lru_cache(maxsize=2048)
+def _parse_finding(is_open: int, facts: str) -> Finding:
+    """Every step that changes a file loads the open findings that depend on it."""
+    return finding_from_row(is_open, json.loads(facts))
 
 
 def finding_from_row(is_open: int, data: Mapping[str, Any]) -> Finding:
