@@ -154,12 +154,13 @@ def summarize_drift(
     # A guard finding's cost was spent after its step, so it is part of the next step's cost.
     costs = {it.step + 1: it.cost_usd for it in warned if it.cost_usd is not None and it.kind.is_from_guard}
     costs |= {it.step: it.cost_usd for it in warned if it.cost_usd is not None and not it.kind.is_from_guard}
-    costs |= project.journal.spend.usd_by_step(counted.warned_steps)
+    costs |= project.journal.spend.usd_by_step(costs.keys() & counted.warned_steps)
+    older_usd = project.journal.spend.known_usd([it for it in counted.warned_steps if it not in costs])
     shown = entries = findings
     if not everything:
         shown = _most_urgent(still_open)
         entries = _most_urgent(by_cause(project, separate, FindingState.OPEN))
-    warned_usd = round(sum(costs.values()), 6) if costs else None
+    warned_usd = round(sum(costs.values(), older_usd or 0), 6) if costs or older_usd is not None else None
     prompts = {it.number: it for it in map(project.journal.prompts.get, {it.prompt for it in (*shown, *entries)}) if it}
     spend = project.journal.spend.by_session(selected_sessions[0].number if brief else 0)
     total, earlier = selected_spend(project, session, prompt), len(session_numbers(project)) - len(selected_sessions)

@@ -2,9 +2,9 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from driftctl.model.findings import Finding, FindingState, Kind, Severity
 from driftctl.storage.database import Database
@@ -20,6 +20,12 @@ CREATE TABLE open_findings (
 CREATE TABLE watches (path PATH_BLOB, id TEXT, PRIMARY KEY (path, id)) WITHOUT ROWID;
 CREATE INDEX watches_by_id ON watches (id)
 """
+
+
+class OpenGroup(NamedTuple):
+    severity: Severity
+    steps: list[int]
+    ids: list[str]
 
 
 class FindingTable:
@@ -73,10 +79,24 @@ class FindingTable:
     def sorted_by_ids(self, ids: Iterable[str]) -> list[Finding]:
         return sorted(self.with_ids(ids), key=_order)
 
-    def open_rows(self, evidence_key: str) -> list[tuple[str, int, Kind, Severity, bool, bool]]:
-        """Describe the open findings, latest first, without parsing them. The last field is whether one has the key."""
-        sql = "SELECT id, step, kind, severity, discards, instr(evidence_keys, ?) FROM open_findings ORDER BY step DESC"
-        return self._db.rows(sql, evidence_key)
+    def open_ids(self, evidence_key: str, kind: Kind, sharing_step: Collection[Kind]) -> list[str]:
+        """Return the open findings with the key or the kind, and those of the other kinds that share a step."""
+        mergeable = "open_findings WHERE kind IN (SELECT value FROM json_each(?3))"
+        return self._db.column(
+            "SELECT id FROM open_findings WHERE instr(evidence_keys, ?1) OR kind = ?2 UNION "
+            f"SELECT id FROM {mergeable} AND step IN (SELECT step FROM {mergeable} GROUP BY step HAVING count(*) > 1)",
+            *(evidence_key, kind, json.dumps(list(sharing_step))),
+        )
+
+    def open_groups(self, without_ids: Iterable[str], without_kinds: Iterable[Kind]) -> Iterator[OpenGroup]:
+        """Group the other open findings by how urgent they are, without parsing them or making a row for each."""
+        for severity, *lists in self._db.rows(
+            "SELECT severity, json_group_array(step), group_concat(id) FROM open_findings "
+            "WHERE id NOT IN (SELECT value FROM json_each(?)) AND kind NOT IN (SELECT value FROM json_each(?)) "
+            "GROUP BY severity, discards",
+            *(json.dumps(list(without_ids)), json.dumps(list(without_kinds))),
+        ):
+            yield OpenGroup(severity, json.loads(lists[0]), lists[1].split(","))
 
 
 def _order(finding: Finding) -> tuple[object, ...]:

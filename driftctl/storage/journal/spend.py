@@ -15,6 +15,8 @@ CREATE INDEX spend_by_step ON spend (step)
 """
 _SUMS = """round(sum(usd), 9), sum(tokens), coalesce(sum(CASE WHEN usd IS NULL THEN tokens END), 0),
     group_concat(DISTINCT model)"""
+_KNOWN_USD_BY_STEP = """SELECT step, sum(usd) AS usd FROM spend WHERE step IN (SELECT value FROM json_each(?))
+    GROUP BY step HAVING count(spend.usd) AND NOT total(CASE WHEN spend.usd IS NULL THEN tokens END)"""
 _AMONG_PROMPTS = "prompt IN (SELECT value FROM json_each(?))"
 _ACCRUED = f"step IS NULL AND task IS ? AND prompt IS {LATEST_OF_TASK}"
 
@@ -55,9 +57,12 @@ class Spending:
 
     def usd_by_step(self, steps: Collection[int]) -> dict[int, float]:
         """Return the `usd` of `by_step` where it is known, several times faster."""
-        sql = """SELECT step, sum(usd) FROM spend WHERE step IN (SELECT value FROM json_each(?)) GROUP BY step
-            HAVING count(usd) AND NOT total(CASE WHEN usd IS NULL THEN tokens END)"""
-        return {step: round(usd, 9) for step, usd in self._db.rows(sql, json.dumps(sorted(steps)))}
+        return {step: round(usd, 9) for step, usd in self._db.rows(_KNOWN_USD_BY_STEP, json.dumps(sorted(steps)))}
+
+    def known_usd(self, steps: Collection[int]) -> float | None:
+        """Return the total of `usd_by_step`, or None if that is empty."""
+        usd: float | None = self._db.value(f"SELECT sum(usd) FROM ({_KNOWN_USD_BY_STEP})", json.dumps(list(steps)))
+        return usd
 
     def by_prompt(self, prompts: Collection[int]) -> dict[int, Spend]:
         return self._sums_by("prompt", _AMONG_PROMPTS, json.dumps(list(prompts)))
