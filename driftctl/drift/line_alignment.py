@@ -15,7 +15,7 @@ OldLine = tuple[str, int]
 
 
 @once_per_change
-def hunks_without_whitespace(file: FileChange) -> Sequence[Hunk]:
+def hunks_ignoring_whitespace(file: FileChange) -> Sequence[Hunk]:
     """Whitespace can only matter if a line was moved or reformatted."""
     return _loose_hunks(file.before, file.after) if file.before and file.after and file.moved_from else file.hunks
 
@@ -46,7 +46,7 @@ class LineAligner:
         before = file.before or self._split_from(file)
         if not before or not before.raw or not file.moved_from:
             return
-        hunks = hunks_without_whitespace(file) if file.before else _loose_hunks(before, file.source)
+        hunks = hunks_ignoring_whitespace(file) if file.before else _loose_hunks(before, file.source)
         if hunks == file.hunks:
             return
         for line, old in enumerate(carry_over(range(len(before.lines)), hunks, None)):

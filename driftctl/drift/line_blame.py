@@ -32,7 +32,7 @@ def compute_line_delta(step: int, file: FileChange) -> LineDelta:
 
 @once_per_change
 def changed_line_hashes(file: FileChange) -> tuple[frozenset[int], frozenset[int]]:
-    """Return those of the new lines and the old. Imports are a last resort, since moving code changes them too."""
+    """Hash the new lines and the old. Imports are a last resort, since moving code changes them too."""
 
     def hashes(source: Source | None, lines: list[int]) -> frozenset[int]:
         if source and not source.raw and source.kind is FileKind.DATA:

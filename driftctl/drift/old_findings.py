@@ -28,7 +28,7 @@ def split_open(project: Project, keep: int) -> tuple[list[Finding], Counted]:
     for severity, steps, ids in table.open_groups([*loaded, *dismissed], project.settings.rules_off):
         in_order = sorted(steps)
         oldest_loaded = in_order[-keep:][0] if keep else math.inf
-        loaded += (it for it, step in zip(ids, steps, strict=True) if step >= oldest_loaded) if keep else ()
+        loaded += (it for it, step in zip(ids, steps, strict=True) if step >= oldest_loaded)
         if older := in_order[: bisect_left(in_order, oldest_loaded)]:
             counted.severities[severity] += len(older)
             counted.warned_steps.extend(() if severity == Severity.NOTE else older)

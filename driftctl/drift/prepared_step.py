@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from driftctl.drift.heuristics.broken_references import lost_names, may_take_away
-from driftctl.drift.line_alignment import hunks_without_whitespace
+from driftctl.drift.line_alignment import hunks_ignoring_whitespace
 from driftctl.drift.line_blame import changed_line_hashes
 from driftctl.drift.step_history import deleted_fingerprints
 from driftctl.model.changes import ChangeOrigin, FileChange
@@ -17,7 +17,7 @@ from driftctl.source.moved_lines import file_changes
 from driftctl.source.source_cache import FileVersion, SourceCache
 from driftctl.system.errors import DriftError
 
-_DERIVED = (changed_words, edited_lines, changed_line_hashes, hunks_without_whitespace, deleted_fingerprints)
+_DERIVED = (changed_words, edited_lines, changed_line_hashes, hunks_ignoring_whitespace, deleted_fingerprints)
 
 
 class _Prepared(NamedTuple):

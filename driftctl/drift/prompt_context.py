@@ -43,7 +43,7 @@ def prompt_context(
     work: dict[int, list[StepWork]] = defaultdict(list)
     for step in (it for it in edits if it.step in owners):
         files = [it for it in step.files if not settings.is_goal_or_plan(it.path)]
-        work[owners[step.step]].append(step if len(files) == len(step.files) else step._replace(files=files))
+        work[owners[step.step]].append(step._replace(files=files))
     requests, off_closeness = list(_requests(project, prompts)), 1 - settings.goal_off_distance / 100
     inputs = rarity_key, off_closeness, requests, work
     if (asked := next((result for key, result in _last_measured[:] if key == inputs), None)) is None:

@@ -49,7 +49,7 @@ class Code:
 
 @dataclass(frozen=True)
 class Fingerprints:
-    """Hashes for finding copies. Iterating gives each with its first line, and arrays take a tenth of the memory."""
+    """Hashes for finding copies. Iterating gives each with the line where it starts."""
 
     hashes: Sequence[int]
     lines: Sequence[int]

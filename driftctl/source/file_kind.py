@@ -48,7 +48,8 @@ def kind_by_content(path: str, raw: bytes, *, has_grammar: bool) -> FileKind:
 
 
 def _has_generated_header(header: bytes) -> bool:
-    has_keyword = b"generated" in header.lower() or b"do not " in header.lower()  # The pattern is slow.
+    lower = header.lower()
+    has_keyword = b"generated" in lower or b"do not " in lower  # The pattern is slow.
     return has_keyword and bool(_GENERATED_HEADER.search(header))
 
 

@@ -42,7 +42,7 @@ _TEMPLATE_ARGUMENTS = re.compile(r"<(?:[^<>]|<(?:[^<>]|<[^<>]*>)*>)*>")
 _OWNER_NOISE = re.compile(r"\.prototype\b|^(?:module\.)?exports\b\.?|^this\b\.?|<.*>|\[.*\]|[*&\s]+")
 _TREES = IncrementalParser()
 
-_Matches = dict[tuple[int, int], dict[str, Node]]
+_Captures = dict[tuple[int, int], dict[str, Node]]
 """The captures of each definition, by its start and its negated end, so that outer ones sort first."""
 
 
@@ -118,16 +118,16 @@ def _read_entries(path: str, raw: bytes, language: Language, root: Node, reuse: 
         if key not in entries:
             entry = entries[key] = _entry(key, parts, raw)
             if entry.is_function and entry.name:
-                entries[key] = OutlineEntry(*entry[:5], _build_function(path, raw, language, parts, entry.name))
+                entries[key] = entry._replace(function=_build_function(path, raw, language, parts, entry.name))
     return [entries[key] for key in sorted(entries)]
 
 
-def _query(root: Node, language: Language, span: Span | None = None) -> _Matches:
+def _query(root: Node, language: Language, span: Span | None = None) -> _Captures:
     cursor = tree_sitter.QueryCursor(_parser_and_query(language)[1])
     cursor.set_max_start_depth(_MAX_DEPTH)
     if span:
         cursor.set_byte_range(*span)
-    matches: _Matches = {}
+    matches: _Captures = {}
     for _, captures in cursor.matches(root):
         parts = {name: nodes[0] for name, nodes in captures.items()}
         node = parts.get("function") or parts["container"]
@@ -136,9 +136,9 @@ def _query(root: Node, language: Language, span: Span | None = None) -> _Matches
     return matches
 
 
-def _query_spans(root: Node, language: Language, spans: Sequence[Span]) -> _Matches:
+def _query_spans(root: Node, language: Language, spans: Sequence[Span]) -> _Captures:
     """A span is widened until it holds its functions whole, or else a match might lack an optional part."""
-    matches: _Matches = {}
+    matches: _Captures = {}
     for span in spans:
         while True:
             found = _query(root, language, span)

@@ -80,7 +80,7 @@ class FindingTable:
         return sorted(self.with_ids(ids), key=_order)
 
     def open_ids(self, evidence_key: str, kind: Kind, sharing_step: Collection[Kind]) -> list[str]:
-        """Return the open findings with the key or the kind, and those of the other kinds that share a step."""
+        """Return the open findings that have the key or the kind, or are among several of `sharing_step` in a step."""
         mergeable = "open_findings WHERE kind IN (SELECT value FROM json_each(?3))"
         return self._db.column(
             "SELECT id FROM open_findings WHERE instr(evidence_keys, ?1) OR kind = ?2 UNION "
