@@ -1,8 +1,9 @@
 """Choosing which changed files a snapshot reads now, and which it leaves to `project/deferred.py`."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import filterfalse
 
 from driftctl.model.steps import State
 from driftctl.project.change_detector import ChangeCandidates
@@ -59,35 +60,42 @@ def plan_scan(project: Project, candidates: ChangeCandidates, named_paths: Itera
     limit = project.settings.limits_file_size
     sizes = {
         path: status.st_size if status and status.st_size <= limit else 0
-        for path in stamps.seen.keys() - waiting
-        if not (status := statuses.get(path))
-        or path not in listing.paths
-        or path not in known_stamps
-        or known_stamps[path] != index_stamp(status)
+        for path in stamps.seen
+        if path not in waiting
+        and (
+            not (status := statuses.get(path))
+            or path not in known_stamps
+            or path not in listing.paths
+            or known_stamps[path] != index_stamp(status)
+        )
     }
-    later: list[str] = []
+    later: dict[str, int] = {}
     if project.is_time_limited and (len(sizes) > _MAX_FILES or sum(sizes.values()) > _MAX_BYTES):
         if not index.steps.last():
             check_first_snapshot(sum(sizes.values()), project.settings)
-        first = named()
-
-        def urgency(path: str) -> tuple[bool, bool, bool, bool, int]:
-            """An edit comes before new files, and git has no copy of an untracked one."""
-            is_edit = path in stored and path in statuses
-            return path not in first, not is_edit, "/" in path, path not in listing.untracked, sizes[path]
-
-        later = _beyond_budget(sorted(sizes, key=urgency), sizes)
+        # An edit comes before new files, and git has no copy of an untracked one.
+        priorities = named(), stored.keys() & statuses.keys(), {it for it in sizes if "/" not in it}, listing.untracked
+        later = _beyond_budget(sizes, priorities)
     if not (later or has_deferred):
         return ScanPlan(candidates.paths)
     now = paths.difference(waiting, later)
-    deferred = [DeferredFile(path, 0, stamps.seen[path], sizes[path], path in earlier) for path in later]
+    deferred = [DeferredFile(path, 0, stamps.seen[path], size, path in earlier) for path, size in later.items()]
     return ScanPlan(now, deferred, now & earlier.keys(), stamps)
 
 
-def _beyond_budget(paths: list[str], sizes: dict[str, int]) -> list[str]:
-    total = 0
-    for count, path in enumerate(paths):
+def _beyond_budget(sizes: dict[str, int], priorities: Sequence[Set[str]]) -> dict[str, int]:
+    later, total = sizes.copy(), 0
+    for count, path in enumerate(_by_priority(list(sizes), sizes, priorities)):
         if count >= _SHARE_READ_NOW * _MAX_FILES or total >= _SHARE_READ_NOW * _MAX_BYTES:
-            return paths[count:]
-        total += sizes[path]
-    return []
+            break
+        total += later.pop(path)
+    return later
+
+
+def _by_priority(paths: list[str], sizes: dict[str, int], priorities: Sequence[Set[str]]) -> Iterator[str]:
+    """Yield the paths in the first set before the others, then go by the next set, and at last from small to large."""
+    if not priorities:
+        yield from sorted(paths, key=sizes.__getitem__)
+        return
+    for select in (filter, filterfalse):
+        yield from _by_priority(list(select(priorities[0].__contains__, paths)), sizes, priorities[1:])

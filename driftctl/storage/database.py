@@ -6,6 +6,7 @@ import sqlite3
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from driftctl.system.paths import decode
 IN_MEMORY = Path(":memory:")
 _CORRUPTION_ERRORS = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 BUSY_TIMEOUT = 30.0
+_INSERT_ROWS = 50
 _META_TABLE = "CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID"
 
 sqlite3.register_converter("PATH_BLOB", decode)
@@ -69,6 +71,15 @@ class Database:
             self._connection.executemany(sql, rows)
         except sqlite3.DatabaseError as error:
             raise self._translated(error) from error
+
+    def insert(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
+        """Run `INSERT INTO table` or the like. Many rows in one statement take half the time of one in each."""
+        row, batched = f"({', '.join('?' * len(rows[0]))})" if rows else "", len(rows) - len(rows) % _INSERT_ROWS
+        batches = ([*chain.from_iterable(rows[n : n + _INSERT_ROWS])] for n in range(0, batched, _INSERT_ROWS))
+        if batched:
+            self.many(f"{statement} VALUES {', '.join([row] * _INSERT_ROWS)}", batches)
+        if batched < len(rows):
+            self.many(f"{statement} VALUES {row}", rows[batched:])
 
     def run_all(self, statements: str) -> None:
         """Run statements that are separated by semicolons. Unlike `executescript`, this does not commit."""

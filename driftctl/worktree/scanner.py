@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 from typing import Protocol
 
@@ -118,17 +119,22 @@ class Scanner:
         return self._result
 
     def survey(self, paths: Iterable[str]) -> tuple[dict[str, os.stat_result], Scan]:
-        """Return the status of each path that has one, and a scan that holds only the stamps."""
-        statuses, result = {}, self._result
-        for path in paths:
-            try:
-                status = statuses[path] = self._lstat(path)
-            except OSError:
-                result.seen[path] = ABSENT
-                continue
-            result.seen[path] = file_stamp(status)
-            if status.st_nlink > 1 and not stat.S_ISDIR(status.st_mode):
-                result.linked.add(path)
+        """Return the status of each path that has one, and a scan that holds only the stamps, both in order."""
+        statuses: dict[str, os.stat_result] = {}
+        result, in_order = self._result, sorted(paths)  # The kernel finds a folder's files fastest in a row.
+        root = os.open(self._root, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            for folder, group in groupby(in_order, folder_of):
+                for path in () if self._folder_error(folder) else group:
+                    try:
+                        statuses[path] = os.lstat(encode(path), dir_fd=root)
+                    except OSError:
+                        continue
+        finally:
+            os.close(root)
+        result.seen.update(dict.fromkeys(in_order, ABSENT))
+        result.seen.update(zip(statuses, map(file_stamp, statuses.values()), strict=True))
+        result.linked.update(path for path, it in statuses.items() if it.st_nlink > 1 and not stat.S_ISDIR(it.st_mode))
         return statuses, result
 
     def _files_to_read(

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from driftctl.storage.database import Database, discard
+from driftctl.storage.database import IN_MEMORY, Database, discard
 from driftctl.storage.journal.journal import KeptJournal, open_journal
 from tests.samples import PARSE_RATE, WRAP
 
@@ -70,3 +70,12 @@ def test_a_kept_journal_is_lent_to_one_user_at_a_time_and_not_after_its_file_is_
         discard(tmp_path / "journal.db")
         with open_journal(tmp_path, durable=False) as fresh:
             assert fresh.identity != kept.identity
+
+
+@pytest.mark.parametrize("count", [0, 1, 50, 149])
+def test_insert_stores_every_row_in_order(count):
+    rows = [(n, f"row {n}") for n in range(count)]
+    with closing(Database(IN_MEMORY, durable=False)) as db:
+        db.run("CREATE TABLE numbers (value INTEGER, name TEXT)")
+        db.insert("INSERT INTO numbers", rows)
+        assert db.rows("SELECT * FROM numbers ORDER BY rowid") == rows

@@ -1,7 +1,6 @@
 """The index tables for steps that were too large to read at once, and for the files that they still lack."""
 
 from collections.abc import Iterable
-from operator import itemgetter
 from typing import NamedTuple
 
 from driftctl.storage.database import Database
@@ -45,8 +44,9 @@ class DeferredTable:
         """Call this before the step is published. `since` is the time of the scan before the step."""
         with self._db.transaction():
             self._db.run("INSERT INTO unfinished VALUES (?, ?, ?)", step, len(files), since)
-            rows = ((encode(it.path), step, *it[2:]) for it in sorted(files, key=itemgetter(0)))
-            self._db.many("INSERT OR REPLACE INTO deferred VALUES (?, ?, ?, ?, ?)", rows)
+            # sqlite3 looks for an adapter for each `bytes` or `bool`, which takes longer than storing the row.
+            rows = [(bytearray(encode(path)), step, stamp, size, +existed) for path, _, stamp, size, existed in files]
+            self._db.insert("INSERT OR REPLACE INTO deferred", rows)
 
     def drop_unpublished(self, last_step: int) -> None:
         """Forget the files of a step whose snapshot failed. They still count as changed."""

@@ -203,10 +203,10 @@ def _by_repository(known: Listing, paths: Iterable[str]) -> dict[str, list[str]]
 def _parse_into(listing: Listing, folder: str, output: bytes) -> set[str]:
     """Add one repository's files to the listing, and return the repositories inside it."""
     base, rows = _prefix(folder), git.split_nul(output)
-    untracked = {base + row[2:] for row in rows if row[0] in "?K"}
+    untracked = [base + row[2:] for row in rows if row[0] in "?K"]
     listing.environments.update(folder_of(path) for path in untracked if path.endswith(f"/{VENV_MARKER}"))
     if environments := tuple(f"{it}/" for it in listing.environments):
-        untracked = {path for path in untracked if not path.startswith(environments)}
+        untracked = [path for path in untracked if not path.startswith(environments)]
     inner = {path[:-1] for path in untracked if path[-1] == "/"}
     files = [path for path in untracked if path[-1] != "/"]
     listing.paths.update(files)
