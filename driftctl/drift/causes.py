@@ -38,7 +38,7 @@ def merge_by_cause(
         merged = _merge_discards(project, group) if first.discards_file else _merge_in_file(group)
         replacements |= dict.fromkeys(it.id for it in group)
         replacements[first.id] = merged._replace(merged=tuple(it.id for it in group))
-    return [kept for it in findings if (kept := replacements.get(it.id, it))]
+    return [kept for it in findings if (kept := replacements.get(it.id, it) if replacements else it)]
 
 
 def _merge_in_file(group: Sequence[Finding]) -> Finding:

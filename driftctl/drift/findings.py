@@ -120,7 +120,7 @@ def _annotated(project: Project, findings: Sequence[Finding]) -> list[Finding]:
             else finding.severity,
             cost_usd=finding.cost_usd if finding.kind.is_from_guard else step_cost,
             prompt=finding.prompt if finding.kind.is_from_guard else finding.prompt or owners.get(finding.step),
-            state=FindingState.DISMISSED if finding.id in dismissed else finding.state,
+            state=FindingState.DISMISSED if dismissed and finding.id in dismissed else finding.state,
         )
 
     return [annotate(finding) for finding in findings if finding.kind not in project.settings.rules_off]

@@ -1,7 +1,7 @@
 """Reads from the journal what was asked for, and measures each prompt's steps against it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from driftctl.drift.goal.asked_for import measure_prompts
@@ -11,7 +11,7 @@ from driftctl.model.goal import Asked, PromptContext, StepWork
 from driftctl.model.prompts import Evidence, EvidenceSource, Prompt, PromptEvidence, Terms
 from driftctl.model.steps import Cause
 from driftctl.project.project import Project
-from driftctl.project.prompts import calls_of_steps, prompts_of_steps
+from driftctl.project.prompts import calls_of_steps
 from driftctl.text.prompt_wording import is_refusal, is_substantive, without_ruled_out
 from driftctl.text.terms import terms_in
 from driftctl.toolcalls.generators import runs_generator
@@ -20,7 +20,12 @@ _last_measured: list[tuple[object, dict[int, dict[str, Asked]]]] = []
 
 
 def prompt_context(
-    project: Project, steps: Sequence[StepWork], prompts: Sequence[Prompt], rarity: Rarity, rarity_key: object = None
+    project: Project,
+    steps: Sequence[StepWork],
+    step_prompts: Mapping[int, int],
+    prompts: Sequence[Prompt],
+    rarity: Rarity,
+    rarity_key: object = None,
 ) -> PromptContext:
     """Measure those of the steps that were made for `prompts`. Each builds on the earlier ones of its task.
 
@@ -32,7 +37,7 @@ def prompt_context(
     by_user = {step for step, actor in actors.items() if actor == Actor.USER}
     # A script may give its request with the step that it describes. That step has no prompt, but is measured by it.
     owners = {it.step: it.number for it in reversed(prompts) if it.step not in by_user}
-    owners |= prompts_of_steps(project, numbers)
+    owners |= step_prompts
     # A script's request says nothing about a later session.
     sessions = {it.number: it.session for it in prompts}
     owners = {
@@ -43,7 +48,7 @@ def prompt_context(
     work: dict[int, list[StepWork]] = defaultdict(list)
     for step in (it for it in edits if it.step in owners):
         files = [it for it in step.files if not settings.is_goal_or_plan(it.path)]
-        work[owners[step.step]].append(step._replace(files=files))
+        work[owners[step.step]].append(step if len(files) == len(step.files) else step._replace(files=files))
     requests, off_closeness = list(_requests(project, prompts)), 1 - settings.goal_off_distance / 100
     inputs = rarity_key, off_closeness, requests, work
     if (asked := next((result for key, result in _last_measured[:] if key == inputs), None)) is None:

@@ -50,11 +50,9 @@ def build_goal_tree(
     latest = _latest_steps(project, goal) if brief and not (everything or prompt or session is not None) else []
     start = latest[0] - _BRIEF_CONTEXT if latest else 1
     steps = project.index.blame.work([*range(start, latest[0]), *latest] if latest else project.index.steps.numbers())
-
-    def title_at(work: StepWork) -> str | None:
-        """Goals are compared by title, so that ticking or adding a requirement does not make a new goal."""
-        return it.title if (it := goals.at(work.step, work.session)) else None
-
+    goal_of = {work.step: goals.at(work.step, work.session) for work in steps}
+    # Goals are compared by title, so that ticking or adding a requirement does not make a new goal.
+    title_of = {step: it and it.title for step, it in goal_of.items()}
     shown = steps
     if prompt:
         own = set(prompt.steps)
@@ -62,25 +60,23 @@ def build_goal_tree(
         goal = goals.at(prompt.prompt.step + 1, prompt.prompt.session)
     elif session is not None:
         shown = [work for work in steps if work.session == session]
-        goal = goals.at(shown[-1].step, session) if shown else goal
+        goal = goal_of[shown[-1].step] if shown else goal
     elif goal and not everything:
-        shown = [work for work in steps if title_at(work) == goal.title]
+        shown = [work for work in steps if title_of[work.step] == goal.title]
     selected = len(shown)
     if latest:
         shown = _end_of(project, [it for it in shown if it.step >= latest[0]])
-    titles, numbers = set(map(title_at, shown)), {work.step for work in shown}
+    titles, numbers = {title_of[work.step] for work in shown}, {work.step for work in shown}
     tasks = set(map(project.journal.task_of, {work.session for work in shown}))
-    owners = prompts_of_steps(project, numbers)
-    wanted = set(owners.values())
+    owners = prompts_of_steps(project, goal_of)
+    wanted = {owners[step] for step in numbers & owners.keys()}
     owning = project.journal.prompts.numbered(wanted)
     tasks.update(it.task for it in owning)
     prompts = {it for task in tasks for it in project.journal.prompts.since(task, start, _CONTEXT_PROMPTS)}
-    context = prompt_context(project, steps, sorted(prompts.union(owning)), rarity, rarity_key)
+    context = prompt_context(project, steps, owners, sorted(prompts.union(owning)), rarity, rarity_key)
     # All the steps of a prompt are laid out, so that its branches are the same in any selection.
-    measured = [work for work in steps if title_at(work) in titles or context.prompts.get(work.step) in wanted]
-    full_tree = lay_out_tree(
-        goal, measured, lambda it: goals.at(it.step, it.session), context, rarity, project.settings
-    )
+    measured = [work for work in steps if title_of[work.step] in titles or context.prompts.get(work.step) in wanted]
+    full_tree = lay_out_tree(goal, measured, lambda it: goal_of[it.step], context, rarity, project.settings)
     tree = _annotate(project, full_tree, numbers, owners)
     earlier = project.index.steps.count_before(shown[0].step) if 0 < len(shown) < selected else 0
     spend = selected_spend(project, session, prompt)
@@ -110,7 +106,8 @@ def latest_nodes(project: Project, goal: Goal, task: str, first: int) -> Sequenc
     """Return nodes for the analyzed steps from `first` on. Only a little before it is read, to bound the time."""
     rarity = _index_rarity(project)
     steps = project.index.blame.work(range(first - _CONTEXT_STEPS, project.last_step() + 1))
-    context = prompt_context(project, steps, project.journal.prompts.of_task(task, _CONTEXT_PROMPTS), rarity)
+    owners = prompts_of_steps(project, [it.step for it in steps])
+    context = prompt_context(project, steps, owners, project.journal.prompts.of_task(task, _CONTEXT_PROMPTS), rarity)
     nodes = lay_out_tree(goal, steps, lambda _: goal, context, rarity, project.settings).nodes
     return [it for it in nodes if it.step >= first]
 
@@ -129,7 +126,7 @@ def _annotate(project: Project, full_tree: Tree, shown: set[int], owners: Mappin
             prompt=owners.get(n),
             cost_usd=costs.get(n),
             check=checks.get(n),
-            warnings=tuple(warnings[n]),
+            warnings=tuple(warnings.get(n, ())),
         )
         for node in full_tree.nodes
         if (n := node.step) in shown

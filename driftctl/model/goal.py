@@ -33,9 +33,8 @@ class Goal:
         return self.text.partition("\n")[0]
 
 
-@dataclass(frozen=True)
-class FileWork:
-    """A summary of what one step did to one file. The index stores it under these field names."""
+class FileWork(NamedTuple):
+    """A summary of what one step did to one file. The index stores it with `marshal`, so its values must be plain."""
 
     path: str
     status: str

@@ -1,6 +1,6 @@
 """The changes between two steps that may alter the result of a check."""
 
-from collections.abc import Set
+from collections.abc import Iterable, Iterator, Set
 
 from driftctl.model.source import FileKind
 from driftctl.model.steps import Change
@@ -9,6 +9,20 @@ from driftctl.toolcalls.file_names import affects_tests
 
 
 def code_changes(project: Project, before: int, after: int, also_by_check: Set[int] = frozenset()) -> list[Change]:
+    changes = project.shadow.changes(project.commit(before), project.commit(after))
+    return list(_affecting_checks(project, changes, after, also_by_check))
+
+
+def has_code_change(project: Project, before: int, after: int, paths: Iterable[str]) -> bool:
+    """Return whether `code_changes` has one of the paths, without comparing all files."""
+    entry_at = project.index.steps.entry_at
+    pairs = (Change(path, path, entry_at(path, before), entry_at(path, after)) for path in paths)
+    return any(_affecting_checks(project, (it for it in pairs if it.before != it.after), after, frozenset()))
+
+
+def _affecting_checks(
+    project: Project, changes: Iterable[Change], after: int, also_by_check: Set[int]
+) -> Iterator[Change]:
     by_checks = project.journal.calls.steps_made_by_test_runs() | also_by_check
 
     def is_output(change: Change) -> bool:
@@ -18,5 +32,4 @@ def code_changes(project: Project, before: int, after: int, also_by_check: Set[i
             return False
         return not change.after or project.sources.of(change.path, change.after).kind is not FileKind.CODE
 
-    changes = project.shadow.changes(project.commit(before), project.commit(after))
-    return [it for it in changes if affects_tests(it.path) and not is_output(it)]
+    return (it for it in changes if affects_tests(it.path) and not is_output(it))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from driftctl.model.agent_events import Actor
 from driftctl.model.prompts import Prompt, PromptCall, PromptRecord, Spend
-from driftctl.project.code_changes import code_changes
+from driftctl.project.code_changes import has_code_change
 from driftctl.project.project import Project
 from driftctl.system.errors import DriftError
 from driftctl.text.redaction import redact_stored
@@ -40,8 +40,7 @@ def _changed_code_after_checks(project: Project, record: PromptRecord) -> bool:
     checked, step_table = max((it.step for it in record.final_checks), default=0), project.index.steps
     if not step_table.commit(checked) or not (later := [it for it in record.steps if it > checked]):
         return False
-    changed = {it.path for it in code_changes(project, checked, later[-1])}
-    return any(it.path in changed for step in later for it in step_table.changes(step))
+    return has_code_change(project, checked, later[-1], (it.path for step in later for it in step_table.changes(step)))
 
 
 def numbered_prompt(project: Project, number: int) -> PromptRecord:
@@ -63,9 +62,10 @@ def newest_first(project: Project, batch_size: int = 20) -> Iterator[list[Prompt
 def calls_of_steps(project: Project, steps: Sequence[int]) -> dict[int, PromptCall]:
     """Return the call that made each step. Of calls that overlap, that is the first to end."""
     journal, made_by = project.journal, {}
-    rows = {it.number: it for it in project.index.steps.rows(steps) if it.actor != Actor.USER}
+    calls = journal.calls.around_steps(min(steps), max(steps)) if steps else []
+    rows = {it.number: it for it in project.index.steps.rows(steps) if it.actor != Actor.USER} if calls else {}
     tasks = {session: journal.task_of(session) for session in {it.session for it in rows.values()}}
-    for call in journal.calls.around_steps(min(rows), max(rows)) if rows else ():
+    for call in calls:
         for step in range(call.step_before + 1, call.step_after + 1):
             if step in rows and step not in made_by and tasks[rows[step].session] in (None, call.task):
                 made_by[step] = call

@@ -50,13 +50,13 @@ def _describe(file: FileChange, functions: Sequence[FunctionChange]) -> FileWork
     outer_first = sorted(functions, key=lambda it: it.function.nested)
     return FileWork(
         path=file.path,
-        status=file.status,
+        status=file.status.value,
         added=len(file.added),
         removed=len(file.removed),
         words=dict(words.most_common(_MAX_WORDS)),
         names=changed.names,
         telling=changed.telling,
-        functions=[(it.change_type, it.function.name) for it in outer_first[:_MAX_FUNCTIONS]],
+        functions=[(it.change_type.value, it.function.name) for it in outer_first[:_MAX_FUNCTIONS]],
         own=is_first_party(file.source),
     )
 

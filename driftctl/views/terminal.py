@@ -40,8 +40,11 @@ class Terminal(Reporter):
 
     def line(self, *spans: Span) -> None:
         self.end_progress()
-        texts = (self._render(span) if isinstance(span, str) else self._render(*span) for span in spans)
-        sys.stdout.write("".join(texts).rstrip(" ") + "\n")
+        if self._is_colored:
+            text = "".join([self._render(it) if isinstance(it, str) else self._render(*it) for it in spans])
+        else:
+            text = self._render("".join([it if isinstance(it, str) else it[0] for it in spans]))
+        sys.stdout.write(text.rstrip(" ") + "\n")
 
     def status_rows(self, rows: Iterable[tuple[str, str]]) -> None:
         for name, value in rows:
@@ -102,7 +105,7 @@ class Terminal(Reporter):
 
     def _render(self, text: str, style: str = "") -> str:
         text = _encodable(printable(text, keep="\t"), sys.stdout)
-        if not (style and self._is_colored):
+        if not style:
             return text
         start, end = _escape_codes(style)
         return text and f"{start}{text}{end}"

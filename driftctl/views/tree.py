@@ -63,12 +63,14 @@ class _Table:
             [it for it in rows if isinstance(it, StepRow)],
             [it for it in rows if isinstance(it, PromptRow)],
         )
-        self._cost_width = max(len(_cost(it)) + 1 if _cost(it) else 0 for it in rows)
+        self._costs = {it.nodes[0].step: _cost(it) for it in steps}
+        self._labels = {it.nodes[0].step: _step_label(it.nodes) for it in steps}
+        self._cost_width = max((len(it) + 1 for it in (*self._costs.values(), *map(_cost, prompts)) if it), default=0)
         self._number_width = max((len(_prompt_numbers(it)) for it in prompts), default=0)
         self._count_width = max((len(counted(len(it.nodes), "step")) for it in prompts), default=0)
         self._check_width = max((len(check_state_text(it.records[-1])) for it in prompts), default=0)
         self._mark_width = 6 if any(it.is_nested for it in steps) else 4
-        self._steps_width = max((len(_step_label(it.nodes)) for it in steps), default=0)
+        self._steps_width = max(map(len, self._labels.values()), default=0)
         available = max(12, terminal.width - self._mark_width - self._steps_width - 8 - self._cost_width)
         self._remarks = {it.nodes[0].step: _remarks(it) for it in steps}
         self._changes = {it.nodes[0].step: _change_texts(it.nodes) for it in steps}
@@ -97,8 +99,8 @@ class _Table:
         style = "red" if is_dead else "yellow" if first.off_goal else "dim" if first.distance is None else "green"
         mark = "✗" if is_dead else "○" if first.off_goal else "◌" if first.distance is None else "●"
         prefix = "├─" if first.branch or is_dead else ""
-        steps = self._tree.branches.get(first.branch or 0, [it.step for it in nodes])
-        if first.branch and (len(steps) > len(nodes) or _step_label(nodes) != _ranges(steps)):
+        label, steps = self._labels[first.step], self._tree.branches.get(first.branch or 0, ())
+        if first.branch and (len(steps) > len(nodes) or label != _ranges(steps)):
             prefix = "│ "
             if first.branch != self._branch:
                 self._branch_heading(indent, first.branch, steps)
@@ -113,21 +115,22 @@ class _Table:
         self._terminal.line(
             indent + prefix,
             (f"{mark:<{self._mark_width - len(indent + prefix)}}", style),
-            (f"{_step_label(nodes):>{self._steps_width}}", "bold"),
+            (f"{label:>{self._steps_width}}", "bold"),
             (f"{median_low(distances) if distances else '':>4}  ", style),
             change,
             (cell(f"  {reason}" * bool(reason), room + 2), "yellow" if any(it.warnings for it in nodes) else "dim"),
-            f"{_cost(row):>{self._cost_width}}",
+            f"{self._costs[first.step]:>{self._cost_width}}",
         )
 
     def _change(self, nodes: Sequence[Node]) -> str:
         """A file's name and a function may take the room of a reason, but not that of a warning."""
         choices = self._changes[nodes[0].step]
+        for choice in choices[:-1]:
+            if cell_len(choice) <= self._change_width:
+                return choice
         flags = max((len(f"! {kind}") + 2 for node in nodes for kind in node.warnings), default=0)
         widest = max(self._change_width, self._change_width + self._why_width + 2 - flags)
-        fitting = [it for it in choices[:-1] if cell_len(it) <= self._change_width]
-        fitting += (it for it in choices[-2:] if cell_len(it) <= widest)
-        return fitting[0] if fitting else clip(choices[-1], widest)
+        return next((it for it in choices[-2:] if cell_len(it) <= widest), None) or clip(choices[-1], widest)
 
     def _branch_heading(self, indent: str, branch: int, steps: Sequence[int]) -> None:
         """List all the steps of a branch that one row cannot, because `undo --detour` takes exactly those."""
@@ -207,15 +210,16 @@ def _change_texts(nodes: Sequence[Node]) -> list[str]:
         return [""]
     main = max(files, key=lambda it: (it.own, it.size))
     paths = list(dict.fromkeys([main.path, *(it.path for it in files)]))
-    changed = sorted((it for file in files if file.path == main.path for it in file.functions), key=_is_modified)
-    details = [f"{_SIGNS[change_type]} {name}" for change_type, name in changed[:1]]
-    details = [it for it in details if it != f"~ {basename(main.path).partition('.')[0]}"]
-    details = [main.status] if main.status in ("deleted", "renamed") else details
-    more = [f"+{counted(len(paths) - 1, 'file')}"] if paths[1:] else []
-    choices = [[", ".join(paths)]] if 1 < len(paths) < 4 else []
-    choices += ([it, *details, *more] for it in (main.path, "/".join(main.path.split("/")[-2:]), basename(main.path)))
-    choices.append([basename(main.path), *more])
-    return [printable("  ".join(parts)) for parts in choices]
+    name, more = basename(main.path), f"  +{counted(len(paths) - 1, 'file')}" if paths[1:] else ""
+    changed = sorted([it for file in files if file.path == main.path for it in file.functions], key=_is_modified)
+    detail = ""
+    if main.status in ("deleted", "renamed"):
+        detail = f"  {main.status}"
+    elif changed and changed[0] != ("modified", name.partition(".")[0]):
+        detail = f"  {_SIGNS[changed[0][0]]} {changed[0][1]}"
+    choices = [", ".join(paths)] if 1 < len(paths) < 4 else []
+    choices += [it + detail + more for it in (main.path, "/".join(main.path.split("/")[-2:]), name)]
+    return [*map(printable, choices), printable(name + more)]
 
 
 def _is_modified(function: tuple[str, str]) -> bool:

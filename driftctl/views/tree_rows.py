@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from enum import IntEnum
-from itertools import groupby
+from itertools import groupby, islice
 from typing import NamedTuple
 
 from driftctl.model.goal import Node, Tree
@@ -14,6 +14,7 @@ _MAX_ROWS = 40
 """With the heading and the totals, two screens of 24 lines."""
 _MAX_UNFOLDED = 24
 """Without prompts, a tree of up to this many steps has a row for each."""
+_BEFORE_WORK = (Cause.BASELINE, Cause.SETUP)
 
 
 class Folding(IntEnum):
@@ -48,10 +49,11 @@ def is_notable(node: Node) -> bool:
 def tree_rows(tree: Tree, *, fold: bool) -> list[Row]:
     if not fold or (not tree.prompts and len(tree.nodes) <= _MAX_UNFOLDED):
         return list(_rows(tree, Folding.NONE))
-    for folding in list(Folding)[1 : None if tree.prompts else Folding.HIDDEN]:  # The last two concern prompts.
-        if len(rows := list(_rows(tree, folding))) <= _MAX_ROWS:
-            break
-    return rows
+    *lighter, heaviest = list(Folding)[1 : None if tree.prompts else Folding.HIDDEN]  # The last two concern prompts.
+    for folding in lighter:
+        if len(rows := list(islice(_rows(tree, folding), _MAX_ROWS + 1))) <= _MAX_ROWS:
+            return rows
+    return list(_rows(tree, heaviest))
 
 
 def _rows(tree: Tree, folding: Folding) -> Iterator[Row]:
@@ -64,7 +66,7 @@ def _rows(tree: Tree, folding: Folding) -> Iterator[Row]:
     def is_shown(node: Node) -> bool:
         if node.prompt:
             return node is by_prompt[node.prompt][0]
-        is_minor = folding >= Folding.HIDDEN or node.work.cause in (Cause.BASELINE, Cause.SETUP)
+        is_minor = folding >= Folding.HIDDEN or node.work.cause in _BEFORE_WORK
         return not (records and folding and is_minor) or is_notable(node)
 
     def is_quiet(node: Node) -> bool:
@@ -86,20 +88,20 @@ def _rows(tree: Tree, folding: Folding) -> Iterator[Row]:
             yield from (StepRow(it, True) for it in groups if folding < Folding.HIDDEN or is_notable(it[0]))
 
 
-def _groups(nodes: Sequence[Node], folding: Folding, tree: Tree) -> list[list[Node]]:
+def _groups(nodes: Sequence[Node], folding: Folding, tree: Tree) -> Iterator[list[Node]]:
     """Group the nodes into rows. A branch is drawn whole, where it begins."""
 
-    def key(node: Node) -> Hashable:
+    def key(node: Node) -> object:
+        work = node.work
         if node.branch:
             return "branch", node.branch
-        if not folding or node.work.cause in (Cause.BASELINE, Cause.SETUP):
-            return node.step
-        paths = frozenset(it.path for it in node.work.files) if folding is Folding.SAME_FILE else None
-        gap = node.step - position[node.step] if not node.prompt else 0
-        return paths, node.dead, node.warnings, node.distance is None, node.work.cause, gap
+        if work.cause in _BEFORE_WORK:
+            return work.step
+        paths = {it.path for it in work.files} if by_file else None
+        return paths, node.dead, node.warnings, node.distance is None, work.cause, gaps.get(work.step)
 
-    position = {node.step: n for n, node in enumerate(nodes)} if tree.prompts else {it.step: it.step for it in nodes}
-    first_of = {node.step: node.branch or node.step for node in nodes}
-    ordered = sorted(nodes, key=lambda node: first_of[node.step])
-    groups = [list(group) for _, group in groupby(ordered, key)]
-    return groups if folding else [[node] for group in groups for node in group]
+    by_file = folding is Folding.SAME_FILE
+    # Steps without a prompt share no row if a prompt's steps came between them.
+    gaps = {node.step: node.step - n for n, node in enumerate(nodes) if not node.prompt} if tree.prompts else {}
+    ordered = sorted(nodes, key=lambda node: node.branch or node.work.step)
+    return (list(group) for _, group in groupby(ordered, key)) if folding else ([node] for node in ordered)

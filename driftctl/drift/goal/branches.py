@@ -54,7 +54,7 @@ class BranchMatcher:
         self._added_by.update((it.work.path, step) for it in scores if it.work.status == Status.ADDED)
         self._by_word.update(dict.fromkeys(self._topic_words(_major_changes(scores)), step))
         for score in _major_changes(scores):
-            for name in self._shared_names.names[score]:
+            for name in self._shared_names.names(score):
                 self._by_name[name] = [score, *self._by_name.get(name, ())][:MAX_CHANGES_PER_NAME]
             self._by_location[score.work.path] = self._by_location[_specific_folder(score.work.path)] = step
 

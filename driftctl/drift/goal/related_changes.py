@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from driftctl.drift.goal.distance import FileScore, Rarity
 from driftctl.source.search_terms import name_term
@@ -35,23 +36,24 @@ class Link:
 class SharedNames:
     """Links changes by the names that they share. Only a few changes are kept for each name, so the time is linear."""
 
-    def __init__(self, scores: Sequence[FileScore], rarity: Rarity) -> None:
+    def __init__(self, rarity: Rarity) -> None:
         self._rarity = rarity
-        self._defined = {it: {name for _, name in it.work.functions} for it in scores}
-        self.names = {it: self._name_weights(it) for it in scores}
+        self._defined = cache(_function_names)
+        self.names = cache(_name_weights)
+        """Found on demand, because only steps that have a written goal or are off goal are linked."""
 
     def group_by_name(self, scores: Sequence[FileScore]) -> Mapping[str, list[FileScore]]:
         """Return the first few changes that contain each name."""
         by_name: dict[str, list[FileScore]] = defaultdict(list)
         for score in scores:
-            for name in self.names[score]:
+            for name in self.names(score):
                 if len(by_name[name]) < MAX_CHANGES_PER_NAME:
                     by_name[name].append(score)
         return by_name
 
     def links(self, score: FileScore, by_name: Mapping[str, list[FileScore]]) -> Iterator[Link]:
         shared: dict[FileScore, list[tuple[float, str]]] = defaultdict(list)
-        for name in self.names[score]:
+        for name in self.names(score):
             for other in by_name.get(name, ()):
                 if other is not score and (strength := self._strength(name, score, other)):
                     shared[other].append((strength, name))
@@ -60,16 +62,7 @@ class SharedNames:
             yield Link(other, 1 - unrelated, max(names)[1])
 
     def defines(self, score: FileScore, name: str) -> bool:
-        return name in self._defined[score]
-
-    def _name_weights(self, score: FileScore) -> dict[str, float]:
-        """A name that was added or removed weighs 1, and one that merely occurs on a changed line weighs less."""
-        work = score.work
-        names = {name: 1.0 if n < work.telling else _UNCHANGED_NAME_WEIGHT for n, name in enumerate(work.names)}
-        for change_type, name in work.functions:
-            names[name] = names.get(name, _UNCHANGED_NAME_WEIGHT) if change_type == "modified" else 1.0
-        names = {name: weight for name, weight in names.items() if not is_standard_name(name)}
-        return names | {f"/{subject_of(work.path)}": 1.0}
+        return name in self._defined(score)
 
     def _strength(self, name: str, ours: FileScore, theirs: FileScore) -> float:
         if name.startswith("/"):  # A shared file name is a link only from a test to the file that it tests.
@@ -77,7 +70,7 @@ class SharedNames:
         base = _COMPOUND if len(stems_of_name(name)) > 1 else _PLAIN
         if self.defines(ours, name) or self.defines(theirs, name):
             base = _DEFINED
-        weight = (self.names[ours][name] + self.names[theirs][name]) / 2
+        weight = (self.names(ours)[name] + self.names(theirs)[name]) / 2
         return float(base * weight * self._rarity(name_term(name)) ** _RARITY_EXPONENT)
 
 
@@ -114,3 +107,17 @@ def _describe_link(score: FileScore, link: Link, shared_names: SharedNames) -> s
         return f"{'tests' if is_test(score.work.path) else 'uses'} {link.name}"
     users = [name for _, name in other.work.functions]
     return f"used by {users[0] if len(users) == 1 else basename(other.work.path)}"
+
+
+def _function_names(score: FileScore) -> set[str]:
+    return {name for _, name in score.work.functions}
+
+
+def _name_weights(score: FileScore) -> dict[str, float]:
+    """A name that was added or removed weighs 1, and one that merely occurs on a changed line weighs less."""
+    work = score.work
+    names = {name: 1.0 if n < work.telling else _UNCHANGED_NAME_WEIGHT for n, name in enumerate(work.names)}
+    for change_type, name in work.functions:
+        names[name] = names.get(name, _UNCHANGED_NAME_WEIGHT) if change_type == "modified" else 1.0
+    names = {name: weight for name, weight in names.items() if not is_standard_name(name)}
+    return names | {f"/{subject_of(work.path)}": 1.0}

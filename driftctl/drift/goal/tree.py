@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from operator import mul
 
 from driftctl.config.settings import Settings
 from driftctl.drift.goal.branches import BranchMatcher, name_branch
@@ -41,7 +42,7 @@ def lay_out_tree(
             by_title[written.title] += scores[work.step]
         elif context.prompts.get(work.step) in context.asked:
             scores[work.step] = [_score_file(work.step, file, None, settings) for file in work.files]
-    shared_names = SharedNames([score for group in scores.values() for score in group], rarity)
+    shared_names = SharedNames(rarity)
     for group in by_title.values():
         propagate_closeness(group, shared_names)
     for score in (it for group in scores.values() for it in group):
@@ -82,12 +83,13 @@ def _score_step(work: StepWork, scores: Sequence[FileScore] | None, context: Pro
         return Node(work, None, None, False, ("no text to go by",))
     # Each file is weighted by the square root of its size, so that one large file does not decide the result.
     weights = {it: math.sqrt(1 + it.work.size) if it.work.own and not it.is_goal_or_plan else 0.5 for it in scores}
-    closeness = sum(weight * it.closeness for it, weight in weights.items()) / sum(weights.values())
-    typical = min(scores, key=lambda it: (abs(it.closeness - closeness), -weights[it]))
+    of_file = {it: it.closeness for it in scores}
+    closeness = sum(map(mul, weights.values(), of_file.values())) / sum(weights.values())
+    typical = min(scores, key=lambda it: (abs(of_file[it] - closeness), -weights[it]))
     distance = round(100 * (1 - closeness))
     off_goal = distance >= settings.goal_off_distance
     served = () if off_goal else sorted({n for it in scores for n in it.requirements})
-    typical = typical if off_goal or typical.closeness else max(scores, key=lambda it: it.closeness)
+    typical = typical if off_goal or of_file[typical] else max(scores, key=of_file.__getitem__)
     return Node(work, None, distance, off_goal, typical.reasons(off_goal=off_goal), requirements=tuple(served))
 
 
@@ -103,8 +105,8 @@ def _is_by_product(work: StepWork, context: PromptContext) -> bool:
     """Whether a tool made the step: it holds only lock files, generated output or formatting."""
 
     def is_reformatted(file: FileWork) -> bool:
-        has_same_functions = all(change_type == "modified" for change_type, _ in file.functions)
-        return file.status == Status.MODIFIED and not file.size and not file.telling and has_same_functions
+        is_same_text = not file.size and not file.telling and file.status == Status.MODIFIED
+        return is_same_text and all(change_type == "modified" for change_type, _ in file.functions)
 
     is_derived = work.step in context.by_tools or all(not it.own or is_reformatted(it) for it in work.files)
     return is_derived and work.cause is Cause.EDIT and work.step not in context.by_user
@@ -120,7 +122,7 @@ def _add_discard_reasons(nodes: Sequence[Node]) -> Iterator[Node]:
         reasons = [f"thrown away at step {node.work.last_loss}"] if node.dead else []
         if others := discarded_by.get(node.step):
             reasons.append(f"throws away step {others[0]}" if len(others) == 1 else f"throws away {len(others)} steps")
-        yield node._replace(reasons=(*reasons, *node.reasons))
+        yield node._replace(reasons=(*reasons, *node.reasons)) if reasons else node
 
 
 def _arrange(
@@ -137,7 +139,7 @@ def _arrange(
     last_authored: dict[Hashable, Node] = {}
     for node in nodes:
         group, branch = groups[node.step], None
-        is_by_product = _is_by_product(node.work, context)
+        is_by_product = node.distance is not None and _is_by_product(node.work, context)
         if node.off_goal and is_by_product:
             node = _following(node, last_authored.get(group))
             branch = node.branch

@@ -1,6 +1,7 @@
 """The index tables that record each line's origin, the lines that were removed, and what each step changed."""
 
 import json
+import marshal
 import zlib
 from array import array
 from collections import Counter
@@ -12,8 +13,9 @@ from typing import NamedTuple
 from driftctl.model.changes import LineDelta
 from driftctl.model.goal import FileWork, StepWork
 from driftctl.model.line_origins import Block, Credit, LineOrigin
-from driftctl.model.steps import Cause, Step
+from driftctl.model.steps import Step
 from driftctl.storage.database import Database
+from driftctl.storage.index.steps import CAUSES
 from driftctl.system.paths import encode
 
 SCHEMA = """
@@ -29,7 +31,7 @@ CREATE TABLE work (
     step INTEGER PRIMARY KEY, session INTEGER, cause TEXT, added INTEGER, alive INTEGER, last_loss INTEGER
 );
 CREATE INDEX work_by_session ON work (session);
-CREATE TABLE work_files (step INTEGER PRIMARY KEY, files JSON_TEXT)
+CREATE TABLE work_files (step INTEGER PRIMARY KEY, files BLOB)
 """
 _COMPACT_JSON = json.JSONEncoder(separators=(",", ":"))
 _CACHED_FILES = 200
@@ -105,7 +107,7 @@ class BlameTable:
 
     def add_work(self, step: Step, files: Sequence[FileWork]) -> None:
         self._db.run("INSERT INTO work VALUES (?, ?, ?, 0, 0, NULL)", step.number, step.session, step.cause.value)
-        self._db.run("INSERT INTO work_files VALUES (?, ?)", step.number, json.dumps([vars(it) for it in files]))
+        self._db.run("INSERT INTO work_files VALUES (?, ?)", step.number, marshal.dumps(list(map(tuple, files))))
 
     def adjust_line_counts(self, step: int, added: Counter[int], alive: Counter[int]) -> None:
         """Apply the changes that `step` made to the line counts of steps. Both mappings are keyed by step."""
@@ -126,8 +128,10 @@ class BlameTable:
             json.dumps(list(steps)),
         )
         return [
-            StepWork(step, session, Cause(cause), [FileWork(**file) for file in files], *counts)
-            for step, session, cause, files, *counts in rows
+            StepWork(
+                step, session, CAUSES[cause], [*map(FileWork._make, marshal.loads(files))], added, alive, last_loss
+            )
+            for step, session, cause, files, added, alive, last_loss in rows
         ]
 
 

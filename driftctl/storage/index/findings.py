@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from driftctl.model.findings import Finding, FindingState, Kind, Severity
@@ -73,8 +74,8 @@ class FindingTable:
 
     def since(self, step: int, *, open_only: bool = False) -> list[Finding]:
         """Return the findings from `step` on, in an order that does not depend on when they were computed."""
-        rows = self._db.rows("SELECT open, facts FROM findings WHERE step >= ? AND open >= ?", step, open_only)
-        return sorted((finding_from_row(*row) for row in rows), key=_order)
+        rows = self._db.rows("SELECT open, +facts FROM findings WHERE step >= ? AND open >= ?", step, open_only)
+        return sorted(starmap(_parse_finding, rows), key=_order)
 
     def sorted_by_ids(self, ids: Iterable[str]) -> list[Finding]:
         return sorted(self.with_ids(ids), key=_order)
@@ -105,7 +106,7 @@ def _order(finding: Finding) -> tuple[object, ...]:
 
 @lru_cache(maxsize=2048)
 def _parse_finding(is_open: int, facts: str) -> Finding:
-    """Every step that changes a file loads the open findings that depend on it."""
+    """The open findings are loaded again and again: by each tree, and by each step that changes their files."""
     return finding_from_row(is_open, json.loads(facts))
 
 

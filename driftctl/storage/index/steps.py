@@ -32,6 +32,8 @@ CREATE TABLE permissions (path PATH_BLOB, step INTEGER, value INTEGER, PRIMARY K
 CREATE TABLE skips (path PATH_BLOB, step INTEGER, value TEXT, PRIMARY KEY (path, step)) WITHOUT ROWID;
 CREATE INDEX skipped_secrets ON skips (path) WHERE value = 'SECRET'
 """
+CAUSES = {it.value: it for it in Cause}
+"""Several times faster than `Cause(value)`."""
 _BATCH_SIZE = 500
 _CHANGE_COLUMNS = "path, renamed_from, old_blob, old_mode, blob, mode"
 
@@ -100,7 +102,7 @@ class StepTable:
         """Return those of the steps that are kept, in order."""
         sql = "SELECT step, session, time, cause, actor FROM steps WHERE step IN (SELECT value FROM json_each(?))"
         rows = self._db.rows(f"{sql} ORDER BY step", json.dumps(list(steps)))
-        return [StepRow(step, session, time, Cause(cause), actor) for step, session, time, cause, actor in rows]
+        return [StepRow(step, session, time, CAUSES[cause], actor) for step, session, time, cause, actor in rows]
 
     def edits(self, steps: Iterable[int]) -> list[tuple[int, int, float]]:
         """Return the number, session and time of those of the steps that are edits and not the user's, in order."""
@@ -186,6 +188,12 @@ class StepTable:
         rows = self._db.rows(f"{select} path = ? AND step < ?", encode(path), before)
         rows += self._db.rows(f"{select} renamed_from = ? AND step < ?", encode(path), before)
         return [Version(row[0], _change_from_row(row[1:])) for row in sorted(rows, key=lambda row: row[0])]
+
+    def entry_at(self, path: str, step: int) -> Entry | None:
+        """Return the file as a step has it."""
+        latest = "SELECT step, blob, mode FROM changes WHERE {} = ? AND step <= ? ORDER BY step DESC LIMIT 1"
+        changed, renamed = (self._db.row(latest.format(it), encode(path), step) for it in ("path", "renamed_from"))
+        return Entry(*changed[1:]) if changed and changed[1] and not (renamed and renamed[0] > changed[0]) else None
 
     def steps_changing(self, path: str, before: int, limit: int = -1) -> list[int]:
         """Return the steps of the file's `versions`, in no order."""
