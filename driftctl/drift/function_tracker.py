@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from driftctl.drift.history import LONG_MOVE_WINDOW, MOVE_WINDOW
@@ -20,11 +20,15 @@ _MIN_LATE_SIMILARITY = 0.6
 """After MOVE_WINDOW steps, a namesake that is less alike is a function of its own, such as another adapter's."""
 
 
-def initial_identities(source: Source, step: int = BASELINE) -> list[TrackedFunction]:
-    """Return new identities for a file's functions. They are deterministic, so a rebuilt index gets the same ones."""
-    seed = hashlib.blake2b(encode(f"{step} {source.blob} {source.path}"), digest_size=6).hexdigest()
-    positions = range(len(source.outline.functions))
-    return [TrackedFunction(f"{seed}-{n}", step, source.path, source.blob, n) for n in positions]
+def initial_identities(source: Source) -> list[TrackedFunction]:
+    """Return the identities of the functions in a file that has not changed since it was first seen."""
+    prefix, positions = _identity_prefix(source, BASELINE), range(len(source.outline.functions))
+    return [TrackedFunction(f"{prefix}-{n}", BASELINE, source.path, source.blob, n) for n in positions]
+
+
+def _identity_prefix(source: Source, step: int) -> str:
+    """It is deterministic, so a rebuilt index gets the same identities."""
+    return hashlib.blake2b(encode(f"{step} {source.blob} {source.path}"), digest_size=6).hexdigest()
 
 
 class FunctionTracker:
@@ -39,14 +43,12 @@ class FunctionTracker:
     def update(self, files: Sequence[FileChange], matches: Matches | None = None) -> list[FunctionChange]:
         tracked = [file for file in files if is_tracked(file)]
         previous = {file.old_path: self._load_functions(file.before) for file in tracked if file.before}
-        for source in (file.after for file in tracked if file.after):
-            self._records.update(zip(source.outline.functions, initial_identities(source, self._step), strict=True))
         comparison = compare_functions(tracked, previous, matches)
-        for new, old in comparison.origins.items():
-            self._inherit(new, self._records[old].identity, self._records[old].added_step)
+        for source in (file.after for file in tracked if file.after):
+            self._add_records(source, comparison.origins)
         readded = self._match_removals([it.function for it in comparison.changes if it.change_type is ChangeType.ADDED])
-        for file in files:
-            self._table.track(file.old_path, None)
+        for path in {file.old_path for file in files} - comparison.present.keys():
+            self._table.track(path, None)
         for path, functions in comparison.present.items():
             self._table.track(path, [self._records[function] for function in functions])
         changes = [
@@ -73,11 +75,16 @@ class FunctionTracker:
             functions.append(function)
         return functions
 
+    def _add_records(self, source: Source, origins: Mapping[Function, Function]) -> None:
+        """Give a new version's functions the identities of their earlier versions, or else new ones."""
+        prefix = _identity_prefix(source, self._step)
+        for position, function in enumerate(source.outline.functions):
+            old = origins.get(function)
+            identity, added_step = self._records[old][:2] if old else (f"{prefix}-{position}", self._step)
+            self._records[function] = TrackedFunction(identity, added_step, source.path, source.blob, position)
+
     def _function_of(self, record: TrackedFunction) -> Function:
         return self._sources.get(record.path, record.blob).outline.functions[record.position]
-
-    def _inherit(self, function: Function, identity: str, added_step: int) -> None:
-        self._records[function] = self._records[function]._replace(identity=identity, added_step=added_step)
 
     def _match_removals(self, added: Sequence[Function]) -> dict[Function, Removal]:
         """Pair added functions with removed ones that they resemble, and give them their old identities back."""
@@ -93,7 +100,8 @@ class FunctionTracker:
             if function not in matches and removal.identity not in taken:
                 matches[function] = removal
                 taken.add(removal.identity)
-                self._inherit(function, removal.identity, removal.added_at)
+                record = self._records[function]
+                self._records[function] = record._replace(identity=removal.identity, added_step=removal.added_at)
                 self._table.delete_removal(removal.identity)
         return matches
 

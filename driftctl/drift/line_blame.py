@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache, partial
 from itertools import groupby
+from operator import itemgetter
 
 from driftctl.drift.history import LONG_MOVE_WINDOW, MOVE_WINDOW
 from driftctl.drift.line_alignment import LineAligner
@@ -70,9 +71,9 @@ class LineBlame:
         # Lines that were only moved or reformatted are not lost, even if a formatter has joined or split them.
         for file in files:
             old = self._old.get(file.old_path, [])
-            moved = _count_credits(old[n] for hunk in file.hunks for n in hunk.old if n not in removed[file])
+            moved = _credited_steps(old[n] for hunk in file.hunks for n in hunk.old if n not in removed[file])
             self._added.subtract(moved)
-            self._alive.subtract(moved + _count_credits(old[line] for line in removed[file]))
+            self._alive.subtract(moved + _credited_steps(old[line] for line in removed[file]))
         self._table.rename_line_deltas((file.old_path, file.path) for file in files if file.old_path != file.path)
         aligner = LineAligner(self._step, files)
         for file in (it for it in files if it.after):
@@ -106,18 +107,19 @@ class LineBlame:
         for line in file.added:
             if line - 1 in moved and not file.after.keys[line] and file.after.lines[line].strip():
                 origins[line] = origins[line - 1]._replace(credits=())
-        for counts in (self._added, self._alive):
-            counts.update(_count_credits(origins[line] for line in moved))
+        for counts in (self._added, self._alive) if moved else ():
+            counts.update(_credited_steps(origins[line] for line in moved))
         self._new[file.path] = (file.after, origins)
 
     def _follow_returns(self, file: FileChange, added: set[int]) -> None:
         """Give lines that an earlier step removed their old origins, and drop them from `added`."""
         source, origins = self._new[file.path]
-        runs = list(consecutive_ranges(sorted(added)))
+        if not (runs := list(consecutive_ranges(sorted(added)))):
+            return
         anchors = {key_hash(source.keys[line]) for run in runs for line in anchor_lines(source.keys, run)}
         since = self._step - LONG_MOVE_WINDOW if file.origin is ChangeOrigin.AUTHOR else 0
         ids = {}
-        for block_id in sorted(self._table.removed_blocks(anchors, file.path, since), reverse=True) if runs else ():
+        for block_id in sorted(self._table.removed_blocks(anchors, file.path, since), reverse=True):
             if block_id not in self._removed_blocks:
                 self._removed_blocks[block_id] = self._table.removed_block(block_id)
             ids[self._removed_blocks[block_id]] = block_id
@@ -125,7 +127,7 @@ class LineBlame:
         for run in runs if ids else ():
             for lines, block, offset in matcher.take(source.keys, run, partial(self._is_return, file, run)):
                 origins[lines.start : lines.stop] = returned = block.origins[offset : offset + len(lines)]
-                self._alive.update(_count_credits(returned if block.is_loss else ()))
+                self._alive.update(_credited_steps(returned if block.is_loss else ()))
                 added.difference_update(lines)
                 taken.add(block)
         for block in taken:
@@ -158,7 +160,7 @@ class LineBlame:
             origin_with = cache(partial(LineOrigin, self._step, False))  # Lines that share one are stored as one.
             for line, credits in credit_edits(self._step, file, replaced, added, edited).items():
                 origins[line] = origin_with(credits)
-            self._alive.update(_count_credits(origins[line] for line in added))
+            self._alive.update(_credited_steps(origins[line] for line in added))
 
     def _follow_copies(self, removed: dict[FileChange, set[int]]) -> None:
         """Where a recent step copied removed lines, give the copy their origins, and drop them from `removed`."""
@@ -171,12 +173,12 @@ class LineBlame:
                 assert file.before
                 for match in matcher.take(file.before.keys, run, partial(self._is_copy, file, run)):
                     copy, start = self._new[match.block.path][1], match.block.start + match.offset
-                    replaced = _count_credits(copy[start : start + len(match.lines)])
+                    replaced = _credited_steps(copy[start : start + len(match.lines)])
                     originals = self._old[file.old_path][match.lines.start : match.lines.stop]
                     copy[start : start + len(match.lines)] = originals
                     self._added.subtract(replaced)
                     self._alive.subtract(replaced)
-                    self._alive.update(_count_credits(originals))
+                    self._alive.update(_credited_steps(originals))
                     lines.difference_update(match.lines)
                     self._moved_to[file.old_path].add(match.block.path)
 
@@ -198,13 +200,13 @@ class LineBlame:
                 return []
             self._new[path] = (self._project.sources.get(path, blob), stored)
         source, origins = self._new[path]
-        blocks = []
+        blocks, first = [], self._step - LONG_MOVE_WINDOW
+        recent = [n for n, step in enumerate(map(itemgetter(0), origins)) if first <= step < self._step]
         # An edited line that equals another is the same edit made twice, and no copy.
-        steps = [(it.step, bool(it.credits and it.credits[-1].words)) for it in origins]
-        for (step, is_edited), group in groupby(range(len(origins)), steps.__getitem__):
-            if 0 < self._step - step <= LONG_MOVE_WINDOW and not is_edited:
-                lines = list(group)
-                blocks.append(Block(step, path, [key_hash(source.keys[n]) for n in lines], [], start=lines[0]))
+        whole = (n for n in recent if not (origins[n].credits and origins[n].credits[-1].words))
+        for step, lines in groupby(whole, lambda n: origins[n].step):
+            for run in consecutive_ranges(lines):
+                blocks.append(Block(step, path, [key_hash(source.keys[n]) for n in run], [], start=run.start))
         return blocks
 
     def _is_copy(self, file: FileChange, run: range, match: BlockMatch) -> bool:
@@ -213,20 +215,24 @@ class LineBlame:
         return is_later and _is_move(file.before.keys, run, match, self._step - match.block.step)
 
     def _store(self, files: Sequence[FileChange], removed: dict[FileChange, set[int]]) -> None:
+        blocks = []
         for file in (it for it in files if it.before):
             assert file.before
             keys, old, is_loss = file.before.keys, self._old[file.old_path], file.origin.counts_as_loss
             for run in consecutive_ranges(sorted(removed[file])):
-                hashes, origins = [key_hash(keys[line]) for line in run], old[run.start : run.stop]
+                hashes, origins = list(map(key_hash, keys[run.start : run.stop])), old[run.start : run.stop]
                 block = Block(self._step, file.old_path, hashes, origins, is_loss=is_loss)
-                self._table.add_removed_block(block, {hashes[line - run.start] for line in anchor_lines(keys, run)})
-                self._alive.update(_count_credits(() if is_loss else origins))
-            self._table.forget(file.old_path)
+                blocks.append((block, {hashes[line - run.start] for line in anchor_lines(keys, run)}))
+                if not is_loss:
+                    self._alive.update(_credited_steps(origins))
+        self._table.add_removed_blocks(blocks)
         # Every line looks new if the earlier version was not read, so `line_origins` is left to compare the two.
         unread = {it.path for it in files if it.before and not it.before.raw and not is_first_party(it.before)}
-        for path, (source, origins) in self._new.items():
-            if origins and path not in unread:
-                self._table.put(path, source.blob, origins)
+        stored = {path: it for path, it in self._new.items() if it[1] and path not in unread}
+        for path in self._old.keys() - stored.keys():
+            self._table.forget(path)
+        for path, (source, origins) in stored.items():
+            self._table.put(path, source.blob, origins)
         self._table.adjust_line_counts(self._step, self._added, self._alive)
         deltas = (compute_line_delta(self._step, file) for file in files)
         self._table.add_line_deltas(deltas, forget_before=self._step - LONG_MOVE_WINDOW)
@@ -240,5 +246,6 @@ def _is_move(keys: Sequence[str], run: range, match: BlockMatch, steps_between: 
     return is_likely and is_substantial(matched)
 
 
-def _count_credits(origins: Iterable[LineOrigin]) -> Counter[int]:
-    return Counter(credit.step for origin in origins for credit in origin.credits)
+def _credited_steps(origins: Iterable[LineOrigin]) -> list[int]:
+    """Return a step for each credit, for a `Counter` to add or subtract."""
+    return [credit.step for origin in origins for credit in origin.credits]

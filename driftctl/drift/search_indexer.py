@@ -2,6 +2,7 @@
 
 import marshal
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 
 from driftctl.drift.history import History
 from driftctl.model.imports import FileTree
@@ -22,8 +23,11 @@ _MAX_STALE_FILES = 200
 
 
 class IndexedTree(FileTree):
+    """The index must not change while this is in use."""
+
     def __init__(self, search: SearchIndex, sources: SourceCache) -> None:
         self._search, self._sources = search, sources
+        self._candidates: dict[str, list[tuple[str, str]]] = {}
 
     def entry(self, path: str) -> Entry | None:
         return self._search.tree.entry(path)
@@ -41,7 +45,26 @@ class IndexedTree(FileTree):
         return self._search.tree.files_named(name)
 
     def files_with_word(self, word: str) -> Sequence[str]:
-        return [path for path, _ in _code_candidates(self._search, word)]
+        return [path for path, _ in self._code_candidates(word)]
+
+    def files_containing_name(self, name: str, *, notebooks: bool = False) -> Iterator[FileVersion]:
+        """Yield the code files that contain the name, sorted by path."""
+        raw = encode(name)
+        for path, blob in self._code_candidates(name):
+            source = self._sources.get(path, blob).as_caller() if notebooks else self._sources.get(path, blob)
+            if source.language and raw in source.raw:
+                yield source
+
+    def _code_candidates(self, text: str) -> list[tuple[str, str]]:
+        if text not in self._candidates:
+            found = self._search.files_with_term(name_term(max(NAME.findall(text), key=len, default="")))
+            self._candidates[text] = sorted([*self._stale_code, *(it for it in found if not is_documentation(it[0]))])
+        return self._candidates[text]
+
+    @cached_property
+    def _stale_code(self) -> list[tuple[str, str]]:
+        """A stale file may contain any name. Documentation is often the larger part of those."""
+        return [it for it in self._search.stale_files() if not is_documentation(it[0])]
 
 
 class CurrentFiles(History):
@@ -50,7 +73,7 @@ class CurrentFiles(History):
     def __init__(self, search: SearchIndex, sources: SourceCache) -> None:
         self._search = search
         self._sources = sources
-        self.tree = IndexedTree(search, sources)
+        self.tree = self._indexed = IndexedTree(search, sources)
 
     def source(self, path: str, blob: str) -> Source:
         return self._sources.get(path, blob)
@@ -63,7 +86,7 @@ class CurrentFiles(History):
         return self._search.files_with_fingerprints(fingerprints, limit)
 
     def files_containing_name(self, name: str) -> Iterator[Source]:
-        return files_containing_name(self._search, self._sources, name, notebooks=True)
+        return self._indexed.files_containing_name(name, notebooks=True)
 
 
 def index_changes(search: SearchIndex, sources: SourceCache, changes: Sequence[Change]) -> None:
@@ -71,9 +94,9 @@ def index_changes(search: SearchIndex, sources: SourceCache, changes: Sequence[C
     search.tree.update(entries)
     for path, entry in entries.items():
         old_blob = search.blob(path)
-        old = sources.get(path, old_blob).fingerprint_counts.keys() if old_blob else set[int]()
+        old = set(sources.get(path, old_blob).fingerprints.hashes if old_blob else ())
         if entry and is_first_party((source := sources.of(path, entry)).as_caller()):
-            search.put(path, source.blob, _count_lines(source), old, source.fingerprint_counts.keys())
+            search.put(path, source.blob, _count_lines(source), old, set(source.fingerprints.hashes))
         elif old_blob:
             search.put(path, None, 0, old, set())
     if search.count_stale() > _MAX_STALE_FILES:
@@ -104,7 +127,7 @@ def bulk_entry(sources: SourceCache, file: tuple[str, Entry]) -> bytes:
     if not source or not is_first_party(source.as_caller()):
         return marshal.dumps(None)
     shape = source.grammar and quick_shape(source.raw, source.grammar.syntax)
-    fingerprints = distinct_shape_fingerprints(shape) if shape else source.fingerprint_counts.keys()
+    fingerprints = distinct_shape_fingerprints(shape) if shape else set(source.fingerprints.hashes)
     return marshal.dumps((_count_lines(source), fingerprint_terms(fingerprints), search_terms(source.as_caller())))
 
 
@@ -120,23 +143,6 @@ def flush_search_index(search: SearchIndex, sources: SourceCache) -> None:
     search.reindex_words(terms_of)
 
 
-def files_containing_name(
-    search: SearchIndex, sources: SourceCache, name: str, *, notebooks: bool = False
-) -> Iterator[FileVersion]:
-    """Yield the code files that now contain the name, sorted by path."""
-    raw = encode(name)
-    for path, blob in _code_candidates(search, name):
-        source = sources.get(path, blob).as_caller() if notebooks else sources.get(path, blob)
-        if source.language and raw in source.raw:
-            yield source
-
-
 def _count_lines(source: Source) -> int:
     """A notebook's lines are mostly output, and do not count toward the size of the project."""
     return source.raw.count(b"\n") + (source.raw[-1:] not in b"\n") if is_first_party(source) else 0
-
-
-def _code_candidates(search: SearchIndex, text: str) -> list[tuple[str, str]]:
-    """Every stale file is a candidate, and documentation is often the larger part of those."""
-    found = search.candidate_files(name_term(max(NAME.findall(text), key=len, default="")))
-    return [it for it in found if not is_documentation(it[0])]

@@ -44,7 +44,8 @@ def carry_over(values: Sequence[T], hunks: Sequence[Hunk], fill: T) -> list[T]:
         carried += values[position : hunk.old.start]
         carried += [fill] * len(hunk.new)
         position = hunk.old.stop
-    return [*carried, *values[position:]]
+    carried += values[position:]
+    return carried
 
 
 def _versions_back(project: Project, path: str, before: int) -> Iterator[Version]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from driftctl.drift.function_tracker import initial_identities
-from driftctl.drift.search_indexer import files_containing_name
+from driftctl.drift.search_indexer import IndexedTree
 from driftctl.history.function_selector import FunctionSelector, best_matches
 from driftctl.model.changes import ChangeType
 from driftctl.model.source import Function, FunctionLocation
@@ -67,7 +67,7 @@ def history_of(project: Project, step: int, function: Function, siblings: Sequen
 def _histories_named(project: Project, names: Sequence[str]) -> list[FunctionHistory]:
     function_table, step_table = project.index.functions, project.index.steps
     current: dict[str, Function] = {}
-    for source in files_containing_name(project.index.search, project.sources, names[-1]):
+    for source in IndexedTree(project.index.search, project.sources).files_containing_name(names[-1]):
         current |= {key: it for key, it in _functions_by_identity(project, source.path).items() if it.name in names}
     histories = []
     for identity in dict.fromkeys([*(it for name in names for it in function_table.identities_named(name)), *current]):

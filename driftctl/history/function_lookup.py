@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from driftctl.drift.analyzer import catch_up
-from driftctl.drift.search_indexer import files_containing_name
+from driftctl.drift.search_indexer import IndexedTree
 from driftctl.history.function_history import FunctionHistory, history_of, matching_histories
 from driftctl.history.function_selector import FunctionSelector, ambiguity_error, best_matches
 from driftctl.model.source import FileKind, Function
@@ -55,7 +55,7 @@ def _candidate_files(project: Project, step: int, selector: FunctionSelector) ->
         yield parse_named_file(project, selector.path, entry.blob)
         return
     catch_up(project)
-    paths = {it.path for it in files_containing_name(project.index.search, project.sources, name)}
+    paths = {it.path for it in IndexedTree(project.index.search, project.sources).files_containing_name(name)}
     paths |= {it.path for it in project.shadow.changes(commit, project.commit(project.last_step())) if it.before}
     for path in sorted(it for it in paths if is_within(it, {selector.path})):
         entry = project.shadow.entry(commit, path)

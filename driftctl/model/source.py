@@ -2,10 +2,11 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import Enum, auto
-from itertools import pairwise
-from typing import Protocol
+from itertools import pairwise, starmap
+from operator import attrgetter
+from typing import Any, Protocol
 
 
 class FileKind(Enum):
@@ -58,9 +59,12 @@ class Fingerprints:
         return zip(self.hashes, self.lines, strict=True)
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class FunctionLocation:
-    """Where a function is. Lines count from 1, and include decorators."""
+    """Where a function is. Lines count from 1, and include decorators.
+
+    It is never changed. It is not frozen only because that makes it five times slower to create.
+    """
 
     path: str
     name: str
@@ -83,7 +87,7 @@ class FunctionLocation:
         return self.container.rpartition(".")[2]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Function(FunctionLocation):
     start_byte: int
     end_byte: int
@@ -114,6 +118,10 @@ class Outline:
     error_lines: tuple[range, ...] = ()
     """The line indexes of each place that the grammar rejects. The code may be valid all the same."""
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickle the functions as tuples, which is twice as fast."""
+        return _load_outline, (list(map(_FUNCTION_FIELDS, self.functions)), self.error_lines)
+
     @property
     def errors(self) -> int:
         return len(self.error_lines)
@@ -121,6 +129,13 @@ class Outline:
     def functions_at(self, line: int) -> list[Function]:
         """Return the functions that contain a line index, outermost first."""
         return [function for function in self.functions if function.start_line <= line + 1 <= function.end_line]
+
+
+_FUNCTION_FIELDS = attrgetter(*(it.name for it in fields(Function)))
+
+
+def _load_outline(functions: Sequence[tuple[Any, ...]], error_lines: tuple[range, ...]) -> Outline:
+    return Outline(tuple(starmap(Function, functions)), error_lines)
 
 
 class Source(Protocol):

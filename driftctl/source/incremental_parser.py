@@ -23,6 +23,8 @@ class ParsedVersion:
     entries: Sequence[OutlineEntry] | None = None
     """Set by whoever makes the outline."""
     reuse: Reuse | None = None
+    previous: "ParsedVersion | None" = None
+    """The version before it, which is often needed next, and shares most of its tree."""
 
     @cached_property
     def line_starts(self) -> list[int]:
@@ -37,12 +39,17 @@ class IncrementalParser:
 
     def parse(self, parser: Parser, path: str, raw: bytes, *, for_outline: bool = False) -> ParsedVersion:
         """Parse a version. One with errors is parsed from scratch, because error recovery depends on the old tree."""
-        earlier = self._latest.pop((path, parser), None)
+        earlier = self._latest.get((path, parser))
+        if earlier and earlier.previous and earlier.previous.raw == raw and not for_outline:
+            return earlier.previous
+        self._latest.pop((path, parser), None)
         self._free_bytes += len(earlier.raw) if earlier else 0
         version = earlier and _parse_again(parser, earlier, raw, for_outline=for_outline)
         if not version or version.tree.root_node.has_error:
             version = ParsedVersion(raw, parser.parse(raw))
         is_better = not version.tree.root_node.has_error and (for_outline or not (earlier and earlier.entries))
+        if is_better and earlier and earlier is not version:
+            version.previous = ParsedVersion(earlier.raw, earlier.tree)
         if kept := version if is_better else earlier:
             self._latest[path, parser] = kept
             self._free_bytes -= len(kept.raw)

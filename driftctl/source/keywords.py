@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
+from operator import not_
 from typing import NamedTuple
 
 from driftctl.model.changes import FileChange, FunctionChange, once_per_change
@@ -69,9 +71,7 @@ def _changed_text(source: Source | None, spans: Sequence[range]) -> tuple[str, s
         names = {word: n for word, n in words.items() if len(stems_of_name(word)) > 1 and _NOT_A_HASH.fullmatch(word)}
         return text, "", Counter(names)
     code = source.code
-    tokens: Counter[tuple[str, str]] = Counter()
-    for part in (slice(code.starts[span.start], code.starts[span.stop]) for span in spans):
-        tokens.update(zip(code.tokens[part], code.shape[part], strict=True))
-    keywords = "".join(f"{token} " * n for (token, shape), n in tokens.items() if not shape.isascii())
-    names = {token: n for (token, shape), n in tokens.items() if shape == NAME_SHAPE and len(token) > 2}
-    return text, keywords, Counter(names)
+    parts = [slice(code.starts[span.start], code.starts[span.stop]) for span in spans]
+    tokens, shapes = [it for part in parts for it in code.tokens[part]], "".join(code.shape[part] for part in parts)
+    keywords = " ".join([*compress(tokens, map(not_, map(str.isascii, shapes))), ""])
+    return text, keywords, Counter([it for it in compress(tokens, map(NAME_SHAPE.__eq__, shapes)) if len(it) > 2])

@@ -26,7 +26,7 @@ from driftctl.text.path_kinds import is_documentation
 _MAX_CACHED_BYTES = 7 << 20
 """This counts source text. The tokens and functions take about thirty times as much memory."""
 _MAX_RETIRED = 30
-_SLOW_PROPERTIES = ("code", "outline", "fingerprints", "fingerprint_counts", "imports")
+_SLOW_PROPERTIES = ("code", "outline", "fingerprints", "imports")
 
 
 class Blobs(Protocol):

@@ -8,10 +8,11 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import count, groupby
-from operator import itemgetter
+from itertools import count, groupby, repeat
+from operator import itemgetter, or_
 
 from driftctl.model.source import Code, Fingerprints, Source
+from driftctl.system.paths import encode
 from driftctl.text.lexer import LITERAL, NAME
 from driftctl.text.lines import import_lines
 from driftctl.text.path_kinds import is_documentation
@@ -19,14 +20,14 @@ from driftctl.text.path_kinds import is_documentation
 BLOCK_LINES = 6
 _COMMENT = re.compile(r"\s*(?:#|//|--|;|%|/\*|\*/?(?:\s|$)|<!--|\(\*|\{-|!\s|\.\.\s)")
 _PROSE_COMMENT = re.compile(r"\s*(?:<!--|\.\.\s)")
-_COMMENT_SPAN = re.compile(r"(?ms)^[ \t]*(?:/\*.*?(?:\*/|\Z)|<!--.*?(?:-->|\Z)|\{-.*?(?:-\}|\Z)|\(\*.*?(?:\*\)|\Z))")
+_COMMENT_SPAN = re.compile(r"(?s)\n[ \t]*+(?:/\*.*?(?:\*/|\Z)|<!--.*?(?:-->|\Z)|\{-.*?(?:-\}|\Z)|\(\*.*?(?:\*\)|\Z))")
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 
 
 @lru_cache(maxsize=8)
 def content_lines(path: str, text: str, *, imports: bool = False) -> list[tuple[int, str]]:
     """Return the stripped lines with their indexes, without blanks, comments or (by default) imports."""
-    text = _COMMENT_SPAN.sub(lambda span: "\n" * span[0].count("\n"), text)
+    text = _COMMENT_SPAN.sub(lambda span: "\n" * span[0].count("\n"), f"\n{text}")[1:]
     is_prose = is_documentation(path) or path.lower().endswith(".txt")
     is_comment = (_PROSE_COMMENT if is_prose else _COMMENT).match
     skipped = set() if imports or is_prose else import_lines(text)
@@ -39,10 +40,10 @@ def content_lines(path: str, text: str, *, imports: bool = False) -> list[tuple[
 
 def block_fingerprints(content: Sequence[tuple[int, str]]) -> Fingerprints:
     """Return a fingerprint and the first line of each run of BLOCK_LINES lines. Only these are negative."""
-    hashes = array("I", [zlib.crc32(text.encode(errors="replace")) for _, text in content]).tobytes()
-    size = 4 * BLOCK_LINES
-    windows = [hashes[at : at + size] for at in range(0, len(hashes) - size + 1, 4)]
-    found = array("q", [~(zlib.crc32(it) << 16 | it[0] << 8 | it[-1]) for it in windows])
+    hashes = [zlib.crc32(encode(text)) for _, text in content]
+    # Python hashes a tuple of integers alike in every process.
+    windows = map(hash, zip(*(hashes[n:] for n in range(BLOCK_LINES)), strict=False))
+    found = array("q", map(or_, windows, repeat(-1 << 48)))
     return Fingerprints(found, array("i", map(itemgetter(0), content[: len(found)])))
 
 

@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence, Set
+from itertools import compress, count
 
 from driftctl.system.paths import decode, encode
 
@@ -31,7 +32,9 @@ def line_keys(raw: bytes) -> list[str]:
 def split_lines(text: str, *, ends_with_newline: bool) -> list[str]:
     """Split lines as git does: only a line feed ends a line."""
     lines = text.split("\n")
-    return lines[:-1] if ends_with_newline else lines
+    if ends_with_newline:
+        lines.pop()
+    return lines
 
 
 def is_significant(key: str) -> bool:
@@ -47,17 +50,17 @@ def key_hash(key: str) -> int:
 def lines_with_hashes(keys: Sequence[str], hashes: Set[int]) -> set[int]:
     """Return the indexes of the lines that have one of the hashes. Only those of a possible length are hashed."""
     lengths = {it & 0xFF for it in hashes}
-    likely = ((n, key) for n, key in enumerate(keys) if len(key) in lengths or len(key) > 0xFF)
-    return {n for n, key in likely if key_hash(key) in hashes}
+    likely = compress(count(), map(lengths.__contains__, map(len, keys))) if 0xFF not in lengths else range(len(keys))
+    return {n for n in likely if key_hash(keys[n]) in hashes}
 
 
 def total_length(hashes: Iterable[int]) -> int:
     return sum(line & 0xFF for line in hashes)
 
 
-def smallest_hashes(hashes: Iterable[int], count: int) -> list[int]:
+def smallest_hashes(hashes: Iterable[int], limit: int) -> list[int]:
     """Return the smallest hashes, so that similar sets give similar samples."""
-    return sorted(hashes)[:count]
+    return sorted(hashes)[:limit]
 
 
 def significant_hashes(keys: Iterable[str]) -> frozenset[int]:

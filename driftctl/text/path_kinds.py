@@ -1,6 +1,7 @@
 """Recognizes tests, documentation, samples, migrations and platform variants by their paths."""
 
 import re
+from functools import lru_cache
 
 _TEST = re.compile(
     r"(?:^|/)(?:[Tt]est(?:s|ing|suite|data|cases|[_-]\w+)?|specs?|__tests__|e2e|[\w.-]+(?:Tests?|[_-]tests?))/"
@@ -20,6 +21,7 @@ _PLATFORM = re.compile(
 )
 
 
+@lru_cache(maxsize=1024)
 def is_test(path: str) -> bool:
     return bool(_TEST.search(path))
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from functools import lru_cache
+from itertools import chain
 
 import Stemmer
 
@@ -47,11 +48,7 @@ def is_stop_word(stem: str) -> bool:
 
 
 def count_stems(text: str) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for name, count in Counter(NAME.findall(text)).items():
-        for stem in stems_of_name(name):
-            counts[stem] += count
-    return counts
+    return Counter(chain.from_iterable(map(stems_of_name, NAME.findall(text))))
 
 
 def content_words(text: str) -> dict[str, str]:

@@ -68,12 +68,13 @@ def resolves(finding: Finding, change: StepChange, history: History) -> bool:
     evidence = finding.evidence
     sources = [it for path in finding.watched if (it := history.current_source(path))]
     changed = [it.after for it in change.files if it.after]
-    present = significant_hashes(key for it in (*sources, *changed) for key in it.keys)
-    if not sources or len(present.intersection(evidence["lost"])) >= MOVED_SHARE * len(evidence["lost"]):
+    lost = set(evidence["lost"])
+    present = {key_hash(it.keys[n]) for it in {*sources, *changed} for n in lines_with_hashes(it.keys, lost)}
+    if not sources or len(present) >= MOVED_SHARE * len(lost):
         return True
     if any(it.qualified in evidence["stubs"] and is_stub(it, src) for src in sources for it in src.outline.functions):
         return False
-    if any(key_hash(key) in evidence["comments"] for it in sources for key in it.keys):
+    if any(lines_with_hashes(it.keys, set(evidence["comments"])) for it in sources):
         return False
     return bool(sum(len(_code_lines(it, range(len(it.lines)))) for it in sources) >= evidence["enough_lines"])
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from functools import lru_cache
+from itertools import compress, count
 
 from driftctl.model.source import Function
 from driftctl.text.path_kinds import is_test
@@ -82,13 +83,20 @@ def has_assertion(tokens: Sequence[str]) -> bool:
 
 def _assertion_indexes(tokens: Sequence[str]) -> Iterator[int]:
     last = -9
-    for n, token in enumerate(tokens):
+    for n in compress(count(), map(_may_assert, tokens)):
+        token = tokens[n]
         is_member = n > 1 and tokens[n - 1] == "." and _MEMBER_ASSERTION.fullmatch(f"{tokens[n - 2]} {token}")
         is_caught = token.startswith("Assertion") and not {"except", "catch", "suppress"}.isdisjoint(
             tokens[max(0, n - 2) : n]
         )
         if (is_member or _ASSERTION.fullmatch(token)) and n - last > 2 and not is_caught:
             yield (last := n)
+
+
+@lru_cache(maxsize=4096)
+def _may_assert(token: str) -> bool:
+    is_member = any(_MEMBER_ASSERTION.fullmatch(f"{it} {token}") for it in ("t", "require"))
+    return is_member or bool(_ASSERTION.fullmatch(token))
 
 
 def _cannot_fail(assertion: str, rest: str) -> bool:

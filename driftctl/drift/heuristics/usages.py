@@ -116,8 +116,10 @@ class _UseFinder:
         return not in_function and (is_global or (self._is_same_module(source) and not _is_in_class(source, mention)))
 
     def find_uses(self, source: Source, mentions: Sequence[Mention]) -> Iterator[Use]:
-        is_guarded = re.search(rf"{_EXISTENCE_CHECK}[\w.]*\b{re.escape(self._removed.name)}\b", source.text)
-        for mention, certain in self._classify_mentions(source, mentions):
+        classified = list(self._classify_mentions(source, mentions))
+        guard = rf"{_EXISTENCE_CHECK}[\w.]*\b{re.escape(self._removed.name)}\b"
+        is_guarded = any(certain for _, certain in classified) and re.search(guard, source.text)
+        for mention, certain in classified:
             is_expected = _EXPECTS_FAILURE.search("".join(source.lines[max(0, mention.line - 2) : mention.line + 1]))
             certain = certain and not (self._may_be_supplied or is_guarded or is_expected)
             yield Use(source.path, mention.line + 1, "import" if mention.role is Role.IMPORTS else "call", certain)

@@ -9,13 +9,13 @@ from driftctl.model.imports import BrokenReference, FileTree, LostNames, Referen
 from driftctl.model.source import Source
 from driftctl.source.modules.go_syntax import GoSyntax
 from driftctl.source.modules.python_syntax import PythonSyntax
+from driftctl.source.modules.python_users import names_taken
 from driftctl.source.modules.resolver import Resolution, Resolver, Status, resolver_for, syntax_of
 from driftctl.source.modules.syntax import ModuleSyntax, has_word
 from driftctl.system.paths import basename, encode, folder_of, folders_above
 
 _NEVER_RUN = re.compile(r"(?:^|/)(?:testdata|_*fixtures_*|__testfixtures__)/")
 _IGNORED_BY_GO = re.compile(r"(?:^|/)(?:testdata/|[_.]).*\.go$")
-_FROM_PACKAGE = re.compile(rb"from\s*\.+\s*import")
 _PARENT = re.compile(rb"['\"]\.\.?(?:/\.\.)*(?:/|/index[.\w]*)?['\"]")
 _MAX_NEARBY = 300
 _PYTHON_SUFFIXES = (".py", ".pyi", ".pyx")
@@ -149,15 +149,10 @@ class _Search:
         words = {_module_word(it) for it in modules}
         packages = tuple(f"{folder_of(it)}/".lstrip("/") for it in modules if basename(it).startswith("__init__."))
         mentioning = {it for word in words for it in tree.files_with_word(word)}
-
-        @cache
-        def may_import(user: str) -> bool:
-            raw = self._raw(user)
-            return bool(_FROM_PACKAGE.search(raw)) or any(_is_imported(raw, it) for it in words)
-
+        takes = cache(lambda user: names_taken(self._raw(user), words))
         for name in names:
-            for user in (it for it in tree.files_with_word(name) if it in mentioning or it.startswith(packages)):
-                if has_word(self._raw(user), name) and may_import(user):
+            for user in tree.files_with_word(name):
+                if (user in mentioning or user.startswith(packages)) and takes(user)(name):
                     self._names[user].add(name)
 
     def _with_reexporters(self, path: str) -> list[str]:

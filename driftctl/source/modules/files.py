@@ -52,6 +52,7 @@ class Files:
         self.tree = tree
         self._sources: dict[str, Source | None] = {}
         self._folders: dict[str, list[str]] = {}
+        self._is_folder = {"": True}
         self._json: dict[str, Mapping[str, Any]] = {}
 
     def source(self, path: str) -> Source | None:
@@ -81,18 +82,21 @@ class Files:
         return path in self.in_folder(folder_of(path))
 
     def is_folder(self, path: str) -> bool:
-        return not path or bool(self.in_folder(path) or self.tree.files_below(path, 1))
+        if path not in self._is_folder:
+            self._is_folder[path] = bool(self.tree.files_below(path, 1))
+        return self._is_folder[path]
 
     def with_stem(self, path: str) -> list[str]:
         """Return the files whose path is this one and one or more suffixes."""
-        return [it for it in self.in_folder(folder_of(path)) if it.startswith(f"{path}.")]
+        start = f"{path}."
+        return [it for it in self.in_folder(folder_of(path)) if it.startswith(start)]
 
     def may_exist_unlisted(self, *paths: str) -> bool:
         """Whether one of the paths may be on disk all the same: ignored, behind a link, or in a submodule."""
         submodules = re.findall(r"^\s*path\s*=\s*(.+?)\s*$", self.text(".gitmodules"), re.MULTILINE)
         for path in paths:
             for folder in (*folders_above(path), ""):
-                entry = self.tree.entry(folder) if folder else None
+                entry = self.tree.entry(folder) if self.exists(folder) else None
                 if folder in submodules or (entry and entry.mode == LINK):
                     return True
                 if _may_ignore(self.text(join(folder, ".gitignore")))(path.removeprefix(f"{folder}/")):
@@ -112,6 +116,7 @@ def as_object(value: object) -> Mapping[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
+@lru_cache(maxsize=1024)
 def join(*parts: str) -> str:
     """Join and normalize a path. The root is the empty string."""
     path = posixpath.normpath("/".join(filter(None, parts)))

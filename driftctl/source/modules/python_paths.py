@@ -23,6 +23,7 @@ _SETS_PATH = re.compile(
 class PythonPaths:
     def __init__(self, files: Files) -> None:
         self._files = files
+        self._modules: dict[str, list[str]] = {}
 
     def locate(self, importer: str, module: str) -> list[str] | None:
         """Return the module's files, an empty list if it surely does not exist, or None if that is unknown."""
@@ -47,6 +48,11 @@ class PythonPaths:
         return [file for path in paths for file in self._at(path)] or self._missing(paths)
 
     def _at(self, path: str) -> list[str]:
+        if path not in self._modules:
+            self._modules[path] = self._find_at(path)
+        return self._modules[path]
+
+    def _find_at(self, path: str) -> list[str]:
         """A folder without `__init__.py` is a package too, and is given as if it had an empty one."""
         for stem in (join(path, "__init__"), path):
             if found := [it for it in self._files.with_stem(stem) if it.endswith(_MODULE_SUFFIXES)]:

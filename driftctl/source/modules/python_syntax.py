@@ -56,9 +56,14 @@ class PythonSyntax(ModuleSyntax):
                 self.declared.update(map(text_of, keyword.parent.named_children))
         self.borrowed -= self.declared
         self.exported = self.declared = self.declared | self.borrowed
-        self.is_dynamic = any(it in self.raw for it in _DYNAMIC_WORDS) and bool(_DYNAMIC.search(self.raw))
-        self.is_dynamic |= any(map(_runs_in_module_scope, self.occurrences("exec")))
-        self.is_dynamic |= basename(self.path) == "__init__.py" and bool(_ADDS_SUBMODULES.search(self.raw))
+
+    @cached_property
+    def is_dynamic(self) -> bool:
+        return bool(
+            (any(it in self.raw for it in _DYNAMIC_WORDS) and _DYNAMIC.search(self.raw))
+            or any(map(_runs_in_module_scope, self.occurrences("exec")))
+            or (basename(self.path) == "__init__.py" and _ADDS_SUBMODULES.search(self.raw))
+        )
 
     def _read_block(self, block: Node) -> None:
         pending = list(block.named_children)

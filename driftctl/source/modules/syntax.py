@@ -30,8 +30,6 @@ class ModuleSyntax(ABC):
         self.exported: set[str] = set()
         self.wildcards: list[str] = []
         """The modules whose names it takes over."""
-        self.is_dynamic = False
-        """Whether it may have names that only exist when it runs."""
         self._uses: dict[str, list[Reference]] = {}
         self._read_top_level()
 
@@ -49,6 +47,11 @@ class ModuleSyntax(ABC):
         if name not in self._uses:
             self._uses[name] = list(self._find_uses(name))
         return self._uses[name]
+
+    @cached_property
+    def is_dynamic(self) -> bool:
+        """Whether it may have names that only exist when it runs."""
+        return False
 
     @cached_property
     def imports(self) -> Sequence[Reference]:

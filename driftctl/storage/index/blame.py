@@ -5,10 +5,9 @@ import marshal
 import zlib
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import count
-from typing import NamedTuple
+from itertools import repeat, starmap
 
 from driftctl.model.changes import LineDelta
 from driftctl.model.goal import FileWork, StepWork
@@ -16,7 +15,7 @@ from driftctl.model.line_origins import Block, Credit, LineOrigin
 from driftctl.model.steps import Step
 from driftctl.storage.database import Database
 from driftctl.storage.index.steps import CAUSES
-from driftctl.system.paths import encode
+from driftctl.system.paths import decode, encode
 
 SCHEMA = """
 CREATE TABLE origins (path PATH_BLOB PRIMARY KEY, blob TEXT, lines BLOB);
@@ -33,22 +32,48 @@ CREATE TABLE work (
 CREATE INDEX work_by_session ON work (session);
 CREATE TABLE work_files (step INTEGER PRIMARY KEY, files BLOB)
 """
-_COMPACT_JSON = json.JSONEncoder(separators=(",", ":"))
+_NO_REFS = 2
+"""The version of `marshal` that does not look for repeated objects, and so gives equal values equal bytes."""
+_NEW = -1
 _CACHED_FILES = 200
 _CACHED_ORIGINS = 1 << 12
 
 
-class _Packed(NamedTuple):
-    content: bytes
-    origins: Sequence[LineOrigin]
-    rows: Mapping[int, bytes]
-    """The text of each origin by its `id`, which stays unique because `origins` keeps it alive."""
+class _Packer:
+    """Writes each distinct origin once, and then its number for each line. A file's next version keeps the numbers."""
+
+    def __init__(self) -> None:
+        self.content = b""
+        self.origins: Sequence[LineOrigin] = ()
+        self._rows: list[bytes] = []
+        self._numbers: dict[int, int] = {}
+        """By `id`, because hashing every line's origin would be slow."""
+        self._numbered: list[LineOrigin] = []
+        """Keeps the ids from being reused."""
+        self._first_count = 0
+
+    @property
+    def is_wasteful(self) -> bool:
+        """Whether many rows may belong to no line any longer."""
+        return len(self._rows) > 2 * self._first_count
+
+    def pack(self, origins: Sequence[LineOrigin]) -> bytes:
+        lines, line = list(map(self._numbers.get, map(id, origins), repeat(_NEW))), -1
+        for _ in range(lines.count(_NEW)):
+            origin = origins[line := lines.index(_NEW, line + 1)]
+            lines[line] = self._numbers.setdefault(id(origin), len(self._rows))
+            if lines[line] == len(self._rows):
+                self._numbered.append(origin)
+                self._rows.append(marshal.dumps((origin.step, origin.by_git, *map(tuple, origin.credits)), _NO_REFS))
+        self._first_count = self._first_count or len(self._rows)
+        self.origins, self.content = tuple(origins), marshal.dumps((self._rows, array("i", lines)), _NO_REFS)
+        return self.content
 
 
 class BlameTable:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._written: dict[str, _Packed] = {}
+        self._written: dict[str, _Packer] = {}
         """The latest rows of `origins`. One counts only while the table has the same bytes."""
 
     def origins(self, path: str, blob: str) -> list[LineOrigin] | None:
@@ -63,21 +88,26 @@ class BlameTable:
         return blob
 
     def put(self, path: str, blob: str, origins: Sequence[LineOrigin]) -> None:
-        packed = _pack(origins, self._written.pop(path, None))
-        self._db.run("INSERT OR REPLACE INTO origins VALUES (?, ?, ?)", encode(path), blob, packed.content)
-        self._written[path] = packed
+        packer = self._written.pop(path, None)
+        packer = self._written[path] = packer if packer and not packer.is_wasteful else _Packer()
+        self._db.run("INSERT OR REPLACE INTO origins VALUES (?, ?, ?)", encode(path), blob, packer.pack(origins))
         if len(self._written) > _CACHED_FILES:
             del self._written[next(iter(self._written))]
 
     def forget(self, path: str) -> None:
         self._db.run("DELETE FROM origins WHERE path = ?", encode(path))
 
-    def add_removed_block(self, block: Block, keys: Iterable[int]) -> None:
-        """Store lines that a step removed, to be found by the hashes in `keys`."""
-        row = (block.step, encode(block.path), block.is_loss, array("q", block.hashes), _pack(block.origins).content)
-        self._db.run("INSERT INTO removed_blocks VALUES (NULL, ?, ?, ?, ?, ?)", *row)
-        rest = (_path_key(block.path), block.step, self._db.value("SELECT last_insert_rowid()"))
-        self._db.many("INSERT OR REPLACE INTO removed_lines VALUES (?, ?, ?, ?)", ((it, *rest) for it in sorted(keys)))
+    def add_removed_blocks(self, blocks: Sequence[tuple[Block, Iterable[int]]]) -> None:
+        """Store lines that a step removed. Each block comes with the hashes by which it is found."""
+        rows, lines = [], []
+        first = (self._db.value("SELECT max(id) FROM removed_blocks") or 0) + 1 if blocks else 0
+        for number, (block, keys) in enumerate(blocks, first):
+            content = array("q", block.hashes), _Packer().pack(block.origins)
+            rows.append((number, block.step, encode(block.path), block.is_loss, *content))
+            path_key = _path_key(block.path)
+            lines += [(key, path_key, block.step, number) for key in keys]
+        self._db.insert("INSERT INTO removed_blocks", rows)
+        self._db.insert("INSERT OR REPLACE INTO removed_lines", sorted(lines))
 
     def removed_blocks(self, keys: Iterable[int], path: str, since: int) -> list[int]:
         """Return the ids of the latest blocks with these lines: from `path`, or from any file from step `since` on."""
@@ -102,8 +132,9 @@ class BlameTable:
         self._db.many("UPDATE traffic SET path = ? WHERE path = ?", rows)
 
     def line_deltas(self, first: int, last: int) -> list[LineDelta]:
-        rows = self._db.rows("SELECT * FROM traffic WHERE step BETWEEN ? AND ? ORDER BY rowid", first, last)
-        return [LineDelta(step, path, *map(_hash_set, hashes)) for step, path, *hashes in rows]
+        sql = "SELECT step, +path, arrived, departed FROM traffic WHERE step BETWEEN ? AND ? ORDER BY rowid"
+        rows = self._db.rows(sql, first, last)
+        return list(starmap(_line_delta, rows))
 
     def add_work(self, step: Step, files: Sequence[FileWork]) -> None:
         self._db.run("INSERT INTO work VALUES (?, ?, ?, 0, 0, NULL)", step.number, step.session, step.cause.value)
@@ -136,31 +167,21 @@ class BlameTable:
 
 
 @lru_cache(maxsize=256)
-def _hash_set(packed: bytes) -> frozenset[int]:
+def _line_delta(step: int, path: bytes, added: bytes, removed: bytes) -> LineDelta:
     """Each step reads the deltas of the last few."""
-    return frozenset(array("q", packed))
+    return LineDelta(step, decode(path), frozenset(array("q", added)), frozenset(array("q", removed)))
 
 
 def _path_key(path: str) -> int:
     return zlib.crc32(encode(path))
 
 
-def _pack(origins: Sequence[LineOrigin], earlier: _Packed | None = None) -> _Packed:
-    """Write each distinct origin once, and then its number for each line. Most are the same objects as `earlier`."""
-    ids = list(map(id, origins))  # Hashing every line's origin would be slow.
-    distinct, known = dict(zip(ids, origins, strict=True)), earlier.rows if earlier else {}
-    rows = {key: known.get(key) or _COMPACT_JSON.encode(distinct[key]).encode() for key in distinct}
-    lines = array("i", map(dict(zip(distinct, count())).__getitem__, ids))
-    return _Packed(b"\t".join(rows.values()) + b"\n" + lines.tobytes(), tuple(origins), rows)
-
-
 def _unpack(packed: bytes) -> list[LineOrigin]:
-    rows, _, lines = packed.partition(b"\n")
-    distinct = list(map(_parse_origin, rows.split(b"\t"))) if rows else []
-    return list(map(distinct.__getitem__, array("i", lines)))
+    rows, lines = marshal.loads(packed)
+    return list(map(list(map(_parse_origin, rows)).__getitem__, array("i", lines)))
 
 
 @lru_cache(maxsize=_CACHED_ORIGINS)
 def _parse_origin(row: bytes) -> LineOrigin:
-    step, by_git, credits = json.loads(row)
-    return LineOrigin(step, by_git, tuple(Credit(credited, tuple(words)) for credited, words in credits))
+    step, by_git, *credits = marshal.loads(row)
+    return LineOrigin(step, by_git, tuple(map(Credit._make, credits)))

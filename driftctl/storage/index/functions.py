@@ -1,6 +1,7 @@
 """The index tables that track each function across steps, and record removed functions, files and text."""
 
 import json
+import marshal
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from driftctl.storage.database import Database
 from driftctl.system.paths import encode
 
 SCHEMA = """
-CREATE TABLE tracked (path PATH_BLOB PRIMARY KEY, functions JSON_TEXT) WITHOUT ROWID;
+CREATE TABLE tracked (path PATH_BLOB PRIMARY KEY, functions BLOB);
 CREATE TABLE function_events (
     id INTEGER PRIMARY KEY, step INTEGER, identity TEXT, fate TEXT, old JSON_TEXT, new JSON_TEXT,
     old_digest TEXT, digest TEXT, of_copy INTEGER DEFAULT 0
@@ -29,7 +30,7 @@ _MAX_CANDIDATES = 10
 
 
 class TrackedFunction(NamedTuple):
-    """A function's identity, and its position in the outline of a file version. It is stored as a list."""
+    """A function's identity, and its position in the outline of a file version. It is stored as a tuple."""
 
     identity: str
     added_step: int
@@ -61,13 +62,14 @@ class FunctionTable:
     def tracked(self, path: str) -> list[TrackedFunction] | None:
         """Return None for a file that has not changed since it was first seen."""
         rows = self._db.value("SELECT functions FROM tracked WHERE path = ?", encode(path))
-        return None if rows is None else [TrackedFunction(*row) for row in rows]
+        return None if rows is None else list(map(TrackedFunction._make, marshal.loads(rows)))
 
     def track(self, path: str, functions: Sequence[TrackedFunction] | None) -> None:
         if functions is None:
             self._db.run("DELETE FROM tracked WHERE path = ?", encode(path))
         else:
-            self._db.run("INSERT OR REPLACE INTO tracked VALUES (?, ?)", encode(path), json.dumps(functions))
+            rows = marshal.dumps(list(map(tuple, functions)))
+            self._db.run("INSERT OR REPLACE INTO tracked VALUES (?, ?)", encode(path), rows)
 
     def add_events(self, step: int, changes: Iterable[FunctionChange]) -> None:
         rows = ((step, it.identity, it.change_type.value, *_event_columns(it.before, it.after)) for it in changes)

@@ -50,8 +50,9 @@ class SearchIndex:
         old = set() if in_bulk else old
         db.run("UPDATE surveyed SET blob = ?, lines = ?, in_bulk = 0 WHERE id = ?", blob, lines, file)
         db.many("DELETE FROM prints WHERE print = ? AND file = ?", ((it, file) for it in old - new))
-        db.many("INSERT OR IGNORE INTO prints VALUES (?, ?)", ((it, file) for it in new - old))
-        db.put("lines", self.line_count() + lines - old_lines)
+        db.insert("INSERT OR IGNORE INTO prints", [(it, file) for it in new - old])
+        if lines != old_lines:
+            db.put("lines", self.line_count() + lines - old_lines)
 
     def put_in_bulk(self, files: Iterable[tuple[str, str, tuple[int, str, str]]]) -> None:
         """Add new files, each given as its path, blob, line count, and space-separated fingerprints and terms."""
@@ -108,11 +109,13 @@ class SearchIndex:
                 db.run("INSERT INTO terms (rowid, body) VALUES (?, ?)", file, terms_of(path, blob))
         db.run("UPDATE surveyed SET words_blob = blob WHERE words_blob IS NOT blob")
 
-    def candidate_files(self, term: str) -> list[tuple[str, str]]:
-        """Return the path and blob of each file that is indexed under the term (in any letter case) or is stale."""
-        select = "SELECT path, blob FROM surveyed WHERE blob IS NOT NULL AND"
-        indexed = self._db.rows(f"{select} id IN (SELECT rowid FROM terms WHERE terms MATCH ?)", f'"{term}"')
-        return sorted({*indexed, *self._db.rows(f"{select} words_blob IS NOT blob")})
+    def files_with_term(self, term: str) -> list[tuple[str, str]]:
+        """Return the path and blob of each file that has the term, in any letter case, and is not stale."""
+        sql = "SELECT path, blob FROM surveyed WHERE words_blob = blob AND id IN"
+        return self._db.rows(f"{sql} (SELECT rowid FROM terms WHERE terms MATCH ?)", f'"{term}"')
+
+    def stale_files(self) -> list[tuple[str, str]]:
+        return self._db.rows("SELECT path, blob FROM surveyed WHERE blob IS NOT NULL AND words_blob IS NOT blob")
 
     def document_frequency(self, term: str) -> int:
         """Return how many files contain the term."""
