@@ -3,7 +3,6 @@
 It only saves time. Whatever it does not deliver is parsed on demand, with the same result.
 """
 
-import fcntl
 import gc
 import os
 import pickle
@@ -19,6 +18,7 @@ from typing import Any
 from driftctl.source.source_cache import SourceCache
 from driftctl.storage.shadow.repository import Shadow, skip_hash_checks
 from driftctl.system.paths import encode
+from driftctl.system.pipes import enlarge_pipe
 from driftctl.system.spawn import spawn_self
 
 Task = tuple[int, str, Any]
@@ -36,9 +36,8 @@ class ParseWorker:
         self._pending = [(step, path) for step, path, _ in reversed(tasks)]
         self._process = spawn_self(module=__name__, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert self._process.stdin and self._process.stdout
-        if sys.platform == "linux":  # The default pipe buffer is smaller than one large file's result.
-            with suppress(OSError):
-                fcntl.fcntl(self._process.stdout, fcntl.F_SETPIPE_SZ, 1 << 20)
+        enlarge_pipe(self._process.stdin)
+        enlarge_pipe(self._process.stdout)
         with suppress(BrokenPipeError), self._process.stdin as request:
             pickle.dump((shadow, parse_limit, tasks, job), request)
 

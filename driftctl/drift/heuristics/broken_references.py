@@ -1,8 +1,7 @@
 """Asks the import resolver what a step broke, and later whether that is still so."""
 
-from bisect import bisect_right
 from collections.abc import Sequence
-from operator import itemgetter
+from functools import cache, partial
 from typing import Any
 
 from driftctl.drift.history import History
@@ -75,15 +74,26 @@ def may_take_away(file: FileChange) -> bool:
 
 def _outside_kept_definitions(old: Source, new: Source, lines: Sequence[int]) -> list[int]:
     """Leave out the lines of the Python classes and functions that the module still defines at its top level."""
-    if not lines:
-        return []
-    kept, statements = {name for _, name in _top_level(new) if name}, _top_level(old)
-    owners = (statements[bisect_right(statements, n, key=itemgetter(0)) - 1][1] if statements else "" for n in lines)
-    return [n for n, name in zip(lines, owners, strict=True) if name not in kept or "global" in old.code.tokens_of(n)]
+    is_kept, outside = cache(partial(_defines, new)), []
+    owner, searched = "", 0
+    for line in lines:
+        above = (_defined_name(old, n) for n in range(line, searched - 1, -1) if _is_top_level(old, n))
+        owner, searched = next(above, owner), line + 1
+        if not (owner and is_kept(owner)) or "global" in old.code.tokens_of(line):
+            outside.append(line)
+    return outside
 
 
-def _top_level(source: Source) -> list[tuple[int, str]]:
-    """Return each line of code that is not indented, with the name if it starts a class or a function."""
-    code = source.code
-    found = ((n, code.tokens_of(n)) for n, line in enumerate(source.lines) if line[:1] > " " and code.shape_of(n))
-    return [(n, it[1] if it[0] in ("class", "def") and it[1:] else "") for n, it in found]
+def _defines(source: Source, name: str) -> bool:
+    lines = (n for n, line in enumerate(source.lines) if name in line)
+    return any(_is_top_level(source, n) and _defined_name(source, n) == name for n in lines)
+
+
+def _is_top_level(source: Source, line: int) -> bool:
+    return source.lines[line][:1] > " " and bool(source.code.shape_of(line))
+
+
+def _defined_name(source: Source, line: int) -> str:
+    """Return the name if the line starts a class or a function."""
+    tokens = source.code.tokens_of(line)
+    return tokens[1] if tokens[0] in ("class", "def") and tokens[1:] else ""

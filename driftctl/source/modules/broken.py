@@ -149,7 +149,7 @@ class _Search:
         words = {_module_word(it) for it in modules}
         packages = tuple(f"{folder_of(it)}/".lstrip("/") for it in modules if basename(it).startswith("__init__."))
         mentioning = {it for word in words for it in tree.files_with_word(word)}
-        takes = cache(lambda user: names_taken(self._raw(user), words))
+        takes = cache(lambda user: names_taken(self._raw(user), words, is_in_package=user.startswith(packages)))
         for name in names:
             for user in tree.files_with_word(name):
                 if (user in mentioning or user.startswith(packages)) and takes(user)(name):

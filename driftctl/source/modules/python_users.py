@@ -13,9 +13,13 @@ _IMPORTED = rb"import\b(?:\((?:[^)#]|\#[^\n]*)*+|\\\r?\n|[^\n(])*+"
 _FROM_PACKAGE = re.compile(rb"from(?:%s\.)+%s(%s)" % (_GAP, _GAP, _IMPORTED))
 
 
-def names_taken(raw: bytes, module_words: Collection[str]) -> Callable[[str], bool]:
-    """Return a test for names. `module_words` has the last part of the name of each module that offers them."""
-    found = _FROM_PACKAGE.findall(raw) + [it for word in module_words for it in _after(word).findall(raw)]
+def names_taken(raw: bytes, module_words: Collection[str], *, is_in_package: bool) -> Callable[[str], bool]:
+    """Return a test for names. `module_words` has the last part of the name of each module that offers them.
+
+    If one of those is a package that holds the file, the file can import from it by dots alone.
+    """
+    found = [it for word in module_words for it in _after(word).findall(raw)]
+    found += _FROM_PACKAGE.findall(raw) if is_in_package else ()
     text = b" ".join(found)
     takes_any = b"*" in text or b"as" in found
     return lambda name: has_word(raw if takes_any else text, name)

@@ -59,6 +59,8 @@ class Shadow:
         self.path = path
         self._unsynced: set[str] = set()
         self._pack: PackWriter | None = None
+        self._was_empty = False
+        """Whether there was no object when the pack was begun. Looking for each is slow if it is not there."""
         self._written: dict[str, tuple[int, bytes]] = {}
         """The latest trees and commits, which are read again to index their step, and to write the next."""
         try:
@@ -126,6 +128,7 @@ class Shadow:
             yield
             return
         try:
+            self._was_empty = not any((self.path / "objects").glob("*/*"))
             with closing(PackWriter(self.path / "objects/pack")) as self._pack:
                 yield
                 self._pack.finish()
@@ -175,6 +178,10 @@ class Shadow:
             if len(self._written) > _CACHED_OBJECTS:
                 del self._written[next(iter(self._written))]
         try:
+            if self._pack and self._was_empty:
+                if name not in self._pack:
+                    self._pack.add(name, kind, content)
+                return name
             # A power cut can truncate an object, and libgit2 does not write one whose file exists.
             if loose not in self._unsynced and os.path.exists(loose) and not _is_intact(loose, new):
                 os.unlink(loose)

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import chain, pairwise
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from driftctl.model.steps import EXECUTABLE, LINK, REGULAR, Change, Entry
 from driftctl.system import git
 from driftctl.system.errors import DriftError
 from driftctl.system.paths import decode, encode
+from driftctl.system.pipes import enlarge_pipe
 from driftctl.worktree.git.layout import work_tree_of
 
 RAW_DIFF = ("--raw", "-z", "--no-abbrev", "--no-renames", "--no-ext-diff")
@@ -154,10 +155,16 @@ class _CatFile:
     """A `git cat-file` process. Expected blobs are requested early, so that git works while the caller does."""
 
     def __init__(self, folder: Path, mode: str) -> None:
-        self._start = partial(git.start, folder, "cat-file", mode, stderr=subprocess.DEVNULL)
+        self._folder, self._mode = folder, mode
         self._process: subprocess.Popen[bytes] | None = None
         self._requested: deque[str] = deque()
         self.expected: deque[str] = deque()
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        process = git.start(self._folder, "cat-file", self._mode, stderr=subprocess.DEVNULL)
+        assert process.stdout
+        enlarge_pipe(process.stdout)
+        return process
 
     def size(self, blob: str) -> int | None:
         return int(header[2]) if (header := self.header(blob)) else None
