@@ -14,6 +14,7 @@ from driftctl.source.outline_reuse import Edit, OutlineEntry, Reuse, plan_reuse
 
 _MAX_CACHED_BYTES = 1 << 20
 """This counts source text. The trees take about thirty times as much memory."""
+_MAX_UNSHARED = 0.25
 
 
 @dataclass
@@ -24,7 +25,7 @@ class ParsedVersion:
     """Set by whoever makes the outline."""
     reuse: Reuse | None = None
     previous: "ParsedVersion | None" = None
-    """The version before it, which is often needed next, and shares most of its tree."""
+    """The version before it, which is often needed next. It is kept only if the two share most of their tree."""
 
     @cached_property
     def line_starts(self) -> list[int]:
@@ -48,8 +49,6 @@ class IncrementalParser:
         if not version or version.tree.root_node.has_error:
             version = ParsedVersion(raw, parser.parse(raw))
         is_better = not version.tree.root_node.has_error and (for_outline or not (earlier and earlier.entries))
-        if is_better and earlier and earlier is not version:
-            version.previous = ParsedVersion(earlier.raw, earlier.tree)
         if kept := version if is_better else earlier:
             self._latest[path, parser] = kept
             self._free_bytes -= len(kept.raw)
@@ -70,6 +69,8 @@ def _parse_again(parser: Parser, earlier: ParsedVersion, raw: bytes, *, for_outl
         edited.edit(start, start + len(texts[0]), stop, (row, 0), old_point, new_point)
         edits.append(Edit(old_starts[old.start], old_starts[old.stop], start, stop, new.stop - old.stop))
     version.tree = parser.parse(raw, edited)
+    if sum(it.old_stop - it.old_start for it in edits) < _MAX_UNSHARED * len(raw):
+        version.previous = ParsedVersion(earlier.raw, earlier.tree)
     if for_outline and earlier.entries:
         changed = [(it.start_byte, it.end_byte) for it in edited.changed_ranges(version.tree)]
         version.reuse = plan_reuse(earlier.entries, edits, changed)

@@ -8,11 +8,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import count, groupby, repeat
-from operator import itemgetter, or_
+from itertools import count, groupby
+from operator import itemgetter
 
 from driftctl.model.source import Code, Fingerprints, Source
-from driftctl.system.paths import encode
 from driftctl.text.lexer import LITERAL, NAME
 from driftctl.text.lines import import_lines
 from driftctl.text.path_kinds import is_documentation
@@ -40,10 +39,10 @@ def content_lines(path: str, text: str, *, imports: bool = False) -> list[tuple[
 
 def block_fingerprints(content: Sequence[tuple[int, str]]) -> Fingerprints:
     """Return a fingerprint and the first line of each run of BLOCK_LINES lines. Only these are negative."""
-    hashes = [zlib.crc32(encode(text)) for _, text in content]
-    # Python hashes a tuple of integers alike in every process.
-    windows = map(hash, zip(*(hashes[n:] for n in range(BLOCK_LINES)), strict=False))
-    found = array("q", map(or_, windows, repeat(-1 << 48)))
+    hashes = array("I", [zlib.crc32(text.encode(errors="replace")) for _, text in content]).tobytes()
+    size = 4 * BLOCK_LINES
+    windows = [hashes[at : at + size] for at in range(0, len(hashes) - size + 1, 4)]
+    found = array("q", [~(zlib.crc32(it) << 16 | it[0] << 8 | it[-1]) for it in windows])
     return Fingerprints(found, array("i", map(itemgetter(0), content[: len(found)])))
 
 

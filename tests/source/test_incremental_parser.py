@@ -6,6 +6,7 @@ from weakref import ref
 import pytest
 
 from driftctl.source import function_parser
+from driftctl.source.languages import PYTHON
 from driftctl.source.source_cache import FileVersion
 from driftctl.text import incremental_lexer
 from driftctl.text.lexer import lex
@@ -75,3 +76,13 @@ def test_incremental_lexing_gives_the_same_tokens_as_lexing_all(sample, monkeypa
         assert astuple(version.code)[:3] == astuple(lex(version.text, version.grammar.syntax))[:3]
         earlier, total = version, total + len(version.text)
     assert sum(lexed) < 0.75 * total
+
+
+def test_the_version_before_a_small_edit_is_not_parsed_again():
+    before = b"".join(b"def f%d():\n    return %d\n\n" % (n, n) for n in range(50))
+    outline_of("kept.py", before)
+    tree = function_parser.parse_tree("kept.py", before, PYTHON)
+    outline_of("kept.py", after := before.replace(b"return 20", b"return -1"))
+
+    assert function_parser.parse_tree("kept.py", before, PYTHON) == tree
+    assert [function_parser.parse_tree("kept.py", it, PYTHON).text for it in (before, after)] == [before, after]

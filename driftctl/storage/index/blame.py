@@ -7,13 +7,14 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import repeat, starmap
+from itertools import starmap
 
 from driftctl.model.changes import LineDelta
 from driftctl.model.goal import FileWork, StepWork
-from driftctl.model.line_origins import Block, Credit, LineOrigin
+from driftctl.model.line_origins import Block, LineOrigin
 from driftctl.model.steps import Step
 from driftctl.storage.database import Database
+from driftctl.storage.index.packed_origins import OriginPacker, unpack_origins
 from driftctl.storage.index.steps import CAUSES
 from driftctl.system.paths import decode, encode
 
@@ -32,48 +33,13 @@ CREATE TABLE work (
 CREATE INDEX work_by_session ON work (session);
 CREATE TABLE work_files (step INTEGER PRIMARY KEY, files BLOB)
 """
-_NO_REFS = 2
-"""The version of `marshal` that does not look for repeated objects, and so gives equal values equal bytes."""
-_NEW = -1
 _CACHED_FILES = 200
-_CACHED_ORIGINS = 1 << 12
-
-
-class _Packer:
-    """Writes each distinct origin once, and then its number for each line. A file's next version keeps the numbers."""
-
-    def __init__(self) -> None:
-        self.content = b""
-        self.origins: Sequence[LineOrigin] = ()
-        self._rows: list[bytes] = []
-        self._numbers: dict[int, int] = {}
-        """By `id`, because hashing every line's origin would be slow."""
-        self._numbered: list[LineOrigin] = []
-        """Keeps the ids from being reused."""
-        self._first_count = 0
-
-    @property
-    def is_wasteful(self) -> bool:
-        """Whether many rows may belong to no line any longer."""
-        return len(self._rows) > 2 * self._first_count
-
-    def pack(self, origins: Sequence[LineOrigin]) -> bytes:
-        lines, line = list(map(self._numbers.get, map(id, origins), repeat(_NEW))), -1
-        for _ in range(lines.count(_NEW)):
-            origin = origins[line := lines.index(_NEW, line + 1)]
-            lines[line] = self._numbers.setdefault(id(origin), len(self._rows))
-            if lines[line] == len(self._rows):
-                self._numbered.append(origin)
-                self._rows.append(marshal.dumps((origin.step, origin.by_git, *map(tuple, origin.credits)), _NO_REFS))
-        self._first_count = self._first_count or len(self._rows)
-        self.origins, self.content = tuple(origins), marshal.dumps((self._rows, array("i", lines)), _NO_REFS)
-        return self.content
 
 
 class BlameTable:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._written: dict[str, _Packer] = {}
+        self._written: dict[str, OriginPacker] = {}
         """The latest rows of `origins`. One counts only while the table has the same bytes."""
 
     def origins(self, path: str, blob: str) -> list[LineOrigin] | None:
@@ -81,16 +47,17 @@ class BlameTable:
         packed = self._db.value("SELECT lines FROM origins WHERE path = ? AND blob = ?", encode(path), blob)
         if (written := self._written.get(path)) and written.content == packed:
             return list(written.origins)
-        return _unpack(packed) if packed else None
+        return unpack_origins(packed) if packed else None
 
     def blob(self, path: str) -> str | None:
         blob: str | None = self._db.value("SELECT blob FROM origins WHERE path = ?", encode(path))
         return blob
 
     def put(self, path: str, blob: str, origins: Sequence[LineOrigin]) -> None:
-        packer = self._written.pop(path, None)
-        packer = self._written[path] = packer if packer and not packer.is_wasteful else _Packer()
+        earlier = self._written.pop(path, None)  # It is not put back if the time limit interrupts it.
+        packer = earlier if earlier and not earlier.is_wasteful else OriginPacker()
         self._db.run("INSERT OR REPLACE INTO origins VALUES (?, ?, ?)", encode(path), blob, packer.pack(origins))
+        self._written[path] = packer
         if len(self._written) > _CACHED_FILES:
             del self._written[next(iter(self._written))]
 
@@ -102,7 +69,7 @@ class BlameTable:
         rows, lines = [], []
         first = (self._db.value("SELECT max(id) FROM removed_blocks") or 0) + 1 if blocks else 0
         for number, (block, keys) in enumerate(blocks, first):
-            content = array("q", block.hashes), _Packer().pack(block.origins)
+            content = array("q", block.hashes), OriginPacker().pack(block.origins)
             rows.append((number, block.step, encode(block.path), block.is_loss, *content))
             path_key = _path_key(block.path)
             lines += [(key, path_key, block.step, number) for key in keys]
@@ -116,7 +83,7 @@ class BlameTable:
 
     def removed_block(self, block_id: int) -> Block:
         step, path, is_loss, hashes, origins = self._db.row("SELECT * FROM removed_blocks WHERE id = ?", block_id)[1:]
-        return Block(step, path, array("q", hashes).tolist(), _unpack(origins), is_loss=is_loss)
+        return Block(step, path, array("q", hashes).tolist(), unpack_origins(origins), is_loss=is_loss)
 
     def update_removed_block(self, block_id: int, block: Block) -> None:
         self._db.run("UPDATE removed_blocks SET hashes = ? WHERE id = ?", array("q", block.hashes), block_id)
@@ -174,14 +141,3 @@ def _line_delta(step: int, path: bytes, added: bytes, removed: bytes) -> LineDel
 
 def _path_key(path: str) -> int:
     return zlib.crc32(encode(path))
-
-
-def _unpack(packed: bytes) -> list[LineOrigin]:
-    rows, lines = marshal.loads(packed)
-    return list(map(list(map(_parse_origin, rows)).__getitem__, array("i", lines)))
-
-
-@lru_cache(maxsize=_CACHED_ORIGINS)
-def _parse_origin(row: bytes) -> LineOrigin:
-    step, by_git, *credits = marshal.loads(row)
-    return LineOrigin(step, by_git, tuple(map(Credit._make, credits)))
