@@ -19,6 +19,7 @@ import termios
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -112,13 +113,15 @@ def compare_lengths(timer: Timer, shape: str, steps: int, long: Path, short: Pat
         timer.compare(f"{title}, daemon, terminal", *runs)
         timer.against_python(short, file, f"{steps // 10} steps")
 
-        def after_step(name: str) -> float:
+        def after_step(read: Run, name: str) -> float:
             edit(short, 0, 0, time.time_ns())
             task = f"task {(steps // 10 - 1) // SHAPES[shape]['session_steps']}"
             subprocess.run([SCRIPT, "snapshot", "--task", task], cwd=short, capture_output=True, check=True)
-            return runs[1](name)
+            return read(name)
 
-        timer.compare("each after a step, daemon, terminal / Python", after_step, timer.python)
+        for terminal, name in ((True, "terminal"), (False, "piped")):
+            read = partial(after_step, timer.reader(short, file, terminal=terminal))
+            timer.compare(f"each after a step, daemon, {name} / Python", read, timer.python)
 
 
 def main() -> None:

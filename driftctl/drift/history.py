@@ -1,7 +1,8 @@
 """The queries that a detector may make about earlier steps."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Protocol
+from functools import cached_property
+from typing import TYPE_CHECKING, Protocol
 
 from driftctl.config.settings import Settings
 from driftctl.model.changes import BodyVersion, DeletedBlob, FunctionChange, LineDeltas, Version
@@ -9,6 +10,9 @@ from driftctl.model.goal import FileWork
 from driftctl.model.imports import FileTree
 from driftctl.model.source import Source
 from driftctl.model.step_references import StepReferences
+
+if TYPE_CHECKING:
+    from driftctl.source.modules.resolver import Resolver
 
 MOVE_WINDOW = 2
 """Agents move code in two calls, in either order, with at most one other step between."""
@@ -22,6 +26,13 @@ class History(Protocol):
     settings: Settings
     references: StepReferences
     tree: FileTree
+
+    @cached_property
+    def resolver(self) -> "Resolver":
+        """Resolves imports in `tree`. The detectors share it, and so its caches."""
+        from driftctl.source.modules.resolver import Resolver  # Most steps need none, and it is slow to import.
+
+        return Resolver(self.tree)
 
     def source(self, path: str, blob: str) -> Source: ...
 

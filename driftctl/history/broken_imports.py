@@ -9,6 +9,7 @@ from driftctl.model.steps import Change, Entry, differences, entries_after
 from driftctl.project.project import Project
 from driftctl.source.modules.broken import find_broken_references
 from driftctl.source.modules.files import ChangedTree
+from driftctl.source.modules.resolver import Resolver
 
 
 class BrokenImport(NamedTuple):
@@ -46,7 +47,7 @@ def _find(project: Project, current: Mapping[str, Entry], changes: Sequence[Chan
     after = ChangedTree(before, entries_after(changes))
     changed = {it.old_path: it.path if it.after else None for it in changes if it.before}
     found: dict[tuple[str, str, str | None], BrokenImport] = {}
-    for it in (it for it in find_broken_references(before, after, changed) if it.certain):
+    for it in (it for it in find_broken_references(Resolver(before), Resolver(after), changed) if it.certain):
         module, name = it.reference.module, None if it.is_module_missing else it.reference.name
         found.setdefault((it.path, module, name), BrokenImport(it.path, it.reference.line, module, name, it.origin))
     return sorted(found.values(), key=lambda it: (it.path, it.line))

@@ -6,6 +6,7 @@ import pytest
 
 from driftctl.model.steps import LINK, REGULAR, Entry
 from driftctl.source.modules.broken import find_broken_references
+from driftctl.source.modules.resolver import Resolver
 from driftctl.source.source_cache import SourceCache
 
 
@@ -42,7 +43,8 @@ def broken_files(files, renames=None):
         for side in (r"\1", r"\2")
     )
     changed = {it: it if it in after.files else None for it in before.files if before.files[it] != after.files.get(it)}
-    return sorted({it.path for it in find_broken_references(before, after, changed | (renames or {})) if it.certain})
+    broken = find_broken_references(Resolver(before), Resolver(after), changed | (renames or {}))
+    return sorted({it.path for it in broken if it.certain})
 
 
 PY = "«RATE = 1\n»KEEP = 2\n"

@@ -19,12 +19,13 @@ def broken_by(change: StepChange, history: History) -> list[BrokenReference]:
         return []
     from driftctl.source.modules.broken import find_broken_references  # Most steps take nothing away.
     from driftctl.source.modules.files import ChangedTree
+    from driftctl.source.modules.resolver import Resolver
 
     entries: dict[str, Entry | None] = {it.path: None for it in change.files}
     for old in (it.before for it in change.files if it.before):
         entries[old.path] = Entry(old.blob, LINK if old.kind is FileKind.FOREIGN else REGULAR)
     lost = {it.path: names for it in change.files if it.path in changed and (names := lost_names(it))}
-    broken = find_broken_references(ChangedTree(history.tree, entries), history.tree, changed, lost)
+    broken = find_broken_references(Resolver(ChangedTree(history.tree, entries)), history.resolver, changed, lost)
     return [it for it in broken if it.cause in change.authored_by_path]
 
 
@@ -43,7 +44,7 @@ def is_still_broken(finding: Finding, history: History) -> bool:
     from driftctl.source.modules.broken import still_broken
 
     paths = [it for it in finding.watched if not it.startswith("/")]
-    return still_broken(history.tree, paths, finding.evidence["references"], certain=finding.confident)
+    return still_broken(history.resolver, paths, finding.evidence["references"], certain=finding.confident)
 
 
 @once_per_change

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import cache
 
-from driftctl.model.imports import BrokenReference, FileTree, LostNames, Reference
+from driftctl.model.imports import BrokenReference, LostNames, Reference
 from driftctl.model.source import Source
 from driftctl.source.modules.go_syntax import GoSyntax
 from driftctl.source.modules.python_syntax import PythonSyntax
 from driftctl.source.modules.python_users import names_taken
-from driftctl.source.modules.resolver import Resolution, Resolver, Status, resolver_for, syntax_of
+from driftctl.source.modules.resolver import Resolution, Resolver, Status, syntax_of
 from driftctl.source.modules.syntax import ModuleSyntax, has_word
 from driftctl.system.paths import basename, encode, folder_of, folders_above
 
@@ -22,13 +22,13 @@ _PYTHON_SUFFIXES = (".py", ".pyi", ".pyx")
 
 
 def find_broken_references(
-    before: FileTree, after: FileTree, changed: Mapping[str, str | None], lost: Mapping[str, LostNames] | None = None
+    before: Resolver, after: Resolver, changed: Mapping[str, str | None], lost: Mapping[str, LostNames] | None = None
 ) -> list[BrokenReference]:
     """`changed` has the old path of each file that may have lost something, with its new path or None.
 
     `lost` has the results of `lost_between` that are already known.
     """
-    return sorted(set(_Search(Resolver(before), resolver_for(after), changed).run(lost or {})))
+    return sorted(set(_Search(before, after, changed).run(lost or {})))
 
 
 def lost_between(before: Source, after: Source) -> LostNames | None:
@@ -46,9 +46,9 @@ def _lost_names(old: ModuleSyntax, new: ModuleSyntax | None, by_wildcards: Set[s
     return LostNames(language, exported | by_wildcards, declared | by_wildcards)
 
 
-def still_broken(tree: FileTree, paths: Sequence[str], wanted: Sequence[Sequence[str]], *, certain: bool) -> bool:
+def still_broken(resolver: Resolver, paths: Sequence[str], wanted: Sequence[Sequence[str]], *, certain: bool) -> bool:
     """Whether one of the files still has one of the references, given as module and name, and it does not resolve."""
-    resolver, keys = resolver_for(tree), {(module, name) for module, name in wanted}
+    keys = {(module, name) for module, name in wanted}
     names = {name for _, name in keys if name}
     for path in paths:
         source = resolver.files.source(path)

@@ -216,13 +216,3 @@ class Resolver:
                 if is_set or path.endswith(".d.ts") or _DECLARES_GLOBALS.search(source.raw):
                     return True
         return False
-
-
-_last_resolver: list[Resolver] = []
-
-
-def resolver_for(tree: FileTree) -> Resolver:
-    """Reuse the last resolver, since a step asks about one tree for each finding. That tree must not have changed."""
-    resolver = next((it for it in _last_resolver[:] if it.files.tree is tree), None) or Resolver(tree)
-    _last_resolver[:] = [resolver]
-    return resolver
