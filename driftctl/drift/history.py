@@ -74,8 +74,8 @@ class History(Protocol):
     def similar_deleted_files(self, source: Source) -> Sequence[DeletedBlob]:
         """Return deleted files that share lines with this one, latest first."""
 
-    def find_removed_block(self, fingerprint: int) -> DeletedBlob | None:
-        """Return the latest earlier removal of a block of lines with this fingerprint."""
+    def removed_blocks(self, fingerprints: Iterable[int]) -> Mapping[int, DeletedBlob]:
+        """Return the latest earlier removal of a block of lines, for each fingerprint that has one."""
 
     def line_deltas_around(self, step: int) -> LineDeltas:
         """Return the lines added and removed so far within MOVE_WINDOW steps of `step`, which must be recent."""

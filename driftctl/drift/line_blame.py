@@ -77,9 +77,7 @@ class LineBlame:
         self._table.rename_line_deltas((file.old_path, file.path) for file in files if file.old_path != file.path)
         aligner = LineAligner(self._step, files)
         for file in (it for it in files if it.after):
-            added = {*file.added, *edited[file]}
-            self._follow_returns(file, added)
-            self._credit(file, sorted(added), removed[file], edited[file])
+            self._credit(file, returned=self._follow_returns(file, sorted({*file.added, *edited[file]})))
             self._align(file, aligner)
         self._follow_copies(removed)
         for file in files:
@@ -111,11 +109,11 @@ class LineBlame:
             counts.update(_credited_steps(origins[line] for line in moved))
         self._new[file.path] = (file.after, origins)
 
-    def _follow_returns(self, file: FileChange, added: set[int]) -> None:
-        """Give lines that an earlier step removed their old origins, and drop them from `added`."""
-        source, origins = self._new[file.path]
-        if not (runs := list(consecutive_ranges(sorted(added)))):
-            return
+    def _follow_returns(self, file: FileChange, added: Sequence[int]) -> set[int]:
+        """Give the added lines that an earlier step removed their old origins, and return those lines."""
+        (source, origins), found = self._new[file.path], set[int]()
+        if not (runs := list(consecutive_ranges(added))):
+            return found
         anchors = {key_hash(source.keys[line]) for run in runs for line in anchor_lines(source.keys, run)}
         since = self._step - LONG_MOVE_WINDOW if file.origin is ChangeOrigin.AUTHOR else 0
         ids = {}
@@ -128,10 +126,11 @@ class LineBlame:
             for lines, block, offset in matcher.take(source.keys, run, partial(self._is_return, file, run)):
                 origins[lines.start : lines.stop] = returned = block.origins[offset : offset + len(lines)]
                 self._alive.update(_credited_steps(returned if block.is_loss else ()))
-                added.difference_update(lines)
+                found.update(lines)
                 taken.add(block)
         for block in taken:
             self._table.update_removed_block(ids[block], block)
+        return found
 
     def _is_return(self, file: FileChange, run: range, match: BlockMatch) -> bool:
         """Whether the added lines are the removed ones, and not new lines that happen to be equal."""
@@ -153,14 +152,15 @@ class LineBlame:
     def _own_origin(self, file: FileChange) -> LineOrigin:
         return LineOrigin(self._step, file.origin in (ChangeOrigin.GIT, ChangeOrigin.STASH))
 
-    def _credit(self, file: FileChange, added: Sequence[int], removed: set[int], edited: dict[int, int]) -> None:
+    def _credit(self, file: FileChange, returned: set[int]) -> None:
         """Credit new lines to this step. An edited line also keeps the credits of those whose words it still has."""
         if file.origin is ChangeOrigin.AUTHOR and is_first_party(file.after):
-            origins, replaced = self._new[file.path][1], {n: self._old[file.old_path][n] for n in sorted(removed)}
+            origins = self._new[file.path][1]
+            credited = credit_edits(self._step, file, self._old.get(file.old_path, []), returned)
             origin_with = cache(partial(LineOrigin, self._step, False))  # Lines that share one are stored as one.
-            for line, credits in credit_edits(self._step, file, replaced, added, edited).items():
+            for line, credits in credited.items():
                 origins[line] = origin_with(credits)
-            self._alive.update(_credited_steps(origins[line] for line in added))
+            self._alive.update(_credited_steps(origins[line] for line in credited))
 
     def _follow_copies(self, removed: dict[FileChange, set[int]]) -> None:
         """Where a recent step copied removed lines, give the copy their origins, and drop them from `removed`."""

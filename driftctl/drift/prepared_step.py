@@ -10,14 +10,21 @@ from driftctl.drift.line_blame import changed_line_hashes
 from driftctl.drift.step_history import deleted_fingerprints
 from driftctl.model.changes import ChangeOrigin, FileChange
 from driftctl.model.steps import Change
-from driftctl.source.edited_lines import edited_lines
+from driftctl.source.edited_lines import edited_lines, line_edits
 from driftctl.source.function_diff import Matches, find_matches
 from driftctl.source.keywords import changed_words
 from driftctl.source.moved_lines import file_changes
 from driftctl.source.source_cache import FileVersion, SourceCache
 from driftctl.system.errors import DriftError
 
-_DERIVED = (changed_words, edited_lines, changed_line_hashes, hunks_ignoring_whitespace, deleted_fingerprints)
+_DERIVED = (
+    changed_words,
+    edited_lines,
+    line_edits,
+    changed_line_hashes,
+    hunks_ignoring_whitespace,
+    deleted_fingerprints,
+)
 
 
 class _Prepared(NamedTuple):

@@ -98,13 +98,14 @@ class IndexedHistory(CurrentFiles):
 
     def similar_deleted_files(self, source: Source) -> Sequence[DeletedBlob]:
         keys = _sample_line_hashes(source, _QUERIED_LINE_HASHES)
-        votes = Counter(blob for key in keys for blob in self._index.functions.deleted_blobs(key, before=self._step))
+        votes = Counter(it for blobs in self._index.functions.deleted_blobs(keys, self._step).values() for it in blobs)
         return sorted(sorted(votes, key=lambda it: (-votes[it], -it.step))[:5], key=lambda it: -it.step)
 
-    def find_removed_block(self, fingerprint: int) -> DeletedBlob | None:
-        removals = self._index.functions.deleted_blobs(fingerprint, before=self._step)
+    def removed_blocks(self, fingerprints: Iterable[int]) -> Mapping[int, DeletedBlob]:
+        removals = self._index.functions.deleted_blobs(fingerprints, before=self._step)
         # A block that is also in another file may have been copied from there, so it was never lost.
-        return removals[0] if removals and len(self.files_with_fingerprint(fingerprint, 2)) < 2 else None
+        paths = self.files_with_fingerprints(removals, 2) if removals else {}
+        return {it: blobs[0] for it, blobs in removals.items() if len(paths[it]) < 2}
 
     def line_deltas_around(self, step: int) -> LineDeltas:
         if step not in self._line_deltas:

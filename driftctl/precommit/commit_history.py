@@ -104,8 +104,8 @@ class CommitHistory(CurrentFiles):
         candidates.sort(key=lambda it: (basename(it.path) != basename(source.path), -it.step))
         return candidates[:_MAX_DELETED_FILES]
 
-    def find_removed_block(self, fingerprint: int) -> DeletedBlob | None:
-        return None
+    def removed_blocks(self, fingerprints: Iterable[int]) -> Mapping[int, DeletedBlob]:
+        return {}
 
     def line_deltas_around(self, step: int) -> LineDeltas:
         return self._line_deltas

@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from driftctl.model.changes import FileChange, Hunk, once_per_change
 from driftctl.model.line_origins import Credit, LineOrigin
-from driftctl.model.source import Source
+from driftctl.model.source import Source, is_first_party
 from driftctl.text.lines import consecutive_ranges, is_significant
 
 _WORD = re.compile(r"""[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\s_(),;'"\\]""")
@@ -22,6 +22,9 @@ _MIN_DISTINCT_LENGTH = 20
 _WRAP_LINES = 3
 """A line that grew may have been wrapped, so its words are also looked for this many lines up and down."""
 _MAX_CANDIDATES = 12
+
+_LineEdit = tuple[list[int], tuple[str, ...], set[str]]
+"""The old lines that a new one continues, the words that it adds to them, and the new words in and around it."""
 
 
 @once_per_change
@@ -46,16 +49,29 @@ def edited_lines(file: FileChange) -> dict[int, int]:
 
 
 def credit_edits(
-    step: int, file: FileChange, old: Mapping[int, LineOrigin], new: Sequence[int], known: Mapping[int, int]
+    step: int, file: FileChange, old: Sequence[LineOrigin], returned: Set[int]
 ) -> dict[int, tuple[Credit, ...]]:
-    """Return the credits of the significant lines in `new`, which replace those in `old`.
-
-    `known` has the old line for new lines that are already paired.
-    """
-    significant = [line for line in new if is_significant(file.source.keys[line])]
+    """Return the credits of the significant new lines, except the `returned` ones, which an earlier step wrote."""
+    significant, edits = _find_line_edits(file, returned) if returned else line_edits(file)
     credits: dict[int, tuple[Credit, ...]] = dict.fromkeys(significant, (Credit(step),))
+    for line, (earlier, added, nearby) in edits.items():
+        kept = {it.step: it for n in earlier for it in old[n].credits if _share(set(it.words), nearby) >= _MIN_SHARE}
+        credits[line] = (*sorted(kept.values()), *([Credit(step, added)] if added else []))
+    return credits
+
+
+@once_per_change
+def line_edits(file: FileChange) -> tuple[list[int], dict[int, _LineEdit]]:
+    """Return the significant new lines, and the edit that made each of those that continue old ones."""
+    return _find_line_edits(file, set()) if is_first_party(file.after) else ([], {})
+
+
+def _find_line_edits(file: FileChange, skipped: Set[int]) -> tuple[list[int], dict[int, _LineEdit]]:
+    known = edited_lines(file)
+    old, new = sorted({*file.removed, *known.values()}), sorted({*file.added, *known} - skipped)
+    significant = [line for line in new if is_significant(file.source.keys[line])]
     if not file.before or not old or not significant:
-        return credits
+        return significant, {}
     new_words = {line: _words(file.source.lines[line]) for line in significant}
     old_words = {line: _words(file.before.lines[line]) for line in old if is_significant(file.before.keys[line])}
     pairs = {before: line for line, before in known.items() if line in new_words and before in old_words}
@@ -63,12 +79,11 @@ def credit_edits(
     continued = defaultdict(list)
     for before, line in pairs.items():
         continued[line].append(before)
-    for line, earlier in continued.items():
-        nearby = _words_near(line, new_words)
-        kept = {it.step: it for n in earlier for it in old[n].credits if _share(set(it.words), nearby) >= _MIN_SHARE}
-        added = new_words[line].difference(*(old_words[n] for n in earlier))
-        credits[line] = (*sorted(kept.values()), *([Credit(step, tuple(sorted(added)))] if added else []))
-    return credits
+    return significant, {
+        line: (earlier, tuple(sorted(added)), _words_near(line, new_words))
+        for line, earlier in continued.items()
+        for added in [new_words[line].difference(*(old_words[n] for n in earlier))]
+    }
 
 
 def credits_moved(

@@ -3,9 +3,8 @@
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import accumulate, count
-from operator import add
+from io import SEEK_CUR, BytesIO
+from itertools import islice
 
 from tree_sitter import Parser, Tree
 
@@ -26,11 +25,6 @@ class ParsedVersion:
     reuse: Reuse | None = None
     previous: "ParsedVersion | None" = None
     """The version before it, which is often needed next. It is kept only if the two share most of their tree."""
-
-    @cached_property
-    def line_starts(self) -> list[int]:
-        """The offset of each line, followed by the end of the file."""
-        return [*map(add, accumulate(map(len, self.raw.split(b"\n")[:-1]), initial=0), count()), len(self.raw)]
 
 
 class IncrementalParser:
@@ -61,13 +55,14 @@ def _parse_again(parser: Parser, earlier: ParsedVersion, raw: bytes, *, for_outl
     if earlier.raw == raw:
         return earlier
     version = ParsedVersion(raw, edited := earlier.tree.copy())
-    old_starts, new_starts, edits = earlier.line_starts, version.line_starts, []
+    old_file, new_file, row, edits = BytesIO(earlier.raw), BytesIO(raw), 0, []
     for old, new in line_hunks(earlier.raw, raw):
-        start, stop, row = new_starts[new.start], new_starts[new.stop], new.start
-        texts = earlier.raw[old_starts[old.start] : old_starts[old.stop]], raw[start:stop]
-        old_point, new_point = ((row + text.count(b"\n"), len(text) - text.rfind(b"\n") - 1) for text in texts)
-        edited.edit(start, start + len(texts[0]), stop, (row, 0), old_point, new_point)
-        edits.append(Edit(old_starts[old.start], old_starts[old.stop], start, stop, new.stop - old.stop))
+        old_start = old_file.seek(sum(map(len, islice(new_file, new.start - row))), SEEK_CUR)
+        start, row = new_file.tell(), new.stop
+        texts = b"".join(islice(old_file, len(old))), b"".join(islice(new_file, len(new)))
+        old_point, new_point = ((new.start + it.count(b"\n"), len(it) - it.rfind(b"\n") - 1) for it in texts)
+        edited.edit(start, start + len(texts[0]), new_file.tell(), (new.start, 0), old_point, new_point)
+        edits.append(Edit(old_start, old_file.tell(), start, new_file.tell(), new.stop - old.stop))
     version.tree = parser.parse(raw, edited)
     if sum(it.old_stop - it.old_start for it in edits) < _MAX_UNSHARED * len(raw):
         version.previous = ParsedVersion(earlier.raw, earlier.tree)

@@ -39,7 +39,8 @@ def content_lines(path: str, text: str, *, imports: bool = False) -> list[tuple[
 
 def block_fingerprints(content: Sequence[tuple[int, str]]) -> Fingerprints:
     """Return a fingerprint and the first line of each run of BLOCK_LINES lines. Only these are negative."""
-    hashes = array("I", [zlib.crc32(text.encode(errors="replace")) for _, text in content]).tobytes()
+    texts = "\n".join(map(itemgetter(1), content)).encode(errors="replace").split(b"\n")
+    hashes = array("I", map(zlib.crc32, texts)).tobytes()
     size = 4 * BLOCK_LINES
     windows = [hashes[at : at + size] for at in range(0, len(hashes) - size + 1, 4)]
     found = array("q", [~(zlib.crc32(it) << 16 | it[0] << 8 | it[-1]) for it in windows])

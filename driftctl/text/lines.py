@@ -44,7 +44,7 @@ def is_significant(key: str) -> bool:
 
 def key_hash(key: str) -> int:
     """Hash a line. The low byte holds its length, so that `total_length` needs only the hashes."""
-    return zlib.crc32(encode(key)) << 8 | min(len(key), 0xFF)
+    return zlib.crc32(encode(key)) << 8 | (len(key) if len(key) < 0xFF else 0xFF)
 
 
 def lines_with_hashes(keys: Sequence[str], hashes: Set[int]) -> set[int]:

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence, Set
-from itertools import pairwise
+from itertools import compress, count, pairwise, repeat
+from operator import ne
 
 
 def jaccard(first: Set[Hashable], second: Set[Hashable]) -> float:
@@ -21,8 +22,16 @@ def name_similarity(first: str, second: str) -> float:
 
 def token_similarity(first: Sequence[str], second: Sequence[str]) -> float:
     """Return the share of adjacent token pairs that both have, so that order counts."""
-    ours, theirs = Counter(pairwise(first)), Counter(pairwise(second))
-    return 2 * (ours & theirs).total() / (ours.total() + theirs.total() or 1)
+    # Most edits leave a function's start and end alone, and their pairs need no counting.
+    start = max(0, _common_start(first, second) - 1)
+    end = max(0, _common_start(first[start:][::-1], second[start:][::-1]) - 1)
+    ours, theirs = (Counter(pairwise(it[start : len(it) - end])) for it in (first, second))
+    shared = sum(map(min, ours.values(), map(theirs.get, ours, repeat(0))))
+    return 2 * (start + end + shared) / (2 * (start + end) + ours.total() + theirs.total() or 1)
+
+
+def _common_start(first: Sequence[str], second: Sequence[str]) -> int:
+    return next(compress(count(), map(ne, first, second)), min(len(first), len(second)))
 
 
 def sampled_jaccard(first: Sequence[int], second: Sequence[int], size: int) -> float:

@@ -53,9 +53,10 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
     reported = {it.target.path for it in in_place}
     moves = MoveCandidates(change, history)
     for addition in moves.additions():
-        if addition.path in reported or not (lines := _with_placeholders(addition, history)):
+        removals = [] if addition.path in reported else moves.removals_for(addition)
+        if not removals or not (lines := _with_placeholders(addition, history)):
             continue
-        elisions = (_find_in_move(it, lines, change, history) for it in moves.removals_for(addition))
+        elisions = (_find_in_move(it, lines, change, history) for it in removals)
         if elision := next(filter(None, elisions), None):
             reported.add(addition.path)
             yield _finding(elision, change, history)

@@ -45,7 +45,8 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
         if not is_first_party(file.after) or len(file.added) < history.settings.repeat_lines or is_migration(file.path):
             continue
         finder = CopyFinder(file, history.settings.repeat_lines, history.settings.repeat_tokens)
-        copies = [copy for other in _likely_originals(finder, history) for copy in finder.find_copies(other)]
+        originals = _likely_originals(finder, history) if finder.may_find_copies else ()
+        copies = [copy for other in originals for copy in finder.find_copies(other)]
         copies = [copy for copy in copies if not _is_in_test(copy.original, copy.original_lines)]
         of_old_code = [copy for copy in copies if not is_new(copy)]
         for copy in sorted(copies, key=lambda it: (is_new(it), -it.tokens, not it.exact, -it.lines.start)):

@@ -76,11 +76,12 @@ def _detect_cut_logic(new: Function, change: StepChange, history: History) -> It
 def _detect_text_blocks(file: FileChange, step: int, history: History) -> Iterator[Finding]:
     """Report runs of lines that come back to a text file, with one finding for each removal that they undo."""
     returned: dict[DeletedBlob, set[int]] = defaultdict(set)
-    for block in blocks_within(content_lines(file.path, file.source.text), set(file.added)):
-        for position, (fingerprint, _) in enumerate(block_fingerprints(block)):
-            is_unique = file.source.fingerprint_counts.get(fingerprint) == 1
-            if is_unique and (removal := history.find_removed_block(fingerprint)):
-                returned[removal].update(line for line, _ in block[position : position + BLOCK_LINES])
+    added = set(file.added)
+    removals = history.removed_blocks(it for it, line in file.source.fingerprints if line in added)
+    for block in blocks_within(content_lines(file.path, file.source.text), added) if removals else ():
+        for position, fingerprint in enumerate(block_fingerprints(block).hashes):
+            if fingerprint in removals and file.source.fingerprint_counts.get(fingerprint) == 1:
+                returned[removals[fingerprint]].update(line for line, _ in block[position : position + BLOCK_LINES])
     for removal, lines in returned.items():
         is_move = step - removal.step <= MOVE_WINDOW and removal.path != file.path
         if is_move or token_count(file.source.lines[line] for line in lines) < history.settings.rewrite_tokens:

@@ -78,11 +78,15 @@ class CopyFinder:
                 lines.difference_update(function.lines)
         return lines.difference(self.source.imports)
 
+    @property
+    def may_find_copies(self) -> bool:
+        return self.source.kind is not FileKind.CODE or len(self._logic_lines) >= _MIN_LOGIC_LINES
+
     def find_copies(self, other: Source) -> Iterator[Copy]:
         if other.kind is not FileKind.CODE:
             yield from self._text_copies(other)
             return
-        if len(self._logic_lines) < _MIN_LOGIC_LINES:
+        if not self.may_find_copies:
             return
         for alignment in find_alignments(self.source, other, self._wanted):
             if sum(length for _, _, length in alignment.pieces) >= self._min_tokens and self._claim(alignment):

@@ -33,13 +33,12 @@ def find_cut_logic(file: FileChange, function: Function, history: History) -> tu
     if len(function.body) < _MIN_TOKENS or is_test(file.path):
         return None
     lines = function.lines
-    removals = {history.find_removed_block(it) for it, line in file.source.fingerprints if line in lines}
-    if not any(removals):
+    if not (removals := history.removed_blocks(it for it, line in file.source.fingerprints if line in lines)):
         return None
     finder = CopyFinder(
         replace(file, before=None, added=[it for it in file.added if it in lines]), _MIN_LINES, _MIN_TOKENS
     )
-    for removal in sorted(filter(None, removals), reverse=True):
+    for removal in sorted(set(removals.values()), reverse=True):
         old = history.source(removal.path, removal.blob)
         for copy in finder.find_copies(old) if old.kind is FileKind.CODE else ():
             around = old.outline.functions_at(copy.original_lines[len(copy.original_lines) // 2])

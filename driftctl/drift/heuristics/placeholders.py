@@ -82,14 +82,13 @@ def wording_of(source: Source, number: int) -> Wording:
     line = source.lines[number].strip()
     if not line or len(line) > _MAX_LINE_LENGTH:
         return Wording.ORDINARY
-    comment = _COMMENT.search(line)
     if is_documentation(source.path):  # Its code samples are abridged on purpose, and `#` starts a heading.
         is_aside = line.startswith("<!--") or _BRACKETED.fullmatch(line.strip("*_"))
         is_clear = is_aside and _SAYS_REST_OF_DOCUMENT.search(line.lower()) and _judge(line) >= Wording.LIKELY
         return Wording.CLEAR if is_clear else Wording.ORDINARY
     if line == "..." and any(it.body == ("...",) for it in source.outline.functions_at(number)):
         return Wording.ORDINARY  # It is a stub or an abstract method.
-    if not comment:
+    if not (comment := _COMMENT.search(line)):
         is_bare = _BARE_PLACEHOLDER.match(line) if source.language else _BRACKETED.fullmatch(line)
         is_in_comment = number > 0 and source.lines[number - 1].strip() in ("/*", "{/*", "<!--")
         return _judge(line) if is_bare or is_in_comment else Wording.ORDINARY

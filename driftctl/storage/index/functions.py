@@ -122,9 +122,14 @@ class FunctionTable:
         rows = ((key, deleted.step, encode(deleted.path), deleted.blob) for key in keys)
         self._db.many("INSERT OR IGNORE INTO graves VALUES (?, ?, ?, ?)", rows)
 
-    def deleted_blobs(self, key: int, before: int) -> list[DeletedBlob]:
+    def deleted_blobs(self, keys: Iterable[int], before: int) -> dict[int, list[DeletedBlob]]:
+        """Return the latest few for each key that has any."""
+        known = "SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM graves WHERE key = value AND step < ?)"
         sql = "SELECT step, path, blob FROM graves WHERE key = ? AND step < ? ORDER BY step DESC, path LIMIT ?"
-        return [DeletedBlob(*row) for row in self._db.rows(sql, key, before, _MAX_CANDIDATES)]
+        return {
+            key: [DeletedBlob(*row) for row in self._db.rows(sql, key, before, _MAX_CANDIDATES)]
+            for key in self._db.column(known, json.dumps(list(keys)), before)
+        }
 
     def _events(self, condition: str, *values: object) -> list[FunctionEvent]:
         columns = "step, identity, fate, old, new, old_digest, digest"

@@ -1,5 +1,6 @@
 """The index tables that record which files contain a fingerprint, a name or a word, as of the last analyzed step."""
 
+import json
 from array import array
 from collections.abc import Callable, Collection, Iterable, Set
 
@@ -78,18 +79,20 @@ class SearchIndex:
 
     def files_with_fingerprints(self, fingerprints: Iterable[int], limit: int) -> dict[int, list[str]]:
         """Return up to `limit` paths for each, the most recently added first."""
-        edited = "SELECT id, path FROM prints JOIN surveyed ON id = file WHERE print = ? ORDER BY file DESC LIMIT ?"
+        edited = (
+            "SELECT value, surveyed.id, surveyed.path FROM json_each(?) CROSS JOIN surveyed "
+            "ON surveyed.id IN (SELECT file FROM prints WHERE print = value ORDER BY file DESC LIMIT ?)"
+        )
         in_bulk = (
             "SELECT id, path FROM bulk_prints CROSS JOIN surveyed ON id = bulk_prints.rowid "
             "WHERE bulk_prints MATCH ? AND in_bulk ORDER BY bulk_prints.rowid DESC LIMIT ?"
         )
-        has_bulk, found = self._db.get("in_bulk"), {}
-        for fingerprint in fingerprints:
-            rows = self._db.rows(edited, fingerprint, limit)
-            if has_bulk:
-                rows += self._db.rows(in_bulk, f'"{fingerprint_terms([fingerprint])}"', limit)
-            found[fingerprint] = [path for _, path in sorted(rows, reverse=True)[:limit]]
-        return found
+        found: dict[int, list[tuple[int, str]]] = {it: [] for it in fingerprints}
+        for fingerprint, file, path in self._db.rows(edited, json.dumps(list(found)), limit):
+            found[fingerprint].append((file, path))
+        for fingerprint in found if self._db.get("in_bulk") else ():
+            found[fingerprint] += self._db.rows(in_bulk, f'"{fingerprint_terms([fingerprint])}"', limit)
+        return {it: [path for _, path in sorted(rows, reverse=True)[:limit]] for it, rows in found.items()}
 
     def has_row(self, path: str) -> bool:
         return bool(self._db.row("SELECT 1 FROM surveyed WHERE path = ?", encode(path)))
