@@ -59,9 +59,6 @@ class History(Protocol):
     def files_with_fingerprints(self, fingerprints: Iterable[int], limit: int) -> Mapping[int, Sequence[str]]:
         """Return, for each fingerprint, up to `limit` paths that now contain it."""
 
-    def files_with_fingerprint(self, fingerprint: int, limit: int) -> Sequence[str]:
-        return self.files_with_fingerprints([fingerprint], limit)[fingerprint]
-
     def files_containing_name(self, name: str) -> Iterable[Source]:
         """Return the code files that now contain the name."""
 

@@ -23,8 +23,8 @@ _MIN_DISTINCTIVE_TOKENS = 25
 
 def lookup_keys(function: Function) -> list[int]:
     """Return index keys. A function shares at least one of them with any later version of itself."""
-    body = function.body
-    triples = {index_key(*triple) for triple in zip(body, body[1:], body[2:], strict=False)}
+    body, tokens = function.body, list(map(encode, function.body))
+    triples = set(map(zlib.crc32, map(b"\0".join, zip(tokens, tokens[1:], tokens[2:], strict=False))))
     keys = [index_key(function.name), index_key(function.path, function.qualified)]
     return [*keys, index_key(*_normalize_names(body)), *sorted(triples)[:4]] if len(body) >= MIN_BODY_TOKENS else keys
 

@@ -40,7 +40,7 @@ def test_a_failure_of_the_check_does_not_fail_the_restore(project):
     def break_the_resolver():
         from driftctl.source.modules import broken
 
-        broken.Resolver = None
+        broken._Search = None
 
     project.step({"rates.py": RATES})
     project.step({"rates.py": "TAX = 2\n"})

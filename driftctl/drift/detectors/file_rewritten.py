@@ -71,7 +71,7 @@ def _shares_rare_content(new: Source, old: Source, history: History) -> bool:
     shared = sorted(new.fingerprint_counts.keys() & old.fingerprint_counts.keys())[:_SAMPLE_SIZE]
     if not shared:
         return jaccard(_nonblank_lines(new), _nonblank_lines(old)) >= history.settings.rewrite_file_share
-    is_rare = (len(history.files_with_fingerprint(it, 2)) < 2 for it in shared)
+    is_rare = (len(paths) < 2 for paths in history.files_with_fingerprints(shared, 2).values())
     return new.blob == old.blob or 2 * sum(is_rare) >= len(shared)
 
 

@@ -59,8 +59,8 @@ def resolves(finding: Finding, change: StepChange, history: History) -> bool:
     if finding.function:
         return any(it.undoes and it.identity == finding.evidence["identity"] for it in change.functions)
     if fingerprints := finding.evidence.get("prints"):
-        found = sum(bool(history.files_with_fingerprint(it, 1)) for it in fingerprints)
-        return found >= MOVED_SHARE * len(fingerprints)
+        paths = history.files_with_fingerprints(fingerprints, 1)
+        return sum(bool(paths[it]) for it in fingerprints) >= MOVED_SHARE * len(fingerprints)
     if any(not it.before and it.source.blob == finding.evidence.get("blob") for it in change.files):
         return True
     file = change.by_path.get(finding.path or "")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import compress, count
 
 from driftctl.drift.heuristics.imports import import_statements
 from driftctl.drift.heuristics.removed_function import family_of
@@ -80,7 +81,7 @@ class _Token:
 
 def find_mentions(source: Source, name: str) -> Iterator[Mention]:
     """Yield the mentions of a name. A function's own header is left out, unless it is nested and so binds the name."""
-    tokens = [_Token(source, index) for index, text in enumerate(source.code.tokens) if text == name]
+    tokens = [_Token(source, index) for index in compress(count(), map(name.__eq__, source.code.tokens))]
     statements = import_statements(source) if tokens else []
     definitions = [it for it in source.outline.functions if it.name == name] if tokens else []
     inert = _inert_lines(source)

@@ -107,7 +107,7 @@ class Files:
 @lru_cache(maxsize=32)
 def _may_ignore(rules: str) -> Callable[[str], bool]:
     try:
-        return gitignore_matcher(rules.splitlines(), "")
+        return lru_cache(gitignore_matcher(rules.splitlines(), ""))
     except DriftError:  # git skips a malformed pattern, and the other patterns still apply.
         return lambda _: True
 

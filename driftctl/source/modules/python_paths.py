@@ -54,6 +54,8 @@ class PythonPaths:
 
     def _find_at(self, path: str) -> list[str]:
         """A folder without `__init__.py` is a package too, and is given as if it had an empty one."""
+        if not self._files.is_folder(folder_of(path)):
+            return []
         for stem in (join(path, "__init__"), path):
             if found := [it for it in self._files.with_stem(stem) if it.endswith(_MODULE_SUFFIXES)]:
                 return found

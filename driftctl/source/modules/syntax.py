@@ -4,16 +4,18 @@ Nodes are found by searching the text and asking the tree what is there. That is
 than compiling a query in a process that lives for one snapshot.
 """
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
+from string import ascii_letters, digits
 from typing import NamedTuple
 
 from tree_sitter import Node
 
 from driftctl.model.imports import Reference
 from driftctl.system.paths import decode, encode
+
+_WORD_BYTES = frozenset(f"{ascii_letters}{digits}_$".encode())
 
 
 class Binding(NamedTuple):
@@ -70,20 +72,23 @@ class ModuleSyntax(ABC):
 
     def occurrences(self, word: str) -> Iterator[Node]:
         """Yield the nodes whose whole text is the word."""
-        for found in re.finditer(re.escape(encode(word)) + rb"(?![\w$])", self.raw):
-            node = self.root.descendant_for_byte_range(*found.span())
-            if node and (node.start_byte, node.end_byte) == found.span():
+        for span in _word_spans(self.raw, encode(word)):
+            node = self.root.descendant_for_byte_range(*span)
+            if node and (node.start_byte, node.end_byte) == span:
                 yield node
 
 
 def has_word(raw: bytes, word: str) -> bool:
-    return encode(word) in raw and bool(_word_pattern(word).search(raw))
+    return (literal := encode(word)) in raw and any(_word_spans(raw, literal))
 
 
-@lru_cache(maxsize=1024)
-def _word_pattern(word: str) -> re.Pattern[bytes]:
-    literal = re.escape(encode(word))
-    return re.compile(rb"%s(?<![\w$]%s)(?![\w$])" % (literal, literal))
+def _word_spans(raw: bytes, word: bytes) -> Iterator[tuple[int, int]]:
+    """Compiling a pattern for each word would take longer than the search."""
+    start = -1
+    while (start := raw.find(word, start + 1)) >= 0:
+        stop = start + len(word)
+        if _WORD_BYTES.isdisjoint(raw[max(0, start - 1) : start] + raw[stop : stop + 1]):
+            yield start, stop
 
 
 def text_of(node: Node | None) -> str:
