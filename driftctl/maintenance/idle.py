@@ -11,10 +11,11 @@ from subprocess import Popen
 from driftctl.config.files import load_config
 from driftctl.config.settings import Settings
 from driftctl.drift.analyzer import analyze_when_idle
+from driftctl.drift.heuristics.requests import Action, action_patterns
+from driftctl.drift.parse_ahead import ParseAhead, parse_versions
 from driftctl.maintenance.gc import is_due
 from driftctl.project.inotify_detector import InotifyDetector
 from driftctl.project.open import ProjectCache, open_project
-from driftctl.project.parse_ahead import ParseAhead, parse_versions
 from driftctl.project.project import Project
 from driftctl.source.function_parser import load_grammar
 from driftctl.source.languages import language_of
@@ -22,9 +23,11 @@ from driftctl.storage.error_log import log_error
 from driftctl.storage.location import Location
 from driftctl.system.errors import DriftError
 from driftctl.system.spawn import spawn_self
+from driftctl.text import redaction
 
 _ANALYSIS_SLICE, _ANALYSIS_PAUSE = 0.04, 0.01
 """Seconds of analysis at a time, and the pause in which a request can arrive."""
+_CHECKPOINT_ROWS = 200
 _TICK = 1.0
 _GC_DELAY = 30.0
 _LOCK_TIMEOUT = 0.1
@@ -104,6 +107,10 @@ class IdleWorker:
 
     def _analyze(self, project: Project) -> None:
         self._may_have_backlog = analyze_when_idle(project, _ANALYSIS_SLICE)
+        # SQLite would do this in whichever commit fills a log, and double the time of that hook.
+        if not self._may_have_backlog and project.index.analysis.changes_since_checkpoint >= _CHECKPOINT_ROWS:
+            for db in (project.index.analysis, project.index.db, project.journal.db):
+                db.checkpoint()
 
     def _start_gc(self, project: Project) -> None:
         if is_due(project):
@@ -120,7 +127,7 @@ class IdleWorker:
 
 
 def _preload(project: Project) -> None:
-    """Load what the first edit would otherwise wait for: the project's main grammars, and an agent's prices."""
+    """Load what the first edit would otherwise wait for: the project's main grammars, and what hooks use."""
     languages = Counter(language_of(path, b"") for path in project.index.steps.sample_paths(_SAMPLED_FILES))
     for language, count in languages.items():
         if language and count >= _MIN_LANGUAGE_SHARE * languages.total():
@@ -130,3 +137,6 @@ def _preload(project: Project) -> None:
         modules = _HOOK_MODULES if project.journal.replies.price_cards() else (*_HOOK_MODULES, _PRICES_MODULE)
         for name in modules:
             importlib.import_module(name)
+        redaction.compile_patterns()
+        for action in Action:
+            action_patterns(action)

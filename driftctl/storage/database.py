@@ -28,6 +28,7 @@ class Database:
 
     def __init__(self, path: Path, *, durable: bool, timeout: float = BUSY_TIMEOUT) -> None:
         self.path = path
+        self._changes_at_checkpoint = 0
         try:
             self._connection = sqlite3.connect(
                 path, timeout=timeout, isolation_level=None, detect_types=sqlite3.PARSE_DECLTYPES
@@ -140,6 +141,16 @@ class Database:
         with self.transaction(), self.transaction():  # Only an inner one is a savepoint.
             yield
             self.run("ROLLBACK TO work")
+
+    def checkpoint(self) -> None:
+        """Copy the write-ahead log into the database, as far as is possible without waiting for another process."""
+        self.run("PRAGMA wal_checkpoint(PASSIVE)")
+        self._changes_at_checkpoint = self._connection.total_changes
+
+    @property
+    def changes_since_checkpoint(self) -> int:
+        """The rows that this connection has written since `checkpoint` was last called."""
+        return self._connection.total_changes - self._changes_at_checkpoint
 
     def _translated(self, error: sqlite3.DatabaseError) -> DriftError:
         name = getattr(error, "sqlite_errorname", "")

@@ -212,6 +212,15 @@ def _secrets(text: str) -> Iterator[_Span]:
             yield from (match.span(1) for match in re.finditer(pattern + re.escape(marker), text))
 
 
+def compile_patterns() -> None:
+    """Compile now what would be compiled on first use. It pays only in a long-running process."""
+    for pattern in (*_ASSIGNED.values(), *(it for _, it in (*_AFTER_NAME, *_AFTER_WORD, *_OPTIONS, *_TOKENS))):
+        _compiled(pattern)
+
+
+_compiled = cache(re.compile)
+
+
 @cache
 def _by_start(forms: _Forms) -> Mapping[str, list[str]]:
     patterns: dict[str, list[str]] = {}
@@ -231,7 +240,7 @@ def _matches(
             end = 0
             while (at := searched.find(start, end)) >= 0:
                 end = at + len(start)
-                if (not where or where(at)) and (match := re.compile(pattern).match(text, end)):
+                if (not where or where(at)) and (match := _compiled(pattern).match(text, end)):
                     yield at, match
                     end = match.end()
 

@@ -7,7 +7,7 @@ from driftctl.config.settings import Settings
 from driftctl.drift.heuristics.clones import Copy, CopyFinder
 from driftctl.drift.heuristics.test_syntax import is_test_function
 from driftctl.drift.history import History
-from driftctl.model.changes import StepChange
+from driftctl.model.changes import FileChange, StepChange
 from driftctl.model.findings import Finding, Kind, Severity
 from driftctl.model.source import FileKind, Source, is_first_party
 from driftctl.model.steps import Skip
@@ -42,11 +42,9 @@ def detect(change: StepChange, history: History) -> Iterator[Finding]:
         return copy.original_lines[len(copy.original_lines) // 2] in added.get(copy.original.path, ())
 
     for file in reversed(change.authored):
-        if not is_first_party(file.after) or len(file.added) < history.settings.repeat_lines or is_migration(file.path):
+        if not (finder := copy_finder(file, history.settings)):
             continue
-        finder = CopyFinder(file, history.settings.repeat_lines, history.settings.repeat_tokens)
-        originals = _likely_originals(finder, history) if finder.may_find_copies else ()
-        copies = [copy for other in originals for copy in finder.find_copies(other)]
+        copies = [copy for other in likely_originals(finder, history) for copy in finder.find_copies(other)]
         copies = [copy for copy in copies if not _is_in_test(copy.original, copy.original_lines)]
         of_old_code = [copy for copy in copies if not is_new(copy)]
         for copy in sorted(copies, key=lambda it: (is_new(it), -it.tokens, not it.exact, -it.lines.start)):
@@ -76,7 +74,15 @@ def _occurrences(fingerprint: int, sources: Iterable[Source]) -> int:
     return sum(source.fingerprint_counts.get(fingerprint, 0) for source in sources)
 
 
-def _likely_originals(finder: CopyFinder, history: History) -> Iterator[Source]:
+def copy_finder(file: FileChange, settings: Settings) -> CopyFinder | None:
+    """Return None if the change can hold no copy."""
+    if not is_first_party(file.after) or len(file.added) < settings.repeat_lines or is_migration(file.path):
+        return None
+    finder = CopyFinder(file, settings.repeat_lines, settings.repeat_tokens)
+    return finder if finder.may_find_copies else None
+
+
+def likely_originals(finder: CopyFinder, history: History) -> Iterator[Source]:
     """Yield the files that share the most fingerprints with the new code. A rare fingerprint counts for more."""
     source, counts = finder.source, finder.source.fingerprint_counts
     fingerprints = [it for it, line in source.fingerprints if line in finder.lines and counts[it] < _BOILERPLATE_COUNT]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
 from enum import Enum
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import PurePosixPath
 
 from driftctl.text.words import content_words
@@ -189,9 +189,14 @@ def _affirmed(pattern: re.Pattern[str], sentence: str) -> list[re.Match[str]]:
     ]
 
 
+@cache
+def action_patterns(action: Action) -> list[re.Pattern[str]]:
+    return [re.compile(rf"(?<![\w./-])(?:{it})(?![\w/(-]|\.\w)") for it in action.value]
+
+
 def _objects_of(action: Action, sentence: str) -> Iterator[str]:
     """Yield each thing that the sentence asks to have the action done to. It is empty for "undo" alone."""
-    verbs, endings = (re.compile(rf"(?<![\w./-])(?:{it})(?![\w/(-]|\.\w)") for it in action.value)
+    verbs, endings = action_patterns(action)
     commands = [it for it in _affirmed(verbs, sentence) if _BEFORE_VERB.search(sentence[: it.start()][-20:])]
     clauses = [_CLAUSE_END.split(sentence[it.end() :])[0] for it in commands]
     clauses += [_CLAUSE_END.split(sentence[: it.start()])[-1] for it in _affirmed(endings, sentence)]

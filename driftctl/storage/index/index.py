@@ -11,7 +11,7 @@ from driftctl.storage.index import blame, deferred, findings, functions, line_co
 from driftctl.storage.layout import ANALYSIS, INDEX
 from driftctl.system.errors import DriftError
 
-LAYOUT = 36
+LAYOUT = 37
 """Increase this whenever the same history would give a different index."""
 FILES = (INDEX, ANALYSIS)
 

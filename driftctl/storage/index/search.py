@@ -1,8 +1,10 @@
 """The index tables that record which files contain a fingerprint, a name or a word, as of the last analyzed step."""
 
 import json
+import os
 from array import array
 from collections.abc import Callable, Collection, Iterable, Set
+from functools import lru_cache
 
 from driftctl.storage.database import Database
 from driftctl.storage.index import tree
@@ -26,6 +28,7 @@ CREATE VIRTUAL TABLE term_counts USING fts5vocab(terms, row);
 CREATE TABLE parsed (path PATH_BLOB, blob TEXT, result BLOB, PRIMARY KEY (path, blob));
 """
 SCHEMA += tree.SCHEMA
+_CACHED_FINGERPRINTS = 512
 
 
 def fingerprint_terms(fingerprints: Collection[int]) -> str:
@@ -40,6 +43,7 @@ class SearchIndex:
     def __init__(self, db: Database) -> None:
         self._db = db
         self.tree = tree.TreeTable(db)
+        self._in_bulk_with = lru_cache(_CACHED_FINGERPRINTS)(self._query_bulk)
 
     def put(self, path: str, blob: str | None, lines: int, old: Set[int], new: Set[int]) -> None:
         """Update a file. `old` and `new` are its fingerprints before and after the change."""
@@ -48,7 +52,9 @@ class SearchIndex:
             db.run("INSERT INTO surveyed VALUES (NULL, ?, NULL, 0, NULL, 0)", encode(path))
             row = (db.value("SELECT last_insert_rowid()"), 0, 0)
         file, old_lines, in_bulk = row
-        old = set() if in_bulk else old
+        if in_bulk:
+            old = set()
+            self._renew_bulk_version()
         db.run("UPDATE surveyed SET blob = ?, lines = ?, in_bulk = 0 WHERE id = ?", blob, lines, file)
         db.many("DELETE FROM prints WHERE print = ? AND file = ?", ((it, file) for it in old - new))
         db.insert("INSERT OR IGNORE INTO prints", [(it, file) for it in new - old])
@@ -65,7 +71,7 @@ class SearchIndex:
             db.run("INSERT INTO terms (rowid, body) VALUES (?, ?)", file, terms)
             total += lines
         db.put("lines", self.line_count() + total)
-        db.put("in_bulk", True)
+        self._renew_bulk_version()
 
     def blob(self, path: str) -> str | None:
         blob: str | None = self._db.value("SELECT blob FROM surveyed WHERE path = ?", encode(path))
@@ -83,16 +89,24 @@ class SearchIndex:
             "SELECT value, surveyed.id, surveyed.path FROM json_each(?) CROSS JOIN surveyed "
             "ON surveyed.id IN (SELECT file FROM prints WHERE print = value ORDER BY file DESC LIMIT ?)"
         )
-        in_bulk = (
-            "SELECT id, path FROM bulk_prints CROSS JOIN surveyed ON id = bulk_prints.rowid "
-            "WHERE bulk_prints MATCH ? AND in_bulk ORDER BY bulk_prints.rowid DESC LIMIT ?"
-        )
         found: dict[int, list[tuple[int, str]]] = {it: [] for it in fingerprints}
         for fingerprint, file, path in self._db.rows(edited, json.dumps(list(found)), limit):
             found[fingerprint].append((file, path))
-        for fingerprint in found if self._db.get("in_bulk") else ():
-            found[fingerprint] += self._db.rows(in_bulk, f'"{fingerprint_terms([fingerprint])}"', limit)
+        if version := self._db.get("bulk_version"):
+            for fingerprint, rows in found.items():
+                rows += self._in_bulk_with(fingerprint, limit, version)
         return {it: [path for _, path in sorted(rows, reverse=True)[:limit]] for it, rows in found.items()}
+
+    def _query_bulk(self, fingerprint: int, limit: int, _version: str) -> list[tuple[int, str]]:
+        sql = (
+            "SELECT id, path FROM bulk_prints CROSS JOIN surveyed ON id = bulk_prints.rowid "
+            "WHERE bulk_prints MATCH ? AND in_bulk ORDER BY bulk_prints.rowid DESC LIMIT ?"
+        )
+        return self._db.rows(sql, f'"{fingerprint_terms([fingerprint])}"', limit)
+
+    def _renew_bulk_version(self) -> None:
+        """Outdate the cached results of every process. A counter could repeat a value that was rolled back."""
+        self._db.put("bulk_version", os.urandom(8).hex())
 
     def has_row(self, path: str) -> bool:
         return bool(self._db.row("SELECT 1 FROM surveyed WHERE path = ?", encode(path)))

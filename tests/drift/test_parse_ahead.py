@@ -1,5 +1,6 @@
 import json
 import os
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -9,7 +10,8 @@ from driftctl.config.settings import Settings
 from driftctl.maintenance.idle import IdleWorker
 from driftctl.project.open import open_project
 from driftctl.record.snapshot import SnapshotOptions, take_snapshot
-from driftctl.source import function_parser
+from driftctl.source import function_parser, source_cache
+from driftctl.storage.database import Database
 from driftctl.storage.location import locate
 from tests.samples import PARSE_RATE, WRAP
 from tests.sandbox import files_in
@@ -61,6 +63,38 @@ def test_a_file_that_changes_again_is_recorded_and_analyzed_as_it_is_then(projec
     assert project.shadow("show", "HEAD:rates.py").decode() == PARSE_RATE + WRAP
     functions = project.json("diff", "--functions", 1, 2)["functions"]
     assert [it["after"]["name"] for it in functions] == ["wrap_words"]
+
+
+def test_the_original_of_a_saved_copy_is_tokenized_before_its_snapshot(project, worker, monkeypatch):
+    lexed, lex_file = [], source_cache.lex_file
+    monkeypatch.setattr(source_cache, "lex_file", lambda text, syntax: lexed.append(text) or lex_file(text, syntax))
+    monkeypatch.setattr("driftctl.drift.parse_ahead._SEARCH_SECONDS", 60)
+    project.write({"copy.py": f"import os\n{PARSE_RATE}"})
+    parse_ahead(worker, ["copy.py"])
+    assert lexed[1:] == [PARSE_RATE]
+
+    assert [it.kind for it in snapshot(project).findings] == ["code-repeated"] and len(lexed) == 2
+
+
+def test_a_search_that_runs_out_of_time_changes_no_finding(project, worker, monkeypatch):
+    monkeypatch.setattr("driftctl.drift.parse_ahead._SEARCH_SECONDS", 0)
+    project.write({"copy.py": PARSE_RATE})
+    parse_ahead(worker, ["copy.py"])
+    assert [it.kind for it in snapshot(project).findings] == ["code-repeated"]
+
+
+def test_the_index_is_checkpointed_between_requests(project, worker, tmp_path):
+    def analyzed_without_the_log():
+        # Another process has to copy it, because closing the file here would drop SQLite's locks.
+        subprocess.run(["cp", locate(project.root).store / "analysis.db", tmp_path / "copy.db"], check=True)
+        with closing(Database(tmp_path / "copy.db", durable=False)) as db:
+            return db.get("analysed")
+
+    project.write({"many.py": "".join(f"def f{n}(x):\n    return x + {n}\n" for n in range(300))})
+    snapshot(project)
+    assert analyzed_without_the_log() == 1
+    worker.idle_tick()
+    assert analyzed_without_the_log() == 2
 
 
 def test_it_skips_what_could_block_it_and_stops_after_a_few_files(project, worker, parsed):
