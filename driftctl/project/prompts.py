@@ -20,6 +20,12 @@ def prompts_of_steps(project: Project, steps: Iterable[int]) -> dict[int, int]:
 
 
 def records_of(project: Project, prompts: Sequence[Prompt]) -> list[PromptRecord]:
+    # Each prompt takes a dozen small queries, and each would lock its database on its own.
+    with project.journal.db.reading(), project.index.db.reading():
+        return _records_of(project, prompts)
+
+
+def _records_of(project: Project, prompts: Sequence[Prompt]) -> list[PromptRecord]:
     journal, spans = project.journal, [_span(project, it) for it in prompts]
     owners = prompts_of_steps(project, set[int]().union(*spans))
     spend = journal.spend.by_prompt([it.number for it in prompts])
@@ -33,14 +39,16 @@ def records_of(project: Project, prompts: Sequence[Prompt]) -> list[PromptRecord
         )
         for prompt, span in zip(prompts, spans, strict=True)
     ]
-    return [it._replace(is_outdated=_changed_code_after_checks(project, it)) for it in records]
+    by_checks = journal.calls.steps_made_by_test_runs()
+    return [it._replace(is_outdated=_changed_code_after_checks(project, it, by_checks)) for it in records]
 
 
-def _changed_code_after_checks(project: Project, record: PromptRecord) -> bool:
+def _changed_code_after_checks(project: Project, record: PromptRecord, by_checks: set[int]) -> bool:
     checked, step_table = max((it.step for it in record.final_checks), default=0), project.index.steps
     if not step_table.commit(checked) or not (later := [it for it in record.steps if it > checked]):
         return False
-    return has_code_change(project, checked, later[-1], (it.path for step in later for it in step_table.changes(step)))
+    paths = (it.path for step in later for it in step_table.changes(step))
+    return has_code_change(project, checked, later[-1], paths, by_checks)
 
 
 def numbered_prompt(project: Project, number: int) -> PromptRecord:

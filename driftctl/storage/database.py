@@ -119,6 +119,9 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[None]:
         """Give every query in the block the same view, whatever other processes write meanwhile."""
+        if self._connection.in_transaction:
+            yield
+            return
         self.run("BEGIN")
         try:
             yield

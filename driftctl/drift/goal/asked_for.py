@@ -152,7 +152,7 @@ def _first_by_key(
     found: dict[str, list[_File]] = defaultdict(list)
     unfilled = set(chain.from_iterable(wanted))
     for file, keys in files:
-        for key in filter(unfilled.__contains__, keys):
+        for key in unfilled.intersection(keys):
             found[key].append(file)
             if len(found[key]) == _CANDIDATES_PER_KEY:
                 unfilled.remove(key)

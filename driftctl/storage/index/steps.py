@@ -106,8 +106,10 @@ class StepTable:
 
     def edits(self, steps: Iterable[int]) -> list[tuple[int, int, float]]:
         """Return the number, session and time of those of the steps that are edits and not the user's, in order."""
-        sql = "SELECT step, session, time FROM steps WHERE cause = 'edit' AND actor IS NOT 'user' AND step IN"
-        return self._db.rows(f"{sql} (SELECT value FROM json_each(?)) ORDER BY step", json.dumps(list(steps)))
+        sql = "SELECT step, session, time FROM steps WHERE cause = 'edit' AND actor IS NOT 'user' AND step"
+        if (wanted := sorted(set(steps))) and wanted[-1] - wanted[0] < len(wanted):  # A range is twice as fast.
+            return self._db.rows(f"{sql} BETWEEN ? AND ? ORDER BY step", wanted[0], wanted[-1])
+        return self._db.rows(f"{sql} IN (SELECT value FROM json_each(?)) ORDER BY step", json.dumps(wanted))
 
     def count_unpruned(self, steps: range) -> int:
         sql = "SELECT count(*) FROM steps WHERE step >= ? AND step < ? AND cause != 'pruned'"
@@ -155,7 +157,7 @@ class StepTable:
         return self._db.column("SELECT DISTINCT session FROM steps")
 
     def session_span(self, session: int) -> tuple[int | None, int | None]:
-        sql = "SELECT min(step), max(step) FROM steps WHERE session = ?"
+        sql = "SELECT min(step), (SELECT max(step) FROM steps WHERE session = ?1) FROM steps WHERE session = ?1"
         span: tuple[int | None, int | None] = self._db.row(sql, session)
         return span
 
@@ -191,9 +193,13 @@ class StepTable:
 
     def entry_at(self, path: str, step: int) -> Entry | None:
         """Return the file as a step has it."""
-        latest = "SELECT step, blob, mode FROM changes WHERE {} = ? AND step <= ? ORDER BY step DESC LIMIT 1"
-        changed, renamed = (self._db.row(latest.format(it), encode(path), step) for it in ("path", "renamed_from"))
-        return Entry(*changed[1:]) if changed and changed[1] and not (renamed and renamed[0] > changed[0]) else None
+        sql = (
+            "SELECT blob, mode, EXISTS (SELECT 1 FROM changes WHERE renamed_from = ?1 AND step > it.step "
+            "AND step <= ?2) "
+            "FROM changes AS it WHERE path = ?1 AND step <= ?2 ORDER BY step DESC LIMIT 1"
+        )
+        blob, mode, is_renamed = self._db.row(sql, encode(path), step) or (None, 0, False)
+        return Entry(blob, mode) if blob and not is_renamed else None
 
     def steps_changing(self, path: str, before: int, limit: int = -1) -> list[int]:
         """Return the steps of the file's `versions`, in no order."""

@@ -1,9 +1,10 @@
 """The journal's table of prompts, and the queries that say which prompt a step belongs to."""
 
 import json
-from bisect import bisect_right
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from itertools import groupby
+from itertools import compress, count, pairwise
+from operator import ne
 
 from driftctl.model.prompts import Prompt
 from driftctl.storage.database import Database
@@ -107,11 +108,17 @@ class Prompts:
 
         A step that was recorded with a prompt has none. Of neighbors that must have the same, only one is looked up.
         """
-        sessions = json.dumps(list({it[1] for it in steps}))
-        bounds = sorted(self._db.column(_OWNER_BOUNDS, steps[0][0], steps[-1][0], sessions)) if steps else []
-        groups = [list(group) for _, group in groupby(steps, lambda it: (it[1], bisect_right(bounds, it[0])))]
-        found = dict(self._db.rows(_OWNERS, json.dumps([group[0] for group in groups])))
-        return {it[0]: prompt for group in groups if (prompt := found.get(group[0][0])) for it in group}
+        if not steps:
+            return {}
+        numbers, sessions, _ = zip(*steps, strict=True)
+        bounds = self._db.column(_OWNER_BOUNDS, numbers[0], numbers[-1], json.dumps(list(set(sessions))))
+        new_sessions = compress(count(1), map(ne, sessions, sessions[1:]))
+        cuts = sorted({0, *new_sessions, *(bisect_left(numbers, it) for it in bounds), len(steps)})
+        found = dict(self._db.rows(_OWNERS, json.dumps([steps[it] for it in cuts[:-1]])))
+        owners: dict[int, int] = {}
+        for start, stop in pairwise(cuts):
+            owners |= dict.fromkeys(numbers[start:stop], prompt) if (prompt := found.get(numbers[start])) else {}
+        return owners
 
     def _select(self, clauses: str, *values: object) -> list[Prompt]:
         return list(map(Prompt._make, self._db.rows(f"SELECT {_COLUMNS} FROM requests AS it {clauses}", *values)))
