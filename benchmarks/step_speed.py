@@ -50,7 +50,7 @@ def report(title: str, times: Mapping[str, list[float]]) -> None:
     cells = []
     for name, samples in times.items():
         ratio = median(a / b for a, b in zip(samples, times["git"], strict=True))
-        cells.append(f"{name} {median(samples) * 1000:,.0f} ms ({ratio:.2f})")
+        cells.append(f"{name} {median(samples) * 1000:,.0f} ms ({ratio:.3f})")
     print(f"  {title:<16}", ", ".join(cells), flush=True)
 
 

@@ -186,6 +186,7 @@ def may_be_redacted_from(redacted: str, text: str) -> bool:
     return text.startswith(parts[0]) and text.endswith(parts[-1]) if parts[1:] else text == redacted
 
 
+@lru_cache(maxsize=512)
 def _is_secret_variable(name: str) -> bool:
     later_parts = name.replace("-", "_").split("_")[1:]
     return any(it in name for it in _NAMES.split(",")) or any(
