@@ -27,7 +27,7 @@ def _affecting_checks(project: Project, changes: Iterable[Change], after: int, b
     def is_output(change: Change) -> bool:
         """Whether only checks ever wrote the file. Source code is more likely someone's edit during a check."""
         # A file has at most two rows in a step, so more rows than this cannot all be those of checks.
-        if not by_checks >= set(project.index.steps.steps_changing(change.path, after + 1, 2 * len(by_checks) + 1)):
+        if not set(project.index.steps.steps_changing(change.path, after + 1, 2 * len(by_checks) + 1)) <= by_checks:
             return False
         return not change.after or project.sources.of(change.path, change.after).kind is not FileKind.CODE
 

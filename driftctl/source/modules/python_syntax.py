@@ -133,9 +133,9 @@ class PythonSyntax(ModuleSyntax):
     def _find_uses(self, name: str) -> Iterator[Reference]:
         nodes = [it for it in self.occurrences(name) if it.type == "identifier" and not enclosing(it, _IMPORTS)]
         members = [it.parent for it in nodes if it.parent and position(it) == "attribute.attribute"]
+        is_guarded = bool(members and re.search(rb"attr\([^\n]*['\"]%s['\"]" % re.escape(encode(name)), self.raw))
         for member in () if any(map(_is_target, members)) else members:
             if module := self._module_of(member.child_by_field_name("object")):
-                is_guarded = bool(re.search(rb"attr\([^\n]*['\"]%s['\"]" % re.escape(encode(name)), self.raw))
                 yield Reference(module, name, line_of(member), verb_for(member), is_guarded or _is_optional(member))
         if name in self.declared or self.may_hide(name):
             return

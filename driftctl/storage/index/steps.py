@@ -193,12 +193,9 @@ class StepTable:
 
     def entry_at(self, path: str, step: int) -> Entry | None:
         """Return the file as a step has it."""
-        sql = (
-            "SELECT blob, mode, EXISTS (SELECT 1 FROM changes WHERE renamed_from = ?1 AND step > it.step "
-            "AND step <= ?2) "
-            "FROM changes AS it WHERE path = ?1 AND step <= ?2 ORDER BY step DESC LIMIT 1"
-        )
-        blob, mode, is_renamed = self._db.row(sql, encode(path), step) or (None, 0, False)
+        renamed = "EXISTS (SELECT 1 FROM changes WHERE renamed_from = ?1 AND step > it.step AND step <= ?2)"
+        sql = f"SELECT blob, mode, {renamed} FROM changes AS it WHERE path = ?1 AND step <= ?2 ORDER BY step DESC"
+        blob, mode, is_renamed = self._db.row(f"{sql} LIMIT 1", encode(path), step) or (None, 0, False)
         return Entry(blob, mode) if blob and not is_renamed else None
 
     def steps_changing(self, path: str, before: int, limit: int = -1) -> list[int]:
