@@ -71,7 +71,7 @@ class History(Protocol):
     def similar_deleted_files(self, source: Source) -> Sequence[DeletedBlob]:
         """Return deleted files that share lines with this one, latest first."""
 
-    def removed_blocks(self, fingerprints: Iterable[int]) -> Mapping[int, DeletedBlob]:
+    def latest_removals(self, fingerprints: Iterable[int]) -> Mapping[int, DeletedBlob]:
         """Return the latest earlier removal of a block of lines, for each fingerprint that has one."""
 
     def line_deltas_around(self, step: int) -> LineDeltas:

@@ -28,6 +28,7 @@ _MAX_BYTES = 128 << 10
 _MAX_FILES = 6
 """Between two requests, so that a build or a formatter does not keep the daemon busy."""
 _SEARCH_SECONDS = 0.02
+"""The CPU time for finding the files that one saved file resembles."""
 
 
 class ParseAhead:

@@ -101,7 +101,7 @@ class IndexedHistory(CurrentFiles):
         votes = Counter(it for blobs in self._index.functions.deleted_blobs(keys, self._step).values() for it in blobs)
         return sorted(sorted(votes, key=lambda it: (-votes[it], -it.step))[:5], key=lambda it: -it.step)
 
-    def removed_blocks(self, fingerprints: Iterable[int]) -> Mapping[int, DeletedBlob]:
+    def latest_removals(self, fingerprints: Iterable[int]) -> Mapping[int, DeletedBlob]:
         removals = self._index.functions.deleted_blobs(fingerprints, before=self._step)
         # A block that is also in another file may have been copied from there, so it was never lost.
         paths = self.files_with_fingerprints(removals, 2) if removals else {}

@@ -28,6 +28,7 @@ from driftctl.text import redaction
 _ANALYSIS_SLICE, _ANALYSIS_PAUSE = 0.04, 0.01
 """Seconds of analysis at a time, and the pause in which a request can arrive."""
 _CHECKPOINT_ROWS = 200
+"""After the analysis has written this many rows, the databases are checkpointed between requests."""
 _TICK = 1.0
 _GC_DELAY = 30.0
 _LOCK_TIMEOUT = 0.1

@@ -104,7 +104,7 @@ class CommitHistory(CurrentFiles):
         candidates.sort(key=lambda it: (basename(it.path) != basename(source.path), -it.step))
         return candidates[:_MAX_DELETED_FILES]
 
-    def removed_blocks(self, fingerprints: Iterable[int]) -> Mapping[int, DeletedBlob]:
+    def latest_removals(self, fingerprints: Iterable[int]) -> Mapping[int, DeletedBlob]:
         return {}
 
     def line_deltas_around(self, step: int) -> LineDeltas:

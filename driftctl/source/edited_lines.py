@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from itertools import chain, islice
+from typing import NamedTuple
 
 from driftctl.model.changes import FileChange, Hunk, once_per_change
 from driftctl.model.line_origins import Credit, LineOrigin
@@ -23,8 +24,14 @@ _WRAP_LINES = 3
 """A line that grew may have been wrapped, so its words are also looked for this many lines up and down."""
 _MAX_CANDIDATES = 12
 
-_LineEdit = tuple[list[int], tuple[str, ...], set[str]]
-"""The old lines that a new one continues, the words that it adds to them, and the new words in and around it."""
+
+class _LineEdit(NamedTuple):
+    """How a new line continues old ones."""
+
+    old_lines: list[int]
+    added_words: tuple[str, ...]
+    nearby_words: set[str]
+    """Those of the new lines in and around it."""
 
 
 @once_per_change
@@ -79,11 +86,11 @@ def _find_line_edits(file: FileChange, skipped: Set[int]) -> tuple[list[int], di
     continued = defaultdict(list)
     for before, line in pairs.items():
         continued[line].append(before)
-    return significant, {
-        line: (earlier, tuple(sorted(added)), _words_near(line, new_words))
-        for line, earlier in continued.items()
-        for added in [new_words[line].difference(*(old_words[n] for n in earlier))]
-    }
+    edits = {}
+    for line, earlier in continued.items():
+        added = new_words[line].difference(*(old_words[n] for n in earlier))
+        edits[line] = _LineEdit(earlier, tuple(sorted(added)), _words_near(line, new_words))
+    return significant, edits
 
 
 def credits_moved(

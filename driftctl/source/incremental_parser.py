@@ -57,8 +57,9 @@ def _parse_again(parser: Parser, earlier: ParsedVersion, raw: bytes, *, for_outl
     version = ParsedVersion(raw, edited := earlier.tree.copy())
     old_file, new_file, row, edits = BytesIO(earlier.raw), BytesIO(raw), 0, []
     for old, new in line_hunks(earlier.raw, raw):
-        old_start = old_file.seek(sum(map(len, islice(new_file, new.start - row))), SEEK_CUR)
-        start, row = new_file.tell(), new.stop
+        unchanged_bytes = sum(map(len, islice(new_file, new.start - row)))
+        old_file.seek(unchanged_bytes, SEEK_CUR)
+        old_start, start, row = old_file.tell(), new_file.tell(), new.stop
         texts = b"".join(islice(old_file, len(old))), b"".join(islice(new_file, len(new)))
         old_point, new_point = ((new.start + it.count(b"\n"), len(it) - it.rfind(b"\n") - 1) for it in texts)
         edited.edit(start, start + len(texts[0]), new_file.tell(), (new.start, 0), old_point, new_point)

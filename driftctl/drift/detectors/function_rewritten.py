@@ -77,7 +77,7 @@ def _detect_text_blocks(file: FileChange, step: int, history: History) -> Iterat
     """Report runs of lines that come back to a text file, with one finding for each removal that they undo."""
     returned: dict[DeletedBlob, set[int]] = defaultdict(set)
     added = set(file.added)
-    removals = history.removed_blocks(it for it, line in file.source.fingerprints if line in added)
+    removals = history.latest_removals(it for it, line in file.source.fingerprints if line in added)
     for block in blocks_within(content_lines(file.path, file.source.text), added) if removals else ():
         for position, fingerprint in enumerate(block_fingerprints(block).hashes):
             if fingerprint in removals and file.source.fingerprint_counts.get(fingerprint) == 1:

@@ -33,7 +33,7 @@ def find_cut_logic(file: FileChange, function: Function, history: History) -> tu
     if len(function.body) < _MIN_TOKENS or is_test(file.path):
         return None
     lines = function.lines
-    if not (removals := history.removed_blocks(it for it, line in file.source.fingerprints if line in lines)):
+    if not (removals := history.latest_removals(it for it, line in file.source.fingerprints if line in lines)):
         return None
     finder = CopyFinder(
         replace(file, before=None, added=[it for it in file.added if it in lines]), _MIN_LINES, _MIN_TOKENS

@@ -98,6 +98,7 @@ class SearchIndex:
         return {it: [path for _, path in sorted(rows, reverse=True)[:limit]] for it, rows in found.items()}
 
     def _query_bulk(self, fingerprint: int, limit: int, _version: str) -> list[tuple[int, str]]:
+        """Return the id and path of the files indexed in bulk. `_version` is only part of the cache's key."""
         sql = (
             "SELECT id, path FROM bulk_prints CROSS JOIN surveyed ON id = bulk_prints.rowid "
             "WHERE bulk_prints MATCH ? AND in_bulk ORDER BY bulk_prints.rowid DESC LIMIT ?"
@@ -105,7 +106,7 @@ class SearchIndex:
         return self._db.rows(sql, f'"{fingerprint_terms([fingerprint])}"', limit)
 
     def _renew_bulk_version(self) -> None:
-        """Outdate the cached results of every process. A counter could repeat a value that was rolled back."""
+        """Invalidate the cached results of every process. A counter could repeat a value that was rolled back."""
         self._db.put("bulk_version", os.urandom(8).hex())
 
     def has_row(self, path: str) -> bool:

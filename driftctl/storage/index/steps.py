@@ -107,7 +107,7 @@ class StepTable:
     def edits(self, steps: Iterable[int]) -> list[tuple[int, int, float]]:
         """Return the number, session and time of those of the steps that are edits and not the user's, in order."""
         sql = "SELECT step, session, time FROM steps WHERE cause = 'edit' AND actor IS NOT 'user' AND step"
-        if (wanted := sorted(set(steps))) and wanted[-1] - wanted[0] < len(wanted):  # A range is twice as fast.
+        if (wanted := sorted(set(steps))) and wanted[-1] - wanted[0] < len(wanted):  # A range is quicker to read.
             return self._db.rows(f"{sql} BETWEEN ? AND ? ORDER BY step", wanted[0], wanted[-1])
         return self._db.rows(f"{sql} IN (SELECT value FROM json_each(?)) ORDER BY step", json.dumps(wanted))
 
@@ -157,6 +157,7 @@ class StepTable:
         return self._db.column("SELECT DISTINCT session FROM steps")
 
     def session_span(self, session: int) -> tuple[int | None, int | None]:
+        # SQLite would read all the session's rows for a min and a max in one SELECT.
         sql = "SELECT min(step), (SELECT max(step) FROM steps WHERE session = ?1) FROM steps WHERE session = ?1"
         span: tuple[int | None, int | None] = self._db.row(sql, session)
         return span
